@@ -1,0 +1,68 @@
+import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs'
+
+export type FileRead =
+  | { bytes: Buffer; isPipe: boolean }
+  /** `reason` completes a sentence about the file, such as "is a directory". */
+  | { failure: 'missing' | 'unreadable' | 'too-large'; reason: string }
+
+const CHUNK_BYTES = 1 << 16
+/** A secrets manager needs a moment to notice that its pipe was opened. */
+const WRITER_WAIT_MS = 500
+/** It may then ask its user for consent before it writes. */
+const PIPE_WAIT_MS = 10_000
+const POLL_MS = 5
+
+/** Never throws, never reads past `maxBytes`, and never blocks for good on a named pipe. */
+export function readFileWithin(file: string, maxBytes: number): FileRead {
+  let fd: number | undefined
+  try {
+    fd = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK)
+    return readToEnd(fd, maxBytes)
+  } catch (error) {
+    return whyUnreadable(file, (error as NodeJS.ErrnoException).code)
+  } finally {
+    if (fd !== undefined) closeSync(fd)
+  }
+}
+
+function readToEnd(fd: number, maxBytes: number): FileRead {
+  const isPipe = fstatSync(fd).isFIFO()
+  const started = Date.now()
+  const chunks: Buffer[] = []
+  for (let size = 0; size <= maxBytes;) {
+    const chunk = readChunk(fd)
+    if (chunk?.length) {
+      size += chunk.length
+      chunks.push(chunk)
+    } else if (chunk && (!isPipe || size > 0)) {
+      return { bytes: Buffer.concat(chunks), isPipe }
+    } else if (Date.now() - started > (chunk ? WRITER_WAIT_MS : PIPE_WAIT_MS)) {
+      return { failure: 'unreadable', reason: chunk ? 'is a pipe that nothing writes to' : 'is a pipe whose writer never finished' }
+    } else {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS)
+    }
+  }
+  return { failure: 'too-large', reason: `is larger than the limit of ${maxBytes / (1 << 20)} MiB` }
+}
+
+/** Empty at the end, and for a pipe with no writer; undefined while a writer has yet to write. */
+function readChunk(fd: number): Buffer | undefined {
+  const chunk = Buffer.allocUnsafe(CHUNK_BYTES)
+  try {
+    return chunk.subarray(0, readSync(fd, chunk))
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') throw error
+  }
+}
+
+function whyUnreadable(file: string, code: string | undefined): FileRead {
+  if (code === 'ENOTDIR' || (code === 'ENOENT' && !lstatSync(file, { throwIfNoEntry: false }))) {
+    return { failure: 'missing', reason: 'does not exist' }
+  }
+  const reasons: Record<string, string> = {
+    ENOENT: 'is a link to a file that does not exist',
+    EISDIR: 'is a directory',
+    EACCES: 'cannot be read: permission denied',
+  }
+  return { failure: 'unreadable', reason: reasons[String(code)] ?? `cannot be read (${code})` }
+}

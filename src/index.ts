@@ -1,0 +1,2 @@
+export { BootError } from './report/boot-error.ts'
+export type { Position, Problem } from './report/problem.ts'

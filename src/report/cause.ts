@@ -1,0 +1,72 @@
+import { fileURLToPath } from 'node:url'
+import { formatPosition, type Position } from './problem.ts'
+
+const MAX_CAUSES = 20
+/** A frame in one of these is the machinery that called the faulty code. */
+const MACHINERY = /[/\\](?:node_modules[/\\](?:cordis|cosmokit|@cordisjs[/\\]plugin-loader|tsx|esbuild|vitest|@vitest|exsolve)|dist[/\\]chunks|src[/\\]boot)[/\\]/
+const FRAME = /^\s+at (?:async )?(?:[^(]*\()?((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+):(\d+)\)?$/
+/** Node's CommonJS loader and its type stripper put the place of a syntax error above the message. */
+const HEADER = /^((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+)$/
+
+/** Anything thrown, as text: its message, its causes and the members of an aggregate, each once. Never throws. */
+export function describeCause(thrown: unknown): string {
+  try {
+    return describe(thrown, new Set(), '') || 'no reason given'
+  } catch {
+    return 'an error that cannot be read'
+  }
+}
+
+/** As `describeCause`, followed by the place in the user's code where it was thrown. */
+export function describeThrow(thrown: unknown): string {
+  const site = throwSite(thrown)
+  return describeCause(thrown) + (site ? ` (${formatPosition(site)})` : '')
+}
+
+export function stackOf(thrown: unknown): string[] {
+  try {
+    const { stack } = thrown as Error
+    return stack!.split('\n')
+  } catch {
+    return []
+  }
+}
+
+export function errorCode(thrown: unknown): unknown {
+  return (thrown as { code?: unknown } | undefined)?.code
+}
+
+export function throwSite(thrown: unknown): Position | undefined {
+  for (const [index, line] of stackOf(thrown).entries()) {
+    const [, place, row, column] = FRAME.exec(line) ?? (index === 0 ? HEADER.exec(line) : null) ?? []
+    if (place === undefined || MACHINERY.test(place)) continue
+    return { file: pathOf(place), line: Number(row), column: column === undefined ? undefined : Number(column) }
+  }
+}
+
+function pathOf(place: string): string {
+  try {
+    return fileURLToPath(place)
+  } catch {
+    return place
+  }
+}
+
+function describe(thrown: unknown, seen: Set<unknown>, said: string): string {
+  if (thrown === undefined || thrown === null || seen.has(thrown) || seen.size >= MAX_CAUSES) return ''
+  seen.add(thrown)
+  if (typeof thrown !== 'object') return unlessSaid(String(thrown as string), said)
+  const { message, name, code, cause, errors } = thrown as Partial<AggregateError> & { code?: unknown }
+  const members = Array.isArray(errors) ? errors : []
+  const fallback = members.length > 0 ? '' : typeof code === 'string' ? code : (name ?? JSON.stringify(thrown))
+  const own = unlessSaid(typeof message === 'string' && message ? message : fallback, said)
+  const listed = members.map((member) => describe(member, seen, `${said} ${own}`)).filter(Boolean).join(', ')
+  return [own, listed && `[${listed}]`, describe(cause, seen, `${said} ${own} ${listed}`)].filter(Boolean).join(': ')
+}
+
+/** Wrappers often quote their cause in their own message. */
+function unlessSaid(text: string, said: string): string {
+  const at = said.lastIndexOf(text)
+  const isQuoted = at >= 0 && !/\w/.test(said.charAt(at - 1) + said.charAt(at + text.length))
+  return isQuoted ? '' : text
+}

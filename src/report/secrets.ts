@@ -1,0 +1,50 @@
+export const MASK = '***'
+
+const SECRET_WORD = /(?:^|_)(?:(?:API|ACCESS|PRIVATE|SECRET)?KEY|(?:API|ACCESS|AUTH)?TOKEN|PASS|PASSPHRASE|CREDENTIALS?)(?:_|$)|SECRET(?!AR)|PASSW(?:OR)?D|._PWD$/
+const POINTS_AT_A_SECRET = /_(?:FILE|PATH|DIR)$/
+// Anchored on "://", and never reading past the next "/", so that it takes linear time.
+const URL_PASSWORD = /(:\/\/[^\s/:@]*:)[^\s/]+@/g
+/** A shorter secret is masked only as a whole word, or it would blot out ordinary text. */
+const DISTINCTIVE_LENGTH = 8
+const TOO_PLAIN_TO_MASK = /^(?:.{0,2}|true|false|yes|off|none|null)$/i
+
+const declaredNames = new Set<string>()
+const rememberedValues = new Set<string>()
+
+/** Treats this variable as a secret from now on, whatever its name looks like. */
+export function declareSecret(name: string): void {
+  declaredNames.add(name)
+}
+
+/** Masks this value from now on, even if it is not in `process.env`. */
+export function rememberSecret(value: string): void {
+  rememberedValues.add(value)
+}
+
+/** Takes variables (`SHOP_API_KEY`) and config keys (`apiKey`, `api-key`) alike. */
+export function isSecretName(name: string): boolean {
+  const words = name.replace(/([a-z])([A-Z])/g, '$1_$2').replace(/[-.]/g, '_').toUpperCase()
+  return declaredNames.has(name) || (SECRET_WORD.test(words) && !POINTS_AT_A_SECRET.test(words))
+}
+
+/** Masks the passwords in URLs, the secret variables of `process.env`, and `moreSecrets`. */
+export function maskSecrets(text: string, moreSecrets: readonly string[] = []): string {
+  const inEnvironment = Object.keys(process.env).filter(isSecretName).map((name) => process.env[name] as string)
+  const spellings = [...inEnvironment, ...rememberedValues, ...moreSecrets].flatMap(spellingsOf)
+  // Longest first, or a secret that holds another would be left half visible.
+  return spellings.sort((a, b) => b.length - a.length).reduce(maskOne, text).replace(URL_PASSWORD, `$1${MASK}@`)
+}
+
+/** Errors quote a value as it is, trimmed, as JSON or inside a URL. */
+function spellingsOf(secret: string): string[] {
+  const value = secret.trim()
+  if (TOO_PLAIN_TO_MASK.test(value)) return []
+  return [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(Buffer.from(value).toString())]
+}
+
+function maskOne(text: string, secret: string): string {
+  return text.replaceAll(secret, (_, at: number) => {
+    const insideWord = /\w/.test(text.charAt(at - 1) + text.charAt(at + secret.length))
+    return insideWord && secret.length < DISTINCTIVE_LENGTH ? secret : MASK
+  })
+}
