@@ -1,0 +1,88 @@
+// Node's parser differs between versions and drops variables without a word, and no library reports a doubtful line.
+import { decodeText } from '../files/decode.ts'
+import type { FileRead } from '../files/read.ts'
+import type { Problem } from '../report/problem.ts'
+import { ASSIGNMENT, type Doubt, endOfKeyBlock, LITERAL_DOLLAR, scanValue } from './dotenv-value.ts'
+import { ProblemList } from './problem-list.ts'
+
+export const MAX_FILE_BYTES = 1 << 20
+/** The system scans its whole environment for each variable that is set. */
+const MAX_VARIABLES = 10_000
+
+const READ_AT_NODE_START = new Set(['NODE_OPTIONS', 'NODE_EXTRA_CA_CERTS', 'NODE_PATH', 'NODE_DEBUG', 'NODE_ICU_DATA'])
+const SHELL_SUBSTITUTION = /(?<![\w$])\$(?:[A-Z][A-Z\d_]{2,}\b|\([a-z])/
+
+export interface Assignment {
+  value: string
+  line: number
+  /** The text to expand, if the value refers to another variable. */
+  template?: string
+}
+
+export interface Dotenv {
+  assignments: Map<string, Assignment>
+  /** None of them shows a value. */
+  problems: Problem[]
+}
+
+export function readDotenv(file: string, read: FileRead): Dotenv {
+  if ('bytes' in read) return parseDotenv(file, read.bytes)
+  if (read.failure === 'too-large') return tooLarge(file, read.reason)
+  const unreadable: Problem = { code: 'env-file-unreadable', severity: 'warning', message: `this file ${read.reason}`, position: { file } }
+  return { assignments: new Map(), problems: read.failure === 'missing' ? [] : [unreadable] }
+}
+
+export function parseDotenv(file: string, bytes: Buffer): Dotenv {
+  const assignments = new Map<string, Assignment>()
+  const problems = new ProblemList()
+  const warn = (at: number, doubt: Doubt): void => problems.add({ ...doubt, severity: 'warning', position: { file, line: at + 1 } })
+  const lines = readableLines(bytes, warn)
+  for (let at = 0; at < lines.length; at++) {
+    if (/^\s*(?:#|$)/.test(lines[at]!)) continue
+    const [, name, rest] = ASSIGNMENT.exec(lines[at]!) ?? []
+    if (name === undefined) {
+      warn(at, { code: 'env-line-skipped', message: 'this line is skipped', hint: 'write NAME=value, or start a comment with #' })
+      at = endOfKeyBlock(lines, at)
+      continue
+    }
+    const { template, last, doubt } = scanValue(rest!, lines, at)
+    for (const found of [doubt, ...doubtsOf(name, template, assignments.get(name))]) {
+      if (found) warn(at, { ...found, message: `${name} ${found.message}` })
+    }
+    const value = template.replaceAll(LITERAL_DOLLAR, '$')
+    assignments.set(name, template.includes('${') ? { value, line: at + 1, template } : { value, line: at + 1 })
+    if (assignments.size > MAX_VARIABLES) return tooLarge(file, `sets more than the limit of ${MAX_VARIABLES} variables`)
+    at = last
+  }
+  return { assignments, problems: problems.all() }
+}
+
+function tooLarge(file: string, reason: string): Dotenv {
+  const message = `this file ${reason}, so none of it is read`
+  const hint = 'keep bulk data in a file of its own'
+  return { assignments: new Map(), problems: [{ code: 'env-file-too-large', severity: 'error', message, hint, position: { file } }] }
+}
+
+function readableLines(bytes: Buffer, warn: (at: number, doubt: Doubt) => void): string[] {
+  const { text, encoding } = decodeText(bytes)
+  const lines = text.split(/\r\n?|\n/)
+  const hint = 'save the file as UTF-8'
+  if (encoding === 'windows-1252') {
+    const at = Math.max(0, lines.findIndex((line) => /\P{ASCII}/u.test(line)))
+    warn(at, { code: 'env-encoding', message: 'this line is not UTF-8, so the file is read as Windows-1252', hint })
+  }
+  const mixed = lines.findIndex((line) => line.includes('\0'))
+  if (mixed < 0) return lines
+  warn(mixed, { code: 'env-encoding', message: 'lines with zero bytes are skipped, starting here (">>" in PowerShell appends UTF-16)', hint })
+  return lines.map((line) => line.includes('\0') ? '' : line)
+}
+
+function* doubtsOf(name: string, template: string, earlier: Assignment | undefined): Generator<Doubt> {
+  if (earlier) yield { code: 'env-duplicate', message: `is set again, so line ${earlier.line} has no effect`, hint: 'remove one of them' }
+  if (READ_AT_NODE_START.has(name)) {
+    yield { code: 'env-too-late', message: 'is read when Node starts, so it reaches child processes only', hint: 'set it in the shell' }
+  }
+  if (SHELL_SUBSTITUTION.test(template)) {
+    yield { code: 'env-not-expanded', message: 'holds a $NAME or $(command), which stays as written', hint: 'single quotes mark it as text' }
+  }
+}

@@ -1,0 +1,7 @@
+export { defineEnv, type EnvDeclarations, type EnvDefinition } from './define.ts'
+export { envDelta } from './delta.ts'
+export type { Field, FieldOptions } from './field-type.ts'
+export { field } from './field.ts'
+export type { EnvLayer, EnvOrigin } from './layers.ts'
+export { type EnvVariable, type ResolvedEnv, resolveEnv } from './resolve.ts'
+export type { EnvSummary, ParsedEnv } from './validate.ts'

@@ -1,0 +1,68 @@
+import { describeCause } from '../report/cause.ts'
+import type { Position, Problem } from '../report/problem.ts'
+
+export type Environment = Readonly<Record<string, string | undefined>>
+
+export interface EnvEntry {
+  /** As written. */
+  value: string
+  line?: number
+  /** Takes the place of `value`, once its `${NAME}` and `${NAME:-fallback}` are expanded. */
+  template?: string
+  /** Takes the place of `value`. It sees the final values of the other variables. */
+  derive?: (env: Environment) => string | undefined
+}
+
+type LayerValues = Readonly<Record<string, string | EnvEntry | undefined>>
+
+export interface EnvLayer {
+  name: string
+  file?: string
+  /** `undefined` sets nothing, while an empty string is a value. */
+  values: LayerValues | (() => LayerValues)
+}
+
+export interface EnvOrigin {
+  layer: string
+  file?: string
+  line?: number
+}
+
+/** What one layer says about one variable. */
+export interface Candidate extends Omit<EnvEntry, 'line'> {
+  origin: EnvOrigin
+}
+
+/** Each variable's candidates, lowest first. A layer that fails adds none. */
+export function stackLayers(layers: readonly EnvLayer[], report: (problem: Problem) => void): Map<string, Candidate[]> {
+  const stacks = new Map<string, Candidate[]>()
+  for (const layer of layers) {
+    try {
+      for (const [name, candidate] of candidatesOf(layer)) stacks.set(name, [...stacks.get(name) ?? [], candidate])
+    } catch (cause) {
+      const message = `the "${layer.name}" layer failed: ${describeCause(cause)}`
+      report({ code: 'env-layer-failed', severity: 'error', message, position: positionOf(layer), cause })
+    }
+  }
+  return stacks
+}
+
+export function positionOf({ file, line }: Omit<EnvOrigin, 'layer'>): Position | undefined {
+  return file === undefined ? undefined : { file, line }
+}
+
+/** With no prototype, so that `constructor` and `__proto__` are names like any other. */
+export function recordOf<T>(entries: Iterable<readonly [string, T]>): Record<string, T> {
+  const record: Record<string, T> = Object.create(null)
+  for (const [name, value] of entries) record[name] = value
+  return record
+}
+
+function candidatesOf({ name: layer, file, values }: EnvLayer): [string, Candidate][] {
+  return Object.entries(typeof values === 'function' ? values() : values).flatMap(([name, entry]): [string, Candidate][] => {
+    if (entry === undefined) return []
+    const { value, line, template, derive } = typeof entry === 'string' ? { value: entry } as EnvEntry : { ...entry }
+    if (typeof value !== 'string' || value.includes('\0')) throw new TypeError(`${name} must be text with no zero byte`)
+    return [[name, { value, template, derive, origin: Object.freeze(file === undefined ? { layer } : { layer, file, line }) }]]
+  })
+}
