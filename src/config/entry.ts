@@ -1,0 +1,81 @@
+import type { Problem } from '../report/problem.ts'
+import { inside, type Place, positionOf } from './place.ts'
+import { type Expression, isMap } from './yaml.ts'
+
+/** An entry of a config, in the loader's form. Tools may add keys of their own. */
+export interface ConfigEntry {
+  id?: string
+  name: string
+  config?: unknown
+  group?: boolean | null
+  disabled?: boolean | Expression | null
+  optional?: boolean | null
+  inject?: string[] | Record<string, unknown> | null
+  [key: string]: unknown
+}
+
+/** What is wrong with an entry, in words that follow its name. */
+export interface Fault {
+  code: string
+  text: string
+  hint?: string
+}
+
+export const INCLUDE_NAMES: readonly string[] = ['cordis:include', '@cordisjs/plugin-include']
+export const GROUP_NAMES: readonly string[] = ['cordis:group', '@cordisjs/plugin-group']
+
+// Kept beside the entries and not in them, since the loader compares entries and plugins can read them.
+const places = new WeakMap<object, Place>()
+
+export function placeOf(entry: object): Place | undefined {
+  return places.get(entry)
+}
+
+export function setPlace(entry: object, place: Place): void {
+  places.set(entry, place)
+}
+
+export function isGroup(entry: ConfigEntry): boolean {
+  return GROUP_NAMES.includes(entry.name) || (entry.group === true && Array.isArray(entry.config))
+}
+
+/** The entries directly inside a group; none for any other entry. */
+export function membersOf(entry: ConfigEntry): ConfigEntry[] {
+  return isGroup(entry) && Array.isArray(entry.config) ? entry.config as ConfigEntry[] : []
+}
+
+export function withMembers(entries: readonly ConfigEntry[]): ConfigEntry[] {
+  return entries.flatMap((entry) => [entry, ...withMembers(membersOf(entry))])
+}
+
+export function problemAt(place: Place, entry: string | undefined, subject: string, { code, text, hint }: Fault): Problem {
+  return { code, severity: 'error', message: `${subject} ${text}`, hint, entry, position: positionOf(place) }
+}
+
+/** Fresh entries that know their places. The loader changes entries, and aliases may share them. */
+export function copyEntries(items: readonly unknown[], list: Place, problems: Problem[]): ConfigEntry[] {
+  return items.flatMap((item, index) => {
+    const place = inside(list, index)
+    if (!isMap(item)) {
+      problems.push(problemAt(place, undefined, 'this entry', notAMap(item)))
+      return []
+    }
+    const entry = { ...item } as ConfigEntry
+    setPlace(entry, place)
+    if (typeof item.id === 'number') entry.id = String(item.id)
+    if (isGroup(entry)) entry.config = copyMembers(entry.config, inside(place, 'config'), problems)
+    return [entry]
+  })
+}
+
+/** A config that is no list is left for the entry's own check to name. */
+export function copyMembers(config: unknown, place: Place, problems: Problem[]): unknown {
+  return Array.isArray(config) ? copyEntries(config, place, problems) : (config ?? [])
+}
+
+function notAMap(item: unknown): Fault {
+  if (item === null) return { code: 'entry-invalid', text: 'is empty', hint: 'remove the stray "-"' }
+  // Only what looks like a specifier is quoted; other text could be a misplaced secret.
+  const specifier = typeof item === 'string' ? /^(?:name:)?([\w@:./-]*[/.-][\w@./-]*)$/.exec(item.slice(0, 200))?.[1] : undefined
+  return { code: 'entry-invalid', text: 'is not a map', hint: `write "- name: ${specifier ?? './plugin.js'}"` }
+}

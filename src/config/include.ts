@@ -1,0 +1,71 @@
+import { realpathSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { displayPath, type Problem } from '../report/problem.ts'
+import { checkEntries } from './check.ts'
+import type { ConfigDocument } from './document.ts'
+import { type ConfigEntry, copyEntries } from './entry.ts'
+import { CONFIG_LIMITS } from './limits.ts'
+import { applyPatches } from './patch.ts'
+import { inside, type Place, positionOf } from './place.ts'
+
+/** The config of an include entry, as plugin-include takes it. */
+export interface IncludeConfig {
+  path: string
+  patches?: unknown
+  /** Stands in for a file that does not exist. It is never written. */
+  initial?: unknown
+  enableLogs?: boolean
+}
+
+export interface Inclusion extends Pick<IncludeConfig, 'patches' | 'initial'> {
+  file: string
+  /** The files that led here, outermost first. */
+  through: readonly string[]
+  /** The include entry. The app's own config has none. */
+  place?: Place
+}
+
+export function includedFile(path: string, dir: string): string {
+  return path.startsWith('file:') ? fileURLToPath(path) : resolve(dir, path)
+}
+
+/** The checked and patched entries of one file. */
+export function includeEntries(inclusion: Inclusion, read: (file: string) => ConfigDocument): { entries: ConfigEntry[]; problems: Problem[] } {
+  const { file, patches, place = { locate: () => ({ file }), path: [] } } = inclusion
+  const document = findDocument(inclusion, place, read)
+  if ('problem' in document) return { entries: [], problems: [document.problem] }
+  const problems: Problem[] = []
+  const entries = copyEntries(document.items, document.place, problems)
+  if (patches) applyPatches(entries, patches, inside(place, 'config', 'patches'), problems)
+  return { entries, problems: problems.concat(checkEntries(entries)) }
+}
+
+function findDocument(inclusion: Inclusion, place: Place, read: (file: string) => ConfigDocument): Exclude<ConfigDocument, { failure: string }> {
+  const { file, through, initial } = inclusion
+  const refuse = (fault: Pick<Problem, 'code' | 'message' | 'hint'>): { problem: Problem } => {
+    return { problem: { ...fault, severity: 'error', position: positionOf(place) } }
+  }
+  if (through.some((outer) => isSameFile(outer, file))) {
+    const circle = [...through, file].map(displayPath).join(' > ')
+    return refuse({ code: 'include-cycle', message: `the includes go round in a circle: ${circle}`, hint: 'remove one of them' })
+  }
+  if (through.length > CONFIG_LIMITS.includeDepth) {
+    return refuse({ code: 'config-limit', message: `includes nest past the limit of ${CONFIG_LIMITS.includeDepth} files` })
+  }
+  const document = read(file)
+  if (!('failure' in document)) return document
+  const message = `${inclusion.place ? `the included file ${displayPath(file)}` : 'the config file'} ${document.reason}`
+  if (document.failure === 'too-large') return refuse({ code: 'config-limit', message })
+  if (document.failure === 'unreadable') return refuse({ code: 'config-unreadable', message })
+  if (Array.isArray(initial)) return { items: initial, place: inside(place, 'config', 'initial') }
+  return refuse({ code: 'config-missing', message, hint: 'create it, or correct the path' })
+}
+
+function isSameFile(a: string, b: string): boolean {
+  try {
+    return realpathSync.native(a) === realpathSync.native(b)
+  } catch {
+    return a === b
+  }
+}

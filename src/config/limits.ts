@@ -1,0 +1,35 @@
+/** Far above real use, and low enough that a refusal is quick in a small heap. docs/limits.md lists them. */
+export const CONFIG_LIMITS = {
+  fileBytes: 4 << 20,
+  /** The size of one file once its aliases are expanded. */
+  expandedBytes: 16 << 20,
+  nesting: 100,
+  includeDepth: 32,
+  /** In all files together. */
+  entries: 10_000,
+} as const
+
+/** What any value costs, apart from its text. */
+const VALUE_BYTES = 16
+
+/** An alias costs nothing to parse, but the loader copies what it points to. Returns the first item that passes a limit. */
+export function findOversized(items: readonly unknown[]): { index: number; excess: string } | undefined {
+  let bytesLeft: number = CONFIG_LIMITS.expandedBytes
+
+  function measure(value: unknown, depth: number): string | undefined {
+    bytesLeft -= VALUE_BYTES + (typeof value === 'string' ? value.length : 0)
+    if (bytesLeft < 0) return `expands, through its aliases, past the limit of ${CONFIG_LIMITS.expandedBytes >> 20} MiB`
+    if (depth > CONFIG_LIMITS.nesting) return `contains itself, or nests past the limit of ${CONFIG_LIMITS.nesting} levels`
+    if (typeof value !== 'object' || value === null) return
+    for (const [key, inner] of Object.entries(value)) {
+      bytesLeft -= key.length
+      const excess = measure(inner, depth + 1)
+      if (excess) return excess
+    }
+  }
+
+  for (const [index, item] of items.entries()) {
+    const excess = measure(item, 1)
+    if (excess) return { index, excess }
+  }
+}

@@ -1,0 +1,56 @@
+import * as yaml from 'js-yaml'
+import type { Problem } from '../report/problem.ts'
+import { CONFIG_LIMITS } from './limits.ts'
+
+/** The loader's form of `!!js`, which it evaluates when the entry starts. */
+export interface Expression {
+  __jsExpr: string
+}
+
+const OPTIONS = {
+  // JSON is YAML too, so one parser reads both and places errors in both.
+  schema: yaml.JSON_SCHEMA.extend({
+    implicit: [new yaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' })],
+    explicit: [new yaml.Type('tag:yaml.org,2002:js', { kind: 'scalar', resolve: (text) => text !== null, construct: toExpression })],
+  }),
+  maxDepth: CONFIG_LIMITS.nesting,
+  maxTotalMergeKeys: 20 * CONFIG_LIMITS.entries,
+}
+
+/** The parser's reasons that need a remedy, or that would quote a value which may be a password. */
+const REWORDED: [RegExp, message: string, hint: string][] = [
+  [/^tab characters/, 'tab characters must not be used in indentation', 'indent with spaces'],
+  [/\btag\b/, 'unknown or misused tag', 'write !!js before an expression, and put quotes around text that starts with !'],
+  [/^unidentified alias/, 'this alias has no anchor', 'put quotes around text that starts with *'],
+  [/^nesting exceeded/, `nests past the limit of ${CONFIG_LIMITS.nesting} levels`, 'flatten it'],
+]
+
+function toExpression(source: string): Expression {
+  return { __jsExpr: source }
+}
+
+export function isMap(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+export function isExpression(value: unknown): value is Expression {
+  return isMap(value) && '__jsExpr' in value
+}
+
+/** The documents that hold something. A stray `---` makes an empty one. */
+export function parseYaml(text: string, listener?: yaml.LoadOptions['listener']): unknown[] {
+  return yaml.loadAll(text, null, { ...OPTIONS, listener }).filter((document) => document !== null)
+}
+
+/** Built from `reason` and `mark`, since the error's own message quotes the lines nearby. */
+export function syntaxProblem(file: string, error: unknown): Problem {
+  const { reason, mark } = error as yaml.YAMLException
+  const [, message = reason, hint] = REWORDED.find(([pattern]) => pattern.test(reason)) ?? []
+  return {
+    code: 'config-syntax',
+    severity: 'error',
+    message,
+    hint: mark.buffer[mark.position] === '@' ? 'put quotes around a name that starts with @' : hint,
+    position: { file, line: mark.line + 1, column: mark.column + 1 },
+  }
+}
