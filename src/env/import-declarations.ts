@@ -2,8 +2,8 @@ import { lstatSync, statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { BootError } from '../report/boot-error.ts'
-import { describeCause, describeThrow, errorCode, stackOf, throwSite } from '../report/cause.ts'
-import type { Position, Problem } from '../report/problem.ts'
+import { describeCause, describeThrow, errorCode, throwSite } from '../report/cause.ts'
+import { type Position, type Problem, stackOf } from '../report/problem.ts'
 import type { EnvDeclarations } from './define.ts'
 
 /** The first of these that exists is used. */

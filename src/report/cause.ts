@@ -1,9 +1,10 @@
 import { fileURLToPath } from 'node:url'
-import { formatPosition, type Position } from './problem.ts'
+import { formatPosition, type Position, stackOf } from './problem.ts'
 
 const MAX_CAUSES = 20
 /** A frame in one of these is the machinery that called the faulty code. */
-const MACHINERY = /[/\\](?:node_modules[/\\](?:cordis|cosmokit|@cordisjs[/\\]plugin-loader|tsx|esbuild|vitest|@vitest|exsolve)|dist[/\\]chunks|src[/\\]boot)[/\\]/
+const MACHINERY = /[/\\]node_modules[/\\](?:cordis|cosmokit|@cordisjs[/\\]plugin-loader|tsx|esbuild|exsolve)[/\\]/
+const OUR_CODE = fileURLToPath(new URL('..', import.meta.url))
 const FRAME = /^\s+at (?:async )?(?:[^(]*\()?((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+):(\d+)\)?$/
 /** Node's CommonJS loader and its type stripper put the place of a syntax error above the message. */
 const HEADER = /^((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+)$/
@@ -23,25 +24,17 @@ export function describeThrow(thrown: unknown): string {
   return describeCause(thrown) + (site ? ` (${formatPosition(site)})` : '')
 }
 
-export function stackOf(thrown: unknown): string[] {
-  try {
-    const { stack } = thrown as Error
-    return stack!.split('\n')
-  } catch {
-    return []
-  }
-}
-
 export function errorCode(thrown: unknown): unknown {
   return (thrown as { code?: unknown } | undefined)?.code
 }
 
+/** The nearest frame in the user's own code, or else in a package. */
 export function throwSite(thrown: unknown): Position | undefined {
-  for (const [index, line] of stackOf(thrown).entries()) {
+  const sites = stackOf(thrown).flatMap((line, index) => {
     const [, place, row, column] = FRAME.exec(line) ?? (index === 0 ? HEADER.exec(line) : null) ?? []
-    if (place === undefined || MACHINERY.test(place)) continue
-    return { file: pathOf(place), line: Number(row), column: column === undefined ? undefined : Number(column) }
-  }
+    return place === undefined ? [] : [{ file: pathOf(place), line: Number(row), column: column === undefined ? undefined : Number(column) }]
+  }).filter(({ file }) => !MACHINERY.test(file) && !file.startsWith(OUR_CODE))
+  return sites.find(({ file }) => !file.includes('node_modules')) ?? sites[0]
 }
 
 function pathOf(place: string): string {

@@ -59,5 +59,19 @@ export function warnOnStderr(line: string): void {
 }
 
 export function warnOf(label: string, problems: readonly Problem[], warn: Warn = warnOnStderr): void {
-  for (const problem of problems) warn(`${formatProblem(label, problem)}\n`)
+  const showsStacks = /^(?:1|true|yes|on)$/i.test(process.env.CORDIS_DEBUG ?? '')
+  for (const problem of problems) {
+    warn(`${formatProblem(label, problem)}\n`)
+    const frames = showsStacks ? stackOf(problem.cause).filter((line) => /^\s+at /.test(line)) : []
+    for (const frame of frames) warn(`${formatLine(label, frame)}\n`)
+  }
+}
+
+export function stackOf(thrown: unknown): string[] {
+  try {
+    const { stack } = thrown as Error
+    return stack!.split('\n')
+  } catch {
+    return []
+  }
 }

@@ -1,0 +1,100 @@
+import { fileURLToPath, pathToFileURL } from 'node:url'
+import { type EntryOptions, EntryTree } from '@cordisjs/plugin-loader'
+import { type Context, Service } from 'cordis'
+import { type ConfigDocument, readDocument } from '../config/document.ts'
+import { type ConfigEntry, isGroup, membersOf, placeOf, setPlace } from '../config/entry.ts'
+import { type IncludeConfig, includedFile, includeEntries } from '../config/include.ts'
+import { BootError } from '../report/boot-error.ts'
+import type { Problem } from '../report/problem.ts'
+import { ancestorsOf } from './fibers.ts'
+
+/** What the trees of one boot share. */
+export interface TreeHost {
+  binName: string
+  /** Files that were read before the mount, and need not be parsed again. */
+  documents: ReadonlyMap<string, ConfigDocument>
+  importFor(tree: EntryTree, specifier: string, getOuterStack?: () => string[]): Promise<unknown>
+  report(problems: readonly Problem[]): void
+}
+
+interface Hmr {
+  watch(file: string, onChange: () => unknown): unknown
+}
+
+/** Stands in for plugin-include, which rewrites the user's file when a plugin disposes itself. This one only reads. */
+export abstract class ConfigTree extends EntryTree {
+  static inject = ['loader']
+  abstract readonly host: TreeHost
+  readonly filename: string
+  config: IncludeConfig
+  /** The entries of the last read, by what the file said of them. */
+  private known = new Map<string, ConfigEntry[]>()
+  private lastId = 0
+  private applying = Promise.resolve()
+
+  constructor(ctx: Context, config: IncludeConfig) {
+    super(ctx)
+    this.config = config
+    this.enableLogs = config.enableLogs ?? ctx.fiber.entry?.parent.tree.enableLogs
+    this.filename = includedFile(config.path, fileURLToPath(this.ctx.baseUrl!))
+    this.ctx.baseUrl = new URL('.', pathToFileURL(this.filename)).href
+    ctx.on('internal/update', (updated: IncludeConfig, next) => {
+      if (updated.path !== this.config.path) return next()
+      this.config = updated
+      return this.refresh()
+    })
+    ctx.inject(['hmr'], (inner) => void (inner.get('hmr') as Hmr).watch(this.filename, () => this.refresh()))
+  }
+
+  async *[Service.init](): AsyncGenerator<() => void> {
+    const { entries, problems } = this.read((file) => this.host.documents.get(file) ?? readDocument(file))
+    if (problems.length > 0) throw new BootError(this.host.binName, problems)
+    yield () => this.root.stop()
+    await this.apply(entries)
+  }
+
+  /** Brings the tree up to date with the file. A broken edit is reported, and leaves the tree as it is. */
+  async refresh(): Promise<void> {
+    const { entries, problems } = this.read(readDocument)
+    if (problems.length > 0) return this.host.report(problems)
+    await this.apply(entries)
+  }
+
+  /** Changes made at run time stay in memory. */
+  commit(): void {
+    this.context.emit('loader/config-update')
+  }
+
+  override import(specifier: string, getOuterStack?: () => string[]): Promise<unknown> {
+    return this.host.importFor(this, specifier, getOuterStack)
+  }
+
+  private read(read: (file: string) => ConfigDocument): ReturnType<typeof includeEntries> {
+    const { fiber } = this.ctx
+    const trees = new Set(ancestorsOf(fiber).map((outer) => outer.entry?.subtree))
+    const through = [...trees].flatMap((tree) => tree instanceof ConfigTree && tree !== this ? [tree.filename] : []).reverse()
+    const place = fiber.entry && placeOf(fiber.entry.options)
+    return includeEntries({ ...this.config, file: this.filename, through, place }, read)
+  }
+
+  private apply(entries: ConfigEntry[]): Promise<void> {
+    const before = this.known
+    this.known = new Map()
+    const identified = this.identify(entries, before, '') as EntryOptions[]
+    return (this.applying = this.applying.then(() => this.root.update(identified)))
+  }
+
+  /** An entry that reads as it did before keeps its id and its state, so editing its neighbour does not restart it. */
+  private identify(entries: ConfigEntry[], before: Map<string, ConfigEntry[]>, parentId: string): ConfigEntry[] {
+    return entries.map((fresh) => {
+      const key = parentId + JSON.stringify(isGroup(fresh) ? { ...fresh, config: [] } : fresh)
+      const old = before.get(key)?.shift()
+      const entry = old && !isGroup(fresh) ? old : fresh
+      setPlace(entry, placeOf(fresh)!)
+      entry.id ||= old?.id ?? `~${++this.lastId}`
+      if (isGroup(entry)) entry.config = this.identify(membersOf(entry), before, entry.id)
+      if (!this.known.get(key)?.push(entry)) this.known.set(key, [entry])
+      return entry
+    })
+  }
+}

@@ -1,0 +1,56 @@
+import type { Disposable, EffectMeta, Fiber } from 'cordis'
+import type { Problem } from '../report/problem.ts'
+import { ancestorsOf, isEntryFiber, LOADING, ownName } from './fibers.ts'
+import { entryPosition } from './records.ts'
+import { blame } from './rules.ts'
+import type { Tracker } from './tracker.ts'
+import { waitFor } from './wait.ts'
+
+/** cordis stops a plugin only once its start has ended. One that is still starting gets this long. */
+const START_GRACE_MS = 1000
+const SWEEP_MS = 1000
+/** These two end only when other plugins have stopped. */
+const WAITS_FOR_OTHERS = /^ctx\.(?:plugin|provide)\(/
+
+/** Disposes the whole tree within about `ms`, and names each plugin that would not stop. */
+export async function disposeTree(tracker: Tracker, ms: number): Promise<Problem[]> {
+  const { fiber: root } = tracker.ctx
+  const deadline = performance.now() + ms
+  const disposed = tracker.isDisposed ? root.await() : root.dispose()
+  let end = await waitFor(disposed, Math.min(ms, START_GRACE_MS))
+  while (end === 'timeout' && performance.now() < deadline && holdouts(tracker).some(({ state }) => state !== LOADING)) {
+    end = await waitFor(disposed, Math.min(deadline - performance.now(), START_GRACE_MS))
+  }
+  const problems = holdouts(tracker).map(wouldNotStop)
+  await waitFor(sweep(tracker), SWEEP_MS)
+  return problems
+}
+
+/** The fibers that others are waiting for, and that wait for no other. */
+function holdouts(tracker: Tracker): Fiber[] {
+  const unfinished = [...tracker.fibers.keys()].filter((fiber) => fiber.inertia)
+  const holders = new Set(unfinished.filter((fiber) => fiber.uid === null).flatMap(ancestorsOf))
+  const isNeeded = (fiber: Fiber): boolean => [...fiber.provisions].some(({ dependents }) => dependents.size > 0)
+  return unfinished.filter((fiber) => !holders.has(fiber) && (fiber.state === LOADING || !isNeeded(fiber)))
+}
+
+function wouldNotStop(fiber: Fiber): Problem {
+  const { entry } = fiber
+  const specifier = entry?.options.name ?? ownName(fiber) ?? 'a plugin with no entry'
+  const subject = entry && !isEntryFiber(fiber) ? 'has a child plugin that ' : ''
+  const text = `${subject}would not stop: ${fiber.state === LOADING ? 'it is still starting' : 'a disposer did not end'}`
+  return blame({ specifier, position: entry && entryPosition(entry), optional: true }, { code: 'stop-unfinished', text })
+}
+
+/** A holdout keeps its own effects and its providers' from being undone. This undoes them, newest first. */
+function sweep(tracker: Tracker): Promise<unknown> {
+  const disposers = [tracker.ctx.fiber, ...tracker.fibers.keys()].reverse().flatMap((fiber) => fiber._disposables.clear())
+  return Promise.all(disposers.map(async (dispose) => {
+    const undone = Promise.resolve().then(dispose).catch((error: unknown) => tracker.ctx.logger.error(error))
+    if (!WAITS_FOR_OTHERS.test(labelOf(dispose))) await undone
+  }))
+}
+
+function labelOf(dispose: Disposable): string {
+  return String((Reflect.get(dispose, Symbol.for('cordis.effect')) as EffectMeta | undefined)?.label)
+}

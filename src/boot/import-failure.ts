@@ -1,0 +1,62 @@
+import { existsSync, readdirSync } from 'node:fs'
+import { basename, dirname, join, parse } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { describeCause, describeThrow, errorCode, throwSite } from '../report/cause.ts'
+import { displayPath, formatPosition } from '../report/problem.ts'
+import { nearest } from '../report/suggest.ts'
+import type { Failure } from './failure.ts'
+
+const USE_TSX = 'install tsx and set NODE_OPTIONS="--import tsx"'
+const SYNTAX_CHECK_MS = 5000
+
+export function packageMissing(specifier: string, baseUrl: string): Failure {
+  const isLocalFile = existsSync(join(fileURLToPath(baseUrl), specifier))
+  const name = specifier.split('/', specifier.startsWith('@') ? 2 : 1).join('/')
+  const hint = isLocalFile ? `write "./${specifier}" for the file of that name` : `run "npm install ${name}"`
+  return { code: 'package-missing', text: 'is not installed', hint }
+}
+
+/** `url` is undefined when the specifier did not even resolve. */
+export async function importFailure(specifier: string, url: string | undefined, cause: unknown): Promise<Failure> {
+  const file = url?.startsWith('file:///') ? fileURLToPath(url) : undefined
+  if (file && errorCode(cause) === 'ERR_MODULE_NOT_FOUND' && !existsSync(file)) {
+    return { code: 'module-missing', text: `does not exist (looked for ${displayPath(file)})`, hint: neighbourHint(specifier, file), cause }
+  }
+  const line = file && cause instanceof SyntaxError && !throwSite(cause) ? await syntaxErrorLine(file, cause) : undefined
+  const reason = line ? `${describeCause(cause)} (${formatPosition({ file: file!, line })})` : describeThrow(cause)
+  return { code: 'import-failed', text: `failed to import: ${reason}`, hint: importHint(cause), cause }
+}
+
+function importHint(cause: unknown): string | undefined {
+  const reason = describeCause(cause)
+  switch (errorCode(cause)) {
+    case 'ERR_UNKNOWN_FILE_EXTENSION':
+      return /"\.[cm]?tsx?"/.test(reason) ? `to load TypeScript, use Node 22.18 or later, or ${USE_TSX}` : undefined
+    case 'ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX':
+    case 'ERR_UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING':
+      return USE_TSX
+    case 'ERR_UNSUPPORTED_DIR_IMPORT':
+      return 'name the file inside it, such as index.js'
+  }
+  return /^Cannot find package '([^']+)'/.exec(reason)?.[1]?.replace(/.+/, 'run "npm install $&"')
+}
+
+function neighbourHint(specifier: string, file: string): string | undefined {
+  try {
+    const names = readdirSync(dirname(file))
+    const meant = names.find((name) => parse(name).name === parse(file).name) ?? nearest(basename(file), names)
+    return meant && `did you mean "${specifier.replace(/[^/\\]*$/, () => meant)}"?`
+  } catch {
+    return 'its folder does not exist either'
+  }
+}
+
+/** Node tells a program nothing of where a module's syntax error is, but `node --check` prints it. */
+async function syntaxErrorLine(file: string, error: SyntaxError): Promise<number | undefined> {
+  const { execFile } = await import('node:child_process')
+  return new Promise((resolve) => {
+    execFile(process.execPath, ['--check', file], { env: {}, timeout: SYNTAX_CHECK_MS }, (_error, _stdout, stderr) => {
+      resolve(stderr.includes(error.message) ? Number(/:(\d+)$/m.exec(stderr)?.[1]) : undefined)
+    })
+  })
+}

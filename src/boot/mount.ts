@@ -1,0 +1,74 @@
+import { pathToFileURL } from 'node:url'
+import { type Entry, type EntryTree, Group, Loader } from '@cordisjs/plugin-loader'
+import { Context, type Exporter, Logger, type Message } from 'cordis'
+import { ConfigTree, type TreeHost } from './config-tree.ts'
+import { type Imported, importPlugin } from './import-plugin.ts'
+import { Tracker } from './tracker.ts'
+
+export interface MountOptions extends Pick<TreeHost, 'binName' | 'documents' | 'report'> {
+  configFile: string
+  builtins?: Record<string, unknown>
+  installs: readonly string[]
+}
+
+export function createRoot(): Tracker {
+  return new Tracker(new Context())
+}
+
+export function formatLog(exporter: Exporter, message: Message): string {
+  return Logger.format(exporter, message)
+}
+
+/** Mounts the loader with our builtins and our way of importing. No entry is mounted yet. */
+export async function mountLoader(tracker: Tracker, options: MountOptions): Promise<void> {
+  const { ctx } = tracker
+  const builtins: Record<string, unknown> = Object.create(null)
+  const host: TreeHost = { ...options, importFor: importer(ctx, tracker, builtins, options.installs) }
+
+  class Include extends ConfigTree {
+    readonly host = host
+  }
+
+  class BootLoader extends Loader {
+    override builtins = Object.assign(builtins, { include: Include, group: Group }, options.builtins)
+
+    override import(specifier: string, getOuterStack?: () => string[]): Promise<unknown> {
+      return host.importFor(this, specifier, getOuterStack)
+    }
+  }
+
+  ctx.baseUrl = new URL('.', pathToFileURL(options.configFile)).href
+  await ctx.plugin(Object.defineProperty(BootLoader, 'name', { value: 'Loader' }))
+}
+
+export async function mountConfig({ ctx }: Tracker, configFile: string): Promise<void> {
+  const entry = { id: 'root', name: 'cordis:include', config: { path: pathToFileURL(configFile).href } }
+  await ctx.loader.create(entry)
+}
+
+function importer(ctx: Context, tracker: Tracker, builtins: Record<string, unknown>, installs: readonly string[]): TreeHost['importFor'] {
+  // The loader does not say which entry an import is for, but it hands over a function that is that entry's own.
+  const entries = new WeakMap<object, Entry>()
+  ctx.on('loader/entry-init', (entry) => void entries.set(entry.getOuterStack, entry))
+
+  // A tree cannot be disposed while it waits for an import, and an import may never end.
+  const unfinished = new Set<(imported: undefined) => void>()
+  void tracker.disposal.then(() => unfinished.forEach((giveUp) => giveUp(undefined)))
+
+  return async (tree: EntryTree, specifier, getOuterStack) => {
+    const imported = tracker.isDisposed ? undefined : await new Promise<Imported | undefined>((resolve) => {
+      unfinished.add(resolve)
+      void importPlugin(specifier, tree.ctx.baseUrl!, { builtins, installs }).then((result) => {
+        unfinished.delete(resolve)
+        resolve(result)
+      })
+    })
+    if (!imported) throw new Error(`${specifier} was not loaded, because the app is stopping`)
+    const entry = getOuterStack && entries.get(getOuterStack)
+    if (entry) tracker.imports.set(entry, imported)
+    // Wrapped, so that the loader's own choice among exports changes nothing.
+    if ('plugin' in imported) return { default: imported.plugin }
+    tracker.tell('failure')
+    throw imported.failure.cause ?? new Error(`${specifier} ${imported.failure.text}`)
+  }
+}

@@ -1,0 +1,100 @@
+import type { Context } from 'cordis'
+import { formatProblem, isFatal, type Problem } from '../report/problem.ts'
+import { disposeTree } from './dispose.ts'
+import { readRecords } from './records.ts'
+import { findFailures } from './rules.ts'
+import { type Tracker, trackerOf } from './tracker.ts'
+
+const collections = new Set<Set<RunningTree>>()
+const trees = new WeakMap<Tracker, RunningTree>()
+
+/** Collects the trees that boot from now on, for whoever owns the process. A tree leaves once it has ended well. */
+export function collectTrees(): { trees: ReadonlySet<RunningTree>; stop: () => void } {
+  const collection = new Set<RunningTree>()
+  collections.add(collection)
+  return { trees: collection, stop: () => void collections.delete(collection) }
+}
+
+/** The tree that a context belongs to, if `boot` made it. */
+export function runningTreeOf(ctx: Context): RunningTree | undefined {
+  return trees.get(trackerOf(ctx)!)
+}
+
+/** A tree from the start of its boot to the end of its disposal. */
+export class RunningTree {
+  phase: 'starting' | 'up' | 'stopping' = 'starting'
+  /** Someone outside the tree stopped it. */
+  wasStopped = false
+  readonly tracker: Tracker
+  private readonly report: (problems: readonly Problem[]) => void
+  private readonly told = new Set<string>()
+  /** What was wrong when disposal began, which wipes the evidence. */
+  private verdict?: Problem[]
+  private disposal?: Promise<Problem[]>
+
+  constructor(tracker: Tracker, report: (problems: readonly Problem[]) => void) {
+    this.tracker = tracker
+    this.report = report
+    trees.set(tracker, this)
+    for (const collection of collections) collection.add(this)
+    let audit: NodeJS.Immediate | undefined
+    tracker.listeners.add((change) => {
+      if (change === 'disposal') this.noteDisposal()
+      if (change !== 'failure' || this.phase !== 'up') return
+      // By the next turn a parent has had its chance to handle a child's failure.
+      audit ??= setImmediate(() => {
+        audit = undefined
+        this.report(this.takeUntold())
+      })
+    })
+  }
+
+  failures(): Problem[] {
+    return this.verdict ?? findFailures(readRecords(this.tracker.ctx))
+  }
+
+  /** The failures that no one has printed yet. The caller must print them. */
+  takeUntold(): Problem[] {
+    const lines = new Map(this.failures().map((problem) => [formatProblem('', problem), problem]))
+    const untold = [...lines].flatMap(([line, problem]) => this.told.has(line) ? [] : [problem])
+    // Only current failures are kept, so one that was mended and comes back is told again.
+    this.told.clear()
+    for (const line of lines.keys()) this.told.add(line)
+    return untold
+  }
+
+  markUp(warnings: readonly Problem[]): void {
+    this.phase = 'up'
+    for (const warning of warnings) this.told.add(formatProblem('', warning))
+    this.report(warnings)
+  }
+
+  /** Disposes the tree within about `ms`, and gives the plugins that would not stop. */
+  stop(ms: number): Promise<Problem[]> {
+    this.wasStopped = true
+    return this.dispose(ms)
+  }
+
+  /** As `stop`, for a boot that has ended with these problems, which its caller will get. */
+  async rollBack(problems: Problem[], ms: number): Promise<Problem[]> {
+    this.verdict = problems
+    const holdouts = await this.dispose(ms)
+    this.leave()
+    return holdouts
+  }
+
+  private dispose(ms: number): Promise<Problem[]> {
+    return (this.disposal ??= disposeTree(this.tracker, ms))
+  }
+
+  private noteDisposal(): void {
+    this.phase = 'stopping'
+    this.verdict ??= this.failures()
+    // One that ends with a failure stays, so that the process still exits 1.
+    if (!this.verdict.some(isFatal)) void this.tracker.ctx.fiber.await().then(() => this.leave())
+  }
+
+  private leave(): void {
+    for (const collection of collections) collection.delete(this)
+  }
+}

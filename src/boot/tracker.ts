@@ -1,0 +1,92 @@
+import type { Entry } from '@cordisjs/plugin-loader'
+import type { Context, Fiber } from 'cordis'
+import { expressionFailure, type Failure, unloggableFailure } from './failure.ts'
+import { ACTIVE, LOADING, startError, UNLOADING } from './fibers.ts'
+import type { Imported } from './import-plugin.ts'
+
+/** What a fiber cannot tell afterwards. */
+export interface FiberNotes {
+  startedAt: number
+  startMs?: number
+  /** Its config, with `!!js` evaluated. */
+  config?: unknown
+  failure?: Failure
+  /** A failed fiber forgets what it provided. */
+  provided?: string[]
+}
+
+export type Change = 'state' | 'failure' | 'disposal'
+
+const trackers = new WeakMap<Context, Tracker>()
+
+export function trackerOf(ctx: Context): Tracker | undefined {
+  return trackers.get(ctx.root)
+}
+
+/** Watches a root context from before the loader mounts. It notes facts and judges nothing. */
+export class Tracker {
+  /** Fibers that have begun to start, in that order, until they have been disposed to the end. */
+  readonly fibers = new Map<Fiber, FiberNotes>()
+  readonly imports = new WeakMap<Entry, Imported>()
+  readonly listeners = new Set<(change: Change) => void>()
+  /** The root has begun to be disposed, by us or by a plugin. */
+  isDisposed = false
+  readonly disposal = new Promise<void>((resolve) => this.listeners.add((change) => change === 'disposal' && resolve()))
+  readonly ctx: Context
+
+  constructor(ctx: Context) {
+    this.ctx = ctx
+    trackers.set(ctx, this)
+    ctx.on('internal/status', (fiber) => this.noteState(fiber))
+    ctx.on('internal/plugin', (fiber) => {
+      if (fiber.uid === null) queueMicrotask(() => this.forgetWhenDone(fiber))
+    })
+    // Registered before the loader's hook, so `next` evaluates the expressions, and cordis's schema check comes after.
+    ctx.on('internal/config', (fiber, next) => {
+      const notes = this.fibers.get(fiber)!
+      try {
+        return (notes.config = next() as unknown)
+      } catch (error) {
+        notes.failure = expressionFailure('config', error)
+        throw error
+      }
+    })
+  }
+
+  tell(change: Change): void {
+    for (const listener of this.listeners) listener(change)
+  }
+
+  /** Its start or its clean-up is under way. A fiber that failed is not waited for, as its disposer may hang. */
+  isBusy(fiber: Fiber): boolean {
+    return fiber.inertia !== undefined && !startError(fiber) && !this.fibers.get(fiber)?.failure
+  }
+
+  private noteState(fiber: Fiber): void {
+    if (!fiber.runtime) {
+      this.isDisposed = true
+      return this.tell('disposal')
+    }
+    if (fiber.state === LOADING) this.noteStart(fiber)
+    const notes = this.fibers.get(fiber)!
+    if (fiber.state === ACTIVE) notes.startMs = performance.now() - notes.startedAt
+    const hasFailed = fiber.state === UNLOADING && startError(fiber)
+    if (hasFailed) notes.provided = Array.from(fiber.provisions, (service) => service.name)
+    this.tell(hasFailed ? 'failure' : 'state')
+  }
+
+  private noteStart(fiber: Fiber): void {
+    const notes: FiberNotes = { startedAt: performance.now() }
+    this.fibers.set(fiber, notes)
+    fiber.inertia!.catch((error: unknown) => {
+      notes.failure = unloggableFailure(error)
+      this.tell('failure')
+    })
+  }
+
+  private forgetWhenDone(fiber: Fiber): void {
+    // One whose own clean-up broke down is kept, so that its effects can still be undone.
+    if (fiber.inertia) fiber.inertia.then(() => this.forgetWhenDone(fiber), () => {})
+    else this.fibers.delete(fiber)
+  }
+}
