@@ -1,4 +1,11 @@
-export { BootError } from './report/boot-error.ts'
-export type { Position, Problem } from './report/problem.ts'
+// Re-exported so that a consumer's TypeScript sees `ctx.loader`.
+export type { Loader } from '@cordisjs/plugin-loader'
+export { assertEntriesLoaded } from './boot/assert.ts'
+export { boot, type BootOptions } from './boot/boot.ts'
+export { resolveConfigPath } from './config/path.ts'
 export type { LoadedEnv } from './env/gather.ts'
 export { loadEnv, type LoadEnvOptions } from './env/load.ts'
+export type { FailLoudProcess } from './process/exit.ts'
+export { installFailLoud } from './process/fail-loud.ts'
+export { BootError } from './report/boot-error.ts'
+export type { Position, Problem } from './report/problem.ts'

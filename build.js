@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
-import { defineConfig } from 'rolldown'
+import { build } from 'rolldown'
 
 const filesIn = (dir, ending) => existsSync(dir) ? readdirSync(dir).filter((name) => name.endsWith(ending)).map((name) => `${dir}/${name}`) : []
 
@@ -17,7 +17,7 @@ const builtInConfigs = {
 }
 
 // Our code is bundled because each file on the start-up path costs time. Dependencies stay outside.
-export default defineConfig({
+await build({
   input: Object.fromEntries(entries.map((file) => [file.slice(0, -'.ts'.length), file])),
   external: /^[^./\0]/,
   platform: 'node',

@@ -1,0 +1,17 @@
+#!/usr/bin/env node
+import { assertEntriesLoaded, boot, installFailLoud, loadEnv, resolveConfigPath } from '../src/index.ts'
+import { ownProcess } from '../src/process/index.ts'
+
+const name = 'cordis-acp-agent'
+
+installFailLoud(name)
+const launch = await ownProcess(name, {
+  agent: true,
+  defaultConfig: new URL('acp-agent.cordis.yml', import.meta.url),
+  summary: 'Speak the Agent Client Protocol on stdin and stdout.',
+})
+const config = resolveConfigPath(launch.config, launch.snapshotMode)
+const env = loadEnv(name, await launch.envOptions(config))
+const ctx = await boot(name, config, launch.bootOptions(env))
+assertEntriesLoaded(ctx, name)
+launch.ready(ctx)

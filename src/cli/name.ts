@@ -1,0 +1,1 @@
+export const BIN_NAME = 'cordis-boot'

@@ -1,0 +1,51 @@
+import { Exit, type FailLoudProcess, STATUS } from './exit.ts'
+
+interface Installation {
+  exit: Exit
+  users: number
+  remove: () => void
+}
+
+// One for each process, however often it is asked for, so that no failure is printed twice.
+const installations = new WeakMap<FailLoudProcess, Installation>()
+
+/**
+ * Turns an unhandled rejection or exception into one labelled stderr line for each problem, disposes the trees booted
+ * since this call, and exits 1. Returns the function that undoes it.
+ */
+export function installFailLoud(binName: string, proc: FailLoudProcess = process): () => void {
+  const installation = installationFor(binName, proc)
+  let isInstalled = true
+  installation.users++
+  return () => {
+    if (isInstalled && --installation.users === 0) installation.remove()
+    isInstalled = false
+  }
+}
+
+/** The way out of this process, with `installFailLoud` in force. */
+export function exitOf(binName: string, proc: FailLoudProcess): Exit {
+  return installationFor(binName, proc).exit
+}
+
+function installationFor(binName: string, proc: FailLoudProcess): Installation {
+  const existing = installations.get(proc)
+  if (existing) return existing
+  const exit = new Exit(binName, proc)
+  const listeners = Object.entries({
+    unhandledRejection: (reason: unknown) => exit.fail(reason, 'unhandled rejection'),
+    // A rejected top-level await arrives here too.
+    uncaughtException: (error: unknown) => exit.fail(error),
+    exit: (status: unknown) => {
+      if (exit.status === undefined && exit.audit(status as number) !== status) proc.exitCode = STATUS.failure
+    },
+  })
+  const remove = (): void => {
+    for (const [event, listener] of listeners) proc.off(event, listener)
+    exit.booted.stop()
+    installations.delete(proc)
+  }
+  for (const [event, listener] of listeners) proc.on(event, listener)
+  installations.set(proc, { exit, users: 0, remove })
+  return installations.get(proc)!
+}

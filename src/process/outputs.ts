@@ -1,0 +1,65 @@
+export interface Output {
+  write(text: string, written?: () => void): unknown
+  writableLength?: number
+}
+
+/** How long a failing process waits for a reader that does not read. */
+const FLUSH_MS = 10_000
+
+/** `process.exit` drops what a pipe has not taken yet, so writes are counted until they are through. */
+export class Outputs {
+  stdout?: Output
+  private readonly stderr: Output
+  private pending = 0
+  private flushed?: () => void
+  private timer?: NodeJS.Timeout
+  private isOutOfTime = false
+
+  constructor(stderr: Output, stdout?: Output) {
+    this.stderr = stderr
+    this.stdout = stdout
+  }
+
+  print(line: string): void {
+    this.write(this.stderr, line)
+  }
+
+  /** Calls `flushed` once everything written so far is through: at once, if it already is. */
+  flush(flushed: () => void): void {
+    for (const output of [this.stdout, this.stderr]) if (output?.writableLength) this.write(output, '')
+    this.flushed = flushed
+    this.check()
+  }
+
+  limitWait(): void {
+    this.timer ??= setTimeout(() => {
+      this.isOutOfTime = true
+      this.check()
+    }, FLUSH_MS)
+  }
+
+  private write(output: Output, text: string): void {
+    let isThrough = false
+    const written = (): void => {
+      if (isThrough) return
+      isThrough = true
+      this.pending--
+      this.check()
+    }
+    this.pending++
+    try {
+      // A writer that takes no callback has done its work when it returns.
+      if (output.write(text, written) !== false && output.write.length < 2 && !output.writableLength) written()
+    } catch {
+      written()
+    }
+  }
+
+  private check(): void {
+    const { flushed } = this
+    if (!flushed || (this.pending > 0 && !this.isOutOfTime)) return
+    this.flushed = undefined
+    clearTimeout(this.timer)
+    flushed()
+  }
+}

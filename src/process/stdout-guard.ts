@@ -1,0 +1,36 @@
+import { Writable } from 'node:stream'
+import type { Exit } from './exit.ts'
+
+export type RealStdout = Writable & { bytesWritten: number; isTTY?: boolean }
+
+/**
+ * Sends whatever is written through `console` or `process.stdout` to stderr, for good, and returns the real stdout.
+ * It cannot catch `fs.writeSync(1)`, native code, or a child process that inherits stdout.
+ */
+export function guardStdout(exit: Exit, { stdout, stderr }: Pick<NodeJS.Process, 'stdout' | 'stderr'>): RealStdout {
+  const write = stdout.write.bind(stdout)
+  const real: RealStdout = Object.assign(new Writable({
+    write(chunk: Buffer, _encoding, written) {
+      real.bytesWritten += chunk.length
+      // A failed write is the error of `process.stdout`, where it is already listened for.
+      write(chunk, () => written())
+    },
+  }), { bytesWritten: 0 })
+
+  // Always true, because stderr's "drain" would never reach a writer that waits for it on stdout.
+  stdout.write = (...args: unknown[]) => {
+    stderr.write(...args as [string])
+    return true
+  }
+  stdout.end = (...args: unknown[]) => {
+    const ended = args.find((arg) => typeof arg === 'function') as (() => void) | undefined
+    stdout.write(args[0] === ended ? '' : args[0] as string, () => {
+      // `pipeline` waits for this.
+      stdout.emit('finish')
+      ended?.()
+    })
+    return stdout
+  }
+  exit.outputs.stdout = real
+  return real
+}
