@@ -1,0 +1,40 @@
+import type { Launcher } from '../../launcher.ts'
+import { describeCause } from '../../report/cause.ts'
+import { escapeControls } from '../../report/escape.ts'
+import type { Conversation } from '../conversation.ts'
+import type { StopReason } from '../model.ts'
+import { write } from '../serve.ts'
+
+const CUT_SHORT: Partial<Record<StopReason, string>> = {
+  max_tokens: "the answer was cut short at the model's token limit",
+  refusal: 'the model refused to answer',
+}
+
+/** Streams one answer to stdout and ends its line. After a failure it says why on stderr, and gives false. */
+export async function printAnswer(
+  launcher: Launcher, conversation: Conversation, prompt: string, signal: AbortSignal,
+): Promise<boolean> {
+  const { stdout } = launcher
+  let last = ''
+  function print(piece: string): Promise<void> {
+    last = piece
+    return write(stdout, stdout.isTTY ? forTerminal(piece) : piece, signal)
+  }
+
+  try {
+    const stop = await conversation.ask(prompt, signal, print)
+    // An empty answer still takes a line, so that a pipe's answers line up with its prompts.
+    if (!last.endsWith('\n') && (last || !signal.aborted)) await print('\n')
+    const note = CUT_SHORT[stop]
+    if (note) launcher.warn(`warning: ${note}`)
+    return true
+  } catch (error) {
+    if (last && !last.endsWith('\n')) await print('\n')
+    launcher.warn(describeCause(error))
+    return false
+  }
+}
+
+function forTerminal(text: string): string {
+  return text.replaceAll('\r', '').replace(/[^\n\t]+/g, escapeControls)
+}

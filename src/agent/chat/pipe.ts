@@ -1,0 +1,15 @@
+import type { Launcher } from '../../launcher.ts'
+import type { Conversation } from '../conversation.ts'
+import { LINE_TOO_LONG, readLines } from '../input.ts'
+import { printAnswer } from './answer.ts'
+
+/** One answer for each line, in order. The first failure ends the process, unless someone is typing the lines. */
+export async function chatInPipe(launcher: Launcher, conversation: Conversation, disposed: AbortSignal): Promise<void> {
+  let number = 0
+  for await (const { text, isTooLong } of readLines(launcher.stdin, disposed)) {
+    number++
+    if (isTooLong) launcher.warn(`line ${number} of the input ${LINE_TOO_LONG}`)
+    else if (!text.trim() || (await printAnswer(launcher, conversation, text, disposed))) continue
+    if (!launcher.stdin.isTTY) return launcher.exit(1)
+  }
+}

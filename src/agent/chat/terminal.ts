@@ -1,0 +1,67 @@
+import { createInterface } from 'node:readline'
+import { PassThrough } from 'node:stream'
+import type { ReadStream } from 'node:tty'
+import type { Launcher } from '../../launcher.ts'
+import type { Conversation } from '../conversation.ts'
+import { readChunks } from '../input.ts'
+import { printAnswer } from './answer.ts'
+
+const CTRL_C = '\x03'
+const INTERRUPTED = 130
+// Node 20's readline garbles several keys at once in the middle of a line, and is slow to take a long paste key by key.
+const ONE_KEY = /^(?:\r\n|.)/su
+const LONG_PASTE = /^\P{Cc}{100,10000}/u
+
+/** Keys typed during an answer wait for the next prompt, so that they never land in the middle of it. */
+export async function chatOnTerminal(launcher: Launcher, conversation: Conversation, disposed: AbortSignal): Promise<void> {
+  const { stdin, stdout } = launcher
+  const keys = Object.assign(new PassThrough(), { setRawMode: (isRaw: boolean) => (stdin as ReadStream).setRawMode(isRaw) })
+  const editor = createInterface({ input: keys, output: stdout, terminal: true, prompt: '> ', historySize: 1000 })
+  const left = new AbortController()
+  const over = AbortSignal.any([disposed, left.signal])
+  let typedAhead = ''
+  let turn: AbortController | undefined
+  let answered: Promise<void> | undefined
+
+  function feedEditor(): void {
+    while (typedAhead && !turn && !over.aborted) {
+      const [typed] = (editor.cursor === editor.line.length && LONG_PASTE.exec(typedAhead)) || ONE_KEY.exec(typedAhead)!
+      typedAhead = typedAhead.slice(typed.length)
+      // Emitted rather than written, so that a finished line has started its turn before the loop goes on.
+      keys.emit('data', typed)
+    }
+  }
+
+  async function answer(prompt: string): Promise<void> {
+    turn = new AbortController()
+    await printAnswer(launcher, conversation, prompt, AbortSignal.any([over, turn.signal]))
+    turn = undefined
+    if (!over.aborted) editor.prompt()
+    feedEditor()
+  }
+
+  function leave(status: number): void {
+    left.abort()
+    launcher.exit(status)
+  }
+  const leaveAtCtrlD = (): void => leave(0)
+
+  editor.on('line', (line) => (line.trim() ? (answered = answer(line)) : editor.prompt()))
+  editor.on('SIGINT', () => leave(INTERRUPTED)).on('close', leaveAtCtrlD).prompt()
+  try {
+    const decoder = new TextDecoder()
+    for await (const chunk of readChunks(stdin, over)) {
+      typedAhead += decoder.decode(chunk, { stream: true })
+      if (turn && typedAhead.includes(CTRL_C)) {
+        typedAhead = typedAhead.slice(typedAhead.indexOf(CTRL_C) + 1)
+        turn.abort()
+      }
+      feedEditor()
+    }
+    const isAtPrompt = !turn
+    while (turn) await answered
+    if (isAtPrompt) stdout.write('\n')
+  } finally {
+    editor.off('close', leaveAtCtrlD).close()
+  }
+}

@@ -1,0 +1,16 @@
+import type { Context } from 'cordis'
+import { createApp } from '../acp/app.ts'
+import { serveOnStdio } from '../acp/stdio.ts'
+import { serveWhenReady } from '../serve.ts'
+import { settings } from '../settings.ts'
+
+export type { Message, Model, StopReason } from '../model.ts'
+
+export const name = 'acp'
+export const inject = ['launcher', 'model']
+export const Config = settings({})
+
+/** An Agent Client Protocol server on stdin and stdout. */
+export function apply(ctx: Context): void {
+  serveWhenReady(ctx, (disposed) => serveOnStdio(createApp(ctx, disposed), ctx.launcher, disposed))
+}

@@ -1,0 +1,18 @@
+import type { Context } from 'cordis'
+import { chatInPipe } from '../chat/pipe.ts'
+import { Conversation } from '../conversation.ts'
+import { serveWhenReady } from '../serve.ts'
+import { settings } from '../settings.ts'
+
+export type { Message, Model, StopReason } from '../model.ts'
+
+export const name = 'chat'
+export const inject = ['launcher', 'model']
+export const Config = settings({})
+
+/** A chat on stdin and stdout. */
+export async function apply(ctx: Context): Promise<void> {
+  const { launcher } = ctx
+  const chat = launcher.stdin.isTTY && launcher.stdout.isTTY ? (await import('../chat/terminal.ts')).chatOnTerminal : chatInPipe
+  serveWhenReady(ctx, (disposed) => chat(launcher, new Conversation(ctx), disposed))
+}

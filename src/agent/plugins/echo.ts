@@ -1,0 +1,25 @@
+import type { Context } from 'cordis'
+import type {} from '../../launcher.ts'
+import type {} from '../model.ts'
+import { inPieces } from '../pieces.ts'
+import { flag, settings } from '../settings.ts'
+
+export const name = 'echo'
+export const inject = ['launcher']
+export const provide = 'model'
+export const Config = settings({ quiet: flag })
+
+const HOW_TO_CONFIGURE = 'no model is configured, so answers echo the prompt; '
+  + 'set OPENAI_BASE_URL and OPENAI_MODEL, and OPENAI_API_KEY if the server needs one'
+
+/** A model that answers with the prompt. */
+export function apply(ctx: Context, { quiet }: { quiet: boolean }): void {
+  const { launcher } = ctx
+  // Not before then: a failed boot prints its problems and nothing else.
+  if (!quiet) void launcher.ready.then(() => launcher.warn(HOW_TO_CONFIGURE))
+  ctx.provide('model', {
+    async *reply(messages) {
+      yield* inPieces(messages.at(-1)!.content)
+    },
+  })
+}

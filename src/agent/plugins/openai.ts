@@ -1,0 +1,25 @@
+import type { Context } from 'cordis'
+import { rememberSecret } from '../../report/secrets.ts'
+import type {} from '../model.ts'
+import type { Endpoint } from '../openai/config.ts'
+import { assertNothingLeaks } from '../openai/trust.ts'
+
+export { Config } from '../openai/config.ts'
+
+export const name = 'openai'
+export const inject = ['launcher']
+export const provide = 'model'
+
+/** A model behind any OpenAI-compatible chat completions endpoint. */
+export function apply(ctx: Context, endpoint: Endpoint): void {
+  if (endpoint.apiKey) rememberSecret(endpoint.apiKey)
+  assertNothingLeaks(ctx.launcher, endpoint)
+  const lifetime = new AbortController()
+  ctx.effect(() => () => lifetime.abort())
+  ctx.provide('model', {
+    async *reply(messages, signal) {
+      const { streamAnswer } = await import('../openai/stream.ts')
+      return yield* streamAnswer(endpoint, messages, AbortSignal.any([signal, lifetime.signal]))
+    },
+  })
+}

@@ -1,0 +1,35 @@
+import type { Context } from 'cordis'
+import { displayPath } from '../../report/problem.ts'
+import { excerpt } from '../excerpt.ts'
+import type {} from '../model.ts'
+import { inPieces } from '../pieces.ts'
+import { Matcher } from '../snapshot/match.ts'
+import { readRecording } from '../snapshot/read.ts'
+
+export { Config } from '../snapshot/read.ts'
+
+export const name = 'replay'
+export const inject = ['launcher']
+export const provide = 'model'
+
+/** A model that answers from a recording. */
+export function apply(ctx: Context, { file }: { file: string }): void {
+  const { turns } = readRecording(ctx.launcher, file, 'make one with CORDIS_SNAPSHOT=record, or name one in CORDIS_SNAPSHOT_FILE')
+  const matcher = new Matcher(turns)
+
+  function notRecorded(prompt: string): Error {
+    const how = matcher.withPrompt(prompt).length > 0 ? ' at this point of a conversation' : ''
+    const what = `the prompt "${excerpt(prompt, 80)}" was not recorded${how} in ${displayPath(file)}`
+    return new Error(`${what}; record it with CORDIS_SNAPSHOT=record`)
+  }
+
+  ctx.provide('model', {
+    async *reply(messages) {
+      const turn = matcher.take(messages)
+      if (!turn) throw notRecorded(messages.at(-1)!.content)
+      yield* inPieces(turn.answer)
+      if (turn.error !== undefined) throw new Error(turn.error)
+      return turn.stop
+    },
+  })
+}

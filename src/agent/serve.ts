@@ -1,0 +1,21 @@
+import { once } from 'node:events'
+import type { Writable } from 'node:stream'
+import type { Context } from 'cordis'
+import type {} from '../launcher.ts'
+
+/** Runs `server` once the whole boot has succeeded. Disposing the plugin aborts it, and waits for it to end. */
+export function serveWhenReady(ctx: Context, server: (disposed: AbortSignal) => Promise<void>): void {
+  const lifetime = new AbortController()
+  const { signal } = lifetime
+  const served = Promise.race([ctx.launcher.ready, once(signal, 'abort')]).then(() => (signal.aborted ? undefined : server(signal)))
+  ctx.launcher.hold(served)
+  ctx.effect(() => async () => {
+    lifetime.abort()
+    await Promise.allSettled([served])
+  })
+}
+
+/** Waits for a slow reader, until `signal` aborts. A broken pipe is the launcher's business. */
+export async function write(stdout: Writable, text: string, signal: AbortSignal): Promise<void> {
+  if (!stdout.write(text)) await Promise.allSettled([once(stdout, 'drain', { signal })])
+}

@@ -1,0 +1,126 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import { PassThrough, Readable, Writable } from 'node:stream'
+import { client, ndJsonStream } from '@agentclientprotocol/sdk'
+import { Context } from 'cordis'
+import { onTestFinished, vi } from 'vitest'
+
+export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 })
+
+/** A real context with a launcher whose streams the test holds. */
+export function host({ stdinIsTTY = false, stdoutIsTTY = false, origins = {} } = {}) {
+  const ctx = new Context()
+  const stdin = Object.assign(new PassThrough(), { isTTY: stdinIsTTY, setRawMode: vi.fn() })
+  const stdout = Object.assign(new PassThrough(), { isTTY: stdoutIsTTY })
+  const seen = { stdout: '', warnings: [], exits: [] }
+  const held = []
+  let becomeReady
+  const ready = new Promise((resolve) => (becomeReady = resolve))
+  stdout.on('data', (bytes) => (seen.stdout += bytes))
+  ctx.provide('launcher', {
+    name: 'agent',
+    ready,
+    stdin,
+    stdout,
+    warn: (message) => seen.warnings.push(message),
+    projectOrigin: (name) => origins[name],
+    hold: (work) => held.push(work),
+    exit: (status = 0) => seen.exits.push(status),
+  })
+  onTestFinished(() => ctx.fiber.dispose())
+  return {
+    ctx,
+    stdin,
+    stdout,
+    seen,
+    becomeReady,
+    /** Ends the input, and waits as the launcher would. */
+    async finish(input?) {
+      stdin.end(input)
+      await Promise.all(held)
+      await new Promise(setImmediate)
+      return seen
+    },
+  }
+}
+
+/** Mounts each `[plugin, config]` or plugin in order, and declares the boot done. */
+export async function start(plugins, options?) {
+  const app = host(options)
+  const fibers = []
+  for (const entry of plugins) fibers.push(await app.ctx.plugin(...[entry].flat()))
+  app.becomeReady()
+  return { ...app, fibers }
+}
+
+/** The problem with which a plugin refuses to start. */
+export function refusalOf(plugin, config, options?) {
+  return start([[plugin, config]], options).then(() => undefined, (error) => error.problems[0])
+}
+
+export const modelOf = (reply) => ({ apply: (ctx) => void ctx.provide('model', { reply }) })
+
+/** Answers "wait" with one word and then nothing, whatever its signal says, and any other prompt with the whole history. */
+export function historyModel() {
+  const signals = []
+  const plugin = modelOf(async function* (messages, signal) {
+    signals.push(signal)
+    const prompt = messages.at(-1).content
+    if (prompt === 'fail') throw new Error('out of credit')
+    if (prompt !== 'wait') return yield `[${messages.map(({ content }) => content).join('|')}]`
+    yield 'thinking'
+    await new Promise(() => {})
+  })
+  return { plugin, signals }
+}
+
+/** The SDK's own client, initialized. */
+export async function connect(stdin, stdout, clientCapabilities = {}) {
+  const updates = []
+  const bytes = stdout.pipe(new PassThrough())
+  const { agent } = client({ name: 'test' })
+    .onNotification('session/update', ({ params }) => void updates.push(params))
+    .connect(ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(bytes)))
+  const initialized = await agent.request('initialize', { protocolVersion: 1, clientCapabilities })
+
+  async function session(params = {}) {
+    const { sessionId } = await agent.request('session/new', { cwd: process.cwd(), mcpServers: [], ...params })
+    const said = (from = 0) => updates.slice(from)
+      .filter((sent) => sent.sessionId === sessionId)
+      .map(({ update }) => update.content?.text).join('')
+    async function ask(prompt, options?) {
+      const from = updates.length
+      const blocks = typeof prompt === 'string' ? [{ type: 'text', text: prompt }] : prompt
+      const { stopReason } = await agent.request('session/prompt', { sessionId, prompt: blocks }, options)
+      return { stopReason, text: said(from) }
+    }
+    return { sessionId, said, ask, cancel: () => agent.notify('session/cancel', { sessionId }) }
+  }
+  return { agent, updates, initialized, session }
+}
+
+export const request = (id, method, params) => `${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`
+export const initialize = (id) => request(id, 'initialize', { protocolVersion: 1 })
+export const jsonLines = (text) => text.split('\n').filter(Boolean).map((line) => JSON.parse(line))
+
+export const event = (data) => `data: ${typeof data === 'string' ? data : JSON.stringify(data)}\n\n`
+export const delta = (content, finish_reason = null) => event({ choices: [{ delta: { content }, finish_reason }] })
+export const openStream = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' })
+export const streams = (...events) => (response) => openStream(response).end(events.join(''))
+export const answers = (text) => streams(delta(text), delta(undefined, 'stop'), event('[DONE]'))
+
+/** A loopback endpoint. Each handler takes one request, and the last takes the rest. */
+export async function endpoint(...handlers) {
+  const requests = []
+  const server = createServer(async (incoming, response) => {
+    const body = JSON.parse(Buffer.concat(await incoming.toArray()).toString())
+    requests.push({ url: incoming.url, headers: incoming.headers, body, closed: once(response, 'close') })
+    const handle = handlers[requests.length - 1] ?? handlers.at(-1)
+    handle(response)
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  const close = () => new Promise((resolve) => server.close(resolve).closeAllConnections())
+  onTestFinished(close)
+  const { port } = server.address()
+  return { port, baseUrl: `http://127.0.0.1:${port}/v1`, requests, close }
+}
