@@ -30,12 +30,15 @@ export interface EnvDeclarations<Values = Record<string, unknown>> {
 const KEYS = ['prefix', 'variables', 'checksums']
 
 /** Throws if the definition itself is at fault. */
-export function defineEnv<V extends Variables = Record<never, never>>(definition: EnvDefinition<V>): EnvDeclarations<{ [K in keyof V]: ValueOf<V[K]> }> {
+export function defineEnv<V extends Variables = Record<never, never>>(
+  definition: EnvDefinition<V>,
+): EnvDeclarations<{ [K in keyof V]: ValueOf<V[K]> }> {
   const { prefix, variables = {}, checksums = {} } = definition
   const stray = Object.keys(definition).find((key) => !KEYS.includes(key))
   if (stray) throw new TypeError(`defineEnv has no option "${stray}"; ${didYouMean(stray, KEYS) ?? `it takes ${KEYS.join(', ')}`}`)
   checkChecksums(checksums)
-  const fields = Object.freeze(Object.fromEntries(Object.entries<Variables[string]>(variables).map(([name, given]) => [name, fieldOf(name, given)])))
+  const entries = Object.entries<Variables[string]>(variables).map(([name, given]) => [name, fieldOf(name, given)] as const)
+  const fields = Object.freeze(Object.fromEntries(entries))
   const parse = (env: Environment): ParsedEnv<never> => {
     const resolved = resolveDeclared(fields, [{ name: 'environment', values: env }])
     const problems = [...resolved.problems, ...undeclared([prefix], fields, resolved)]

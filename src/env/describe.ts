@@ -22,6 +22,7 @@ export function describeDeclarations({ variables }: EnvDeclarations): VariableDe
     const text = field.default?.text
     const secret = isSecret(name, field)
     const isShown = !secret && !/:\/\/[^\s/:@]*:[^\s/]+@/.test(text ?? '')
-    return { name, type, expects, required, secret, description, hasDefault: Boolean(field.default ?? field.derive), default: isShown ? text : undefined }
+    const hasDefault = Boolean(field.default ?? field.derive)
+    return { name, type, expects, required, secret, description, hasDefault, default: isShown ? text : undefined }
   })
 }

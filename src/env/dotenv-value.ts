@@ -15,7 +15,8 @@ export interface ScannedValue {
 
 export const ASSIGNMENT = /^\s*(?:export\s+)?(\w[\w.-]*)\s*=(.*)$/s
 const LIKELY_ASSIGNMENT = /^(?:export )?[A-Z][A-Z\d_]*=(?!=|["'`]?$)/
-const WINDOWS_PATH = /^(?:[A-Za-z]:|\.\.?|%\w+%|\\\\[\w.$?-]+)\\(?!\\)/
+export const WINDOWS_PATH = /^(?:[A-Za-z]:|\.\.?|%\w+%|\\\\[\w.$?-]+)\\(?!\\)/
+const ESCAPE = /\\(?:u(?!0000)([\dA-Fa-f]{4})|(.))/gs
 const ESCAPES: Record<string, string> = { 'n': '\n', 'r': '\r', '"': '"', '\\': '\\', '$': LITERAL_DOLLAR }
 const SINGLE_QUOTE_IT = 'put the value in single quotes'
 
@@ -95,12 +96,16 @@ function unquote(body: string, quote: string, holdsBareQuotes: boolean): Omit<Sc
   }
   // Whoever leaves quotes bare, or writes a Windows path, is not using escapes.
   if (quote !== '"' || holdsBareQuotes || WINDOWS_PATH.test(body)) return { template }
-  const escaped = Array.from(body.matchAll(/\\(.)/gs), (match) => match[1]).join('')
+  const escaped = Array.from(body.matchAll(ESCAPE), (match) => match[2]).join('')
   if (/[nr]/.test(escaped) && /[^\Wnrt]/.test(escaped)) {
     const message = 'mixes \\n or \\r with other backslashes, so all are kept as written'
     return { template, doubt: { code: 'env-backslash', message, hint: `${SINGLE_QUOTE_IT}, or double the backslashes that are text` } }
   }
-  return { template: body.replace(/\\(.)/gs, (whole, char: string) => ESCAPES[char] ?? whole) }
+  return { template: body.replace(ESCAPE, unescape) }
+}
+
+function unescape(whole: string, hex: string | undefined, char: string): string {
+  return hex ? String.fromCharCode(parseInt(hex, 16)).replace('$', LITERAL_DOLLAR) : ESCAPES[char] ?? whole
 }
 
 function quotesIn(line: string, quote: string, hasEscapes: boolean): number[] {

@@ -85,7 +85,8 @@ function url<O extends boolean = false>(options: Options<string, O, { protocols?
 }
 
 function path<O extends boolean = false>(options: Options<string, O> = {}): FieldOf<string, O> {
-  return presetField({ type: 'path', expects: 'a path', json: { type: 'string' }, parse: (raw) => resolve(expandHome(raw, process.env)) }, options)
+  const parse = (raw: string): string => resolve(expandHome(raw, process.env))
+  return presetField({ type: 'path', expects: 'a path', json: { type: 'string' }, parse }, options)
 }
 
 /** Presets for `defineEnv`. A variable with no `default` is required, unless it is `optional`. */

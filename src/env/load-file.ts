@@ -15,14 +15,16 @@ export function loadFile(file: string): Problem[] {
   try {
     if ('bytes' in read && !read.isPipe && problems.length === 0 && nodeAgrees(read.bytes, assignments)) process.loadEnvFile(file)
   } catch (cause) {
-    more.add({ code: 'env-file-unreadable', severity: 'warning', message: `Node failed to load this file: ${describeCause(cause)}`, position: { file } })
+    const message = `Node failed to load this file: ${describeCause(cause)}`
+    more.add({ code: 'env-file-unreadable', severity: 'warning', message, position: { file } })
   }
   for (const [name, { value }] of assignments) if (isSecretName(name)) rememberSecret(value)
   for (const [name, { value, line, template }] of fresh) {
     addVariable(name, value, file)
     if (template === undefined) continue
     const hint = 'give loadEnv an options object to expand it, or put the value in single quotes'
-    more.add({ code: 'env-not-expanded', severity: 'warning', message: `${name} holds a "\${" that stays as written`, hint, position: { file, line } })
+    const message = `${name} holds a "\${" that stays as written`
+    more.add({ code: 'env-not-expanded', severity: 'warning', message, hint, position: { file, line } })
   }
   return [...problems, ...more.all()].map((problem) => ({ ...problem, severity: 'warning' }))
 }

@@ -1,6 +1,7 @@
 import { escapeControls, oneLine } from '../report/escape.ts'
 import type { EnvDeclarations } from './define.ts'
 import { describeDeclarations, type VariableDescription } from './describe.ts'
+import { WINDOWS_PATH } from './dotenv-value.ts'
 
 export const DECLARATION_FORMATS = ['json-schema', 'example', 'markdown'] as const
 export type DeclarationFormat = typeof DECLARATION_FORMATS[number]
@@ -15,8 +16,11 @@ export function renderDeclarations(declarations: EnvDeclarations, format: Declar
 /** Text as a `.env` value that reads back the same, with or without expansion. */
 export function quoteValue(value: string): string {
   if (/^[\w.,:/@+-]*$/.test(value)) return value
-  if (!/['\r\n]/.test(value)) return `'${value}'`
-  return `"${value.replace(/["\\$]/g, '\\$&').replaceAll('\n', '\\n').replaceAll('\r', '\\r')}"`
+  if (!value.includes("'") && escapeControls(value) === value) return `'${value}'`
+  const escaped = escapeControls(value.replace(/["\\$]/g, '\\$&').replaceAll('\n', '\\n').replaceAll('\r', '\\r'))
+  if (!WINDOWS_PATH.test(escaped)) return `"${escaped}"`
+  // What starts like a Windows path would be read without escapes, so its first character goes by number.
+  return `"\\u00${value.charCodeAt(0).toString(16)}${escaped.replace(/^\\?./, '')}"`
 }
 
 function jsonSchema(declarations: EnvDeclarations, variables: readonly VariableDescription[]): object {

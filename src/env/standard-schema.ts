@@ -24,7 +24,8 @@ function validate(schema: StandardSchemaV1, text: string | undefined): Reading<u
     const result = schema['~standard'].validate(text)
     if ('then' in result) {
       result.catch(() => {})
-      return { complaint: 'has an asynchronous schema', hint: 'use a synchronous one, and check the rest in a plugin' }
+      // zod also answers with a promise when a transform throws.
+      return { complaint: 'is not valid, or its schema is asynchronous', hint: 'a schema must answer at once, and without throwing' }
     }
     return result.issues ? { complaint: 'is not valid', detail: result.issues.map((issue) => issue.message).join(', ') } : result
   } catch (thrown) {

@@ -1,0 +1,157 @@
+import { execFileSync } from 'node:child_process'
+import { closeSync, constants, mkdirSync, openSync, readFileSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { defineEnv, field } from '../../src/env/index.ts'
+import { BootError, loadEnv } from '../../src/index.ts'
+import { maskSecrets } from '../../src/report/secrets.ts'
+import { projectRoot, scratch, writeFiles } from '../support/scratch.ts'
+import { isolateProcessEnv } from './support.ts'
+
+isolateProcessEnv()
+
+const fixture = (name) => readFileSync(join(projectRoot, 'fixtures/dotenv', name))
+const expected = JSON.parse(fixture('expected.json').toString())
+
+function warningsOf(dir) {
+  const lines = []
+  loadEnv('app', dir, (line) => lines.push(line))
+  return lines
+}
+
+describe('with a folder', () => {
+  it.each(Object.entries(expected))('reads %s', (name, { why, values, absent, warns }) => {
+    const lines = warningsOf(scratch({ '.env': fixture(`${name}.env`) }))
+    expect({ ...process.env }, why).toMatchObject(values)
+    expect(Object.keys(process.env).filter((key) => absent.includes(key) || !/^\w+$/.test(key)), why).toEqual([])
+    expect(lines.length > 0, why).toBe(warns)
+    for (const line of lines) expect(line).toMatch(/^app: .*\.env:\d+: warning: .*\n$/)
+  })
+
+  it('lets an existing variable win, even an empty one', () => {
+    Object.assign(process.env, { A: 'shell', B: '' })
+    warningsOf(scratch({ '.env': 'A=file\nB=file\nconstructor=file' }))
+    expect({ ...process.env }).toMatchObject({ A: 'shell', B: '', constructor: 'file' })
+  })
+
+  it('masks a secret that the shell shadows', () => {
+    process.env.API_TOKEN = 'from-the-shell'
+    warningsOf(scratch({ '.env': 'API_TOKEN=stale-in-the-file' }))
+    expect(maskSecrets('stale-in-the-file')).toBe('***')
+  })
+
+  it('leaves to Node only a file that Node reads right', () => {
+    const native = vi.spyOn(process, 'loadEnvFile')
+    const clean = scratch({ '.env': 'A=1\n' })
+    warningsOf(clean)
+    warningsOf(scratch({ '.env': 'B="say \\"hi\\""\n' }))
+    expect(native.mock.calls).toEqual([[join(clean, '.env')]])
+  })
+
+  it('warns when Node fails to load the file', () => {
+    vi.spyOn(process, 'loadEnvFile').mockImplementation(() => { throw new Error('gone') })
+    expect(warningsOf(scratch({ '.env': 'A=1\n' }))).toEqual([expect.stringContaining('Node failed to load this file: gone')])
+  })
+
+  it('says nothing when there is no file', () => {
+    expect(warningsOf(scratch())).toEqual([])
+  })
+
+  it.each([
+    ['is a directory', (file) => mkdirSync(file)],
+    ['is a link to a file that does not exist', (file) => symlinkSync('nowhere', file)],
+    ['is a pipe that nothing writes to', (file) => execFileSync('mkfifo', [file])],
+    ['is larger than the limit of 1 MiB', (file) => writeFiles('/', { [file]: `A=${'x'.repeat(1 << 20)}` })],
+  ])('gives one warning if the file %s', (reason, make) => {
+    const dir = scratch()
+    make(join(dir, '.env'))
+    expect(warningsOf(dir)).toEqual([expect.stringContaining(`.env: warning: this file ${reason}`)])
+  })
+
+  it('reads a pipe once', () => {
+    const dir = scratch()
+    execFileSync('mkfifo', [join(dir, '.env')])
+    // A pipe keeps what was written for as long as one end is open.
+    const held = openSync(join(dir, '.env'), constants.O_RDONLY | constants.O_NONBLOCK)
+    onTestFinished(() => closeSync(held))
+    writeFiles(dir, { '.env': 'A=piped\n' })
+    const native = vi.spyOn(process, 'loadEnvFile').mockReturnValue()
+    expect(warningsOf(dir)).toEqual([])
+    expect(process.env.A).toBe('piped')
+    expect(native).not.toHaveBeenCalled()
+  })
+
+  it('uses the working directory and stderr by default', () => {
+    vi.spyOn(process, 'cwd').mockReturnValue(scratch({ '.env': 'oops' }))
+    const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true)
+    loadEnv('app')
+    expect(write.mock.calls).toEqual([['app: .env:1: warning: this line is skipped; write NAME=value, or start a comment with #\n']])
+  })
+
+  it('does not throw when warn does', () => {
+    loadEnv('app', scratch({ '.env': 'oops\nA=1' }), () => { throw new Error('closed') })
+    expect(process.env.A).toBe('1')
+  })
+})
+
+describe('with options', () => {
+  const declarations = defineEnv({
+    variables: {
+      PORT: field.integer({ default: 8080 }),
+      WORKERS: field.integer({ optional: true }),
+      SEED: field.text({ secret: true, optional: true }),
+      SALT: field.text({ secret: true, optional: true }),
+    },
+  })
+
+  it('applies values, defaults and computed values', () => {
+    const cwd = scratch({ '.env': 'URL=http://h:${PORT}' })
+    const env = loadEnv('app', { cwd, declarations, config: join(cwd, 'cordis.yml') })
+    expect({ ...process.env }).toMatchObject({ URL: 'http://h:8080', PORT: '8080', CORDIS_APP_NAME: 'app', CORDIS_CONFIG_DIR: cwd })
+    expect(env.values).toEqual({ ...process.env })
+  })
+
+  it('warns of an invalid optional variable, and replaces or removes it', () => {
+    Object.assign(process.env, { PORT: '12abc', WORKERS: 'many' })
+    const warn = vi.fn()
+    loadEnv('app', { cwd: scratch(), declarations, warn })
+    expect([process.env.PORT, process.env.WORKERS]).toEqual(['8080', undefined])
+    expect(warn.mock.calls.flat()).toEqual([
+      'app: warning: PORT in the launch environment must be a whole number, so its default is used\n',
+      'app: warning: WORKERS in the launch environment must be a whole number, so it is left unset\n',
+    ])
+  })
+
+  it('throws all fatal problems at once, and applies nothing', () => {
+    const required = defineEnv({ variables: { A: field.integer(), B: field.text() } })
+    const load = () => loadEnv('app', { cwd: scratch({ '.env': 'A=x\nC=1' }), declarations: required })
+    expect(load).toThrow(BootError)
+    expect(load).toThrow(/\.env:1: A must be a whole number\napp: B is not set, but is required/)
+    expect(process.env.C).toBeUndefined()
+  })
+
+  it('masks declared secrets, and the values that they shadow', () => {
+    loadEnv('app', { cwd: scratch({ '.env': 'SEED=older-value', '.env.local': 'SEED=newer-value' }), declarations })
+    expect(maskSecrets('older-value newer-value')).toBe('*** ***')
+  })
+
+  it('sees edits and removals when called again, with true origins', () => {
+    process.env.KEPT = 'shell'
+    const cwd = scratch({ '.env': 'A=1\nGONE=1\nOWN=1' })
+    loadEnv('app', { cwd, overrides: { KEPT: 'flag' } })
+    process.env.OWN = 'set by the program'
+    writeFiles(cwd, { '.env': 'A=2' })
+    const { variables } = loadEnv('app', { cwd })
+    expect(variables.A.origin.layer).toBe('project')
+    expect([process.env.A, process.env.GONE, process.env.KEPT, process.env.OWN]).toEqual(['2', undefined, 'shell', 'set by the program'])
+  })
+
+  it('keeps what the one-file form loaded, with its true origin', () => {
+    const [other, cwd] = [scratch({ '.env': 'FAR=1' }), scratch({ '.env': 'NEAR=1', '.env.local': 'NEAR=2' })]
+    loadEnv('app', other)
+    loadEnv('app', cwd)
+    const { variables } = loadEnv('app', { cwd })
+    expect(variables.FAR.origin).toEqual({ layer: 'project', file: join(other, '.env'), line: 1 })
+    expect(process.env.NEAR).toBe('2')
+  })
+})
