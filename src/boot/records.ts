@@ -8,7 +8,8 @@ import { ACTIVE, ancestorsOf, isEntryFiber, liveFibers, LOADING, ownName, PENDIN
 import { fiberFailure, withoutFiber } from './record-failure.ts'
 import { type Tracker, trackerOf } from './tracker.ts'
 
-export type EntryState = 'disabled' | 'importing' | 'waiting' | 'starting' | 'active' | 'failed' | 'stopping' | 'stopped'
+/** `unknown` is for a preview, where only a start could tell. */
+export type EntryState = 'unknown' | 'disabled' | 'importing' | 'waiting' | 'starting' | 'active' | 'failed' | 'stopping' | 'stopped'
 
 /** A plugin that an entry's plugin mounted, at any depth. */
 export interface ChildRecord {

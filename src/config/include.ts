@@ -26,8 +26,13 @@ export interface Inclusion extends Pick<IncludeConfig, 'patches' | 'initial'> {
   place?: Place
 }
 
+/** `path` is a file URL or a plain path. */
 export function includedFile(path: string, dir: string): string {
-  return path.startsWith('file:') ? fileURLToPath(path) : resolve(dir, path)
+  try {
+    return fileURLToPath(path)
+  } catch {
+    return resolve(dir, path)
+  }
 }
 
 /** The checked and patched entries of one file. */

@@ -29,7 +29,8 @@ export interface Outline {
   problems: Problem[]
 }
 
-export function readOutline(configFile: string): Outline {
+/** `evaluate` may fill in the `!!js` expressions of a value. By default none is run. */
+export function readOutline(configFile: string, evaluate = (value: unknown): unknown => value): Outline {
   const outline: Outline = { entries: [], documents: new Map(), problems: [] }
   const isFull = (): boolean => outline.entries.length > CONFIG_LIMITS.entries
 
@@ -47,15 +48,17 @@ export function readOutline(configFile: string): Outline {
 
   function addEntry(options: ConfigEntry, from: Inclusion, parent?: OutlineEntry): void {
     if (isFull()) return
-    const entry = { options, file: from.file, parent, enabled: isEnabled(options, parent), optional: Boolean(options.optional || parent?.optional) }
+    const enabled = parent?.enabled !== false && isEnabled(evaluate(options.disabled), parent)
+    const entry = { options, file: from.file, parent, enabled, optional: Boolean(options.optional || parent?.optional) }
     outline.entries.push(entry)
     if (isFull()) {
       const message = `the config passes the limit of ${CONFIG_LIMITS.entries} entries`
       outline.problems.push({ code: 'config-limit', severity: 'error', message, position: positionOf(placeOf(options)!) })
     }
     for (const member of membersOf(options)) addEntry(member, from, entry)
-    if (!INCLUDE_NAMES.includes(options.name) || entry.enabled === false || !isLiteralInclude(options.config)) return
-    const { path, patches, initial } = options.config
+    const config = INCLUDE_NAMES.includes(options.name) && enabled !== false ? evaluate(options.config) : undefined
+    if (!isLiteralInclude(config)) return
+    const { path, patches, initial } = config
     addFile({ file: includedFile(path, dirname(from.file)), patches, initial, through: [...from.through, from.file], place: placeOf(options) }, entry)
   }
 
@@ -63,20 +66,19 @@ export function readOutline(configFile: string): Outline {
   return outline
 }
 
-function isEnabled({ disabled }: ConfigEntry, parent?: OutlineEntry): boolean | undefined {
-  if (parent?.enabled === false) return false
+function isEnabled(disabled: unknown, parent?: OutlineEntry): boolean | undefined {
   if (isExpression(disabled)) return undefined
   return !disabled && (parent ? parent.enabled : true)
 }
 
 /** An include that waits for a service may name a file which that service has yet to write. */
-function isCertain(entry: OutlineEntry | undefined): boolean {
+export function isCertain(entry: OutlineEntry | undefined): boolean {
   return !entry || (entry.enabled === true && !entry.optional && !entry.options.inject && isCertain(entry.parent))
 }
 
 /** The loader evaluates an include's config, so an expression there can change which entries exist. */
 function isLiteralInclude(config: unknown): config is IncludeConfig {
-  if (!isMap(config) || typeof config.path !== 'string' || config.path.startsWith('file:') && !URL.canParse(config.path)) return false
+  if (!isMap(config) || typeof config.path !== 'string') return false
   const decidesShape = (patch: unknown): boolean => isMap(patch) && [patch, patch.id, patch.name, patch.insert].some(isExpression)
   return ![config.patches].flat().some(decidesShape)
 }

@@ -1,0 +1,108 @@
+import { dirname, join, sep } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { Group, interpolate } from '@cordisjs/plugin-loader'
+import { Context, Inject, type Plugin } from 'cordis'
+import { INCLUDE_NAMES, isGroup, placeOf } from '../config/entry.ts'
+import { isCertain, type Outline, type OutlineEntry, readOutline } from '../config/outline.ts'
+import { positionOf } from '../config/place.ts'
+import { isFatal, type Problem } from '../report/problem.ts'
+import { ConfigTree } from './config-tree.ts'
+import { expressionFailure, type Failure, schemaFailure, startFailure } from './failure.ts'
+import { type Imported, importPlugin, installsOf } from './import-plugin.ts'
+import type { EntryRecord } from './records.ts'
+import { distinct, findProblems } from './rules.ts'
+import { stallOf } from './settle.ts'
+import { waitFor } from './wait.ts'
+
+export interface Preview {
+  outline: Outline
+  /** One for each of the outline's entries, with the module that it resolved to. `provides` is only what a plugin declares. */
+  records: (EntryRecord & { url?: string })[]
+  problems: Problem[]
+}
+
+/** Thrown when an expression reaches for the context, which only a start can give. */
+const NEEDS_A_START = Symbol('needs a start')
+
+/** Finds what `boot` would, short of starting a plugin. It imports modules and runs `!!js`, against `process.env`. */
+export async function previewBoot(configFile: string, timeout: number): Promise<Preview> {
+  const scope = contextFreeScope()
+  const outline = readOutline(configFile, (value) => tryEvaluate(scope, value).value)
+  const sources = { builtins: { include: ConfigTree, group: Group }, installs: installsOf() }
+  const imports = new Map<OutlineEntry, Imported | undefined>()
+  const end = await waitFor(Promise.all(outline.entries.filter(isImportable).map(async (entry) => {
+    imports.set(entry, undefined)
+    imports.set(entry, await importPlugin(entry.options.name, pathToFileURL(join(dirname(entry.file), sep)).href, sources))
+  })), timeout)
+
+  const ids = new Map(outline.entries.map((entry, index) => [entry, String(index)]))
+  const records = outline.entries.map((entry): Preview['records'][number] => ({
+    id: ids.get(entry)!,
+    parent: ids.get(entry.parent!),
+    specifier: String(entry.options.name),
+    get position() {
+      return positionOf(placeOf(entry.options)!)
+    },
+    optional: entry.optional || !isCertain(entry.parent),
+    state: entry.enabled === false ? 'disabled' : imports.has(entry) && !imports.get(entry) ? 'importing' : 'unknown',
+    injects: [],
+    awaits: [],
+    provides: [],
+    children: [],
+    ...examine(entry, imports.get(entry), scope),
+  }))
+  const problems = distinct([...outline.problems, ...findProblems(records, stallOf(end, timeout))])
+  return { outline, records, problems: [...problems.filter(isFatal), ...problems.filter((problem) => !isFatal(problem))] }
+}
+
+function isImportable({ enabled, options }: OutlineEntry): boolean {
+  return enabled === true && typeof options.name === 'string' && options.name.trim() !== ''
+}
+
+function examine(entry: OutlineEntry, imported: Imported | undefined, scope: object): Partial<Preview['records'][number]> {
+  const { options } = entry
+  if (!imported) {
+    const { error } = entry.enabled === undefined && entry.parent?.enabled !== false ? tryEvaluate(scope, options.disabled) : {}
+    return error ? { state: 'failed', failure: expressionFailure('disabled', error) } : {}
+  }
+  if ('failure' in imported) return { ...imported, state: 'failed' }
+  const { url, warning } = imported
+  const plugin = imported.plugin as Plugin
+  let injects: string[] = []
+  let failure: Failure | undefined
+  try {
+    injects = Object.keys(Inject.resolve(options.inject, Inject.resolve(plugin.inject)))
+    failure = isGroup(options) ? undefined : configFailure(entry, plugin, injects, scope)
+  } catch (error) {
+    failure = startFailure(error, options.config)
+  }
+  return { url, warning, injects, provides: [plugin.provide ?? []].flat(), ...(failure && { state: 'failed', failure }) }
+}
+
+function configFailure({ options }: OutlineEntry, plugin: Plugin, injects: readonly string[], scope: object): Failure | undefined {
+  const { value, error, isKnown } = tryEvaluate(scope, options.config)
+  // A name that is unknown now may be a service, or come with one, by the time a plugin that waits is started.
+  const mayWait = injects.length > (INCLUDE_NAMES.includes(options.name) ? 1 : 0)
+  if (error && !(error instanceof ReferenceError && mayWait)) return expressionFailure('config', error)
+  const result = isKnown ? plugin.Config?.['~standard'].validate(value) : undefined
+  return result && 'issues' in result && result.issues ? schemaFailure(result.issues, value) : undefined
+}
+
+function tryEvaluate(scope: object, value: unknown): { value?: unknown; isKnown?: true; error?: unknown } {
+  try {
+    return { value: interpolate(scope, value), isKnown: true }
+  } catch (error) {
+    return { value, error: error === NEEDS_A_START ? undefined : error }
+  }
+}
+
+/** The loader runs an expression inside `with (ctx)`. */
+function contextFreeScope(): object {
+  const ctx = new Context()
+  return new Proxy({}, {
+    has: (_, name) => name in ctx || name === 'ctx' || name === 'loader' || name === 'launcher',
+    get(_, name) {
+      if (name !== Symbol.unscopables) throw NEEDS_A_START
+    },
+  })
+}
