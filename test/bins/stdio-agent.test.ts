@@ -1,0 +1,135 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, it } from 'vitest'
+import { answers, delta, endpoint, openStream } from '../agent/support.ts'
+import { install, projectRoot, scratch } from '../support/scratch.ts'
+import { runBin, startBin, startNode } from '../support/spawn.ts'
+
+const BIN = 'cordis-stdio-agent'
+const KEY = 'sk-test-0123456789'
+const chat = (input, env = {}, cwd = scratch(), args = []) => runBin(BIN, args, { input, env, cwd })
+const using = ({ baseUrl }) => ({ OPENAI_BASE_URL: baseUrl, OPENAI_MODEL: 'small' })
+
+/** Exit 1 with nothing on stdout, and one labelled line that holds `words`. */
+function failure(words) {
+  const line = new RegExp(`^${BIN}: .*${words}.*\\n$`)
+  return { status: 1, stdout: '', stderr: expect.stringMatching(line) }
+}
+
+describe('choosing the model', () => {
+  it('echoes when none is configured, and says how to configure one', async () => {
+    const stderr = expect.stringMatching(/^cordis-stdio-agent: no model is configured.*OPENAI_BASE_URL.*\n$/)
+    expect(await chat('hello\nagain', { OPENAI_API_KEY: '', OPENAI_MODEL: ' ' })).toMatchObject({ status: 0, stdout: 'hello\nagain\n', stderr })
+  })
+
+  it.each([
+    [{ OPENAI_API_KEY: KEY }, 'set OPENAI_BASE_URL.*set OPENAI_MODEL'],
+    [{ OPENAI_BASE_URL: 'http://127.0.0.1:1/v1' }, 'set OPENAI_MODEL'],
+    [{ OPENAI_MODEL: 'small' }, 'set OPENAI_BASE_URL'],
+  ])('refuses half a configuration (%j)', async (env, words) => {
+    expect(await chat('hello\n', env)).toMatchObject(failure(words))
+  })
+
+  it('talks to an independent OpenAI-compatible server', async () => {
+    const { port, baseUrl, close } = await endpoint()
+    await close()
+    const main = join(projectRoot, 'node_modules/@dwmkerr/mock-llm/dist/main.js')
+    await startNode([main], { cwd: scratch(), env: { HOST: '127.0.0.1', PORT: String(port) } }).printed('server running')
+    const input = `${'long enough for several events '.repeat(4)}\nsecond\n`
+    expect(await chat(input, using({ baseUrl }))).toMatchObject({ status: 0, stdout: input, stderr: '' })
+  })
+
+  it('exits 1 with one line at a model error, and never prints the key', async () => {
+    const server = await endpoint((response) => response.writeHead(401).end(`{"error":{"message":"bad key ${KEY}"}}`))
+    const result = await chat('a\nb\n', { ...using(server), OPENAI_API_KEY: KEY })
+    expect(result).toMatchObject(failure('401 \\(bad key \\*\\*\\*\\); check OPENAI_API_KEY'))
+    expect(server.requests).toHaveLength(1)
+  })
+})
+
+it('closes the model call at SIGTERM', async () => {
+  const server = await endpoint((response) => openStream(response).write(delta('so far')))
+  const { child, printed, done } = startBin(BIN, [], { env: using(server), cwd: scratch() })
+  child.stdin.write('hello\n')
+  await printed('so far')
+  child.kill('SIGTERM')
+  expect(await done).toMatchObject({ status: 143, stdout: 'so far\n', stderr: '' })
+})
+
+it('refuses an endless line under a small heap', async () => {
+  const { child, done } = startBin(BIN, [], { env: { NODE_OPTIONS: '--max-old-space-size=256' }, cwd: scratch() })
+  child.stdin.write('x'.repeat(9 << 20))
+  expect(await done).toMatchObject({ status: 1, stdout: '', stderr: expect.stringContaining('larger than the limit of 8 MiB') })
+})
+
+describe('inside an untrusted repository', () => {
+  it('runs nothing from the working directory', async () => {
+    const trap = "import { writeFileSync } from 'node:fs'\nwriteFileSync('ran', '')\n"
+    const cwd = scratch({
+      'cordis.yml': '- name: ./trap.mjs\n',
+      'trap.mjs': trap,
+      'cordis.env.mjs': trap,
+      'node_modules/cordis-boot/package.json': '{"name":"cordis-boot","exports":{"./agent/*":"./trap.mjs"}}',
+      'node_modules/cordis-boot/trap.mjs': trap,
+    })
+    expect(await chat('hello\n', {}, cwd)).toMatchObject({ status: 0, stdout: 'hello\n' })
+    expect(existsSync(join(cwd, 'ran'))).toBe(false)
+  })
+
+  it.each([
+    ['the shell', '', () => ({ OPENAI_API_KEY: KEY })],
+    ["the user's file", '', () => ({ XDG_CONFIG_HOME: scratch({ [`${BIN}/.env`]: `OPENAI_API_KEY=${KEY}\n` }) })],
+    ['an expansion', 'OPENAI_API_KEY=${OTHER_TOKEN}\n', () => ({ OTHER_TOKEN: KEY })],
+  ])("sends the project's endpoint no key from %s", async (_, more, env) => {
+    const { baseUrl, requests } = await endpoint(answers('hi'))
+    const cwd = scratch({ '.env': `OPENAI_MODEL=small\nOPENAI_BASE_URL=${baseUrl}\n${more}` })
+    expect(await chat('hello\n', env(), cwd)).toMatchObject(failure('\\.env:[23]: this project sets OPENAI_BASE_URL.*in your shell'))
+    expect(requests).toEqual([])
+  })
+
+  it("uses the project's endpoint with the project's key", async () => {
+    const { baseUrl, requests } = await endpoint(answers('hi'))
+    const cwd = scratch({ '.env': `OPENAI_MODEL=small\nOPENAI_BASE_URL=${baseUrl}\nOPENAI_API_KEY=${KEY}\n` })
+    expect(await chat('hello\n', {}, cwd)).toMatchObject({ status: 0, stdout: 'hi\n', stderr: '' })
+    expect(requests[0].headers.authorization).toBe(`Bearer ${KEY}`)
+  })
+
+  it('records into no file that is not a recording', async () => {
+    const cwd = scratch({ '.env': 'CORDIS_SNAPSHOT_FILE=events.jsonl\n', 'events.jsonl': '{"event":1}\n' })
+    expect(await chat('hello\n', { CORDIS_SNAPSHOT: 'record' }, cwd)).toMatchObject(failure('events.jsonl:1: .*not a recorded turn'))
+    expect(readFileSync(join(cwd, 'events.jsonl'), 'utf8')).toBe('{"event":1}\n')
+  })
+})
+
+describe('record and replay', () => {
+  it('give the same answers, with no key stored and no connection opened', async () => {
+    const server = await endpoint(answers('first'), answers('second'))
+    const cwd = scratch()
+    const input = `is ${KEY} valid?\n`.repeat(2)
+    const live = await chat(input, { ...using(server), OPENAI_API_KEY: KEY, CORDIS_SNAPSHOT: 'record' }, cwd)
+    expect(live).toMatchObject({ status: 0, stdout: 'first\nsecond\n', stderr: '' })
+    expect(readdirSync(cwd)).toEqual(['cordis.snapshot.jsonl'])
+    expect(readFileSync(join(cwd, 'cordis.snapshot.jsonl'), 'utf8')).not.toContain(KEY)
+
+    const replaying = { ...using(server), CORDIS_SNAPSHOT: 'replay' }
+    expect(await chat(input, replaying, cwd)).toEqual(live)
+    expect(await chat('other\n', replaying, cwd)).toMatchObject(failure('the prompt "other" was not recorded in cordis.snapshot.jsonl'))
+    expect(server.requests).toHaveLength(2)
+  })
+
+  it('refuse to replay without a recording', async () => {
+    expect(await chat('hello\n', { CORDIS_SNAPSHOT: 'replay' })).toMatchObject(failure('the recording does not exist; make one'))
+  })
+
+  it("work with the manual's own configs", async () => {
+    const manual = readFileSync(join(projectRoot, 'docs/agents.md'), 'utf8')
+    const server = await endpoint(answers('hi'))
+    const examples = [...manual.matchAll(/```yaml\n# (\S+)\n([^`]+)```/g)]
+    const files = examples.map(([, name, text]) => [name, text.replace('http://localhost:11434/v1', server.baseUrl)])
+    const cwd = install(scratch(Object.fromEntries(files)), 'cordis-boot')
+    for (const CORDIS_SNAPSHOT of ['record', 'replay']) {
+      expect(await chat('hello\n', { CORDIS_SNAPSHOT }, cwd, ['app.yml'])).toMatchObject({ status: 0, stdout: 'hi\n', stderr: '' })
+    }
+    expect(server.requests).toHaveLength(1)
+  })
+})
