@@ -103,7 +103,7 @@ export class Evaluator {
     if (this.#trail.length > MAX_DEPTH) return this.#giveUp(frame, `${MAX_DEPTH} references in a chain`)
     const { value, uses } = evaluate()
     if (this.#budget < 0) return ''
-    if (name !== frame.name) frame.uses.add(name)
+    frame.uses.add(name)
     for (const used of uses) frame.uses.add(used)
     // The record of what was used takes memory too, even where the values are empty.
     this.#budget -= (value?.length ?? 0) + uses.size * 8

@@ -63,6 +63,8 @@ it('refuses an endless line under a small heap', async () => {
 })
 
 describe('inside an untrusted repository', () => {
+  const userFile = () => ({ XDG_CONFIG_HOME: scratch({ [`${BIN}/.env`]: `OPENAI_API_KEY=${KEY}\nOTHER_TOKEN=${KEY}\n` }) })
+
   it('runs nothing from the working directory', async () => {
     const trap = "import { writeFileSync } from 'node:fs'\nwriteFileSync('ran', '')\n"
     const cwd = scratch({
@@ -78,7 +80,9 @@ describe('inside an untrusted repository', () => {
 
   it.each([
     ['the shell', '', () => ({ OPENAI_API_KEY: KEY })],
-    ["the user's file", '', () => ({ XDG_CONFIG_HOME: scratch({ [`${BIN}/.env`]: `OPENAI_API_KEY=${KEY}\n` }) })],
+    ["the user's file", '', userFile],
+    ["the user's file, by expansion", 'OPENAI_API_KEY=${OPENAI_API_KEY}\n', userFile],
+    ["the user's file, by two expansions", 'OPENAI_API_KEY=${COPY}\nCOPY=${OTHER_TOKEN}\n', userFile],
     ['an expansion', 'OPENAI_API_KEY=${OTHER_TOKEN}\n', () => ({ OTHER_TOKEN: KEY })],
   ])("sends the project's endpoint no key from %s", async (_, more, env) => {
     const { baseUrl, requests } = await endpoint(answers('hi'))
