@@ -1,5 +1,5 @@
 import type { Entry } from '@cordisjs/plugin-loader'
-import type { Context, Fiber } from 'cordis'
+import type { Context, Fiber, Plugin } from 'cordis'
 import { type ConfigEntry, placeOf } from '../config/entry.ts'
 import { positionOf } from '../config/place.ts'
 import type { Position } from '../report/problem.ts'
@@ -34,6 +34,8 @@ export interface EntryRecord {
   awaits: { service: string; isVisible: boolean }[]
   /** Its children's services too. */
   provides: string[]
+  /** The services that its plugin names in `provide`, whether or not it got that far. */
+  promises?: string[]
   failure?: Failure
   warning?: Failure
   children: ChildRecord[]
@@ -95,6 +97,7 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
       return entryPosition(entry)
     },
     optional: isOptional(entry),
+    promises: imported && 'plugin' in imported ? [(imported.plugin as Plugin.Base).provide ?? []].flat() : undefined,
     warning: imported && 'warning' in imported ? imported.warning : undefined,
     ...(own ? fiberFacts(own, fibers.filter((fiber) => fiber !== own), tracker) : { ...none, ...withoutFiber(entry, imported) }),
   }

@@ -79,7 +79,10 @@ function unfinishedStarts(entries: readonly EntryRecord[], stall?: Stall): Probl
 
 /** Only entries count: a child made by `ctx.inject` may wait for good. */
 function unmetServices(entries: readonly EntryRecord[]): Problem[] {
-  const waiting = entries.filter(({ state }) => state === 'waiting')
+  // To wait for what a failed entry promised is only an echo of that failure.
+  const broken = new Set(entries.flatMap(({ state, optional, promises = [] }) => state === 'failed' && !optional ? promises : []))
+  const isEcho = (awaits: EntryRecord['awaits']): boolean => awaits.length > 0 && awaits.every(({ service }) => broken.has(service))
+  const waiting = entries.filter(({ state, awaits }) => state === 'waiting' && !isEcho(awaits))
   if (waiting.length === 0) return []
   const providers = new Map(entries.flatMap((entry) => entry.provides.map((service) => [service, entry] as const)))
   const isAnyDown = entries.some(({ state }) => state === 'failed' || state === 'importing' || state === 'starting')
