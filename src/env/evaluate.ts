@@ -101,9 +101,10 @@ export class Evaluator {
       return ''
     }
     if (this.#trail.length > MAX_DEPTH) return this.#giveUp(frame, `${MAX_DEPTH} references in a chain`)
-    const { value, uses } = evaluate()
+    const { value, index, uses } = evaluate()
     if (this.#budget < 0) return ''
-    frame.uses.add(name)
+    // Its own name counts when the value comes up from another layer, as a user's key would into a project's file.
+    if (name !== frame.name || this.#stacks.get(name)![index]?.origin.layer !== frame.candidate.origin.layer) frame.uses.add(name)
     for (const used of uses) frame.uses.add(used)
     // The record of what was used takes memory too, even where the values are empty.
     this.#budget -= (value?.length ?? 0) + uses.size * 8

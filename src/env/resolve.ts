@@ -13,7 +13,7 @@ export interface EnvVariable {
   origin: EnvOrigin
   /** What the other layers said, highest first. */
   shadowed: readonly UnusedValue[]
-  /** The variables that this value drew on, directly or through others. Some may be unset. Its own name means a shadowed value. */
+  /** The variables that this value drew on, directly or through others. Some may be unset. Its own name means a lower layer's. */
   uses: readonly string[]
 }
 
