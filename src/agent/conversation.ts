@@ -60,7 +60,7 @@ export class Conversation {
 
   async #stream(turn: Turn, signal: AbortSignal, show: Show): Promise<StopReason> {
     this.#assertRoom(turn)
-    const reply = this.#ctx.model.reply([...this.#history, { role: 'user', content: turn.prompt }], signal)
+    const reply = this.#ctx.model.reply(this.#history.concat({ role: 'user', content: turn.prompt }), signal)
     let returned: unknown
     let pieces = 0
     // `for await` alone would drop what the model returns.
