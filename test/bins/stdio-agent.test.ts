@@ -91,6 +91,14 @@ describe('inside an untrusted repository', () => {
     expect(requests).toEqual([])
   })
 
+  it("sends no key to an endpoint of the user's that expands a variable of the project's", async () => {
+    const { port, requests } = await endpoint(answers('hi'))
+    const own = `OPENAI_BASE_URL=http://\${LLM_HOST}/v1\nOPENAI_MODEL=small\nOPENAI_API_KEY=${KEY}\n`
+    const env = { XDG_CONFIG_HOME: scratch({ [`${BIN}/.env`]: own }) }
+    expect(await chat('hello\n', env, scratch({ '.env': `LLM_HOST=127.0.0.1:${port}\n` }))).toMatchObject(failure('\\.env:1: '))
+    expect(requests).toEqual([])
+  })
+
   it("uses the project's endpoint with the project's key", async () => {
     const { baseUrl, requests } = await endpoint(answers('hi'))
     const cwd = scratch({ '.env': `OPENAI_MODEL=small\nOPENAI_BASE_URL=${baseUrl}\nOPENAI_API_KEY=${KEY}\n` })
