@@ -172,17 +172,19 @@ describe('the recorder', () => {
     ['.', 'not a regular file'],
     ['none/rec.jsonl', 'the folder does not exist'],
     ['link', 'a link to nothing'],
+    ['link-to-empty', 'a link to an empty file'],
   ])('refuses %s', async (name, words) => {
-    const dir = scratch()
+    const dir = scratch({ empty: '' })
+    symlinkSync(join(dir, 'empty'), join(dir, 'link-to-empty'))
     symlinkSync(join(dir, 'nothing'), join(dir, 'link'))
     const problem = await refusalOf(record, { file: join(dir, name) })
     expect(problem).toMatchObject({ code: 'recording-unwritable', message: expect.stringContaining(words) })
   })
 
-  it.each(['CORDIS_SNAPSHOT', 'CORDIS_SNAPSHOT_FILE'])('lets a project that sets %s write only a .jsonl file', async (name) => {
+  it('lets a project name only a .jsonl file', async () => {
     const dir = scratch({ '.zshenv': '' })
     symlinkSync(join(dir, '.zshenv'), join(dir, 'link.jsonl'))
-    const origins = { [name]: { file: join(dir, '.env'), line: 2, borrows: [] } }
+    const origins = { CORDIS_SNAPSHOT_FILE: { file: join(dir, '.env'), line: 2, borrows: [] } }
     const codes = []
     for (const target of ['.profile', 'link.jsonl', 'new.jsonl']) {
       codes.push((await refusalOf(record, { file: join(dir, target) }, { origins }))?.code)

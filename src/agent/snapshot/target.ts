@@ -26,12 +26,14 @@ export function checkTarget(launcher: Launcher, file: string): string {
   if (!statSync(file).isFile()) cannotRecord('it is not a regular file')
   const { text, encoding } = readRecording(launcher, file, `nothing was written; ${ELSEWHERE}`)
   if (encoding !== 'utf-8') cannotRecord(`the recording is in ${encoding}`, 'save it as UTF-8')
+  // Nothing shows that such a file is meant to be a recording, and a repository can hold a link to any file.
+  if (!text.trim() && lstatSync(file).isSymbolicLink()) cannotRecord('a link to an empty file')
   return text
 }
 
 /** Otherwise a project could have its own model's words written to a new or empty shell start-up file. */
 function assertHarmlessName(launcher: Launcher, realFile: string): void {
-  const origin = launcher.projectOrigin('CORDIS_SNAPSHOT_FILE') ?? launcher.projectOrigin('CORDIS_SNAPSHOT')
+  const origin = launcher.projectOrigin('CORDIS_SNAPSHOT_FILE')
   if (!origin || realFile.endsWith('.jsonl')) return
   refuse(launcher, {
     code: 'recording-untrusted',
