@@ -7,6 +7,8 @@ import { type Tracker, trackerOf } from './tracker.ts'
 
 const collections = new Set<Set<RunningTree>>()
 const trees = new WeakMap<Tracker, RunningTree>()
+/** Told when any tree starts to boot, and when it is up. */
+export const phaseListeners = new Set<(phase: RunningTree['phase']) => void>()
 
 /** Collects the trees that boot from now on, for whoever owns the process. A tree leaves once it has ended well. */
 export function collectTrees(): { trees: ReadonlySet<RunningTree>; stop: () => void } {
@@ -37,6 +39,7 @@ export class RunningTree {
     this.report = report
     trees.set(tracker, this)
     for (const collection of collections) collection.add(this)
+    for (const listener of phaseListeners) listener(this.phase)
     let audit: NodeJS.Immediate | undefined
     tracker.listeners.add((change) => {
       if (change === 'disposal') this.noteDisposal()
@@ -65,6 +68,7 @@ export class RunningTree {
 
   markUp(warnings: readonly Problem[]): void {
     this.phase = 'up'
+    for (const listener of phaseListeners) listener(this.phase)
     for (const warning of warnings) this.told.add(formatProblem('', warning))
     this.report(warnings)
   }

@@ -1,3 +1,4 @@
+import { handover } from './handover.ts'
 import { type Environment, recordOf } from './layers.ts'
 
 interface Change {
@@ -10,13 +11,14 @@ interface Change {
 /** What we did to `process.env`, so that a second load does not take the first one's values for the shell's. */
 const changes = new Map<string, Change>()
 
-/** `process.env` without what `loadEnv` put there. */
+/** `process.env` without what `loadEnv` or a supervisor put there. */
 export function launchEnvironment(): Environment {
   const launch = recordOf(Object.entries(process.env))
   for (const [name, { before }] of standingChanges()) {
     if (before === undefined) delete launch[name]
     else launch[name] = before
   }
+  for (const { name, value } of handover()?.variables ?? []) if (launch[name] === value) delete launch[name]
   return Object.freeze(launch)
 }
 

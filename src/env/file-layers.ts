@@ -27,13 +27,15 @@ interface Search extends FileOptions {
   cwd: string
   mode: string | undefined
   env: Environment
+  /** Taken for missing. */
+  skip?: readonly string[]
 }
 
-export function readFileLayers({ binName, cwd, mode, env, readFile = readFileWithin, exists = existsSync, alsoRead = [] }: Search): FileLayers {
+export function readFileLayers({ binName, cwd, mode, env, readFile = readFileWithin, exists = existsSync, alsoRead = [], skip = [] }: Search): FileLayers {
   // A pipe can be read only once.
   const reads = new Map<string, FileRead>()
   const read = (file: string): FileRead => reads.get(file) ?? reads.set(file, readFile(file, MAX_FILE_BYTES)).get(file)!
-  const isThere = (file: string): boolean => (read(file) as { failure?: string }).failure !== 'missing'
+  const isThere = (file: string): boolean => !skip.includes(file) && (read(file) as { failure?: string }).failure !== 'missing'
 
   const names = new Set(['.env', '.env.local', ...mode === undefined ? [] : [`.env.${mode}`, `.env.${mode}.local`]])
   const folders = searchPath(cwd, exists).map((folder) => [...names].map((name) => join(folder, name)))

@@ -4,13 +4,15 @@ import type { Problem } from '../report/problem.ts'
 import { isSecretName, rememberSecret } from '../report/secrets.ts'
 import { addVariable } from './apply.ts'
 import { type Assignment, MAX_FILE_BYTES, readDotenv } from './dotenv.ts'
+import { handedValues, handover } from './handover.ts'
 import { ProblemList } from './problem-list.ts'
 
 /** Adds one file's variables to `process.env`, where they are not set yet. Gives only warnings. */
 export function loadFile(file: string): Problem[] {
   const read = readFileWithin(file, MAX_FILE_BYTES)
   const { assignments, problems } = readDotenv(file, read)
-  const fresh = [...assignments].filter(([name]) => !Object.hasOwn(process.env, name))
+  const weaker = { ...handedValues(handover(), 'default'), ...handedValues(handover(), 'user') }
+  const fresh = [...assignments].filter(([name]) => !Object.hasOwn(process.env, name) || weaker[name] === process.env[name])
   const more = new ProblemList()
   try {
     if ('bytes' in read && !read.isPipe && problems.length === 0 && nodeAgrees(read.bytes, assignments)) process.loadEnvFile(file)

@@ -1,10 +1,12 @@
 import { resolve } from 'node:path'
 import { BootError } from '../report/boot-error.ts'
-import { isFatal, type Warn, warnOf } from '../report/problem.ts'
+import { isFatal, type Problem, type Warn, warnOf } from '../report/problem.ts'
 import { declareSecret, rememberSecret } from '../report/secrets.ts'
 import { filesLoadedSingly, replaceEnvironment } from './apply.ts'
 import { type EnvOptions, gatherEnv, type LoadedEnv } from './gather.ts'
+import { handover } from './handover.ts'
 import { loadFile } from './load-file.ts'
+import { markOfProblem } from './note.ts'
 
 export interface LoadEnvOptions<Values = Record<string, unknown>> extends EnvOptions<Values> {
   /** Receives each warning as one labelled line. By default they go to stderr. */
@@ -19,7 +21,7 @@ export function loadEnv(binName: string, where: string | LoadEnvOptions = '.', w
   if (typeof where === 'string') return loadOneFile(binName, where, warn)
   const env = gatherEnv({ ...where, binName, alsoRead: filesLoadedSingly() })
   protectSecrets(env)
-  warnOf(binName, env.problems.filter((problem) => !isFatal(problem)), where.warn)
+  warnOf(binName, env.problems.filter((problem) => !isFatal(problem) && isNews(problem)), where.warn)
   if (env.problems.some(isFatal)) throw new BootError(binName, env.problems.filter(isFatal))
   replaceEnvironment(env.values)
   return env
@@ -34,9 +36,14 @@ export function protectSecrets({ secrets, variables }: Pick<LoadedEnv, 'secrets'
   }
 }
 
+function isNews(problem: Problem): boolean {
+  return !handover()?.told.includes(markOfProblem(problem))
+}
+
 function loadOneFile(binName: string, dir: string, warn: Warn | undefined): void {
   try {
-    warnOf(binName, loadFile(resolve(dir, '.env')), warn)
+    const file = resolve(dir, '.env')
+    if (!handover()?.settled.includes(file)) warnOf(binName, loadFile(file).filter(isNews), warn)
   } catch {
     // Either the working directory was deleted, and so has no file, or `warn` threw and there is nobody left to tell.
   }

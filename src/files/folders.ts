@@ -35,7 +35,7 @@ function xdgFolder(path: string | undefined): string | undefined {
 }
 
 /** 64-bit FNV-1a, because loading node:crypto would slow every start. */
-function fingerprint(text: string): string {
+export function fingerprint(text: string): string {
   let hash = 0xcbf29ce484222325n
   for (const byte of Buffer.from(text)) hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n)
   return hash.toString(16).padStart(16, '0')

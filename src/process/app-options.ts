@@ -1,8 +1,10 @@
+import { dirname } from 'node:path'
 import { stallOf } from '../boot/settle.ts'
 import { waitFor } from '../boot/wait.ts'
 import { launchConfigPath } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/define.ts'
 import type { EnvOptions } from '../env/gather.ts'
+import { handover } from '../env/handover.ts'
 import { importDeclarations } from '../env/import-declarations.ts'
 import { BootError } from '../report/boot-error.ts'
 import type { Arguments } from './arguments.ts'
@@ -25,6 +27,7 @@ export async function envOptionsOf(binName: string, args: Arguments, config: str
 }
 
 async function declarationsWithin(binName: string, config: string, timeout: number): Promise<EnvDeclarations | undefined> {
+  if (handover()?.settledFolder === dirname(config)) return
   const importing = importDeclarations(config, binName)
   const end = await waitFor(importing, timeout)
   if (end === 'done') return importing

@@ -1,4 +1,6 @@
+import { handover } from '../env/handover.ts'
 import { Exit, type FailLoudProcess, STATUS } from './exit.ts'
+import { followSupervisor } from './supervised.ts'
 
 interface Installation {
   exit: Exit
@@ -40,7 +42,10 @@ function installationFor(binName: string, proc: FailLoudProcess): Installation {
       if (exit.status === undefined && exit.audit(status as number) !== status) proc.exitCode = STATUS.failure
     },
   })
+  const handed = handover()
+  const unfollow = handed && followSupervisor(handed, exit)
   const remove = (): void => {
+    unfollow?.()
     for (const [event, listener] of listeners) proc.off(event, listener)
     exit.booted.stop()
     installations.delete(proc)

@@ -4,6 +4,7 @@ import type { BootOptions } from '../boot/boot.ts'
 import { runningTreeOf } from '../boot/running.ts'
 import { storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/gather.ts'
+import { handover } from '../env/handover.ts'
 import type { LoadEnvOptions } from '../env/load.ts'
 import type { Launcher, ProjectOrigin } from '../launcher.ts'
 import { formatLine } from '../report/problem.ts'
@@ -14,6 +15,7 @@ import { type Exit, STATUS } from './exit.ts'
 import { exitOf } from './fail-loud.ts'
 import { stopOnClosedPipe, stopOnSignals } from './signals.ts'
 import { guardStdout, type RealStdout } from './stdout-guard.ts'
+import { suspectedOrigin } from './supervised.ts'
 
 export interface ProcessOptions {
   /** The config to boot when the command line names none. Defaults to `cordis.yml` in the working directory. */
@@ -52,6 +54,7 @@ export async function ownProcess(binName: string, options: ProcessOptions = {}, 
 export function launchWith(binName: string, args: Arguments, { defaultConfig, agent }: ProcessOptions, proc: NodeJS.Process): Launch {
   const exit = exitOf(binName, proc)
   stopOnSignals(proc, exit)
+  handover()?.reply('launched')
   const stdout: RealStdout = agent && !proc.stdout.isTTY ? guardStdout(exit, proc) : proc.stdout
   const input = agent ? new EndOfInput(binName, proc.stdin, exit) : undefined
   if (agent) exit.onEnd.add(() => proc.stdin.isRaw && proc.stdin.setRawMode(false))
@@ -73,7 +76,7 @@ export function launchWith(binName: string, args: Arguments, { defaultConfig, ag
     },
     stdout,
     warn: (message) => warn(`${formatLine(binName, message)}\n`),
-    projectOrigin: (variable) => projectOrigin(env, variable),
+    projectOrigin: (variable) => projectOrigin(env, variable) ?? suspectedOrigin(env, variable),
     hold: (work) => input?.hold(work),
     exit: (status = STATUS.done) => exit.leave(checkedStatus(status)),
     restart: () => exit.leave(STATUS.restart),

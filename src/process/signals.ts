@@ -1,3 +1,4 @@
+import { handover } from '../env/handover.ts'
 import { errorCode } from '../report/cause.ts'
 import { type Exit, STATUS } from './exit.ts'
 
@@ -10,7 +11,8 @@ export function stopOnSignals(proc: Pick<NodeJS.Process, 'on'>, exit: Exit): voi
   for (const [signal, number] of Object.entries(SIGNAL_NUMBERS)) {
     proc.on(signal, () => {
       if (hasBeenSignalled) return exit.endNow(128 + number)
-      hasBeenSignalled = true
+      // Ctrl-C reaches a supervised app twice, from the terminal and from the supervisor, which does the counting.
+      hasBeenSignalled = !handover()
       if (exit.status === undefined) exit.leave(128 + number)
       else exit.outputs.limitWait()
     })
