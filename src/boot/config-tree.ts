@@ -34,6 +34,7 @@ export abstract class ConfigTree extends EntryTree {
 
   constructor(ctx: Context, config: IncludeConfig) {
     super(ctx)
+    if (typeof config?.path !== 'string') throw new TypeError('its "path" is not text')
     this.config = config
     this.enableLogs = config.enableLogs ?? ctx.fiber.entry?.parent.tree.enableLogs
     this.filename = includedFile(config.path, fileURLToPath(this.ctx.baseUrl!))

@@ -25,17 +25,18 @@ export function showLogs(tracker: Tracker, binName: string, warn: Warn, format: 
       const fiber = message.fiber?.deref()
       if (told.has(message.args[0]) || isLoadError(message, fiber)) continue
       const level = message.type === 'warn' ? 'a warning' : 'an error'
-      warn(`${formatLine(binName, `${fiber?.entry?.options.name ?? message.name} logged ${level}: ${textOf(message, format)}`)}\n`)
+      warn(`${formatLine(binName, `${fiber?.entry?.options.name ?? message.name} logged ${level}: ${textOf(message, (plain) => format(exporter, plain))}`)}\n`)
     }
   }
 
-  // Set directly, since an exporter added as an effect is gone before the disposers that may fail have run.
-  exporters.set(OUR_KEY, {
+  const exporter: Exporter = {
     export(message) {
       if (exporters.size > USUAL_EXPORTERS || (message.type !== 'warn' && message.type !== 'error')) return
       if (batch.push(message) === 1) queueMicrotask(flush)
     },
-  })
+  }
+  // Set directly, since an exporter added as an effect is gone before the disposers that may fail have run.
+  exporters.set(OUR_KEY, exporter)
 }
 
 function errorOf(fiber: Fiber | undefined): unknown {
@@ -53,10 +54,10 @@ function within(error: unknown): unknown[] {
   return [error, ...(error.cause ? [error.cause] : [(error as AggregateError).errors].flat()).flatMap(within)]
 }
 
-function textOf(message: Message, format: Format): string {
+function textOf(message: Message, format: (message: Message) => string): string {
   const args = message.args.map((arg: unknown) => arg instanceof Error ? describeThrow(arg) : arg)
   try {
-    return format({ export() {} }, { ...message, args: message.args[0] instanceof Error ? ['%s', ...args] : args })
+    return format({ ...message, args: message.args[0] instanceof Error ? ['%s', ...args] : args })
   } catch {
     return 'a value that cannot be printed'
   }

@@ -85,8 +85,8 @@ export class Tracker {
   }
 
   private forgetWhenDone(fiber: Fiber): void {
-    // One whose own clean-up broke down is kept, so that its effects can still be undone.
-    if (fiber.inertia) fiber.inertia.then(() => this.forgetWhenDone(fiber), () => {})
-    else this.fibers.delete(fiber)
+    // One whose start broke down inside cordis is kept, so that its effects can still be undone.
+    if (!fiber.inertia) this.fibers.delete(fiber)
+    else void Promise.allSettled([fiber.inertia]).then(([{ status }]) => status === 'fulfilled' && this.forgetWhenDone(fiber))
   }
 }

@@ -45,7 +45,7 @@ function shapeFault(key: string, value: unknown): Fault[] {
   const shape = SHAPES[key]
   if (!shape || value === null || value === undefined || shape[0](value)) return []
   const isMisread = typeof value === 'string' && shape[0](true)
-  const text = isMisread ? `has text for "${key}", and any text counts as true` : `has a "${key}" of the wrong kind`
+  const text = isMisread ? `has text for "${key}", and any text counts as true` : `has the wrong kind of value for "${key}"`
   return [{ code: 'entry-invalid', text, hint: `write ${shape[1]}` }]
 }
 

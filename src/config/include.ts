@@ -4,10 +4,11 @@ import { fileURLToPath } from 'node:url'
 import { displayPath, type Problem } from '../report/problem.ts'
 import { checkEntries } from './check.ts'
 import type { ConfigDocument } from './document.ts'
-import { type ConfigEntry, copyEntries } from './entry.ts'
+import { type ConfigEntry, copyEntries, membersOf } from './entry.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 import { applyPatches } from './patch.ts'
 import { inside, type Place, positionOf } from './place.ts'
+import { isMap } from './yaml.ts'
 
 /** The config of an include entry, as plugin-include takes it. */
 export interface IncludeConfig {
@@ -40,10 +41,21 @@ export function includeEntries(inclusion: Inclusion, read: (file: string) => Con
   const { file, patches, place = { locate: () => ({ file }), path: [] } } = inclusion
   const document = findDocument(inclusion, place, read)
   if ('problem' in document) return { entries: [], problems: [document.problem] }
+  if (countEntries(document.items) > CONFIG_LIMITS.entries) return { entries: [], problems: [tooManyEntries(file)] }
   const problems: Problem[] = []
   const entries = copyEntries(document.items, document.place, problems)
   if (patches) applyPatches(entries, patches, inside(place, 'config', 'patches'), problems)
   return { entries, problems: problems.concat(checkEntries(entries)) }
+}
+
+export function tooManyEntries(file: string): Problem {
+  const message = `the config passes the limit of ${CONFIG_LIMITS.entries} entries`
+  return { code: 'config-limit', severity: 'error', message, position: { file } }
+}
+
+/** Counted before any entry is checked, since each fault costs time and memory. */
+function countEntries(items: readonly unknown[]): number {
+  return items.reduce<number>((sum, item) => sum + 1 + (isMap(item) ? countEntries(membersOf(item as ConfigEntry)) : 0), 0)
 }
 
 function findDocument(inclusion: Inclusion, place: Place, read: (file: string) => ConfigDocument): Exclude<ConfigDocument, { failure: string }> {

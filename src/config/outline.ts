@@ -2,9 +2,8 @@ import { dirname } from 'node:path'
 import type { Problem } from '../report/problem.ts'
 import { type ConfigDocument, readDocument } from './document.ts'
 import { type ConfigEntry, INCLUDE_NAMES, membersOf, placeOf } from './entry.ts'
-import { type IncludeConfig, includedFile, includeEntries, type Inclusion } from './include.ts'
+import { type IncludeConfig, includedFile, includeEntries, type Inclusion, tooManyEntries } from './include.ts'
 import { CONFIG_LIMITS } from './limits.ts'
-import { positionOf } from './place.ts'
 import { isExpression, isMap } from './yaml.ts'
 
 export interface OutlineEntry {
@@ -51,10 +50,7 @@ export function readOutline(configFile: string, evaluate = (value: unknown): unk
     const enabled = parent?.enabled !== false && isEnabled(evaluate(options.disabled), parent)
     const entry = { options, file: from.file, parent, enabled, optional: Boolean(options.optional || parent?.optional) }
     outline.entries.push(entry)
-    if (isFull()) {
-      const message = `the config passes the limit of ${CONFIG_LIMITS.entries} entries`
-      outline.problems.push({ code: 'config-limit', severity: 'error', message, position: positionOf(placeOf(options)!) })
-    }
+    if (isFull()) outline.problems.push(tooManyEntries(configFile))
     for (const member of membersOf(options)) addEntry(member, from, entry)
     const config = INCLUDE_NAMES.includes(options.name) && enabled !== false ? evaluate(options.config) : undefined
     if (!isLiteralInclude(config)) return

@@ -1,0 +1,124 @@
+// The behaviour of cordis and its loader that src/boot relies on. An upgrade that changes it fails here, by name.
+import Loader, { EntryTree } from '@cordisjs/plugin-loader'
+import * as cordis from 'cordis'
+import { describe, expect, it, vi } from 'vitest'
+import { ACTIVE, LOADING, PENDING, startError, UNLOADING, visibleService } from '../../src/boot/fibers.ts'
+import { nextTurn } from '../../src/boot/wait.ts'
+import { never } from '../support/app.ts'
+
+const { Context } = cordis
+const boom = new Error('boom')
+const throwing = () => {
+  throw boom
+}
+
+async function withLoader(builtins) {
+  const ctx = new Context()
+  await ctx.plugin(Loader)
+  Object.assign(ctx.loader.builtins, builtins)
+  return ctx
+}
+
+describe('cordis', () => {
+  it('numbers its fiber states as we do', () => {
+    expect(cordis['FiberState']).toMatchObject({ PENDING, LOADING, ACTIVE, UNLOADING })
+  })
+
+  it('keeps a start\'s error on the fiber before it says UNLOADING, with its provisions still there', async () => {
+    const ctx = new Context()
+    const seen = []
+    ctx.on('internal/status', (fiber) => seen.push([fiber.state, startError(fiber), fiber.provisions.size]))
+    ctx.plugin((inner) => inner.provide('db', {}) && inner.effect(() => never) && throwing())
+    await nextTurn()
+    expect(seen).toEqual([[LOADING, undefined, 0], [UNLOADING, boom, 1]])
+  })
+
+  it('logs a failed start against its fiber, and keeps only two exporters with ours', async () => {
+    const ctx = new Context()
+    const fiber = ctx.plugin(throwing)
+    await nextTurn()
+    expect(ctx.logger.buffer.map(({ args, fiber }) => [args, fiber.deref().uid])).toEqual([[[boom], fiber.uid]])
+    expect([...ctx.logger.exporters.keys()]).toEqual([1])
+  })
+
+  it('rejects the inertia of a fiber whose error is its own cause', async () => {
+    const cyclic = new Error('round')
+    cyclic.cause = cyclic
+    await expect(new Context().plugin(() => Promise.reject(cyclic)).inertia).rejects.toThrow(RangeError)
+  })
+
+  it('keeps only the text of a thrown object', async () => {
+    await expect(new Context().plugin(() => Promise.reject({ message: 'lost' })).await()).rejects.toThrow('[object Object]')
+  })
+
+  it('leaves no trace of a rejected async effect', async () => {
+    const ctx = new Context()
+    const fiber = await ctx.plugin((inner) => void inner.effect(() => Promise.reject(boom)))
+    await nextTurn()
+    expect([fiber.state, ctx.logger.buffer]).toEqual([ACTIVE, []])
+  })
+
+  it('tells of the root\'s disposal while the tree is still whole', async () => {
+    const ctx = new Context()
+    const fiber = await ctx.plugin(() => {})
+    const seen = []
+    ctx.on('internal/status', (changed) => changed.runtime ?? seen.push(fiber.state))
+    await ctx.fiber.dispose()
+    expect(seen).toEqual([ACTIVE])
+  })
+
+  it('undoes no effect of a plugin that is still starting, and labels the effects that wait for others', async () => {
+    const ctx = new Context()
+    const undone = vi.fn()
+    const fiber = ctx.plugin((inner) => inner.effect(() => undone) && inner.provide('db', {}) && inner.plugin(() => {}) && never())
+    await nextTurn()
+    void ctx.fiber.dispose()
+    await nextTurn()
+    expect(undone).not.toHaveBeenCalled()
+    expect([...fiber._disposables].map((effect) => effect[Symbol.for('cordis.effect')].label)).toEqual(['anonymous', 'ctx.provide("db")', 'ctx.plugin()'])
+    expect(visibleService(fiber, 'db').ctx.fiber.state).toBe(LOADING)
+  })
+
+  it('names the service when it is provided twice', () => {
+    const ctx = new Context()
+    ctx.provide('db', {})
+    expect(() => ctx.provide('db', {})).toThrow('service "db" has been registered at <')
+  })
+})
+
+describe('the loader', () => {
+  it('swallows a failed start, and does not wait for a child', async () => {
+    const ctx = await withLoader({ throwing, parent: (inner) => void inner.plugin(never) })
+    await Promise.all([ctx.loader.create({ name: 'cordis:throwing' }), ctx.loader.create({ name: 'cordis:parent' })])
+    await expect(ctx.loader.await()).resolves.toBeUndefined()
+  })
+
+  it('hands an import the entry\'s own getOuterStack, holds it in _initTask, and keeps the options object', async () => {
+    const ctx = await withLoader({})
+    const importing = vi.spyOn(EntryTree.prototype, 'import').mockReturnValue(never())
+    const options = { id: 'a', name: 'a' }
+    void ctx.loader.create(options)
+    const entry = ctx.loader.resolve('a')
+    expect(importing).toHaveBeenCalledWith('a', entry.getOuterStack)
+    expect([entry._initTask instanceof Promise, entry.options === options, entry.fiber]).toEqual([true, true, undefined])
+  })
+
+  it('evaluates !!js inside a config hook that was registered before it', async () => {
+    const ctx = new Context()
+    const seen = []
+    ctx.on('internal/config', (fiber, next) => fiber.entry ? seen.push(next()) : next())
+    await ctx.plugin(Loader)
+    ctx.loader.builtins.a = () => {}
+    await ctx.loader.create({ name: 'cordis:a', config: { n: { __jsExpr: '6 * 7' } } })
+    await ctx.loader.await()
+    expect(seen).toEqual([{ n: 42 }])
+  })
+
+  it('asks its tree to commit when a plugin disposes itself', async () => {
+    const ctx = await withLoader({ once: (inner) => void inner.fiber.dispose() })
+    const commit = vi.spyOn(Loader.prototype, 'commit')
+    await ctx.loader.create({ name: 'cordis:once' })
+    await nextTurn()
+    expect(commit.mock.lastCall[0]).toMatchObject({ options: { disabled: true } })
+  })
+})

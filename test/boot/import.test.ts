@@ -1,0 +1,129 @@
+import { symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { describe, expect, it, vi } from 'vitest'
+import { cordisProblem, installedVersion } from '../../src/boot/cordis-version.ts'
+import { importFailure } from '../../src/boot/import-failure.ts'
+import { resolveSpecifier } from '../../src/boot/resolve.ts'
+import { bootApp, project } from '../support/app.ts'
+import { install, scratch, writeFiles } from '../support/scratch.ts'
+
+const providing = (tag) => `export const apply = (ctx) => void ctx.provide('tag', '${tag}')`
+const packaged = (tag, manifest = { exports: { import: './index.mjs' } }) => ({
+  'node_modules/plug/package.json': JSON.stringify(manifest),
+  'node_modules/plug/index.mjs': providing(tag),
+})
+const tagOf = async (files, options) => {
+  const { ctx, lines } = await bootApp(files, options)
+  return ctx?.get('tag') ?? lines
+}
+
+describe('a specifier', () => {
+  it.each(['./a b.mjs', './a#1.mjs', './100%.mjs', './.hidden/a.mjs'])('may be the file %s', async (name) => {
+    const dir = scratch({ [name]: '' })
+    expect(await resolveSpecifier(name, `${pathToFileURL(dir).href}/`, [])).toBe(pathToFileURL(join(dir, name)).href)
+  })
+
+  it('may be a URL with a query, as for the loader', async () => {
+    expect(await tagOf({ 'cordis.yml': '- name: ./a%20b.mjs?v=2', 'a b.mjs': providing('found') })).toBe('found')
+  })
+
+  it.each([(file) => file, (file) => pathToFileURL(file).href])('may be absolute %#', async (spell) => {
+    const file = join(scratch({ 'a.mjs': providing('found') }), 'a.mjs')
+    expect(await tagOf({ 'cordis.yml': JSON.stringify([{ name: spell(file) }]) })).toBe('found')
+  })
+
+  it('finds a package beside the config before any other', async () => {
+    const resolveFrom = join(scratch(packaged('bin')), 'bin.js')
+    expect(await tagOf({ 'cordis.yml': '- name: plug', ...packaged('project') }, { resolveFrom })).toBe('project')
+    expect(await tagOf({ 'cordis.yml': '- name: plug' }, { resolveFrom })).toBe('bin')
+    expect(await tagOf({ 'cordis.yml': '- name: plug' }, { resolveFrom: [pathToFileURL(resolveFrom)] })).toBe('bin')
+  })
+
+  it('finds a package beside the real file of a linked bin', async () => {
+    const link = join(scratch(), 'shop')
+    symlinkSync(join(scratch({ 'bin.js': '', ...packaged('global') }), 'bin.js'), link)
+    vi.spyOn(process, 'argv', 'get').mockReturnValue(['node', link])
+    expect(await tagOf({ 'cordis.yml': '- name: plug' })).toBe('global')
+  })
+
+  it('needs no running script', async () => {
+    vi.spyOn(process, 'argv', 'get').mockReturnValue(['node'])
+    expect((await bootApp({ 'cordis.yml': '- name: "@cordisjs/plugin-timer"' })).ctx.get('timer')).toBeDefined()
+  })
+
+  it('honours --conditions, and finds a package made for require', async () => {
+    vi.stubEnv('NODE_OPTIONS', '--conditions=shop')
+    expect(await tagOf({ 'cordis.yml': '- name: plug', ...packaged('custom', { exports: { shop: './index.mjs' } }) })).toBe('custom')
+    expect(await tagOf({ 'cordis.yml': '- name: plug', ...packaged('required', { exports: { require: './index.mjs' } }) })).toBe('required')
+  })
+
+  it('may be CommonJS, compiled or not', async () => {
+    const apply = '(ctx) => void ctx.provide("tag", "cjs")'
+    expect(await tagOf({ 'cordis.yml': '- name: ./a.cjs', 'a.cjs': `exports.apply = ${apply}` })).toBe('cjs')
+    expect(await tagOf({ 'cordis.yml': '- name: ./a.cjs', 'a.cjs': `exports.__esModule = true; exports.default = ${apply}` })).toBe('cjs')
+    expect(await tagOf({ 'cordis.yml': '- name: ./a.cjs', 'a.cjs': `exports.__esModule = true; exports.apply = ${apply}` })).toBe('cjs')
+  })
+})
+
+describe('an import that fails', () => {
+  it.each([
+    ['./databse.mjs', { 'database.mjs': '' }, 'module-missing', 'did you mean "./database.mjs"?'],
+    ['./db.cjs', { 'db.mjs': '' }, 'module-missing', 'did you mean "./db.mjs"?'],
+    ['./sub/db.mjs', {}, 'module-missing', 'its folder does not exist either'],
+    ['db.mjs', { 'db.mjs': '' }, 'package-missing', 'write "./db.mjs" for the file of that name'],
+    ['@shop/db/plugin', {}, 'package-missing', 'run "npm install @shop/db"'],
+    ['plug/other', packaged('x'), 'import-failed', 'Package subpath \'./other\' is not defined by "exports"'],
+    ['plug', packaged('x', { main: 'unbuilt.js' }), 'import-failed', 'unbuilt.js'],
+    ['./sub', { 'sub/index.js': '' }, 'import-failed', 'name the file inside it'],
+    ['./a.txt', { 'a.txt': '' }, 'import-failed', 'Unknown file extension'],
+    ['./a.mjs', { 'a.mjs': 'import "absent-helper"' }, 'import-failed', 'run "npm install absent-helper"'],
+    ['./a.mjs', { 'a.mjs': '\n\nconst = 1' }, 'import-failed', 'Unexpected token \'=\' (a.mjs:3)'],
+    ['./a.cjs', { 'a.cjs': '\nconst = 1' }, 'import-failed', 'Unexpected token \'=\' (a.cjs:2)'],
+    ['./a.mjs', { 'a.mjs': 'import "./b.mjs"', 'b.mjs': 'const = 1' }, 'import-failed', 'Unexpected token'],
+    ['./a.mjs', { 'a.mjs': 'throw null' }, 'import-failed', 'no reason given'],
+    ['./a.mjs', { 'a.mjs': 'export function aply() {}' }, 'no-plugin', 'rename "aply" to "apply"'],
+    ['./a.mjs', { 'a.mjs': 'export function apply() {}; export default {}' }, 'no-plugin', 'remove the default export'],
+    ['cordis:gruop', {}, 'builtin-unknown', 'did you mean "cordis:group"?'],
+    ['cordis:constructor', {}, 'builtin-unknown', 'there are cordis:include, cordis:group, cordis:inspect'],
+  ])('%s is explained %#', async (name, files, code, text) => {
+    const { codes, lines, warnings } = await bootApp({ 'cordis.yml': `- name: "${name}"`, ...files })
+    expect([codes, lines, warnings]).toEqual([[code], [expect.stringContaining(text)], []])
+  })
+
+  it.each([
+    ['ERR_UNKNOWN_FILE_EXTENSION', 'use Node 22.18 or later, or install tsx'],
+    ['ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX', 'install tsx'],
+    ['ERR_UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING', 'install tsx'],
+  ])('says what to do about %s, which only some Nodes raise', async (code, hint) => {
+    expect((await importFailure('./a.ts', undefined, Object.assign(new Error('Unknown file extension ".ts"'), { code }))).hint).toContain(hint)
+  })
+})
+
+describe('third-party plugins', () => {
+  it('boot by bare name', async () => {
+    const dir = install(project({}), '@cordisjs/plugin-timer', '@cordisjs/plugin-logger-console')
+    writeFiles(dir, {
+      'cordis.yml': '- name: "@cordisjs/plugin-logger-console"\n- name: "@cordisjs/plugin-group"\n  config: [{ name: "@cordisjs/plugin-timer" }, { name: ./a.mjs }]',
+      'a.mjs': 'export const inject = ["timer"]; export async function apply(ctx) { await new Promise((done) => ctx.timeout(done, 5)); ctx.logger.warn("ticked") }',
+    })
+    const log = vi.spyOn(console, 'log').mockImplementation(() => {})
+    const { lines, warnings } = await bootApp(dir)
+    expect([lines, warnings, log.mock.calls]).toEqual([[], [], [[expect.stringContaining('ticked')]]])
+  })
+})
+
+describe('the wrong cordis', () => {
+  it('is one problem, with the command that mends it', async () => {
+    vi.resetModules()
+    vi.doMock('@cordisjs/plugin-loader', () => Promise.reject(new Error('cannot link')))
+    const { boot } = await import('../../src/boot/boot.ts')
+    await expect(boot('shop', 'cordis.yml')).rejects.toThrow(/^shop: cordis 4 and its loader failed to import: .*; run npm install "cordis@\^4/)
+    vi.doUnmock('@cordisjs/plugin-loader')
+  })
+
+  it('is named by its version', () => {
+    expect(cordisProblem(new Error('x'), '3.18.1').message).toBe('cordis 3.18.1 is installed, but cordis 4 is needed')
+    expect([installedVersion('cordis'), installedVersion('absent-package')]).toEqual([expect.stringMatching(/^4\./), undefined])
+  })
+})

@@ -1,0 +1,170 @@
+// Trees that plugin-include mounts: `assertEntriesLoaded` reads them, and our read-only tree is held to them.
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import Include from '@cordisjs/plugin-include'
+import Loader, { Group } from '@cordisjs/plugin-loader'
+import { Context } from 'cordis'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { assertEntriesLoaded } from '../../src/index.ts'
+import { bootApp, never, project } from '../support/app.ts'
+import { writeFiles } from '../support/scratch.ts'
+
+async function mountUpstream(dir, { builtins = {}, prepare = (_) => {} } = {}) {
+  const ctx = new Context()
+  ctx.baseUrl = `${pathToFileURL(dir).href}/`
+  await ctx.plugin(Loader)
+  Object.assign(ctx.loader.builtins, { include: Include, group: Group }, builtins)
+  prepare(ctx)
+  await ctx.loader.create({ id: 'root', name: 'cordis:include', config: { path: './cordis.yml' } })
+  onTestFinished(() => void ctx.fiber.dispose())
+  return ctx
+}
+
+async function bootUpstream(dir, options) {
+  const ctx = await mountUpstream(dir, options)
+  await ctx.loader.await()
+  return ctx
+}
+
+describe('assertEntriesLoaded, on a context that the caller built', () => {
+  const verdict = async (files) => {
+    const ctx = await bootUpstream(project({ 'good.mjs': 'export function apply() {}', ...files }))
+    try {
+      return assertEntriesLoaded(ctx, 'shop')
+    } catch (error) {
+      return error.message
+    }
+  }
+
+  it('passes a sound tree, with disabled entries', async () => {
+    expect(await verdict({ 'cordis.yml': '[{ name: ./good.mjs }, { name: ./gone.mjs, disabled: true }]' })).toBeUndefined()
+  })
+
+  it('passes a context with no loader', () => expect(assertEntriesLoaded(new Context(), 'shop')).toBeUndefined())
+
+  it.each([
+    ['export const apply = () => Promise.reject(new Error("cold"))', /^shop: cordis.yml: .\/a.mjs failed to start: cold/],
+    ['export const inject = ["db"]; export function apply() {}', /^shop: cordis.yml: .\/a.mjs waits for service "db"/],
+    ['throw new Error("no licence")', /^shop: cordis.yml: .\/a.mjs is enabled but was not loaded: no licence/],
+    ['export const version = 1', /was not loaded: invalid plugin/],
+  ])('names %s', async (source, line) => {
+    expect(await verdict({ 'cordis.yml': '[{ name: ./good.mjs }, { name: ./a.mjs }]', 'a.mjs': source })).toMatch(line)
+  })
+
+  it('gives each of several unloaded entries only its own cause', async () => {
+    const lines = await verdict({ 'cordis.yml': '[{ name: ./a.mjs }, { name: ./b.mjs }, { name: ./c.mjs }]', 'a.mjs': 'throw new Error("first")', 'c.mjs': '' })
+    expect(lines.split('\n')).toEqual([
+      expect.stringContaining('./a.mjs is enabled but was not loaded: first'),
+      expect.stringContaining('./b.mjs is enabled but was not loaded: Cannot find module'),
+      'shop: cordis.yml: ./c.mjs is enabled but was not loaded',
+    ])
+  })
+
+  it('names a missing config', async () => expect(await verdict({})).toMatch(/^shop: cordis:include failed to start: config file not found/))
+
+  it('says when the tree has not settled', async () => {
+    const stuck = vi.fn(never)
+    const ctx = await mountUpstream(project({ 'cordis.yml': '- name: cordis:stuck' }), { builtins: { stuck: () => stuck() } })
+    await vi.waitFor(() => expect(stuck).toHaveBeenCalled())
+    expect(() => assertEntriesLoaded(ctx, 'shop')).toThrow('cordis:stuck did not finish starting; wait for the tree to settle first')
+  })
+})
+
+describe('our tree, beside plugin-include', () => {
+  /** Boots `files` both ways, runs `steps` on each, and gives what the plugins of each saw, step by step. */
+  async function bothWays(files, ...steps) {
+    const journals = []
+    for (const start of [bootUpstream, async (dir, options) => (await bootApp(dir, options)).ctx]) {
+      const dir = project(files)
+      const events = []
+      const watchers = new Map()
+      const note = (ctx, config) => {
+        events.push(`start ${JSON.stringify(config)} in ${ctx.baseUrl.slice(pathToFileURL(dir).href.length)}`)
+        return () => events.push(`stop ${JSON.stringify(config)}`)
+      }
+      const prepare = (ctx) => ctx.provide('hmr', { watch: (file, changed) => watchers.set(file, changed) })
+      const ctx = await start(dir, { builtins: { note }, prepare })
+      const edit = (name, text) => {
+        writeFiles(dir, { [name]: text })
+        return watchers.get(join(dir, name))()
+      }
+      const journal = [events.splice(0).sort()]
+      for (const step of steps) {
+        await step({ ctx, edit })
+        await ctx.loader.await()
+        await new Promise(setImmediate)
+        journal.push(events.splice(0).sort())
+      }
+      journals.push(journal)
+    }
+    expect(journals[1]).toEqual(journals[0])
+    return journals[1]
+  }
+
+  const note = (config, more = '') => `- { name: cordis:note, config: ${config}${more} }\n`
+  const base = `${note('a', ', id: a')}${note('b', ', id: b')}- { name: cordis:group, id: g, group: true, config: [{ name: cordis:note, id: c, config: c }] }`
+  const patched = (patches) => `- { name: cordis:include, id: more, config: { path: ./sub/base.yml, patches: ${patches} } }`
+
+  it.each([
+    ['[]', ['a', 'b', 'c']],
+    ['[{ id: a, disabled: true }, { id: c, name: cordis:note, config: z }]', ['b', 'z']],
+    ['[{ id: g, disabled: !!js 1 < 2 }]', ['a', 'b']],
+    ['[{ insert: [{ name: cordis:note, id: d, config: d }] }, { id: d, config: e }]', ['a', 'b', 'c', 'e']],
+    ['[{ id: g, insert: [{ name: cordis:note, config: d }] }]', ['a', 'b', 'c', 'd']],
+    ['[{ id: g, config: [{ name: cordis:note, config: y }] }]', ['a', 'b', 'y']],
+  ])('applies the patches %s', async (patches, started) => {
+    const [events] = await bothWays({ 'cordis.yml': patched(patches), 'sub/base.yml': base })
+    expect(events).toEqual(started.map((config) => `start "${config}" in /sub/`))
+  })
+
+  it('reads scalars and expressions alike', async () => {
+    const [events] = await bothWays({ 'cordis.yml': note('[0x1f, 1e3, ~, yes, 2026-01-01, "1", !!js 6 * 7]') })
+    expect(events).toEqual(['start [31,1000,null,"yes","2026-01-01","1",42] in /'])
+  })
+
+  it('follows edits through hmr, and restarts only what changed', async () => {
+    const group = (config) => `- { name: cordis:group, id: g, group: true, config: [{ name: cordis:note, id: c, config: ${config} }] }\n`
+    const [, ...edits] = await bothWays(
+      { 'cordis.yml': note('same') + note('same') + note('old', ', id: x') + group(1) },
+      ({ edit }) => edit('cordis.yml', note('first') + note('same') + note('same') + note('new', ', id: x') + group(2)),
+      ({ edit }) => edit('cordis.yml', '- [broken'),
+      ({ edit }) => edit('cordis.yml', note('same') + note('new', ', id: x')),
+    )
+    expect(edits).toEqual([
+      ['start "first" in /', 'start "new" in /', 'start 2 in /', 'stop "old"', 'stop 1'],
+      [],
+      ['stop "first"', 'stop "same"', 'stop 2'],
+    ])
+  })
+
+  it('follows an edit of an include\'s patches, and of its path', async () => {
+    const [, ...edits] = await bothWays(
+      { 'cordis.yml': patched('[]'), 'sub/base.yml': base, 'other.yml': note('o') },
+      ({ edit }) => edit('cordis.yml', patched('[{ id: a, disabled: true }]')),
+      ({ edit }) => edit('cordis.yml', patched('[]').replace('sub/base', 'other')),
+    )
+    expect(edits).toEqual([['stop "a"'], ['start "o" in /', 'stop "b"', 'stop "c"']])
+  })
+})
+
+describe('our tree alone', () => {
+  it('keeps a change made at run time in memory, and out of the file', async () => {
+    const config = '# mine\n- { name: cordis:a, id: a, config: 1 }\n'
+    const seen = []
+    const { ctx, dir } = await bootApp({ 'cordis.yml': config }, { builtins: { a: (_, value) => void seen.push(value) } })
+    await ctx.loader.update('root:a', { config: 2 })
+    await ctx.loader.resolve('root').subtree.refresh()
+    expect([seen, readFileSync(join(dir, 'cordis.yml'), 'utf8')]).toEqual([[1, 2], config])
+  })
+
+  it('routes plugin-include to itself, and finds a circle that only an expression shows', async () => {
+    const { lines } = await bootApp({ 'cordis.yml': '- { name: "@cordisjs/plugin-include", config: { path: !!js "\'./cordis.yml\'" } }' })
+    expect(lines).toEqual(['shop: cordis.yml:1:3: the includes go round in a circle: cordis.yml > cordis.yml; remove one of them'])
+  })
+
+  it('names an include whose path comes out as nothing', async () => {
+    const { lines } = await bootApp({ 'cordis.yml': '- { name: cordis:include, config: { path: !!js process.env.NO_SUCH_PATH } }' })
+    expect(lines).toEqual([expect.stringContaining('cordis.yml:1:3: cordis:include failed to start: its "path" is not text')])
+  })
+})
