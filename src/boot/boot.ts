@@ -47,7 +47,7 @@ export async function boot(binName: string, absoluteConfigPath: string, options:
   const tracker = cordis.createRoot()
   const report = (problems: readonly Problem[]): void => warnOf(binName, problems, warn)
   const tree = new RunningTree(tracker, report)
-  showLogs(tracker, binName, warn, cordis.formatLog)
+  const releaseLogs = showLogs(tracker, binName, warn, cordis.formatLog)
   const rollbackMs = Math.min(timeout, ROLLBACK_MS)
   const abort = (): void => void tree.stop(rollbackMs)
   signal?.addEventListener('abort', abort)
@@ -59,6 +59,7 @@ export async function boot(binName: string, absoluteConfigPath: string, options:
   }, () => cordis.mountConfig(tracker, configFile))
   signal?.removeEventListener('abort', abort)
   documents.clear()
+  releaseLogs()
 
   if (!tree.wasStopped && !problems.some(isFatal)) {
     if (tracker.isDisposed) report([...problems, ...await tree.rollBack(problems, rollbackMs)])
@@ -74,17 +75,17 @@ export async function boot(binName: string, absoluteConfigPath: string, options:
 async function startTree(tree: RunningTree, file: string, timeout: number, prepare: () => Promise<void>, mount: () => Promise<void>): Promise<Problem[]> {
   const { tracker } = tree
   const deadline = performance.now() + timeout
-  const refuse = (text: string, more: Partial<Problem>): Problem[] => {
-    return tracker.isDisposed ? tree.failures() : [{ code: 'prepare-failed', severity: 'error', message: `the step before the config ${text}`, ...more }]
+  const refuse = (text: string, cause?: unknown): Problem[] => {
+    return [{ code: 'prepare-failed', severity: 'error', message: `the step before the config ${text}`, position: { file }, cause }]
   }
   try {
     const prepared = Promise.race([prepare(), tracker.disposal])
     const end = await waitFor(prepared, timeout)
-    if (end !== 'done') return refuse(`did not finish${stallOf(end, timeout).text}`, { position: { file } })
+    if (end !== 'done') return refuse(`did not finish${stallOf(end, timeout).text}`)
     await prepared
     if (!tracker.isDisposed) await mount()
   } catch (cause) {
-    return refuse(`failed: ${describeThrow(cause)}`, { position: { file }, cause })
+    return refuse(`failed: ${describeThrow(cause)}`, cause)
   }
   const settled = await settle(tracker, deadline, timeout)
   return settled ? findProblems(settled.records, settled.stall) : tree.failures()

@@ -6,37 +6,57 @@ import type { Tracker } from './tracker.ts'
 
 type Format = (exporter: Exporter, message: Message) => string
 
-/** cordis counts its exporters from 1. */
+/** cordis counts its exporters from 1, and the first is its own buffer. */
 const OUR_KEY = 0
-/** cordis's own buffer, and ours. */
-const USUAL_EXPORTERS = 2
+const BUFFER_KEY = 1
+/** How long early messages wait for an exporter that the config may still be importing. */
+const HOLD_MS = 1000
 
-/** Shows what plugins log as a warning or an error, which cordis only keeps in memory, unless another exporter does. */
-export function showLogs(tracker: Tracker, binName: string, warn: Warn, format: Format): void {
+/**
+ * Shows what plugins log as a warning or an error, which cordis only keeps in memory, unless another exporter does.
+ * Returns the function to call when the boot has ended.
+ */
+export function showLogs(tracker: Tracker, binName: string, warn: Warn, format: Format): () => void {
   const { exporters } = tracker.ctx.logger
+  const others = (): Exporter[] => [...exporters].flatMap(([key, other]) => key === OUR_KEY || key === BUFFER_KEY ? [] : [other])
   let batch: Message[] = []
+  let held: Message[] | undefined = []
+  const timer = setTimeout(release, HOLD_MS).unref()
+
+  function show(message: Message): void {
+    if (held) return void held.push(message)
+    for (const other of others()) if ((other.levels?.[message.name] ?? other.levels?.default ?? Infinity) >= message.level) other.export(message)
+    if (others().length > 0) return
+    const source = message.fiber?.deref()?.entry?.options.name ?? message.name
+    const text = textOf(message, (plain) => format(exporter, plain))
+    warn(`${formatLine(binName, `${source} logged ${message.type === 'warn' ? 'a warning' : 'an error'}: ${text}`)}\n`)
+  }
+
+  function release(): void {
+    const early = held ?? []
+    held = undefined
+    clearTimeout(timer)
+    early.forEach(show)
+  }
 
   // A moment later it is known which of them are failures, and those get a problem's line instead.
-  function flush(): void {
+  function sift(): void {
     const messages = batch
     batch = []
     const told = new Set(messages.flatMap(({ args, fiber }) => [...within(args[0]).slice(1), ...within(errorOf(fiber?.deref()))]))
-    for (const message of messages) {
-      const fiber = message.fiber?.deref()
-      if (told.has(message.args[0]) || isLoadError(message, fiber)) continue
-      const level = message.type === 'warn' ? 'a warning' : 'an error'
-      warn(`${formatLine(binName, `${fiber?.entry?.options.name ?? message.name} logged ${level}: ${textOf(message, (plain) => format(exporter, plain))}`)}\n`)
-    }
+    for (const message of messages) if (!told.has(message.args[0]) && !isLoadError(message)) show(message)
   }
 
   const exporter: Exporter = {
     export(message) {
-      if (exporters.size > USUAL_EXPORTERS || (message.type !== 'warn' && message.type !== 'error')) return
-      if (batch.push(message) === 1) queueMicrotask(flush)
+      if ((message.type !== 'warn' && message.type !== 'error') || others().length > 0) return
+      if (batch.push(message) === 1) queueMicrotask(sift)
     },
   }
   // Set directly, since an exporter added as an effect is gone before the disposers that may fail have run.
   exporters.set(OUR_KEY, exporter)
+  tracker.listeners.add((change) => change === 'disposal' && release())
+  return release
 }
 
 function errorOf(fiber: Fiber | undefined): unknown {
@@ -44,8 +64,9 @@ function errorOf(fiber: Fiber | undefined): unknown {
 }
 
 /** The loader logs an entry that it could not load against the group that holds it. */
-function isLoadError({ type }: Message, fiber: Fiber | undefined): boolean {
-  return type === 'error' && fiber !== undefined && (fiber.runtime?.name === 'Loader' || (isEntryFiber(fiber) && fiber.entry!.subgroup !== undefined))
+function isLoadError(message: Message): boolean {
+  const fiber = message.type === 'error' ? message.fiber?.deref() : undefined
+  return fiber !== undefined && (fiber.runtime?.name === 'Loader' || (isEntryFiber(fiber) && fiber.entry!.subgroup !== undefined))
 }
 
 /** An error and what it wraps, each of which cordis logs by itself. */

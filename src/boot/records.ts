@@ -64,7 +64,7 @@ export function readRecords(ctx: Context): EntryRecord[] {
 function inConfigOrder(entries: readonly Entry[]): Entry[] {
   const byOptions = new Map(entries.map((entry) => [entry.options, entry]))
   const expand = (entry: Entry): Entry[] => {
-    const members = entry.subgroup?.data.flatMap((options) => byOptions.get(options) ?? []) ?? []
+    const members = (entry.subgroup?.data ?? []).map((options) => byOptions.get(options)).filter((member) => member !== undefined)
     return [entry, ...members.flatMap(expand)]
   }
   return [...new Set(entries.filter((entry) => !holderOf(entry)).flatMap(expand).concat(entries))]

@@ -36,7 +36,7 @@ function locator(file: string, text: string): (path: KeyPath) => Position {
     let node = index.root
     for (const key of path) {
       const { value, children } = index.definitions.get(node.value) ?? node
-      const inner = (value as Record<string, unknown> | null)?.[key]
+      const inner = (Object(value) as Record<string, unknown>)[key]
       const byPlace = Array.isArray(value) && children.length === value.length ? children[key as number] : undefined
       const found = byPlace ?? children.find((child) => child.value === inner) ?? index.definitions.get(inner)
       node = found ?? (inner === null && Array.isArray(value) ? strayDash(text, node, key as number) : node)

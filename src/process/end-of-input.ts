@@ -3,7 +3,7 @@ import { readRecords } from '../boot/records.ts'
 import { findProblems } from '../boot/rules.ts'
 import { nextTurn, waitFor } from '../boot/wait.ts'
 import { BootError } from '../report/boot-error.ts'
-import type { Problem } from '../report/problem.ts'
+import { isFatal, type Problem } from '../report/problem.ts'
 import { type Exit, STATUS } from './exit.ts'
 import type { RealStdout } from './stdout-guard.ts'
 
@@ -30,7 +30,7 @@ export class EndOfInput {
     this.ended = new Promise((resolve) => stdin.once('end', resolve).once('close', resolve))
     if (stdin.isTTY) return
     // This looks without taking anything. An open stdin must not hide that a stuck boot is idle.
-    stdin.once('readable', this.peek)
+    stdin.once('readable', this.peek).once('end', this.peek)
     stdin.unref?.()
   }
 
@@ -43,7 +43,7 @@ export class EndOfInput {
   /** Call when the tree is up. `quietMs` bounds how long held work may go without any output. */
   async watch(stdout: RealStdout, quietMs: number): Promise<void> {
     clearTimeout(this.bootGrace)
-    this.stdin.off('readable', this.peek).ref?.()
+    this.stdin.off('readable', this.peek).off('end', this.peek).ref?.()
     await nextTurn()
     if (this.wasEmpty) return this.exit.leave(STATUS.done)
     // With no reader, the end would never be seen.
@@ -67,15 +67,16 @@ export class EndOfInput {
 
   private readonly peek = (): void => {
     this.wasEmpty = this.stdin.readableLength === 0 && !this.stdin.readableDidRead
-    if (this.wasEmpty) this.bootGrace = setTimeout(() => this.giveUpBoot(), BOOT_GRACE_MS).unref()
+    if (this.wasEmpty) this.bootGrace ??= setTimeout(() => this.giveUpBoot(), BOOT_GRACE_MS).unref()
   }
 
   private giveUpBoot(): void {
-    if (this.exit.status !== undefined) return
     const stall = { text: ` within ${BOOT_GRACE_MS} ms of the end of stdin` }
     const starting = [...this.exit.booted.trees].filter(({ phase }) => phase === 'starting')
     const problems = starting.flatMap(({ tracker }) => findProblems(readRecords(tracker.ctx), stall))
-    if (problems.length > 0) this.fail(problems)
+    // What has failed outright is told on the way out.
+    const stuck = problems.filter((problem) => isFatal(problem) && /^(?:start-unfinished|service-unmet)$/.test(problem.code))
+    if (stuck.length > 0) this.fail(stuck)
   }
 
   private fail(problems: Problem[]): void {

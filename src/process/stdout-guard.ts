@@ -23,12 +23,7 @@ export function guardStdout(exit: Exit, { stdout, stderr }: Pick<NodeJS.Process,
     return true
   }
   stdout.end = (...args: unknown[]) => {
-    const ended = args.find((arg) => typeof arg === 'function') as (() => void) | undefined
-    stdout.write(args[0] === ended ? '' : args[0] as string, () => {
-      // `pipeline` waits for this.
-      stdout.emit('finish')
-      ended?.()
-    })
+    stdout.write(...(typeof args[0] === 'string' || args[0] instanceof Uint8Array ? args : ['', args[0]]) as [string])
     return stdout
   }
   exit.outputs.stdout = real

@@ -12,7 +12,7 @@ loadEnv('shop')
 await boot('shop', resolveConfigPath(process.argv[2] ?? 'cordis.yml', process.env.CORDIS_SNAPSHOT))`
 
 const app = (plugin, more = {}) => install(scratch({ 'bin.mjs': THREE_LINES, 'cordis.yml': '- name: ./a.mjs', 'a.mjs': plugin, ...more }), 'cordis-boot')
-const server = (rest = '') => `export function apply(ctx) {
+const server = (rest = '') => `export async function apply(ctx) {
   setInterval(() => {}, 1000)
   ctx.effect(() => async () => { await new Promise((done) => setTimeout(done, 20)); console.error('disposed') })
   console.error('started')
@@ -25,7 +25,7 @@ describe('the three-line bin', () => {
     ['an idle start', 'export const apply = () => new Promise(() => {})', expect.stringMatching(/^shop: .* nothing is left that could wake it.*\n$/)],
     ['a late exception', server('setTimeout(() => { throw "late" }, 50)'), 'started\nshop: uncaught exception: late\ndisposed\n'],
     ['a late failure', 'export function apply(ctx) { setTimeout(() => ctx.plugin(() => { throw "late" }), 100) }', expect.stringMatching(/^shop: .*late.*\n$/)],
-    ['process.exit(0) over a failure', 'export function apply(ctx) { ctx.plugin(() => { throw "bad" }); return new Promise(() => setTimeout(process.exit, 50, 0)) }', expect.stringMatching(/^shop: .*bad.*\n$/)],
+    ['process.exit(0) over a failure', 'export const apply = (ctx) => new Promise(() => [ctx.plugin(() => { throw "bad" }), setTimeout(process.exit, 50, 0)])', expect.stringMatching(/^shop: .*bad.*\n$/)],
   ])('exits 1 on %s', async (_, plugin, stderr) => {
     expect(await runNode(['bin.mjs'], { cwd: app(plugin) })).toMatchObject({ status: 1, stderr })
   })
@@ -64,7 +64,7 @@ describe('cordis-boot run', () => {
   })
 
   it('ends at once on a second signal', async () => {
-    const { child, printed, done } = startBin('cordis-boot', ['run'], { cwd: app(server('return () => new Promise(() => {})')) })
+    const { child, printed, done } = startBin('cordis-boot', ['run'], { cwd: app(server('ctx.effect(() => () => new Promise(() => {}))')) })
     await printed('started')
     child.kill('SIGTERM')
     await printed('disposed')

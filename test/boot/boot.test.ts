@@ -158,8 +158,8 @@ describe('a start that does not end', () => {
 
   it('takes its deadline from the environment, and names the child that is stuck', async () => {
     vi.stubEnv('CORDIS_BOOT_TIMEOUT_MS', '400')
-    const { lines } = await bootPlugins('- name: cordis:a', { a: async (ctx) => void await ctx.plugin(function worker() { return never() }.bind(null)) })
-    expect(lines).toEqual([expect.stringContaining('cordis:a has a child plugin "bound worker" that did not finish starting within 400 ms')])
+    const { lines } = await bootPlugins('- name: cordis:a', { a: async (ctx) => void await ctx.plugin(async function worker() { await never() }) })
+    expect(lines).toEqual([expect.stringContaining('cordis:a has a child plugin "worker" that did not finish starting within 400 ms')])
   })
 
   it('is named as soon as the process is idle', async () => {
@@ -360,6 +360,17 @@ describe('what plugins log', () => {
 
   it('is labelled with the logger\'s name where there is no entry', async () => {
     expect(await logged(() => {}, { prepare: (ctx) => ctx.logger('setup').warn('hm') })).toEqual(['shop: setup logged a warning: hm'])
+  })
+
+  it('is handed to an exporter that is mounted a moment later, if its levels allow', async () => {
+    const exported = []
+    expect(await logged(async (ctx) => {
+      ctx.logger.warn('early')
+      await Promise.resolve()
+      ctx.logger.exporter({ export: ({ args }) => exported.push(args) })
+      ctx.logger.exporter({ levels: { default: 0 }, export: () => exported.push('errors only') })
+    })).toEqual([])
+    expect(exported).toEqual([['early']])
   })
 
   it('is left to an exporter that the config mounts', async () => {

@@ -47,6 +47,12 @@ describe('cordis', () => {
     await expect(new Context().plugin(() => Promise.reject(cyclic)).inertia).rejects.toThrow(RangeError)
   })
 
+  it('calls a plain function with new, and so ignores what it returns', async () => {
+    const fiber = new Context().plugin(function plain() { return never() })
+    await nextTurn()
+    expect(fiber.state).toBe(ACTIVE)
+  })
+
   it('keeps only the text of a thrown object', async () => {
     await expect(new Context().plugin(() => Promise.reject({ message: 'lost' })).await()).rejects.toThrow('[object Object]')
   })

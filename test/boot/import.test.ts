@@ -105,7 +105,7 @@ describe('third-party plugins', () => {
     const dir = install(project({}), '@cordisjs/plugin-timer', '@cordisjs/plugin-logger-console')
     writeFiles(dir, {
       'cordis.yml': '- name: "@cordisjs/plugin-logger-console"\n- name: "@cordisjs/plugin-group"\n  config: [{ name: "@cordisjs/plugin-timer" }, { name: ./a.mjs }]',
-      'a.mjs': 'export const inject = ["timer"]; export async function apply(ctx) { await new Promise((done) => ctx.timeout(done, 5)); ctx.logger.warn("ticked") }',
+      'a.mjs': 'export const inject = { timer: null, loader: { await: true } }; export async function apply(ctx) { await new Promise((done) => ctx.timeout(done, 5)); ctx.logger.warn("ticked") }',
     })
     const log = vi.spyOn(console, 'log').mockImplementation(() => {})
     const { lines, warnings } = await bootApp(dir)

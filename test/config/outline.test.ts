@@ -34,6 +34,8 @@ describe('an entry', () => {
     ['- name: cordis:group\n  config:\n    - name: a\n    -\n', 'entry-invalid cordis.yml:4:5: this entry is empty'],
     ['- name: cordis:group\n  config: &list\n    - ~\n', 'entry-invalid cordis.yml:3:7: this entry is empty'],
     ['- name: cordis:group\n  config: &list\n    - name: a\n    -\n', 'this entry is empty'],
+    ['- <<: { name: cordis:group, config: [{ nmae: a }] }', 'entry-key-misspelt cordis.yml:1:38: this entry'],
+    ['- <<: { name: cordis:include, config: { path: ./x.yml, initial: [], patches: a } }', 'patch-invalid cordis.yml:1:78'],
     ['- name:./a.js', 'this entry is not a map; write "- name: ./a.js"'],
     ['- my secret words', 'this entry is not a map; write "- name: ./plugin.js"'],
     ['- [a]', 'this entry is not a map'],
@@ -62,6 +64,8 @@ describe('an entry', () => {
     '- { name: a, label: x, uid: 1, if: 2, $disabled: true, _config: 1, enabled: true, patch: 1 }',
     '- { name: a, names: [b], disabled: 0, inject: { db: {} }, isolate: ~, id: "" }',
     '- name: cordis:group',
+    '- { name: ./own-group.js, group: true, config: [{ name: a }] }',
+    '- { name: ./own-group.js, group: true, config: { size: 1 } }',
     '[\n\t{ "name": "a", "config": { "n": 1e3 } }\n]',
     '- { name: cordis:include, config: !!js x }',
     '- { name: cordis:include, config: { path: !!js x } }',
@@ -119,6 +123,12 @@ describe('an include', () => {
     ['inject: [generator]', ['warning']],
   ])('with "%s" is not certain to stop a boot', (key, severities) => {
     expect(outlineOf(include('./gone.yml', `  ${key}`)).problems.map(({ severity }) => severity)).toEqual(severities)
+  })
+
+  it('is blamed as a whole for patches that an expression made', () => {
+    const evaluate = (value) => value?.__jsExpr ? { path: './base.yml', patches: [{ id: 'nothing' }] } : value
+    const { problems } = readOutline(join(project({ 'cordis.yml': '- name: cordis:include\n  config: !!js made', ...base }), 'cordis.yml'), evaluate)
+    expect(problems).toMatchObject([{ code: 'patch-unmatched', position: { line: 2 } }])
   })
 
   it('is not followed while an expression decides what it holds', () => {

@@ -1,7 +1,6 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { Readable, Writable } from 'node:stream'
-import { pipeline } from 'node:stream/promises'
+import { Writable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
@@ -10,7 +9,7 @@ import { boot, loadEnv } from '../../src/index.ts'
 import { ownProcess } from '../../src/process/index.ts'
 import { never, project } from '../support/app.ts'
 import { fakeProcess } from '../support/fake-process.ts'
-import { install, scratch } from '../support/scratch.ts'
+import { install, scratch, writeFiles } from '../support/scratch.ts'
 
 /** A bin, as the docs write one, whose config has the one entry `plugin`. */
 function startApp(plugin, { args = [], files = {}, agent = false, before = (_) => {} } = {}) {
@@ -158,6 +157,12 @@ describe('the launcher', () => {
     ])
   })
 
+  it('counts a value of the user\'s as the project\'s when it expands one of the project\'s', async () => {
+    const before = () => writeFiles(process.env.XDG_CONFIG_HOME, { 'shop/.env': 'URL=http://${HOST}/v1' })
+    const { launcher } = await startApp(() => {}, { files: { '.env': 'HOST=elsewhere' }, before }).started
+    expect(launcher.projectOrigin('URL')).toMatchObject({ line: 1, borrows: ['URL'] })
+  })
+
   it('leaves stdin and stdout alone unless the bin is an agent', async () => {
     const { proc, started, output } = startApp((ctx) => ctx.launcher.hold(never()))
     const { launcher } = await started
@@ -178,12 +183,12 @@ describe('an agent', () => {
   it('sends stray output to stderr, and keeps the real stdout for the launcher', async () => {
     const { proc, exited } = startApp(async ({ launcher }) => {
       proc.stdout.write('stray ')
-      await pipeline(Readable.from(['piped ']), proc.stdout)
-      await new Promise((ended) => proc.stdout.end('last', ended))
+      proc.stdout.end(Buffer.from('last'))
+      await new Promise((ended) => proc.stdout.end(ended))
       launcher.stdout.write('answer')
       launcher.exit()
     }, { agent })
-    expect(await exited).toEqual({ status: 0, stdout: 'answer', stderr: 'stray piped last' })
+    expect(await exited).toEqual({ status: 0, stdout: 'answer', stderr: 'stray last' })
   })
 
   it('waits for a slow reader to take its last output', async () => {
@@ -218,6 +223,17 @@ describe('an agent', () => {
   ])('gives up on a silent request at %s', async (_, args, onRequest) => {
     const { exited } = startApp(server(() => never(onRequest())), { agent, args, before: ({ stdin }) => stdin.end('hi') })
     expect(await exited).toMatchObject({ status: 1, stderr: expect.stringContaining('stdin ended, and a request was left unanswered') })
+  })
+
+  it('takes its time to stop after a boot that stdin did not outlast', async () => {
+    const stopped = startApp(() => () => sleep(3500), { agent, before: ({ stdin }) => stdin.end() })
+    expect(await stopped.exited).toEqual({ status: 0, stdout: '', stderr: '' })
+  })
+
+  it('lets a failed boot tell its own story, however long its rollback takes', async () => {
+    const failing = (ctx) => ctx.effect(() => never) && sleep(2000).then(() => Promise.reject(new Error('cold')))
+    const { exited } = startApp(failing, { agent, before: ({ stdin }) => stdin.end() })
+    expect(await exited).toMatchObject({ status: 1, stderr: expect.stringMatching(/^shop: [^\n]*cold[^\n]*\n$/) })
   })
 
   it('does not sit out a stuck boot once stdin has closed with nothing asked', async () => {
