@@ -21,7 +21,7 @@ async function withLoader(builtins) {
 
 describe('cordis', () => {
   it('numbers its fiber states as we do', () => {
-    expect(cordis['FiberState']).toMatchObject({ PENDING, LOADING, ACTIVE, UNLOADING })
+    expect(Reflect.get(cordis, 'FiberState')).toMatchObject({ PENDING, LOADING, ACTIVE, UNLOADING })
   })
 
   it('keeps a start\'s error on the fiber before it says UNLOADING, with its provisions still there', async () => {

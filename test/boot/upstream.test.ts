@@ -10,7 +10,7 @@ import { assertEntriesLoaded } from '../../src/index.ts'
 import { bootApp, never, project } from '../support/app.ts'
 import { writeFiles } from '../support/scratch.ts'
 
-async function mountUpstream(dir, { builtins = {}, prepare = (_) => {} } = {}) {
+async function mountUpstream(dir, { builtins = {}, prepare = (_value) => {} } = {}) {
   const ctx = new Context()
   ctx.baseUrl = `${pathToFileURL(dir).href}/`
   await ctx.plugin(Loader)
@@ -77,7 +77,7 @@ describe('our tree, beside plugin-include', () => {
     const journals = []
     for (const start of [bootUpstream, async (dir, options) => (await bootApp(dir, options)).ctx]) {
       const dir = project(files)
-      const events = []
+      const events: string[] = []
       const watchers = new Map()
       const note = (ctx, config) => {
         events.push(`start ${JSON.stringify(config)} in ${ctx.baseUrl.slice(pathToFileURL(dir).href.length)}`)

@@ -98,7 +98,7 @@ describe('a slow stderr', () => {
 describe('with a booted tree', () => {
   const failing = () => Promise.reject(placeless('late'))
 
-  async function booted(apply = (_) => {}) {
+  async function booted(apply = (_value) => {}) {
     const fake = fakeProcess([], 'shop')
     let host
     const app = await bootPlugins('- name: cordis:host', { host: (ctx) => apply((host = ctx)) })

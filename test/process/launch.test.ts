@@ -12,7 +12,7 @@ import { fakeProcess } from '../support/fake-process.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 
 /** A bin, as the docs write one, whose config has the one entry `plugin`. */
-function startApp(plugin, { args = [], files = {}, agent = false, before = (_) => {} } = {}) {
+function startApp(plugin, { args = [], files = {}, agent = false, before = (_value) => {} } = {}) {
   const dir = install(project({ 'cordis.yml': '- { name: cordis:app, inject: [launcher] }', 'package.json': '{}', ...files }), 'cordis-boot')
   const state = scratch()
   vi.stubEnv('XDG_CONFIG_HOME', state)
@@ -161,6 +161,12 @@ describe('the launcher', () => {
     const before = () => writeFiles(process.env.XDG_CONFIG_HOME, { 'shop/.env': 'URL=http://${HOST}/v1' })
     const { launcher } = await startApp(() => {}, { files: { '.env': 'HOST=elsewhere' }, before }).started
     expect(launcher.projectOrigin('URL')).toMatchObject({ line: 1, borrows: ['URL'] })
+  })
+
+  it('counts a value that extends the user\'s own as borrowed', async () => {
+    const before = () => writeFiles(process.env.XDG_CONFIG_HOME, { 'shop/.env': 'MINE=fake' })
+    const { launcher } = await startApp(() => {}, { files: { '.env': 'MINE=${MINE}' }, before }).started
+    expect(launcher.projectOrigin('MINE').borrows).toEqual(['MINE'])
   })
 
   it('leaves stdin and stdout alone unless the bin is an agent', async () => {
