@@ -24,6 +24,8 @@ export interface EntryRecord {
   /** The id of the group or include that holds it. */
   parent?: string
   specifier: string
+  /** The module that the specifier resolved to. */
+  url?: string
   /** Costs a second parse of the config, so it is read only for a problem. */
   readonly position?: Position
   /** It, or something above it, is marked optional. */
@@ -93,6 +95,7 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
     id: entry.id,
     parent: holderOf(entry)?.id,
     specifier: entry.options.name,
+    url: imported?.url,
     get position() {
       return entryPosition(entry)
     },

@@ -30,7 +30,7 @@ export async function importDeclarations(configPath: string, binName = 'cordis-b
 }
 
 /** A dangling link counts, so that it is reported. */
-function isPresent(file: string): boolean {
+export function isPresent(file: string): boolean {
   try {
     return lstatSync(file, { throwIfNoEntry: false }) !== undefined
   } catch {

@@ -5,6 +5,7 @@ import { isSecretName, rememberSecret } from '../report/secrets.ts'
 import { addVariable } from './apply.ts'
 import { type Assignment, MAX_FILE_BYTES, readDotenv } from './dotenv.ts'
 import { handedValues, handover } from './handover.ts'
+import { loaded } from './loaded.ts'
 import { ProblemList } from './problem-list.ts'
 
 /** Adds one file's variables to `process.env`, where they are not set yet. Gives only warnings. */
@@ -12,6 +13,7 @@ export function loadFile(file: string): Problem[] {
   const read = readFileWithin(file, MAX_FILE_BYTES)
   const { assignments, problems } = readDotenv(file, read)
   const weaker = { ...handedValues(handover(), 'default'), ...handedValues(handover(), 'user') }
+  loaded.singly.set(file, assignments)
   const fresh = [...assignments].filter(([name]) => !Object.hasOwn(process.env, name) || weaker[name] === process.env[name])
   const more = new ProblemList()
   try {

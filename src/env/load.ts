@@ -6,6 +6,7 @@ import { filesLoadedSingly, replaceEnvironment } from './apply.ts'
 import { type EnvOptions, gatherEnv, type LoadedEnv } from './gather.ts'
 import { handover } from './handover.ts'
 import { loadFile } from './load-file.ts'
+import { loaded } from './loaded.ts'
 import { markOfProblem } from './note.ts'
 
 export interface LoadEnvOptions<Values = Record<string, unknown>> extends EnvOptions<Values> {
@@ -24,6 +25,7 @@ export function loadEnv(binName: string, where: string | LoadEnvOptions = '.', w
   warnOf(binName, env.problems.filter((problem) => !isFatal(problem) && isNews(problem)), where.warn)
   if (env.problems.some(isFatal)) throw new BootError(binName, env.problems.filter(isFatal))
   replaceEnvironment(env.values)
+  loaded.last = { env, declarations: where.declarations }
   return env
 }
 

@@ -8,7 +8,7 @@ export interface Settings {
   CORDIS_DEBUG: boolean
   CORDIS_STATE_DIR: string | undefined
   CORDIS_HTTP_HOST: string
-  CORDIS_BANNER: boolean
+  CORDIS_BANNER: 'auto' | 'full' | 'compact' | 'off'
 }
 
 /** Our own variables. Their defaults are not written to the environment. */
@@ -21,7 +21,7 @@ export const SETTINGS = {
   CORDIS_DEBUG: field.flag({ default: false, description: 'Add stacks to problems' }),
   CORDIS_STATE_DIR: field.text({ optional: true, description: 'Holds one state folder for each config' }),
   CORDIS_HTTP_HOST: field.text({ default: '127.0.0.1', description: 'The address that the HTTP server binds' }),
-  CORDIS_BANNER: field.flag({ default: true, description: 'Show the banner' }),
+  CORDIS_BANNER: field.enum(['auto', 'full', 'compact', 'off'], { default: 'auto', description: 'The banner that "enter" shows' }),
 } satisfies Record<keyof Settings, unknown>
 
 /** Falling back would run live in place of a replay, or with another profile's settings. */

@@ -68,8 +68,8 @@ export function typedValues(fields: Fields, { variables }: ResolvedEnv): Omit<Pa
 }
 
 export function undeclared(prefixes: readonly (string | undefined)[], fields: Fields, { variables }: ResolvedEnv): Problem[] {
-  // The loader sets CORDIS_SHARED for the processes that it starts.
-  const known = new Set([...Object.keys(fields), ...Object.keys(SETTINGS), 'CORDIS_SHARED'])
+  // The loader sets CORDIS_SHARED for the processes that it starts, and `enter` exports the other three.
+  const known = new Set([...Object.keys(fields), ...Object.keys(SETTINGS), 'CORDIS_SHARED', 'CORDIS_ROOT', 'CORDIS_URL', 'CORDIS_ENTERED'])
   const problems = new ProblemList()
   for (const name in variables) {
     if (!prefixes.some((prefix) => prefix && name.startsWith(prefix)) || known.has(name) || isComputedName(name)) continue

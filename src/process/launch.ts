@@ -6,7 +6,8 @@ import { storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import { handover } from '../env/handover.ts'
 import type { LoadEnvOptions } from '../env/load.ts'
-import type { Launcher, ProjectOrigin } from '../launcher.ts'
+import { projectOrigin } from '../env/project-origin.ts'
+import type { Launcher } from '../launcher.ts'
 import { formatLine } from '../report/problem.ts'
 import { configOf, envOptionsOf, snapshotModeOf } from './app-options.ts'
 import { answerTo, type Arguments, parseArguments } from './arguments.ts'
@@ -114,20 +115,4 @@ function checkedStatus(status: number): number {
   // The system keeps only the low byte, so 256 would read as success.
   if (Number.isInteger(status) && status >= 0 && status <= 255) return status
   throw new RangeError(`an exit status is a whole number from 0 to 255, not ${status}`)
-}
-
-function projectOrigin({ variables }: LoadedEnv, name: string): ProjectOrigin | undefined {
-  const variable = variables[name]
-  if (variable?.origin.layer !== 'project') {
-    // A value of the user's that expands one of the project's is the project's to steer, and the rest of it is borrowed.
-    const inner = variable?.uses.map((used) => variables[used]?.origin).find((origin) => origin?.layer === 'project')
-    return inner && { file: inner.file!, line: inner.line, borrows: [name] }
-  }
-  // A variable that extends itself, as in `A=${A}x`, borrows whatever it shadows.
-  const sources = (used: string): { layer: string }[] => {
-    const { origin, shadowed = [], uses = [] } = variables[used] ?? {}
-    return origin ? [origin, ...(uses.includes(used) ? shadowed : [])] : []
-  }
-  const borrows = variable.uses.filter((used) => sources(used).some(({ layer }) => layer !== 'project'))
-  return { file: variable.origin.file!, line: variable.origin.line, borrows }
 }

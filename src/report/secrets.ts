@@ -29,10 +29,16 @@ export function isSecretName(name: string): boolean {
 
 /** Masks the passwords in URLs, the secret variables of `process.env`, and `moreSecrets`. */
 export function maskSecrets(text: string, moreSecrets: readonly string[] = []): string {
+  return secretMasker(moreSecrets)(text)
+}
+
+/** As `maskSecrets`, for many texts: the secrets are looked up once. */
+export function secretMasker(moreSecrets: readonly string[]): (text: string) => string {
   const inEnvironment = Object.keys(process.env).filter(isSecretName).map((name) => process.env[name] as string)
   const spellings = [...inEnvironment, ...rememberedValues, ...moreSecrets].flatMap(spellingsOf)
   // Longest first, or a secret that holds another would be left half visible.
-  return spellings.sort((a, b) => b.length - a.length).reduce(maskOne, text).replace(URL_PASSWORD, `$1${MASK}@`)
+  spellings.sort((a, b) => b.length - a.length)
+  return (text) => spellings.reduce(maskOne, text).replace(URL_PASSWORD, `$1${MASK}@`)
 }
 
 /** Errors quote a value as it is, trimmed, as JSON or inside a URL. */

@@ -74,7 +74,7 @@ describe('the search', () => {
 describe('our own variables', () => {
   it('are typed, and their defaults stay out of the environment', () => {
     const { env, lines } = gatherIn({ '.env': 'CORDIS_DEBUG=On\nCORDIS_SNAPSHOT=' }, { launch: { CORDIS_SHARED: '{}', CORDIS_CHECKSUM: 'x', CORDIS_MODE: '' } })
-    expect(env.settings).toEqual({ CORDIS_DEBUG: true, CORDIS_BOOT_TIMEOUT_MS: 30_000, CORDIS_HTTP_HOST: '127.0.0.1', CORDIS_BANNER: true })
+    expect(env.settings).toEqual({ CORDIS_DEBUG: true, CORDIS_BOOT_TIMEOUT_MS: 30_000, CORDIS_HTTP_HOST: '127.0.0.1', CORDIS_BANNER: 'auto' })
     expect([env.values.CORDIS_BOOT_TIMEOUT_MS, lines]).toEqual([undefined, []])
   })
 
