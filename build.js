@@ -5,6 +5,7 @@ const filesIn = (dir, ending) => existsSync(dir) ? readdirSync(dir).filter((name
 
 const entries = [
   ...['src', 'src/env', 'src/process', 'src/inspect'].flatMap((dir) => filesIn(dir, 'index.ts')),
+  ...filesIn('src/inspect', 'child.ts'),
   ...filesIn('src/agent/plugins', '.ts'),
   ...filesIn('src/process/supervisor', 'probe-main.ts'),
   ...filesIn('bins', '.ts'),

@@ -16,8 +16,8 @@ import { waitFor } from './wait.ts'
 
 export interface Preview {
   outline: Outline
-  /** One for each of the outline's entries, with the module that it resolved to. `provides` is only what a plugin declares. */
-  records: (EntryRecord & { url?: string })[]
+  /** One for each of the outline's entries. Only one whose plugin was imported has `promises`. */
+  records: EntryRecord[]
   problems: Problem[]
 }
 
@@ -36,7 +36,7 @@ export async function previewBoot(configFile: string, timeout: number): Promise<
   })), timeout)
 
   const ids = new Map(outline.entries.map((entry, index) => [entry, String(index)]))
-  const records = outline.entries.map((entry): Preview['records'][number] => ({
+  const records = outline.entries.map((entry): EntryRecord => ({
     id: ids.get(entry)!,
     parent: ids.get(entry.parent!),
     specifier: String(entry.options.name),
@@ -59,7 +59,7 @@ function isImportable({ enabled, options }: OutlineEntry): boolean {
   return enabled === true && typeof options.name === 'string' && options.name.trim() !== ''
 }
 
-function examine(entry: OutlineEntry, imported: Imported | undefined, scope: object): Partial<Preview['records'][number]> {
+function examine(entry: OutlineEntry, imported: Imported | undefined, scope: object): Partial<EntryRecord> {
   const { options } = entry
   if (!imported) {
     const { error } = entry.enabled === undefined && entry.parent?.enabled !== false ? tryEvaluate(scope, options.disabled) : {}
@@ -76,7 +76,7 @@ function examine(entry: OutlineEntry, imported: Imported | undefined, scope: obj
   } catch (error) {
     failure = startFailure(error, options.config)
   }
-  return { url, warning, injects, provides: [plugin.provide ?? []].flat(), ...(failure && { state: 'failed', failure }) }
+  return { url, warning, injects, promises: [plugin.provide ?? []].flat(), ...(failure && { state: 'failed', failure }) }
 }
 
 function configFailure({ options }: OutlineEntry, plugin: Plugin, injects: readonly string[], scope: object): Failure | undefined {

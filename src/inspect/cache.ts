@@ -1,0 +1,83 @@
+import { statSync } from 'node:fs'
+import { join } from 'node:path'
+import { version as tool } from '../../package.json'
+import { readFileWithin } from '../files/read.ts'
+import { writeFileAtomically } from '../files/write.ts'
+import { describeCause } from '../report/cause.ts'
+import { displayPath, type Problem } from '../report/problem.ts'
+import { digest } from './digest.ts'
+import { type Snapshot, type Source, type Tier, unavailable } from './snapshot.ts'
+
+const FORMAT_VERSION = 1
+const MAX_BYTES = 32 << 20
+
+type CachedName = 'config' | 'declarations' | 'plugins' | 'lastBoot'
+
+interface Stored {
+  /** What the value depends on, other than files. */
+  key: string
+  stamps: [file: string, stamp: string][]
+  source: Source
+  value: never
+}
+
+/** One file for each tier, with the stamps of the files that it was worked out from. */
+export class Cache {
+  /** Why a write failed, told once. */
+  problem?: Problem
+  private readonly stateDir: string
+  private readonly readsBeganAt: number | undefined
+
+  /** Without `readsBeganAt`, it writes nothing. */
+  constructor(stateDir: string, readsBeganAt?: number) {
+    this.stateDir = stateDir
+    this.readsBeganAt = readsBeganAt
+  }
+
+  fileOf(name: CachedName): string {
+    return join(this.stateDir, 'cache', `${name}.json`)
+  }
+
+  read<Name extends CachedName>(name: Name, key = ''): Snapshot[Name] {
+    const remedy = `run "cordis-boot check${name === 'lastBoot' ? ' --boot' : ''}"`
+    const stored = readStored(this.fileOf(name))
+    if (stored?.key !== key) return unavailable(`not cached; ${remedy}`)
+    const [changed] = stored.stamps.find(([file, stamp]) => stampOf(file) !== stamp) ?? []
+    if (changed) return unavailable(`${displayPath(changed)} has changed; ${remedy}`)
+    return { status: 'cached', source: stored.source, value: stored.value }
+  }
+
+  write(name: CachedName, tier: Tier<unknown>, inputs: readonly string[], key = ''): void {
+    if (this.readsBeganAt === undefined) return
+    const stamps = [...new Set(inputs)].map((input) => [input, stampOf(input, this.readsBeganAt)])
+    const content = { key, stamps, ...tier, status: undefined }
+    const file = this.fileOf(name)
+    try {
+      writeFileAtomically(file, `${JSON.stringify({ version: FORMAT_VERSION, tool, digest: digest(JSON.stringify(content)), content })}\n`)
+    } catch (cause) {
+      const hint = 'set CORDIS_STATE_DIR to a writable folder'
+      this.problem ??= { code: 'cache-not-written', severity: 'warning', message: `the cache was not written: ${describeCause(cause)}`, hint }
+    }
+  }
+}
+
+/** A file that is missing, damaged or another version's is a miss. */
+function readStored(file: string): Stored | undefined {
+  try {
+    const stored = JSON.parse(String((readFileWithin(file, MAX_BYTES) as { bytes?: Buffer }).bytes))
+    const isIntact = stored.version === FORMAT_VERSION && stored.tool === tool && stored.digest === digest(JSON.stringify(stored.content))
+    return isIntact ? stored.content : undefined
+  } catch {
+    return undefined
+  }
+}
+
+/** A file that changed after `readAt` may have been read before the change, so its stamp matches nothing. */
+function stampOf(file: string, readAt = Infinity): string {
+  try {
+    const stat = statSync(file, { throwIfNoEntry: false })
+    return !stat ? 'missing' : stat.ctimeMs > readAt ? 'changing' : `${stat.ino}-${stat.size}-${stat.ctimeMs}`
+  } catch {
+    return 'unreadable'
+  }
+}

@@ -1,0 +1,70 @@
+import { declarationPaths } from '../../env/import-declarations.ts'
+import { type Environment, positionOf } from '../../env/layers.ts'
+import type { Settings } from '../../env/settings.ts'
+import type { Problem } from '../../report/problem.ts'
+import { Cache } from '../cache.ts'
+import { digest } from '../digest.ts'
+import { resolveFast } from '../fast.ts'
+import type { Target } from '../resolve.ts'
+import type { Snapshot } from '../snapshot.ts'
+import { leaseFolder } from '../tiers/app.ts'
+import { isKnown } from '../tiers/environment.ts'
+import { isExportable } from './names.ts'
+import type { Script } from './syntax.ts'
+
+const FORMAT_VERSION = '1'
+const OUR_NAMES = ['CORDIS_ROOT', 'CORDIS_URL', 'CORDIS_ENTERED']
+const MAX_NAMED = 5
+
+export interface Entrance {
+  snapshot: Snapshot
+  script: Script
+  banner: Settings['CORDIS_BANNER']
+  /** The variables that were left out, and why. */
+  skipped: Problem[]
+}
+
+/** Works out what to export, as if an earlier `enter` had never run in this shell. */
+export async function enter(target: Target): Promise<Entrance> {
+  const earlier = stillAsExported(target.launch)
+  const launch = Object.fromEntries(Object.entries(target.launch).filter(([name]) => !earlier.includes(name)))
+  const { snapshot, known } = await resolveFast({ ...target, launch })
+  const { variables, files, stateDir, settings } = known.env
+
+  // The user's own file is meant for the bin, and not for everything that the shell starts.
+  const names = Object.keys(variables).filter((name) => ['project', 'override'].includes(variables[name]!.origin.layer) && !OUR_NAMES.includes(name))
+  const unsafe = names.filter((name) => !isExportable(name))
+  const inDoubt = names.filter((name) => isExportable(name) && !isKnown(known, name))
+  const exports = new Map(names.filter((name) => isExportable(name) && !inDoubt.includes(name)).map((name) => [name, variables[name]!.value]))
+  exports.set('CORDIS_ROOT', snapshot.project.value!.root)
+  if (snapshot.app.value) exports.set('CORDIS_URL', snapshot.app.value.url)
+  exports.set('CORDIS_ENTERED', [FORMAT_VERSION, ...[...exports].map(([name, value]) => markOf(name, value))].join(','))
+
+  const left = (list: string[], why: string): Problem[] => {
+    if (list.length === 0) return []
+    const named = list.slice(0, MAX_NAMED).join(', ') + (list.length > MAX_NAMED ? ` and ${list.length - MAX_NAMED} more` : '')
+    return [{ code: 'enter-not-exported', severity: 'warning', message: `not exported, ${why}: ${named}`, position: positionOf(variables[list[0]!]!.origin) }]
+  }
+  const watch = [...files, ...snapshot.config.value!.files, ...declarationPaths(target.config), new Cache(stateDir).fileOf('declarations'), leaseFolder(stateDir)]
+  return {
+    snapshot,
+    script: { unset: earlier.filter((name) => !exports.has(name)), exports, watch },
+    banner: settings.CORDIS_BANNER,
+    skipped: [...left(unsafe, 'as a shell cannot safely take the name'), ...left(inDoubt, 'as the value may need a declared default or a checksum')],
+  }
+}
+
+/** A variable that the user has changed since is the user's own. */
+function stillAsExported(launch: Environment): string[] {
+  const [version, ...marks] = launch.CORDIS_ENTERED?.split(',') ?? []
+  if (version !== FORMAT_VERSION) return []
+  return marks.flatMap((mark) => {
+    const name = mark.split(':', 1)[0]!
+    return isExportable(name) && Object.hasOwn(launch, name) && mark === markOf(name, launch[name]!) ? [name] : []
+  })
+}
+
+/** Cut short, since the mark's name does not look secret and a long digest would let a weak password be guessed. */
+function markOf(name: string, value: string): string {
+  return `${name}:${digest(value).slice(-3)}`
+}
