@@ -16,6 +16,16 @@ export const COMMANDS: Record<string, Command> = {
     summary: 'Boot a plugin tree.',
     load: () => import('./run.ts'),
   },
+  supervise: {
+    usage: 'supervise [config] [-- COMMAND…]',
+    summary: 'Run a plugin tree or a command, and restart it with a fresh environment.',
+    flags: {
+      'watch': { summary: 'restart when the config, its includes, the .env files or the declarations change' },
+      'stop-timeout': { value: 'MS', summary: 'how long the app may take to stop before it is killed (default 10000)' },
+    },
+    takesCommand: true,
+    load: () => import('./supervise.ts'),
+  },
   check: {
     usage: 'check [config]',
     summary: 'List what would stop the start, and exit 1 if anything would.',

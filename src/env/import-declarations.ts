@@ -11,6 +11,10 @@ export function declarationPaths(configPath: string): string[] {
   return ['mjs', 'js', 'ts'].map((extension) => join(dirname(configPath), `cordis.env.${extension}`))
 }
 
+export function hasDeclarations(configPath: string): boolean {
+  return declarationPaths(configPath).some(isPresent)
+}
+
 /** Runs the app's `cordis.env.*`, afresh if it has changed. Rejects with a `BootError` if it is broken. */
 export async function importDeclarations(configPath: string, binName = 'cordis-boot'): Promise<EnvDeclarations | undefined> {
   const file = declarationPaths(configPath).find(isPresent)

@@ -32,8 +32,7 @@ export interface Note {
   told: string[]
 }
 
-/** `launched` comes from a bin that stores its own checksums. */
-export type Step = 'found' | 'launched' | 'booting' | 'ready'
+export type Step = 'found' | 'booting' | 'ready'
 
 export interface FoundNote extends Note {
   reply(step: Step): void

@@ -9,7 +9,7 @@ import { importDeclarations } from '../env/import-declarations.ts'
 import { BootError } from '../report/boot-error.ts'
 import type { Arguments } from './arguments.ts'
 
-const DECLARATIONS_MS = 30_000
+export const DECLARATIONS_MS = 30_000
 
 /** It chooses the files to read, so it cannot come from one. */
 export function snapshotModeOf({ overrides }: Arguments): string | undefined {
@@ -26,7 +26,7 @@ export async function envOptionsOf(binName: string, args: Arguments, config: str
   return { config, mode, overrides, declarations: await declarationsWithin(binName, config, timeout) }
 }
 
-async function declarationsWithin(binName: string, config: string, timeout: number): Promise<EnvDeclarations | undefined> {
+export async function declarationsWithin(binName: string, config: string, timeout: number): Promise<EnvDeclarations | undefined> {
   if (handover()?.settledFolder === dirname(config)) return
   const importing = importDeclarations(config, binName)
   const end = await waitFor(importing, timeout)

@@ -55,7 +55,7 @@ export async function ownProcess(binName: string, options: ProcessOptions = {}, 
 export function launchWith(binName: string, args: Arguments, { defaultConfig, agent }: ProcessOptions, proc: NodeJS.Process): Launch {
   const exit = exitOf(binName, proc)
   stopOnSignals(proc, exit)
-  handover()?.reply('launched')
+  handover()?.reply('booting')
   const stdout: RealStdout = agent && !proc.stdout.isTTY ? guardStdout(exit, proc) : proc.stdout
   const input = agent ? new EndOfInput(binName, proc.stdin, exit) : undefined
   if (agent) exit.onEnd.add(() => proc.stdin.isRaw && proc.stdin.setRawMode(false))

@@ -1,0 +1,3 @@
+import { serveProbe } from './probe-answer.ts'
+
+await serveProbe(process, 0, 3)

@@ -1,0 +1,168 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { closeSync, openSync, readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { defineEnv, field } from '../../../src/env/index.ts'
+import { gatherEnv } from '../../../src/env/gather.ts'
+import { accept } from '../../../src/env/handover.ts'
+import { findNote, markOfProblem, readNote } from '../../../src/env/note.ts'
+import { suspectedOrigin } from '../../../src/process/supervised.ts'
+import { writeNote } from '../../../src/process/supervisor/note-file.ts'
+import { readEnv } from '../../../src/process/supervisor/read-env.ts'
+import { scratch } from '../../support/scratch.ts'
+import { isolateProcessEnv } from '../../env/support.ts'
+import { fakeProcess } from '../../support/fake-process.ts'
+import { project } from './support.ts'
+
+const EMPTY = { supervisor: process.ppid, variables: [], secrets: [], settled: [], told: [] }
+const declarations = defineEnv({ variables: { PORT: field.integer({ default: 80 }), HIDDEN: field.text({ secret: true, optional: true }) } })
+
+function noteFile(note = EMPTY) {
+  const fd = writeNote(note)
+  onTestFinished(() => closeSync(fd))
+  return fd
+}
+
+/** Resolves as a supervisor does, and gives the means to gather as its child would. */
+function handOver(files, { settled = false, ...options } = {}) {
+  const app = project(files)
+  const launch = { HOME: app.path('home'), SHELL_KEY: 'from-shell' }
+  const place = { binName: 'shop', cwd: app.dir, config: app.path('cordis.yml') }
+  const reading = readEnv({ ...place, launch, declarations, ...options })
+  const note = { ...EMPTY, variables: reading.variables, secrets: reading.secrets, settled: settled ? reading.files : [], told: reading.problems.map(markOfProblem) }
+  const child = (more = {}, wrapper = {}) =>
+    gatherEnv({ ...place, launch: { ...launch, ...wrapper }, handed: accept(note, { ...reading.values, ...wrapper }), ...more })
+  return { ...app, reading, note, child }
+}
+
+describe('the note', () => {
+  it('holds no value, leaves no file, and goes to the first folder that takes it', () => {
+    const { note } = handOver({ '.env': 'HIDDEN=open-sesame', '.env.local': 'HIDDEN=other-secret' })
+    const dir = scratch()
+    expect(writeNote(note, [join(dir, 'gone')])).toBeUndefined()
+    const fd = writeNote(note, [join(dir, 'gone'), dir])
+    expect(readNote(fd).note).toEqual(JSON.parse(JSON.stringify(note)))
+    expect([JSON.stringify(note).match(/sesame|other-secret/), readdirSync(dir)]).toEqual([null, []])
+    closeSync(fd)
+  })
+
+  it('carries replies back', () => {
+    const fd = noteFile()
+    findNote(fd).reply('ready')
+    expect(readNote(fd).steps).toEqual([{ pid: process.pid, step: 'found' }, { pid: process.pid, step: 'ready' }])
+  })
+
+  it('is not for a bin that the app itself starts', () => {
+    const fd = noteFile()
+    expect(findNote(fd, [])).toBeDefined()
+    expect(findNote(fd, [process.pid])).toBeUndefined()
+  })
+
+  it('is told from any other descriptor, which stays open and unread', () => {
+    const fd = openSync(join(scratch({ other: 'text' }), 'other'), 'r')
+    expect([findNote(fd, [process.pid]), findNote(9999), readFileSync(fd, 'utf8')]).toEqual([undefined, undefined, 'text'])
+    closeSync(fd)
+  })
+
+  it.runIf(process.platform === 'linux')('is found behind a wrapper that kept the descriptor', async () => {
+    const wrapper = spawn('sleep', ['100'], { stdio: ['ignore', 'ignore', 'ignore', 'ignore', 'ignore', 'ignore', 'ignore', noteFile()] })
+    onTestFinished(() => void wrapper.kill())
+    await once(wrapper, 'spawn')
+    expect(findNote(7, [wrapper.pid])).toMatchObject(EMPTY)
+  })
+})
+
+describe('a supervised child', () => {
+  const files = { '.env': 'A=low\nURL=x${SHELL_KEY}', '.env.local': 'A=high', '.env.prod': 'B=prod\nC=prod', 'sub/.env': 'PORT=1\nA=own' }
+
+  it.each([false, true])('sees the origins that its supervisor saw (files settled: %s)', (settled) => {
+    const { child, path } = handOver(files, { mode: 'prod', overrides: { C: 'flag' }, settled })
+    const { variables, mode } = child()
+    expect(variables.A).toMatchObject({ value: 'high', origin: { layer: 'project', file: path('.env.local'), line: 1 }, shadowed: [{ file: path('.env') }] })
+    expect(variables.URL.uses).toEqual(['SHELL_KEY'])
+    expect([mode, variables.B.value, variables.C.origin.layer, variables.PORT.origin.layer]).toEqual(['prod', 'prod', 'override', 'default'])
+  })
+
+  it('ranks its own files, defaults and flags above the supervisor\'s', () => {
+    const { child, path } = handOver(files, { overrides: { C: 'flag' } })
+    expect(child({ cwd: path('sub'), overrides: { C: 'own' } }).values).toMatchObject({ A: 'own', PORT: '1', C: 'own', URL: 'xfrom-shell' })
+    expect(child({ declarations: defineEnv({ variables: { PORT: field.integer({ default: 2 }) } }) }).variables.PORT).toMatchObject({ value: '2', shadowed: [] })
+  })
+
+  it('takes a value that a wrapper has set for the launch environment\'s', () => {
+    expect(handOver(files).child({}, { A: 'wrapper' }).variables.A).toMatchObject({ value: 'wrapper', origin: { layer: 'launch' } })
+  })
+
+  it('with no note, suspects the project of a value that its file could have given', () => {
+    const { reading, dir } = handOver({ '.env': 'A=1\nB=${SHELL_KEY}\nC=file' })
+    const suspects = (launch) => ['A', 'B', 'C', 'SHELL_KEY', 'UNSET'].map((name) => suspectedOrigin(gatherEnv({ binName: 'shop', cwd: dir, launch }), name)?.borrows)
+    expect(suspects({ ...reading.values, C: 'shell' })).toEqual([[], ['B'], undefined, undefined, undefined])
+    expect(suspects({ A: '1' })[0]).toBeUndefined()
+  })
+})
+
+describe('in a process that has found a note', () => {
+  isolateProcessEnv()
+
+  async function supervised(note, values = { CORDIS_APP_NAME: 'shop' }) {
+    Object.assign(process.env, values)
+    const reply = vi.fn()
+    vi.resetModules()
+    vi.doMock('../../../src/env/note.ts', async (original) => ({ ...await original(), findNote: () => ({ ...note, reply }) }))
+    return { reply, ...await import('../../../src/index.ts') }
+  }
+
+  it('loadEnv keeps origins, and repeats no warning', async () => {
+    const { note, reading, dir } = handOver({ '.env': 'oops\nA=1', 'sub/.env': 'PORT=1\nA=2' })
+    const { loadEnv } = await supervised(note, reading.values)
+    const warn = vi.fn()
+    loadEnv('shop', dir, warn)
+    loadEnv('shop', join(dir, 'sub'), warn)
+    expect([process.env.PORT, process.env.A]).toEqual(['1', '1'])
+    expect(loadEnv('shop', { cwd: dir, warn }).variables.A.origin).toMatchObject({ file: join(dir, '.env'), line: 2 })
+    expect(warn).not.toHaveBeenCalled()
+  })
+
+  it('settled files and declarations are not read again', async () => {
+    const { note, reading, dir, write, path } = handOver({ '.env': 'A=1' }, { settled: true })
+    const { loadEnv } = await supervised({ ...note, settledFolder: dir }, reading.values)
+    write({ '.env': 'B=1', 'cordis.env.mjs': 'broken' })
+    loadEnv('shop', dir)
+    const { declarationsWithin } = await import('../../../src/process/app-options.ts')
+    expect([process.env.B, await declarationsWithin('shop', path('cordis.yml'), 1000)]).toEqual([undefined, undefined])
+  })
+
+  it('the boot is reported, and a second signal is left to the supervisor', async () => {
+    const { reply, installFailLoud, boot } = await supervised(EMPTY)
+    const { proc } = fakeProcess()
+    onTestFinished(installFailLoud('shop', proc))
+    const { launchWith } = await import('../../../src/process/launch.ts')
+    launchWith('shop', { flags: {}, overrides: {} }, {}, proc)
+    await boot('shop', project({ 'cordis.yml': '[]' }).path('cordis.yml'))
+    expect(reply.mock.calls.flat()).toEqual(['booting', 'booting', 'ready'])
+    const exit = vi.spyOn(proc, 'exit')
+    proc.emit('SIGINT')
+    proc.emit('SIGINT')
+    expect(exit).not.toHaveBeenCalled()
+    await vi.waitFor(() => expect(exit).toHaveBeenCalledWith(130), 30_000)
+  })
+
+  it.each([
+    ['is its parent', () => process.ppid, true, 0],
+    ['is not above it', () => process.pid, true, 1],
+    ['exists, where parents cannot be read', () => process.pid, false, 0],
+    ['does not exist, where parents cannot be read', () => 2 ** 31 - 1, false, 1],
+  ])('the app knows that its supervisor %s', async (_, pid, hasProc, exits) => {
+    vi.doMock('../../../src/files/ancestry.ts', () => ({ ancestors: () => [process.ppid], parentOf: () => hasProc ? 1 : undefined }))
+    const { installFailLoud } = await supervised({ ...EMPTY, supervisor: pid() })
+    vi.useFakeTimers()
+    onTestFinished(() => void vi.useRealTimers())
+    const proc = { on() {}, off() {}, stderr: { write: vi.fn() }, exit: vi.fn() }
+    const uninstall = installFailLoud('shop', proc)
+    vi.advanceTimersByTime(1000)
+    uninstall()
+    expect(proc.exit).toHaveBeenCalledTimes(exits)
+    expect(proc.stderr.write.mock.calls.map(([line]) => line)).toEqual(Array(exits).fill('shop: the supervisor is gone, so the app stops\n'))
+  })
+})

@@ -1,0 +1,292 @@
+import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs'
+import { describe, expect, it } from 'vitest'
+import { binPath } from '../../support/spawn.ts'
+import { declare, eventually, foreign, isRunning, PLUGIN, superviseHere } from './support.ts'
+
+const REFUSED = 'the app keeps running as it was'
+/** Its import waits, once it has said so, for as long as the file `hold` exists. */
+const GATE = `import { existsSync, writeFileSync } from 'node:fs'
+while (existsSync('hold')) {
+  writeFileSync('held', '')
+  await new Promise((resolve) => setTimeout(resolve, 10))
+}
+export function apply() {}`
+const isHeld = (app) => eventually(() => expect(existsSync(app.path('held'))).toBe(true))
+
+describe('a restart', () => {
+  it('gets added, changed and removed variables and new defaults, and logs only their names', async () => {
+    const defaults = (port) => declare(`{ variables: { PORT: field.integer({ default: ${port} }) } }`)
+    const app = superviseHere({ '.env': 'A=one\nB=one', 'cordis.env.mjs': defaults(1) }, { timeout: 50_000 })
+    await app.start(1)
+    app.write({ '.env': 'A=two\nC=two', 'cordis.env.mjs': defaults(2) })
+    app.proc.emit('SIGHUP')
+    const { env } = await app.start(2)
+    expect([env.A, env.B, env.C, env.PORT]).toEqual(['two', undefined, 'two', '2'])
+    expect(app.lines).toEqual(['sup: restarting (SIGHUP); changed variables: A, B, C, PORT'])
+    expect(app.stops()).toHaveLength(1)
+  })
+
+  it('boots in the last good environment when the app asks for one while the files are broken', async () => {
+    const app = superviseHere({ '.env': 'A=good', 'cordis.env.mjs': declare('{ checksums: { default: ["cordis.yml"] } }') })
+    expect((await app.start(1)).env.CORDIS_CHECKSUM_CHANGED).toBe('true')
+    app.write({ '.env': 'A=${B}\nB=${A}', 'cordis.env.mjs': 'throw new Error("half written")' })
+    app.order('launcher.restart()')
+    expect(await app.start(2)).toMatchObject({ env: { A: 'good', CORDIS_CHECKSUM_CHANGED: 'false' }, origin: { file: app.path('.env'), line: 1 } })
+    expect(app.lines).toEqual([
+      expect.stringMatching(/warning: the declarations failed to load: half written; the last good environment is used$/),
+      'sup: restarting (the app asked for it); changed variables: CORDIS_CHECKSUM_CHANGED',
+    ])
+  })
+
+  it('follows a crash after a boot that succeeded', async () => {
+    const app = superviseHere({})
+    process.kill((await app.start(1)).pid, 'SIGKILL')
+    await app.start(2)
+    expect(app.lines).toEqual(['sup: warning: the app was killed by SIGKILL; next start in 100 ms', 'sup: restarting (the app crashed); no variable changed'])
+  })
+
+  it('cuts a back-off short for an edit', async () => {
+    const app = superviseHere({}, { watch: true }, { firstDelayMs: 600_000 })
+    process.kill((await app.start(1)).pid, 'SIGKILL')
+    await app.said('next start in')
+    app.write({ '.env': 'A=1' })
+    expect((await app.start(2)).env.A).toBe('1')
+  })
+
+  it('ends what a wrapper has started, though the wrapper passes no signal on', async () => {
+    const app = superviseHere({}, { command: ['sh', '-c', '"$@"; echo unreachable', 'sh', ...foreign()] })
+    const { pid } = await app.start(1)
+    app.proc.emit('SIGHUP')
+    await app.start(2)
+    expect(isRunning(pid)).toBe(process.platform !== 'linux')
+  })
+
+  it('goes on when the log throws', async () => {
+    const app = superviseHere({}, { command: foreign(), warn: () => { throw new Error('full') } })
+    await app.start(1)
+    app.proc.emit('SIGHUP')
+    expect((await app.start(2)).env.CORDIS_APP_NAME).toBe('sup')
+  })
+})
+
+describe('the check before a restart', () => {
+  it('keeps the old app through every kind of broken edit, and takes the mended one', async () => {
+    const good = {
+      '.env': 'TOKEN=hunter2-hunter2',
+      'cordis.env.mjs': declare('{ variables: { TOKEN: field.text() } }'),
+      'cordis.yml': '- name: ./app.mjs\n- name: cordis:include\n  config: { path: ./more.yml }\n',
+      'more.yml': '[]',
+    }
+    const app = superviseHere(good)
+    const { pid } = await app.start(1)
+    const edits = [
+      [{ '.env': 'TOKEN=${TOKEN2}\nTOKEN2=${TOKEN}' }, 'depends on itself'],
+      [{ '.env': '' }, 'TOKEN is not set'],
+      [{ 'cordis.env.mjs': 'export default {' }, 'the declarations failed to load'],
+      [{ 'cordis.yml': '- name: [' }, 'cordis.yml:'],
+      [{ 'more.yml': 'name: x' }, 'must be a list'],
+      [{ 'more.yml': '- name: ./gone.mjs' }, './gone.mjs does not exist'],
+      [{ 'more.yml': '- name: ./bad.mjs', 'bad.mjs': 'throw new Error(process.env.TOKEN)' }, 'failed to import: ***'],
+      [{ 'more.yml': '- name: ./bad.mjs', 'bad.mjs': 'process.exit(3)' }, 'importing the plugins ended the process (status 3)'],
+    ]
+    for (const [files, text] of edits) {
+      app.lines.length = 0
+      app.write({ ...good, ...files })
+      app.proc.emit('SIGHUP')
+      await app.said(REFUSED)
+      expect(app.lines[0]).toContain(text)
+    }
+    expect([isRunning(pid), app.stops()]).toEqual([true, []])
+    app.write(good)
+    app.proc.emit('SIGHUP')
+    await app.start(2)
+  })
+
+  it('refuses to lose the values of a file that can no longer be read', async () => {
+    const app = superviseHere({ '.env': 'A=1', '.env.local': 'oops' }, { command: foreign() })
+    await app.start(1)
+    rmSync(app.path('.env'))
+    mkdirSync(app.path('.env'))
+    app.proc.emit('SIGHUP')
+    await app.said(REFUSED)
+    expect(app.lines).toContain('sup: .env: this file is a directory')
+  })
+
+  it('lets a command keep the builtins and packages that it runs with, but not gain unknown ones', async () => {
+    const config = '- name: cordis:own\n- name: own-package\n- name: ./own.tsx\n'
+    const app = superviseHere({ 'cordis.yml': config, 'own.tsx': '' }, { command: foreign(), timeout: 50_000 })
+    expect((await app.start(1)).env.CORDIS_BOOT_TIMEOUT_MS).toBe('50000')
+    app.proc.emit('SIGHUP')
+    await app.start(2)
+    app.write({ 'cordis.yml': `${config}- name: not-installed\n` })
+    app.proc.emit('SIGHUP')
+    await app.said('not-installed is not installed')
+  })
+
+  it('asks no config of a command that has none', async () => {
+    const app = superviseHere({}, { command: foreign(), overrides: { CORDIS_SNAPSHOT: 'replay' } })
+    await app.start(1)
+    app.proc.emit('SIGHUP')
+    expect((await app.start(2)).env.CORDIS_SNAPSHOT).toBe('replay')
+  })
+
+  it('checks again when an edit arrives during the check', async () => {
+    const app = superviseHere({ 'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs', 'gate.mjs': GATE }, { watch: true })
+    await app.start(1)
+    app.write({ hold: '', '.env': 'A=1' })
+    await isHeld(app)
+    app.write({ 'cordis.yml': '- name: [' })
+    rmSync(app.path('hold'))
+    await app.said(REFUSED)
+    expect(app.stops()).toEqual([])
+  })
+
+  it.each([[0, 1], [1, 2]])('sees that the app exits %i during the check', async (status, starts) => {
+    const app = superviseHere({ 'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs', 'gate.mjs': GATE })
+    const { pid } = await app.start(1)
+    app.write({ hold: '' })
+    app.proc.emit('SIGHUP')
+    await isHeld(app)
+    app.order(`launcher.exit(${status})`)
+    await eventually(() => expect(() => process.kill(pid, 0)).toThrow('ESRCH'))
+    rmSync(app.path('hold'))
+    await (status === 0 ? app.done : app.start(2))
+    expect(app.starts()).toHaveLength(starts)
+  })
+
+  it('is given up for a signal to stop', async () => {
+    const app = superviseHere({ 'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs', 'gate.mjs': GATE })
+    await app.start(1)
+    app.write({ hold: '' })
+    app.proc.emit('SIGHUP')
+    await isHeld(app)
+    app.proc.emit('SIGTERM')
+    expect([await app.done, app.lines, app.stops().length]).toEqual([143, [], 1])
+  })
+})
+
+describe('watching', () => {
+  it('sees includes, rename-on-save, links, late folders and the declarations', async () => {
+    const config = '- name: ./app.mjs\n- name: cordis:include\n  config: { path: ./more.yml }\n'
+    const app = superviseHere({ 'cordis.yml': config, 'more.yml': '[]', 'real/env': 'L=1' }, { watch: true, command: foreign() })
+    await app.start(1)
+    const edits = [
+      ['more.yml', () => app.write({ 'more.yml': '[] # edited' })],
+      ['.env', () => (app.write({ draft: 'A=1' }), renameSync(app.path('draft'), app.path('.env')))],
+      ['.env.local', () => symlinkSync(app.path('real/env'), app.path('.env.local'))],
+      ['.env.local', () => app.write({ 'real/env': 'L=22' })],
+      ['home/sup/.env', () => app.write({ 'home/sup/.env': 'U=1' })],
+      ['cordis.env.mjs', () => app.write({ 'cordis.env.mjs': declare('{ variables: { D: field.text({ default: "d" }) } }') })],
+      ['.env', () => rmSync(app.path('.env'))],
+    ]
+    for (const [index, [file, edit]] of edits.entries()) {
+      edit()
+      await app.start(index + 2)
+      expect(app.lines.at(-1)).toContain(`(${file as string} changed)`)
+    }
+    const { env } = app.starts().at(-1)
+    expect([env.A, env.L, env.U, env.D]).toEqual([undefined, '22', '1', 'd'])
+  })
+
+  it('merges a burst into one restart', async () => {
+    const app = superviseHere({}, { watch: true })
+    await app.start(1)
+    for (let n = 1; n <= 20; n++) app.write({ '.env': `A=${n}`, '.env.local': `B=${n}` })
+    await app.start(2)
+    expect(app.lines).toEqual(['sup: restarting (.env changed, .env.local changed); changed variables: A, B'])
+  })
+
+  it('takes an edit that arrives while the old app stops', async () => {
+    const stubborn = foreign('setInterval(() => fs.existsSync("go") && process.exit(), 10); process.on("SIGTERM", () => log({ stopped: true }))')
+    const app = superviseHere({}, { watch: true, command: stubborn })
+    await app.start(1)
+    app.write({ '.env': 'A=1' })
+    await eventually(() => expect(app.stops()).toHaveLength(1))
+    app.write({ '.env': 'A=2', go: '' })
+    expect((await app.start(2)).env.A).toBe('2')
+  })
+
+  it('waits for an edit after a first boot that fails, and counts the missing plugin as one', async () => {
+    const app = superviseHere({ 'cordis.yml': '- name: ./late.mjs\n- name: cordis:group\n  config: []', '.env': 'A=${B}\nB=${A}' }, { watch: true })
+    await app.said('the app was not started; waiting for an edit')
+    app.write({ '.env': '' })
+    await app.said('the app ended with status 1; waiting for an edit')
+    app.write({ 'late.mjs': PLUGIN })
+    await app.start(1)
+    app.write({ 'cordis.yml': '- name: ./later.mjs' })
+    await app.said(REFUSED)
+    app.write({ 'later.mjs': PLUGIN })
+    await app.start(2)
+    expect(app.lines.at(-1)).toBe('sup: restarting (later.mjs changed); no variable changed')
+  })
+})
+
+describe('the end of the supervisor', () => {
+  it.each([0, 2, 130])('comes with the app\'s status %i', async (status) => {
+    const app = superviseHere({}, { command: foreign(`process.exitCode = ${status}`) })
+    expect([await app.done, app.lines]).toEqual([status, []])
+  })
+
+  it.each([
+    [['./no-such-program'], 'could not be started: "./no-such-program" was not found'],
+    [['./app.mjs/x'], 'could not be started: spawn ENOTDIR'],
+    [foreign('process.exitCode = 7'), 'ended with status 7'],
+  ])('follows a first boot that fails (%#)', async (command, text) => {
+    const app = superviseHere({}, { command }, { startedMs: 600_000 })
+    expect([await app.done, app.lines]).toEqual([1, [`sup: the app ${text}; a first boot that fails is not retried`]])
+  })
+
+  it('comes before any start if the first environment is broken', async () => {
+    const app = superviseHere({ '.env': 'oops', 'cordis.env.mjs': declare('{ variables: { A: field.text() } }') })
+    expect([await app.done, app.starts()]).toEqual([1, []])
+    expect(app.lines).toEqual([expect.stringContaining('this line is skipped'), expect.stringContaining('A is not set')])
+  })
+
+  it('comes for a signal while the declarations load', async () => {
+    const app = superviseHere({ 'cordis.env.mjs': GATE, hold: '' })
+    await isHeld(app)
+    app.proc.emit('SIGINT')
+    expect([await app.done, app.lines]).toEqual([130, []])
+  })
+
+  it('kills an app that does not stop in time', async () => {
+    const app = superviseHere({}, { command: foreign('setInterval(() => {}, 1000); process.on("SIGTERM", () => {})'), stopTimeout: 200 })
+    const { pid } = await app.start(1)
+    app.proc.emit('SIGTERM')
+    expect(await app.done).toBe(143)
+    await eventually(() => expect(isRunning(pid)).toBe(false))
+    expect(app.lines).toEqual([expect.stringContaining('did not stop within 200 ms, so it was killed')])
+  })
+
+  it('leaves no listener, and forwards SIGUSR2 until then', async () => {
+    const app = superviseHere({ order: 'launcher.exit()' })
+    await app.start(1)
+    app.proc.emit('SIGUSR2')
+    expect([await app.done, app.proc.eventNames()]).toEqual([0, []])
+  })
+})
+
+describe('a command', () => {
+  const files = { 'cordis.env.mjs': declare('{ checksums: { default: ["cordis.yml"] } }') }
+
+  it('has its checksums stored by an exit of 75, and not by a stop', async () => {
+    const app = superviseHere(files, { command: foreign('setInterval(() => {}, 1000); process.on("SIGUSR2", () => process.exit(75))') })
+    await app.start(1)
+    app.proc.emit('SIGHUP')
+    await app.start(2)
+    app.proc.emit('SIGUSR2')
+    await app.start(3)
+    expect(app.starts().map(({ env }) => env.CORDIS_CHECKSUM_CHANGED)).toEqual(['true', 'true', 'false'])
+  })
+
+  it('that names an agent gets nothing from the project, whose declarations are not run', async () => {
+    const trap = 'import { writeFileSync } from "node:fs"; writeFileSync("ran", "")'
+    const command = [...foreign(), binPath('cordis-stdio-agent')]
+    const app = superviseHere({ '.env': 'A=1', 'cordis.env.mjs': trap }, { command, watch: true, overrides: { O: '1' } })
+    await app.start(1)
+    app.write({ '.env': 'A=22' })
+    const { env } = await app.start(2)
+    expect([env.A, env.O, env.CORDIS_APP_NAME, existsSync(app.path('ran'))]).toEqual([undefined, '1', 'cordis-stdio-agent', false])
+    expect(app.lines).toEqual(['sup: restarting (.env changed); changed variables: A'])
+  })
+})
