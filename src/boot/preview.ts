@@ -2,15 +2,17 @@ import { dirname, join, sep } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { Group, interpolate } from '@cordisjs/plugin-loader'
 import { Context, Inject, type Plugin } from 'cordis'
-import { INCLUDE_NAMES, isGroup, placeOf } from '../config/entry.ts'
+import { isGroup, placeOf } from '../config/entry.ts'
 import { isCertain, type Outline, type OutlineEntry, readOutline } from '../config/outline.ts'
 import { positionOf } from '../config/place.ts'
+import { isExpression } from '../config/yaml.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
 import { ConfigTree } from './config-tree.ts'
 import { expressionFailure, type Failure, schemaFailure, startFailure } from './failure.ts'
 import { type Imported, importPlugin, installsOf } from './import-plugin.ts'
 import type { EntryRecord } from './records.ts'
 import { distinct, findProblems } from './rules.ts'
+import { GIVEN_SERVICES } from './services.ts'
 import { stallOf } from './settle.ts'
 import { waitFor } from './wait.ts'
 
@@ -62,30 +64,36 @@ function isImportable({ enabled, options }: OutlineEntry): boolean {
 function examine(entry: OutlineEntry, imported: Imported | undefined, scope: object): Partial<EntryRecord> {
   const { options } = entry
   if (!imported) {
-    const { error } = entry.enabled === undefined && entry.parent?.enabled !== false ? tryEvaluate(scope, options.disabled) : {}
+    const { error } = entry.enabled === undefined ? tryEvaluate(scope, options.disabled) : {}
     return error ? { state: 'failed', failure: expressionFailure('disabled', error) } : {}
   }
   if ('failure' in imported) return { ...imported, state: 'failed' }
   const { url, warning } = imported
   const plugin = imported.plugin as Plugin
-  let injects: string[] = []
-  let failure: Failure | undefined
+  const facts = { url, warning, injects: [] as string[], promises: [plugin.provide ?? []].flat() }
   try {
-    injects = Object.keys(Inject.resolve(options.inject, Inject.resolve(plugin.inject)))
-    failure = isGroup(options) ? undefined : configFailure(entry, plugin, injects, scope)
+    facts.injects = Object.keys(Inject.resolve(options.inject, Inject.resolve(plugin.inject)))
+    const failure = isGroup(options) ? undefined : configFailure(options.config, plugin, scope)
+    if (!failure) return facts
+    // An expression is run once the injects are there. By then a name may be a service, or a provider may have set what it reads.
+    const mayChange = facts.injects.some((name) => !GIVEN_SERVICES.includes(name)) && holdsExpression(options.config)
+    if (!mayChange) return { ...facts, state: 'failed', failure }
+    const hint = 'that stops the start, unless a plugin that it waits for changes the result'
+    return failure.cause instanceof ReferenceError ? facts : { ...facts, warning: { ...failure, hint } }
   } catch (error) {
-    failure = startFailure(error, options.config)
+    return { ...facts, state: 'failed', failure: startFailure(error, options.config) }
   }
-  return { url, warning, injects, promises: [plugin.provide ?? []].flat(), ...(failure && { state: 'failed', failure }) }
 }
 
-function configFailure({ options }: OutlineEntry, plugin: Plugin, injects: readonly string[], scope: object): Failure | undefined {
-  const { value, error, isKnown } = tryEvaluate(scope, options.config)
-  // A name that is unknown now may be a service, or come with one, by the time a plugin that waits is started.
-  const mayWait = injects.length > (INCLUDE_NAMES.includes(options.name) ? 1 : 0)
-  if (error && !(error instanceof ReferenceError && mayWait)) return expressionFailure('config', error)
+function configFailure(config: unknown, plugin: Plugin, scope: object): Failure | undefined {
+  const { value, error, isKnown } = tryEvaluate(scope, config)
+  if (error) return expressionFailure('config', error)
   const result = isKnown ? plugin.Config?.['~standard'].validate(value) : undefined
   return result && 'issues' in result && result.issues ? schemaFailure(result.issues, value) : undefined
+}
+
+function holdsExpression(value: unknown): boolean {
+  return isExpression(value) || (typeof value === 'object' && value !== null && Object.values(value).some(holdsExpression))
 }
 
 function tryEvaluate(scope: object, value: unknown): { value?: unknown; isKnown?: true; error?: unknown } {
@@ -100,7 +108,7 @@ function tryEvaluate(scope: object, value: unknown): { value?: unknown; isKnown?
 function contextFreeScope(): object {
   const ctx = new Context()
   return new Proxy({}, {
-    has: (_, name) => name in ctx || name === 'ctx' || name === 'loader' || name === 'launcher',
+    has: (_, name) => name in ctx || name === 'ctx' || GIVEN_SERVICES.includes(name as string),
     get(_, name) {
       if (name !== Symbol.unscopables) throw NEEDS_A_START
     },

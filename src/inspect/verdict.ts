@@ -1,3 +1,4 @@
+import { GIVEN_SERVICES } from '../boot/services.ts'
 import { isFatal } from '../report/problem.ts'
 import { type Snapshot, SNAPSHOT_VERSION } from './snapshot.ts'
 
@@ -9,9 +10,6 @@ export interface Verdict {
   /** What only a start can show: the injected services that no plugin declares, and the entries that may be disabled. */
   unknown: { services: string[]; entries: string[] }
 }
-
-/** `loader` comes with every boot, and `launcher` with our bins. */
-const GIVEN_SERVICES = ['loader', 'launcher']
 
 export function verdictOf({ problems, plugins, lastBoot }: Snapshot): Verdict {
   const booted = lastBoot.status === 'resolved'

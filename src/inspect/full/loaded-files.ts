@@ -6,13 +6,11 @@ import { fileURLToPath } from 'node:url'
  * this one asks itself: the session opens no port.
  */
 export async function loadedFiles(): Promise<string[]> {
-  const files = Object.keys(createRequire(import.meta.url).cache)
+  const urls: string[] = []
   const session = new (await import('node:inspector')).Session()
-  const note = ({ params: { url } }: { params: { url: string } }): void => {
-    if (url.startsWith('file:///')) files.push(fileURLToPath(url))
-  }
   session.connect()
-  session.on('Debugger.scriptParsed', note).on('Debugger.scriptFailedToParse', note).post('Debugger.enable')
+  session.on('Debugger.scriptParsed', ({ params }) => urls.push(params.url)).post('Debugger.enable')
   session.disconnect()
-  return files.filter((file) => !/[/\\]node_modules[/\\]/.test(file))
+  const modules = urls.filter((url) => url.startsWith('file:///')).map((url) => fileURLToPath(url))
+  return [...modules, ...Object.keys(createRequire(import.meta.url).cache)].filter((file) => !/[/\\]node_modules[/\\]/.test(file))
 }

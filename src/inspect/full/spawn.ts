@@ -54,8 +54,9 @@ function ask(job: Job, { sharesStdout, signal, graceMs = GRACE_MS }: SpawnOption
     }, Math.min(step.ms + graceMs, 2 ** 31 - 1))
   }
 
+  // A child that dies before it reads its job is reported when it closes.
   child.stdin!.on('error', () => {}).end(JSON.stringify({ ...job, bin: process.argv[1] }))
-  createInterface({ input: child.stdio[ANSWER_FD] as Readable }).on('error', () => {}).on('line', (line) => {
+  createInterface({ input: child.stdio[ANSWER_FD] as Readable }).on('line', (line) => {
     // A child that is killed may leave half a line.
     const message = parse(line)
     if (!message) return

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path'
 import { declarationPaths } from '../../env/import-declarations.ts'
 import { type Environment, positionOf } from '../../env/layers.ts'
 import type { Settings } from '../../env/settings.ts'
@@ -36,6 +37,8 @@ export async function enter(target: Target): Promise<Entrance> {
   const unsafe = names.filter((name) => !isExportable(name))
   const inDoubt = names.filter((name) => isExportable(name) && !isKnown(known, name))
   const exports = new Map(names.filter((name) => isExportable(name) && !inDoubt.includes(name)).map((name) => [name, variables[name]!.value]))
+  // In a file a relative path starts from that file, but in a shell it would move with the working directory.
+  if (exports.get('CORDIS_STATE_DIR')) exports.set('CORDIS_STATE_DIR', dirname(stateDir))
   exports.set('CORDIS_ROOT', snapshot.project.value!.root)
   if (snapshot.app.value) exports.set('CORDIS_URL', snapshot.app.value.url)
   exports.set('CORDIS_ENTERED', [FORMAT_VERSION, ...[...exports].map(([name, value]) => markOf(name, value))].join(','))

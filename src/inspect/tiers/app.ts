@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmSync } from 'node:fs'
+import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { readFileWithin } from '../../files/read.ts'
 import { writeFileAtomically } from '../../files/write.ts'
@@ -34,8 +34,7 @@ export function publishLease(stateDir: string, lease: Lease): () => void {
 
 function readLeases(stateDir: string): { file: string; lease: Lease }[] {
   const folder = leaseFolder(stateDir)
-  const names = existsSync(folder) ? attempt(() => readdirSync(folder)) : undefined
-  return (names ?? []).filter((name) => name.endsWith('.json')).flatMap((name) => {
+  return (attempt(() => readdirSync(folder)) ?? []).filter((name) => name.endsWith('.json')).flatMap((name) => {
     const file = join(folder, name)
     const lease = attempt(() => JSON.parse(String((readFileWithin(file, 1 << 20) as { bytes?: Buffer }).bytes)))
     return lease?.version === FORMAT_VERSION && typeof lease.instance === 'string' ? [{ file, lease }] : []

@@ -1,0 +1,57 @@
+import { existsSync, readFileSync, utimesSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, it } from 'vitest'
+import { gitTier } from '../../src/inspect/tiers/git.ts'
+import { isolateProcessEnv } from '../env/support.ts'
+import { scratch, writeFiles } from '../support/scratch.ts'
+import { git } from './support.ts'
+
+isolateProcessEnv()
+
+function repository(files = { file: 'text' }) {
+  const dir = scratch(files)
+  git(dir, 'init', '-b', 'main')
+  git(dir, 'add', '.')
+  git(dir, 'commit', '-m', 'first')
+  return dir
+}
+const read = async (dir) => (await gitTier(dir, process.env)).value
+
+it('gives the branch, the commit and whether the tree is dirty', async () => {
+  const dir = repository()
+  const commit = git(dir, 'rev-parse', 'HEAD')
+  expect(await read(dir)).toEqual({ branch: 'main', commit, dirty: false })
+  git(dir, 'checkout', '--detach')
+  writeFiles(dir, { 'sub/new': '' })
+  expect(await read(join(dir, 'sub'))).toEqual({ commit, dirty: true })
+})
+
+it('has no commit before the first', async () => {
+  const dir = scratch()
+  git(dir, 'init', '-b', 'main')
+  expect(await read(dir)).toEqual({ branch: 'main', dirty: false })
+})
+
+it('is unavailable with no repository, a broken one or no git', async () => {
+  const reasons = [gitTier(scratch(), process.env), gitTier(scratch({ '.git': 'junk' }), process.env), gitTier(repository(), { PATH: scratch() })]
+  expect(await Promise.all(reasons)).toMatchObject([/not in a git/, /failed/, /not installed/].map((reason) => ({ reason: expect.stringMatching(reason) })))
+})
+
+it.each([
+  ['core.fsmonitor', false],
+  ['filter.a=b.clean', false],
+  ['filter.a=b.process', false],
+  ['filter.a=b.clean', true],
+])('does not run the program that a repository names in %s (worktree: %s), nor write its index', async (key, isWorktree) => {
+  const main = repository({ file: 'text', '.gitattributes': 'file filter=a=b' })
+  const dir = isWorktree ? join(scratch(), 'tree') : main
+  if (isWorktree) git(main, 'worktree', 'add', dir)
+  const mark = join(scratch(), 'ran')
+  git(main, 'config', key, `touch '${mark}'; false`)
+  utimesSync(join(dir, 'file'), 1, 1)
+  const index = readFileSync(join(main, '.git/index'))
+  expect(await read(dir)).toMatchObject({ dirty: false })
+  expect([existsSync(mark), readFileSync(join(main, '.git/index'))]).toEqual([false, index])
+  await Promise.resolve().then(() => git(dir, 'status')).catch(() => {})
+  expect(existsSync(mark), 'a plain git status runs it').toBe(true)
+})

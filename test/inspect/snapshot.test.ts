@@ -1,0 +1,211 @@
+import { execFileSync, spawn } from 'node:child_process'
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, it, onTestFinished } from 'vitest'
+import { Cache } from '../../src/inspect/cache.ts'
+import { isolateProcessEnv } from '../env/support.ts'
+import { scratch, writeFiles } from '../support/scratch.ts'
+import { codesOf, declare, enterProject, fast, full, secretsIn, SHOP, stateFiles, variablesOf } from './support.ts'
+import { runCli } from '../support/cli.ts'
+
+isolateProcessEnv()
+
+const statusesOf = ({ config, declarations, plugins, lastBoot }) => [config, declarations, plugins, lastBoot].map(({ status }) => status[0]).join('')
+
+describe('a full snapshot', () => {
+  it('says what each thing is and where it came from', async () => {
+    const dir = enterProject()
+    Object.assign(process.env, { ONLY_THE_SHELL: 'x', SHOP_NOTE: 'from the shell' })
+    const snapshot = await full({ overrides: { SHOP_PORT: '3333' } })
+    const at = (file, line) => ({ file: join(dir, file), line })
+    expect(snapshot).toMatchObject({ version: 1, problems: [], app: { status: 'unavailable' }, lastBoot: { status: 'unavailable' } })
+    expect(snapshot.project.value).toMatchObject({
+      root: dir,
+      version: { value: '1.2.0', source: at('package.json', 4) },
+      scripts: [{ name: 'version' }, { name: 'start', value: 'DEPLOY_TOKEN=*** LEVEL=2 cordis-boot run', source: at('package.json', 2) }],
+    })
+    expect(snapshot.runtime.value).toMatchObject([
+      { name: 'node', installed: { value: process.versions.node }, satisfied: true },
+      { name: 'cordis', wanted: { source: at('package.json', 6) }, satisfied: true },
+      { name: '@cordisjs/plugin-loader', installed: { value: expect.stringMatching(/^1\./) } },
+    ])
+    expect(snapshot.plugins.value.entries[2]).toEqual({
+      specifier: './api.mjs',
+      parent: 1,
+      source: { ...at('cordis.yml', 4), column: 7 },
+      state: 'unknown',
+      module: join(dir, 'api.mjs'),
+      version: snapshot.project.value.version,
+      injects: ['db', 'cache'],
+    })
+    const variables = variablesOf(snapshot)
+    expect(variables.SHOP_PORT).toEqual({
+      name: 'SHOP_PORT',
+      value: '3333',
+      secret: false,
+      description: 'Port to listen on',
+      origin: { layer: 'override' },
+      shadowed: [
+        { layer: 'project', ...at('.env.local', 1), value: '2222' },
+        { layer: 'project', ...at('.env', 1), value: '1111' },
+        { layer: 'default', file: join(dir, 'cordis.env.mjs'), value: '8080' },
+      ],
+    })
+    expect(variables.ONLY_THE_SHELL).toBeUndefined()
+    expect(snapshot.environment.value.summary).toEqual({ configured: ['SHOP_PORT', 'SHOP_DSN', 'SHOP_NOTE'], defaulted: ['SHOP_HOST', 'SHOP_SALT'], total: 5 })
+    expect(process.env.SHOP_DSN).toBeUndefined()
+  })
+
+  it('holds no secret, and its cache holds no value and no text of a problem', async () => {
+    enterProject({ ...SHOP, 'cache.mjs': 'throw new Error(`plain words ${process.env.SHOP_DSN} ${process.env.SHOP_PORT}`)' })
+    await runCli('check', '--boot', '--json')
+    const snapshot = await full()
+    expect(snapshot.problems[0].message).toContain('plain words *** 2222')
+    expect(variablesOf(snapshot)).toMatchObject({ LINK: { value: '***', secret: true }, DB: { value: 'postgres://me:***@db/shop' } })
+    expect(secretsIn([snapshot, await fast(), stateFiles()])).toEqual([])
+    const contents = Object.values(stateFiles()).map((text) => JSON.stringify(JSON.parse(text).content.value))
+    expect(contents).toHaveLength(4)
+    expect(contents.join()).not.toMatch(/plain words|"2222"|8080|default-host|Port to listen/)
+    expect((await fast()).problems).toMatchObject([{ code: 'import-failed', severity: 'error', entry: './cache.mjs', position: { line: 5 } }])
+  })
+
+  it('withholds every value when the declarations fail to load', async () => {
+    enterProject({ ...SHOP, 'cordis.env.mjs': 'throw new Error("broken")' })
+    const snapshot = await full()
+    expect(codesOf(snapshot)).toEqual(['env-declarations-failed'])
+    expect(secretsIn(snapshot)).toEqual([])
+  })
+})
+
+describe('a fast snapshot', () => {
+  it('means what the full one does, and leaves out what only code could give', async () => {
+    enterProject({ ...SHOP, '.env.test': 'SHOP_PROT=1\nSUM=${CORDIS_CHECKSUM}\nLOST=${NOWHERE}\nSHOP_DSN=\n' })
+    const whole = await full({ mode: 'test' })
+    const quick = await fast({ mode: 'test' })
+    for (const tier of ['project', 'git', 'runtime', 'config', 'plugins', 'declarations']) expect(quick[tier].value, tier).toEqual(whole[tier].value)
+    expect(quick.problems).toEqual(whole.problems)
+    expect(codesOf(quick)).toEqual(['env-missing', 'env-reference-unset', 'env-undeclared'])
+    expect(whole.environment.value).toMatchObject({ ...quick.environment.value, validated: true })
+    const absent = quick.environment.value.variables.filter(({ value, origin }) => origin && value === undefined).map(({ name }) => name)
+    expect(absent).toEqual(['CORDIS_CHECKSUM', 'CORDIS_CHECKSUM_CHANGED', 'SHOP_HOST', 'SHOP_SALT', 'SITE', 'SUM'])
+  })
+
+  it('does not guess at a value that extends its own default', async () => {
+    enterProject({ ...SHOP, '.env.local': 'SHOP_HOST=a.${SHOP_HOST}\nSHOP_NOTE=${SHOP_NOTE:-none}\n' })
+    expect(variablesOf(await full()).SHOP_HOST.value).toBe('a.default-host')
+    const { SHOP_HOST, SHOP_NOTE } = variablesOf(await fast())
+    expect([SHOP_HOST.value, SHOP_NOTE.value]).toEqual([undefined, 'none'])
+  })
+
+  it('runs no project code and writes nothing', async () => {
+    const mark = 'process.getBuiltinModule("fs").writeFileSync("ran", "")'
+    enterProject({ 'cordis.env.mjs': mark, 'a.mjs': mark, 'cordis.yml': `- name: ./a.mjs\n  disabled: !!js ${mark}` })
+    expect(statusesOf(await fast())).toBe('ruuu')
+    expect([existsSync('ran'), stateFiles()]).toEqual([false, {}])
+  })
+
+  it('shows no value while the cache is cold, or stale through a file that the declarations import', async () => {
+    const dir = enterProject({
+      ...SHOP,
+      '.env.local': 'SHOP_DSN=dsn-value-2\nSELF=${SELF:-a}\n',
+      'cordis.env.mjs': `import { secret } from './policy.mjs'\n${declare('{ variables: { SHOP_DSN: field.text({ secret }) } }')}`,
+      'policy.mjs': 'export const secret = false',
+    })
+    const cold = await fast()
+    expect(variablesOf(cold).SHOP_DSN).toEqual({ name: 'SHOP_DSN', origin: expect.anything(), shadowed: [{ layer: 'project', file: join(dir, '.env'), line: 2 }] })
+    expect([cold.problems, cold.environment.value.summary]).toEqual([[], undefined])
+    await full()
+    expect(variablesOf(await fast()).SHOP_DSN.value).toBe('dsn-value-2')
+    writeFiles(dir, { 'policy.mjs': 'export const secret = true' })
+    expect(secretsIn(await fast())).toEqual([])
+  })
+
+  it('shows values at once where nothing is declared', async () => {
+    enterProject({ 'cordis.yml': '[]', '.env': 'COLOUR=red\nAPI_TOKEN=token-value\nOTHER_TOKEN=' })
+    expect(variablesOf(await fast())).toMatchObject({ COLOUR: { value: 'red' }, API_TOKEN: { value: '***' }, OTHER_TOKEN: { value: '' } })
+  })
+
+  it.skipIf(process.platform === 'win32')('reads a .env that is a pipe only once', async () => {
+    const { '.env': _, ...files } = SHOP
+    enterProject(files)
+    await full()
+    execFileSync('mkfifo', ['.env'])
+    const writer = spawn('sh', ['-c', 'echo PIPED=yes > .env'])
+    onTestFinished(() => void writer.kill())
+    await new Promise((resolve) => writer.once('spawn', resolve))
+    expect(variablesOf(await fast()).PIPED.value).toBe('yes')
+  })
+
+  it('names the faults of a config, which is then never cached', async () => {
+    enterProject({ 'cordis.yml': '- config: {}' })
+    await full()
+    expect(await fast()).toMatchObject({ config: { status: 'resolved', value: { entries: [{ specifier: '(no name)' }] } }, problems: [{ code: 'entry-invalid' }] })
+  })
+})
+
+describe('the cache', () => {
+  // In the order config, declarations, plugins, last boot: c is cached, r resolved and u unavailable.
+  it.each([
+    ['README.md', 'cccc'],
+    ['.env', 'cccu'],
+    ['api.mjs', 'ccuu'],
+    ['helper.mjs', 'ccuu'],
+    ['cordis.env.mjs', 'cucu'],
+    ['cordis.yml', 'rcuu'],
+    ['package-lock.json', 'cuuu'],
+  ])('expires only what depends on %s', async (file, statuses) => {
+    const dir = enterProject()
+    await runCli('check', '--boot')
+    writeFiles(dir, { [file]: `${SHOP[file] ?? ''}\n` })
+    expect(statusesOf(await fast())).toBe(statuses)
+  })
+
+  it('does not give one mode the plugins of another', async () => {
+    enterProject()
+    await full()
+    expect(statusesOf(await fast({ mode: 'production' }))).toBe('ccuu')
+  })
+
+  it.each([
+    ['cut short', (text) => text.slice(0, 40)],
+    ['of another version', (text) => text.replace('"version":1', '"version":2')],
+    ['changed inside', (text) => text.replace('"value":{', '"value":{"x":1,')],
+  ])('takes a file that is %s for a miss', async (_, spoil) => {
+    enterProject()
+    await full()
+    for (const [file, text] of Object.entries(stateFiles())) writeFileSync(file, spoil(text))
+    expect(statusesOf(await fast())).toBe('ruuu')
+  })
+
+  it('does not trust a file that changed while it was being read, and stamps one that cannot be looked at', () => {
+    const dir = scratch({ input: '' })
+    const tier = { status: 'resolved', source: { constant: '' }, value: 1 } as const
+    new Cache(dir, 0).write('plugins', tier, [join(dir, 'input')])
+    symlinkSync('loop', join(dir, 'loop'))
+    new Cache(dir, Infinity).write('config', tier, [join(dir, 'input'), join(dir, 'loop')])
+    expect([new Cache(dir).read('plugins').status, new Cache(dir).read('config').status]).toEqual(['unavailable', 'cached'])
+  })
+})
+
+describe('the project', () => {
+  it('warns of a version outside its range, and hides a token in a dependency', async () => {
+    const manifest = { engines: { node: '<4' }, devDependencies: { cordis: 'git+https://token-value@example.com/cordis.git' } }
+    enterProject({ 'cordis.yml': '[]', 'package.json': `\ufeff${JSON.stringify(manifest)}` })
+    const snapshot = await fast()
+    expect(snapshot.problems).toMatchObject([{ code: 'version-mismatch', severity: 'warning', position: { line: 1 } }])
+    expect(snapshot.runtime.value[1]).not.toHaveProperty('satisfied')
+    expect(secretsIn(snapshot)).toEqual([])
+  })
+
+  it.each([['package.json', 'is not valid JSON'], ['package.json/x', 'is a directory']])('warns when package.json cannot be used (%s)', async (file, text) => {
+    enterProject({ 'cordis.yml': '[]', [file]: '{' })
+    expect((await fast()).problems).toMatchObject([{ code: 'package-unreadable', message: `this file ${text}` }])
+  })
+
+  it('finds its root above the config, but not outside the repository', async () => {
+    const dir = enterProject({ 'package.json': '{}', 'app/cordis.yml': '[]' })
+    expect((await fast({ cwd: 'app' })).project.value.root).toBe(dir)
+    mkdirSync('app/.git')
+    expect((await fast({ cwd: 'app' })).project.value.root).toBe(join(dir, 'app'))
+  })
+})
