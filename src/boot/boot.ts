@@ -10,7 +10,7 @@ import { showLogs } from './logs.ts'
 import { distinct, findProblems } from './rules.ts'
 import { RunningTree } from './running.ts'
 import { settle, stallOf } from './settle.ts'
-import { waitFor } from './wait.ts'
+import { now, waitFor } from './wait.ts'
 
 export interface BootOptions {
   /** Runs once the loader is there and before any entry mounts: the place to provide services. */
@@ -59,6 +59,7 @@ export async function boot(binName: string, absoluteConfigPath: string, options:
   }, () => cordis.mountConfig(tracker, configFile))
   signal?.removeEventListener('abort', abort)
   documents.clear()
+  tracker.stirring = undefined
   releaseLogs()
 
   if (!tree.wasStopped && !problems.some(isFatal)) {
@@ -74,7 +75,7 @@ export async function boot(binName: string, absoluteConfigPath: string, options:
 
 async function startTree(tree: RunningTree, file: string, timeout: number, prepare: () => Promise<void>, mount: () => Promise<void>): Promise<Problem[]> {
   const { tracker } = tree
-  const deadline = performance.now() + timeout
+  const deadline = now() + timeout
   const refuse = (text: string, cause?: unknown): Problem[] => {
     return [{ code: 'prepare-failed', severity: 'error', message: `the step before the config ${text}`, position: { file }, cause }]
   }

@@ -7,6 +7,7 @@ import { type IncludeConfig, includedFile, includeEntries } from '../config/incl
 import { BootError } from '../report/boot-error.ts'
 import type { Problem } from '../report/problem.ts'
 import { ancestorsOf } from './fibers.ts'
+import { withoutStacks } from './stacks.ts'
 
 /** What the trees of one boot share. */
 export interface TreeHost {
@@ -82,7 +83,7 @@ export abstract class ConfigTree extends EntryTree {
     const before = this.known
     this.known = new Map()
     const identified = this.identify(entries, before, '') as EntryOptions[]
-    return (this.applying = this.applying.then(() => this.root.update(identified)))
+    return (this.applying = this.applying.then(() => withoutStacks(() => this.root.update(identified))))
   }
 
   /** An entry that reads as it did before keeps its id and its state, so editing its neighbour does not restart it. */

@@ -1,10 +1,10 @@
 import type { Disposable, EffectMeta, Fiber } from 'cordis'
 import type { Problem } from '../report/problem.ts'
-import { ancestorsOf, isEntryFiber, LOADING, ownName } from './fibers.ts'
+import { ancestorsOf, isEntryFiber, isGroupFiber, LOADING, ownName } from './fibers.ts'
 import { entryPosition } from './records.ts'
 import { blame } from './rules.ts'
 import type { Tracker } from './tracker.ts'
-import { waitFor } from './wait.ts'
+import { now, waitFor } from './wait.ts'
 
 /** cordis stops a plugin only once its start has ended. One that is still starting gets this long. */
 const START_GRACE_MS = 1000
@@ -12,14 +12,25 @@ const SWEEP_MS = 1000
 /** These two end only when other plugins have stopped. */
 const WAITS_FOR_OTHERS = /^ctx\.(?:plugin|provide)\(/
 
+/** Effects that only unregister something from a context, which nobody will miss once the process has ended. */
+const BOOKKEEPING = /^ctx\.(?:plugin\(|provide\(|on\("(?!internal\/|loader\/))/
+
+/** Whether disposing the tree would run any code of a plugin's. cordis takes long over a large tree even when not. */
+export function hasCleanUp({ ctx, fibers }: Tracker): boolean {
+  // The root holds only what we put there, unless a plugin has reached past its own context.
+  const hasEffects = (fiber: Fiber, harmless: RegExp): boolean => [...fiber._disposables].some((effect) => !harmless.test(labelOf(effect)))
+  const isMachinery = (fiber: Fiber): boolean => isGroupFiber(fiber) || [fiber, fiber.parent.fiber].includes(ctx.loader.root.ctx.fiber)
+  return hasEffects(ctx.fiber, /^ctx\.(?:plugin|provide|on)\(/) || [...fibers.keys()].some((fiber) => hasEffects(fiber, BOOKKEEPING) && !isMachinery(fiber))
+}
+
 /** Disposes the whole tree within about `ms`, and names each plugin that would not stop. */
 export async function disposeTree(tracker: Tracker, ms: number): Promise<Problem[]> {
   const { fiber: root } = tracker.ctx
-  const deadline = performance.now() + ms
+  const deadline = now() + ms
   const disposed = tracker.isDisposed ? root.await() : root.dispose()
   let end = await waitFor(disposed, Math.min(ms, START_GRACE_MS))
-  while (end === 'timeout' && performance.now() < deadline && holdouts(tracker).some(({ state }) => state !== LOADING)) {
-    end = await waitFor(disposed, Math.min(deadline - performance.now(), START_GRACE_MS))
+  while (end === 'timeout' && now() < deadline && holdouts(tracker).some(({ state }) => state !== LOADING)) {
+    end = await waitFor(disposed, Math.min(deadline - now(), START_GRACE_MS))
   }
   const problems = holdouts(tracker).map(wouldNotStop)
   await waitFor(sweep(tracker), SWEEP_MS)

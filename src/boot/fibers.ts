@@ -21,6 +21,11 @@ export function isEntryFiber(fiber: Fiber): boolean {
   return fiber.entry !== undefined && fiber.parent.fiber.entry !== fiber.entry
 }
 
+/** The fiber of a group or an include. */
+export function isGroupFiber(fiber: Fiber): boolean {
+  return isEntryFiber(fiber) && fiber.entry!.subgroup !== undefined
+}
+
 /** The service of that name within the fiber's isolation, ready or not. */
 export function visibleService(fiber: Fiber, name: string): { ctx: Context; check?: () => boolean } | undefined {
   return fiber.ctx.reflect._getImpl(name, false)

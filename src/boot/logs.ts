@@ -1,7 +1,7 @@
 import type { Exporter, Fiber, Message } from 'cordis'
 import { describeThrow } from '../report/cause.ts'
 import { formatLine, type Warn } from '../report/problem.ts'
-import { isEntryFiber, startError } from './fibers.ts'
+import { isGroupFiber, startError } from './fibers.ts'
 import type { Tracker } from './tracker.ts'
 
 type Format = (exporter: Exporter, message: Message) => string
@@ -66,7 +66,7 @@ function errorOf(fiber: Fiber | undefined): unknown {
 /** The loader logs an entry that it could not load against the group that holds it. */
 function isLoadError(message: Message): boolean {
   const fiber = message.type === 'error' ? message.fiber?.deref() : undefined
-  return fiber !== undefined && (fiber.runtime?.name === 'Loader' || (isEntryFiber(fiber) && fiber.entry!.subgroup !== undefined))
+  return fiber !== undefined && (fiber.runtime?.name === 'Loader' || isGroupFiber(fiber))
 }
 
 /** An error and what it wraps, each of which cordis logs by itself. */

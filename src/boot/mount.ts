@@ -3,7 +3,9 @@ import { type Entry, type EntryTree, Group, Loader } from '@cordisjs/plugin-load
 import { Context, type Exporter, Logger, type Message } from 'cordis'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
 import { type Imported, importPlugin } from './import-plugin.ts'
+import { pauseStacks } from './stacks.ts'
 import { Tracker } from './tracker.ts'
+import { nextTurn } from './wait.ts'
 
 export interface MountOptions extends Pick<TreeHost, 'binName' | 'documents' | 'report'> {
   configFile: string
@@ -32,6 +34,11 @@ export async function mountLoader(tracker: Tracker, options: MountOptions): Prom
   class BootLoader extends Loader {
     override builtins = Object.assign(builtins, { include: Include, group: Group }, options.builtins)
 
+    // The loader asks once for each entry, and its own answer scans every entry.
+    override getTasks(): Promise<void>[] {
+      return tracker.entryTasks() ?? super.getTasks()
+    }
+
     override import(specifier: string, getOuterStack?: () => string[]): Promise<unknown> {
       return host.importFor(this, specifier, getOuterStack)
     }
@@ -56,19 +63,25 @@ function importer(ctx: Context, tracker: Tracker, builtins: Record<string, unkno
   void tracker.disposal.then(() => unfinished.forEach((giveUp) => giveUp(undefined)))
 
   return async (tree: EntryTree, specifier, getOuterStack) => {
+    const entry = getOuterStack && entries.get(getOuterStack)
+    if (entry) tracker.stirring?.add(entry)
     const imported = tracker.isDisposed ? undefined : await new Promise<Imported | undefined>((resolve) => {
       unfinished.add(resolve)
-      void importPlugin(specifier, tree.ctx.baseUrl!, { builtins, installs }).then((result) => {
+      void importPlugin(specifier, tree.ctx.baseUrl!, { builtins, installs }).then(async (result) => {
+        // In a turn of its own, no other plugin's code runs while stacks are paused.
+        await nextTurn()
         unfinished.delete(resolve)
         resolve(result)
       })
     })
     if (!imported) throw new Error(`${specifier} was not loaded, because the app is stopping`)
-    const entry = getOuterStack && entries.get(getOuterStack)
     if (entry) tracker.imports.set(entry, imported)
+    if ('failure' in imported) {
+      tracker.tell('failure')
+      throw imported.failure.cause ?? new Error(`${specifier} ${imported.failure.text}`)
+    }
+    if (entry) pauseStacks()
     // Wrapped, so that the loader's own choice among exports changes nothing.
-    if ('plugin' in imported) return { default: imported.plugin }
-    tracker.tell('failure')
-    throw imported.failure.cause ?? new Error(`${specifier} ${imported.failure.text}`)
+    return { default: imported.plugin }
   }
 }

@@ -7,7 +7,6 @@ import { isCertain, type Outline, type OutlineEntry, readOutline } from '../conf
 import { positionOf } from '../config/place.ts'
 import { isExpression } from '../config/yaml.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
-import { ConfigTree } from './config-tree.ts'
 import { expressionFailure, type Failure, schemaFailure, startFailure } from './failure.ts'
 import { type Imported, importPlugin, installsOf } from './import-plugin.ts'
 import type { EntryRecord } from './records.ts'
@@ -23,6 +22,9 @@ export interface Preview {
   problems: Problem[]
 }
 
+/** A preview starts nothing, so of the include it needs only what it injects. */
+const INCLUDE = { inject: ['loader'], apply: Group }
+
 /** Thrown when an expression reaches for the context, which only a start can give. */
 const NEEDS_A_START = Symbol('needs a start')
 
@@ -30,7 +32,7 @@ const NEEDS_A_START = Symbol('needs a start')
 export async function previewBoot(configFile: string, timeout: number): Promise<Preview> {
   const scope = contextFreeScope()
   const outline = readOutline(configFile, (value) => tryEvaluate(scope, value).value)
-  const sources = { builtins: { include: ConfigTree, group: Group }, installs: installsOf() }
+  const sources = { builtins: { include: INCLUDE, group: Group }, installs: installsOf() }
   const imports = new Map<OutlineEntry, Imported | undefined>()
   const end = await waitFor(Promise.all(outline.entries.filter(isImportable).map(async (entry) => {
     imports.set(entry, undefined)

@@ -32,6 +32,8 @@ export class RunningTree {
   private readonly told = new Set<string>()
   /** What was wrong when disposal began, which wipes the evidence. */
   private verdict?: Problem[]
+  /** It came up without a warning, and nothing has failed since. */
+  private isKnownSound = false
   private disposal?: Promise<Problem[]>
 
   constructor(tracker: Tracker, report: (problems: readonly Problem[]) => void) {
@@ -44,6 +46,7 @@ export class RunningTree {
     tracker.listeners.add((change) => {
       if (change === 'disposal') this.noteDisposal()
       if (change !== 'failure' || this.phase !== 'up') return
+      this.isKnownSound = false
       // By the next turn a parent has had its chance to handle a child's failure.
       audit ??= setImmediate(() => {
         audit = undefined
@@ -53,7 +56,7 @@ export class RunningTree {
   }
 
   failures(): Problem[] {
-    return this.verdict ?? findFailures(readRecords(this.tracker.ctx))
+    return this.verdict ?? (this.isKnownSound ? [] : findFailures(readRecords(this.tracker.ctx)))
   }
 
   /** The failures that no one has printed yet. The caller must print them. */
@@ -68,6 +71,7 @@ export class RunningTree {
 
   markUp(warnings: readonly Problem[]): void {
     this.phase = 'up'
+    this.isKnownSound = warnings.length === 0
     for (const listener of phaseListeners) listener(this.phase)
     for (const warning of warnings) this.told.add(formatProblem('', warning))
     this.report(warnings)

@@ -2,7 +2,7 @@ import { isFatal } from '../report/problem.ts'
 import { type EntryRecord, readRecords } from './records.ts'
 import { findFailures, type Stall } from './rules.ts'
 import type { Change, Tracker } from './tracker.ts'
-import { nextTurn, waitFor, type WaitEnd } from './wait.ts'
+import { nextTurn, now, type WaitEnd, waitFor } from './wait.ts'
 
 /** A provider may return at once and offer its service a moment later. */
 const SERVICE_GRACE_MS = 2000
@@ -44,12 +44,12 @@ export async function settle(tracker: Tracker, deadline: number, timeout: number
         const records = readRecords(tracker.ctx)
         const waiting = records.filter(({ state }) => state === 'waiting').length
         if (waiting === 0 || findFailures(records).some(isFatal)) return { records }
-        if (waiting !== grace.waiting) grace = { waiting, until: performance.now() + SERVICE_GRACE_MS }
+        if (waiting !== grace.waiting) grace = { waiting, until: now() + SERVICE_GRACE_MS }
         until = Math.min(deadline, grace.until)
       } else if (hasNewFailure && lostAt === Infinity) {
         hasNewFailure = false
         // A child's failure does not count yet, as its parent may still handle it.
-        if (readRecords(tracker.ctx).some(({ failure, optional }) => failure && !optional)) lostAt = performance.now()
+        if (readRecords(tracker.ctx).some(({ failure, optional }) => failure && !optional)) lostAt = now()
         continue
       }
 
@@ -57,7 +57,7 @@ export async function settle(tracker: Tracker, deadline: number, timeout: number
         wake = (change) => change === 'state' && tasks.length > 0 ? undefined : resolve()
         if (tasks.length > 0) void Promise.allSettled(tasks).then(() => resolve())
       })
-      const end = performance.now() < until ? await waitFor(progress, until - performance.now()) : 'timeout'
+      const end = now() < until ? await waitFor(progress, until - now()) : 'timeout'
       if (end === 'done' || tracker.isDisposed) continue
       return { records: readRecords(tracker.ctx), stall: end === 'timeout' && until < deadline ? LOST : stallOf(end, timeout) }
     }
@@ -68,7 +68,7 @@ export async function settle(tracker: Tracker, deadline: number, timeout: number
 
 /** `loader.await()` would miss child plugins, and would wait on a failed plugin's disposer. */
 function pendingTasks(tracker: Tracker): Promise<void>[] {
-  const imports = [...tracker.ctx.loader.entries()].flatMap((entry) => entry._initTask ?? [])
+  const imports = [...tracker.stirring!].flatMap((entry) => entry._initTask ?? [])
   const starts = [...tracker.fibers.keys()].flatMap((fiber) => fiber.uid !== null && tracker.isBusy(fiber) ? fiber.inertia! : [])
   return [...imports, ...starts]
 }

@@ -3,6 +3,8 @@ import type { Context, Fiber } from 'cordis'
 import { expressionFailure, type Failure, unloggableFailure } from './failure.ts'
 import { ACTIVE, LOADING, startError, UNLOADING } from './fibers.ts'
 import type { Imported } from './import-plugin.ts'
+import { resumeStacks } from './stacks.ts'
+import { now } from './wait.ts'
 
 /** What a fiber cannot tell afterwards. */
 export interface FiberNotes {
@@ -29,6 +31,8 @@ export class Tracker {
   readonly fibers = new Map<Fiber, FiberNotes>()
   readonly imports = new WeakMap<Entry, Imported>()
   readonly listeners = new Set<(change: Change) => void>()
+  /** Entries that may have work under way. Kept during the boot only. */
+  stirring: Set<Entry> | undefined = new Set()
   /** The root has begun to be disposed, by us or by a plugin. */
   isDisposed = false
   readonly disposal = new Promise<void>((resolve) => this.listeners.add((change) => change === 'disposal' && resolve()))
@@ -38,11 +42,13 @@ export class Tracker {
     this.ctx = ctx
     trackers.set(ctx, this)
     ctx.on('internal/status', (fiber) => this.noteState(fiber))
+    ctx.on('loader/entry-init', (entry) => void this.stirring?.add(entry))
     ctx.on('internal/plugin', (fiber) => {
       if (fiber.uid === null) queueMicrotask(() => this.forgetWhenDone(fiber))
     })
     // Registered before the loader's hook, so `next` evaluates the expressions, and cordis's schema check comes after.
     ctx.on('internal/config', (fiber, next) => {
+      resumeStacks()
       const notes = this.fibers.get(fiber)!
       try {
         return (notes.config = next() as unknown)
@@ -51,6 +57,18 @@ export class Tracker {
         throw error
       }
     })
+  }
+
+  /** What `loader.getTasks()` gives, in time that grows with the busy entries and not with all. Undefined after the boot. */
+  entryTasks(): Promise<void>[] | undefined {
+    if (!this.stirring) return
+    const tasks: Promise<void>[] = []
+    for (const entry of this.stirring) {
+      const task = entry._initTask ?? entry.fiber?.inertia
+      if (task) tasks.push(task)
+      else this.stirring.delete(entry)
+    }
+    return tasks
   }
 
   tell(change: Change): void {
@@ -67,16 +85,17 @@ export class Tracker {
       this.isDisposed = true
       return this.tell('disposal')
     }
+    if (fiber.entry) this.stirring?.add(fiber.entry)
     if (fiber.state === LOADING) this.noteStart(fiber)
     const notes = this.fibers.get(fiber)!
-    if (fiber.state === ACTIVE) notes.startMs = performance.now() - notes.startedAt
+    if (fiber.state === ACTIVE) notes.startMs = now() - notes.startedAt
     const hasFailed = fiber.state === UNLOADING && startError(fiber)
     if (hasFailed) notes.provided = Array.from(fiber.provisions, (service) => service.name)
     this.tell(hasFailed ? 'failure' : 'state')
   }
 
   private noteStart(fiber: Fiber): void {
-    const notes: FiberNotes = { startedAt: performance.now() }
+    const notes: FiberNotes = { startedAt: now() }
     this.fibers.set(fiber, notes)
     fiber.inertia!.catch((error: unknown) => {
       notes.failure = unloggableFailure(error)

@@ -33,3 +33,8 @@ export function waitFor(work: Promise<unknown>, ms: number): Promise<WaitEnd> {
 export function nextTurn(): Promise<void> {
   return new Promise((resolve) => setImmediate(resolve))
 }
+
+/** Steady milliseconds. `performance.now()` would load a dozen of Node's modules. */
+export function now(): number {
+  return process.uptime() * 1000
+}

@@ -1,4 +1,5 @@
 import type { Arguments, Syntax } from '../process/arguments.ts'
+import { run } from './run.ts'
 
 /** Gives the exit status, or nothing if the command has taken over the process and will end it itself. */
 export type Run = (args: Arguments, proc: NodeJS.Process) => Promise<number | undefined>
@@ -9,12 +10,12 @@ export interface Command extends Syntax {
 
 const JSON_FLAG = { summary: 'print JSON' }
 
-/** Each command's code is imported only when it is run. */
+/** Each command's code is imported only when it is run, except that `run` is too small and too common to be worth a file. */
 export const COMMANDS: Record<string, Command> = {
   run: {
     usage: 'run [config]',
     summary: 'Boot a plugin tree.',
-    load: () => import('./run.ts'),
+    load: async () => ({ run }),
   },
   supervise: {
     usage: 'supervise [config] [-- COMMAND…]',

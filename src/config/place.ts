@@ -53,7 +53,7 @@ function indexNodes(text: string): { root: YamlNode; definitions: Map<unknown, Y
   const definitions = new Map<unknown, YamlNode>()
   parseYaml(text, (event, state) => {
     if (event === 'open') return void open.push({ offset: state.position, value: undefined, children: [] })
-    const node = Object.assign(open.pop()!, { value: state.result as unknown })
+    const node = Object.assign(open.pop()!, { value: state.result })
     open.at(-1)!.children.push(node)
     if (typeof node.value === 'object' && node.value !== null && !definitions.has(node.value)) definitions.set(node.value, node)
   })

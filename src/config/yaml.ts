@@ -1,4 +1,4 @@
-import * as yaml from 'js-yaml'
+import { JSON_SCHEMA, loadAll, Type, type YAMLException } from 'js-yaml'
 import type { Problem } from '../report/problem.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 
@@ -9,9 +9,9 @@ export interface Expression {
 
 const OPTIONS = {
   // JSON is YAML too, so one parser reads both and places errors in both.
-  schema: yaml.JSON_SCHEMA.extend({
-    implicit: [new yaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' })],
-    explicit: [new yaml.Type('tag:yaml.org,2002:js', { kind: 'scalar', resolve: (text) => text !== null, construct: toExpression })],
+  schema: JSON_SCHEMA.extend({
+    implicit: [new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' })],
+    explicit: [new Type('tag:yaml.org,2002:js', { kind: 'scalar', resolve: (text) => text !== null, construct: toExpression })],
   }),
   maxDepth: CONFIG_LIMITS.nesting,
   maxTotalMergeKeys: 20 * CONFIG_LIMITS.entries,
@@ -38,13 +38,13 @@ export function isExpression(value: unknown): value is Expression {
 }
 
 /** The documents that hold something. A stray `---` makes an empty one. */
-export function parseYaml(text: string, listener?: yaml.LoadOptions['listener']): unknown[] {
-  return yaml.loadAll(text, null, { ...OPTIONS, listener }).filter((document) => document !== null)
+export function parseYaml(text: string, listener?: (event: string, state: { position: number; result: unknown }) => void): unknown[] {
+  return loadAll(text, null, { ...OPTIONS, listener }).filter((document) => document !== null)
 }
 
 /** Built from `reason` and `mark`, since the error's own message quotes the lines nearby. */
 export function syntaxProblem(file: string, error: unknown): Problem {
-  const { reason, mark } = error as yaml.YAMLException
+  const { reason, mark } = error as YAMLException
   const [, message = reason, hint] = REWORDED.find(([pattern]) => pattern.test(reason)) ?? []
   return {
     code: 'config-syntax',

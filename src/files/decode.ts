@@ -1,3 +1,5 @@
+import { isUtf8 } from 'node:buffer'
+
 export interface DecodedText {
   text: string
   /** `windows-1252` is a guess, made when the bytes are not UTF-8. */
@@ -11,12 +13,9 @@ const WINDOWS_1252_HIGH = '€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘
 export function decodeText(bytes: Buffer): DecodedText {
   const utf16 = utf16Encoding(bytes)
   if (utf16) return { text: new TextDecoder(utf16).decode(bytes), encoding: utf16 }
-  try {
-    return { text: new TextDecoder('utf-8', { fatal: true }).decode(bytes), encoding: 'utf-8' }
-  } catch {
-    const latin1 = bytes.toString('latin1').replace(/^\xef\xbb\xbf/, '')
-    return { text: latin1.replace(/[\x80-\x9f]/g, (char) => WINDOWS_1252_HIGH[char.charCodeAt(0) - 0x80]!), encoding: 'windows-1252' }
-  }
+  if (isUtf8(bytes)) return { text: bytes.toString().replace(/^\ufeff/, ''), encoding: 'utf-8' }
+  const latin1 = bytes.toString('latin1').replace(/^\xef\xbb\xbf/, '')
+  return { text: latin1.replace(/[\x80-\x9f]/g, (char) => WINDOWS_1252_HIGH[char.charCodeAt(0) - 0x80]!), encoding: 'windows-1252' }
 }
 
 /** By its mark, or without one by the zero bytes of two ASCII characters. */

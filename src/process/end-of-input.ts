@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream'
 import { readRecords } from '../boot/records.ts'
 import { findProblems } from '../boot/rules.ts'
-import { nextTurn, waitFor } from '../boot/wait.ts'
+import { nextTurn, now, waitFor } from '../boot/wait.ts'
 import { BootError } from '../report/boot-error.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
 import { type Exit, STATUS } from './exit.ts'
@@ -56,11 +56,11 @@ export class EndOfInput {
   }
 
   private async drain(stdout: RealStdout, quietMs: number): Promise<boolean> {
-    let progress = { bytes: stdout.bytesWritten, at: performance.now() }
+    let progress = { bytes: stdout.bytesWritten, at: now() }
     while (this.holds.size > 0 && this.exit.status === undefined) {
       if (await waitFor(Promise.all(this.holds), Math.min(quietMs, PROGRESS_CHECK_MS)) === 'idle') return false
-      if (stdout.bytesWritten > progress.bytes || stdout.writableLength > 0) progress = { bytes: stdout.bytesWritten, at: performance.now() }
-      if (this.holds.size > 0 && performance.now() - progress.at >= quietMs) return false
+      if (stdout.bytesWritten > progress.bytes || stdout.writableLength > 0) progress = { bytes: stdout.bytesWritten, at: now() }
+      if (this.holds.size > 0 && now() - progress.at >= quietMs) return false
     }
     return true
   }

@@ -22,7 +22,6 @@ export const STOP_MS = 5000
 export class Exit {
   /** Set once the process is on its way out. */
   status?: number
-  /** The streams to flush. The stdout guard swaps in the real stdout. */
   readonly outputs: Outputs
   /** Run when the way out begins. */
   readonly onLeave = new Set<() => void>()
@@ -36,7 +35,7 @@ export class Exit {
   constructor(binName: string, proc: FailLoudProcess) {
     this.binName = binName
     this.proc = proc
-    this.outputs = new Outputs(proc.stderr, proc.stdout)
+    this.outputs = new Outputs(proc)
   }
 
   /** The first failure wins, since later ones are mostly its echoes. */

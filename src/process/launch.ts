@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url'
 import type { Context } from 'cordis'
 import type { BootOptions } from '../boot/boot.ts'
+import { hasCleanUp } from '../boot/dispose.ts'
 import { runningTreeOf } from '../boot/running.ts'
 import { storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/gather.ts'
@@ -15,7 +16,7 @@ import { EndOfInput } from './end-of-input.ts'
 import { type Exit, STATUS } from './exit.ts'
 import { exitOf } from './fail-loud.ts'
 import { stopOnClosedPipe, stopOnSignals } from './signals.ts'
-import { guardStdout, type RealStdout } from './stdout-guard.ts'
+import { guardStdout } from './stdout-guard.ts'
 import { suspectedOrigin } from './supervised.ts'
 
 export interface ProcessOptions {
@@ -56,7 +57,7 @@ export function launchWith(binName: string, args: Arguments, { defaultConfig, ag
   const exit = exitOf(binName, proc)
   stopOnSignals(proc, exit)
   handover()?.reply('booting')
-  const stdout: RealStdout = agent && !proc.stdout.isTTY ? guardStdout(exit, proc) : proc.stdout
+  const guarded = agent && !proc.stdout.isTTY ? guardStdout(exit, proc) : undefined
   const input = agent ? new EndOfInput(binName, proc.stdin, exit) : undefined
   if (agent) exit.onEnd.add(() => proc.stdin.isRaw && proc.stdin.setRawMode(false))
   const leaving = new AbortController()
@@ -75,7 +76,9 @@ export function launchWith(binName: string, args: Arguments, { defaultConfig, ag
     get stdin() {
       return proc.stdin
     },
-    stdout,
+    get stdout() {
+      return guarded ?? proc.stdout
+    },
     warn: (message) => warn(`${formatLine(binName, message)}\n`),
     projectOrigin: (variable) => projectOrigin(env, variable) ?? suspectedOrigin(env, variable),
     hold: (work) => input?.hold(work),
@@ -96,7 +99,7 @@ export function launchWith(binName: string, args: Arguments, { defaultConfig, ag
       if (!stopWithTree(ctx, exit, proc)) return
       storeChecksums(env, warn)
       isReady = true
-      void input?.watch(stdout, timeout())
+      void input?.watch(guarded ?? proc.stdout, timeout())
       announceReady()
     },
   }
@@ -107,7 +110,7 @@ function stopWithTree(ctx: Context, exit: Exit, proc: NodeJS.Process): boolean {
   const { tracker } = runningTreeOf(ctx)!
   const leave = (): void => exit.leave(Number(proc.exitCode ?? STATUS.done))
   void tracker.disposal.then(leave)
-  proc.once('beforeExit', leave)
+  proc.on('beforeExit', () => hasCleanUp(tracker) && leave())
   return !tracker.isDisposed
 }
 

@@ -8,25 +8,25 @@ const FLUSH_MS = 10_000
 
 /** `process.exit` drops what a pipe has not taken yet, so writes are counted until they are through. */
 export class Outputs {
-  stdout?: Output
-  private readonly stderr: Output
+  /** Set while `process.stdout` leads elsewhere. */
+  realStdout?: Output
+  private readonly streams: { stderr: Output; stdout?: Output }
   private pending = 0
   private flushed?: () => void
   private timer?: NodeJS.Timeout
   private isOutOfTime = false
 
-  constructor(stderr: Output, stdout?: Output) {
-    this.stderr = stderr
-    this.stdout = stdout
+  constructor(streams: { stderr: Output; stdout?: Output }) {
+    this.streams = streams
   }
 
   print(line: string): void {
-    this.write(this.stderr, line)
+    this.write(this.streams.stderr, line)
   }
 
   /** Calls `flushed` once everything written so far is through: at once, if it already is. */
   flush(flushed: () => void): void {
-    for (const output of [this.stdout, this.stderr]) if (output?.writableLength) this.write(output, '')
+    for (const output of [this.realStdout ?? this.streams.stdout, this.streams.stderr]) if (output?.writableLength) this.write(output, '')
     this.flushed = flushed
     this.check()
   }

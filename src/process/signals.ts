@@ -4,6 +4,7 @@ import { type Exit, STATUS } from './exit.ts'
 
 /** The same numbers on every system. */
 export const SIGNAL_NUMBERS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 } as const
+const OPEN_ANYWAY_MS = 500
 
 /** The first signal stops the app cleanly, and a second ends the process at once. */
 export function stopOnSignals(proc: Pick<NodeJS.Process, 'on'>, exit: Exit): void {
@@ -20,11 +21,26 @@ export function stopOnSignals(proc: Pick<NodeJS.Process, 'on'>, exit: Exit): voi
 }
 
 /** A reader that has had enough, as `head` does, is no failure. */
-export function stopOnClosedPipe({ stdout, stderr }: Pick<NodeJS.Process, 'stdout' | 'stderr'>, exit: Exit): void {
-  for (const [name, stream] of Object.entries({ stdout, stderr })) {
-    stream.on('error', (error) => {
+export function stopOnClosedPipe(proc: NodeJS.Process, exit: Exit): void {
+  for (const name of ['stdout', 'stderr'] as const) {
+    whenOpened(proc, name, (stream) => stream.on('error', (error) => {
       if (errorCode(error) === 'EPIPE' || errorCode(error) === 'ECONNRESET') exit.leave(STATUS.done)
       else exit.fail(error, `cannot write to ${name}`)
-    })
+    }))
+  }
+}
+
+/** Node opens these streams on first use, which takes milliseconds that a start with nothing to say need not spend. */
+function whenOpened(proc: NodeJS.Process, name: 'stdout' | 'stderr', use: (stream: NodeJS.WriteStream) => void): void {
+  const original = Object.getOwnPropertyDescriptor(proc, name)!
+  // Code that took hold of the stream earlier will not ask for it again.
+  const timer = setTimeout(open, OPEN_ANYWAY_MS).unref()
+  Object.defineProperty(proc, name, { get: open })
+
+  function open(): NodeJS.WriteStream {
+    clearTimeout(timer)
+    Object.defineProperty(proc, name, original)
+    use(proc[name])
+    return proc[name]
   }
 }

@@ -1,4 +1,4 @@
-import { Writable } from 'node:stream'
+import type { Writable } from 'node:stream'
 import type { Exit } from './exit.ts'
 
 export type RealStdout = Writable & { bytesWritten: number; isTTY?: boolean }
@@ -8,6 +8,7 @@ export type RealStdout = Writable & { bytesWritten: number; isTTY?: boolean }
  * It cannot catch `fs.writeSync(1)`, native code, or a child process that inherits stdout.
  */
 export function guardStdout(exit: Exit, { stdout, stderr }: Pick<NodeJS.Process, 'stdout' | 'stderr'>): RealStdout {
+  const { Writable } = process.getBuiltinModule('node:stream')
   const write = stdout.write.bind(stdout)
   const real: RealStdout = Object.assign(new Writable({
     write(chunk: Buffer, _encoding, written) {
@@ -26,6 +27,6 @@ export function guardStdout(exit: Exit, { stdout, stderr }: Pick<NodeJS.Process,
     stdout.write(...(typeof args[0] === 'string' || args[0] instanceof Uint8Array ? args : ['', args[0]]) as [string])
     return stdout
   }
-  exit.outputs.stdout = real
+  exit.outputs.realStdout = real
   return real
 }

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 export const projectRoot = join(import.meta.dirname, '../..')
 
 /** Loaded by every contender alike. At exit it reports how many plugins started, and the peak memory. */
-const TALLY = `process.on('exit', () => process.stdout.write(JSON.stringify({ started: globalThis.started, kilobytes: process.resourceUsage().maxRSS })))`
+const TALLY = `process.on('exit', () => process.getBuiltinModule('node:fs').writeSync(1, JSON.stringify({ started: globalThis.started, kilobytes: process.resourceUsage().maxRSS })))`
 
 /** In a tree of services, plugin n provides its own service and injects its parent's. */
 function plugin(n, hasServices) {

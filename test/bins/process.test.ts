@@ -43,7 +43,7 @@ describe('the three-line bin', () => {
     const cwd = app('export function apply() {}', { 'hooks.mjs': hooks, 'log.mjs': 'import { register } from "node:module"; register("./hooks.mjs", import.meta.url)' })
     const { stdout } = await runNode(['--no-warnings', '--import', './log.mjs', 'bin.mjs'], { cwd })
     const packages = new Set(Array.from(stdout.matchAll(/node_modules\/((?:@[^/]+\/)?[^/]+)\/[^\n]*/g), (match) => match[1]))
-    expect([...packages].sort((a, b) => a.localeCompare(b))).toEqual(['@cordisjs/plugin-loader', 'cordis', 'cosmokit', 'js-yaml'])
+    expect([...packages].sort((a, b) => a.localeCompare(b))).toEqual(['@cordisjs/plugin-loader', 'cordis', 'cosmokit'])
     expect(stdout).not.toMatch(/dist\/.*(agent|inspect|cli|supervis)/)
   })
 })
@@ -116,7 +116,7 @@ describe('a TypeScript plugin', () => {
 describe('an install', () => {
   /** A copy of the build with its own node_modules, as a global or pnpm install has. */
   function installed(...names) {
-    const home = install(scratch(), 'js-yaml', 'exsolve', ...names)
+    const home = install(scratch(), 'exsolve', ...names)
     for (const name of ['dist', 'package.json']) cpSync(join(projectRoot, name), join(home, 'node_modules/cordis-boot', name), { recursive: true })
     return home
   }

@@ -332,6 +332,18 @@ describe('after the boot', () => {
     expect(listing(dir)).toEqual(before)
   })
 
+  it('has given every plugin its stacks back, and the loader its own list of tasks', async () => {
+    const usual = Error.stackTraceLimit
+    const seen = []
+    const note = () => void seen.push(Error.stackTraceLimit)
+    const { ctx } = await bootPlugins('[{ name: cordis:user }, { name: cordis:note }, { name: cordis:db }]', {
+      user: { inject: ['db'], apply: note }, note: () => Promise.resolve().then(note), db: provide('db'), stuck: never,
+    })
+    await ctx.loader.create({ name: 'cordis:stuck' })
+    expect([seen, ctx.loader.getTasks().length]).toEqual([[usual, usual], 1])
+    await vi.waitFor(() => expect(Error.stackTraceLimit).toBe(usual))
+  })
+
   it('keeps plain records of the tree', async () => {
     const { ctx } = await bootPlugins('- { name: cordis:group, id: all, config: [{ name: cordis:db, id: db, inject: [loader] }] }', { db: provide('db') })
     expect(readRecords(ctx).at(-1)).toMatchObject({

@@ -93,6 +93,17 @@ describe('the one way out', () => {
     expect([await exited, disposed.mock.calls.length]).toEqual([{ status, stdout: '', stderr }, 1])
   })
 
+  it.each([
+    [false, 'only services and listeners', (ctx) => void [ctx.provide('db', {}), ctx.on('ping', () => {}), ctx.plugin(() => {})]],
+    [true, 'an effect', (ctx) => void ctx.plugin((inner) => void inner.effect(() => () => {}))],
+    [true, 'a listener that would see the disposal', (ctx) => void ctx.on('internal/plugin', () => {})],
+  ])('is taken (%s) when there is nothing left to do and a plugin has %s', async (isTaken, _, plugin) => {
+    const { proc, started } = startApp(plugin)
+    const { launcher } = await started
+    proc.emit('beforeExit')
+    expect(launcher.state).toBe(isTaken ? 'stopping' : 'ready')
+  })
+
   it('is taken during the boot, and the app is never ready', async () => {
     const events = []
     const { proc, exited } = startApp(async (ctx) => {
