@@ -1,8 +1,8 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { chmodSync, readdirSync, readFileSync } from 'node:fs'
 import { isAbsolute, resolve } from 'node:path'
 import { build } from 'rolldown'
 
-const filesIn = (dir, ending) => existsSync(dir) ? readdirSync(dir).filter((name) => name.endsWith(ending)).map((name) => `${dir}/${name}`) : []
+const filesIn = (dir, ending) => readdirSync(dir).filter((name) => name.endsWith(ending)).map((name) => `${dir}/${name}`)
 
 const entries = [
   ...['src', 'src/env', 'src/process', 'src/inspect'].flatMap((dir) => filesIn(dir, 'index.ts')),
@@ -65,3 +65,6 @@ await build({
     },
   },
 })
+
+// npm does this on install, but not for a linked checkout that is built again.
+for (const bin of filesIn('dist/bins', '.js')) chmodSync(bin, 0o755)
