@@ -25,6 +25,8 @@ interface Stored {
 export class Cache {
   /** Why a write failed, told once. */
   problem?: Problem
+  /** The tiers share most of their inputs. */
+  private readonly stamps = new Map<string, string>()
   private readonly stateDir: string
   private readonly readsBeganAt: number | undefined
 
@@ -42,7 +44,7 @@ export class Cache {
     const remedy = `run "cordis-boot check${name === 'lastBoot' ? ' --boot' : ''}"`
     const stored = readStored(this.fileOf(name))
     if (stored?.key !== key) return unavailable(`not cached; ${remedy}`)
-    const [changed] = stored.stamps.find(([file, stamp]) => stampOf(file) !== stamp) ?? []
+    const [changed] = stored.stamps.find(([file, stamp]) => this.stampNow(file) !== stamp) ?? []
     if (changed) return unavailable(`${displayPath(changed)} has changed; ${remedy}`)
     return { status: 'cached', source: stored.source, value: stored.value }
   }
@@ -58,6 +60,10 @@ export class Cache {
       const hint = 'set CORDIS_STATE_DIR to a writable folder'
       this.problem ??= { code: 'cache-not-written', severity: 'warning', message: `the cache was not written: ${describeCause(cause)}`, hint }
     }
+  }
+
+  private stampNow(file: string): string {
+    return this.stamps.get(file) ?? this.stamps.set(file, stampOf(file)).get(file)!
   }
 }
 

@@ -133,7 +133,7 @@ SHOP_PORT  --env                      4444
 })
 
 describe('graph', () => {
-  const ODD = ['a"b', 'back\\slash\\N', '<b>&amp;</b>', '`code` **bold** $$x$$', 'end', '%%{init}%%', 'two\nlines', '商店 ]) #35;', '']
+  const ODD = ['a"b', 'back\\slash\\N', '<b>&amp;</b>', '`code` **bold** $$x$$', 'direction TB', '%%{init}%%', 'two\nlines', '商店 ]) #35;', '']
   const oddEntries = ODD.map((name) => ({ specifier: name, state: 'unknown', provides: [name] }))
   const timed = [
     { specifier: 'group', state: 'active', startMs: 90 },
@@ -167,6 +167,7 @@ describe('graph', () => {
 
   it('leaves in a Mermaid label no mark that Mermaid, Markdown or HTML would read', () => {
     const labels = [...renderMermaid('a', oddEntries).matchAll(/^ {2}s\d\(\["(.*)"\]\)$/gm)].map(([, label]) => label)
+    expect(labels.join('')).not.toContain('direction')
     expect(labels.join('').replace(/#\d+;/g, '')).toMatch(/^[a-zA-Z\d ,./商店]+$/)
     expect(labels.map((label) => label.replace(/#(\d+);/g, (_, code) => String.fromCharCode(code)))).toEqual(ODD.map((name) => name.replace('\n', '\\u000a') || ' '))
   })

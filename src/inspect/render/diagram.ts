@@ -31,8 +31,10 @@ function diagramOf(title: string, entries: readonly Entry[]): Diagram {
 
 export function renderMermaid(title: string, entries: readonly Entry[]): string {
   const { nodes, edges } = diagramOf(title, entries)
-  // A label is read as Markdown and then as HTML, so every ASCII mark but the plainest is written as its code.
-  const text = (line: string): string => escapeControls(line).replace(/[^a-z\d ,./\u00a0-\uffff]/gi, (mark) => `#${mark.charCodeAt(0)};`) || '#32;'
+  // A label is read as Markdown and then as HTML, so every mark but the plainest is written as its code.
+  // Mermaid also drops any line that holds "direction TB".
+  const marks = /[^a-z\d ,./\u00c0-\uffff]|d(?=irection)/gi
+  const text = (line: string): string => escapeControls(line).replace(marks, (mark) => `#${mark.charCodeAt(0)};`) || '#32;'
   return lines('flowchart LR', [
     ...nodes.map(({ id, lines: label, isService }) => `${id}${isService ? '([' : '['}"${label.map(text).join('<br>')}"${isService ? '])' : ']'}`),
     ...edges.map(({ from, to, label }) => label ? `${from} -->|${label}| ${to}` : `${from} -.- ${to}`),
