@@ -33,7 +33,8 @@ async function serveOnStdio(take: () => Promise<Snapshot>, proc: NodeJS.Process,
   const exit = exitOf(BIN_NAME, proc)
   const { serveMcp } = await import('../inspect/serve/mcp.ts').catch((cause: unknown) => {
     const message = `--mcp needs the MCP SDK: ${describeCause(cause)}`
-    throw new BootError(BIN_NAME, [{ code: 'mcp-sdk-missing', severity: 'error', message, hint: 'run "npm install @modelcontextprotocol/server"', cause }])
+    const hint = 'run "npm install @modelcontextprotocol/server"'
+    throw new BootError(BIN_NAME, [{ code: 'mcp-sdk-missing', severity: 'error', message, hint, cause }])
   })
   // At the end of its input the SDK drops the requests under way. Kept from it, they are answered and the process runs out of work.
   const input = proc.stdin.once('end', () => listening?.close()).pipe(new PassThrough(), { end: false })
@@ -41,7 +42,9 @@ async function serveOnStdio(take: () => Promise<Snapshot>, proc: NodeJS.Process,
   serveMcp(take, {
     input,
     output: proc.stdout,
-    onError: (error) => exit.tell([{ code: 'mcp-message-refused', severity: 'warning', message: `an MCP message was refused: ${describeCause(error)}` }]),
+    onError: (error) => {
+      exit.tell([{ code: 'mcp-message-refused', severity: 'warning', message: `an MCP message was refused: ${describeCause(error)}` }])
+    },
     onClose: () => exit.leave(STATUS.failure),
   })
 }

@@ -51,8 +51,9 @@ export async function resolveSnapshot(target: Pick<Target, 'config' | 'launch'>,
 
 /** The cache keeps a problem's code and place, and none of its text. */
 function rememberedProblem({ specifier, source, problem }: Entry): Problem[] {
-  const hint = 'run "cordis-boot check" for the details'
-  return problem ? [{ ...problem, message: `${specifier} had the problem ${problem.code} at the last check`, hint, position: source, entry: specifier }] : []
+  if (!problem) return []
+  const message = `${specifier} had the problem ${problem.code} at the last check`
+  return [{ ...problem, message, hint: 'run "cordis-boot check" for the details', position: source, entry: specifier }]
 }
 
 /** The cause stays for `CORDIS_DEBUG`, where JSON does not see it. */

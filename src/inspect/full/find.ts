@@ -73,7 +73,8 @@ export async function findFull(job: Job, announce: (step: Step) => void): Promis
   return { ...found, plugins, lastBoot, treeProblems: problems }
 }
 
-async function declarationsOf({ config, binName, launch, timeout }: Job, announce: (step: Step) => void): Promise<{ declared?: EnvDeclarations; problem?: Problem }> {
+async function declarationsOf(job: Job, announce: (step: Step) => void): Promise<{ declared?: EnvDeclarations; problem?: Problem }> {
+  const { config, binName, launch, timeout } = job
   const ms = timeout ?? (Number(launch.CORDIS_BOOT_TIMEOUT_MS) || DECLARATIONS_MS)
   announce({ doing: 'importing the declarations', ms })
   const importing = importDeclarations(config, binName).then((declared) => ({ declared }), (error: BootError) => ({ problem: error.problems[0] }))

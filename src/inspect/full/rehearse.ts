@@ -55,7 +55,8 @@ export async function rehearse({ binName, config }: Job, env: LoadedEnv, timeout
     leave()
     problems = [...found, ...await tree!.stop(STOP_MS)]
   } catch (error) {
-    problems = (error as BootError).problems.map((problem) => problem.code === 'aborted' && askedStatus !== undefined ? askedToEnd(askedStatus) : problem)
+    const asked = askedStatus === undefined ? undefined : askedToEnd(askedStatus)
+    problems = (error as BootError).problems.map((problem) => problem.code === 'aborted' ? asked ?? problem : problem)
   }
   for (const signal of SIGNALS) process.off(signal, leave)
 

@@ -17,7 +17,8 @@ function diagramOf(title: string, entries: readonly Entry[]): Diagram {
   const entryNodes = entries.map((entry, index): Diagram['nodes'][number] => {
     const { specifier, state, startMs } = entry
     const facts = [state, startMs !== undefined && `${startMs} ms`, entry === slowest && 'slowest'].filter(Boolean).join(', ')
-    return { id: `e${index}`, lines: [specifier, facts], mark: entry === slowest ? 'slowest' : state === 'failed' || state === 'disabled' ? state : undefined }
+    const mark = state === 'failed' || state === 'disabled' ? state : undefined
+    return { id: `e${index}`, lines: [specifier, facts], mark: entry === slowest ? 'slowest' : mark }
   })
   return {
     nodes: [{ id: 'config', lines: [title] }, ...entryNodes, ...[...services].map(([name, id]) => ({ id, lines: [name], isService: true as const }))],
@@ -48,8 +49,10 @@ export function renderDot(title: string, entries: readonly Entry[]): string {
   const text = (line: string): string => escapeControls(line).replace(/["\\]/g, '\\$&').replaceAll('&', '&amp;')
   return `${lines('digraph cordis {', [
     'rankdir=LR',
-    ...nodes.map(({ id, lines: label, isService, mark }) =>
-      `${id} [label="${label.map(text).join('\\n')}", shape=${isService ? 'ellipse' : 'box'}${mark ? `, color="${STROKES[mark]}", penwidth=3` : ''}]`),
+    ...nodes.map(({ id, lines: label, isService, mark }) => {
+      const stroke = mark ? `, color="${STROKES[mark]}", penwidth=3` : ''
+      return `${id} [label="${label.map(text).join('\\n')}", shape=${isService ? 'ellipse' : 'box'}${stroke}]`
+    }),
     ...edges.map(({ from, to, label }) => `${from} -> ${to} [${label ? `label="${label}"` : 'style=dotted, arrowhead=none'}]`),
   ])}}\n`
 }

@@ -9,6 +9,7 @@ import { tally } from './verdict.ts'
 export function overviewRows(snapshot: Snapshot): Cell[][] {
   const { project, git, runtime, config, plugins, environment, declarations, lastBoot, app, problems } = snapshot
   const { mode, variables, summary } = environment.value!
+  const health = problems.some(isFatal) ? 'red' : problems.length > 0 ? 'yellow' : 'green'
   const scripts = project.value!.scripts.map(({ name }) => name)
   return [
     row('project', project, ({ name, version, root }) => [name?.value, version?.value, name && 'in', root].filter(Boolean).join(' ')),
@@ -21,7 +22,7 @@ export function overviewRows(snapshot: Snapshot): Cell[][] {
     row('declared', declarations, () => `${summary!.total}: ${summary!.configured.length} configured, ${summary!.defaulted.length} defaulted`),
     row('last boot', lastBoot, ({ ok, ms, at }) => `${ok ? 'ok' : 'failed'} in ${ms} ms, at ${at}`),
     row('app', app, ({ state, url, pid }) => `${state} at ${url}, process ${pid}`),
-    [toned('bold', 'problems'), toned(problems.some(isFatal) ? 'red' : problems.length > 0 ? 'yellow' : 'green', tally(problems).join(', ') || 'none')],
+    [toned('bold', 'problems'), toned(health, tally(problems).join(', ') || 'none')],
   ]
 }
 

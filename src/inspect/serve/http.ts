@@ -33,12 +33,13 @@ export async function listen(routes: Routes, port: number, chosenHost: string | 
     const { status, body } = error.code === 'HPE_HEADER_OVERFLOW'
       ? refusal(431, { code: 'http-limit', message: `the request passes the limit of ${MAX_REQUEST_BYTES >> 10} KiB` })
       : refusal(400, { code: 'http-refused', message: 'that was no whole HTTP request' })
-    socket.end(`HTTP/1.1 ${status} Refused\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n${JSON.stringify(body)}\n`, () => socket.destroy())
+    const head = `HTTP/1.1 ${status} Refused\r\ncontent-type: application/json\r\nconnection: close`
+    socket.end(`${head}\r\n\r\n${JSON.stringify(body)}\n`, () => socket.destroy())
   })
   const cause = await new Promise<Error | void>((resolve) => server.on('error', resolve).listen(port, host, resolve))
   if (cause) {
-    const hint = 'choose another port, or correct CORDIS_HTTP_HOST'
-    return { code: 'http-listen-failed', severity: 'error', message: `cannot listen on port ${port} of ${host}: ${describeCause(cause)}`, hint, cause }
+    const message = `cannot listen on port ${port} of ${host}: ${describeCause(cause)}`
+    return { code: 'http-listen-failed', severity: 'error', message, hint: 'choose another port, or correct CORDIS_HTTP_HOST', cause }
   }
   const { address, port: bound } = server.address() as AddressInfo
   return { url: urlOf(address, bound), server, close: () => server.close().closeAllConnections() }
@@ -57,7 +58,10 @@ async function replyTo({ method, url, headers }: IncomingMessage, routes: Routes
   }
   const [, path, query] = /^([^?]*)(.*)$/s.exec(url!)!
   const paths = Object.keys(routes)
-  if (!paths.includes(path!)) return refusal(404, { code: 'http-refused', message: 'no such route', hint: didYouMean(path!, paths) ?? `there are ${paths.join(', ')}` })
+  if (!paths.includes(path!)) {
+    const hint = didYouMean(path!, paths) ?? `there are ${paths.join(', ')}`
+    return refusal(404, { code: 'http-refused', message: 'no such route', hint })
+  }
   try {
     return await routes[path!]!(new URLSearchParams(query))
   } catch (error) {

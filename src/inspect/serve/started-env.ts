@@ -13,10 +13,12 @@ import type { KnownEnv } from '../tiers/environment.ts'
 /** The environment that this process really loaded. It reads no `.env` file and runs no declarations. */
 export function startedEnv(config: string): KnownEnv {
   const { env: layered, declarations: declared } = loaded.last ?? {}
-  // `loadEnv` may not have been told the config, so only the root of its state folder counts.
   const env = layered ?? { ...loadedSingly(), mode: undefined, files: [...loaded.singly.keys()] }
+  // `loadEnv` may not have been told the config, so only the root of its state folder counts.
   const stateDir = stateFolder(layered ? dirname(layered.stateDir) : stateRoot(env, process.cwd(), launchEnvironment()), config)
-  if (declared) return { env: { ...layered!, stateDir }, declarations: declarationsTier(config, declared), fields: declared.variables, isApplied: true }
+  if (declared) {
+    return { env: { ...layered!, stateDir }, declarations: declarationsTier(config, declared), fields: declared.variables, isApplied: true }
+  }
 
   // The app did not load its declarations, but what they call secret still is. A supervisor that did has named those.
   const knowsSecrets = handover()?.settledFolder === dirname(config)

@@ -46,9 +46,11 @@ export async function enter(target: Target): Promise<Entrance> {
   const left = (list: string[], why: string): Problem[] => {
     if (list.length === 0) return []
     const named = list.slice(0, MAX_NAMED).join(', ') + (list.length > MAX_NAMED ? ` and ${list.length - MAX_NAMED} more` : '')
-    return [{ code: 'enter-not-exported', severity: 'warning', message: `not exported, ${why}: ${named}`, position: positionOf(variables[list[0]!]!.origin) }]
+    const position = positionOf(variables[list[0]!]!.origin)
+    return [{ code: 'enter-not-exported', severity: 'warning', message: `not exported, ${why}: ${named}`, position }]
   }
-  const watch = [...files, ...snapshot.config.value!.files, ...declarationPaths(target.config), new Cache(stateDir).fileOf('declarations'), leaseFolder(stateDir)]
+  const state = [new Cache(stateDir).fileOf('declarations'), leaseFolder(stateDir)]
+  const watch = [...files, ...snapshot.config.value!.files, ...declarationPaths(target.config), ...state]
   return {
     snapshot,
     script: { unset: earlier.filter((name) => !exports.has(name)), exports, watch },

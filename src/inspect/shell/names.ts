@@ -8,7 +8,8 @@ const SHELLS = words(String.raw`
   HIST(?:CMD|FILE|FILESIZE|SIZE|CHARS) SAVEHIST COMP_(?:WORDBREAKS|LINE|POINT) DIRSTACK(?:SIZE)? ZDOTDIR ZSH.* ZLE_.* ARGC ARGV0 STTY ERRNO PSVAR
   (?:READ)?NULLCMD KEYTIMEOUT KEYBOARD_HACK LISTMAX LOGCHECK PERIOD BAUD REPORT(?:TIME|MEMORY) TRY_BLOCK_\w+ TTYIDLE WATCH WORDCHARS
   fish_.* FISH_.* zsh_.* zle_.* \w+_functions dis_\w+ (?:cd|f|man|mail|module_)?path prompt psvar watch fignore histchars dirstack argv signals
-  (?:pipe)?status status_generation history(?:words)? hostname umask version options commands builtins modules parameters functions\w* func\w*(?:stack|trace)
+  (?:pipe)?status status_generation history(?:words)? hostname umask version options commands builtins modules parameters
+  functions\w* func\w*(?:stack|trace)
   [gs]?aliases reswords patchars keymaps widgets job(?:dirs|states|texts) nameddirs user(?:dirs|groups) term(?:cap|info) CMD_DURATION
 `)
 
@@ -16,7 +17,8 @@ const SHELLS = words(String.raw`
 const PROGRAMS = words(String.raw`
   LD_\w+ DYLD_\w+ GCONV_PATH XDG_\w+ DIRENV_\w+ STARSHIP_\w+ EDITOR VISUAL BROWSER \w*PAGER LESS(?:OPEN|CLOSE)? \w+_ASKPASS (?:VIM|EX)INIT
   GIT_(?:CONFIG\w*|\w*DIR|WORK_TREE|EXEC_PATH|SSH\w*|\w*EDITOR|EXTERNAL_DIFF|PROXY_COMMAND|TRACE\w*) NODE_(?:OPTIONS|PATH|REPL_EXTERNAL_MODULE)
-  npm_config_\w+ NPM_CONFIG_\w+ PYTHON(?:PATH|HOME|STARTUP|WARNINGS|USERBASE) PERL5?(?:OPT|LIB|DB) RUBY(?:OPT|LIB) \w*JAVA_(?:TOOL_)?OPTIONS OPENSSL_CONF
+  npm_config_\w+ NPM_CONFIG_\w+ PYTHON(?:PATH|HOME|STARTUP|WARNINGS|USERBASE) PERL5?(?:OPT|LIB|DB) RUBY(?:OPT|LIB)
+  \w*JAVA_(?:TOOL_)?OPTIONS OPENSSL_CONF
 `)
 
 const RESERVED = new RegExp(`^(?:${[...SHELLS, ...PROGRAMS].join('|')})$`)

@@ -10,7 +10,8 @@ export function declarationsTier(config: string, declared: EnvDeclarations | und
   const variables = Object.entries(declared?.variables ?? {}).map(([name, field]) =>
     ({ name, type: field.type, required: field.required, secret: isSecret(name, field), hasDefault: Boolean(field.default ?? field.derive) }))
   const file = declarationPaths(config).find(isPresent)
-  return resolved(file ? { file } : { constant: 'no cordis.env file' }, { prefix: declared?.prefix, variables, checksums: Object.keys(declared?.checksums ?? {}) })
+  const checksums = Object.keys(declared?.checksums ?? {})
+  return resolved(file ? { file } : { constant: 'no cordis.env file' }, { prefix: declared?.prefix, variables, checksums })
 }
 
 export function cachedDeclarations(config: string, cache: Cache): Tier<Declarations> {
@@ -20,6 +21,7 @@ export function cachedDeclarations(config: string, cache: Cache): Tier<Declarati
 /** Lets the real rules find what is missing, undeclared or defaulted. It takes any value, and its defaults are placeholders. */
 export function standInFor({ prefix, variables }: Declarations): EnvDeclarations {
   const read: Field['read'] = (value) => ({ value })
-  const fields = variables.map(({ name, hasDefault, ...field }) => [name, { ...field, read, default: hasDefault ? { value: '?', text: '?' } : undefined }])
+  const placeholder = { value: '?', text: '?' }
+  const fields = variables.map(({ name, hasDefault, ...field }) => [name, { ...field, read, default: hasDefault ? placeholder : undefined }])
   return { prefix, variables: Object.fromEntries(fields), checksums: {} } as EnvDeclarations
 }

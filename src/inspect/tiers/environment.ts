@@ -22,9 +22,11 @@ export interface KnownEnv {
 export function isKnown({ env: { variables }, declarations, fields, isApplied }: KnownEnv, name: string): boolean {
   if (fields || isApplied) return true
   const isInDoubt = (used: string): boolean => {
-    const { origin, shadowed, uses } = variables[used] ?? {}
-    if (!origin) return !declarations.value || checksumNames(declarations.value).includes(used)
-    return origin.layer === 'default' || (uses!.includes(used) && shadowed!.every(({ layer }) => layer === 'default') && (shadowed!.length > 0 || !declarations.value))
+    const variable = variables[used]
+    if (!variable) return !declarations.value || checksumNames(declarations.value).includes(used)
+    if (!variable.uses.includes(used)) return variable.origin.layer === 'default'
+    // As in `A=${A}x`, it extends what it shadows, down to its default.
+    return !declarations.value || variable.shadowed.some(({ layer }) => layer === 'default')
   }
   return ![name, ...variables[name]!.uses].some(isInDoubt)
 }
@@ -74,7 +76,8 @@ function describe(known: KnownEnv, name: string, isSecret: (name: string) => boo
     secret,
     description: fields?.[name]?.description,
     origin: variable && placed(variable.origin),
-    shadowed: variable?.shadowed.map((unused) => ({ ...placed(unused), value: show(unused.value, Boolean(fields) || unused.layer !== 'default') })) ?? [],
+    shadowed: (variable?.shadowed ?? []).map((unused) =>
+      ({ ...placed(unused), value: show(unused.value, Boolean(fields) || unused.layer !== 'default') })),
   }
 }
 

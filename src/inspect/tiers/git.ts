@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import type { Environment } from '../../env/layers.ts'
 import { readFileWithin } from '../../files/read.ts'
@@ -30,7 +31,7 @@ export async function gitTier(folder: string, env: Environment): Promise<Tier<Gi
 /** A look at the usual file saves a second git. A worktree or a submodule keeps its config elsewhere. */
 function mayDefineFilters(dotGit: string): boolean {
   const read = readFileWithin(join(dotGit, 'config'), 1 << 20)
-  return !('bytes' in read) || /filter|include|worktreeconfig/i.test(String(read.bytes)) || 'bytes' in readFileWithin(join(dotGit, 'commondir'), 1 << 20)
+  return !('bytes' in read) || /filter|include|worktreeconfig/i.test(String(read.bytes)) || existsSync(join(dotGit, 'commondir'))
 }
 
 /** The user's own filters, such as Git LFS, stay on. */

@@ -60,5 +60,6 @@ function mismatch({ name, installed, wanted, satisfied }: Requirement): Problem[
 }
 
 function unusable(manifest: Manifest | undefined): Problem[] {
-  return manifest?.fault ? [{ code: 'package-unreadable', severity: 'warning', message: `this file ${manifest.fault}`, position: { file: manifest.file } }] : []
+  if (!manifest?.fault) return []
+  return [{ code: 'package-unreadable', severity: 'warning', message: `this file ${manifest.fault}`, position: { file: manifest.file } }]
 }
