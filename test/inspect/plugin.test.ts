@@ -164,12 +164,13 @@ describe('a lease', () => {
       '1.json': JSON.stringify({ ...lease, pid }),
       '2.json': JSON.stringify({ ...lease, pid, url: stranger.url }),
       '3.json': JSON.stringify({ ...lease, pid, url: 'no url' }),
+      'alive.json': JSON.stringify({ ...lease, pid: process.ppid }),
       'damaged.json.tmp': '{',
     })
     mkdirSync(join(dirname(file), 'folder.json.d'))
     expect(await fast()).toMatchObject({ app: { status: 'unavailable' }, problems: [] })
     await start()
-    expect(leases().map((one) => one.pid)).toEqual([process.pid])
+    expect(leases().map((one) => one.pid)).toEqual([process.pid, process.ppid])
     writeFileSync(join(dirname(file), '4.json'), '{')
     expect((await fast()).app.value.state).toBe('ready')
   })
