@@ -1,3 +1,4 @@
+import { culpritOf } from '../boot/culprit.ts'
 import { collectTrees } from '../boot/running.ts'
 import { isBootError } from '../report/boot-error.ts'
 import { describeThrow } from '../report/cause.ts'
@@ -40,7 +41,7 @@ export class Exit {
 
   /** The first failure wins, since later ones are mostly its echoes. */
   fail(thrown: unknown, kind = 'uncaught exception'): void {
-    const problems = isBootError(thrown) ? thrown.problems : [uncaught(thrown, kind)]
+    const problems = isBootError(thrown) ? thrown.problems : [this.uncaught(thrown, kind)]
     const isOurDoing = this.status !== undefined && problems.some(({ code }) => code === 'aborted')
     if (this.hasFailed || isOurDoing) return
     const untold = this.takeUntold()
@@ -83,11 +84,13 @@ export class Exit {
     warnOf(this.binName, problems, (line) => this.outputs.print(line))
   }
 
+  private uncaught(cause: unknown, kind: string): Problem {
+    const culprit = [...this.booted.trees].map(({ tracker }) => culpritOf(tracker, cause)).find(Boolean)
+    const message = `${kind}${culprit ? ` in ${culprit.entry}` : ''}: ${describeThrow(cause)}`
+    return { code: 'uncaught', severity: 'error', message, ...culprit, cause }
+  }
+
   private takeUntold(): Problem[] {
     return [...this.booted.trees].flatMap((tree) => tree.takeUntold())
   }
-}
-
-function uncaught(cause: unknown, kind: string): Problem {
-  return { code: 'uncaught', severity: 'error', message: `${kind}: ${describeThrow(cause)}`, cause }
 }

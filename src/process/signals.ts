@@ -1,3 +1,4 @@
+import { now } from '../boot/wait.ts'
 import { handover } from '../env/handover.ts'
 import { errorCode } from '../report/cause.ts'
 import { type Exit, STATUS } from './exit.ts'
@@ -5,15 +6,18 @@ import { type Exit, STATUS } from './exit.ts'
 /** The same numbers on every system. */
 export const SIGNAL_NUMBERS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 } as const
 const OPEN_ANYWAY_MS = 500
+/** Sooner than a finger can press Ctrl-C twice. */
+const RELAY_MS = 100
 
 /** The first signal stops the app cleanly, and a second ends the process at once. */
-export function stopOnSignals(proc: Pick<NodeJS.Process, 'on'>, exit: Exit): void {
-  let hasBeenSignalled = false
+export function stopOnSignals(proc: Pick<NodeJS.Process, 'on' | 'stderr'>, exit: Exit): void {
+  let firstAt: number | undefined
   for (const [signal, number] of Object.entries(SIGNAL_NUMBERS)) {
     proc.on(signal, () => {
-      if (hasBeenSignalled) return exit.endNow(128 + number)
-      // Ctrl-C reaches a supervised app twice, from the terminal and from the supervisor, which does the counting.
-      hasBeenSignalled = !handover()
+      // One Ctrl-C can arrive twice: from the terminal, and from npm or a supervisor. The latter does its own counting.
+      const isRelayed = signal === 'SIGINT' && proc.stderr.isTTY && now() - firstAt! < RELAY_MS
+      if (firstAt !== undefined && !isRelayed && !handover()) return exit.endNow(128 + number)
+      firstAt ??= now()
       if (exit.status === undefined) exit.leave(128 + number)
       else exit.outputs.limitWait()
     })

@@ -30,11 +30,16 @@ export function errorCode(thrown: unknown): unknown {
 
 /** The nearest frame in the user's own code, or else in a package. */
 export function throwSite(thrown: unknown): Position | undefined {
-  const sites = stackOf(thrown).flatMap((line, index) => {
+  const sites = sitesOf(thrown)
+  return sites.find(({ file }) => !file.includes('node_modules')) ?? sites[0]
+}
+
+/** The frames of its stack, nearest first, without cordis's and ours. */
+export function sitesOf(thrown: unknown): Position[] {
+  return stackOf(thrown).flatMap((line, index) => {
     const [, place, row, column] = FRAME.exec(line) ?? (index === 0 ? HEADER.exec(line) : null) ?? []
     return place === undefined ? [] : [{ file: pathOf(place), line: Number(row), column: column === undefined ? undefined : Number(column) }]
   }).filter(({ file }) => !MACHINERY.test(file) && !file.startsWith(OUR_CODE))
-  return sites.find(({ file }) => !file.includes('node_modules')) ?? sites[0]
 }
 
 function pathOf(place: string): string {

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { runningTreeOf } from '../../src/boot/running.ts'
 import { BootError, installFailLoud } from '../../src/index.ts'
-import { bootPlugins, never } from '../support/app.ts'
+import { bootApp, bootPlugins, never } from '../support/app.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 
 const problem = (message) => ({ code: 'sample', severity: 'error', message })
@@ -110,6 +110,16 @@ describe('with a booted tree', () => {
     const { proc, exited } = await booted(() => () => sleep(10).then(disposed))
     proc.emit('unhandledRejection', 'x')
     expect([(await exited).status, disposed.mock.calls.length]).toEqual([1, 1])
+  })
+
+  it.each([
+    ['- name: ./a.mjs', 'shop: cordis.yml:1:3: uncaught exception in ./a.mjs: stray (a.mjs:1:64)\n'],
+    ['[{ name: ./a.mjs }, { name: ./a.mjs }]', 'shop: uncaught exception: stray (a.mjs:1:64)\n'],
+  ])('names the entry that a stray error came from, where only one can be meant: %s', async (config, line) => {
+    const { proc, exited } = fakeProcess([], 'shop')
+    const { ctx } = await bootApp({ 'cordis.yml': config, 'a.mjs': 'export const apply = (ctx) => void ctx.on("make-error", () => (new Error("stray")))' })
+    proc.emit('uncaughtException', ctx.bail('make-error'))
+    expect((await exited).stderr).toBe(line)
   })
 
   it('leaves alone a tree that has ended', async () => {

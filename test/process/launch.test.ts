@@ -139,6 +139,16 @@ describe('the one way out', () => {
     expect([(await exited).status, setRawMode.mock.calls]).toEqual([130, [[false]]])
   })
 
+  it('takes one Ctrl-C that npm relays for one signal', async () => {
+    const disposed = vi.fn()
+    const { proc, started, exited } = startApp(() => () => sleep(20).then(disposed), { before: ({ stderr }) => (stderr.isTTY = true) })
+    await started
+    vi.spyOn(process, 'uptime').mockReturnValue(process.uptime())
+    proc.emit('SIGINT')
+    proc.emit('SIGINT')
+    expect([(await exited).status, disposed.mock.calls.length]).toEqual([130, 1])
+  })
+
   it('refuses a status that the system would turn into another', async () => {
     const { launcher } = await startApp(() => {}).started
     expect(() => launcher.exit(256)).toThrow('from 0 to 255')
