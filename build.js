@@ -61,6 +61,8 @@ await build({
     codeSplitting: {
       groups: [
         group('core', 'src/index.ts', 'src/process/launch.ts', 'src/cli/name.ts'),
+        group('reader', 'src/config/outline.ts', 'src/boot/import-plugin.ts'),
+        group('snapshot', 'src/inspect/shell/enter.ts', 'src/inspect/render/status.ts', 'src/inspect/render/banner.ts', 'src/cli/target.ts'),
       ],
     },
   },

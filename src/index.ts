@@ -1,7 +1,8 @@
 // Re-exported so that a consumer's TypeScript sees `ctx.loader`.
 export type { Loader } from '@cordisjs/plugin-loader'
 export { assertEntriesLoaded } from './boot/assert.ts'
-export { boot, type BootOptions } from './boot/boot.ts'
+export { boot } from './boot/boot.ts'
+export type { BootOptions } from './boot/options.ts'
 export { resolveConfigPath } from './config/path.ts'
 export type { LoadedEnv } from './env/gather.ts'
 export { loadEnv, type LoadEnvOptions } from './env/load.ts'

@@ -1,97 +1,15 @@
 import { resolve } from 'node:path'
 import type { Context } from 'cordis'
-import { readOutline } from '../config/outline.ts'
 import { BootError } from '../report/boot-error.ts'
-import { describeCause, describeThrow } from '../report/cause.ts'
-import { isFatal, type Problem, type Warn, warnOf, warnOnStderr } from '../report/problem.ts'
 import { cordisProblem, installedVersion } from './cordis-version.ts'
-import { installsOf } from './import-plugin.ts'
-import { showLogs } from './logs.ts'
-import { distinct, findProblems } from './rules.ts'
-import { RunningTree } from './running.ts'
-import { settle, stallOf } from './settle.ts'
-import { now, waitFor } from './wait.ts'
-
-export interface BootOptions {
-  /** Runs once the loader is there and before any entry mounts: the place to provide services. */
-  prepare?: (ctx: Context) => unknown
-  /** More plugins for a config to name as `cordis:<key>`. */
-  builtins?: Record<string, unknown>
-  /** Files, such as `import.meta.url`, to resolve packages from after the config's folder and before the running bin. */
-  resolveFrom?: string | URL | readonly (string | URL)[]
-  /** Milliseconds for the whole tree to start. Defaults to `CORDIS_BOOT_TIMEOUT_MS`, or 30000. */
-  timeout?: number
-  /** Gives up a boot that is under way. It has no effect on one that has ended. */
-  signal?: AbortSignal
-  /** Takes the lines that do not stop the app: warnings, plugins' logs and later failures. Defaults to stderr. */
-  warn?: Warn
-}
-
-const DEFAULT_TIMEOUT_MS = 30_000
-const ROLLBACK_MS = 2000
+import type { BootOptions } from './options.ts'
 
 /** Starts the whole plugin tree of a config, or disposes what did start and rejects with a `BootError`. */
 export async function boot(binName: string, absoluteConfigPath: string, options: BootOptions = {}): Promise<Context> {
-  const { signal, warn = warnOnStderr, timeout = Math.max(0, Number(process.env.CORDIS_BOOT_TIMEOUT_MS)) || DEFAULT_TIMEOUT_MS } = options
   const configFile = resolve(absoluteConfigPath)
   // Not imported at the top, where cordis 3 would end the process before it could say why.
-  const cordis = await import('./mount.ts').catch((error: unknown) => {
+  const { start } = await import('./start.ts').catch((error: unknown) => {
     throw new BootError(binName, [cordisProblem(error, installedVersion('cordis'))])
   })
-  if (signal?.aborted) throw new BootError(binName, [aborted(signal.reason)])
-
-  // Nothing starts from a config that is known to be wrong, where the entry at fault may be one that was meant to be off.
-  const { documents, problems: configProblems } = readOutline(configFile)
-  if (configProblems.some(isFatal)) throw new BootError(binName, distinct(configProblems.filter(isFatal)))
-
-  const tracker = cordis.createRoot()
-  const report = (problems: readonly Problem[]): void => warnOf(binName, problems, warn)
-  const tree = new RunningTree(tracker, report)
-  const releaseLogs = showLogs(tracker, binName, warn, cordis.formatLog)
-  const rollbackMs = Math.min(timeout, ROLLBACK_MS)
-  const abort = (): void => void tree.stop(rollbackMs)
-  signal?.addEventListener('abort', abort)
-
-  const problems = await startTree(tree, configFile, timeout, async () => {
-    const installs = installsOf([options.resolveFrom ?? []].flat())
-    await cordis.mountLoader(tracker, { binName, configFile, documents, report, installs, builtins: options.builtins })
-    await options.prepare?.(tracker.ctx)
-  }, () => cordis.mountConfig(tracker, configFile))
-  signal?.removeEventListener('abort', abort)
-  documents.clear()
-  tracker.stirring = undefined
-  releaseLogs()
-
-  if (!tree.wasStopped && !problems.some(isFatal)) {
-    if (tracker.isDisposed) report([...problems, ...await tree.rollBack(problems, rollbackMs)])
-    else tree.markUp(problems)
-    return tracker.ctx
-  }
-  const holdouts = await tree.rollBack(problems, rollbackMs)
-  const blamed = new Set(problems.filter(({ code }) => code !== 'export-hidden').map(({ entry }) => entry))
-  const stopped = tree.wasStopped ? [aborted(signal?.reason)] : []
-  throw new BootError(binName, [...problems, ...stopped, ...holdouts.filter(({ entry }) => !blamed.has(entry))])
-}
-
-async function startTree(tree: RunningTree, file: string, timeout: number, prepare: () => Promise<void>, mount: () => Promise<void>): Promise<Problem[]> {
-  const { tracker } = tree
-  const deadline = now() + timeout
-  const refuse = (text: string, cause?: unknown): Problem[] => {
-    return [{ code: 'prepare-failed', severity: 'error', message: `the step before the config ${text}`, position: { file }, cause }]
-  }
-  try {
-    const prepared = Promise.race([prepare(), tracker.disposal])
-    const end = await waitFor(prepared, timeout)
-    if (end !== 'done') return refuse(`did not finish${stallOf(end, timeout).text}`)
-    await prepared
-    if (!tracker.isDisposed) await mount()
-  } catch (cause) {
-    return refuse(`failed: ${describeThrow(cause)}`, cause)
-  }
-  const settled = await settle(tracker, deadline, timeout)
-  return settled ? findProblems(settled.records, settled.stall) : tree.failures()
-}
-
-function aborted(cause: unknown): Problem {
-  return { code: 'aborted', severity: 'error', message: `the boot was stopped${cause ? `: ${describeCause(cause)}` : ''}`, cause }
+  return start(binName, configFile, options)
 }

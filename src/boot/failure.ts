@@ -1,5 +1,5 @@
 import type { Fault } from '../config/entry.ts'
-import { isMap } from '../config/yaml.ts'
+import { isMap } from '../config/values.ts'
 import { describeCause, describeThrow } from '../report/cause.ts'
 import { isSecretName, maskSecrets } from '../report/secrets.ts'
 

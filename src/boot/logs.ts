@@ -1,10 +1,8 @@
-import type { Exporter, Fiber, Message } from 'cordis'
+import { type Exporter, type Fiber, Logger, type Message } from 'cordis'
 import { describeThrow } from '../report/cause.ts'
 import { formatLine, type Warn } from '../report/problem.ts'
 import { isGroupFiber, startError } from './fibers.ts'
 import type { Tracker } from './tracker.ts'
-
-type Format = (exporter: Exporter, message: Message) => string
 
 /** cordis counts its exporters from 1, and the first is its own buffer. */
 const OUR_KEY = 0
@@ -16,7 +14,7 @@ const HOLD_MS = 1000
  * Shows what plugins log as a warning or an error, which cordis only keeps in memory, unless another exporter does.
  * Returns the function to call when the boot has ended.
  */
-export function showLogs(tracker: Tracker, binName: string, warn: Warn, format: Format): () => void {
+export function showLogs(tracker: Tracker, binName: string, warn: Warn): () => void {
   const { exporters } = tracker.ctx.logger
   const others = (): Exporter[] => [...exporters].flatMap(([key, other]) => key === OUR_KEY || key === BUFFER_KEY ? [] : [other])
   let batch: Message[] = []
@@ -28,7 +26,7 @@ export function showLogs(tracker: Tracker, binName: string, warn: Warn, format: 
     for (const other of others()) if ((other.levels?.[message.name] ?? other.levels?.default ?? Infinity) >= message.level) other.export(message)
     if (others().length > 0) return
     const source = message.fiber?.deref()?.entry?.options.name ?? message.name
-    const text = textOf(message, (plain) => format(exporter, plain))
+    const text = textOf(exporter, message)
     warn(`${formatLine(binName, `${source} logged ${message.type === 'warn' ? 'a warning' : 'an error'}: ${text}`)}\n`)
   }
 
@@ -75,10 +73,10 @@ function within(error: unknown): unknown[] {
   return [error, ...(error.cause ? [error.cause] : [(error as AggregateError).errors].flat()).flatMap(within)]
 }
 
-function textOf(message: Message, format: (message: Message) => string): string {
+function textOf(exporter: Exporter, message: Message): string {
   const args = message.args.map((arg: unknown) => arg instanceof Error ? describeThrow(arg) : arg)
   try {
-    return format({ ...message, args: message.args[0] instanceof Error ? ['%s', ...args] : args })
+    return Logger.format(exporter, { ...message, args: message.args[0] instanceof Error ? ['%s', ...args] : args })
   } catch {
     return 'a value that cannot be printed'
   }

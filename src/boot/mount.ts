@@ -1,10 +1,9 @@
 import { pathToFileURL } from 'node:url'
 import { type Entry, type EntryTree, Group, Loader } from '@cordisjs/plugin-loader'
-import { Context, type Exporter, Logger, type Message } from 'cordis'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
 import { type Imported, importPlugin } from './import-plugin.ts'
 import { pauseStacks } from './stacks.ts'
-import { Tracker } from './tracker.ts'
+import type { Tracker } from './tracker.ts'
 import { nextTurn } from './wait.ts'
 
 export interface MountOptions extends Pick<TreeHost, 'binName' | 'documents' | 'report'> {
@@ -13,19 +12,11 @@ export interface MountOptions extends Pick<TreeHost, 'binName' | 'documents' | '
   installs: readonly string[]
 }
 
-export function createRoot(): Tracker {
-  return new Tracker(new Context())
-}
-
-export function formatLog(exporter: Exporter, message: Message): string {
-  return Logger.format(exporter, message)
-}
-
 /** Mounts the loader with our builtins and our way of importing. No entry is mounted yet. */
 export async function mountLoader(tracker: Tracker, options: MountOptions): Promise<void> {
   const { ctx } = tracker
   const builtins: Record<string, unknown> = Object.create(null)
-  const host: TreeHost = { ...options, importFor: importer(ctx, tracker, builtins, options.installs) }
+  const host: TreeHost = { ...options, importFor: importer(tracker, builtins, options.installs) }
 
   class Include extends ConfigTree {
     readonly host = host
@@ -53,10 +44,10 @@ export async function mountConfig({ ctx }: Tracker, configFile: string): Promise
   await ctx.loader.create(entry)
 }
 
-function importer(ctx: Context, tracker: Tracker, builtins: Record<string, unknown>, installs: readonly string[]): TreeHost['importFor'] {
+function importer(tracker: Tracker, builtins: Record<string, unknown>, installs: readonly string[]): TreeHost['importFor'] {
   // The loader does not say which entry an import is for, but it hands over a function that is that entry's own.
   const entries = new WeakMap<object, Entry>()
-  ctx.on('loader/entry-init', (entry) => void entries.set(entry.getOuterStack, entry))
+  tracker.ctx.on('loader/entry-init', (entry) => void entries.set(entry.getOuterStack, entry))
 
   // A tree cannot be disposed while it waits for an import, and an import may never end.
   const unfinished = new Set<(imported: undefined) => void>()

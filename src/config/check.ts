@@ -2,7 +2,7 @@ import type { Problem } from '../report/problem.ts'
 import { nearest } from '../report/suggest.ts'
 import { type ConfigEntry, type Fault, INCLUDE_NAMES, isGroup, placeOf, problemAt, withMembers } from './entry.ts'
 import { positionOf } from './place.ts'
-import { isExpression, isMap } from './yaml.ts'
+import { isExpression, isMap } from './values.ts'
 
 type Shape = [fits: (value: unknown) => boolean, expected: string]
 

@@ -2,8 +2,10 @@ import { decodeText } from '../files/decode.ts'
 import { readFileWithin } from '../files/read.ts'
 import type { Problem } from '../report/problem.ts'
 import { CONFIG_LIMITS, findOversized } from './limits.ts'
-import { inside, type Place, positionOf, topOf } from './place.ts'
-import { isMap, parseYaml, syntaxProblem } from './yaml.ts'
+import { topOf } from './locate.ts'
+import { inside, type Place, positionOf } from './place.ts'
+import { isMap } from './values.ts'
+import { parseYaml, syntaxProblem } from './yaml.ts'
 
 /** A config file as a list of items that have yet to be checked, or the reason why it is not one. */
 export type ConfigDocument =

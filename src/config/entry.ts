@@ -1,6 +1,6 @@
 import type { Problem } from '../report/problem.ts'
 import { inside, type Place, positionOf } from './place.ts'
-import { type Expression, isMap } from './yaml.ts'
+import { type Expression, isMap } from './values.ts'
 
 /** An entry of a config, in the loader's form. Tools may add keys of their own. */
 export interface ConfigEntry {

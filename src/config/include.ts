@@ -8,7 +8,7 @@ import { type ConfigEntry, copyEntries, membersOf } from './entry.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 import { applyPatches } from './patch.ts'
 import { inside, type Place, positionOf } from './place.ts'
-import { isMap } from './yaml.ts'
+import { isMap } from './values.ts'
 
 /** The config of an include entry, as plugin-include takes it. */
 export interface IncludeConfig {

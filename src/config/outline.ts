@@ -4,7 +4,7 @@ import { type ConfigDocument, readDocument } from './document.ts'
 import { type ConfigEntry, INCLUDE_NAMES, membersOf, placeOf } from './entry.ts'
 import { type IncludeConfig, includedFile, includeEntries, type Inclusion, tooManyEntries } from './include.ts'
 import { CONFIG_LIMITS } from './limits.ts'
-import { isExpression, isMap } from './yaml.ts'
+import { isExpression, isMap } from './values.ts'
 
 export interface OutlineEntry {
   options: ConfigEntry

@@ -3,7 +3,7 @@ import { didYouMean } from '../report/suggest.ts'
 import { ENTRY_KEYS, keyFaults } from './check.ts'
 import { type ConfigEntry, copyEntries, copyMembers, type Fault, isGroup, membersOf, problemAt, withMembers } from './entry.ts'
 import { inside, type Place } from './place.ts'
-import { isMap } from './yaml.ts'
+import { isMap } from './values.ts'
 
 const PATCH_KEYS = [...ENTRY_KEYS, 'insert']
 

@@ -1,11 +1,7 @@
 import { JSON_SCHEMA, loadAll, Type, type YAMLException } from 'js-yaml'
 import type { Problem } from '../report/problem.ts'
 import { CONFIG_LIMITS } from './limits.ts'
-
-/** The loader's form of `!!js`, which it evaluates when the entry starts. */
-export interface Expression {
-  __jsExpr: string
-}
+import type { Expression } from './values.ts'
 
 const OPTIONS = {
   // JSON is YAML too, so one parser reads both and places errors in both.
@@ -27,14 +23,6 @@ const REWORDED: [RegExp, message: string, hint: string][] = [
 
 function toExpression(source: string): Expression {
   return { __jsExpr: source }
-}
-
-export function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
-}
-
-export function isExpression(value: unknown): value is Expression {
-  return isMap(value) && '__jsExpr' in value
 }
 
 /** The documents that hold something. A stray `---` makes an empty one. */

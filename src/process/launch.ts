@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url'
 import type { Context } from 'cordis'
-import type { BootOptions } from '../boot/boot.ts'
 import { hasCleanUp } from '../boot/dispose.ts'
+import type { BootOptions } from '../boot/options.ts'
 import { runningTreeOf } from '../boot/running.ts'
 import { storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/gather.ts'
