@@ -1,18 +1,14 @@
 # The built-in config of cordis-stdio-agent. Copy it to start your own.
 - name: cordis-boot/agent/chat
 
-# Any one of the three variables selects this model, so that a missing one is an error and never a silent echo.
+# An endpoint or a model's name selects this model. A key alone does not, since many shells export one.
 - name: cordis-boot/agent/openai
-  disabled: !!js "!['BASE_URL', 'MODEL', 'API_KEY'].some((name) => process.env['OPENAI_' + name]?.trim())"
+  disabled: !!js "!(process.env.OPENAI_BASE_URL?.trim() || process.env.OPENAI_MODEL?.trim())"
   config:
-    baseUrl: !!js process.env.OPENAI_BASE_URL
+    # An empty endpoint gets no default, or a project could turn a key for a private server towards OpenAI.
+    baseUrl: !!js process.env.OPENAI_BASE_URL ?? (process.env.OPENAI_API_KEY?.trim() && 'https://api.openai.com/v1')
     model: !!js process.env.OPENAI_MODEL
     apiKey: !!js process.env.OPENAI_API_KEY
 
 - name: cordis-boot/agent/echo
-  disabled: !!js "['BASE_URL', 'MODEL', 'API_KEY'].some((name) => process.env['OPENAI_' + name]?.trim())"
-
-- name: cordis-boot/agent/record
-  disabled: !!js process.env.CORDIS_SNAPSHOT !== 'record'
-  config:
-    file: !!js process.env.CORDIS_SNAPSHOT_FILE
+  disabled: !!js Boolean(process.env.OPENAI_BASE_URL?.trim() || process.env.OPENAI_MODEL?.trim())

@@ -4,7 +4,9 @@ import type { Context } from 'cordis'
 import type {} from '../launcher.ts'
 
 /** Runs `server` once the whole boot has succeeded. Disposing the plugin aborts it, and waits for it to end. */
-export function serveWhenReady(ctx: Context, server: (disposed: AbortSignal) => Promise<void>): void {
+export async function serveWhenReady(ctx: Context, server: (disposed: AbortSignal) => Promise<void>): Promise<void> {
+  // Started here and not by an entry, so that no config can leave it out.
+  if (process.env.CORDIS_SNAPSHOT === 'record') (await import('./snapshot/record.ts')).recordTurns(ctx)
   const lifetime = new AbortController()
   const { signal } = lifetime
   const served = Promise.race([ctx.launcher.ready, once(signal, 'abort')]).then(() => (signal.aborted ? undefined : server(signal)))

@@ -132,7 +132,7 @@ describe('echo', () => {
   it('answers with the prompt, and says once how to configure a model', async () => {
     const seen = await piped(echo, ' two  words 🙂\nmore\n')
     expect(seen.stdout).toBe(' two  words 🙂\nmore\n')
-    expect(seen.warnings).toEqual([expect.stringContaining('set OPENAI_BASE_URL and OPENAI_MODEL')])
+    expect(seen.warnings).toEqual([expect.stringContaining('set OPENAI_MODEL')])
   })
 
   it.each([

@@ -3,11 +3,13 @@ import { join, resolve } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import * as acp from '../../src/agent/plugins/acp.ts'
 import * as chat from '../../src/agent/plugins/chat.ts'
-import * as record from '../../src/agent/plugins/record.ts'
 import * as replay from '../../src/agent/plugins/replay.ts'
+import { recordingPath } from '../../src/agent/snapshot/read.ts'
+import { recordTurns } from '../../src/agent/snapshot/record.ts'
 import { scratch } from '../support/scratch.ts'
 import { connect, historyModel, jsonLines, modelOf, refusalOf, start, until } from './support.ts'
 
+const record = { inject: ['launcher'], apply: (ctx, { file }) => recordTurns(ctx, file) }
 const newFile = (content?) => join(scratch(content === undefined ? {} : { 'rec.jsonl': content }), 'rec.jsonl')
 const line = (fields) => `${JSON.stringify({ cordisSnapshot: 1, run: 'r', turn: 1, prompt: 'a', answer: 'é', ...fields })}\n`
 const counting = (count = 0) => modelOf(async function* () {
@@ -142,7 +144,17 @@ describe('replay refuses', () => {
 
 describe('the recorder', () => {
   it('defaults to cordis.snapshot.jsonl in the working directory', () => {
-    expect(record.Config['~standard'].validate({ file: '' })).toEqual({ value: { file: resolve('cordis.snapshot.jsonl') } })
+    vi.stubEnv('CORDIS_SNAPSHOT_FILE', ' ')
+    expect(recordingPath()).toBe(resolve('cordis.snapshot.jsonl'))
+  })
+
+  it('needs no entry: the two variables make either server record, and replay finds the same file', async () => {
+    vi.stubEnv('CORDIS_SNAPSHOT_FILE', newFile())
+    vi.stubEnv('CORDIS_SNAPSHOT', 'record')
+    await typed([counting()], 'a\n')
+    await (await (await overAcp(counting(10))).session()).ask('b')
+    vi.stubEnv('CORDIS_SNAPSHOT', 'replay')
+    expect([(await typed([replay], 'a\n')).stdout, (await typed([replay], 'b\n')).stdout]).toEqual(['answer 1\n', 'answer 11\n'])
   })
 
   it('writes nothing before the first turn, and each turn before the client hears that it ended', async () => {

@@ -17,17 +17,23 @@ function failure(words) {
 }
 
 describe('choosing the model', () => {
-  it('echoes when none is configured, and says how to configure one', async () => {
+  it.each(['', KEY])('echoes when none is configured, and says how to configure one (with the key %j)', async (key) => {
     const stderr = expect.stringMatching(/^cordis-stdio-agent: no model is configured.*OPENAI_BASE_URL.*\n$/)
-    expect(await chat('hello\nagain', { OPENAI_API_KEY: '', OPENAI_MODEL: ' ' })).toMatchObject({ status: 0, stdout: 'hello\nagain\n', stderr })
+    expect(await chat('hello\nagain', { OPENAI_API_KEY: key, OPENAI_MODEL: ' ' })).toMatchObject({ status: 0, stdout: 'hello\nagain\n', stderr })
   })
 
   it.each([
-    [{ OPENAI_API_KEY: KEY }, 'set OPENAI_BASE_URL.*set OPENAI_MODEL'],
+    [{ OPENAI_API_KEY: KEY, OPENAI_MODEL: 'small', OPENAI_BASE_URL: '' }, 'set OPENAI_BASE_URL'],
     [{ OPENAI_BASE_URL: 'http://127.0.0.1:1/v1' }, 'set OPENAI_MODEL'],
     [{ OPENAI_MODEL: 'small' }, 'set OPENAI_BASE_URL'],
   ])('refuses half a configuration (%j)', async (env, words) => {
-    expect(await chat('hello\n', env)).toMatchObject(failure(words))
+    expect(await chat('', env)).toMatchObject(failure(words))
+  })
+
+  // With no prompt, nothing is sent.
+  it.each([BIN, 'cordis-acp-agent'])('%s starts with a key and a model alone, which mean OpenAI', async (bin) => {
+    const env = { OPENAI_API_KEY: KEY, OPENAI_MODEL: 'small' }
+    expect(await runBin(bin, [], { input: '', env, cwd: scratch() })).toMatchObject({ status: 0, stdout: '', stderr: '' })
   })
 
   it('talks to an independent OpenAI-compatible server', async () => {

@@ -11,6 +11,6 @@ export const inject = ['launcher', 'model']
 export const Config = settings({})
 
 /** An Agent Client Protocol server on stdin and stdout. */
-export function apply(ctx: Context): void {
-  serveWhenReady(ctx, (disposed) => serveOnStdio(createApp(ctx, disposed), ctx.launcher, disposed))
+export async function apply(ctx: Context): Promise<void> {
+  await serveWhenReady(ctx, (disposed) => serveOnStdio(createApp(ctx, disposed), ctx.launcher, disposed))
 }

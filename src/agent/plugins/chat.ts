@@ -14,5 +14,5 @@ export const Config = settings({})
 export async function apply(ctx: Context): Promise<void> {
   const { launcher } = ctx
   const chat = launcher.stdin.isTTY && launcher.stdout.isTTY ? (await import('../chat/terminal.ts')).chatOnTerminal : chatInPipe
-  serveWhenReady(ctx, (disposed) => chat(launcher, new Conversation(ctx), disposed))
+  await serveWhenReady(ctx, (disposed) => chat(launcher, new Conversation(ctx), disposed))
 }

@@ -10,7 +10,7 @@ export const provide = 'model'
 export const Config = settings({ quiet: flag })
 
 const HOW_TO_CONFIGURE = 'no model is configured, so answers echo the prompt; '
-  + 'set OPENAI_BASE_URL and OPENAI_MODEL, and OPENAI_API_KEY if the server needs one'
+  + 'set OPENAI_MODEL, with OPENAI_API_KEY for OpenAI or OPENAI_BASE_URL for another server'
 
 /** A model that answers with the prompt. */
 export function apply(ctx: Context, { quiet }: { quiet: boolean }): void {

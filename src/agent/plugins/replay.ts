@@ -3,14 +3,14 @@ import { displayPath } from '../../report/problem.ts'
 import { excerpt } from '../excerpt.ts'
 import type {} from '../model.ts'
 import { inPieces } from '../pieces.ts'
+import { optionalText, settings } from '../settings.ts'
 import { Matcher } from '../snapshot/match.ts'
-import { readRecording } from '../snapshot/read.ts'
-
-export { Config } from '../snapshot/read.ts'
+import { readRecording, recordingPath } from '../snapshot/read.ts'
 
 export const name = 'replay'
 export const inject = ['launcher']
 export const provide = 'model'
+export const Config = settings({ file: (value) => recordingPath(optionalText(value)) })
 
 /** A model that answers from a recording. */
 export function apply(ctx: Context, { file }: { file: string }): void {

@@ -4,12 +4,13 @@ import { readFileWithin } from '../../files/read.ts'
 import type { Launcher } from '../../launcher.ts'
 import { formatPosition } from '../../report/problem.ts'
 import { refuse } from '../refuse.ts'
-import { optionalText, settings } from '../settings.ts'
 import { isRecordedTurn, LINE_START, VERSION, type RecordedTurn } from './format.ts'
 
 export const MAX_RECORDING_BYTES = 64 << 20
 
-export const Config = settings({ file: (value) => resolve(optionalText(value) ?? 'cordis.snapshot.jsonl') })
+export function recordingPath(file = process.env.CORDIS_SNAPSHOT_FILE): string {
+  return resolve(file?.trim() || 'cordis.snapshot.jsonl')
+}
 
 export interface Recording extends DecodedText {
   turns: RecordedTurn[]

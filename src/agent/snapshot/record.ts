@@ -1,17 +1,12 @@
 import { appendFileSync } from 'node:fs'
 import type { Context } from 'cordis'
 import { displayPath } from '../../report/problem.ts'
-import { formatTurn } from '../snapshot/format.ts'
-import { MAX_RECORDING_BYTES } from '../snapshot/read.ts'
-import { checkTarget } from '../snapshot/target.ts'
-
-export { Config } from '../snapshot/read.ts'
-
-export const name = 'record'
-export const inject = ['launcher']
+import { formatTurn } from './format.ts'
+import { MAX_RECORDING_BYTES, recordingPath } from './read.ts'
+import { checkTarget } from './target.ts'
 
 /** Saves each turn of any model as it ends, and at once: editors stop an agent with SIGKILL. */
-export function apply(ctx: Context, { file }: { file: string }): void {
+export function recordTurns(ctx: Context, file = recordingPath()): void {
   const earlier = checkTarget(ctx.launcher, file)
   const run = crypto.randomUUID()
   let size = Buffer.byteLength(earlier)
