@@ -35,7 +35,8 @@ export function readDotenv(file: string, read: FileRead): Dotenv {
 export function parseDotenv(file: string, bytes: Buffer): Dotenv {
   const assignments = new Map<string, Assignment>()
   const problems = new ProblemList()
-  const warn = (at: number, doubt: Doubt): void => problems.add({ ...doubt, severity: 'warning', position: { file, line: at + 1 } })
+  const warn = (at: number, { code, message, hint }: Doubt): void =>
+    problems.add({ code, severity: 'warning', message, hint, position: { file, line: at + 1 } })
   const lines = readableLines(bytes, warn)
   for (let at = 0; at < lines.length; at++) {
     if (/^\s*(?:#|$)/.test(lines[at]!)) continue

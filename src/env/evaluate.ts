@@ -118,6 +118,6 @@ export class Evaluator {
   }
 
   #tell({ name, candidate }: Frame, problem: Problem): void {
-    this.#report({ ...problem, message: `${name} ${problem.message}`, position: positionOf(candidate.origin) })
+    this.#report({ position: positionOf(candidate.origin), ...problem, message: `${name} ${problem.message}` })
   }
 }

@@ -46,5 +46,5 @@ export function resolveLayers(layers: readonly EnvLayer[], veto?: Veto): Resolve
 }
 
 function unused({ origin, value }: Candidate): UnusedValue {
-  return Object.freeze({ ...origin, value })
+  return Object.freeze({ value, ...origin })
 }
