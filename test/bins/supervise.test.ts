@@ -1,5 +1,6 @@
-import { execFileSync, spawn } from 'node:child_process'
+import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
+import { closeSync, constants, openSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
@@ -11,7 +12,8 @@ import { binPath, runBin, runNode, startBin, startNode } from '../support/spawn.
 const THREE_LINES = `import { boot, installFailLoud, loadEnv, resolveConfigPath } from 'cordis-boot'
 installFailLoud('my-app')
 loadEnv('my-app')
-await boot('my-app', resolveConfigPath('cordis.yml'))`
+await boot('my-app', resolveConfigPath('cordis.yml'))
+process.emit('booted')`
 /** Like npx, it passes on no descriptor but the usual three. */
 const WRAPPER = 'process.exitCode = require("node:child_process").spawnSync(process.execPath, process.argv.slice(2), { stdio: "inherit" }).status'
 const node = process.execPath
@@ -47,8 +49,10 @@ describe('the environment', () => {
   it('comes from a named pipe that is written once', async () => {
     const app = project({ '.env': 'A=plain', 'cordis.yml': '- name: ./a.mjs', 'a.mjs': 'export const apply = () => console.log(process.env.A)' })
     execFileSync('mkfifo', [app.path('.env.local')])
-    const writer = spawn('sh', ['-c', 'echo A=piped > .env.local'], { cwd: app.dir })
-    onTestFinished(() => void writer.kill())
+    // A pipe keeps what was written for as long as one end is open.
+    const held = openSync(app.path('.env.local'), constants.O_RDONLY | constants.O_NONBLOCK)
+    onTestFinished(() => closeSync(held))
+    app.write({ '.env.local': 'A=piped\n' })
     expect(await run(app, [])).toMatchObject({ status: 0, stdout: 'piped\n', stderr: '' })
   })
 

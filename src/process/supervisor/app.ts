@@ -13,7 +13,8 @@ import { nodeArguments, probe } from './probe.ts'
 import type { EnvReading } from './read-env.ts'
 import type { SuperviseOptions } from './supervise.ts'
 
-const AGENT_BIN = /\bcordis-(?:stdio|acp)-agent\b/
+/** A folder of that name is no agent. */
+const AGENT_BIN = /\bcordis-(?:stdio|acp)-agent\b(?![\w.-]*[/\\])/
 
 /** What is supervised: its command, its files, and whether its config would boot. */
 export class App {

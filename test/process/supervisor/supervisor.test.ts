@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
 import { binPath } from '../../support/spawn.ts'
 import { declare, eventually, foreign, isRunning, PLUGIN, superviseHere } from './support.ts'
@@ -207,10 +207,13 @@ describe('watching', () => {
   })
 
   it('waits for an edit after a first boot that fails, and counts the missing plugin as one', async () => {
-    const app = superviseHere({ 'cordis.yml': '- name: ./late.mjs\n- name: cordis:group\n  config: []', '.env': 'A=${B}\nB=${A}' }, { watch: true })
+    const command = ['sh', '-c', 'exec "$@" 2>>stderr', 'sh', process.execPath, binPath('cordis-boot'), 'run']
+    const files = { 'cordis.yml': '- name: ./late.mjs\n- name: cordis:group\n  config: []', '.env': 'A=${B}\nB=${A}' }
+    const app = superviseHere(files, { command, watch: true })
     await app.said('the app was not started; waiting for an edit')
     app.write({ '.env': '' })
     await app.said('the app ended with status 1; waiting for an edit')
+    expect(readFileSync(app.path('stderr'), 'utf8')).toContain('./late.mjs does not exist')
     app.write({ 'late.mjs': PLUGIN })
     await app.start(1)
     app.write({ 'cordis.yml': '- name: ./later.mjs' })
@@ -277,6 +280,11 @@ describe('a command', () => {
     app.proc.emit('SIGUSR2')
     await app.start(3)
     expect(app.starts().map(({ env }) => env.CORDIS_CHECKSUM_CHANGED)).toEqual(['true', 'true', 'false'])
+  })
+
+  it("in a folder with an agent's name gets the project's variables", async () => {
+    const app = superviseHere({ '.env': 'A=1' }, { command: [...foreign(), '/srv/cordis-acp-agent-fork/server.js'] })
+    expect((await app.start(1)).env).toMatchObject({ A: '1', CORDIS_APP_NAME: 'sup' })
   })
 
   it('that names an agent gets nothing from the project, whose declarations are not run', async () => {

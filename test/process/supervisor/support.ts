@@ -10,7 +10,10 @@ export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interv
 
 export const declare = (definition) => `import { defineEnv, field } from 'cordis-boot/env'\nexport default defineEnv(${definition})\n`
 
-/** Logs each start once it is ready, and each stop. SIGUSR2 makes it run the code in the file `order`. */
+/**
+ * Logs each start once it is ready (a bin with no launcher emits `booted`), and each stop.
+ * SIGUSR2 makes it run the code in the file `order`.
+ */
 export const PLUGIN = `
 import { appendFileSync, readFileSync } from 'node:fs'
 const log = (entry) => appendFileSync('log', JSON.stringify({ pid: process.pid, ...entry }) + '\\n')
@@ -27,7 +30,7 @@ export function apply(ctx) {
   })
   const started = () => log({ env: process.env, origin: launcher?.projectOrigin('A') })
   if (launcher) launcher.ready.then(started)
-  else setTimeout(started, 100)
+  else process.once('booted', started)
 }`
 
 /** A program that knows nothing of cordis-boot, and logs as the plugin does. */
