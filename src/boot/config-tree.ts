@@ -2,7 +2,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 import { type EntryOptions, EntryTree } from '@cordisjs/plugin-loader'
 import { type Context, Service } from 'cordis'
 import { type ConfigDocument, readDocument } from '../config/document.ts'
-import { type ConfigEntry, isGroup, membersOf, placeOf, setPlace } from '../config/entry.ts'
+import { type ConfigEntry, isGroup, membersOf, placeOf, setPlace, withMembers } from '../config/entry.ts'
 import { type IncludeConfig, includedFile, includeEntries } from '../config/include.ts'
 import { BootError } from '../report/boot-error.ts'
 import type { Problem } from '../report/problem.ts'
@@ -76,27 +76,35 @@ export abstract class ConfigTree extends EntryTree {
     const trees = new Set(ancestorsOf(fiber).map((outer) => outer.entry?.subtree))
     const through = [...trees].flatMap((tree) => tree instanceof ConfigTree && tree !== this ? [tree.filename] : []).reverse()
     const place = fiber.entry && placeOf(fiber.entry.options)
-    return includeEntries({ ...this.config, file: this.filename, through, place }, read)
+    return includeEntries({ ...this.config, file: this.filename, through, place, written: fiber.config }, read)
   }
 
   private apply(entries: ConfigEntry[]): Promise<void> {
     const before = this.known
     this.known = new Map()
-    const identified = this.identify(entries, before, '') as EntryOptions[]
+    const given = withMembers(entries).filter(({ id }) => id)
+    // The loader would keep the old plugin running under an id whose entry now names another.
+    for (const { id, name } of given) if (this.store[id!] && this.store[id!]!.options.name !== name) this.store[id!]!.parent.remove(id!, true)
+    const identified = this.identify(entries, before, new Set(given.map(({ id }) => id)), '') as EntryOptions[]
     return (this.applying = this.applying.then(() => withoutStacks(() => this.root.update(identified))))
   }
 
   /** An entry that reads as it did before keeps its id and its state, so editing its neighbour does not restart it. */
-  private identify(entries: ConfigEntry[], before: Map<string, ConfigEntry[]>, parentId: string): ConfigEntry[] {
+  private identify(entries: ConfigEntry[], before: Map<string, ConfigEntry[]>, taken: Set<unknown>, parentId: string): ConfigEntry[] {
     return entries.map((fresh) => {
       const key = parentId + JSON.stringify(isGroup(fresh) ? { ...fresh, config: [] } : fresh)
       const old = before.get(key)?.shift()
       const entry = old && !isGroup(fresh) ? old : fresh
       setPlace(entry, placeOf(fresh)!)
-      entry.id ||= old?.id ?? `~${++this.lastId}`
-      if (isGroup(entry)) entry.config = this.identify(membersOf(entry), before, entry.id)
+      entry.id ||= old?.id ?? this.newId(taken)
+      if (isGroup(entry)) entry.config = this.identify(membersOf(entry), before, taken, entry.id)
       if (!this.known.get(key)?.push(entry)) this.known.set(key, [entry])
       return entry
     })
+  }
+
+  private newId(taken: Set<unknown>): string {
+    const id = `~${++this.lastId}`
+    return taken.has(id) ? this.newId(taken) : id
   }
 }

@@ -1,14 +1,15 @@
 import type { Disposable, EffectMeta, Fiber } from 'cordis'
 import type { Problem } from '../report/problem.ts'
+import { blame } from './failure.ts'
 import { ancestorsOf, isEntryFiber, isGroupFiber, LOADING, ownName } from './fibers.ts'
 import { entryPosition } from './records.ts'
-import { blame } from './rules.ts'
 import type { Tracker } from './tracker.ts'
 import { now, waitFor } from './wait.ts'
 
 /** cordis stops a plugin only once its start has ended. One that is still starting gets this long. */
 const START_GRACE_MS = 1000
 const SWEEP_MS = 1000
+const LAST_CHANCE_MS = 50
 /** These two end only when other plugins have stopped. */
 const WAITS_FOR_OTHERS = /^ctx\.(?:plugin|provide)\(/
 
@@ -32,9 +33,9 @@ export async function disposeTree(tracker: Tracker, ms: number): Promise<Problem
   while (end === 'timeout' && now() < deadline && holdouts(tracker).some(({ state }) => state !== LOADING)) {
     end = await waitFor(disposed, Math.min(deadline - now(), START_GRACE_MS))
   }
-  const problems = holdouts(tracker).map(wouldNotStop)
-  await waitFor(sweep(tracker), SWEEP_MS)
-  return problems
+  const problems = holdouts(tracker).map((fiber) => wouldNotStop(fiber, fiber.state === LOADING))
+  const slow = await sweep(tracker, Math.max(deadline, now() + SWEEP_MS))
+  return [...problems, ...slow.map((fiber) => wouldNotStop(fiber, false))]
 }
 
 /** The fibers that others are waiting for, and that wait for no other. */
@@ -45,21 +46,25 @@ function holdouts(tracker: Tracker): Fiber[] {
   return unfinished.filter((fiber) => !holders.has(fiber) && (fiber.state === LOADING || !isNeeded(fiber)))
 }
 
-function wouldNotStop(fiber: Fiber): Problem {
+function wouldNotStop(fiber: Fiber, isStarting: boolean): Problem {
   const { entry } = fiber
   const specifier = entry?.options.name ?? ownName(fiber) ?? 'a plugin with no entry'
   const subject = entry && !isEntryFiber(fiber) ? 'has a child plugin that ' : ''
-  const text = `${subject}would not stop: ${fiber.state === LOADING ? 'it is still starting' : 'a disposer did not end'}`
+  const text = `${subject}would not stop: ${isStarting ? 'it is still starting' : 'a disposer did not end'}`
   return blame({ specifier, position: entry && entryPosition(entry), optional: true }, { code: 'stop-unfinished', text })
 }
 
-/** A holdout keeps its own effects and its providers' from being undone. This undoes them, newest first. */
-function sweep(tracker: Tracker): Promise<unknown> {
-  const disposers = [tracker.ctx.fiber, ...tracker.fibers.keys()].reverse().flatMap((fiber) => fiber._disposables.clear())
-  return Promise.all(disposers.map(async (dispose) => {
-    const undone = Promise.resolve().then(dispose).catch((error: unknown) => tracker.ctx.logger.error(error))
-    if (!WAITS_FOR_OTHERS.test(labelOf(dispose))) await undone
-  }))
+/** A holdout keeps its own effects and its providers' from being undone. This undoes them, newest plugin first. */
+async function sweep({ ctx, fibers }: Tracker, deadline: number): Promise<Fiber[]> {
+  const slow: Fiber[] = []
+  for (const fiber of [ctx.fiber, ...fibers.keys()].reverse()) {
+    const undoing = fiber._disposables.clear().flatMap((dispose) => {
+      const undone = Promise.resolve().then(dispose).catch((error: unknown) => fiber.ctx.logger.error(error))
+      return WAITS_FOR_OTHERS.test(labelOf(dispose)) ? [] : [undone]
+    })
+    if (undoing.length > 0 && await waitFor(Promise.all(undoing), Math.max(deadline - now(), LAST_CHANCE_MS)) !== 'done') slow.push(fiber)
+  }
+  return slow
 }
 
 function labelOf(dispose: Disposable): string {

@@ -1,7 +1,7 @@
 import type { Fault } from '../config/entry.ts'
-import { isMap } from '../config/values.ts'
 import { describeCause, describeThrow } from '../report/cause.ts'
-import { isSecretName, maskSecrets } from '../report/secrets.ts'
+import type { Position, Problem } from '../report/problem.ts'
+import { maskSecrets, secretsIn } from '../report/secrets.ts'
 
 /** Why one plugin is not running, in words that follow its name. */
 export interface Failure extends Fault {
@@ -15,6 +15,11 @@ interface SchemaIssue {
 
 /** What cordis makes of a thrown value that is no Error. */
 const LOST_VALUES = new Map([['[object Object]', 'it threw an object that is not an Error'], ['Error', 'it gave no reason']])
+
+export function blame(entry: { specifier: string; position?: Position; optional: boolean }, { code, text, hint, cause }: Failure): Problem {
+  const { specifier, position, optional } = entry
+  return { code, severity: optional ? 'warning' : 'error', message: `${specifier} ${text}`, hint, position, entry: specifier, cause }
+}
 
 /** `config` is what the plugin was given, so that the secrets in it can be masked. */
 export function startFailure(cause: unknown, config: unknown): Failure {
@@ -47,13 +52,4 @@ function startHint(text: string): string | undefined {
   const service = /cannot get property "(.+?)" without inject/.exec(text)?.[1]
   if (service) return `add "${service}" to the plugin's inject`
   if (text.includes('Invalid effect')) return 'a plugin may return only a disposer, a promise or nothing'
-}
-
-/** The values under keys such as `token` or `apiKey`, at any depth. */
-function secretsIn(config: unknown, isSecret = false, seen = new Set<unknown>()): string[] {
-  if (typeof config === 'string' || typeof config === 'number') return isSecret ? [String(config)] : []
-  const isData = Array.isArray(config) || (isMap(config) && Object.getPrototypeOf(config) === Object.prototype)
-  if (!isData || seen.has(config)) return []
-  seen.add(config)
-  return Object.entries(config).flatMap(([key, value]) => secretsIn(value, isSecret || isSecretName(key), seen))
 }

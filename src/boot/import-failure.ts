@@ -1,18 +1,22 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { basename, dirname, join, parse } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { peerDependencies } from '../../package.json'
 import { describeCause, describeThrow, errorCode, throwSite } from '../report/cause.ts'
 import { displayPath, formatPosition } from '../report/problem.ts'
 import { nearest } from '../report/suggest.ts'
 import type { Failure } from './failure.ts'
 
+/** Asked for by name alone, cordis comes as version 3. */
+const PEERS: Record<string, string> = peerDependencies
 const USE_TSX = 'install tsx and set NODE_OPTIONS="--import tsx"'
+/** Node names the importer, which for a plugin's own file is this package. */
+const FROM_US = ` imported from ${fileURLToPath(import.meta.url)}`
 const SYNTAX_CHECK_MS = 5000
 
 export function packageMissing(specifier: string, baseUrl: string): Failure {
   const isLocalFile = existsSync(join(fileURLToPath(baseUrl), specifier))
-  const name = specifier.split('/', specifier.startsWith('@') ? 2 : 1).join('/')
-  const hint = isLocalFile ? `write "./${specifier}" for the file of that name` : `run "npm install ${name}"`
+  const hint = isLocalFile ? `write "./${specifier}" for the file of that name` : installHint(specifier)
   return { code: 'package-missing', text: 'is not installed', hint }
 }
 
@@ -24,7 +28,7 @@ export async function importFailure(specifier: string, url: string | undefined, 
   }
   const line = file && cause instanceof SyntaxError && !throwSite(cause) ? await syntaxErrorLine(file, cause) : undefined
   const reason = line ? `${describeCause(cause)} (${formatPosition({ file: file!, line })})` : describeThrow(cause)
-  return { code: 'import-failed', text: `failed to import: ${reason}`, hint: importHint(cause), cause }
+  return { code: 'import-failed', text: `failed to import: ${reason.replace(FROM_US, '')}`, hint: importHint(cause), cause }
 }
 
 function importHint(cause: unknown): string | undefined {
@@ -38,7 +42,12 @@ function importHint(cause: unknown): string | undefined {
     case 'ERR_UNSUPPORTED_DIR_IMPORT':
       return 'name the file inside it, such as index.js'
   }
-  return /^Cannot find package '([^']+)'/.exec(reason)?.[1]?.replace(/.+/, 'run "npm install $&"')
+  return installHint(/^Cannot find package '([^']+)'/.exec(reason)?.[1] ?? '')
+}
+
+function installHint(specifier: string): string | undefined {
+  const name = /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/.exec(specifier)?.[0]
+  return name && `run "npm install ${Object.hasOwn(PEERS, name) ? `${name}@${PEERS[name]}` : name}"`
 }
 
 function neighbourHint(specifier: string, file: string): string | undefined {

@@ -57,6 +57,9 @@ function pickPlugin(module: unknown): Imported {
   const outer = Object(exports.default ?? exports) as Record<string, unknown>
   const plugin = Object(outer.__esModule ? (outer.default ?? outer) : outer) as Record<string, unknown>
   if (typeof plugin !== 'function' && typeof plugin.apply !== 'function') return { failure: noPlugin(exports) }
+  if (plugin.inject && typeof plugin.inject !== 'object') {
+    return { failure: { code: 'no-plugin', text: 'exports an "inject" that is not a list', hint: 'write it as ["name"]' } }
+  }
   const hidden = ['inject', 'Config'].find((key) => exports[key] !== undefined && plugin[key] === undefined)
   if (!hidden) return { plugin }
   const text = `exports "${hidden}" by name, but the loader reads only its default export`

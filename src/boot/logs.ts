@@ -1,12 +1,9 @@
-import { type Exporter, type Fiber, Logger, type Message } from 'cordis'
+import { type Exporter, Logger, type Message } from 'cordis'
 import { describeThrow } from '../report/cause.ts'
 import { formatLine, type Warn } from '../report/problem.ts'
-import { isGroupFiber, startError } from './fibers.ts'
+import { EXPORTER_KEYS, isLoaderFiber, within } from './logged-errors.ts'
 import type { Tracker } from './tracker.ts'
 
-/** cordis counts its exporters from 1, and the first is its own buffer. */
-const OUR_KEY = 0
-const BUFFER_KEY = 1
 /** How long early messages wait for an exporter that the config may still be importing. */
 const HOLD_MS = 1000
 
@@ -16,61 +13,52 @@ const HOLD_MS = 1000
  */
 export function showLogs(tracker: Tracker, binName: string, warn: Warn): () => void {
   const { exporters } = tracker.ctx.logger
-  const others = (): Exporter[] => [...exporters].flatMap(([key, other]) => key === OUR_KEY || key === BUFFER_KEY ? [] : [other])
-  let batch: Message[] = []
-  let held: Message[] | undefined = []
+  const others = (): Exporter[] => [...exporters].flatMap(([key, other]) => key > EXPORTER_KEYS.buffer ? [other] : [])
+  let queue: Message[] = []
+  let isHolding = true
   const timer = setTimeout(release, HOLD_MS).unref()
 
-  function show(message: Message): void {
-    if (held) return void held.push(message)
-    for (const other of others()) if ((other.levels?.[message.name] ?? other.levels?.default ?? Infinity) >= message.level) other.export(message)
-    if (others().length > 0) return
-    const source = message.fiber?.deref()?.entry?.options.name ?? message.name
-    const text = textOf(exporter, message)
-    warn(`${formatLine(binName, `${source} logged ${message.type === 'warn' ? 'a warning' : 'an error'}: ${text}`)}\n`)
-  }
-
   function release(): void {
-    const early = held ?? []
-    held = undefined
+    isHolding = false
     clearTimeout(timer)
-    early.forEach(show)
+    flush()
   }
 
-  // A moment later it is known which of them are failures, and those get a problem's line instead.
-  function sift(): void {
-    const messages = batch
-    batch = []
-    const told = new Set(messages.flatMap(({ args, fiber }) => [...within(args[0]).slice(1), ...within(errorOf(fiber?.deref()))]))
-    for (const message of messages) if (!told.has(message.args[0]) && !isLoadError(message)) show(message)
+  // By now it is known which of them are failures, and those get a problem's line instead.
+  function flush(): void {
+    const messages = queue
+    queue = []
+    const wrapped = new Set(messages.flatMap(({ args }) => within(args[0]).slice(1)))
+    for (const message of messages) if (!wrapped.has(message.args[0]) && !tracker.logged.isAccounted(message.args[0])) show(message)
+  }
+
+  function show(message: Message): void {
+    for (const other of others()) if ((other.levels?.[message.name] ?? other.levels?.default ?? Infinity) >= message.level) other.export(message)
+    if (others().length === 0) warn(`${formatLine(binName, `${sourceOf(message)}: ${textOf(exporter, message)}`)}\n`)
   }
 
   const exporter: Exporter = {
     export(message) {
       if ((message.type !== 'warn' && message.type !== 'error') || others().length > 0) return
-      if (batch.push(message) === 1) queueMicrotask(sift)
+      // While the tree starts or stops, the records say why an entry did not load.
+      if (isFromLoader(message) && (tracker.stirring || tracker.isDisposed)) return
+      if (queue.push(message) === 1 && !isHolding) queueMicrotask(flush)
     },
   }
   // Set directly, since an exporter added as an effect is gone before the disposers that may fail have run.
-  exporters.set(OUR_KEY, exporter)
-  tracker.listeners.add((change) => change === 'disposal' && release())
+  exporters.set(EXPORTER_KEYS.logs, exporter)
+  tracker.listeners.add((change) => (change === 'disposal' || change === 'exit') && release())
   return release
 }
 
-function errorOf(fiber: Fiber | undefined): unknown {
-  return fiber && startError(fiber)
+function isFromLoader({ type, fiber }: Message): boolean {
+  const source = fiber?.deref()
+  return type === 'error' && source !== undefined && isLoaderFiber(source)
 }
 
-/** The loader logs an entry that it could not load against the group that holds it. */
-function isLoadError(message: Message): boolean {
-  const fiber = message.type === 'error' ? message.fiber?.deref() : undefined
-  return fiber !== undefined && (fiber.runtime?.name === 'Loader' || isGroupFiber(fiber))
-}
-
-/** An error and what it wraps, each of which cordis logs by itself. */
-function within(error: unknown): unknown[] {
-  if (!(error instanceof Error)) return error ? [error] : []
-  return [error, ...(error.cause ? [error.cause] : [(error as AggregateError).errors].flat()).flatMap(within)]
+function sourceOf(message: Message): string {
+  if (isFromLoader(message)) return 'a change to the config was not applied'
+  return `${message.fiber?.deref()?.entry?.options.name ?? message.name} logged ${message.type === 'warn' ? 'a warning' : 'an error'}`
 }
 
 function textOf(exporter: Exporter, message: Message): string {

@@ -69,7 +69,10 @@ function importer(tracker: Tracker, builtins: Record<string, unknown>, installs:
     if (entry) tracker.imports.set(entry, imported)
     if ('failure' in imported) {
       tracker.tell('failure')
-      throw imported.failure.cause ?? new Error(`${specifier} ${imported.failure.text}`)
+      const { cause, text } = imported.failure
+      const error = cause instanceof Error ? cause : new Error(`${specifier} ${text}`)
+      tracker.logged.account(error)
+      throw error
     }
     if (entry) pauseStacks()
     // Wrapped, so that the loader's own choice among exports changes nothing.

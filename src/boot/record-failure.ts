@@ -1,10 +1,10 @@
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Fiber } from 'cordis'
+import { isExpression } from '../config/values.ts'
 import { describeThrow } from '../report/cause.ts'
 import { stackOf } from '../report/problem.ts'
 import { expressionFailure, type Failure, schemaFailure, startFailure } from './failure.ts'
 import { startError } from './fibers.ts'
-import type { Imported } from './import-plugin.ts'
 import type { Tracker } from './tracker.ts'
 
 export function fiberFailure(fiber: Fiber, tracker?: Tracker): Failure | undefined {
@@ -27,17 +27,36 @@ function rejectedConfig(fiber: Fiber, config: unknown, error: unknown): Failure 
   }
 }
 
+type Outcome = { state: 'importing' | 'stopped' | 'disabled' | 'failed'; failure?: Failure }
+
 /** Why an entry has no running fiber. */
-export function withoutFiber(entry: Entry, imported?: Imported): { state: 'importing' | 'stopped' | 'disabled' | 'failed'; failure?: Failure } {
+export function withoutFiber(entry: Entry, tracker?: Tracker): Outcome {
+  const imported = tracker?.imports.get(entry)
   const failure = imported && 'failure' in imported ? imported.failure : undefined
   if (entry._initTask) return { state: 'importing' }
   if (entry.fiber && !failure) return { state: 'stopped' }
+  // An expression may give another answer by now, so it is run again only if there is reason to think that it threw.
+  if (tracker && !imported && !tracker.logged.troubled.has(entry.parent.ctx.fiber)) return { state: 'disabled' }
   try {
     if (entry.disabled) return { state: 'disabled' }
+  } catch {
+    return switchFailure(entry) ?? { state: 'disabled' }
+  }
+  return { state: 'failed', failure: failure ?? notLoaded(entry) }
+}
+
+/** A group starts whatever its `disabled` says, and the loader evaluates that for each entry inside it. */
+export function groupSwitchFailure(entry: Entry, fiber: Fiber, tracker?: Tracker): Outcome | undefined {
+  return !tracker || tracker.logged.troubled.has(fiber) ? switchFailure(entry) : undefined
+}
+
+function switchFailure(entry: Entry): Outcome | undefined {
+  const { disabled } = entry.options as { disabled?: unknown }
+  try {
+    if (isExpression(disabled)) entry.evaluate(disabled.__jsExpr)
   } catch (error) {
     return { state: 'failed', failure: expressionFailure('disabled', error) }
   }
-  return { state: 'failed', failure: failure ?? notLoaded(entry) }
 }
 
 /** In a tree that we did not boot, the reason is only in cordis's log, against the group, if it is still there. */

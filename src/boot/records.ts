@@ -5,7 +5,7 @@ import { positionOf } from '../config/place.ts'
 import type { Position } from '../report/problem.ts'
 import type { Failure } from './failure.ts'
 import { ACTIVE, ancestorsOf, isEntryFiber, liveFibers, LOADING, ownName, PENDING, visibleService } from './fibers.ts'
-import { fiberFailure, withoutFiber } from './record-failure.ts'
+import { fiberFailure, groupSwitchFailure, withoutFiber } from './record-failure.ts'
 import { type Tracker, trackerOf } from './tracker.ts'
 
 /** `unknown` is for a preview, where only a start could tell. */
@@ -102,7 +102,8 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
     optional: isOptional(entry),
     promises: imported && 'plugin' in imported ? [(imported.plugin as Plugin.Base).provide ?? []].flat() : undefined,
     warning: imported && 'warning' in imported ? imported.warning : undefined,
-    ...(own ? fiberFacts(own, fibers.filter((fiber) => fiber !== own), tracker) : { ...none, ...withoutFiber(entry, imported) }),
+    ...(own ? fiberFacts(own, fibers.filter((fiber) => fiber !== own), tracker) : { ...none, ...withoutFiber(entry, tracker) }),
+    ...(own && entry.options.group && groupSwitchFailure(entry, own, tracker)),
   }
 }
 

@@ -1,8 +1,8 @@
 import { isBootError } from '../report/boot-error.ts'
 import { formatProblem, isFatal, type Problem } from '../report/problem.ts'
-import { didYouMean } from '../report/suggest.ts'
-import type { Failure } from './failure.ts'
+import { blame, type Failure } from './failure.ts'
 import type { ChildRecord, EntryRecord } from './records.ts'
+import { unmetServices } from './service-rules.ts'
 
 /** Why the wait for the tree ended, in words that follow "did not finish starting". */
 export interface Stall {
@@ -24,11 +24,6 @@ export function findFailures(entries: readonly EntryRecord[]): Problem[] {
 /** A file that is included twice has each of its faults twice. */
 export function distinct(problems: readonly Problem[]): Problem[] {
   return [...new Map(problems.map((problem) => [formatProblem('', problem), problem])).values()]
-}
-
-export function blame(entry: Pick<EntryRecord, 'specifier' | 'position' | 'optional'>, { code, text, hint, cause }: Failure): Problem {
-  const { specifier, position, optional } = entry
-  return { code, severity: optional ? 'warning' : 'error', message: `${specifier} ${text}`, hint, position, entry: specifier, cause }
 }
 
 function failedEntries(entries: readonly EntryRecord[]): Problem[] {
@@ -75,36 +70,6 @@ function unfinishedStarts(entries: readonly EntryRecord[], stall?: Stall): Probl
     const text = `${child ? `${childLabel(child)} ` : ''}did not finish ${(child ?? entry).state}${stall?.text ?? ''}`
     return [blame(entry, { code: 'start-unfinished', text, hint: stall ? stall.hint : 'wait for the tree to settle first' })]
   })
-}
-
-/** Only entries count: a child made by `ctx.inject` may wait for good. */
-function unmetServices(entries: readonly EntryRecord[]): Problem[] {
-  // To wait for what a failed entry promised is only an echo of that failure.
-  const broken = new Set(entries.flatMap(({ state, optional, promises = [] }) => state === 'failed' && !optional ? promises : []))
-  const isEcho = (awaits: EntryRecord['awaits']): boolean => awaits.length > 0 && awaits.every(({ service }) => broken.has(service))
-  const waiting = entries.filter(({ state, awaits }) => state === 'waiting' && !isEcho(awaits))
-  if (waiting.length === 0) return []
-  const providers = new Map(entries.flatMap((entry) => entry.provides.map((service) => [service, entry] as const)))
-  const isAnyDown = entries.some(({ state }) => state === 'failed' || state === 'importing' || state === 'starting')
-  const fallback = isAnyDown ? undefined : `add an entry that provides it${waiting.length > 1 ? ', or see whether the waiting entries need each other' : ''}`
-
-  return waiting.map((entry) => {
-    const reasons = entry.awaits.map(({ service, isVisible }) => whyUnmet(service, isVisible, providers))
-    const text = `waits for ${reasons.length === 1 ? 'service' : 'services'} ${reasons.map((reason) => reason.text).join(' and ')}`
-    const hints = reasons.flatMap(({ hint }) => hint ?? [])
-    const isExplained = reasons.every(({ isExplained }) => isExplained)
-    return blame(entry, { code: 'service-unmet', text, hint: hints.join(' ') || (isExplained ? undefined : fallback) })
-  })
-}
-
-function whyUnmet(service: string, isVisible: boolean, providers: ReadonlyMap<string, EntryRecord>): Stall & { isExplained?: true } {
-  const provider = providers.get(service)
-  if (isVisible) return { text: `"${service}", which ${provider?.specifier ?? 'its provider'} has not made ready`, isExplained: true }
-  if (!provider) return { text: `"${service}"`, hint: didYouMean(service, providers.keys()) }
-  if (provider.state !== 'active' || provider.children.some(({ failure }) => failure)) {
-    return { text: `"${service}", which ${provider.specifier} failed to provide`, isExplained: true }
-  }
-  return { text: `"${service}", which ${provider.specifier} provides in another isolation`, hint: 'give both the same "isolate" label' }
 }
 
 function hiddenExports(entries: readonly EntryRecord[]): Problem[] {

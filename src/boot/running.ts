@@ -1,8 +1,9 @@
 import type { Context } from 'cordis'
 import { formatProblem, isFatal, type Problem } from '../report/problem.ts'
 import { disposeTree } from './dispose.ts'
-import { readRecords } from './records.ts'
-import { findFailures } from './rules.ts'
+import { blame, startFailure } from './failure.ts'
+import { entryPosition, isOptional, readRecords } from './records.ts'
+import { distinct, findFailures, findProblems } from './rules.ts'
 import { type Tracker, trackerOf } from './tracker.ts'
 
 const collections = new Set<Set<RunningTree>>()
@@ -56,7 +57,23 @@ export class RunningTree {
   }
 
   failures(): Problem[] {
-    return this.verdict ?? (this.isKnownSound ? [] : findFailures(readRecords(this.tracker.ctx)))
+    const known = this.verdict ?? (this.isKnownSound ? [] : findFailures(readRecords(this.tracker.ctx)))
+    return distinct([...known, ...this.cutStarts()])
+  }
+
+  /** The starts that threw while their entry was being disposed. No record shows them. */
+  cutStarts(): Problem[] {
+    return Array.from(this.tracker.logged.cutStarts, ([{ entry, config }, error]) => {
+      return blame({ specifier: entry!.options.name, position: entryPosition(entry!), optional: isOptional(entry) }, startFailure(error, config))
+    })
+  }
+
+  /** For an app that ends of its own accord during the boot. If nothing was still starting, an entry that waits has failed. */
+  concludeBoot(): void {
+    if (this.phase !== 'starting') return
+    const records = readRecords(this.tracker.ctx)
+    const problems = findProblems(records, { text: '' })
+    this.verdict ??= problems.some(({ code }) => code === 'start-unfinished') ? findFailures(records) : problems
   }
 
   /** The failures that no one has printed yet. The caller must print them. */
@@ -83,12 +100,14 @@ export class RunningTree {
     return this.dispose(ms)
   }
 
-  /** As `stop`, for a boot that has ended with these problems, which its caller will get. */
+  /** Disposes a tree whose boot has ended with these problems, and gives them with those that came up on the way. */
   async rollBack(problems: Problem[], ms: number): Promise<Problem[]> {
     this.verdict = problems
     const holdouts = await this.dispose(ms)
     this.leave()
-    return holdouts
+    const failures = this.failures()
+    const blamed = new Set(failures.filter(({ code }) => code !== 'export-hidden').map(({ entry }) => entry))
+    return [...failures, ...holdouts.filter(({ entry }) => !blamed.has(entry))]
   }
 
   private dispose(ms: number): Promise<Problem[]> {
@@ -96,10 +115,11 @@ export class RunningTree {
   }
 
   private noteDisposal(): void {
+    if (!this.wasStopped) this.concludeBoot()
     this.phase = 'stopping'
     this.verdict ??= this.failures()
     // One that ends with a failure stays, so that the process still exits 1.
-    if (!this.verdict.some(isFatal)) void this.tracker.ctx.fiber.await().then(() => this.leave())
+    void this.tracker.ctx.fiber.await().then(() => this.failures().some(isFatal) || this.leave())
   }
 
   private leave(): void {

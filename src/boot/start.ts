@@ -18,7 +18,8 @@ const ROLLBACK_MS = 2000
 
 /** The course of one boot: check the config, mount it, wait, judge, and roll back if need be. */
 export async function start(binName: string, configFile: string, options: BootOptions): Promise<Context> {
-  const { signal, warn = warnOnStderr, timeout = Math.max(0, Number(process.env.CORDIS_BOOT_TIMEOUT_MS)) || DEFAULT_TIMEOUT_MS } = options
+  const { signal, warn = warnOnStderr } = options
+  const timeout = [options.timeout, process.env.CORDIS_BOOT_TIMEOUT_MS].map(Number).find((ms) => ms > 0) ?? DEFAULT_TIMEOUT_MS
   if (signal?.aborted) throw new BootError(binName, [aborted(signal.reason)])
 
   // Nothing starts from a config that is known to be wrong, where the entry at fault may be one that was meant to be off.
@@ -43,15 +44,17 @@ export async function start(binName: string, configFile: string, options: BootOp
   tracker.stirring = undefined
   releaseLogs()
 
-  if (!tree.wasStopped && !problems.some(isFatal)) {
-    if (tracker.isDisposed) report([...problems, ...await tree.rollBack(problems, rollbackMs)])
-    else tree.markUp(problems)
+  if (!tracker.isDisposed && !problems.some(isFatal)) {
+    tree.markUp(problems)
     return tracker.ctx
   }
-  const holdouts = await tree.rollBack(problems, rollbackMs)
-  const blamed = new Set(problems.filter(({ code }) => code !== 'export-hidden').map(({ entry }) => entry))
-  const stopped = tree.wasStopped ? [aborted(signal?.reason)] : []
-  throw new BootError(binName, [...problems, ...stopped, ...holdouts.filter(({ entry }) => !blamed.has(entry))])
+  const all = await tree.rollBack(problems, rollbackMs)
+  const errors = [...all.filter(isFatal), ...tree.wasStopped ? [aborted(signal?.reason)] : []]
+  const warnings = all.filter((problem) => !isFatal(problem))
+  if (errors.length > 0) throw new BootError(binName, [...errors, ...warnings])
+  // A plugin disposed the app, with nothing amiss.
+  report(warnings)
+  return tracker.ctx
 }
 
 async function startTree(tree: RunningTree, file: string, timeout: number, prepare: () => Promise<void>): Promise<Problem[]> {
@@ -70,7 +73,7 @@ async function startTree(tree: RunningTree, file: string, timeout: number, prepa
     return refuse(`failed: ${describeThrow(cause)}`, cause)
   }
   const settled = await settle(tracker, deadline, timeout)
-  return settled ? findProblems(settled.records, settled.stall) : tree.failures()
+  return settled ? distinct([...tree.cutStarts(), ...findProblems(settled.records, settled.stall)]) : tree.failures()
 }
 
 function aborted(cause: unknown): Problem {

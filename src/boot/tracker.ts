@@ -1,8 +1,10 @@
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
+import { rememberSecretsIn } from '../report/secrets.ts'
 import { expressionFailure, type Failure, unloggableFailure } from './failure.ts'
 import { ACTIVE, LOADING, startError, UNLOADING } from './fibers.ts'
 import type { Imported } from './import-plugin.ts'
+import { LoggedErrors } from './logged-errors.ts'
 import { resumeStacks } from './stacks.ts'
 import { now } from './wait.ts'
 
@@ -17,7 +19,7 @@ export interface FiberNotes {
   provided?: string[]
 }
 
-export type Change = 'state' | 'failure' | 'disposal'
+export type Change = 'state' | 'failure' | 'disposal' | 'exit'
 
 const trackers = new WeakMap<Context, Tracker>()
 
@@ -37,10 +39,12 @@ export class Tracker {
   isDisposed = false
   readonly disposal = new Promise<void>((resolve) => this.listeners.add((change) => change === 'disposal' && resolve()))
   readonly ctx: Context
+  readonly logged: LoggedErrors
 
   constructor(ctx: Context) {
     this.ctx = ctx
     trackers.set(ctx, this)
+    this.logged = new LoggedErrors(ctx, (fiber) => this.isDisposed || fiber.uid === null, () => this.tell('failure'))
     ctx.on('internal/status', (fiber) => this.noteState(fiber))
     ctx.on('loader/entry-init', (entry) => void this.stirring?.add(entry))
     ctx.on('internal/plugin', (fiber) => {
@@ -51,7 +55,9 @@ export class Tracker {
       resumeStacks()
       const notes = this.fibers.get(fiber)!
       try {
-        return (notes.config = next() as unknown)
+        notes.config = next()
+        rememberSecretsIn(notes.config)
+        return notes.config
       } catch (error) {
         notes.failure = expressionFailure('config', error)
         throw error

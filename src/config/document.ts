@@ -14,6 +14,12 @@ export type ConfigDocument =
   | { failure: 'missing' | 'unreadable' | 'too-large'; reason: string }
 
 const LIST_HINT = 'start each entry with "- name: ./plugin.js", or write [] for none'
+/** What text picks up on its way from a web page or another language. */
+const PASTE_HINTS: [RegExp, string][] = [
+  [/^```/m, 'remove the ``` lines'],
+  [/^[ \t]*\/[/*]/m, 'comments start with #, in JSON too'],
+  [/(?:^[ -]*|:)\u00a0/m, 'replace the no-break spaces with plain ones'],
+]
 
 export function readDocument(file: string): ConfigDocument {
   const read = readFileWithin(file, CONFIG_LIMITS.fileBytes)
@@ -23,14 +29,16 @@ export function readDocument(file: string): ConfigDocument {
   try {
     documents = parseYaml(text)
   } catch (error) {
-    return { problem: syntaxProblem(file, error) }
+    const problem = syntaxProblem(file, error)
+    return { problem: { ...problem, hint: pasteHint(text) ?? problem.hint } }
   }
 
   const [items] = documents
   const place = topOf(file, text)
   if (!Array.isArray(items) || documents.length > 1) {
     const position = documents.length > 0 ? positionOf(place) : { file }
-    return { problem: { code: 'config-not-a-list', severity: 'error', position, ...whyNoList(documents) } }
+    const { message, hint } = whyNoList(documents)
+    return { problem: { code: 'config-not-a-list', severity: 'error', position, message, hint: pasteHint(text) ?? hint } }
   }
 
   const oversized = findOversized(items)
@@ -39,6 +47,10 @@ export function readDocument(file: string): ConfigDocument {
   const entry = isMap(item) && typeof item.name === 'string' ? item.name : undefined
   const position = positionOf(inside(place, oversized.index))
   return { problem: { code: 'config-limit', severity: 'error', message: `${entry ?? 'this entry'} ${oversized.excess}`, position, entry } }
+}
+
+function pasteHint(text: string): string | undefined {
+  return PASTE_HINTS.find(([pattern]) => pattern.test(text))?.[1]
 }
 
 function whyNoList(documents: readonly unknown[]): { message: string; hint: string } {

@@ -75,6 +75,7 @@ export function copyMembers(config: unknown, place: Place, problems: Problem[]):
 
 function notAMap(item: unknown): Fault {
   if (item === null) return { code: 'entry-invalid', text: 'is empty', hint: 'remove the stray "-"' }
+  if (typeof item === 'string' && item.includes(':\u00a0')) return { code: 'entry-invalid', text: 'has a no-break space after its key' }
   // Only what looks like a specifier is quoted; other text could be a misplaced secret.
   const specifier = typeof item === 'string' ? /^(?:name:)?([\w@:./-]*[/.-][\w@./-]*)$/.exec(item.slice(0, 200))?.[1] : undefined
   return { code: 'entry-invalid', text: 'is not a map', hint: `write "- name: ${specifier ?? './plugin.js'}"` }

@@ -8,7 +8,7 @@ import { type ConfigEntry, copyEntries, membersOf } from './entry.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 import { applyPatches } from './patch.ts'
 import { inside, type Place, positionOf } from './place.ts'
-import { isMap } from './values.ts'
+import { isExpression, isMap } from './values.ts'
 
 /** The config of an include entry, as plugin-include takes it. */
 export interface IncludeConfig {
@@ -23,6 +23,8 @@ export interface Inclusion extends Pick<IncludeConfig, 'patches' | 'initial'> {
   file: string
   /** The files that led here, outermost first. */
   through: readonly string[]
+  /** The include's config before its `!!js` expressions were evaluated. */
+  written?: unknown
   /** The include entry. The app's own config has none. */
   place?: Place
 }
@@ -38,14 +40,29 @@ export function includedFile(path: string, dir: string): string {
 
 /** The checked and patched entries of one file. */
 export function includeEntries(inclusion: Inclusion, read: (file: string) => ConfigDocument): { entries: ConfigEntry[]; problems: Problem[] } {
-  const { file, patches, place = { locate: () => ({ file }), path: [] } } = inclusion
-  const document = findDocument(inclusion, place, read)
+  const { file, place = { locate: () => ({ file }), path: [] } } = inclusion
+  const written = Object(inclusion.written) as IncludeConfig
+  const patches = withSwitches(inclusion.patches, written.patches)
+  const document = findDocument({ ...inclusion, initial: withSwitches(inclusion.initial, written.initial) }, place, read)
   if ('problem' in document) return { entries: [], problems: [document.problem] }
   if (countEntries(document.items) > CONFIG_LIMITS.entries) return { entries: [], problems: [tooManyEntries(file)] }
   const problems: Problem[] = []
   const entries = copyEntries(document.items, document.place, problems)
   if (patches) applyPatches(entries, patches, inside(place, 'config', 'patches'), problems)
   return { entries, problems: problems.concat(checkEntries(entries)) }
+}
+
+/** Text for `disabled` is refused, but an expression may give any value, and these have been evaluated already. */
+function withSwitches(evaluated: unknown, written: unknown): unknown {
+  if (!Array.isArray(evaluated) || !Array.isArray(written)) return evaluated
+  return evaluated.map((item: unknown, index) => {
+    const source: unknown = written[index]
+    if (!isMap(item) || !isMap(source)) return item
+    return Object.fromEntries(Object.entries(item).map(([key, value]) => {
+      if (key === 'disabled' && isExpression(source.disabled)) return [key, Boolean(value)]
+      return [key, key === 'insert' || key === 'config' ? withSwitches(value, source[key]) : value]
+    }))
+  })
 }
 
 export function tooManyEntries(file: string): Problem {

@@ -19,7 +19,7 @@ function locator(file: string, text: string): Place['locate'] {
     index ??= indexNodes(text)
     let node = index.root
     for (const key of path) {
-      const { value, children } = index.definitions.get(node.value) ?? node
+      const { value, children } = { ...node, ...index.definitions.get(node.value) }
       const inner = (Object(value) as Record<string, unknown>)[key]
       const byPlace = Array.isArray(value) && children.length === value.length ? children[key as number] : undefined
       const found = byPlace ?? children.find((child) => child.value === inner) ?? index.definitions.get(inner)

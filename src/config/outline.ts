@@ -55,7 +55,8 @@ export function readOutline(configFile: string, evaluate = (value: unknown): unk
     const config = INCLUDE_NAMES.includes(options.name) && enabled !== false ? evaluate(options.config) : undefined
     if (!isLiteralInclude(config)) return
     const { path, patches, initial } = config
-    addFile({ file: includedFile(path, dirname(from.file)), patches, initial, through: [...from.through, from.file], place: placeOf(options) }, entry)
+    const file = includedFile(path, dirname(from.file))
+    addFile({ file, patches, initial, written: options.config, through: [...from.through, from.file], place: placeOf(options) }, entry)
   }
 
   addFile({ file: configFile, through: [] })

@@ -29,7 +29,7 @@ export function loadEnv(binName: string, where: string | LoadEnvOptions = '.', w
   return env
 }
 
-/** From now on every printed line masks the secrets of `env`, the shadowed ones too, whether or not it is applied. */
+/** @internal From now on every printed line masks the secrets of `env`, the shadowed ones too, whether or not it is applied. */
 export function protectSecrets({ secrets, variables }: Pick<LoadedEnv, 'secrets' | 'variables'>): void {
   for (const name of secrets) {
     declareSecret(name)

@@ -44,7 +44,7 @@ export class Exit {
     const problems = isBootError(thrown) ? thrown.problems : [this.uncaught(thrown, kind)]
     const isOurDoing = this.status !== undefined && problems.some(({ code }) => code === 'aborted')
     if (this.hasFailed || isOurDoing) return
-    const untold = this.takeUntold()
+    const untold = [...this.booted.trees].flatMap((tree) => tree.takeUntold())
     this.tell([...untold, ...(untold.some(({ cause }) => cause === thrown) ? [] : problems)])
     this.hasFailed = true
     if (this.status === STATUS.done) this.status = STATUS.failure
@@ -54,7 +54,8 @@ export class Exit {
   leave(status: number): void {
     if (this.status !== undefined) return
     this.status = this.audit(status)
-    const stops = Array.from(this.booted.trees, (tree) => tree.stop(STOP_MS))
+    const trees = [...this.booted.trees]
+    const stops = trees.map((tree) => tree.stop(STOP_MS))
     for (const hook of this.onLeave) hook()
     const flush = (): void => {
       // Output that a slow reader has yet to take is waited for, as Node would, unless something is wrong.
@@ -63,6 +64,7 @@ export class Exit {
     }
     if (stops.length === 0) return flush()
     void Promise.all(stops).then((holdouts) => {
+      this.status = this.audit(this.status!, trees)
       this.tell(holdouts.flat())
       flush()
     })
@@ -74,9 +76,13 @@ export class Exit {
   }
 
   /** Tells of failures that nobody has told of, and lets no process end with 0 while a plugin is failed. */
-  audit(status: number): number {
-    this.tell(this.takeUntold())
-    const isBroken = [...this.booted.trees].some((tree) => tree.failures().some(isFatal))
+  audit(status: number, trees = [...this.booted.trees]): number {
+    for (const tree of trees) {
+      tree.tracker.tell('exit')
+      if (status === STATUS.done) tree.concludeBoot()
+    }
+    this.tell(trees.flatMap((tree) => tree.takeUntold()))
+    const isBroken = trees.some((tree) => tree.failures().some(isFatal))
     return status === STATUS.done && isBroken ? STATUS.failure : status
   }
 
@@ -88,9 +94,5 @@ export class Exit {
     const culprit = [...this.booted.trees].map(({ tracker }) => culpritOf(tracker, cause)).find(Boolean)
     const message = `${kind}${culprit ? ` in ${culprit.entry}` : ''}: ${describeThrow(cause)}`
     return { code: 'uncaught', severity: 'error', message, ...culprit, cause }
-  }
-
-  private takeUntold(): Problem[] {
-    return [...this.booted.trees].flatMap((tree) => tree.takeUntold())
   }
 }

@@ -39,7 +39,9 @@ function installationFor(binName: string, proc: FailLoudProcess): Installation {
     // A rejected top-level await arrives here too.
     uncaughtException: (error: unknown) => exit.fail(error),
     exit: (status: unknown) => {
-      if (exit.status === undefined && exit.audit(status as number) !== status) proc.exitCode = STATUS.failure
+      // A disposer that calls `process.exit()` must not turn a failure into a success.
+      const due = exit.audit(Number(status) || (exit.status ?? STATUS.done))
+      if (due !== status) proc.exitCode = due
     },
   })
   const handed = handover()

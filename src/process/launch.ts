@@ -3,6 +3,7 @@ import type { Context } from 'cordis'
 import { hasCleanUp } from '../boot/dispose.ts'
 import type { BootOptions } from '../boot/options.ts'
 import { runningTreeOf } from '../boot/running.ts'
+import { nextTurn } from '../boot/wait.ts'
 import { storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import { handover } from '../env/handover.ts'
@@ -111,6 +112,8 @@ function stopWithTree(ctx: Context, exit: Exit, proc: NodeJS.Process): boolean {
   const leave = (): void => exit.leave(Number(proc.exitCode ?? STATUS.done))
   void tracker.disposal.then(leave)
   proc.on('beforeExit', () => hasCleanUp(tracker) && leave())
+  // A boot that ended because the process was idle has used up a `beforeExit`, and one more turn brings another.
+  void nextTurn()
   return !tracker.isDisposed
 }
 

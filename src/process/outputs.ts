@@ -5,6 +5,8 @@ export interface Output {
 
 /** How long a failing process waits for a reader that does not read. */
 const FLUSH_MS = 10_000
+/** What is no stream may take a callback and never call it. */
+const FAKE_FLUSH_MS = 500
 
 /** `process.exit` drops what a pipe has not taken yet, so writes are counted until they are through. */
 export class Outputs {
@@ -35,7 +37,7 @@ export class Outputs {
     this.timer ??= setTimeout(() => {
       this.isOutOfTime = true
       this.check()
-    }, FLUSH_MS)
+    }, this.streams.stderr.writableLength === undefined ? FAKE_FLUSH_MS : FLUSH_MS)
   }
 
   private write(output: Output, text: string): void {

@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url'
 import { formatPosition, type Position, stackOf } from './problem.ts'
+import { isSecretName, MASK } from './secrets.ts'
 
 const MAX_CAUSES = 20
 /** A frame in one of these is the machinery that called the faulty code. */
@@ -56,7 +57,9 @@ function describe(thrown: unknown, seen: Set<unknown>, said: string): string {
   if (typeof thrown !== 'object') return unlessSaid(String(thrown as string), said)
   const { message, name, code, cause, errors } = thrown as Partial<AggregateError> & { code?: unknown }
   const members = Array.isArray(errors) ? errors : []
-  const fallback = members.length > 0 ? '' : typeof code === 'string' ? code : (name ?? JSON.stringify(thrown))
+  const fallback = members.length > 0 ? '' : typeof code === 'string' ? code : (name ?? JSON.stringify(thrown, (key, value: unknown) => isSecretName(key) ? MASK : value))
+  // js-yaml's message goes on to quote the lines nearby, secrets included.
+  if (name === 'YAMLException') return message!.split('\n')[0]!
   const own = unlessSaid(typeof message === 'string' && message ? message : fallback, said)
   const listed = members.map((member) => describe(member, seen, `${said} ${own}`)).filter(Boolean).join(', ')
   return [own, listed && `[${listed}]`, describe(cause, seen, `${said} ${own} ${listed}`)].filter(Boolean).join(': ')

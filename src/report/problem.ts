@@ -32,8 +32,12 @@ export function isFatal(problem: Problem): boolean {
 
 /** Relative for a file under the working directory, else absolute. */
 export function displayPath(file: string): string {
-  const path = relative(process.cwd(), file)
-  return path === '' || path.split(sep)[0] === '..' || isAbsolute(path) ? file : path
+  try {
+    const path = relative(process.cwd(), file)
+    return path === '' || path.split(sep)[0] === '..' || isAbsolute(path) ? file : path
+  } catch {
+    return file // The working directory has been deleted.
+  }
 }
 
 export function formatPosition({ file, line, column }: Position): string {

@@ -1,9 +1,9 @@
 export const MASK = '***'
 
-const SECRET_WORD = /(?:^|_)(?:(?:API|ACCESS|PRIVATE|SECRET)?KEY|(?:API|ACCESS|AUTH)?TOKEN|PASS|PASSPHRASE|CREDENTIALS?)(?:_|$)|SECRET(?!AR)|PASSW(?:OR)?D|._PWD$/
+const SECRET_WORD = /(?:^|_)(?:(?:API|ACCESS|PRIVATE|SECRET)?KEY|(?:API|ACCESS|AUTH)?TOKEN|PASS|PASSPHRASE|CREDENTIALS?)(?:_|$)|SECRET(?!AR)|PASSW(?:OR)?D|._PWD$|(?:API|ACCESS|AUTH)_?(?:KEY|TOKEN)S|^(?:TOKENS|AUTHORIZATION|COOKIE)$/
 const POINTS_AT_A_SECRET = /_(?:FILE|PATH|DIR)$/
-// Anchored on "://", and never reading past the next "/", so that it takes linear time.
-const URL_PASSWORD = /(:\/\/[^\s/:@]*:)[^\s/]+@/g
+// A password may hold a "/", unless what comes before that is a port. Each part is bounded, so it takes linear time.
+const URL_PASSWORD = /(:\/\/[^\s/:[]*:)(?:[^\s/]+|(?!\d+\/)[^\s@]{1,200})@/g
 /** A shorter secret is masked only as a whole word, or it would blot out ordinary text. */
 const DISTINCTIVE_LENGTH = 8
 const TOO_PLAIN_TO_MASK = /^(?:.{0,2}|true|false|yes|off|none|null)$/i
@@ -24,7 +24,21 @@ export function rememberSecret(value: string): void {
 /** Takes variables (`SHOP_API_KEY`) and config keys (`apiKey`, `api-key`) alike. */
 export function isSecretName(name: string): boolean {
   const words = name.replace(/([a-z])([A-Z])/g, '$1_$2').replace(/[-.]/g, '_').toUpperCase()
-  return declaredNames.has(name) || (SECRET_WORD.test(words) && !POINTS_AT_A_SECRET.test(words))
+  return declaredNames.has(name) || name === 'pwd' || (SECRET_WORD.test(words) && !POINTS_AT_A_SECRET.test(words))
+}
+
+/** The values under keys such as `token` or `apiKey`, at any depth. */
+export function secretsIn(config: unknown, isSecret = false, seen = new Set<unknown>()): string[] {
+  if (typeof config === 'string' || typeof config === 'number') return isSecret ? [String(config)] : []
+  const isData = Array.isArray(config) || (config instanceof Object && Object.getPrototypeOf(config) === Object.prototype)
+  if (!isData || seen.has(config)) return []
+  seen.add(config)
+  return Object.entries(config as object).flatMap(([key, value]) => secretsIn(value, isSecret || isSecretName(key), seen))
+}
+
+/** Masks a config's secrets on every line from now on, but for those too short to tell from ordinary words. */
+export function rememberSecretsIn(config: unknown): void {
+  for (const value of secretsIn(config)) if (value.length >= DISTINCTIVE_LENGTH) rememberSecret(value)
 }
 
 /** Masks the passwords in URLs, the secret variables of `process.env`, and `moreSecrets`. */

@@ -1,7 +1,7 @@
 /** The candidate that `word` is most likely a slip for, if any is near enough. */
 export function nearest(word: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined
-  let limit = word.length < 6 ? 1 : 2
+  let limit = word.length < 2 ? 0 : word.length < 6 ? 1 : 2
   for (const candidate of candidates) {
     if (candidate === word || Math.abs(candidate.length - word.length) > limit) continue
     const edits = editDistance(word.toLowerCase(), candidate.toLowerCase())

@@ -25,6 +25,7 @@ describe('the three-line bin', () => {
     ['an idle start', 'export const apply = () => new Promise(() => {})', expect.stringMatching(/^shop: .* nothing is left that could wake it.*\n$/)],
     ['a late exception', server('setTimeout(() => { throw "late" }, 50)'), 'started\nshop: uncaught exception: late\ndisposed\n'],
     ['a late failure', 'export function apply(ctx) { setTimeout(() => ctx.plugin(() => { throw "late" }), 100) }', expect.stringMatching(/^shop: .*late.*\n$/)],
+    ['a log and then process.exit(1)', 'export const apply = (ctx) => { ctx.logger.error("expired"); process.exit(1) }', 'shop: ./a.mjs logged an error: expired\n'],
     ['process.exit(0) over a failure', 'export const apply = (ctx) => new Promise(() => [ctx.plugin(() => { throw "bad" }), setTimeout(process.exit, 50, 0)])', expect.stringMatching(/^shop: .*bad.*\n$/)],
   ])('exits 1 on %s', async (_, plugin, stderr) => {
     expect(await runNode(['bin.mjs'], { cwd: app(plugin) })).toMatchObject({ status: 1, stderr })
@@ -81,6 +82,11 @@ describe('cordis-boot run', () => {
 
   it('runs disposers when there is nothing left to do', async () => {
     expect(await runBin('cordis-boot', ['run'], { cwd: app('export const apply = () => () => console.log("bye")') })).toMatchObject({ status: 0, stdout: 'bye\n' })
+  })
+
+  it('runs them too when the boot itself ended by going idle', async () => {
+    const cwd = app('export const apply = () => () => console.log("bye")', { 'cordis.yml': '[{ name: ./a.mjs }, { name: ./a.mjs, optional: true, inject: [nobody] }]' })
+    expect(await runBin('cordis-boot', ['run'], { cwd })).toMatchObject({ status: 0, stdout: 'bye\n' })
   })
 
   it('stops before any plugin runs when required variables are wrong, and names them all', async () => {

@@ -1,5 +1,6 @@
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
 import { readRecords } from '../../src/boot/records.ts'
 import { assertEntriesLoaded, boot, BootError, loadEnv } from '../../src/index.ts'
@@ -34,6 +35,18 @@ describe('the fixtures', () => {
     expect(expected.stderr.filter((text) => !told.join().includes(text))).toEqual([])
     expect(expected.stdout.filter((text) => !printed.join().includes(text))).toEqual([])
     expect(listing(dir)).toEqual(before)
+  })
+
+  it('goes by what `disabled` said when the entry was mounted', async () => {
+    vi.stubEnv('SHOP_OFF', '1')
+    const flip = () => void vi.stubEnv('SHOP_OFF', '')
+    expect((await bootPlugins('[{ name: cordis:flip }, { name: ./gone.mjs, disabled: !!js process.env.SHOP_OFF }]', { flip })).lines).toEqual([])
+  })
+
+  it('takes a file URL for the path', async () => {
+    const ctx = await boot('shop', pathToFileURL(join(projectRoot, 'fixtures/boot/ok-empty-list/cordis.yml')).href)
+    expect(ctx.loader.name).toBe('loader')
+    await ctx.fiber.dispose()
   })
 
   it('boots in place, and returns the root context', async () => {
@@ -129,6 +142,23 @@ describe('a failed boot', () => {
     expect(lines[0]).toContain('{"user":"ada","auth":{"apiKey":"***","password":[***]}}')
   })
 
+  it('masks them in a child\'s failure and in logs too, and tells a logged and rethrown error once', async () => {
+    const parent = (ctx, { token }) => void ctx.plugin(async (inner) => {
+      const error = new Error(`refused ${token}`)
+      inner.logger.warn(`trying ${token}`)
+      inner.logger.error(error)
+      await sleep(1)
+      throw error
+    })
+    const { lines, warnings } = await bootPlugins('- { name: cordis:parent, config: { token: fake-config-token } }', { parent })
+    expect([...warnings, ...lines]).toEqual(['shop: cordis:parent logged a warning: trying ***', expect.stringContaining('failed to start: refused ***')])
+  })
+
+  it('blames a group, once, for its own expression', async () => {
+    const { lines } = await bootPlugins('- { name: cordis:group, group: true, disabled: !!js nope, config: [{ name: a }, { name: b }] }', {})
+    expect(lines).toEqual(['shop: cordis.yml:1:3: cordis:group has a !!js expression in "disabled" that threw: nope is not defined'])
+  })
+
   it('words the issues of a real schema, for a child too', async () => {
     const v = await import('valibot')
     const strict = { Config: v.object({ db: v.object({ token: v.number() }) }), apply() {} }
@@ -154,6 +184,14 @@ describe('a start that does not end', () => {
     const { lines } = await bootPlugins('- { name: cordis:group, config: [{ name: cordis:stuck }] }', { stuck }, { timeout: 500 })
     expect(lines).toEqual(['shop: cordis.yml:1:34: cordis:stuck did not finish starting within 500 ms; if it is only slow, raise CORDIS_BOOT_TIMEOUT_MS'])
     expect(undone).toHaveBeenCalledOnce()
+  })
+
+  it('is undone before its provider, and named if that takes too long', async () => {
+    const order = []
+    const db = (ctx) => ctx.provide('db', {}) && (() => never(order.push('db')))
+    const stuck = { inject: ['db'], apply: (ctx) => ctx.effect(() => () => sleep(50).then(() => order.push('stuck'))) && never() }
+    const { lines } = await bootPlugins('[{ name: cordis:db }, { name: cordis:stuck }]', { db, stuck }, { timeout: 500 })
+    expect([order, lines[1]]).toEqual([['stuck', 'db'], expect.stringContaining('cordis:db would not stop: a disposer did not end')])
   })
 
   it('takes its deadline from the environment, and names the child that is stuck', async () => {
@@ -199,6 +237,15 @@ describe('a service that does not come', () => {
 
   it('suggests a circle among several', async () => {
     expect((await linesOf('[{ name: cordis:a }, { name: cordis:b }]', { a: needs('egg'), b: needs('chicken') }))[0]).toContain('need each other')
+  })
+
+  it('puts the root of a chain first, and names a circle, where plugins say what they provide', async () => {
+    const link = (name, inject) => ({ provide: name, inject: [inject], apply() {} })
+    expect(await linesOf('[{ name: cordis:a }, { name: cordis:b }]', { a: link('a', 'b'), b: link('b', 'nobody') })).toEqual([
+      'cordis:b waits for service "nobody"; add an entry that provides it',
+      'cordis:a waits for service "b", which cordis:b has yet to provide',
+    ])
+    expect((await linesOf('[{ name: cordis:a }, { name: cordis:b }]', { a: link('a', 'b'), b: link('b', 'a') }))[0]).toContain('they wait for each other')
   })
 
   it('points at isolation', async () => {
@@ -299,6 +346,29 @@ describe('a plugin that disposes the app during the boot', () => {
     const late = { inject: ['loader'], apply: (ctx) => () => ctx.loader.import('./late.mjs').catch(disposed) }
     const { error, warnings } = await bootPlugins('[{ name: cordis:late }, { name: cordis:quit }]', { late, quit })
     expect([error, warnings, disposed.mock.calls]).toEqual([undefined, [], [[new Error('./late.mjs was not loaded, because the app is stopping')]]])
+  })
+
+  it.each([
+    ['the app', (ctx) => ctx.root.fiber.dispose()],
+    ['itself', (ctx) => ctx.fiber.dispose()],
+  ])('does not hide that it threw as it disposed %s', async (_, dispose) => {
+    const bad = async (ctx) => {
+      void dispose(ctx)
+      throw new Error('boom')
+    }
+    const { lines, warnings } = await bootPlugins('- name: cordis:bad', { bad })
+    expect([withoutSite(lines), warnings]).toEqual([['shop: cordis.yml:1:3: cordis:bad failed to start: boom'], []])
+  })
+
+  it('does not blame a start that the disposal cut short', async () => {
+    const slow = (ctx) => sleep(200).then(() => ctx.effect(() => () => {}))
+    const { lines, warnings } = await bootPlugins('[{ name: cordis:slow }, { name: cordis:quit }]', { slow, quit })
+    expect([lines, warnings]).toEqual([[], []])
+  })
+
+  it('does not hide an entry that waits when nothing is starting any more', async () => {
+    const later = (ctx) => void sleep(300).then(() => ctx.root.fiber.dispose())
+    expect((await bootPlugins('[{ name: cordis:user }, { name: cordis:later }]', { user: needs('db'), later })).codes).toEqual(['service-unmet'])
   })
 
   it('does not hide an earlier failure', async () => {

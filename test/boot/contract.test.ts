@@ -33,12 +33,21 @@ describe('cordis', () => {
     expect(seen).toEqual([[LOADING, undefined, 0], [UNLOADING, boom, 1]])
   })
 
-  it('logs a failed start against its fiber, and keeps only two exporters with ours', async () => {
+  it('logs a failed start against its fiber, and keeps its buffer as exporter 1', async () => {
     const ctx = new Context()
     const fiber = ctx.plugin(throwing)
     await nextTurn()
     expect(ctx.logger.buffer.map(({ args, fiber }) => [args, fiber.deref().uid])).toEqual([[[boom], fiber.uid]])
     expect([...ctx.logger.exporters.keys()]).toEqual([1])
+  })
+
+  it('ends a start in the same breath in which it logs its error, and counts none once the fiber is disposed', async () => {
+    const ctx = new Context()
+    const states = []
+    const fiber = ctx.plugin((inner) => inner.fiber.dispose() && throwing())
+    ctx.logger.exporter({ export: () => queueMicrotask(() => states.push(fiber.state)) })
+    await nextTurn()
+    expect([states, startError(fiber)]).toEqual([[UNLOADING], undefined])
   })
 
   it('rejects the inertia of a fiber whose error is its own cause', async () => {

@@ -4,6 +4,7 @@ import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
 import { cordisProblem, installedVersion } from '../../src/boot/cordis-version.ts'
 import { importFailure } from '../../src/boot/import-failure.ts'
+import { importPlugin } from '../../src/boot/import-plugin.ts'
 import { resolveSpecifier } from '../../src/boot/resolve.ts'
 import { bootApp, project } from '../support/app.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
@@ -58,6 +59,16 @@ describe('a specifier', () => {
     expect(await tagOf({ 'cordis.yml': '- name: plug', ...packaged('required', { exports: { require: './index.mjs' } }) })).toBe('required')
   })
 
+  it('may be a builtin that is loaded only when named', async () => {
+    const imported = await importPlugin('cordis:inspect', 'file:///nowhere/', { builtins: {}, installs: [] })
+    expect(imported).toMatchObject({ url: expect.stringMatching(/inspect\/index\.js$/), plugin: expect.anything() })
+  })
+
+  it('may be imported through the loader with no entry, as plugin-hmr does', async () => {
+    const { ctx } = await bootApp({ 'cordis.yml': '[]', 'a.mjs': providing('a') })
+    expect(ctx.loader.unwrapExports(await ctx.loader.import('./a.mjs')).apply).toBeTypeOf('function')
+  })
+
   it('may be CommonJS, compiled or not', async () => {
     const apply = '(ctx) => void ctx.provide("tag", "cjs")'
     expect(await tagOf({ 'cordis.yml': '- name: ./a.cjs', 'a.cjs': `exports.apply = ${apply}` })).toBe('cjs')
@@ -84,6 +95,8 @@ describe('an import that fails', () => {
     ['./a.mjs', { 'a.mjs': 'throw null' }, 'import-failed', 'no reason given'],
     ['./a.mjs', { 'a.mjs': 'export function aply() {}' }, 'no-plugin', 'rename "aply" to "apply"'],
     ['./a.mjs', { 'a.mjs': 'export function apply() {}; export default {}' }, 'no-plugin', 'remove the default export'],
+    ['./a.mjs', { 'a.mjs': 'import "cordis"' }, 'import-failed', 'run "npm install cordis@^4.0.0-rc.11"'],
+    ['./a.mjs', { 'a.mjs': 'export const inject = "db"; export function apply() {}' }, 'no-plugin', 'exports an "inject" that is not a list'],
     ['cordis:gruop', {}, 'builtin-unknown', 'did you mean "cordis:group"?'],
     ['cordis:constructor', {}, 'builtin-unknown', 'there are cordis:include, cordis:group, cordis:inspect'],
   ])('%s is explained %#', async (name, files, code, text) => {

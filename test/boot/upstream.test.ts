@@ -111,6 +111,8 @@ describe('our tree, beside plugin-include', () => {
     ['[{ id: a, disabled: true }, { id: c, name: cordis:note, config: z }]', ['b', 'z']],
     ['[{ id: g, disabled: !!js 1 < 2 }]', ['a', 'b']],
     ['[{ insert: [{ name: cordis:note, id: d, config: d }] }, { id: d, config: e }]', ['a', 'b', 'c', 'e']],
+    ['[{ id: a, disabled: !!js "\'text\'" }, { insert: [{ name: cordis:note, config: d, disabled: !!js "\'\'" }] }]', ['b', 'c', 'd']],
+    ['[{ id: b, config: [x, { disabled: 1 }] }, { id: b, config: b }]', ['a', 'b', 'c']],
     ['[{ id: g, insert: [{ name: cordis:note, config: d }] }]', ['a', 'b', 'c', 'd']],
     ['[{ id: g, config: [{ name: cordis:note, config: y }] }]', ['a', 'b', 'y']],
   ])('applies the patches %s', async (patches, started) => {
@@ -156,6 +158,25 @@ describe('our tree alone', () => {
     await ctx.loader.update('root:a', { config: 2 })
     await ctx.loader.resolve('root').subtree.refresh()
     expect([seen, readFileSync(join(dir, 'cordis.yml'), 'utf8')]).toEqual([[1, 2], config])
+  })
+
+  it.each([
+    ['name: cordis:a, config: !!js nope', ['a'], ['shop: a change to the config was not applied: nope is not defined']],
+    ['name: cordis:b', ['a', 'b'], []],
+    ['name: cordis:bad', ['a'], [expect.stringContaining('cordis.yml:1:3: cordis:bad failed to start: cold')]],
+  ])('follows, or tells of, an edit to { %s }', async (edit, started, lines) => {
+    const seen = []
+    const builtins = { a: () => void seen.push('a'), b: () => void seen.push('b'), bad: () => Promise.reject(new Error('cold')) }
+    const { ctx, dir, warnings } = await bootApp({ 'cordis.yml': '- { id: x, name: cordis:a }' }, { builtins })
+    writeFiles(dir, { 'cordis.yml': `- { id: x, ${edit} }` })
+    await ctx.loader.resolve('root').subtree.refresh()
+    await vi.waitFor(() => expect([seen, warnings]).toEqual([started, lines]))
+  })
+
+  it('makes up no id that an entry has', async () => {
+    const seen = []
+    await bootApp({ 'cordis.yml': '[{ name: cordis:a, config: 1 }, { name: cordis:a, config: 2, id: "~1" }]' }, { builtins: { a: (_, n) => void seen.push(n) } })
+    expect(seen).toEqual([1, 2])
   })
 
   it('routes plugin-include to itself, and finds a circle that only an expression shows', async () => {

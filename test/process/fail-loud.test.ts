@@ -33,6 +33,13 @@ describe('with nothing booted', () => {
     expect([written.join(''), proc.exit.mock.calls]).toEqual([text, [[1]]])
   })
 
+  it('keeps status 1 when something calls process.exit(0) on the way out', () => {
+    const { proc } = smallFake()
+    proc.emit('uncaughtException', 'x')
+    proc.emit('exit', 0)
+    expect(proc.exitCode).toBe(1)
+  })
+
   it('lets the first failure win', () => {
     const { proc, written } = smallFake()
     proc.emit('unhandledRejection', 'first')

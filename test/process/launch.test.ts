@@ -117,6 +117,15 @@ describe('the one way out', () => {
     expect([await exited, events]).toEqual([{ status: 143, stdout: '', stderr: '' }, ['starting', 'stopping', 'disposed']])
   })
 
+  it('ends in 1 when a plugin asks to exit and then throws', async () => {
+    const { exited } = startApp(async ({ launcher }) => {
+      launcher.exit()
+      await sleep(20)
+      throw new Error('boom')
+    })
+    expect(await exited).toMatchObject({ status: 1, stderr: expect.stringMatching(/^shop: [^\n]*failed to start: boom[^\n]*\n$/) })
+  })
+
   it('never makes ready an app that disposed itself during the boot', async () => {
     const ready = vi.fn()
     const { exited } = startApp((ctx) => void [ctx.launcher.ready.then(ready), ctx.root.fiber.dispose()])
@@ -216,6 +225,11 @@ describe('an agent', () => {
       launcher.exit()
     }, { agent })
     expect(await exited).toEqual({ status: 0, stdout: 'answer', stderr: 'stray last' })
+  })
+
+  it('leaves a terminal\'s stdout as it is', async () => {
+    const { proc, started } = startApp(() => {}, { agent, before: ({ stdout }) => (stdout.isTTY = true) })
+    expect((await started).launcher.stdout).toBe(proc.stdout)
   })
 
   it('waits for a slow reader to take its last output', async () => {

@@ -23,6 +23,14 @@ describe('a problem line', () => {
     expect(displayPath(here('..a.yml'))).toBe('..a.yml')
   })
 
+  it('needs no working directory', () => {
+    const file = here('a.yml')
+    vi.spyOn(process, 'cwd').mockImplementation(() => {
+      throw new Error('ENOENT')
+    })
+    expect(displayPath(file)).toBe(file)
+  })
+
   it('joins lines and escapes what could drive a terminal', () => {
     expect(formatLine('shop', 'a\r\n\n  b\tc\x1b[2J\rd\x9b\u202e')).toBe('shop: a b c\\u001b[2J\\u000dd\\u009b\\u202e')
   })
@@ -39,7 +47,7 @@ describe('a problem line', () => {
 })
 
 describe('secrets', () => {
-  it.each(['SHOP_API_KEY', 'apiKey', 'api-key', 'APIKEY', 'token', 'PGPASSWORD', 'DB_PASS', 'MYSQL_PWD', 'JWT_SECRET_V2'])('knows %s by name', (name) => {
+  it.each(['SHOP_API_KEY', 'apiKey', 'api-key', 'APIKEY', 'token', 'PGPASSWORD', 'DB_PASS', 'MYSQL_PWD', 'JWT_SECRET_V2', 'apiKeys', 'pwd'])('knows %s by name', (name) => {
     expect(isSecretName(name)).toBe(true)
   })
 
@@ -69,6 +77,7 @@ describe('secrets', () => {
   })
 
   it('masks the password in a URL', () => {
+    expect(maskSecrets('pg://me@corp:pw@h pg://u:pa/ss@h/db http://[::1]:80/a@b')).toBe('pg://me@corp:***@h pg://u:***@h/db http://[::1]:80/a@b')
     expect(maskSecrets('pg://ada:p@ss@db:5432/x redis://:pw@h http://h:80/a@b')).toBe('pg://ada:***@db:5432/x redis://:***@h http://h:80/a@b')
   })
 })
@@ -78,6 +87,7 @@ describe('did you mean', () => {
     ['nmae', ['id', 'name'], 'did you mean "name"?'],
     ['warehuose', ['warehouses', 'warehouse', 'warehorse'], 'did you mean "warehouse"?'],
     ['Name', ['name'], 'did you mean "name"?'],
+    ['c', ['a'], undefined],
     ['label', ['name', 'label'], undefined],
   ])('answers %s among %j', (word, candidates, hint) => expect(didYouMean(word, candidates)).toBe(hint))
 })
@@ -94,7 +104,8 @@ describe('a cause', () => {
     [cyclic, 'round'],
     [new RangeError(), 'RangeError'],
     [Object.assign(new Error(), { code: 'EPIPE' }), 'EPIPE'],
-    [{ status: 429 }, '{"status":429}'],
+    [{ status: 401, headers: { authorization: 'fake' } }, '{"status":401,"headers":{"authorization":"***"}}'],
+    [{ name: 'YAMLException', message: 'bad indentation (4:3)\n 3 | password: fake' }, 'bad indentation (4:3)'],
     [undefined, 'no reason given'],
     [{ get message() { throw new Error('no') } }, 'an error that cannot be read'],
   ])('reads as text %#', (thrown, text) => expect(describeCause(thrown)).toBe(text))
