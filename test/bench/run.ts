@@ -1,6 +1,6 @@
 // npm run bench -- [--rounds N] [--only REGEX]
 import assert from 'node:assert'
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { cpus, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
@@ -54,6 +54,20 @@ async function commands() {
   for (const [title, { ms }] of Object.entries(results)) row(title, `${ms.toFixed(0)} ms`, ratio(ms, results['An empty Node script'].ms))
 }
 
+/** The trees above have no disposer, so nothing is disposed at their end. The peers never dispose. */
+async function stops() {
+  const verify = (stdout) => assert.match(stdout, /kilobytes/)
+  table('Entries in a tree of services', 'Start only', 'Start and dispose')
+  for (const size of [100, 1000]) {
+    const cwd = writeTree(join(home, `stops-${size}`), size, true)
+    writeFileSync(join(cwd, 'tidy.mjs'), 'export const apply = () => () => {}')
+    writeFileSync(join(cwd, 'tidy.yml'), `${readFileSync(join(cwd, 'cordis.yml'), 'utf8')}- name: ./tidy.mjs\n`)
+    const contender = (config) => ({ args: [bin('cordis-boot'), 'run', config], verify })
+    const { plain, tidy } = await race({ plain: contender('cordis.yml'), tidy: contender('tidy.yml') }, { ...settings, cwd })
+    row(size, `${plain.ms.toFixed(0)} ms`, `${tidy.ms.toFixed(0)} ms`)
+  }
+}
+
 /** Our own work alone: every entry is disabled, so cordis starts nothing. */
 async function growth() {
   const verify = (stdout) => assert.match(stdout, /kilobytes/)
@@ -78,6 +92,7 @@ console.log(`Node ${process.versions.node}, ${process.platform} ${process.arch},
 try {
   await boots()
   if (isWanted('commands')) await commands()
+  if (isWanted('stops')) await stops()
   if (isWanted('growth')) await growth()
 } finally {
   rmSync(home, { recursive: true, force: true })
