@@ -42,6 +42,20 @@ const yamlReader = {
   },
 }
 
+// A lazy import of a grouped module goes through a file that only passes one name on. This leads it straight to the group.
+const directImports = {
+  name: 'direct-imports',
+  generateBundle(_, bundle) {
+    const chunks = Object.values(bundle).filter(({ type }) => type === 'chunk')
+    for (const { fileName, code } of chunks.filter(({ isEntry }) => !isEntry)) {
+      const [, inner, outer, target] = /^export\{([\w$]+) as (\w+)\}from"\.\/([\w.-]+)";\s*$/.exec(code) ?? []
+      if (!target) continue
+      const direct = `import(\`../chunks/${target}\`).then(m=>({${outer}:m.${inner}}))`
+      for (const chunk of chunks) chunk.code = chunk.code.replaceAll(`import(\`../${fileName}\`)`, () => direct)
+    }
+  },
+}
+
 /** One chunk for these modules and all that they import statically, unless an earlier group has taken it. */
 const group = (name, ...files) => ({ name, test: (id) => files.some((file) => id === resolve(file)) })
 
@@ -50,7 +64,7 @@ await build({
   input: Object.fromEntries(entries.map((file) => [file.slice(0, -'.ts'.length), file])),
   external: (id) => !isAbsolute(id) && !/^[.\0]|^js-yaml$/.test(id),
   platform: 'node',
-  plugins: [builtInConfigs, cheapBuiltins, yamlReader],
+  plugins: [builtInConfigs, cheapBuiltins, yamlReader, directImports],
   output: {
     dir: 'dist',
     cleanDir: true,
@@ -62,7 +76,7 @@ await build({
       groups: [
         group('core', 'src/index.ts', 'src/process/launch.ts', 'src/cli/name.ts'),
         group('reader', 'src/config/outline.ts', 'src/boot/import-plugin.ts'),
-        group('snapshot', 'src/inspect/shell/enter.ts', 'src/inspect/render/status.ts', 'src/inspect/render/banner.ts', 'src/cli/target.ts'),
+        group('snapshot', 'src/cli/enter.ts', 'src/cli/status.ts'),
       ],
     },
   },

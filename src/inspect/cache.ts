@@ -1,15 +1,15 @@
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { version as tool } from '../../package.json'
-import { readFileWithin } from '../files/read.ts'
 import { writeFileAtomically } from '../files/write.ts'
 import { describeCause } from '../report/cause.ts'
 import { displayPath, type Problem } from '../report/problem.ts'
-import { digest } from './digest.ts'
+import { parseJson, stateText } from './json.ts'
 import { type Snapshot, type Source, type Tier, unavailable } from './snapshot.ts'
 
 const FORMAT_VERSION = 1
 const MAX_BYTES = 32 << 20
+const CONTENT_KEY = '"content":'
 
 type CachedName = 'config' | 'declarations' | 'plugins' | 'lastBoot'
 
@@ -52,10 +52,9 @@ export class Cache {
   write(name: CachedName, tier: Tier<unknown>, inputs: readonly string[], key = ''): void {
     if (this.readsBeganAt === undefined) return
     const stamps = [...new Set(inputs)].map((input) => [input, stampOf(input, this.readsBeganAt)])
-    const content = { key, stamps, ...tier, status: undefined }
-    const file = this.fileOf(name)
+    const content = JSON.stringify({ key, stamps, ...tier, status: undefined })
     try {
-      writeFileAtomically(file, `${JSON.stringify({ version: FORMAT_VERSION, tool, digest: digest(JSON.stringify(content)), content })}\n`)
+      writeFileAtomically(this.fileOf(name), `${headOf(content)}${content}}\n`)
     } catch (cause) {
       const hint = 'set CORDIS_STATE_DIR to a writable folder'
       this.problem ??= { code: 'cache-not-written', severity: 'warning', message: `the cache was not written: ${describeCause(cause)}`, hint }
@@ -67,15 +66,15 @@ export class Cache {
   }
 }
 
-/** A file that is missing, damaged or another version's is a miss. */
+/** A file that is missing, damaged or another version's is a miss. Its length stands in for a hash, which would take milliseconds. */
 function readStored(file: string): Stored | undefined {
-  try {
-    const stored = JSON.parse(String((readFileWithin(file, MAX_BYTES) as { bytes?: Buffer }).bytes))
-    const isIntact = stored.version === FORMAT_VERSION && stored.tool === tool && stored.digest === digest(JSON.stringify(stored.content))
-    return isIntact ? stored.content : undefined
-  } catch {
-    return undefined
-  }
+  const text = stateText(file, MAX_BYTES)
+  const content = text.slice(text.indexOf(CONTENT_KEY) + CONTENT_KEY.length, -'}\n'.length)
+  return text.startsWith(headOf(content)) ? parseJson(content) as Stored : undefined
+}
+
+function headOf(content: string): string {
+  return `{"version":${FORMAT_VERSION},"tool":"${tool}","length":${content.length},${CONTENT_KEY}`
 }
 
 /** A file that changed after `readAt` may have been read before the change, so its stamp matches nothing. */

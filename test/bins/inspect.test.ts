@@ -114,7 +114,7 @@ it.each([['status', '--fast'], ['enter', '--shell=bash']])('loads neither cordis
   await cli('check')
   await startNode(['-r', './list.cjs', binPath('cordis-boot'), ...args], options).done
   const loaded = readFileSync(join(options.cwd, 'loaded'), 'utf8')
-  expect(loaded).toContain('bins/cordis-boot.js')
+  expect(loaded.match(/(?<=\/dist\/).+/g).sort(), 'each further file costs time').toEqual(['bins/cordis-boot.js', 'chunks/core.js', 'chunks/snapshot.js'])
   expect(loaded.split('\n').filter((name) => /^NativeModule (?:http|crypto)$|node_modules\/(?:cordis|@cordisjs|zod|exsolve|tinyglobby)\//.test(name))).toEqual([])
 })
 

@@ -1,6 +1,6 @@
-import { existsSync, readFileSync, utimesSync } from 'node:fs'
+import { chmodSync, existsSync, readFileSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, it } from 'vitest'
+import { expect, it, onTestFinished, vi } from 'vitest'
 import { gitTier } from '../../src/inspect/tiers/git.ts'
 import { isolateProcessEnv } from '../env/support.ts'
 import { scratch, writeFiles } from '../support/scratch.ts'
@@ -35,6 +35,17 @@ it('has no commit before the first', async () => {
 it('is unavailable with no repository, a broken one or no git', async () => {
   const reasons = [gitTier(scratch(), process.env), gitTier(scratch({ '.git': 'junk' }), process.env), gitTier(repository(), { PATH: scratch() })]
   expect(await Promise.all(reasons)).toMatchObject([/not in a git/, /failed/, /not installed/].map((reason) => ({ reason: expect.stringMatching(reason) })))
+})
+
+it.skipIf(process.platform === 'win32')('gives up on a git that never ends', async () => {
+  const dir = repository()
+  const bin = scratch({ git: `#!${process.execPath}\nsetInterval(() => {}, 1000)` })
+  chmodSync(join(bin, 'git'), 0o755)
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] })
+  onTestFinished(() => void vi.useRealTimers())
+  const tier = gitTier(dir, { PATH: bin })
+  vi.runAllTimers()
+  expect((await tier).reason).toContain('took over 5000 ms')
 })
 
 it.each([

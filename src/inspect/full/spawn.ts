@@ -5,6 +5,7 @@ import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
 import type { Problem } from '../../report/problem.ts'
 import { findFast } from '../fast.ts'
+import { parseJson } from '../json.ts'
 import { resolveSnapshot } from '../resolve.ts'
 import type { Snapshot } from '../snapshot.ts'
 import { ANSWER_FD, type Job, type Message, type Step } from './job.ts'
@@ -58,7 +59,7 @@ function ask(job: Job, { sharesStdout, signal, graceMs = GRACE_MS }: SpawnOption
   child.stdin!.on('error', () => {}).end(JSON.stringify({ ...job, bin: process.argv[1] }))
   createInterface({ input: child.stdio[ANSWER_FD] as Readable }).on('line', (line) => {
     // A child that is killed may leave half a line.
-    const message = parse(line)
+    const message = parseJson(line) as Message | undefined
     if (!message) return
     if ('step' in message) watch(message.step)
     else answer ??= 'uncaught' in message ? { code: 'uncaught', severity: 'error', message: message.uncaught } : withStacks(message)
@@ -76,14 +77,6 @@ function ask(job: Job, { sharesStdout, signal, graceMs = GRACE_MS }: SpawnOption
 export function loaderFlags(execArgv: readonly string[]): string[] {
   let isKept = true
   return execArgv.filter((word) => word.startsWith('-') ? (isKept = !OWN_FLAG.test(word)) : isKept)
-}
-
-function parse(line: string): Message | undefined {
-  try {
-    return JSON.parse(line)
-  } catch {
-    return undefined
-  }
 }
 
 function withStacks({ snapshot, stacks }: Extract<Message, { stacks: unknown }>): Snapshot {

@@ -4,12 +4,12 @@ import { type Environment, positionOf } from '../../env/layers.ts'
 import type { Settings } from '../../env/settings.ts'
 import type { Problem } from '../../report/problem.ts'
 import { Cache } from '../cache.ts'
-import { digest } from '../digest.ts'
 import { resolveFast } from '../fast.ts'
 import type { Target } from '../resolve.ts'
 import type { Snapshot } from '../snapshot.ts'
 import { leaseFolder } from '../tiers/app.ts'
 import { isKnown } from '../tiers/environment.ts'
+import { digest } from './digest.ts'
 import { isExportable } from './names.ts'
 import type { Script } from './syntax.ts'
 
@@ -50,7 +50,7 @@ export async function enter(target: Target): Promise<Entrance> {
     return [{ code: 'enter-not-exported', severity: 'warning', message: `not exported, ${why}: ${named}`, position }]
   }
   const state = [new Cache(stateDir).fileOf('declarations'), leaseFolder(stateDir)]
-  const watch = [...files, ...snapshot.config.value!.files, ...declarationPaths(target.config), ...state]
+  const watch = [...files, ...snapshot.config.value?.files ?? [target.config], ...declarationPaths(target.config), ...state]
   return {
     snapshot,
     script: { unset: earlier.filter((name) => !exports.has(name)), exports, watch },

@@ -21,9 +21,16 @@ const PROGRAMS = words(String.raw`
   \w*JAVA_(?:TOOL_)?OPTIONS OPENSSL_CONF
 `)
 
-const RESERVED = new RegExp(`^(?:${[...SHELLS, ...PROGRAMS].join('|')})$`)
+/** By first letter, since one pattern of them all takes milliseconds to compile. */
+const reserved = new Map<string, RegExp>()
+
+function reservedFrom(letter: string): RegExp {
+  const mayMatch = (pattern: string): boolean => pattern[0] === letter || pattern[1] === '?' || '\\[('.includes(pattern[0]!)
+  if (!reserved.has(letter)) reserved.set(letter, new RegExp(`^(?:${[...SHELLS, ...PROGRAMS].filter(mayMatch).join('|')})$`))
+  return reserved.get(letter)!
+}
 
 /** A `.env` comes with a checkout, and entering a folder must not hand it the shell. */
 export function isExportable(name: string): boolean {
-  return /^[A-Za-z_]\w*$/.test(name) && !RESERVED.test(name)
+  return /^[A-Za-z_]\w*$/.test(name) && !reservedFrom(name[0]!).test(name)
 }

@@ -1,7 +1,7 @@
 import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { readFileWithin } from '../../files/read.ts'
 import { writeFileAtomically } from '../../files/write.ts'
+import { parseJson, stateText } from '../json.ts'
 import { type App, type Tier, unavailable } from '../snapshot.ts'
 
 const FORMAT_VERSION = 1
@@ -36,7 +36,7 @@ function readLeases(stateDir: string): { file: string; lease: Lease }[] {
   const folder = leaseFolder(stateDir)
   return (attempt(() => readdirSync(folder)) ?? []).filter((name) => name.endsWith('.json')).flatMap((name) => {
     const file = join(folder, name)
-    const lease = attempt(() => JSON.parse(String((readFileWithin(file, 1 << 20) as { bytes?: Buffer }).bytes)))
+    const lease = parseJson(stateText(file, 1 << 20)) as (Lease & { version: unknown }) | undefined
     return lease?.version === FORMAT_VERSION && typeof lease.instance === 'string' ? [{ file, lease }] : []
   })
 }

@@ -8,7 +8,6 @@ import { findUp } from './manifest.ts'
 
 const STATUS = ['status', '--porcelain=v2', '--branch', '--no-ahead-behind', '--no-renames', '--ignore-submodules=dirty']
 const GIT_MS = 5000
-const MAX_BYTES = 64 << 20
 
 /** In the usual repository git is started before this returns, so that it works while the caller does. */
 export async function gitTier(folder: string, env: Environment): Promise<Tier<Git>> {
@@ -45,9 +44,21 @@ function git(root: string, args: readonly string[], env: Environment, blanked: r
   const first = Number(env.GIT_CONFIG_COUNT) || 0
   const settings = blanked.flatMap((key, at) => [[`GIT_CONFIG_KEY_${first + at}`, key], [`GIT_CONFIG_VALUE_${first + at}`, '']])
   const quiet = { GIT_OPTIONAL_LOCKS: '0', GIT_NO_LAZY_FETCH: '1', GIT_CONFIG_COUNT: String(first + blanked.length) }
-  const options = { env: { ...env, ...quiet, ...Object.fromEntries(settings) }, timeout: GIT_MS, maxBuffer: MAX_BYTES, windowsHide: true }
+  const options = { env: { ...env, ...quiet, ...Object.fromEntries(settings) }, windowsHide: true }
   return new Promise((resolve, reject) => {
-    process.getBuiltinModule('node:child_process')
-      .execFile('git', ['-C', root, ...args], options, (error, stdout) => error ? reject(error as Error) : resolve(stdout))
+    // Not `execFile`, whose two further pipes take milliseconds to open and close.
+    const child = process.getBuiltinModule('node:child_process').spawn('git', ['-C', root, ...args], { ...options, stdio: ['ignore', 'pipe', 'ignore'] })
+    // The `timeout` of `spawn` would keep the process alive when git is not installed.
+    const timer = setTimeout(() => {
+      child.kill()
+      child.stdout.destroy()
+    }, GIT_MS)
+    const chunks: Buffer[] = []
+    child.on('error', reject).on('close', (status) => {
+      clearTimeout(timer)
+      if (status === 0) resolve(String(Buffer.concat(chunks)))
+      else reject(new Error(`git ended with status ${status}`))
+    })
+    child.stdout.on('data', (chunk: Buffer) => chunks.push(chunk))
   })
 }

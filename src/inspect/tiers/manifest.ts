@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { decodeText } from '../../files/decode.ts'
 import { readFileWithin } from '../../files/read.ts'
+import { parseJson } from '../json.ts'
 import type { Fact } from '../snapshot.ts'
 
 const MAX_BYTES = 4 << 20
@@ -25,7 +26,7 @@ export function findUp(name: string, folder: string): string | undefined {
 export function readManifest(file: string): Manifest {
   const read = readFileWithin(file, MAX_BYTES)
   const text = 'bytes' in read ? decodeText(read.bytes).text : ''
-  const data = parse(text)
+  const data = parseJson(text)
   const at = (path: string[]): unknown => path.reduce<unknown>((value, key) => Object(value)[key], data)
   return {
     file,
@@ -35,14 +36,6 @@ export function readManifest(file: string): Manifest {
       return typeof value === 'string' ? { value, source: { file, line: lineOf(text, path) } } : undefined
     },
     keys: (key) => Object.keys(Object(at([key]))),
-  }
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
   }
 }
 

@@ -1,4 +1,4 @@
-/** 32-bit FNV-1a. It notices change and damage, and node:crypto would take longer to load than this takes to run. */
+/** 32-bit FNV-1a. It notices change, and node:crypto would take longer to load than this takes to run. */
 export function digest(text: string): string {
   let hash = 0x811c9dc5
   for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193)
