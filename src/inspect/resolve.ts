@@ -1,8 +1,9 @@
+import { existsSync } from 'node:fs'
 import { dirname } from 'node:path'
 import type { Environment } from '../env/layers.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
 import { Cache } from './cache.ts'
-import { type Entry, type Snapshot, SNAPSHOT_VERSION } from './snapshot.ts'
+import { type Entry, type Snapshot, SNAPSHOT_VERSION, unavailable } from './snapshot.ts'
 import { appTier } from './tiers/app.ts'
 import { environmentTier, type KnownEnv, maskerOf } from './tiers/environment.ts'
 import { gitTier } from './tiers/git.ts'
@@ -31,7 +32,7 @@ export interface Findings extends KnownEnv, Partial<Pick<Snapshot, 'plugins' | '
 /** The one resolver. The fast, full and live resolutions differ only in `find`. */
 export async function resolveSnapshot(target: Pick<Target, 'config' | 'launch'>, find: () => Findings | Promise<Findings>): Promise<Snapshot> {
   const git = gitTier(dirname(target.config), target.launch)
-  const found = await find()
+  const found = withoutGuessedDeclarations(target.config, await find())
   const { env, declarations, cache = new Cache(env.stateDir) } = found
   const app = found.app ?? appTier(env.stateDir)
   const mask = maskerOf(found)
@@ -47,6 +48,14 @@ export async function resolveSnapshot(target: Pick<Target, 'config' | 'launch'>,
   const problems = [...all.filter(isFatal), ...all.filter((problem) => !isFatal(problem))].map((problem) => masked(problem, mask))
   const tiers = { project, git: await git, runtime, config: outline.config, plugins, declarations, environment, lastBoot, app: await app }
   return { version: SNAPSHOT_VERSION, ...tiers, problems }
+}
+
+/** From a subfolder the search finds the project's `.env` files, but not the config, beside which their secrets are declared. */
+function withoutGuessedDeclarations(config: string, found: Findings): Findings {
+  if (found.isApplied || existsSync(config)) return found
+  const origins = Object.values(found.env.variables).flatMap(({ origin, shadowed }) => [origin, ...shadowed])
+  const isAstray = origins.some(({ layer, file }) => layer === 'project' && dirname(file!) !== dirname(config))
+  return isAstray ? { ...found, declarations: unavailable('unknown without the config'), fields: undefined } : found
 }
 
 /** The cache keeps a problem's code and place, and none of its text. */

@@ -132,3 +132,6 @@ export function resolved<T>(source: Source, value: T): Tier<T> {
 export function unavailable(reason: string): Tier<never> {
   return { status: 'unavailable', reason }
 }
+
+/** A config that is missing or no list has unknown entries, which is not the same as none. */
+export const UNREADABLE = unavailable('the config cannot be read')

@@ -50,6 +50,7 @@ describe('enter', () => {
     const result = await enter()
     expect(Object.keys(exportsOf(result))).toEqual(['CORDIS_ROOT', 'CORDIS_ENTERED'])
     expect(result.stderr).toContain('cannot safely take the name: PROMPT_COMMAND, BASH_ENV, PS1, a.b, a-b and 2 more\n')
+    expect(['NULLCMD', 'aliases', 'RPS1', 'EUID', 'MANPAGER', 'path', '_x', 'PATH'].filter(isExportable)).toEqual([])
     expect(['PORT', 'NODE_ENV', 'GIT_SHA', 'db_host', 'DATA_PATH', 'HOST'].filter(isExportable)).toHaveLength(6)
   })
 
@@ -77,6 +78,14 @@ describe('enter', () => {
     vi.spyOn(apps, 'appTier').mockRejectedValue(new Error('no disk'))
     expect(await enter()).toEqual({ status: 0, stdout: '', stderr: 'cordis-boot: the project could not be read: no disk\n' })
     expect((await runCli('enter')).status).toBe(2)
+  })
+
+  it('watches a config that is yet to be made, and says when the last boot failed', async () => {
+    const dir = enterProject({ 'a.mjs': 'export function apply() { throw new Error("down") }' })
+    expect((await enter('direnv')).stdout).toContain(`watch_file '${dir}/cordis.yml';`)
+    writeFiles(dir, { 'cordis.yml': '- name: ./a.mjs' })
+    await runCli('check', '--boot')
+    expect((await enter()).stderr).toContain('1 entry, last boot failed')
   })
 
   it('quotes for each shell', () => {

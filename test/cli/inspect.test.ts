@@ -50,7 +50,7 @@ describe('status', () => {
     expect(cold.stdout).toMatch(/^SHOP_DSN +\.env\.local:2 +\(withheld: may be a secret\)$/m)
     const whole = await runCli('status')
     expect(whole.stdout).toContain(`project    shop 1.2.0 in ${dir}\ngit        main, dirty\n`)
-    expect(whole.stdout).toContain('declared   5: 2 configured, 2 defaulted\n')
+    expect(whole.stdout).toContain('declared   5: 2 configured, 2 defaulted, 1 not set\n')
     expect(whole.stdout).toContain('   ├─ ./api.mjs    1.2.0  unknown  injects db, cache\n')
     const warm = await runCli('status', '--fast')
     expect(warm.stdout).toContain('plugins    4 imported (cached)\n')
@@ -61,7 +61,7 @@ describe('status', () => {
   it('describes a broken project and exits 0', async () => {
     enterProject({ '.env': 'not a line' })
     const { status, stdout } = await runCli('status', '--fast', '--mode', 'test')
-    expect([status, stdout]).toEqual([0, expect.stringMatching(/in mode test[^]*1 error, 1 warning[^]*Problems\n.*the config file does not exist/)])
+    expect([status, stdout]).toEqual([0, expect.stringMatching(/config +the config cannot be read[^]*in mode test\ndeclared +none[^]*1 error, 1 warning[^]*Problems\n.*the config file does not exist/)])
   })
 
   it('lets no value move the cursor, in text or in JSON', async () => {
@@ -82,6 +82,8 @@ describe('status', () => {
       app: tier({ state: 'ready', url: 'http://127.0.0.1:1', pid: 9 }),
       problems: [{ severity: 'warning' }],
     }))
+    const environment = tier({ variables: [], summary: { total: 1, configured: ['A'], defaulted: [] } })
+    expect(plain(overviewRows({ ...await fast(), environment }))).toContain('1: 1 configured, 0 defaulted\n')
     expect(plain(overviewRows({ ...await fast(), lastBoot: tier({ ok: true, ms: 7, at: 'noon' }) }))).toContain('ok in 7 ms, at noon')
     expect(text).toMatch(/detached at abcdef0, clean[^]*node 20.0.0 \(not >=22\), cordis not found[^]*failed in 7 ms[^]*ready at http:\/\/127.0.0.1:1, process 9/)
   })

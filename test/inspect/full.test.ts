@@ -124,6 +124,13 @@ describe('a rehearsed boot', () => {
     expect((await rehearse()).problems.map(({ code, severity }) => [code, severity])).toEqual(expected)
   })
 
+  it('has a time but no entries when the config cannot be read, and caches no plugins', async () => {
+    enterProject({ 'cordis.yml': '- name: [' })
+    const { config, plugins, lastBoot } = await rehearse()
+    expect([config.status, plugins.status, lastBoot.value.ok, lastBoot.value.ms > 0]).toEqual(['unavailable', 'unavailable', false, true])
+    expect(Object.keys(stateFiles()).join()).not.toContain('plugins.json')
+  })
+
   it('starts nothing when the environment is at fault', async () => {
     one('export function apply() { process.getBuiltinModule("fs").writeFileSync("ran", "") }', { 'cordis.env.mjs': declare('{ variables: { NEEDED: field.text() } }') })
     expect([codesOf(await rehearse()), existsSync('ran')]).toEqual([['env-missing'], false])
@@ -145,7 +152,9 @@ describe('the parent of a full resolution', () => {
 
   it('ends a child that never yields', async () => {
     one('', { 'cordis.env.mjs': 'for (;;);' })
-    expect((await ask({ timeout: 50 }, { graceMs: 50 })).problems[0].message).toBe('project code blocked the process for over 50 ms while importing the declarations')
+    // The child's own deadline is far off, so that the parent's comes first on any machine.
+    const { problems } = await ask({ timeout: 50_000 }, { graceMs: -49_500 })
+    expect(problems[0].message).toBe('project code blocked the process for over 50000 ms while importing the declarations')
   })
 
   it('says so when the child cannot be started', async () => {

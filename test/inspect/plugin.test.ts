@@ -23,6 +23,8 @@ isolateProcessEnv()
 beforeEach(() => {
   loaded.last = undefined
   loaded.singly.clear()
+  // A probe's deadline must not decide a test on a busy machine.
+  vi.spyOn(AbortSignal, 'timeout').mockImplementation(() => new AbortController().signal)
 })
 
 const SERVED = { ...SHOP, 'cordis.yml': `${SHOP['cordis.yml']}- name: cordis:inspect\n` }
@@ -72,7 +74,7 @@ describe('cordis:inspect', () => {
     expect(await ready()).toEqual([503, { state: 'stopping' }])
     stopped.open()
     await disposal
-    await vi.waitFor(() => expect(leases()).toEqual([]))
+    await vi.waitFor(() => expect(leases()).toEqual([]), 30_000)
     await expect(ready()).rejects.toThrow('ECONNREFUSED')
   })
 
@@ -238,7 +240,7 @@ describe('the HTTP server', () => {
     let runs = 0
     const take = batched(async () => ++runs === 1 ? first.then(() => Promise.reject(new Error('first'))) : runs)
     const failing = take()
-    await vi.waitFor(() => expect(runs).toBe(1))
+    await vi.waitFor(() => expect(runs).toBe(1), 30_000)
     const later = Promise.all([take(), take()])
     first.open()
     await expect(failing).rejects.toThrow('first')

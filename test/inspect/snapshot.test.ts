@@ -69,6 +69,25 @@ describe('a full snapshot', () => {
     expect((await fast()).problems).toMatchObject([{ code: 'import-failed', severity: 'error', entry: './cache.mjs', position: { line: 5 } }])
   })
 
+  it.each([
+    ['postgres://db/shop?user=me&password=a=b&ssl=1', 'postgres://db/shop?user=me&password=***&ssl=1'],
+    ['https://example.com/?api_key=abc#top', 'https://example.com/?api_key=***#top'],
+    ['host=db password="a token=b" port=1', 'host=db password=*** port=1'],
+    ['Server=db;Password=a&b', 'Server=db;Password=***'],
+    ['--token= --level=2', '--token= --level=2'],
+  ])('masks a secret that is named inside %s', async (value, shown) => {
+    enterProject({ 'cordis.yml': '[]', 'package.json': JSON.stringify({ scripts: { start: `URL=${value}` } }) })
+    const snapshot = await fast({ overrides: { DB: value } })
+    expect([variablesOf(snapshot).DB.value, snapshot.project.value.scripts[0].value]).toEqual([shown, `URL=${shown}`])
+  })
+
+  it('shows no declared secret from a subfolder, where the .env files are found and the config is not', async () => {
+    enterProject({ ...SHOP, 'sub/file': '' })
+    for (const snapshot of [await full({ cwd: 'sub' }), await fast({ cwd: 'sub' })]) {
+      expect([codesOf(snapshot), variablesOf(snapshot).SHOP_DSN.origin.line, secretsIn(snapshot)]).toEqual([['config-missing'], 2, []])
+    }
+  })
+
   it('withholds every value when the declarations fail to load', async () => {
     enterProject({ ...SHOP, 'cordis.env.mjs': 'throw new Error("broken")' })
     const snapshot = await full()
@@ -130,9 +149,9 @@ describe('a fast snapshot', () => {
     enterProject(files)
     await full()
     execFileSync('mkfifo', ['.env'])
-    const writer = spawn('sh', ['-c', 'echo PIPED=yes > .env'])
+    const writer = spawn('sh', ['-c', 'echo ready; echo PIPED=yes > .env'])
     onTestFinished(() => void writer.kill())
-    await new Promise((resolve) => writer.once('spawn', resolve))
+    await new Promise((resolve) => writer.stdout.once('data', resolve))
     expect(variablesOf(await fast()).PIPED.value).toBe('yes')
   })
 

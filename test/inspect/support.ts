@@ -86,7 +86,8 @@ export function git(dir, ...args) {
 /** Not `fetch`, which will not send a Host header of our choosing. */
 export function get(url, { body, ...options } = {}) {
   return new Promise<{ status: number; body }>((resolve, reject) => {
-    request(url, options, async (response) => {
+    // A connection of its own, since one that is kept alive may be reset as the server stops.
+    request(url, { agent: false, ...options }, async (response) => {
       const text = Buffer.concat(await response.toArray()).toString()
       resolve({ status: response.statusCode, body: text && JSON.parse(text) })
     }).on('error', reject).end(body)

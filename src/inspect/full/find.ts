@@ -12,7 +12,7 @@ import type { BootError } from '../../report/boot-error.ts'
 import { isFatal, type Problem } from '../../report/problem.ts'
 import { Cache } from '../cache.ts'
 import type { Findings } from '../resolve.ts'
-import { type Entry, resolved, unavailable } from '../snapshot.ts'
+import { type Entry, resolved, unavailable, UNREADABLE } from '../snapshot.ts'
 import { declarationsTier } from '../tiers/declarations.ts'
 import { entriesOf } from '../tiers/entries.ts'
 import { maskerOf } from '../tiers/environment.ts'
@@ -63,8 +63,8 @@ export async function findFull(job: Job, announce: (step: Step) => void): Promis
   const entries = entriesOf(preview.records, mask)
   const modules = (await loadedFiles()).filter((file) => !declarationPaths(config).includes(file))
   const pluginFiles = [...preview.outline.documents.keys(), ...modules, ...entries.flatMap(filesOf), ...installFiles]
-  const plugins = resolved({ file: config }, { entries })
-  cache.write('plugins', plugins, pluginFiles, env.mode)
+  const plugins = 'items' in preview.outline.documents.get(config)! ? resolved({ file: config }, { entries }) : UNREADABLE
+  if (plugins.value) cache.write('plugins', plugins, pluginFiles, env.mode)
   if (!rehearsal) return { ...found, plugins, treeProblems: preview.problems }
 
   const { at, ms, records, problems } = rehearsal

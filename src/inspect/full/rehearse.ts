@@ -28,7 +28,8 @@ export interface Rehearsal {
 export async function rehearse({ binName, config }: Job, env: LoadedEnv, timeout: number): Promise<Rehearsal> {
   const at = new Date().toISOString()
   const began = performance.now()
-  let end: Pick<Rehearsal, 'ms' | 'records'> = { ms: 0, records: [] }
+  const elapsed = (): number => Math.ceil(performance.now() - began)
+  let end: Pick<Rehearsal, 'ms' | 'records'> | undefined
   let tree: RunningTree | undefined
   let askedStatus: number | undefined
   const leaving = new AbortController()
@@ -42,7 +43,7 @@ export async function rehearse({ binName, config }: Job, env: LoadedEnv, timeout
     ctx.provide('launcher', launcher)
     // Disposal wipes the states, whether it comes from here, from a failure or from a plugin.
     tree.tracker.listeners.add((change) => {
-      if (change === 'disposal' && !end.ms) end = { ms: Math.ceil(performance.now() - began), records: readRecords(ctx) }
+      if (change === 'disposal') end ??= { ms: elapsed(), records: readRecords(ctx) }
     })
   }
 
@@ -63,7 +64,7 @@ export async function rehearse({ binName, config }: Job, env: LoadedEnv, timeout
   // What the plugins logged is passed on. The problems are the caller's to print.
   const told = new Set(problems.map((problem) => `${formatProblem(binName, problem)}\n`))
   for (const line of lines) if (!told.has(line)) warnOnStderr(line)
-  return { at, ...end, problems }
+  return { at, ...end ?? { ms: elapsed(), records: [] }, problems }
 }
 
 function launcherFor(name: string, env: LoadedEnv, leaving: AbortSignal, exit: (status: number) => void): Launcher & { [REHEARSAL]: true } {

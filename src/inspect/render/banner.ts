@@ -10,11 +10,12 @@ export function renderBanner(snapshot: Snapshot, wanted: Settings['CORDIS_BANNER
   if (wanted === 'off' || !/^(?:|0|false)$/i.test(env.CI ?? '')) return ''
   const table = tableFor(stream, env)
   if (wanted === 'full' || (wanted === 'auto' && stream.isTTY)) return table(overviewRows(snapshot))
-  const { project, git, config, app, problems } = snapshot
+  const { project, git, config, lastBoot, app, problems } = snapshot
   const { name, version, root } = project.value!
   const facts = [
     git.value?.branch && git.value.branch + (git.value.dirty ? ' (dirty)' : ''),
-    count(config.value!.entries.length, 'entry', 'entries'),
+    config.value && count(config.value.entries.length, 'entry', 'entries'),
+    lastBoot.value?.ok === false && 'last boot failed',
     app.value && `${app.value.state} at ${app.value.url}`,
     ...tally(problems),
   ]

@@ -1,6 +1,7 @@
+import type { EnvSummary } from '../../env/validate.ts'
 import { displayPath, formatProblem, isFatal } from '../../report/problem.ts'
 import type { Requirement, Snapshot, Tier } from '../snapshot.ts'
-import { type Cell, count, type Table, toned } from './style.ts'
+import { type Cell, count, type Table, type Tone, toned } from './style.ts'
 import { bestEntries, treeRows } from './tree.ts'
 import { variableRow } from './variables.ts'
 import { tally } from './verdict.ts'
@@ -19,8 +20,8 @@ export function overviewRows(snapshot: Snapshot): Cell[][] {
     row('config', config, ({ files, entries }) => `${files.map(displayPath).join(', ')}: ${count(entries.length, 'entry', 'entries')}`),
     row('plugins', plugins, ({ entries }) => `${entries.filter(({ injects }) => injects).length} imported`),
     row('variables', environment, () => `${variables.filter(({ origin }) => origin).length} set${mode ? `, in mode ${mode}` : ''}`),
-    row('declared', declarations, () => `${summary!.total}: ${summary!.configured.length} configured, ${summary!.defaulted.length} defaulted`),
-    row('last boot', lastBoot, ({ ok, ms, at }) => `${ok ? 'ok' : 'failed'} in ${ms} ms, at ${at}`),
+    row('declared', declarations, () => summaryText(summary!)),
+    row('last boot', lastBoot, ({ ok, ms, at }) => `${ok ? 'ok' : 'failed'} in ${ms} ms, at ${at}`, lastBoot.value?.ok ? undefined : 'red'),
     row('app', app, ({ state, url, pid }) => `${state} at ${url}, process ${pid}`),
     [toned('bold', 'problems'), toned(health, tally(problems).join(', ') || 'none')],
   ]
@@ -36,9 +37,14 @@ export function renderStatus(binName: string, snapshot: Snapshot, table: Table):
     + section('Problems', problems)
 }
 
-function row<T>(label: string, tier: Tier<T>, describe: (value: T) => string): Cell[] {
+function row<T>(label: string, tier: Tier<T>, describe: (value: T) => string, tone?: Tone): Cell[] {
   if (tier.status === 'unavailable') return [toned('bold', label), toned('dim', tier.reason)]
-  return [toned('bold', label), describe(tier.value) + (tier.status === 'cached' ? ' (cached)' : '')]
+  return [toned('bold', label), toned(tone, describe(tier.value) + (tier.status === 'cached' ? ' (cached)' : ''))]
+}
+
+function summaryText({ total, configured, defaulted }: EnvSummary): string {
+  const unset = total - configured.length - defaulted.length
+  return total === 0 ? 'none' : `${total}: ${configured.length} configured, ${defaulted.length} defaulted${unset > 0 ? `, ${unset} not set` : ''}`
 }
 
 function requirementText({ name, installed, wanted, satisfied }: Requirement): string {

@@ -10,7 +10,7 @@ export function bestEntries({ app, lastBoot, plugins, config }: Snapshot): { ent
   // Unless a module has failed since, with none of its files changed.
   const isOvertaken = lastBoot.value?.ok && plugins.value?.entries.some(({ problem }) => problem?.severity === 'error')
   if (lastBoot.value?.entries.length && !isOvertaken) return { entries: lastBoot.value.entries, from: `as they booted at ${lastBoot.value.at}` }
-  return plugins.value ? { ...plugins.value, from: 'imported, not started' } : { entries: config.value!.entries, from: 'as written' }
+  return plugins.value ? { ...plugins.value, from: 'imported, not started' } : { entries: config.value?.entries ?? [], from: 'as written' }
 }
 
 /** A group's time is that of its members, so only the others compete. */

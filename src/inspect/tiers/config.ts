@@ -3,10 +3,11 @@ import { readOutline } from '../../config/outline.ts'
 import { positionOf } from '../../config/place.ts'
 import type { Problem } from '../../report/problem.ts'
 import type { Cache } from '../cache.ts'
-import { type Entry, resolved, type Snapshot } from '../snapshot.ts'
+import { type Entry, resolved, type Snapshot, UNREADABLE } from '../snapshot.ts'
 
 export function configTier(file: string, cache: Cache, mask: (text: string) => string): { config: Snapshot['config']; problems: Problem[] } {
   const { entries, documents, problems } = readOutline(file)
+  if (!('items' in documents.get(file)!)) return { config: UNREADABLE, problems }
   const indexes = new Map(entries.map((entry, index) => [entry, index]))
   const files = [...documents.keys()]
   const config = resolved({ file }, {

@@ -5,6 +5,7 @@ import type { Fields } from '../../env/validate.ts'
 import type { Problem } from '../../report/problem.ts'
 import { isSecretName, MASK, secretMasker } from '../../report/secrets.ts'
 import { type Declarations, type Environment, resolved, type Tier, type Variable } from '../snapshot.ts'
+import { maskAssignments } from './assignments.ts'
 
 /** An environment, unmasked, with how much was known of its declarations. */
 export interface KnownEnv {
@@ -67,7 +68,7 @@ function describe(known: KnownEnv, name: string, isSecret: (name: string) => boo
   const isSurelySecret = [name, ...variable?.uses ?? []].some(isSecret)
   const secret = isSurelySecret || (declarations.value || known.knowsSecrets || variable!.origin.layer === 'computed' ? false : undefined)
   const show = (value: string, isSure: boolean): string | undefined =>
-    !isSure || secret === undefined ? undefined : secret && value ? MASK : mask(value)
+    !isSure || secret === undefined ? undefined : secret && value ? MASK : maskAssignments(mask(value))
   const placed = ({ layer, file, line }: EnvOrigin): EnvOrigin =>
     layer === 'default' && 'source' in declarations ? { layer, ...declarations.source } : { layer, file, line }
   return {

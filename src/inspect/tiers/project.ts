@@ -1,15 +1,14 @@
 import { dirname, join, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Position, Problem } from '../../report/problem.ts'
-import { isSecretName, MASK } from '../../report/secrets.ts'
+import { MASK } from '../../report/secrets.ts'
 import { type Fact, type Requirement, resolved, type Snapshot } from '../snapshot.ts'
+import { maskAssignments } from './assignments.ts'
 import { findUp, type Manifest, readManifest } from './manifest.ts'
 import { satisfies } from './version-range.ts'
 
 const PACKAGES = ['cordis', '@cordisjs/plugin-loader']
 const DEPENDENCY_KEYS = ['dependencies', 'devDependencies', 'peerDependencies']
-/** `NAME=value` and `--name=value`. */
-const ASSIGNMENT = /(?<![\w.-])([\w.-]+)=(?:"[^"]*"|'[^']*'|[^\s"']+)/g
 
 /** The nearest package.json, unless it lies outside the config's repository. */
 export function projectManifest(config: string): string | undefined {
@@ -23,17 +22,13 @@ export function projectTiers(config: string, mask: (text: string) => string): Pi
   const manifest = file === undefined ? undefined : readManifest(file)
   const scripts = manifest?.keys('scripts').flatMap((name) => {
     const fact = manifest.fact('scripts', name)
-    return fact ? [{ name, ...fact, value: mask(maskAssignments(fact.value)) }] : []
+    return fact ? [{ name, ...fact, value: maskAssignments(mask(fact.value)) }] : []
   })
   const project = { root: dirname(file ?? config), config, name: manifest?.fact('name'), version: manifest?.fact('version'), scripts: scripts ?? [] }
   const node = { value: process.versions.node, source: { constant: 'process.versions.node' } }
   const runtime = [requirement('node', node, manifest?.fact('engines', 'node')), ...PACKAGES.map((name) => packageRequirement(name, manifest))]
   const source = { file: file ?? config }
   return { project: resolved(source, project), runtime: resolved(source, runtime), problems: [...unusable(manifest), ...runtime.flatMap(mismatch)] }
-}
-
-function maskAssignments(script: string): string {
-  return script.replace(ASSIGNMENT, (whole, name: string) => isSecretName(name) ? `${name}=${MASK}` : whole)
 }
 
 /** The copy that this package imports, since that is the one which a boot uses. */
