@@ -36,5 +36,5 @@ export function tableFor({ isTTY }: { isTTY?: boolean }, env: Environment): Tabl
 }
 
 function widthOf(text: string): number {
-  return /^[ -~]*$/.test(text) ? text.length : text.replace(WIDE, 'ww').replace(COMBINING, '').length
+  return /^[ -~\u2500-\u257f]*$/.test(text) ? text.length : text.replace(WIDE, 'ww').replace(COMBINING, '').length
 }
