@@ -4,6 +4,7 @@ const SECRET_WORD = /(?:^|_)(?:(?:API|ACCESS|PRIVATE|SECRET)?KEY|(?:API|ACCESS|A
 const POINTS_AT_A_SECRET = /_(?:FILE|PATH|DIR)$/
 // A password may hold a "/", unless what comes before that is a port. Each part is bounded, so it takes linear time.
 const URL_PASSWORD = /(:\/\/[^\s/:[]*:)(?:[^\s/]+|(?!\d+\/)[^\s@]{1,200})@/g
+const URL_PARAMETER = /([?&]([\w.-]+)=)[^\s&#"')]+/g
 /** A shorter secret is masked only as a whole word, or it would blot out ordinary text. */
 const DISTINCTIVE_LENGTH = 8
 const TOO_PLAIN_TO_MASK = /^(?:.{0,2}|true|false|yes|off|none|null)$/i
@@ -52,7 +53,13 @@ export function secretMasker(moreSecrets: readonly string[]): (text: string) => 
   const spellings = [...inEnvironment, ...rememberedValues, ...moreSecrets].flatMap(spellingsOf)
   // Longest first, or a secret that holds another would be left half visible.
   spellings.sort((a, b) => b.length - a.length)
-  return (text) => spellings.reduce(maskOne, text).replace(URL_PASSWORD, `$1${MASK}@`)
+  return (text) => maskUrls(spellings.reduce(maskOne, text))
+}
+
+function maskUrls(text: string): string {
+  if (!text.includes('://')) return text
+  const maskParameter = (whole: string, start: string, name: string): string => isSecretName(name) ? start + MASK : whole
+  return text.replace(URL_PASSWORD, `$1${MASK}@`).replace(URL_PARAMETER, maskParameter)
 }
 
 /** Errors quote a value as it is, trimmed, as JSON or inside a URL. */

@@ -77,6 +77,7 @@ describe('secrets', () => {
   })
 
   it('masks the password in a URL', () => {
+    expect(maskSecrets('pg://db/x?user=ada&password=fake#top')).toBe('pg://db/x?user=ada&password=***#top')
     expect(maskSecrets('pg://me@corp:pw@h pg://u:pa/ss@h/db http://[::1]:80/a@b')).toBe('pg://me@corp:***@h pg://u:***@h/db http://[::1]:80/a@b')
     expect(maskSecrets('pg://ada:p@ss@db:5432/x redis://:pw@h http://h:80/a@b')).toBe('pg://ada:***@db:5432/x redis://:***@h http://h:80/a@b')
   })
