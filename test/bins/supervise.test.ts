@@ -186,7 +186,8 @@ it('does not grow in listeners, handles, descriptors or memory over 200 restarts
       console.log(JSON.stringify(measures))`,
     '.env': 'A=1',
   })
-  const { status, stdout } = await runNode(['--expose-gc', '--no-opt', '--no-sparkplug', 'main.mjs'], { cwd: app.dir })
+  // Code that V8 compiles as it warms up counts as heap, so each of its compilers is off.
+  const { status, stdout } = await runNode(['--expose-gc', '--no-opt', '--no-maglev', '--no-sparkplug', 'main.mjs'], { cwd: app.dir })
   const [{ heap: before, ...early }, { heap: after, ...late }] = JSON.parse(stdout)
   expect([status, late]).toEqual([143, early])
   expect(after - before).toBeLessThan(300_000)
