@@ -2,9 +2,10 @@ import { existsSync, readdirSync } from 'node:fs'
 import { basename, dirname, join, parse } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { peerDependencies } from '../../package.json'
-import { describeCause, describeThrow, errorCode, throwSite } from '../report/cause.ts'
+import { describeCause, describeThrow, errorCode } from '../report/cause.ts'
 import { displayPath, formatPosition } from '../report/problem.ts'
 import { nearest } from '../report/suggest.ts'
+import { syntaxSite } from '../report/syntax-site.ts'
 import type { Failure } from './failure.ts'
 
 /** Asked for by name alone, cordis comes as version 3. */
@@ -12,7 +13,6 @@ const PEERS: Record<string, string> = peerDependencies
 const USE_TSX = 'install tsx and set NODE_OPTIONS="--import tsx"'
 /** Node names the importer, which for a plugin's own file is this package. */
 const FROM_US = ` imported from ${fileURLToPath(import.meta.url)}`
-const SYNTAX_CHECK_MS = 5000
 
 export function packageMissing(specifier: string, baseUrl: string): Failure {
   const isLocalFile = existsSync(join(fileURLToPath(baseUrl), specifier))
@@ -21,13 +21,13 @@ export function packageMissing(specifier: string, baseUrl: string): Failure {
 }
 
 /** `url` is undefined when the specifier did not even resolve. */
-export async function importFailure(specifier: string, url: string | undefined, cause: unknown): Promise<Failure> {
+export function importFailure(specifier: string, url: string | undefined, cause: unknown): Failure {
   const file = url?.startsWith('file:///') ? fileURLToPath(url) : undefined
   if (file && errorCode(cause) === 'ERR_MODULE_NOT_FOUND' && !existsSync(file)) {
     return { code: 'module-missing', text: `does not exist (looked for ${displayPath(file)})`, hint: neighbourHint(specifier, file), cause }
   }
-  const line = file && cause instanceof SyntaxError && !throwSite(cause) ? await syntaxErrorLine(file, cause) : undefined
-  const reason = line ? `${describeCause(cause)} (${formatPosition({ file: file!, line })})` : describeThrow(cause)
+  const site = file && syntaxSite(url!, cause)
+  const reason = site ? `${describeCause(cause)} (${formatPosition(site)})` : describeThrow(cause)
   return { code: 'import-failed', text: `failed to import: ${reason.replace(FROM_US, '')}`, hint: importHint(cause), cause }
 }
 
@@ -58,14 +58,4 @@ function neighbourHint(specifier: string, file: string): string | undefined {
   } catch {
     return 'its folder does not exist either'
   }
-}
-
-/** Node tells a program nothing of where a module's syntax error is, but `node --check` prints it. */
-async function syntaxErrorLine(file: string, error: SyntaxError): Promise<number | undefined> {
-  const { execFile } = await import('node:child_process')
-  return new Promise((resolve) => {
-    execFile(process.execPath, ['--check', file], { env: {}, timeout: SYNTAX_CHECK_MS }, (_error, _stdout, stderr) => {
-      resolve(stderr.includes(error.message) ? Number(/:(\d+)$/m.exec(stderr)?.[1]) : undefined)
-    })
-  })
 }

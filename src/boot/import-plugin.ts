@@ -42,7 +42,7 @@ export async function importPlugin(specifier: string, baseUrl: string, { builtin
     if (!url) return { failure: packageMissing(name, baseUrl) }
     return { ...pickPlugin(await import(/* @vite-ignore */ url)), url }
   } catch (error) {
-    return { failure: await importFailure(name, url, error), url }
+    return { failure: importFailure(name, url, error), url }
   }
 }
 

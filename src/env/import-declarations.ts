@@ -4,6 +4,7 @@ import { pathToFileURL } from 'node:url'
 import { BootError } from '../report/boot-error.ts'
 import { describeCause, describeThrow, errorCode, throwSite } from '../report/cause.ts'
 import { type Position, type Problem, stackOf } from '../report/problem.ts'
+import { syntaxSite } from '../report/syntax-site.ts'
 import type { EnvDeclarations } from './define.ts'
 
 /** The first of these that exists is used. */
@@ -44,7 +45,7 @@ export function isPresent(file: string): boolean {
 }
 
 function importFailure(file: string, cause: unknown): Problem {
-  const position = siteIn(file, cause)
+  const position = siteIn(file, cause) ?? syntaxSite(pathToFileURL(file).href, cause)
   const message = `the declarations failed to load: ${position ? describeCause(cause) : describeThrow(cause)}`
   return { code: 'env-declarations-failed', severity: 'error', message, hint: remedy(cause), position: position ?? { file }, cause }
 }

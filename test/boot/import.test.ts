@@ -1,4 +1,4 @@
-import { symlinkSync } from 'node:fs'
+import { readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
@@ -91,7 +91,8 @@ describe('an import that fails', () => {
     ['./a.mjs', { 'a.mjs': 'import "absent-helper"' }, 'import-failed', 'run "npm install absent-helper"'],
     ['./a.mjs', { 'a.mjs': '\n\nconst = 1' }, 'import-failed', 'Unexpected token \'=\' (a.mjs:3)'],
     ['./a.cjs', { 'a.cjs': '\nconst = 1' }, 'import-failed', 'Unexpected token \'=\' (a.cjs:2)'],
-    ['./a.mjs', { 'a.mjs': 'import "./b.mjs"', 'b.mjs': 'const = 1' }, 'import-failed', 'Unexpected token'],
+    ['./a.mjs', { 'a.mjs': 'import "./b.mjs"', 'b.mjs': 'import "./c d.mjs"', 'c d.mjs': '\nconst = 1' }, 'import-failed', 'Unexpected token \'=\' (c d.mjs:2)'],
+    ['./a.mjs', { 'a.mjs': 'await import("./b.mjs")', 'b.mjs': 'const = 1' }, 'import-failed', 'Unexpected token'],
     ['./a.mjs', { 'a.mjs': 'throw null' }, 'import-failed', 'no reason given'],
     ['./a.mjs', { 'a.mjs': 'export function aply() {}' }, 'no-plugin', 'rename "aply" to "apply"'],
     ['./a.mjs', { 'a.mjs': 'export function apply() {}; export default {}' }, 'no-plugin', 'remove the default export'],
@@ -104,12 +105,24 @@ describe('an import that fails', () => {
     expect([codes, lines, warnings]).toEqual([[code], [expect.stringContaining(text)], []])
   })
 
+  it('places a syntax error for each plugin that shares the module', async () => {
+    const user = 'import "./shared.mjs"'
+    const { lines } = await bootApp({ 'cordis.yml': '- name: ./a.mjs\n- name: ./b.mjs', 'a.mjs': user, 'b.mjs': user, 'shared.mjs': 'const = 1' })
+    expect(lines).toEqual([expect.stringMatching(/a\.mjs failed .*\(shared\.mjs:1\)$/), expect.stringMatching(/b\.mjs failed .*\(shared\.mjs:1\)$/)])
+  })
+
+  it('runs no code a second time to find a syntax error', async () => {
+    const noting = 'import fs from "node:fs"; fs.appendFileSync(new URL("runs", import.meta.url), "x"); await import("./b.mjs")'
+    const { codes, dir } = await bootApp({ 'cordis.yml': '- name: ./a.mjs', 'a.mjs': noting, 'b.mjs': 'const = 1' })
+    expect([codes, readFileSync(join(dir, 'runs'), 'utf8')]).toEqual([['import-failed'], 'x'])
+  })
+
   it.each([
     ['ERR_UNKNOWN_FILE_EXTENSION', 'use Node 22.18 or later, or install tsx'],
     ['ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX', 'install tsx'],
     ['ERR_UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING', 'install tsx'],
-  ])('says what to do about %s, which only some Nodes raise', async (code, hint) => {
-    expect((await importFailure('./a.ts', undefined, Object.assign(new Error('Unknown file extension ".ts"'), { code }))).hint).toContain(hint)
+  ])('says what to do about %s, which only some Nodes raise', (code, hint) => {
+    expect(importFailure('./a.ts', undefined, Object.assign(new Error('Unknown file extension ".ts"'), { code })).hint).toContain(hint)
   })
 })
 

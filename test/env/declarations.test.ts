@@ -32,7 +32,7 @@ describe('importDeclarations', () => {
 
   it.each([
     [source('A: field.integer({ default: 0.5 })'), { message: expect.stringMatching(/the default must be a whole number$/), position: { line: 2 } }],
-    ['export default {', { code: 'env-declarations-failed' }],
+    ['\n\nexport default }', { code: 'env-declarations-failed', position: { line: 3 } }],
     ['export const env = 1', { code: 'env-declarations-invalid' }],
   ])('locates the fault in %j', async (text, problem) => {
     const dir = project({ 'cordis.env.mjs': text })
