@@ -1,4 +1,5 @@
 import type { Fault } from '../config/entry.ts'
+import { type Place, positionOf } from '../config/place.ts'
 import { describeCause, describeThrow } from '../report/cause.ts'
 import type { Position, Problem } from '../report/problem.ts'
 import { maskSecrets, secretsIn } from '../report/secrets.ts'
@@ -6,6 +7,14 @@ import { maskSecrets, secretsIn } from '../report/secrets.ts'
 /** Why one plugin is not running, in words that follow its name. */
 export interface Failure extends Fault {
   cause?: unknown
+  /** The entry's key whose value is at fault. If a patch set it, the patch is the place to mend. */
+  key?: 'config' | 'disabled'
+}
+
+interface Blamed extends Pick<Place, 'patched'> {
+  specifier: string
+  position?: Position
+  optional: boolean
 }
 
 interface SchemaIssue {
@@ -16,8 +25,10 @@ interface SchemaIssue {
 /** What cordis makes of a thrown value that is no Error. */
 const LOST_VALUES = new Map([['[object Object]', 'it threw an object that is not an Error'], ['Error', 'it gave no reason']])
 
-export function blame(entry: { specifier: string; position?: Position; optional: boolean }, { code, text, hint, cause }: Failure): Problem {
-  const { specifier, position, optional } = entry
+export function blame(entry: Blamed, { code, text, hint, cause, key }: Failure): Problem {
+  const { specifier, optional } = entry
+  const patch = key && entry.patched?.[key]
+  const position = patch ? positionOf(patch) : entry.position
   return { code, severity: optional ? 'warning' : 'error', message: `${specifier} ${text}`, hint, position, entry: specifier, cause }
 }
 
@@ -36,7 +47,7 @@ export function unloggableFailure(cause: unknown): Failure {
 }
 
 export function expressionFailure(key: 'config' | 'disabled', cause: unknown): Failure {
-  return { code: 'expression-failed', text: `has a !!js expression in "${key}" that threw: ${describeCause(cause)}`, cause }
+  return { code: 'expression-failed', key, text: `has a !!js expression in "${key}" that threw: ${describeCause(cause)}`, cause }
 }
 
 /** Worded from the issues, since cordis's message garbles a path that holds `{ key }` objects. */
@@ -45,7 +56,7 @@ export function schemaFailure(issues: readonly SchemaIssue[], config: unknown, c
     const keys = path.map((part) => String(typeof part === 'object' ? part.key : part)).join('.')
     return keys ? `${message} (at ${keys})` : message
   })
-  return { code: 'plugin-config-invalid', text: maskSecrets(`has an invalid config: ${listed.join(', ')}`, secretsIn(config)), cause }
+  return { code: 'plugin-config-invalid', key: 'config', text: maskSecrets(`has an invalid config: ${listed.join(', ')}`, secretsIn(config)), cause }
 }
 
 function startHint(text: string): string | undefined {

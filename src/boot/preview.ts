@@ -13,6 +13,7 @@ import type { EntryRecord } from './records.ts'
 import { distinct, findProblems } from './rules.ts'
 import { GIVEN_SERVICES } from './services.ts'
 import { stallOf } from './settle.ts'
+import { slipsOf } from './slips.ts'
 import { waitFor } from './wait.ts'
 
 export interface Preview {
@@ -47,6 +48,7 @@ export async function previewBoot(configFile: string, timeout: number): Promise<
     get position() {
       return positionOf(placeOf(entry.options)!)
     },
+    patched: placeOf(entry.options)!.patched,
     optional: entry.optional || !isCertain(entry.parent),
     state: entry.enabled === false ? 'disabled' : imports.has(entry) && !imports.get(entry) ? 'importing' : 'unknown',
     injects: [],
@@ -65,14 +67,14 @@ function isImportable({ enabled, options }: OutlineEntry): boolean {
 
 function examine(entry: OutlineEntry, imported: Imported | undefined, scope: object): Partial<EntryRecord> {
   const { options } = entry
+  const warnings = entry.parent?.enabled === false ? [] : slipsOf(options, imported, (expression) => interpolate(scope, expression))
   if (!imported) {
     const { error } = entry.enabled === undefined ? tryEvaluate(scope, options.disabled) : {}
-    return error ? { state: 'failed', failure: expressionFailure('disabled', error) } : {}
+    return error ? { state: 'failed', failure: expressionFailure('disabled', error) } : { warnings }
   }
-  if ('failure' in imported) return { ...imported, state: 'failed' }
-  const { url, warning } = imported
+  if ('failure' in imported) return { ...imported, warnings, state: 'failed' }
   const plugin = imported.plugin as Plugin
-  const facts = { url, warning, injects: [] as string[], promises: [plugin.provide ?? []].flat() }
+  const facts = { url: imported.url, warnings, injects: [] as string[], promises: [plugin.provide ?? []].flat() }
   try {
     facts.injects = Object.keys(Inject.resolve(options.inject, Inject.resolve(plugin.inject)))
     const failure = isGroup(options) ? undefined : configFailure(options.config, plugin, scope)
@@ -81,7 +83,7 @@ function examine(entry: OutlineEntry, imported: Imported | undefined, scope: obj
     const mayChange = facts.injects.some((name) => !GIVEN_SERVICES.includes(name)) && holdsExpression(options.config)
     if (!mayChange) return { ...facts, state: 'failed', failure }
     const hint = 'that stops the start, unless a plugin that it waits for changes the result'
-    return failure.cause instanceof ReferenceError ? facts : { ...facts, warning: { ...failure, hint } }
+    return failure.cause instanceof ReferenceError ? facts : { ...facts, warnings: [...warnings, { ...failure, hint }] }
   } catch (error) {
     return { ...facts, state: 'failed', failure: startFailure(error, options.config) }
   }

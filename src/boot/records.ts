@@ -1,11 +1,12 @@
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber, Plugin } from 'cordis'
 import { type ConfigEntry, placeOf } from '../config/entry.ts'
-import { positionOf } from '../config/place.ts'
+import { type Place, positionOf } from '../config/place.ts'
 import type { Position } from '../report/problem.ts'
 import type { Failure } from './failure.ts'
 import { ACTIVE, ancestorsOf, isEntryFiber, liveFibers, LOADING, ownName, PENDING, visibleService } from './fibers.ts'
 import { fiberFailure, groupSwitchFailure, withoutFiber } from './record-failure.ts'
+import { slipsOf } from './slips.ts'
 import { type Tracker, trackerOf } from './tracker.ts'
 
 /** `unknown` is for a preview, where only a start could tell. */
@@ -19,7 +20,7 @@ export interface ChildRecord {
 }
 
 /** One entry of a live tree, as plain data. Every failure rule reads these and nothing else. */
-export interface EntryRecord {
+export interface EntryRecord extends Pick<Place, 'patched'> {
   id: string
   /** The id of the group or include that holds it. */
   parent?: string
@@ -39,7 +40,7 @@ export interface EntryRecord {
   /** The services that its plugin names in `provide`, whether or not it got that far. */
   promises?: string[]
   failure?: Failure
-  warning?: Failure
+  warnings?: Failure[]
   children: ChildRecord[]
   startMs?: number
 }
@@ -99,9 +100,10 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
     get position() {
       return entryPosition(entry)
     },
+    patched: placeOf(entry.options)?.patched,
     optional: isOptional(entry),
     promises: imported && 'plugin' in imported ? [(imported.plugin as Plugin.Base).provide ?? []].flat() : undefined,
-    warning: imported && 'warning' in imported ? imported.warning : undefined,
+    warnings: slipsOf(entry.options as ConfigEntry, imported, ({ __jsExpr }) => entry.evaluate(__jsExpr)),
     ...(own ? fiberFacts(own, fibers.filter((fiber) => fiber !== own), tracker) : { ...none, ...withoutFiber(entry, tracker) }),
     ...(own && entry.options.group && groupSwitchFailure(entry, own, tracker)),
   }

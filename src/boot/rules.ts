@@ -12,7 +12,7 @@ export interface Stall {
 
 /** Every problem of a tree: errors before warnings, root causes first, and then in the config's order. */
 export function findProblems(entries: readonly EntryRecord[], stall?: Stall): Problem[] {
-  const problems = [...findFailures(entries), ...unfinishedStarts(entries, stall), ...unmetServices(entries), ...hiddenExports(entries)]
+  const problems = [...findFailures(entries), ...unfinishedStarts(entries, stall), ...unmetServices(entries), ...slips(entries)]
   return [...problems.filter(isFatal), ...problems.filter((problem) => !isFatal(problem))]
 }
 
@@ -55,7 +55,7 @@ function failedChildren(entries: readonly EntryRecord[]): Problem[] {
   return entries.flatMap((entry) => entry.children.flatMap((child) => {
     if (!child.failure) return []
     const hint = child.failure.hint ?? 'if that failure is handled, dispose the child'
-    return [blame(entry, { ...child.failure, code: 'child-failed', text: `${childLabel(child)} ${child.failure.text}`, hint })]
+    return [blame(entry, { code: 'child-failed', text: `${childLabel(child)} ${child.failure.text}`, hint, cause: child.failure.cause })]
   }))
 }
 
@@ -72,6 +72,6 @@ function unfinishedStarts(entries: readonly EntryRecord[], stall?: Stall): Probl
   })
 }
 
-function hiddenExports(entries: readonly EntryRecord[]): Problem[] {
-  return entries.flatMap((entry) => entry.warning ? [{ ...blame(entry, entry.warning), severity: 'warning' as const }] : [])
+function slips(entries: readonly EntryRecord[]): Problem[] {
+  return entries.flatMap((entry) => entry.warnings?.map((slip): Problem => ({ ...blame(entry, slip), severity: 'warning' })) ?? [])
 }

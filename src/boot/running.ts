@@ -4,6 +4,7 @@ import { disposeTree } from './dispose.ts'
 import { blame, startFailure } from './failure.ts'
 import { entryPosition, isOptional, readRecords } from './records.ts'
 import { distinct, findFailures, findProblems } from './rules.ts'
+import { SLIP_CODES } from './slips.ts'
 import { type Tracker, trackerOf } from './tracker.ts'
 
 const collections = new Set<Set<RunningTree>>()
@@ -106,7 +107,7 @@ export class RunningTree {
     const holdouts = await this.dispose(ms)
     this.leave()
     const failures = this.failures()
-    const blamed = new Set(failures.filter(({ code }) => code !== 'export-hidden').map(({ entry }) => entry))
+    const blamed = new Set(failures.filter(({ code }) => !SLIP_CODES.includes(code)).map(({ entry }) => entry))
     return [...failures, ...holdouts.filter(({ entry }) => !blamed.has(entry))]
   }
 

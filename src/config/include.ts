@@ -8,7 +8,7 @@ import { type ConfigEntry, copyEntries, membersOf } from './entry.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 import { applyPatches } from './patch.ts'
 import { inside, type Place, positionOf } from './place.ts'
-import { isExpression, isMap } from './values.ts'
+import { type Expression, isExpression, isMap } from './values.ts'
 
 /** The config of an include entry, as plugin-include takes it. */
 export interface IncludeConfig {
@@ -59,10 +59,16 @@ function withSwitches(evaluated: unknown, written: unknown): unknown {
     const source: unknown = written[index]
     if (!isMap(item) || !isMap(source)) return item
     return Object.fromEntries(Object.entries(item).map(([key, value]) => {
-      if (key === 'disabled' && isExpression(source.disabled)) return [key, Boolean(value)]
+      if (key === 'disabled' && isExpression(source.disabled)) return [key, asSwitch(value)]
       return [key, key === 'insert' || key === 'config' ? withSwitches(value, source[key]) : value]
     }))
   })
+}
+
+/** Text goes back into an expression, where a later rule can ask whether it was meant. */
+function asSwitch(value: unknown): boolean | Expression {
+  if (typeof value === 'string') return { __jsExpr: JSON.stringify(value) }
+  return isExpression(value) ? value : Boolean(value)
 }
 
 export function tooManyEntries(file: string): Problem {

@@ -1,7 +1,7 @@
 import type { Problem } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
 import { ENTRY_KEYS, keyFaults } from './check.ts'
-import { type ConfigEntry, copyEntries, copyMembers, type Fault, isGroup, membersOf, problemAt, withMembers } from './entry.ts'
+import { type ConfigEntry, copyEntries, copyMembers, type Fault, isGroup, membersOf, placeOf, problemAt, withMembers } from './entry.ts'
 import { inside, type Place } from './place.ts'
 import { isMap } from './values.ts'
 
@@ -29,6 +29,8 @@ export function applyPatches(entries: ConfigEntry[], patches: unknown, list: Pla
       return remember(added)
     }
     Object.assign(target!, overrides)
+    const own = placeOf(target!)!
+    for (const key in overrides) own.patched = { ...own.patched, [key]: place }
     if (isGroup(target!) && 'config' in overrides) target!.config = copyMembers(overrides.config, inside(place, 'config'), problems)
   })
 }

@@ -6,6 +6,8 @@ type KeyPath = readonly (string | number)[]
 export interface Place {
   locate: (path: KeyPath) => Position
   path: KeyPath
+  /** For an entry, the patch that last set each of its keys. */
+  patched?: Record<string, Place>
 }
 
 export function inside({ locate, path }: Place, ...keys: KeyPath): Place {

@@ -34,7 +34,7 @@ export function entriesOf(records: readonly EntryRecord[], mask: (text: string) 
   })
 }
 
-function problemOf({ failure, warning, optional, children }: EntryRecord): Entry['problem'] {
+function problemOf({ failure, warnings: [warning] = [], optional, children }: EntryRecord): Entry['problem'] {
   const code = failure?.code ?? (children.some((child) => child.failure) ? 'child-failed' : undefined)
   return code ? { code, severity: optional ? 'warning' : 'error' } : warning && { code: warning.code, severity: 'warning' }
 }
