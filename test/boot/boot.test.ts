@@ -213,6 +213,12 @@ describe('a start that does not end', () => {
     expect(lines[1]).toContain('cordis:stuck did not finish starting within 5000 ms of another entry\'s failure')
   })
 
+  it('is named at once when another start has blocked the process past the deadline', async () => {
+    const blocking = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100) && fail('x')()
+    const { lines } = await bootPlugins('[{ name: cordis:stuck }, { name: cordis:blocking }]', { stuck: never, blocking }, { timeout: 1000 })
+    expect(lines[1]).toContain('cordis:stuck did not finish starting within 1000 ms;')
+  })
+
   it('blames an import and not its group, and disposes its neighbours', async () => {
     const disposed = vi.fn()
     const files = { 'cordis.yml': '- { name: cordis:group, config: [{ name: ./stuck.mjs }, { name: cordis:good }] }', 'stuck.mjs': 'await new Promise(() => {})' }
