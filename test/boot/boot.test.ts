@@ -471,11 +471,17 @@ describe('what plugins log', () => {
 describe('a tree that keeps changing', () => {
   it('gives a chain of late providers one grace after another', async () => {
     const late = (name, ...inject) => ({ inject, apply: (ctx) => void sleep(20).then(() => ctx.provide(name, {})) })
-    const chatty = (ctx) => void sleep(5).then(() => ctx.plugin(() => {}))
-    const { lines } = await bootPlugins('[{ name: cordis:a }, { name: cordis:b }, { name: cordis:c }, { name: cordis:chatty }]', {
-      a: late('a'), b: late('b', 'a'), c: needs('b'), chatty,
-    })
+    const { lines } = await bootPlugins('[{ name: cordis:a }, { name: cordis:b }, { name: cordis:c }]', { a: late('a'), b: late('b', 'a'), c: needs('b') })
     expect(lines).toEqual([])
+  })
+
+  it('gives no new grace for a change that brings no service', async () => {
+    const chatty = (ctx) => {
+      const timer = setInterval(() => ctx.plugin(() => {}), 50)
+      return () => clearInterval(timer)
+    }
+    const { codes } = await bootPlugins('[{ name: cordis:chatty }, { name: cordis:user }]', { chatty, user: needs('db') }, { timeout: Infinity })
+    expect(codes).toEqual(['service-unmet'])
   })
 
   it('still meets its deadline when it never rests', async () => {

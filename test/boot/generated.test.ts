@@ -111,10 +111,15 @@ async function holds(shape, isReversed) {
 }
 
 it.each([20261225, 7, 4242])('boots exactly the sound trees, and names every fault (seed %d)', async (seed) => {
-  // Side by side, since a tree with a hang takes its whole deadline.
-  const trees = fc.sample(fc.tuple(nodes, fc.boolean()), { seed, numRuns: 100 })
-  const outcomes = await Promise.allSettled(trees.map(([shape, isReversed], index) => sleep(index * 40).then(() => holds(shape, isReversed))))
-  expect(outcomes.flatMap((outcome, index) => outcome.status === 'rejected' ? [[JSON.stringify(trees[index]), outcome.reason]] : [])).toEqual([])
+  const trials: Promise<unknown>[] = []
+  const failures = []
+  for (const tree of fc.sample(fc.tuple(nodes, fc.boolean()), { seed, numRuns: 100 })) {
+    trials.push(holds(...tree).catch((reason) => failures.push([JSON.stringify(tree), reason])))
+    // A tree with a hang takes its whole deadline, so the next does not wait for that. Nor do they pile up on a slow machine.
+    await Promise.race([trials.at(-1), sleep(150)])
+  }
+  await Promise.all(trials)
+  expect(failures).toEqual([])
 })
 
 it('leaves no listener, handle or tree behind after 500 boots', async () => {
