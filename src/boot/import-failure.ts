@@ -5,7 +5,7 @@ import { peerDependencies } from '../../package.json'
 import { describeCause, describeThrow, errorCode } from '../report/cause.ts'
 import { displayPath, formatPosition } from '../report/problem.ts'
 import { nearest } from '../report/suggest.ts'
-import { syntaxSite } from '../report/syntax-site.ts'
+import { syntaxHint, syntaxSite } from '../report/syntax-error.ts'
 import type { Failure } from './failure.ts'
 
 /** Asked for by name alone, cordis comes as version 3. */
@@ -42,7 +42,7 @@ function importHint(cause: unknown): string | undefined {
     case 'ERR_UNSUPPORTED_DIR_IMPORT':
       return 'name the file inside it, such as index.js'
   }
-  return installHint(/^Cannot find package '([^']+)'/.exec(reason)?.[1] ?? '')
+  return syntaxHint(cause) ?? installHint(/^Cannot find package '([^']+)'/.exec(reason)?.[1] ?? '')
 }
 
 function installHint(specifier: string): string | undefined {

@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url'
 import { BootError } from '../report/boot-error.ts'
 import { describeCause, describeThrow, errorCode, throwSite } from '../report/cause.ts'
 import { type Position, type Problem, stackOf } from '../report/problem.ts'
-import { syntaxSite } from '../report/syntax-site.ts'
+import { syntaxHint, syntaxSite } from '../report/syntax-error.ts'
 import type { EnvDeclarations } from './define.ts'
 
 /** The first of these that exists is used. */
@@ -60,4 +60,5 @@ function remedy(cause: unknown): string | undefined {
     return 'this Node cannot load that TypeScript: start it with "--import tsx", or write cordis.env.mjs'
   }
   if (describeCause(cause).includes("Cannot find package 'cordis-boot'")) return 'run "npm install cordis-boot" in the project'
+  return syntaxHint(cause)
 }

@@ -93,6 +93,8 @@ describe('an import that fails', () => {
     ['./a.cjs', { 'a.cjs': '\nconst = 1' }, 'import-failed', 'Unexpected token \'=\' (a.cjs:2)'],
     ['./a.mjs', { 'a.mjs': 'import "./b.mjs"', 'b.mjs': 'import "./c d.mjs"', 'c d.mjs': '\nconst = 1' }, 'import-failed', 'Unexpected token \'=\' (c d.mjs:2)'],
     ['./a.mjs', { 'a.mjs': 'await import("./b.mjs")', 'b.mjs': 'const = 1' }, 'import-failed', 'Unexpected token'],
+    ['./a.js', { 'a.js': 'export function apply() {}', 'package.json': '{ "type": "commonjs" }' }, 'import-failed', 'set "type": "module"'],
+    ['./a.cjs', { 'a.cjs': 'import "node:fs"' }, 'import-failed', 'end its name in .mjs'],
     ['./a.mjs', { 'a.mjs': 'throw null' }, 'import-failed', 'no reason given'],
     ['./a.mjs', { 'a.mjs': 'export function aply() {}' }, 'no-plugin', 'rename "aply" to "apply"'],
     ['./a.mjs', { 'a.mjs': 'export function apply() {}; export default {}' }, 'no-plugin', 'remove the default export'],

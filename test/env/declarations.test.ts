@@ -51,6 +51,10 @@ describe('importDeclarations', () => {
     expect((await failureIn(project({ 'cordis.env.ts': 'enum Level { Info }' }))).hint).toContain('--import tsx')
   })
 
+  it('says what to do about module syntax in a CommonJS package', async () => {
+    expect((await failureIn(project({ 'package.json': '{"type":"commonjs"}', 'cordis.env.js': source('') }))).hint).toContain('"type": "module"')
+  })
+
   it('says what to do when the package is not installed', async () => {
     expect((await failureIn(scratch({ 'cordis.env.mjs': source('') }))).hint).toContain('npm install cordis-boot')
   })
