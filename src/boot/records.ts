@@ -103,7 +103,7 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
     patched: placeOf(entry.options)?.patched,
     optional: isOptional(entry),
     promises: imported && 'plugin' in imported ? [(imported.plugin as Plugin.Base).provide ?? []].flat() : undefined,
-    warnings: slipsOf(entry.options as ConfigEntry, imported, ({ __jsExpr }) => entry.evaluate(__jsExpr)),
+    warnings: slipsOf(entry.options as ConfigEntry, imported, (expression) => tracker?.answerOf(entry, expression)),
     ...(own ? fiberFacts(own, fibers.filter((fiber) => fiber !== own), tracker) : { ...none, ...withoutFiber(entry, tracker) }),
     ...(own && entry.options.group && groupSwitchFailure(entry, own, tracker)),
   }

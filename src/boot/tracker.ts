@@ -1,5 +1,6 @@
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
+import type { Expression } from '../config/values.ts'
 import { rememberSecretsIn } from '../report/secrets.ts'
 import { expressionFailure, type Failure, unloggableFailure } from './failure.ts'
 import { ACTIVE, LOADING, startError, UNLOADING } from './fibers.ts'
@@ -40,6 +41,7 @@ export class Tracker {
   readonly disposal = new Promise<void>((resolve) => this.listeners.add((change) => change === 'disposal' && resolve()))
   readonly ctx: Context
   readonly logged: LoggedErrors
+  private readonly answers = new WeakMap<Expression, unknown>()
 
   constructor(ctx: Context) {
     this.ctx = ctx
@@ -75,6 +77,12 @@ export class Tracker {
       else this.stirring.delete(entry)
     }
     return tasks
+  }
+
+  /** What an entry's expression gave during the boot. Later it is not run, since a served request runs no project code. */
+  answerOf(entry: Entry, expression: Expression): unknown {
+    if (this.stirring && !this.answers.has(expression)) this.answers.set(expression, entry.evaluate(expression.__jsExpr))
+    return this.answers.get(expression)
   }
 
   tell(change: Change): void {

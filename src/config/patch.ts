@@ -29,8 +29,8 @@ export function applyPatches(entries: ConfigEntry[], patches: unknown, list: Pla
       return remember(added)
     }
     Object.assign(target!, overrides)
-    const own = placeOf(target!)!
-    for (const key in overrides) own.patched = { ...own.patched, [key]: place }
+    const patched = placeOf(target!)!.patched ??= {}
+    for (const key in overrides) patched[key] = place
     if (isGroup(target!) && 'config' in overrides) target!.config = copyMembers(overrides.config, inside(place, 'config'), problems)
   })
 }

@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { previewBoot } from '../../src/boot/preview.ts'
+import { readRecords } from '../../src/boot/records.ts'
 import { readOutline } from '../../src/config/outline.ts'
 import { formatProblem } from '../../src/report/problem.ts'
 import { bootApp, never, project } from '../support/app.ts'
@@ -42,6 +43,14 @@ describe('an expression for "disabled"', () => {
   ])('warns on %s too', async (_, config, line) => {
     vi.stubEnv('SHOP_OFF', 'false')
     expect(await linesOf(config)).toEqual([expect.stringContaining(line)])
+  })
+
+  it('is not run again by whoever reads the tree later, as a served request does', async () => {
+    vi.stubEnv('SHOP_RUNS', '')
+    const { ctx } = await bootApp({ 'cordis.yml': `- { name: ./a.mjs, disabled: !!js "(process.env.SHOP_RUNS += 'x') && 'false'" }` })
+    const runs = process.env.SHOP_RUNS
+    expect(readRecords(ctx).flatMap(({ warnings = [] }) => warnings)).toMatchObject([{ code: 'disabled-by-text' }])
+    expect(process.env.SHOP_RUNS).toBe(runs)
   })
 
   it('is not guessed in a patch, where no code may run', () => {
