@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs'
+import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { answers, delta, endpoint, openStream } from '../agent/support.ts'
@@ -60,6 +60,15 @@ it('closes the model call at SIGTERM', async () => {
   await printed('so far')
   child.kill('SIGTERM')
   expect(await done).toMatchObject({ status: 143, stdout: 'so far\n', stderr: '' })
+})
+
+it('ends an answer before it tells of the next error, when both streams go to one log', async () => {
+  const cwd = scratch()
+  await chat('one\n', { CORDIS_SNAPSHOT: 'record' }, cwd)
+  const log = openSync(join(cwd, 'log'), 'a')
+  const result = await runBin(BIN, [], { input: 'one\nother\n', env: { CORDIS_SNAPSHOT: 'replay' }, cwd, stdio: ['pipe', log, log] })
+  closeSync(log)
+  expect([result.status, readFileSync(join(cwd, 'log'), 'utf8')]).toEqual([1, expect.stringMatching(/^one\ncordis-stdio-agent: .*\n$/)])
 })
 
 it('refuses an endless line under a small heap', async () => {

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { Launcher } from '../../launcher.ts'
 import { describeCause } from '../../report/cause.ts'
 import { escapeControls } from '../../report/escape.ts'
@@ -20,17 +21,19 @@ export async function printAnswer(
     last = piece
     return write(stdout, stdout.isTTY ? forTerminal(piece) : piece, signal)
   }
+  // Writes to stdout queue for a moment, and in a log of both streams this line must not overtake them.
+  const tell = (message: string): Promise<void> => nextTurn().then(() => launcher.warn(message))
 
   try {
     const stop = await conversation.ask(prompt, signal, print)
     // An empty answer still takes a line, so that a pipe's answers line up with its prompts.
     if (!last.endsWith('\n') && (last || !signal.aborted)) await print('\n')
     const note = CUT_SHORT[stop]
-    if (note) launcher.warn(`warning: ${note}`)
+    if (note) await tell(`warning: ${note}`)
     return true
   } catch (error) {
     if (last && !last.endsWith('\n')) await print('\n')
-    launcher.warn(describeCause(error))
+    await tell(describeCause(error))
     return false
   }
 }
