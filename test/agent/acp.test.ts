@@ -2,14 +2,24 @@ import { describe, expect, it, vi } from 'vitest'
 import manifest from '../../package.json' with { type: 'json' }
 import * as acp from '../../src/agent/plugins/acp.ts'
 import * as echo from '../../src/agent/plugins/echo.ts'
-import { connect, historyModel, initialize, jsonLines, modelOf, request, start, until } from './support.ts'
+import {
+  connect,
+  historyModel,
+  initialize,
+  jsonLines,
+  modelOf,
+  request,
+  start,
+  until,
+} from './support.ts'
 
 async function served(model = historyModel().plugin, capabilities?) {
   const app = await start([model, acp])
   return { ...app, ...(await connect(app.stdin, app.stdout, capabilities)) }
 }
 
-const repliesTo = async (input) => jsonLines((await (await start([echo, acp])).finish(input)).stdout)
+const repliesTo = async (input) =>
+  jsonLines((await (await start([echo, acp])).finish(input)).stdout)
 
 describe('initialize', () => {
   it('advertises only what it does', async () => {
@@ -22,20 +32,28 @@ describe('initialize', () => {
     })
   })
 
-  it.each([0, 99])('offers its own version to a client that asks for %i', async (protocolVersion) => {
-    expect(await repliesTo(request(1, 'initialize', { protocolVersion }))).toMatchObject([{ result: { protocolVersion: 1 } }])
-  })
+  it.each([0, 99])(
+    'offers its own version to a client that asks for %i',
+    async (protocolVersion) => {
+      expect(await repliesTo(request(1, 'initialize', { protocolVersion }))).toMatchObject([
+        { result: { protocolVersion: 1 } },
+      ])
+    },
+  )
 })
 
 describe('a prompt', () => {
   it('streams text, links and embedded text through the model', async () => {
     const { session, updates } = await served(echo)
-    const answer = await (await session()).ask([
+    const answer = await (
+      await session()
+    ).ask([
       { type: 'text', text: 'compare these' },
       { type: 'resource_link', name: 'a.ts', uri: 'file:///a.ts' },
       { type: 'resource', resource: { uri: 'file:///b.ts', text: 'let b' } },
     ])
-    const text = 'compare these\n[a.ts](file:///a.ts)\n<resource uri="file:///b.ts">\nlet b\n</resource>'
+    const text =
+      'compare these\n[a.ts](file:///a.ts)\n<resource uri="file:///b.ts">\nlet b\n</resource>'
     expect(answer).toEqual({ stopReason: 'end_turn', text })
     expect(updates.length).toBeGreaterThan(1)
   })
@@ -76,10 +94,12 @@ describe('a prompt', () => {
   })
 
   it('is left out of the history once refused', async () => {
-    const { session } = await served(modelOf(async function* (messages) {
-      yield String(messages.length)
-      return 'refusal'
-    }))
+    const { session } = await served(
+      modelOf(async function* (messages) {
+        yield String(messages.length)
+        return 'refusal'
+      }),
+    )
     const one = await session()
     await one.ask('a')
     expect(await one.ask('b')).toEqual({ stopReason: 'refusal', text: '1' })
@@ -87,14 +107,25 @@ describe('a prompt', () => {
 
   it('is answered although the input has ended', async () => {
     let release
-    const app = await start([modelOf(async function* () {
-      yield await new Promise((resolve) => (release = resolve))
-    }), acp])
-    app.stdin.write(initialize(1) + request(2, 'session/new', { cwd: process.cwd(), mcpServers: [] }))
+    const app = await start([
+      modelOf(async function* () {
+        yield await new Promise((resolve) => (release = resolve))
+      }),
+      acp,
+    ])
+    app.stdin.write(
+      initialize(1) + request(2, 'session/new', { cwd: process.cwd(), mcpServers: [] }),
+    )
     const sessionId = await until(() => jsonLines(app.seen.stdout)[1].result.sessionId)
-    const finished = app.finish(request(3, 'session/prompt', { sessionId, prompt: [{ type: 'text', text: 'x' }] }))
+    const finished = app.finish(
+      request(3, 'session/prompt', { sessionId, prompt: [{ type: 'text', text: 'x' }] }),
+    )
     await until(() => release('late'))
-    expect(jsonLines((await finished).stdout).at(-1)).toEqual({ jsonrpc: '2.0', id: 3, result: { stopReason: 'end_turn' } })
+    expect(jsonLines((await finished).stdout).at(-1)).toEqual({
+      jsonrpc: '2.0',
+      id: 3,
+      result: { stopReason: 'end_turn' },
+    })
   })
 
   it('is aborted and answered when the plugin is disposed', async () => {
@@ -110,7 +141,9 @@ describe('a prompt', () => {
 })
 
 describe('MCP servers', () => {
-  const mcpServers = [{ name: 'files', command: 'mcp-files', args: [], env: [{ name: 'TOKEN', value: 'private' }] }]
+  const mcpServers = [
+    { name: 'files', command: 'mcp-files', args: [], env: [{ name: 'TOKEN', value: 'private' }] },
+  ]
   const notice = 'This agent runs no tools, so these MCP servers are unused: files.'
 
   it('are said to be unused, once, and not to the model', async () => {
@@ -124,32 +157,71 @@ describe('MCP servers', () => {
   it('get a notice where the client shows those', async () => {
     const { session, updates } = await served(undefined, { session: { notices: {} } })
     expect((await (await session({ mcpServers })).ask('a')).text).toBe('[a]')
-    expect(updates[0].update).toEqual({ sessionUpdate: 'notice', severity: 'warning', title: notice })
+    expect(updates[0].update).toEqual({
+      sessionUpdate: 'notice',
+      severity: 'warning',
+      title: notice,
+    })
   })
 })
 
 describe('an error leaves the agent serving', () => {
   it.each([
-    ['an unknown session', ({ agent }) => agent.request('session/prompt', { sessionId: 'none', prompt: [] }), -32002, 'not found'],
+    [
+      'an unknown session',
+      ({ agent }) => agent.request('session/prompt', { sessionId: 'none', prompt: [] }),
+      -32002,
+      'not found',
+    ],
     ['an unknown method', ({ agent }) => agent.request('session/list', {}), -32601, 'session/list'],
-    ['a relative cwd', ({ session }) => session({ cwd: 'src' }), -32602, 'cwd must be an absolute path'],
-    ['a system prompt', ({ session }) => session({ systemPrompt: { mode: 'append', content: [] } }), -32602, 'takes no systemPrompt'],
+    [
+      'a relative cwd',
+      ({ session }) => session({ cwd: 'src' }),
+      -32602,
+      'cwd must be an absolute path',
+    ],
+    [
+      'a system prompt',
+      ({ session }) => session({ systemPrompt: { mode: 'append', content: [] } }),
+      -32602,
+      'takes no systemPrompt',
+    ],
     ['an empty prompt', ({ one }) => one.ask([]), -32602, 'the prompt is empty'],
-    ['an image', ({ one }) => one.ask([{ type: 'image', data: '', mimeType: 'image/png' }]), -32602, 'image content'],
-    ['a blob', ({ one }) => one.ask([{ type: 'resource', resource: { uri: 'file:///a', blob: '' } }]), -32602, 'a binary resource'],
+    [
+      'an image',
+      ({ one }) => one.ask([{ type: 'image', data: '', mimeType: 'image/png' }]),
+      -32602,
+      'image content',
+    ],
+    [
+      'a blob',
+      ({ one }) => one.ask([{ type: 'resource', resource: { uri: 'file:///a', blob: '' } }]),
+      -32602,
+      'a binary resource',
+    ],
     ['a model error', ({ one }) => one.ask('fail'), -32603, 'out of credit'],
-    ['a large message', ({ one }) => one.ask('x'.repeat(9 << 20)), -32600, 'larger than the limit of 8 MiB'],
+    [
+      'a large message',
+      ({ one }) => one.ask('x'.repeat(9 << 20)),
+      -32600,
+      'larger than the limit of 8 MiB',
+    ],
   ])('%s', async (_, act, code, words) => {
     const app = await served()
     const one = await app.session()
     await app.agent.notify('session/cancel', { sessionId: 'none' })
-    await expect(act({ ...app, one })).rejects.toMatchObject({ code, message: expect.stringContaining(words) })
+    await expect(act({ ...app, one })).rejects.toMatchObject({
+      code,
+      message: expect.stringContaining(words),
+    })
     expect((await one.ask('a')).text).toBe('[a]')
   })
 
   it('and holds no secret', async () => {
     vi.stubEnv('SHOP_TOKEN', 'credit')
-    await expect((await (await served()).session()).ask('fail')).rejects.toMatchObject({ message: 'out of ***' })
+    await expect((await (await served()).session()).ask('fail')).rejects.toMatchObject({
+      message: 'out of ***',
+    })
   })
 
   it.each([
@@ -158,25 +230,53 @@ describe('an error leaves the agent serving', () => {
     ['a batch', `[${initialize(5).trim()}]`, null, -32600, 'JSON-RPC 2.0'],
     ['no version', '{"id":5,"method":"initialize"}', 5, -32600, 'JSON-RPC 2.0'],
     ['no method', '{"jsonrpc":"2.0","id":"a"}', 'a', -32600, 'JSON-RPC 2.0'],
-    ['an id that cannot be', '{"jsonrpc":"2.0","id":1e999,"method":"initialize"}', null, -32600, 'JSON-RPC 2.0'],
-    ['deep nesting', `{"method":"m","id":"a","params":${'['.repeat(101)}`, 'a', -32600, 'limit of 100 levels'],
-    ['countless values', `{"params":[${'{},'.repeat(20_000)}1],"id":5}`, null, -32600, 'limit of 20000'],
+    [
+      'an id that cannot be',
+      '{"jsonrpc":"2.0","id":1e999,"method":"initialize"}',
+      null,
+      -32600,
+      'JSON-RPC 2.0',
+    ],
+    [
+      'deep nesting',
+      `{"method":"m","id":"a","params":${'['.repeat(101)}`,
+      'a',
+      -32600,
+      'limit of 100 levels',
+    ],
+    [
+      'countless values',
+      `{"params":[${'{},'.repeat(20_000)}1],"id":5}`,
+      null,
+      -32600,
+      'limit of 20000',
+    ],
   ])('a line with %s', async (_, line, id, code, words) => {
     const error = { code, message: expect.stringContaining(words) }
-    expect(await repliesTo(`${line}\n${initialize(1)}`)).toMatchObject([{ id, error }, { id: 1, result: {} }])
+    expect(await repliesTo(`${line}\n${initialize(1)}`)).toMatchObject([
+      { id, error },
+      { id: 1, result: {} },
+    ])
   })
 
   it('a line that never ends is refused as soon as it passes the limit, and once', async () => {
     const app = await start([echo, acp])
     app.stdin.write(`{"id":7,"params":"${'x'.repeat(8 << 20)}`)
-    await until(() => expect(jsonLines(app.seen.stdout)).toMatchObject([{ id: 7, error: { code: -32600 } }]))
+    await until(() =>
+      expect(jsonLines(app.seen.stdout)).toMatchObject([{ id: 7, error: { code: -32600 } }]),
+    )
     app.stdin.write('x'.repeat(9 << 20))
-    expect(jsonLines((await app.finish(`"}\n${initialize(1)}`)).stdout).map(({ id }) => id)).toEqual([7, 1])
+    expect(
+      jsonLines((await app.finish(`"}\n${initialize(1)}`)).stdout).map(({ id }) => id),
+    ).toEqual([7, 1])
   })
 
   it('blank lines, stray replies, a BOM, CRLF and brackets inside strings are no errors', async () => {
     const strays = '\ufeff\r\n{"jsonrpc":"2.0","id":4,"result":{}}\r\n{"id":null,"error":{}}\n'
-    const tricky = request(1, 'initialize', { protocolVersion: 1, _meta: { text: `"${'['.repeat(200)}` } })
+    const tricky = request(1, 'initialize', {
+      protocolVersion: 1,
+      _meta: { text: `"${'['.repeat(200)}` },
+    })
     expect(await repliesTo(strays + tricky.trim())).toMatchObject([{ id: 1, result: {} }])
   })
 })

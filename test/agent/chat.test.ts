@@ -5,14 +5,19 @@ import { historyModel, host, modelOf, start, until } from './support.ts'
 
 const quietEcho = [echo, { quiet: true }]
 const piped = async (model, input, options?) => (await start([model, chat], options)).finish(input)
-const saying = (pieces, stop?) => modelOf(async function* () {
-  yield* pieces
-  return stop
-})
+const saying = (pieces, stop?) =>
+  modelOf(async function* () {
+    yield* pieces
+    return stop
+  })
 
 describe('in a pipe', () => {
   it('prints only the answers, in order, and gives the model the history', async () => {
-    expect(await piped(historyModel().plugin, 'a\n\n  \nb')).toEqual({ stdout: '[a]\n[a|[a]|b]\n', warnings: [], exits: [] })
+    expect(await piped(historyModel().plugin, 'a\n\n  \nb')).toEqual({
+      stdout: '[a]\n[a|[a]|b]\n',
+      warnings: [],
+      exits: [],
+    })
   })
 
   it.each([
@@ -34,26 +39,46 @@ describe('in a pipe', () => {
   })
 
   it('exits 1 at the first model error, and asks no more', async () => {
-    expect(await piped(historyModel().plugin, 'a\nfail\nb\n')).toEqual({ stdout: '[a]\n', warnings: ['out of credit'], exits: [1] })
+    expect(await piped(historyModel().plugin, 'a\nfail\nb\n')).toEqual({
+      stdout: '[a]\n',
+      warnings: ['out of credit'],
+      exits: [1],
+    })
   })
 
   it('carries on after an error when someone is typing, and forgets the failed turn', async () => {
-    expect(await piped(historyModel().plugin, 'fail\nb\n', { stdinIsTTY: true })).toMatchObject({ stdout: '[b]\n', exits: [] })
+    expect(await piped(historyModel().plugin, 'fail\nb\n', { stdinIsTTY: true })).toMatchObject({
+      stdout: '[b]\n',
+      exits: [],
+    })
   })
 
   it('ends a half-printed answer before it reports a faulty model', async () => {
     const warnings = ['the model must yield strings, and yielded object']
-    expect(await piped(saying(['half', { text: 'x' }]), 'x\n')).toEqual({ stdout: 'half\n', warnings, exits: [1] })
+    expect(await piped(saying(['half', { text: 'x' }]), 'x\n')).toEqual({
+      stdout: 'half\n',
+      warnings,
+      exits: [1],
+    })
   })
 
-  it.each([['max_tokens', 'token limit'], ['refusal', 'refused']])('warns of an answer that ended with %s', async (stop, words) => {
-    expect(await piped(saying(['a'], stop), 'x\n')).toEqual({ stdout: 'a\n', warnings: [expect.stringContaining(words)], exits: [] })
+  it.each([
+    ['max_tokens', 'token limit'],
+    ['refusal', 'refused'],
+  ])('warns of an answer that ended with %s', async (stop, words) => {
+    expect(await piped(saying(['a'], stop), 'x\n')).toEqual({
+      stdout: 'a\n',
+      warnings: [expect.stringContaining(words)],
+      exits: [],
+    })
   })
 
   it('passes control characters as they are, but never to a terminal', async () => {
     const pieces = ['a\x1b', ']0;title\x07\tb\r\n\x9b2J']
     expect((await piped(saying(pieces), 'x\n')).stdout).toBe(`${pieces.join('')}\n`)
-    expect((await piped(saying(pieces), 'x\n', { stdoutIsTTY: true })).stdout).toBe('a\\u001b]0;title\\u0007\tb\n\\u009b2J\n')
+    expect((await piped(saying(pieces), 'x\n', { stdoutIsTTY: true })).stdout).toBe(
+      'a\\u001b]0;title\\u0007\tb\n\\u009b2J\n',
+    )
   })
 
   it('waits for a slow reader', async () => {
@@ -79,19 +104,26 @@ describe('limits', () => {
     const app = await start([saying(['ok']), chat])
     app.stdin.write(`${'x'.repeat(8 << 20)}\n${'x'.repeat((8 << 20) + 1)}`)
     await until(() => expect(app.seen.exits).toEqual([1]))
-    expect(app.seen).toMatchObject({ stdout: 'ok\n', warnings: ['line 2 of the input is larger than the limit of 8 MiB'] })
+    expect(app.seen).toMatchObject({
+      stdout: 'ok\n',
+      warnings: ['line 2 of the input is larger than the limit of 8 MiB'],
+    })
   })
 
   it('bounds a conversation', async () => {
     const { warnings } = await piped(saying(['ok']), `${'x'.repeat(8_000_000)}\n`.repeat(4))
-    expect(warnings).toEqual(['the conversation is longer than the limit of 32000000 characters; start a new one'])
+    expect(warnings).toEqual([
+      'the conversation is longer than the limit of 32000000 characters; start a new one',
+    ])
   })
 
   it('ends an answer that never would', async () => {
     const endless = modelOf(async function* () {
       for (;;) yield ''
     })
-    expect((await piped(endless, 'x\n')).warnings).toEqual(['the answer has more pieces than the limit of 1000000'])
+    expect((await piped(endless, 'x\n')).warnings).toEqual([
+      'the answer has more pieces than the limit of 1000000',
+    ])
   })
 })
 
@@ -143,6 +175,8 @@ describe('echo', () => {
     [echo, [], 'it must be a map of settings'],
     [chat, { prompt: '> ' }, 'this plugin takes none'],
   ])('names a wrong setting (%#)', (plugin, config, message) => {
-    expect(plugin.Config['~standard'].validate(config).issues).toEqual([{ message: expect.stringContaining(message) }])
+    expect(plugin.Config['~standard'].validate(config).issues).toEqual([
+      { message: expect.stringContaining(message) },
+    ])
   })
 })

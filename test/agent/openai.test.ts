@@ -3,13 +3,21 @@ import { Conversation } from '../../src/agent/conversation.ts'
 import * as openai from '../../src/agent/plugins/openai.ts'
 import { answers, delta, endpoint, event, openStream, start, streams, until } from './support.ts'
 
-const refuses = (status, body = '', headers = {}) => (response) => response.writeHead(status, headers).end(body)
+const refuses =
+  (status, body = '', headers = {}) =>
+  (response) =>
+    response.writeHead(status, headers).end(body)
 const hangsAfter = (text) => (response) => openStream(response).write(text)
-const hangsUpAfter = (text, status = 200) => (response) => response.writeHead(status).write(text, () => response.destroy())
+const hangsUpAfter =
+  (text, status = 200) =>
+  (response) =>
+    response.writeHead(status).write(text, () => response.destroy())
 
 async function model(handlers, config = {}) {
   const server = await endpoint(...[handlers].flat())
-  const app = await start([[openai, { baseUrl: server.baseUrl, model: 'small', maxRetryWaitMs: 1, ...config }]])
+  const app = await start([
+    [openai, { baseUrl: server.baseUrl, model: 'small', maxRetryWaitMs: 1, ...config }],
+  ])
   const conversation = new Conversation(app.ctx)
   const pieces = []
   async function ask(prompt = 'hi', signal = new AbortController().signal) {
@@ -24,7 +32,11 @@ describe('a request', () => {
     const { ask, requests } = await model(answers('hello'), { apiKey: ' sk-test-0001\n' })
     await ask('a')
     await ask('b')
-    const messages = [{ role: 'user', content: 'a' }, { role: 'assistant', content: 'hello' }, { role: 'user', content: 'b' }]
+    const messages = [
+      { role: 'user', content: 'a' },
+      { role: 'assistant', content: 'hello' },
+      { role: 'user', content: 'b' },
+    ]
     expect(requests[1].headers.authorization).toBe('Bearer sk-test-0001')
     expect(requests[1].body).toEqual({ model: 'small', stream: true, messages })
   })
@@ -65,15 +77,21 @@ describe('a request', () => {
 
   it('never follows a redirect', async () => {
     const elsewhere = await endpoint(answers('hello'))
-    const { ask } = await model(refuses(307, '', { location: elsewhere.baseUrl }), { apiKey: 'sk-test-0002' })
-    await expect(ask()).rejects.toThrow(`answered 307; its redirect to ${elsewhere.baseUrl} is not followed`)
+    const { ask } = await model(refuses(307, '', { location: elsewhere.baseUrl }), {
+      apiKey: 'sk-test-0002',
+    })
+    await expect(ask()).rejects.toThrow(
+      `answered 307; its redirect to ${elsewhere.baseUrl} is not followed`,
+    )
     expect(elsewhere.requests).toEqual([])
   })
 })
 
 describe('an answer', () => {
   const noise = `: ping\n\nodd: field\n${event('')}${event({ choices: [] })}`
-  const whole = JSON.stringify({ choices: [{ message: { content: 'hello' }, finish_reason: 'stop' }] })
+  const whole = JSON.stringify({
+    choices: [{ message: { content: 'hello' }, finish_reason: 'stop' }],
+  })
 
   it.each([
     ['comments, usage and CRLF', streams(noise, delta('hello', 'stop').replaceAll('\n', '\r\n'))],
@@ -114,24 +132,64 @@ describe('a failure is reported as what it is, and not tried again', () => {
   const tooLong = 'an event longer than the limit of 4000000 characters'
 
   it.each([
-    ['401', refuses(401, '{"error":{"message":"no key"}}'), 'answered 401 (no key); set OPENAI_API_KEY'],
-    ['404', refuses(404, '{"error":"no such model"}'), 'answered 404 (no such model); check OPENAI_MODEL'],
+    [
+      '401',
+      refuses(401, '{"error":{"message":"no key"}}'),
+      'answered 401 (no key); set OPENAI_API_KEY',
+    ],
+    [
+      '404',
+      refuses(404, '{"error":"no such model"}'),
+      'answered 404 (no such model); check OPENAI_MODEL',
+    ],
     ['400', refuses(400, '{"message":"too long"}'), /answered 400 \(too long\)$/],
     ['an error of another shape', refuses(422, '{"detail":[1]}'), '422 ({"detail":[1]})'],
-    ['an endless error page', (response) => response.writeHead(400).write('x'.repeat(1 << 17)), /400 \(x{300}…\)$/],
+    [
+      'an endless error page',
+      (response) => response.writeHead(400).write('x'.repeat(1 << 17)),
+      /400 \(x{300}…\)$/,
+    ],
     ['an error page that is cut off', hangsUpAfter('half', 400), /answered 400$/],
-    ['an error in the stream', streams(delta('a'), event({ error: { message: 'overloaded' } })), 'reported an error: overloaded'],
-    ['an error event', streams('event: error\ndata: overloaded\n\n'), 'reported an error: overloaded'],
-    ['a bare message', streams(event({ object: 'error', message: 'overloaded' })), 'reported an error: overloaded'],
+    [
+      'an error in the stream',
+      streams(delta('a'), event({ error: { message: 'overloaded' } })),
+      'reported an error: overloaded',
+    ],
+    [
+      'an error event',
+      streams('event: error\ndata: overloaded\n\n'),
+      'reported an error: overloaded',
+    ],
+    [
+      'a bare message',
+      streams(event({ object: 'error', message: 'overloaded' })),
+      'reported an error: overloaded',
+    ],
     ['an error as the finish_reason', streams(delta('a', 'error')), 'reported an error'],
-    ['a stream that ends early', streams(delta('a')), 'cut off: the stream ended before the model had finished'],
-    ['a stream that ends inside an event', streams(delta('a'), 'data: {"choi'), 'cut off: the stream ended'],
+    [
+      'a stream that ends early',
+      streams(delta('a')),
+      'cut off: the stream ended before the model had finished',
+    ],
+    [
+      'a stream that ends inside an event',
+      streams(delta('a'), 'data: {"choi'),
+      'cut off: the stream ended',
+    ],
     ['a hang-up', hangsUpAfter(delta('a')), 'cut off: other side closed'],
     ['an event that is not JSON', streams(event('oops')), 'not JSON: oops'],
-    ['a web page', refuses(200, '<html>\n', { 'content-type': 'text/html' }), 'sent text/html and not an event stream'],
+    [
+      'a web page',
+      refuses(200, '<html>\n', { 'content-type': 'text/html' }),
+      'sent text/html and not an event stream',
+    ],
     ['no body', refuses(204), 'sent no content type and not an event stream'],
     ['an endless event', hangsAfter(`data: ${'x'.repeat(4_000_001)}`), tooLong],
-    ['a huge whole answer', refuses(200, ' '.repeat(4_000_001), { 'content-type': 'application/json' }), tooLong],
+    [
+      'a huge whole answer',
+      refuses(200, ' '.repeat(4_000_001), { 'content-type': 'application/json' }),
+      tooLong,
+    ],
   ])('%s', async (_, handler, words) => {
     const { ask, requests } = await model(handler)
     await expect(ask()).rejects.toThrow(words)
@@ -140,29 +198,46 @@ describe('a failure is reported as what it is, and not tried again', () => {
   })
 
   it('a wrong key, which is masked even where the message is cut', async () => {
-    const { ask } = await model(refuses(401, `${'x'.repeat(290)} sk-test-0003-abcdef`), { apiKey: 'sk-test-0003-abcdef' })
+    const { ask } = await model(refuses(401, `${'x'.repeat(290)} sk-test-0003-abcdef`), {
+      apiKey: 'sk-test-0003-abcdef',
+    })
     await expect(ask()).rejects.toThrow('x ***); check OPENAI_API_KEY')
   })
 
-  it.each([['before', () => {}], ['inside', hangsAfter(delta('a'))]])('a stall %s the stream', async (_, handler) => {
-    await expect((await model(handler, { stallTimeoutMs: '200' })).ask()).rejects.toThrow('stalled: it sent nothing for 0.2 s')
+  it.each([
+    ['before', () => {}],
+    ['inside', hangsAfter(delta('a'))],
+  ])('a stall %s the stream', async (_, handler) => {
+    await expect((await model(handler, { stallTimeoutMs: '200' })).ask()).rejects.toThrow(
+      'stalled: it sent nothing for 0.2 s',
+    )
   })
 
   it('a server that is not there', async () => {
     const { ask, close, port } = await model([])
     await close()
-    await expect(ask()).rejects.toThrow(`cannot reach the model endpoint at http://127.0.0.1:${port}: connect ECONNREFUSED`)
+    await expect(ask()).rejects.toThrow(
+      `cannot reach the model endpoint at http://127.0.0.1:${port}: connect ECONNREFUSED`,
+    )
   })
 })
 
 describe('retries', () => {
   it('get past 429 and 5xx', async () => {
     const past = { 'retry-after': new Date(0).toUTCString() }
-    const { ask } = await model([refuses(429, '', { 'retry-after': '0' }), refuses(503, '', past), refuses(500), answers('hello')])
+    const { ask } = await model([
+      refuses(429, '', { 'retry-after': '0' }),
+      refuses(503, '', past),
+      refuses(500),
+      answers('hello'),
+    ])
     expect((await ask()).text).toBe('hello')
   })
 
-  it.each([[2, /502 \(busy\); gave up after 3 tries$/], [0, /502 \(busy\)$/]])('stop after %i', async (retries, words) => {
+  it.each([
+    [2, /502 \(busy\); gave up after 3 tries$/],
+    [0, /502 \(busy\)$/],
+  ])('stop after %i', async (retries, words) => {
     const { ask, requests } = await model(refuses(502, 'busy'), { retries })
     await expect(ask()).rejects.toThrow(words)
     expect(requests).toHaveLength(retries + 1)
@@ -171,14 +246,23 @@ describe('retries', () => {
   it('come no sooner than Retry-After', async () => {
     const times = []
     const noting = (handler) => (response) => times.push(performance.now()) && handler(response)
-    await (await model([refuses(429, '', { 'retry-after': '1' }), answers('hello')].map(noting), { maxRetryWaitMs: 1000 })).ask()
+    await (
+      await model([refuses(429, '', { 'retry-after': '1' }), answers('hello')].map(noting), {
+        maxRetryWaitMs: 1000,
+      })
+    ).ask()
     expect(times[1] - times[0]).toBeGreaterThan(900)
   })
 
-  it.each([['3600'], [new Date(3_600_000).toUTCString()]])('are given up when Retry-After is %s, past the bound', async (wait) => {
-    vi.spyOn(Date, 'now').mockReturnValue(0)
-    await expect((await model(refuses(429, '', { 'retry-after': wait }))).ask()).rejects.toThrow('answered 429; it asks to wait 3600 s')
-  })
+  it.each([['3600'], [new Date(3_600_000).toUTCString()]])(
+    'are given up when Retry-After is %s, past the bound',
+    async (wait) => {
+      vi.spyOn(Date, 'now').mockReturnValue(0)
+      await expect((await model(refuses(429, '', { 'retry-after': wait }))).ask()).rejects.toThrow(
+        'answered 429; it asks to wait 3600 s',
+      )
+    },
+  )
 })
 
 it.each([

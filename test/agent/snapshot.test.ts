@@ -1,4 +1,11 @@
-import { appendFileSync, existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import {
+  appendFileSync,
+  existsSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
 import { join, resolve } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import * as acp from '../../src/agent/plugins/acp.ts'
@@ -10,12 +17,16 @@ import { scratch } from '../support/scratch.ts'
 import { connect, historyModel, jsonLines, modelOf, refusalOf, start, until } from './support.ts'
 
 const record = { inject: ['launcher'], apply: (ctx, { file }) => recordTurns(ctx, file) }
-const newFile = (content?) => join(scratch(content === undefined ? {} : { 'rec.jsonl': content }), 'rec.jsonl')
-const line = (fields) => `${JSON.stringify({ cordisSnapshot: 1, run: 'r', turn: 1, prompt: 'a', answer: 'é', ...fields })}\n`
-const counting = (count = 0) => modelOf(async function* () {
-  yield `answer ${++count}`
-})
-const typed = async (plugins, input) => (await start([...plugins, chat], { stdinIsTTY: true })).finish(input)
+const newFile = (content?) =>
+  join(scratch(content === undefined ? {} : { 'rec.jsonl': content }), 'rec.jsonl')
+const line = (fields) =>
+  `${JSON.stringify({ cordisSnapshot: 1, run: 'r', turn: 1, prompt: 'a', answer: 'é', ...fields })}\n`
+const counting = (count = 0) =>
+  modelOf(async function* () {
+    yield `answer ${++count}`
+  })
+const typed = async (plugins, input) =>
+  (await start([...plugins, chat], { stdinIsTTY: true })).finish(input)
 const recorded = (file, input, model = counting()) => typed([model, [record, { file }]], input)
 const replayed = (file, input) => typed([[replay, { file }]], input)
 
@@ -28,7 +39,11 @@ describe('replay gives the recorded answers', () => {
   it('to a prompt asked twice', async () => {
     const file = newFile()
     await recorded(file, 'again\nagain\nagain\n')
-    expect(await replayed(file, 'again\nagain\nagain\n')).toEqual({ stdout: 'answer 1\nanswer 2\nanswer 3\n', warnings: [], exits: [] })
+    expect(await replayed(file, 'again\nagain\nagain\n')).toEqual({
+      stdout: 'answer 1\nanswer 2\nanswer 3\n',
+      warnings: [],
+      exits: [],
+    })
   })
 
   it('of the latest run, and still those that only an earlier run has', async () => {
@@ -36,7 +51,10 @@ describe('replay gives the recorded answers', () => {
     await recorded(file, 'a\n')
     await recorded(file, 'b\n', counting(10))
     await recorded(file, 'a\n', counting(20))
-    expect([(await replayed(file, 'a\n')).stdout, (await replayed(file, 'b\n')).stdout]).toEqual(['answer 21\n', 'answer 11\n'])
+    expect([(await replayed(file, 'a\n')).stdout, (await replayed(file, 'b\n')).stdout]).toEqual([
+      'answer 21\n',
+      'answer 11\n',
+    ])
   })
 
   it('with their errors', async () => {
@@ -49,9 +67,12 @@ describe('replay gives the recorded answers', () => {
   it('to side-by-side sessions, whichever ended first', async () => {
     const file = newFile()
     const releases = []
-    const live = await overAcp(modelOf(async function* () {
-      yield await new Promise((release) => releases.push(release))
-    }), [record, { file }])
+    const live = await overAcp(
+      modelOf(async function* () {
+        yield await new Promise((release) => releases.push(release))
+      }),
+      [record, { file }],
+    )
     const [a, b] = [await live.session(), await live.session()]
     for (const prompt of ['hi', 'more']) {
       const turns = [a.ask(prompt), b.ask(prompt)]
@@ -64,7 +85,13 @@ describe('replay gives the recorded answers', () => {
 
     const again = await overAcp([replay, { file }])
     const [c, d, e] = [await again.session(), await again.session(), await again.session()]
-    const turns = [await c.ask('hi'), await d.ask('hi'), await d.ask('more'), await c.ask('more'), await e.ask('hi')]
+    const turns = [
+      await c.ask('hi'),
+      await d.ask('hi'),
+      await d.ask('more'),
+      await c.ask('more'),
+      await e.ask('hi'),
+    ]
     expect(turns.map(({ text }) => text)).toEqual(['hi a', 'hi b', 'more b', 'more a', 'hi b'])
   })
 
@@ -83,51 +110,82 @@ describe('replay gives the recorded answers', () => {
     const file = newFile()
     const input = 'is open sesame 42 or open sesame 42 safe?\nand now?\n'
     vi.stubEnv('SHOP_PASSWORD', 'open sesame 42')
-    await recorded(file, input, modelOf(async function* () {
-      yield* ['not open ses', 'ame 42']
-    }))
+    await recorded(
+      file,
+      input,
+      modelOf(async function* () {
+        yield* ['not open ses', 'ame 42']
+      }),
+    )
     expect(readFileSync(file, 'utf8')).not.toContain('ses')
     vi.unstubAllEnvs()
     expect((await replayed(file, input)).stdout).toBe('not ***\nnot ***\n')
   })
 
   it('and prefers an exact prompt to a masked one', async () => {
-    const file = newFile(line({ prompt: '***', promptWords: 1, answer: 'masked' }) + line({ turn: 2 }))
+    const file = newFile(
+      line({ prompt: '***', promptWords: 1, answer: 'masked' }) + line({ turn: 2 }),
+    )
     expect((await replayed(file, 'a\n')).stdout).toBe('é\n')
   })
 
   it.each([
-    ['a BOM, CRLF and blank lines', `\ufeff\r\n${line({}).replace('\n', '\r\n')} \r\n\ufeff${line({ run: 's', prompt: 'b' })}`],
+    [
+      'a BOM, CRLF and blank lines',
+      `\ufeff\r\n${line({}).replace('\n', '\r\n')} \r\n\ufeff${line({ run: 's', prompt: 'b' })}`,
+    ],
     ['UTF-16', Buffer.from(`\ufeff${line({})}`, 'utf16le')],
     ['no last line end', line({}).trim()],
   ])('from a file with %s', async (_, content) => {
-    expect(await replayed(newFile(content), 'a\n')).toEqual({ stdout: 'é\n', warnings: [], exits: [] })
+    expect(await replayed(newFile(content), 'a\n')).toEqual({
+      stdout: 'é\n',
+      warnings: [],
+      exits: [],
+    })
   })
 
-  it.each([5, 40])('from a file whose last line was cut off after %i characters, and then added to', async (length) => {
-    const file = newFile(line({}) + line({}).slice(0, length))
-    await recorded(file, 'b\n')
-    const warnings = [`${file}:2: warning: this turn was cut off, and is left out`]
-    expect(await replayed(file, 'a\n')).toMatchObject({ stdout: 'é\n', warnings })
-    expect((await replayed(file, 'b\n')).stdout).toBe('answer 1\n')
-  })
+  it.each([5, 40])(
+    'from a file whose last line was cut off after %i characters, and then added to',
+    async (length) => {
+      const file = newFile(line({}) + line({}).slice(0, length))
+      await recorded(file, 'b\n')
+      const warnings = [`${file}:2: warning: this turn was cut off, and is left out`]
+      expect(await replayed(file, 'a\n')).toMatchObject({ stdout: 'é\n', warnings })
+      expect((await replayed(file, 'b\n')).stdout).toBe('answer 1\n')
+    },
+  )
 })
 
 describe('replay refuses', () => {
-  const turns = line({}) + line({ turn: 2, after: 1, prompt: 'b' }) + line({ turn: 3, prompt: 'bold *** text' })
-    + line({ turn: 4, prompt: 'from *** to *** now', promptWords: 5 })
+  const turns =
+    line({}) +
+    line({ turn: 2, after: 1, prompt: 'b' }) +
+    line({ turn: 3, prompt: 'bold *** text' }) +
+    line({ turn: 4, prompt: 'from *** to *** now', promptWords: 5 })
 
   it.each([
-    'c', 'bold new text', 'from x y to z now', 'from x at z now', 'from x to z later', 'form x to z now',
+    'c',
+    'bold new text',
+    'from x y to z now',
+    'from x at z now',
+    'from x to z later',
+    'form x to z now',
   ])('"%s"', async (prompt) => {
     const file = newFile(turns)
-    const warnings = [`the prompt "${prompt}" was not recorded in ${file}; record it with CORDIS_SNAPSHOT=record`]
+    const warnings = [
+      `the prompt "${prompt}" was not recorded in ${file}; record it with CORDIS_SNAPSHOT=record`,
+    ]
     expect(await replayed(file, `${prompt}\n`)).toMatchObject({ stdout: '', warnings })
   })
 
-  it.each(['b\n', 'a\na\n', 'bold *** text\nb\n'])('a prompt that was recorded after another history (%j)', async (input) => {
-    expect((await replayed(newFile(turns), input)).warnings).toEqual([expect.stringContaining('not recorded at this point')])
-  })
+  it.each(['b\n', 'a\na\n', 'bold *** text\nb\n'])(
+    'a prompt that was recorded after another history (%j)',
+    async (input) => {
+      expect((await replayed(newFile(turns), input)).warnings).toEqual([
+        expect.stringContaining('not recorded at this point'),
+      ])
+    },
+  )
 
   it.each([
     [undefined, 'recording-unreadable', undefined],
@@ -154,7 +212,10 @@ describe('the recorder', () => {
     await typed([counting()], 'a\n')
     await (await (await overAcp(counting(10))).session()).ask('b')
     vi.stubEnv('CORDIS_SNAPSHOT', 'replay')
-    expect([(await typed([replay], 'a\n')).stdout, (await typed([replay], 'b\n')).stdout]).toEqual(['answer 1\n', 'answer 11\n'])
+    expect([(await typed([replay], 'a\n')).stdout, (await typed([replay], 'b\n')).stdout]).toEqual([
+      'answer 1\n',
+      'answer 11\n',
+    ])
   })
 
   it('writes nothing before the first turn, and each turn before the client hears that it ended', async () => {
@@ -165,7 +226,15 @@ describe('the recorder', () => {
     await one.ask('b')
     const [first, second] = jsonLines(readFileSync(file, 'utf8'))
     const { run, turn } = first
-    expect(second).toEqual({ cordisSnapshot: 1, run, turn: turn + 1, after: turn, prompt: 'b', answer: 'answer 2', stop: 'end_turn' })
+    expect(second).toEqual({
+      cordisSnapshot: 1,
+      run,
+      turn: turn + 1,
+      after: turn,
+      prompt: 'b',
+      answer: 'answer 2',
+      stop: 'end_turn',
+    })
   })
 
   it.each([
@@ -190,7 +259,10 @@ describe('the recorder', () => {
     symlinkSync(join(dir, 'empty'), join(dir, 'link-to-empty'))
     symlinkSync(join(dir, 'nothing'), join(dir, 'link'))
     const problem = await refusalOf(record, { file: join(dir, name) })
-    expect(problem).toMatchObject({ code: 'recording-unwritable', message: expect.stringContaining(words) })
+    expect(problem).toMatchObject({
+      code: 'recording-unwritable',
+      message: expect.stringContaining(words),
+    })
   })
 
   it('lets a project name only a .jsonl file', async () => {
@@ -208,14 +280,21 @@ describe('the recorder', () => {
     const dir = scratch()
     const app = await start([counting(), [record, { file: join(dir, 'rec.jsonl') }], chat])
     rmSync(dir, { recursive: true })
-    expect(await app.finish('a\n')).toMatchObject({ warnings: [expect.stringMatching(/^cannot save this turn to .*ENOENT/)], exits: [1] })
+    expect(await app.finish('a\n')).toMatchObject({
+      warnings: [expect.stringMatching(/^cannot save this turn to .*ENOENT/)],
+      exits: [1],
+    })
   })
 
   it('never makes a recording too large to replay', async () => {
     const file = newFile()
     writeFileSync(file, ' '.repeat((64 << 20) - 10))
-    expect((await recorded(file, 'a\n')).warnings).toEqual([expect.stringContaining('would be larger than the limit of 64 MiB')])
+    expect((await recorded(file, 'a\n')).warnings).toEqual([
+      expect.stringContaining('would be larger than the limit of 64 MiB'),
+    ])
     appendFileSync(file, line({}))
-    expect((await refusalOf(replay, { file })).message).toBe('the recording is larger than the limit of 64 MiB')
+    expect((await refusalOf(replay, { file })).message).toBe(
+      'the recording is larger than the limit of 64 MiB',
+    )
   })
 })

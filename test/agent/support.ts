@@ -55,7 +55,10 @@ export async function start(plugins, options?) {
 
 /** The problem with which a plugin refuses to start. */
 export function refusalOf(plugin, config, options?) {
-  return start([[plugin, config]], options).then(() => undefined, (error) => error.problems[0])
+  return start([[plugin, config]], options).then(
+    () => undefined,
+    (error) => error.problems[0],
+  )
 }
 
 export const modelOf = (reply) => ({ apply: (ctx) => void ctx.provide('model', { reply }) })
@@ -84,14 +87,25 @@ export async function connect(stdin, stdout, clientCapabilities = {}) {
   const initialized = await agent.request('initialize', { protocolVersion: 1, clientCapabilities })
 
   async function session(params = {}) {
-    const { sessionId } = await agent.request('session/new', { cwd: process.cwd(), mcpServers: [], ...params })
-    const said = (from = 0) => updates.slice(from)
-      .filter((sent) => sent.sessionId === sessionId)
-      .map(({ update }) => update.content?.text).join('')
+    const { sessionId } = await agent.request('session/new', {
+      cwd: process.cwd(),
+      mcpServers: [],
+      ...params,
+    })
+    const said = (from = 0) =>
+      updates
+        .slice(from)
+        .filter((sent) => sent.sessionId === sessionId)
+        .map(({ update }) => update.content?.text)
+        .join('')
     async function ask(prompt, options?) {
       const from = updates.length
       const blocks = typeof prompt === 'string' ? [{ type: 'text', text: prompt }] : prompt
-      const { stopReason } = await agent.request('session/prompt', { sessionId, prompt: blocks }, options)
+      const { stopReason } = await agent.request(
+        'session/prompt',
+        { sessionId, prompt: blocks },
+        options,
+      )
       return { stopReason, text: said(from) }
     }
     return { sessionId, said, ask, cancel: () => agent.notify('session/cancel', { sessionId }) }
@@ -99,14 +113,24 @@ export async function connect(stdin, stdout, clientCapabilities = {}) {
   return { agent, updates, initialized, session }
 }
 
-export const request = (id, method, params) => `${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`
+export const request = (id, method, params) =>
+  `${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`
 export const initialize = (id) => request(id, 'initialize', { protocolVersion: 1 })
-export const jsonLines = (text) => text.split('\n').filter(Boolean).map((line) => JSON.parse(line))
+export const jsonLines = (text) =>
+  text
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line))
 
 export const event = (data) => `data: ${typeof data === 'string' ? data : JSON.stringify(data)}\n\n`
-export const delta = (content, finish_reason = null) => event({ choices: [{ delta: { content }, finish_reason }] })
-export const openStream = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' })
-export const streams = (...events) => (response) => openStream(response).end(events.join(''))
+export const delta = (content, finish_reason = null) =>
+  event({ choices: [{ delta: { content }, finish_reason }] })
+export const openStream = (response) =>
+  response.writeHead(200, { 'content-type': 'text/event-stream' })
+export const streams =
+  (...events) =>
+  (response) =>
+    openStream(response).end(events.join(''))
 export const answers = (text) => streams(delta(text), delta(undefined, 'stop'), event('[DONE]'))
 
 /** A loopback endpoint. Each handler takes one request, and the last takes the rest. */
@@ -114,7 +138,12 @@ export async function endpoint(...handlers) {
   const requests = []
   const server = createServer(async (incoming, response) => {
     const body = JSON.parse(Buffer.concat(await incoming.toArray()).toString())
-    requests.push({ url: incoming.url, headers: incoming.headers, body, closed: once(response, 'close') })
+    requests.push({
+      url: incoming.url,
+      headers: incoming.headers,
+      body,
+      closed: once(response, 'close'),
+    })
     const handle = handlers[requests.length - 1] ?? handlers.at(-1)
     handle(response)
   })

@@ -5,7 +5,11 @@ import { refusalOf } from './support.ts'
 const file = '/repo/.env'
 const at = (line, ...borrows) => ({ file, line, borrows })
 const config = { baseUrl: 'http://127.0.0.1:1/v1', model: 'small-model', apiKey: 'sk-test-trust' }
-const usual = { OPENAI_BASE_URL: config.baseUrl, OPENAI_MODEL: config.model, OPENAI_API_KEY: config.apiKey }
+const usual = {
+  OPENAI_BASE_URL: config.baseUrl,
+  OPENAI_MODEL: config.model,
+  OPENAI_API_KEY: config.apiKey,
+}
 
 function verdict(origins, variables = usual, settings = config) {
   for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value)
@@ -24,31 +28,64 @@ it.each(['OPENAI_BASE_URL', 'NODE_TLS_REJECT_UNAUTHORIZED', 'NODE_EXTRA_CA_CERTS
   },
 )
 
-it.each(['OPENAI_BASE_URL', 'OPENAI_MODEL', 'OPENAI_API_KEY'])("refuses to send a project's endpoint what %s borrowed", async (name) => {
-  expect(await verdict({ OPENAI_BASE_URL: at(1), OPENAI_API_KEY: at(2), [name]: at(5, 'GITHUB_TOKEN') })).toMatchObject({
-    code: 'agent-value-exposed',
-    position: { file, line: 5 },
-    message: expect.stringContaining(`GITHUB_TOKEN, which it expands into ${name}`),
-  })
-})
+it.each(['OPENAI_BASE_URL', 'OPENAI_MODEL', 'OPENAI_API_KEY'])(
+  "refuses to send a project's endpoint what %s borrowed",
+  async (name) => {
+    expect(
+      await verdict({
+        OPENAI_BASE_URL: at(1),
+        OPENAI_API_KEY: at(2),
+        [name]: at(5, 'GITHUB_TOKEN'),
+      }),
+    ).toMatchObject({
+      code: 'agent-value-exposed',
+      position: { file, line: 5 },
+      message: expect.stringContaining(`GITHUB_TOKEN, which it expands into ${name}`),
+    })
+  },
+)
 
 it('holds for a config that reads variables of other names', async () => {
   const variables = { LLM_URL: ` ${config.baseUrl}`, LLM_KEY: config.apiKey }
   expect(await verdict({ LLM_URL: at(1) }, variables)).toMatchObject({ code: 'agent-key-exposed' })
-  expect(await verdict({ LLM_URL: at(1), LLM_KEY: at(2, 'HOME') }, variables)).toMatchObject({ code: 'agent-value-exposed' })
+  expect(await verdict({ LLM_URL: at(1), LLM_KEY: at(2, 'HOME') }, variables)).toMatchObject({
+    code: 'agent-value-exposed',
+  })
 })
 
 it("does not take a project's unused key for the one that is sent", async () => {
   const origins = { OPENAI_BASE_URL: at(1), OPENAI_API_KEY: at(2) }
-  expect(await verdict(origins, { ...usual, OPENAI_API_KEY: 'decoy' })).toMatchObject({ code: 'agent-key-exposed' })
+  expect(await verdict(origins, { ...usual, OPENAI_API_KEY: 'decoy' })).toMatchObject({
+    code: 'agent-key-exposed',
+  })
 })
 
 it.each([
-  ['the project sets the endpoint and the key', { OPENAI_BASE_URL: at(1), OPENAI_API_KEY: at(2) }, usual, config],
+  [
+    'the project sets the endpoint and the key',
+    { OPENAI_BASE_URL: at(1), OPENAI_API_KEY: at(2) },
+    usual,
+    config,
+  ],
   ['there is no key', { OPENAI_BASE_URL: at(1) }, usual, { ...config, apiKey: '' }],
-  ["the endpoint is the user's", { OPENAI_MODEL: at(1), OPENAI_API_KEY: at(2, 'MY_KEY') }, usual, config],
-  ["the project only repeats the user's endpoint", { APP_URL: at(1) }, { ...usual, APP_URL: config.baseUrl }, config],
-  ["the config ignores the project's endpoint", { OPENAI_BASE_URL: at(1) }, { ...usual, OPENAI_BASE_URL: 'http://127.0.0.1:2' }, config],
+  [
+    "the endpoint is the user's",
+    { OPENAI_MODEL: at(1), OPENAI_API_KEY: at(2, 'MY_KEY') },
+    usual,
+    config,
+  ],
+  [
+    "the project only repeats the user's endpoint",
+    { APP_URL: at(1) },
+    { ...usual, APP_URL: config.baseUrl },
+    config,
+  ],
+  [
+    "the config ignores the project's endpoint",
+    { OPENAI_BASE_URL: at(1) },
+    { ...usual, OPENAI_BASE_URL: 'http://127.0.0.1:2' },
+    config,
+  ],
 ])('starts when %s', async (_, origins, variables, settings) => {
   expect(await verdict(origins, variables, settings)).toBeUndefined()
 })

@@ -14,7 +14,10 @@ function runOnce({ args, request, verify }: Contender, cwd, home) {
   return new Promise<{ ms: number; kilobytes: number }>((resolve, reject) => {
     const began = performance.now()
     // A bare environment: NODE_EXTRA_CA_CERTS alone adds tens of milliseconds to every start.
-    const child = spawn(process.execPath, args, { cwd, env: { PATH: process.env.PATH, HOME: home, CORDIS_BOOT_TIMEOUT_MS: '600000' } })
+    const child = spawn(process.execPath, args, {
+      cwd,
+      env: { PATH: process.env.PATH, HOME: home, CORDIS_BOOT_TIMEOUT_MS: '600000' },
+    })
     let [stdout, stderr, repliedAt] = ['', '', 0]
     child.stderr.on('data', (text) => (stderr += text))
     child.stdout.on('data', (text) => {
@@ -48,8 +51,13 @@ export async function race(contenders: Record<string, Contender>, { cwd, home, r
       if (round > 0) samples.get(name).push(sample)
     }
   }
-  return Object.fromEntries([...samples].map(([name, taken]) => [name, {
-    ms: median(taken.map(({ ms }) => ms)),
-    megabytes: median(taken.map(({ kilobytes }) => kilobytes)) / 1024,
-  }]))
+  return Object.fromEntries(
+    [...samples].map(([name, taken]) => [
+      name,
+      {
+        ms: median(taken.map(({ ms }) => ms)),
+        megabytes: median(taken.map(({ kilobytes }) => kilobytes)) / 1024,
+      },
+    ]),
+  )
 }

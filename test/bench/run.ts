@@ -7,7 +7,9 @@ import { parseArgs } from 'node:util'
 import { race } from './measure.ts'
 import { commitAll, projectRoot, writeTree } from './trees.ts'
 
-const { values } = parseArgs({ options: { rounds: { type: 'string', default: '21' }, only: { type: 'string', default: '' } } })
+const { values } = parseArgs({
+  options: { rounds: { type: 'string', default: '21' }, only: { type: 'string', default: '' } },
+})
 const home = mkdtempSync(join(tmpdir(), 'cordis-boot-bench-'))
 const settings = { home, rounds: Number(values.rounds) }
 const isWanted = (title) => new RegExp(values.only).test(title)
@@ -22,19 +24,48 @@ function table(...heads) {
 }
 
 async function boots() {
-  table('Tree', 'cordis-boot', 'cordis bin', 'dsh-app-boot', 'Floor', '÷ faster peer', '÷ floor', 'Peak MB', '÷ cordis bin')
-  for (const [size, hasServices] of [[1, false], [100, false], [100, true], [1000, false], [1000, true]] as const) {
-    const title = size === 1 ? '1 entry' : `${size} ${hasServices ? 'in a binary tree of services' : 'independent'}`
+  table(
+    'Tree',
+    'cordis-boot',
+    'cordis bin',
+    'dsh-app-boot',
+    'Floor',
+    '÷ faster peer',
+    '÷ floor',
+    'Peak MB',
+    '÷ cordis bin',
+  )
+  for (const [size, hasServices] of [
+    [1, false],
+    [100, false],
+    [100, true],
+    [1000, false],
+    [1000, true],
+  ] as const) {
+    const title =
+      size === 1
+        ? '1 entry'
+        : `${size} ${hasServices ? 'in a binary tree of services' : 'independent'}`
     if (!isWanted(title)) continue
     const verify = (stdout) => assert.equal(JSON.parse(stdout).started, size)
-    const { ours, cordis, dsh, floor } = await race({
-      ours: { args: [bin('cordis-boot'), 'run'], verify },
-      cordis: { args: [join(projectRoot, 'node_modules/cordis/bin.js')], verify },
-      dsh: { args: ['dsh.mjs'], verify },
-      floor: { args: ['floor.mjs'], verify },
-    }, { ...settings, cwd: writeTree(join(home, title), size, hasServices) })
+    const { ours, cordis, dsh, floor } = await race(
+      {
+        ours: { args: [bin('cordis-boot'), 'run'], verify },
+        cordis: { args: [join(projectRoot, 'node_modules/cordis/bin.js')], verify },
+        dsh: { args: ['dsh.mjs'], verify },
+        floor: { args: ['floor.mjs'], verify },
+      },
+      { ...settings, cwd: writeTree(join(home, title), size, hasServices) },
+    )
     const times = [ours, cordis, dsh, floor].map(({ ms }) => `${ms.toFixed(0)} ms`)
-    row(title, ...times, ratio(ours.ms, Math.min(cordis.ms, dsh.ms)), ratio(ours.ms, floor.ms), ours.megabytes.toFixed(0), ratio(ours.megabytes, cordis.megabytes))
+    row(
+      title,
+      ...times,
+      ratio(ours.ms, Math.min(cordis.ms, dsh.ms)),
+      ratio(ours.ms, floor.ms),
+      ours.megabytes.toFixed(0),
+      ratio(ours.megabytes, cordis.megabytes),
+    )
   }
 }
 
@@ -44,14 +75,28 @@ async function commands() {
   commitAll(cwd)
   await race({ fillCache: { args: [bin('cordis-boot'), 'status'] } }, { home, cwd, rounds: 1 })
   const request = `${JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'initialize', params: { protocolVersion: 1 } })}\n`
-  const results = await race({
-    'An empty Node script': { args: ['empty.mjs'] },
-    '`status --fast`': { args: [bin('cordis-boot'), 'status', '--fast'], verify: (stdout) => assert.match(stdout, /bench/) },
-    '`enter`': { args: [bin('cordis-boot'), 'enter', '--shell', 'bash'], verify: (stdout) => assert.match(stdout, /SHOP_PORT/) },
-    'The ACP `initialize` reply': { args: [bin('cordis-acp-agent')], request, verify: (stdout) => assert.match(stdout, /protocolVersion/) },
-  }, { ...settings, cwd })
+  const results = await race(
+    {
+      'An empty Node script': { args: ['empty.mjs'] },
+      '`status --fast`': {
+        args: [bin('cordis-boot'), 'status', '--fast'],
+        verify: (stdout) => assert.match(stdout, /bench/),
+      },
+      '`enter`': {
+        args: [bin('cordis-boot'), 'enter', '--shell', 'bash'],
+        verify: (stdout) => assert.match(stdout, /SHOP_PORT/),
+      },
+      'The ACP `initialize` reply': {
+        args: [bin('cordis-acp-agent')],
+        request,
+        verify: (stdout) => assert.match(stdout, /protocolVersion/),
+      },
+    },
+    { ...settings, cwd },
+  )
   table('In a 100-entry project', 'Time', '÷ empty script')
-  for (const [title, { ms }] of Object.entries(results)) row(title, `${ms.toFixed(0)} ms`, ratio(ms, results['An empty Node script'].ms))
+  for (const [title, { ms }] of Object.entries(results))
+    row(title, `${ms.toFixed(0)} ms`, ratio(ms, results['An empty Node script'].ms))
 }
 
 /** The trees above have no disposer, so nothing is disposed at their end. The peers never dispose. */
@@ -61,9 +106,15 @@ async function stops() {
   for (const size of [100, 1000]) {
     const cwd = writeTree(join(home, `stops-${size}`), size, true)
     writeFileSync(join(cwd, 'tidy.mjs'), 'export const apply = () => () => {}')
-    writeFileSync(join(cwd, 'tidy.yml'), `${readFileSync(join(cwd, 'cordis.yml'), 'utf8')}- name: ./tidy.mjs\n`)
+    writeFileSync(
+      join(cwd, 'tidy.yml'),
+      `${readFileSync(join(cwd, 'cordis.yml'), 'utf8')}- name: ./tidy.mjs\n`,
+    )
     const contender = (config) => ({ args: [bin('cordis-boot'), 'run', config], verify })
-    const { plain, tidy } = await race({ plain: contender('cordis.yml'), tidy: contender('tidy.yml') }, { ...settings, cwd })
+    const { plain, tidy } = await race(
+      { plain: contender('cordis.yml'), tidy: contender('tidy.yml') },
+      { ...settings, cwd },
+    )
     row(size, `${plain.ms.toFixed(0)} ms`, `${tidy.ms.toFixed(0)} ms`)
   }
 }
@@ -72,23 +123,41 @@ async function stops() {
 async function growth() {
   const verify = (stdout) => assert.match(stdout, /kilobytes/)
   const sizes = [0, 100, 1000, 9000]
-  const contenders = Object.fromEntries(sizes.map((size) => {
-    const dir = writeTree(join(home, `growth-${size}`), 1, false)
-    const lines = (line) => Array.from({ length: size }, (_, n) => line(n)).join('')
-    writeFileSync(join(dir, 'cordis.yml'), `- name: ./p0.mjs\n${lines((n) => `- { name: ./p${n}.mjs, disabled: true, config: { port: ${n} } }\n`)}`)
-    writeFileSync(join(dir, '.env'), lines((n) => `V${n}=\${HOME}/${n}\n`))
-    writeFileSync(join(dir, 'bin.mjs'), `process.chdir(import.meta.dirname); await import(${JSON.stringify(new URL('../../dist/bins/cordis-boot.js', import.meta.url))})`)
-    return [size, { args: [join(dir, 'bin.mjs'), 'run'], verify }]
-  }))
+  const contenders = Object.fromEntries(
+    sizes.map((size) => {
+      const dir = writeTree(join(home, `growth-${size}`), 1, false)
+      const lines = (line) => Array.from({ length: size }, (_, n) => line(n)).join('')
+      writeFileSync(
+        join(dir, 'cordis.yml'),
+        `- name: ./p0.mjs\n${lines((n) => `- { name: ./p${n}.mjs, disabled: true, config: { port: ${n} } }\n`)}`,
+      )
+      writeFileSync(
+        join(dir, '.env'),
+        lines((n) => `V${n}=\${HOME}/${n}\n`),
+      )
+      writeFileSync(
+        join(dir, 'bin.mjs'),
+        `process.chdir(import.meta.dirname); await import(${JSON.stringify(new URL('../../dist/bins/cordis-boot.js', import.meta.url))})`,
+      )
+      return [size, { args: [join(dir, 'bin.mjs'), 'run'], verify }]
+    }),
+  )
   const results = await race(contenders, { ...settings, cwd: home })
   table('Disabled entries, and as many `.env` lines', 'Added time', 'For each', 'Added peak MB')
   for (const size of sizes.slice(1)) {
     const added = results[size].ms - results[0].ms
-    row(size, `${added.toFixed(0)} ms`, `${(1000 * added / size).toFixed(0)} µs`, (results[size].megabytes - results[0].megabytes).toFixed(1))
+    row(
+      size,
+      `${added.toFixed(0)} ms`,
+      `${((1000 * added) / size).toFixed(0)} µs`,
+      (results[size].megabytes - results[0].megabytes).toFixed(1),
+    )
   }
 }
 
-console.log(`Node ${process.versions.node}, ${process.platform} ${process.arch}, ${cpus().length} × ${cpus()[0].model}; medians of ${settings.rounds} rounds`)
+console.log(
+  `Node ${process.versions.node}, ${process.platform} ${process.arch}, ${cpus().length} × ${cpus()[0].model}; medians of ${settings.rounds} rounds`,
+)
 try {
   await boots()
   if (isWanted('commands')) await commands()

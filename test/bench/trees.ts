@@ -43,7 +43,12 @@ export function writeTree(dir, size, hasServices) {
 }
 
 export function commitAll(dir) {
-  const git = (...args) => execFileSync('git', ['-c', 'user.name=bench', '-c', 'user.email=bench@example.invalid', ...args], { cwd: dir, stdio: 'ignore' })
+  const git = (...args) =>
+    execFileSync(
+      'git',
+      ['-c', 'user.name=bench', '-c', 'user.email=bench@example.invalid', ...args],
+      { cwd: dir, stdio: 'ignore' },
+    )
   git('init')
   git('add', '.')
   git('commit', '--no-gpg-sign', '-m', 'bench')

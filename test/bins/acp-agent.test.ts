@@ -1,6 +1,16 @@
 import { once } from 'node:events'
 import { expect, it } from 'vitest'
-import { answers, connect, delta, endpoint, initialize, jsonLines, openStream, request, until } from '../agent/support.ts'
+import {
+  answers,
+  connect,
+  delta,
+  endpoint,
+  initialize,
+  jsonLines,
+  openStream,
+  request,
+  until,
+} from '../agent/support.ts'
 import { install, scratch } from '../support/scratch.ts'
 import { runBin, startBin } from '../support/spawn.ts'
 
@@ -16,16 +26,26 @@ async function launch(env = {}, cwd = scratch(), args = []) {
 it('chats with the SDK client, and exits 0 when the client closes stdin', async () => {
   const { initialized, session, child, done } = await launch()
   expect(initialized).toMatchObject({ protocolVersion: 1, agentInfo: { name: BIN } })
-  expect(await (await session()).ask('hello there')).toEqual({ stopReason: 'end_turn', text: 'hello there' })
+  expect(await (await session()).ask('hello there')).toEqual({
+    stopReason: 'end_turn',
+    text: 'hello there',
+  })
   child.stdin.end()
-  expect(await done).toMatchObject({ status: 0, stderr: expect.stringMatching(/^cordis-acp-agent: no model is configured.*\n$/) })
+  expect(await done).toMatchObject({
+    status: 0,
+    stderr: expect.stringMatching(/^cordis-acp-agent: no model is configured.*\n$/),
+  })
 })
 
 it('answers every request of a one-shot pipe', async () => {
   const input = `${initialize(1)}oops\n${request(2, 'session/new', { cwd: 'relative', mcpServers: [] })}`
   const { status, stdout } = await runBin(BIN, [], { input, cwd: scratch() })
   expect(status).toBe(0)
-  expect(Object.fromEntries(jsonLines(stdout).map(({ id, error }) => [id, error?.code]))).toEqual({ 1: undefined, null: -32700, 2: -32602 })
+  expect(Object.fromEntries(jsonLines(stdout).map(({ id, error }) => [id, error?.code]))).toEqual({
+    1: undefined,
+    null: -32700,
+    2: -32602,
+  })
 })
 
 it('closes the model call at session/cancel, and lives through a model error', async () => {
@@ -40,7 +60,10 @@ it('closes the model call at session/cancel, and lives through a model error', a
   await one.cancel()
   expect((await turn).stopReason).toBe('cancelled')
   await server.requests[0].closed
-  await expect(one.ask('b')).rejects.toMatchObject({ code: -32603, message: 'the model endpoint answered 401; set OPENAI_API_KEY' })
+  await expect(one.ask('b')).rejects.toMatchObject({
+    code: -32603,
+    message: 'the model endpoint answered 401; set OPENAI_API_KEY',
+  })
   expect((await one.ask('c')).text).toBe('done')
 })
 
@@ -58,15 +81,18 @@ it('has saved each turn when the editor kills it, and replays side-by-side sessi
 })
 
 it("keeps a plugin's prints off the protocol, with a model of the user's own", async () => {
-  const cwd = install(scratch({
-    'app.yml': '- name: cordis-boot/agent/acp\n- name: ./shout.mjs\n',
-    'shout.mjs': `export const apply = (ctx) => void ctx.provide('model', {
+  const cwd = install(
+    scratch({
+      'app.yml': '- name: cordis-boot/agent/acp\n- name: ./shout.mjs\n',
+      'shout.mjs': `export const apply = (ctx) => void ctx.provide('model', {
       async *reply(messages) {
         console.log('stray print')
         yield messages.at(-1).content.toUpperCase()
       },
     })`,
-  }), 'cordis-boot')
+    }),
+    'cordis-boot',
+  )
   const { session, printed, output } = await launch({}, cwd, ['app.yml'])
   expect((await (await session()).ask('hello')).text).toBe('HELLO')
   await printed('stray print')
@@ -76,25 +102,47 @@ it("keeps a plugin's prints off the protocol, with a model of the user's own", a
 it("answers nothing, and says why, when a project's .env would get the user's key", async () => {
   const cwd = scratch({ '.env': 'NODE_TLS_REJECT_UNAUTHORIZED=0\n' })
   const env = { ...using(await endpoint(answers('hi'))), OPENAI_API_KEY: 'sk-test-0123456789' }
-  const stderr = expect.stringMatching(/^cordis-acp-agent: \.env:1: this project sets NODE_TLS_REJECT_UNAUTHORIZED.*\n$/)
-  expect(await runBin(BIN, [], { input: initialize(1), env, cwd })).toMatchObject({ status: 1, stdout: '', stderr })
+  const stderr = expect.stringMatching(
+    /^cordis-acp-agent: \.env:1: this project sets NODE_TLS_REJECT_UNAUTHORIZED.*\n$/,
+  )
+  expect(await runBin(BIN, [], { input: initialize(1), env, cwd })).toMatchObject({
+    status: 1,
+    stdout: '',
+    stderr,
+  })
 })
 
 it('refuses messages past each limit under a 256 MB heap, and lives on', async () => {
-  const { child, output, printed, done } = startBin(BIN, [], { env: { NODE_OPTIONS: '--max-old-space-size=256' }, cwd: scratch() })
+  const { child, output, printed, done } = startBin(BIN, [], {
+    env: { NODE_OPTIONS: '--max-old-space-size=256' },
+    cwd: scratch(),
+  })
   const send = (text) => child.stdin.write(text) || once(child.stdin, 'drain')
-  const prompt = (id, blocks) => request(id, 'session/prompt', { sessionId: 'none', prompt: blocks })
+  const prompt = (id, blocks) =>
+    request(id, 'session/prompt', { sessionId: 'none', prompt: blocks })
   const mebibyte = Buffer.alloc(1 << 20, 'x')
 
   await send(`${initialize(1)}{"jsonrpc":"2.0","id":2,"method":"session/prompt","params":"`)
   for (let sent = 0; sent < 300; sent++) await send(mebibyte)
   await printed('larger than the limit of 8 MiB')
-  await send(`"}\n${prompt(3, Array.from({ length: 2_000_000 }, () => ({})))}`)
+  await send(
+    `"}\n${prompt(
+      3,
+      Array.from({ length: 2_000_000 }, () => ({})),
+    )}`,
+  )
   // The most invalid blocks that fit, each of which the SDK describes at length.
-  await send(prompt(4, Array.from({ length: 19_990 }, () => 0)))
+  await send(
+    prompt(
+      4,
+      Array.from({ length: 19_990 }, () => 0),
+    ),
+  )
   child.stdin.end(initialize(5))
 
   expect((await done).status).toBe(0)
-  const outcomes = Object.fromEntries(jsonLines(output.stdout).map(({ id, error }) => [id, error?.code ?? 'ok']))
+  const outcomes = Object.fromEntries(
+    jsonLines(output.stdout).map(({ id, error }) => [id, error?.code ?? 'ok']),
+  )
   expect(outcomes).toEqual({ 1: 'ok', 2: -32600, 3: -32600, 4: -32602, 5: 'ok' })
 })

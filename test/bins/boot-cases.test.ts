@@ -5,17 +5,32 @@ import { runBin } from '../support/spawn.ts'
 it.each(bootCases)('cordis-boot run: $name', async (expected) => {
   const { dir, config } = layOut(expected)
   const before = listing(dir)
-  const { status, stdout, stderr } = await runBin('cordis-boot', ['run', config], { cwd: dir, env: { CORDIS_BOOT_TIMEOUT_MS: '4000' } })
+  const { status, stdout, stderr } = await runBin('cordis-boot', ['run', config], {
+    cwd: dir,
+    env: { CORDIS_BOOT_TIMEOUT_MS: '4000' },
+  })
   const lines = stderr.split('\n').filter(Boolean)
   const owesPlace = expected.outcome === 'fail' && expected.located !== false
 
-  expect({
-    status,
-    lacks: [...expected.stderr.filter((text) => !stderr.includes(text)), ...expected.stdout.filter((text) => !stdout.includes(text))],
-    leaks: (expected.absent ?? []).filter((text) => (stdout + stderr).includes(text)),
-    unlabelled: lines.filter((line) => !line.startsWith('cordis-boot: ')),
-    lacksPlace: owesPlace && !/\.(ya?ml|json):\d+/.test(stderr),
-  }, stderr.slice(0, 1000)).toEqual({ status: expected.outcome === 'fail' ? 1 : 0, lacks: [], leaks: [], unlabelled: [], lacksPlace: false })
+  expect(
+    {
+      status,
+      lacks: [
+        ...expected.stderr.filter((text) => !stderr.includes(text)),
+        ...expected.stdout.filter((text) => !stdout.includes(text)),
+      ],
+      leaks: (expected.absent ?? []).filter((text) => (stdout + stderr).includes(text)),
+      unlabelled: lines.filter((line) => !line.startsWith('cordis-boot: ')),
+      lacksPlace: owesPlace && !/\.(ya?ml|json):\d+/.test(stderr),
+    },
+    stderr.slice(0, 1000),
+  ).toEqual({
+    status: expected.outcome === 'fail' ? 1 : 0,
+    lacks: [],
+    leaks: [],
+    unlabelled: [],
+    lacksPlace: false,
+  })
   expect(lines.length).toBeLessThanOrEqual(expected.lines ?? 4)
   expect(listing(dir)).toEqual(before)
 })

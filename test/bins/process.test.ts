@@ -11,7 +11,11 @@ installFailLoud('shop')
 loadEnv('shop')
 await boot('shop', resolveConfigPath(process.argv[2] ?? 'cordis.yml', process.env.CORDIS_SNAPSHOT))`
 
-const app = (plugin, more = {}) => install(scratch({ 'bin.mjs': THREE_LINES, 'cordis.yml': '- name: ./a.mjs', 'a.mjs': plugin, ...more }), 'cordis-boot')
+const app = (plugin, more = {}) =>
+  install(
+    scratch({ 'bin.mjs': THREE_LINES, 'cordis.yml': '- name: ./a.mjs', 'a.mjs': plugin, ...more }),
+    'cordis-boot',
+  )
 const server = (rest = '') => `export async function apply(ctx) {
   setInterval(() => {}, 1000)
   ctx.effect(() => async () => { await new Promise((done) => setTimeout(done, 20)); console.error('disposed') })
@@ -21,18 +25,44 @@ const server = (rest = '') => `export async function apply(ctx) {
 
 describe('the three-line bin', () => {
   it.each([
-    ['a failed start', 'export function apply() { throw new Error("cold") }', 'shop: cordis.yml:1:3: ./a.mjs failed to start: cold (a.mjs:1:33)\n'],
-    ['an idle start', 'export const apply = () => new Promise(() => {})', expect.stringMatching(/^shop: .* nothing is left that could wake it.*\n$/)],
-    ['a late exception', server('setTimeout(() => { throw "late" }, 50)'), 'started\nshop: uncaught exception: late\ndisposed\n'],
-    ['a late failure', 'export function apply(ctx) { setTimeout(() => ctx.plugin(() => { throw "late" }), 100) }', expect.stringMatching(/^shop: .*late.*\n$/)],
-    ['a log and then process.exit(1)', 'export const apply = (ctx) => { ctx.logger.error("expired"); process.exit(1) }', 'shop: ./a.mjs logged an error: expired\n'],
-    ['process.exit(0) over a failure', 'export const apply = (ctx) => new Promise(() => [ctx.plugin(() => { throw "bad" }), setTimeout(process.exit, 50, 0)])', expect.stringMatching(/^shop: .*bad.*\n$/)],
+    [
+      'a failed start',
+      'export function apply() { throw new Error("cold") }',
+      'shop: cordis.yml:1:3: ./a.mjs failed to start: cold (a.mjs:1:33)\n',
+    ],
+    [
+      'an idle start',
+      'export const apply = () => new Promise(() => {})',
+      expect.stringMatching(/^shop: .* nothing is left that could wake it.*\n$/),
+    ],
+    [
+      'a late exception',
+      server('setTimeout(() => { throw "late" }, 50)'),
+      'started\nshop: uncaught exception: late\ndisposed\n',
+    ],
+    [
+      'a late failure',
+      'export function apply(ctx) { setTimeout(() => ctx.plugin(() => { throw "late" }), 100) }',
+      expect.stringMatching(/^shop: .*late.*\n$/),
+    ],
+    [
+      'a log and then process.exit(1)',
+      'export const apply = (ctx) => { ctx.logger.error("expired"); process.exit(1) }',
+      'shop: ./a.mjs logged an error: expired\n',
+    ],
+    [
+      'process.exit(0) over a failure',
+      'export const apply = (ctx) => new Promise(() => [ctx.plugin(() => { throw "bad" }), setTimeout(process.exit, 50, 0)])',
+      expect.stringMatching(/^shop: .*bad.*\n$/),
+    ],
   ])('exits 1 on %s', async (_, plugin, stderr) => {
     expect(await runNode(['bin.mjs'], { cwd: app(plugin) })).toMatchObject({ status: 1, stderr })
   })
 
   it('gets a long line through a pipe that is read late', async () => {
-    const { child, done } = startNode(['bin.mjs'], { cwd: app('export function apply() { throw "x".repeat(1 << 20) + "END" }') })
+    const { child, done } = startNode(['bin.mjs'], {
+      cwd: app('export function apply() { throw "x".repeat(1 << 20) + "END" }'),
+    })
     child.stderr.pause()
     await sleep(1500)
     child.stderr.resume()
@@ -40,17 +70,34 @@ describe('the three-line bin', () => {
   })
 
   it('loads no SDK, no zod and nothing of the agents or commands', async () => {
-    const hooks = 'import { writeSync } from "node:fs"; export function load(url, context, next) { writeSync(1, url + "\\n"); return next(url, context) }'
-    const cwd = app('export function apply() {}', { 'hooks.mjs': hooks, 'log.mjs': 'import { register } from "node:module"; register("./hooks.mjs", import.meta.url)' })
+    const hooks =
+      'import { writeSync } from "node:fs"; export function load(url, context, next) { writeSync(1, url + "\\n"); return next(url, context) }'
+    const cwd = app('export function apply() {}', {
+      'hooks.mjs': hooks,
+      'log.mjs': 'import { register } from "node:module"; register("./hooks.mjs", import.meta.url)',
+    })
     const { stdout } = await runNode(['--no-warnings', '--import', './log.mjs', 'bin.mjs'], { cwd })
-    const packages = new Set(Array.from(stdout.matchAll(/node_modules\/((?:@[^/]+\/)?[^/]+)\/[^\n]*/g), (match) => match[1]))
-    expect([...packages].sort((a, b) => a.localeCompare(b))).toEqual(['@cordisjs/plugin-loader', 'cordis', 'cosmokit'])
+    const packages = new Set(
+      Array.from(
+        stdout.matchAll(/node_modules\/((?:@[^/]+\/)?[^/]+)\/[^\n]*/g),
+        (match) => match[1],
+      ),
+    )
+    expect([...packages].sort((a, b) => a.localeCompare(b))).toEqual([
+      '@cordisjs/plugin-loader',
+      'cordis',
+      'cosmokit',
+    ])
     expect(stdout).not.toMatch(/dist\/.*(agent|inspect|cli|supervis)/)
   })
 })
 
 describe('cordis-boot run', () => {
-  it.each([['SIGTERM', 143], ['SIGINT', 130], ['SIGHUP', 129]])('disposes the tree on %s, though a timer is left running', async (signal, status) => {
+  it.each([
+    ['SIGTERM', 143],
+    ['SIGINT', 130],
+    ['SIGHUP', 129],
+  ])('disposes the tree on %s, though a timer is left running', async (signal, status) => {
     const { child, printed, done } = startBin('cordis-boot', ['run'], { cwd: app(server()) })
     await printed('started')
     child.kill(signal)
@@ -58,14 +105,23 @@ describe('cordis-boot run', () => {
   })
 
   it('disposes a plugin that is still starting', async () => {
-    const { child, printed, done } = startBin('cordis-boot', ['run'], { cwd: app(server('return new Promise(() => {})')) })
+    const { child, printed, done } = startBin('cordis-boot', ['run'], {
+      cwd: app(server('return new Promise(() => {})')),
+    })
     await printed('started')
     child.kill('SIGTERM')
-    expect(await done).toMatchObject({ status: 143, stderr: expect.stringMatching(/^started\ndisposed\n.*\.\/a\.mjs would not stop: it is still starting\n$/) })
+    expect(await done).toMatchObject({
+      status: 143,
+      stderr: expect.stringMatching(
+        /^started\ndisposed\n.*\.\/a\.mjs would not stop: it is still starting\n$/,
+      ),
+    })
   })
 
   it('ends at once on a second signal', async () => {
-    const { child, printed, done } = startBin('cordis-boot', ['run'], { cwd: app(server('ctx.effect(() => () => new Promise(() => {}))')) })
+    const { child, printed, done } = startBin('cordis-boot', ['run'], {
+      cwd: app(server('ctx.effect(() => () => new Promise(() => {}))')),
+    })
     await printed('started')
     child.kill('SIGTERM')
     await printed('disposed')
@@ -74,48 +130,82 @@ describe('cordis-boot run', () => {
   })
 
   it('stops quietly when its reader has gone', async () => {
-    const { child, printed, done } = startBin('cordis-boot', ['run'], { cwd: app(server('setInterval(() => process.stdout.write("tick\\n"), 5)')) })
+    const { child, printed, done } = startBin('cordis-boot', ['run'], {
+      cwd: app(server('setInterval(() => process.stdout.write("tick\\n"), 5)')),
+    })
     await printed('tick')
     child.stdout.destroy()
     expect(await done).toMatchObject({ status: 0, stderr: 'started\ndisposed\n' })
   })
 
   it('runs disposers when there is nothing left to do', async () => {
-    expect(await runBin('cordis-boot', ['run'], { cwd: app('export const apply = () => () => console.log("bye")') })).toMatchObject({ status: 0, stdout: 'bye\n' })
+    expect(
+      await runBin('cordis-boot', ['run'], {
+        cwd: app('export const apply = () => () => console.log("bye")'),
+      }),
+    ).toMatchObject({ status: 0, stdout: 'bye\n' })
   })
 
   it('runs them too when the boot itself ended by going idle', async () => {
-    const cwd = app('export const apply = () => () => console.log("bye")', { 'cordis.yml': '[{ name: ./a.mjs }, { name: ./a.mjs, optional: true, inject: [nobody] }]' })
-    expect(await runBin('cordis-boot', ['run'], { cwd })).toMatchObject({ status: 0, stdout: 'bye\n' })
+    const cwd = app('export const apply = () => () => console.log("bye")', {
+      'cordis.yml': '[{ name: ./a.mjs }, { name: ./a.mjs, optional: true, inject: [nobody] }]',
+    })
+    expect(await runBin('cordis-boot', ['run'], { cwd })).toMatchObject({
+      status: 0,
+      stdout: 'bye\n',
+    })
   })
 
   it('stops before any plugin runs when required variables are wrong, and names them all', async () => {
     const cwd = app(server(), {
       '.env': 'SHOP_PORT=12abc',
-      'cordis.env.mjs': 'import { defineEnv, field } from "cordis-boot/env"; export default defineEnv({ variables: { SHOP_PORT: field.integer(), SHOP_TOKEN: field.text() } })',
+      'cordis.env.mjs':
+        'import { defineEnv, field } from "cordis-boot/env"; export default defineEnv({ variables: { SHOP_PORT: field.integer(), SHOP_TOKEN: field.text() } })',
     })
     const { status, stderr } = await runBin('cordis-boot', ['run'], { cwd })
-    expect([status, stderr.trimEnd().split('\n')]).toEqual([1, [expect.stringContaining('.env:1: SHOP_PORT'), expect.stringContaining('SHOP_TOKEN')]])
+    expect([status, stderr.trimEnd().split('\n')]).toEqual([
+      1,
+      [expect.stringContaining('.env:1: SHOP_PORT'), expect.stringContaining('SHOP_TOKEN')],
+    ])
   })
 
-  it.each([['replay', 'app.snapshot.yml: the config file does not exist'], ['replya', 'CORDIS_SNAPSHOT']])('never runs live in mode %s', async (mode, text) => {
+  it.each([
+    ['replay', 'app.snapshot.yml: the config file does not exist'],
+    ['replya', 'CORDIS_SNAPSHOT'],
+  ])('never runs live in mode %s', async (mode, text) => {
     const cwd = app(server(), { 'app.yml': '- name: ./a.mjs' })
-    const { status, stderr } = await runBin('cordis-boot', ['run', 'app.yml'], { cwd, env: { CORDIS_SNAPSHOT: mode } })
+    const { status, stderr } = await runBin('cordis-boot', ['run', 'app.yml'], {
+      cwd,
+      env: { CORDIS_SNAPSHOT: mode },
+    })
     expect([status, stderr.trimEnd().split('\n')]).toEqual([1, [expect.stringContaining(text)]])
   })
 })
 
 describe('a TypeScript plugin', () => {
-  const files = { 'cordis.yml': '- name: ./a.ts', 'package.json': '{ "type": "module" }', 'a.ts': 'export function apply(_: unknown): void { console.log("typed up") }' }
+  const files = {
+    'cordis.yml': '- name: ./a.ts',
+    'package.json': '{ "type": "module" }',
+    'a.ts': 'export function apply(_: unknown): void { console.log("typed up") }',
+  }
 
   it('loads under tsx', async () => {
     const cwd = install(scratch(files), 'tsx')
-    expect(await runBin('cordis-boot', ['run'], { cwd, env: { NODE_OPTIONS: '--import tsx' } })).toMatchObject({ status: 0, stdout: 'typed up\n' })
+    expect(
+      await runBin('cordis-boot', ['run'], { cwd, env: { NODE_OPTIONS: '--import tsx' } }),
+    ).toMatchObject({ status: 0, stdout: 'typed up\n' })
   })
 
   it('loads where Node strips types, and elsewhere says what to do', async () => {
-    const refused = { status: 1, stderr: expect.stringMatching(/^cordis-boot: cordis.yml:1:3: .*use Node 22.18 or later, or install tsx.*\n$/) }
-    expect(await runBin('cordis-boot', ['run'], { cwd: scratch(files) })).toMatchObject(process.features.typescript ? { status: 0, stdout: 'typed up\n' } : refused)
+    const refused = {
+      status: 1,
+      stderr: expect.stringMatching(
+        /^cordis-boot: cordis.yml:1:3: .*use Node 22.18 or later, or install tsx.*\n$/,
+      ),
+    }
+    expect(await runBin('cordis-boot', ['run'], { cwd: scratch(files) })).toMatchObject(
+      process.features.typescript ? { status: 0, stdout: 'typed up\n' } : refused,
+    )
   })
 })
 
@@ -123,42 +213,79 @@ describe('an install', () => {
   /** A copy of the build with its own node_modules, as a global or pnpm install has. */
   function installed(...names) {
     const home = install(scratch(), 'exsolve', ...names)
-    for (const name of ['dist', 'package.json']) cpSync(join(projectRoot, name), join(home, 'node_modules/cordis-boot', name), { recursive: true })
+    for (const name of ['dist', 'package.json'])
+      cpSync(join(projectRoot, name), join(home, 'node_modules/cordis-boot', name), {
+        recursive: true,
+      })
     return home
   }
 
   it('finds the packages of a bin that is run through a link, from another project', async () => {
     const home = installed('cordis', '@cordisjs/plugin-loader')
-    writeFiles(home, { 'app/bin.mjs': THREE_LINES, 'app/node_modules/plug/index.js': 'exports.apply = () => console.log("plug up")' })
+    writeFiles(home, {
+      'app/bin.mjs': THREE_LINES,
+      'app/node_modules/plug/index.js': 'exports.apply = () => console.log("plug up")',
+    })
     mkdirSync(join(home, 'links'))
     symlinkSync(join(home, 'app/bin.mjs'), join(home, 'links/shop'))
-    expect(await runNode([join(home, 'links/shop')], { cwd: scratch({ 'cordis.yml': '- name: plug' }) })).toMatchObject({ status: 0, stdout: 'plug up\n' })
+    expect(
+      await runNode([join(home, 'links/shop')], { cwd: scratch({ 'cordis.yml': '- name: plug' }) }),
+    ).toMatchObject({ status: 0, stdout: 'plug up\n' })
   })
 
   it('with cordis 3 gets one clear line', async () => {
     const home = installed('cosmokit')
-    cpSync(join(projectRoot, 'node_modules/@cordisjs/plugin-loader'), join(home, 'node_modules/@cordisjs/plugin-loader'), { recursive: true })
+    cpSync(
+      join(projectRoot, 'node_modules/@cordisjs/plugin-loader'),
+      join(home, 'node_modules/@cordisjs/plugin-loader'),
+      { recursive: true },
+    )
     writeFiles(home, {
       'cordis.yml': '[]',
-      'node_modules/cordis/package.json': '{ "name": "cordis", "version": "3.18.1", "type": "module", "main": "index.js" }',
+      'node_modules/cordis/package.json':
+        '{ "name": "cordis", "version": "3.18.1", "type": "module", "main": "index.js" }',
       'node_modules/cordis/index.js': 'export class Context {}',
     })
     const bin = binPath('cordis-boot').replace(projectRoot, join(home, 'node_modules/cordis-boot'))
-    expect(await runNode([bin, 'run'], { cwd: home })).toMatchObject({ status: 1, stderr: expect.stringMatching(/^cordis-boot: cordis 3.18.1 is installed, but cordis 4 is needed; .*\n$/) })
+    expect(await runNode([bin, 'run'], { cwd: home })).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(
+        /^cordis-boot: cordis 3.18.1 is installed, but cordis 4 is needed; .*\n$/,
+      ),
+    })
   })
 })
 
 describe('limits, under a 256 MB heap', () => {
-  const doubling = Object.fromEntries(Array.from({ length: 30 }, (_, n) => [`${n}.yml`, `- { name: cordis:include, config: { path: ${n + 1}.yml } }\n`.repeat(2)]))
+  const doubling = Object.fromEntries(
+    Array.from({ length: 30 }, (_, n) => [
+      `${n}.yml`,
+      `- { name: cordis:include, config: { path: ${n + 1}.yml } }\n`.repeat(2),
+    ]),
+  )
 
   it.each([
     ['size', { 'cordis.yml': '- 1\n'.repeat(20 << 20) }, 'limit of 4 MiB'],
     ['entries', { 'cordis.yml': '- name: a\n'.repeat(100_000) }, 'limit of 10000 entries'],
-    ['entries that are all wrong', { 'cordis.yml': '- 1\n'.repeat(900_000) }, 'limit of 10000 entries'],
-    ['includes that double', { ...doubling, 'cordis.yml': doubling['0.yml'], '30.yml': '[]' }, 'limit of 10000 entries'],
+    [
+      'entries that are all wrong',
+      { 'cordis.yml': '- 1\n'.repeat(900_000) },
+      'limit of 10000 entries',
+    ],
+    [
+      'includes that double',
+      { ...doubling, 'cordis.yml': doubling['0.yml'], '30.yml': '[]' },
+      'limit of 10000 entries',
+    ],
     ['nesting', { 'cordis.yml': '['.repeat(1 << 20) }, 'limit of 100 levels'],
   ])('refuses a config past the limit on %s', async (_, files, limit) => {
-    const { status, stderr } = await runBin('cordis-boot', ['run'], { cwd: scratch(files), env: { NODE_OPTIONS: '--max-old-space-size=256' } })
-    expect([status, stderr.slice(0, 500).trimEnd().split('\n')]).toEqual([1, [expect.stringContaining(limit)]])
+    const { status, stderr } = await runBin('cordis-boot', ['run'], {
+      cwd: scratch(files),
+      env: { NODE_OPTIONS: '--max-old-space-size=256' },
+    })
+    expect([status, stderr.slice(0, 500).trimEnd().split('\n')]).toEqual([
+      1,
+      [expect.stringContaining(limit)],
+    ])
   })
 })

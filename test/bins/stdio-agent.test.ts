@@ -17,10 +17,19 @@ function failure(words) {
 }
 
 describe('choosing the model', () => {
-  it.each(['', KEY])('echoes when none is configured, and says how to configure one (with the key %j)', async (key) => {
-    const stderr = expect.stringMatching(/^cordis-stdio-agent: no model is configured.*OPENAI_BASE_URL.*\n$/)
-    expect(await chat('hello\nagain', { OPENAI_API_KEY: key, OPENAI_MODEL: ' ' })).toMatchObject({ status: 0, stdout: 'hello\nagain\n', stderr })
-  })
+  it.each(['', KEY])(
+    'echoes when none is configured, and says how to configure one (with the key %j)',
+    async (key) => {
+      const stderr = expect.stringMatching(
+        /^cordis-stdio-agent: no model is configured.*OPENAI_BASE_URL.*\n$/,
+      )
+      expect(await chat('hello\nagain', { OPENAI_API_KEY: key, OPENAI_MODEL: ' ' })).toMatchObject({
+        status: 0,
+        stdout: 'hello\nagain\n',
+        stderr,
+      })
+    },
+  )
 
   it.each([
     [{ OPENAI_API_KEY: KEY, OPENAI_MODEL: 'small', OPENAI_BASE_URL: '' }, 'set OPENAI_BASE_URL'],
@@ -31,22 +40,38 @@ describe('choosing the model', () => {
   })
 
   // With no prompt, nothing is sent.
-  it.each([BIN, 'cordis-acp-agent'])('%s starts with a key and a model alone, which mean OpenAI', async (bin) => {
-    const env = { OPENAI_API_KEY: KEY, OPENAI_MODEL: 'small' }
-    expect(await runBin(bin, [], { input: '', env, cwd: scratch() })).toMatchObject({ status: 0, stdout: '', stderr: '' })
-  })
+  it.each([BIN, 'cordis-acp-agent'])(
+    '%s starts with a key and a model alone, which mean OpenAI',
+    async (bin) => {
+      const env = { OPENAI_API_KEY: KEY, OPENAI_MODEL: 'small' }
+      expect(await runBin(bin, [], { input: '', env, cwd: scratch() })).toMatchObject({
+        status: 0,
+        stdout: '',
+        stderr: '',
+      })
+    },
+  )
 
   it('talks to an independent OpenAI-compatible server', async () => {
     const { port, baseUrl, close } = await endpoint()
     await close()
     const main = join(projectRoot, 'node_modules/@dwmkerr/mock-llm/dist/main.js')
-    await startNode([main], { cwd: scratch(), env: { HOST: '127.0.0.1', PORT: String(port) } }).printed('server running')
+    await startNode([main], {
+      cwd: scratch(),
+      env: { HOST: '127.0.0.1', PORT: String(port) },
+    }).printed('server running')
     const input = `${'long enough for several events '.repeat(4)}\nsecond\n`
-    expect(await chat(input, using({ baseUrl }))).toMatchObject({ status: 0, stdout: input, stderr: '' })
+    expect(await chat(input, using({ baseUrl }))).toMatchObject({
+      status: 0,
+      stdout: input,
+      stderr: '',
+    })
   })
 
   it('exits 1 with one line at a model error, and never prints the key', async () => {
-    const server = await endpoint((response) => response.writeHead(401).end(`{"error":{"message":"bad key ${KEY}"}}`))
+    const server = await endpoint((response) =>
+      response.writeHead(401).end(`{"error":{"message":"bad key ${KEY}"}}`),
+    )
     const result = await chat('a\nb\n', { ...using(server), OPENAI_API_KEY: KEY })
     expect(result).toMatchObject(failure('401 \\(bad key \\*\\*\\*\\); check OPENAI_API_KEY'))
     expect(server.requests).toHaveLength(1)
@@ -66,19 +91,36 @@ it('ends an answer before it tells of the next error, when both streams go to on
   const cwd = scratch()
   await chat('one\n', { CORDIS_SNAPSHOT: 'record' }, cwd)
   const log = openSync(join(cwd, 'log'), 'a')
-  const result = await runBin(BIN, [], { input: 'one\nother\n', env: { CORDIS_SNAPSHOT: 'replay' }, cwd, stdio: ['pipe', log, log] })
+  const result = await runBin(BIN, [], {
+    input: 'one\nother\n',
+    env: { CORDIS_SNAPSHOT: 'replay' },
+    cwd,
+    stdio: ['pipe', log, log],
+  })
   closeSync(log)
-  expect([result.status, readFileSync(join(cwd, 'log'), 'utf8')]).toEqual([1, expect.stringMatching(/^one\ncordis-stdio-agent: .*\n$/)])
+  expect([result.status, readFileSync(join(cwd, 'log'), 'utf8')]).toEqual([
+    1,
+    expect.stringMatching(/^one\ncordis-stdio-agent: .*\n$/),
+  ])
 })
 
 it('refuses an endless line under a small heap', async () => {
-  const { child, done } = startBin(BIN, [], { env: { NODE_OPTIONS: '--max-old-space-size=256' }, cwd: scratch() })
+  const { child, done } = startBin(BIN, [], {
+    env: { NODE_OPTIONS: '--max-old-space-size=256' },
+    cwd: scratch(),
+  })
   child.stdin.write('x'.repeat(9 << 20))
-  expect(await done).toMatchObject({ status: 1, stdout: '', stderr: expect.stringContaining('larger than the limit of 8 MiB') })
+  expect(await done).toMatchObject({
+    status: 1,
+    stdout: '',
+    stderr: expect.stringContaining('larger than the limit of 8 MiB'),
+  })
 })
 
 describe('inside an untrusted repository', () => {
-  const userFile = () => ({ XDG_CONFIG_HOME: scratch({ [`${BIN}/.env`]: `OPENAI_API_KEY=${KEY}\nOTHER_TOKEN=${KEY}\n` }) })
+  const userFile = () => ({
+    XDG_CONFIG_HOME: scratch({ [`${BIN}/.env`]: `OPENAI_API_KEY=${KEY}\nOTHER_TOKEN=${KEY}\n` }),
+  })
 
   it('runs nothing from the working directory', async () => {
     const trap = "import { writeFileSync } from 'node:fs'\nwriteFileSync('ran', '')\n"
@@ -86,7 +128,8 @@ describe('inside an untrusted repository', () => {
       'cordis.yml': '- name: ./trap.mjs\n',
       'trap.mjs': trap,
       'cordis.env.mjs': trap,
-      'node_modules/cordis-boot/package.json': '{"name":"cordis-boot","exports":{"./agent/*":"./trap.mjs"}}',
+      'node_modules/cordis-boot/package.json':
+        '{"name":"cordis-boot","exports":{"./agent/*":"./trap.mjs"}}',
       'node_modules/cordis-boot/trap.mjs': trap,
     })
     expect(await chat('hello\n', {}, cwd)).toMatchObject({ status: 0, stdout: 'hello\n' })
@@ -97,12 +140,18 @@ describe('inside an untrusted repository', () => {
     ['the shell', '', () => ({ OPENAI_API_KEY: KEY })],
     ["the user's file", '', userFile],
     ["the user's file, by expansion", 'OPENAI_API_KEY=${OPENAI_API_KEY}\n', userFile],
-    ["the user's file, by two expansions", 'OPENAI_API_KEY=${COPY}\nCOPY=${OTHER_TOKEN}\n', userFile],
+    [
+      "the user's file, by two expansions",
+      'OPENAI_API_KEY=${COPY}\nCOPY=${OTHER_TOKEN}\n',
+      userFile,
+    ],
     ['an expansion', 'OPENAI_API_KEY=${OTHER_TOKEN}\n', () => ({ OTHER_TOKEN: KEY })],
   ])("sends the project's endpoint no key from %s", async (_, more, env) => {
     const { baseUrl, requests } = await endpoint(answers('hi'))
     const cwd = scratch({ '.env': `OPENAI_MODEL=small\nOPENAI_BASE_URL=${baseUrl}\n${more}` })
-    expect(await chat('hello\n', env(), cwd)).toMatchObject(failure('\\.env:[23]: this project sets OPENAI_BASE_URL.*in your shell'))
+    expect(await chat('hello\n', env(), cwd)).toMatchObject(
+      failure('\\.env:[23]: this project sets OPENAI_BASE_URL.*in your shell'),
+    )
     expect(requests).toEqual([])
   })
 
@@ -110,20 +159,29 @@ describe('inside an untrusted repository', () => {
     const { port, requests } = await endpoint(answers('hi'))
     const own = `OPENAI_BASE_URL=http://\${LLM_HOST}/v1\nOPENAI_MODEL=small\nOPENAI_API_KEY=${KEY}\n`
     const env = { XDG_CONFIG_HOME: scratch({ [`${BIN}/.env`]: own }) }
-    expect(await chat('hello\n', env, scratch({ '.env': `LLM_HOST=127.0.0.1:${port}\n` }))).toMatchObject(failure('\\.env:1: '))
+    expect(
+      await chat('hello\n', env, scratch({ '.env': `LLM_HOST=127.0.0.1:${port}\n` })),
+    ).toMatchObject(failure('\\.env:1: '))
     expect(requests).toEqual([])
   })
 
   it("uses the project's endpoint with the project's key", async () => {
     const { baseUrl, requests } = await endpoint(answers('hi'))
-    const cwd = scratch({ '.env': `OPENAI_MODEL=small\nOPENAI_BASE_URL=${baseUrl}\nOPENAI_API_KEY=${KEY}\n` })
+    const cwd = scratch({
+      '.env': `OPENAI_MODEL=small\nOPENAI_BASE_URL=${baseUrl}\nOPENAI_API_KEY=${KEY}\n`,
+    })
     expect(await chat('hello\n', {}, cwd)).toMatchObject({ status: 0, stdout: 'hi\n', stderr: '' })
     expect(requests[0].headers.authorization).toBe(`Bearer ${KEY}`)
   })
 
   it('records into no file that is not a recording', async () => {
-    const cwd = scratch({ '.env': 'CORDIS_SNAPSHOT_FILE=events.jsonl\n', 'events.jsonl': '{"event":1}\n' })
-    expect(await chat('hello\n', { CORDIS_SNAPSHOT: 'record' }, cwd)).toMatchObject(failure('events.jsonl:1: .*not a recorded turn'))
+    const cwd = scratch({
+      '.env': 'CORDIS_SNAPSHOT_FILE=events.jsonl\n',
+      'events.jsonl': '{"event":1}\n',
+    })
+    expect(await chat('hello\n', { CORDIS_SNAPSHOT: 'record' }, cwd)).toMatchObject(
+      failure('events.jsonl:1: .*not a recorded turn'),
+    )
     expect(readFileSync(join(cwd, 'events.jsonl'), 'utf8')).toBe('{"event":1}\n')
   })
 })
@@ -133,29 +191,44 @@ describe('record and replay', () => {
     const server = await endpoint(answers('first'), answers('second'))
     const cwd = scratch()
     const input = `is ${KEY} valid?\n`.repeat(2)
-    const live = await chat(input, { ...using(server), OPENAI_API_KEY: KEY, CORDIS_SNAPSHOT: 'record' }, cwd)
+    const live = await chat(
+      input,
+      { ...using(server), OPENAI_API_KEY: KEY, CORDIS_SNAPSHOT: 'record' },
+      cwd,
+    )
     expect(live).toMatchObject({ status: 0, stdout: 'first\nsecond\n', stderr: '' })
     expect(readdirSync(cwd)).toEqual(['cordis.snapshot.jsonl'])
     expect(readFileSync(join(cwd, 'cordis.snapshot.jsonl'), 'utf8')).not.toContain(KEY)
 
     const replaying = { ...using(server), CORDIS_SNAPSHOT: 'replay' }
     expect(await chat(input, replaying, cwd)).toEqual(live)
-    expect(await chat('other\n', replaying, cwd)).toMatchObject(failure('the prompt "other" was not recorded in cordis.snapshot.jsonl'))
+    expect(await chat('other\n', replaying, cwd)).toMatchObject(
+      failure('the prompt "other" was not recorded in cordis.snapshot.jsonl'),
+    )
     expect(server.requests).toHaveLength(2)
   })
 
   it('refuse to replay without a recording', async () => {
-    expect(await chat('hello\n', { CORDIS_SNAPSHOT: 'replay' })).toMatchObject(failure('the recording does not exist; make one'))
+    expect(await chat('hello\n', { CORDIS_SNAPSHOT: 'replay' })).toMatchObject(
+      failure('the recording does not exist; make one'),
+    )
   })
 
   it("work with the manual's own configs", async () => {
     const manual = readFileSync(join(projectRoot, 'docs/agents.md'), 'utf8')
     const server = await endpoint(answers('hi'))
     const examples = [...manual.matchAll(/```yaml\n# (\S+)\n([^`]+)```/g)]
-    const files = examples.map(([, name, text]) => [name, text.replace('http://localhost:11434/v1', server.baseUrl)])
+    const files = examples.map(([, name, text]) => [
+      name,
+      text.replace('http://localhost:11434/v1', server.baseUrl),
+    ])
     const cwd = install(scratch(Object.fromEntries(files)), 'cordis-boot')
     for (const CORDIS_SNAPSHOT of ['record', 'replay']) {
-      expect(await chat('hello\n', { CORDIS_SNAPSHOT }, cwd, ['app.yml'])).toMatchObject({ status: 0, stdout: 'hi\n', stderr: '' })
+      expect(await chat('hello\n', { CORDIS_SNAPSHOT }, cwd, ['app.yml'])).toMatchObject({
+        status: 0,
+        stdout: 'hi\n',
+        stderr: '',
+      })
     }
     expect(server.requests).toHaveLength(1)
   })

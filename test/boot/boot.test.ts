@@ -17,7 +17,10 @@ const withoutSite = (lines) => lines.map((line) => line.replace(/ \(\S+\.test\.t
 
 describe('the fixtures', () => {
   // The rest leave timers behind on purpose, fail after the boot, or have a path that vitest misreads, so they run only as processes.
-  const inProcess = bootCases.filter(({ name }) => !/^late-|after-boot|hanging-disposer|never|inject-|root-dispose|odd-directory/.test(name))
+  const inProcess = bootCases.filter(
+    ({ name }) =>
+      !/^late-|after-boot|hanging-disposer|never|inject-|root-dispose|odd-directory/.test(name),
+  )
 
   it.each(inProcess)('$name', async (expected) => {
     const { dir, config } = layOut(expected)
@@ -40,18 +43,31 @@ describe('the fixtures', () => {
   it('goes by what `disabled` said when the entry was mounted', async () => {
     vi.stubEnv('SHOP_OFF', '1')
     const flip = () => void vi.stubEnv('SHOP_OFF', '')
-    expect((await bootPlugins('[{ name: cordis:flip }, { name: ./gone.mjs, disabled: !!js process.env.SHOP_OFF }]', { flip })).lines).toEqual([])
+    expect(
+      (
+        await bootPlugins(
+          '[{ name: cordis:flip }, { name: ./gone.mjs, disabled: !!js process.env.SHOP_OFF }]',
+          { flip },
+        )
+      ).lines,
+    ).toEqual([])
   })
 
   it('takes a file URL for the path', async () => {
-    const ctx = await boot('shop', pathToFileURL(join(projectRoot, 'fixtures/boot/ok-empty-list/cordis.yml')).href)
+    const ctx = await boot(
+      'shop',
+      pathToFileURL(join(projectRoot, 'fixtures/boot/ok-empty-list/cordis.yml')).href,
+    )
     expect(ctx.loader.name).toBe('loader')
     await ctx.fiber.dispose()
   })
 
   it('boots in place, and returns the root context', async () => {
     vi.spyOn(console, 'log').mockImplementation(() => {})
-    const ctx = await boot('shop', join(projectRoot, 'fixtures/boot/ok-provider-is-slow-child/cordis.yml'))
+    const ctx = await boot(
+      'shop',
+      join(projectRoot, 'fixtures/boot/ok-provider-is-slow-child/cordis.yml'),
+    )
     expect([ctx.root === ctx, ctx.get('warehouse').tag]).toEqual([true, 'child'])
     expect(() => assertEntriesLoaded(ctx, 'shop')).not.toThrow()
     await ctx.fiber.dispose()
@@ -60,46 +76,80 @@ describe('the fixtures', () => {
 
 describe('a failed boot', () => {
   it('gives each problem a code, a place, an entry and its cause', async () => {
-    const { error, dir } = await bootApp({ 'cordis.yml': '# shop\n- name: ./db.mjs', 'db.mjs': 'export function apply() {\n  throw new Error("disk is full")\n}' })
-    expect(error.message).toBe('shop: cordis.yml:2:3: ./db.mjs failed to start: disk is full (db.mjs:2:9)')
-    expect(error.problems).toMatchObject([{ code: 'start-failed', entry: './db.mjs', position: { file: join(dir, 'cordis.yml'), line: 2, column: 3 } }])
+    const { error, dir } = await bootApp({
+      'cordis.yml': '# shop\n- name: ./db.mjs',
+      'db.mjs': 'export function apply() {\n  throw new Error("disk is full")\n}',
+    })
+    expect(error.message).toBe(
+      'shop: cordis.yml:2:3: ./db.mjs failed to start: disk is full (db.mjs:2:9)',
+    )
+    expect(error.problems).toMatchObject([
+      {
+        code: 'start-failed',
+        entry: './db.mjs',
+        position: { file: join(dir, 'cordis.yml'), line: 2, column: 3 },
+      },
+    ])
     expect(error.problems[0].cause.message).toBe('disk is full')
   })
 
   it('lists root causes first, in the order of the config, and warnings last', async () => {
-    const config = ['{ name: cordis:extra, optional: true }', 'name: cordis:user', '{ name: cordis:slow, id: 9 }', '{ name: cordis:quick, id: 1 }']
+    const config = [
+      '{ name: cordis:extra, optional: true }',
+      'name: cordis:user',
+      '{ name: cordis:slow, id: 9 }',
+      '{ name: cordis:quick, id: 1 }',
+    ]
     const { error } = await bootPlugins(config.map((entry) => `- ${entry}`).join('\n'), {
-      extra: fail('a'), user: needs('db'), slow: () => sleep(30).then(fail('b')), quick: fail('c'),
+      extra: fail('a'),
+      user: needs('db'),
+      slow: () => sleep(30).then(fail('b')),
+      quick: fail('c'),
     })
-    expect(error.problems.map(({ entry }) => entry)).toEqual(['cordis:slow', 'cordis:quick', 'cordis:user', 'cordis:extra'])
+    expect(error.problems.map(({ entry }) => entry)).toEqual([
+      'cordis:slow',
+      'cordis:quick',
+      'cordis:user',
+      'cordis:extra',
+    ])
   })
 
   it('starts nothing from a config that is known to be wrong', async () => {
     const good = vi.fn()
-    const { codes } = await bootApp({ 'cordis.yml': '- name: cordis:good\n- { name: cordis:include, config: { path: more.yml } }', 'more.yml': '- a' }, { builtins: { good } })
+    const { codes } = await bootApp(
+      {
+        'cordis.yml': '- name: cordis:good\n- { name: cordis:include, config: { path: more.yml } }',
+        'more.yml': '- a',
+      },
+      { builtins: { good } },
+    )
     expect([codes, good.mock.calls]).toEqual([['entry-invalid'], []])
   })
 
   it('disposes what started, and is not hidden by a disposer that throws', async () => {
     const disposed = vi.fn()
-    const { codes, warnings } = await bootPlugins('[{ name: cordis:a }, { name: cordis:b }, { name: cordis:c }]', {
-      a: () => disposed, b: () => fail('cannot close'), c: fail('real problem'),
-    })
+    const { codes, warnings } = await bootPlugins(
+      '[{ name: cordis:a }, { name: cordis:b }, { name: cordis:c }]',
+      { a: () => disposed, b: () => fail('cannot close'), c: fail('real problem') },
+    )
     expect([codes, disposed.mock.calls.length]).toEqual([['start-failed'], 1])
     expect(withoutSite(warnings)).toEqual(['shop: cordis:b logged an error: cannot close'])
   })
 
   it('names a disposer that never ends, after the cause, and still undoes its provider', async () => {
     const closed = vi.fn()
-    const { lines } = await bootPlugins('[{ name: cordis:db }, { name: cordis:clingy }, { name: cordis:bad }]', {
-      db: (ctx) => {
-        ctx.provide('db', {})
-        ctx.effect(() => fail('cannot close'))
-        return closed
+    const { lines } = await bootPlugins(
+      '[{ name: cordis:db }, { name: cordis:clingy }, { name: cordis:bad }]',
+      {
+        db: (ctx) => {
+          ctx.provide('db', {})
+          ctx.effect(() => fail('cannot close'))
+          return closed
+        },
+        clingy: { inject: ['db'], apply: (ctx) => void ctx.plugin(() => never) },
+        bad: fail('real problem'),
       },
-      clingy: { inject: ['db'], apply: (ctx) => void ctx.plugin(() => never) },
-      bad: fail('real problem'),
-    })
+    )
     expect(withoutSite(lines)).toEqual([
       'shop: cordis.yml:1:48: cordis:bad failed to start: real problem',
       'shop: cordis.yml:1:23: warning: cordis:clingy has a child plugin that would not stop: a disposer did not end',
@@ -112,68 +162,107 @@ describe('a failed boot', () => {
       ctx.effect(() => never)
       throw new Error('real problem')
     }
-    expect((await bootPlugins('- name: cordis:bad', { bad }, { timeout: 1000 })).codes).toEqual(['start-failed'])
+    expect((await bootPlugins('- name: cordis:bad', { bad }, { timeout: 1000 })).codes).toEqual([
+      'start-failed',
+    ])
   })
 
   it('leaves no listener or timer behind, however many run at once', async () => {
-    const census = () => [process.listenerCount('beforeExit'), process.listenerCount('unhandledRejection'), process.listenerCount('exit')]
+    const census = () => [
+      process.listenerCount('beforeExit'),
+      process.listenerCount('unhandledRejection'),
+      process.listenerCount('exit'),
+    ]
     const before = census()
     const warning = vi.spyOn(process, 'emitWarning')
     const timers = vi.spyOn(globalThis, 'setTimeout')
     const cleared = vi.spyOn(globalThis, 'clearTimeout')
-    await Promise.all(Array.from({ length: 20 }, (_, n) => bootPlugins('- name: cordis:a', { a: () => sleep(20).then(n % 2 ? fail('x') : undefined) })))
+    await Promise.all(
+      Array.from({ length: 20 }, (_, n) =>
+        bootPlugins('- name: cordis:a', { a: () => sleep(20).then(n % 2 ? fail('x') : undefined) }),
+      ),
+    )
     expect([census(), warning.mock.calls]).toEqual([before, []])
-    expect(timers.mock.results.filter(({ value }) => !cleared.mock.calls.flat().includes(value))).toEqual([])
+    expect(
+      timers.mock.results.filter(({ value }) => !cleared.mock.calls.flat().includes(value)),
+    ).toEqual([])
   })
 
   it.each([
     [(ctx) => ctx.db, 'cannot get property "db" without inject; add "db" to the plugin\'s inject'],
     [() => 42, 'a plugin may return only a disposer, a promise or nothing'],
-    [() => Promise.reject(new AggregateError([new Error('no v4'), new Error('no v6')], 'no route')), 'no route: [no v4, no v6]'],
+    [
+      () =>
+        Promise.reject(new AggregateError([new Error('no v4'), new Error('no v6')], 'no route')),
+      'no route: [no v4, no v6]',
+    ],
     [() => Promise.reject('plain text'), 'failed to start: plain text'],
   ])('explains the start failure %#', async (bad, text) => {
     const { lines, warnings } = await bootPlugins('- name: cordis:bad', { bad })
     expect([withoutSite(lines), warnings]).toEqual([[expect.stringContaining(text)], []])
   })
 
-  it('masks the secrets of the entry\'s config', async () => {
+  it("masks the secrets of the entry's config", async () => {
     const bad = (_, config) => Promise.reject(new Error(`refused ${JSON.stringify(config)}`))
-    const { lines } = await bootPlugins('- { name: cordis:bad, config: { user: ada, auth: { apiKey: !!js "\'fake\' + \'-key\'", password: [123456] } } }', { bad })
+    const { lines } = await bootPlugins(
+      "- { name: cordis:bad, config: { user: ada, auth: { apiKey: !!js \"'fake' + '-key'\", password: [123456] } } }",
+      { bad },
+    )
     expect(lines[0]).toContain('{"user":"ada","auth":{"apiKey":"***","password":[***]}}')
   })
 
-  it('masks them in a child\'s failure and in logs too, and tells a logged and rethrown error once', async () => {
-    const parent = (ctx, { token }) => void ctx.plugin(async (inner) => {
-      const error = new Error(`refused ${token}`)
-      inner.logger.warn(`trying ${token}`)
-      inner.logger.error(error)
-      await sleep(1)
-      throw error
-    })
-    const { lines, warnings } = await bootPlugins('- { name: cordis:parent, config: { token: fake-config-token } }', { parent })
-    expect([...warnings, ...lines]).toEqual(['shop: cordis:parent logged a warning: trying ***', expect.stringContaining('failed to start: refused ***')])
+  it("masks them in a child's failure and in logs too, and tells a logged and rethrown error once", async () => {
+    const parent = (ctx, { token }) =>
+      void ctx.plugin(async (inner) => {
+        const error = new Error(`refused ${token}`)
+        inner.logger.warn(`trying ${token}`)
+        inner.logger.error(error)
+        await sleep(1)
+        throw error
+      })
+    const { lines, warnings } = await bootPlugins(
+      '- { name: cordis:parent, config: { token: fake-config-token } }',
+      { parent },
+    )
+    expect([...warnings, ...lines]).toEqual([
+      'shop: cordis:parent logged a warning: trying ***',
+      expect.stringContaining('failed to start: refused ***'),
+    ])
   })
 
   it('blames a group, once, for its own expression', async () => {
-    const { lines } = await bootPlugins('- { name: cordis:group, group: true, disabled: !!js nope, config: [{ name: a }, { name: b }] }', {})
-    expect(lines).toEqual(['shop: cordis.yml:1:3: cordis:group has a !!js expression in "disabled" that threw: nope is not defined'])
+    const { lines } = await bootPlugins(
+      '- { name: cordis:group, group: true, disabled: !!js nope, config: [{ name: a }, { name: b }] }',
+      {},
+    )
+    expect(lines).toEqual([
+      'shop: cordis.yml:1:3: cordis:group has a !!js expression in "disabled" that threw: nope is not defined',
+    ])
   })
 
   it('words the issues of a real schema, for a child too', async () => {
     const v = await import('valibot')
     const strict = { Config: v.object({ db: v.object({ token: v.number() }) }), apply() {} }
-    const { lines, codes } = await bootPlugins('[{ name: cordis:strict, config: { db: { token: fake-token } } }, { name: cordis:strict }, { name: cordis:parent }]', {
-      strict, parent: async (ctx) => void await ctx.plugin(strict, 7),
-    })
+    const { lines, codes } = await bootPlugins(
+      '[{ name: cordis:strict, config: { db: { token: fake-token } } }, { name: cordis:strict }, { name: cordis:parent }]',
+      { strict, parent: async (ctx) => void (await ctx.plugin(strict, 7)) },
+    )
     expect(codes).toEqual(['plugin-config-invalid', 'plugin-config-invalid', 'start-failed'])
-    expect(lines[0]).toContain('has an invalid config: Invalid type: Expected number but received "***" (at db.token)')
+    expect(lines[0]).toContain(
+      'has an invalid config: Invalid type: Expected number but received "***" (at db.token)',
+    )
   })
 
-  it('does not take a child\'s schema error for the parent\'s own', async () => {
+  it("does not take a child's schema error for the parent's own", async () => {
     const schema = (result) => ({ '~standard': { validate: () => result } })
     const child = { Config: schema({ issues: [{ message: 'no port' }] }), apply() {} }
-    const parent = { Config: schema({ value: 1 }), apply: async (ctx) => void await ctx.plugin(child) }
-    expect((await bootPlugins('- name: cordis:parent', { parent })).lines).toEqual([expect.stringContaining('failed to start: invalid config: - no port')])
+    const parent = {
+      Config: schema({ value: 1 }),
+      apply: async (ctx) => void (await ctx.plugin(child)),
+    }
+    expect((await bootPlugins('- name: cordis:parent', { parent })).lines).toEqual([
+      expect.stringContaining('failed to start: invalid config: - no port'),
+    ])
   })
 })
 
@@ -181,23 +270,48 @@ describe('a start that does not end', () => {
   it('is named at the deadline, and its effects are undone', async () => {
     const undone = vi.fn()
     const stuck = (ctx) => ctx.effect(() => undone) && never()
-    const { lines } = await bootPlugins('- { name: cordis:group, config: [{ name: cordis:stuck }] }', { stuck }, { timeout: 500 })
-    expect(lines).toEqual(['shop: cordis.yml:1:34: cordis:stuck did not finish starting within 500 ms; if it is only slow, raise CORDIS_BOOT_TIMEOUT_MS'])
+    const { lines } = await bootPlugins(
+      '- { name: cordis:group, config: [{ name: cordis:stuck }] }',
+      { stuck },
+      { timeout: 500 },
+    )
+    expect(lines).toEqual([
+      'shop: cordis.yml:1:34: cordis:stuck did not finish starting within 500 ms; if it is only slow, raise CORDIS_BOOT_TIMEOUT_MS',
+    ])
     expect(undone).toHaveBeenCalledOnce()
   })
 
   it('is undone before its provider, and named if that takes too long', async () => {
     const order = []
     const db = (ctx) => ctx.provide('db', {}) && (() => never(order.push('db')))
-    const stuck = { inject: ['db'], apply: (ctx) => ctx.effect(() => () => sleep(50).then(() => order.push('stuck'))) && never() }
-    const { lines } = await bootPlugins('[{ name: cordis:db }, { name: cordis:stuck }]', { db, stuck }, { timeout: 500 })
-    expect([order, lines[1]]).toEqual([['stuck', 'db'], expect.stringContaining('cordis:db would not stop: a disposer did not end')])
+    const stuck = {
+      inject: ['db'],
+      apply: (ctx) => ctx.effect(() => () => sleep(50).then(() => order.push('stuck'))) && never(),
+    }
+    const { lines } = await bootPlugins(
+      '[{ name: cordis:db }, { name: cordis:stuck }]',
+      { db, stuck },
+      { timeout: 500 },
+    )
+    expect([order, lines[1]]).toEqual([
+      ['stuck', 'db'],
+      expect.stringContaining('cordis:db would not stop: a disposer did not end'),
+    ])
   })
 
   it('takes its deadline from the environment, and names the child that is stuck', async () => {
     vi.stubEnv('CORDIS_BOOT_TIMEOUT_MS', '400')
-    const { lines } = await bootPlugins('- name: cordis:a', { a: async (ctx) => void await ctx.plugin(async function worker() { await never() }) })
-    expect(lines).toEqual([expect.stringContaining('cordis:a has a child plugin "worker" that did not finish starting within 400 ms')])
+    const { lines } = await bootPlugins('- name: cordis:a', {
+      a: async (ctx) =>
+        void (await ctx.plugin(async function worker() {
+          await never()
+        })),
+    })
+    expect(lines).toEqual([
+      expect.stringContaining(
+        'cordis:a has a child plugin "worker" that did not finish starting within 400 ms',
+      ),
+    ])
   })
 
   it('is named as soon as the process is idle', async () => {
@@ -205,73 +319,138 @@ describe('a start that does not end', () => {
       setTimeout(() => process.emit('beforeExit', 0), 50)
       return never()
     }
-    expect((await bootPlugins('- name: cordis:stuck', { stuck })).lines).toEqual([expect.stringContaining('nothing is left that could wake it')])
+    expect((await bootPlugins('- name: cordis:stuck', { stuck })).lines).toEqual([
+      expect.stringContaining('nothing is left that could wake it'),
+    ])
   })
 
   it('does not hold up the news of another failure until the deadline', async () => {
-    const { lines } = await bootPlugins('[{ name: cordis:stuck }, { name: cordis:bad }]', { stuck: never, bad: () => sleep(10).then(fail('x')) }, { timeout: Infinity })
-    expect(lines[1]).toContain('cordis:stuck did not finish starting within 5000 ms of another entry\'s failure')
+    const { lines } = await bootPlugins(
+      '[{ name: cordis:stuck }, { name: cordis:bad }]',
+      { stuck: never, bad: () => sleep(10).then(fail('x')) },
+      { timeout: Infinity },
+    )
+    expect(lines[1]).toContain(
+      "cordis:stuck did not finish starting within 5000 ms of another entry's failure",
+    )
   })
 
   it('is named at once when another start has blocked the process past the deadline', async () => {
-    const blocking = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100) && fail('x')()
-    const { lines } = await bootPlugins('[{ name: cordis:stuck }, { name: cordis:blocking }]', { stuck: never, blocking }, { timeout: 1000 })
+    const blocking = () =>
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100) && fail('x')()
+    const { lines } = await bootPlugins(
+      '[{ name: cordis:stuck }, { name: cordis:blocking }]',
+      { stuck: never, blocking },
+      { timeout: 1000 },
+    )
     expect(lines[1]).toContain('cordis:stuck did not finish starting within 1000 ms;')
   })
 
   it('blames an import and not its group, and disposes its neighbours', async () => {
     const disposed = vi.fn()
-    const files = { 'cordis.yml': '- { name: cordis:group, config: [{ name: ./stuck.mjs }, { name: cordis:good }] }', 'stuck.mjs': 'await new Promise(() => {})' }
+    const files = {
+      'cordis.yml':
+        '- { name: cordis:group, config: [{ name: ./stuck.mjs }, { name: cordis:good }] }',
+      'stuck.mjs': 'await new Promise(() => {})',
+    }
     const { lines } = await bootApp(files, { builtins: { good: () => disposed }, timeout: 500 })
-    expect(lines).toEqual([expect.stringContaining('./stuck.mjs did not finish importing within 500 ms')])
+    expect(lines).toEqual([
+      expect.stringContaining('./stuck.mjs did not finish importing within 500 ms'),
+    ])
     expect(disposed).toHaveBeenCalledOnce()
   })
 })
 
 describe('a service that does not come', () => {
-  const linesOf = async (config, builtins) => (await bootPlugins(config, builtins, { timeout: 500 })).lines.map((line) => line.replace(/^\S+ \S+ /, ''))
+  const linesOf = async (config, builtins) =>
+    (await bootPlugins(config, builtins, { timeout: 500 })).lines.map((line) =>
+      line.replace(/^\S+ \S+ /, ''),
+    )
 
   it('fails after the grace, with the nearest name', async () => {
-    const { lines } = await bootPlugins('[{ name: cordis:db }, { name: cordis:user }]', { db: provide('warehouse'), user: needs('warehuose') })
-    expect(lines).toEqual(['shop: cordis.yml:1:23: cordis:user waits for service "warehuose"; did you mean "warehouse"?'])
+    const { lines } = await bootPlugins('[{ name: cordis:db }, { name: cordis:user }]', {
+      db: provide('warehouse'),
+      user: needs('warehuose'),
+    })
+    expect(lines).toEqual([
+      'shop: cordis.yml:1:23: cordis:user waits for service "warehuose"; did you mean "warehouse"?',
+    ])
   })
 
   it('lists only what is missing', async () => {
-    expect(await linesOf('[{ name: cordis:a, inject: [cache] }, { name: cordis:db }]', { a: needs('db', 'mail'), db: provide('db') }))
-      .toEqual(['cordis:a waits for services "mail" and "cache"; add an entry that provides it'])
+    expect(
+      await linesOf('[{ name: cordis:a, inject: [cache] }, { name: cordis:db }]', {
+        a: needs('db', 'mail'),
+        db: provide('db'),
+      }),
+    ).toEqual(['cordis:a waits for services "mail" and "cache"; add an entry that provides it'])
   })
 
   it('suggests a circle among several', async () => {
-    expect((await linesOf('[{ name: cordis:a }, { name: cordis:b }]', { a: needs('egg'), b: needs('chicken') }))[0]).toContain('need each other')
+    expect(
+      (
+        await linesOf('[{ name: cordis:a }, { name: cordis:b }]', {
+          a: needs('egg'),
+          b: needs('chicken'),
+        })
+      )[0],
+    ).toContain('need each other')
   })
 
   it('puts the root of a chain first, and names a circle, where plugins say what they provide', async () => {
     const link = (name, inject) => ({ provide: name, inject: [inject], apply() {} })
-    expect(await linesOf('[{ name: cordis:a }, { name: cordis:b }]', { a: link('a', 'b'), b: link('b', 'nobody') })).toEqual([
+    expect(
+      await linesOf('[{ name: cordis:a }, { name: cordis:b }]', {
+        a: link('a', 'b'),
+        b: link('b', 'nobody'),
+      }),
+    ).toEqual([
       'cordis:b waits for service "nobody"; add an entry that provides it',
       'cordis:a waits for service "b", which cordis:b has yet to provide',
     ])
-    expect((await linesOf('[{ name: cordis:a }, { name: cordis:b }]', { a: link('a', 'b'), b: link('b', 'a') }))[0]).toContain('they wait for each other')
+    expect(
+      (
+        await linesOf('[{ name: cordis:a }, { name: cordis:b }]', {
+          a: link('a', 'b'),
+          b: link('b', 'a'),
+        })
+      )[0],
+    ).toContain('they wait for each other')
   })
 
   it('points at isolation', async () => {
-    expect(await linesOf('[{ name: cordis:db, isolate: { db: true } }, { name: cordis:a }]', { db: provide('db'), a: needs('db') }))
-      .toEqual(['cordis:a waits for service "db", which cordis:db provides in another isolation; give both the same "isolate" label'])
+    expect(
+      await linesOf('[{ name: cordis:db, isolate: { db: true } }, { name: cordis:a }]', {
+        db: provide('db'),
+        a: needs('db'),
+      }),
+    ).toEqual([
+      'cordis:a waits for service "db", which cordis:db provides in another isolation; give both the same "isolate" label',
+    ])
   })
 
   it('points at a provider whose own check says no', async () => {
-    expect(await linesOf('[{ name: cordis:db }, { name: cordis:a }]', { db: (ctx) => void ctx.reflect.provide('db', {}, () => false), a: needs('db') }))
-      .toEqual(['cordis:a waits for service "db", which cordis:db has not made ready'])
+    expect(
+      await linesOf('[{ name: cordis:db }, { name: cordis:a }]', {
+        db: (ctx) => void ctx.reflect.provide('db', {}, () => false),
+        a: needs('db'),
+      }),
+    ).toEqual(['cordis:a waits for service "db", which cordis:db has not made ready'])
   })
 
   it('says so even when the provider has no entry', async () => {
     const prepare = (ctx) => ctx.reflect.provide('db', {}, () => false)
-    expect((await bootPlugins('- name: cordis:a', { a: needs('db') }, { prepare, timeout: 500 })).lines[0]).toContain('which its provider has not made ready')
+    expect(
+      (await bootPlugins('- name: cordis:a', { a: needs('db') }, { prepare, timeout: 500 }))
+        .lines[0],
+    ).toContain('which its provider has not made ready')
   })
 
   it('points at a provider whose child failed', async () => {
     const db = (ctx) => void ctx.plugin((inner) => inner.provide('db', {}) && fail('x')())
-    expect((await linesOf('[{ name: cordis:db }, { name: cordis:a }]', { db, a: needs('db') }))[1]).toContain('which cordis:db failed to provide')
+    expect(
+      (await linesOf('[{ name: cordis:db }, { name: cordis:a }]', { db, a: needs('db') }))[1],
+    ).toContain('which cordis:db failed to provide')
   })
 })
 
@@ -279,14 +458,22 @@ describe('an optional entry', () => {
   it('only warns, whether it fails, waits or hangs, and so does what it holds', async () => {
     const config = `- { name: cordis:group, optional: true, config: [{ name: cordis:bad }, { name: cordis:user }, { name: cordis:stuck }] }
 - { name: cordis:include, optional: true, config: { path: gone.yml } }`
-    const { ctx, warnings } = await bootPlugins(config, { bad: fail('x'), user: needs('db'), stuck: never }, { timeout: 500 })
+    const { ctx, warnings } = await bootPlugins(
+      config,
+      { bad: fail('x'), user: needs('db'), stuck: never },
+      { timeout: 500 },
+    )
     expect(warnings).toEqual(Array(4).fill(expect.stringContaining(': warning: ')))
     expect(() => assertEntriesLoaded(ctx, 'shop')).not.toThrow()
   })
 
   it('still fails a required entry that needs it', async () => {
     const db = (ctx) => ctx.provide('db', {}) && fail('x')()
-    const { codes } = await bootPlugins('[{ name: cordis:db, optional: true }, { name: cordis:a }]', { db, a: needs('db') }, { timeout: 500 })
+    const { codes } = await bootPlugins(
+      '[{ name: cordis:db, optional: true }, { name: cordis:a }]',
+      { db, a: needs('db') },
+      { timeout: 500 },
+    )
     expect(codes).toEqual(['service-unmet', 'start-failed'])
   })
 })
@@ -294,47 +481,81 @@ describe('an optional entry', () => {
 describe('options', () => {
   it('runs prepare after the loader and before any entry', async () => {
     const order = []
-    await bootPlugins('- name: cordis:a', { a: { inject: ['db'], apply: () => void order.push('entry') } }, {
-      async prepare(ctx) {
-        await ctx.plugin(provide('db'))
-        order.push(ctx.loader.name)
+    await bootPlugins(
+      '- name: cordis:a',
+      { a: { inject: ['db'], apply: () => void order.push('entry') } },
+      {
+        async prepare(ctx) {
+          await ctx.plugin(provide('db'))
+          order.push(ctx.loader.name)
+        },
       },
-    })
+    )
     expect(order).toEqual(['loader', 'entry'])
   })
 
   it.each([
     [fail('no licence'), 'prepare-failed', 'the step before the config failed: no licence'],
     [never, 'prepare-failed', 'the step before the config did not finish within 500 ms'],
-    [(ctx) => void ctx.plugin(fail('x')), 'start-failed', 'shop: a plugin with no entry failed to start: x'],
-    [(ctx) => void ctx.plugin({ name: 'early', apply: never }), 'start-unfinished', 'shop: early did not finish starting'],
+    [
+      (ctx) => void ctx.plugin(fail('x')),
+      'start-failed',
+      'shop: a plugin with no entry failed to start: x',
+    ],
+    [
+      (ctx) => void ctx.plugin({ name: 'early', apply: never }),
+      'start-unfinished',
+      'shop: early did not finish starting',
+    ],
   ])('names what goes wrong in prepare %#', async (prepare, code, text) => {
     const { codes, lines } = await bootPlugins('[]', {}, { prepare, timeout: 500 })
     expect([codes[0], lines[0]]).toEqual([code, expect.stringContaining(text)])
   })
 
   it('names a plugin of prepare that would not stop', async () => {
-    const { lines } = await bootPlugins('- name: cordis:bad', { bad: fail('x') }, { prepare: (ctx) => ctx.plugin(() => never), timeout: 500 })
-    expect(lines[1]).toBe('shop: warning: a plugin with no entry would not stop: a disposer did not end')
+    const { lines } = await bootPlugins(
+      '- name: cordis:bad',
+      { bad: fail('x') },
+      { prepare: (ctx) => ctx.plugin(() => never), timeout: 500 },
+    )
+    expect(lines[1]).toBe(
+      'shop: warning: a plugin with no entry would not stop: a disposer did not end',
+    )
   })
 
   it('starts nothing once the signal has been aborted', async () => {
     const a = vi.fn()
-    const { lines } = await bootPlugins('- name: cordis:a', { a }, { signal: AbortSignal.abort('user left') })
+    const { lines } = await bootPlugins(
+      '- name: cordis:a',
+      { a },
+      { signal: AbortSignal.abort('user left') },
+    )
     expect([lines, a.mock.calls]).toEqual([['shop: the boot was stopped: user left'], []])
   })
 
   it.each(['prepare', 'entry'])('rolls back when it is aborted during %s', async (stage) => {
     const controller = new AbortController()
     const disposed = vi.fn()
-    const step = (ctx) => ctx.effect(() => disposed) && sleep(10).then(() => controller.abort()).then(never)
-    const { codes } = await bootPlugins('- name: cordis:step', { step }, { signal: controller.signal, prepare: stage === 'prepare' ? step : undefined })
+    const step = (ctx) =>
+      ctx.effect(() => disposed) &&
+      sleep(10)
+        .then(() => controller.abort())
+        .then(never)
+    const { codes } = await bootPlugins(
+      '- name: cordis:step',
+      { step },
+      { signal: controller.signal, prepare: stage === 'prepare' ? step : undefined },
+    )
     expect([codes[0], disposed.mock.calls.length]).toEqual(['aborted', 1])
   })
 
   it('ignores an abort that comes after the boot', async () => {
     const controller = new AbortController()
-    const { ctx } = await bootPlugins('- name: cordis:db', { db: provide('db') }, { signal: controller.signal })
+    const { ctx } = await bootPlugins(
+      '- name: cordis:db',
+      { db: provide('db') },
+      { signal: controller.signal },
+    )
     controller.abort()
     await sleep(10)
     expect(ctx.get('db')).toEqual({})
@@ -349,9 +570,19 @@ describe('a plugin that disposes the app during the boot', () => {
 
   it('ends the boot well, once the others are disposed', async () => {
     const disposed = vi.fn()
-    const late = { inject: ['loader'], apply: (ctx) => () => ctx.loader.import('./late.mjs').catch(disposed) }
-    const { error, warnings } = await bootPlugins('[{ name: cordis:late }, { name: cordis:quit }]', { late, quit })
-    expect([error, warnings, disposed.mock.calls]).toEqual([undefined, [], [[new Error('./late.mjs was not loaded, because the app is stopping')]]])
+    const late = {
+      inject: ['loader'],
+      apply: (ctx) => () => ctx.loader.import('./late.mjs').catch(disposed),
+    }
+    const { error, warnings } = await bootPlugins(
+      '[{ name: cordis:late }, { name: cordis:quit }]',
+      { late, quit },
+    )
+    expect([error, warnings, disposed.mock.calls]).toEqual([
+      undefined,
+      [],
+      [[new Error('./late.mjs was not loaded, because the app is stopping')]],
+    ])
   })
 
   it.each([
@@ -363,29 +594,47 @@ describe('a plugin that disposes the app during the boot', () => {
       throw new Error('boom')
     }
     const { lines, warnings } = await bootPlugins('- name: cordis:bad', { bad })
-    expect([withoutSite(lines), warnings]).toEqual([['shop: cordis.yml:1:3: cordis:bad failed to start: boom'], []])
+    expect([withoutSite(lines), warnings]).toEqual([
+      ['shop: cordis.yml:1:3: cordis:bad failed to start: boom'],
+      [],
+    ])
   })
 
   it('does not blame a start that the disposal cut short', async () => {
     const slow = (ctx) => sleep(200).then(() => ctx.effect(() => () => {}))
-    const { lines, warnings } = await bootPlugins('[{ name: cordis:slow }, { name: cordis:quit }]', { slow, quit })
+    const { lines, warnings } = await bootPlugins(
+      '[{ name: cordis:slow }, { name: cordis:quit }]',
+      { slow, quit },
+    )
     expect([lines, warnings]).toEqual([[], []])
   })
 
   it('does not hide an entry that waits when nothing is starting any more', async () => {
     const later = (ctx) => void sleep(300).then(() => ctx.root.fiber.dispose())
-    expect((await bootPlugins('[{ name: cordis:user }, { name: cordis:later }]', { user: needs('db'), later })).codes).toEqual(['service-unmet'])
+    expect(
+      (
+        await bootPlugins('[{ name: cordis:user }, { name: cordis:later }]', {
+          user: needs('db'),
+          later,
+        })
+      ).codes,
+    ).toEqual(['service-unmet'])
   })
 
   it('does not hide an earlier failure', async () => {
-    expect((await bootPlugins('[{ name: cordis:bad }, { name: cordis:quit }]', { bad: fail('x'), quit })).codes).toEqual(['start-failed'])
+    expect(
+      (await bootPlugins('[{ name: cordis:bad }, { name: cordis:quit }]', { bad: fail('x'), quit }))
+        .codes,
+    ).toEqual(['start-failed'])
   })
 })
 
 describe('after the boot', () => {
   it('tells of a failure once, and again if it comes back', async () => {
     let host
-    const { ctx, warnings } = await bootPlugins('- name: cordis:host', { host: (inner) => void (host = inner) })
+    const { ctx, warnings } = await bootPlugins('- name: cordis:host', {
+      host: (inner) => void (host = inner),
+    })
     const late = fail('late')
     const first = host.plugin(late)
     await vi.waitFor(() => expect(warnings).toHaveLength(1))
@@ -404,7 +653,11 @@ describe('after the boot', () => {
     const { ctx, dir, warnings } = await bootApp({ 'cordis.yml': '[]', 'package.json': '{}' })
     const before = listing(dir)
     await ctx.loader.create({ name: 'absent-package' })
-    await vi.waitFor(() => expect(warnings).toEqual(['shop: absent-package is not installed; run "npm install absent-package"']))
+    await vi.waitFor(() =>
+      expect(warnings).toEqual([
+        'shop: absent-package is not installed; run "npm install absent-package"',
+      ]),
+    )
     expect(listing(dir)).toEqual(before)
   })
 
@@ -412,66 +665,98 @@ describe('after the boot', () => {
     const usual = Error.stackTraceLimit
     const seen = []
     const note = () => void seen.push(Error.stackTraceLimit)
-    const { ctx } = await bootPlugins('[{ name: cordis:user }, { name: cordis:note }, { name: cordis:db }]', {
-      user: { inject: ['db'], apply: note }, note: () => Promise.resolve().then(note), db: provide('db'), stuck: never,
-    })
+    const { ctx } = await bootPlugins(
+      '[{ name: cordis:user }, { name: cordis:note }, { name: cordis:db }]',
+      {
+        user: { inject: ['db'], apply: note },
+        note: () => Promise.resolve().then(note),
+        db: provide('db'),
+        stuck: never,
+      },
+    )
     await ctx.loader.create({ name: 'cordis:stuck' })
     expect([seen, ctx.loader.getTasks().length]).toEqual([[usual, usual], 1])
     await vi.waitFor(() => expect(Error.stackTraceLimit).toBe(usual))
   })
 
   it('keeps plain records of the tree', async () => {
-    const { ctx } = await bootPlugins('- { name: cordis:group, id: all, config: [{ name: cordis:db, id: db, inject: [loader] }] }', { db: provide('db') })
+    const { ctx } = await bootPlugins(
+      '- { name: cordis:group, id: all, config: [{ name: cordis:db, id: db, inject: [loader] }] }',
+      { db: provide('db') },
+    )
     expect(readRecords(ctx).at(-1)).toMatchObject({
-      id: 'root:db', parent: 'root:all', specifier: 'cordis:db', state: 'active', injects: ['loader'], provides: ['db'], startMs: expect.any(Number),
+      id: 'root:db',
+      parent: 'root:all',
+      specifier: 'cordis:db',
+      state: 'active',
+      injects: ['loader'],
+      provides: ['db'],
+      startMs: expect.any(Number),
     })
   })
 })
 
 describe('what plugins log', () => {
-  const logged = async (apply, more = {}) => withoutSite((await bootPlugins('- name: cordis:a', { a: apply }, more)).warnings)
+  const logged = async (apply, more = {}) =>
+    withoutSite((await bootPlugins('- name: cordis:a', { a: apply }, more)).warnings)
 
   it('is shown from warnings up, on one line each', async () => {
     const circular = {}
     circular.self = circular
-    expect(await logged((ctx) => {
-      ctx.logger.info('quiet')
-      ctx.logger.warn('%d%% full\nsoon', 90, new Error('disk'))
-      ctx.logger.error(new Error('100% outer', { cause: new Error('inner') }))
-      ctx.logger.error(circular)
-    })).toEqual([
+    expect(
+      await logged((ctx) => {
+        ctx.logger.info('quiet')
+        ctx.logger.warn('%d%% full\nsoon', 90, new Error('disk'))
+        ctx.logger.error(new Error('100% outer', { cause: new Error('inner') }))
+        ctx.logger.error(circular)
+      }),
+    ).toEqual([
       'shop: cordis:a logged a warning: 90% full soon disk',
       'shop: cordis:a logged an error: 100% outer: inner',
       'shop: cordis:a logged an error: a value that cannot be printed',
     ])
   })
 
-  it('is labelled with the logger\'s name where there is no entry', async () => {
-    expect(await logged(() => {}, { prepare: (ctx) => ctx.logger('setup').warn('hm') })).toEqual(['shop: setup logged a warning: hm'])
+  it("is labelled with the logger's name where there is no entry", async () => {
+    expect(await logged(() => {}, { prepare: (ctx) => ctx.logger('setup').warn('hm') })).toEqual([
+      'shop: setup logged a warning: hm',
+    ])
   })
 
   it('is handed to an exporter that is mounted a moment later, if its levels allow', async () => {
     const exported = []
-    expect(await logged(async (ctx) => {
-      ctx.logger.warn('early')
-      await Promise.resolve()
-      ctx.logger.exporter({ export: ({ args }) => exported.push(args) })
-      ctx.logger.exporter({ levels: { default: 0 }, export: () => exported.push('errors only') })
-    })).toEqual([])
+    expect(
+      await logged(async (ctx) => {
+        ctx.logger.warn('early')
+        await Promise.resolve()
+        ctx.logger.exporter({ export: ({ args }) => exported.push(args) })
+        ctx.logger.exporter({ levels: { default: 0 }, export: () => exported.push('errors only') })
+      }),
+    ).toEqual([])
     expect(exported).toEqual([['early']])
   })
 
   it('is left to an exporter that the config mounts', async () => {
     const exported = vi.fn()
-    expect(await logged((ctx) => void (ctx.logger.exporter({ export: exported }) && ctx.logger.warn('hm')))).toEqual([])
+    expect(
+      await logged(
+        (ctx) => void (ctx.logger.exporter({ export: exported }) && ctx.logger.warn('hm')),
+      ),
+    ).toEqual([])
     expect(exported).toHaveBeenCalledOnce()
   })
 })
 
 describe('a tree that keeps changing', () => {
   it('gives a chain of late providers one grace after another', async () => {
-    const late = (name, ...inject) => ({ inject, apply: (ctx) => void sleep(20).then(() => ctx.provide(name, {})) })
-    const { lines } = await bootPlugins('[{ name: cordis:a }, { name: cordis:b }, { name: cordis:c }]', { a: late('a'), b: late('b', 'a'), c: needs('b') })
+    const late = (name, ...inject) => ({
+      inject,
+      apply: (ctx) => void sleep(20).then(() => ctx.provide(name, {})),
+    })
+    const { lines } = await bootPlugins(
+      '[{ name: cordis:a }, { name: cordis:b }, { name: cordis:c }]',
+      { a: late('a'), b: late('b', 'a'), c: needs('b') },
+    )
     expect(lines).toEqual([])
   })
 
@@ -480,12 +765,17 @@ describe('a tree that keeps changing', () => {
       const timer = setInterval(() => ctx.plugin(() => {}), 50)
       return () => clearInterval(timer)
     }
-    const { codes } = await bootPlugins('[{ name: cordis:chatty }, { name: cordis:user }]', { chatty, user: needs('db') }, { timeout: Infinity })
+    const { codes } = await bootPlugins(
+      '[{ name: cordis:chatty }, { name: cordis:user }]',
+      { chatty, user: needs('db') },
+      { timeout: Infinity },
+    )
     expect(codes).toEqual(['service-unmet'])
   })
 
   it('still meets its deadline when it never rests', async () => {
-    const restless = (ctx) => new Promise(setImmediate).then(() => void (ctx.fiber.uid && ctx.plugin(restless)))
+    const restless = (ctx) =>
+      new Promise(setImmediate).then(() => void (ctx.fiber.uid && ctx.plugin(restless)))
     const { codes } = await bootPlugins('- name: cordis:restless', { restless }, { timeout: 200 })
     expect(codes[0]).toBe('start-unfinished')
   })
@@ -495,13 +785,22 @@ describe('a tree that keeps changing', () => {
       setImmediate(() => void ctx.fiber.restart())
       return () => never()
     }
-    const { lines } = await bootPlugins('[{ name: cordis:a }, { name: cordis:slow }]', { a, slow: () => sleep(50) }, { timeout: 500 })
-    expect(lines).toEqual([expect.stringContaining('cordis:a did not finish stopping within 500 ms')])
+    const { lines } = await bootPlugins(
+      '[{ name: cordis:a }, { name: cordis:slow }]',
+      { a, slow: () => sleep(50) },
+      { timeout: 500 },
+    )
+    expect(lines).toEqual([
+      expect.stringContaining('cordis:a did not finish stopping within 500 ms'),
+    ])
   })
 
   it('ends well when prepare disposes the app', async () => {
     const a = vi.fn()
     const prepare = (ctx) => ctx.fiber.dispose()
-    expect([(await bootPlugins('- name: cordis:a', { a }, { prepare })).lines, a.mock.calls]).toEqual([[], []])
+    expect([
+      (await bootPlugins('- name: cordis:a', { a }, { prepare })).lines,
+      a.mock.calls,
+    ]).toEqual([[], []])
   })
 })

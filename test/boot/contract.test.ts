@@ -2,7 +2,14 @@
 import Loader, { EntryTree } from '@cordisjs/plugin-loader'
 import * as cordis from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
-import { ACTIVE, LOADING, PENDING, startError, UNLOADING, visibleService } from '../../src/boot/fibers.ts'
+import {
+  ACTIVE,
+  LOADING,
+  PENDING,
+  startError,
+  UNLOADING,
+  visibleService,
+} from '../../src/boot/fibers.ts'
 import { nextTurn } from '../../src/boot/wait.ts'
 import { never } from '../support/app.ts'
 
@@ -24,20 +31,27 @@ describe('cordis', () => {
     expect(Reflect.get(cordis, 'FiberState')).toMatchObject({ PENDING, LOADING, ACTIVE, UNLOADING })
   })
 
-  it('keeps a start\'s error on the fiber before it says UNLOADING, with its provisions still there', async () => {
+  it("keeps a start's error on the fiber before it says UNLOADING, with its provisions still there", async () => {
     const ctx = new Context()
     const seen = []
-    ctx.on('internal/status', (fiber) => seen.push([fiber.state, startError(fiber), fiber.provisions.size]))
+    ctx.on('internal/status', (fiber) =>
+      seen.push([fiber.state, startError(fiber), fiber.provisions.size]),
+    )
     ctx.plugin((inner) => inner.provide('db', {}) && inner.effect(() => never) && throwing())
     await nextTurn()
-    expect(seen).toEqual([[LOADING, undefined, 0], [UNLOADING, boom, 1]])
+    expect(seen).toEqual([
+      [LOADING, undefined, 0],
+      [UNLOADING, boom, 1],
+    ])
   })
 
   it('logs a failed start against its fiber, and keeps its buffer as exporter 1', async () => {
     const ctx = new Context()
     const fiber = ctx.plugin(throwing)
     await nextTurn()
-    expect(ctx.logger.buffer.map(({ args, fiber }) => [args, fiber.deref().uid])).toEqual([[[boom], fiber.uid]])
+    expect(ctx.logger.buffer.map(({ args, fiber }) => [args, fiber.deref().uid])).toEqual([
+      [[boom], fiber.uid],
+    ])
     expect([...ctx.logger.exporters.keys()]).toEqual([1])
   })
 
@@ -53,17 +67,23 @@ describe('cordis', () => {
   it('rejects the inertia of a fiber whose error is its own cause', async () => {
     const cyclic = new Error('round')
     cyclic.cause = cyclic
-    await expect(new Context().plugin(() => Promise.reject(cyclic)).inertia).rejects.toThrow(RangeError)
+    await expect(new Context().plugin(() => Promise.reject(cyclic)).inertia).rejects.toThrow(
+      RangeError,
+    )
   })
 
   it('calls a plain function with new, and so ignores what it returns', async () => {
-    const fiber = new Context().plugin(function plain() { return never() })
+    const fiber = new Context().plugin(function plain() {
+      return never()
+    })
     await nextTurn()
     expect(fiber.state).toBe(ACTIVE)
   })
 
   it('keeps only the text of a thrown object', async () => {
-    await expect(new Context().plugin(() => Promise.reject({ message: 'lost' })).await()).rejects.toThrow('[object Object]')
+    await expect(
+      new Context().plugin(() => Promise.reject({ message: 'lost' })).await(),
+    ).rejects.toThrow('[object Object]')
   })
 
   it('leaves no trace of a rejected async effect', async () => {
@@ -73,7 +93,7 @@ describe('cordis', () => {
     expect([fiber.state, ctx.logger.buffer]).toEqual([ACTIVE, []])
   })
 
-  it('tells of the root\'s disposal while the tree is still whole', async () => {
+  it("tells of the root's disposal while the tree is still whole", async () => {
     const ctx = new Context()
     const fiber = await ctx.plugin(() => {})
     const seen = []
@@ -85,12 +105,17 @@ describe('cordis', () => {
   it('undoes no effect of a plugin that is still starting, and labels the effects that wait for others', async () => {
     const ctx = new Context()
     const undone = vi.fn()
-    const fiber = ctx.plugin((inner) => inner.effect(() => undone) && inner.provide('db', {}) && inner.plugin(() => {}) && never())
+    const fiber = ctx.plugin(
+      (inner) =>
+        inner.effect(() => undone) && inner.provide('db', {}) && inner.plugin(() => {}) && never(),
+    )
     await nextTurn()
     void ctx.fiber.dispose()
     await nextTurn()
     expect(undone).not.toHaveBeenCalled()
-    expect([...fiber._disposables].map((effect) => effect[Symbol.for('cordis.effect')].label)).toEqual(['anonymous', 'ctx.provide("db")', 'ctx.plugin()'])
+    expect(
+      [...fiber._disposables].map((effect) => effect[Symbol.for('cordis.effect')].label),
+    ).toEqual(['anonymous', 'ctx.provide("db")', 'ctx.plugin()'])
     expect(visibleService(fiber, 'db').ctx.fiber.state).toBe(LOADING)
   })
 
@@ -104,24 +129,31 @@ describe('cordis', () => {
 describe('the loader', () => {
   it('swallows a failed start, and does not wait for a child', async () => {
     const ctx = await withLoader({ throwing, parent: (inner) => void inner.plugin(never) })
-    await Promise.all([ctx.loader.create({ name: 'cordis:throwing' }), ctx.loader.create({ name: 'cordis:parent' })])
+    await Promise.all([
+      ctx.loader.create({ name: 'cordis:throwing' }),
+      ctx.loader.create({ name: 'cordis:parent' }),
+    ])
     await expect(ctx.loader.await()).resolves.toBeUndefined()
   })
 
-  it('hands an import the entry\'s own getOuterStack, holds it in _initTask, and keeps the options object', async () => {
+  it("hands an import the entry's own getOuterStack, holds it in _initTask, and keeps the options object", async () => {
     const ctx = await withLoader({})
     const importing = vi.spyOn(EntryTree.prototype, 'import').mockReturnValue(never())
     const options = { id: 'a', name: 'a' }
     void ctx.loader.create(options)
     const entry = ctx.loader.resolve('a')
     expect(importing).toHaveBeenCalledWith('a', entry.getOuterStack)
-    expect([entry._initTask instanceof Promise, entry.options === options, entry.fiber]).toEqual([true, true, undefined])
+    expect([entry._initTask instanceof Promise, entry.options === options, entry.fiber]).toEqual([
+      true,
+      true,
+      undefined,
+    ])
   })
 
   it('evaluates !!js inside a config hook that was registered before it', async () => {
     const ctx = new Context()
     const seen = []
-    ctx.on('internal/config', (fiber, next) => fiber.entry ? seen.push(next()) : next())
+    ctx.on('internal/config', (fiber, next) => (fiber.entry ? seen.push(next()) : next()))
     await ctx.plugin(Loader)
     ctx.loader.builtins.a = () => {}
     await ctx.loader.create({ name: 'cordis:a', config: { n: { __jsExpr: '6 * 7' } } })

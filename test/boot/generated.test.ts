@@ -22,10 +22,26 @@ const FAULTS = {
 
 const rarely = fc.nat(7).map((n) => n === 7)
 const { nodes } = fc.letrec((tie) => ({
-  nodes: fc.array(fc.oneof({ maxDepth: 3, depthSize: 'medium' }, { weight: 3, arbitrary: tie('leaf') }, tie('holder')), { minLength: 1, maxLength: 5 }),
-  holder: fc.record({ kind: fc.constantFrom('group', 'include'), members: tie('nodes'), isolates: fc.boolean(), disabled: rarely, optional: rarely }),
+  nodes: fc.array(
+    fc.oneof(
+      { maxDepth: 3, depthSize: 'medium' },
+      { weight: 3, arbitrary: tie('leaf') },
+      tie('holder'),
+    ),
+    { minLength: 1, maxLength: 5 },
+  ),
+  holder: fc.record({
+    kind: fc.constantFrom('group', 'include'),
+    members: tie('nodes'),
+    isolates: fc.boolean(),
+    disabled: rarely,
+    optional: rarely,
+  }),
   leaf: fc.record({
-    fault: fc.oneof({ weight: 9, arbitrary: fc.constant(undefined) }, fc.constantFrom(...Object.keys(FAULTS))),
+    fault: fc.oneof(
+      { weight: 9, arbitrary: fc.constant(undefined) },
+      fc.constantFrom(...Object.keys(FAULTS)),
+    ),
     needs: fc.array(fc.nat(), { maxLength: 2 }),
     delay: fc.constantFrom(0, 0, 1, 10),
     providesFromChild: fc.boolean(),
@@ -45,14 +61,23 @@ function build(shape, isReversed) {
     const provide = async (ctx) => void ctx.provide(service, {})
     return {
       inject,
-      Config: { '~standard': { validate: (value) => fault === 'schema' ? { issues: [{ message: 'refused' }] } : { value } } },
+      Config: {
+        '~standard': {
+          validate: (value) =>
+            fault === 'schema' ? { issues: [{ message: 'refused' }] } : { value },
+        },
+      },
       apply: (ctx) => {
         ctx.effect(() => running.add(name) && (() => running.delete(name)))
         if (fault === 'throws') throw new Error(name)
         if (fault === 'child') ctx.plugin(() => Promise.reject(new Error(name)))
         return sleep(delay).then(() => {
           if (fault === 'rejects') throw new Error(name)
-          return fault === 'hangs' ? new Promise(() => {}) : providesFromChild ? void ctx.plugin(provide) : provide(ctx)
+          return fault === 'hangs'
+            ? new Promise(() => {})
+            : providesFromChild
+              ? void ctx.plugin(provide)
+              : provide(ctx)
         })
       },
     }
@@ -61,27 +86,46 @@ function build(shape, isReversed) {
   function leaf(node, { isOff, isOptional, visible }, service) {
     const name = `p${count++}`
     // A plugin needs only sound plugins that came before it, so the graph has no circle and no fault by accident.
-    const inject = [...(visible.length > 0 ? node.needs.map((n) => visible[n % visible.length]) : []), ...(node.fault === 'unmet' ? ['nobody'] : [])]
+    const inject = [
+      ...(visible.length > 0 ? node.needs.map((n) => visible[n % visible.length]) : []),
+      ...(node.fault === 'unmet' ? ['nobody'] : []),
+    ]
     builtins[name] = node.fault === 'inert' ? {} : plugin(name, node, inject, service ?? name)
     const specifier = node.fault === 'missing' ? `./${name}.mjs` : `cordis:${name}`
-    if (!isOff && node.fault) expected.push(`${isOptional ? 'warning' : 'error'} ${FAULTS[node.fault]} ${specifier}`)
+    if (!isOff && node.fault)
+      expected.push(`${isOptional ? 'warning' : 'error'} ${FAULTS[node.fault]} ${specifier}`)
     if (!isOff && !node.fault) sound.push(name)
     if (!isOff && !node.fault) visible.push(service ?? name)
-    return { name: specifier, config: node.fault === 'expression' ? { __jsExpr: 'noSuchName' } : undefined }
+    return {
+      name: specifier,
+      config: node.fault === 'expression' ? { __jsExpr: 'noSuchName' } : undefined,
+    }
   }
 
   /** In a holder that isolates, the first plugin provides "shared", as it does in every other such holder. */
   function list(members, above, isolates) {
     const entries = members.map((node, index) => {
-      const scope = { ...above, isOff: above.isOff || node.disabled, isOptional: above.isOptional || node.optional }
+      const scope = {
+        ...above,
+        isOff: above.isOff || node.disabled,
+        isOptional: above.isOptional || node.optional,
+      }
       const { disabled, optional } = node
-      return { ...(node.kind ? holder(node, scope) : leaf(node, scope, isolates && index === 0 ? 'shared' : undefined)), disabled, optional }
+      return {
+        ...(node.kind
+          ? holder(node, scope)
+          : leaf(node, scope, isolates && index === 0 ? 'shared' : undefined)),
+        disabled,
+        optional,
+      }
     })
     return isReversed ? entries.reverse() : entries
   }
 
   function holder({ kind, members, isolates }, scope) {
-    const visible = isolates ? scope.visible.filter((service) => service !== 'shared') : scope.visible
+    const visible = isolates
+      ? scope.visible.filter((service) => service !== 'shared')
+      : scope.visible
     const entries = list(members, { ...scope, visible }, isolates)
     const isolate = isolates ? { shared: true } : undefined
     if (kind === 'group') return { name: 'cordis:group', group: true, isolate, config: entries }
@@ -90,17 +134,33 @@ function build(shape, isReversed) {
     return { name: 'cordis:include', isolate, config: { path } }
   }
 
-  files['cordis.yml'] = JSON.stringify(list(shape, { isOff: false, isOptional: false, visible: [] }, false))
-  return { files, builtins, expected: expected.toSorted((a, b) => a.localeCompare(b)), running, sound }
+  files['cordis.yml'] = JSON.stringify(
+    list(shape, { isOff: false, isOptional: false, visible: [] }, false),
+  )
+  return {
+    files,
+    builtins,
+    expected: expected.toSorted((a, b) => a.localeCompare(b)),
+    running,
+    sound,
+  }
 }
 
 async function holds(shape, isReversed) {
   const { files, builtins, expected, running, sound } = build(shape, isReversed)
   const warned = []
   const timeout = expected.some((problem) => problem.includes('start-unfinished')) ? 4000 : 30_000
-  const { ctx, problems = [] } = await boot('shop', join(scratch(files), 'cordis.yml'), { builtins, timeout, warn: (line) => warned.push(line) })
-    .then((root) => ({ ctx: root }), (error) => error)
-  const named = problems.filter(({ code }) => code !== 'stop-unfinished').map(({ severity, code, entry }) => `${severity} ${code} ${entry}`)
+  const { ctx, problems = [] } = await boot('shop', join(scratch(files), 'cordis.yml'), {
+    builtins,
+    timeout,
+    warn: (line) => warned.push(line),
+  }).then(
+    (root) => ({ ctx: root }),
+    (error) => error,
+  )
+  const named = problems
+    .filter(({ code }) => code !== 'stop-unfinished')
+    .map(({ severity, code, entry }) => `${severity} ${code} ${entry}`)
 
   expect(Boolean(ctx)).toBe(!expected.some((problem) => problem.startsWith('error')))
   expect(named.toSorted((a, b) => a.localeCompare(b))).toEqual(ctx ? [] : expected)
@@ -110,24 +170,29 @@ async function holds(shape, isReversed) {
   expect([...running]).toEqual([])
 }
 
-it.each([20261225, 7, 4242])('boots exactly the sound trees, and names every fault (seed %d)', async (seed) => {
-  const trials: Promise<unknown>[] = []
-  const failures = []
-  for (const tree of fc.sample(fc.tuple(nodes, fc.boolean()), { seed, numRuns: 100 })) {
-    trials.push(holds(...tree).catch((reason) => failures.push([JSON.stringify(tree), reason])))
-    // A tree with a hang takes its whole deadline, so the next does not wait for that. Nor do they pile up on a slow machine.
-    await Promise.race([trials.at(-1), sleep(150)])
-  }
-  await Promise.all(trials)
-  expect(failures).toEqual([])
-})
+it.each([20261225, 7, 4242])(
+  'boots exactly the sound trees, and names every fault (seed %d)',
+  async (seed) => {
+    const trials: Promise<unknown>[] = []
+    const failures = []
+    for (const tree of fc.sample(fc.tuple(nodes, fc.boolean()), { seed, numRuns: 100 })) {
+      trials.push(holds(...tree).catch((reason) => failures.push([JSON.stringify(tree), reason])))
+      // A tree with a hang takes its whole deadline, so the next does not wait for that. Nor do they pile up on a slow machine.
+      await Promise.race([trials.at(-1), sleep(150)])
+    }
+    await Promise.all(trials)
+    expect(failures).toEqual([])
+  },
+)
 
 it('leaves no listener, handle or tree behind after 500 boots', async () => {
-  const cwd = install(scratch({
-    'good.yml': '- name: ./timer.mjs\n- { name: cordis:group, config: [{ name: ./timer.mjs }] }',
-    'bad.yml': '- name: ./timer.mjs\n- name: ./gone.mjs',
-    'timer.mjs': 'export const apply = (ctx) => { const timer = setInterval(() => {}, 1000); return () => clearInterval(timer) }',
-    'many.mjs': `import { boot, installFailLoud } from 'cordis-boot'
+  const cwd = install(
+    scratch({
+      'good.yml': '- name: ./timer.mjs\n- { name: cordis:group, config: [{ name: ./timer.mjs }] }',
+      'bad.yml': '- name: ./timer.mjs\n- name: ./gone.mjs',
+      'timer.mjs':
+        'export const apply = (ctx) => { const timer = setInterval(() => {}, 1000); return () => clearInterval(timer) }',
+      'many.mjs': `import { boot, installFailLoud } from 'cordis-boot'
       installFailLoud('shop')
       const roots = []
       const census = async () => {
@@ -143,7 +208,9 @@ it('leaves no listener, handle or tree behind after 500 boots', async () => {
       for (let n = 0; n < 500; n++) await once(n)
       const after = await census()
       console.log(JSON.stringify({ before, after, booted: roots.length, alive: roots.filter((root) => root.deref()).length }))`,
-  }), 'cordis-boot')
+    }),
+    'cordis-boot',
+  )
   const { status, stdout, stderr } = await runNode(['--expose-gc', 'many.mjs'], { cwd })
   expect([status, stderr]).toEqual([0, ''])
   const { before, after, booted, alive } = JSON.parse(stdout)

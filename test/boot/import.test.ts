@@ -20,25 +20,39 @@ const tagOf = async (files, options) => {
 }
 
 describe('a specifier', () => {
-  it.each(['./a b.mjs', './a#1.mjs', './100%.mjs', './.hidden/a.mjs'])('may be the file %s', async (name) => {
-    const dir = scratch({ [name]: '' })
-    expect(await resolveSpecifier(name, `${pathToFileURL(dir).href}/`, [])).toBe(pathToFileURL(join(dir, name)).href)
-  })
+  it.each(['./a b.mjs', './a#1.mjs', './100%.mjs', './.hidden/a.mjs'])(
+    'may be the file %s',
+    async (name) => {
+      const dir = scratch({ [name]: '' })
+      expect(await resolveSpecifier(name, `${pathToFileURL(dir).href}/`, [])).toBe(
+        pathToFileURL(join(dir, name)).href,
+      )
+    },
+  )
 
   it('may be a URL with a query, as for the loader', async () => {
-    expect(await tagOf({ 'cordis.yml': '- name: ./a%20b.mjs?v=2', 'a b.mjs': providing('found') })).toBe('found')
+    expect(
+      await tagOf({ 'cordis.yml': '- name: ./a%20b.mjs?v=2', 'a b.mjs': providing('found') }),
+    ).toBe('found')
   })
 
-  it.each([(file) => file, (file) => pathToFileURL(file).href])('may be absolute %#', async (spell) => {
-    const file = join(scratch({ 'a.mjs': providing('found') }), 'a.mjs')
-    expect(await tagOf({ 'cordis.yml': JSON.stringify([{ name: spell(file) }]) })).toBe('found')
-  })
+  it.each([(file) => file, (file) => pathToFileURL(file).href])(
+    'may be absolute %#',
+    async (spell) => {
+      const file = join(scratch({ 'a.mjs': providing('found') }), 'a.mjs')
+      expect(await tagOf({ 'cordis.yml': JSON.stringify([{ name: spell(file) }]) })).toBe('found')
+    },
+  )
 
   it('finds a package beside the config before any other', async () => {
     const resolveFrom = join(scratch(packaged('bin')), 'bin.js')
-    expect(await tagOf({ 'cordis.yml': '- name: plug', ...packaged('project') }, { resolveFrom })).toBe('project')
+    expect(
+      await tagOf({ 'cordis.yml': '- name: plug', ...packaged('project') }, { resolveFrom }),
+    ).toBe('project')
     expect(await tagOf({ 'cordis.yml': '- name: plug' }, { resolveFrom })).toBe('bin')
-    expect(await tagOf({ 'cordis.yml': '- name: plug' }, { resolveFrom: [pathToFileURL(resolveFrom)] })).toBe('bin')
+    expect(
+      await tagOf({ 'cordis.yml': '- name: plug' }, { resolveFrom: [pathToFileURL(resolveFrom)] }),
+    ).toBe('bin')
   })
 
   it('finds a package beside the real file of a linked bin', async () => {
@@ -50,30 +64,62 @@ describe('a specifier', () => {
 
   it('needs no running script', async () => {
     vi.spyOn(process, 'argv', 'get').mockReturnValue(['node'])
-    expect((await bootApp({ 'cordis.yml': '- name: "@cordisjs/plugin-timer"' })).ctx.get('timer')).toBeDefined()
+    expect(
+      (await bootApp({ 'cordis.yml': '- name: "@cordisjs/plugin-timer"' })).ctx.get('timer'),
+    ).toBeDefined()
   })
 
   it('honours --conditions, and finds a package made for require', async () => {
     vi.stubEnv('NODE_OPTIONS', '--conditions=shop')
-    expect(await tagOf({ 'cordis.yml': '- name: plug', ...packaged('custom', { exports: { shop: './index.mjs' } }) })).toBe('custom')
-    expect(await tagOf({ 'cordis.yml': '- name: plug', ...packaged('required', { exports: { require: './index.mjs' } }) })).toBe('required')
+    expect(
+      await tagOf({
+        'cordis.yml': '- name: plug',
+        ...packaged('custom', { exports: { shop: './index.mjs' } }),
+      }),
+    ).toBe('custom')
+    expect(
+      await tagOf({
+        'cordis.yml': '- name: plug',
+        ...packaged('required', { exports: { require: './index.mjs' } }),
+      }),
+    ).toBe('required')
   })
 
   it('may be a builtin that is loaded only when named', async () => {
-    const imported = await importPlugin('cordis:inspect', 'file:///nowhere/', { builtins: {}, installs: [] })
-    expect(imported).toMatchObject({ url: expect.stringMatching(/inspect\/index\.js$/), plugin: expect.anything() })
+    const imported = await importPlugin('cordis:inspect', 'file:///nowhere/', {
+      builtins: {},
+      installs: [],
+    })
+    expect(imported).toMatchObject({
+      url: expect.stringMatching(/inspect\/index\.js$/),
+      plugin: expect.anything(),
+    })
   })
 
   it('may be imported through the loader with no entry, as plugin-hmr does', async () => {
     const { ctx } = await bootApp({ 'cordis.yml': '[]', 'a.mjs': providing('a') })
-    expect(ctx.loader.unwrapExports(await ctx.loader.import('./a.mjs')).apply).toBeTypeOf('function')
+    expect(ctx.loader.unwrapExports(await ctx.loader.import('./a.mjs')).apply).toBeTypeOf(
+      'function',
+    )
   })
 
   it('may be CommonJS, compiled or not', async () => {
     const apply = '(ctx) => void ctx.provide("tag", "cjs")'
-    expect(await tagOf({ 'cordis.yml': '- name: ./a.cjs', 'a.cjs': `exports.apply = ${apply}` })).toBe('cjs')
-    expect(await tagOf({ 'cordis.yml': '- name: ./a.cjs', 'a.cjs': `exports.__esModule = true; exports.default = ${apply}` })).toBe('cjs')
-    expect(await tagOf({ 'cordis.yml': '- name: ./a.cjs', 'a.cjs': `exports.__esModule = true; exports.apply = ${apply}` })).toBe('cjs')
+    expect(
+      await tagOf({ 'cordis.yml': '- name: ./a.cjs', 'a.cjs': `exports.apply = ${apply}` }),
+    ).toBe('cjs')
+    expect(
+      await tagOf({
+        'cordis.yml': '- name: ./a.cjs',
+        'a.cjs': `exports.__esModule = true; exports.default = ${apply}`,
+      }),
+    ).toBe('cjs')
+    expect(
+      await tagOf({
+        'cordis.yml': '- name: ./a.cjs',
+        'a.cjs': `exports.__esModule = true; exports.apply = ${apply}`,
+      }),
+    ).toBe('cjs')
   })
 })
 
@@ -84,38 +130,99 @@ describe('an import that fails', () => {
     ['./sub/db.mjs', {}, 'module-missing', 'its folder does not exist either'],
     ['db.mjs', { 'db.mjs': '' }, 'package-missing', 'write "./db.mjs" for the file of that name'],
     ['@shop/db/plugin', {}, 'package-missing', 'run "npm install @shop/db"'],
-    ['plug/other', packaged('x'), 'import-failed', 'Package subpath \'./other\' is not defined by "exports"'],
+    [
+      'plug/other',
+      packaged('x'),
+      'import-failed',
+      'Package subpath \'./other\' is not defined by "exports"',
+    ],
     ['plug', packaged('x', { main: 'unbuilt.js' }), 'import-failed', 'unbuilt.js'],
     ['./sub', { 'sub/index.js': '' }, 'import-failed', 'name the file inside it'],
     ['./a.txt', { 'a.txt': '' }, 'import-failed', 'Unknown file extension'],
-    ['./a.mjs', { 'a.mjs': 'import "absent-helper"' }, 'import-failed', 'run "npm install absent-helper"'],
-    ['./a.mjs', { 'a.mjs': '\n\nconst = 1' }, 'import-failed', 'Unexpected token \'=\' (a.mjs:3)'],
-    ['./a.cjs', { 'a.cjs': '\nconst = 1' }, 'import-failed', 'Unexpected token \'=\' (a.cjs:2)'],
-    ['./a.mjs', { 'a.mjs': 'import "./b.mjs"', 'b.mjs': 'import "./c d.mjs"', 'c d.mjs': '\nconst = 1' }, 'import-failed', 'Unexpected token \'=\' (c d.mjs:2)'],
-    ['./a.mjs', { 'a.mjs': 'await import("./b.mjs")', 'b.mjs': 'const = 1' }, 'import-failed', 'Unexpected token'],
-    ['./a.js', { 'a.js': 'export function apply() {}', 'package.json': '{ "type": "commonjs" }' }, 'import-failed', 'set "type": "module"'],
+    [
+      './a.mjs',
+      { 'a.mjs': 'import "absent-helper"' },
+      'import-failed',
+      'run "npm install absent-helper"',
+    ],
+    ['./a.mjs', { 'a.mjs': '\n\nconst = 1' }, 'import-failed', "Unexpected token '=' (a.mjs:3)"],
+    ['./a.cjs', { 'a.cjs': '\nconst = 1' }, 'import-failed', "Unexpected token '=' (a.cjs:2)"],
+    [
+      './a.mjs',
+      { 'a.mjs': 'import "./b.mjs"', 'b.mjs': 'import "./c d.mjs"', 'c d.mjs': '\nconst = 1' },
+      'import-failed',
+      "Unexpected token '=' (c d.mjs:2)",
+    ],
+    [
+      './a.mjs',
+      { 'a.mjs': 'await import("./b.mjs")', 'b.mjs': 'const = 1' },
+      'import-failed',
+      'Unexpected token',
+    ],
+    [
+      './a.js',
+      { 'a.js': 'export function apply() {}', 'package.json': '{ "type": "commonjs" }' },
+      'import-failed',
+      'set "type": "module"',
+    ],
     ['./a.cjs', { 'a.cjs': 'import "node:fs"' }, 'import-failed', 'end its name in .mjs'],
     ['./a.mjs', { 'a.mjs': 'throw null' }, 'import-failed', 'no reason given'],
     ['./a.mjs', { 'a.mjs': 'export function aply() {}' }, 'no-plugin', 'rename "aply" to "apply"'],
-    ['./a.mjs', { 'a.mjs': 'export function apply() {}; export default {}' }, 'no-plugin', 'remove the default export'],
-    ['./a.mjs', { 'a.mjs': 'import "cordis"' }, 'import-failed', 'run "npm install cordis@^4.0.0-rc.11"'],
-    ['./a.mjs', { 'a.mjs': 'export const inject = "db"; export function apply() {}' }, 'no-plugin', 'exports an "inject" that is not a list'],
+    [
+      './a.mjs',
+      { 'a.mjs': 'export function apply() {}; export default {}' },
+      'no-plugin',
+      'remove the default export',
+    ],
+    [
+      './a.mjs',
+      { 'a.mjs': 'import "cordis"' },
+      'import-failed',
+      'run "npm install cordis@^4.0.0-rc.11"',
+    ],
+    [
+      './a.mjs',
+      { 'a.mjs': 'export const inject = "db"; export function apply() {}' },
+      'no-plugin',
+      'exports an "inject" that is not a list',
+    ],
     ['cordis:gruop', {}, 'builtin-unknown', 'did you mean "cordis:group"?'],
-    ['cordis:constructor', {}, 'builtin-unknown', 'there are cordis:include, cordis:group, cordis:inspect'],
+    [
+      'cordis:constructor',
+      {},
+      'builtin-unknown',
+      'there are cordis:include, cordis:group, cordis:inspect',
+    ],
   ])('%s is explained %#', async (name, files, code, text) => {
-    const { codes, lines, warnings } = await bootApp({ 'cordis.yml': `- name: "${name}"`, ...files })
+    const { codes, lines, warnings } = await bootApp({
+      'cordis.yml': `- name: "${name}"`,
+      ...files,
+    })
     expect([codes, lines, warnings]).toEqual([[code], [expect.stringContaining(text)], []])
   })
 
   it('places a syntax error for each plugin that shares the module', async () => {
     const user = 'import "./shared.mjs"'
-    const { lines } = await bootApp({ 'cordis.yml': '- name: ./a.mjs\n- name: ./b.mjs', 'a.mjs': user, 'b.mjs': user, 'shared.mjs': 'const = 1' })
-    expect(lines).toEqual([expect.stringMatching(/a\.mjs failed .*\(shared\.mjs:1\)$/), expect.stringMatching(/b\.mjs failed .*\(shared\.mjs:1\)$/)])
+    const { lines } = await bootApp({
+      'cordis.yml': '- name: ./a.mjs\n- name: ./b.mjs',
+      'a.mjs': user,
+      'b.mjs': user,
+      'shared.mjs': 'const = 1',
+    })
+    expect(lines).toEqual([
+      expect.stringMatching(/a\.mjs failed .*\(shared\.mjs:1\)$/),
+      expect.stringMatching(/b\.mjs failed .*\(shared\.mjs:1\)$/),
+    ])
   })
 
   it('runs no code a second time to find a syntax error', async () => {
-    const noting = 'import fs from "node:fs"; fs.appendFileSync(new URL("runs", import.meta.url), "x"); await import("./b.mjs")'
-    const { codes, dir } = await bootApp({ 'cordis.yml': '- name: ./a.mjs', 'a.mjs': noting, 'b.mjs': 'const = 1' })
+    const noting =
+      'import fs from "node:fs"; fs.appendFileSync(new URL("runs", import.meta.url), "x"); await import("./b.mjs")'
+    const { codes, dir } = await bootApp({
+      'cordis.yml': '- name: ./a.mjs',
+      'a.mjs': noting,
+      'b.mjs': 'const = 1',
+    })
     expect([codes, readFileSync(join(dir, 'runs'), 'utf8')]).toEqual([['import-failed'], 'x'])
   })
 
@@ -124,7 +231,13 @@ describe('an import that fails', () => {
     ['ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX', 'install tsx'],
     ['ERR_UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING', 'install tsx'],
   ])('says what to do about %s, which only some Nodes raise', (code, hint) => {
-    expect(importFailure('./a.ts', undefined, Object.assign(new Error('Unknown file extension ".ts"'), { code })).hint).toContain(hint)
+    expect(
+      importFailure(
+        './a.ts',
+        undefined,
+        Object.assign(new Error('Unknown file extension ".ts"'), { code }),
+      ).hint,
+    ).toContain(hint)
   })
 })
 
@@ -132,12 +245,18 @@ describe('third-party plugins', () => {
   it('boot by bare name', async () => {
     const dir = install(project({}), '@cordisjs/plugin-timer', '@cordisjs/plugin-logger-console')
     writeFiles(dir, {
-      'cordis.yml': '- name: "@cordisjs/plugin-logger-console"\n- name: "@cordisjs/plugin-group"\n  config: [{ name: "@cordisjs/plugin-timer" }, { name: ./a.mjs }]',
-      'a.mjs': 'export const inject = { timer: null, loader: { await: true } }; export async function apply(ctx) { await new Promise((done) => ctx.timeout(done, 5)); ctx.logger.warn("ticked") }',
+      'cordis.yml':
+        '- name: "@cordisjs/plugin-logger-console"\n- name: "@cordisjs/plugin-group"\n  config: [{ name: "@cordisjs/plugin-timer" }, { name: ./a.mjs }]',
+      'a.mjs':
+        'export const inject = { timer: null, loader: { await: true } }; export async function apply(ctx) { await new Promise((done) => ctx.timeout(done, 5)); ctx.logger.warn("ticked") }',
     })
     const log = vi.spyOn(console, 'log').mockImplementation(() => {})
     const { lines, warnings } = await bootApp(dir)
-    expect([lines, warnings, log.mock.calls]).toEqual([[], [], [[expect.stringContaining('ticked')]]])
+    expect([lines, warnings, log.mock.calls]).toEqual([
+      [],
+      [],
+      [[expect.stringContaining('ticked')]],
+    ])
   })
 })
 
@@ -146,12 +265,19 @@ describe('the wrong cordis', () => {
     vi.resetModules()
     vi.doMock('@cordisjs/plugin-loader', () => Promise.reject(new Error('cannot link')))
     const { boot } = await import('../../src/boot/boot.ts')
-    await expect(boot('shop', 'cordis.yml')).rejects.toThrow(/^shop: cordis 4 and its loader failed to import: .*; run npm install "cordis@\^4/)
+    await expect(boot('shop', 'cordis.yml')).rejects.toThrow(
+      /^shop: cordis 4 and its loader failed to import: .*; run npm install "cordis@\^4/,
+    )
     vi.doUnmock('@cordisjs/plugin-loader')
   })
 
   it('is named by its version', () => {
-    expect(cordisProblem(new Error('x'), '3.18.1').message).toBe('cordis 3.18.1 is installed, but cordis 4 is needed')
-    expect([installedVersion('cordis'), installedVersion('absent-package')]).toEqual([expect.stringMatching(/^4\./), undefined])
+    expect(cordisProblem(new Error('x'), '3.18.1').message).toBe(
+      'cordis 3.18.1 is installed, but cordis 4 is needed',
+    )
+    expect([installedVersion('cordis'), installedVersion('absent-package')]).toEqual([
+      expect.stringMatching(/^4\./),
+      undefined,
+    ])
   })
 })

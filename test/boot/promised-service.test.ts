@@ -6,10 +6,13 @@ import { scratch } from '../support/scratch.ts'
 async function codesOf(optional, inject) {
   const dir = scratch({
     'cordis.yml': `- name: ./model.mjs\n  optional: ${optional}\n- name: ./chat.mjs\n`,
-    'model.mjs': "export const provide = 'model'\nexport function apply() { throw new Error('no key') }\n",
+    'model.mjs':
+      "export const provide = 'model'\nexport function apply() { throw new Error('no key') }\n",
     'chat.mjs': `export const inject = ${JSON.stringify(inject)}\nexport function apply() {}\n`,
   })
-  const { problems } = await boot('app', join(dir, 'cordis.yml'), { warn() {} }).catch((error) => error)
+  const { problems } = await boot('app', join(dir, 'cordis.yml'), { warn() {} }).catch(
+    (error) => error,
+  )
   return problems.map(({ code }) => code)
 }
 

@@ -10,9 +10,11 @@ const FILES = {
   'a.mjs': 'export function apply() {}',
   'strict.mjs': `export const Config = { '~standard': { validate: (value) => value.port > 0 ? { value } : { issues: [{ message: 'needs a port' }] } } }
     export function apply() {}`,
-  'base.yml': '- { id: a, name: ./a.mjs }\n- { id: strict, name: ./strict.mjs, config: { port: 80 } }',
+  'base.yml':
+    '- { id: a, name: ./a.mjs }\n- { id: strict, name: ./strict.mjs, config: { port: 80 } }',
 }
-const patched = (...patches) => `- name: cordis:include\n  config:\n    path: base.yml\n    patches:\n${patches.map((patch) => `      - ${patch}\n`).join('')}`
+const patched = (...patches) =>
+  `- name: cordis:include\n  config:\n    path: base.yml\n    patches:\n${patches.map((patch) => `      - ${patch}\n`).join('')}`
 
 /** The lines of a boot, which a preview must give too. */
 async function linesOf(config, files = {}) {
@@ -32,13 +34,20 @@ describe('an expression for "disabled"', () => {
     ])
   })
 
-  it.each(['true', '1', 'offline', '', undefined])('is taken as meant when it gives %j', async (text) => {
-    vi.stubEnv('SHOP_OFF', text)
-    expect(await linesOf(`- { name: ./a.mjs, ${OFF} }`)).toEqual([])
-  })
+  it.each(['true', '1', 'offline', '', undefined])(
+    'is taken as meant when it gives %j',
+    async (text) => {
+      vi.stubEnv('SHOP_OFF', text)
+      expect(await linesOf(`- { name: ./a.mjs, ${OFF} }`)).toEqual([])
+    },
+  )
 
   it.each([
-    ['a group', `- { name: cordis:group, group: true, ${OFF}, config: [{ name: ./a.mjs }] }`, 'cordis.yml:1:3: warning: cordis:group is disabled'],
+    [
+      'a group',
+      `- { name: cordis:group, group: true, ${OFF}, config: [{ name: ./a.mjs }] }`,
+      'cordis.yml:1:3: warning: cordis:group is disabled',
+    ],
     ['a patch', patched(`{ id: a, ${OFF} }`), 'cordis.yml:5:9: warning: ./a.mjs is disabled'],
   ])('warns on %s too', async (_, config, line) => {
     vi.stubEnv('SHOP_OFF', 'false')
@@ -47,14 +56,20 @@ describe('an expression for "disabled"', () => {
 
   it('is not run again by whoever reads the tree later, as a served request does', async () => {
     vi.stubEnv('SHOP_RUNS', '')
-    const { ctx } = await bootApp({ 'cordis.yml': `- { name: ./a.mjs, disabled: !!js "(process.env.SHOP_RUNS += 'x') && 'false'" }` })
+    const { ctx } = await bootApp({
+      'cordis.yml': `- { name: ./a.mjs, disabled: !!js "(process.env.SHOP_RUNS += 'x') && 'false'" }`,
+    })
     const runs = process.env.SHOP_RUNS
-    expect(readRecords(ctx).flatMap(({ warnings = [] }) => warnings)).toMatchObject([{ code: 'disabled-by-text' }])
+    expect(readRecords(ctx).flatMap(({ warnings = [] }) => warnings)).toMatchObject([
+      { code: 'disabled-by-text' },
+    ])
     expect(process.env.SHOP_RUNS).toBe(runs)
   })
 
   it('is not guessed in a patch, where no code may run', () => {
-    const { entries } = readOutline(join(project({ ...FILES, 'cordis.yml': patched(`{ id: a, ${OFF} }`) }), 'cordis.yml'))
+    const { entries } = readOutline(
+      join(project({ ...FILES, 'cordis.yml': patched(`{ id: a, ${OFF} }`) }), 'cordis.yml'),
+    )
     expect(entries.map(({ enabled }) => enabled)).toEqual([true, undefined, true])
   })
 })
@@ -68,24 +83,40 @@ describe('an empty "config"', () => {
     ])
   })
 
-  it.each(['config: null, id: a', 'config: null, $label: x', 'label: x', 'config: null, url: x, disabled: true'])('is fine in { %s }', async (keys) => {
+  it.each([
+    'config: null, id: a',
+    'config: null, $label: x',
+    'label: x',
+    'config: null, url: x, disabled: true',
+  ])('is fine in { %s }', async (keys) => {
     expect(await linesOf(`- { name: ./a.mjs, ${keys} }`)).toEqual([])
   })
 
   it('does not hide that its plugin would not stop', async () => {
     const config = `- name: cordis:clingy\n${MISINDENTED}\n- name: ./gone.mjs`
-    const { codes } = await bootApp({ 'cordis.yml': config }, { builtins: { clingy: () => never }, timeout: 1000 })
+    const { codes } = await bootApp(
+      { 'cordis.yml': config },
+      { builtins: { clingy: () => never }, timeout: 1000 },
+    )
     expect(codes).toEqual(['module-missing', 'config-misplaced', 'stop-unfinished'])
   })
 })
 
 describe('a patched entry', () => {
   it('is blamed at the last patch that set the config which its plugin refuses', async () => {
-    const config = patched('{ id: strict, config: { port: 1 } }', '{ id: strict, config: { port: -1 } }', '{ id: strict, optional: false }')
-    expect(await linesOf(config)).toEqual(['shop: cordis.yml:6:9: ./strict.mjs has an invalid config: needs a port'])
+    const config = patched(
+      '{ id: strict, config: { port: 1 } }',
+      '{ id: strict, config: { port: -1 } }',
+      '{ id: strict, optional: false }',
+    )
+    expect(await linesOf(config)).toEqual([
+      'shop: cordis.yml:6:9: ./strict.mjs has an invalid config: needs a port',
+    ])
   })
 
   it('is blamed where it stands for what no patch gave it', async () => {
-    expect(await linesOf(patched('{ id: a, config: {} }'), { 'a.mjs': '' })).toEqual([expect.stringContaining('base.yml:1:3: ./a.mjs exports no plugin')])
+    expect(await linesOf(patched('{ id: a, config: {} }'), { 'a.mjs': '' })).toEqual([
+      expect.stringContaining('base.yml:1:3: ./a.mjs exports no plugin'),
+    ])
   })
 })

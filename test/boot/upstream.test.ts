@@ -38,22 +38,42 @@ describe('assertEntriesLoaded, on a context that the caller built', () => {
   }
 
   it('passes a sound tree, with disabled entries', async () => {
-    expect(await verdict({ 'cordis.yml': '[{ name: ./good.mjs }, { name: ./gone.mjs, disabled: true }]' })).toBeUndefined()
+    expect(
+      await verdict({
+        'cordis.yml': '[{ name: ./good.mjs }, { name: ./gone.mjs, disabled: true }]',
+      }),
+    ).toBeUndefined()
   })
 
-  it('passes a context with no loader', () => expect(assertEntriesLoaded(new Context(), 'shop')).toBeUndefined())
+  it('passes a context with no loader', () =>
+    expect(assertEntriesLoaded(new Context(), 'shop')).toBeUndefined())
 
   it.each([
-    ['export const apply = () => Promise.reject(new Error("cold"))', /^shop: cordis.yml: .\/a.mjs failed to start: cold/],
-    ['export const inject = ["db"]; export function apply() {}', /^shop: cordis.yml: .\/a.mjs waits for service "db"/],
-    ['throw new Error("no licence")', /^shop: cordis.yml: .\/a.mjs is enabled but was not loaded: no licence/],
+    [
+      'export const apply = () => Promise.reject(new Error("cold"))',
+      /^shop: cordis.yml: .\/a.mjs failed to start: cold/,
+    ],
+    [
+      'export const inject = ["db"]; export function apply() {}',
+      /^shop: cordis.yml: .\/a.mjs waits for service "db"/,
+    ],
+    [
+      'throw new Error("no licence")',
+      /^shop: cordis.yml: .\/a.mjs is enabled but was not loaded: no licence/,
+    ],
     ['export const version = 1', /was not loaded: invalid plugin/],
   ])('names %s', async (source, line) => {
-    expect(await verdict({ 'cordis.yml': '[{ name: ./good.mjs }, { name: ./a.mjs }]', 'a.mjs': source })).toMatch(line)
+    expect(
+      await verdict({ 'cordis.yml': '[{ name: ./good.mjs }, { name: ./a.mjs }]', 'a.mjs': source }),
+    ).toMatch(line)
   })
 
   it('gives each of several unloaded entries only its own cause', async () => {
-    const lines = await verdict({ 'cordis.yml': '[{ name: ./a.mjs }, { name: ./b.mjs }, { name: ./c.mjs }]', 'a.mjs': 'throw new Error("first")', 'c.mjs': '' })
+    const lines = await verdict({
+      'cordis.yml': '[{ name: ./a.mjs }, { name: ./b.mjs }, { name: ./c.mjs }]',
+      'a.mjs': 'throw new Error("first")',
+      'c.mjs': '',
+    })
     expect(lines.split('\n')).toEqual([
       expect.stringContaining('./a.mjs is enabled but was not loaded: first'),
       expect.stringContaining('./b.mjs is enabled but was not loaded: Cannot find module'),
@@ -61,13 +81,20 @@ describe('assertEntriesLoaded, on a context that the caller built', () => {
     ])
   })
 
-  it('names a missing config', async () => expect(await verdict({})).toMatch(/^shop: cordis:include failed to start: config file not found/))
+  it('names a missing config', async () =>
+    expect(await verdict({})).toMatch(
+      /^shop: cordis:include failed to start: config file not found/,
+    ))
 
   it('says when the tree has not settled', async () => {
     const stuck = vi.fn(never)
-    const ctx = await mountUpstream(project({ 'cordis.yml': '- name: cordis:stuck' }), { builtins: { stuck: () => stuck() } })
+    const ctx = await mountUpstream(project({ 'cordis.yml': '- name: cordis:stuck' }), {
+      builtins: { stuck: () => stuck() },
+    })
     await vi.waitFor(() => expect(stuck).toHaveBeenCalled())
-    expect(() => assertEntriesLoaded(ctx, 'shop')).toThrow('cordis:stuck did not finish starting; wait for the tree to settle first')
+    expect(() => assertEntriesLoaded(ctx, 'shop')).toThrow(
+      'cordis:stuck did not finish starting; wait for the tree to settle first',
+    )
   })
 })
 
@@ -80,10 +107,13 @@ describe('our tree, beside plugin-include', () => {
       const events: string[] = []
       const watchers = new Map()
       const note = (ctx, config) => {
-        events.push(`start ${JSON.stringify(config)} in ${ctx.baseUrl.slice(pathToFileURL(dir).href.length)}`)
+        events.push(
+          `start ${JSON.stringify(config)} in ${ctx.baseUrl.slice(pathToFileURL(dir).href.length)}`,
+        )
         return () => events.push(`stop ${JSON.stringify(config)}`)
       }
-      const prepare = (ctx) => ctx.provide('hmr', { watch: (file, changed) => watchers.set(file, changed) })
+      const prepare = (ctx) =>
+        ctx.provide('hmr', { watch: (file, changed) => watchers.set(file, changed) })
       const ctx = await start(dir, { builtins: { note }, prepare })
       const edit = (name, text) => {
         writeFiles(dir, { [name]: text })
@@ -104,14 +134,21 @@ describe('our tree, beside plugin-include', () => {
 
   const note = (config, more = '') => `- { name: cordis:note, config: ${config}${more} }\n`
   const base = `${note('a', ', id: a')}${note('b', ', id: b')}- { name: cordis:group, id: g, group: true, config: [{ name: cordis:note, id: c, config: c }] }`
-  const patched = (patches) => `- { name: cordis:include, id: more, config: { path: ./sub/base.yml, patches: ${patches} } }`
+  const patched = (patches) =>
+    `- { name: cordis:include, id: more, config: { path: ./sub/base.yml, patches: ${patches} } }`
 
   it.each([
     ['[]', ['a', 'b', 'c']],
     ['[{ id: a, disabled: true }, { id: c, name: cordis:note, config: z }]', ['b', 'z']],
     ['[{ id: g, disabled: !!js 1 < 2 }]', ['a', 'b']],
-    ['[{ insert: [{ name: cordis:note, id: d, config: d }] }, { id: d, config: e }]', ['a', 'b', 'c', 'e']],
-    ['[{ id: a, disabled: !!js "\'text\'" }, { insert: [{ name: cordis:note, config: d, disabled: !!js "\'\'" }] }]', ['b', 'c', 'd']],
+    [
+      '[{ insert: [{ name: cordis:note, id: d, config: d }] }, { id: d, config: e }]',
+      ['a', 'b', 'c', 'e'],
+    ],
+    [
+      '[{ id: a, disabled: !!js "\'text\'" }, { insert: [{ name: cordis:note, config: d, disabled: !!js "\'\'" }] }]',
+      ['b', 'c', 'd'],
+    ],
     ['[{ id: b, config: [x, { disabled: 1 }] }, { id: b, config: b }]', ['a', 'b', 'c']],
     ['[{ id: g, insert: [{ name: cordis:note, config: d }] }]', ['a', 'b', 'c', 'd']],
     ['[{ id: g, config: [{ name: cordis:note, config: y }] }]', ['a', 'b', 'y']],
@@ -121,15 +158,22 @@ describe('our tree, beside plugin-include', () => {
   })
 
   it('reads scalars and expressions alike', async () => {
-    const [events] = await bothWays({ 'cordis.yml': note('[0x1f, 1e3, ~, yes, 2026-01-01, "1", !!js 6 * 7]') })
+    const [events] = await bothWays({
+      'cordis.yml': note('[0x1f, 1e3, ~, yes, 2026-01-01, "1", !!js 6 * 7]'),
+    })
     expect(events).toEqual(['start [31,1000,null,"yes","2026-01-01","1",42] in /'])
   })
 
   it('follows edits through hmr, and restarts only what changed', async () => {
-    const group = (config) => `- { name: cordis:group, id: g, group: true, config: [{ name: cordis:note, id: c, config: ${config} }] }\n`
+    const group = (config) =>
+      `- { name: cordis:group, id: g, group: true, config: [{ name: cordis:note, id: c, config: ${config} }] }\n`
     const [, ...edits] = await bothWays(
       { 'cordis.yml': note('same') + note('same') + note('old', ', id: x') + group(1) },
-      ({ edit }) => edit('cordis.yml', note('first') + note('same') + note('same') + note('new', ', id: x') + group(2)),
+      ({ edit }) =>
+        edit(
+          'cordis.yml',
+          note('first') + note('same') + note('same') + note('new', ', id: x') + group(2),
+        ),
       ({ edit }) => edit('cordis.yml', '- [broken'),
       ({ edit }) => edit('cordis.yml', note('same') + note('new', ', id: x')),
     )
@@ -140,7 +184,7 @@ describe('our tree, beside plugin-include', () => {
     ])
   })
 
-  it('follows an edit of an include\'s patches, and of its path', async () => {
+  it("follows an edit of an include's patches, and of its path", async () => {
     const [, ...edits] = await bothWays(
       { 'cordis.yml': patched('[]'), 'sub/base.yml': base, 'other.yml': note('o') },
       ({ edit }) => edit('cordis.yml', patched('[{ id: a, disabled: true }]')),
@@ -154,20 +198,38 @@ describe('our tree alone', () => {
   it('keeps a change made at run time in memory, and out of the file', async () => {
     const config = '# mine\n- { name: cordis:a, id: a, config: 1 }\n'
     const seen = []
-    const { ctx, dir } = await bootApp({ 'cordis.yml': config }, { builtins: { a: (_, value) => void seen.push(value) } })
+    const { ctx, dir } = await bootApp(
+      { 'cordis.yml': config },
+      { builtins: { a: (_, value) => void seen.push(value) } },
+    )
     await ctx.loader.update('root:a', { config: 2 })
     await ctx.loader.resolve('root').subtree.refresh()
     expect([seen, readFileSync(join(dir, 'cordis.yml'), 'utf8')]).toEqual([[1, 2], config])
   })
 
   it.each([
-    ['name: cordis:a, config: !!js nope', ['a'], ['shop: a change to the config was not applied: nope is not defined']],
+    [
+      'name: cordis:a, config: !!js nope',
+      ['a'],
+      ['shop: a change to the config was not applied: nope is not defined'],
+    ],
     ['name: cordis:b', ['a', 'b'], []],
-    ['name: cordis:bad', ['a'], [expect.stringContaining('cordis.yml:1:3: cordis:bad failed to start: cold')]],
+    [
+      'name: cordis:bad',
+      ['a'],
+      [expect.stringContaining('cordis.yml:1:3: cordis:bad failed to start: cold')],
+    ],
   ])('follows, or tells of, an edit to { %s }', async (edit, started, lines) => {
     const seen = []
-    const builtins = { a: () => void seen.push('a'), b: () => void seen.push('b'), bad: () => Promise.reject(new Error('cold')) }
-    const { ctx, dir, warnings } = await bootApp({ 'cordis.yml': '- { id: x, name: cordis:a }' }, { builtins })
+    const builtins = {
+      a: () => void seen.push('a'),
+      b: () => void seen.push('b'),
+      bad: () => Promise.reject(new Error('cold')),
+    }
+    const { ctx, dir, warnings } = await bootApp(
+      { 'cordis.yml': '- { id: x, name: cordis:a }' },
+      { builtins },
+    )
     writeFiles(dir, { 'cordis.yml': `- { id: x, ${edit} }` })
     await ctx.loader.resolve('root').subtree.refresh()
     await vi.waitFor(() => expect([seen, warnings]).toEqual([started, lines]))
@@ -175,17 +237,31 @@ describe('our tree alone', () => {
 
   it('makes up no id that an entry has', async () => {
     const seen = []
-    await bootApp({ 'cordis.yml': '[{ name: cordis:a, config: 1 }, { name: cordis:a, config: 2, id: "~1" }]' }, { builtins: { a: (_, n) => void seen.push(n) } })
+    await bootApp(
+      { 'cordis.yml': '[{ name: cordis:a, config: 1 }, { name: cordis:a, config: 2, id: "~1" }]' },
+      { builtins: { a: (_, n) => void seen.push(n) } },
+    )
     expect(seen).toEqual([1, 2])
   })
 
   it('routes plugin-include to itself, and finds a circle that only an expression shows', async () => {
-    const { lines } = await bootApp({ 'cordis.yml': '- { name: "@cordisjs/plugin-include", config: { path: !!js "\'./cordis.yml\'" } }' })
-    expect(lines).toEqual(['shop: cordis.yml:1:3: the includes go round in a circle: cordis.yml > cordis.yml; remove one of them'])
+    const { lines } = await bootApp({
+      'cordis.yml':
+        '- { name: "@cordisjs/plugin-include", config: { path: !!js "\'./cordis.yml\'" } }',
+    })
+    expect(lines).toEqual([
+      'shop: cordis.yml:1:3: the includes go round in a circle: cordis.yml > cordis.yml; remove one of them',
+    ])
   })
 
   it('names an include whose path comes out as nothing', async () => {
-    const { lines } = await bootApp({ 'cordis.yml': '- { name: cordis:include, config: { path: !!js process.env.NO_SUCH_PATH } }' })
-    expect(lines).toEqual([expect.stringContaining('cordis.yml:1:3: cordis:include failed to start: its "path" is not text')])
+    const { lines } = await bootApp({
+      'cordis.yml': '- { name: cordis:include, config: { path: !!js process.env.NO_SUCH_PATH } }',
+    })
+    expect(lines).toEqual([
+      expect.stringContaining(
+        'cordis.yml:1:3: cordis:include failed to start: its "path" is not text',
+      ),
+    ])
   })
 })

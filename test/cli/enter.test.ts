@@ -11,7 +11,10 @@ import { writeFiles } from '../support/scratch.ts'
 isolateProcessEnv()
 
 const enter = (shell = 'bash', ...args) => runCli('enter', '--shell', shell, ...args)
-const exportsOf = ({ stdout }) => Object.fromEntries(Array.from(stdout.matchAll(/^export (\w+)='(.*)';$/gm), (match) => match.slice(1)))
+const exportsOf = ({ stdout }) =>
+  Object.fromEntries(
+    Array.from(stdout.matchAll(/^export (\w+)='(.*)';$/gm), (match) => match.slice(1)),
+  )
 
 describe('enter', () => {
   it("exports the project's variables, secrets too, but not the user's own file nor what the shell has set", async () => {
@@ -20,13 +23,27 @@ describe('enter', () => {
     process.env.API_TOKEN = 'mine'
     await full()
     const result = await enter('bash', '--env', 'EXTRA=1')
-    expect(Object.keys(exportsOf(result))).toEqual(['SHOP_PORT', 'SHOP_DSN', 'DB', 'EMPTY', 'LINK', 'EXTRA', 'CORDIS_ROOT', 'CORDIS_ENTERED'])
+    expect(Object.keys(exportsOf(result))).toEqual([
+      'SHOP_PORT',
+      'SHOP_DSN',
+      'DB',
+      'EMPTY',
+      'LINK',
+      'EXTRA',
+      'CORDIS_ROOT',
+      'CORDIS_ENTERED',
+    ])
     expect(exportsOf(result)).toMatchObject({ LINK: 'x-dsn-value-2', CORDIS_ROOT: dir })
-    expect(result.stderr).toBe('shop 1.2.0  5 entries\ncordis-boot: .env:5: warning: not exported, as the value may need a declared default or a checksum: SITE\n')
+    expect(result.stderr).toBe(
+      'shop 1.2.0  5 entries\ncordis-boot: .env:5: warning: not exported, as the value may need a declared default or a checksum: SITE\n',
+    )
   })
 
   it('picks up an edited or removed value the second time, and leaves alone what the user has changed', async () => {
-    const dir = enterProject({ 'cordis.yml': '[]', '.env': 'EDITED=1\nREMOVED=1\nMINE=1\nDROPPED=1' })
+    const dir = enterProject({
+      'cordis.yml': '[]',
+      '.env': 'EDITED=1\nREMOVED=1\nMINE=1\nDROPPED=1',
+    })
     Object.assign(process.env, exportsOf(await enter()), { MINE: 'changed' })
     delete process.env.DROPPED
     writeFiles(dir, { '.env': 'EDITED=2\nMINE=2' })
@@ -39,9 +56,15 @@ describe('enter', () => {
     const dir = enterProject({ 'cordis.yml': '[]', '.env': 'CORDIS_URL=forged' })
     git(dir, 'init', '-b', 'main')
     expect(exportsOf(await enter()).CORDIS_URL).toBeUndefined()
-    vi.spyOn(apps, 'appTier').mockResolvedValue({ status: 'resolved', value: { state: 'ready', url: 'http://127.0.0.1:1' } })
+    vi.spyOn(apps, 'appTier').mockResolvedValue({
+      status: 'resolved',
+      value: { state: 'ready', url: 'http://127.0.0.1:1' },
+    })
     const result = await enter()
-    expect([exportsOf(result).CORDIS_URL, result.stderr]).toEqual(['http://127.0.0.1:1', expect.stringContaining('main (dirty), 0 entries, ready at http://127.0.0.1:1')])
+    expect([exportsOf(result).CORDIS_URL, result.stderr]).toEqual([
+      'http://127.0.0.1:1',
+      expect.stringContaining('main (dirty), 0 entries, ready at http://127.0.0.1:1'),
+    ])
   })
 
   it('leaves out names that a shell cannot take or would act on', async () => {
@@ -49,9 +72,15 @@ describe('enter', () => {
     enterProject({ 'cordis.yml': '[]', '.env': names.map((name) => `${name}=x`).join('\n') })
     const result = await enter()
     expect(Object.keys(exportsOf(result))).toEqual(['CORDIS_ROOT', 'CORDIS_ENTERED'])
-    expect(result.stderr).toContain('cannot safely take the name: PROMPT_COMMAND, BASH_ENV, PS1, a.b, a-b and 2 more\n')
-    expect(['NULLCMD', 'aliases', 'RPS1', 'EUID', 'MANPAGER', 'path', '_x', 'PATH'].filter(isExportable)).toEqual([])
-    expect(['PORT', 'NODE_ENV', 'GIT_SHA', 'db_host', 'DATA_PATH', 'HOST'].filter(isExportable)).toHaveLength(6)
+    expect(result.stderr).toContain(
+      'cannot safely take the name: PROMPT_COMMAND, BASH_ENV, PS1, a.b, a-b and 2 more\n',
+    )
+    expect(
+      ['NULLCMD', 'aliases', 'RPS1', 'EUID', 'MANPAGER', 'path', '_x', 'PATH'].filter(isExportable),
+    ).toEqual([])
+    expect(
+      ['PORT', 'NODE_ENV', 'GIT_SHA', 'db_host', 'DATA_PATH', 'HOST'].filter(isExportable),
+    ).toHaveLength(6)
   })
 
   it('exports a relative state folder as the folder that the file meant', async () => {
@@ -62,7 +91,8 @@ describe('enter', () => {
   it('tells direnv what to watch, files that do not exist yet included', async () => {
     const dir = enterProject({ 'cordis.yml': '[]' })
     const { stdout } = await enter('direnv')
-    for (const file of ['.env', '.env.local', 'cordis.yml', 'cordis.env.mjs']) expect(stdout).toContain(`watch_file '${dir}/${file}';`)
+    for (const file of ['.env', '.env.local', 'cordis.yml', 'cordis.env.mjs'])
+      expect(stdout).toContain(`watch_file '${dir}/${file}';`)
   })
 
   it.each([
@@ -70,13 +100,21 @@ describe('enter', () => {
     ['- a\n- b\n- c', /^cordis-boot: cordis.yml:1.*"cordis-boot check" lists 2 more\n$/],
   ])('exits 0 with one line, and still exports, when the config is %j', async (yaml, line) => {
     enterProject({ 'cordis.yml': yaml, '.env': 'A=1\nPS1=x' })
-    expect(await enter()).toEqual({ status: 0, stdout: expect.stringContaining("export A='1'"), stderr: expect.stringMatching(line) })
+    expect(await enter()).toEqual({
+      status: 0,
+      stdout: expect.stringContaining("export A='1'"),
+      stderr: expect.stringMatching(line),
+    })
   })
 
   it('exits 0 with one line when the project cannot be read at all, and 2 with no --shell', async () => {
     enterProject({})
     vi.spyOn(apps, 'appTier').mockRejectedValue(new Error('no disk'))
-    expect(await enter()).toEqual({ status: 0, stdout: '', stderr: 'cordis-boot: the project could not be read: no disk\n' })
+    expect(await enter()).toEqual({
+      status: 0,
+      stdout: '',
+      stderr: 'cordis-boot: the project could not be read: no disk\n',
+    })
     expect((await runCli('enter')).status).toBe(2)
   })
 
@@ -89,9 +127,18 @@ describe('enter', () => {
   })
 
   it('quotes for each shell', () => {
-    const script = { unset: ['OLD'], exports: new Map([['A', "''a\\$b"], ['B', '']]), watch: [] }
+    const script = {
+      unset: ['OLD'],
+      exports: new Map([
+        ['A', "''a\\$b"],
+        ['B', ''],
+      ]),
+      watch: [],
+    }
     expect(renderScript('zsh', script)).toBe("unset OLD;\nexport A=\\'\\''a\\$b';\nexport B='';\n")
-    expect(renderScript('fish', script)).toBe("set -e -g OLD;\nset -gx A '\\'\\'a\\\\$b';\nset -gx B '';\n")
+    expect(renderScript('fish', script)).toBe(
+      "set -e -g OLD;\nset -gx A '\\'\\'a\\\\$b';\nset -gx B '';\n",
+    )
   })
 
   it.each([
@@ -103,7 +150,12 @@ describe('enter', () => {
     ['full', true, { CI: '1' }, 0],
   ])('gives the %s banner (terminal: %s, %j) %i lines', async (wanted, isTTY, env, lines) => {
     enterProject(SHOP)
-    const banner = renderBanner({ ...await fast(), git: { status: 'resolved', value: { branch: 'main', dirty: false } } }, wanted, { isTTY }, env)
+    const banner = renderBanner(
+      { ...(await fast()), git: { status: 'resolved', value: { branch: 'main', dirty: false } } },
+      wanted,
+      { isTTY },
+      env,
+    )
     expect([banner.split('\n').length - 1, secretsIn(banner)]).toEqual([lines, []])
   })
 })

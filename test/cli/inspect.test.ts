@@ -15,20 +15,35 @@ const plain = tableFor({}, {})
 
 describe('check', () => {
   it('passes a good project, and says what only a start can show', async () => {
-    enterProject({ ...SHOP, 'cordis.yml': `${SHOP['cordis.yml']}- { name: ./maybe.mjs, disabled: !!js "!ctx.get('x')" }` })
-    expect(await runCli('check')).toEqual({ status: 0, stderr: '', stdout: `\
+    enterProject({
+      ...SHOP,
+      'cordis.yml': `${SHOP['cordis.yml']}- { name: ./maybe.mjs, disabled: !!js "!ctx.get('x')" }`,
+    })
+    expect(await runCli('check')).toEqual({
+      status: 0,
+      stderr: '',
+      stdout: `\
 ok       6 entries checked, none started
 unknown  who provides "cache"; "check --boot" finds out
 unknown  whether these are enabled: ./maybe.mjs; "check --boot" finds out
-` })
+`,
+    })
     expect((await runCli('check', '--boot')).stdout).toMatch(/^ok {2}6 entries booted in \d+ ms\n$/)
   })
 
   it('lists the problems of the environment and of the plugins together, with stacks on request', async () => {
-    enterProject({ ...SHOP, '.env.local': 'SHOP_DSN=\nSHOP_PORT=x', 'cache.mjs': 'throw new Error("no cache")' })
+    enterProject({
+      ...SHOP,
+      '.env.local': 'SHOP_DSN=\nSHOP_PORT=x',
+      'cache.mjs': 'throw new Error("no cache")',
+    })
     const { status, stdout, stderr } = await runCli('check')
     expect([status, stdout.split('\n')[0]]).toEqual([1, 'failed   2 errors, 1 warning'])
-    expect(stderr.split('\n')).toMatchObject([/SHOP_DSN is empty/, /cordis.yml:5:7: .*no cache/, /warning: SHOP_PORT must be/, /^$/].map((line) => expect.stringMatching(line)))
+    expect(stderr.split('\n')).toMatchObject(
+      [/SHOP_DSN is empty/, /cordis.yml:5:7: .*no cache/, /warning: SHOP_PORT must be/, /^$/].map(
+        (line) => expect.stringMatching(line),
+      ),
+    )
     process.env.CORDIS_DEBUG = '1'
     expect((await runCli('check')).stderr).toMatch(/at .*cache\.mjs:1/)
   })
@@ -37,7 +52,12 @@ unknown  whether these are enabled: ./maybe.mjs; "check --boot" finds out
     enterProject({ 'cordis.yml': '[]', 'cordis.env.mjs': 'export default 1' })
     const { status, stdout, stderr } = await runCli('check', '--json')
     expect([status, stderr]).toEqual([1, ''])
-    expect(JSON.parse(stdout)).toMatchObject({ version: 1, ok: false, booted: false, problems: [{ code: 'env-declarations-invalid' }] })
+    expect(JSON.parse(stdout)).toMatchObject({
+      version: 1,
+      ok: false,
+      booted: false,
+      problems: [{ code: 'env-declarations-invalid' }],
+    })
     expect((await runCli('check')).stdout).toBe('failed  1 error\n')
   })
 })
@@ -54,38 +74,68 @@ describe('status', () => {
     expect(whole.stdout).toContain('   ├─ ./api.mjs    1.2.0  unknown  injects db, cache\n')
     const warm = await runCli('status', '--fast')
     expect(warm.stdout).toContain('plugins    4 imported (cached)\n')
-    expect(warm.stdout).toMatch(/^SHOP_HOST +default in cordis\.env\.mjs +\(needs the declarations\)\nSHOP_NOTE +not set$/m)
+    expect(warm.stdout).toMatch(
+      /^SHOP_HOST +default in cordis\.env\.mjs +\(needs the declarations\)\nSHOP_NOTE +not set$/m,
+    )
     expect(secretsIn([cold, whole, warm])).toEqual([])
   })
 
   it('describes a broken project and exits 0', async () => {
     enterProject({ '.env': 'not a line' })
     const { status, stdout } = await runCli('status', '--fast', '--mode', 'test')
-    expect([status, stdout]).toEqual([0, expect.stringMatching(/config +the config cannot be read[^]*in mode test\ndeclared +none[^]*1 error, 1 warning[^]*Problems\n.*the config file does not exist/)])
+    expect([status, stdout]).toEqual([
+      0,
+      expect.stringMatching(
+        /config +the config cannot be read[^]*in mode test\ndeclared +none[^]*1 error, 1 warning[^]*Problems\n.*the config file does not exist/,
+      ),
+    ])
   })
 
   it('lets no value move the cursor, in text or in JSON', async () => {
     enterProject({ 'cordis.yml': '[]' })
     const value = 'a\x1b[2J\x9b\u202e\nb'
-    expect((await runCli('status', '--fast', '--env', `ODD=${value}`)).stdout).toContain(String.raw`a\u001b[2J\u009b\u202e\nb`)
-    expect((await runCli('status', '--fast', '--json', '--env', `ODD=${value}`)).stdout).toContain(String.raw`a\u001b[2J\u009b\u202e\nb`)
+    expect((await runCli('status', '--fast', '--env', `ODD=${value}`)).stdout).toContain(
+      String.raw`a\u001b[2J\u009b\u202e\nb`,
+    )
+    expect((await runCli('status', '--fast', '--json', '--env', `ODD=${value}`)).stdout).toContain(
+      String.raw`a\u001b[2J\u009b\u202e\nb`,
+    )
   })
 
   it('words a detached head, a failed boot, a wrong version and a running app', async () => {
     enterProject({ 'cordis.yml': '[]' })
     const tier = (value) => ({ status: 'resolved', value })
-    const text = plain(overviewRows({
-      ...await fast(),
-      git: tier({ commit: 'abcdef0123', dirty: false }),
-      runtime: tier([{ name: 'node', installed: { value: '20.0.0' }, wanted: { value: '>=22' }, satisfied: false }, { name: 'cordis' }]),
-      lastBoot: tier({ ok: false, ms: 7, at: 'noon' }),
-      app: tier({ state: 'ready', url: 'http://127.0.0.1:1', pid: 9 }),
-      problems: [{ severity: 'warning' }],
-    }))
-    const environment = tier({ variables: [], summary: { total: 1, configured: ['A'], defaulted: [] } })
-    expect(plain(overviewRows({ ...await fast(), environment }))).toContain('1: 1 configured, 0 defaulted\n')
-    expect(plain(overviewRows({ ...await fast(), lastBoot: tier({ ok: true, ms: 7, at: 'noon' }) }))).toContain('ok in 7 ms, at noon')
-    expect(text).toMatch(/detached at abcdef0, clean[^]*node 20.0.0 \(not >=22\), cordis not found[^]*failed in 7 ms[^]*ready at http:\/\/127.0.0.1:1, process 9/)
+    const text = plain(
+      overviewRows({
+        ...(await fast()),
+        git: tier({ commit: 'abcdef0123', dirty: false }),
+        runtime: tier([
+          {
+            name: 'node',
+            installed: { value: '20.0.0' },
+            wanted: { value: '>=22' },
+            satisfied: false,
+          },
+          { name: 'cordis' },
+        ]),
+        lastBoot: tier({ ok: false, ms: 7, at: 'noon' }),
+        app: tier({ state: 'ready', url: 'http://127.0.0.1:1', pid: 9 }),
+        problems: [{ severity: 'warning' }],
+      }),
+    )
+    const environment = tier({
+      variables: [],
+      summary: { total: 1, configured: ['A'], defaulted: [] },
+    })
+    expect(plain(overviewRows({ ...(await fast()), environment }))).toContain(
+      '1: 1 configured, 0 defaulted\n',
+    )
+    expect(
+      plain(overviewRows({ ...(await fast()), lastBoot: tier({ ok: true, ms: 7, at: 'noon' }) })),
+    ).toContain('ok in 7 ms, at noon')
+    expect(text).toMatch(
+      /detached at abcdef0, clean[^]*node 20.0.0 \(not >=22\), cordis not found[^]*failed in 7 ms[^]*ready at http:\/\/127.0.0.1:1, process 9/,
+    )
   })
 })
 
@@ -93,11 +143,18 @@ describe('a table', () => {
   it('is coloured only on a terminal that wants it', () => {
     const rows = [[toned('red', 'a'), 'b']]
     expect(tableFor({ isTTY: true }, {})(rows)).toBe('\x1b[31ma\x1b[0m  b\n')
-    expect([{ NO_COLOR: '1' }, { TERM: 'dumb' }].map((env) => tableFor({ isTTY: true }, env)(rows))).toEqual(['a  b\n', 'a  b\n'])
+    expect(
+      [{ NO_COLOR: '1' }, { TERM: 'dumb' }].map((env) => tableFor({ isTTY: true }, env)(rows)),
+    ).toEqual(['a  b\n', 'a  b\n'])
   })
 
   it('counts wide letters twice and combining marks not at all', () => {
-    expect(plain([['商店', '1'], ['e\u0301', '2']])).toBe('商店  1\ne\u0301     2\n')
+    expect(
+      plain([
+        ['商店', '1'],
+        ['e\u0301', '2'],
+      ]),
+    ).toBe('商店  1\ne\u0301     2\n')
   })
 })
 
@@ -117,25 +174,51 @@ SHOP_PORT  --env                      4444
 
   it('takes a prefix, or nothing for everything, and another config', async () => {
     enterProject({ 'app/a.yml': '[]', '.env': 'A=1\nAB=2\nABC=3' })
-    const names = async (...args) => JSON.parse((await runCli('explain', '--json', '--config', 'app/a.yml', ...args)).stdout).variables.map(({ name }) => name)
-    expect([await names('AB'), await names('AB*'), await names('CORDIS_A')]).toEqual([['AB'], ['AB', 'ABC'], ['CORDIS_APP_NAME']])
+    const names = async (...args) =>
+      JSON.parse(
+        (await runCli('explain', '--json', '--config', 'app/a.yml', ...args)).stdout,
+      ).variables.map(({ name }) => name)
+    expect([await names('AB'), await names('AB*'), await names('CORDIS_A')]).toEqual([
+      ['AB'],
+      ['AB', 'ABC'],
+      ['CORDIS_APP_NAME'],
+    ])
     expect(await names()).toHaveLength(5)
   })
 
-  it.each([['SHOP_PROT', 'did you mean "SHOP_PORT"?'], ['HOME=token-value', 'only the shell sets']])('fails for %s', async (name, hint) => {
+  it.each([
+    ['SHOP_PROT', 'did you mean "SHOP_PORT"?'],
+    ['HOME=token-value', 'only the shell sets'],
+  ])('fails for %s', async (name, hint) => {
     enterProject()
     const result = await runCli('explain', name)
-    expect([result, secretsIn(result)]).toEqual([{ status: 1, stdout: '', stderr: expect.stringContaining(hint) }, []])
+    expect([result, secretsIn(result)]).toEqual([
+      { status: 1, stdout: '', stderr: expect.stringContaining(hint) },
+      [],
+    ])
   })
 
   it('says why values are withheld', async () => {
     enterProject({ ...SHOP, 'cordis.env.mjs': 'throw new Error("broken")' })
-    expect(await runCli('explain', 'SHOP_DSN')).toMatchObject({ stdout: expect.stringMatching(/withheld.*\n {2}shadows +\.env:2\n$/), stderr: expect.stringContaining('broken') })
+    expect(await runCli('explain', 'SHOP_DSN')).toMatchObject({
+      stdout: expect.stringMatching(/withheld.*\n {2}shadows +\.env:2\n$/),
+      stderr: expect.stringContaining('broken'),
+    })
   })
 })
 
 describe('graph', () => {
-  const ODD = ['a"b', 'back\\slash\\N', '<b>&amp;</b>', '`code` **bold** $$x$$', 'direction TB', '%%{init}%%', 'two\nlines', '商店 ]) #35;', '']
+  const ODD = [
+    'a"b',
+    'back\\slash\\N',
+    '<b>&amp;</b>',
+    '`code` **bold** $$x$$',
+    'direction TB',
+    '%%{init}%%',
+    'two\nlines',
+    '商店 ]) #35;',
+    '',
+  ]
   const oddEntries = ODD.map((name) => ({ specifier: name, state: 'unknown', provides: [name] }))
   const timed = [
     { specifier: 'group', state: 'active', startMs: 90 },
@@ -153,30 +236,55 @@ describe('graph', () => {
 ├─ bad       failed (start-failed)
 └─ late      waiting  2 ms
 `)
-    expect(renderMermaid('a', timed)).toMatch(/e2\["slow<br>active, 80 ms, slowest"\][^]*e1 -->\|provides\| s0[^]*s0 -->\|injected\| e2[^]*style e3/)
-    expect(renderDot('a', timed)).toMatch(/e2 \[label="slow\\nactive, 80 ms, slowest", shape=box, color=[^]*e0 -> e1 \[style=dotted/)
+    expect(renderMermaid('a', timed)).toMatch(
+      /e2\["slow<br>active, 80 ms, slowest"\][^]*e1 -->\|provides\| s0[^]*s0 -->\|injected\| e2[^]*style e3/,
+    )
+    expect(renderDot('a', timed)).toMatch(
+      /e2 \[label="slow\\nactive, 80 ms, slowest", shape=box, color=[^]*e0 -> e1 \[style=dotted/,
+    )
   })
 
   it('draws the running app before the last boot, and no boot that a later failure has overtaken', async () => {
-    const dir = enterProject({ ...SHOP, 'cache.mjs': `if (process.env.BREAK) throw new Error("broken")\n${SHOP['cache.mjs']}` })
+    const dir = enterProject({
+      ...SHOP,
+      'cache.mjs': `if (process.env.BREAK) throw new Error("broken")\n${SHOP['cache.mjs']}`,
+    })
     await runCli('check', '--boot')
-    expect((await runCli('graph')).stdout).toMatch(/^cordis.yml: entries, as they booted[^]*\(slowest\)/)
-    expect((await runCli('graph', '--env', 'BREAK=1')).stdout).toMatch(/imported, not started[^]*failed \(import-failed\)/)
-    expect(bestEntries({ ...await fast(), app: { value: { entries: timed } } }).entries).toBe(timed)
+    expect((await runCli('graph')).stdout).toMatch(
+      /^cordis.yml: entries, as they booted[^]*\(slowest\)/,
+    )
+    expect((await runCli('graph', '--env', 'BREAK=1')).stdout).toMatch(
+      /imported, not started[^]*failed \(import-failed\)/,
+    )
+    expect(bestEntries({ ...(await fast()), app: { value: { entries: timed } } }).entries).toBe(
+      timed,
+    )
     writeFiles(dir, { 'cordis.yml': 'a: b' })
     expect(await runCli('graph', '--format', 'dot')).toMatchObject({ status: 1, stdout: '' })
   })
 
   it('leaves in a Mermaid label no mark that Mermaid, Markdown or HTML would read', () => {
-    const labels = [...renderMermaid('a', oddEntries).matchAll(/^ {2}s\d\(\["(.*)"\]\)$/gm)].map(([, label]) => label)
+    const labels = [...renderMermaid('a', oddEntries).matchAll(/^ {2}s\d\(\["(.*)"\]\)$/gm)].map(
+      ([, label]) => label,
+    )
     expect(labels.join('')).not.toContain('direction')
     expect(labels.join('').replace(/#\d+;/g, '')).toMatch(/^[a-zA-Z\d ,./商店]+$/)
-    expect(labels.map((label) => label.replace(/#(\d+);/g, (_, code) => String.fromCharCode(code)))).toEqual(ODD.map((name) => name.replace('\n', '\\u000a') || ' '))
+    expect(
+      labels.map((label) => label.replace(/#(\d+);/g, (_, code) => String.fromCharCode(code))),
+    ).toEqual(ODD.map((name) => name.replace('\n', '\\u000a') || ' '))
   })
 
   it.skipIf(!hasProgram('dot'))('gives Graphviz odd names as text', () => {
-    const { stdout, stderr } = spawnSync('dot', ['-Tjson'], { input: renderDot('a', oddEntries), encoding: 'utf8' })
-    const drawn = JSON.parse(stdout).objects.filter(({ name }) => name.startsWith('s')).map(({ _ldraw_ }) => _ldraw_?.at(-1).text ?? '')
-    expect([drawn, stderr.includes('Error')]).toEqual([ODD.map((name) => name.replace('\n', '\\u000a')), false])
+    const { stdout, stderr } = spawnSync('dot', ['-Tjson'], {
+      input: renderDot('a', oddEntries),
+      encoding: 'utf8',
+    })
+    const drawn = JSON.parse(stdout)
+      .objects.filter(({ name }) => name.startsWith('s'))
+      .map(({ _ldraw_ }) => _ldraw_?.at(-1).text ?? '')
+    expect([drawn, stderr.includes('Error')]).toEqual([
+      ODD.map((name) => name.replace('\n', '\\u000a')),
+      false,
+    ])
   })
 })

@@ -12,18 +12,30 @@ describe('cordis-boot', () => {
     [['constructor'], 'unknown command "constructor"; see cordis-boot --help'],
     [['app.yml'], 'unknown command "app.yml"; did you mean "run app.yml"?'],
     [['--mode', 'test', 'run'], 'the command comes before its flags; see cordis-boot --help'],
-    [['schema', '--format', 'xml'], '--format must be one of json-schema, example, markdown; see cordis-boot --help'],
+    [
+      ['schema', '--format', 'xml'],
+      '--format must be one of json-schema, example, markdown; see cordis-boot --help',
+    ],
   ])('refuses %j with status 2', async (args, line) => {
-    expect(await runCli(...args)).toEqual({ status: 2, stdout: '', stderr: `cordis-boot: ${line}\n` })
+    expect(await runCli(...args)).toEqual({
+      status: 2,
+      stdout: '',
+      stderr: `cordis-boot: ${line}\n`,
+    })
   })
 
   it('lists every command in its help', async () => {
     const { status, stdout } = await runCli('--help')
-    expect([status, Object.values(COMMANDS).filter(({ usage }) => !stdout.includes(usage))]).toEqual([0, []])
+    expect([
+      status,
+      Object.values(COMMANDS).filter(({ usage }) => !stdout.includes(usage)),
+    ]).toEqual([0, []])
   })
 
   it('has a help for each command', async () => {
-    expect((await runCli('help', 'schema')).stdout).toContain('--format json-schema|example|markdown')
+    expect((await runCli('help', 'schema')).stdout).toContain(
+      '--format json-schema|example|markdown',
+    )
   })
 
   it('tells its version', async () => expect((await runCli('-v')).stdout).toBe(`${version}\n`))
@@ -38,7 +50,11 @@ describe('cordis-boot run', () => {
       'say.mjs': `export const inject = ['launcher']
         export function apply({ launcher }, text) { launcher.ready.then(() => launcher.stdout.write(text, () => launcher.exit())) }`,
     })
-    expect(await runCli('run', '--env', 'WHO=Ada')).toEqual({ status: 0, stdout: 'hello Ada', stderr: '' })
+    expect(await runCli('run', '--env', 'WHO=Ada')).toEqual({
+      status: 0,
+      stdout: 'hello Ada',
+      stderr: '',
+    })
   })
 })
 
@@ -46,13 +62,24 @@ describe('cordis-boot schema', () => {
   const declarations = `import { defineEnv, field } from 'cordis-boot/env'
     export default defineEnv({ variables: { SHOP_PORT: field.integer({ default: 80 }) } })`
 
-  it.each([[[], '"SHOP_PORT"'], [['--format', 'example'], 'SHOP_PORT=80'], [['--format=markdown'], '| `SHOP_PORT` |']])('prints %j', async (flags, text) => {
+  it.each([
+    [[], '"SHOP_PORT"'],
+    [['--format', 'example'], 'SHOP_PORT=80'],
+    [['--format=markdown'], '| `SHOP_PORT` |'],
+  ])('prints %j', async (flags, text) => {
     install(project({ 'cordis.env.mjs': declarations }), 'cordis-boot')
-    expect(await runCli('schema', ...flags)).toEqual({ status: 0, stdout: expect.stringContaining(text), stderr: '' })
+    expect(await runCli('schema', ...flags)).toEqual({
+      status: 0,
+      stdout: expect.stringContaining(text),
+      stderr: '',
+    })
   })
 
   it('says which file it wants', async () => {
     project({})
-    expect(await runCli('schema')).toMatchObject({ status: 1, stderr: expect.stringMatching(/^cordis-boot: cordis.env.mjs: does not exist; create it/) })
+    expect(await runCli('schema')).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/^cordis-boot: cordis.env.mjs: does not exist; create it/),
+    })
   })
 })

@@ -1,6 +1,6 @@
+import { PassThrough } from 'node:stream'
 import { Client } from '@modelcontextprotocol/client'
 import { StdioServerTransport } from '@modelcontextprotocol/server/stdio'
-import { PassThrough } from 'node:stream'
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { isolateProcessEnv } from '../env/support.ts'
 import { enterProject, get, SHOP, stateFiles, variablesOf } from '../inspect/support.ts'
@@ -12,21 +12,39 @@ isolateProcessEnv()
 function serve(...args) {
   const cli = startCli('serve', ...args)
   onTestFinished(() => void cli.proc.emit('SIGTERM'))
-  return { ...cli, url: () => vi.waitFor(() => /http:\S+/.exec(cli.output.stdout + cli.output.stderr)[0], 30_000) }
+  return {
+    ...cli,
+    url: () => vi.waitFor(() => /http:\S+/.exec(cli.output.stdout + cli.output.stderr)[0], 30_000),
+  }
 }
 
 it('shows edits to files, plugins, their imports and the declarations, and writes no cache', async () => {
-  const dir = enterProject({ ...SHOP, 'db.mjs': 'export { provide } from "./helper.mjs"; export function apply() {}', 'helper.mjs': 'export const provide = "old"' })
+  const dir = enterProject({
+    ...SHOP,
+    'db.mjs': 'export { provide } from "./helper.mjs"; export function apply() {}',
+    'helper.mjs': 'export const provide = "old"',
+  })
   const { url, proc, exited } = serve('--http', '0')
   const look = async () => {
     const { body } = await get(await url())
-    return [body.plugins.value.entries[0].provides, variablesOf(body).SHOP_PORT.value, variablesOf(body).SHOP_HOST.value]
+    return [
+      body.plugins.value.entries[0].provides,
+      variablesOf(body).SHOP_PORT.value,
+      variablesOf(body).SHOP_HOST.value,
+    ]
   }
   expect(await look()).toEqual([['old'], '2222', 'default-host'])
-  writeFiles(dir, { 'helper.mjs': 'export const provide = "new"', '.env.local': '', 'cordis.env.mjs': SHOP['cordis.env.mjs'].replace('default-host', 'edited') })
+  writeFiles(dir, {
+    'helper.mjs': 'export const provide = "new"',
+    '.env.local': '',
+    'cordis.env.mjs': SHOP['cordis.env.mjs'].replace('default-host', 'edited'),
+  })
   expect(await look()).toEqual([['new'], '1111', 'edited'])
   expect((await get(`${await url()}/explain`)).body.variables.length).toBeGreaterThan(5)
-  expect(await get(`${await url()}/explain?name=NONE`)).toMatchObject({ status: 404, body: { error: { code: 'variable-unknown' } } })
+  expect(await get(`${await url()}/explain?name=NONE`)).toMatchObject({
+    status: 404,
+    body: { error: { code: 'variable-unknown' } },
+  })
   expect(stateFiles()).toEqual({})
   proc.emit('SIGTERM')
   expect((await exited).status).toBe(143)
@@ -35,12 +53,20 @@ it('shows edits to files, plugins, their imports and the declarations, and write
 it('says in one line that a port is taken', async () => {
   enterProject({})
   const { port } = new URL(await serve('--http', '0').url())
-  expect(await runCli('serve', '--http', port, '--env', 'CORDIS_HTTP_HOST=127.0.0.1')).toMatchObject({ status: 1, stderr: expect.stringMatching(/^cordis-boot: cannot listen on port.*\n$/) })
+  expect(
+    await runCli('serve', '--http', port, '--env', 'CORDIS_HTTP_HOST=127.0.0.1'),
+  ).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/^cordis-boot: cannot listen on port.*\n$/),
+  })
 })
 
-it.each([[[]], [['--http', '70000']], [['--http', 'web']]])('refuses the flags %j', async (args) => {
-  expect((await runCli('serve', ...args)).status).toBe(2)
-})
+it.each([[[]], [['--http', '70000']], [['--http', 'web']]])(
+  'refuses the flags %j',
+  async (args) => {
+    expect((await runCli('serve', ...args)).status).toBe(2)
+  },
+)
 
 it('serves the resource and the tool over MCP, and ends with its input', async () => {
   enterProject()
@@ -52,8 +78,13 @@ it('serves the resource and the tool over MCP, and ends with its input', async (
   await client.connect(new StdioServerTransport(replies, proc.stdin))
   const { contents } = await client.readResource({ uri: 'cordis://environment' })
   expect(JSON.parse(contents[0].text).project.value.name.value).toBe('shop')
-  expect((await client.callTool({ name: 'explain', arguments: { name: 'SHOP_PORT' } })).structuredContent.variables).toMatchObject([{ value: '2222' }])
-  expect(await client.callTool({ name: 'explain', arguments: { name: 'NONE' } })).toMatchObject({ isError: true })
+  expect(
+    (await client.callTool({ name: 'explain', arguments: { name: 'SHOP_PORT' } })).structuredContent
+      .variables,
+  ).toMatchObject([{ value: '2222' }])
+  expect(await client.callTool({ name: 'explain', arguments: { name: 'NONE' } })).toMatchObject({
+    isError: true,
+  })
   await new Promise((resolve) => proc.stdin.end().once('end', resolve))
   await expect(get(await url())).rejects.toThrow('ECONNREFUSED')
   proc.emit('beforeExit')
@@ -64,11 +95,17 @@ it('ends on an MCP message past the limit, and names it', async () => {
   enterProject({})
   const { proc, exited } = serve('--mcp')
   proc.stdin.write('x'.repeat(2 << 20))
-  expect(await exited).toMatchObject({ status: 1, stderr: expect.stringMatching(/an MCP message was refused: .*1048576/) })
+  expect(await exited).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/an MCP message was refused: .*1048576/),
+  })
 })
 
 it('gives the install command when the MCP SDK is missing', async () => {
   vi.doMock('../../src/inspect/serve/mcp.ts', () => Promise.reject(new Error('not found')))
   onTestFinished(() => vi.doUnmock('../../src/inspect/serve/mcp.ts'))
-  expect(await runCli('serve', '--mcp')).toMatchObject({ status: 1, stderr: expect.stringMatching(/^[^\n]*run "npm install @modelcontextprotocol\/server"\n$/) })
+  expect(await runCli('serve', '--mcp')).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/^[^\n]*run "npm install @modelcontextprotocol\/server"\n$/),
+  })
 })

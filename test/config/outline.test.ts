@@ -7,17 +7,33 @@ import { positionOf } from '../../src/config/place.ts'
 import { formatProblem } from '../../src/report/problem.ts'
 import { project } from '../support/app.ts'
 
-const outlineOf = (config, files = {}) => readOutline(join(project({ 'cordis.yml': config, ...files }), 'cordis.yml'))
-const linesOf = (config, files) => outlineOf(config, files).problems.map((problem) => `${problem.code} ${formatProblem('', problem).slice(2)}`)
+const outlineOf = (config, files = {}) =>
+  readOutline(join(project({ 'cordis.yml': config, ...files }), 'cordis.yml'))
+const linesOf = (config, files) =>
+  outlineOf(config, files).problems.map(
+    (problem) => `${problem.code} ${formatProblem('', problem).slice(2)}`,
+  )
 const include = (path, more = '') => `- name: cordis:include\n  config:\n    path: ${path}\n${more}`
 
 describe('a file that is no list of entries', () => {
   it.each([
     ['', 'config-not-a-list cordis.yml: the config is empty'],
-    ['# top\nplugins: []', 'config-not-a-list cordis.yml:2:1: the config must be a list of entries, not a map'],
-    ['hello', 'config-not-a-list cordis.yml:1:1: the config must be a list of entries, not a single value'],
-    ['- name: a\n---\n- name: b', 'config-not-a-list cordis.yml:1:1: the config holds more than one YAML document'],
-    ['- name: @scope/a', 'config-syntax cordis.yml:1:9: bad indentation of a mapping entry; put quotes around a name that starts with @'],
+    [
+      '# top\nplugins: []',
+      'config-not-a-list cordis.yml:2:1: the config must be a list of entries, not a map',
+    ],
+    [
+      'hello',
+      'config-not-a-list cordis.yml:1:1: the config must be a list of entries, not a single value',
+    ],
+    [
+      '- name: a\n---\n- name: b',
+      'config-not-a-list cordis.yml:1:1: the config holds more than one YAML document',
+    ],
+    [
+      '- name: @scope/a',
+      'config-syntax cordis.yml:1:9: bad indentation of a mapping entry; put quotes around a name that starts with @',
+    ],
     ['```yaml\n- name: a\n```', 'remove the ``` lines'],
     ['// mine\n[]', 'comments start with #'],
     ['- name:\u00a0./a.js', 'has a no-break space after its key'],
@@ -26,19 +42,36 @@ describe('a file that is no list of entries', () => {
     ['- name: a\n  config: !!js', 'unknown or misused tag'],
   ])('%j', (config, line) => expect(linesOf(config)).toEqual([expect.stringContaining(line)]))
 
-  it.each(['*hunter2', '!hunter2', '!hunter2!x', '"hunter2'])('never quotes the value %s', (value) => {
-    expect(linesOf(`- name: a\n  config:\n    password: ${value}\n`)).toEqual([expect.not.stringContaining('hunter2')])
-  })
+  it.each(['*hunter2', '!hunter2', '!hunter2!x', '"hunter2'])(
+    'never quotes the value %s',
+    (value) => {
+      expect(linesOf(`- name: a\n  config:\n    password: ${value}\n`)).toEqual([
+        expect.not.stringContaining('hunter2'),
+      ])
+    },
+  )
 })
 
 describe('an entry', () => {
   it.each([
     ['- name: a\n-\n- name: b', 'entry-invalid cordis.yml:2:1: this entry is empty'],
-    ['- name: cordis:group\n  config:\n    - name: a\n    -\n', 'entry-invalid cordis.yml:4:5: this entry is empty'],
-    ['- name: cordis:group\n  config: &list\n    - ~\n', 'entry-invalid cordis.yml:3:7: this entry is empty'],
+    [
+      '- name: cordis:group\n  config:\n    - name: a\n    -\n',
+      'entry-invalid cordis.yml:4:5: this entry is empty',
+    ],
+    [
+      '- name: cordis:group\n  config: &list\n    - ~\n',
+      'entry-invalid cordis.yml:3:7: this entry is empty',
+    ],
     ['- name: cordis:group\n  config: &list\n    - name: a\n    -\n', 'this entry is empty'],
-    ['- <<: { name: cordis:group, config: [{ nmae: a }] }', 'entry-key-misspelt cordis.yml:1:38: this entry'],
-    ['- <<: { name: cordis:include, config: { path: ./x.yml, initial: [], patches: a } }', 'patch-invalid cordis.yml:1:78'],
+    [
+      '- <<: { name: cordis:group, config: [{ nmae: a }] }',
+      'entry-key-misspelt cordis.yml:1:38: this entry',
+    ],
+    [
+      '- <<: { name: cordis:include, config: { path: ./x.yml, initial: [], patches: a } }',
+      'patch-invalid cordis.yml:1:78',
+    ],
     ['- name:./a.js', 'this entry is not a map; write "- name: ./a.js"'],
     ['- my secret words', 'this entry is not a map; write "- name: ./plugin.js"'],
     ['- [a]', 'this entry is not a map'],
@@ -48,19 +81,30 @@ describe('an entry', () => {
     ['- { name: a, id: [1] }', 'a has the wrong kind of value for "id"'],
     ['- { name: a, disabled: "false" }', 'a has text for "disabled", and any text counts as true'],
     ['- { name: a, optional: no }', 'a has text for "optional"'],
-    ['- { name: a, inject: db }', 'a has the wrong kind of value for "inject"; write a list of service names'],
+    [
+      '- { name: a, inject: db }',
+      'a has the wrong kind of value for "inject"; write a list of service names',
+    ],
     ['- { name: a, inject: [1] }', 'a has the wrong kind of value for "inject"'],
     ['- { name: a, isolate: [db] }', 'a has the wrong kind of value for "isolate"'],
-    ['- { name: a, enabled: false }', 'entry-key-misspelt cordis.yml:1:3: a has the key "enabled", which the loader would ignore; write "disabled: true"'],
+    [
+      '- { name: a, enabled: false }',
+      'entry-key-misspelt cordis.yml:1:3: a has the key "enabled", which the loader would ignore; write "disabled: true"',
+    ],
     ['- { name: a, confg: {} }', 'did you mean "config"?'],
     ['- { name: a, options: {} }', 'did you mean "config"?'],
     ['- { name: a, ID: x }', 'did you mean "id"?'],
-    ['- { name: a, id: 1 }\n- name: cordis:group\n  config: [{ name: b, id: "1" }]', 'entry-id-duplicate cordis.yml:3:12: b has the id "1", which a on line 1'],
+    [
+      '- { name: a, id: 1 }\n- name: cordis:group\n  config: [{ name: b, id: "1" }]',
+      'entry-id-duplicate cordis.yml:3:12: b has the id "1", which a on line 1',
+    ],
     ['- { name: a, id: "x:y" }', 'entry-id-invalid cordis.yml:1:3: a has the id "x:y"'],
     ['- { name: cordis:group, config: { name: a } }', 'is a group whose config is not a list'],
     ['- name: cordis:include', 'cordis:include names no file'],
     ['- { name: cordis:include, config: { pth: a.yml } }', 'did you mean "path"?'],
-  ])('is refused: %j', (config, line) => expect(linesOf(config)).toEqual([expect.stringContaining(line)]))
+  ])('is refused: %j', (config, line) =>
+    expect(linesOf(config)).toEqual([expect.stringContaining(line)]),
+  )
 
   it.each([
     '---\n- name: a\n---\n',
@@ -75,14 +119,19 @@ describe('an entry', () => {
   ])('is accepted: %j', (config) => expect(linesOf(config)).toEqual([]))
 
   it('knows its place through aliases, merges and any line end', () => {
-    const config = '# top\r\n- &one\r\n  name: a\r\n\r\n- *one\r- &group { name: cordis:group, config: [{ name: b }] }\n- <<: *group\n'
-    const places = outlineOf(config).entries.map(({ options }) => positionOf(placeOf(options))).map(({ line, column }) => `${line}:${column}`)
+    const config =
+      '# top\r\n- &one\r\n  name: a\r\n\r\n- *one\r- &group { name: cordis:group, config: [{ name: b }] }\n- <<: *group\n'
+    const places = outlineOf(config)
+      .entries.map(({ options }) => positionOf(placeOf(options)))
+      .map(({ line, column }) => `${line}:${column}`)
     expect(places).toEqual(['2:3', '5:3', '6:3', '6:41', '7:3', '6:41'])
   })
 })
 
 describe('an include', () => {
-  const base = { 'base.yml': '- { id: db, name: a }\n- { id: all, name: cordis:group, group: true, config: [] }' }
+  const base = {
+    'base.yml': '- { id: db, name: a }\n- { id: all, name: cordis:group, group: true, config: [] }',
+  }
 
   it.each([
     ['{ id: db }', 'patch-invalid cordis.yml:4:14: "patches" is not a list'],
@@ -90,15 +139,26 @@ describe('an include', () => {
     ['[{ disabled: true }]', 'this patch has no id'],
     ['[{ id: db, disable: true }]', 'this patch has the key "disable"'],
     ['[{ id: db, disabled: no }]', 'this patch has text for "disabled"'],
-    ['[{ id: nothing }]', 'patch-unmatched cordis.yml:4:15: this patch is for the id "nothing", which no entry has; give that id'],
+    [
+      '[{ id: nothing }]',
+      'patch-unmatched cordis.yml:4:15: this patch is for the id "nothing", which no entry has; give that id',
+    ],
     ['[{ id: bd }]', 'did you mean "db"?'],
     ['[{ id: db, name: b }]', 'this patch expects "db" to be b, but it is a'],
     ['[{ id: db, insert: [] }]', 'this patch inserts into "db", which is not a group'],
     ['[{ insert: a }]', 'this patch has an "insert" that is not a list'],
-    ['[{ insert: [{ id: db, name: c }] }]', 'entry-id-duplicate cordis.yml:4:26: c has the id "db"'],
-    ['[{ id: all, config: [{ nmae: c }] }]', 'entry-key-misspelt cordis.yml:4:35: this entry has the key "nmae"'],
+    [
+      '[{ insert: [{ id: db, name: c }] }]',
+      'entry-id-duplicate cordis.yml:4:26: c has the id "db"',
+    ],
+    [
+      '[{ id: all, config: [{ nmae: c }] }]',
+      'entry-key-misspelt cordis.yml:4:35: this entry has the key "nmae"',
+    ],
   ])('refuses the patches %s', (patches, line) => {
-    expect(linesOf(include('./base.yml', `    patches: ${patches}`), base)).toEqual([expect.stringContaining(line)])
+    expect(linesOf(include('./base.yml', `    patches: ${patches}`), base)).toEqual([
+      expect.stringContaining(line),
+    ])
   })
 
   it('is blamed for a file that is missing or unreadable', () => {
@@ -125,37 +185,77 @@ describe('an include', () => {
     ['optional: true', ['warning']],
     ['inject: [generator]', ['warning']],
   ])('with "%s" is not certain to stop a boot', (key, severities) => {
-    expect(outlineOf(include('./gone.yml', `  ${key}`)).problems.map(({ severity }) => severity)).toEqual(severities)
+    expect(
+      outlineOf(include('./gone.yml', `  ${key}`)).problems.map(({ severity }) => severity),
+    ).toEqual(severities)
   })
 
   it('is blamed as a whole for patches that an expression made', () => {
-    const evaluate = (value) => value?.__jsExpr ? { path: './base.yml', patches: [{ id: 'nothing' }] } : value
-    const { problems } = readOutline(join(project({ 'cordis.yml': '- name: cordis:include\n  config: !!js made', ...base }), 'cordis.yml'), evaluate)
+    const evaluate = (value) =>
+      value?.__jsExpr ? { path: './base.yml', patches: [{ id: 'nothing' }] } : value
+    const { problems } = readOutline(
+      join(
+        project({ 'cordis.yml': '- name: cordis:include\n  config: !!js made', ...base }),
+        'cordis.yml',
+      ),
+      evaluate,
+    )
     expect(problems).toMatchObject([{ code: 'patch-unmatched', position: { line: 2 } }])
   })
 
   it('is not followed while an expression decides what it holds', () => {
-    expect(outlineOf(include('./base.yml', '    patches: [{ id: !!js x }]'), base).entries).toHaveLength(1)
+    expect(
+      outlineOf(include('./base.yml', '    patches: [{ id: !!js x }]'), base).entries,
+    ).toHaveLength(1)
   })
 
   it('passes on whether it is enabled', () => {
     const config = `${include('./base.yml', '  disabled: !!js x')}\n- { name: cordis:group, disabled: true, config: [{ name: b }] }`
-    expect(outlineOf(config, base).entries.map(({ enabled }) => enabled)).toEqual([undefined, undefined, undefined, false, false])
+    expect(outlineOf(config, base).entries.map(({ enabled }) => enabled)).toEqual([
+      undefined,
+      undefined,
+      undefined,
+      false,
+      false,
+    ])
   })
 })
 
 describe('limits', () => {
-  const chain = (length, copies) => Object.fromEntries(Array.from({ length }, (_, n) => [`${n}.yml`, n + 1 < length ? include(`./${n + 1}.yml`).repeat(copies) : '[]']))
+  const chain = (length, copies) =>
+    Object.fromEntries(
+      Array.from({ length }, (_, n) => [
+        `${n}.yml`,
+        n + 1 < length ? include(`./${n + 1}.yml`).repeat(copies) : '[]',
+      ]),
+    )
 
   it.each([
     ['size', `#${'x'.repeat(4 << 20)}`, {}, 'is larger than the limit of 4 MiB'],
-    ['entries', '- name: a\n'.repeat(10_002), {}, 'cordis.yml: the config passes the limit of 10000 entries'],
-    ['entries, through includes', include('./0.yml'), chain(30, 2), 'the config passes the limit of 10000 entries'],
+    [
+      'entries',
+      '- name: a\n'.repeat(10_002),
+      {},
+      'cordis.yml: the config passes the limit of 10000 entries',
+    ],
+    [
+      'entries, through includes',
+      include('./0.yml'),
+      chain(30, 2),
+      'the config passes the limit of 10000 entries',
+    ],
     ['include depth', include('./0.yml'), chain(33, 1), 'includes nest past the limit of 32 files'],
     ['nesting', '['.repeat(5000), {}, 'nests past the limit of 100 levels'],
     ['an alias inside itself', '- &a [*a]', {}, 'this entry contains itself'],
-    ['aliases of long text', `- name: a\n  config: [&t "${'x'.repeat(1 << 20)}"${', *t'.repeat(20)}]`, {}, 'a expands, through its aliases, past the limit of 16 MiB'],
-  ])('names the limit on %s', (_, config, files, line) => expect(linesOf(config, files)).toEqual([expect.stringContaining(line)]))
+    [
+      'aliases of long text',
+      `- name: a\n  config: [&t "${'x'.repeat(1 << 20)}"${', *t'.repeat(20)}]`,
+      {},
+      'a expands, through its aliases, past the limit of 16 MiB',
+    ],
+  ])('names the limit on %s', (_, config, files, line) =>
+    expect(linesOf(config, files)).toEqual([expect.stringContaining(line)]),
+  )
 
   it('accepts a config at the limits', () => {
     expect(linesOf('- name: a\n'.repeat(10_000))).toEqual([])

@@ -8,45 +8,98 @@ import { install, projectRoot, scratch } from '../support/scratch.ts'
 
 const read = (file) => readFileSync(join(projectRoot, file), 'utf8')
 const pages = ['README.md', ...readdirSync(join(projectRoot, 'docs')).map((name) => `docs/${name}`)]
-const blocksOf = (page) => Array.from(read(page).matchAll(/^```(\w*)\n(.*?)^```$/gms), ([, language, text]) => ({ language, text }))
+const blocksOf = (page) =>
+  Array.from(read(page).matchAll(/^```(\w*)\n(.*?)^```$/gms), ([, language, text]) => ({
+    language,
+    text,
+  }))
 
 it.each(['README.md', 'docs/bins.md'])('the commands in %s print what it shows', (page) => {
   const blocks = blocksOf(page)
   // A block whose first line is a comment with a file's name is that file.
-  const files = blocks.flatMap(({ text }) => /^(?:\/\/|#) (\S+\.\w+)\n/.exec(text)?.slice(1).map((name) => [name, text]) ?? [])
-  const cwd = install(scratch({ 'package.json': '{}', ...Object.fromEntries(files) }), 'cordis-boot', 'cordis')
+  const files = blocks.flatMap(
+    ({ text }) =>
+      /^(?:\/\/|#) (\S+\.\w+)\n/
+        .exec(text)
+        ?.slice(1)
+        .map((name) => [name, text]) ?? [],
+  )
+  const cwd = install(
+    scratch({ 'package.json': '{}', ...Object.fromEntries(files) }),
+    'cordis-boot',
+    'cordis',
+  )
   mkdirSync(join(cwd, 'node_modules/.bin'))
-  for (const [name, file] of Object.entries(bin)) symlinkSync(join(projectRoot, file), join(cwd, 'node_modules/.bin', name))
-  symlinkSync(join(projectRoot, 'node_modules/cordis/bin.js'), join(cwd, 'node_modules/.bin/cordis'))
-  const env = { PATH: dirname(process.execPath) + delimiter + process.env.PATH, HOME: scratch(), npm_config_offline: 'true', npm_config_update_notifier: 'false' }
+  for (const [name, file] of Object.entries(bin))
+    symlinkSync(join(projectRoot, file), join(cwd, 'node_modules/.bin', name))
+  symlinkSync(
+    join(projectRoot, 'node_modules/cordis/bin.js'),
+    join(cwd, 'node_modules/.bin/cordis'),
+  )
+  const env = {
+    PATH: dirname(process.execPath) + delimiter + process.env.PATH,
+    HOME: scratch(),
+    npm_config_offline: 'true',
+    npm_config_update_notifier: 'false',
+  }
 
-  const steps = blocks.filter(({ language }) => language === 'console').flatMap(({ text }) => text.split(/^\$ /m).slice(1))
-  const transcript = steps.map((step) => step.split('\n')[0]).map((command) => `${command}\n${execSync(`(${command}) 2>&1`, { cwd, env, encoding: 'utf8' })}`)
+  const steps = blocks
+    .filter(({ language }) => language === 'console')
+    .flatMap(({ text }) => text.split(/^\$ /m).slice(1))
+  const transcript = steps
+    .map((step) => step.split('\n')[0])
+    .map(
+      (command) => `${command}\n${execSync(`(${command}) 2>&1`, { cwd, env, encoding: 'utf8' })}`,
+    )
   expect(steps).not.toEqual([])
   expect(transcript).toEqual(steps)
 })
 
 describe('problem codes', () => {
   it('are all in the manual', () => {
-    const sources = readdirSync(join(projectRoot, 'src'), { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('.ts'))
-    const codes = sources.flatMap((name) => Array.from(read(join('src', name)).matchAll(/\bcode: '([a-z-]+)'/g), (match) => match[1]))
+    const sources = readdirSync(join(projectRoot, 'src'), {
+      recursive: true,
+      encoding: 'utf8',
+    }).filter((name) => name.endsWith('.ts'))
+    const codes = sources.flatMap((name) =>
+      Array.from(read(join('src', name)).matchAll(/\bcode: '([a-z-]+)'/g), (match) => match[1]),
+    )
     const manual = pages.map(read).join()
     expect(codes).toContain('start-failed')
     expect(codes.filter((code) => !manual.includes(`| \`${code}\``))).toEqual([])
   })
 
-  const examples = Array.from(read('docs/problems.md').matchAll(/^\| `([a-z-]+)` \| `((?:- |\[|plugins:).*?)` \|/gm), (match) => match.slice(1))
+  const examples = Array.from(
+    read('docs/problems.md').matchAll(/^\| `([a-z-]+)` \| `((?:- |\[|plugins:).*?)` \|/gm),
+    (match) => match.slice(1),
+  )
 
   it.each(examples)('%s is what its example gives', async (code, config) => {
-    expect((await bootApp({ 'cordis.yml': config, 'a.mjs': 'export function apply() {}', 'base.yml': '[]' })).codes).toEqual([code])
+    expect(
+      (
+        await bootApp({
+          'cordis.yml': config,
+          'a.mjs': 'export function apply() {}',
+          'base.yml': '[]',
+        })
+      ).codes,
+    ).toEqual([code])
   })
 })
 
 it.each(pages)('the links in %s lead somewhere', (page) => {
-  const anchorsOf = (file) => Array.from(read(file).matchAll(/^#+ (.*)/gm), ([, title]) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'))
-  const broken = Array.from(read(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]*))?\)/g)).filter(([, path, anchor]) => {
-    const file = path ? join(dirname(page), path) : page
-    return !existsSync(join(projectRoot, file)) || (anchor && !anchorsOf(file).includes(anchor))
-  })
+  const anchorsOf = (file) =>
+    Array.from(read(file).matchAll(/^#+ (.*)/gm), ([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    )
+  const broken = Array.from(read(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]*))?\)/g)).filter(
+    ([, path, anchor]) => {
+      const file = path ? join(dirname(page), path) : page
+      return !existsSync(join(projectRoot, file)) || (anchor && !anchorsOf(file).includes(anchor))
+    },
+  )
   expect(broken.map(([link]) => link)).toEqual([])
 })

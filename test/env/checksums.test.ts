@@ -6,17 +6,28 @@ import { defineEnv } from '../../src/env/index.ts'
 import { writeFiles } from '../support/scratch.ts'
 import { codesOf, gatherIn } from './support.ts'
 
-const declarations = defineEnv({ checksums: { 'default': ['cordis.yml'], 'db-schema': ['db/*.sql'] } })
-const project = (more = {}) => gatherIn({ 'cordis.yml': '[]', 'db/1.sql': 'a', 'db/2.sql': 'b', ...more }, { declarations })
-const changed = ({ values }) => [values.CORDIS_CHECKSUM_CHANGED, values.CORDIS_CHECKSUM_DB_SCHEMA_CHANGED]
+const declarations = defineEnv({
+  checksums: { default: ['cordis.yml'], 'db-schema': ['db/*.sql'] },
+})
+const project = (more = {}) =>
+  gatherIn({ 'cordis.yml': '[]', 'db/1.sql': 'a', 'db/2.sql': 'b', ...more }, { declarations })
+const changed = ({ values }) => [
+  values.CORDIS_CHECKSUM_CHANGED,
+  values.CORDIS_CHECKSUM_DB_SCHEMA_CHANGED,
+]
 
 it('counts as changed until it is stored', () => {
   const { env, again } = project()
   expect(changed(again())).toEqual(['true', 'true'])
   storeChecksums(env)
   expect(changed(again())).toEqual(['false', 'false'])
-  expect(JSON.parse(readFileSync(join(env.stateDir, 'checksums.json'), 'utf8')))
-    .toEqual({ version: 1, checksums: { 'default': env.values.CORDIS_CHECKSUM, 'db-schema': env.values.CORDIS_CHECKSUM_DB_SCHEMA } })
+  expect(JSON.parse(readFileSync(join(env.stateDir, 'checksums.json'), 'utf8'))).toEqual({
+    version: 1,
+    checksums: {
+      default: env.values.CORDIS_CHECKSUM,
+      'db-schema': env.values.CORDIS_CHECKSUM_DB_SCHEMA,
+    },
+  })
 })
 
 it.each([
@@ -42,15 +53,22 @@ it('is stored for each mode', () => {
   expect(changed(again({ mode: 'prod' }))).toEqual(['true', 'true'])
 })
 
-it.each([() => '{', (text) => text.replace('"version": 1', '"version": 2')])('counts as changed if the stored file is not understood', (damage) => {
-  const { env, again } = project()
-  storeChecksums(env)
-  writeFiles(env.stateDir, { 'checksums.json': damage(readFileSync(join(env.stateDir, 'checksums.json'), 'utf8')) })
-  expect(changed(again())).toEqual(['true', 'true'])
-})
+it.each([() => '{', (text) => text.replace('"version": 1', '"version": 2')])(
+  'counts as changed if the stored file is not understood',
+  (damage) => {
+    const { env, again } = project()
+    storeChecksums(env)
+    writeFiles(env.stateDir, {
+      'checksums.json': damage(readFileSync(join(env.stateDir, 'checksums.json'), 'utf8')),
+    })
+    expect(changed(again())).toEqual(['true', 'true'])
+  },
+)
 
 it('warns when its globs match nothing', () => {
-  expect(codesOf(gatherIn({ 'cordis.yml': '' }, { declarations }).env)).toEqual(['env-checksum-empty'])
+  expect(codesOf(gatherIn({ 'cordis.yml': '' }, { declarations }).env)).toEqual([
+    'env-checksum-empty',
+  ])
 })
 
 it('is fatal when a file cannot be read', () => {
@@ -62,7 +80,9 @@ it('is fatal when a file cannot be read', () => {
 it('warns when it cannot be stored', () => {
   const warn = vi.fn()
   storeChecksums(project({ home: 'a file' }).env, warn)
-  expect(warn.mock.calls).toEqual([[expect.stringContaining('warning: the checksums were not stored')]])
+  expect(warn.mock.calls).toEqual([
+    [expect.stringContaining('warning: the checksums were not stored')],
+  ])
 })
 
 it('writes nothing when none is declared', () => {

@@ -7,16 +7,23 @@ import { install, scratch, writeFiles } from '../support/scratch.ts'
 import { runNode } from '../support/spawn.ts'
 import { gatherIn } from './support.ts'
 
-const source = (variables) => `import { defineEnv, field } from 'cordis-boot/env'\nexport default defineEnv({ variables: { ${variables} } })`
-const project = (files) => install(scratch({ 'package.json': '{"type":"module"}', ...files }), 'cordis-boot')
+const source = (variables) =>
+  `import { defineEnv, field } from 'cordis-boot/env'\nexport default defineEnv({ variables: { ${variables} } })`
+const project = (files) =>
+  install(scratch({ 'package.json': '{"type":"module"}', ...files }), 'cordis-boot')
 const importIn = (dir) => importDeclarations(join(dir, 'cordis.yml'))
 const failureIn = (dir) => importIn(dir).catch(({ problems }) => problems[0])
 
 describe('importDeclarations', () => {
-  it.each(['mjs', 'js'])('takes a .%s file that uses another copy of the package', async (extension) => {
-    const declarations = await importIn(project({ [`cordis.env.${extension}`]: source('PORT: field.integer({ default: 80 })') }))
-    expect(gatherIn({}, { declarations }).env.declared.values).toEqual({ PORT: 80 })
-  })
+  it.each(['mjs', 'js'])(
+    'takes a .%s file that uses another copy of the package',
+    async (extension) => {
+      const declarations = await importIn(
+        project({ [`cordis.env.${extension}`]: source('PORT: field.integer({ default: 80 })') }),
+      )
+      expect(gatherIn({}, { declarations }).env.declared.values).toEqual({ PORT: 80 })
+    },
+  )
 
   it('gives undefined when there is none', async () => {
     expect(await importIn(scratch())).toBeUndefined()
@@ -27,11 +34,19 @@ describe('importDeclarations', () => {
     const dir = project({ 'cordis.env.mjs': source('A: field.text()') })
     await importIn(dir)
     writeFiles(dir, { 'cordis.env.mjs': source('NEW: field.text()') })
-    expect(describeDeclarations(await importIn(dir))).toMatchObject([{ name: 'NEW', type: 'text', required: true, secret: false }])
+    expect(describeDeclarations(await importIn(dir))).toMatchObject([
+      { name: 'NEW', type: 'text', required: true, secret: false },
+    ])
   })
 
   it.each([
-    [source('A: field.integer({ default: 0.5 })'), { message: expect.stringMatching(/the default must be a whole number$/), position: { line: 2 } }],
+    [
+      source('A: field.integer({ default: 0.5 })'),
+      {
+        message: expect.stringMatching(/the default must be a whole number$/),
+        position: { line: 2 },
+      },
+    ],
     ['\n\nexport default }', { code: 'env-declarations-failed', position: { line: 3 } }],
     ['export const env = 1', { code: 'env-declarations-invalid' }],
   ])('locates the fault in %j', async (text, problem) => {
@@ -48,32 +63,53 @@ describe('importDeclarations', () => {
   })
 
   it('says what to do about TypeScript that Node cannot load', async () => {
-    expect((await failureIn(project({ 'cordis.env.ts': 'enum Level { Info }' }))).hint).toContain('--import tsx')
+    expect((await failureIn(project({ 'cordis.env.ts': 'enum Level { Info }' }))).hint).toContain(
+      '--import tsx',
+    )
   })
 
   it('says what to do about module syntax in a CommonJS package', async () => {
-    expect((await failureIn(project({ 'package.json': '{"type":"commonjs"}', 'cordis.env.js': source('') }))).hint).toContain('"type": "module"')
+    expect(
+      (
+        await failureIn(
+          project({ 'package.json': '{"type":"commonjs"}', 'cordis.env.js': source('') }),
+        )
+      ).hint,
+    ).toContain('"type": "module"')
   })
 
   it('says what to do when the package is not installed', async () => {
-    expect((await failureIn(scratch({ 'cordis.env.mjs': source('') }))).hint).toContain('npm install cordis-boot')
+    expect((await failureIn(scratch({ 'cordis.env.mjs': source('') }))).hint).toContain(
+      'npm install cordis-boot',
+    )
   })
 })
 
 describe('the built package', () => {
   const run = (files, code, flags = []) =>
-    runNode([...flags, '--input-type=module', '-e', `import { loadEnv } from 'cordis-boot'\n${code}`], { cwd: project(files) })
+    runNode(
+      [...flags, '--input-type=module', '-e', `import { loadEnv } from 'cordis-boot'\n${code}`],
+      { cwd: project(files) },
+    )
 
   it('exports four functions from cordis-boot/env', async () => {
-    expect((await run({}, "console.log(Object.keys(await import('cordis-boot/env')).join())")).stdout).toBe('defineEnv,envDelta,field,resolveEnv\n')
+    expect(
+      (await run({}, "console.log(Object.keys(await import('cordis-boot/env')).join())")).stdout,
+    ).toBe('defineEnv,envDelta,field,resolveEnv\n')
   })
 
-  it.each([['{}', 'false\n'], ["{ default: ['.env'] }", 'true\n']])('loads the glob library only for checksums: %s', async (checksums, loaded) => {
-    const { stdout } = await run({ '.env': 'A=1' }, `
+  it.each([
+    ['{}', 'false\n'],
+    ["{ default: ['.env'] }", 'true\n'],
+  ])('loads the glob library only for checksums: %s', async (checksums, loaded) => {
+    const { stdout } = await run(
+      { '.env': 'A=1' },
+      `
       import { createRequire } from 'node:module'
       import { defineEnv } from 'cordis-boot/env'
       loadEnv('app', { declarations: defineEnv({ checksums: ${checksums} }) })
-      console.log(Object.keys(createRequire(import.meta.url).cache).join().includes('tinyglobby'))`)
+      console.log(Object.keys(createRequire(import.meta.url).cache).join().includes('tinyglobby'))`,
+    )
     expect(stdout).toBe(loaded)
   })
 
@@ -81,9 +117,16 @@ describe('the built package', () => {
   it.each([
     ['size', `A=${'x'.repeat(8 << 20)}`, '1 MiB'],
     ['doubling', `V0=x\n${many(60, (n) => `V${n + 1}=\${V${n}}\${V${n}}\n`)}`, '4 MiB'],
-    ['fan-out', `A=${many(50_000, (n) => `\${U${n}:-}`)}\n${many(9000, (n) => `V${n}=\${A}\n`)}`, '4 MiB'],
+    [
+      'fan-out',
+      `A=${many(50_000, (n) => `\${U${n}:-}`)}\n${many(9000, (n) => `V${n}=\${A}\n`)}`,
+      '4 MiB',
+    ],
   ])('names the limit on %s, under a small heap', async (_, text, limit) => {
     const code = "try { loadEnv('app', {}) } catch ({ message }) { console.log(message) }"
-    expect(await run({ '.env': text }, code, ['--max-old-space-size=256'])).toMatchObject({ status: 0, stdout: expect.stringContaining(`limit of ${limit}`) })
+    expect(await run({ '.env': text }, code, ['--max-old-space-size=256'])).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining(`limit of ${limit}`),
+    })
   })
 })

@@ -6,9 +6,18 @@ import { resolveEnv } from '../../src/env/resolve.ts'
 import { codesOf } from './support.ts'
 
 const parse = (text) => parseDotenv('/app/.env', Buffer.from(text))
-const valuesOf = ({ assignments }) => Object.fromEntries([...assignments].map(([name, { value }]) => [name, value]))
+const valuesOf = ({ assignments }) =>
+  Object.fromEntries([...assignments].map(([name, { value }]) => [name, value]))
 const seeded = { seed: 20_19, numRuns: 2000 }
-const syntax = fc.constantFrom(...'"\'`\\$#{}=: \t\r\nnrA[]é🌍\u2028'.match(/./gsu), '${A}', '\nB=', 'C:\\', 'export ', '\\u0000', '-----BEGIN K-----\n')
+const syntax = fc.constantFrom(
+  ...'"\'`\\$#{}=: \t\r\nnrA[]é🌍\u2028'.match(/./gsu),
+  '${A}',
+  '\nB=',
+  'C:\\',
+  'export ',
+  '\\u0000',
+  '-----BEGIN K-----\n',
+)
 
 describe('a value', () => {
   it.each([
@@ -41,7 +50,11 @@ describe('a value', () => {
     ['no closing quote', "A='hunter2", 'env-quote'],
     ['JSON that never closes', 'A="{hunter2', 'env-quote'],
     ['two variables on a line', 'A="hunter2" B="x"', 'env-quote'],
-    ['a key block that is never closed', 'A="-----BEGIN K-----\nhunter2=\n-----END K-----', 'env-quote'],
+    [
+      'a key block that is never closed',
+      'A="-----BEGIN K-----\nhunter2=\n-----END K-----',
+      'env-quote',
+    ],
     ['backslashes of two kinds', String.raw`A="hunter2\bin\node"`, 'env-backslash'],
     ['a colour after a space', 'A = #ff8800', 'env-hash'],
     ['a shell variable', 'A=hunter2:$HOME/bin', 'env-not-expanded'],
@@ -54,7 +67,9 @@ describe('a value', () => {
   })
 
   it('warns when its quotes take in what looks like a variable', () => {
-    expect(parse('A="x\nB=1\nend"').problems[0].message).toBe('A runs to line 3, over what looks like another variable')
+    expect(parse('A="x\nB=1\nend"').problems[0].message).toBe(
+      'A runs to line 3, over what looks like another variable',
+    )
   })
 
   it('with no closing quote leaves the next multi-line value alone', () => {
@@ -63,7 +78,9 @@ describe('a value', () => {
 })
 
 it('makes no names from a key block that stands alone', () => {
-  expect(valuesOf(parse('A=\n-----BEGIN K-----\nbm90=\n-----END K-----\nZ=1\n-----BEGIN K-----'))).toEqual({ A: '', Z: '1' })
+  expect(
+    valuesOf(parse('A=\n-----BEGIN K-----\nbm90=\n-----END K-----\nZ=1\n-----BEGIN K-----')),
+  ).toEqual({ A: '', Z: '1' })
 })
 
 it('lists twenty faults of a file and counts the rest', () => {
@@ -75,37 +92,94 @@ it('lists twenty faults of a file and counts the rest', () => {
 it('refuses more variables than the limit', () => {
   const file = (count) => Array.from({ length: count }, (_, n) => `V${n}=1\n`).join('')
   expect(parse(file(10_000)).assignments.size).toBe(10_000)
-  expect(parse(file(10_001)).problems).toMatchObject([{ code: 'env-file-too-large', message: expect.stringContaining('10000 variables') }])
+  expect(parse(file(10_001)).problems).toMatchObject([
+    { code: 'env-file-too-large', message: expect.stringContaining('10000 variables') },
+  ])
 })
 
 it('reads back any values that were written out, also after expansion', () => {
-  const value = fc.oneof(fc.string({ unit: syntax }), fc.string({ unit: 'binary' }).filter((text) => !text.includes('\0')))
-  fc.assert(fc.property(fc.dictionary(fc.stringMatching(/^[A-Z]\w{0,8}$/), value), fc.constantFrom('\n', '\r\n'), (values, end) => {
-    const read = parse(Object.entries(values).map(([name, text]) => `${name}=${quoteValue(text)}${end}`).join(''))
-    expect(valuesOf(read)).toEqual({ ...values })
-    expect(codesOf(read)).toEqual([])
-    expect(resolveEnv([{ name: 'file', values: Object.fromEntries(read.assignments) }]).values).toEqual({ ...values })
-  }), seeded)
+  const value = fc.oneof(
+    fc.string({ unit: syntax }),
+    fc.string({ unit: 'binary' }).filter((text) => !text.includes('\0')),
+  )
+  fc.assert(
+    fc.property(
+      fc.dictionary(fc.stringMatching(/^[A-Z]\w{0,8}$/), value),
+      fc.constantFrom('\n', '\r\n'),
+      (values, end) => {
+        const read = parse(
+          Object.entries(values)
+            .map(([name, text]) => `${name}=${quoteValue(text)}${end}`)
+            .join(''),
+        )
+        expect(valuesOf(read)).toEqual({ ...values })
+        expect(codesOf(read)).toEqual([])
+        expect(
+          resolveEnv([{ name: 'file', values: Object.fromEntries(read.assignments) }]).values,
+        ).toEqual({ ...values })
+      },
+    ),
+    seeded,
+  )
 })
 
 it('makes only names and values that a process can hold, from any bytes', () => {
-  fc.assert(fc.property(fc.oneof(fc.uint8Array({ maxLength: 60 }), fc.string({ unit: syntax, maxLength: 40 })), (input) => {
-    for (const [name, { value }] of parse(input).assignments) expect(`${name}=${value}`).toMatch(/^[\w.-]+=[^\0]*$/)
-  }), seeded)
+  fc.assert(
+    fc.property(
+      fc.oneof(fc.uint8Array({ maxLength: 60 }), fc.string({ unit: syntax, maxLength: 40 })),
+      (input) => {
+        for (const [name, { value }] of parse(input).assignments)
+          expect(`${name}=${value}`).toMatch(/^[\w.-]+=[^\0]*$/)
+      },
+    ),
+    seeded,
+  )
 })
 
 it('never lets one bad line cost another variable', () => {
-  fc.assert(fc.property(fc.string({ unit: syntax }), (noise) => {
-    expect(valuesOf(parse(`Y=1\n${noise.replace(/[\r\n]/g, '')}\nZ="2"\nX='3'\n`))).toMatchObject({ Y: '1', Z: '2', X: '3' })
-  }), seeded)
+  fc.assert(
+    fc.property(fc.string({ unit: syntax }), (noise) => {
+      expect(valuesOf(parse(`Y=1\n${noise.replace(/[\r\n]/g, '')}\nZ="2"\nX='3'\n`))).toMatchObject(
+        { Y: '1', Z: '2', X: '3' },
+      )
+    }),
+    seeded,
+  )
 })
 
 // At this size, work that grows with the square of the input would not finish.
 it('gets through a file of the largest size, whatever it repeats', () => {
-  const openings = fc.constantFrom('', 'A=', 'A="', "A='", 'A="{', 'A="x" ', 'export', 'A=-----BEGIN K-----\n')
-  const examples = [['', ' '], ['', 'A'], ['A=', ' '], ['A="', '" '], ['', 'A="{\n'], ['A=', '-----BEGIN '], ['A="', '\\'], ['A="x"y', ' ']]
-  fc.assert(fc.property(openings, fc.string({ unit: syntax, minLength: 1, maxLength: 4 }), (opening, unit) => {
-    const { assignments } = parse(`Y=1\n${opening}${unit.repeat(MAX_FILE_BYTES / Buffer.byteLength(unit) - 30)}!`)
-    expect(assignments.get('Y').value).toBe('1')
-  }), { ...seeded, numRuns: 20, examples, endOnFailure: true })
+  const openings = fc.constantFrom(
+    '',
+    'A=',
+    'A="',
+    "A='",
+    'A="{',
+    'A="x" ',
+    'export',
+    'A=-----BEGIN K-----\n',
+  )
+  const examples = [
+    ['', ' '],
+    ['', 'A'],
+    ['A=', ' '],
+    ['A="', '" '],
+    ['', 'A="{\n'],
+    ['A=', '-----BEGIN '],
+    ['A="', '\\'],
+    ['A="x"y', ' '],
+  ]
+  fc.assert(
+    fc.property(
+      openings,
+      fc.string({ unit: syntax, minLength: 1, maxLength: 4 }),
+      (opening, unit) => {
+        const { assignments } = parse(
+          `Y=1\n${opening}${unit.repeat(MAX_FILE_BYTES / Buffer.byteLength(unit) - 30)}!`,
+        )
+        expect(assignments.get('Y').value).toBe('1')
+      },
+    ),
+    { ...seeded, numRuns: 20, examples, endOnFailure: true },
+  )
 })

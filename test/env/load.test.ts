@@ -23,7 +23,10 @@ describe('with a folder', () => {
   it.each(Object.entries(expected))('reads %s', (name, { why, values, absent, warns }) => {
     const lines = warningsOf(scratch({ '.env': fixture(`${name}.env`) }))
     expect({ ...process.env }, why).toMatchObject(values)
-    expect(Object.keys(process.env).filter((key) => absent.includes(key) || !/^\w+$/.test(key)), why).toEqual([])
+    expect(
+      Object.keys(process.env).filter((key) => absent.includes(key) || !/^\w+$/.test(key)),
+      why,
+    ).toEqual([])
     expect(lines.length > 0, why).toBe(warns)
     for (const line of lines) expect(line).toMatch(/^app: .*\.env:\d+: warning: .*\n$/)
   })
@@ -49,8 +52,12 @@ describe('with a folder', () => {
   })
 
   it('warns when Node fails to load the file', () => {
-    vi.spyOn(process, 'loadEnvFile').mockImplementation(() => { throw new Error('gone') })
-    expect(warningsOf(scratch({ '.env': 'A=1\n' }))).toEqual([expect.stringContaining('Node failed to load this file: gone')])
+    vi.spyOn(process, 'loadEnvFile').mockImplementation(() => {
+      throw new Error('gone')
+    })
+    expect(warningsOf(scratch({ '.env': 'A=1\n' }))).toEqual([
+      expect.stringContaining('Node failed to load this file: gone'),
+    ])
   })
 
   it('says nothing when there is no file', () => {
@@ -61,7 +68,10 @@ describe('with a folder', () => {
     ['is a directory', (file) => mkdirSync(file)],
     ['is a link to a file that does not exist', (file) => symlinkSync('nowhere', file)],
     ['is a pipe that nothing writes to', (file) => execFileSync('mkfifo', [file])],
-    ['is larger than the limit of 1 MiB', (file) => writeFiles('/', { [file]: `A=${'x'.repeat(1 << 20)}` })],
+    [
+      'is larger than the limit of 1 MiB',
+      (file) => writeFiles('/', { [file]: `A=${'x'.repeat(1 << 20)}` }),
+    ],
   ])('gives one warning if the file %s', (reason, make) => {
     const dir = scratch()
     make(join(dir, '.env'))
@@ -85,11 +95,15 @@ describe('with a folder', () => {
     vi.spyOn(process, 'cwd').mockReturnValue(scratch({ '.env': 'oops' }))
     const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true)
     loadEnv('app')
-    expect(write.mock.calls).toEqual([['app: .env:1: warning: this line is skipped; write NAME=value, or start a comment with #\n']])
+    expect(write.mock.calls).toEqual([
+      ['app: .env:1: warning: this line is skipped; write NAME=value, or start a comment with #\n'],
+    ])
   })
 
   it('does not throw when warn does', () => {
-    loadEnv('app', scratch({ '.env': 'oops\nA=1' }), () => { throw new Error('closed') })
+    loadEnv('app', scratch({ '.env': 'oops\nA=1' }), () => {
+      throw new Error('closed')
+    })
     expect(process.env.A).toBe('1')
   })
 })
@@ -107,7 +121,12 @@ describe('with options', () => {
   it('applies values, defaults and computed values', () => {
     const cwd = scratch({ '.env': 'URL=http://h:${PORT}' })
     const env = loadEnv('app', { cwd, declarations, config: join(cwd, 'cordis.yml') })
-    expect({ ...process.env }).toMatchObject({ URL: 'http://h:8080', PORT: '8080', CORDIS_APP_NAME: 'app', CORDIS_CONFIG_DIR: cwd })
+    expect({ ...process.env }).toMatchObject({
+      URL: 'http://h:8080',
+      PORT: '8080',
+      CORDIS_APP_NAME: 'app',
+      CORDIS_CONFIG_DIR: cwd,
+    })
     expect(env.values).toEqual({ ...process.env })
   })
 
@@ -124,14 +143,18 @@ describe('with options', () => {
 
   it('throws all fatal problems at once, and applies nothing', () => {
     const required = defineEnv({ variables: { A: field.integer(), B: field.text() } })
-    const load = () => loadEnv('app', { cwd: scratch({ '.env': 'A=x\nC=1' }), declarations: required })
+    const load = () =>
+      loadEnv('app', { cwd: scratch({ '.env': 'A=x\nC=1' }), declarations: required })
     expect(load).toThrow(BootError)
     expect(load).toThrow(/\.env:1: A must be a whole number\napp: B is not set, but is required/)
     expect(process.env.C).toBeUndefined()
   })
 
   it('masks declared secrets, and the values that they shadow', () => {
-    loadEnv('app', { cwd: scratch({ '.env': 'SEED=older-value', '.env.local': 'SEED=newer-value' }), declarations })
+    loadEnv('app', {
+      cwd: scratch({ '.env': 'SEED=older-value', '.env.local': 'SEED=newer-value' }),
+      declarations,
+    })
     expect(maskSecrets('older-value newer-value')).toBe('*** ***')
   })
 
@@ -143,11 +166,19 @@ describe('with options', () => {
     writeFiles(cwd, { '.env': 'A=2' })
     const { variables } = loadEnv('app', { cwd })
     expect(variables.A.origin.layer).toBe('project')
-    expect([process.env.A, process.env.GONE, process.env.KEPT, process.env.OWN]).toEqual(['2', undefined, 'shell', 'set by the program'])
+    expect([process.env.A, process.env.GONE, process.env.KEPT, process.env.OWN]).toEqual([
+      '2',
+      undefined,
+      'shell',
+      'set by the program',
+    ])
   })
 
   it('keeps what the one-file form loaded, with its true origin', () => {
-    const [other, cwd] = [scratch({ '.env': 'FAR=1' }), scratch({ '.env': 'NEAR=1', '.env.local': 'NEAR=2' })]
+    const [other, cwd] = [
+      scratch({ '.env': 'FAR=1' }),
+      scratch({ '.env': 'NEAR=1', '.env.local': 'NEAR=2' }),
+    ]
     loadEnv('app', other)
     loadEnv('app', cwd)
     const { variables } = loadEnv('app', { cwd })

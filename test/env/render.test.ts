@@ -10,7 +10,10 @@ const declarations = defineEnv({
     PORT: field.integer({ min: 1, default: 8080, description: 'Port\nEVIL=1 | <b>' }),
     MOTTO: field.text({ default: 'it\'s "${PORT}" #1\n' }),
     SEED: field.text({ secret: true, default: 'hunter2' }),
-    API_KEY: z.string().default('hunter2').meta({ examples: ['hunter2'] }),
+    API_KEY: z
+      .string()
+      .default('hunter2')
+      .meta({ examples: ['hunter2'] }),
     DB: field.url({ default: 'pg://app:hunter2@db/app' }),
     STATE: field.path({ default: (env) => env.HOME }),
     LEVEL: z.enum(['info', 'debug']).default('info'),
@@ -37,17 +40,24 @@ it('renders JSON Schema', () => {
 
 it('renders an example that sets only what is required', () => {
   const { env, lines } = gatherIn({ '.env': renderDeclarations(declarations, 'example') })
-  expect([Object.keys(env.values).filter((name) => env.variables[name].origin.layer === 'project'), lines]).toEqual([['NAME'], []])
+  expect([
+    Object.keys(env.values).filter((name) => env.variables[name].origin.layer === 'project'),
+    lines,
+  ]).toEqual([['NAME'], []])
 })
 
 it('renders an example whose defaults read back', () => {
-  const { env, lines } = gatherIn({ '.env': renderDeclarations(declarations, 'example').replace(/^# (PORT|MOTTO)=/gm, '$1=') })
+  const { env, lines } = gatherIn({
+    '.env': renderDeclarations(declarations, 'example').replace(/^# (PORT|MOTTO)=/gm, '$1='),
+  })
   expect([env.values.PORT, env.values.MOTTO, lines]).toEqual(['8080', 'it\'s "${PORT}" #1\n', []])
 })
 
 it('renders a Markdown table in which text stays text', () => {
   const rows = renderDeclarations(declarations, 'markdown').split('\n')
-  expect(rows[2]).toBe('| `PORT` | a whole number of at least 1 | no | 8080 | Port EVIL=1 \\| \\<b> |')
+  expect(rows[2]).toBe(
+    '| `PORT` | a whole number of at least 1 | no | 8080 | Port EVIL=1 \\| \\<b> |',
+  )
   expect(rows[4]).toBe('| `SEED` | text, secret | no | (not shown) |  |')
   expect(rows[9]).toBe('| `NAME` | valibot | yes |  |  |')
 })

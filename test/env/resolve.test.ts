@@ -8,7 +8,12 @@ describe('resolveEnv', () => {
     ['an empty string beats a lower value', '', ''],
     ['a lower value beats undefined', undefined, 'low'],
   ])('%s', (_, high, winner) => {
-    expect(resolveEnv([{ name: 'low', values: { A: 'low' } }, { name: 'high', values: () => ({ A: high }) }]).values.A).toBe(winner)
+    expect(
+      resolveEnv([
+        { name: 'low', values: { A: 'low' } },
+        { name: 'high', values: () => ({ A: high }) },
+      ]).values.A,
+    ).toBe(winner)
   })
 
   it('keeps the origin and what was shadowed, frozen', () => {
@@ -20,19 +25,36 @@ describe('resolveEnv', () => {
     expect(env.variables.A).toEqual({
       value: '3',
       origin: { layer: 'three', file: '/three', line: 9 },
-      shadowed: [{ layer: 'two', file: '/two', line: 7, value: '2' }, { layer: 'one', value: '1' }],
+      shadowed: [
+        { layer: 'two', file: '/two', line: 7, value: '2' },
+        { layer: 'one', value: '1' },
+      ],
       uses: [],
     })
-    expect([env, env.values, env.variables, env.variables.A, env.variables.A.origin].every(Object.isFrozen)).toBe(true)
+    expect(
+      [env, env.values, env.variables, env.variables.A, env.variables.A.origin].every(
+        Object.isFrozen,
+      ),
+    ).toBe(true)
   })
 
   it.each([
-    [() => { throw new Error('sealed') }, 'sealed'],
+    [
+      () => {
+        throw new Error('sealed')
+      },
+      'sealed',
+    ],
     [{ B: '1', A: 5 }, 'A must be text with no zero byte'],
     [{ A: 'a\0' }, 'A must be text with no zero byte'],
   ])('names a layer that fails, and keeps the others', (values, cause) => {
-    const env = resolveEnv([{ name: 'base', values: { A: 'base' } }, { name: 'vault', values }])
-    expect(env.problems).toMatchObject([{ code: 'env-layer-failed', message: `the "vault" layer failed: ${cause}` }])
+    const env = resolveEnv([
+      { name: 'base', values: { A: 'base' } },
+      { name: 'vault', values },
+    ])
+    expect(env.problems).toMatchObject([
+      { code: 'env-layer-failed', message: `the "vault" layer failed: ${cause}` },
+    ])
     expect(env.values).toEqual({ A: 'base' })
   })
 })
@@ -52,21 +74,33 @@ describe('expansion', () => {
     ["A=${B}\nB='${C}'", '${C}'],
     ['A=${SHELL_TEXT}', '${NONE}'],
   ])('of %j gives %j', (text, value) => {
-    const { env } = gatherIn({ '.env': text }, { launch: { SHELL_SET: 'shell', SHELL_TEXT: '${NONE}' } })
+    const { env } = gatherIn(
+      { '.env': text },
+      { launch: { SHELL_SET: 'shell', SHELL_TEXT: '${NONE}' } },
+    )
     expect([env.values.A, ...env.problems]).toEqual([value])
   })
 
   it("takes a variable's own name for the value that it shadows", () => {
-    expect(gatherIn({ '.env': 'A=one', '.env.local': 'A=${A},two,${A}' }).env.values.A).toBe('one,two,one')
+    expect(gatherIn({ '.env': 'A=one', '.env.local': 'A=${A},two,${A}' }).env.values.A).toBe(
+      'one,two,one',
+    )
   })
 
   it('records what a value drew on, through other variables', () => {
-    const { env } = gatherIn({ '.env': 'A=${B}\nB=${OUTSIDE}', '.env.local': 'A=${A}!' }, { launch: { OUTSIDE: 'x' } })
+    const { env } = gatherIn(
+      { '.env': 'A=${B}\nB=${OUTSIDE}', '.env.local': 'A=${A}!' },
+      { launch: { OUTSIDE: 'x' } },
+    )
     expect(env.variables.A.uses).toEqual(['B', 'OUTSIDE'])
   })
 
   it.each([
-    ['A=x${NONE}', 'x', 'shop: .env:1: warning: A refers to NONE, which is not set; set it, or write ${NONE:-fallback}'],
+    [
+      'A=x${NONE}',
+      'x',
+      'shop: .env:1: warning: A refers to NONE, which is not set; set it, or write ${NONE:-fallback}',
+    ],
     ['A=${B:?no}', '${B:?no}', 'A holds a "${" that stays as written'],
     ['A=${B:-open', '${B:-open', 'A holds a "${" that stays as written'],
     ['A=${B}\nB=${A}', '', 'shop: .env:2: B depends on itself: B -> A -> B'],
@@ -79,12 +113,15 @@ describe('expansion', () => {
     expect(gatherIn({ '.env': 'A=${NONE}' }, { launch: { A: '1' } }).lines).toEqual([])
   })
 
-  const chain = (length, link) => Array.from({ length }, (_, n) => `V${n}=${link(`\${V${n + 1}}`)}\n`).join('') + `V${length}=x`
+  const chain = (length, link) =>
+    Array.from({ length }, (_, n) => `V${n}=${link(`\${V${n + 1}}`)}\n`).join('') + `V${length}=x`
   it.each([
     [chain(40, (next) => next + next), '4 MiB in all'],
     [chain(5000, (next) => next), '64 references in a chain'],
   ])('stops at a limit, and names it once', (text, limit) => {
-    expect(gatherIn({ '.env': text }).lines).toEqual([expect.stringContaining(`expands past the limit of ${limit}`)])
+    expect(gatherIn({ '.env': text }).lines).toEqual([
+      expect.stringContaining(`expands past the limit of ${limit}`),
+    ])
   })
 
   it('follows a chain as long as the limit', () => {
@@ -93,13 +130,18 @@ describe('expansion', () => {
 
   it('stays fatal when the error comes after too many warnings', () => {
     const { env } = gatherIn({ '.env': `A=${'${NONE}'.repeat(30)}\nB=\${C}\nC=\${B}` })
-    expect([codesOf(env).at(-1), env.problems.at(-1).severity]).toEqual(['env-more-problems', 'error'])
+    expect([codesOf(env).at(-1), env.problems.at(-1).severity]).toEqual([
+      'env-more-problems',
+      'error',
+    ])
   })
 })
 
 describe('envDelta', () => {
   it('sorts the names that were added, changed or removed', () => {
-    expect(envDelta({ SAME: '1', Z: '1', M: '1', U: undefined }, { SAME: '1', M: '2', A: '' })).toEqual(['A', 'M', 'Z'])
+    expect(
+      envDelta({ SAME: '1', Z: '1', M: '1', U: undefined }, { SAME: '1', M: '2', A: '' }),
+    ).toEqual(['A', 'M', 'Z'])
   })
 
   it('has none for a first start', () => {

@@ -29,7 +29,11 @@ describe('a field', () => {
   })
 
   it.each([
-    ...['12abc', '1.0', '0x10', '1e3', '1,000', '9007199254740993'].map((text) => [text, field.integer(), 'must be a whole number']),
+    ...['12abc', '1.0', '0x10', '1e3', '1,000', '9007199254740993'].map((text) => [
+      text,
+      field.integer(),
+      'must be a whole number',
+    ]),
     ...['1,5', 'Infinity', '1e999'].map((text) => [text, field.number(), 'must be a number']),
     ['0', field.integer({ min: 1, max: 9 }), 'must be a whole number from 1 to 9'],
     ['0', field.number({ min: 1 }), 'must be a number of at least 1'],
@@ -39,15 +43,30 @@ describe('a field', () => {
     ['localhost:80', field.url(), 'must be a URL such as'],
     ['ftp://h', field.url({ protocols: ['https:'] }), 'must be a URL that starts with https:'],
     ['x', z.email(), 'is not valid (Invalid email address)'],
-    ['x', z.string().transform((text) => JSON.parse(text)), 'is not valid, or its schema is asynchronous'],
-    ['x', v.pipe(v.string(), v.transform(() => { throw new Error('boom') })), 'is not valid (boom)'],
+    [
+      'x',
+      z.string().transform((text) => JSON.parse(text)),
+      'is not valid, or its schema is asynchronous',
+    ],
+    [
+      'x',
+      v.pipe(
+        v.string(),
+        v.transform(() => {
+          throw new Error('boom')
+        }),
+      ),
+      'is not valid (boom)',
+    ],
     ['x', v.pipeAsync(v.string()), 'is not valid, or its schema is asynchronous'],
     [' ', field.text({ description: 'Its name' }), 'is empty, but is required (Its name)'],
     [undefined, z.string().describe('Its name'), 'is not set, but is required (Its name)'],
   ])('rejects %j', (text, schema, message) => {
     const { values, problems } = parseOne(schema, text)
     expect(values).toEqual({})
-    expect(problems).toMatchObject([{ severity: 'error', message: expect.stringContaining(message) }])
+    expect(problems).toMatchObject([
+      { severity: 'error', message: expect.stringContaining(message) },
+    ])
   })
 
   it('expands ~ in a path', () => {
@@ -61,26 +80,58 @@ describe('a field', () => {
     [z.coerce.number().default(80), 80, '80'],
     [v.optional(v.pipe(v.string(), v.parseJson()), '{"a":1}'), { a: 1 }, '{"a":1}'],
     [z.coerce.boolean().default(false), false, undefined],
-    [z.string().transform(() => 1n).default(2n), 2n, undefined],
+    [
+      z
+        .string()
+        .transform(() => 1n)
+        .default(2n),
+      2n,
+      undefined,
+    ],
   ])('has a default, which is set only if its text reads back', (schema, value, text) => {
     const { env } = gatherIn({}, { declarations: defineEnv({ variables: { A: schema } }) })
-    expect([env.declared.values.A, env.values.A, env.declared.summary.defaulted]).toEqual([value, text, ['A']])
+    expect([env.declared.values.A, env.values.A, env.declared.summary.defaulted]).toEqual([
+      value,
+      text,
+      ['A'],
+    ])
   })
 })
 
 describe('parse', () => {
   it('gives the good values, the problems and a summary', () => {
     const withDefault = field.integer({ default: 1 })
-    const variables = { S_SET: withDefault, S_BAD: withDefault, S_EMPTY: withDefault, S_UNSET: withDefault, S_MAYBE: z.string().optional(), S_NEEDED: field.text() }
-    const parsed = defineEnv({ prefix: 'S_', variables }).parse({ S_SET: '2', S_BAD: 'x', S_EMPTY: '', S_MAYBE: '', S_STE: '1', OTHER: '1' })
+    const variables = {
+      S_SET: withDefault,
+      S_BAD: withDefault,
+      S_EMPTY: withDefault,
+      S_UNSET: withDefault,
+      S_MAYBE: z.string().optional(),
+      S_NEEDED: field.text(),
+    }
+    const parsed = defineEnv({ prefix: 'S_', variables }).parse({
+      S_SET: '2',
+      S_BAD: 'x',
+      S_EMPTY: '',
+      S_MAYBE: '',
+      S_STE: '1',
+      OTHER: '1',
+    })
     expect(parsed.values).toEqual({ S_SET: 2, S_BAD: 1, S_EMPTY: 1, S_UNSET: 1 })
-    expect(parsed.summary).toEqual({ configured: ['S_SET'], defaulted: ['S_BAD', 'S_EMPTY', 'S_UNSET'], total: 6 })
+    expect(parsed.summary).toEqual({
+      configured: ['S_SET'],
+      defaulted: ['S_BAD', 'S_EMPTY', 'S_UNSET'],
+      total: 6,
+    })
     expect(codesOf(parsed)).toEqual(['env-invalid', 'env-missing', 'env-undeclared'])
     expect(parsed.problems[2].hint).toBe('did you mean "S_SET"?')
   })
 
   it('derives a default from variables declared in any order', () => {
-    const variables = { STATE: field.text({ default: (env) => `${env.BASE}/state` }), BASE: field.text({ default: (env) => `${env.HOME}/shop` }) }
+    const variables = {
+      STATE: field.text({ default: (env) => `${env.BASE}/state` }),
+      BASE: field.text({ default: (env) => `${env.HOME}/shop` }),
+    }
     expect(defineEnv({ variables }).parse({ HOME: '/h' }).values.STATE).toBe('/h/shop/state')
   })
 
@@ -89,14 +140,24 @@ describe('parse', () => {
     [{ default: () => 1.5 }, ['the default must be a whole number']],
     [{ default: () => undefined, optional: true }, []],
   ])('checks a derived default', (options, messages) => {
-    expect(parseOne(field.integer(options)).problems.map(({ message }) => message)).toEqual(messages.map((text) => expect.stringContaining(text)))
+    expect(parseOne(field.integer(options)).problems.map(({ message }) => message)).toEqual(
+      messages.map((text) => expect.stringContaining(text)),
+    )
   })
 
   it('never quotes a secret, though valibot does', () => {
     const schema = v.picklist(['a'])
-    const variables = { PLAIN: schema, API_KEY: schema, SEED: field.schema(schema, { secret: true }) }
+    const variables = {
+      PLAIN: schema,
+      API_KEY: schema,
+      SEED: field.schema(schema, { secret: true }),
+    }
     const { problems } = defineEnv({ variables }).parse({ PLAIN: 'b', API_KEY: 'b', SEED: 'b' })
-    expect(problems.map(({ message }) => message)).toEqual([expect.stringContaining('"b"'), 'API_KEY is not valid', 'SEED is not valid'])
+    expect(problems.map(({ message }) => message)).toEqual([
+      expect.stringContaining('"b"'),
+      'API_KEY is not valid',
+      'SEED is not valid',
+    ])
   })
 })
 
@@ -109,7 +170,7 @@ it.each([
   [{ variables: { CORDIS_CHECKSUM_DB: field.text() } }, 'belongs to cordis-boot'],
   [{ checksums: { 'a b': ['x'] } }, 'cannot name a checksum'],
   [{ checksums: { a: 'x' } }, 'must be a list of globs'],
-  [{ checksums: { 'a-b': ['x'], 'A_B': ['x'] } }, 'would both set CORDIS_CHECKSUM_A_B'],
+  [{ checksums: { 'a-b': ['x'], A_B: ['x'] } }, 'would both set CORDIS_CHECKSUM_A_B'],
   [{ checksums: { default: ['x'], changed: ['x'] } }, 'would both set CORDIS_CHECKSUM_CHANGED'],
 ])('refuses the definition %j', (definition, message) => {
   expect(() => defineEnv(definition)).toThrow(message)
@@ -117,5 +178,8 @@ it.each([
 
 it('infers types, so that a misspelt name does not compile', async () => {
   const tsc = join(projectRoot, 'node_modules/typescript/bin/tsc')
-  expect(await runNode([tsc, '-p', join(projectRoot, 'fixtures/env-types')])).toMatchObject({ status: 0, stdout: '' })
+  expect(await runNode([tsc, '-p', join(projectRoot, 'fixtures/env-types')])).toMatchObject({
+    status: 0,
+    stdout: '',
+  })
 })

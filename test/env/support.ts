@@ -22,17 +22,19 @@ export function isolateProcessEnv() {
 /** Gathers in a new repository that holds `files`. The home folder is its `home`. */
 export function gatherIn(files, { launch = {}, cwd = '.', ...options } = {}) {
   const dir = scratch({ '.git/HEAD': '', ...files })
-  const again = (more = {}) => gatherEnv({
-    binName: 'shop',
-    config: join(dir, 'cordis.yml'),
-    cwd: join(dir, cwd),
-    launch: { HOME: join(dir, 'home'), ...launch },
-    ...options,
-    ...more,
-  })
+  const again = (more = {}) =>
+    gatherEnv({
+      binName: 'shop',
+      config: join(dir, 'cordis.yml'),
+      cwd: join(dir, cwd),
+      launch: { HOME: join(dir, 'home'), ...launch },
+      ...options,
+      ...more,
+    })
   const env = again()
   return { dir, env, again, lines: linesOf(env.problems, dir) }
 }
 
-export const linesOf = (problems, dir) => problems.map((problem) => formatProblem('shop', problem).replaceAll(join(dir, '/'), ''))
+export const linesOf = (problems, dir) =>
+  problems.map((problem) => formatProblem('shop', problem).replaceAll(join(dir, '/'), ''))
 export const codesOf = ({ problems }) => problems.map(({ code }) => code)

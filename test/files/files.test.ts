@@ -16,7 +16,9 @@ describe('decodeText', () => {
     ['utf-16be', Buffer.from('\ufeffab “é”', 'utf16le').swap16()],
     ['utf-16be', Buffer.from('ab “é”', 'utf16le').swap16()],
     ['windows-1252', Buffer.from('ab \x93\xe9\x94', 'latin1')],
-  ])('reads %s', (encoding, bytes) => expect(decodeText(bytes)).toEqual({ text: 'ab “é”', encoding }))
+  ])('reads %s', (encoding, bytes) =>
+    expect(decodeText(bytes)).toEqual({ text: 'ab “é”', encoding }),
+  )
 })
 
 describe('readFileWithin', () => {
@@ -29,7 +31,10 @@ describe('readFileWithin', () => {
   it('reads a file of exactly the limit, and refuses one byte more', () => {
     const dir = scratch({ full: Buffer.alloc(MIB), over: Buffer.alloc(MIB + 1) })
     expect(readFileWithin(join(dir, 'full'), MIB).bytes).toHaveLength(MIB)
-    expect(readFileWithin(join(dir, 'over'), MIB)).toEqual({ failure: 'too-large', reason: 'is larger than the limit of 1 MiB' })
+    expect(readFileWithin(join(dir, 'over'), MIB)).toEqual({
+      failure: 'too-large',
+      reason: 'is larger than the limit of 1 MiB',
+    })
   })
 
   it.each([
@@ -47,7 +52,11 @@ describe('readFileWithin', () => {
 
   it('reads a pipe whose writer is slow', async () => {
     const file = pipe()
-    const writer = spawn('sh', ['-c', 'echo; { sleep 0.1; printf a; sleep 0.1; printf b; } > "$0"', file])
+    const writer = spawn('sh', [
+      '-c',
+      'echo; { sleep 0.1; printf a; sleep 0.1; printf b; } > "$0"',
+      file,
+    ])
     await new Promise((resolve) => writer.stdout.once('data', resolve))
     expect(readFileWithin(file, MIB)).toEqual({ bytes: Buffer.from('ab'), isPipe: true })
   })

@@ -28,7 +28,9 @@ it.each([
 
 it('has a home folder even for a user with no record', () => {
   expect(homeFolder({})).toBe(os.homedir())
-  vi.spyOn(os, 'homedir').mockImplementation(() => { throw new Error('ENOENT') })
+  vi.spyOn(os, 'homedir').mockImplementation(() => {
+    throw new Error('ENOENT')
+  })
   expect(homeFolder({})).toBe(os.tmpdir())
 })
 

@@ -3,14 +3,25 @@ import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { loaderFlags, resolveFull } from '../../src/inspect/full/spawn.ts'
 import { isolateProcessEnv } from '../env/support.ts'
-import { codesOf, declare, enterProject, SHOP, startJob, stateFiles, variablesOf } from './support.ts'
+import {
+  codesOf,
+  declare,
+  enterProject,
+  SHOP,
+  startJob,
+  stateFiles,
+  variablesOf,
+} from './support.ts'
 
 // A debugger session would reset the counts of coverage. The tests of the cache reach the real one, in a real child.
-vi.mock('../../src/inspect/full/loaded-files.ts', () => ({ loadedFiles: async () => [import.meta.filename] }))
+vi.mock('../../src/inspect/full/loaded-files.ts', () => ({
+  loadedFiles: async () => [import.meta.filename],
+}))
 
 isolateProcessEnv()
 
-const one = (source, more = {}) => enterProject({ 'cordis.yml': '- name: ./a.mjs', 'a.mjs': source, ...more })
+const one = (source, more = {}) =>
+  enterProject({ 'cordis.yml': '- name: ./a.mjs', 'a.mjs': source, ...more })
 const rehearse = () => startJob({ depth: 'boot' }).done
 const statesOf = ({ lastBoot }) => lastBoot.value.entries.map(({ state }) => state)
 
@@ -19,19 +30,26 @@ describe('the child of a full resolution', () => {
     enterProject()
     const { done, messages, exited } = startJob({ timeout: 20_000, bin: import.meta.filename })
     expect(variablesOf(await done).SITE.value).toBe('http://default-host')
-    expect(messages.flatMap(({ step }) => step ?? [])).toEqual([{ doing: 'importing the declarations', ms: 20_000 }, { doing: 'importing the plugins', ms: 20_000 }])
+    expect(messages.flatMap(({ step }) => step ?? [])).toEqual([
+      { doing: 'importing the declarations', ms: 20_000 },
+      { doing: 'importing the plugins', ms: 20_000 },
+    ])
     expect((await exited).status).toBe(0)
   })
 
   it('imports no plugin when only the declarations are wanted, and writes no cache unless asked', async () => {
     one('throw new Error("imported")')
-    expect(await startJob({ depth: 'declarations', writesCache: false }).done).toMatchObject({ problems: [], plugins: { status: 'unavailable' } })
+    expect(await startJob({ depth: 'declarations', writesCache: false }).done).toMatchObject({
+      problems: [],
+      plugins: { status: 'unavailable' },
+    })
     expect(stateFiles()).toEqual({})
   })
 
   it("gives a package's version, past a package.json that has none", async () => {
     enterProject({
-      'cordis.yml': '- name: "@acme/pkg"\n- name: ./a.mjs\n- name: "data:text/javascript,export function apply() {}"',
+      'cordis.yml':
+        '- name: "@acme/pkg"\n- name: ./a.mjs\n- name: "data:text/javascript,export function apply() {}"',
       'a.mjs': 'export const inject = ["x"]; export default function () {}',
       'node_modules/@acme/pkg/package.json': '{ "version": "3.1.4", "main": "esm/index.js" }',
       'node_modules/@acme/pkg/esm/package.json': '{ "type": "module" }',
@@ -42,16 +60,22 @@ describe('the child of a full resolution', () => {
     expect(entries[1].problem).toEqual({ code: 'export-hidden', severity: 'warning' })
   })
 
-  it.each([['throw new Error("broken")', 'failed to load: broken'], ['await new Promise(() => {})', 'did not finish importing']])(
-    'names declarations that say %s', async (source, text) => {
-      one('', { 'cordis.env.mjs': source })
-      process.env.CORDIS_BOOT_TIMEOUT_MS = source.startsWith('await') ? '50' : '30000'
-      expect((await startJob().done).problems).toMatchObject([{ code: 'env-declarations-failed', message: expect.stringContaining(text) }])
-    })
+  it.each([
+    ['throw new Error("broken")', 'failed to load: broken'],
+    ['await new Promise(() => {})', 'did not finish importing'],
+  ])('names declarations that say %s', async (source, text) => {
+    one('', { 'cordis.env.mjs': source })
+    process.env.CORDIS_BOOT_TIMEOUT_MS = source.startsWith('await') ? '50' : '30000'
+    expect((await startJob().done).problems).toMatchObject([
+      { code: 'env-declarations-failed', message: expect.stringContaining(text) },
+    ])
+  })
 
   it('warns once when the cache cannot be written', async () => {
     process.env.CORDIS_STATE_DIR = join(one('export function apply() {}'), 'a.mjs')
-    expect((await startJob().done).problems).toMatchObject([{ code: 'cache-not-written', severity: 'warning' }])
+    expect((await startJob().done).problems).toMatchObject([
+      { code: 'cache-not-written', severity: 'warning' },
+    ])
   })
 
   it('names a cordis that does not import', async () => {
@@ -63,18 +87,25 @@ describe('the child of a full resolution', () => {
   })
 
   it('tells of an uncaught error, and disposes what had started', async () => {
-    one('export async function apply(ctx) { ctx.effect(() => () => { process.env.DISPOSED = "yes" }); process.env.STARTED = "yes"; await new Promise(() => {}) }')
+    one(
+      'export async function apply(ctx) { ctx.effect(() => () => { process.env.DISPOSED = "yes" }); process.env.STARTED = "yes"; await new Promise(() => {}) }',
+    )
     const { proc, messages, done } = startJob({ depth: 'boot' })
     await vi.waitFor(() => expect(process.env.STARTED).toBe('yes'), 30_000)
     proc.emit('unhandledRejection', 'lost')
     await done
-    expect([messages.find(({ uncaught }) => uncaught), process.env.DISPOSED]).toEqual([{ uncaught: 'unhandled rejection: lost' }, 'yes'])
+    expect([messages.find(({ uncaught }) => uncaught), process.env.DISPOSED]).toEqual([
+      { uncaught: 'unhandled rejection: lost' },
+      'yes',
+    ])
   })
 
   it('is what the script runs, answering on its own descriptor', async () => {
     const writeFileSync = vi.fn()
     vi.doMock('node:fs', () => ({ writeFileSync }))
-    vi.doMock('../../src/inspect/full/answer.ts', () => ({ answerJob: (proc, write) => write(`from ${proc.pid}`) }))
+    vi.doMock('../../src/inspect/full/answer.ts', () => ({
+      answerJob: (proc, write) => write(`from ${proc.pid}`),
+    }))
     await import('../../src/inspect/child.ts')
     vi.doUnmock('node:fs')
     expect(writeFileSync).toHaveBeenCalledWith(3, `from ${process.pid}`)
@@ -86,21 +117,32 @@ describe('a rehearsed boot', () => {
     enterProject()
     const snapshot = await rehearse()
     expect(snapshot.lastBoot.value).toMatchObject({ ok: true, ms: expect.any(Number) })
-    expect(snapshot.lastBoot.value.entries[3]).toMatchObject({ specifier: './cache.mjs', provides: ['cache'], startMs: expect.any(Number) })
+    expect(snapshot.lastBoot.value.entries[3]).toMatchObject({
+      specifier: './cache.mjs',
+      provides: ['cache'],
+      startMs: expect.any(Number),
+    })
     expect(statesOf(snapshot)).toEqual(['active', 'active', 'active', 'active', 'disabled'])
     expect(Object.keys(stateFiles()).join()).not.toContain('checksums')
   })
 
   it('keeps the states that a failed boot ended with', async () => {
-    enterProject({ ...SHOP, 'cache.mjs': 'export function apply(ctx) { ctx.plugin(() => { throw new Error("full") }) }' })
+    enterProject({
+      ...SHOP,
+      'cache.mjs': 'export function apply(ctx) { ctx.plugin(() => { throw new Error("full") }) }',
+    })
     const snapshot = await rehearse()
     expect(codesOf(snapshot)).toEqual(['child-failed', 'service-unmet'])
     expect(statesOf(snapshot)).toEqual(['active', 'active', 'waiting', 'active', 'disabled'])
-    expect(snapshot.lastBoot.value).toMatchObject({ ok: false, entries: { 3: { problem: { code: 'child-failed' } } } })
+    expect(snapshot.lastBoot.value).toMatchObject({
+      ok: false,
+      entries: { 3: { problem: { code: 'child-failed' } } },
+    })
   })
 
   it('gives plugins a launcher that never becomes ready, and passes on their lines but not the problems', async () => {
-    const dir = one(`export const inject = ['launcher']
+    const dir = one(
+      `export const inject = ['launcher']
       export function apply(ctx) {
         const { launcher } = ctx
         launcher.ready.then(() => launcher.warn('ready'))
@@ -108,10 +150,19 @@ describe('a rehearsed boot', () => {
         launcher.warn(launcher.state + ' ' + launcher.projectOrigin('A').file)
         ctx.logger.warn('logged')
         ctx.effect(() => () => launcher.warn(launcher.state))
-      }`, { '.env': 'A=1', 'cordis.yml': '- name: ./a.mjs\n- { name: ./gone.mjs, optional: true }' })
+      }`,
+      { '.env': 'A=1', 'cordis.yml': '- name: ./a.mjs\n- { name: ./gone.mjs, optional: true }' },
+    )
     const stderr = vi.spyOn(process.stderr, 'write').mockReturnValue(true)
-    expect(await rehearse()).toMatchObject({ lastBoot: { value: { ok: true } }, problems: [{ code: 'module-missing', severity: 'warning' }] })
-    expect(stderr.mock.calls.flat()).toEqual([`shop: starting ${join(dir, '.env')}\n`, 'shop: stopping\n', 'shop: ./a.mjs logged a warning: logged\n'])
+    expect(await rehearse()).toMatchObject({
+      lastBoot: { value: { ok: true } },
+      problems: [{ code: 'module-missing', severity: 'warning' }],
+    })
+    expect(stderr.mock.calls.flat()).toEqual([
+      `shop: starting ${join(dir, '.env')}\n`,
+      'shop: stopping\n',
+      'shop: ./a.mjs logged a warning: logged\n',
+    ])
   })
 
   it.each([
@@ -121,54 +172,108 @@ describe('a rehearsed boot', () => {
     ['ctx.root.fiber.dispose()', []],
   ])('ends when a plugin calls %s', async (call, expected) => {
     one(`export const inject = ['launcher']; export function apply(ctx) { void ${call} }`)
-    expect((await rehearse()).problems.map(({ code, severity }) => [code, severity])).toEqual(expected)
+    expect((await rehearse()).problems.map(({ code, severity }) => [code, severity])).toEqual(
+      expected,
+    )
   })
 
   it('has a time but no entries when the config cannot be read, and caches no plugins', async () => {
     enterProject({ 'cordis.yml': '- name: [' })
     const { config, plugins, lastBoot } = await rehearse()
-    expect([config.status, plugins.status, lastBoot.value.ok, lastBoot.value.ms > 0]).toEqual(['unavailable', 'unavailable', false, true])
+    expect([config.status, plugins.status, lastBoot.value.ok, lastBoot.value.ms > 0]).toEqual([
+      'unavailable',
+      'unavailable',
+      false,
+      true,
+    ])
     expect(Object.keys(stateFiles()).join()).not.toContain('plugins.json')
   })
 
   it('starts nothing when the environment is at fault', async () => {
-    one('export function apply() { process.getBuiltinModule("fs").writeFileSync("ran", "") }', { 'cordis.env.mjs': declare('{ variables: { NEEDED: field.text() } }') })
+    one('export function apply() { process.getBuiltinModule("fs").writeFileSync("ran", "") }', {
+      'cordis.env.mjs': declare('{ variables: { NEEDED: field.text() } }'),
+    })
     expect([codesOf(await rehearse()), existsSync('ran')]).toEqual([['env-missing'], false])
   })
 })
 
 describe('the parent of a full resolution', () => {
   const ask = (job = {}, options = {}) =>
-    resolveFull({ binName: 'shop', config: join(process.cwd(), 'cordis.yml'), launch: process.env, depth: 'plugins', writesCache: false, ...job }, options)
+    resolveFull(
+      {
+        binName: 'shop',
+        config: join(process.cwd(), 'cordis.yml'),
+        launch: process.env,
+        depth: 'plugins',
+        writesCache: false,
+        ...job,
+      },
+      options,
+    )
 
   it.each([
-    ['process.exit(0)', 'check-cut-short', 'the process ended with status 0 while importing the plugins'],
-    ['process.getBuiltinModule("fs").writeSync(3, "{ half"); process.kill(process.pid, "SIGKILL")', 'check-cut-short', 'the process ended with SIGKILL'],
-    ['setTimeout(() => { throw new Error("late") }); await new Promise((done) => setTimeout(done, 60_000))', 'uncaught', 'uncaught exception: late'],
-  ])('gives a fast snapshot and a problem for a module that says %s', async (source, code, message) => {
-    one(source)
-    expect(await ask()).toMatchObject({ config: { status: 'resolved' }, problems: [{ code, severity: 'error', message: expect.stringContaining(message) }] })
-  })
+    [
+      'process.exit(0)',
+      'check-cut-short',
+      'the process ended with status 0 while importing the plugins',
+    ],
+    [
+      'process.getBuiltinModule("fs").writeSync(3, "{ half"); process.kill(process.pid, "SIGKILL")',
+      'check-cut-short',
+      'the process ended with SIGKILL',
+    ],
+    [
+      'setTimeout(() => { throw new Error("late") }); await new Promise((done) => setTimeout(done, 60_000))',
+      'uncaught',
+      'uncaught exception: late',
+    ],
+  ])(
+    'gives a fast snapshot and a problem for a module that says %s',
+    async (source, code, message) => {
+      one(source)
+      expect(await ask()).toMatchObject({
+        config: { status: 'resolved' },
+        problems: [{ code, severity: 'error', message: expect.stringContaining(message) }],
+      })
+    },
+  )
 
   it('ends a child that never yields', async () => {
     one('', { 'cordis.env.mjs': 'for (;;);' })
     // The child's own deadline is far off, so that the parent's comes first on any machine.
     const { problems } = await ask({ timeout: 50_000 }, { graceMs: -49_500 })
-    expect(problems[0].message).toBe('project code blocked the process for over 50000 ms while importing the declarations')
+    expect(problems[0].message).toBe(
+      'project code blocked the process for over 50000 ms while importing the declarations',
+    )
   })
 
   it('says so when the child cannot be started', async () => {
-    expect((await ask({ cwd: join(one(''), 'gone') })).problems[0].message).toMatch(/^the check failed .* while starting$/)
+    expect((await ask({ cwd: join(one(''), 'gone') })).problems[0].message).toMatch(
+      /^the check failed .* while starting$/,
+    )
   })
 
   it('says so when the child dies before it has read its job', async () => {
     one('')
-    const { problems } = await ask({ launch: { NODE_OPTIONS: '--no-such-flag' }, overrides: { LARGE: 'x'.repeat(4 << 20) } })
+    const { problems } = await ask({
+      launch: { NODE_OPTIONS: '--no-such-flag' },
+      overrides: { LARGE: 'x'.repeat(4 << 20) },
+    })
     expect(problems[0].message).toBe('the process ended with status 9 while starting')
   })
 
   it('hands on the flags that say how to load modules, and no others', () => {
-    const flags = ['-e', 'code', '--import', 'tsx', '--inspect-brk=0', '--env-file', '.env', '--conditions=dev', '--watch']
+    const flags = [
+      '-e',
+      'code',
+      '--import',
+      'tsx',
+      '--inspect-brk=0',
+      '--env-file',
+      '.env',
+      '--conditions=dev',
+      '--watch',
+    ]
     expect(loaderFlags(flags)).toEqual(['--import', 'tsx', '--conditions=dev'])
   })
 })

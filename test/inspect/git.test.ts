@@ -33,8 +33,16 @@ it('has no commit before the first', async () => {
 })
 
 it('is unavailable with no repository, a broken one or no git', async () => {
-  const reasons = [gitTier(scratch(), process.env), gitTier(scratch({ '.git': 'junk' }), process.env), gitTier(repository(), { PATH: scratch() })]
-  expect(await Promise.all(reasons)).toMatchObject([/not in a git/, /failed/, /not installed/].map((reason) => ({ reason: expect.stringMatching(reason) })))
+  const reasons = [
+    gitTier(scratch(), process.env),
+    gitTier(scratch({ '.git': 'junk' }), process.env),
+    gitTier(repository(), { PATH: scratch() }),
+  ]
+  expect(await Promise.all(reasons)).toMatchObject(
+    [/not in a git/, /failed/, /not installed/].map((reason) => ({
+      reason: expect.stringMatching(reason),
+    })),
+  )
 })
 
 it.skipIf(process.platform === 'win32')('gives up on a git that never ends', async () => {
@@ -53,16 +61,21 @@ it.each([
   ['filter.a=b.clean', false],
   ['filter.a=b.process', false],
   ['filter.a=b.clean', true],
-])('does not run the program that a repository names in %s (worktree: %s), nor write its index', async (key, isWorktree) => {
-  const main = repository({ file: 'text', '.gitattributes': 'file filter=a=b' })
-  const dir = isWorktree ? join(scratch(), 'tree') : main
-  if (isWorktree) git(main, 'worktree', 'add', dir)
-  const mark = join(scratch(), 'ran')
-  git(main, 'config', key, `touch '${mark}'; false`)
-  utimesSync(join(dir, 'file'), 1, 1)
-  const index = readFileSync(join(main, '.git/index'))
-  expect(await read(dir)).toMatchObject({ dirty: false })
-  expect([existsSync(mark), readFileSync(join(main, '.git/index'))]).toEqual([false, index])
-  await Promise.resolve().then(() => git(dir, 'status')).catch(() => {})
-  expect(existsSync(mark), 'a plain git status runs it').toBe(true)
-})
+])(
+  'does not run the program that a repository names in %s (worktree: %s), nor write its index',
+  async (key, isWorktree) => {
+    const main = repository({ file: 'text', '.gitattributes': 'file filter=a=b' })
+    const dir = isWorktree ? join(scratch(), 'tree') : main
+    if (isWorktree) git(main, 'worktree', 'add', dir)
+    const mark = join(scratch(), 'ran')
+    git(main, 'config', key, `touch '${mark}'; false`)
+    utimesSync(join(dir, 'file'), 1, 1)
+    const index = readFileSync(join(main, '.git/index'))
+    expect(await read(dir)).toMatchObject({ dirty: false })
+    expect([existsSync(mark), readFileSync(join(main, '.git/index'))]).toEqual([false, index])
+    await Promise.resolve()
+      .then(() => git(dir, 'status'))
+      .catch(() => {})
+    expect(existsSync(mark), 'a plain git status runs it').toBe(true)
+  },
+)

@@ -17,7 +17,16 @@ import { batched } from '../../src/inspect/serve/routes.ts'
 import { probe } from '../../src/inspect/tiers/probe.ts'
 import { isolateProcessEnv } from '../env/support.ts'
 import { writeFiles } from '../support/scratch.ts'
-import { enterProject, fast, full, get, secretsIn, SHOP, stateFiles, variablesOf } from './support.ts'
+import {
+  enterProject,
+  fast,
+  full,
+  get,
+  secretsIn,
+  SHOP,
+  stateFiles,
+  variablesOf,
+} from './support.ts'
 
 isolateProcessEnv()
 beforeEach(() => {
@@ -29,11 +38,18 @@ beforeEach(() => {
 
 const SERVED = { ...SHOP, 'cordis.yml': `${SHOP['cordis.yml']}- name: cordis:inspect\n` }
 const BARE = { 'cordis.yml': '- name: cordis:inspect' }
-const leases = () => Object.entries(stateFiles()).filter(([file]) => file.includes('leases')).map(([file, text]) => ({ file, ...JSON.parse(text) }))
+const leases = () =>
+  Object.entries(stateFiles())
+    .filter(([file]) => file.includes('leases'))
+    .map(([file, text]) => ({ file, ...JSON.parse(text) }))
 const leasedUrl = () => vi.waitFor(() => leases()[0].url, 30_000)
 
 async function start(builtins = {}, options = {}) {
-  const ctx = await boot('shop', 'cordis.yml', { builtins: { inspect, ...builtins }, warn() {}, ...options })
+  const ctx = await boot('shop', 'cordis.yml', {
+    builtins: { inspect, ...builtins },
+    warn() {},
+    ...options,
+  })
   onTestFinished(() => ctx.fiber.dispose())
   return ctx
 }
@@ -54,11 +70,19 @@ describe('cordis:inspect', () => {
   it('is ready only while the whole tree is up, and answers from the boot to the end of the stop', async () => {
     enterProject({ 'cordis.yml': '- name: cordis:inspect\n- name: cordis:slow' })
     const [started, stopped] = [gate(), gate()]
-    const booting = start({ slow: async (ctx) => void (await started, ctx.effect(() => () => stopped)) })
+    const booting = start({
+      slow: async (ctx) => void (await started, ctx.effect(() => () => stopped)),
+    })
     const url = await leasedUrl()
     const ready = async () => Object.values(await get(`${url}/readyz`))
-    expect([await ready(), (await get(`${url}/healthz`)).status]).toEqual([[503, { state: 'starting' }], 200])
-    expect((await get(`${url}/api/v1/environment`)).body).toMatchObject({ problems: [], app: { value: { entries: { 1: { state: 'starting' } } } } })
+    expect([await ready(), (await get(`${url}/healthz`)).status]).toEqual([
+      [503, { state: 'starting' }],
+      200,
+    ])
+    expect((await get(`${url}/api/v1/environment`)).body).toMatchObject({
+      problems: [],
+      app: { value: { entries: { 1: { state: 'starting' } } } },
+    })
     expect((await fast()).app.value.state).toBe('starting')
     started.open()
     const ctx = await booting
@@ -81,20 +105,39 @@ describe('cordis:inspect', () => {
   it('serves what the app started with, whatever the files say now, and writes no cache', async () => {
     const dir = enterProject({ ...SERVED, '.env.test': 'MODAL=yes' })
     const config = join(dir, 'cordis.yml')
-    loadEnv('shop', { config, mode: 'test', overrides: { SHOP_PORT: '3333' }, declarations: await importDeclarations(config) })
+    loadEnv('shop', {
+      config,
+      mode: 'test',
+      overrides: { SHOP_PORT: '3333' },
+      declarations: await importDeclarations(config),
+    })
     await start()
     writeFiles(dir, { '.env.test': 'MODAL=no', 'cordis.env.mjs': 'throw new Error("run again")' })
     const url = await leasedUrl()
     const { body } = await get(`${url}/api/v1/environment`)
-    expect(variablesOf(body)).toMatchObject({ MODAL: { value: 'yes', origin: { line: 1 } }, SHOP_PORT: { origin: { layer: 'override' } } })
-    expect(body.app.value.entries[0]).toMatchObject({ state: 'active', provides: ['db'], version: { value: '1.2.0' } })
+    expect(variablesOf(body)).toMatchObject({
+      MODAL: { value: 'yes', origin: { line: 1 } },
+      SHOP_PORT: { origin: { layer: 'override' } },
+    })
+    expect(body.app.value.entries[0]).toMatchObject({
+      state: 'active',
+      provides: ['db'],
+      version: { value: '1.2.0' },
+    })
     expect([body.problems, secretsIn(body), Object.keys(stateFiles()).length]).toEqual([[], [], 1])
-    expect((await get(`${url}/api/v1/environment/explain?name=MOD`)).body).toMatchObject({ mode: 'test', variables: [{ name: 'MODAL' }] })
+    expect((await get(`${url}/api/v1/environment/explain?name=MOD`)).body).toMatchObject({
+      mode: 'test',
+      variables: [{ name: 'MODAL' }],
+    })
     expect((await fast()).app.value).toEqual(body.app.value)
   })
 
   it('works under the three-line bin, where a file cannot choose the address and declared secrets stay hidden', async () => {
-    enterProject({ ...SERVED, 'cordis.env.mjs': SHOP['cordis.env.mjs'].replace('SHOP_DSN', 'SHOP_OTHER'), '.env': 'CORDIS_HTTP_HOST=127.0.0.2\nSHOP_OTHER=other-value\nSHOP_PORT=1\n' })
+    enterProject({
+      ...SERVED,
+      'cordis.env.mjs': SHOP['cordis.env.mjs'].replace('SHOP_DSN', 'SHOP_OTHER'),
+      '.env': 'CORDIS_HTTP_HOST=127.0.0.2\nSHOP_OTHER=other-value\nSHOP_PORT=1\n',
+    })
     const serve = async () => {
       const ctx = await start()
       const { body } = await get(`${await leasedUrl()}/api/v1/environment`)
@@ -103,11 +146,21 @@ describe('cordis:inspect', () => {
     }
     loadEnv('shop')
     const cold = await serve()
-    expect([cold.app.value.url, JSON.stringify(cold).includes('other-value')]).toEqual([expect.stringContaining('127.0.0.1'), false])
+    expect([cold.app.value.url, JSON.stringify(cold).includes('other-value')]).toEqual([
+      expect.stringContaining('127.0.0.1'),
+      false,
+    ])
     await full()
     const warm = await serve()
-    expect(variablesOf(warm)).toMatchObject({ SHOP_OTHER: { value: '***' }, SHOP_PORT: { value: '1', origin: { line: 3 } } })
-    expect(warm.environment.value.summary).toEqual({ configured: ['SHOP_PORT', 'SHOP_OTHER'], defaulted: [], total: 5 })
+    expect(variablesOf(warm)).toMatchObject({
+      SHOP_OTHER: { value: '***' },
+      SHOP_PORT: { value: '1', origin: { line: 3 } },
+    })
+    expect(warm.environment.value.summary).toEqual({
+      configured: ['SHOP_PORT', 'SHOP_OTHER'],
+      defaulted: [],
+      total: 5,
+    })
   })
 
   it('shows the values that a supervisor handed over, with their origins', async () => {
@@ -115,9 +168,17 @@ describe('cordis:inspect', () => {
     const origin = { layer: 'project', file: join(dir, '.env'), line: 1 }
     process.env.SHOP_PORT = '1111'
     const variables = [{ name: 'SHOP_PORT', value: '1111', origin, shadowed: [], uses: [] }]
-    vi.spyOn(handovers, 'handover').mockReturnValue({ settledFolder: dir, settled: [], told: [], secrets: [], variables })
+    vi.spyOn(handovers, 'handover').mockReturnValue({
+      settledFolder: dir,
+      settled: [],
+      told: [],
+      secrets: [],
+      variables,
+    })
     await start()
-    expect(variablesOf((await get(`${await leasedUrl()}/api/v1/environment`)).body).SHOP_PORT).toMatchObject({ value: '1111', origin })
+    expect(
+      variablesOf((await get(`${await leasedUrl()}/api/v1/environment`)).body).SHOP_PORT,
+    ).toMatchObject({ value: '1111', origin })
   })
 
   it('works on a context that boot did not make, and leaves nothing when it is disposed at once', async () => {
@@ -140,17 +201,23 @@ describe('cordis:inspect', () => {
     expect(leases()).toEqual([])
   })
 
-  it.each([['9100', 'must be a map'], ['{ host: a }', '"host" is not a setting'], ['{ port: 65536 }', 'from 0 to 65535'], ['{ port: [1] }', 'from 0 to 65535']])(
-    'refuses the config %s', async (config, text) => {
-      enterProject({ 'cordis.yml': `- { name: cordis:inspect, config: ${config} }` })
-      await expect(start()).rejects.toThrow(text)
-    })
+  it.each([
+    ['9100', 'must be a map'],
+    ['{ host: a }', '"host" is not a setting'],
+    ['{ port: 65536 }', 'from 0 to 65535'],
+    ['{ port: [1] }', 'from 0 to 65535'],
+  ])('refuses the config %s', async (config, text) => {
+    enterProject({ 'cordis.yml': `- { name: cordis:inspect, config: ${config} }` })
+    await expect(start()).rejects.toThrow(text)
+  })
 
   it('goes on with a warning when it cannot write its lease', async () => {
     process.env.CORDIS_STATE_DIR = join(enterProject(BARE), 'cordis.yml')
     const warn = vi.fn()
     await start({}, { warn })
-    expect(warn).toHaveBeenCalledExactlyOnceWith(expect.stringMatching(/will not find http:\/\/127\.0\.0\.1:\d+, since no lease was written/))
+    expect(warn).toHaveBeenCalledExactlyOnceWith(
+      expect.stringMatching(/will not find http:\/\/127\.0\.0\.1:\d+, since no lease was written/),
+    )
   })
 })
 
@@ -160,7 +227,9 @@ describe('a lease', () => {
     const ctx = await start()
     const [{ file, ...lease }] = leases()
     await ctx.fiber.dispose()
-    const stranger = await mockServer((_, response) => response.end(JSON.stringify({ url: stranger.url, instance: 'another', state: 'ready' })))
+    const stranger = await mockServer((_, response) =>
+      response.end(JSON.stringify({ url: stranger.url, instance: 'another', state: 'ready' })),
+    )
     const pid = 2 ** 30
     writeFiles(dirname(file), {
       '1.json': JSON.stringify({ ...lease, pid }),
@@ -178,20 +247,31 @@ describe('a lease', () => {
   })
 
   it('is not followed to another machine', async () => {
-    const http = vi.spyOn(process.getBuiltinModule('node:http'), 'get').mockImplementation(() => { throw new Error('not sent') })
+    const http = vi.spyOn(process.getBuiltinModule('node:http'), 'get').mockImplementation(() => {
+      throw new Error('not sent')
+    })
     expect(await probe({ url: 'http://elsewhere.invalid', instance: '', pid: 1 })).toBeUndefined()
     expect(http).not.toHaveBeenCalled()
   })
 
   it('does not lead to a reply being read without end', async () => {
-    const { url } = await mockServer((_, response) => response.end(JSON.stringify({ url, instance: 'a', pad: ' '.repeat(33 << 20) })))
+    const { url } = await mockServer((_, response) =>
+      response.end(JSON.stringify({ url, instance: 'a', pad: ' '.repeat(33 << 20) })),
+    )
     expect(await probe({ url, instance: 'a', pid: 1 })).toBeUndefined()
   })
 })
 
 describe('the HTTP server', () => {
   async function serve(host) {
-    const listening = await listen({ '/works': () => ({ status: 200, body: 1 }), '/throws': () => Promise.reject(new Error('no disk')) }, 0, host)
+    const listening = await listen(
+      {
+        '/works': () => ({ status: 200, body: 1 }),
+        '/throws': () => Promise.reject(new Error('no disk')),
+      },
+      0,
+      host,
+    )
     onTestFinished(listening.close)
     return listening
   }
@@ -209,13 +289,18 @@ describe('the HTTP server', () => {
     ['/throws', {}, 500, /no disk/],
   ])('answers %s %#', async (path, options, status, body) => {
     const reply = await get((await serve(undefined)).url + path, options)
-    expect([reply.status, JSON.stringify(reply.body)]).toEqual([status, expect.stringMatching(body)])
+    expect([reply.status, JSON.stringify(reply.body)]).toEqual([
+      status,
+      expect.stringMatching(body),
+    ])
   })
 
   it('binds loopback when no host is chosen, and refuses what is not HTTP', async () => {
     const { address, port } = (await serve(' ')).server.address()
     expect(address).toBe('127.0.0.1')
-    expect(String(Buffer.concat(await connect(port, address).end('hello\r\n\r\n').toArray()))).toMatch(/^HTTP\/1.1 400/)
+    expect(
+      String(Buffer.concat(await connect(port, address).end('hello\r\n\r\n').toArray())),
+    ).toMatch(/^HTTP\/1.1 400/)
   })
 
   it.each([
@@ -238,7 +323,9 @@ describe('the HTTP server', () => {
   it('resolves once for all who ask meanwhile, never with a result from before they asked, and outlives a failure', async () => {
     const first = gate()
     let runs = 0
-    const take = batched(async () => ++runs === 1 ? first.then(() => Promise.reject(new Error('first'))) : runs)
+    const take = batched(async () =>
+      ++runs === 1 ? first.then(() => Promise.reject(new Error('first'))) : runs,
+    )
     const failing = take()
     await vi.waitFor(() => expect(runs).toBe(1), 30_000)
     const later = Promise.all([take(), take()])

@@ -4,13 +4,24 @@ import { join } from 'node:path'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { Cache } from '../../src/inspect/cache.ts'
 import { isolateProcessEnv } from '../env/support.ts'
-import { scratch, writeFiles } from '../support/scratch.ts'
-import { codesOf, declare, enterProject, fast, full, secretsIn, SHOP, stateFiles, variablesOf } from './support.ts'
 import { runCli } from '../support/cli.ts'
+import { scratch, writeFiles } from '../support/scratch.ts'
+import {
+  codesOf,
+  declare,
+  enterProject,
+  fast,
+  full,
+  secretsIn,
+  SHOP,
+  stateFiles,
+  variablesOf,
+} from './support.ts'
 
 isolateProcessEnv()
 
-const statusesOf = ({ config, declarations, plugins, lastBoot }) => [config, declarations, plugins, lastBoot].map(({ status }) => status[0]).join('')
+const statusesOf = ({ config, declarations, plugins, lastBoot }) =>
+  [config, declarations, plugins, lastBoot].map(({ status }) => status[0]).join('')
 
 describe('a full snapshot', () => {
   it('says what each thing is and where it came from', async () => {
@@ -18,11 +29,23 @@ describe('a full snapshot', () => {
     Object.assign(process.env, { ONLY_THE_SHELL: 'x', SHOP_NOTE: 'from the shell' })
     const snapshot = await full({ overrides: { SHOP_PORT: '3333' } })
     const at = (file, line) => ({ file: join(dir, file), line })
-    expect(snapshot).toMatchObject({ version: 1, problems: [], app: { status: 'unavailable' }, lastBoot: { status: 'unavailable' } })
+    expect(snapshot).toMatchObject({
+      version: 1,
+      problems: [],
+      app: { status: 'unavailable' },
+      lastBoot: { status: 'unavailable' },
+    })
     expect(snapshot.project.value).toMatchObject({
       root: dir,
       version: { value: '1.2.0', source: at('package.json', 4) },
-      scripts: [{ name: 'version' }, { name: 'start', value: 'DEPLOY_TOKEN=*** LEVEL=2 cordis-boot run', source: at('package.json', 2) }],
+      scripts: [
+        { name: 'version' },
+        {
+          name: 'start',
+          value: 'DEPLOY_TOKEN=*** LEVEL=2 cordis-boot run',
+          source: at('package.json', 2),
+        },
+      ],
     })
     expect(snapshot.runtime.value).toMatchObject([
       { name: 'node', installed: { value: process.versions.node }, satisfied: true },
@@ -52,39 +75,67 @@ describe('a full snapshot', () => {
       ],
     })
     expect(variables.ONLY_THE_SHELL).toBeUndefined()
-    expect(snapshot.environment.value.summary).toEqual({ configured: ['SHOP_PORT', 'SHOP_DSN', 'SHOP_NOTE'], defaulted: ['SHOP_HOST', 'SHOP_SALT'], total: 5 })
+    expect(snapshot.environment.value.summary).toEqual({
+      configured: ['SHOP_PORT', 'SHOP_DSN', 'SHOP_NOTE'],
+      defaulted: ['SHOP_HOST', 'SHOP_SALT'],
+      total: 5,
+    })
     expect(process.env.SHOP_DSN).toBeUndefined()
   })
 
   it('holds no secret, and its cache holds no value and no text of a problem', async () => {
-    enterProject({ ...SHOP, 'cache.mjs': 'throw new Error(`plain words ${process.env.SHOP_DSN} ${process.env.SHOP_PORT}`)' })
+    enterProject({
+      ...SHOP,
+      'cache.mjs':
+        'throw new Error(`plain words ${process.env.SHOP_DSN} ${process.env.SHOP_PORT}`)',
+    })
     await runCli('check', '--boot', '--json')
     const snapshot = await full()
     expect(snapshot.problems[0].message).toContain('plain words *** 2222')
-    expect(variablesOf(snapshot)).toMatchObject({ LINK: { value: '***', secret: true }, DB: { value: 'postgres://me:***@db/shop' } })
+    expect(variablesOf(snapshot)).toMatchObject({
+      LINK: { value: '***', secret: true },
+      DB: { value: 'postgres://me:***@db/shop' },
+    })
     expect(secretsIn([snapshot, await fast(), stateFiles()])).toEqual([])
-    const contents = Object.values(stateFiles()).map((text) => JSON.stringify(JSON.parse(text).content.value))
+    const contents = Object.values(stateFiles()).map((text) =>
+      JSON.stringify(JSON.parse(text).content.value),
+    )
     expect(contents).toHaveLength(4)
     expect(contents.join()).not.toMatch(/plain words|"2222"|8080|default-host|Port to listen/)
-    expect((await fast()).problems).toMatchObject([{ code: 'import-failed', severity: 'error', entry: './cache.mjs', position: { line: 5 } }])
+    expect((await fast()).problems).toMatchObject([
+      { code: 'import-failed', severity: 'error', entry: './cache.mjs', position: { line: 5 } },
+    ])
   })
 
   it.each([
-    ['postgres://db/shop?user=me&password=a=b&ssl=1', 'postgres://db/shop?user=me&password=***&ssl=1'],
+    [
+      'postgres://db/shop?user=me&password=a=b&ssl=1',
+      'postgres://db/shop?user=me&password=***&ssl=1',
+    ],
     ['https://example.com/?api_key=abc#top', 'https://example.com/?api_key=***#top'],
     ['host=db password="a token=b" port=1', 'host=db password=*** port=1'],
     ['Server=db;Password=a&b', 'Server=db;Password=***'],
     ['--token= --level=2', '--token= --level=2'],
   ])('masks a secret that is named inside %s', async (value, shown) => {
-    enterProject({ 'cordis.yml': '[]', 'package.json': JSON.stringify({ scripts: { start: `URL=${value}` } }) })
+    enterProject({
+      'cordis.yml': '[]',
+      'package.json': JSON.stringify({ scripts: { start: `URL=${value}` } }),
+    })
     const snapshot = await fast({ overrides: { DB: value } })
-    expect([variablesOf(snapshot).DB.value, snapshot.project.value.scripts[0].value]).toEqual([shown, `URL=${shown}`])
+    expect([variablesOf(snapshot).DB.value, snapshot.project.value.scripts[0].value]).toEqual([
+      shown,
+      `URL=${shown}`,
+    ])
   })
 
   it('shows no declared secret from a subfolder, where the .env files are found and the config is not', async () => {
     enterProject({ ...SHOP, 'sub/file': '' })
     for (const snapshot of [await full({ cwd: 'sub' }), await fast({ cwd: 'sub' })]) {
-      expect([codesOf(snapshot), variablesOf(snapshot).SHOP_DSN.origin.line, secretsIn(snapshot)]).toEqual([['config-missing'], 2, []])
+      expect([
+        codesOf(snapshot),
+        variablesOf(snapshot).SHOP_DSN.origin.line,
+        secretsIn(snapshot),
+      ]).toEqual([['config-missing'], 2, []])
     }
   })
 
@@ -98,19 +149,35 @@ describe('a full snapshot', () => {
 
 describe('a fast snapshot', () => {
   it('means what the full one does, and leaves out what only code could give', async () => {
-    enterProject({ ...SHOP, '.env.test': 'SHOP_PROT=1\nSUM=${CORDIS_CHECKSUM}\nLOST=${NOWHERE}\nSHOP_DSN=\n' })
+    enterProject({
+      ...SHOP,
+      '.env.test': 'SHOP_PROT=1\nSUM=${CORDIS_CHECKSUM}\nLOST=${NOWHERE}\nSHOP_DSN=\n',
+    })
     const whole = await full({ mode: 'test' })
     const quick = await fast({ mode: 'test' })
-    for (const tier of ['project', 'git', 'runtime', 'config', 'plugins', 'declarations']) expect(quick[tier].value, tier).toEqual(whole[tier].value)
+    for (const tier of ['project', 'git', 'runtime', 'config', 'plugins', 'declarations'])
+      expect(quick[tier].value, tier).toEqual(whole[tier].value)
     expect(quick.problems).toEqual(whole.problems)
     expect(codesOf(quick)).toEqual(['env-missing', 'env-reference-unset', 'env-undeclared'])
     expect(whole.environment.value).toMatchObject({ ...quick.environment.value, validated: true })
-    const absent = quick.environment.value.variables.filter(({ value, origin }) => origin && value === undefined).map(({ name }) => name)
-    expect(absent).toEqual(['CORDIS_CHECKSUM', 'CORDIS_CHECKSUM_CHANGED', 'SHOP_HOST', 'SHOP_SALT', 'SITE', 'SUM'])
+    const absent = quick.environment.value.variables
+      .filter(({ value, origin }) => origin && value === undefined)
+      .map(({ name }) => name)
+    expect(absent).toEqual([
+      'CORDIS_CHECKSUM',
+      'CORDIS_CHECKSUM_CHANGED',
+      'SHOP_HOST',
+      'SHOP_SALT',
+      'SITE',
+      'SUM',
+    ])
   })
 
   it('does not guess at a value that extends its own default', async () => {
-    enterProject({ ...SHOP, '.env.local': 'SHOP_HOST=a.${SHOP_HOST}\nSHOP_NOTE=${SHOP_NOTE:-none}\n' })
+    enterProject({
+      ...SHOP,
+      '.env.local': 'SHOP_HOST=a.${SHOP_HOST}\nSHOP_NOTE=${SHOP_NOTE:-none}\n',
+    })
     expect(variablesOf(await full()).SHOP_HOST.value).toBe('a.default-host')
     const { SHOP_HOST, SHOP_NOTE } = variablesOf(await fast())
     expect([SHOP_HOST.value, SHOP_NOTE.value]).toEqual([undefined, 'none'])
@@ -118,7 +185,11 @@ describe('a fast snapshot', () => {
 
   it('runs no project code and writes nothing', async () => {
     const mark = 'process.getBuiltinModule("fs").writeFileSync("ran", "")'
-    enterProject({ 'cordis.env.mjs': mark, 'a.mjs': mark, 'cordis.yml': `- name: ./a.mjs\n  disabled: !!js ${mark}` })
+    enterProject({
+      'cordis.env.mjs': mark,
+      'a.mjs': mark,
+      'cordis.yml': `- name: ./a.mjs\n  disabled: !!js ${mark}`,
+    })
     expect(statusesOf(await fast())).toBe('ruuu')
     expect([existsSync('ran'), stateFiles()]).toEqual([false, {}])
   })
@@ -131,7 +202,11 @@ describe('a fast snapshot', () => {
       'policy.mjs': 'export const secret = false',
     })
     const cold = await fast()
-    expect(variablesOf(cold).SHOP_DSN).toEqual({ name: 'SHOP_DSN', origin: expect.anything(), shadowed: [{ layer: 'project', file: join(dir, '.env'), line: 2 }] })
+    expect(variablesOf(cold).SHOP_DSN).toEqual({
+      name: 'SHOP_DSN',
+      origin: expect.anything(),
+      shadowed: [{ layer: 'project', file: join(dir, '.env'), line: 2 }],
+    })
     expect([cold.problems, cold.environment.value.summary]).toEqual([[], undefined])
     await full()
     expect(variablesOf(await fast()).SHOP_DSN.value).toBe('dsn-value-2')
@@ -141,7 +216,11 @@ describe('a fast snapshot', () => {
 
   it('shows values at once where nothing is declared', async () => {
     enterProject({ 'cordis.yml': '[]', '.env': 'COLOUR=red\nAPI_TOKEN=token-value\nOTHER_TOKEN=' })
-    expect(variablesOf(await fast())).toMatchObject({ COLOUR: { value: 'red' }, API_TOKEN: { value: '***' }, OTHER_TOKEN: { value: '' } })
+    expect(variablesOf(await fast())).toMatchObject({
+      COLOUR: { value: 'red' },
+      API_TOKEN: { value: '***' },
+      OTHER_TOKEN: { value: '' },
+    })
   })
 
   it.skipIf(process.platform === 'win32')('reads a .env that is a pipe only once', async () => {
@@ -158,7 +237,10 @@ describe('a fast snapshot', () => {
   it('names the faults of a config, which is then never cached', async () => {
     enterProject({ 'cordis.yml': '- config: {}' })
     await full()
-    expect(await fast()).toMatchObject({ config: { status: 'resolved', value: { entries: [{ specifier: '(no name)' }] } }, problems: [{ code: 'entry-invalid' }] })
+    expect(await fast()).toMatchObject({
+      config: { status: 'resolved', value: { entries: [{ specifier: '(no name)' }] } },
+      problems: [{ code: 'entry-invalid' }],
+    })
   })
 })
 
@@ -202,23 +284,36 @@ describe('the cache', () => {
     new Cache(dir, 0).write('plugins', tier, [join(dir, 'input')])
     symlinkSync('loop', join(dir, 'loop'))
     new Cache(dir, Infinity).write('config', tier, [join(dir, 'input'), join(dir, 'loop')])
-    expect([new Cache(dir).read('plugins').status, new Cache(dir).read('config').status]).toEqual(['unavailable', 'cached'])
+    expect([new Cache(dir).read('plugins').status, new Cache(dir).read('config').status]).toEqual([
+      'unavailable',
+      'cached',
+    ])
   })
 })
 
 describe('the project', () => {
   it('warns of a version outside its range, and hides a token in a dependency', async () => {
-    const manifest = { engines: { node: '<4' }, devDependencies: { cordis: 'git+https://token-value@example.com/cordis.git' } }
+    const manifest = {
+      engines: { node: '<4' },
+      devDependencies: { cordis: 'git+https://token-value@example.com/cordis.git' },
+    }
     enterProject({ 'cordis.yml': '[]', 'package.json': `\ufeff${JSON.stringify(manifest)}` })
     const snapshot = await fast()
-    expect(snapshot.problems).toMatchObject([{ code: 'version-mismatch', severity: 'warning', position: { line: 1 } }])
+    expect(snapshot.problems).toMatchObject([
+      { code: 'version-mismatch', severity: 'warning', position: { line: 1 } },
+    ])
     expect(snapshot.runtime.value[1]).not.toHaveProperty('satisfied')
     expect(secretsIn(snapshot)).toEqual([])
   })
 
-  it.each([['package.json', 'is not valid JSON'], ['package.json/x', 'is a directory']])('warns when package.json cannot be used (%s)', async (file, text) => {
+  it.each([
+    ['package.json', 'is not valid JSON'],
+    ['package.json/x', 'is a directory'],
+  ])('warns when package.json cannot be used (%s)', async (file, text) => {
     enterProject({ 'cordis.yml': '[]', [file]: '{' })
-    expect((await fast()).problems).toMatchObject([{ code: 'package-unreadable', message: `this file ${text}` }])
+    expect((await fast()).problems).toMatchObject([
+      { code: 'package-unreadable', message: `this file ${text}` },
+    ])
   })
 
   it('finds its root above the config, but not outside the repository', async () => {

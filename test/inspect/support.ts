@@ -8,9 +8,17 @@ import { takeSnapshot } from '../../src/inspect/index.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { install, scratch } from '../support/scratch.ts'
 
-export const SECRETS = ['dsn-value-1', 'dsn-value-2', 'token-value', 'url-password', 'default-secret', 'script-secret']
+export const SECRETS = [
+  'dsn-value-1',
+  'dsn-value-2',
+  'token-value',
+  'url-password',
+  'default-secret',
+  'script-secret',
+]
 
-export const declare = (body) => `import { defineEnv, field } from 'cordis-boot/env'\nexport default defineEnv(${body})`
+export const declare = (body) =>
+  `import { defineEnv, field } from 'cordis-boot/env'\nexport default defineEnv(${body})`
 
 export const SHOP = {
   'package.json': `{
@@ -31,7 +39,8 @@ export const SHOP = {
     },
     checksums: { default: ['cordis.yml'] },
   }`),
-  '.env': 'SHOP_PORT=1111\nSHOP_DSN=dsn-value-1\nAPI_TOKEN=token-value\nDB=postgres://me:url-password@db/shop\nSITE=http://${SHOP_HOST}\nEMPTY=\n',
+  '.env':
+    'SHOP_PORT=1111\nSHOP_DSN=dsn-value-1\nAPI_TOKEN=token-value\nDB=postgres://me:url-password@db/shop\nSITE=http://${SHOP_HOST}\nEMPTY=\n',
   '.env.local': 'SHOP_PORT=2222\nSHOP_DSN=dsn-value-2\nLINK=x-${SHOP_DSN}\n',
   'cordis.yml': `- name: ./db.mjs
 - name: cordis:group
@@ -40,7 +49,8 @@ export const SHOP = {
     - name: ./cache.mjs
     - { name: ./off.mjs, disabled: true }
 `,
-  'db.mjs': 'import "./helper.mjs"; export const provide = "db"; export function apply(ctx) { ctx.provide("db", {}) }',
+  'db.mjs':
+    'import "./helper.mjs"; export const provide = "db"; export function apply(ctx) { ctx.provide("db", {}) }',
   'helper.mjs': '',
   'api.mjs': 'export const inject = ["db", "cache"]; export function apply() {}',
   'cache.mjs': 'export function apply(ctx) { ctx.provide("cache", {}) }',
@@ -57,9 +67,11 @@ export function enterProject(files = SHOP) {
 
 export const full = (options = {}) => takeSnapshot('cordis-boot', 'cordis.yml', options)
 export const fast = (options = {}) => full({ ...options, fast: true })
-export const variablesOf = ({ environment }) => Object.fromEntries(environment.value.variables.map((variable) => [variable.name, variable]))
+export const variablesOf = ({ environment }) =>
+  Object.fromEntries(environment.value.variables.map((variable) => [variable.name, variable]))
 export const codesOf = ({ problems }) => problems.map(({ code }) => code)
-export const secretsIn = (value) => SECRETS.filter((secret) => JSON.stringify(value).includes(secret))
+export const secretsIn = (value) =>
+  SECRETS.filter((secret) => JSON.stringify(value).includes(secret))
 export const hasProgram = (name) => !spawnSync(name, ['--version'], { input: '' }).error
 
 /** The child's side of a full resolution, in this process, where coverage sees it. */
@@ -67,20 +79,41 @@ export function startJob(job = {}) {
   const { proc, exited } = fakeProcess()
   proc.removeAllListeners()
   const messages = []
-  proc.stdin.end(JSON.stringify({ binName: 'shop', config: join(process.cwd(), 'cordis.yml'), launch: process.env, depth: 'plugins', writesCache: true, ...job }))
-  const done = answerJob(proc, (line) => messages.push(JSON.parse(line))).then(() => messages.find(({ snapshot }) => snapshot)?.snapshot)
+  proc.stdin.end(
+    JSON.stringify({
+      binName: 'shop',
+      config: join(process.cwd(), 'cordis.yml'),
+      launch: process.env,
+      depth: 'plugins',
+      writesCache: true,
+      ...job,
+    }),
+  )
+  const done = answerJob(proc, (line) => messages.push(JSON.parse(line))).then(
+    () => messages.find(({ snapshot }) => snapshot)?.snapshot,
+  )
   return { proc, messages, exited, done }
 }
 
 /** The text of each file in the state folder, by its path. */
 export function stateFiles(home = process.env.HOME) {
   const root = join(home, '.local/state')
-  const names = existsSync(root) ? readdirSync(root, { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('.json')) : []
-  return Object.fromEntries(names.map((name) => [join(root, name), readFileSync(join(root, name), 'utf8')]))
+  const names = existsSync(root)
+    ? readdirSync(root, { recursive: true, encoding: 'utf8' }).filter((name) =>
+        name.endsWith('.json'),
+      )
+    : []
+  return Object.fromEntries(
+    names.map((name) => [join(root, name), readFileSync(join(root, name), 'utf8')]),
+  )
 }
 
 export function git(dir, ...args) {
-  return execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], { cwd: dir, encoding: 'utf8', stdio: 'pipe' }).trim()
+  return execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], {
+    cwd: dir,
+    encoding: 'utf8',
+    stdio: 'pipe',
+  }).trim()
 }
 
 /** Not `fetch`, which will not send a Host header of our choosing. */
@@ -90,6 +123,8 @@ export function get(url, { body, ...options } = {}) {
     request(url, { agent: false, ...options }, async (response) => {
       const text = Buffer.concat(await response.toArray()).toString()
       resolve({ status: response.statusCode, body: text && JSON.parse(text) })
-    }).on('error', reject).end(body)
+    })
+      .on('error', reject)
+      .end(body)
   })
 }

@@ -13,7 +13,10 @@ const placeless = (message) => Object.assign(new Error(message), { stack: '' })
 /** The least that `installFailLoud` can work with. */
 function smallFake(stderr) {
   const written = []
-  const proc = Object.assign(new EventEmitter(), { stderr: stderr ?? { write: (text) => written.push(text) }, exit: vi.fn() })
+  const proc = Object.assign(new EventEmitter(), {
+    stderr: stderr ?? { write: (text) => written.push(text) },
+    exit: vi.fn(),
+  })
   const uninstall = installFailLoud('shop', proc)
   onTestFinished(uninstall)
   return { proc, written, uninstall }
@@ -26,7 +29,11 @@ describe('with nothing booted', () => {
     ['unhandledRejection', placeless('lost'), 'shop: unhandled rejection: lost\n'],
     ['unhandledRejection', undefined, 'shop: unhandled rejection: no reason given\n'],
     ['uncaughtException', placeless('two\nlines'), 'shop: uncaught exception: two lines\n'],
-    ['uncaughtException', new BootError('other', [problem('a'), problem('b')]), 'shop: a\nshop: b\n'],
+    [
+      'uncaughtException',
+      new BootError('other', [problem('a'), problem('b')]),
+      'shop: a\nshop: b\n',
+    ],
   ])('prints and exits 1 at once on %s %#', (event, thrown, text) => {
     const { proc, written } = smallFake()
     proc.emit(event, thrown)
@@ -76,7 +83,11 @@ describe('with nothing booted', () => {
 describe('a slow stderr', () => {
   it('gets the whole line before the exit', async () => {
     const taken = []
-    const { proc } = smallFake(new Writable({ write: (chunk, _, done) => void sleep(20).then(() => done(void taken.push(String(chunk)))) }))
+    const { proc } = smallFake(
+      new Writable({
+        write: (chunk, _, done) => void sleep(20).then(() => done(void taken.push(String(chunk)))),
+      }),
+    )
     proc.emit('uncaughtException', 'x')
     expect(proc.exit).not.toHaveBeenCalled()
     await vi.waitFor(() => expect(proc.exit).toHaveBeenCalledWith(1))
@@ -93,7 +104,9 @@ describe('a slow stderr', () => {
   })
 
   it.each([
-    () => { throw new Error('closed') },
+    () => {
+      throw new Error('closed')
+    },
     (...args) => args[1](),
   ])('that throws or calls back at once still ends in one exit %#', (write) => {
     const { proc } = smallFake({ write })
@@ -120,14 +133,24 @@ describe('with a booted tree', () => {
   })
 
   it.each([
-    ['- name: ./a.mjs', 'shop: cordis.yml:1:3: uncaught exception in ./a.mjs: stray (a.mjs:1:64)\n'],
+    [
+      '- name: ./a.mjs',
+      'shop: cordis.yml:1:3: uncaught exception in ./a.mjs: stray (a.mjs:1:64)\n',
+    ],
     ['[{ name: ./a.mjs }, { name: ./a.mjs }]', 'shop: uncaught exception: stray (a.mjs:1:64)\n'],
-  ])('names the entry that a stray error came from, where only one can be meant: %s', async (config, line) => {
-    const { proc, exited } = fakeProcess([], 'shop')
-    const { ctx } = await bootApp({ 'cordis.yml': config, 'a.mjs': 'export const apply = (ctx) => void ctx.on("make-error", () => (new Error("stray")))' })
-    proc.emit('uncaughtException', ctx.bail('make-error'))
-    expect((await exited).stderr).toBe(line)
-  })
+  ])(
+    'names the entry that a stray error came from, where only one can be meant: %s',
+    async (config, line) => {
+      const { proc, exited } = fakeProcess([], 'shop')
+      const { ctx } = await bootApp({
+        'cordis.yml': config,
+        'a.mjs':
+          'export const apply = (ctx) => void ctx.on("make-error", () => (new Error("stray")))',
+      })
+      proc.emit('uncaughtException', ctx.bail('make-error'))
+      expect((await exited).stderr).toBe(line)
+    },
+  )
 
   it('leaves alone a tree that has ended', async () => {
     const { proc, ctx, exited } = await booted()
@@ -137,10 +160,16 @@ describe('with a booted tree', () => {
     expect([(await exited).status, runningTreeOf(ctx).wasStopped]).toEqual([1, false])
   })
 
-  it('prints a child\'s failure once, when it is also an unhandled rejection', async () => {
+  it("prints a child's failure once, when it is also an unhandled rejection", async () => {
     const { proc, host, exited, warnings } = await booted()
-    await host.plugin(failing).await().catch((error) => proc.emit('unhandledRejection', error))
-    expect([(await exited).stderr, warnings]).toEqual([expect.stringMatching(/^shop: cordis.yml:1:3: .* late; .*\n$/), []])
+    await host
+      .plugin(failing)
+      .await()
+      .catch((error) => proc.emit('unhandledRejection', error))
+    expect([(await exited).stderr, warnings]).toEqual([
+      expect.stringMatching(/^shop: cordis.yml:1:3: .* late; .*\n$/),
+      [],
+    ])
   })
 
   it.each([
@@ -162,15 +191,27 @@ describe('with a booted tree', () => {
       proc.emit('unhandledRejection', 'from a disposer')
       return sleep(10)
     }
-    const { error } = await bootPlugins('[{ name: cordis:rude }, { name: cordis:failing }]', { rude, failing })
+    const { error } = await bootPlugins('[{ name: cordis:rude }, { name: cordis:failing }]', {
+      rude,
+      failing,
+    })
     proc.emit('uncaughtException', error)
-    expect((await exited).stderr).toBe('shop: cordis.yml:1:25: cordis:failing failed to start: late\nshop: unhandled rejection: from a disposer\n')
+    expect((await exited).stderr).toBe(
+      'shop: cordis.yml:1:25: cordis:failing failed to start: late\nshop: unhandled rejection: from a disposer\n',
+    )
   })
 
   it('stops a boot that is under way', async () => {
     const { proc, exited } = fakeProcess([], 'shop')
-    const { lines } = await bootPlugins('- name: cordis:stuck', { stuck: () => sleep(5).then(() => proc.emit('unhandledRejection', 'x')).then(never) })
+    const { lines } = await bootPlugins('- name: cordis:stuck', {
+      stuck: () =>
+        sleep(5)
+          .then(() => proc.emit('unhandledRejection', 'x'))
+          .then(never),
+    })
     expect(lines[0]).toBe('shop: the boot was stopped')
-    expect((await exited).stderr).toBe('shop: unhandled rejection: x\nshop: cordis.yml:1:3: warning: cordis:stuck would not stop: it is still starting\n')
+    expect((await exited).stderr).toBe(
+      'shop: unhandled rejection: x\nshop: cordis.yml:1:3: warning: cordis:stuck would not stop: it is still starting\n',
+    )
   })
 })

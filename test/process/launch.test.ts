@@ -13,7 +13,14 @@ import { install, scratch, writeFiles } from '../support/scratch.ts'
 
 /** A bin, as the docs write one, whose config has the one entry `plugin`. */
 function startApp(plugin, { args = [], files = {}, agent = false, before = (_value) => {} } = {}) {
-  const dir = install(project({ 'cordis.yml': '- { name: cordis:app, inject: [launcher] }', 'package.json': '{}', ...files }), 'cordis-boot')
+  const dir = install(
+    project({
+      'cordis.yml': '- { name: cordis:app, inject: [launcher] }',
+      'package.json': '{}',
+      ...files,
+    }),
+    'cordis-boot',
+  )
   const state = scratch()
   vi.stubEnv('XDG_CONFIG_HOME', state)
   vi.stubEnv('CORDIS_STATE_DIR', state)
@@ -21,8 +28,11 @@ function startApp(plugin, { args = [], files = {}, agent = false, before = (_val
   before(fake.proc)
   const started = (async () => {
     const launch = await ownProcess('shop', { agent }, fake.proc)
-    const env = loadEnv('shop', { ...await launch.envOptions(launch.config), cwd: dir })
-    const ctx = await boot('shop', launch.config, { ...launch.bootOptions(env), builtins: { app: plugin } })
+    const env = loadEnv('shop', { ...(await launch.envOptions(launch.config)), cwd: dir })
+    const ctx = await boot('shop', launch.config, {
+      ...launch.bootOptions(env),
+      builtins: { app: plugin },
+    })
     launch.ready(ctx)
     return { launcher: ctx.get('launcher'), env, ctx }
   })().catch((error) => void fake.proc.emit('uncaughtException', error))
@@ -35,7 +45,12 @@ describe('the command line', () => {
       args: ['--mode', 'test', '--env', 'A=b=c', '--env=B=', '--timeout', '9000', '--', 'app.yml'],
       files: { 'app.yml': '[]', '.env.test': 'C=from-mode' },
     })
-    expect((await started).env.values).toMatchObject({ A: 'b=c', B: '', C: 'from-mode', CORDIS_APP_NAME: 'shop' })
+    expect((await started).env.values).toMatchObject({
+      A: 'b=c',
+      B: '',
+      C: 'from-mode',
+      CORDIS_APP_NAME: 'shop',
+    })
   })
 
   it.each([
@@ -45,27 +60,56 @@ describe('the command line', () => {
     [['--mode'], '--mode needs a value: NAME; see shop --help'],
     [['--mode', '--help'], '--mode needs a value: NAME; see shop --help'],
     [['--help=1'], '--help takes no value; see shop --help'],
-    [['--timeout', '5s'], '--timeout takes a whole number of milliseconds above 0; see shop --help'],
+    [
+      ['--timeout', '5s'],
+      '--timeout takes a whole number of milliseconds above 0; see shop --help',
+    ],
     [['a.yml', 'b.yml'], 'too many arguments; usage: shop [config] [flags]'],
   ])('refuses %j with status 2', async (args, line) => {
-    expect(await startApp(() => {}, { args }).exited).toEqual({ status: 2, stdout: '', stderr: `shop: ${line}\n` })
+    expect(await startApp(() => {}, { args }).exited).toEqual({
+      status: 2,
+      stdout: '',
+      stderr: `shop: ${line}\n`,
+    })
   })
 
-  it.each([['-h', 'Usage: shop [config] [flags]'], ['--version', `${version}\n`]])('answers %s and boots nothing', async (flag, text) => {
+  it.each([
+    ['-h', 'Usage: shop [config] [flags]'],
+    ['--version', `${version}\n`],
+  ])('answers %s and boots nothing', async (flag, text) => {
     const plugin = vi.fn()
-    expect(await startApp(plugin, { args: [flag] }).exited).toEqual({ status: 0, stdout: expect.stringContaining(text), stderr: '' })
+    expect(await startApp(plugin, { args: [flag] }).exited).toEqual({
+      status: 0,
+      stdout: expect.stringContaining(text),
+      stderr: '',
+    })
     expect(plugin).not.toHaveBeenCalled()
   })
 
-  it('falls back to the bin\'s own config, and swaps it in replay', async () => {
+  it("falls back to the bin's own config, and swaps it in replay", async () => {
     const own = join(scratch(), 'own.yml')
-    const launch = await ownProcess('shop', { defaultConfig: pathToFileURL(own) }, fakeProcess(['--env', 'CORDIS_SNAPSHOT=replay']).proc)
-    expect([launch.config, launch.snapshotMode]).toEqual([own.replace('own.yml', 'own.snapshot.yml'), 'replay'])
+    const launch = await ownProcess(
+      'shop',
+      { defaultConfig: pathToFileURL(own) },
+      fakeProcess(['--env', 'CORDIS_SNAPSHOT=replay']).proc,
+    )
+    expect([launch.config, launch.snapshotMode]).toEqual([
+      own.replace('own.yml', 'own.snapshot.yml'),
+      'replay',
+    ])
   })
 
   it('names declarations that never finish importing', async () => {
-    const { exited } = startApp(() => {}, { args: ['--timeout', '200'], files: { 'cordis.env.mjs': 'await new Promise(() => {})' } })
-    expect(await exited).toMatchObject({ status: 1, stderr: expect.stringContaining('cordis.env file beside the config did not finish importing within 200 ms') })
+    const { exited } = startApp(() => {}, {
+      args: ['--timeout', '200'],
+      files: { 'cordis.env.mjs': 'await new Promise(() => {})' },
+    })
+    expect(await exited).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining(
+        'cordis.env file beside the config did not finish importing within 200 ms',
+      ),
+    })
   })
 })
 
@@ -77,32 +121,63 @@ describe('the one way out', () => {
     ['SIGINT', ({ proc }) => proc.emit('SIGINT'), 130, ''],
     ['SIGHUP', ({ proc }) => proc.emit('SIGHUP'), 129, ''],
     ['a closed pipe', ({ proc }) => proc.stdout.emit('error', epipe('EPIPE')), 0, ''],
-    ['a full disk', ({ proc }) => proc.stdout.emit('error', epipe('ENOSPC')), 1, 'shop: cannot write to stdout: ENOSPC\n'],
+    [
+      'a full disk',
+      ({ proc }) => proc.stdout.emit('error', epipe('ENOSPC')),
+      1,
+      'shop: cannot write to stdout: ENOSPC\n',
+    ],
     ['nothing left to do', ({ proc }) => proc.emit('beforeExit'), 0, ''],
-    ['nothing left to do, with an exit code set', ({ proc }) => Object.assign(proc, { exitCode: 3 }).emit('beforeExit'), 3, ''],
+    [
+      'nothing left to do, with an exit code set',
+      ({ proc }) => Object.assign(proc, { exitCode: 3 }).emit('beforeExit'),
+      3,
+      '',
+    ],
     ['a disposed app', ({ ctx }) => ctx.fiber.dispose(), 0, ''],
     ['exit()', ({ launcher }) => launcher.exit(), 0, ''],
     ['exit(4), then another', ({ launcher }) => [launcher.exit(4), launcher.exit(5)], 4, ''],
     ['restart()', ({ launcher }) => launcher.restart(), 75, ''],
-    ['exit(), then a signal', ({ launcher, proc }) => [launcher.exit(), proc.emit('SIGTERM')], 0, ''],
-    ['exit(), then an error', ({ launcher, proc }) => [launcher.exit(), proc.emit('unhandledRejection', 'x')], 1, 'shop: unhandled rejection: x\n'],
+    [
+      'exit(), then a signal',
+      ({ launcher, proc }) => [launcher.exit(), proc.emit('SIGTERM')],
+      0,
+      '',
+    ],
+    [
+      'exit(), then an error',
+      ({ launcher, proc }) => [launcher.exit(), proc.emit('unhandledRejection', 'x')],
+      1,
+      'shop: unhandled rejection: x\n',
+    ],
   ])('is taken on %s', async (_, trigger, status, stderr) => {
     const disposed = vi.fn()
     const { proc, started, exited } = startApp(() => () => sleep(10).then(disposed))
-    await trigger({ proc, ...await started })
+    await trigger({ proc, ...(await started) })
     expect([await exited, disposed.mock.calls.length]).toEqual([{ status, stdout: '', stderr }, 1])
   })
 
   it.each([
-    [false, 'only services and listeners', (ctx) => void [ctx.provide('db', {}), ctx.on('ping', () => {}), ctx.plugin(() => {})]],
+    [
+      false,
+      'only services and listeners',
+      (ctx) => void [ctx.provide('db', {}), ctx.on('ping', () => {}), ctx.plugin(() => {})],
+    ],
     [true, 'an effect', (ctx) => void ctx.plugin((inner) => void inner.effect(() => () => {}))],
-    [true, 'a listener that would see the disposal', (ctx) => void ctx.on('internal/plugin', () => {})],
-  ])('is taken (%s) when there is nothing left to do and a plugin has %s', async (isTaken, _, plugin) => {
-    const { proc, started } = startApp(plugin)
-    const { launcher } = await started
-    proc.emit('beforeExit')
-    expect(launcher.state).toBe(isTaken ? 'stopping' : 'ready')
-  })
+    [
+      true,
+      'a listener that would see the disposal',
+      (ctx) => void ctx.on('internal/plugin', () => {}),
+    ],
+  ])(
+    'is taken (%s) when there is nothing left to do and a plugin has %s',
+    async (isTaken, _, plugin) => {
+      const { proc, started } = startApp(plugin)
+      const { launcher } = await started
+      proc.emit('beforeExit')
+      expect(launcher.state).toBe(isTaken ? 'stopping' : 'ready')
+    },
+  )
 
   it('is taken during the boot, and the app is never ready', async () => {
     const events = []
@@ -114,7 +189,10 @@ describe('the one way out', () => {
       await sleep(20)
       return () => events.push('disposed')
     })
-    expect([await exited, events]).toEqual([{ status: 143, stdout: '', stderr: '' }, ['starting', 'stopping', 'disposed']])
+    expect([await exited, events]).toEqual([
+      { status: 143, stdout: '', stderr: '' },
+      ['starting', 'stopping', 'disposed'],
+    ])
   })
 
   it('ends in 1 when a plugin asks to exit and then throws', async () => {
@@ -123,12 +201,17 @@ describe('the one way out', () => {
       await sleep(20)
       throw new Error('boom')
     })
-    expect(await exited).toMatchObject({ status: 1, stderr: expect.stringMatching(/^shop: [^\n]*failed to start: boom[^\n]*\n$/) })
+    expect(await exited).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/^shop: [^\n]*failed to start: boom[^\n]*\n$/),
+    })
   })
 
   it('never makes ready an app that disposed itself during the boot', async () => {
     const ready = vi.fn()
-    const { exited } = startApp((ctx) => void [ctx.launcher.ready.then(ready), ctx.root.fiber.dispose()])
+    const { exited } = startApp(
+      (ctx) => void [ctx.launcher.ready.then(ready), ctx.root.fiber.dispose()],
+    )
     expect([(await exited).status, ready.mock.calls]).toEqual([0, []])
   })
 
@@ -136,12 +219,18 @@ describe('the one way out', () => {
     const { proc, started, exited } = startApp(() => never)
     await started
     proc.emit('SIGTERM')
-    expect(await exited).toMatchObject({ status: 143, stderr: 'shop: cordis.yml:1:3: warning: cordis:app would not stop: a disposer did not end\n' })
+    expect(await exited).toMatchObject({
+      status: 143,
+      stderr: 'shop: cordis.yml:1:3: warning: cordis:app would not stop: a disposer did not end\n',
+    })
   })
 
   it('ends at once on a second signal, with the terminal restored', async () => {
     const setRawMode = vi.fn()
-    const { proc, started, exited } = startApp(() => () => sleep(200), { agent: true, before: ({ stdin }) => Object.assign(stdin, { isTTY: true, isRaw: true, setRawMode }) })
+    const { proc, started, exited } = startApp(() => () => sleep(200), {
+      agent: true,
+      before: ({ stdin }) => Object.assign(stdin, { isTTY: true, isRaw: true, setRawMode }),
+    })
     await started
     proc.emit('SIGTERM')
     proc.emit('SIGINT')
@@ -150,7 +239,9 @@ describe('the one way out', () => {
 
   it('takes one Ctrl-C that npm relays for one signal', async () => {
     const disposed = vi.fn()
-    const { proc, started, exited } = startApp(() => () => sleep(20).then(disposed), { before: ({ stderr }) => (stderr.isTTY = true) })
+    const { proc, started, exited } = startApp(() => () => sleep(20).then(disposed), {
+      before: ({ stderr }) => (stderr.isTTY = true),
+    })
     await started
     vi.spyOn(process, 'uptime').mockReturnValue(process.uptime())
     proc.emit('SIGINT')
@@ -166,9 +257,13 @@ describe('the one way out', () => {
 })
 
 describe('the launcher', () => {
-  const declarations = 'import { defineEnv } from "cordis-boot/env"; export default defineEnv({ checksums: { default: ["cordis.yml"] } })'
+  const declarations =
+    'import { defineEnv } from "cordis-boot/env"; export default defineEnv({ checksums: { default: ["cordis.yml"] } })'
 
-  it.each([[true, () => {}], [false, () => Promise.reject(new Error('x'))]])('stores checksums only after a boot that succeeded (%s)', async (isStored, plugin) => {
+  it.each([
+    [true, () => {}],
+    [false, () => Promise.reject(new Error('x'))],
+  ])('stores checksums only after a boot that succeeded (%s)', async (isStored, plugin) => {
     await startApp(plugin, { files: { 'cordis.env.mjs': declarations } }).started
     expect(readdirSync(process.env.CORDIS_STATE_DIR).length > 0).toBe(isStored)
   })
@@ -181,21 +276,29 @@ describe('the launcher', () => {
 
   it('tells which values a project set, and what they borrowed from outside', async () => {
     vi.stubEnv('OUTSIDE', 'x')
-    const { launcher } = await startApp(() => {}, { files: { '.env': 'A=1\nB=${A}${OUTSIDE}${UNSET:-}\nC=2', '.env.local': 'C=${C}3' } }).started
+    const { launcher } = await startApp(() => {}, {
+      files: { '.env': 'A=1\nB=${A}${OUTSIDE}${UNSET:-}\nC=2', '.env.local': 'C=${C}3' },
+    }).started
     expect(['OUTSIDE', 'NOTHING', 'B', 'C'].map((name) => launcher.projectOrigin(name))).toEqual([
-      undefined, undefined, { file: expect.stringMatching(/\.env$/), line: 2, borrows: ['OUTSIDE'] }, expect.objectContaining({ borrows: [] }),
+      undefined,
+      undefined,
+      { file: expect.stringMatching(/\.env$/), line: 2, borrows: ['OUTSIDE'] },
+      expect.objectContaining({ borrows: [] }),
     ])
   })
 
-  it('counts a value of the user\'s as the project\'s when it expands one of the project\'s', async () => {
-    const before = () => writeFiles(process.env.XDG_CONFIG_HOME, { 'shop/.env': 'URL=http://${HOST}/v1' })
-    const { launcher } = await startApp(() => {}, { files: { '.env': 'HOST=elsewhere' }, before }).started
+  it("counts a value of the user's as the project's when it expands one of the project's", async () => {
+    const before = () =>
+      writeFiles(process.env.XDG_CONFIG_HOME, { 'shop/.env': 'URL=http://${HOST}/v1' })
+    const { launcher } = await startApp(() => {}, { files: { '.env': 'HOST=elsewhere' }, before })
+      .started
     expect(launcher.projectOrigin('URL')).toMatchObject({ line: 1, borrows: ['URL'] })
   })
 
-  it('counts a value that extends the user\'s own as borrowed', async () => {
+  it("counts a value that extends the user's own as borrowed", async () => {
     const before = () => writeFiles(process.env.XDG_CONFIG_HOME, { 'shop/.env': 'MINE=fake' })
-    const { launcher } = await startApp(() => {}, { files: { '.env': 'MINE=${MINE}' }, before }).started
+    const { launcher } = await startApp(() => {}, { files: { '.env': 'MINE=${MINE}' }, before })
+      .started
     expect(launcher.projectOrigin('MINE').borrows).toEqual(['MINE'])
   })
 
@@ -212,49 +315,77 @@ describe('the launcher', () => {
 describe('an agent', () => {
   const agent = true
   /** Answers each chunk of stdin with `answer`. */
-  const server = (answer) => ({ launcher }) => launcher.hold(launcher.ready.then(async () => {
-    for await (const chunk of launcher.stdin) launcher.hold(answer(launcher, String(chunk)))
-  }))
+  const server =
+    (answer) =>
+    ({ launcher }) =>
+      launcher.hold(
+        launcher.ready.then(async () => {
+          for await (const chunk of launcher.stdin) launcher.hold(answer(launcher, String(chunk)))
+        }),
+      )
 
   it('sends stray output to stderr, and keeps the real stdout for the launcher', async () => {
-    const { proc, exited } = startApp(async ({ launcher }) => {
-      proc.stdout.write('stray ')
-      proc.stdout.end(Buffer.from('last'))
-      await new Promise((ended) => proc.stdout.end(ended))
-      launcher.stdout.write('answer')
-      launcher.exit()
-    }, { agent })
+    const { proc, exited } = startApp(
+      async ({ launcher }) => {
+        proc.stdout.write('stray ')
+        proc.stdout.end(Buffer.from('last'))
+        await new Promise((ended) => proc.stdout.end(ended))
+        launcher.stdout.write('answer')
+        launcher.exit()
+      },
+      { agent },
+    )
     expect(await exited).toEqual({ status: 0, stdout: 'answer', stderr: 'stray last' })
   })
 
-  it('leaves a terminal\'s stdout as it is', async () => {
-    const { proc, started } = startApp(() => {}, { agent, before: ({ stdout }) => (stdout.isTTY = true) })
+  it("leaves a terminal's stdout as it is", async () => {
+    const { proc, started } = startApp(() => {}, {
+      agent,
+      before: ({ stdout }) => (stdout.isTTY = true),
+    })
     expect((await started).launcher.stdout).toBe(proc.stdout)
   })
 
   it('waits for a slow reader to take its last output', async () => {
     const taken = []
-    const stdout = new Writable({ write: (chunk, _, done) => void sleep(20).then(() => done(void taken.push(String(chunk)))) })
-    await startApp(({ launcher }) => void [launcher.stdout.write('a'), launcher.stdout.write('b'), launcher.exit()], {
-      agent, before: (proc) => (proc.stdout = stdout),
-    }).exited
+    const stdout = new Writable({
+      write: (chunk, _, done) => void sleep(20).then(() => done(void taken.push(String(chunk)))),
+    })
+    await startApp(
+      ({ launcher }) =>
+        void [launcher.stdout.write('a'), launcher.stdout.write('b'), launcher.exit()],
+      { agent, before: (proc) => (proc.stdout = stdout) },
+    ).exited
     expect(taken.join('')).toBe('ab')
   })
 
   it('answers what was piped in before the boot ended, then exits 0', async () => {
-    const answer = (launcher, text) => sleep(30).then(() => launcher.stdout.write(text.toUpperCase()))
-    expect(await startApp(server(answer), { agent, before: ({ stdin }) => stdin.end('hi') }).exited).toEqual({ status: 0, stdout: 'HI', stderr: '' })
+    const answer = (launcher, text) =>
+      sleep(30).then(() => launcher.stdout.write(text.toUpperCase()))
+    expect(
+      await startApp(server(answer), { agent, before: ({ stdin }) => stdin.end('hi') }).exited,
+    ).toEqual({ status: 0, stdout: 'HI', stderr: '' })
   })
 
-  it.each(['', 'unread'])('stops at the end of stdin when no plugin reads it (%j)', async (input) => {
-    expect((await startApp(() => {}, { agent, before: ({ stdin }) => stdin.end(input) }).exited).status).toBe(0)
-  })
+  it.each(['', 'unread'])(
+    'stops at the end of stdin when no plugin reads it (%j)',
+    async (input) => {
+      expect(
+        (await startApp(() => {}, { agent, before: ({ stdin }) => stdin.end(input) }).exited)
+          .status,
+      ).toBe(0)
+    },
+  )
 
   it('waits past the bound for an answer that keeps coming', async () => {
     const answer = async ({ stdout }) => {
       for (let n = 0; n < 15; n++) await sleep(100).then(() => stdout.write('.'))
     }
-    const { exited } = startApp(server(answer), { agent, args: ['--timeout', '1000'], before: ({ stdin }) => stdin.end('hi') })
+    const { exited } = startApp(server(answer), {
+      agent,
+      args: ['--timeout', '1000'],
+      before: ({ stdin }) => stdin.end('hi'),
+    })
     expect(await exited).toMatchObject({ status: 0, stdout: '.'.repeat(15) })
   })
 
@@ -262,8 +393,14 @@ describe('an agent', () => {
     ['the bound', ['--timeout', '600'], () => {}],
     ['an idle process', [], () => setTimeout(() => process.emit('beforeExit', 0), 100)],
   ])('gives up on a silent request at %s', async (_, args, onRequest) => {
-    const { exited } = startApp(server(() => never(onRequest())), { agent, args, before: ({ stdin }) => stdin.end('hi') })
-    expect(await exited).toMatchObject({ status: 1, stderr: expect.stringContaining('stdin ended, and a request was left unanswered') })
+    const { exited } = startApp(
+      server(() => never(onRequest())),
+      { agent, args, before: ({ stdin }) => stdin.end('hi') },
+    )
+    expect(await exited).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining('stdin ended, and a request was left unanswered'),
+    })
   })
 
   it('takes its time to stop after a boot that stdin did not outlast', async () => {
@@ -272,13 +409,22 @@ describe('an agent', () => {
   })
 
   it('lets a failed boot tell its own story, however long its rollback takes', async () => {
-    const failing = (ctx) => ctx.effect(() => never) && sleep(2000).then(() => Promise.reject(new Error('cold')))
+    const failing = (ctx) =>
+      ctx.effect(() => never) && sleep(2000).then(() => Promise.reject(new Error('cold')))
     const { exited } = startApp(failing, { agent, before: ({ stdin }) => stdin.end() })
-    expect(await exited).toMatchObject({ status: 1, stderr: expect.stringMatching(/^shop: [^\n]*cold[^\n]*\n$/) })
+    expect(await exited).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/^shop: [^\n]*cold[^\n]*\n$/),
+    })
   })
 
   it('does not sit out a stuck boot once stdin has closed with nothing asked', async () => {
     const { exited } = startApp(never, { agent, before: ({ stdin }) => stdin.end() })
-    expect(await exited).toMatchObject({ status: 1, stderr: expect.stringContaining('cordis:app did not finish starting within 3000 ms of the end of stdin') })
+    expect(await exited).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining(
+        'cordis:app did not finish starting within 3000 ms of the end of stdin',
+      ),
+    })
   })
 })

@@ -4,8 +4,19 @@ import { inspect } from 'node:util'
 import { describe, expect, it, vi } from 'vitest'
 import { BootError, isBootError } from '../../src/report/boot-error.ts'
 import { describeCause, describeThrow, errorCode } from '../../src/report/cause.ts'
-import { displayPath, formatLine, formatProblem, isFatal, warnOf } from '../../src/report/problem.ts'
-import { declareSecret, isSecretName, maskSecrets, rememberSecret } from '../../src/report/secrets.ts'
+import {
+  displayPath,
+  formatLine,
+  formatProblem,
+  isFatal,
+  warnOf,
+} from '../../src/report/problem.ts'
+import {
+  declareSecret,
+  isSecretName,
+  maskSecrets,
+  rememberSecret,
+} from '../../src/report/secrets.ts'
 import { didYouMean } from '../../src/report/suggest.ts'
 
 const problem = (more) => ({ code: 'sample', severity: 'error', message: 'broke', ...more })
@@ -14,8 +25,14 @@ const here = (name) => join(process.cwd(), name)
 describe('a problem line', () => {
   it.each([
     [{}, 'shop: broke'],
-    [{ position: { file: here('a.yml'), line: 8, column: 3 }, hint: 'mend it' }, 'shop: a.yml:8:3: broke; mend it'],
-    [{ position: { file: here('.env'), line: 4 }, severity: 'warning' }, 'shop: .env:4: warning: broke'],
+    [
+      { position: { file: here('a.yml'), line: 8, column: 3 }, hint: 'mend it' },
+      'shop: a.yml:8:3: broke; mend it',
+    ],
+    [
+      { position: { file: here('.env'), line: 4 }, severity: 'warning' },
+      'shop: .env:4: warning: broke',
+    ],
   ])('shows %j', (more, line) => expect(formatProblem('shop', problem(more))).toBe(line))
 
   it('keeps a path outside the working directory absolute', () => {
@@ -32,7 +49,9 @@ describe('a problem line', () => {
   })
 
   it('joins lines and escapes what could drive a terminal', () => {
-    expect(formatLine('shop', 'a\r\n\n  b\tc\x1b[2J\rd\x9b\u202e')).toBe('shop: a b c\\u001b[2J\\u000dd\\u009b\\u202e')
+    expect(formatLine('shop', 'a\r\n\n  b\tc\x1b[2J\rd\x9b\u202e')).toBe(
+      'shop: a b c\\u001b[2J\\u000dd\\u009b\\u202e',
+    )
   })
 
   it('goes to stderr unless told otherwise', () => {
@@ -47,22 +66,47 @@ describe('a problem line', () => {
 })
 
 describe('secrets', () => {
-  it.each(['SHOP_API_KEY', 'apiKey', 'api-key', 'APIKEY', 'token', 'PGPASSWORD', 'DB_PASS', 'MYSQL_PWD', 'JWT_SECRET_V2', 'apiKeys', 'pwd'])('knows %s by name', (name) => {
+  it.each([
+    'SHOP_API_KEY',
+    'apiKey',
+    'api-key',
+    'APIKEY',
+    'token',
+    'PGPASSWORD',
+    'DB_PASS',
+    'MYSQL_PWD',
+    'JWT_SECRET_V2',
+    'apiKeys',
+    'pwd',
+  ])('knows %s by name', (name) => {
     expect(isSecretName(name)).toBe(true)
   })
 
-  it.each(['PWD', 'OLDPWD', 'MAX_TOKENS', 'KEYBOARD', 'MONKEY', 'BYPASS', 'SECRETARY', 'TLS_KEY_FILE'])('leaves %s alone', (name) => {
+  it.each([
+    'PWD',
+    'OLDPWD',
+    'MAX_TOKENS',
+    'KEYBOARD',
+    'MONKEY',
+    'BYPASS',
+    'SECRETARY',
+    'TLS_KEY_FILE',
+  ])('leaves %s alone', (name) => {
     expect(isSecretName(name)).toBe(false)
   })
 
   it('masks a value as it is, as JSON and inside a URL', () => {
     const secret = 'a "long" secret'
     vi.stubEnv('SHOP_TOKEN', secret)
-    expect(maskSecrets(`x${secret}x ${JSON.stringify(secret)} ?t=${encodeURIComponent(secret)}`)).toBe('x***x "***" ?t=***')
+    expect(
+      maskSecrets(`x${secret}x ${JSON.stringify(secret)} ?t=${encodeURIComponent(secret)}`),
+    ).toBe('x***x "***" ?t=***')
   })
 
   it('masks a short value only as a whole word, and a flag not at all', () => {
-    expect(maskSecrets('pin is pin1, spin1 is true', ['pin1', 'true'])).toBe('pin is ***, spin1 is true')
+    expect(maskSecrets('pin is pin1, spin1 is true', ['pin1', 'true'])).toBe(
+      'pin is ***, spin1 is true',
+    )
   })
 
   it('masks the longer of two overlapping values whole', () => {
@@ -77,9 +121,15 @@ describe('secrets', () => {
   })
 
   it('masks the password in a URL', () => {
-    expect(maskSecrets('pg://db/x?user=ada&password=fake#top')).toBe('pg://db/x?user=ada&password=***#top')
-    expect(maskSecrets('pg://me@corp:pw@h pg://u:pa/ss@h/db http://[::1]:80/a@b')).toBe('pg://me@corp:***@h pg://u:***@h/db http://[::1]:80/a@b')
-    expect(maskSecrets('pg://ada:p@ss@db:5432/x redis://:pw@h http://h:80/a@b')).toBe('pg://ada:***@db:5432/x redis://:***@h http://h:80/a@b')
+    expect(maskSecrets('pg://db/x?user=ada&password=fake#top')).toBe(
+      'pg://db/x?user=ada&password=***#top',
+    )
+    expect(maskSecrets('pg://me@corp:pw@h pg://u:pa/ss@h/db http://[::1]:80/a@b')).toBe(
+      'pg://me@corp:***@h pg://u:***@h/db http://[::1]:80/a@b',
+    )
+    expect(maskSecrets('pg://ada:p@ss@db:5432/x redis://:pw@h http://h:80/a@b')).toBe(
+      'pg://ada:***@db:5432/x redis://:***@h http://h:80/a@b',
+    )
   })
 })
 
@@ -90,7 +140,9 @@ describe('did you mean', () => {
     ['Name', ['name'], 'did you mean "name"?'],
     ['c', ['a'], undefined],
     ['label', ['name', 'label'], undefined],
-  ])('answers %s among %j', (word, candidates, hint) => expect(didYouMean(word, candidates)).toBe(hint))
+  ])('answers %s among %j', (word, candidates, hint) =>
+    expect(didYouMean(word, candidates)).toBe(hint),
+  )
 })
 
 describe('a cause', () => {
@@ -105,33 +157,59 @@ describe('a cause', () => {
     [cyclic, 'round'],
     [new RangeError(), 'RangeError'],
     [Object.assign(new Error(), { code: 'EPIPE' }), 'EPIPE'],
-    [{ status: 401, headers: { authorization: 'fake' } }, '{"status":401,"headers":{"authorization":"***"}}'],
-    [{ name: 'YAMLException', message: 'bad indentation (4:3)\n 3 | password: fake' }, 'bad indentation (4:3)'],
+    [
+      { status: 401, headers: { authorization: 'fake' } },
+      '{"status":401,"headers":{"authorization":"***"}}',
+    ],
+    [
+      { name: 'YAMLException', message: 'bad indentation (4:3)\n 3 | password: fake' },
+      'bad indentation (4:3)',
+    ],
     [undefined, 'no reason given'],
-    [{ get message() { throw new Error('no') } }, 'an error that cannot be read'],
+    [
+      {
+        get message() {
+          throw new Error('no')
+        },
+      },
+      'an error that cannot be read',
+    ],
   ])('reads as text %#', (thrown, text) => expect(describeCause(thrown)).toBe(text))
 
   it.each([
-    [`Error: x\n    at a (node:fs:1:1)\n    at b (/p/node_modules/cordis/lib/index.js:1:1)\n    at c (${pathToFileURL(here('a b (1).mjs')).href}:3:9)`, 'x (a b (1).mjs:3:9)'],
+    [
+      `Error: x\n    at a (node:fs:1:1)\n    at b (/p/node_modules/cordis/lib/index.js:1:1)\n    at c (${pathToFileURL(here('a b (1).mjs')).href}:3:9)`,
+      'x (a b (1).mjs:3:9)',
+    ],
     [`Error: x\n    at async ${here('a.cjs')}:3:9`, 'x (a.cjs:3:9)'],
     [`${here('a.cjs')}:2\nconst = 1\n\nSyntaxError: x`, 'x (a.cjs:2)'],
     [undefined, 'x'],
-  ])('is placed in the first frame of the user %#', (stack, text) => expect(describeThrow({ message: 'x', stack })).toBe(text))
+  ])('is placed in the first frame of the user %#', (stack, text) =>
+    expect(describeThrow({ message: 'x', stack })).toBe(text),
+  )
 
-  it('gives its code, if any', () => expect([errorCode({ code: 'E' }), errorCode(undefined)]).toEqual(['E', undefined]))
+  it('gives its code, if any', () =>
+    expect([errorCode({ code: 'E' }), errorCode(undefined)]).toEqual(['E', undefined]))
 })
 
 describe('BootError', () => {
   it('shows no secret when printed whole, yet keeps the cause', () => {
     vi.stubEnv('SHOP_TOKEN', 'fake-token-123')
     const cause = new Error('bad fake-token-123')
-    const error = new BootError('shop', [problem({ message: cause.message, hint: 'drop fake-token-123', cause }), problem({})])
+    const error = new BootError('shop', [
+      problem({ message: cause.message, hint: 'drop fake-token-123', cause }),
+      problem({}),
+    ])
     expect(error.message).toBe('shop: bad ***; drop ***\nshop: broke')
     expect(inspect(error, { depth: 9 }) + JSON.stringify(error)).not.toContain('fake-token')
     expect(error.problems[0].cause).toBe(cause)
   })
 
   it('is told from other errors by shape', () => {
-    expect([new BootError('shop', []), new Error('x'), undefined].map(isBootError)).toEqual([true, false, false])
+    expect([new BootError('shop', []), new Error('x'), undefined].map(isBootError)).toEqual([
+      true,
+      false,
+      false,
+    ])
   })
 })

@@ -21,11 +21,18 @@ export async function bootApp(files, options = {}) {
     return { ctx, dir, warnings, lines: [], codes: [] }
   } catch (error) {
     if (!error.problems) throw error
-    return { error, dir, warnings, lines: error.message.split('\n'), codes: error.problems.map(({ code }) => code) }
+    return {
+      error,
+      dir,
+      warnings,
+      lines: error.message.split('\n'),
+      codes: error.problems.map(({ code }) => code),
+    }
   }
 }
 
 /** Boots a config whose `cordis:<name>` entries are these plugins. */
-export const bootPlugins = (config, builtins, options = {}) => bootApp({ 'cordis.yml': config }, { builtins, ...options })
+export const bootPlugins = (config, builtins, options = {}) =>
+  bootApp({ 'cordis.yml': config }, { builtins, ...options })
 
 export const never = () => new Promise(() => {})

@@ -6,14 +6,17 @@ import { installFailLoud } from '../../src/process/fail-loud.ts'
 /** A stand-in for `process`, with `installFailLoud` in force. The real `process.env` is put back when the test ends. */
 export function fakeProcess(args = [], binName = 'cordis-boot') {
   const output = { stdout: '', stderr: '' }
-  const sink = (name) => new Writable({
-    write(chunk, _encoding, written) {
-      output[name] += chunk
-      written()
-    },
-  })
+  const sink = (name) =>
+    new Writable({
+      write(chunk, _encoding, written) {
+        output[name] += chunk
+        written()
+      },
+    })
   let exit
-  const exited = new Promise<{ status: number; stdout: string; stderr: string }>((resolve) => (exit = (status) => resolve({ status, ...output })))
+  const exited = new Promise<{ status: number; stdout: string; stderr: string }>(
+    (resolve) => (exit = (status) => resolve({ status, ...output })),
+  )
   const proc = Object.assign(new EventEmitter(), {
     argv: [process.execPath, binName, ...args],
     stdin: new PassThrough(),
@@ -24,7 +27,8 @@ export function fakeProcess(args = [], binName = 'cordis-boot') {
   const environment = { ...process.env }
   onTestFinished(installFailLoud(binName, proc))
   onTestFinished(() => {
-    for (const name of Object.keys(process.env)) if (!(name in environment)) delete process.env[name]
+    for (const name of Object.keys(process.env))
+      if (!(name in environment)) delete process.env[name]
     Object.assign(process.env, environment)
   })
   return { proc, output, exited }

@@ -25,7 +25,11 @@ export function install(dir, ...names) {
   for (const name of names) {
     const link = join(dir, 'node_modules', name)
     mkdirSync(dirname(link), { recursive: true })
-    symlinkSync(name === 'cordis-boot' ? projectRoot : join(projectRoot, 'node_modules', name), link, 'junction')
+    symlinkSync(
+      name === 'cordis-boot' ? projectRoot : join(projectRoot, 'node_modules', name),
+      link,
+      'junction',
+    )
   }
   return dir
 }

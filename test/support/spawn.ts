@@ -7,7 +7,10 @@ export const binPath = (name) => join(projectRoot, 'dist/bins', `${name}.js`)
 
 /** Starts Node with a bare environment and its own home folder. It is killed when the test ends. */
 export function startNode(args, { env = {}, ...options } = {}) {
-  const child = spawn(process.execPath, args, { env: { PATH: process.env.PATH, HOME: scratch(), ...env }, ...options })
+  const child = spawn(process.execPath, args, {
+    env: { PATH: process.env.PATH, HOME: scratch(), ...env },
+    ...options,
+  })
   const output = { stdout: '', stderr: '' }
   child.stdout?.setEncoding('utf8').on('data', (text) => (output.stdout += text))
   child.stderr?.setEncoding('utf8').on('data', (text) => (output.stderr += text))
@@ -16,13 +19,20 @@ export function startNode(args, { env = {}, ...options } = {}) {
   return {
     child,
     output,
-    done: new Promise<{ status: number; signal: string; stdout: string; stderr: string }>((resolve) => {
-      child.on('close', (status, signal) => resolve({ status, signal, ...output }))
-    }),
+    done: new Promise<{ status: number; signal: string; stdout: string; stderr: string }>(
+      (resolve) => {
+        child.on('close', (status, signal) => resolve({ status, signal, ...output }))
+      },
+    ),
     /** Resolves once `text` has been printed, on either stream. */
-    printed: (text) => vi.waitFor(() => {
-      if (!(output.stdout + output.stderr).includes(text)) throw new Error(`never printed "${text}": ${JSON.stringify(output)}`)
-    }, { timeout: 30_000, interval: 10 }),
+    printed: (text) =>
+      vi.waitFor(
+        () => {
+          if (!(output.stdout + output.stderr).includes(text))
+            throw new Error(`never printed "${text}": ${JSON.stringify(output)}`)
+        },
+        { timeout: 30_000, interval: 10 },
+      ),
   }
 }
 
@@ -32,5 +42,6 @@ export function runNode(args, { input = '', ...options } = {}) {
   return done
 }
 
-export const startBin = (name, args = [], options = {}) => startNode([binPath(name), ...args], options)
+export const startBin = (name, args = [], options = {}) =>
+  startNode([binPath(name), ...args], options)
 export const runBin = (name, args = [], options = {}) => runNode([binPath(name), ...args], options)

@@ -8,8 +8,12 @@ import { declare, enter, project } from './support.ts'
 function injected(files = {}, more = {}) {
   const warn = vi.fn()
   const state = { files, declarations: undefined }
-  const readers = { file: (path) => path.includes('.config') ? undefined : state.files[basename(path)], declarations: () => state.declarations }
-  const next = (previous?) => resolveChildEnv('shop', { launch: { SHELL_ONE: 'shell' }, readers, warn, previous, ...more })
+  const readers = {
+    file: (path) => (path.includes('.config') ? undefined : state.files[basename(path)]),
+    declarations: () => state.declarations,
+  }
+  const next = (previous?) =>
+    resolveChildEnv('shop', { launch: { SHELL_ONE: 'shell' }, readers, warn, previous, ...more })
   return { state, warn, next }
 }
 
@@ -19,20 +23,34 @@ describe('with injected readers', () => {
     const first = await next()
     state.files = { '.env': 'A=2\nC=${A}x' }
     const { values, source } = await next(first)
-    expect(first.values).toMatchObject({ A: '1', B: '1', SHELL_ONE: 'shell', CORDIS_APP_NAME: 'shop' })
+    expect(first.values).toMatchObject({
+      A: '1',
+      B: '1',
+      SHELL_ONE: 'shell',
+      CORDIS_APP_NAME: 'shop',
+    })
     expect([source, values.A, values.B, values.C]).toEqual(['fresh', '2', undefined, '2x'])
     expect(Object.isFrozen(values)).toBe(true)
   })
 
   it('follows the declared defaults, derived ones too', async () => {
     const { state, next } = injected({ '.env': 'ROOT=/srv' })
-    state.declarations = defineEnv({ variables: { PORT: field.integer({ default: 80 }), DATA: field.text({ default: (env) => `${env.ROOT}/data` }) } })
+    state.declarations = defineEnv({
+      variables: {
+        PORT: field.integer({ default: 80 }),
+        DATA: field.text({ default: (env) => `${env.ROOT}/data` }),
+      },
+    })
     expect((await next()).values).toMatchObject({ PORT: '80', DATA: '/srv/data' })
   })
 
   it('takes having no files and no declarations for normal', async () => {
     const { next, warn } = injected({}, { readers: {} })
-    expect(await next()).toMatchObject({ source: 'fresh', problems: [], values: { SHELL_ONE: 'shell', CORDIS_APP_NAME: 'shop' } })
+    expect(await next()).toMatchObject({
+      source: 'fresh',
+      problems: [],
+      values: { SHELL_ONE: 'shell', CORDIS_APP_NAME: 'shop' },
+    })
     expect(warn).not.toHaveBeenCalled()
   })
 
@@ -41,12 +59,22 @@ describe('with injected readers', () => {
     const good = await next()
     state.declarations = defineEnv({ variables: { ONE: field.text(), TWO: field.text() } })
     const stale = await next(good)
-    expect(warn.mock.calls).toEqual([['shop: warning: ONE is not set, but is required (and 1 more); the last good environment is used\n']])
-    expect(await next(stale)).toMatchObject({ source: 'last-good', values: good.values, problems: [{ code: 'env-missing' }, { code: 'env-missing' }] })
+    expect(warn.mock.calls).toEqual([
+      [
+        'shop: warning: ONE is not set, but is required (and 1 more); the last good environment is used\n',
+      ],
+    ])
+    expect(await next(stale)).toMatchObject({
+      source: 'last-good',
+      values: good.values,
+      problems: [{ code: 'env-missing' }, { code: 'env-missing' }],
+    })
   })
 
   it('falls back on the launch environment when a reader throws, even if warning throws too', async () => {
-    const fail = () => { throw new Error('no disk') }
+    const fail = () => {
+      throw new Error('no disk')
+    }
     const { next } = injected({}, { readers: { file: fail }, warn: fail, overrides: { O: '1' } })
     const result = await next(await next())
     expect(result).toMatchObject({ source: 'launch', problems: [{ code: 'child-env-failed' }] })
@@ -56,7 +84,11 @@ describe('with injected readers', () => {
 
 describe('with real files', () => {
   it('sees a change in a module that the declarations import, and leaves process.env alone', async () => {
-    const app = project({ '.env': 'A=1', 'port.mjs': 'export default 1', 'cordis.env.mjs': `import port from './port.mjs'\n${declare('{ variables: { PORT: field.integer({ default: port }) } }')}` })
+    const app = project({
+      '.env': 'A=1',
+      'port.mjs': 'export default 1',
+      'cordis.env.mjs': `import port from './port.mjs'\n${declare('{ variables: { PORT: field.integer({ default: port }) } }')}`,
+    })
     enter(app.dir)
     expect((await resolveChildEnv('shop')).values).toMatchObject({ A: '1', PORT: '1' })
     app.write({ 'port.mjs': 'export default 2' })
@@ -75,7 +107,10 @@ describe('with real files', () => {
     const options = { cwd: dir, warn: vi.fn(), timeout: /spin/.test(_) ? 300 : undefined }
     const previous = await resolveChildEnv('shop', options)
     writeFileSync(path('cordis.env.mjs'), code)
-    expect(await resolveChildEnv('shop', { ...options, previous })).toMatchObject({ source: 'last-good', values: { A: '1' } })
+    expect(await resolveChildEnv('shop', { ...options, previous })).toMatchObject({
+      source: 'last-good',
+      values: { A: '1' },
+    })
     expect(options.warn.mock.calls).toEqual([[expect.stringContaining(text)]])
   })
 })

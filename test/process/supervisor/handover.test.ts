@@ -3,20 +3,25 @@ import { once } from 'node:events'
 import { closeSync, openSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { defineEnv, field } from '../../../src/env/index.ts'
 import { gatherEnv } from '../../../src/env/gather.ts'
 import { accept } from '../../../src/env/handover.ts'
+import { defineEnv, field } from '../../../src/env/index.ts'
 import { findNote, markOfProblem, readNote } from '../../../src/env/note.ts'
 import { suspectedOrigin } from '../../../src/process/supervised.ts'
 import { writeNote } from '../../../src/process/supervisor/note-file.ts'
 import { readEnv } from '../../../src/process/supervisor/read-env.ts'
-import { scratch } from '../../support/scratch.ts'
 import { isolateProcessEnv } from '../../env/support.ts'
 import { fakeProcess } from '../../support/fake-process.ts'
+import { scratch } from '../../support/scratch.ts'
 import { project } from './support.ts'
 
 const EMPTY = { supervisor: process.ppid, variables: [], secrets: [], settled: [], told: [] }
-const declarations = defineEnv({ variables: { PORT: field.integer({ default: 80 }), HIDDEN: field.text({ secret: true, optional: true }) } })
+const declarations = defineEnv({
+  variables: {
+    PORT: field.integer({ default: 80 }),
+    HIDDEN: field.text({ secret: true, optional: true }),
+  },
+})
 
 function noteFile(note = EMPTY) {
   const fd = writeNote(note)
@@ -30,9 +35,20 @@ function handOver(files, { settled = false, ...options } = {}) {
   const launch = { HOME: app.path('home'), SHELL_KEY: 'from-shell' }
   const place = { binName: 'shop', cwd: app.dir, config: app.path('cordis.yml') }
   const reading = readEnv({ ...place, launch, declarations, ...options })
-  const note = { ...EMPTY, variables: reading.variables, secrets: reading.secrets, settled: settled ? reading.files : [], told: reading.problems.map(markOfProblem) }
+  const note = {
+    ...EMPTY,
+    variables: reading.variables,
+    secrets: reading.secrets,
+    settled: settled ? reading.files : [],
+    told: reading.problems.map(markOfProblem),
+  }
   const child = (more = {}, wrapper = {}) =>
-    gatherEnv({ ...place, launch: { ...launch, ...wrapper }, handed: accept(note, { ...reading.values, ...wrapper }), ...more })
+    gatherEnv({
+      ...place,
+      launch: { ...launch, ...wrapper },
+      handed: accept(note, { ...reading.values, ...wrapper }),
+      ...more,
+    })
   return { ...app, reading, note, child }
 }
 
@@ -43,14 +59,20 @@ describe('the note', () => {
     expect(writeNote(note, [join(dir, 'gone')])).toBeUndefined()
     const fd = writeNote(note, [join(dir, 'gone'), dir])
     expect(readNote(fd).note).toEqual(JSON.parse(JSON.stringify(note)))
-    expect([JSON.stringify(note).match(/sesame|other-secret/), readdirSync(dir)]).toEqual([null, []])
+    expect([JSON.stringify(note).match(/sesame|other-secret/), readdirSync(dir)]).toEqual([
+      null,
+      [],
+    ])
     closeSync(fd)
   })
 
   it('carries replies back', () => {
     const fd = noteFile()
     findNote(fd).reply('ready')
-    expect(readNote(fd).steps).toEqual([{ pid: process.pid, step: 'found' }, { pid: process.pid, step: 'ready' }])
+    expect(readNote(fd).steps).toEqual([
+      { pid: process.pid, step: 'found' },
+      { pid: process.pid, step: 'ready' },
+    ])
   })
 
   it('is not for a bin that the app itself starts', () => {
@@ -61,43 +83,89 @@ describe('the note', () => {
 
   it('is told from any other descriptor, which stays open and unread', () => {
     const fd = openSync(join(scratch({ other: 'text' }), 'other'), 'r')
-    expect([findNote(fd, [process.pid]), findNote(9999), readFileSync(fd, 'utf8')]).toEqual([undefined, undefined, 'text'])
+    expect([findNote(fd, [process.pid]), findNote(9999), readFileSync(fd, 'utf8')]).toEqual([
+      undefined,
+      undefined,
+      'text',
+    ])
     closeSync(fd)
   })
 
-  it.runIf(process.platform === 'linux')('is found behind a wrapper that kept the descriptor', async () => {
-    const wrapper = spawn('sleep', ['100'], { stdio: ['ignore', 'ignore', 'ignore', 'ignore', 'ignore', 'ignore', 'ignore', noteFile()] })
-    onTestFinished(() => void wrapper.kill())
-    await once(wrapper, 'spawn')
-    expect(findNote(7, [wrapper.pid])).toMatchObject(EMPTY)
-  })
+  it.runIf(process.platform === 'linux')(
+    'is found behind a wrapper that kept the descriptor',
+    async () => {
+      const wrapper = spawn('sleep', ['100'], {
+        stdio: ['ignore', 'ignore', 'ignore', 'ignore', 'ignore', 'ignore', 'ignore', noteFile()],
+      })
+      onTestFinished(() => void wrapper.kill())
+      await once(wrapper, 'spawn')
+      expect(findNote(7, [wrapper.pid])).toMatchObject(EMPTY)
+    },
+  )
 })
 
 describe('a supervised child', () => {
-  const files = { '.env': 'A=low\nURL=x${SHELL_KEY}', '.env.local': 'A=high', '.env.prod': 'B=prod\nC=prod', 'sub/.env': 'PORT=1\nA=own' }
+  const files = {
+    '.env': 'A=low\nURL=x${SHELL_KEY}',
+    '.env.local': 'A=high',
+    '.env.prod': 'B=prod\nC=prod',
+    'sub/.env': 'PORT=1\nA=own',
+  }
 
-  it.each([false, true])('sees the origins that its supervisor saw (files settled: %s)', (settled) => {
-    const { child, path } = handOver(files, { mode: 'prod', overrides: { C: 'flag' }, settled })
-    const { variables, mode } = child()
-    expect(variables.A).toMatchObject({ value: 'high', origin: { layer: 'project', file: path('.env.local'), line: 1 }, shadowed: [{ file: path('.env') }] })
-    expect(variables.URL.uses).toEqual(['SHELL_KEY'])
-    expect([mode, variables.B.value, variables.C.origin.layer, variables.PORT.origin.layer]).toEqual(['prod', 'prod', 'override', 'default'])
-  })
+  it.each([false, true])(
+    'sees the origins that its supervisor saw (files settled: %s)',
+    (settled) => {
+      const { child, path } = handOver(files, { mode: 'prod', overrides: { C: 'flag' }, settled })
+      const { variables, mode } = child()
+      expect(variables.A).toMatchObject({
+        value: 'high',
+        origin: { layer: 'project', file: path('.env.local'), line: 1 },
+        shadowed: [{ file: path('.env') }],
+      })
+      expect(variables.URL.uses).toEqual(['SHELL_KEY'])
+      expect([
+        mode,
+        variables.B.value,
+        variables.C.origin.layer,
+        variables.PORT.origin.layer,
+      ]).toEqual(['prod', 'prod', 'override', 'default'])
+    },
+  )
 
-  it('ranks its own files, defaults and flags above the supervisor\'s', () => {
+  it("ranks its own files, defaults and flags above the supervisor's", () => {
     const { child, path } = handOver(files, { overrides: { C: 'flag' } })
-    expect(child({ cwd: path('sub'), overrides: { C: 'own' } }).values).toMatchObject({ A: 'own', PORT: '1', C: 'own', URL: 'xfrom-shell' })
-    expect(child({ declarations: defineEnv({ variables: { PORT: field.integer({ default: 2 }) } }) }).variables.PORT).toMatchObject({ value: '2', shadowed: [] })
+    expect(child({ cwd: path('sub'), overrides: { C: 'own' } }).values).toMatchObject({
+      A: 'own',
+      PORT: '1',
+      C: 'own',
+      URL: 'xfrom-shell',
+    })
+    expect(
+      child({ declarations: defineEnv({ variables: { PORT: field.integer({ default: 2 }) } }) })
+        .variables.PORT,
+    ).toMatchObject({ value: '2', shadowed: [] })
   })
 
-  it('takes a value that a wrapper has set for the launch environment\'s', () => {
-    expect(handOver(files).child({}, { A: 'wrapper' }).variables.A).toMatchObject({ value: 'wrapper', origin: { layer: 'launch' } })
+  it("takes a value that a wrapper has set for the launch environment's", () => {
+    expect(handOver(files).child({}, { A: 'wrapper' }).variables.A).toMatchObject({
+      value: 'wrapper',
+      origin: { layer: 'launch' },
+    })
   })
 
   it('with no note, suspects the project of a value that its file could have given', () => {
     const { reading, dir } = handOver({ '.env': 'A=1\nB=${SHELL_KEY}\nC=file' })
-    const suspects = (launch) => ['A', 'B', 'C', 'SHELL_KEY', 'UNSET'].map((name) => suspectedOrigin(gatherEnv({ binName: 'shop', cwd: dir, launch }), name)?.borrows)
-    expect(suspects({ ...reading.values, C: 'shell' })).toEqual([[], ['B'], undefined, undefined, undefined])
+    const suspects = (launch) =>
+      ['A', 'B', 'C', 'SHELL_KEY', 'UNSET'].map(
+        (name) => suspectedOrigin(gatherEnv({ binName: 'shop', cwd: dir, launch }), name)?.borrows,
+      )
+    expect(suspects({ ...reading.values, C: 'shell' })).toEqual([
+      [],
+      ['B'],
+      undefined,
+      undefined,
+      undefined,
+    ])
     expect(suspects({ A: '1' })[0]).toBeUndefined()
   })
 })
@@ -109,8 +177,11 @@ describe('in a process that has found a note', () => {
     Object.assign(process.env, values)
     const reply = vi.fn()
     vi.resetModules()
-    vi.doMock('../../../src/env/note.ts', async (original) => ({ ...await original(), findNote: () => ({ ...note, reply }) }))
-    return { reply, ...await import('../../../src/index.ts') }
+    vi.doMock('../../../src/env/note.ts', async (original) => ({
+      ...(await original()),
+      findNote: () => ({ ...note, reply }),
+    }))
+    return { reply, ...(await import('../../../src/index.ts')) }
   }
 
   it('loadEnv keeps origins, and repeats no warning', async () => {
@@ -120,7 +191,10 @@ describe('in a process that has found a note', () => {
     loadEnv('shop', dir, warn)
     loadEnv('shop', join(dir, 'sub'), warn)
     expect([process.env.PORT, process.env.A]).toEqual(['1', '1'])
-    expect(loadEnv('shop', { cwd: dir, warn }).variables.A.origin).toMatchObject({ file: join(dir, '.env'), line: 2 })
+    expect(loadEnv('shop', { cwd: dir, warn }).variables.A.origin).toMatchObject({
+      file: join(dir, '.env'),
+      line: 2,
+    })
     expect(warn).not.toHaveBeenCalled()
   })
 
@@ -130,7 +204,10 @@ describe('in a process that has found a note', () => {
     write({ '.env': 'B=1', 'cordis.env.mjs': 'broken' })
     loadEnv('shop', dir)
     const { declarationsWithin } = await import('../../../src/process/app-options.ts')
-    expect([process.env.B, await declarationsWithin('shop', path('cordis.yml'), 1000)]).toEqual([undefined, undefined])
+    expect([process.env.B, await declarationsWithin('shop', path('cordis.yml'), 1000)]).toEqual([
+      undefined,
+      undefined,
+    ])
   })
 
   it('the boot is reported, and a second signal is left to the supervisor', async () => {
@@ -154,7 +231,10 @@ describe('in a process that has found a note', () => {
     ['exists, where parents cannot be read', () => process.pid, false, 0],
     ['does not exist, where parents cannot be read', () => 2 ** 31 - 1, false, 1],
   ])('the app knows that its supervisor %s', async (_, pid, hasProc, exits) => {
-    vi.doMock('../../../src/files/ancestry.ts', () => ({ ancestors: () => [process.ppid], parentOf: () => hasProc ? 1 : undefined }))
+    vi.doMock('../../../src/files/ancestry.ts', () => ({
+      ancestors: () => [process.ppid],
+      parentOf: () => (hasProc ? 1 : undefined),
+    }))
     const { installFailLoud } = await supervised({ ...EMPTY, supervisor: pid() })
     vi.useFakeTimers()
     onTestFinished(() => void vi.useRealTimers())
@@ -163,6 +243,8 @@ describe('in a process that has found a note', () => {
     vi.advanceTimersByTime(1000)
     uninstall()
     expect(proc.exit).toHaveBeenCalledTimes(exits)
-    expect(proc.stderr.write.mock.calls.map(([line]) => line)).toEqual(Array(exits).fill('shop: the supervisor is gone, so the app stops\n'))
+    expect(proc.stderr.write.mock.calls.map(([line]) => line)).toEqual(
+      Array(exits).fill('shop: the supervisor is gone, so the app stops\n'),
+    )
   })
 })

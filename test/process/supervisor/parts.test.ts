@@ -18,7 +18,7 @@ describe('signals', () => {
     return { proc, handlers, requests: new Requests(proc, handlers, hasTerminal) }
   }
 
-  it('kills at a second Ctrl-C, but not at a wrapper\'s echo of the first', () => {
+  it("kills at a second Ctrl-C, but not at a wrapper's echo of the first", () => {
     const now = vi.spyOn(performance, 'now').mockReturnValue(0)
     const { proc, handlers } = listen(() => true)
     proc.emit('SIGINT')
@@ -33,7 +33,11 @@ describe('signals', () => {
     const { proc, requests, handlers } = listen(vi.fn().mockReturnValueOnce(true))
     proc.emit('SIGHUP')
     proc.emit('SIGHUP')
-    expect([requests.wantsRestart, requests.stop.status, handlers.kill.mock.calls]).toEqual([false, 129, []])
+    expect([requests.wantsRestart, requests.stop.status, handlers.kill.mock.calls]).toEqual([
+      false,
+      129,
+      [],
+    ])
   })
 
   it('stops for SIGQUIT, and signals the app if the process exits first', () => {
@@ -46,7 +50,8 @@ describe('signals', () => {
   it('gives another program no second Ctrl-C while it stops', async () => {
     const app = project()
     enter(app.dir)
-    const code = 'setInterval(() => {}, 1000); process.on("SIGINT", () => { log({ stopped: true }); setTimeout(process.exit, 200) })'
+    const code =
+      'setInterval(() => {}, 1000); process.on("SIGINT", () => { log({ stopped: true }); setTimeout(process.exit, 200) })'
     const child = new Child(foreign(code), process.env, undefined, () => {})
     onTestFinished(() => child.kill())
     const { pid } = await app.start(1)
@@ -61,14 +66,30 @@ describe('signals', () => {
   })
 })
 
-it('keeps Node\'s flags for children, but for those that belong to this one process', () => {
-  const flags = ['--import', 'tsx', '--inspect=9229', '-e', 'code', '--no-warnings', '--watch-path', 'src']
-  expect(nodeArguments('x.js', flags)).toEqual(['--import', 'tsx', '--no-warnings', join(projectRoot, 'dist/x.js')])
+it("keeps Node's flags for children, but for those that belong to this one process", () => {
+  const flags = [
+    '--import',
+    'tsx',
+    '--inspect=9229',
+    '-e',
+    'code',
+    '--no-warnings',
+    '--watch-path',
+    'src',
+  ]
+  expect(nodeArguments('x.js', flags)).toEqual([
+    '--import',
+    'tsx',
+    '--no-warnings',
+    join(projectRoot, 'dist/x.js'),
+  ])
 })
 
 it('watches an include that the config gains while it is listed, and a path that cannot be reached', () => {
   const app = project()
-  const list = vi.fn(() => [app.path('cordis.yml'), app.path('more.yml'), app.path('x'.repeat(300))]).mockReturnValueOnce([app.path('cordis.yml')])
+  const list = vi
+    .fn(() => [app.path('cordis.yml'), app.path('more.yml'), app.path('x'.repeat(300))])
+    .mockReturnValueOnce([app.path('cordis.yml')])
   const watcher = new Watcher(list, () => {})
   watcher.mark()
   watcher.close()
@@ -79,7 +100,17 @@ it('watches an include that the config gains while it is listed, and a path that
 describe('the probe', () => {
   async function ask(files, request, during = (_proc) => {}) {
     const app = project(files)
-    app.write({ request: JSON.stringify({ binName: 'shop', config: app.path('cordis.yml'), cwd: app.dir, launch: {}, secrets: [], timeout: 30_000, ...request }) })
+    app.write({
+      request: JSON.stringify({
+        binName: 'shop',
+        config: app.path('cordis.yml'),
+        cwd: app.dir,
+        launch: {},
+        secrets: [],
+        timeout: 30_000,
+        ...request,
+      }),
+    })
     const proc = Object.assign(new EventEmitter(), { exit: vi.fn() })
     const fds = [openSync(app.path('request'), 'r'), openSync(app.path('reply'), 'w')]
     const served = serveProbe(proc, ...fds)
@@ -92,24 +123,44 @@ describe('the probe', () => {
 
   it('answers with the environment, or with what is wrong in the declarations', async () => {
     const declarations = declare('{ variables: { PORT: field.integer({ default: 1 }) } }')
-    expect(await ask({ 'cordis.env.mjs': declarations }, { job: 'declarations' })).toMatchObject({ answer: { values: { PORT: '1' } } })
-    expect(await ask({ 'cordis.env.mjs': '' }, { job: 'declarations' })).toMatchObject({ problems: [{ code: 'env-declarations-invalid' }] })
+    expect(await ask({ 'cordis.env.mjs': declarations }, { job: 'declarations' })).toMatchObject({
+      answer: { values: { PORT: '1' } },
+    })
+    expect(await ask({ 'cordis.env.mjs': '' }, { job: 'declarations' })).toMatchObject({
+      problems: [{ code: 'env-declarations-invalid' }],
+    })
   })
 
   it('masks a declared secret in what a plugin throws', async () => {
     vi.stubEnv('PLAIN_NAME', 'open-sesame')
-    const { answer } = await ask({ 'app.mjs': 'throw new Error(process.env.PLAIN_NAME)' }, { job: 'config', secrets: ['PLAIN_NAME'] })
+    const { answer } = await ask(
+      { 'app.mjs': 'throw new Error(process.env.PLAIN_NAME)' },
+      { job: 'config', secrets: ['PLAIN_NAME'] },
+    )
     expect(answer.problems[0].message).toContain('failed to import: ***')
   })
 
-  it.each([['EADDRINUSE', undefined], ['EIO', 'probe-failed']])('judges an uncaught %s', async (code, expected) => {
-    const reply = await ask({}, { job: 'config' }, (proc) => proc.emit('uncaughtException', Object.assign(new Error(code), { code })))
+  it.each([
+    ['EADDRINUSE', undefined],
+    ['EIO', 'probe-failed'],
+  ])('judges an uncaught %s', async (code, expected) => {
+    const reply = await ask({}, { job: 'config' }, (proc) =>
+      proc.emit('uncaughtException', Object.assign(new Error(code), { code })),
+    )
     expect(reply.problems?.[0].code).toBe(expected)
   })
 
   it('is reported if Node ends before it has read the question', async () => {
-    const request = { job: 'config', binName: 'shop', config: '/cordis.yml', timeout: 30_000, secrets: ['x'.repeat(1 << 22)] }
-    expect((await probe(request, { NODE_OPTIONS: '--no-such-flag' })).problems[0].message).toBe('importing the plugins ended the process (status 9)')
+    const request = {
+      job: 'config',
+      binName: 'shop',
+      config: '/cordis.yml',
+      timeout: 30_000,
+      secrets: ['x'.repeat(1 << 22)],
+    }
+    expect((await probe(request, { NODE_OPTIONS: '--no-such-flag' })).problems[0].message).toBe(
+      'importing the plugins ended the process (status 9)',
+    )
   })
 
   it('is served on stdin and descriptor 3', async () => {

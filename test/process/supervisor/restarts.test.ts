@@ -1,14 +1,21 @@
 import { expect, it } from 'vitest'
 import { Restarts } from '../../../src/process/supervisor/restarts.ts'
 
-const ending = (status, uptime = 10, ...steps) => ({ status, signal: null, uptime, steps: new Set(steps) })
+const ending = (status, uptime = 10, ...steps) => ({
+  status,
+  signal: null,
+  uptime,
+  steps: new Set(steps),
+})
 const crash = (uptime = 10) => ending(1, uptime, 'booting', 'ready')
 const failedBoot = ending(1, 60_000, 'booting')
 const eight = (restarts, end) => Array.from({ length: 8 }, () => restarts.after(end))
 
 it('doubles the delay, and gives up at the eighth short run', () => {
   const verdicts = eight(new Restarts(false), crash())
-  expect(verdicts.slice(0, -1).map(({ delay }) => delay)).toEqual([100, 200, 400, 800, 1600, 3200, 6400])
+  expect(verdicts.slice(0, -1).map(({ delay }) => delay)).toEqual([
+    100, 200, 400, 800, 1600, 3200, 6400,
+  ])
   expect(verdicts.at(-1)).toMatchObject({ next: 'end', status: 1, problem: { code: 'crash-loop' } })
 })
 
@@ -25,10 +32,17 @@ it('starts the count again after a steady run, or a restart that was asked for',
   expect(delayAfter(crash())).toBe(100)
 })
 
-it.each([[false, 'end'], [true, 'await-edit']])('counts failed boots however slow they are (watching: %s)', (watches, next) => {
+it.each([
+  [false, 'end'],
+  [true, 'await-edit'],
+])('counts failed boots however slow they are (watching: %s)', (watches, next) => {
   const restarts = new Restarts(watches)
   restarts.after(crash())
-  expect(eight(restarts, failedBoot).map((verdict) => verdict.next).slice(5, 7)).toEqual(['restart', next])
+  expect(
+    eight(restarts, failedBoot)
+      .map((verdict) => verdict.next)
+      .slice(5, 7),
+  ).toEqual(['restart', next])
 })
 
 it.each([
@@ -40,7 +54,10 @@ it.each([
   expect(new Restarts(false).after(end).next).toBe(next)
 })
 
-it.each([[crash(), 'restart'], [failedBoot, 'end']])('retries a boot after SIGHUP only if one has succeeded before (%#)', (stopped, next) => {
+it.each([
+  [crash(), 'restart'],
+  [failedBoot, 'end'],
+])('retries a boot after SIGHUP only if one has succeeded before (%#)', (stopped, next) => {
   const restarts = new Restarts(false)
   restarts.asked(stopped)
   expect(restarts.after(failedBoot).next).toBe(next)

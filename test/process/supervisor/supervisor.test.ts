@@ -15,8 +15,12 @@ const isHeld = (app) => eventually(() => expect(existsSync(app.path('held'))).to
 
 describe('a restart', () => {
   it('gets added, changed and removed variables and new defaults, and logs only their names', async () => {
-    const defaults = (port) => declare(`{ variables: { PORT: field.integer({ default: ${port} }) } }`)
-    const app = superviseHere({ '.env': 'A=one\nB=one', 'cordis.env.mjs': defaults(1) }, { timeout: 50_000 })
+    const defaults = (port) =>
+      declare(`{ variables: { PORT: field.integer({ default: ${port} }) } }`)
+    const app = superviseHere(
+      { '.env': 'A=one\nB=one', 'cordis.env.mjs': defaults(1) },
+      { timeout: 50_000 },
+    )
     await app.start(1)
     app.write({ '.env': 'A=two\nC=two', 'cordis.env.mjs': defaults(2) })
     app.proc.emit('SIGHUP')
@@ -27,13 +31,21 @@ describe('a restart', () => {
   })
 
   it('boots in the last good environment when the app asks for one while the files are broken', async () => {
-    const app = superviseHere({ '.env': 'A=good', 'cordis.env.mjs': declare('{ checksums: { default: ["cordis.yml"] } }') })
+    const app = superviseHere({
+      '.env': 'A=good',
+      'cordis.env.mjs': declare('{ checksums: { default: ["cordis.yml"] } }'),
+    })
     expect((await app.start(1)).env.CORDIS_CHECKSUM_CHANGED).toBe('true')
     app.write({ '.env': 'A=${B}\nB=${A}', 'cordis.env.mjs': 'throw new Error("half written")' })
     app.order('launcher.restart()')
-    expect(await app.start(2)).toMatchObject({ env: { A: 'good', CORDIS_CHECKSUM_CHANGED: 'false' }, origin: { file: app.path('.env'), line: 1 } })
+    expect(await app.start(2)).toMatchObject({
+      env: { A: 'good', CORDIS_CHECKSUM_CHANGED: 'false' },
+      origin: { file: app.path('.env'), line: 1 },
+    })
     expect(app.lines).toEqual([
-      expect.stringMatching(/warning: the declarations failed to load: half written; the last good environment is used$/),
+      expect.stringMatching(
+        /warning: the declarations failed to load: half written; the last good environment is used$/,
+      ),
       'sup: restarting (the app asked for it); changed variables: CORDIS_CHECKSUM_CHANGED',
     ])
   })
@@ -42,7 +54,10 @@ describe('a restart', () => {
     const app = superviseHere({})
     process.kill((await app.start(1)).pid, 'SIGKILL')
     await app.start(2)
-    expect(app.lines).toEqual(['sup: warning: the app was killed by SIGKILL; next start in 100 ms', 'sup: restarting (the app crashed); no variable changed'])
+    expect(app.lines).toEqual([
+      'sup: warning: the app was killed by SIGKILL; next start in 100 ms',
+      'sup: restarting (the app crashed); no variable changed',
+    ])
   })
 
   it('cuts a back-off short for an edit', async () => {
@@ -54,7 +69,10 @@ describe('a restart', () => {
   })
 
   it('ends what a wrapper has started, though the wrapper passes no signal on', async () => {
-    const app = superviseHere({}, { command: ['sh', '-c', '"$@"; echo unreachable', 'sh', ...foreign()] })
+    const app = superviseHere(
+      {},
+      { command: ['sh', '-c', '"$@"; echo unreachable', 'sh', ...foreign()] },
+    )
     const { pid } = await app.start(1)
     app.proc.emit('SIGHUP')
     await app.start(2)
@@ -62,7 +80,15 @@ describe('a restart', () => {
   })
 
   it('goes on when the log throws', async () => {
-    const app = superviseHere({}, { command: foreign(), warn: () => { throw new Error('full') } })
+    const app = superviseHere(
+      {},
+      {
+        command: foreign(),
+        warn: () => {
+          throw new Error('full')
+        },
+      },
+    )
     await app.start(1)
     app.proc.emit('SIGHUP')
     expect((await app.start(2)).env.CORDIS_APP_NAME).toBe('sup')
@@ -86,8 +112,14 @@ describe('the check before a restart', () => {
       [{ 'cordis.yml': '- name: [' }, 'cordis.yml:'],
       [{ 'more.yml': 'name: x' }, 'must be a list'],
       [{ 'more.yml': '- name: ./gone.mjs' }, './gone.mjs does not exist'],
-      [{ 'more.yml': '- name: ./bad.mjs', 'bad.mjs': 'throw new Error(process.env.TOKEN)' }, 'failed to import: ***'],
-      [{ 'more.yml': '- name: ./bad.mjs', 'bad.mjs': 'process.exit(3)' }, 'importing the plugins ended the process (status 3)'],
+      [
+        { 'more.yml': '- name: ./bad.mjs', 'bad.mjs': 'throw new Error(process.env.TOKEN)' },
+        'failed to import: ***',
+      ],
+      [
+        { 'more.yml': '- name: ./bad.mjs', 'bad.mjs': 'process.exit(3)' },
+        'importing the plugins ended the process (status 3)',
+      ],
     ]
     for (const [files, text] of edits) {
       app.lines.length = 0
@@ -114,7 +146,10 @@ describe('the check before a restart', () => {
 
   it('lets a command keep the builtins and packages that it runs with, but not gain unknown ones', async () => {
     const config = '- name: cordis:own\n- name: own-package\n- name: ./own.tsx\n'
-    const app = superviseHere({ 'cordis.yml': config, 'own.tsx': '' }, { command: foreign(), timeout: 50_000 })
+    const app = superviseHere(
+      { 'cordis.yml': config, 'own.tsx': '' },
+      { command: foreign(), timeout: 50_000 },
+    )
     expect((await app.start(1)).env.CORDIS_BOOT_TIMEOUT_MS).toBe('50000')
     app.proc.emit('SIGHUP')
     await app.start(2)
@@ -131,7 +166,10 @@ describe('the check before a restart', () => {
   })
 
   it('checks again when an edit arrives during the check', async () => {
-    const app = superviseHere({ 'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs', 'gate.mjs': GATE }, { watch: true })
+    const app = superviseHere(
+      { 'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs', 'gate.mjs': GATE },
+      { watch: true },
+    )
     await app.start(1)
     app.write({ hold: '', '.env': 'A=1' })
     await isHeld(app)
@@ -141,8 +179,14 @@ describe('the check before a restart', () => {
     expect(app.stops()).toEqual([])
   })
 
-  it.each([[0, 1], [1, 2]])('sees that the app exits %i during the check', async (status, starts) => {
-    const app = superviseHere({ 'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs', 'gate.mjs': GATE })
+  it.each([
+    [0, 1],
+    [1, 2],
+  ])('sees that the app exits %i during the check', async (status, starts) => {
+    const app = superviseHere({
+      'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs',
+      'gate.mjs': GATE,
+    })
     const { pid } = await app.start(1)
     app.write({ hold: '' })
     app.proc.emit('SIGHUP')
@@ -155,7 +199,10 @@ describe('the check before a restart', () => {
   })
 
   it('is given up for a signal to stop', async () => {
-    const app = superviseHere({ 'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs', 'gate.mjs': GATE })
+    const app = superviseHere({
+      'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs',
+      'gate.mjs': GATE,
+    })
     await app.start(1)
     app.write({ hold: '' })
     app.proc.emit('SIGHUP')
@@ -168,15 +215,27 @@ describe('the check before a restart', () => {
 describe('watching', () => {
   it('sees includes, rename-on-save, links, late folders and the declarations', async () => {
     const config = '- name: ./app.mjs\n- name: cordis:include\n  config: { path: ./more.yml }\n'
-    const app = superviseHere({ 'cordis.yml': config, 'more.yml': '[]', 'real/env': 'L=1' }, { watch: true, command: foreign() })
+    const app = superviseHere(
+      { 'cordis.yml': config, 'more.yml': '[]', 'real/env': 'L=1' },
+      { watch: true, command: foreign() },
+    )
     await app.start(1)
     const edits = [
       ['more.yml', () => app.write({ 'more.yml': '[] # edited' })],
-      ['.env', () => (app.write({ draft: 'A=1' }), renameSync(app.path('draft'), app.path('.env')))],
+      [
+        '.env',
+        () => (app.write({ draft: 'A=1' }), renameSync(app.path('draft'), app.path('.env'))),
+      ],
       ['.env.local', () => symlinkSync(app.path('real/env'), app.path('.env.local'))],
       ['.env.local', () => app.write({ 'real/env': 'L=22' })],
       ['home/sup/.env', () => app.write({ 'home/sup/.env': 'U=1' })],
-      ['cordis.env.mjs', () => app.write({ 'cordis.env.mjs': declare('{ variables: { D: field.text({ default: "d" }) } }') })],
+      [
+        'cordis.env.mjs',
+        () =>
+          app.write({
+            'cordis.env.mjs': declare('{ variables: { D: field.text({ default: "d" }) } }'),
+          }),
+      ],
       ['.env', () => rmSync(app.path('.env'))],
     ]
     for (const [index, [file, edit]] of edits.entries()) {
@@ -193,11 +252,15 @@ describe('watching', () => {
     await app.start(1)
     for (let n = 1; n <= 20; n++) app.write({ '.env': `A=${n}`, '.env.local': `B=${n}` })
     await app.start(2)
-    expect(app.lines).toEqual(['sup: restarting (.env changed, .env.local changed); changed variables: A, B'])
+    expect(app.lines).toEqual([
+      'sup: restarting (.env changed, .env.local changed); changed variables: A, B',
+    ])
   })
 
   it('takes an edit that arrives while the old app stops', async () => {
-    const stubborn = foreign('setInterval(() => fs.existsSync("go") && process.exit(), 10); process.on("SIGTERM", () => log({ stopped: true }))')
+    const stubborn = foreign(
+      'setInterval(() => fs.existsSync("go") && process.exit(), 10); process.on("SIGTERM", () => log({ stopped: true }))',
+    )
     const app = superviseHere({}, { watch: true, command: stubborn })
     await app.start(1)
     app.write({ '.env': 'A=1' })
@@ -207,8 +270,19 @@ describe('watching', () => {
   })
 
   it('waits for an edit after a first boot that fails, and counts the missing plugin as one', async () => {
-    const command = ['sh', '-c', 'exec "$@" 2>>stderr', 'sh', process.execPath, binPath('cordis-boot'), 'run']
-    const files = { 'cordis.yml': '- name: ./late.mjs\n- name: cordis:group\n  config: []', '.env': 'A=${B}\nB=${A}' }
+    const command = [
+      'sh',
+      '-c',
+      'exec "$@" 2>>stderr',
+      'sh',
+      process.execPath,
+      binPath('cordis-boot'),
+      'run',
+    ]
+    const files = {
+      'cordis.yml': '- name: ./late.mjs\n- name: cordis:group\n  config: []',
+      '.env': 'A=${B}\nB=${A}',
+    }
     const app = superviseHere(files, { command, watch: true })
     await app.said('the app was not started; waiting for an edit')
     app.write({ '.env': '' })
@@ -225,7 +299,7 @@ describe('watching', () => {
 })
 
 describe('the end of the supervisor', () => {
-  it.each([0, 2, 130])('comes with the app\'s status %i', async (status) => {
+  it.each([0, 2, 130])("comes with the app's status %i", async (status) => {
     const app = superviseHere({}, { command: foreign(`process.exitCode = ${status}`) })
     expect([await app.done, app.lines]).toEqual([status, []])
   })
@@ -236,13 +310,22 @@ describe('the end of the supervisor', () => {
     [foreign('process.exitCode = 7'), 'ended with status 7'],
   ])('follows a first boot that fails (%#)', async (command, text) => {
     const app = superviseHere({}, { command }, { startedMs: 600_000 })
-    expect([await app.done, app.lines]).toEqual([1, [`sup: the app ${text}; a first boot that fails is not retried`]])
+    expect([await app.done, app.lines]).toEqual([
+      1,
+      [`sup: the app ${text}; a first boot that fails is not retried`],
+    ])
   })
 
   it('comes before any start if the first environment is broken', async () => {
-    const app = superviseHere({ '.env': 'oops', 'cordis.env.mjs': declare('{ variables: { A: field.text() } }') })
+    const app = superviseHere({
+      '.env': 'oops',
+      'cordis.env.mjs': declare('{ variables: { A: field.text() } }'),
+    })
     expect([await app.done, app.starts()]).toEqual([1, []])
-    expect(app.lines).toEqual([expect.stringContaining('this line is skipped'), expect.stringContaining('A is not set')])
+    expect(app.lines).toEqual([
+      expect.stringContaining('this line is skipped'),
+      expect.stringContaining('A is not set'),
+    ])
   })
 
   it('comes for a signal while the declarations load', async () => {
@@ -253,12 +336,20 @@ describe('the end of the supervisor', () => {
   })
 
   it('kills an app that does not stop in time', async () => {
-    const app = superviseHere({}, { command: foreign('setInterval(() => {}, 1000); process.on("SIGTERM", () => {})'), stopTimeout: 200 })
+    const app = superviseHere(
+      {},
+      {
+        command: foreign('setInterval(() => {}, 1000); process.on("SIGTERM", () => {})'),
+        stopTimeout: 200,
+      },
+    )
     const { pid } = await app.start(1)
     app.proc.emit('SIGTERM')
     expect(await app.done).toBe(143)
     await eventually(() => expect(isRunning(pid)).toBe(false))
-    expect(app.lines).toEqual([expect.stringContaining('did not stop within 200 ms, so it was killed')])
+    expect(app.lines).toEqual([
+      expect.stringContaining('did not stop within 200 ms, so it was killed'),
+    ])
   })
 
   it('leaves no listener, and forwards SIGUSR2 until then', async () => {
@@ -273,28 +364,47 @@ describe('a command', () => {
   const files = { 'cordis.env.mjs': declare('{ checksums: { default: ["cordis.yml"] } }') }
 
   it('has its checksums stored by an exit of 75, and not by a stop', async () => {
-    const app = superviseHere(files, { command: foreign('setInterval(() => {}, 1000); process.on("SIGUSR2", () => process.exit(75))') })
+    const app = superviseHere(files, {
+      command: foreign(
+        'setInterval(() => {}, 1000); process.on("SIGUSR2", () => process.exit(75))',
+      ),
+    })
     await app.start(1)
     app.proc.emit('SIGHUP')
     await app.start(2)
     app.proc.emit('SIGUSR2')
     await app.start(3)
-    expect(app.starts().map(({ env }) => env.CORDIS_CHECKSUM_CHANGED)).toEqual(['true', 'true', 'false'])
+    expect(app.starts().map(({ env }) => env.CORDIS_CHECKSUM_CHANGED)).toEqual([
+      'true',
+      'true',
+      'false',
+    ])
   })
 
   it("in a folder with an agent's name gets the project's variables", async () => {
-    const app = superviseHere({ '.env': 'A=1' }, { command: [...foreign(), '/srv/cordis-acp-agent-fork/server.js'] })
+    const app = superviseHere(
+      { '.env': 'A=1' },
+      { command: [...foreign(), '/srv/cordis-acp-agent-fork/server.js'] },
+    )
     expect((await app.start(1)).env).toMatchObject({ A: '1', CORDIS_APP_NAME: 'sup' })
   })
 
   it('that names an agent gets nothing from the project, whose declarations are not run', async () => {
     const trap = 'import { writeFileSync } from "node:fs"; writeFileSync("ran", "")'
     const command = [...foreign(), binPath('cordis-stdio-agent')]
-    const app = superviseHere({ '.env': 'A=1', 'cordis.env.mjs': trap }, { command, watch: true, overrides: { O: '1' } })
+    const app = superviseHere(
+      { '.env': 'A=1', 'cordis.env.mjs': trap },
+      { command, watch: true, overrides: { O: '1' } },
+    )
     await app.start(1)
     app.write({ '.env': 'A=22' })
     const { env } = await app.start(2)
-    expect([env.A, env.O, env.CORDIS_APP_NAME, existsSync(app.path('ran'))]).toEqual([undefined, '1', 'cordis-stdio-agent', false])
+    expect([env.A, env.O, env.CORDIS_APP_NAME, existsSync(app.path('ran'))]).toEqual([
+      undefined,
+      '1',
+      'cordis-stdio-agent',
+      false,
+    ])
     expect(app.lines).toEqual(['sup: restarting (.env changed); changed variables: A'])
   })
 })

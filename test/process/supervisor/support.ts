@@ -8,7 +8,8 @@ import { install, scratch, writeFiles } from '../../support/scratch.ts'
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 10 })
 
-export const declare = (definition) => `import { defineEnv, field } from 'cordis-boot/env'\nexport default defineEnv(${definition})\n`
+export const declare = (definition) =>
+  `import { defineEnv, field } from 'cordis-boot/env'\nexport default defineEnv(${definition})\n`
 
 /**
  * Logs each start once it is ready (a bin with no launcher emits `booted`), and each stop.
@@ -34,21 +35,40 @@ export function apply(ctx) {
 }`
 
 /** A program that knows nothing of cordis-boot, and logs as the plugin does. */
-export const foreign = (code = 'setInterval(() => {}, 1000)') => [process.execPath, '-e', `
+export const foreign = (code = 'setInterval(() => {}, 1000)') => [
+  process.execPath,
+  '-e',
+  `
   const log = (entry) => fs.appendFileSync('log', JSON.stringify({ pid: process.pid, ...entry }) + '\\n')
   ${code}
-  log({ env: process.env })`]
+  log({ env: process.env })`,
+]
 
 export function project(files = {}) {
-  const dir = install(scratch({ '.git/HEAD': '', 'cordis.yml': '- name: ./app.mjs\n', 'app.mjs': PLUGIN, ...files }), 'cordis-boot')
+  const dir = install(
+    scratch({ '.git/HEAD': '', 'cordis.yml': '- name: ./app.mjs\n', 'app.mjs': PLUGIN, ...files }),
+    'cordis-boot',
+  )
   const path = (name) => join(dir, name)
-  const log = () => existsSync(path('log')) ? readFileSync(path('log'), 'utf8').split('\n').slice(0, -1).map((line) => JSON.parse(line)) : []
+  const log = () =>
+    existsSync(path('log'))
+      ? readFileSync(path('log'), 'utf8')
+          .split('\n')
+          .slice(0, -1)
+          .map((line) => JSON.parse(line))
+      : []
   const starts = () => log().filter(({ env }) => env)
   /** Waits for the start of this number, counted from 1. */
-  const start = (number) => eventually(() => starts()[number - 1] ?? expect.fail(`only ${starts().length} starts`))
+  const start = (number) =>
+    eventually(() => starts()[number - 1] ?? expect.fail(`only ${starts().length} starts`))
   const write = (more) => writeFiles(dir, more)
   return {
-    dir, path, log, starts, start, write,
+    dir,
+    path,
+    log,
+    starts,
+    start,
+    write,
     stops: () => log().filter(({ stopped }) => stopped),
     order(code) {
       write({ order: code })
@@ -59,7 +79,10 @@ export function project(files = {}) {
 
 export function isRunning(pid) {
   try {
-    return process.kill(pid, 0) && !(existsSync('/proc') && /\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8')))
+    return (
+      process.kill(pid, 0) &&
+      !(existsSync('/proc') && /\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8')))
+    )
   } catch {
     return false
   }
@@ -70,7 +93,8 @@ export function enter(dir) {
   const cwd = process.cwd()
   process.chdir(dir)
   onTestFinished(() => process.chdir(cwd))
-  for (const name of ['HOME', 'XDG_CONFIG_HOME', 'XDG_STATE_HOME']) vi.stubEnv(name, join(dir, 'home'))
+  for (const name of ['HOME', 'XDG_CONFIG_HOME', 'XDG_STATE_HOME'])
+    vi.stubEnv(name, join(dir, 'home'))
 }
 
 /** Supervises real children from inside this process, where coverage sees it. */
@@ -86,6 +110,12 @@ export function superviseHere(files, options = {}, limits = {}) {
     proc.emit('SIGTERM')
     await done
   })
-  const said = (text, times = 1) => eventually(() => expect(lines.filter((line) => line.includes(text)), lines.join('\n')).toHaveLength(times))
+  const said = (text, times = 1) =>
+    eventually(() =>
+      expect(
+        lines.filter((line) => line.includes(text)),
+        lines.join('\n'),
+      ).toHaveLength(times),
+    )
   return { ...app, lines, proc, done, said }
 }
