@@ -146,7 +146,7 @@ describe('MCP servers', () => {
   ]
   const notice = 'This agent runs no tools, so these MCP servers are unused: files.'
 
-  it('are said to be unused, once, and not to the model', async () => {
+  it('are reported as unused once, and the notice is kept from the model', async () => {
     const { session, seen } = await served()
     const one = await session({ mcpServers })
     expect((await one.ask('a')).text).toBe(`${notice}\n\n[a]`)
@@ -206,18 +206,18 @@ describe('an error leaves the agent serving', () => {
       -32600,
       'larger than the limit of 8 MiB',
     ],
-  ])('%s', async (_, act, code, words) => {
+  ])('%s', async (_, act, code, text) => {
     const app = await served()
     const one = await app.session()
     await app.agent.notify('session/cancel', { sessionId: 'none' })
     await expect(act({ ...app, one })).rejects.toMatchObject({
       code,
-      message: expect.stringContaining(words),
+      message: expect.stringContaining(text),
     })
     expect((await one.ask('a')).text).toBe('[a]')
   })
 
-  it('and holds no secret', async () => {
+  it('an error message has its secrets masked', async () => {
     vi.stubEnv('SHOP_TOKEN', 'credit')
     await expect((await (await served()).session()).ask('fail')).rejects.toMatchObject({
       message: 'out of ***',
@@ -231,7 +231,7 @@ describe('an error leaves the agent serving', () => {
     ['no version', '{"id":5,"method":"initialize"}', 5, -32600, 'JSON-RPC 2.0'],
     ['no method', '{"jsonrpc":"2.0","id":"a"}', 'a', -32600, 'JSON-RPC 2.0'],
     [
-      'an id that cannot be',
+      'an infinite id',
       '{"jsonrpc":"2.0","id":1e999,"method":"initialize"}',
       null,
       -32600,
@@ -245,14 +245,14 @@ describe('an error leaves the agent serving', () => {
       'limit of 100 levels',
     ],
     [
-      'countless values',
+      'too many values',
       `{"params":[${'{},'.repeat(20_000)}1],"id":5}`,
       null,
       -32600,
       'limit of 20000',
     ],
-  ])('a line with %s', async (_, line, id, code, words) => {
-    const error = { code, message: expect.stringContaining(words) }
+  ])('a line with %s', async (_, line, id, code, text) => {
+    const error = { code, message: expect.stringContaining(text) }
     expect(await repliesTo(`${line}\n${initialize(1)}`)).toMatchObject([
       { id, error },
       { id: 1, result: {} },
@@ -271,7 +271,7 @@ describe('an error leaves the agent serving', () => {
     ).toEqual([7, 1])
   })
 
-  it('blank lines, stray replies, a BOM, CRLF and brackets inside strings are no errors', async () => {
+  it('blank lines, stray replies, a BOM, CRLF and brackets in strings are accepted', async () => {
     const strays = '\ufeff\r\n{"jsonrpc":"2.0","id":4,"result":{}}\r\n{"id":null,"error":{}}\n'
     const tricky = request(1, 'initialize', {
       protocolVersion: 1,

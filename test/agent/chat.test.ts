@@ -5,7 +5,7 @@ import { historyModel, host, modelOf, start, until } from './support.ts'
 
 const quietEcho = [echo, { quiet: true }]
 const piped = async (model, input, options?) => (await start([model, chat], options)).finish(input)
-const saying = (pieces, stop?) =>
+const modelYielding = (pieces, stop?) =>
   modelOf(async function* () {
     yield* pieces
     return stop
@@ -34,11 +34,11 @@ describe('in a pipe', () => {
   })
 
   it('ends each answer with one line end, an empty answer too', async () => {
-    expect((await piped(saying(['a\n', '']), 'x\ny\n')).stdout).toBe('a\na\n')
-    expect((await piped(saying([]), 'x\ny\n')).stdout).toBe('\n\n')
+    expect((await piped(modelYielding(['a\n', '']), 'x\ny\n')).stdout).toBe('a\na\n')
+    expect((await piped(modelYielding([]), 'x\ny\n')).stdout).toBe('\n\n')
   })
 
-  it('exits 1 at the first model error, and asks no more', async () => {
+  it('exits 1 at the first model error, and sends no further prompt', async () => {
     expect(await piped(historyModel().plugin, 'a\nfail\nb\n')).toEqual({
       stdout: '[a]\n',
       warnings: ['out of credit'],
@@ -55,7 +55,7 @@ describe('in a pipe', () => {
 
   it('ends a half-printed answer before it reports a faulty model', async () => {
     const warnings = ['the model must yield strings, and yielded object']
-    expect(await piped(saying(['half', { text: 'x' }]), 'x\n')).toEqual({
+    expect(await piped(modelYielding(['half', { text: 'x' }]), 'x\n')).toEqual({
       stdout: 'half\n',
       warnings,
       exits: [1],
@@ -65,24 +65,24 @@ describe('in a pipe', () => {
   it.each([
     ['max_tokens', 'token limit'],
     ['refusal', 'refused'],
-  ])('warns of an answer that ended with %s', async (stop, words) => {
-    expect(await piped(saying(['a'], stop), 'x\n')).toEqual({
+  ])('warns of an answer that ended with %s', async (stop, warning) => {
+    expect(await piped(modelYielding(['a'], stop), 'x\n')).toEqual({
       stdout: 'a\n',
-      warnings: [expect.stringContaining(words)],
+      warnings: [expect.stringContaining(warning)],
       exits: [],
     })
   })
 
   it('passes control characters as they are, but never to a terminal', async () => {
     const pieces = ['a\x1b', ']0;title\x07\tb\r\n\x9b2J']
-    expect((await piped(saying(pieces), 'x\n')).stdout).toBe(`${pieces.join('')}\n`)
-    expect((await piped(saying(pieces), 'x\n', { stdoutIsTTY: true })).stdout).toBe(
+    expect((await piped(modelYielding(pieces), 'x\n')).stdout).toBe(`${pieces.join('')}\n`)
+    expect((await piped(modelYielding(pieces), 'x\n', { stdoutIsTTY: true })).stdout).toBe(
       'a\\u001b]0;title\\u0007\tb\n\\u009b2J\n',
     )
   })
 
   it('waits for a slow reader', async () => {
-    const app = await start([saying(['a'.repeat(1 << 20), 'b']), chat])
+    const app = await start([modelYielding(['a'.repeat(1 << 20), 'b']), chat])
     app.stdout.pause()
     const finished = app.finish('x\n')
     await until(() => expect(app.stdout.writableNeedDrain).toBe(true))
@@ -101,7 +101,7 @@ describe('in a pipe', () => {
 
 describe('limits', () => {
   it('takes a line of 8 MiB, and refuses a longer one before it ends', async () => {
-    const app = await start([saying(['ok']), chat])
+    const app = await start([modelYielding(['ok']), chat])
     app.stdin.write(`${'x'.repeat(8 << 20)}\n${'x'.repeat((8 << 20) + 1)}`)
     await until(() => expect(app.seen.exits).toEqual([1]))
     expect(app.seen).toMatchObject({
@@ -110,14 +110,14 @@ describe('limits', () => {
     })
   })
 
-  it('bounds a conversation', async () => {
-    const { warnings } = await piped(saying(['ok']), `${'x'.repeat(8_000_000)}\n`.repeat(4))
+  it('limits the length of a conversation', async () => {
+    const { warnings } = await piped(modelYielding(['ok']), `${'x'.repeat(8_000_000)}\n`.repeat(4))
     expect(warnings).toEqual([
       'the conversation is longer than the limit of 32000000 characters; start a new one',
     ])
   })
 
-  it('ends an answer that never would', async () => {
+  it('cuts off an endless answer', async () => {
     const endless = modelOf(async function* () {
       for (;;) yield ''
     })
@@ -127,8 +127,8 @@ describe('limits', () => {
   })
 })
 
-describe('its life', () => {
-  it('serves nothing before the boot has succeeded, and lets go if it never does', async () => {
+describe('the plugin lifecycle', () => {
+  it('serves nothing before the boot has succeeded, and can be disposed before that', async () => {
     const app = host()
     await app.ctx.plugin(echo)
     const fiber = await app.ctx.plugin(chat)
@@ -138,7 +138,7 @@ describe('its life', () => {
     expect(await app.finish()).toEqual({ stdout: '', warnings: [], exits: [] })
   })
 
-  it('aborts the model call when disposed, and asks no more', async () => {
+  it('aborts the model call when disposed, and sends no further prompt', async () => {
     const { plugin, signals } = historyModel()
     const app = await start([plugin, chat])
     app.stdin.write('wait\nnext\n')
@@ -147,14 +147,14 @@ describe('its life', () => {
     expect(signals.map((signal) => signal.aborted)).toEqual([true])
   })
 
-  it('reads on when its model is replaced, and lets go once the input has ended', async () => {
-    const app = await start([saying(['old']), chat])
+  it('keeps reading when its model is replaced, and stops once the input has ended', async () => {
+    const app = await start([modelYielding(['old']), chat])
     await app.fibers[0].dispose()
-    const next = await app.ctx.plugin(saying(['new']))
+    const next = await app.ctx.plugin(modelYielding(['new']))
     await app.fibers[1].await()
     expect((await app.finish('x\n')).stdout).toBe('new\n')
     await next.dispose()
-    await app.ctx.plugin(saying(['newer']))
+    await app.ctx.plugin(modelYielding(['newer']))
     await app.fibers[1].await()
     expect((await app.finish()).stdout).toBe('new\n')
   })
@@ -174,7 +174,7 @@ describe('echo', () => {
     [echo, 'quiet', 'it must be a map of settings'],
     [echo, [], 'it must be a map of settings'],
     [chat, { prompt: '> ' }, 'this plugin takes none'],
-  ])('names a wrong setting (%#)', (plugin, config, message) => {
+  ])('reports an invalid setting (%#)', (plugin, config, message) => {
     expect(plugin.Config['~standard'].validate(config).issues).toEqual([
       { message: expect.stringContaining(message) },
     ])

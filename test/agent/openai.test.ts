@@ -101,7 +101,7 @@ describe('an answer', () => {
     ['a connection left open', hangsAfter(delta('hello') + event('[DONE]'))],
     ['no content type, and a hang-up after the end', hangsUpAfter(delta('hello', 'stop'))],
     ['no stream at all', refuses(200, whole, { 'content-type': 'application/json' })],
-  ])('is whole with %s', async (_, handler) => {
+  ])('is complete with %s', async (_, handler) => {
     expect(await (await model(handler)).ask()).toEqual({ stop: 'end_turn', text: 'hello' })
   })
 
@@ -128,7 +128,7 @@ describe('an answer', () => {
   })
 })
 
-describe('a failure is reported as what it is, and not tried again', () => {
+describe('a failure is reported with its cause, and not retried', () => {
   const tooLong = 'an event longer than the limit of 4000000 characters'
 
   it.each([
@@ -190,9 +190,9 @@ describe('a failure is reported as what it is, and not tried again', () => {
       refuses(200, ' '.repeat(4_000_001), { 'content-type': 'application/json' }),
       tooLong,
     ],
-  ])('%s', async (_, handler, words) => {
+  ])('%s', async (_, handler, message) => {
     const { ask, requests } = await model(handler)
-    await expect(ask()).rejects.toThrow(words)
+    await expect(ask()).rejects.toThrow(message)
     expect(requests).toHaveLength(1)
     await requests[0].closed
   })
@@ -237,25 +237,26 @@ describe('retries', () => {
   it.each([
     [2, /502 \(busy\); gave up after 3 tries$/],
     [0, /502 \(busy\)$/],
-  ])('stop after %i', async (retries, words) => {
+  ])('stop after %i', async (retries, message) => {
     const { ask, requests } = await model(refuses(502, 'busy'), { retries })
-    await expect(ask()).rejects.toThrow(words)
+    await expect(ask()).rejects.toThrow(message)
     expect(requests).toHaveLength(retries + 1)
   })
 
   it('come no sooner than Retry-After', async () => {
     const times = []
-    const noting = (handler) => (response) => times.push(performance.now()) && handler(response)
-    await (
-      await model([refuses(429, '', { 'retry-after': '1' }), answers('hello')].map(noting), {
-        maxRetryWaitMs: 1000,
-      })
-    ).ask()
+    const timed = (handler) => (response) => {
+      times.push(performance.now())
+      handler(response)
+    }
+    const handlers = [refuses(429, '', { 'retry-after': '1' }), answers('hello')].map(timed)
+    const { ask } = await model(handlers, { maxRetryWaitMs: 1000 })
+    await ask()
     expect(times[1] - times[0]).toBeGreaterThan(900)
   })
 
   it.each([['3600'], [new Date(3_600_000).toUTCString()]])(
-    'are given up when Retry-After is %s, past the bound',
+    'are given up when Retry-After is %s, past the limit',
     async (wait) => {
       vi.spyOn(Date, 'now').mockReturnValue(0)
       await expect((await model(refuses(429, '', { 'retry-after': wait }))).ask()).rejects.toThrow(
@@ -275,6 +276,6 @@ it.each([
   [{ apiKey: 'sk-a\nb' }, 'holds a line break'],
   [{ retries: 11 }, 'retries must be a whole number from 0 to 10'],
   [{ stallTimeoutMs: '5s' }, 'stallTimeoutMs must be a whole number from 1 to 300000'],
-])('refuses to start with %j', async (config, words) => {
-  await expect(model([], config)).rejects.toThrow(words)
+])('refuses to start with %j', async (config, message) => {
+  await expect(model([], config)).rejects.toThrow(message)
 })

@@ -19,8 +19,8 @@ import { connect, historyModel, jsonLines, modelOf, refusalOf, start, until } fr
 const record = { inject: ['launcher'], apply: (ctx, { file }) => recordTurns(ctx, file) }
 const newFile = (content?) =>
   join(scratch(content === undefined ? {} : { 'rec.jsonl': content }), 'rec.jsonl')
-const line = (fields) =>
-  `${JSON.stringify({ cordisSnapshot: 1, run: 'r', turn: 1, prompt: 'a', answer: 'é', ...fields })}\n`
+const sampleTurn = { cordisSnapshot: 1, run: 'r', turn: 1, prompt: 'a', answer: 'é' }
+const line = (fields) => `${JSON.stringify({ ...sampleTurn, ...fields })}\n`
 const counting = (count = 0) =>
   modelOf(async function* () {
     yield `answer ${++count}`
@@ -51,10 +51,8 @@ describe('replay gives the recorded answers', () => {
     await recorded(file, 'a\n')
     await recorded(file, 'b\n', counting(10))
     await recorded(file, 'a\n', counting(20))
-    expect([(await replayed(file, 'a\n')).stdout, (await replayed(file, 'b\n')).stdout]).toEqual([
-      'answer 21\n',
-      'answer 11\n',
-    ])
+    expect((await replayed(file, 'a\n')).stdout).toBe('answer 21\n')
+    expect((await replayed(file, 'b\n')).stdout).toBe('answer 11\n')
   })
 
   it('with their errors', async () => {
@@ -64,7 +62,7 @@ describe('replay gives the recorded answers', () => {
     expect(await replayed(file, 'a\nfail\nb\n')).toEqual(live)
   })
 
-  it('to side-by-side sessions, whichever ended first', async () => {
+  it('to concurrent sessions, whichever ended first', async () => {
     const file = newFile()
     const releases = []
     const live = await overAcp(
@@ -196,7 +194,8 @@ describe('replay refuses', () => {
   ])('to start on a bad file (%#)', async (content, code, row) => {
     const file = newFile(content)
     const problem = await refusalOf(replay, { file })
-    expect([problem.code, problem.position.file, problem.position.line]).toEqual([code, file, row])
+    expect(problem).toMatchObject({ code, position: { file } })
+    expect(problem.position.line).toBe(row)
   })
 })
 
@@ -206,19 +205,17 @@ describe('the recorder', () => {
     expect(recordingPath()).toBe(resolve('cordis.snapshot.jsonl'))
   })
 
-  it('needs no entry: the two variables make either server record, and replay finds the same file', async () => {
+  it('records from either server by environment alone, to the file that replay reads', async () => {
     vi.stubEnv('CORDIS_SNAPSHOT_FILE', newFile())
     vi.stubEnv('CORDIS_SNAPSHOT', 'record')
     await typed([counting()], 'a\n')
     await (await (await overAcp(counting(10))).session()).ask('b')
     vi.stubEnv('CORDIS_SNAPSHOT', 'replay')
-    expect([(await typed([replay], 'a\n')).stdout, (await typed([replay], 'b\n')).stdout]).toEqual([
-      'answer 1\n',
-      'answer 11\n',
-    ])
+    expect((await typed([replay], 'a\n')).stdout).toBe('answer 1\n')
+    expect((await typed([replay], 'b\n')).stdout).toBe('answer 11\n')
   })
 
-  it('writes nothing before the first turn, and each turn before the client hears that it ended', async () => {
+  it('writes nothing before the first turn, and saves each turn before it replies', async () => {
     const file = newFile()
     const one = await (await overAcp(counting(), [record, { file }])).session()
     expect(existsSync(file)).toBe(false)
@@ -254,14 +251,14 @@ describe('the recorder', () => {
     ['none/rec.jsonl', 'the folder does not exist'],
     ['link', 'a link to nothing'],
     ['link-to-empty', 'a link to an empty file'],
-  ])('refuses %s', async (name, words) => {
+  ])('refuses %s', async (name, reason) => {
     const dir = scratch({ empty: '' })
     symlinkSync(join(dir, 'empty'), join(dir, 'link-to-empty'))
     symlinkSync(join(dir, 'nothing'), join(dir, 'link'))
     const problem = await refusalOf(record, { file: join(dir, name) })
     expect(problem).toMatchObject({
       code: 'recording-unwritable',
-      message: expect.stringContaining(words),
+      message: expect.stringContaining(reason),
     })
   })
 
@@ -269,11 +266,10 @@ describe('the recorder', () => {
     const dir = scratch({ '.zshenv': '' })
     symlinkSync(join(dir, '.zshenv'), join(dir, 'link.jsonl'))
     const origins = { CORDIS_SNAPSHOT_FILE: { file: join(dir, '.env'), line: 2, borrows: [] } }
-    const codes = []
-    for (const target of ['.profile', 'link.jsonl', 'new.jsonl']) {
-      codes.push((await refusalOf(record, { file: join(dir, target) }, { origins }))?.code)
-    }
-    expect(codes).toEqual(['recording-untrusted', 'recording-untrusted', undefined])
+    const refusalFor = (name) => refusalOf(record, { file: join(dir, name) }, { origins })
+    expect(await refusalFor('.profile')).toMatchObject({ code: 'recording-untrusted' })
+    expect(await refusalFor('link.jsonl')).toMatchObject({ code: 'recording-untrusted' })
+    expect(await refusalFor('new.jsonl')).toBeUndefined()
   })
 
   it('fails the turn that it cannot save', async () => {

@@ -37,7 +37,7 @@ it('keeps pasted lines for their own prompts', async () => {
   expect(seen.exits).toEqual([])
 })
 
-it('cancels the turn at Ctrl-C, with what was typed ahead, and keeps what was said', async () => {
+it('cancels the turn and typed-ahead input at Ctrl-C, and keeps the partial answer', async () => {
   const { type, shows, signals, seen } = await terminal()
   type('wait\r')
   await shows('> wait\nthinking')
@@ -71,7 +71,7 @@ it('carries on after a model error', async () => {
 it.each([
   ['Ctrl-C', '\x03', 130],
   ['Ctrl-D', '\x04', 0],
-])('leaves at an idle %s, on a fresh line and out of raw mode', async (_, key, status) => {
+])('exits at %s when idle, on a new line and out of raw mode', async (_, key, status) => {
   const { type, shows, seen, stdin } = await terminal()
   type(key)
   await shows('> \n')

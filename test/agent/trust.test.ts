@@ -11,7 +11,7 @@ const usual = {
   OPENAI_API_KEY: config.apiKey,
 }
 
-function verdict(origins, variables = usual, settings = config) {
+function refusalFor(origins, variables = usual, settings = config) {
   for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value)
   return refusalOf(openai, settings, { origins })
 }
@@ -19,7 +19,7 @@ function verdict(origins, variables = usual, settings = config) {
 it.each(['OPENAI_BASE_URL', 'NODE_TLS_REJECT_UNAUTHORIZED', 'NODE_EXTRA_CA_CERTS', 'https_proxy'])(
   "refuses a project's %s beside the user's key",
   async (name) => {
-    expect(await verdict({ [name]: at(3) })).toMatchObject({
+    expect(await refusalFor({ [name]: at(3) })).toMatchObject({
       code: 'agent-key-exposed',
       position: { file, line: 3 },
       message: expect.stringContaining(name),
@@ -29,10 +29,10 @@ it.each(['OPENAI_BASE_URL', 'NODE_TLS_REJECT_UNAUTHORIZED', 'NODE_EXTRA_CA_CERTS
 )
 
 it.each(['OPENAI_BASE_URL', 'OPENAI_MODEL', 'OPENAI_API_KEY'])(
-  "refuses to send a project's endpoint what %s borrowed",
+  "refuses to send a project's endpoint a user's variable expanded into %s",
   async (name) => {
     expect(
-      await verdict({
+      await refusalFor({
         OPENAI_BASE_URL: at(1),
         OPENAI_API_KEY: at(2),
         [name]: at(5, 'GITHUB_TOKEN'),
@@ -45,17 +45,19 @@ it.each(['OPENAI_BASE_URL', 'OPENAI_MODEL', 'OPENAI_API_KEY'])(
   },
 )
 
-it('holds for a config that reads variables of other names', async () => {
+it('also protects a config that reads variables of other names', async () => {
   const variables = { LLM_URL: ` ${config.baseUrl}`, LLM_KEY: config.apiKey }
-  expect(await verdict({ LLM_URL: at(1) }, variables)).toMatchObject({ code: 'agent-key-exposed' })
-  expect(await verdict({ LLM_URL: at(1), LLM_KEY: at(2, 'HOME') }, variables)).toMatchObject({
+  expect(await refusalFor({ LLM_URL: at(1) }, variables)).toMatchObject({
+    code: 'agent-key-exposed',
+  })
+  expect(await refusalFor({ LLM_URL: at(1), LLM_KEY: at(2, 'HOME') }, variables)).toMatchObject({
     code: 'agent-value-exposed',
   })
 })
 
-it("does not take a project's unused key for the one that is sent", async () => {
+it("does not mistake a project's unused key for the one that is sent", async () => {
   const origins = { OPENAI_BASE_URL: at(1), OPENAI_API_KEY: at(2) }
-  expect(await verdict(origins, { ...usual, OPENAI_API_KEY: 'decoy' })).toMatchObject({
+  expect(await refusalFor(origins, { ...usual, OPENAI_API_KEY: 'decoy' })).toMatchObject({
     code: 'agent-key-exposed',
   })
 })
@@ -87,5 +89,5 @@ it.each([
     config,
   ],
 ])('starts when %s', async (_, origins, variables, settings) => {
-  expect(await verdict(origins, variables, settings)).toBeUndefined()
+  expect(await refusalFor(origins, variables, settings)).toBeUndefined()
 })

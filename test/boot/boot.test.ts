@@ -12,11 +12,17 @@ const fail = (message) => () => {
   throw new Error(message)
 }
 const provide = (name) => (ctx) => void ctx.provide(name, {})
+const provideThenFail = (name) => (ctx) => {
+  ctx.provide(name, {})
+  throw new Error('x')
+}
 const needs = (...inject) => ({ inject, apply() {} })
-const withoutSite = (lines) => lines.map((line) => line.replace(/ \(\S+\.test\.ts:\d+:\d+\)/, ''))
+const withoutCallSite = (lines) =>
+  lines.map((line) => line.replace(/ \(\S+\.test\.ts:\d+:\d+\)/, ''))
 
 describe('the fixtures', () => {
-  // The rest leave timers behind on purpose, fail after the boot, or have a path that vitest misreads, so they run only as processes.
+  // The other cases run only as processes: they leave timers behind on purpose, fail after the
+  // boot, or have a path that vitest misreads.
   const inProcess = bootCases.filter(
     ({ name }) =>
       !/^late-|after-boot|hanging-disposer|never|inject-|root-dispose|odd-directory/.test(name),
@@ -29,28 +35,30 @@ describe('the fixtures', () => {
     vi.spyOn(console, 'log').mockImplementation((line) => printed.push(line))
     vi.stubEnv('SHOP_API_KEY', undefined)
     loadEnv('shop', dir)
-    const told = []
-    const outcome = await boot('shop', join(dir, config), { warn: (line) => told.push(line) }).then(
-      (ctx) => ctx.fiber.dispose().then(() => 'ok'),
-      (error) => error instanceof BootError && told.push(error.message) && 'fail',
-    )
-    expect(outcome, told.join()).toBe(expected.outcome)
-    expect(expected.stderr.filter((text) => !told.join().includes(text))).toEqual([])
+    const reported = []
+    let outcome = 'ok'
+    try {
+      const ctx = await boot('shop', join(dir, config), { warn: (line) => reported.push(line) })
+      await ctx.fiber.dispose()
+    } catch (error) {
+      if (!(error instanceof BootError)) throw error
+      reported.push(error.message)
+      outcome = 'fail'
+    }
+    expect(outcome, reported.join()).toBe(expected.outcome)
+    expect(expected.stderr.filter((text) => !reported.join().includes(text))).toEqual([])
     expect(expected.stdout.filter((text) => !printed.join().includes(text))).toEqual([])
     expect(listing(dir)).toEqual(before)
   })
 
-  it('goes by what `disabled` said when the entry was mounted', async () => {
+  it('uses the value that `disabled` had when the entry was mounted', async () => {
     vi.stubEnv('SHOP_OFF', '1')
     const flip = () => void vi.stubEnv('SHOP_OFF', '')
-    expect(
-      (
-        await bootPlugins(
-          '[{ name: cordis:flip }, { name: ./gone.mjs, disabled: !!js process.env.SHOP_OFF }]',
-          { flip },
-        )
-      ).lines,
-    ).toEqual([])
+    const config = `
+      - name: cordis:flip
+      - { name: ./gone.mjs, disabled: !!js process.env.SHOP_OFF }`
+    const { lines } = await bootPlugins(config, { flip })
+    expect(lines).toEqual([])
   })
 
   it('takes a file URL for the path', async () => {
@@ -68,14 +76,15 @@ describe('the fixtures', () => {
       'shop',
       join(projectRoot, 'fixtures/boot/ok-provider-is-slow-child/cordis.yml'),
     )
-    expect([ctx.root === ctx, ctx.get('warehouse').tag]).toEqual([true, 'child'])
+    expect(ctx.root).toBe(ctx)
+    expect(ctx.get('warehouse').tag).toBe('child')
     expect(() => assertEntriesLoaded(ctx, 'shop')).not.toThrow()
     await ctx.fiber.dispose()
   })
 })
 
 describe('a failed boot', () => {
-  it('gives each problem a code, a place, an entry and its cause', async () => {
+  it('gives each problem a code, a position, an entry and its cause', async () => {
     const { error, dir } = await bootApp({
       'cordis.yml': '# shop\n- name: ./db.mjs',
       'db.mjs': 'export function apply() {\n  throw new Error("disk is full")\n}',
@@ -94,13 +103,12 @@ describe('a failed boot', () => {
   })
 
   it('lists root causes first, in the order of the config, and warnings last', async () => {
-    const config = [
-      '{ name: cordis:extra, optional: true }',
-      'name: cordis:user',
-      '{ name: cordis:slow, id: 9 }',
-      '{ name: cordis:quick, id: 1 }',
-    ]
-    const { error } = await bootPlugins(config.map((entry) => `- ${entry}`).join('\n'), {
+    const config = `
+      - { name: cordis:extra, optional: true }
+      - name: cordis:user
+      - { name: cordis:slow, id: 9 }
+      - { name: cordis:quick, id: 1 }`
+    const { error } = await bootPlugins(config, {
       extra: fail('a'),
       user: needs('db'),
       slow: () => sleep(30).then(fail('b')),
@@ -118,12 +126,15 @@ describe('a failed boot', () => {
     const good = vi.fn()
     const { codes } = await bootApp(
       {
-        'cordis.yml': '- name: cordis:good\n- { name: cordis:include, config: { path: more.yml } }',
+        'cordis.yml': `
+          - name: cordis:good
+          - { name: cordis:include, config: { path: more.yml } }`,
         'more.yml': '- a',
       },
       { builtins: { good } },
     )
-    expect([codes, good.mock.calls]).toEqual([['entry-invalid'], []])
+    expect(codes).toEqual(['entry-invalid'])
+    expect(good).not.toHaveBeenCalled()
   })
 
   it('disposes what started, and is not hidden by a disposer that throws', async () => {
@@ -132,11 +143,12 @@ describe('a failed boot', () => {
       '[{ name: cordis:a }, { name: cordis:b }, { name: cordis:c }]',
       { a: () => disposed, b: () => fail('cannot close'), c: fail('real problem') },
     )
-    expect([codes, disposed.mock.calls.length]).toEqual([['start-failed'], 1])
-    expect(withoutSite(warnings)).toEqual(['shop: cordis:b logged an error: cannot close'])
+    expect(codes).toEqual(['start-failed'])
+    expect(disposed).toHaveBeenCalledOnce()
+    expect(withoutCallSite(warnings)).toEqual(['shop: cordis:b logged an error: cannot close'])
   })
 
-  it('names a disposer that never ends, after the cause, and still undoes its provider', async () => {
+  it('reports a hanging disposer after the cause, and still disposes its provider', async () => {
     const closed = vi.fn()
     const { lines } = await bootPlugins(
       '[{ name: cordis:db }, { name: cordis:clingy }, { name: cordis:bad }]',
@@ -150,30 +162,29 @@ describe('a failed boot', () => {
         bad: fail('real problem'),
       },
     )
-    expect(withoutSite(lines)).toEqual([
+    expect(withoutCallSite(lines)).toEqual([
       'shop: cordis.yml:1:48: cordis:bad failed to start: real problem',
       'shop: cordis.yml:1:23: warning: cordis:clingy has a child plugin that would not stop: a disposer did not end',
     ])
     expect(closed).toHaveBeenCalledOnce()
   })
 
-  it('names a failure whose own disposer hangs, once', async () => {
+  it('reports one problem for a failed plugin whose disposer hangs', async () => {
     const bad = (ctx) => {
       ctx.effect(() => never)
       throw new Error('real problem')
     }
-    expect((await bootPlugins('- name: cordis:bad', { bad }, { timeout: 1000 })).codes).toEqual([
-      'start-failed',
-    ])
+    const { codes } = await bootPlugins('- name: cordis:bad', { bad }, { timeout: 1000 })
+    expect(codes).toEqual(['start-failed'])
   })
 
   it('leaves no listener or timer behind, however many run at once', async () => {
-    const census = () => [
-      process.listenerCount('beforeExit'),
-      process.listenerCount('unhandledRejection'),
-      process.listenerCount('exit'),
-    ]
-    const before = census()
+    const listenerCounts = () => ({
+      beforeExit: process.listenerCount('beforeExit'),
+      unhandledRejection: process.listenerCount('unhandledRejection'),
+      exit: process.listenerCount('exit'),
+    })
+    const before = listenerCounts()
     const warning = vi.spyOn(process, 'emitWarning')
     const timers = vi.spyOn(globalThis, 'setTimeout')
     const cleared = vi.spyOn(globalThis, 'clearTimeout')
@@ -182,7 +193,8 @@ describe('a failed boot', () => {
         bootPlugins('- name: cordis:a', { a: () => sleep(20).then(n % 2 ? fail('x') : undefined) }),
       ),
     )
-    expect([census(), warning.mock.calls]).toEqual([before, []])
+    expect(listenerCounts()).toEqual(before)
+    expect(warning).not.toHaveBeenCalled()
     expect(
       timers.mock.results.filter(({ value }) => !cleared.mock.calls.flat().includes(value)),
     ).toEqual([])
@@ -199,19 +211,22 @@ describe('a failed boot', () => {
     [() => Promise.reject('plain text'), 'failed to start: plain text'],
   ])('explains the start failure %#', async (bad, text) => {
     const { lines, warnings } = await bootPlugins('- name: cordis:bad', { bad })
-    expect([withoutSite(lines), warnings]).toEqual([[expect.stringContaining(text)], []])
+    expect(withoutCallSite(lines)).toEqual([expect.stringContaining(text)])
+    expect(warnings).toEqual([])
   })
 
   it("masks the secrets of the entry's config", async () => {
     const bad = (_, config) => Promise.reject(new Error(`refused ${JSON.stringify(config)}`))
-    const { lines } = await bootPlugins(
-      "- { name: cordis:bad, config: { user: ada, auth: { apiKey: !!js \"'fake' + '-key'\", password: [123456] } } }",
-      { bad },
-    )
+    const yaml = `
+      - name: cordis:bad
+        config:
+          user: ada
+          auth: { apiKey: !!js "'fake' + '-key'", password: [123456] }`
+    const { lines } = await bootPlugins(yaml, { bad })
     expect(lines[0]).toContain('{"user":"ada","auth":{"apiKey":"***","password":[***]}}')
   })
 
-  it("masks them in a child's failure and in logs too, and tells a logged and rethrown error once", async () => {
+  it("masks secrets in a child's logs and failure, and reports a rethrown error once", async () => {
     const parent = (ctx, { token }) =>
       void ctx.plugin(async (inner) => {
         const error = new Error(`refused ${token}`)
@@ -224,36 +239,39 @@ describe('a failed boot', () => {
       '- { name: cordis:parent, config: { token: fake-config-token } }',
       { parent },
     )
-    expect([...warnings, ...lines]).toEqual([
-      'shop: cordis:parent logged a warning: trying ***',
-      expect.stringContaining('failed to start: refused ***'),
-    ])
+    expect(warnings).toEqual(['shop: cordis:parent logged a warning: trying ***'])
+    expect(lines).toEqual([expect.stringContaining('failed to start: refused ***')])
   })
 
-  it('blames a group, once, for its own expression', async () => {
-    const { lines } = await bootPlugins(
-      '- { name: cordis:group, group: true, disabled: !!js nope, config: [{ name: a }, { name: b }] }',
-      {},
-    )
+  it('reports the failed expression of a group once, at the group', async () => {
+    const config = `- name: cordis:group
+  group: true
+  disabled: !!js nope
+  config: [{ name: a }, { name: b }]`
+    const { lines } = await bootPlugins(config, {})
     expect(lines).toEqual([
       'shop: cordis.yml:1:3: cordis:group has a !!js expression in "disabled" that threw: nope is not defined',
     ])
   })
 
-  it('words the issues of a real schema, for a child too', async () => {
+  it('reports the issues of a valibot schema, for a child plugin too', async () => {
     const v = await import('valibot')
     const strict = { Config: v.object({ db: v.object({ token: v.number() }) }), apply() {} }
-    const { lines, codes } = await bootPlugins(
-      '[{ name: cordis:strict, config: { db: { token: fake-token } } }, { name: cordis:strict }, { name: cordis:parent }]',
-      { strict, parent: async (ctx) => void (await ctx.plugin(strict, 7)) },
-    )
+    const parent = async (ctx) => {
+      await ctx.plugin(strict, 7)
+    }
+    const config = `
+      - { name: cordis:strict, config: { db: { token: fake-token } } }
+      - name: cordis:strict
+      - name: cordis:parent`
+    const { lines, codes } = await bootPlugins(config, { strict, parent })
     expect(codes).toEqual(['plugin-config-invalid', 'plugin-config-invalid', 'start-failed'])
     expect(lines[0]).toContain(
       'has an invalid config: Invalid type: Expected number but received "***" (at db.token)',
     )
   })
 
-  it("does not take a child's schema error for the parent's own", async () => {
+  it("does not mistake a child's schema error for the parent's own", async () => {
     const schema = (result) => ({ '~standard': { validate: () => result } })
     const child = { Config: schema({ issues: [{ message: 'no port' }] }), apply() {} }
     const parent = {
@@ -266,10 +284,13 @@ describe('a failed boot', () => {
   })
 })
 
-describe('a start that does not end', () => {
-  it('is named at the deadline, and its effects are undone', async () => {
+describe('a start that hangs', () => {
+  it('is reported at the deadline, and its effects are undone', async () => {
     const undone = vi.fn()
-    const stuck = (ctx) => ctx.effect(() => undone) && never()
+    const stuck = (ctx) => {
+      ctx.effect(() => undone)
+      return never()
+    }
     const { lines } = await bootPlugins(
       '- { name: cordis:group, config: [{ name: cordis:stuck }] }',
       { stuck },
@@ -281,22 +302,29 @@ describe('a start that does not end', () => {
     expect(undone).toHaveBeenCalledOnce()
   })
 
-  it('is undone before its provider, and named if that takes too long', async () => {
+  it('is disposed before its provider, which is reported if it hangs too', async () => {
     const order = []
-    const db = (ctx) => ctx.provide('db', {}) && (() => never(order.push('db')))
+    const db = (ctx) => {
+      ctx.provide('db', {})
+      return () => {
+        order.push('db')
+        return never()
+      }
+    }
     const stuck = {
       inject: ['db'],
-      apply: (ctx) => ctx.effect(() => () => sleep(50).then(() => order.push('stuck'))) && never(),
+      apply: (ctx) => {
+        ctx.effect(() => () => sleep(50).then(() => order.push('stuck')))
+        return never()
+      },
     }
     const { lines } = await bootPlugins(
       '[{ name: cordis:db }, { name: cordis:stuck }]',
       { db, stuck },
       { timeout: 500 },
     )
-    expect([order, lines[1]]).toEqual([
-      ['stuck', 'db'],
-      expect.stringContaining('cordis:db would not stop: a disposer did not end'),
-    ])
+    expect(order).toEqual(['stuck', 'db'])
+    expect(lines[1]).toContain('cordis:db would not stop: a disposer did not end')
   })
 
   it('takes its deadline from the environment, and names the child that is stuck', async () => {
@@ -314,7 +342,7 @@ describe('a start that does not end', () => {
     ])
   })
 
-  it('is named as soon as the process is idle', async () => {
+  it('is reported as soon as the process is idle', async () => {
     const stuck = () => {
       setTimeout(() => process.emit('beforeExit', 0), 50)
       return never()
@@ -324,7 +352,7 @@ describe('a start that does not end', () => {
     ])
   })
 
-  it('does not hold up the news of another failure until the deadline', async () => {
+  it('does not delay the report of another failure until the deadline', async () => {
     const { lines } = await bootPlugins(
       '[{ name: cordis:stuck }, { name: cordis:bad }]',
       { stuck: never, bad: () => sleep(10).then(fail('x')) },
@@ -335,9 +363,11 @@ describe('a start that does not end', () => {
     )
   })
 
-  it('is named at once when another start has blocked the process past the deadline', async () => {
-    const blocking = () =>
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100) && fail('x')()
+  it('is reported at once when another start blocks the process past the deadline', async () => {
+    const blocking = () => {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100)
+      throw new Error('x')
+    }
     const { lines } = await bootPlugins(
       '[{ name: cordis:stuck }, { name: cordis:blocking }]',
       { stuck: never, blocking },
@@ -346,7 +376,7 @@ describe('a start that does not end', () => {
     expect(lines[1]).toContain('cordis:stuck did not finish starting within 1000 ms;')
   })
 
-  it('blames an import and not its group, and disposes its neighbours', async () => {
+  it('is reported at a hanging import, not its group, and siblings are disposed', async () => {
     const disposed = vi.fn()
     const files = {
       'cordis.yml':
@@ -361,13 +391,13 @@ describe('a start that does not end', () => {
   })
 })
 
-describe('a service that does not come', () => {
+describe('a missing service', () => {
   const linesOf = async (config, builtins) =>
     (await bootPlugins(config, builtins, { timeout: 500 })).lines.map((line) =>
       line.replace(/^\S+ \S+ /, ''),
     )
 
-  it('fails after the grace, with the nearest name', async () => {
+  it('fails the boot after the grace period, and suggests the nearest name', async () => {
     const { lines } = await bootPlugins('[{ name: cordis:db }, { name: cordis:user }]', {
       db: provide('warehouse'),
       user: needs('warehuose'),
@@ -386,39 +416,27 @@ describe('a service that does not come', () => {
     ).toEqual(['cordis:a waits for services "mail" and "cache"; add an entry that provides it'])
   })
 
-  it('suggests a circle among several', async () => {
-    expect(
-      (
-        await linesOf('[{ name: cordis:a }, { name: cordis:b }]', {
-          a: needs('egg'),
-          b: needs('chicken'),
-        })
-      )[0],
-    ).toContain('need each other')
+  it('suggests a dependency cycle when several entries wait', async () => {
+    const lines = await linesOf('[{ name: cordis:a }, { name: cordis:b }]', {
+      a: needs('egg'),
+      b: needs('chicken'),
+    })
+    expect(lines[0]).toContain('need each other')
   })
 
-  it('puts the root of a chain first, and names a circle, where plugins say what they provide', async () => {
+  it('uses declared services to list the root of a chain first, and to find a cycle', async () => {
     const link = (name, inject) => ({ provide: name, inject: [inject], apply() {} })
-    expect(
-      await linesOf('[{ name: cordis:a }, { name: cordis:b }]', {
-        a: link('a', 'b'),
-        b: link('b', 'nobody'),
-      }),
-    ).toEqual([
+    const config = '[{ name: cordis:a }, { name: cordis:b }]'
+    const chain = await linesOf(config, { a: link('a', 'b'), b: link('b', 'nobody') })
+    expect(chain).toEqual([
       'cordis:b waits for service "nobody"; add an entry that provides it',
       'cordis:a waits for service "b", which cordis:b has yet to provide',
     ])
-    expect(
-      (
-        await linesOf('[{ name: cordis:a }, { name: cordis:b }]', {
-          a: link('a', 'b'),
-          b: link('b', 'a'),
-        })
-      )[0],
-    ).toContain('they wait for each other')
+    const cycle = await linesOf(config, { a: link('a', 'b'), b: link('b', 'a') })
+    expect(cycle[0]).toContain('they wait for each other')
   })
 
-  it('points at isolation', async () => {
+  it('points at a provider in another isolation', async () => {
     expect(
       await linesOf('[{ name: cordis:db, isolate: { db: true } }, { name: cordis:a }]', {
         db: provide('db'),
@@ -429,7 +447,7 @@ describe('a service that does not come', () => {
     ])
   })
 
-  it('points at a provider whose own check says no', async () => {
+  it('points at a provider whose readiness check fails', async () => {
     expect(
       await linesOf('[{ name: cordis:db }, { name: cordis:a }]', {
         db: (ctx) => void ctx.reflect.provide('db', {}, () => false),
@@ -438,26 +456,60 @@ describe('a service that does not come', () => {
     ).toEqual(['cordis:a waits for service "db", which cordis:db has not made ready'])
   })
 
-  it('says so even when the provider has no entry', async () => {
+  it('reports a failed readiness check even when the provider has no entry', async () => {
     const prepare = (ctx) => ctx.reflect.provide('db', {}, () => false)
-    expect(
-      (await bootPlugins('- name: cordis:a', { a: needs('db') }, { prepare, timeout: 500 }))
-        .lines[0],
-    ).toContain('which its provider has not made ready')
+    const { lines } = await bootPlugins(
+      '- name: cordis:a',
+      { a: needs('db') },
+      { prepare, timeout: 500 },
+    )
+    expect(lines[0]).toContain('which its provider has not made ready')
   })
 
   it('points at a provider whose child failed', async () => {
-    const db = (ctx) => void ctx.plugin((inner) => inner.provide('db', {}) && fail('x')())
-    expect(
-      (await linesOf('[{ name: cordis:db }, { name: cordis:a }]', { db, a: needs('db') }))[1],
-    ).toContain('which cordis:db failed to provide')
+    const db = (ctx) => void ctx.plugin(provideThenFail('db'))
+    const lines = await linesOf('[{ name: cordis:db }, { name: cordis:a }]', { db, a: needs('db') })
+    expect(lines[1]).toContain('which cordis:db failed to provide')
+  })
+
+  describe('that a failed entry declared', () => {
+    async function codesOf({ optional, inject }) {
+      const { error } = await bootApp({
+        'cordis.yml': `
+          - { name: ./model.mjs, optional: ${optional} }
+          - name: ./chat.mjs`,
+        'model.mjs': `
+          export const provide = 'model'
+          export function apply() { throw new Error('no key') }`,
+        'chat.mjs': `
+          export const inject = ${JSON.stringify(inject)}
+          export function apply() {}`,
+      })
+      return error.problems.map(({ code }) => code)
+    }
+
+    it('is not reported as a second problem', async () => {
+      expect(await codesOf({ optional: false, inject: ['model'] })).not.toContain('service-unmet')
+    })
+
+    it('is reported when the failed entry is optional', async () => {
+      expect(await codesOf({ optional: true, inject: ['model'] })).toContain('service-unmet')
+    })
+
+    it('is reported when the waiting entry lacks another service too', async () => {
+      const codes = await codesOf({ optional: false, inject: ['model', 'database'] })
+      expect(codes).toContain('service-unmet')
+    })
   })
 })
 
 describe('an optional entry', () => {
-  it('only warns, whether it fails, waits or hangs, and so does what it holds', async () => {
-    const config = `- { name: cordis:group, optional: true, config: [{ name: cordis:bad }, { name: cordis:user }, { name: cordis:stuck }] }
-- { name: cordis:include, optional: true, config: { path: gone.yml } }`
+  it('only warns, whether it fails, waits or hangs, and so do its children', async () => {
+    const config = `
+      - name: cordis:group
+        optional: true
+        config: [{ name: cordis:bad }, { name: cordis:user }, { name: cordis:stuck }]
+      - { name: cordis:include, optional: true, config: { path: gone.yml } }`
     const { ctx, warnings } = await bootPlugins(
       config,
       { bad: fail('x'), user: needs('db'), stuck: never },
@@ -468,7 +520,7 @@ describe('an optional entry', () => {
   })
 
   it('still fails a required entry that needs it', async () => {
-    const db = (ctx) => ctx.provide('db', {}) && fail('x')()
+    const db = provideThenFail('db')
     const { codes } = await bootPlugins(
       '[{ name: cordis:db, optional: true }, { name: cordis:a }]',
       { db, a: needs('db') },
@@ -507,12 +559,13 @@ describe('options', () => {
       'start-unfinished',
       'shop: early did not finish starting',
     ],
-  ])('names what goes wrong in prepare %#', async (prepare, code, text) => {
+  ])('reports a failure in prepare %#', async (prepare, code, text) => {
     const { codes, lines } = await bootPlugins('[]', {}, { prepare, timeout: 500 })
-    expect([codes[0], lines[0]]).toEqual([code, expect.stringContaining(text)])
+    expect(codes[0]).toBe(code)
+    expect(lines[0]).toContain(text)
   })
 
-  it('names a plugin of prepare that would not stop', async () => {
+  it('reports a plugin that prepare mounted and that does not stop', async () => {
     const { lines } = await bootPlugins(
       '- name: cordis:bad',
       { bad: fail('x') },
@@ -530,23 +583,26 @@ describe('options', () => {
       { a },
       { signal: AbortSignal.abort('user left') },
     )
-    expect([lines, a.mock.calls]).toEqual([['shop: the boot was stopped: user left'], []])
+    expect(lines).toEqual(['shop: the boot was stopped: user left'])
+    expect(a).not.toHaveBeenCalled()
   })
 
   it.each(['prepare', 'entry'])('rolls back when it is aborted during %s', async (stage) => {
     const controller = new AbortController()
     const disposed = vi.fn()
-    const step = (ctx) =>
-      ctx.effect(() => disposed) &&
-      sleep(10)
-        .then(() => controller.abort())
-        .then(never)
+    const step = async (ctx) => {
+      ctx.effect(() => disposed)
+      await sleep(10)
+      controller.abort()
+      await never()
+    }
     const { codes } = await bootPlugins(
       '- name: cordis:step',
       { step },
       { signal: controller.signal, prepare: stage === 'prepare' ? step : undefined },
     )
-    expect([codes[0], disposed.mock.calls.length]).toEqual(['aborted', 1])
+    expect(codes[0]).toBe('aborted')
+    expect(disposed).toHaveBeenCalledOnce()
   })
 
   it('ignores an abort that comes after the boot', async () => {
@@ -568,7 +624,7 @@ describe('a plugin that disposes the app during the boot', () => {
     void ctx.root.fiber.dispose()
   }
 
-  it('ends the boot well, once the others are disposed', async () => {
+  it('lets the boot succeed, once the other plugins are disposed', async () => {
     const disposed = vi.fn()
     const late = {
       inject: ['loader'],
@@ -578,11 +634,11 @@ describe('a plugin that disposes the app during the boot', () => {
       '[{ name: cordis:late }, { name: cordis:quit }]',
       { late, quit },
     )
-    expect([error, warnings, disposed.mock.calls]).toEqual([
-      undefined,
-      [],
-      [[new Error('./late.mjs was not loaded, because the app is stopping')]],
-    ])
+    expect(error).toBeUndefined()
+    expect(warnings).toEqual([])
+    expect(disposed).toHaveBeenCalledExactlyOnceWith(
+      new Error('./late.mjs was not loaded, because the app is stopping'),
+    )
   })
 
   it.each([
@@ -594,43 +650,41 @@ describe('a plugin that disposes the app during the boot', () => {
       throw new Error('boom')
     }
     const { lines, warnings } = await bootPlugins('- name: cordis:bad', { bad })
-    expect([withoutSite(lines), warnings]).toEqual([
-      ['shop: cordis.yml:1:3: cordis:bad failed to start: boom'],
-      [],
+    expect(withoutCallSite(lines)).toEqual([
+      'shop: cordis.yml:1:3: cordis:bad failed to start: boom',
     ])
+    expect(warnings).toEqual([])
   })
 
-  it('does not blame a start that the disposal cut short', async () => {
+  it('does not report a start that the disposal interrupted', async () => {
     const slow = (ctx) => sleep(200).then(() => ctx.effect(() => () => {}))
     const { lines, warnings } = await bootPlugins(
       '[{ name: cordis:slow }, { name: cordis:quit }]',
       { slow, quit },
     )
-    expect([lines, warnings]).toEqual([[], []])
+    expect({ lines, warnings }).toEqual({ lines: [], warnings: [] })
   })
 
   it('does not hide an entry that waits when nothing is starting any more', async () => {
     const later = (ctx) => void sleep(300).then(() => ctx.root.fiber.dispose())
-    expect(
-      (
-        await bootPlugins('[{ name: cordis:user }, { name: cordis:later }]', {
-          user: needs('db'),
-          later,
-        })
-      ).codes,
-    ).toEqual(['service-unmet'])
+    const { codes } = await bootPlugins('[{ name: cordis:user }, { name: cordis:later }]', {
+      user: needs('db'),
+      later,
+    })
+    expect(codes).toEqual(['service-unmet'])
   })
 
   it('does not hide an earlier failure', async () => {
-    expect(
-      (await bootPlugins('[{ name: cordis:bad }, { name: cordis:quit }]', { bad: fail('x'), quit }))
-        .codes,
-    ).toEqual(['start-failed'])
+    const { codes } = await bootPlugins('[{ name: cordis:bad }, { name: cordis:quit }]', {
+      bad: fail('x'),
+      quit,
+    })
+    expect(codes).toEqual(['start-failed'])
   })
 })
 
 describe('after the boot', () => {
-  it('tells of a failure once, and again if it comes back', async () => {
+  it('reports a failure once, and again if it comes back', async () => {
     let host
     const { ctx, warnings } = await bootPlugins('- name: cordis:host', {
       host: (inner) => void (host = inner),
@@ -649,7 +703,7 @@ describe('after the boot', () => {
     await vi.waitFor(() => expect(warnings).toHaveLength(4))
   })
 
-  it('tells of an entry that a plugin creates, and writes nothing for a bare name', async () => {
+  it('reports a missing package in an entry created at run time, and writes no file', async () => {
     const { ctx, dir, warnings } = await bootApp({ 'cordis.yml': '[]', 'package.json': '{}' })
     const before = listing(dir)
     await ctx.loader.create({ name: 'absent-package' })
@@ -661,7 +715,7 @@ describe('after the boot', () => {
     expect(listing(dir)).toEqual(before)
   })
 
-  it('has given every plugin its stacks back, and the loader its own list of tasks', async () => {
+  it("restores the stack trace limit for every plugin, and the loader's task list", async () => {
     const usual = Error.stackTraceLimit
     const seen = []
     const note = () => void seen.push(Error.stackTraceLimit)
@@ -675,15 +729,17 @@ describe('after the boot', () => {
       },
     )
     await ctx.loader.create({ name: 'cordis:stuck' })
-    expect([seen, ctx.loader.getTasks().length]).toEqual([[usual, usual], 1])
+    expect(seen).toEqual([usual, usual])
+    expect(ctx.loader.getTasks()).toHaveLength(1)
     await vi.waitFor(() => expect(Error.stackTraceLimit).toBe(usual))
   })
 
   it('keeps plain records of the tree', async () => {
-    const { ctx } = await bootPlugins(
-      '- { name: cordis:group, id: all, config: [{ name: cordis:db, id: db, inject: [loader] }] }',
-      { db: provide('db') },
-    )
+    const config = `
+      - name: cordis:group
+        id: all
+        config: [{ name: cordis:db, id: db, inject: [loader] }]`
+    const { ctx } = await bootPlugins(config, { db: provide('db') })
     expect(readRecords(ctx).at(-1)).toMatchObject({
       id: 'root:db',
       parent: 'root:all',
@@ -698,9 +754,9 @@ describe('after the boot', () => {
 
 describe('what plugins log', () => {
   const logged = async (apply, more = {}) =>
-    withoutSite((await bootPlugins('- name: cordis:a', { a: apply }, more)).warnings)
+    withoutCallSite((await bootPlugins('- name: cordis:a', { a: apply }, more)).warnings)
 
-  it('is shown from warnings up, on one line each', async () => {
+  it('is shown for warnings and errors only, on one line each', async () => {
     const circular = {}
     circular.self = circular
     expect(
@@ -738,17 +794,17 @@ describe('what plugins log', () => {
 
   it('is left to an exporter that the config mounts', async () => {
     const exported = vi.fn()
-    expect(
-      await logged(
-        (ctx) => void (ctx.logger.exporter({ export: exported }) && ctx.logger.warn('hm')),
-      ),
-    ).toEqual([])
+    const warnings = await logged((ctx) => {
+      ctx.logger.exporter({ export: exported })
+      ctx.logger.warn('hm')
+    })
+    expect(warnings).toEqual([])
     expect(exported).toHaveBeenCalledOnce()
   })
 })
 
 describe('a tree that keeps changing', () => {
-  it('gives a chain of late providers one grace after another', async () => {
+  it('restarts the grace period for each provider in a chain of late ones', async () => {
     const late = (name, ...inject) => ({
       inject,
       apply: (ctx) => void sleep(20).then(() => ctx.provide(name, {})),
@@ -760,7 +816,7 @@ describe('a tree that keeps changing', () => {
     expect(lines).toEqual([])
   })
 
-  it('gives no new grace for a change that brings no service', async () => {
+  it('does not restart the grace period for a change that adds no service', async () => {
     const chatty = (ctx) => {
       const timer = setInterval(() => ctx.plugin(() => {}), 50)
       return () => clearInterval(timer)
@@ -773,14 +829,16 @@ describe('a tree that keeps changing', () => {
     expect(codes).toEqual(['service-unmet'])
   })
 
-  it('still meets its deadline when it never rests', async () => {
-    const restless = (ctx) =>
-      new Promise(setImmediate).then(() => void (ctx.fiber.uid && ctx.plugin(restless)))
+  it('still meets its deadline when it never settles', async () => {
+    const restless = async (ctx) => {
+      await new Promise(setImmediate)
+      if (ctx.fiber.uid) ctx.plugin(restless)
+    }
     const { codes } = await bootPlugins('- name: cordis:restless', { restless }, { timeout: 200 })
     expect(codes[0]).toBe('start-unfinished')
   })
 
-  it('waits for an entry that is restarting, and names it if it cannot stop', async () => {
+  it('waits for an entry that is restarting, and reports it if it cannot stop', async () => {
     const a = (ctx) => {
       setImmediate(() => void ctx.fiber.restart())
       return () => never()
@@ -795,12 +853,11 @@ describe('a tree that keeps changing', () => {
     ])
   })
 
-  it('ends well when prepare disposes the app', async () => {
+  it('succeeds and starts nothing when prepare disposes the app', async () => {
     const a = vi.fn()
     const prepare = (ctx) => ctx.fiber.dispose()
-    expect([
-      (await bootPlugins('- name: cordis:a', { a }, { prepare })).lines,
-      a.mock.calls,
-    ]).toEqual([[], []])
+    const { lines } = await bootPlugins('- name: cordis:a', { a }, { prepare })
+    expect(lines).toEqual([])
+    expect(a).not.toHaveBeenCalled()
   })
 })

@@ -1,4 +1,5 @@
-// The behaviour of cordis and its loader that src/boot relies on. An upgrade that changes it fails here, by name.
+// The behaviour of cordis and its loader that src/boot relies on.
+// An upgrade that changes any of it fails the test that describes it.
 import Loader, { EntryTree } from '@cordisjs/plugin-loader'
 import * as cordis from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
@@ -31,17 +32,21 @@ describe('cordis', () => {
     expect(Reflect.get(cordis, 'FiberState')).toMatchObject({ PENDING, LOADING, ACTIVE, UNLOADING })
   })
 
-  it("keeps a start's error on the fiber before it says UNLOADING, with its provisions still there", async () => {
+  it("sets a start's error before UNLOADING, while the fiber still has its services", async () => {
     const ctx = new Context()
     const seen = []
     ctx.on('internal/status', (fiber) =>
-      seen.push([fiber.state, startError(fiber), fiber.provisions.size]),
+      seen.push({ state: fiber.state, error: startError(fiber), services: fiber.provisions.size }),
     )
-    ctx.plugin((inner) => inner.provide('db', {}) && inner.effect(() => never) && throwing())
+    ctx.plugin((inner) => {
+      inner.provide('db', {})
+      inner.effect(() => never)
+      throw boom
+    })
     await nextTurn()
     expect(seen).toEqual([
-      [LOADING, undefined, 0],
-      [UNLOADING, boom, 1],
+      { state: LOADING, error: undefined, services: 0 },
+      { state: UNLOADING, error: boom, services: 1 },
     ])
   })
 
@@ -49,19 +54,22 @@ describe('cordis', () => {
     const ctx = new Context()
     const fiber = ctx.plugin(throwing)
     await nextTurn()
-    expect(ctx.logger.buffer.map(({ args, fiber }) => [args, fiber.deref().uid])).toEqual([
-      [[boom], fiber.uid],
-    ])
+    const logged = ctx.logger.buffer.map((log) => ({ args: log.args, uid: log.fiber.deref().uid }))
+    expect(logged).toEqual([{ args: [boom], uid: fiber.uid }])
     expect([...ctx.logger.exporters.keys()]).toEqual([1])
   })
 
-  it('ends a start in the same breath in which it logs its error, and counts none once the fiber is disposed', async () => {
+  it('logs an error and changes state in one tick, and keeps no error once disposed', async () => {
     const ctx = new Context()
     const states = []
-    const fiber = ctx.plugin((inner) => inner.fiber.dispose() && throwing())
+    const fiber = ctx.plugin((inner) => {
+      void inner.fiber.dispose()
+      throw boom
+    })
     ctx.logger.exporter({ export: () => queueMicrotask(() => states.push(fiber.state)) })
     await nextTurn()
-    expect([states, startError(fiber)]).toEqual([[UNLOADING], undefined])
+    expect(states).toEqual([UNLOADING])
+    expect(startError(fiber)).toBeUndefined()
   })
 
   it('rejects the inertia of a fiber whose error is its own cause', async () => {
@@ -90,25 +98,30 @@ describe('cordis', () => {
     const ctx = new Context()
     const fiber = await ctx.plugin((inner) => void inner.effect(() => Promise.reject(boom)))
     await nextTurn()
-    expect([fiber.state, ctx.logger.buffer]).toEqual([ACTIVE, []])
+    expect(fiber.state).toBe(ACTIVE)
+    expect(ctx.logger.buffer).toEqual([])
   })
 
-  it("tells of the root's disposal while the tree is still whole", async () => {
+  it("emits the root's status change before it disposes any plugin", async () => {
     const ctx = new Context()
     const fiber = await ctx.plugin(() => {})
     const seen = []
-    ctx.on('internal/status', (changed) => changed.runtime ?? seen.push(fiber.state))
+    ctx.on('internal/status', (changed) => {
+      if (!changed.runtime) seen.push(fiber.state)
+    })
     await ctx.fiber.dispose()
     expect(seen).toEqual([ACTIVE])
   })
 
-  it('undoes no effect of a plugin that is still starting, and labels the effects that wait for others', async () => {
+  it('undoes no effect of a starting plugin, and labels service and child effects', async () => {
     const ctx = new Context()
     const undone = vi.fn()
-    const fiber = ctx.plugin(
-      (inner) =>
-        inner.effect(() => undone) && inner.provide('db', {}) && inner.plugin(() => {}) && never(),
-    )
+    const fiber = ctx.plugin((inner) => {
+      inner.effect(() => undone)
+      inner.provide('db', {})
+      inner.plugin(() => {})
+      return never()
+    })
     await nextTurn()
     void ctx.fiber.dispose()
     await nextTurn()
@@ -136,18 +149,16 @@ describe('the loader', () => {
     await expect(ctx.loader.await()).resolves.toBeUndefined()
   })
 
-  it("hands an import the entry's own getOuterStack, holds it in _initTask, and keeps the options object", async () => {
+  it('passes getOuterStack to an import, sets _initTask, and keeps the options', async () => {
     const ctx = await withLoader({})
     const importing = vi.spyOn(EntryTree.prototype, 'import').mockReturnValue(never())
     const options = { id: 'a', name: 'a' }
     void ctx.loader.create(options)
     const entry = ctx.loader.resolve('a')
     expect(importing).toHaveBeenCalledWith('a', entry.getOuterStack)
-    expect([entry._initTask instanceof Promise, entry.options === options, entry.fiber]).toEqual([
-      true,
-      true,
-      undefined,
-    ])
+    expect(entry._initTask).toBeInstanceOf(Promise)
+    expect(entry.options).toBe(options)
+    expect(entry.fiber).toBeUndefined()
   })
 
   it('evaluates !!js inside a config hook that was registered before it', async () => {

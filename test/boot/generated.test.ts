@@ -1,4 +1,5 @@
-// Random trees with random faults: boot fails exactly when there is one, names each, and disposes all that it started.
+// Boots random trees with random faults. The boot must fail exactly when there is a fault, report
+// each one, and dispose everything that it started.
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import fc from 'fast-check'
@@ -26,11 +27,11 @@ const { nodes } = fc.letrec((tie) => ({
     fc.oneof(
       { maxDepth: 3, depthSize: 'medium' },
       { weight: 3, arbitrary: tie('leaf') },
-      tie('holder'),
+      tie('container'),
     ),
     { minLength: 1, maxLength: 5 },
   ),
-  holder: fc.record({
+  container: fc.record({
     kind: fc.constantFrom('group', 'include'),
     members: tie('nodes'),
     isolates: fc.boolean(),
@@ -52,9 +53,11 @@ const { nodes } = fc.letrec((tie) => ({
 
 /** Turns a generated shape into files, plugins, and the problems that they must cause. */
 function build(shape, isReversed) {
-  const [files, builtins, expected] = [{}, {}, []]
+  const files = {}
+  const builtins = {}
+  const expected = []
   const running = new Set()
-  const sound = []
+  const healthy = []
   let count = 0
 
   function plugin(name, { fault, delay, providesFromChild }, inject, service) {
@@ -68,16 +71,17 @@ function build(shape, isReversed) {
         },
       },
       apply: (ctx) => {
-        ctx.effect(() => running.add(name) && (() => running.delete(name)))
+        ctx.effect(() => {
+          running.add(name)
+          return () => running.delete(name)
+        })
         if (fault === 'throws') throw new Error(name)
         if (fault === 'child') ctx.plugin(() => Promise.reject(new Error(name)))
         return sleep(delay).then(() => {
           if (fault === 'rejects') throw new Error(name)
-          return fault === 'hangs'
-            ? new Promise(() => {})
-            : providesFromChild
-              ? void ctx.plugin(provide)
-              : provide(ctx)
+          if (fault === 'hangs') return new Promise(() => {})
+          if (!providesFromChild) return provide(ctx)
+          ctx.plugin(provide)
         })
       },
     }
@@ -85,7 +89,8 @@ function build(shape, isReversed) {
 
   function leaf(node, { isOff, isOptional, visible }, service) {
     const name = `p${count++}`
-    // A plugin needs only sound plugins that came before it, so the graph has no circle and no fault by accident.
+    // A plugin injects only healthy plugins that came before it, so no cycle or fault arises by
+    // accident.
     const inject = [
       ...(visible.length > 0 ? node.needs.map((n) => visible[n % visible.length]) : []),
       ...(node.fault === 'unmet' ? ['nobody'] : []),
@@ -94,15 +99,17 @@ function build(shape, isReversed) {
     const specifier = node.fault === 'missing' ? `./${name}.mjs` : `cordis:${name}`
     if (!isOff && node.fault)
       expected.push(`${isOptional ? 'warning' : 'error'} ${FAULTS[node.fault]} ${specifier}`)
-    if (!isOff && !node.fault) sound.push(name)
-    if (!isOff && !node.fault) visible.push(service ?? name)
+    if (!isOff && !node.fault) {
+      healthy.push(name)
+      visible.push(service ?? name)
+    }
     return {
       name: specifier,
       config: node.fault === 'expression' ? { __jsExpr: 'noSuchName' } : undefined,
     }
   }
 
-  /** In a holder that isolates, the first plugin provides "shared", as it does in every other such holder. */
+  /** The first plugin of every isolating container provides the same service, "shared". */
   function list(members, above, isolates) {
     const entries = members.map((node, index) => {
       const scope = {
@@ -113,7 +120,7 @@ function build(shape, isReversed) {
       const { disabled, optional } = node
       return {
         ...(node.kind
-          ? holder(node, scope)
+          ? container(node, scope)
           : leaf(node, scope, isolates && index === 0 ? 'shared' : undefined)),
         disabled,
         optional,
@@ -122,7 +129,7 @@ function build(shape, isReversed) {
     return isReversed ? entries.reverse() : entries
   }
 
-  function holder({ kind, members, isolates }, scope) {
+  function container({ kind, members, isolates }, scope) {
     const visible = isolates
       ? scope.visible.filter((service) => service !== 'shared')
       : scope.visible
@@ -142,42 +149,45 @@ function build(shape, isReversed) {
     builtins,
     expected: expected.toSorted((a, b) => a.localeCompare(b)),
     running,
-    sound,
+    healthy,
   }
 }
 
-async function holds(shape, isReversed) {
-  const { files, builtins, expected, running, sound } = build(shape, isReversed)
-  const warned = []
+async function checkBoot(shape, isReversed) {
+  const { files, builtins, expected, running, healthy } = build(shape, isReversed)
+  const warnings = []
   const timeout = expected.some((problem) => problem.includes('start-unfinished')) ? 4000 : 30_000
   const { ctx, problems = [] } = await boot('shop', join(scratch(files), 'cordis.yml'), {
     builtins,
     timeout,
-    warn: (line) => warned.push(line),
+    warn: (line) => warnings.push(line),
   }).then(
     (root) => ({ ctx: root }),
     (error) => error,
   )
-  const named = problems
+  const reported = problems
     .filter(({ code }) => code !== 'stop-unfinished')
     .map(({ severity, code, entry }) => `${severity} ${code} ${entry}`)
 
   expect(Boolean(ctx)).toBe(!expected.some((problem) => problem.startsWith('error')))
-  expect(named.toSorted((a, b) => a.localeCompare(b))).toEqual(ctx ? [] : expected)
-  expect(warned).toHaveLength(ctx ? expected.length : 0)
-  expect(sound.filter((name) => running.has(name))).toEqual(ctx ? sound : [])
+  expect(reported.toSorted((a, b) => a.localeCompare(b))).toEqual(ctx ? [] : expected)
+  expect(warnings).toHaveLength(ctx ? expected.length : 0)
+  expect(healthy.filter((name) => running.has(name))).toEqual(ctx ? healthy : [])
   if (ctx) await runningTreeOf(ctx).stop(2000)
   expect([...running]).toEqual([])
 }
 
 it.each([20261225, 7, 4242])(
-  'boots exactly the sound trees, and names every fault (seed %d)',
+  'boots exactly the healthy trees, and reports every fault (seed %d)',
   async (seed) => {
     const trials: Promise<unknown>[] = []
     const failures = []
     for (const tree of fc.sample(fc.tuple(nodes, fc.boolean()), { seed, numRuns: 100 })) {
-      trials.push(holds(...tree).catch((reason) => failures.push([JSON.stringify(tree), reason])))
-      // A tree with a hang takes its whole deadline, so the next does not wait for that. Nor do they pile up on a slow machine.
+      trials.push(
+        checkBoot(...tree).catch((reason) => failures.push({ tree: JSON.stringify(tree), reason })),
+      )
+      // A hanging tree takes its whole deadline, so trials overlap. The pause keeps them from
+      // piling up on a slow machine.
       await Promise.race([trials.at(-1), sleep(150)])
     }
     await Promise.all(trials)
@@ -190,30 +200,39 @@ it('leaves no listener, handle or tree behind after 500 boots', async () => {
     scratch({
       'good.yml': '- name: ./timer.mjs\n- { name: cordis:group, config: [{ name: ./timer.mjs }] }',
       'bad.yml': '- name: ./timer.mjs\n- name: ./gone.mjs',
-      'timer.mjs':
-        'export const apply = (ctx) => { const timer = setInterval(() => {}, 1000); return () => clearInterval(timer) }',
+      'timer.mjs': `
+        export const apply = (ctx) => {
+          const timer = setInterval(() => {}, 1000)
+          return () => clearInterval(timer)
+        }`,
       'many.mjs': `import { boot, installFailLoud } from 'cordis-boot'
       installFailLoud('shop')
       const roots = []
-      const census = async () => {
+      const countResources = async () => {
         await new Promise((done) => setTimeout(done, 20))
         gc()
         await new Promise((done) => setTimeout(done, 20))
-        return [process.eventNames().map((name) => [name, process.listenerCount(name)]), process.getActiveResourcesInfo()]
+        return {
+          listeners: process.eventNames().map((name) => [name, process.listenerCount(name)]),
+          resources: process.getActiveResourcesInfo(),
+        }
       }
-      const once = (n) => boot('shop', n % 2 ? 'bad.yml' : 'good.yml', { prepare: (ctx) => roots.push(new WeakRef(ctx)) })
+      const prepare = (ctx) => roots.push(new WeakRef(ctx))
+      const once = (n) => boot('shop', n % 2 ? 'bad.yml' : 'good.yml', { prepare })
         .then((ctx) => ctx.fiber.dispose(), () => {})
       await once(0)
-      const before = await census()
+      const before = await countResources()
       for (let n = 0; n < 500; n++) await once(n)
-      const after = await census()
-      console.log(JSON.stringify({ before, after, booted: roots.length, alive: roots.filter((root) => root.deref()).length }))`,
+      const after = await countResources()
+      const alive = roots.filter((root) => root.deref()).length
+      console.log(JSON.stringify({ before, after, booted: roots.length, alive }))`,
     }),
     'cordis-boot',
   )
   const { status, stdout, stderr } = await runNode(['--expose-gc', 'many.mjs'], { cwd })
-  expect([status, stderr]).toEqual([0, ''])
+  expect({ status, stderr }).toEqual({ status: 0, stderr: '' })
   const { before, after, booted, alive } = JSON.parse(stdout)
-  expect([after, booted]).toEqual([before, 501])
+  expect(after).toEqual(before)
+  expect(booted).toBe(501)
   expect(alive).toBeLessThan(10)
 })

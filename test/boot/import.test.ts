@@ -38,9 +38,11 @@ describe('a specifier', () => {
 
   it.each([(file) => file, (file) => pathToFileURL(file).href])(
     'may be absolute %#',
-    async (spell) => {
+    async (toSpecifier) => {
       const file = join(scratch({ 'a.mjs': providing('found') }), 'a.mjs')
-      expect(await tagOf({ 'cordis.yml': JSON.stringify([{ name: spell(file) }]) })).toBe('found')
+      expect(await tagOf({ 'cordis.yml': JSON.stringify([{ name: toSpecifier(file) }]) })).toBe(
+        'found',
+      )
     },
   )
 
@@ -62,7 +64,7 @@ describe('a specifier', () => {
     expect(await tagOf({ 'cordis.yml': '- name: plug' })).toBe('global')
   })
 
-  it('needs no running script', async () => {
+  it('finds a package when process.argv names no script', async () => {
     vi.spyOn(process, 'argv', 'get').mockReturnValue(['node'])
     expect(
       (await bootApp({ 'cordis.yml': '- name: "@cordisjs/plugin-timer"' })).ctx.get('timer'),
@@ -198,10 +200,14 @@ describe('an import that fails', () => {
       'cordis.yml': `- name: "${name}"`,
       ...files,
     })
-    expect([codes, lines, warnings]).toEqual([[code], [expect.stringContaining(text)], []])
+    expect({ codes, lines, warnings }).toEqual({
+      codes: [code],
+      lines: [expect.stringContaining(text)],
+      warnings: [],
+    })
   })
 
-  it('places a syntax error for each plugin that shares the module', async () => {
+  it('locates a syntax error for each plugin that shares the module', async () => {
     const user = 'import "./shared.mjs"'
     const { lines } = await bootApp({
       'cordis.yml': '- name: ./a.mjs\n- name: ./b.mjs',
@@ -216,28 +222,26 @@ describe('an import that fails', () => {
   })
 
   it('runs no code a second time to find a syntax error', async () => {
-    const noting =
-      'import fs from "node:fs"; fs.appendFileSync(new URL("runs", import.meta.url), "x"); await import("./b.mjs")'
+    const countsRuns = `
+      import fs from 'node:fs'
+      fs.appendFileSync(new URL('runs', import.meta.url), 'x')
+      await import('./b.mjs')`
     const { codes, dir } = await bootApp({
       'cordis.yml': '- name: ./a.mjs',
-      'a.mjs': noting,
+      'a.mjs': countsRuns,
       'b.mjs': 'const = 1',
     })
-    expect([codes, readFileSync(join(dir, 'runs'), 'utf8')]).toEqual([['import-failed'], 'x'])
+    expect(codes).toEqual(['import-failed'])
+    expect(readFileSync(join(dir, 'runs'), 'utf8')).toBe('x')
   })
 
   it.each([
     ['ERR_UNKNOWN_FILE_EXTENSION', 'use Node 22.18 or later, or install tsx'],
     ['ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX', 'install tsx'],
     ['ERR_UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING', 'install tsx'],
-  ])('says what to do about %s, which only some Nodes raise', (code, hint) => {
-    expect(
-      importFailure(
-        './a.ts',
-        undefined,
-        Object.assign(new Error('Unknown file extension ".ts"'), { code }),
-      ).hint,
-    ).toContain(hint)
+  ])('says what to do about %s, which only some Node versions throw', (code, hint) => {
+    const error = Object.assign(new Error('Unknown file extension ".ts"'), { code })
+    expect(importFailure('./a.ts', undefined, error).hint).toContain(hint)
   })
 })
 
@@ -245,23 +249,26 @@ describe('third-party plugins', () => {
   it('boot by bare name', async () => {
     const dir = install(project({}), '@cordisjs/plugin-timer', '@cordisjs/plugin-logger-console')
     writeFiles(dir, {
-      'cordis.yml':
-        '- name: "@cordisjs/plugin-logger-console"\n- name: "@cordisjs/plugin-group"\n  config: [{ name: "@cordisjs/plugin-timer" }, { name: ./a.mjs }]',
-      'a.mjs':
-        'export const inject = { timer: null, loader: { await: true } }; export async function apply(ctx) { await new Promise((done) => ctx.timeout(done, 5)); ctx.logger.warn("ticked") }',
+      'cordis.yml': `
+        - name: "@cordisjs/plugin-logger-console"
+        - name: "@cordisjs/plugin-group"
+          config: [{ name: "@cordisjs/plugin-timer" }, { name: ./a.mjs }]`,
+      'a.mjs': `
+        export const inject = { timer: null, loader: { await: true } }
+        export async function apply(ctx) {
+          await new Promise((done) => ctx.timeout(done, 5))
+          ctx.logger.warn('ticked')
+        }`,
     })
     const log = vi.spyOn(console, 'log').mockImplementation(() => {})
     const { lines, warnings } = await bootApp(dir)
-    expect([lines, warnings, log.mock.calls]).toEqual([
-      [],
-      [],
-      [[expect.stringContaining('ticked')]],
-    ])
+    expect({ lines, warnings }).toEqual({ lines: [], warnings: [] })
+    expect(log).toHaveBeenCalledExactlyOnceWith(expect.stringContaining('ticked'))
   })
 })
 
-describe('the wrong cordis', () => {
-  it('is one problem, with the command that mends it', async () => {
+describe('an incompatible cordis', () => {
+  it('is one problem, with the command that fixes it', async () => {
     vi.resetModules()
     vi.doMock('@cordisjs/plugin-loader', () => Promise.reject(new Error('cannot link')))
     const { boot } = await import('../../src/boot/boot.ts')
@@ -271,13 +278,11 @@ describe('the wrong cordis', () => {
     vi.doUnmock('@cordisjs/plugin-loader')
   })
 
-  it('is named by its version', () => {
+  it('is reported with its version', () => {
     expect(cordisProblem(new Error('x'), '3.18.1').message).toBe(
       'cordis 3.18.1 is installed, but cordis 4 is needed',
     )
-    expect([installedVersion('cordis'), installedVersion('absent-package')]).toEqual([
-      expect.stringMatching(/^4\./),
-      undefined,
-    ])
+    expect(installedVersion('cordis')).toMatch(/^4\./)
+    expect(installedVersion('absent-package')).toBeUndefined()
   })
 })

@@ -5,12 +5,18 @@ import { previewBoot } from '../../src/boot/preview.ts'
 import { formatProblem } from '../../src/report/problem.ts'
 import { scratch } from '../support/scratch.ts'
 
-const NEEDS_URL = `export const Config = { '~standard': { validate: (value) => value?.url ? { value } : { issues: [{ message: 'needs a url' }] } } }`
 const PLUGINS = {
   'good.mjs': 'export function apply() {}',
-  'strict.mjs': `${NEEDS_URL}\nexport function apply() {}`,
-  'vault.mjs': `export const provide = 'vault'
-    export function apply(ctx) { process.env.PREVIEW_URL = 'x'; ctx.provide('vault', { url: 'x' }) }`,
+  'strict.mjs': `
+    const validate = (value) => value?.url ? { value } : { issues: [{ message: 'needs a url' }] }
+    export const Config = { '~standard': { validate } }
+    export function apply() {}`,
+  'vault.mjs': `
+    export const provide = 'vault'
+    export function apply(ctx) {
+      process.env.PREVIEW_URL = 'x'
+      ctx.provide('vault', { url: 'x' })
+    }`,
 }
 
 async function preview(yaml, files = {}, timeout = 30_000) {
@@ -24,7 +30,7 @@ async function preview(yaml, files = {}, timeout = 30_000) {
 }
 
 describe('a preview', () => {
-  it('imports the plugins, starts none, and tells what they inject and promise', async () => {
+  it('lists the injected and declared services of each plugin, and starts none', async () => {
     const { records, found } = await preview(
       `
 - name: ./vault.mjs
@@ -33,8 +39,9 @@ describe('a preview', () => {
     - { name: ./user.mjs, inject: [clock] }
     - { name: ./gone.mjs, disabled: true }`,
       {
-        'user.mjs':
-          'export const inject = ["vault"]; export function apply() { throw new Error("started") }',
+        'user.mjs': `
+          export const inject = ['vault']
+          export function apply() { throw new Error('started') }`,
       },
     )
     expect(found).toEqual([])
@@ -68,9 +75,10 @@ describe('a preview', () => {
       'a missing file that an expression names',
       '- { name: cordis:include, config: { path: !!js "`./${1 + 1}.yml`" } }',
     ],
-  ])('words %s as boot does', async (_, yaml) => {
-    const throws =
-      'export const Config = { "~standard": { validate() { throw new Error("bad schema") } } }; export function apply() {}'
+  ])('reports %s in the same words as boot', async (_, yaml) => {
+    const throws = `
+      export const Config = { '~standard': { validate() { throw new Error('bad schema') } } }
+      export function apply() {}`
     const { problems, config } = await preview(yaml, { 'throws.mjs': throws })
     const error = await boot('app', config, { warn() {} }).catch((thrown) => thrown)
     expect(problems.map((problem) => formatProblem('app', problem)).join('\n')).toBe(error.message)
@@ -91,12 +99,18 @@ describe('a preview', () => {
     ['is disabled by an expression', '- { name: ./gone.mjs, disabled: !!js 1 + 1 === 2 }', []],
     [
       'names a service that it waits for',
-      '- name: ./vault.mjs\n- { name: ./strict.mjs, inject: [vault], config: { url: !!js vault.url } }',
+      `
+      - name: ./vault.mjs
+      - { name: ./strict.mjs, inject: [vault], config: { url: !!js vault.url } }`,
       [],
     ],
     [
       'reads what its provider sets',
-      '- name: ./vault.mjs\n- { name: ./strict.mjs, inject: [vault], config: { a: null, url: !!js process.env.PREVIEW_URL } }',
+      `
+      - name: ./vault.mjs
+      - name: ./strict.mjs
+        inject: [vault]
+        config: { a: null, url: !!js process.env.PREVIEW_URL }`,
       ['warning plugin-config-invalid'],
     ],
     [
@@ -111,21 +125,23 @@ describe('a preview', () => {
     await (await boot('app', config, { warn() {} })).fiber.dispose()
   })
 
-  it('refuses a literal config however long its plugin waits, and lists errors before warnings', async () => {
+  it('rejects an invalid literal config of a waiting plugin, and lists errors first', async () => {
     const { found } = await preview(
-      '- { name: ./gone.mjs, optional: true }\n- { name: ./strict.mjs, inject: [vault], config: { port: 1 } }',
+      `
+      - { name: ./gone.mjs, optional: true }
+      - { name: ./strict.mjs, inject: [vault], config: { port: 1 } }`,
     )
     expect(found).toEqual(['error plugin-config-invalid', 'warning module-missing'])
   })
 
-  it('only warns of what lies in a group that may never be mounted', async () => {
+  it('only warns about entries in a group that may never be mounted', async () => {
     const { found } = await preview(
       '- { name: cordis:group, inject: [later], config: [{ name: ./gone.mjs }] }',
     )
     expect(found).toEqual(['warning module-missing'])
   })
 
-  it('names an import that does not end', async () => {
+  it('reports an import that hangs', async () => {
     const { problems } = await preview(
       '- name: ./stuck.mjs',
       { 'stuck.mjs': 'await new Promise(() => {})' },

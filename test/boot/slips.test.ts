@@ -8,15 +8,21 @@ import { bootApp, never, project } from '../support/app.ts'
 
 const FILES = {
   'a.mjs': 'export function apply() {}',
-  'strict.mjs': `export const Config = { '~standard': { validate: (value) => value.port > 0 ? { value } : { issues: [{ message: 'needs a port' }] } } }
+  'strict.mjs': `
+    const validate = (value) =>
+      value.port > 0 ? { value } : { issues: [{ message: 'needs a port' }] }
+    export const Config = { '~standard': { validate } }
     export function apply() {}`,
   'base.yml':
     '- { id: a, name: ./a.mjs }\n- { id: strict, name: ./strict.mjs, config: { port: 80 } }',
 }
-const patched = (...patches) =>
-  `- name: cordis:include\n  config:\n    path: base.yml\n    patches:\n${patches.map((patch) => `      - ${patch}\n`).join('')}`
+const patched = (...patches) => `- name: cordis:include
+  config:
+    path: base.yml
+    patches:
+${patches.map((patch) => `      - ${patch}\n`).join('')}`
 
-/** The lines of a boot, which a preview must give too. */
+/** Returns the errors and warnings of a boot, and checks that a preview reports the same. */
 async function linesOf(config, files = {}) {
   const { dir, lines, warnings } = await bootApp({ ...FILES, ...files, 'cordis.yml': config })
   const { problems } = await previewBoot(join(dir, 'cordis.yml'), 30_000)
@@ -35,7 +41,7 @@ describe('an expression for "disabled"', () => {
   })
 
   it.each(['true', '1', 'offline', '', undefined])(
-    'is taken as meant when it gives %j',
+    'does not warn when it gives %j',
     async (text) => {
       vi.stubEnv('SHOP_OFF', text)
       expect(await linesOf(`- { name: ./a.mjs, ${OFF} }`)).toEqual([])
@@ -54,10 +60,12 @@ describe('an expression for "disabled"', () => {
     expect(await linesOf(config)).toEqual([expect.stringContaining(line)])
   })
 
-  it('is not run again by whoever reads the tree later, as a served request does', async () => {
+  it('is not evaluated again when the records are read later', async () => {
     vi.stubEnv('SHOP_RUNS', '')
     const { ctx } = await bootApp({
-      'cordis.yml': `- { name: ./a.mjs, disabled: !!js "(process.env.SHOP_RUNS += 'x') && 'false'" }`,
+      'cordis.yml': `
+        - name: ./a.mjs
+          disabled: !!js "(process.env.SHOP_RUNS += 'x') && 'false'"`,
     })
     const runs = process.env.SHOP_RUNS
     expect(readRecords(ctx).flatMap(({ warnings = [] }) => warnings)).toMatchObject([
@@ -66,7 +74,7 @@ describe('an expression for "disabled"', () => {
     expect(process.env.SHOP_RUNS).toBe(runs)
   })
 
-  it('is not guessed in a patch, where no code may run', () => {
+  it('leaves a patched entry undecided in the outline, which runs no code', () => {
     const { entries } = readOutline(
       join(project({ ...FILES, 'cordis.yml': patched(`{ id: a, ${OFF} }`) }), 'cordis.yml'),
     )
@@ -77,7 +85,7 @@ describe('an expression for "disabled"', () => {
 describe('an empty "config"', () => {
   const MISINDENTED = '  config:\n  url: postgres://db'
 
-  it('warns when a setting stands beside it', async () => {
+  it('warns when a setting is indented as its sibling', async () => {
     expect(await linesOf(`- name: ./a.mjs\n${MISINDENTED}`)).toEqual([
       'shop: cordis.yml:1:3: warning: ./a.mjs has an empty "config", with "url" beside it; indent what belongs under "config:"',
     ])
@@ -88,7 +96,7 @@ describe('an empty "config"', () => {
     'config: null, $label: x',
     'label: x',
     'config: null, url: x, disabled: true',
-  ])('is fine in { %s }', async (keys) => {
+  ])('does not warn in { %s }', async (keys) => {
     expect(await linesOf(`- { name: ./a.mjs, ${keys} }`)).toEqual([])
   })
 
@@ -103,7 +111,7 @@ describe('an empty "config"', () => {
 })
 
 describe('a patched entry', () => {
-  it('is blamed at the last patch that set the config which its plugin refuses', async () => {
+  it('is reported at the last patch that set its invalid config', async () => {
     const config = patched(
       '{ id: strict, config: { port: 1 } }',
       '{ id: strict, config: { port: -1 } }',
@@ -114,7 +122,7 @@ describe('a patched entry', () => {
     ])
   })
 
-  it('is blamed where it stands for what no patch gave it', async () => {
+  it('is reported at its own position for a problem that no patch caused', async () => {
     expect(await linesOf(patched('{ id: a, config: {} }'), { 'a.mjs': '' })).toEqual([
       expect.stringContaining('base.yml:1:3: ./a.mjs exports no plugin'),
     ])

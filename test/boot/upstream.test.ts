@@ -1,4 +1,5 @@
-// Trees that plugin-include mounts: `assertEntriesLoaded` reads them, and our read-only tree is held to them.
+// Trees that plugin-include mounts: `assertEntriesLoaded` must read them, and our read-only tree
+// must behave as they do.
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
@@ -28,7 +29,7 @@ async function bootUpstream(dir, options) {
 }
 
 describe('assertEntriesLoaded, on a context that the caller built', () => {
-  const verdict = async (files) => {
+  const errorMessageOf = async (files) => {
     const ctx = await bootUpstream(project({ 'good.mjs': 'export function apply() {}', ...files }))
     try {
       return assertEntriesLoaded(ctx, 'shop')
@@ -37,9 +38,9 @@ describe('assertEntriesLoaded, on a context that the caller built', () => {
     }
   }
 
-  it('passes a sound tree, with disabled entries', async () => {
+  it('passes a healthy tree, with disabled entries', async () => {
     expect(
-      await verdict({
+      await errorMessageOf({
         'cordis.yml': '[{ name: ./good.mjs }, { name: ./gone.mjs, disabled: true }]',
       }),
     ).toBeUndefined()
@@ -62,14 +63,17 @@ describe('assertEntriesLoaded, on a context that the caller built', () => {
       /^shop: cordis.yml: .\/a.mjs is enabled but was not loaded: no licence/,
     ],
     ['export const version = 1', /was not loaded: invalid plugin/],
-  ])('names %s', async (source, line) => {
+  ])('reports the plugin: %s', async (source, line) => {
     expect(
-      await verdict({ 'cordis.yml': '[{ name: ./good.mjs }, { name: ./a.mjs }]', 'a.mjs': source }),
+      await errorMessageOf({
+        'cordis.yml': '[{ name: ./good.mjs }, { name: ./a.mjs }]',
+        'a.mjs': source,
+      }),
     ).toMatch(line)
   })
 
   it('gives each of several unloaded entries only its own cause', async () => {
-    const lines = await verdict({
+    const lines = await errorMessageOf({
       'cordis.yml': '[{ name: ./a.mjs }, { name: ./b.mjs }, { name: ./c.mjs }]',
       'a.mjs': 'throw new Error("first")',
       'c.mjs': '',
@@ -81,8 +85,8 @@ describe('assertEntriesLoaded, on a context that the caller built', () => {
     ])
   })
 
-  it('names a missing config', async () =>
-    expect(await verdict({})).toMatch(
+  it('reports a missing config', async () =>
+    expect(await errorMessageOf({})).toMatch(
       /^shop: cordis:include failed to start: config file not found/,
     ))
 
@@ -98,10 +102,13 @@ describe('assertEntriesLoaded, on a context that the caller built', () => {
   })
 })
 
-describe('our tree, beside plugin-include', () => {
-  /** Boots `files` both ways, runs `steps` on each, and gives what the plugins of each saw, step by step. */
+describe('our tree, compared with plugin-include', () => {
+  /**
+   * Boots `files` with plugin-include and with our tree, runs `steps` on each, and checks that the
+   * same plugins start and stop. Returns those events for the boot and for each step.
+   */
   async function bothWays(files, ...steps) {
-    const journals = []
+    const histories = []
     for (const start of [bootUpstream, async (dir, options) => (await bootApp(dir, options)).ctx]) {
       const dir = project(files)
       const events: string[] = []
@@ -119,21 +126,27 @@ describe('our tree, beside plugin-include', () => {
         writeFiles(dir, { [name]: text })
         return watchers.get(join(dir, name))()
       }
-      const journal = [events.splice(0).sort()]
+      const history = [events.splice(0).sort()]
       for (const step of steps) {
         await step({ ctx, edit })
         await ctx.loader.await()
         await new Promise(setImmediate)
-        journal.push(events.splice(0).sort())
+        history.push(events.splice(0).sort())
       }
-      journals.push(journal)
+      histories.push(history)
     }
-    expect(journals[1]).toEqual(journals[0])
-    return journals[1]
+    expect(histories[1]).toEqual(histories[0])
+    return histories[1]
   }
 
   const note = (config, more = '') => `- { name: cordis:note, config: ${config}${more} }\n`
-  const base = `${note('a', ', id: a')}${note('b', ', id: b')}- { name: cordis:group, id: g, group: true, config: [{ name: cordis:note, id: c, config: c }] }`
+  const base = `
+    - { name: cordis:note, id: a, config: a }
+    - { name: cordis:note, id: b, config: b }
+    - name: cordis:group
+      id: g
+      group: true
+      config: [{ name: cordis:note, id: c, config: c }]`
   const patched = (patches) =>
     `- { name: cordis:include, id: more, config: { path: ./sub/base.yml, patches: ${patches} } }`
 
@@ -146,7 +159,8 @@ describe('our tree, beside plugin-include', () => {
       ['a', 'b', 'c', 'e'],
     ],
     [
-      '[{ id: a, disabled: !!js "\'text\'" }, { insert: [{ name: cordis:note, config: d, disabled: !!js "\'\'" }] }]',
+      `[{ id: a, disabled: !!js "'text'" },
+        { insert: [{ name: cordis:note, config: d, disabled: !!js "''" }] }]`,
       ['b', 'c', 'd'],
     ],
     ['[{ id: b, config: [x, { disabled: 1 }] }, { id: b, config: b }]', ['a', 'b', 'c']],
@@ -165,8 +179,10 @@ describe('our tree, beside plugin-include', () => {
   })
 
   it('follows edits through hmr, and restarts only what changed', async () => {
-    const group = (config) =>
-      `- { name: cordis:group, id: g, group: true, config: [{ name: cordis:note, id: c, config: ${config} }] }\n`
+    const group = (config) => `- name: cordis:group
+  id: g
+  group: true
+  config: [{ name: cordis:note, id: c, config: ${config} }]\n`
     const [, ...edits] = await bothWays(
       { 'cordis.yml': note('same') + note('same') + note('old', ', id: x') + group(1) },
       ({ edit }) =>
@@ -204,7 +220,8 @@ describe('our tree alone', () => {
     )
     await ctx.loader.update('root:a', { config: 2 })
     await ctx.loader.resolve('root').subtree.refresh()
-    expect([seen, readFileSync(join(dir, 'cordis.yml'), 'utf8')]).toEqual([[1, 2], config])
+    expect(seen).toEqual([1, 2])
+    expect(readFileSync(join(dir, 'cordis.yml'), 'utf8')).toBe(config)
   })
 
   it.each([
@@ -219,7 +236,7 @@ describe('our tree alone', () => {
       ['a'],
       [expect.stringContaining('cordis.yml:1:3: cordis:bad failed to start: cold')],
     ],
-  ])('follows, or tells of, an edit to { %s }', async (edit, started, lines) => {
+  ])('applies or reports an edit to { %s }', async (edit, started, lines) => {
     const seen = []
     const builtins = {
       a: () => void seen.push('a'),
@@ -232,10 +249,10 @@ describe('our tree alone', () => {
     )
     writeFiles(dir, { 'cordis.yml': `- { id: x, ${edit} }` })
     await ctx.loader.resolve('root').subtree.refresh()
-    await vi.waitFor(() => expect([seen, warnings]).toEqual([started, lines]))
+    await vi.waitFor(() => expect({ seen, warnings }).toEqual({ seen: started, warnings: lines }))
   })
 
-  it('makes up no id that an entry has', async () => {
+  it('never generates an id that another entry has', async () => {
     const seen = []
     await bootApp(
       { 'cordis.yml': '[{ name: cordis:a, config: 1 }, { name: cordis:a, config: 2, id: "~1" }]' },
@@ -244,7 +261,7 @@ describe('our tree alone', () => {
     expect(seen).toEqual([1, 2])
   })
 
-  it('routes plugin-include to itself, and finds a circle that only an expression shows', async () => {
+  it('stands in for plugin-include, and finds an include cycle made by an expression', async () => {
     const { lines } = await bootApp({
       'cordis.yml':
         '- { name: "@cordisjs/plugin-include", config: { path: !!js "\'./cordis.yml\'" } }',
@@ -254,7 +271,7 @@ describe('our tree alone', () => {
     ])
   })
 
-  it('names an include whose path comes out as nothing', async () => {
+  it('reports an include whose path evaluates to undefined', async () => {
     const { lines } = await bootApp({
       'cordis.yml': '- { name: cordis:include, config: { path: !!js process.env.NO_SUCH_PATH } }',
     })

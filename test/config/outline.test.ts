@@ -15,7 +15,7 @@ const linesOf = (config, files) =>
   )
 const include = (path, more = '') => `- name: cordis:include\n  config:\n    path: ${path}\n${more}`
 
-describe('a file that is no list of entries', () => {
+describe('a file that is not a list of entries', () => {
   it.each([
     ['', 'config-not-a-list cordis.yml: the config is empty'],
     [
@@ -118,13 +118,20 @@ describe('an entry', () => {
     '- { name: cordis:include, config: { path: !!js x } }',
   ])('is accepted: %j', (config) => expect(linesOf(config)).toEqual([]))
 
-  it('knows its place through aliases, merges and any line end', () => {
-    const config =
-      '# top\r\n- &one\r\n  name: a\r\n\r\n- *one\r- &group { name: cordis:group, config: [{ name: b }] }\n- <<: *group\n'
-    const places = outlineOf(config)
+  it('keeps its position through aliases, merges and any line ending', () => {
+    const config = [
+      '# top\r\n',
+      '- &one\r\n',
+      '  name: a\r\n',
+      '\r\n',
+      '- *one\r',
+      '- &group { name: cordis:group, config: [{ name: b }] }\n',
+      '- <<: *group\n',
+    ].join('')
+    const positions = outlineOf(config)
       .entries.map(({ options }) => positionOf(placeOf(options)))
       .map(({ line, column }) => `${line}:${column}`)
-    expect(places).toEqual(['2:3', '5:3', '6:3', '6:41', '7:3', '6:41'])
+    expect(positions).toEqual(['2:3', '5:3', '6:3', '6:41', '7:3', '6:41'])
   })
 })
 
@@ -161,7 +168,7 @@ describe('an include', () => {
     ])
   })
 
-  it('is blamed for a file that is missing or unreadable', () => {
+  it('is reported at its entry when the file is missing or unreadable', () => {
     expect(linesOf(include('./gone.yml') + include('./sub'), { 'sub/x': '' })).toEqual([
       'config-missing cordis.yml:1:3: the included file gone.yml does not exist; create it, or correct the path',
       'config-unreadable cordis.yml:4:3: the included file sub is a directory',
@@ -170,10 +177,11 @@ describe('an include', () => {
 
   it('takes its initial entries in place of a missing file', () => {
     const { entries, problems } = outlineOf(include('./gone.yml', '    initial: [{ name: a }]'))
-    expect([entries[1].options.name, problems]).toEqual(['a', []])
+    expect(entries[1].options.name).toBe('a')
+    expect(problems).toEqual([])
   })
 
-  it('sees a circle through a link', () => {
+  it('detects a cycle through a symlink', () => {
     const dir = project({ 'cordis.yml': include('./again/cordis.yml') })
     symlinkSync('.', join(dir, 'again'))
     expect(readOutline(join(dir, 'cordis.yml')).problems).toMatchObject([{ code: 'include-cycle' }])
@@ -184,13 +192,13 @@ describe('an include', () => {
     ['disabled: !!js x', ['warning']],
     ['optional: true', ['warning']],
     ['inject: [generator]', ['warning']],
-  ])('with "%s" is not certain to stop a boot', (key, severities) => {
+  ])('with "%s" is not an error when its file is missing', (key, severities) => {
     expect(
       outlineOf(include('./gone.yml', `  ${key}`)).problems.map(({ severity }) => severity),
     ).toEqual(severities)
   })
 
-  it('is blamed as a whole for patches that an expression made', () => {
+  it('is reported as a whole for bad patches that an expression made', () => {
     const evaluate = (value) =>
       value?.__jsExpr ? { path: './base.yml', patches: [{ id: 'nothing' }] } : value
     const { problems } = readOutline(
@@ -209,8 +217,10 @@ describe('an include', () => {
     ).toHaveLength(1)
   })
 
-  it('passes on whether it is enabled', () => {
-    const config = `${include('./base.yml', '  disabled: !!js x')}\n- { name: cordis:group, disabled: true, config: [{ name: b }] }`
+  it('passes its enabled state on to its entries', () => {
+    const config = `
+      - { name: cordis:include, disabled: !!js x, config: { path: ./base.yml } }
+      - { name: cordis:group, disabled: true, config: [{ name: b }] }`
     expect(outlineOf(config, base).entries.map(({ enabled }) => enabled)).toEqual([
       undefined,
       undefined,
@@ -253,7 +263,7 @@ describe('limits', () => {
       {},
       'a expands, through its aliases, past the limit of 16 MiB',
     ],
-  ])('names the limit on %s', (_, config, files, line) =>
+  ])('reports the limit on %s', (_, config, files, line) =>
     expect(linesOf(config, files)).toEqual([expect.stringContaining(line)]),
   )
 

@@ -13,7 +13,7 @@ it.each([
   ['cordis.yml/app.yml', 'replay', 'cordis.yml/app.yml'],
   ['cordis.snapshot.yml', 'replay', 'cordis.snapshot.yml'],
   ['cordis.json', 'replay', 'cordis.json'],
-])('resolveConfigPath takes %s in mode %s to %s', (path, mode, expected) => {
+])('resolveConfigPath resolves %s in mode %s to %s', (path, mode, expected) => {
   expect(resolveConfigPath(path, mode, '/apps/shop')).toBe(resolve('/apps/shop', expected))
 })
 
@@ -29,6 +29,6 @@ it.each([
   ['app', 'replay', 'app.snapshot.yml'],
   ['cordis.yml', 'replay', 'cordis.snapshot.yml'],
   ['app.snapshot.yml', 'replay', 'app.snapshot.yml'],
-])('a bin takes %s in mode %s to %s', (path, mode, expected) => {
+])('a bin resolves %s in mode %s to %s', (path, mode, expected) => {
   expect(launchConfigPath(path, mode)).toBe(resolve(expected))
 })

@@ -17,13 +17,10 @@ const blocksOf = (page) =>
 it.each(['README.md', 'docs/bins.md'])('the commands in %s print what it shows', (page) => {
   const blocks = blocksOf(page)
   // A block whose first line is a comment with a file's name is that file.
-  const files = blocks.flatMap(
-    ({ text }) =>
-      /^(?:\/\/|#) (\S+\.\w+)\n/
-        .exec(text)
-        ?.slice(1)
-        .map((name) => [name, text]) ?? [],
-  )
+  const files = blocks.flatMap(({ text }) => {
+    const name = /^(?:\/\/|#) (\S+\.\w+)\n/.exec(text)?.[1]
+    return name ? [[name, text]] : []
+  })
   const cwd = install(
     scratch({ 'package.json': '{}', ...Object.fromEntries(files) }),
     'cordis-boot',
@@ -74,20 +71,17 @@ describe('problem codes', () => {
     (match) => match.slice(1),
   )
 
-  it.each(examples)('%s is what its example gives', async (code, config) => {
-    expect(
-      (
-        await bootApp({
-          'cordis.yml': config,
-          'a.mjs': 'export function apply() {}',
-          'base.yml': '[]',
-        })
-      ).codes,
-    ).toEqual([code])
+  it.each(examples)('%s is reported for its example config', async (code, config) => {
+    const { codes } = await bootApp({
+      'cordis.yml': config,
+      'a.mjs': 'export function apply() {}',
+      'base.yml': '[]',
+    })
+    expect(codes).toEqual([code])
   })
 })
 
-it.each(pages)('the links in %s lead somewhere', (page) => {
+it.each(pages)('no link in %s is broken', (page) => {
   const anchorsOf = (file) =>
     Array.from(read(file).matchAll(/^#+ (.*)/gm), ([, title]) =>
       title

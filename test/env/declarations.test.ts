@@ -7,8 +7,8 @@ import { install, scratch, writeFiles } from '../support/scratch.ts'
 import { runNode } from '../support/spawn.ts'
 import { gatherIn } from './support.ts'
 
-const source = (variables) =>
-  `import { defineEnv, field } from 'cordis-boot/env'\nexport default defineEnv({ variables: { ${variables} } })`
+const source = (variables) => `import { defineEnv, field } from 'cordis-boot/env'
+export default defineEnv({ variables: { ${variables} } })`
 const project = (files) =>
   install(scratch({ 'package.json': '{"type":"module"}', ...files }), 'cordis-boot')
 const importIn = (dir) => importDeclarations(join(dir, 'cordis.yml'))
@@ -49,7 +49,7 @@ describe('importDeclarations', () => {
     ],
     ['\n\nexport default }', { code: 'env-declarations-failed', position: { line: 3 } }],
     ['export const env = 1', { code: 'env-declarations-invalid' }],
-  ])('locates the fault in %j', async (text, problem) => {
+  ])('locates the error in %j', async (text, problem) => {
     const dir = project({ 'cordis.env.mjs': text })
     const failure = await failureIn(dir)
     expect(failure).toMatchObject(problem)
@@ -69,13 +69,8 @@ describe('importDeclarations', () => {
   })
 
   it('says what to do about module syntax in a CommonJS package', async () => {
-    expect(
-      (
-        await failureIn(
-          project({ 'package.json': '{"type":"commonjs"}', 'cordis.env.js': source('') }),
-        )
-      ).hint,
-    ).toContain('"type": "module"')
+    const dir = project({ 'package.json': '{"type":"commonjs"}', 'cordis.env.js': source('') })
+    expect((await failureIn(dir)).hint).toContain('"type": "module"')
   })
 
   it('says what to do when the package is not installed', async () => {
@@ -122,7 +117,7 @@ describe('the built package', () => {
       `A=${many(50_000, (n) => `\${U${n}:-}`)}\n${many(9000, (n) => `V${n}=\${A}\n`)}`,
       '4 MiB',
     ],
-  ])('names the limit on %s, under a small heap', async (_, text, limit) => {
+  ])('reports the limit on %s, under a small heap', async (_, text, limit) => {
     const code = "try { loadEnv('app', {}) } catch ({ message }) { console.log(message) }"
     expect(await run({ '.env': text }, code, ['--max-old-space-size=256'])).toMatchObject({
       status: 0,

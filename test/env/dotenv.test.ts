@@ -37,7 +37,7 @@ describe('a value', () => {
     ['an escaped dollar', String.raw`A=\${B}`, '${B}'],
     ['a key block with CRLF', 'A="x\r\nAQAB="', 'x\nAQAB='],
     ['a no-break space around it', 'A\u00a0=\u00a0x\u00a0', 'x'],
-    ['a mark left by joining two files', '# one\n\ufeffA=x', 'x'],
+    ['a BOM left by joining two files', '# one\n\ufeffA=x', 'x'],
     ['old Mac line ends', '# one\rA=x\r', 'x'],
   ])('may have %s', (_, text, value) => {
     const read = parse(`${text}\nZ=1`)
@@ -59,14 +59,17 @@ describe('a value', () => {
     ['a colour after a space', 'A = #ff8800', 'env-hash'],
     ['a shell variable', 'A=hunter2:$HOME/bin', 'env-not-expanded'],
     ['a command', 'A=$(cat hunter2)', 'env-not-expanded'],
-  ])('with %s warns at its line, is not shown, and costs no other', (_, text, code) => {
-    const read = parse(`Y=1\n${text}\nZ="1"`)
-    expect(Object.keys(valuesOf(read))).toEqual(['Y', 'A', 'Z'])
-    expect(read.problems).toMatchObject([{ code, position: { file: '/app/.env', line: 2 } }])
-    expect(JSON.stringify(read.problems)).not.toContain('hunter2')
-  })
+  ])(
+    'with %s warns at its line, hides the value, and keeps the other variables',
+    (_, text, code) => {
+      const read = parse(`Y=1\n${text}\nZ="1"`)
+      expect(Object.keys(valuesOf(read))).toEqual(['Y', 'A', 'Z'])
+      expect(read.problems).toMatchObject([{ code, position: { file: '/app/.env', line: 2 } }])
+      expect(JSON.stringify(read.problems)).not.toContain('hunter2')
+    },
+  )
 
-  it('warns when its quotes take in what looks like a variable', () => {
+  it('warns when its quotes enclose what looks like a variable', () => {
     expect(parse('A="x\nB=1\nend"').problems[0].message).toBe(
       'A runs to line 3, over what looks like another variable',
     )
@@ -77,13 +80,13 @@ describe('a value', () => {
   })
 })
 
-it('makes no names from a key block that stands alone', () => {
+it('reads no variables from an unquoted PEM block', () => {
   expect(
     valuesOf(parse('A=\n-----BEGIN K-----\nbm90=\n-----END K-----\nZ=1\n-----BEGIN K-----')),
   ).toEqual({ A: '', Z: '1' })
 })
 
-it('lists twenty faults of a file and counts the rest', () => {
+it('lists twenty problems of a file and counts the rest', () => {
   const { problems } = parse('prose\n'.repeat(500))
   expect(problems).toHaveLength(21)
   expect(problems[20]).toMatchObject({ severity: 'warning', message: 'and 480 more like these' })
@@ -123,7 +126,7 @@ it('reads back any values that were written out, also after expansion', () => {
   )
 })
 
-it('makes only names and values that a process can hold, from any bytes', () => {
+it('yields only names and values that process.env can hold, from any bytes', () => {
   fc.assert(
     fc.property(
       fc.oneof(fc.uint8Array({ maxLength: 60 }), fc.string({ unit: syntax, maxLength: 40 })),
@@ -136,7 +139,7 @@ it('makes only names and values that a process can hold, from any bytes', () => 
   )
 })
 
-it('never lets one bad line cost another variable', () => {
+it('never lets one bad line change another variable', () => {
   fc.assert(
     fc.property(fc.string({ unit: syntax }), (noise) => {
       expect(valuesOf(parse(`Y=1\n${noise.replace(/[\r\n]/g, '')}\nZ="2"\nX='3'\n`))).toMatchObject(
@@ -148,7 +151,7 @@ it('never lets one bad line cost another variable', () => {
 })
 
 // At this size, work that grows with the square of the input would not finish.
-it('gets through a file of the largest size, whatever it repeats', () => {
+it('parses a file of the maximum size, whatever it repeats', () => {
   const openings = fc.constantFrom(
     '',
     'A=',

@@ -71,11 +71,11 @@ describe('precedence', () => {
     ['the launch environment choose the mode', { launch: { CORDIS_MODE: 'a' } }],
   ])('lets %s', (_, options) => {
     const { env } = gatherIn({ '.env.a': 'A=a', '.env.b': 'A=b' }, options)
-    expect([env.mode, env.values.CORDIS_MODE, env.values.A]).toEqual(['a', 'a', 'a'])
+    expect(env).toMatchObject({ mode: 'a', values: { CORDIS_MODE: 'a', A: 'a' } })
   })
 })
 
-describe('the search', () => {
+describe('the search for .env files', () => {
   /** `tree` maps the paths that exist to their text. */
   const search = (tree, launch = {}) => {
     const files = new Map(
@@ -107,7 +107,7 @@ describe('the search', () => {
       '1',
     ],
     ['stops at that package', { '/r/p/package.json': '', '/r/.env': 'A=1' }, undefined],
-    ['stays put with neither', { '/r/p/.env': 'A=1' }, undefined],
+    ['does not go up without a repository or a package', { '/r/p/.env': 'A=1' }, undefined],
     [
       'takes only the nearest folder that has any file',
       { '/r/.git': '', '/r/p/.env.local': '', '/r/.env': 'A=1' },
@@ -125,7 +125,7 @@ describe('the search', () => {
     )
   })
 
-  it('reads more files below the usual ones', () => {
+  it('reads extra files with lower precedence than the usual ones', () => {
     const { dir, again } = gatherIn({ '.env': 'A=usual', 'more/.env': 'A=more\nB=more' })
     expect(again({ alsoRead: [join(dir, 'more/.env')] }).values).toMatchObject({
       A: 'usual',
@@ -138,15 +138,12 @@ describe('the search', () => {
       { '/r/p/src/.env': 'A=1', '/h/.config/shop/.env': 'A=1' },
       { CORDIS_SNAPSHOT: 'replay' },
     )
-    expect([env.values.A, env.files, env.settings.CORDIS_SNAPSHOT]).toEqual([
-      undefined,
-      [],
-      'replay',
-    ])
+    expect(env.values.A).toBeUndefined()
+    expect(env).toMatchObject({ files: [], settings: { CORDIS_SNAPSHOT: 'replay' } })
   })
 })
 
-describe('our own variables', () => {
+describe('the CORDIS_* variables', () => {
   it('are typed, and their defaults stay out of the environment', () => {
     const { env, lines } = gatherIn(
       { '.env': 'CORDIS_DEBUG=On\nCORDIS_SNAPSHOT=' },
@@ -158,7 +155,8 @@ describe('our own variables', () => {
       CORDIS_HTTP_HOST: '127.0.0.1',
       CORDIS_BANNER: 'auto',
     })
-    expect([env.values.CORDIS_BOOT_TIMEOUT_MS, lines]).toEqual([undefined, []])
+    expect(env.values.CORDIS_BOOT_TIMEOUT_MS).toBeUndefined()
+    expect(lines).toEqual([])
   })
 
   it.each([
@@ -178,11 +176,9 @@ describe('our own variables', () => {
 
   it.each(['x/../secret', 'x\\y', '..', 'c:x'])('refuse the mode %s', (mode) => {
     const { env } = gatherIn({ secret: 'A=1' }, { mode })
-    expect([env.values.A, env.mode, env.problems]).toMatchObject([
-      undefined,
-      undefined,
-      [{ code: 'env-invalid', severity: 'error' }],
-    ])
+    expect(env.values.A).toBeUndefined()
+    expect(env.mode).toBeUndefined()
+    expect(env.problems).toMatchObject([{ code: 'env-invalid', severity: 'error' }])
   })
 
   it.each([
@@ -191,9 +187,9 @@ describe('our own variables', () => {
     ['CORDIS_HTTP_HOST', 'warning'],
   ])('ignore %s in a file', (name, severity) => {
     const { env } = gatherIn({ '.env': `${name}=replay` })
-    expect([env.values[name], env.problems]).toMatchObject([
-      undefined,
-      [{ code: 'env-launch-only', severity, position: { line: 1 } }],
+    expect(env.values[name]).toBeUndefined()
+    expect(env.problems).toMatchObject([
+      { code: 'env-launch-only', severity, position: { line: 1 } },
     ])
   })
 })
@@ -209,19 +205,19 @@ describe('the state folder', () => {
       'src/state',
     ],
     ['under ~', { '.env': 'CORDIS_STATE_DIR=~/state' }, {}, 'home/state'],
-  ])('lies %s', (_, files, launch, root) => {
+  ])('is %s', (_, files, launch, root) => {
     const { dir, env } = gatherIn(files, { launch, cwd: 'src' })
     expect(dirname(env.stateDir)).toBe(join(dir, root))
   })
 
-  it('is one for each config, whichever bin asks', () => {
+  it('depends on the config, and not on the bin', () => {
     const { env, again } = gatherIn({})
     expect(again({ binName: 'other' }).stateDir).toBe(env.stateDir)
     expect(again({ config: 'other.yml' }).stateDir).not.toBe(env.stateDir)
   })
 })
 
-it('changes nothing, and gives a frozen result', () => {
+it('changes neither process.env nor any file, and returns a frozen result', () => {
   const before = { ...process.env }
   const { dir, env } = gatherIn(
     { '.env': 'A=1' },
@@ -232,7 +228,7 @@ it('changes nothing, and gives a frozen result', () => {
   expect([env, ...Object.values(env)].every(Object.isFrozen)).toBe(true)
 })
 
-it('starts from this process by default', () => {
+it('uses process.env as the launch environment by default', () => {
   expect(gatherEnv({ binName: 'shop' }).variables.VITEST.origin.layer).toBe('launch')
 })
 
@@ -247,7 +243,8 @@ it('lets a reference see the default that replaces an invalid value', () => {
     { '.env': 'URL=h:${PORT}\nPORT=x' },
     { declarations: defineEnv({ variables: { PORT: field.integer({ default: 80 }) } }) },
   )
-  expect([env.values.URL, codesOf(env)]).toEqual(['h:80', ['env-invalid']])
+  expect(env.values.URL).toBe('h:80')
+  expect(codesOf(env)).toEqual(['env-invalid'])
 })
 
 it('masks a secret that a message quotes', () => {

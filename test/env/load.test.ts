@@ -19,7 +19,7 @@ function warningsOf(dir) {
   return lines
 }
 
-describe('with a folder', () => {
+describe('loadEnv with a folder', () => {
   it.each(Object.entries(expected))('reads %s', (name, { why, values, absent, warns }) => {
     const lines = warningsOf(scratch({ '.env': fixture(`${name}.env`) }))
     expect({ ...process.env }, why).toMatchObject(values)
@@ -43,7 +43,7 @@ describe('with a folder', () => {
     expect(maskSecrets('stale-in-the-file')).toBe('***')
   })
 
-  it('leaves to Node only a file that Node reads right', () => {
+  it('calls process.loadEnvFile only for a file that Node parses correctly', () => {
     const native = vi.spyOn(process, 'loadEnvFile')
     const clean = scratch({ '.env': 'A=1\n' })
     warningsOf(clean)
@@ -108,7 +108,7 @@ describe('with a folder', () => {
   })
 })
 
-describe('with options', () => {
+describe('loadEnv with options', () => {
   const declarations = defineEnv({
     variables: {
       PORT: field.integer({ default: 8080 }),
@@ -134,7 +134,8 @@ describe('with options', () => {
     Object.assign(process.env, { PORT: '12abc', WORKERS: 'many' })
     const warn = vi.fn()
     loadEnv('app', { cwd: scratch(), declarations, warn })
-    expect([process.env.PORT, process.env.WORKERS]).toEqual(['8080', undefined])
+    expect(process.env.PORT).toBe('8080')
+    expect(process.env.WORKERS).toBeUndefined()
     expect(warn.mock.calls.flat()).toEqual([
       'app: warning: PORT in the launch environment must be a whole number, so its default is used\n',
       'app: warning: WORKERS in the launch environment must be a whole number, so it is left unset\n',
@@ -166,19 +167,13 @@ describe('with options', () => {
     writeFiles(cwd, { '.env': 'A=2' })
     const { variables } = loadEnv('app', { cwd })
     expect(variables.A.origin.layer).toBe('project')
-    expect([process.env.A, process.env.GONE, process.env.KEPT, process.env.OWN]).toEqual([
-      '2',
-      undefined,
-      'shell',
-      'set by the program',
-    ])
+    expect({ ...process.env }).toMatchObject({ A: '2', KEPT: 'shell', OWN: 'set by the program' })
+    expect(process.env.GONE).toBeUndefined()
   })
 
   it('keeps what the one-file form loaded, with its true origin', () => {
-    const [other, cwd] = [
-      scratch({ '.env': 'FAR=1' }),
-      scratch({ '.env': 'NEAR=1', '.env.local': 'NEAR=2' }),
-    ]
+    const other = scratch({ '.env': 'FAR=1' })
+    const cwd = scratch({ '.env': 'NEAR=1', '.env.local': 'NEAR=2' })
     loadEnv('app', other)
     loadEnv('app', cwd)
     const { variables } = loadEnv('app', { cwd })

@@ -40,20 +40,22 @@ it('renders JSON Schema', () => {
 
 it('renders an example that sets only what is required', () => {
   const { env, lines } = gatherIn({ '.env': renderDeclarations(declarations, 'example') })
-  expect([
-    Object.keys(env.values).filter((name) => env.variables[name].origin.layer === 'project'),
-    lines,
-  ]).toEqual([['NAME'], []])
+  const setByFile = Object.keys(env.values).filter(
+    (name) => env.variables[name].origin.layer === 'project',
+  )
+  expect(setByFile).toEqual(['NAME'])
+  expect(lines).toEqual([])
 })
 
 it('renders an example whose defaults read back', () => {
   const { env, lines } = gatherIn({
     '.env': renderDeclarations(declarations, 'example').replace(/^# (PORT|MOTTO)=/gm, '$1='),
   })
-  expect([env.values.PORT, env.values.MOTTO, lines]).toEqual(['8080', 'it\'s "${PORT}" #1\n', []])
+  expect(env.values).toMatchObject({ PORT: '8080', MOTTO: 'it\'s "${PORT}" #1\n' })
+  expect(lines).toEqual([])
 })
 
-it('renders a Markdown table in which text stays text', () => {
+it('renders a Markdown table with its text escaped', () => {
   const rows = renderDeclarations(declarations, 'markdown').split('\n')
   expect(rows[2]).toBe(
     '| `PORT` | a whole number of at least 1 | no | 8080 | Port EVIL=1 \\| \\<b> |',

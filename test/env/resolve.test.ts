@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest'
 import { envDelta, resolveEnv } from '../../src/env/index.ts'
-import { codesOf, gatherIn } from './support.ts'
+import { gatherIn } from './support.ts'
 
 describe('resolveEnv', () => {
   it.each([
@@ -47,7 +47,7 @@ describe('resolveEnv', () => {
     ],
     [{ B: '1', A: 5 }, 'A must be text with no zero byte'],
     [{ A: 'a\0' }, 'A must be text with no zero byte'],
-  ])('names a layer that fails, and keeps the others', (values, cause) => {
+  ])('reports a layer that fails, and keeps the others', (values, cause) => {
     const env = resolveEnv([
       { name: 'base', values: { A: 'base' } },
       { name: 'vault', values },
@@ -78,16 +78,17 @@ describe('expansion', () => {
       { '.env': text },
       { launch: { SHELL_SET: 'shell', SHELL_TEXT: '${NONE}' } },
     )
-    expect([env.values.A, ...env.problems]).toEqual([value])
+    expect(env.values.A).toBe(value)
+    expect(env.problems).toEqual([])
   })
 
-  it("takes a variable's own name for the value that it shadows", () => {
+  it("resolves a variable's reference to itself to the value that it shadows", () => {
     expect(gatherIn({ '.env': 'A=one', '.env.local': 'A=${A},two,${A}' }).env.values.A).toBe(
       'one,two,one',
     )
   })
 
-  it('records what a value drew on, through other variables', () => {
+  it('records the variables that a value refers to, directly or not', () => {
     const { env } = gatherIn(
       { '.env': 'A=${B}\nB=${OUTSIDE}', '.env.local': 'A=${A}!' },
       { launch: { OUTSIDE: 'x' } },
@@ -106,10 +107,11 @@ describe('expansion', () => {
     ['A=${B}\nB=${A}', '', 'shop: .env:2: B depends on itself: B -> A -> B'],
   ])('reports %j', (text, value, line) => {
     const { env, lines } = gatherIn({ '.env': text })
-    expect([env.values.A, ...lines]).toEqual([value, expect.stringContaining(line)])
+    expect(env.values.A).toBe(value)
+    expect(lines).toEqual([expect.stringContaining(line)])
   })
 
-  it('says nothing of a value that is shadowed', () => {
+  it('does not warn about a value that is shadowed', () => {
     expect(gatherIn({ '.env': 'A=${NONE}' }, { launch: { A: '1' } }).lines).toEqual([])
   })
 
@@ -118,7 +120,7 @@ describe('expansion', () => {
   it.each([
     [chain(40, (next) => next + next), '4 MiB in all'],
     [chain(5000, (next) => next), '64 references in a chain'],
-  ])('stops at a limit, and names it once', (text, limit) => {
+  ])('stops at a limit, and reports it once', (text, limit) => {
     expect(gatherIn({ '.env': text }).lines).toEqual([
       expect.stringContaining(`expands past the limit of ${limit}`),
     ])
@@ -130,10 +132,7 @@ describe('expansion', () => {
 
   it('stays fatal when the error comes after too many warnings', () => {
     const { env } = gatherIn({ '.env': `A=${'${NONE}'.repeat(30)}\nB=\${C}\nC=\${B}` })
-    expect([codesOf(env).at(-1), env.problems.at(-1).severity]).toEqual([
-      'env-more-problems',
-      'error',
-    ])
+    expect(env.problems.at(-1)).toMatchObject({ code: 'env-more-problems', severity: 'error' })
   })
 })
 
@@ -144,7 +143,7 @@ describe('envDelta', () => {
     ).toEqual(['A', 'M', 'Z'])
   })
 
-  it('has none for a first start', () => {
+  it('is empty for a first start', () => {
     expect(envDelta(undefined, { A: '1' })).toEqual([])
   })
 })

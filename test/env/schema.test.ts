@@ -90,11 +90,9 @@ describe('a field', () => {
     ],
   ])('has a default, which is set only if its text reads back', (schema, value, text) => {
     const { env } = gatherIn({}, { declarations: defineEnv({ variables: { A: schema } }) })
-    expect([env.declared.values.A, env.values.A, env.declared.summary.defaulted]).toEqual([
-      value,
-      text,
-      ['A'],
-    ])
+    expect(env.declared.values.A).toEqual(value)
+    expect(env.values.A).toBe(text)
+    expect(env.declared.summary.defaulted).toEqual(['A'])
   })
 })
 

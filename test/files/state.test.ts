@@ -10,10 +10,11 @@ it('writes a private file, and makes its folders', () => {
   const file = join(scratch(), 'a/b/state.json')
   writeFileAtomically(file, 'old')
   writeFileAtomically(file, 'new')
-  expect([readFileSync(file, 'utf8'), statSync(file).mode & 0o777]).toEqual(['new', 0o600])
+  expect(readFileSync(file, 'utf8')).toBe('new')
+  expect(statSync(file).mode & 0o777).toBe(0o600)
 })
 
-it('leaves no draft when the write fails', () => {
+it('leaves no temporary file when the write fails', () => {
   const dir = scratch({ 'taken/file': '' })
   expect(() => writeFileAtomically(join(dir, 'taken'), 'text')).toThrow('rename')
   expect(readdirSync(dir)).toEqual(['taken'])
@@ -26,7 +27,7 @@ it.each([
   expect(defaultStateRoot(env)).toBe(resolve(root))
 })
 
-it('has a home folder even for a user with no record', () => {
+it('falls back to the temp folder for a user with no home folder', () => {
   expect(homeFolder({})).toBe(os.homedir())
   vi.spyOn(os, 'homedir').mockImplementation(() => {
     throw new Error('ENOENT')

@@ -26,8 +26,8 @@ describe('a problem line', () => {
   it.each([
     [{}, 'shop: broke'],
     [
-      { position: { file: here('a.yml'), line: 8, column: 3 }, hint: 'mend it' },
-      'shop: a.yml:8:3: broke; mend it',
+      { position: { file: here('a.yml'), line: 8, column: 3 }, hint: 'fix it' },
+      'shop: a.yml:8:3: broke; fix it',
     ],
     [
       { position: { file: here('.env'), line: 4 }, severity: 'warning' },
@@ -40,7 +40,7 @@ describe('a problem line', () => {
     expect(displayPath(here('..a.yml'))).toBe('..a.yml')
   })
 
-  it('needs no working directory', () => {
+  it('keeps a path absolute when the working directory is gone', () => {
     const file = here('a.yml')
     vi.spyOn(process, 'cwd').mockImplementation(() => {
       throw new Error('ENOENT')
@@ -48,20 +48,21 @@ describe('a problem line', () => {
     expect(displayPath(file)).toBe(file)
   })
 
-  it('joins lines and escapes what could drive a terminal', () => {
+  it('joins lines and escapes terminal control characters', () => {
     expect(formatLine('shop', 'a\r\n\n  b\tc\x1b[2J\rd\x9b\u202e')).toBe(
       'shop: a b c\\u001b[2J\\u000dd\\u009b\\u202e',
     )
   })
 
-  it('goes to stderr unless told otherwise', () => {
+  it('goes to stderr by default', () => {
     const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true)
     warnOf('shop', [problem({})])
     expect(write).toHaveBeenCalledExactlyOnceWith('shop: broke\n')
   })
 
   it('is fatal unless it is a warning', () => {
-    expect([problem({}), problem({ severity: 'warning' })].map(isFatal)).toEqual([true, false])
+    expect(isFatal(problem({}))).toBe(true)
+    expect(isFatal(problem({ severity: 'warning' }))).toBe(false)
   })
 })
 
@@ -78,7 +79,7 @@ describe('secrets', () => {
     'JWT_SECRET_V2',
     'apiKeys',
     'pwd',
-  ])('knows %s by name', (name) => {
+  ])('treats %s as a secret name', (name) => {
     expect(isSecretName(name)).toBe(true)
   })
 
@@ -91,7 +92,7 @@ describe('secrets', () => {
     'BYPASS',
     'SECRETARY',
     'TLS_KEY_FILE',
-  ])('leaves %s alone', (name) => {
+  ])('does not treat %s as a secret name', (name) => {
     expect(isSecretName(name)).toBe(false)
   })
 
@@ -178,18 +179,25 @@ describe('a cause', () => {
 
   it.each([
     [
-      `Error: x\n    at a (node:fs:1:1)\n    at b (/p/node_modules/cordis/lib/index.js:1:1)\n    at c (${pathToFileURL(here('a b (1).mjs')).href}:3:9)`,
+      [
+        'Error: x',
+        '    at a (node:fs:1:1)',
+        '    at b (/p/node_modules/cordis/lib/index.js:1:1)',
+        `    at c (${pathToFileURL(here('a b (1).mjs')).href}:3:9)`,
+      ].join('\n'),
       'x (a b (1).mjs:3:9)',
     ],
     [`Error: x\n    at async ${here('a.cjs')}:3:9`, 'x (a.cjs:3:9)'],
     [`${here('a.cjs')}:2\nconst = 1\n\nSyntaxError: x`, 'x (a.cjs:2)'],
     [undefined, 'x'],
-  ])('is placed in the first frame of the user %#', (stack, text) =>
+  ])('is located at the first stack frame in user code %#', (stack, text) =>
     expect(describeThrow({ message: 'x', stack })).toBe(text),
   )
 
-  it('gives its code, if any', () =>
-    expect([errorCode({ code: 'E' }), errorCode(undefined)]).toEqual(['E', undefined]))
+  it('has an error code only if the thrown value has one', () => {
+    expect(errorCode({ code: 'E' })).toBe('E')
+    expect(errorCode(undefined)).toBeUndefined()
+  })
 })
 
 describe('BootError', () => {
@@ -205,11 +213,9 @@ describe('BootError', () => {
     expect(error.problems[0].cause).toBe(cause)
   })
 
-  it('is told from other errors by shape', () => {
-    expect([new BootError('shop', []), new Error('x'), undefined].map(isBootError)).toEqual([
-      true,
-      false,
-      false,
-    ])
+  it('is recognised by its shape', () => {
+    expect(isBootError(new BootError('shop', []))).toBe(true)
+    expect(isBootError(new Error('x'))).toBe(false)
+    expect(isBootError(undefined)).toBe(false)
   })
 })
