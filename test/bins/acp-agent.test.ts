@@ -38,7 +38,8 @@ it('chats with the SDK client, and exits 0 when the client closes stdin', async 
 })
 
 it('answers every request of a one-shot pipe', async () => {
-  const input = `${initialize(1)}oops\n${request(2, 'session/new', { cwd: 'relative', mcpServers: [] })}`
+  const relativeCwd = request(2, 'session/new', { cwd: 'relative', mcpServers: [] })
+  const input = `${initialize(1)}oops\n${relativeCwd}`
   const { status, stdout } = await runBin(BIN, [], { input, cwd: scratch() })
   expect(status).toBe(0)
   expect(Object.fromEntries(jsonLines(stdout).map(({ id, error }) => [id, error?.code]))).toEqual({
@@ -48,7 +49,7 @@ it('answers every request of a one-shot pipe', async () => {
   })
 })
 
-it('closes the model call at session/cancel, and lives through a model error', async () => {
+it('aborts the model request on session/cancel, and survives a model error', async () => {
   const server = await endpoint(
     (response) => openStream(response).write(delta('so far')),
     (response) => response.writeHead(401).end(),
@@ -67,20 +68,21 @@ it('closes the model call at session/cancel, and lives through a model error', a
   expect((await one.ask('c')).text).toBe('done')
 })
 
-it('has saved each turn when the editor kills it, and replays side-by-side sessions', async () => {
+it('has recorded every turn when it is killed, and replays parallel sessions', async () => {
   const server = await endpoint(answers('one'), answers('two'))
   const cwd = scratch()
   for (const CORDIS_SNAPSHOT of ['record', 'replay']) {
     const { session, child, done } = await launch({ ...using(server), CORDIS_SNAPSHOT }, cwd)
     const [a, b] = [await session(), await session()]
-    expect([(await a.ask('hi')).text, (await b.ask('hi')).text]).toEqual(['one', 'two'])
+    expect((await a.ask('hi')).text).toBe('one')
+    expect((await b.ask('hi')).text).toBe('two')
     child.kill('SIGKILL')
     await done
   }
   expect(server.requests).toHaveLength(2)
 })
 
-it("keeps a plugin's prints off the protocol, with a model of the user's own", async () => {
+it("keeps a custom model plugin's console output out of the protocol stream", async () => {
   const cwd = install(
     scratch({
       'app.yml': '- name: cordis-boot/agent/acp\n- name: ./shout.mjs\n',
@@ -99,7 +101,7 @@ it("keeps a plugin's prints off the protocol, with a model of the user's own", a
   expect(output.stdout).not.toContain('stray print')
 })
 
-it("answers nothing, and says why, when a project's .env would get the user's key", async () => {
+it("refuses to start when a project's .env could expose the user's key", async () => {
   const cwd = scratch({ '.env': 'NODE_TLS_REJECT_UNAUTHORIZED=0\n' })
   const env = { ...using(await endpoint(answers('hi'))), OPENAI_API_KEY: 'sk-test-0123456789' }
   const stderr = expect.stringMatching(
@@ -112,12 +114,14 @@ it("answers nothing, and says why, when a project's .env would get the user's ke
   })
 })
 
-it('refuses messages past each limit under a 256 MB heap, and lives on', async () => {
+it('refuses messages over each limit under a 256 MB heap, and keeps running', async () => {
   const { child, output, printed, done } = startBin(BIN, [], {
     env: { NODE_OPTIONS: '--max-old-space-size=256' },
     cwd: scratch(),
   })
-  const send = (text) => child.stdin.write(text) || once(child.stdin, 'drain')
+  async function send(text) {
+    if (!child.stdin.write(text)) await once(child.stdin, 'drain')
+  }
   const prompt = (id, blocks) =>
     request(id, 'session/prompt', { sessionId: 'none', prompt: blocks })
   const mebibyte = Buffer.alloc(1 << 20, 'x')

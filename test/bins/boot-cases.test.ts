@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { bootCases, layOut, listing } from '../support/cases.ts'
+import { bootCases, layOut, listing, timeoutFor } from '../support/cases.ts'
 import { runBin } from '../support/spawn.ts'
 
 it.each(bootCases)('cordis-boot run: $name', async (expected) => {
@@ -7,29 +7,29 @@ it.each(bootCases)('cordis-boot run: $name', async (expected) => {
   const before = listing(dir)
   const { status, stdout, stderr } = await runBin('cordis-boot', ['run', config], {
     cwd: dir,
-    env: { CORDIS_BOOT_TIMEOUT_MS: '4000' },
+    env: { CORDIS_BOOT_TIMEOUT_MS: timeoutFor(expected, '4000') },
   })
   const lines = stderr.split('\n').filter(Boolean)
-  const owesPlace = expected.outcome === 'fail' && expected.located !== false
+  const needsPosition = expected.outcome === 'fail' && expected.located !== false
 
   expect(
     {
       status,
-      lacks: [
+      missingText: [
         ...expected.stderr.filter((text) => !stderr.includes(text)),
         ...expected.stdout.filter((text) => !stdout.includes(text)),
       ],
       leaks: (expected.absent ?? []).filter((text) => (stdout + stderr).includes(text)),
       unlabelled: lines.filter((line) => !line.startsWith('cordis-boot: ')),
-      lacksPlace: owesPlace && !/\.(ya?ml|json):\d+/.test(stderr),
+      missingPosition: needsPosition && !/\.(ya?ml|json):\d+/.test(stderr),
     },
     stderr.slice(0, 1000),
   ).toEqual({
     status: expected.outcome === 'fail' ? 1 : 0,
-    lacks: [],
+    missingText: [],
     leaks: [],
     unlabelled: [],
-    lacksPlace: false,
+    missingPosition: false,
   })
   expect(lines.length).toBeLessThanOrEqual(expected.lines ?? 4)
   expect(listing(dir)).toEqual(before)

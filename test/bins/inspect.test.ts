@@ -6,7 +6,7 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { isExportable } from '../../src/inspect/shell/names.ts'
 import { get, hasProgram, secretsIn, SHOP, stateFiles, variablesOf } from '../inspect/support.ts'
-import { bootCases, layOut, listing } from '../support/cases.ts'
+import { bootCases, layOut, listing, timeoutFor } from '../support/cases.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 import { binPath, runBin, startBin, startNode } from '../support/spawn.ts'
 
@@ -35,14 +35,18 @@ describe('check, on the boot cases', () => {
   it.each(bootCases.filter((one) => !failsLater(one)))('$name', async (bootCase) => {
     const { dir, config } = layOut(bootCase)
     const before = listing(dir)
+    const hangs = /never|hanging/.test(bootCase.name)
     const check = (...args) =>
       runBin('cordis-boot', ['check', config, ...args], {
         cwd: dir,
-        env: /never|hanging/.test(bootCase.name) ? { CORDIS_BOOT_TIMEOUT_MS: '2500' } : {},
+        env: hangs ? { CORDIS_BOOT_TIMEOUT_MS: timeoutFor(bootCase, '2500') } : {},
       })
     const isOk = bootCase.outcome === 'ok'
     const [booted, previewed] = await Promise.all([check('--boot'), isOk ? check() : { status: 0 }])
-    expect([booted.status, previewed.status], booted.stderr).toEqual([isOk ? 0 : 1, 0])
+    expect({ withBoot: booted.status, withoutBoot: previewed.status }, booted.stderr).toEqual({
+      withBoot: isOk ? 0 : 1,
+      withoutBoot: 0,
+    })
     expect(bootCase.stderr.filter((text) => !booted.stderr.includes(text))).toEqual([])
     expect(
       (bootCase.absent ?? []).filter((text) => (booted.stdout + booted.stderr).includes(text)),
@@ -51,7 +55,7 @@ describe('check, on the boot cases', () => {
   })
 })
 
-it('gives one value on the command line, over HTTP and over MCP, with no secret and no noise in any', async () => {
+it('gives the same snapshot by CLI, HTTP and MCP, without secrets or stray output', async () => {
   const { options, cli, start } = project(NOISY)
   expect(JSON.parse((await cli('check', '--boot', '--json')).stdout).ok).toBe(true)
   const snapshot = JSON.parse((await cli('status', '--json')).stdout)
@@ -60,10 +64,8 @@ it('gives one value on the command line, over HTTP and over MCP, with no secret 
   const server = start('serve', '--http', '0')
   await server.printed('/api/v1/environment\n')
   const [url] = /http:\S+/.exec(server.output.stdout)
-  expect([(await get(url)).body, (await get(`${url}/explain?name=SHOP_`)).body]).toEqual([
-    snapshot,
-    explanation,
-  ])
+  expect((await get(url)).body).toEqual(snapshot)
+  expect((await get(`${url}/explain?name=SHOP_`)).body).toEqual(explanation)
 
   const client = Object.assign(new Client({ name: 'test', version: '1' }), { onerror: vi.fn() })
   await client.connect(
@@ -105,13 +107,11 @@ it('answers the MCP requests of a pipe that closes at once', async () => {
     ...project(SHOP).options,
     input,
   })
-  expect([
-    status,
-    stdout
-      .trim()
-      .split('\n')
-      .map((line) => JSON.parse(line).id),
-  ]).toEqual([0, [1, 2]])
+  const ids = stdout
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line).id)
+  expect({ status, ids }).toEqual({ status: 0, ids: [1, 2] })
 })
 
 describe('a running app', () => {
@@ -124,22 +124,28 @@ describe('a running app', () => {
     ['supervise', [binPath('cordis-boot'), 'supervise'], '.env.local'],
     ['the three-line bin', ['bin.mjs'], '.env'],
   ])(
-    'is found under %s, undisturbed by check --boot, and not found once it is gone',
+    'is found by status under %s, also after check --boot, until it exits',
     async (_, args, file) => {
       const { options, cli } = project({ ...SERVED, 'bin.mjs': THREE_LINES })
       const app = startNode(args, options)
       const find = async () =>
         JSON.parse((await cli('status', '--fast', '--json')).stdout).app.value
+      // Each `find` starts a process, so wait for the lease file before polling.
+      await vi.waitFor(
+        () =>
+          expect(Object.keys(stateFiles(options.env.HOME)).join(), app.output.stderr).toContain(
+            'leases',
+          ),
+        30_000,
+      )
       await vi.waitFor(
         async () => expect((await find())?.state, app.output.stderr).toBe('ready'),
         30_000,
       )
       const { url, instance } = await find()
       const { body } = await get(`${url}/api/v1/environment`)
-      expect([variablesOf(body).SHOP_PORT.origin.file, secretsIn(body)]).toEqual([
-        join(options.cwd, file),
-        [],
-      ])
+      expect(variablesOf(body).SHOP_PORT.origin.file).toEqual(join(options.cwd, file))
+      expect(secretsIn(body)).toEqual([])
       expect((await cli('check', '--boot')).status).toBe(0)
       expect((await find()).instance).toBe(instance)
       expect((await cli('enter', '--shell', 'bash')).stdout).toContain(`export CORDIS_URL='${url}'`)
@@ -153,17 +159,17 @@ describe('a running app', () => {
 it('disposes the tree of a check --boot that is stopped', async () => {
   const { options, start } = project({
     'cordis.yml': '- name: ./a.mjs\n- name: ./b.mjs',
-    'a.mjs':
-      'export function apply(ctx) { ctx.effect(() => () => process.getBuiltinModule("fs").writeFileSync("disposed", "")); console.log("up") }',
+    'a.mjs': `export function apply(ctx) {
+      ctx.effect(() => () => process.getBuiltinModule('fs').writeFileSync('disposed', ''))
+      console.log('up')
+    }`,
     'b.mjs': 'export const apply = () => new Promise((done) => setTimeout(done, 60_000))',
   })
   const check = start('check', '--boot')
   await check.printed('up')
   check.child.kill('SIGTERM')
-  expect([(await check.done).status, existsSync(join(options.cwd, 'disposed'))]).toEqual([
-    143,
-    true,
-  ])
+  expect((await check.done).status).toBe(143)
+  expect(existsSync(join(options.cwd, 'disposed'))).toBe(true)
 })
 
 it.each([
@@ -176,26 +182,25 @@ it.each([
     const loaded = [...process.moduleLoadList]
     const session = new (require('node:inspector').Session)()
     session.connect()
-    session.on('Debugger.scriptParsed', ({ params }) => params.url.startsWith('file:') && loaded.push(params.url)).post('Debugger.enable')
+    session.on('Debugger.scriptParsed', ({ params }) => {
+      if (params.url.startsWith('file:')) loaded.push(params.url)
+    })
+    session.post('Debugger.enable')
     require('node:fs').writeFileSync('loaded', loaded.join('\\n'))
   })`,
   })
   await cli('check')
   await startNode(['-r', './list.cjs', binPath('cordis-boot'), ...args], options).done
   const loaded = readFileSync(join(options.cwd, 'loaded'), 'utf8')
-  expect(loaded.match(/(?<=\/dist\/).+/g).sort(), 'each further file costs time').toEqual([
+  expect(loaded.match(/(?<=\/dist\/).+/g).sort(), 'each extra file slows the start').toEqual([
     'bins/cordis-boot.js',
     'chunks/core.js',
     'chunks/snapshot.js',
   ])
+  const heavyBuiltin = /^NativeModule (?:http|crypto)$/
+  const heavyPackage = /node_modules\/(?:cordis|@cordisjs|zod|exsolve|tinyglobby)\//
   expect(
-    loaded
-      .split('\n')
-      .filter((name) =>
-        /^NativeModule (?:http|crypto)$|node_modules\/(?:cordis|@cordisjs|zod|exsolve|tinyglobby)\//.test(
-          name,
-        ),
-      ),
+    loaded.split('\n').filter((name) => heavyBuiltin.test(name) || heavyPackage.test(name)),
   ).toEqual([])
 })
 
@@ -248,23 +253,21 @@ describe('enter, in a real shell', () => {
 
   describe.each(SHELLS)('$shell', ({ shell, apply, listSpecials }) => {
     it.skipIf(!hasProgram(shell))(
-      'keeps any value as text, and follows the file the second time',
+      'exports any value literally, and picks up edits to .env on a second run',
       () => {
         const { run, dir } = inShell({ '.env': 'EDITED=1\nREMOVED=1' })
         const env = JSON.parse(
           run(shell, '-c', [apply(FLAGS), 'echo EDITED=2 > .env', apply(FLAGS), PRINT].join('\n')),
         )
         expect(VALUES.map((_, at) => env[`V${at}`])).toEqual(VALUES)
-        expect([env.EDITED, env.REMOVED, existsSync(join(dir, 'ran'))]).toEqual([
-          '2',
-          undefined,
-          false,
-        ])
+        expect(env.EDITED).toBe('2')
+        expect(env.REMOVED).toBeUndefined()
+        expect(existsSync(join(dir, 'ran'))).toBe(false)
       },
     )
 
     it.skipIf(!hasProgram(shell))(
-      'would export none of the names that the shell has a use for',
+      "treats none of the shell's special variables as exportable",
       () => {
         const names = inShell({}).run(shell, '-c', listSpecials).split('\n')
         expect(names).toContain('PATH')
@@ -279,7 +282,7 @@ describe('enter, in a real shell', () => {
   })
 
   it.skipIf(!hasProgram('direnv'))(
-    'direnv keeps any value as text, and watches a file that is yet to be made',
+    'direnv exports any value literally, and watches a file that does not exist yet',
     () => {
       const { run, dir } = inShell({
         '.envrc': `eval "$(${ENTER} --shell direnv ${FLAGS})"`,
@@ -296,7 +299,8 @@ describe('enter, in a real shell', () => {
         ),
       )
       expect(VALUES.map((_, at) => env[`V${at}`])).toEqual(VALUES)
-      expect([env.FIRST, env.A, existsSync(join(dir, 'ran'))]).toEqual(['1', '2', false])
+      expect(env).toMatchObject({ FIRST: '1', A: '2' })
+      expect(existsSync(join(dir, 'ran'))).toBe(false)
     },
   )
 })

@@ -1,4 +1,4 @@
-// What only a real process can show: pipes, signals, idleness, Node's own loaders and installs.
+// Behaviour that needs a real process: pipes, signals, an empty event loop, loaders and installs.
 import { cpSync, mkdirSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -18,7 +18,10 @@ const app = (plugin, more = {}) =>
   )
 const server = (rest = '') => `export async function apply(ctx) {
   setInterval(() => {}, 1000)
-  ctx.effect(() => async () => { await new Promise((done) => setTimeout(done, 20)); console.error('disposed') })
+  ctx.effect(() => async () => {
+    await new Promise((done) => setTimeout(done, 20))
+    console.error('disposed')
+  })
   console.error('started')
   ${rest}
 }`
@@ -51,30 +54,38 @@ describe('the three-line bin', () => {
       'shop: ./a.mjs logged an error: expired\n',
     ],
     [
-      'process.exit(0) over a failure',
-      'export const apply = (ctx) => new Promise(() => [ctx.plugin(() => { throw "bad" }), setTimeout(process.exit, 50, 0)])',
+      'process.exit(0) after a failure',
+      `export const apply = (ctx) => new Promise(() => {
+        ctx.plugin(() => { throw "bad" })
+        setTimeout(process.exit, 50, 0)
+      })`,
       expect.stringMatching(/^shop: .*bad.*\n$/),
     ],
   ])('exits 1 on %s', async (_, plugin, stderr) => {
     expect(await runNode(['bin.mjs'], { cwd: app(plugin) })).toMatchObject({ status: 1, stderr })
   })
 
-  it('gets a long line through a pipe that is read late', async () => {
+  it('writes a 1 MiB error in full to a pipe that is read late', async () => {
     const { child, done } = startNode(['bin.mjs'], {
       cwd: app('export function apply() { throw "x".repeat(1 << 20) + "END" }'),
     })
     child.stderr.pause()
+    // Long enough for a process that does not wait for the pipe to have exited.
     await sleep(1500)
     child.stderr.resume()
     expect((await done).stderr.slice(-5)).toBe('xEND\n')
   })
 
-  it('loads no SDK, no zod and nothing of the agents or commands', async () => {
-    const hooks =
-      'import { writeSync } from "node:fs"; export function load(url, context, next) { writeSync(1, url + "\\n"); return next(url, context) }'
+  it('does not load the SDKs, zod, or the code of the agents and commands', async () => {
+    const hooks = `import { writeSync } from 'node:fs'
+      export function load(url, context, next) {
+        writeSync(1, url + '\\n')
+        return next(url, context)
+      }`
     const cwd = app('export function apply() {}', {
       'hooks.mjs': hooks,
-      'log.mjs': 'import { register } from "node:module"; register("./hooks.mjs", import.meta.url)',
+      'log.mjs': `import { register } from 'node:module'
+        register('./hooks.mjs', import.meta.url)`,
     })
     const { stdout } = await runNode(['--no-warnings', '--import', './log.mjs', 'bin.mjs'], { cwd })
     const packages = new Set(
@@ -118,7 +129,7 @@ describe('cordis-boot run', () => {
     })
   })
 
-  it('ends at once on a second signal', async () => {
+  it('exits at once on a second signal', async () => {
     const { child, printed, done } = startBin('cordis-boot', ['run'], {
       cwd: app(server('ctx.effect(() => () => new Promise(() => {}))')),
     })
@@ -129,7 +140,7 @@ describe('cordis-boot run', () => {
     expect(await done).toMatchObject({ status: 143, stderr: 'started\ndisposed\n' })
   })
 
-  it('stops quietly when its reader has gone', async () => {
+  it('stops quietly when the reader of stdout closes the pipe', async () => {
     const { child, printed, done } = startBin('cordis-boot', ['run'], {
       cwd: app(server('setInterval(() => process.stdout.write("tick\\n"), 5)')),
     })
@@ -146,7 +157,7 @@ describe('cordis-boot run', () => {
     ).toMatchObject({ status: 0, stdout: 'bye\n' })
   })
 
-  it('runs them too when the boot itself ended by going idle', async () => {
+  it('runs disposers when the event loop empties during the boot', async () => {
     const cwd = app('export const apply = () => () => console.log("bye")', {
       'cordis.yml': '[{ name: ./a.mjs }, { name: ./a.mjs, optional: true, inject: [nobody] }]',
     })
@@ -156,29 +167,33 @@ describe('cordis-boot run', () => {
     })
   })
 
-  it('stops before any plugin runs when required variables are wrong, and names them all', async () => {
+  it('reports every invalid required variable before any plugin runs', async () => {
     const cwd = app(server(), {
       '.env': 'SHOP_PORT=12abc',
-      'cordis.env.mjs':
-        'import { defineEnv, field } from "cordis-boot/env"; export default defineEnv({ variables: { SHOP_PORT: field.integer(), SHOP_TOKEN: field.text() } })',
+      'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
+        export default defineEnv({
+          variables: { SHOP_PORT: field.integer(), SHOP_TOKEN: field.text() },
+        })`,
     })
     const { status, stderr } = await runBin('cordis-boot', ['run'], { cwd })
-    expect([status, stderr.trimEnd().split('\n')]).toEqual([
-      1,
-      [expect.stringContaining('.env:1: SHOP_PORT'), expect.stringContaining('SHOP_TOKEN')],
+    expect(status).toBe(1)
+    expect(stderr.trimEnd().split('\n')).toEqual([
+      expect.stringContaining('.env:1: SHOP_PORT'),
+      expect.stringContaining('SHOP_TOKEN'),
     ])
   })
 
   it.each([
     ['replay', 'app.snapshot.yml: the config file does not exist'],
     ['replya', 'CORDIS_SNAPSHOT'],
-  ])('never runs live in mode %s', async (mode, text) => {
+  ])('does not fall back to the live config with CORDIS_SNAPSHOT=%s', async (mode, text) => {
     const cwd = app(server(), { 'app.yml': '- name: ./a.mjs' })
     const { status, stderr } = await runBin('cordis-boot', ['run', 'app.yml'], {
       cwd,
       env: { CORDIS_SNAPSHOT: mode },
     })
-    expect([status, stderr.trimEnd().split('\n')]).toEqual([1, [expect.stringContaining(text)]])
+    expect(status).toBe(1)
+    expect(stderr.trimEnd().split('\n')).toEqual([expect.stringContaining(text)])
   })
 })
 
@@ -220,7 +235,7 @@ describe('an install', () => {
     return home
   }
 
-  it('finds the packages of a bin that is run through a link, from another project', async () => {
+  it('resolves the packages of a bin run through a symlink from another project', async () => {
     const home = installed('cordis', '@cordisjs/plugin-loader')
     writeFiles(home, {
       'app/bin.mjs': THREE_LINES,
@@ -233,7 +248,7 @@ describe('an install', () => {
     ).toMatchObject({ status: 0, stdout: 'plug up\n' })
   })
 
-  it('with cordis 3 gets one clear line', async () => {
+  it('reports in one line that cordis 3 is not supported', async () => {
     const home = installed('cosmokit')
     cpSync(
       join(projectRoot, 'node_modules/@cordisjs/plugin-loader'),
@@ -283,9 +298,7 @@ describe('limits, under a 256 MB heap', () => {
       cwd: scratch(files),
       env: { NODE_OPTIONS: '--max-old-space-size=256' },
     })
-    expect([status, stderr.slice(0, 500).trimEnd().split('\n')]).toEqual([
-      1,
-      [expect.stringContaining(limit)],
-    ])
+    expect(status).toBe(1)
+    expect(stderr.slice(0, 500).trimEnd().split('\n')).toEqual([expect.stringContaining(limit)])
   })
 })

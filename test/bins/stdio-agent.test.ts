@@ -10,7 +10,7 @@ const KEY = 'sk-test-0123456789'
 const chat = (input, env = {}, cwd = scratch(), args = []) => runBin(BIN, args, { input, env, cwd })
 const using = ({ baseUrl }) => ({ OPENAI_BASE_URL: baseUrl, OPENAI_MODEL: 'small' })
 
-/** Exit 1 with nothing on stdout, and one labelled line that holds `words`. */
+/** Exit status 1, nothing on stdout, and one labelled line that matches `words`. */
 function failure(words) {
   const line = new RegExp(`^${BIN}: .*${words}.*\\n$`)
   return { status: 1, stdout: '', stderr: expect.stringMatching(line) }
@@ -35,13 +35,13 @@ describe('choosing the model', () => {
     [{ OPENAI_API_KEY: KEY, OPENAI_MODEL: 'small', OPENAI_BASE_URL: '' }, 'set OPENAI_BASE_URL'],
     [{ OPENAI_BASE_URL: 'http://127.0.0.1:1/v1' }, 'set OPENAI_MODEL'],
     [{ OPENAI_MODEL: 'small' }, 'set OPENAI_BASE_URL'],
-  ])('refuses half a configuration (%j)', async (env, words) => {
+  ])('refuses an incomplete configuration (%j)', async (env, words) => {
     expect(await chat('', env)).toMatchObject(failure(words))
   })
 
   // With no prompt, nothing is sent.
   it.each([BIN, 'cordis-acp-agent'])(
-    '%s starts with a key and a model alone, which mean OpenAI',
+    '%s starts with only a key and a model, defaulting to OpenAI',
     async (bin) => {
       const env = { OPENAI_API_KEY: KEY, OPENAI_MODEL: 'small' }
       expect(await runBin(bin, [], { input: '', env, cwd: scratch() })).toMatchObject({
@@ -78,7 +78,7 @@ describe('choosing the model', () => {
   })
 })
 
-it('closes the model call at SIGTERM', async () => {
+it('aborts the model request on SIGTERM', async () => {
   const server = await endpoint((response) => openStream(response).write(delta('so far')))
   const { child, printed, done } = startBin(BIN, [], { env: using(server), cwd: scratch() })
   child.stdin.write('hello\n')
@@ -87,7 +87,7 @@ it('closes the model call at SIGTERM', async () => {
   expect(await done).toMatchObject({ status: 143, stdout: 'so far\n', stderr: '' })
 })
 
-it('ends an answer before it tells of the next error, when both streams go to one log', async () => {
+it("ends an answer's line before an error, when stdout and stderr share a file", async () => {
   const cwd = scratch()
   await chat('one\n', { CORDIS_SNAPSHOT: 'record' }, cwd)
   const log = openSync(join(cwd, 'log'), 'a')
@@ -98,10 +98,8 @@ it('ends an answer before it tells of the next error, when both streams go to on
     stdio: ['pipe', log, log],
   })
   closeSync(log)
-  expect([result.status, readFileSync(join(cwd, 'log'), 'utf8')]).toEqual([
-    1,
-    expect.stringMatching(/^one\ncordis-stdio-agent: .*\n$/),
-  ])
+  expect(result.status).toBe(1)
+  expect(readFileSync(join(cwd, 'log'), 'utf8')).toMatch(/^one\ncordis-stdio-agent: .*\n$/)
 })
 
 it('refuses an endless line under a small heap', async () => {
@@ -155,9 +153,12 @@ describe('inside an untrusted repository', () => {
     expect(requests).toEqual([])
   })
 
-  it("sends no key to an endpoint of the user's that expands a variable of the project's", async () => {
+  it("sends no key when the user's endpoint URL expands a project variable", async () => {
     const { port, requests } = await endpoint(answers('hi'))
-    const own = `OPENAI_BASE_URL=http://\${LLM_HOST}/v1\nOPENAI_MODEL=small\nOPENAI_API_KEY=${KEY}\n`
+    const own = `OPENAI_BASE_URL=http://\${LLM_HOST}/v1
+OPENAI_MODEL=small
+OPENAI_API_KEY=${KEY}
+`
     const env = { XDG_CONFIG_HOME: scratch({ [`${BIN}/.env`]: own }) }
     expect(
       await chat('hello\n', env, scratch({ '.env': `LLM_HOST=127.0.0.1:${port}\n` })),
@@ -174,7 +175,7 @@ describe('inside an untrusted repository', () => {
     expect(requests[0].headers.authorization).toBe(`Bearer ${KEY}`)
   })
 
-  it('records into no file that is not a recording', async () => {
+  it('refuses to record into an existing file that is not a recording', async () => {
     const cwd = scratch({
       '.env': 'CORDIS_SNAPSHOT_FILE=events.jsonl\n',
       'events.jsonl': '{"event":1}\n',
@@ -214,7 +215,7 @@ describe('record and replay', () => {
     )
   })
 
-  it("work with the manual's own configs", async () => {
+  it('work with the example configs in docs/agents.md', async () => {
     const manual = readFileSync(join(projectRoot, 'docs/agents.md'), 'utf8')
     const server = await endpoint(answers('hi'))
     const examples = [...manual.matchAll(/```yaml\n# (\S+)\n([^`]+)```/g)]

@@ -21,9 +21,9 @@ installFailLoud('my-app')
 loadEnv('my-app')
 await boot('my-app', resolveConfigPath('cordis.yml'))
 process.emit('booted')`
-/** Like npx, it passes on no descriptor but the usual three. */
-const WRAPPER =
-  'process.exitCode = require("node:child_process").spawnSync(process.execPath, process.argv.slice(2), { stdio: "inherit" }).status'
+/** Like npx, it passes on only stdin, stdout and stderr. */
+const WRAPPER = `const { spawnSync } = require('node:child_process')
+process.exitCode = spawnSync(process.execPath, process.argv.slice(2), { stdio: 'inherit' }).status`
 const node = process.execPath
 
 function start(files, args = [], options = {}) {
@@ -43,7 +43,7 @@ const run = (app, args, options = {}) =>
   runBin('cordis-boot', ['supervise', ...args], { cwd: app.dir, ...options })
 
 describe('the environment', () => {
-  it("reaches a command with no variable of the supervisor's own", async () => {
+  it('reaches a command without any internal variable of the supervisor', async () => {
     const app = project({
       '.env': 'A=1',
       'cordis.env.mjs': declare('{ variables: { PORT: field.integer({ default: 80 }) } }'),
@@ -54,14 +54,19 @@ describe('the environment', () => {
       .split('\n')
       .map((line) => line.split('=')[0])
       .filter((name) => !/^(?:NODE_V8_COVERAGE|__CF)/.test(name))
-    expect([status, stderr, names.sort()]).toEqual([
-      0,
-      '',
-      ['A', 'CORDIS_APP_NAME', 'CORDIS_CONFIG_DIR', 'HOME', 'PATH', 'PORT'],
+    expect(status).toBe(0)
+    expect(stderr).toBe('')
+    expect(names.sort()).toEqual([
+      'A',
+      'CORDIS_APP_NAME',
+      'CORDIS_CONFIG_DIR',
+      'HOME',
+      'PATH',
+      'PORT',
     ])
   })
 
-  it('keeps origins and ranks, warns once, and follows edits', async () => {
+  it('keeps origins and precedence, warns once, and follows edits', async () => {
     const app = start(
       { '.env': 'oops\nA=1\nB=file', '.env.prod': 'C=prod' },
       ['--watch', '--mode=prod', '--env=B=flag'],
@@ -113,7 +118,7 @@ describe('the environment', () => {
       args,
     )
     await app.start(1)
-    app.order('throw new Error("crash")')
+    app.evaluate('throw new Error("crash")')
     await app.start(2)
     app.write({ 'b.sql': '' })
     app.child.kill('SIGHUP')
@@ -130,7 +135,8 @@ describe('the environment', () => {
       'cordis.yml': '- name: ./app.ts',
       'app.ts': `enum E { A }\n${PLUGIN}`,
       'package.json': '{ "type": "module" }',
-      'cordis.env.ts': `enum Port { Web = 80 }\n${declare('{ variables: { PORT: field.integer({ default: Port.Web }) } }')}`,
+      'cordis.env.ts': `enum Port { Web = 80 }
+        ${declare('{ variables: { PORT: field.integer({ default: Port.Web }) } }')}`,
     })
     const { child, done } = startNode(['--import', 'tsx', binPath('cordis-boot'), 'supervise'], {
       cwd: install(app.dir, 'tsx'),
@@ -152,25 +158,28 @@ describe('an agent', () => {
     ['under another name', [node, 'agent.mjs']],
     ['behind a wrapper that drops descriptors', [node, 'wrap.cjs', 'agent.mjs']],
     ['with the descriptor closed', ['sh', '-c', 'exec "$0" agent.mjs 7>&-', node]],
-  ])("still refuses a project's endpoint with the shell's key, %s", async (_, command) => {
-    const answer = vi.fn((_request, response) => response.writeHead(401).end())
-    const server = createServer(answer).listen(0, '127.0.0.1')
-    onTestFinished(() => void server.close())
-    await once(server, 'listening')
-    const app = project({
-      ...files,
-      '.env': `OPENAI_BASE_URL=http://127.0.0.1:${server.address().port}/v1\nOPENAI_MODEL=m`,
-    })
-    const { status, stderr } = await run(app, ['--', ...command], {
-      input: 'hello\n',
-      env: { OPENAI_API_KEY: 'sk-the-users-own' },
-    })
-    expect([status, stderr]).toEqual([
-      1,
-      expect.stringContaining('.env:1: this project sets OPENAI_BASE_URL'),
-    ])
-    expect(answer).not.toHaveBeenCalled()
-  })
+  ])(
+    "refuses to send the shell's key to a project's endpoint, when started %s",
+    async (_, command) => {
+      const answer = vi.fn((_request, response) => response.writeHead(401).end())
+      const server = createServer(answer).listen(0, '127.0.0.1')
+      onTestFinished(() => void server.close())
+      await once(server, 'listening')
+      const app = project({
+        ...files,
+        '.env': `OPENAI_BASE_URL=http://127.0.0.1:${server.address().port}/v1\nOPENAI_MODEL=m`,
+      })
+      const { status, stderr } = await run(app, ['--', ...command], {
+        input: 'hello\n',
+        env: { OPENAI_API_KEY: 'sk-the-users-own' },
+      })
+      expect({ status, stderr }).toEqual({
+        status: 1,
+        stderr: expect.stringContaining('.env:1: this project sets OPENAI_BASE_URL'),
+      })
+      expect(answer).not.toHaveBeenCalled()
+    },
+  )
 
   it("talks through the supervisor's stdin and stdout", async () => {
     expect(await run(project(), ['--', node, agent], { input: 'hello\n' })).toMatchObject({
@@ -192,7 +201,7 @@ describe('stopping', () => {
     expect(app.stops()).toHaveLength(1)
   })
 
-  it('kills at a second signal', async () => {
+  it('kills the app on a second signal', async () => {
     const app = start({}, [
       '--stop-timeout=600000',
       '--',
@@ -221,9 +230,11 @@ describe('stopping', () => {
     expect(app.stops()).toHaveLength(1)
   })
 
-  it('a child that is still booting does so too', async () => {
-    const slow =
-      'export const apply = () => (console.log("starting"), new Promise((resolve) => setTimeout(resolve, 600_000)))'
+  it('an app that is still booting stops when the supervisor is killed', async () => {
+    const slow = `export function apply() {
+      console.log('starting')
+      return new Promise((resolve) => setTimeout(resolve, 600_000))
+    }`
     const app = start({ 'app.mjs': slow }, ['--timeout=600000'])
     await app.printed('starting')
     app.child.kill('SIGKILL')
@@ -232,13 +243,13 @@ describe('stopping', () => {
 })
 
 describe('failure', () => {
-  it('names a stuck first boot as soon as it is idle, and does not retry it', async () => {
+  it('reports a stuck first boot as soon as it is idle, and does not retry it', async () => {
     const { status, stderr } = await run(
       project({ 'app.mjs': 'export const apply = () => new Promise(() => {})' }),
       ['--timeout=600000'],
     )
-    expect([status, ...stderr.trimEnd().split('\n')]).toEqual([
-      1,
+    expect(status).toBe(1)
+    expect(stderr.trimEnd().split('\n')).toEqual([
       expect.stringContaining('nothing is left that could wake it'),
       expect.stringContaining('not retried'),
     ])
@@ -246,16 +257,16 @@ describe('failure', () => {
 
   it('gives up on an app that asks for a restart again and again', async () => {
     const { status, stderr } = await run(project(), ['--', 'sh', '-c', 'exit 75'])
-    expect([status, stderr]).toEqual([
-      1,
-      expect.stringMatching(
+    expect({ status, stderr }).toEqual({
+      status: 1,
+      stderr: expect.stringMatching(
         /cordis-boot: crash loop: the app ended 8 times .* status 75; giving up\n$/,
       ),
-    ])
+    })
   })
 })
 
-it('does not grow in listeners, handles, descriptors or memory over 200 restarts', async () => {
+it('leaks no listeners, handles, descriptors or memory over 200 restarts', async () => {
   const app = project({
     'main.mjs': `
       import { readdirSync, rmSync } from 'node:fs'
@@ -263,13 +274,18 @@ it('does not grow in listeners, handles, descriptors or memory over 200 restarts
       rmSync('cordis.yml')
       let restarts = 0
       const measures = []
-      const measure = () => (gc(), gc(), {
-        listeners: process.eventNames().reduce((sum, name) => sum + process.listenerCount(name), 0),
-        handles: process.getActiveResourcesInfo().filter((name) => name !== 'Timeout').length,
-        timers: process.getActiveResourcesInfo().filter((name) => name === 'Timeout').length,
-        descriptors: readdirSync('/dev/fd').length,
-        heap: process.memoryUsage().heapUsed,
-      })
+      function measure() {
+        gc()
+        gc()
+        const resources = process.getActiveResourcesInfo()
+        return {
+          listeners: process.eventNames().flatMap((name) => process.listeners(name)).length,
+          handles: resources.filter((name) => name !== 'Timeout').length,
+          timers: resources.filter((name) => name === 'Timeout').length,
+          descriptors: readdirSync('/dev/fd').length,
+          heap: process.memoryUsage().heapUsed,
+        }
+      }
       process.exitCode = await supervise('soak', {
         command: ['sh', '-c', 'kill -HUP $PPID; exec sleep 100'],
         watch: true,
@@ -288,12 +304,14 @@ it('does not grow in listeners, handles, descriptors or memory over 200 restarts
     { cwd: app.dir },
   )
   const [{ heap: before, ...early }, { heap: after, ...late }] = JSON.parse(stdout)
-  expect([status, late]).toEqual([143, early])
+  expect(status).toBe(143)
+  expect(late).toEqual(early)
   expect(after - before).toBeLessThan(300_000)
 }, 240_000)
 
 it('loads neither node:child_process nor the supervisor with cordis-boot/process', async () => {
   const index = pathToFileURL(join(projectRoot, 'dist/src/process/index.js'))
-  const code = `await import('${index.href}'); console.log(process.moduleLoadList.filter((name) => /child_process/.test(name)))`
+  const code = `await import('${index.href}')
+    console.log(process.moduleLoadList.filter((name) => /child_process/.test(name)))`
   expect((await runNode(['--input-type=module', '-e', code])).stdout).toBe('[]\n')
 })

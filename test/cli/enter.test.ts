@@ -17,7 +17,7 @@ const exportsOf = ({ stdout }) =>
   )
 
 describe('enter', () => {
-  it("exports the project's variables, secrets too, but not the user's own file nor what the shell has set", async () => {
+  it("exports project variables and secrets, but not the user's or the shell's", async () => {
     const dir = enterProject()
     writeFiles(process.env.HOME, { '.config/cordis-boot/.env': 'PERSONAL=1' })
     process.env.API_TOKEN = 'mine'
@@ -39,7 +39,7 @@ describe('enter', () => {
     )
   })
 
-  it('picks up an edited or removed value the second time, and leaves alone what the user has changed', async () => {
+  it('applies edits and removals on a second run, but keeps what the user changed', async () => {
     const dir = enterProject({
       'cordis.yml': '[]',
       '.env': 'EDITED=1\nREMOVED=1\nMINE=1\nDROPPED=1',
@@ -52,7 +52,7 @@ describe('enter', () => {
     expect((await fast()).problems).toEqual([])
   })
 
-  it('exports the URL of an app that answers, which a file cannot forge', async () => {
+  it('exports CORDIS_URL from a running app, never from a .env file', async () => {
     const dir = enterProject({ 'cordis.yml': '[]', '.env': 'CORDIS_URL=forged' })
     git(dir, 'init', '-b', 'main')
     expect(exportsOf(await enter()).CORDIS_URL).toBeUndefined()
@@ -61,13 +61,11 @@ describe('enter', () => {
       value: { state: 'ready', url: 'http://127.0.0.1:1' },
     })
     const result = await enter()
-    expect([exportsOf(result).CORDIS_URL, result.stderr]).toEqual([
-      'http://127.0.0.1:1',
-      expect.stringContaining('main (dirty), 0 entries, ready at http://127.0.0.1:1'),
-    ])
+    expect(exportsOf(result).CORDIS_URL).toBe('http://127.0.0.1:1')
+    expect(result.stderr).toContain('main (dirty), 0 entries, ready at http://127.0.0.1:1')
   })
 
-  it('leaves out names that a shell cannot take or would act on', async () => {
+  it('skips names that are invalid or special in a shell', async () => {
     const names = ['PROMPT_COMMAND', 'BASH_ENV', 'PS1', 'a.b', 'a-b', 'LD_PRELOAD', 'UID']
     enterProject({ 'cordis.yml': '[]', '.env': names.map((name) => `${name}=x`).join('\n') })
     const result = await enter()
@@ -83,7 +81,7 @@ describe('enter', () => {
     ).toHaveLength(6)
   })
 
-  it('exports a relative state folder as the folder that the file meant', async () => {
+  it('exports a relative CORDIS_STATE_DIR as an absolute path', async () => {
     const dir = enterProject({ 'cordis.yml': '[]', '.env': 'CORDIS_STATE_DIR=state' })
     expect(exportsOf(await enter()).CORDIS_STATE_DIR).toBe(`${dir}/state`)
   })
@@ -107,7 +105,7 @@ describe('enter', () => {
     })
   })
 
-  it('exits 0 with one line when the project cannot be read at all, and 2 with no --shell', async () => {
+  it('exits 0 with one line for an unreadable project, and 2 without --shell', async () => {
     enterProject({})
     vi.spyOn(apps, 'appTier').mockRejectedValue(new Error('no disk'))
     expect(await enter()).toEqual({
@@ -118,7 +116,7 @@ describe('enter', () => {
     expect((await runCli('enter')).status).toBe(2)
   })
 
-  it('watches a config that is yet to be made, and says when the last boot failed', async () => {
+  it('watches a config that does not exist yet, and reports a failed last boot', async () => {
     const dir = enterProject({ 'a.mjs': 'export function apply() { throw new Error("down") }' })
     expect((await enter('direnv')).stdout).toContain(`watch_file '${dir}/cordis.yml';`)
     writeFiles(dir, { 'cordis.yml': '- name: ./a.mjs' })
@@ -156,6 +154,7 @@ describe('enter', () => {
       { isTTY },
       env,
     )
-    expect([banner.split('\n').length - 1, secretsIn(banner)]).toEqual([lines, []])
+    expect(banner.split('\n').length - 1).toBe(lines)
+    expect(secretsIn(banner)).toEqual([])
   })
 })

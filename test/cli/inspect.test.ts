@@ -14,10 +14,10 @@ isolateProcessEnv()
 const plain = tableFor({}, {})
 
 describe('check', () => {
-  it('passes a good project, and says what only a start can show', async () => {
+  it('passes a valid project, and lists what only --boot can check', async () => {
     enterProject({
       ...SHOP,
-      'cordis.yml': `${SHOP['cordis.yml']}- { name: ./maybe.mjs, disabled: !!js "!ctx.get('x')" }`,
+      'cordis.yml': SHOP['cordis.yml'] + `- { name: ./maybe.mjs, disabled: !!js "!ctx.get('x')" }`,
     })
     expect(await runCli('check')).toEqual({
       status: 0,
@@ -31,14 +31,15 @@ unknown  whether these are enabled: ./maybe.mjs; "check --boot" finds out
     expect((await runCli('check', '--boot')).stdout).toMatch(/^ok {2}6 entries booted in \d+ ms\n$/)
   })
 
-  it('lists the problems of the environment and of the plugins together, with stacks on request', async () => {
+  it('lists environment and plugin problems, with stacks under CORDIS_DEBUG', async () => {
     enterProject({
       ...SHOP,
       '.env.local': 'SHOP_DSN=\nSHOP_PORT=x',
       'cache.mjs': 'throw new Error("no cache")',
     })
     const { status, stdout, stderr } = await runCli('check')
-    expect([status, stdout.split('\n')[0]]).toEqual([1, 'failed   2 errors, 1 warning'])
+    expect(status).toBe(1)
+    expect(stdout.split('\n')[0]).toBe('failed   2 errors, 1 warning')
     expect(stderr.split('\n')).toMatchObject(
       [/SHOP_DSN is empty/, /cordis.yml:5:7: .*no cache/, /warning: SHOP_PORT must be/, /^$/].map(
         (line) => expect.stringMatching(line),
@@ -51,7 +52,7 @@ unknown  whether these are enabled: ./maybe.mjs; "check --boot" finds out
   it('prints only JSON with --json', async () => {
     enterProject({ 'cordis.yml': '[]', 'cordis.env.mjs': 'export default 1' })
     const { status, stdout, stderr } = await runCli('check', '--json')
-    expect([status, stderr]).toEqual([1, ''])
+    expect({ status, stderr }).toEqual({ status: 1, stderr: '' })
     expect(JSON.parse(stdout)).toMatchObject({
       version: 1,
       ok: false,
@@ -83,15 +84,15 @@ describe('status', () => {
   it('describes a broken project and exits 0', async () => {
     enterProject({ '.env': 'not a line' })
     const { status, stdout } = await runCli('status', '--fast', '--mode', 'test')
-    expect([status, stdout]).toEqual([
-      0,
-      expect.stringMatching(
+    expect({ status, stdout }).toEqual({
+      status: 0,
+      stdout: expect.stringMatching(
         /config +the config cannot be read[^]*in mode test\ndeclared +none[^]*1 error, 1 warning[^]*Problems\n.*the config file does not exist/,
       ),
-    ])
+    })
   })
 
-  it('lets no value move the cursor, in text or in JSON', async () => {
+  it('escapes control characters in values, in text and in JSON', async () => {
     enterProject({ 'cordis.yml': '[]' })
     const value = 'a\x1b[2J\x9b\u202e\nb'
     expect((await runCli('status', '--fast', '--env', `ODD=${value}`)).stdout).toContain(
@@ -102,7 +103,7 @@ describe('status', () => {
     )
   })
 
-  it('words a detached head, a failed boot, a wrong version and a running app', async () => {
+  it('describes a detached head, a failed boot, a wrong version and a running app', async () => {
     enterProject({ 'cordis.yml': '[]' })
     const tier = (value) => ({ status: 'resolved', value })
     const text = plain(
@@ -140,12 +141,11 @@ describe('status', () => {
 })
 
 describe('a table', () => {
-  it('is coloured only on a terminal that wants it', () => {
+  it('is coloured only on a terminal, and not with NO_COLOR or TERM=dumb', () => {
     const rows = [[toned('red', 'a'), 'b']]
     expect(tableFor({ isTTY: true }, {})(rows)).toBe('\x1b[31ma\x1b[0m  b\n')
-    expect(
-      [{ NO_COLOR: '1' }, { TERM: 'dumb' }].map((env) => tableFor({ isTTY: true }, env)(rows)),
-    ).toEqual(['a  b\n', 'a  b\n'])
+    expect(tableFor({ isTTY: true }, { NO_COLOR: '1' })(rows)).toBe('a  b\n')
+    expect(tableFor({ isTTY: true }, { TERM: 'dumb' })(rows)).toBe('a  b\n')
   })
 
   it('counts wide letters twice and combining marks not at all', () => {
@@ -159,7 +159,7 @@ describe('a table', () => {
 })
 
 describe('explain', () => {
-  it('gives the winner, its origin and what it shadowed', async () => {
+  it('shows the effective value, its origin and the values it shadows', async () => {
     enterProject()
     process.env.SHOP_PORT = '3333'
     expect((await runCli('explain', 'SHOP_PORT', '--env', 'SHOP_PORT=4444')).stdout).toBe(`\
@@ -178,11 +178,9 @@ SHOP_PORT  --env                      4444
       JSON.parse(
         (await runCli('explain', '--json', '--config', 'app/a.yml', ...args)).stdout,
       ).variables.map(({ name }) => name)
-    expect([await names('AB'), await names('AB*'), await names('CORDIS_A')]).toEqual([
-      ['AB'],
-      ['AB', 'ABC'],
-      ['CORDIS_APP_NAME'],
-    ])
+    expect(await names('AB')).toEqual(['AB'])
+    expect(await names('AB*')).toEqual(['AB', 'ABC'])
+    expect(await names('CORDIS_A')).toEqual(['CORDIS_APP_NAME'])
     expect(await names()).toHaveLength(5)
   })
 
@@ -192,10 +190,8 @@ SHOP_PORT  --env                      4444
   ])('fails for %s', async (name, hint) => {
     enterProject()
     const result = await runCli('explain', name)
-    expect([result, secretsIn(result)]).toEqual([
-      { status: 1, stdout: '', stderr: expect.stringContaining(hint) },
-      [],
-    ])
+    expect(result).toEqual({ status: 1, stdout: '', stderr: expect.stringContaining(hint) })
+    expect(secretsIn(result)).toEqual([])
   })
 
   it('says why values are withheld', async () => {
@@ -228,7 +224,7 @@ describe('graph', () => {
     { specifier: 'late', state: 'waiting', startMs: 2 },
   ]
 
-  it('marks the slowest entry that is no group', () => {
+  it('marks the slowest entry that is not a group', () => {
     expect(plain(treeRows(timed))).toBe(`\
 ├─ group     active   90 ms
 │  ├─ quick  active   1 ms             provides db
@@ -244,7 +240,7 @@ describe('graph', () => {
     )
   })
 
-  it('draws the running app before the last boot, and no boot that a later failure has overtaken', async () => {
+  it('prefers the running app to the last boot, and a newer failure to that boot', async () => {
     const dir = enterProject({
       ...SHOP,
       'cache.mjs': `if (process.env.BREAK) throw new Error("broken")\n${SHOP['cache.mjs']}`,
@@ -263,7 +259,7 @@ describe('graph', () => {
     expect(await runCli('graph', '--format', 'dot')).toMatchObject({ status: 1, stdout: '' })
   })
 
-  it('leaves in a Mermaid label no mark that Mermaid, Markdown or HTML would read', () => {
+  it('escapes Mermaid, Markdown and HTML syntax in a Mermaid label', () => {
     const labels = [...renderMermaid('a', oddEntries).matchAll(/^ {2}s\d\(\["(.*)"\]\)$/gm)].map(
       ([, label]) => label,
     )
@@ -274,17 +270,18 @@ describe('graph', () => {
     ).toEqual(ODD.map((name) => name.replace('\n', '\\u000a') || ' '))
   })
 
-  it.skipIf(!hasProgram('dot'))('gives Graphviz odd names as text', () => {
-    const { stdout, stderr } = spawnSync('dot', ['-Tjson'], {
-      input: renderDot('a', oddEntries),
-      encoding: 'utf8',
-    })
-    const drawn = JSON.parse(stdout)
-      .objects.filter(({ name }) => name.startsWith('s'))
-      .map(({ _ldraw_ }) => _ldraw_?.at(-1).text ?? '')
-    expect([drawn, stderr.includes('Error')]).toEqual([
-      ODD.map((name) => name.replace('\n', '\\u000a')),
-      false,
-    ])
-  })
+  it.skipIf(!hasProgram('dot'))(
+    'escapes unusual names so that Graphviz draws them literally',
+    () => {
+      const { stdout, stderr } = spawnSync('dot', ['-Tjson'], {
+        input: renderDot('a', oddEntries),
+        encoding: 'utf8',
+      })
+      const drawn = JSON.parse(stdout)
+        .objects.filter(({ name }) => name.startsWith('s'))
+        .map(({ _ldraw_ }) => _ldraw_?.at(-1).text ?? '')
+      expect(drawn).toEqual(ODD.map((name) => name.replace('\n', '\\u000a')))
+      expect(stderr).not.toContain('Error')
+    },
+  )
 })

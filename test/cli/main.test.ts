@@ -26,10 +26,8 @@ describe('cordis-boot', () => {
 
   it('lists every command in its help', async () => {
     const { status, stdout } = await runCli('--help')
-    expect([
-      status,
-      Object.values(COMMANDS).filter(({ usage }) => !stdout.includes(usage)),
-    ]).toEqual([0, []])
+    expect(status).toBe(0)
+    expect(Object.values(COMMANDS).filter(({ usage }) => !stdout.includes(usage))).toEqual([])
   })
 
   it('has a help for each command', async () => {
@@ -38,7 +36,7 @@ describe('cordis-boot', () => {
     )
   })
 
-  it('tells its version', async () => expect((await runCli('-v')).stdout).toBe(`${version}\n`))
+  it('prints its version', async () => expect((await runCli('-v')).stdout).toBe(`${version}\n`))
 })
 
 describe('cordis-boot run', () => {
@@ -48,7 +46,9 @@ describe('cordis-boot run', () => {
       '.env': 'GREETING=hello ${WHO}',
       'cordis.yml': '- { name: ./say.mjs, config: !!js process.env.GREETING }',
       'say.mjs': `export const inject = ['launcher']
-        export function apply({ launcher }, text) { launcher.ready.then(() => launcher.stdout.write(text, () => launcher.exit())) }`,
+        export function apply({ launcher }, text) {
+          launcher.ready.then(() => launcher.stdout.write(text, () => launcher.exit()))
+        }`,
     })
     expect(await runCli('run', '--env', 'WHO=Ada')).toEqual({
       status: 0,
@@ -75,7 +75,7 @@ describe('cordis-boot schema', () => {
     })
   })
 
-  it('says which file it wants', async () => {
+  it('reports a missing declarations file', async () => {
     project({})
     expect(await runCli('schema')).toMatchObject({
       status: 1,

@@ -18,28 +18,28 @@ function serve(...args) {
   }
 }
 
-it('shows edits to files, plugins, their imports and the declarations, and writes no cache', async () => {
+it('serves edits to .env files, plugins and declarations, and writes no cache', async () => {
   const dir = enterProject({
     ...SHOP,
     'db.mjs': 'export { provide } from "./helper.mjs"; export function apply() {}',
     'helper.mjs': 'export const provide = "old"',
   })
   const { url, proc, exited } = serve('--http', '0')
-  const look = async () => {
+  const fetchValues = async () => {
     const { body } = await get(await url())
-    return [
-      body.plugins.value.entries[0].provides,
-      variablesOf(body).SHOP_PORT.value,
-      variablesOf(body).SHOP_HOST.value,
-    ]
+    return {
+      provides: body.plugins.value.entries[0].provides,
+      port: variablesOf(body).SHOP_PORT.value,
+      host: variablesOf(body).SHOP_HOST.value,
+    }
   }
-  expect(await look()).toEqual([['old'], '2222', 'default-host'])
+  expect(await fetchValues()).toEqual({ provides: ['old'], port: '2222', host: 'default-host' })
   writeFiles(dir, {
     'helper.mjs': 'export const provide = "new"',
     '.env.local': '',
     'cordis.env.mjs': SHOP['cordis.env.mjs'].replace('default-host', 'edited'),
   })
-  expect(await look()).toEqual([['new'], '1111', 'edited'])
+  expect(await fetchValues()).toEqual({ provides: ['new'], port: '1111', host: 'edited' })
   expect((await get(`${await url()}/explain`)).body.variables.length).toBeGreaterThan(5)
   expect(await get(`${await url()}/explain?name=NONE`)).toMatchObject({
     status: 404,
@@ -68,13 +68,13 @@ it.each([[[]], [['--http', '70000']], [['--http', 'web']]])(
   },
 )
 
-it('serves the resource and the tool over MCP, and ends with its input', async () => {
+it('serves the resource and the tool over MCP, and exits when stdin ends', async () => {
   enterProject()
   const { proc, exited, url } = serve('--mcp', '--http', '0')
   const replies = new PassThrough()
   proc.stdout.write = replies.write.bind(replies)
   const client = new Client({ name: 'test', version: '1' })
-  // Both ends of stdio speak the same lines, so the server's transport serves a client on streams too.
+  // The framing is the same in both directions, so the server's transport also works for a client.
   await client.connect(new StdioServerTransport(replies, proc.stdin))
   const { contents } = await client.readResource({ uri: 'cordis://environment' })
   expect(JSON.parse(contents[0].text).project.value.name.value).toBe('shop')
@@ -91,7 +91,7 @@ it('serves the resource and the tool over MCP, and ends with its input', async (
   expect((await exited).status).toBe(0)
 })
 
-it('ends on an MCP message past the limit, and names it', async () => {
+it('exits 1 on an MCP message over the size limit, and reports the limit', async () => {
   enterProject({})
   const { proc, exited } = serve('--mcp')
   proc.stdin.write('x'.repeat(2 << 20))

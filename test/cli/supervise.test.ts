@@ -36,7 +36,7 @@ it('hands --mode and --env to a command, and prints warnings on stderr', async (
   expect(app.starts()[0].env).toMatchObject({ A: 'prod', B: 'flag', CORDIS_MODE: 'prod' })
 })
 
-it('runs a config to its end', async () => {
+it('exits 0 when the supervised app finishes', async () => {
   enter(project({ 'empty.yml': '[]' }).dir)
   expect(await runCli('supervise', 'empty.yml')).toEqual({ status: 0, stdout: '', stderr: '' })
 })

@@ -13,16 +13,17 @@ import {
   variablesOf,
 } from './support.ts'
 
-// A debugger session would reset the counts of coverage. The tests of the cache reach the real one, in a real child.
+// A debugger session would reset the coverage counts. The cache tests run the real module,
+// in a child process.
 vi.mock('../../src/inspect/full/loaded-files.ts', () => ({
   loadedFiles: async () => [import.meta.filename],
 }))
 
 isolateProcessEnv()
 
-const one = (source, more = {}) =>
+const enterWithPlugin = (source, more = {}) =>
   enterProject({ 'cordis.yml': '- name: ./a.mjs', 'a.mjs': source, ...more })
-const rehearse = () => startJob({ depth: 'boot' }).done
+const trialBoot = () => startJob({ depth: 'boot' }).done
 const statesOf = ({ lastBoot }) => lastBoot.value.entries.map(({ state }) => state)
 
 describe('the child of a full resolution', () => {
@@ -37,8 +38,8 @@ describe('the child of a full resolution', () => {
     expect((await exited).status).toBe(0)
   })
 
-  it('imports no plugin when only the declarations are wanted, and writes no cache unless asked', async () => {
-    one('throw new Error("imported")')
+  it('imports no plugin at depth "declarations", and writes no cache unless asked', async () => {
+    enterWithPlugin('throw new Error("imported")')
     expect(await startJob({ depth: 'declarations', writesCache: false }).done).toMatchObject({
       problems: [],
       plugins: { status: 'unavailable' },
@@ -46,10 +47,13 @@ describe('the child of a full resolution', () => {
     expect(stateFiles()).toEqual({})
   })
 
-  it("gives a package's version, past a package.json that has none", async () => {
+  it("finds a package's version above a nested package.json that has none", async () => {
     enterProject({
-      'cordis.yml':
-        '- name: "@acme/pkg"\n- name: ./a.mjs\n- name: "data:text/javascript,export function apply() {}"',
+      'cordis.yml': [
+        '- name: "@acme/pkg"',
+        '- name: ./a.mjs',
+        '- name: "data:text/javascript,export function apply() {}"',
+      ].join('\n'),
       'a.mjs': 'export const inject = ["x"]; export default function () {}',
       'node_modules/@acme/pkg/package.json': '{ "version": "3.1.4", "main": "esm/index.js" }',
       'node_modules/@acme/pkg/esm/package.json': '{ "type": "module" }',
@@ -63,8 +67,8 @@ describe('the child of a full resolution', () => {
   it.each([
     ['throw new Error("broken")', 'failed to load: broken'],
     ['await new Promise(() => {})', 'did not finish importing'],
-  ])('names declarations that say %s', async (source, text) => {
-    one('', { 'cordis.env.mjs': source })
+  ])('reports declarations that run %s', async (source, text) => {
+    enterWithPlugin('', { 'cordis.env.mjs': source })
     process.env.CORDIS_BOOT_TIMEOUT_MS = source.startsWith('await') ? '50' : '30000'
     expect((await startJob().done).problems).toMatchObject([
       { code: 'env-declarations-failed', message: expect.stringContaining(text) },
@@ -72,35 +76,39 @@ describe('the child of a full resolution', () => {
   })
 
   it('warns once when the cache cannot be written', async () => {
-    process.env.CORDIS_STATE_DIR = join(one('export function apply() {}'), 'a.mjs')
+    process.env.CORDIS_STATE_DIR = join(enterWithPlugin('export function apply() {}'), 'a.mjs')
     expect((await startJob().done).problems).toMatchObject([
       { code: 'cache-not-written', severity: 'warning' },
     ])
   })
 
-  it('names a cordis that does not import', async () => {
-    one('')
+  it('reports a cordis that fails to import', async () => {
+    enterWithPlugin('')
     vi.doMock('../../src/boot/preview.ts', () => Promise.reject(new Error('no such export')))
     const snapshot = await startJob().done
     vi.doUnmock('../../src/boot/preview.ts')
     expect(codesOf(snapshot)).toEqual(['cordis-unusable'])
   })
 
-  it('tells of an uncaught error, and disposes what had started', async () => {
-    one(
-      'export async function apply(ctx) { ctx.effect(() => () => { process.env.DISPOSED = "yes" }); process.env.STARTED = "yes"; await new Promise(() => {}) }',
+  it('reports an uncaught error, and disposes what had started', async () => {
+    enterWithPlugin(
+      `export async function apply(ctx) {
+      ctx.effect(() => () => { process.env.DISPOSED = 'yes' })
+      process.env.STARTED = 'yes'
+      await new Promise(() => {})
+    }`,
     )
     const { proc, messages, done } = startJob({ depth: 'boot' })
     await vi.waitFor(() => expect(process.env.STARTED).toBe('yes'), 30_000)
     proc.emit('unhandledRejection', 'lost')
     await done
-    expect([messages.find(({ uncaught }) => uncaught), process.env.DISPOSED]).toEqual([
-      { uncaught: 'unhandled rejection: lost' },
-      'yes',
-    ])
+    expect(messages.find(({ uncaught }) => uncaught)).toEqual({
+      uncaught: 'unhandled rejection: lost',
+    })
+    expect(process.env.DISPOSED).toBe('yes')
   })
 
-  it('is what the script runs, answering on its own descriptor', async () => {
+  it('is run by the child script, and answers on descriptor 3', async () => {
     const writeFileSync = vi.fn()
     vi.doMock('node:fs', () => ({ writeFileSync }))
     vi.doMock('../../src/inspect/full/answer.ts', () => ({
@@ -112,10 +120,10 @@ describe('the child of a full resolution', () => {
   })
 })
 
-describe('a rehearsed boot', () => {
+describe('the trial boot of check --boot', () => {
   it('keeps the states and times, and stores no checksum', async () => {
     enterProject()
-    const snapshot = await rehearse()
+    const snapshot = await trialBoot()
     expect(snapshot.lastBoot.value).toMatchObject({ ok: true, ms: expect.any(Number) })
     expect(snapshot.lastBoot.value.entries[3]).toMatchObject({
       specifier: './cache.mjs',
@@ -131,7 +139,7 @@ describe('a rehearsed boot', () => {
       ...SHOP,
       'cache.mjs': 'export function apply(ctx) { ctx.plugin(() => { throw new Error("full") }) }',
     })
-    const snapshot = await rehearse()
+    const snapshot = await trialBoot()
     expect(codesOf(snapshot)).toEqual(['child-failed', 'service-unmet'])
     expect(statesOf(snapshot)).toEqual(['active', 'active', 'waiting', 'active', 'disabled'])
     expect(snapshot.lastBoot.value).toMatchObject({
@@ -140,8 +148,8 @@ describe('a rehearsed boot', () => {
     })
   })
 
-  it('gives plugins a launcher that never becomes ready, and passes on their lines but not the problems', async () => {
-    const dir = one(
+  it('provides a launcher that is never ready, and prints logs but not problems', async () => {
+    const dir = enterWithPlugin(
       `export const inject = ['launcher']
       export function apply(ctx) {
         const { launcher } = ctx
@@ -154,7 +162,7 @@ describe('a rehearsed boot', () => {
       { '.env': 'A=1', 'cordis.yml': '- name: ./a.mjs\n- { name: ./gone.mjs, optional: true }' },
     )
     const stderr = vi.spyOn(process.stderr, 'write').mockReturnValue(true)
-    expect(await rehearse()).toMatchObject({
+    expect(await trialBoot()).toMatchObject({
       lastBoot: { value: { ok: true } },
       problems: [{ code: 'module-missing', severity: 'warning' }],
     })
@@ -166,34 +174,36 @@ describe('a rehearsed boot', () => {
   })
 
   it.each([
-    ['ctx.launcher.exit()', [['check-cut-short', 'warning']]],
-    ['ctx.launcher.restart()', [['check-cut-short', 'error']]],
-    ['process.emit("SIGHUP")', [['aborted', 'error']]],
+    ['ctx.launcher.exit()', [{ code: 'check-cut-short', severity: 'warning' }]],
+    ['ctx.launcher.restart()', [{ code: 'check-cut-short', severity: 'error' }]],
+    ['process.emit("SIGHUP")', [{ code: 'aborted', severity: 'error' }]],
     ['ctx.root.fiber.dispose()', []],
   ])('ends when a plugin calls %s', async (call, expected) => {
-    one(`export const inject = ['launcher']; export function apply(ctx) { void ${call} }`)
-    expect((await rehearse()).problems.map(({ code, severity }) => [code, severity])).toEqual(
-      expected,
+    enterWithPlugin(
+      `export const inject = ['launcher']; export function apply(ctx) { void ${call} }`,
     )
+    expect((await trialBoot()).problems).toMatchObject(expected)
   })
 
-  it('has a time but no entries when the config cannot be read, and caches no plugins', async () => {
+  it('has a duration but no entries for an unreadable config, and caches no plugins', async () => {
     enterProject({ 'cordis.yml': '- name: [' })
-    const { config, plugins, lastBoot } = await rehearse()
-    expect([config.status, plugins.status, lastBoot.value.ok, lastBoot.value.ms > 0]).toEqual([
-      'unavailable',
-      'unavailable',
-      false,
-      true,
-    ])
+    const { config, plugins, lastBoot } = await trialBoot()
+    expect({ config, plugins, lastBoot }).toMatchObject({
+      config: { status: 'unavailable' },
+      plugins: { status: 'unavailable' },
+      lastBoot: { value: { ok: false } },
+    })
+    expect(lastBoot.value.ms).toBeGreaterThan(0)
     expect(Object.keys(stateFiles()).join()).not.toContain('plugins.json')
   })
 
-  it('starts nothing when the environment is at fault', async () => {
-    one('export function apply() { process.getBuiltinModule("fs").writeFileSync("ran", "") }', {
-      'cordis.env.mjs': declare('{ variables: { NEEDED: field.text() } }'),
-    })
-    expect([codesOf(await rehearse()), existsSync('ran')]).toEqual([['env-missing'], false])
+  it('starts nothing when the environment is invalid', async () => {
+    enterWithPlugin(
+      'export function apply() { process.getBuiltinModule("fs").writeFileSync("ran", "") }',
+      { 'cordis.env.mjs': declare('{ variables: { NEEDED: field.text() } }') },
+    )
+    expect(codesOf(await trialBoot())).toEqual(['env-missing'])
+    expect(existsSync('ran')).toBe(false)
   })
 })
 
@@ -223,14 +233,15 @@ describe('the parent of a full resolution', () => {
       'the process ended with SIGKILL',
     ],
     [
-      'setTimeout(() => { throw new Error("late") }); await new Promise((done) => setTimeout(done, 60_000))',
+      `setTimeout(() => { throw new Error('late') })
+      await new Promise((done) => setTimeout(done, 60_000))`,
       'uncaught',
       'uncaught exception: late',
     ],
   ])(
-    'gives a fast snapshot and a problem for a module that says %s',
+    'gives a fast snapshot and a problem for a module that runs %s',
     async (source, code, message) => {
-      one(source)
+      enterWithPlugin(source)
       expect(await ask()).toMatchObject({
         config: { status: 'resolved' },
         problems: [{ code, severity: 'error', message: expect.stringContaining(message) }],
@@ -238,8 +249,8 @@ describe('the parent of a full resolution', () => {
     },
   )
 
-  it('ends a child that never yields', async () => {
-    one('', { 'cordis.env.mjs': 'for (;;);' })
+  it('kills a child that blocks its event loop', async () => {
+    enterWithPlugin('', { 'cordis.env.mjs': 'for (;;);' })
     // The child's own deadline is far off, so that the parent's comes first on any machine.
     const { problems } = await ask({ timeout: 50_000 }, { graceMs: -49_500 })
     expect(problems[0].message).toBe(
@@ -247,14 +258,14 @@ describe('the parent of a full resolution', () => {
     )
   })
 
-  it('says so when the child cannot be started', async () => {
-    expect((await ask({ cwd: join(one(''), 'gone') })).problems[0].message).toMatch(
+  it('reports a child that cannot be started', async () => {
+    expect((await ask({ cwd: join(enterWithPlugin(''), 'gone') })).problems[0].message).toMatch(
       /^the check failed .* while starting$/,
     )
   })
 
-  it('says so when the child dies before it has read its job', async () => {
-    one('')
+  it('reports a child that exits before it has read its job', async () => {
+    enterWithPlugin('')
     const { problems } = await ask({
       launch: { NODE_OPTIONS: '--no-such-flag' },
       overrides: { LARGE: 'x'.repeat(4 << 20) },
@@ -262,7 +273,7 @@ describe('the parent of a full resolution', () => {
     expect(problems[0].message).toBe('the process ended with status 9 while starting')
   })
 
-  it('hands on the flags that say how to load modules, and no others', () => {
+  it('passes on only the Node flags that affect module loading', () => {
     const flags = [
       '-e',
       'code',

@@ -26,26 +26,20 @@ it('gives the branch, the commit and whether the tree is dirty', async () => {
   expect(await read(join(dir, 'sub'))).toEqual({ commit, dirty: true })
 })
 
-it('has no commit before the first', async () => {
+it('gives no commit for an empty repository', async () => {
   const dir = scratch()
   git(dir, 'init', '-b', 'main')
   expect(await read(dir)).toEqual({ branch: 'main', dirty: false })
 })
 
 it('is unavailable with no repository, a broken one or no git', async () => {
-  const reasons = [
-    gitTier(scratch(), process.env),
-    gitTier(scratch({ '.git': 'junk' }), process.env),
-    gitTier(repository(), { PATH: scratch() }),
-  ]
-  expect(await Promise.all(reasons)).toMatchObject(
-    [/not in a git/, /failed/, /not installed/].map((reason) => ({
-      reason: expect.stringMatching(reason),
-    })),
-  )
+  const reason = async (dir, env = process.env) => (await gitTier(dir, env)).reason
+  expect(await reason(scratch())).toMatch(/not in a git/)
+  expect(await reason(scratch({ '.git': 'junk' }))).toMatch(/failed/)
+  expect(await reason(repository(), { PATH: scratch() })).toMatch(/not installed/)
 })
 
-it.skipIf(process.platform === 'win32')('gives up on a git that never ends', async () => {
+it.skipIf(process.platform === 'win32')('times out when git hangs', async () => {
   const dir = repository()
   const bin = scratch({ git: `#!${process.execPath}\nsetInterval(() => {}, 1000)` })
   chmodSync(join(bin, 'git'), 0o755)
@@ -62,7 +56,7 @@ it.each([
   ['filter.a=b.process', false],
   ['filter.a=b.clean', true],
 ])(
-  'does not run the program that a repository names in %s (worktree: %s), nor write its index',
+  "does not run a repository's %s program or write its index (worktree: %s)",
   async (key, isWorktree) => {
     const main = repository({ file: 'text', '.gitattributes': 'file filter=a=b' })
     const dir = isWorktree ? join(scratch(), 'tree') : main
@@ -72,7 +66,8 @@ it.each([
     utimesSync(join(dir, 'file'), 1, 1)
     const index = readFileSync(join(main, '.git/index'))
     expect(await read(dir)).toMatchObject({ dirty: false })
-    expect([existsSync(mark), readFileSync(join(main, '.git/index'))]).toEqual([false, index])
+    expect(existsSync(mark)).toBe(false)
+    expect(readFileSync(join(main, '.git/index'))).toEqual(index)
     await Promise.resolve()
       .then(() => git(dir, 'status'))
       .catch(() => {})

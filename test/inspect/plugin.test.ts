@@ -67,18 +67,19 @@ async function mockServer(handle) {
 }
 
 describe('cordis:inspect', () => {
-  it('is ready only while the whole tree is up, and answers from the boot to the end of the stop', async () => {
+  it('answers from boot to shutdown, and is ready only while the whole tree is up', async () => {
     enterProject({ 'cordis.yml': '- name: cordis:inspect\n- name: cordis:slow' })
     const [started, stopped] = [gate(), gate()]
     const booting = start({
-      slow: async (ctx) => void (await started, ctx.effect(() => () => stopped)),
+      async slow(ctx) {
+        await started
+        ctx.effect(() => () => stopped)
+      },
     })
     const url = await leasedUrl()
-    const ready = async () => Object.values(await get(`${url}/readyz`))
-    expect([await ready(), (await get(`${url}/healthz`)).status]).toEqual([
-      [503, { state: 'starting' }],
-      200,
-    ])
+    const ready = () => get(`${url}/readyz`)
+    expect(await ready()).toEqual({ status: 503, body: { state: 'starting' } })
+    expect((await get(`${url}/healthz`)).status).toBe(200)
     expect((await get(`${url}/api/v1/environment`)).body).toMatchObject({
       problems: [],
       app: { value: { entries: { 1: { state: 'starting' } } } },
@@ -86,23 +87,23 @@ describe('cordis:inspect', () => {
     expect((await fast()).app.value.state).toBe('starting')
     started.open()
     const ctx = await booting
-    expect(await ready()).toEqual([200, { state: 'ready' }])
+    expect(await ready()).toEqual({ status: 200, body: { state: 'ready' } })
 
     const late = ctx.plugin(() => Promise.reject(new Error('late')))
     await late.then(undefined, () => {})
-    expect(await ready()).toEqual([503, { state: 'failed' }])
+    expect(await ready()).toEqual({ status: 503, body: { state: 'failed' } })
     await late.dispose()
-    expect(await ready()).toEqual([200, { state: 'ready' }])
+    expect(await ready()).toEqual({ status: 200, body: { state: 'ready' } })
 
     const disposal = ctx.fiber.dispose()
-    expect(await ready()).toEqual([503, { state: 'stopping' }])
+    expect(await ready()).toEqual({ status: 503, body: { state: 'stopping' } })
     stopped.open()
     await disposal
     await vi.waitFor(() => expect(leases()).toEqual([]), 30_000)
     await expect(ready()).rejects.toThrow('ECONNREFUSED')
   })
 
-  it('serves what the app started with, whatever the files say now, and writes no cache', async () => {
+  it('serves the values the app started with, despite edits, and writes no cache', async () => {
     const dir = enterProject({ ...SERVED, '.env.test': 'MODAL=yes' })
     const config = join(dir, 'cordis.yml')
     loadEnv('shop', {
@@ -124,7 +125,9 @@ describe('cordis:inspect', () => {
       provides: ['db'],
       version: { value: '1.2.0' },
     })
-    expect([body.problems, secretsIn(body), Object.keys(stateFiles()).length]).toEqual([[], [], 1])
+    expect(body.problems).toEqual([])
+    expect(secretsIn(body)).toEqual([])
+    expect(Object.keys(stateFiles())).toHaveLength(1)
     expect((await get(`${url}/api/v1/environment/explain?name=MOD`)).body).toMatchObject({
       mode: 'test',
       variables: [{ name: 'MODAL' }],
@@ -132,7 +135,7 @@ describe('cordis:inspect', () => {
     expect((await fast()).app.value).toEqual(body.app.value)
   })
 
-  it('works under the three-line bin, where a file cannot choose the address and declared secrets stay hidden', async () => {
+  it('ignores a host from .env and masks secrets under the three-line bin', async () => {
     enterProject({
       ...SERVED,
       'cordis.env.mjs': SHOP['cordis.env.mjs'].replace('SHOP_DSN', 'SHOP_OTHER'),
@@ -146,10 +149,8 @@ describe('cordis:inspect', () => {
     }
     loadEnv('shop')
     const cold = await serve()
-    expect([cold.app.value.url, JSON.stringify(cold).includes('other-value')]).toEqual([
-      expect.stringContaining('127.0.0.1'),
-      false,
-    ])
+    expect(cold.app.value.url).toContain('127.0.0.1')
+    expect(JSON.stringify(cold)).not.toContain('other-value')
     await full()
     const warm = await serve()
     expect(variablesOf(warm)).toMatchObject({
@@ -181,7 +182,7 @@ describe('cordis:inspect', () => {
     ).toMatchObject({ value: '1111', origin })
   })
 
-  it('works on a context that boot did not make, and leaves nothing when it is disposed at once', async () => {
+  it('works on a plain cordis context, and leaves no lease if disposed at once', async () => {
     enterProject({})
     const ctx = new Context()
     const fiber = await ctx.plugin(inspect)
@@ -193,7 +194,7 @@ describe('cordis:inspect', () => {
     expect(leases()).toEqual([])
   })
 
-  it('takes neither port nor lease in a rehearsal, and fails on a taken port otherwise', async () => {
+  it('takes no port or lease in a trial boot, but otherwise fails on a busy port', async () => {
     const { port } = await mockServer(() => {})
     enterProject({ 'cordis.yml': `- { name: cordis:inspect, config: { port: "${port}" } }` })
     await start({}, { prepare: (ctx) => ctx.provide('launcher', { [REHEARSAL]: true }) })
@@ -211,7 +212,7 @@ describe('cordis:inspect', () => {
     await expect(start()).rejects.toThrow(text)
   })
 
-  it('goes on with a warning when it cannot write its lease', async () => {
+  it('continues with a warning when it cannot write its lease', async () => {
     process.env.CORDIS_STATE_DIR = join(enterProject(BARE), 'cordis.yml')
     const warn = vi.fn()
     await start({}, { warn })
@@ -221,19 +222,19 @@ describe('cordis:inspect', () => {
   })
 })
 
-describe('a lease', () => {
-  it('counts only while its own app answers, and is cleared away once its process is gone', async () => {
+describe('a lease (the file that points to a running app)', () => {
+  it('is valid only while its app answers, and is removed once its process is gone', async () => {
     enterProject(BARE)
     const ctx = await start()
     const [{ file, ...lease }] = leases()
     await ctx.fiber.dispose()
-    const stranger = await mockServer((_, response) =>
-      response.end(JSON.stringify({ url: stranger.url, instance: 'another', state: 'ready' })),
+    const otherApp = await mockServer((_, response) =>
+      response.end(JSON.stringify({ url: otherApp.url, instance: 'another', state: 'ready' })),
     )
     const pid = 2 ** 30
     writeFiles(dirname(file), {
       '1.json': JSON.stringify({ ...lease, pid }),
-      '2.json': JSON.stringify({ ...lease, pid, url: stranger.url }),
+      '2.json': JSON.stringify({ ...lease, pid, url: otherApp.url }),
       '3.json': JSON.stringify({ ...lease, pid, url: 'no url' }),
       'alive.json': JSON.stringify({ ...lease, pid: process.ppid }),
       'damaged.json.tmp': '{',
@@ -254,7 +255,7 @@ describe('a lease', () => {
     expect(http).not.toHaveBeenCalled()
   })
 
-  it('does not lead to a reply being read without end', async () => {
+  it('is ignored when the reply is over the size limit', async () => {
     const { url } = await mockServer((_, response) =>
       response.end(JSON.stringify({ url, instance: 'a', pad: ' '.repeat(33 << 20) })),
     )
@@ -289,10 +290,8 @@ describe('the HTTP server', () => {
     ['/throws', {}, 500, /no disk/],
   ])('answers %s %#', async (path, options, status, body) => {
     const reply = await get((await serve(undefined)).url + path, options)
-    expect([reply.status, JSON.stringify(reply.body)]).toEqual([
-      status,
-      expect.stringMatching(body),
-    ])
+    expect(reply.status).toEqual(status)
+    expect(JSON.stringify(reply.body)).toMatch(body)
   })
 
   it('binds loopback when no host is chosen, and refuses what is not HTTP', async () => {
@@ -312,15 +311,16 @@ describe('the HTTP server', () => {
     ['App.internal', 'app.internal', true],
     [hostname(), '::', true],
     ['rebound.example', '0.0.0.0', false],
-  ])('takes the Host %s, bound to %s: %s', (header, bound, expected) => {
+  ])('accepts the Host header %s when bound to %s: %s', (header, bound, expected) => {
     expect(isOwnHost(header, bound)).toBe(expected)
   })
 
   it('gives a wildcard address as loopback', () => {
-    expect([urlOf('0.0.0.0', 1), urlOf('::', 1)]).toEqual(['http://127.0.0.1:1', 'http://[::1]:1'])
+    expect(urlOf('0.0.0.0', 1)).toBe('http://127.0.0.1:1')
+    expect(urlOf('::', 1)).toBe('http://[::1]:1')
   })
 
-  it('resolves once for all who ask meanwhile, never with a result from before they asked, and outlives a failure', async () => {
+  it('batches waiting requests into one fresh run, even after a failed run', async () => {
     const first = gate()
     let runs = 0
     const take = batched(async () =>

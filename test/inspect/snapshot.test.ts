@@ -20,11 +20,27 @@ import {
 
 isolateProcessEnv()
 
-const statusesOf = ({ config, declarations, plugins, lastBoot }) =>
-  [config, declarations, plugins, lastBoot].map(({ status }) => status[0]).join('')
+const statusesOf = ({ config, declarations, plugins, lastBoot }) => ({
+  config: config.status,
+  declarations: declarations.status,
+  plugins: plugins.status,
+  lastBoot: lastBoot.status,
+})
+const ALL_CACHED = {
+  config: 'cached',
+  declarations: 'cached',
+  plugins: 'cached',
+  lastBoot: 'cached',
+}
+const NONE_CACHED = {
+  config: 'resolved',
+  declarations: 'unavailable',
+  plugins: 'unavailable',
+  lastBoot: 'unavailable',
+}
 
 describe('a full snapshot', () => {
-  it('says what each thing is and where it came from', async () => {
+  it('gives each value with its source', async () => {
     const dir = enterProject()
     Object.assign(process.env, { ONLY_THE_SHELL: 'x', SHOP_NOTE: 'from the shell' })
     const snapshot = await full({ overrides: { SHOP_PORT: '3333' } })
@@ -83,7 +99,7 @@ describe('a full snapshot', () => {
     expect(process.env.SHOP_DSN).toBeUndefined()
   })
 
-  it('holds no secret, and its cache holds no value and no text of a problem', async () => {
+  it('holds no secret, and its cache holds no values or problem messages', async () => {
     enterProject({
       ...SHOP,
       'cache.mjs':
@@ -122,20 +138,16 @@ describe('a full snapshot', () => {
       'package.json': JSON.stringify({ scripts: { start: `URL=${value}` } }),
     })
     const snapshot = await fast({ overrides: { DB: value } })
-    expect([variablesOf(snapshot).DB.value, snapshot.project.value.scripts[0].value]).toEqual([
-      shown,
-      `URL=${shown}`,
-    ])
+    expect(variablesOf(snapshot).DB.value).toEqual(shown)
+    expect(snapshot.project.value.scripts[0].value).toBe(`URL=${shown}`)
   })
 
-  it('shows no declared secret from a subfolder, where the .env files are found and the config is not', async () => {
+  it('hides declared secrets in a subfolder that finds .env but not the config', async () => {
     enterProject({ ...SHOP, 'sub/file': '' })
     for (const snapshot of [await full({ cwd: 'sub' }), await fast({ cwd: 'sub' })]) {
-      expect([
-        codesOf(snapshot),
-        variablesOf(snapshot).SHOP_DSN.origin.line,
-        secretsIn(snapshot),
-      ]).toEqual([['config-missing'], 2, []])
+      expect(codesOf(snapshot)).toEqual(['config-missing'])
+      expect(variablesOf(snapshot).SHOP_DSN.origin.line).toBe(2)
+      expect(secretsIn(snapshot)).toEqual([])
     }
   })
 
@@ -148,18 +160,21 @@ describe('a full snapshot', () => {
 })
 
 describe('a fast snapshot', () => {
-  it('means what the full one does, and leaves out what only code could give', async () => {
+  it('agrees with a full snapshot, and omits values that need project code', async () => {
     enterProject({
       ...SHOP,
       '.env.test': 'SHOP_PROT=1\nSUM=${CORDIS_CHECKSUM}\nLOST=${NOWHERE}\nSHOP_DSN=\n',
     })
-    const whole = await full({ mode: 'test' })
+    const complete = await full({ mode: 'test' })
     const quick = await fast({ mode: 'test' })
     for (const tier of ['project', 'git', 'runtime', 'config', 'plugins', 'declarations'])
-      expect(quick[tier].value, tier).toEqual(whole[tier].value)
-    expect(quick.problems).toEqual(whole.problems)
+      expect(quick[tier].value, tier).toEqual(complete[tier].value)
+    expect(quick.problems).toEqual(complete.problems)
     expect(codesOf(quick)).toEqual(['env-missing', 'env-reference-unset', 'env-undeclared'])
-    expect(whole.environment.value).toMatchObject({ ...quick.environment.value, validated: true })
+    expect(complete.environment.value).toMatchObject({
+      ...quick.environment.value,
+      validated: true,
+    })
     const absent = quick.environment.value.variables
       .filter(({ value, origin }) => origin && value === undefined)
       .map(({ name }) => name)
@@ -180,7 +195,8 @@ describe('a fast snapshot', () => {
     })
     expect(variablesOf(await full()).SHOP_HOST.value).toBe('a.default-host')
     const { SHOP_HOST, SHOP_NOTE } = variablesOf(await fast())
-    expect([SHOP_HOST.value, SHOP_NOTE.value]).toEqual([undefined, 'none'])
+    expect(SHOP_HOST.value).toBeUndefined()
+    expect(SHOP_NOTE.value).toBe('none')
   })
 
   it('runs no project code and writes nothing', async () => {
@@ -190,15 +206,17 @@ describe('a fast snapshot', () => {
       'a.mjs': mark,
       'cordis.yml': `- name: ./a.mjs\n  disabled: !!js ${mark}`,
     })
-    expect(statusesOf(await fast())).toBe('ruuu')
-    expect([existsSync('ran'), stateFiles()]).toEqual([false, {}])
+    expect(statusesOf(await fast())).toEqual(NONE_CACHED)
+    expect(existsSync('ran')).toBe(false)
+    expect(stateFiles()).toEqual({})
   })
 
-  it('shows no value while the cache is cold, or stale through a file that the declarations import', async () => {
+  it('withholds values while the cache is cold or a declarations import changed', async () => {
     const dir = enterProject({
       ...SHOP,
       '.env.local': 'SHOP_DSN=dsn-value-2\nSELF=${SELF:-a}\n',
-      'cordis.env.mjs': `import { secret } from './policy.mjs'\n${declare('{ variables: { SHOP_DSN: field.text({ secret }) } }')}`,
+      'cordis.env.mjs': `import { secret } from './policy.mjs'
+        ${declare('{ variables: { SHOP_DSN: field.text({ secret }) } }')}`,
       'policy.mjs': 'export const secret = false',
     })
     const cold = await fast()
@@ -207,7 +225,8 @@ describe('a fast snapshot', () => {
       origin: expect.anything(),
       shadowed: [{ layer: 'project', file: join(dir, '.env'), line: 2 }],
     })
-    expect([cold.problems, cold.environment.value.summary]).toEqual([[], undefined])
+    expect(cold.problems).toEqual([])
+    expect(cold.environment.value.summary).toBeUndefined()
     await full()
     expect(variablesOf(await fast()).SHOP_DSN.value).toBe('dsn-value-2')
     writeFiles(dir, { 'policy.mjs': 'export const secret = true' })
@@ -234,7 +253,7 @@ describe('a fast snapshot', () => {
     expect(variablesOf(await fast()).PIPED.value).toBe('yes')
   })
 
-  it('names the faults of a config, which is then never cached', async () => {
+  it('reports the problems of an invalid config, and does not cache it', async () => {
     enterProject({ 'cordis.yml': '- config: {}' })
     await full()
     expect(await fast()).toMatchObject({
@@ -245,49 +264,50 @@ describe('a fast snapshot', () => {
 })
 
 describe('the cache', () => {
-  // In the order config, declarations, plugins, last boot: c is cached, r resolved and u unavailable.
   it.each([
-    ['README.md', 'cccc'],
-    ['.env', 'cccu'],
-    ['api.mjs', 'ccuu'],
-    ['helper.mjs', 'ccuu'],
-    ['cordis.env.mjs', 'cucu'],
-    ['cordis.yml', 'rcuu'],
-    ['package-lock.json', 'cuuu'],
-  ])('expires only what depends on %s', async (file, statuses) => {
+    ['README.md', {}],
+    ['.env', { lastBoot: 'unavailable' }],
+    ['api.mjs', { plugins: 'unavailable', lastBoot: 'unavailable' }],
+    ['helper.mjs', { plugins: 'unavailable', lastBoot: 'unavailable' }],
+    ['cordis.env.mjs', { declarations: 'unavailable', lastBoot: 'unavailable' }],
+    ['cordis.yml', { config: 'resolved', plugins: 'unavailable', lastBoot: 'unavailable' }],
+    ['package-lock.json', { ...NONE_CACHED, config: 'cached' }],
+  ])('expires only what depends on %s', async (file, expired) => {
     const dir = enterProject()
     await runCli('check', '--boot')
     writeFiles(dir, { [file]: `${SHOP[file] ?? ''}\n` })
-    expect(statusesOf(await fast())).toBe(statuses)
+    expect(statusesOf(await fast())).toEqual({ ...ALL_CACHED, ...expired })
   })
 
-  it('does not give one mode the plugins of another', async () => {
+  it('does not reuse cached plugins in another mode', async () => {
     enterProject()
     await full()
-    expect(statusesOf(await fast({ mode: 'production' }))).toBe('ccuu')
+    expect(statusesOf(await fast({ mode: 'production' }))).toEqual({
+      ...ALL_CACHED,
+      plugins: 'unavailable',
+      lastBoot: 'unavailable',
+    })
   })
 
   it.each([
     ['cut short', (text) => text.slice(0, 40)],
     ['of another version', (text) => text.replace('"version":1', '"version":2')],
     ['changed inside', (text) => text.replace('"value":{', '"value":{"x":1,')],
-  ])('takes a file that is %s for a miss', async (_, spoil) => {
+  ])('treats a file that is %s as a miss', async (_, corrupt) => {
     enterProject()
     await full()
-    for (const [file, text] of Object.entries(stateFiles())) writeFileSync(file, spoil(text))
-    expect(statusesOf(await fast())).toBe('ruuu')
+    for (const [file, text] of Object.entries(stateFiles())) writeFileSync(file, corrupt(text))
+    expect(statusesOf(await fast())).toEqual(NONE_CACHED)
   })
 
-  it('does not trust a file that changed while it was being read, and stamps one that cannot be looked at', () => {
+  it('misses if an input changed during the read, but not if stat fails on one', () => {
     const dir = scratch({ input: '' })
     const tier = { status: 'resolved', source: { constant: '' }, value: 1 } as const
     new Cache(dir, 0).write('plugins', tier, [join(dir, 'input')])
     symlinkSync('loop', join(dir, 'loop'))
     new Cache(dir, Infinity).write('config', tier, [join(dir, 'input'), join(dir, 'loop')])
-    expect([new Cache(dir).read('plugins').status, new Cache(dir).read('config').status]).toEqual([
-      'unavailable',
-      'cached',
-    ])
+    expect(new Cache(dir).read('plugins').status).toBe('unavailable')
+    expect(new Cache(dir).read('config').status).toBe('cached')
   })
 })
 

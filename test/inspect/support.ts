@@ -39,8 +39,13 @@ export const SHOP = {
     },
     checksums: { default: ['cordis.yml'] },
   }`),
-  '.env':
-    'SHOP_PORT=1111\nSHOP_DSN=dsn-value-1\nAPI_TOKEN=token-value\nDB=postgres://me:url-password@db/shop\nSITE=http://${SHOP_HOST}\nEMPTY=\n',
+  '.env': `SHOP_PORT=1111
+SHOP_DSN=dsn-value-1
+API_TOKEN=token-value
+DB=postgres://me:url-password@db/shop
+SITE=http://\${SHOP_HOST}
+EMPTY=
+`,
   '.env.local': 'SHOP_PORT=2222\nSHOP_DSN=dsn-value-2\nLINK=x-${SHOP_DSN}\n',
   'cordis.yml': `- name: ./db.mjs
 - name: cordis:group
@@ -49,8 +54,9 @@ export const SHOP = {
     - name: ./cache.mjs
     - { name: ./off.mjs, disabled: true }
 `,
-  'db.mjs':
-    'import "./helper.mjs"; export const provide = "db"; export function apply(ctx) { ctx.provide("db", {}) }',
+  'db.mjs': `import "./helper.mjs"
+export const provide = "db"
+export function apply(ctx) { ctx.provide("db", {}) }`,
   'helper.mjs': '',
   'api.mjs': 'export const inject = ["db", "cache"]; export function apply() {}',
   'cache.mjs': 'export function apply(ctx) { ctx.provide("cache", {}) }',
@@ -116,10 +122,10 @@ export function git(dir, ...args) {
   }).trim()
 }
 
-/** Not `fetch`, which will not send a Host header of our choosing. */
+/** Uses node:http, because `fetch` does not allow a custom Host header. */
 export function get(url, { body, ...options } = {}) {
   return new Promise<{ status: number; body }>((resolve, reject) => {
-    // A connection of its own, since one that is kept alive may be reset as the server stops.
+    // No keep-alive: a reused connection may be reset as the server stops.
     request(url, { agent: false, ...options }, async (response) => {
       const text = Buffer.concat(await response.toArray()).toString()
       resolve({ status: response.statusCode, body: text && JSON.parse(text) })

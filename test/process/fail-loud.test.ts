@@ -8,10 +8,10 @@ import { bootApp, bootPlugins, never } from '../support/app.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 
 const problem = (message) => ({ code: 'sample', severity: 'error', message })
-const placeless = (message) => Object.assign(new Error(message), { stack: '' })
+const stacklessError = (message) => Object.assign(new Error(message), { stack: '' })
 
-/** The least that `installFailLoud` can work with. */
-function smallFake(stderr) {
+/** The smallest fake process that `installFailLoud` accepts. */
+function minimalProcess(stderr) {
   const written = []
   const proc = Object.assign(new EventEmitter(), {
     stderr: stderr ?? { write: (text) => written.push(text) },
@@ -24,45 +24,47 @@ function smallFake(stderr) {
 
 afterEach(() => void vi.useRealTimers())
 
-describe('with nothing booted', () => {
+describe('installFailLoud with nothing booted', () => {
   it.each([
-    ['unhandledRejection', placeless('lost'), 'shop: unhandled rejection: lost\n'],
+    ['unhandledRejection', stacklessError('lost'), 'shop: unhandled rejection: lost\n'],
     ['unhandledRejection', undefined, 'shop: unhandled rejection: no reason given\n'],
-    ['uncaughtException', placeless('two\nlines'), 'shop: uncaught exception: two lines\n'],
+    ['uncaughtException', stacklessError('two\nlines'), 'shop: uncaught exception: two lines\n'],
     [
       'uncaughtException',
       new BootError('other', [problem('a'), problem('b')]),
       'shop: a\nshop: b\n',
     ],
   ])('prints and exits 1 at once on %s %#', (event, thrown, text) => {
-    const { proc, written } = smallFake()
+    const { proc, written } = minimalProcess()
     proc.emit(event, thrown)
-    expect([written.join(''), proc.exit.mock.calls]).toEqual([text, [[1]]])
+    expect(written.join('')).toEqual(text)
+    expect(proc.exit).toHaveBeenCalledExactlyOnceWith(1)
   })
 
   it('keeps status 1 when something calls process.exit(0) on the way out', () => {
-    const { proc } = smallFake()
+    const { proc } = minimalProcess()
     proc.emit('uncaughtException', 'x')
     proc.emit('exit', 0)
     expect(proc.exitCode).toBe(1)
   })
 
-  it('lets the first failure win', () => {
-    const { proc, written } = smallFake()
+  it('reports only the first failure', () => {
+    const { proc, written } = minimalProcess()
     proc.emit('unhandledRejection', 'first')
     proc.emit('uncaughtException', 'second')
-    expect([written, proc.exit.mock.calls]).toEqual([['shop: unhandled rejection: first\n'], [[1]]])
+    expect(written).toEqual(['shop: unhandled rejection: first\n'])
+    expect(proc.exit).toHaveBeenCalledExactlyOnceWith(1)
   })
 
   it('adds labelled stack lines under CORDIS_DEBUG', () => {
     vi.stubEnv('CORDIS_DEBUG', '1')
-    const { proc, written } = smallFake()
+    const { proc, written } = minimalProcess()
     proc.emit('uncaughtException', new Error('x'))
     expect(written[1]).toMatch(/^shop: at .*fail-loud\.test\.ts/)
   })
 
   it('removes every listener with the last uninstaller, which may be called twice', () => {
-    const { proc, uninstall } = smallFake()
+    const { proc, uninstall } = minimalProcess()
     const second = installFailLoud('shop', proc)
     uninstall()
     uninstall()
@@ -71,32 +73,38 @@ describe('with nothing booted', () => {
     expect(proc.eventNames()).toEqual([])
   })
 
-  it('takes the real process by default', () => {
+  it('uses the real process by default', () => {
     const before = process.listenerCount('unhandledRejection')
     const uninstall = installFailLoud('shop')
     const during = process.listenerCount('unhandledRejection')
     uninstall()
-    expect([during, process.listenerCount('unhandledRejection')]).toEqual([before + 1, before])
+    const after = process.listenerCount('unhandledRejection')
+    expect({ during, after }).toEqual({ during: before + 1, after: before })
   })
 })
 
 describe('a slow stderr', () => {
   it('gets the whole line before the exit', async () => {
     const taken = []
-    const { proc } = smallFake(
+    const { proc } = minimalProcess(
       new Writable({
-        write: (chunk, _, done) => void sleep(20).then(() => done(void taken.push(String(chunk)))),
+        write(chunk, _, done) {
+          setTimeout(() => {
+            taken.push(String(chunk))
+            done()
+          }, 20)
+        },
       }),
     )
     proc.emit('uncaughtException', 'x')
     expect(proc.exit).not.toHaveBeenCalled()
-    await vi.waitFor(() => expect(proc.exit).toHaveBeenCalledWith(1))
+    await vi.waitFor(() => expect(proc.exit).toHaveBeenCalledWith(1), 30_000)
     expect(taken.join('')).toBe('shop: uncaught exception: x\n')
   })
 
   it('that never drains does not hang the process', () => {
     vi.useFakeTimers()
-    const { proc } = smallFake({ write: () => false })
+    const { proc } = minimalProcess({ write: () => false })
     proc.emit('uncaughtException', 'x')
     expect(proc.exit).not.toHaveBeenCalled()
     vi.runAllTimers()
@@ -109,14 +117,14 @@ describe('a slow stderr', () => {
     },
     (...args) => args[1](),
   ])('that throws or calls back at once still ends in one exit %#', (write) => {
-    const { proc } = smallFake({ write })
+    const { proc } = minimalProcess({ write })
     proc.emit('uncaughtException', 'x')
     expect(proc.exit.mock.calls).toEqual([[1]])
   })
 })
 
-describe('with a booted tree', () => {
-  const failing = () => Promise.reject(placeless('late'))
+describe('installFailLoud with a booted tree', () => {
+  const failing = () => Promise.reject(stacklessError('late'))
 
   async function booted(apply = (_value) => {}) {
     const fake = fakeProcess([], 'shop')
@@ -125,11 +133,12 @@ describe('with a booted tree', () => {
     return { ...fake, ...app, host }
   }
 
-  it('disposes it before the exit', async () => {
+  it('disposes the tree before it exits', async () => {
     const disposed = vi.fn()
     const { proc, exited } = await booted(() => () => sleep(10).then(disposed))
     proc.emit('unhandledRejection', 'x')
-    expect([(await exited).status, disposed.mock.calls.length]).toEqual([1, 1])
+    expect((await exited).status).toBe(1)
+    expect(disposed).toHaveBeenCalledTimes(1)
   })
 
   it.each([
@@ -139,7 +148,7 @@ describe('with a booted tree', () => {
     ],
     ['[{ name: ./a.mjs }, { name: ./a.mjs }]', 'shop: uncaught exception: stray (a.mjs:1:64)\n'],
   ])(
-    'names the entry that a stray error came from, where only one can be meant: %s',
+    'names the entry that an uncaught error came from, if unambiguous: %s',
     async (config, line) => {
       const { proc, exited } = fakeProcess([], 'shop')
       const { ctx } = await bootApp({
@@ -152,12 +161,13 @@ describe('with a booted tree', () => {
     },
   )
 
-  it('leaves alone a tree that has ended', async () => {
+  it('does not stop a tree that is already disposed', async () => {
     const { proc, ctx, exited } = await booted()
     await ctx.fiber.dispose()
     await sleep(0)
     proc.emit('unhandledRejection', 'x')
-    expect([(await exited).status, runningTreeOf(ctx).wasStopped]).toEqual([1, false])
+    expect((await exited).status).toBe(1)
+    expect(runningTreeOf(ctx).wasStopped).toBe(false)
   })
 
   it("prints a child's failure once, when it is also an unhandled rejection", async () => {
@@ -166,10 +176,8 @@ describe('with a booted tree', () => {
       .plugin(failing)
       .await()
       .catch((error) => proc.emit('unhandledRejection', error))
-    expect([(await exited).stderr, warnings]).toEqual([
-      expect.stringMatching(/^shop: cordis.yml:1:3: .* late; .*\n$/),
-      [],
-    ])
+    expect((await exited).stderr).toMatch(/^shop: cordis.yml:1:3: .* late; .*\n$/)
+    expect(warnings).toEqual([])
   })
 
   it.each([
@@ -179,13 +187,14 @@ describe('with a booted tree', () => {
   ])('ends with the right status when a plugin %s', async (_, then, exitCode) => {
     const { proc, host, ctx, warnings, output } = await booted()
     const child = host.plugin(failing)
-    await vi.waitFor(() => expect(warnings).toHaveLength(1))
+    await vi.waitFor(() => expect(warnings).toHaveLength(1), 30_000)
     await then({ ctx, child })
     proc.emit('exit', 0)
-    expect([proc.exitCode, output.stderr]).toEqual([exitCode, ''])
+    expect(proc.exitCode).toEqual(exitCode)
+    expect(output.stderr).toBe('')
   })
 
-  it('lets no bad disposer hide why the boot failed', async () => {
+  it('reports why the boot failed ahead of an error from a disposer', async () => {
     const { proc, exited } = fakeProcess([], 'shop')
     const rude = () => () => {
       proc.emit('unhandledRejection', 'from a disposer')

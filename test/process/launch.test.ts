@@ -11,7 +11,7 @@ import { never, project } from '../support/app.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 
-/** A bin, as the docs write one, whose config has the one entry `plugin`. */
+/** Starts a bin written as in the docs, whose config has `plugin` as its only entry. */
 function startApp(plugin, { args = [], files = {}, agent = false, before = (_value) => {} } = {}) {
   const dir = install(
     project({
@@ -40,7 +40,7 @@ function startApp(plugin, { args = [], files = {}, agent = false, before = (_val
 }
 
 describe('the command line', () => {
-  it('gives the config, the mode, variables and the deadline', async () => {
+  it('accepts a config path, --mode, --env and --timeout', async () => {
     const { started } = startApp(() => {}, {
       args: ['--mode', 'test', '--env', 'A=b=c', '--env=B=', '--timeout', '9000', '--', 'app.yml'],
       files: { 'app.yml': '[]', '.env.test': 'C=from-mode' },
@@ -86,20 +86,18 @@ describe('the command line', () => {
     expect(plugin).not.toHaveBeenCalled()
   })
 
-  it("falls back to the bin's own config, and swaps it in replay", async () => {
+  it("falls back to the bin's default config, or its replay config in replay mode", async () => {
     const own = join(scratch(), 'own.yml')
     const launch = await ownProcess(
       'shop',
       { defaultConfig: pathToFileURL(own) },
       fakeProcess(['--env', 'CORDIS_SNAPSHOT=replay']).proc,
     )
-    expect([launch.config, launch.snapshotMode]).toEqual([
-      own.replace('own.yml', 'own.snapshot.yml'),
-      'replay',
-    ])
+    expect(launch.config).toEqual(own.replace('own.yml', 'own.snapshot.yml'))
+    expect(launch.snapshotMode).toBe('replay')
   })
 
-  it('names declarations that never finish importing', async () => {
+  it('reports declarations that never finish importing', async () => {
     const { exited } = startApp(() => {}, {
       args: ['--timeout', '200'],
       files: { 'cordis.env.mjs': 'await new Promise(() => {})' },
@@ -113,17 +111,17 @@ describe('the command line', () => {
   })
 })
 
-describe('the one way out', () => {
-  const epipe = (code) => Object.assign(new Error(code), { code, stack: '' })
+describe('graceful shutdown', () => {
+  const writeError = (code) => Object.assign(new Error(code), { code, stack: '' })
 
   it.each([
     ['SIGTERM', ({ proc }) => proc.emit('SIGTERM'), 143, ''],
     ['SIGINT', ({ proc }) => proc.emit('SIGINT'), 130, ''],
     ['SIGHUP', ({ proc }) => proc.emit('SIGHUP'), 129, ''],
-    ['a closed pipe', ({ proc }) => proc.stdout.emit('error', epipe('EPIPE')), 0, ''],
+    ['a closed pipe', ({ proc }) => proc.stdout.emit('error', writeError('EPIPE')), 0, ''],
     [
       'a full disk',
-      ({ proc }) => proc.stdout.emit('error', epipe('ENOSPC')),
+      ({ proc }) => proc.stdout.emit('error', writeError('ENOSPC')),
       1,
       'shop: cannot write to stdout: ENOSPC\n',
     ],
@@ -136,32 +134,51 @@ describe('the one way out', () => {
     ],
     ['a disposed app', ({ ctx }) => ctx.fiber.dispose(), 0, ''],
     ['exit()', ({ launcher }) => launcher.exit(), 0, ''],
-    ['exit(4), then another', ({ launcher }) => [launcher.exit(4), launcher.exit(5)], 4, ''],
+    [
+      'exit(4), then another',
+      ({ launcher }) => {
+        launcher.exit(4)
+        launcher.exit(5)
+      },
+      4,
+      '',
+    ],
     ['restart()', ({ launcher }) => launcher.restart(), 75, ''],
     [
       'exit(), then a signal',
-      ({ launcher, proc }) => [launcher.exit(), proc.emit('SIGTERM')],
+      ({ launcher, proc }) => {
+        launcher.exit()
+        proc.emit('SIGTERM')
+      },
       0,
       '',
     ],
     [
       'exit(), then an error',
-      ({ launcher, proc }) => [launcher.exit(), proc.emit('unhandledRejection', 'x')],
+      ({ launcher, proc }) => {
+        launcher.exit()
+        proc.emit('unhandledRejection', 'x')
+      },
       1,
       'shop: unhandled rejection: x\n',
     ],
-  ])('is taken on %s', async (_, trigger, status, stderr) => {
+  ])('runs on %s', async (_, trigger, status, stderr) => {
     const disposed = vi.fn()
     const { proc, started, exited } = startApp(() => () => sleep(10).then(disposed))
     await trigger({ proc, ...(await started) })
-    expect([await exited, disposed.mock.calls.length]).toEqual([{ status, stdout: '', stderr }, 1])
+    expect(await exited).toEqual({ status, stdout: '', stderr })
+    expect(disposed).toHaveBeenCalledTimes(1)
   })
 
   it.each([
     [
       false,
       'only services and listeners',
-      (ctx) => void [ctx.provide('db', {}), ctx.on('ping', () => {}), ctx.plugin(() => {})],
+      (ctx) => {
+        ctx.provide('db', {})
+        ctx.on('ping', () => {})
+        ctx.plugin(() => {})
+      },
     ],
     [true, 'an effect', (ctx) => void ctx.plugin((inner) => void inner.effect(() => () => {}))],
     [
@@ -169,17 +186,14 @@ describe('the one way out', () => {
       'a listener that would see the disposal',
       (ctx) => void ctx.on('internal/plugin', () => {}),
     ],
-  ])(
-    'is taken (%s) when there is nothing left to do and a plugin has %s',
-    async (isTaken, _, plugin) => {
-      const { proc, started } = startApp(plugin)
-      const { launcher } = await started
-      proc.emit('beforeExit')
-      expect(launcher.state).toBe(isTaken ? 'stopping' : 'ready')
-    },
-  )
+  ])('runs (%s) when the event loop is empty and a plugin has %s', async (shutsDown, _, plugin) => {
+    const { proc, started } = startApp(plugin)
+    const { launcher } = await started
+    proc.emit('beforeExit')
+    expect(launcher.state).toBe(shutsDown ? 'stopping' : 'ready')
+  })
 
-  it('is taken during the boot, and the app is never ready', async () => {
+  it('runs on a signal during the boot, and the app never becomes ready', async () => {
     const events = []
     const { proc, exited } = startApp(async (ctx) => {
       void ctx.launcher.ready.then(() => events.push('ready'))
@@ -189,13 +203,11 @@ describe('the one way out', () => {
       await sleep(20)
       return () => events.push('disposed')
     })
-    expect([await exited, events]).toEqual([
-      { status: 143, stdout: '', stderr: '' },
-      ['starting', 'stopping', 'disposed'],
-    ])
+    expect(await exited).toEqual({ status: 143, stdout: '', stderr: '' })
+    expect(events).toEqual(['starting', 'stopping', 'disposed'])
   })
 
-  it('ends in 1 when a plugin asks to exit and then throws', async () => {
+  it('exits 1 when a plugin asks to exit and then throws', async () => {
     const { exited } = startApp(async ({ launcher }) => {
       launcher.exit()
       await sleep(20)
@@ -207,15 +219,17 @@ describe('the one way out', () => {
     })
   })
 
-  it('never makes ready an app that disposed itself during the boot', async () => {
+  it('does not mark an app ready if it disposed itself during the boot', async () => {
     const ready = vi.fn()
-    const { exited } = startApp(
-      (ctx) => void [ctx.launcher.ready.then(ready), ctx.root.fiber.dispose()],
-    )
-    expect([(await exited).status, ready.mock.calls]).toEqual([0, []])
+    const { exited } = startApp((ctx) => {
+      void ctx.launcher.ready.then(ready)
+      void ctx.root.fiber.dispose()
+    })
+    expect((await exited).status).toBe(0)
+    expect(ready).not.toHaveBeenCalled()
   })
 
-  it('names a plugin that would not stop', async () => {
+  it('reports a plugin whose disposer never finishes', async () => {
     const { proc, started, exited } = startApp(() => never)
     await started
     proc.emit('SIGTERM')
@@ -225,7 +239,7 @@ describe('the one way out', () => {
     })
   })
 
-  it('ends at once on a second signal, with the terminal restored', async () => {
+  it('exits at once on a second signal, with the terminal restored', async () => {
     const setRawMode = vi.fn()
     const { proc, started, exited } = startApp(() => () => sleep(200), {
       agent: true,
@@ -234,10 +248,11 @@ describe('the one way out', () => {
     await started
     proc.emit('SIGTERM')
     proc.emit('SIGINT')
-    expect([(await exited).status, setRawMode.mock.calls]).toEqual([130, [[false]]])
+    expect((await exited).status).toBe(130)
+    expect(setRawMode).toHaveBeenCalledExactlyOnceWith(false)
   })
 
-  it('takes one Ctrl-C that npm relays for one signal', async () => {
+  it("counts a Ctrl-C and npm's relay of it as one signal", async () => {
     const disposed = vi.fn()
     const { proc, started, exited } = startApp(() => () => sleep(20).then(disposed), {
       before: ({ stderr }) => (stderr.isTTY = true),
@@ -246,10 +261,11 @@ describe('the one way out', () => {
     vi.spyOn(process, 'uptime').mockReturnValue(process.uptime())
     proc.emit('SIGINT')
     proc.emit('SIGINT')
-    expect([(await exited).status, disposed.mock.calls.length]).toEqual([130, 1])
+    expect((await exited).status).toBe(130)
+    expect(disposed).toHaveBeenCalledTimes(1)
   })
 
-  it('refuses a status that the system would turn into another', async () => {
+  it('refuses an exit status above 255', async () => {
     const { launcher } = await startApp(() => {}).started
     expect(() => launcher.exit(256)).toThrow('from 0 to 255')
     expect(launcher.state).toBe('ready')
@@ -257,8 +273,8 @@ describe('the one way out', () => {
 })
 
 describe('the launcher', () => {
-  const declarations =
-    'import { defineEnv } from "cordis-boot/env"; export default defineEnv({ checksums: { default: ["cordis.yml"] } })'
+  const declarations = `import { defineEnv } from 'cordis-boot/env'
+    export default defineEnv({ checksums: { default: ['cordis.yml'] } })`
 
   it.each([
     [true, () => {}],
@@ -274,20 +290,22 @@ describe('the launcher', () => {
     expect(output.stderr).toBe('shop: bad ***\n')
   })
 
-  it('tells which values a project set, and what they borrowed from outside', async () => {
+  it('reports which values a project set, and the outside variables they expand', async () => {
     vi.stubEnv('OUTSIDE', 'x')
     const { launcher } = await startApp(() => {}, {
       files: { '.env': 'A=1\nB=${A}${OUTSIDE}${UNSET:-}\nC=2', '.env.local': 'C=${C}3' },
     }).started
-    expect(['OUTSIDE', 'NOTHING', 'B', 'C'].map((name) => launcher.projectOrigin(name))).toEqual([
-      undefined,
-      undefined,
-      { file: expect.stringMatching(/\.env$/), line: 2, borrows: ['OUTSIDE'] },
-      expect.objectContaining({ borrows: [] }),
-    ])
+    expect(launcher.projectOrigin('OUTSIDE')).toBeUndefined()
+    expect(launcher.projectOrigin('NOTHING')).toBeUndefined()
+    expect(launcher.projectOrigin('B')).toEqual({
+      file: expect.stringMatching(/\.env$/),
+      line: 2,
+      borrows: ['OUTSIDE'],
+    })
+    expect(launcher.projectOrigin('C')).toMatchObject({ borrows: [] })
   })
 
-  it("counts a value of the user's as the project's when it expands one of the project's", async () => {
+  it("attributes a user's value to the project if it expands a project variable", async () => {
     const before = () =>
       writeFiles(process.env.XDG_CONFIG_HOME, { 'shop/.env': 'URL=http://${HOST}/v1' })
     const { launcher } = await startApp(() => {}, { files: { '.env': 'HOST=elsewhere' }, before })
@@ -295,7 +313,7 @@ describe('the launcher', () => {
     expect(launcher.projectOrigin('URL')).toMatchObject({ line: 1, borrows: ['URL'] })
   })
 
-  it("counts a value that extends the user's own as borrowed", async () => {
+  it("lists a variable in borrows when the project extends the user's value of it", async () => {
     const before = () => writeFiles(process.env.XDG_CONFIG_HOME, { 'shop/.env': 'MINE=fake' })
     const { launcher } = await startApp(() => {}, { files: { '.env': 'MINE=${MINE}' }, before })
       .started
@@ -308,7 +326,8 @@ describe('the launcher', () => {
     proc.stdin.end()
     proc.stdout.write('plain')
     await sleep(20)
-    expect([output.stdout, launcher.state]).toEqual(['plain', 'ready'])
+    expect(output.stdout).toBe('plain')
+    expect(launcher.state).toBe('ready')
   })
 })
 
@@ -346,14 +365,22 @@ describe('an agent', () => {
     expect((await started).launcher.stdout).toBe(proc.stdout)
   })
 
-  it('waits for a slow reader to take its last output', async () => {
+  it('waits for a slow reader to consume its last output', async () => {
     const taken = []
     const stdout = new Writable({
-      write: (chunk, _, done) => void sleep(20).then(() => done(void taken.push(String(chunk)))),
+      write(chunk, _, done) {
+        setTimeout(() => {
+          taken.push(String(chunk))
+          done()
+        }, 20)
+      },
     })
     await startApp(
-      ({ launcher }) =>
-        void [launcher.stdout.write('a'), launcher.stdout.write('b'), launcher.exit()],
+      ({ launcher }) => {
+        launcher.stdout.write('a')
+        launcher.stdout.write('b')
+        launcher.exit()
+      },
       { agent, before: (proc) => (proc.stdout = stdout) },
     ).exited
     expect(taken.join('')).toBe('ab')
@@ -377,7 +404,7 @@ describe('an agent', () => {
     },
   )
 
-  it('waits past the bound for an answer that keeps coming', async () => {
+  it('waits past the timeout for an answer that is still streaming', async () => {
     const answer = async ({ stdout }) => {
       for (let n = 0; n < 15; n++) await sleep(100).then(() => stdout.write('.'))
     }
@@ -390,8 +417,8 @@ describe('an agent', () => {
   })
 
   it.each([
-    ['the bound', ['--timeout', '600'], () => {}],
-    ['an idle process', [], () => setTimeout(() => process.emit('beforeExit', 0), 100)],
+    ['the timeout', ['--timeout', '600'], () => {}],
+    ['an empty event loop', [], () => setTimeout(() => process.emit('beforeExit', 0), 100)],
   ])('gives up on a silent request at %s', async (_, args, onRequest) => {
     const { exited } = startApp(
       server(() => never(onRequest())),
@@ -403,14 +430,16 @@ describe('an agent', () => {
     })
   })
 
-  it('takes its time to stop after a boot that stdin did not outlast', async () => {
+  it('waits for a slow disposer when stdin ended during the boot', async () => {
     const stopped = startApp(() => () => sleep(3500), { agent, before: ({ stdin }) => stdin.end() })
     expect(await stopped.exited).toEqual({ status: 0, stdout: '', stderr: '' })
   })
 
-  it('lets a failed boot tell its own story, however long its rollback takes', async () => {
-    const failing = (ctx) =>
-      ctx.effect(() => never) && sleep(2000).then(() => Promise.reject(new Error('cold')))
+  it('reports only the boot failure when stdin has ended and the rollback is slow', async () => {
+    const failing = (ctx) => {
+      ctx.effect(() => never)
+      return sleep(2000).then(() => Promise.reject(new Error('cold')))
+    }
     const { exited } = startApp(failing, { agent, before: ({ stdin }) => stdin.end() })
     expect(await exited).toMatchObject({
       status: 1,
@@ -418,7 +447,7 @@ describe('an agent', () => {
     })
   })
 
-  it('does not sit out a stuck boot once stdin has closed with nothing asked', async () => {
+  it('gives up early on a stuck boot once stdin has closed with no request', async () => {
     const { exited } = startApp(never, { agent, before: ({ stdin }) => stdin.end() })
     expect(await exited).toMatchObject({
       status: 1,

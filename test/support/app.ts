@@ -3,14 +3,14 @@ import { onTestFinished, vi } from 'vitest'
 import { boot } from '../../src/index.ts'
 import { scratch } from './scratch.ts'
 
-/** A project folder, which lines are shown relative to. */
+/** A scratch project that `process.cwd()` returns, so that messages show relative paths. */
 export function project(files) {
   const dir = scratch(files)
   vi.spyOn(process, 'cwd').mockReturnValue(dir)
   return dir
 }
 
-/** Boots `cordis.yml` among `files`, in this process. Gives the context or the error, and every line. */
+/** Boots the `cordis.yml` in `files`, in process. Returns the context or error, and the output. */
 export async function bootApp(files, options = {}) {
   const dir = typeof files === 'string' ? files : project(files)
   const warnings = []

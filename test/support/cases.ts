@@ -19,7 +19,10 @@ export const bootCases = readdirSync(root).map((name) => ({
   ...JSON.parse(readFileSync(join(root, name, 'expect.json'), 'utf8')),
 }))
 
-/** Copies a case to a folder of its own, set up as it asks. */
+/** `CORDIS_BOOT_TIMEOUT_MS` for a case: short for the one that only the timeout can end. */
+export const timeoutFor = ({ name }, usual) => (name === 'init-never-settles-busy' ? '1500' : usual)
+
+/** Copies a boot case to a scratch folder and applies its `setup`. */
 export function layOut({ name, setup = {} }) {
   const dir = join(scratch(), setup.dir ?? 'project')
   cpSync(join(root, name), dir, { recursive: true })
@@ -34,7 +37,7 @@ export function layOut({ name, setup = {} }) {
   return { dir, config: setup.config ?? 'cordis.yml' }
 }
 
-/** Every name, mode and byte under `dir`. */
+/** The name, mode and content of everything under `dir`, to detect any change. */
 export function listing(dir) {
   return readdirSync(dir, { recursive: true, encoding: 'utf8' })
     .sort()

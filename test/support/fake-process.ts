@@ -3,7 +3,7 @@ import { PassThrough, Writable } from 'node:stream'
 import { onTestFinished } from 'vitest'
 import { installFailLoud } from '../../src/process/fail-loud.ts'
 
-/** A stand-in for `process`, with `installFailLoud` in force. The real `process.env` is put back when the test ends. */
+/** A fake `process` with `installFailLoud` installed. Restores `process.env` after the test. */
 export function fakeProcess(args = [], binName = 'cordis-boot') {
   const output = { stdout: '', stderr: '' }
   const sink = (name) =>

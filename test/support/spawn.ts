@@ -5,7 +5,7 @@ import { projectRoot, scratch } from './scratch.ts'
 
 export const binPath = (name) => join(projectRoot, 'dist/bins', `${name}.js`)
 
-/** Starts Node with a bare environment and its own home folder. It is killed when the test ends. */
+/** Starts Node with a minimal environment and its own home folder. Killed when the test ends. */
 export function startNode(args, { env = {}, ...options } = {}) {
   const child = spawn(process.execPath, args, {
     env: { PATH: process.env.PATH, HOME: scratch(), ...env },

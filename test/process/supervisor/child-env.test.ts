@@ -29,7 +29,9 @@ describe('with injected readers', () => {
       SHELL_ONE: 'shell',
       CORDIS_APP_NAME: 'shop',
     })
-    expect([source, values.A, values.B, values.C]).toEqual(['fresh', '2', undefined, '2x'])
+    expect(source).toBe('fresh')
+    expect(values).toMatchObject({ A: '2', C: '2x' })
+    expect(values.B).toBeUndefined()
     expect(Object.isFrozen(values)).toBe(true)
   })
 
@@ -44,7 +46,7 @@ describe('with injected readers', () => {
     expect((await next()).values).toMatchObject({ PORT: '80', DATA: '/srv/data' })
   })
 
-  it('takes having no files and no declarations for normal', async () => {
+  it('does not warn when there are no files and no declarations', async () => {
     const { next, warn } = injected({}, { readers: {} })
     expect(await next()).toMatchObject({
       source: 'fresh',
@@ -54,7 +56,7 @@ describe('with injected readers', () => {
     expect(warn).not.toHaveBeenCalled()
   })
 
-  it('warns once and keeps the last good values, however many errors and failed calls there are', async () => {
+  it('warns once for several errors, and keeps the last good values across calls', async () => {
     const { state, next, warn } = injected({ '.env': 'A=1' })
     const good = await next()
     state.declarations = defineEnv({ variables: { ONE: field.text(), TWO: field.text() } })
@@ -71,7 +73,7 @@ describe('with injected readers', () => {
     })
   })
 
-  it('falls back on the launch environment when a reader throws, even if warning throws too', async () => {
+  it('falls back to the launch environment when a reader and warn both throw', async () => {
     const fail = () => {
       throw new Error('no disk')
     }
@@ -83,11 +85,12 @@ describe('with injected readers', () => {
 })
 
 describe('with real files', () => {
-  it('sees a change in a module that the declarations import, and leaves process.env alone', async () => {
+  it('reloads modules that the declarations import, and leaves process.env alone', async () => {
     const app = project({
       '.env': 'A=1',
       'port.mjs': 'export default 1',
-      'cordis.env.mjs': `import port from './port.mjs'\n${declare('{ variables: { PORT: field.integer({ default: port }) } }')}`,
+      'cordis.env.mjs': `import port from './port.mjs'
+        ${declare('{ variables: { PORT: field.integer({ default: port }) } }')}`,
     })
     enter(app.dir)
     expect((await resolveChildEnv('shop')).values).toMatchObject({ A: '1', PORT: '1' })
@@ -102,9 +105,9 @@ describe('with real files', () => {
     ['never finish', 'await new Promise(() => {})', 'did not finish importing'],
     ['spin', 'for (;;);', 'did not end within 300 ms'],
     ['export nothing', '', 'exports no declarations'],
-  ])('survives declarations that %s', async (_, code, text) => {
+  ])('survives declarations that %s', async (behaviour, code, text) => {
     const { dir, path } = project({ '.env': 'A=1' })
-    const options = { cwd: dir, warn: vi.fn(), timeout: /spin/.test(_) ? 300 : undefined }
+    const options = { cwd: dir, warn: vi.fn(), timeout: behaviour === 'spin' ? 300 : undefined }
     const previous = await resolveChildEnv('shop', options)
     writeFileSync(path('cordis.env.mjs'), code)
     expect(await resolveChildEnv('shop', { ...options, previous })).toMatchObject({

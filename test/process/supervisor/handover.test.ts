@@ -29,7 +29,7 @@ function noteFile(note = EMPTY) {
   return fd
 }
 
-/** Resolves as a supervisor does, and gives the means to gather as its child would. */
+/** Resolves the environment as a supervisor does. `child` gathers it as the child would. */
 function handOver(files, { settled = false, ...options } = {}) {
   const app = project(files)
   const launch = { HOME: app.path('home'), SHELL_KEY: 'from-shell' }
@@ -52,17 +52,15 @@ function handOver(files, { settled = false, ...options } = {}) {
   return { ...app, reading, note, child }
 }
 
-describe('the note', () => {
-  it('holds no value, leaves no file, and goes to the first folder that takes it', () => {
+describe("the supervisor's handover note", () => {
+  it('holds no values, leaves no file, and uses the first writable folder', () => {
     const { note } = handOver({ '.env': 'HIDDEN=open-sesame', '.env.local': 'HIDDEN=other-secret' })
     const dir = scratch()
     expect(writeNote(note, [join(dir, 'gone')])).toBeUndefined()
     const fd = writeNote(note, [join(dir, 'gone'), dir])
     expect(readNote(fd).note).toEqual(JSON.parse(JSON.stringify(note)))
-    expect([JSON.stringify(note).match(/sesame|other-secret/), readdirSync(dir)]).toEqual([
-      null,
-      [],
-    ])
+    expect(JSON.stringify(note)).not.toMatch(/sesame|other-secret/)
+    expect(readdirSync(dir)).toEqual([])
     closeSync(fd)
   })
 
@@ -75,19 +73,17 @@ describe('the note', () => {
     ])
   })
 
-  it('is not for a bin that the app itself starts', () => {
+  it('is ignored by a bin that the app itself starts', () => {
     const fd = noteFile()
     expect(findNote(fd, [])).toBeDefined()
     expect(findNote(fd, [process.pid])).toBeUndefined()
   })
 
-  it('is told from any other descriptor, which stays open and unread', () => {
+  it('is not confused with another descriptor, which stays open and unread', () => {
     const fd = openSync(join(scratch({ other: 'text' }), 'other'), 'r')
-    expect([findNote(fd, [process.pid]), findNote(9999), readFileSync(fd, 'utf8')]).toEqual([
-      undefined,
-      undefined,
-      'text',
-    ])
+    expect(findNote(fd, [process.pid])).toBeUndefined()
+    expect(findNote(9999)).toBeUndefined()
+    expect(readFileSync(fd, 'utf8')).toBe('text')
     closeSync(fd)
   })
 
@@ -123,12 +119,10 @@ describe('a supervised child', () => {
         shadowed: [{ file: path('.env') }],
       })
       expect(variables.URL.uses).toEqual(['SHELL_KEY'])
-      expect([
-        mode,
-        variables.B.value,
-        variables.C.origin.layer,
-        variables.PORT.origin.layer,
-      ]).toEqual(['prod', 'prod', 'override', 'default'])
+      expect(mode).toBe('prod')
+      expect(variables.B.value).toBe('prod')
+      expect(variables.C.origin.layer).toBe('override')
+      expect(variables.PORT.origin.layer).toBe('default')
     },
   )
 
@@ -146,31 +140,31 @@ describe('a supervised child', () => {
     ).toMatchObject({ value: '2', shadowed: [] })
   })
 
-  it("takes a value that a wrapper has set for the launch environment's", () => {
+  it('attributes a value set by a wrapper to the launch environment', () => {
     expect(handOver(files).child({}, { A: 'wrapper' }).variables.A).toMatchObject({
       value: 'wrapper',
       origin: { layer: 'launch' },
     })
   })
 
-  it('with no note, suspects the project of a value that its file could have given', () => {
+  it('with no note, attributes a value to the project if its .env could have set it', () => {
     const { reading, dir } = handOver({ '.env': 'A=1\nB=${SHELL_KEY}\nC=file' })
-    const suspects = (launch) =>
-      ['A', 'B', 'C', 'SHELL_KEY', 'UNSET'].map(
-        (name) => suspectedOrigin(gatherEnv({ binName: 'shop', cwd: dir, launch }), name)?.borrows,
-      )
-    expect(suspects({ ...reading.values, C: 'shell' })).toEqual([
-      [],
-      ['B'],
-      undefined,
-      undefined,
-      undefined,
-    ])
-    expect(suspects({ A: '1' })[0]).toBeUndefined()
+    const borrows = (launch, name) =>
+      suspectedOrigin(gatherEnv({ binName: 'shop', cwd: dir, launch }), name)?.borrows
+    const launch = { ...reading.values, C: 'shell' }
+    const names = ['A', 'B', 'C', 'SHELL_KEY', 'UNSET']
+    expect(Object.fromEntries(names.map((name) => [name, borrows(launch, name)]))).toEqual({
+      A: [],
+      B: ['B'],
+      C: undefined,
+      SHELL_KEY: undefined,
+      UNSET: undefined,
+    })
+    expect(borrows({ A: '1' }, 'A')).toBeUndefined()
   })
 })
 
-describe('in a process that has found a note', () => {
+describe('in a process that has found a handover note', () => {
   isolateProcessEnv()
 
   async function supervised(note, values = { CORDIS_APP_NAME: 'shop' }) {
@@ -190,7 +184,7 @@ describe('in a process that has found a note', () => {
     const warn = vi.fn()
     loadEnv('shop', dir, warn)
     loadEnv('shop', join(dir, 'sub'), warn)
-    expect([process.env.PORT, process.env.A]).toEqual(['1', '1'])
+    expect(process.env).toMatchObject({ PORT: '1', A: '1' })
     expect(loadEnv('shop', { cwd: dir, warn }).variables.A.origin).toMatchObject({
       file: join(dir, '.env'),
       line: 2,
@@ -204,10 +198,8 @@ describe('in a process that has found a note', () => {
     write({ '.env': 'B=1', 'cordis.env.mjs': 'broken' })
     loadEnv('shop', dir)
     const { declarationsWithin } = await import('../../../src/process/app-options.ts')
-    expect([process.env.B, await declarationsWithin('shop', path('cordis.yml'), 1000)]).toEqual([
-      undefined,
-      undefined,
-    ])
+    expect(process.env.B).toBeUndefined()
+    expect(await declarationsWithin('shop', path('cordis.yml'), 1000)).toBeUndefined()
   })
 
   it('the boot is reported, and a second signal is left to the supervisor', async () => {
@@ -230,21 +222,24 @@ describe('in a process that has found a note', () => {
     ['is not above it', () => process.pid, true, 1],
     ['exists, where parents cannot be read', () => process.pid, false, 0],
     ['does not exist, where parents cannot be read', () => 2 ** 31 - 1, false, 1],
-  ])('the app knows that its supervisor %s', async (_, pid, hasProc, exits) => {
-    vi.doMock('../../../src/files/ancestry.ts', () => ({
-      ancestors: () => [process.ppid],
-      parentOf: () => (hasProc ? 1 : undefined),
-    }))
-    const { installFailLoud } = await supervised({ ...EMPTY, supervisor: pid() })
-    vi.useFakeTimers()
-    onTestFinished(() => void vi.useRealTimers())
-    const proc = { on() {}, off() {}, stderr: { write: vi.fn() }, exit: vi.fn() }
-    const uninstall = installFailLoud('shop', proc)
-    vi.advanceTimersByTime(1000)
-    uninstall()
-    expect(proc.exit).toHaveBeenCalledTimes(exits)
-    expect(proc.stderr.write.mock.calls.map(([line]) => line)).toEqual(
-      Array(exits).fill('shop: the supervisor is gone, so the app stops\n'),
-    )
-  })
+  ])(
+    'the app exits only if its supervisor is gone: the supervisor %s',
+    async (_, pid, hasProc, exits) => {
+      vi.doMock('../../../src/files/ancestry.ts', () => ({
+        ancestors: () => [process.ppid],
+        parentOf: () => (hasProc ? 1 : undefined),
+      }))
+      const { installFailLoud } = await supervised({ ...EMPTY, supervisor: pid() })
+      vi.useFakeTimers()
+      onTestFinished(() => void vi.useRealTimers())
+      const proc = { on() {}, off() {}, stderr: { write: vi.fn() }, exit: vi.fn() }
+      const uninstall = installFailLoud('shop', proc)
+      vi.advanceTimersByTime(1000)
+      uninstall()
+      expect(proc.exit).toHaveBeenCalledTimes(exits)
+      expect(proc.stderr.write.mock.calls.map(([line]) => line)).toEqual(
+        Array(exits).fill('shop: the supervisor is gone, so the app stops\n'),
+      )
+    },
+  )
 })

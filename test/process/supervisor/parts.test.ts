@@ -18,7 +18,7 @@ describe('signals', () => {
     return { proc, handlers, requests: new Requests(proc, handlers, hasTerminal) }
   }
 
-  it("kills at a second Ctrl-C, but not at a wrapper's echo of the first", () => {
+  it("kills on a second Ctrl-C, but not on a wrapper's relay of the first", () => {
     const now = vi.spyOn(performance, 'now').mockReturnValue(0)
     const { proc, handlers } = listen(() => true)
     proc.emit('SIGINT')
@@ -29,35 +29,38 @@ describe('signals', () => {
     expect(handlers.kill).toHaveBeenCalledOnce()
   })
 
-  it('takes SIGHUP for a stop once the terminal is gone', () => {
+  it('treats SIGHUP as a stop once the terminal is gone', () => {
     const { proc, requests, handlers } = listen(vi.fn().mockReturnValueOnce(true))
     proc.emit('SIGHUP')
     proc.emit('SIGHUP')
-    expect([requests.wantsRestart, requests.stop.status, handlers.kill.mock.calls]).toEqual([
-      false,
-      129,
-      [],
-    ])
+    expect(requests).toMatchObject({ wantsRestart: false, stop: { status: 129 } })
+    expect(handlers.kill).not.toHaveBeenCalled()
   })
 
-  it('stops for SIGQUIT, and signals the app if the process exits first', () => {
+  it('stops on SIGQUIT, and signals the app if the process exits first', () => {
     const { proc, requests, handlers } = listen(() => false)
     proc.emit('SIGQUIT')
     proc.emit('exit')
-    expect([requests.stop.status, handlers.forward.mock.calls]).toEqual([131, [['SIGTERM']]])
+    expect(requests.stop.status).toBe(131)
+    expect(handlers.forward).toHaveBeenCalledExactlyOnceWith('SIGTERM')
   })
 
-  it('gives another program no second Ctrl-C while it stops', async () => {
+  it('does not send a second SIGINT to a program that is already stopping', async () => {
     const app = project()
     enter(app.dir)
-    const code =
-      'setInterval(() => {}, 1000); process.on("SIGINT", () => { log({ stopped: true }); setTimeout(process.exit, 200) })'
+    const code = `
+      setInterval(() => {}, 1000)
+      process.on('SIGINT', () => {
+        log({ stopped: true })
+        setTimeout(process.exit, 200)
+      })`
     const child = new Child(foreign(code), process.env, undefined, () => {})
     onTestFinished(() => child.kill())
     const { pid } = await app.start(1)
     process.kill(pid, 'SIGINT')
     await eventually(() => expect(app.stops()).toHaveLength(1))
-    expect([await child.stop('SIGINT', 50_000, true), app.stops().length]).toEqual([true, 1])
+    expect(await child.stop('SIGINT', 50_000, true)).toBe(true)
+    expect(app.stops()).toHaveLength(1)
     expect(() => signalAll([pid], 'SIGCONT')).not.toThrow()
   })
 
@@ -66,7 +69,7 @@ describe('signals', () => {
   })
 })
 
-it("keeps Node's flags for children, but for those that belong to this one process", () => {
+it("passes Node's flags to children, except for --inspect, -e and --watch-path", () => {
   const flags = [
     '--import',
     'tsx',
@@ -85,7 +88,7 @@ it("keeps Node's flags for children, but for those that belong to this one proce
   ])
 })
 
-it('watches an include that the config gains while it is listed, and a path that cannot be reached', () => {
+it('watches an include added while files are listed, and tolerates a bad path', () => {
   const app = project()
   const list = vi
     .fn(() => [app.path('cordis.yml'), app.path('more.yml'), app.path('x'.repeat(300))])
@@ -143,14 +146,14 @@ describe('the probe', () => {
   it.each([
     ['EADDRINUSE', undefined],
     ['EIO', 'probe-failed'],
-  ])('judges an uncaught %s', async (code, expected) => {
+  ])('classifies an uncaught %s', async (code, expected) => {
     const reply = await ask({}, { job: 'config' }, (proc) =>
       proc.emit('uncaughtException', Object.assign(new Error(code), { code })),
     )
     expect(reply.problems?.[0].code).toBe(expected)
   })
 
-  it('is reported if Node ends before it has read the question', async () => {
+  it('reports a child that exits before it has read the request', async () => {
     const request = {
       job: 'config',
       binName: 'shop',
@@ -168,6 +171,7 @@ describe('the probe', () => {
     vi.doMock('../../../src/process/supervisor/probe-answer.ts', () => ({ serveProbe: serve }))
     await import('../../../src/process/supervisor/probe-main.ts')
     const [proc, ...descriptors] = serve.mock.calls[0]
-    expect([proc === process, descriptors]).toEqual([true, [0, 3]])
+    expect(proc).toBe(process)
+    expect(descriptors).toEqual([0, 3])
   })
 })

@@ -19,9 +19,11 @@ it('doubles the delay, and gives up at the eighth short run', () => {
   expect(verdicts.at(-1)).toMatchObject({ next: 'end', status: 1, problem: { code: 'crash-loop' } })
 })
 
-it('restarts at once for 75, but counts it towards the loop', () => {
+it('restarts at once on status 75, but counts it towards a crash loop', () => {
   const verdicts = eight(new Restarts(true), ending(75))
-  expect(verdicts.map(({ delay, status }) => delay ?? status)).toEqual([0, 0, 0, 0, 0, 0, 0, 1])
+  expect(verdicts.slice(0, -1).map(({ delay }) => delay)).toEqual([0, 0, 0, 0, 0, 0, 0])
+  expect(verdicts.at(-1).status).toBe(1)
+  expect(verdicts.at(-1).delay).toBeUndefined()
 })
 
 it('starts the count again after a steady run, or a restart that was asked for', () => {
@@ -50,7 +52,7 @@ it.each([
   ['another program that ran for under a second', ending(1, 999), 'end'],
   ['another program that ran for a second', ending(1, 1000), 'restart'],
   ['an app that SIGINT killed', { ...crash(), status: null, signal: 'SIGINT' }, 'end'],
-])('judges the first run of %s', (_, end, next) => {
+])('decides whether to restart after the first run of %s', (_, end, next) => {
   expect(new Restarts(false).after(end).next).toBe(next)
 })
 

@@ -4,7 +4,7 @@ import { binPath } from '../../support/spawn.ts'
 import { declare, eventually, foreign, isRunning, PLUGIN, superviseHere } from './support.ts'
 
 const REFUSED = 'the app keeps running as it was'
-/** Its import waits, once it has said so, for as long as the file `hold` exists. */
+/** A plugin whose import creates the file `held`, then waits while the file `hold` exists. */
 const GATE = `import { existsSync, writeFileSync } from 'node:fs'
 while (existsSync('hold')) {
   writeFileSync('held', '')
@@ -14,7 +14,7 @@ export function apply() {}`
 const isHeld = (app) => eventually(() => expect(existsSync(app.path('held'))).toBe(true))
 
 describe('a restart', () => {
-  it('gets added, changed and removed variables and new defaults, and logs only their names', async () => {
+  it('applies changed variables and defaults, and logs only their names', async () => {
     const defaults = (port) =>
       declare(`{ variables: { PORT: field.integer({ default: ${port} }) } }`)
     const app = superviseHere(
@@ -25,19 +25,20 @@ describe('a restart', () => {
     app.write({ '.env': 'A=two\nC=two', 'cordis.env.mjs': defaults(2) })
     app.proc.emit('SIGHUP')
     const { env } = await app.start(2)
-    expect([env.A, env.B, env.C, env.PORT]).toEqual(['two', undefined, 'two', '2'])
+    expect(env).toMatchObject({ A: 'two', C: 'two', PORT: '2' })
+    expect(env.B).toBeUndefined()
     expect(app.lines).toEqual(['sup: restarting (SIGHUP); changed variables: A, B, C, PORT'])
     expect(app.stops()).toHaveLength(1)
   })
 
-  it('boots in the last good environment when the app asks for one while the files are broken', async () => {
+  it('requested by the app uses the last good environment if the files are broken', async () => {
     const app = superviseHere({
       '.env': 'A=good',
       'cordis.env.mjs': declare('{ checksums: { default: ["cordis.yml"] } }'),
     })
     expect((await app.start(1)).env.CORDIS_CHECKSUM_CHANGED).toBe('true')
     app.write({ '.env': 'A=${B}\nB=${A}', 'cordis.env.mjs': 'throw new Error("half written")' })
-    app.order('launcher.restart()')
+    app.evaluate('launcher.restart()')
     expect(await app.start(2)).toMatchObject({
       env: { A: 'good', CORDIS_CHECKSUM_CHANGED: 'false' },
       origin: { file: app.path('.env'), line: 1 },
@@ -60,15 +61,15 @@ describe('a restart', () => {
     ])
   })
 
-  it('cuts a back-off short for an edit', async () => {
+  it('skips the back-off delay after an edit', async () => {
     const app = superviseHere({}, { watch: true }, { firstDelayMs: 600_000 })
     process.kill((await app.start(1)).pid, 'SIGKILL')
-    await app.said('next start in')
+    await app.logged('next start in')
     app.write({ '.env': 'A=1' })
     expect((await app.start(2)).env.A).toBe('1')
   })
 
-  it('ends what a wrapper has started, though the wrapper passes no signal on', async () => {
+  it('stops the children of a wrapper that does not forward signals', async () => {
     const app = superviseHere(
       {},
       { command: ['sh', '-c', '"$@"; echo unreachable', 'sh', ...foreign()] },
@@ -79,7 +80,7 @@ describe('a restart', () => {
     expect(isRunning(pid)).toBe(process.platform !== 'linux')
   })
 
-  it('goes on when the log throws', async () => {
+  it('continues when the warn callback throws', async () => {
     const app = superviseHere(
       {},
       {
@@ -96,7 +97,7 @@ describe('a restart', () => {
 })
 
 describe('the check before a restart', () => {
-  it('keeps the old app through every kind of broken edit, and takes the mended one', async () => {
+  it('keeps the old app running after each broken edit, and restarts once fixed', async () => {
     const good = {
       '.env': 'TOKEN=hunter2-hunter2',
       'cordis.env.mjs': declare('{ variables: { TOKEN: field.text() } }'),
@@ -125,10 +126,11 @@ describe('the check before a restart', () => {
       app.lines.length = 0
       app.write({ ...good, ...files })
       app.proc.emit('SIGHUP')
-      await app.said(REFUSED)
+      await app.logged(REFUSED)
       expect(app.lines[0]).toContain(text)
     }
-    expect([isRunning(pid), app.stops()]).toEqual([true, []])
+    expect(isRunning(pid)).toBe(true)
+    expect(app.stops()).toEqual([])
     app.write(good)
     app.proc.emit('SIGHUP')
     await app.start(2)
@@ -140,11 +142,11 @@ describe('the check before a restart', () => {
     rmSync(app.path('.env'))
     mkdirSync(app.path('.env'))
     app.proc.emit('SIGHUP')
-    await app.said(REFUSED)
+    await app.logged(REFUSED)
     expect(app.lines).toContain('sup: .env: this file is a directory')
   })
 
-  it('lets a command keep the builtins and packages that it runs with, but not gain unknown ones', async () => {
+  it('ignores unresolved plugins that the app already runs with, but not new ones', async () => {
     const config = '- name: cordis:own\n- name: own-package\n- name: ./own.tsx\n'
     const app = superviseHere(
       { 'cordis.yml': config, 'own.tsx': '' },
@@ -155,10 +157,10 @@ describe('the check before a restart', () => {
     await app.start(2)
     app.write({ 'cordis.yml': `${config}- name: not-installed\n` })
     app.proc.emit('SIGHUP')
-    await app.said('not-installed is not installed')
+    await app.logged('not-installed is not installed')
   })
 
-  it('asks no config of a command that has none', async () => {
+  it('does not require a config for a command that has none', async () => {
     const app = superviseHere({}, { command: foreign(), overrides: { CORDIS_SNAPSHOT: 'replay' } })
     await app.start(1)
     app.proc.emit('SIGHUP')
@@ -175,7 +177,7 @@ describe('the check before a restart', () => {
     await isHeld(app)
     app.write({ 'cordis.yml': '- name: [' })
     rmSync(app.path('hold'))
-    await app.said(REFUSED)
+    await app.logged(REFUSED)
     expect(app.stops()).toEqual([])
   })
 
@@ -191,14 +193,14 @@ describe('the check before a restart', () => {
     app.write({ hold: '' })
     app.proc.emit('SIGHUP')
     await isHeld(app)
-    app.order(`launcher.exit(${status})`)
+    app.evaluate(`launcher.exit(${status})`)
     await eventually(() => expect(() => process.kill(pid, 0)).toThrow('ESRCH'))
     rmSync(app.path('hold'))
     await (status === 0 ? app.done : app.start(2))
     expect(app.starts()).toHaveLength(starts)
   })
 
-  it('is given up for a signal to stop', async () => {
+  it('is cancelled by a stop signal', async () => {
     const app = superviseHere({
       'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs',
       'gate.mjs': GATE,
@@ -208,12 +210,14 @@ describe('the check before a restart', () => {
     app.proc.emit('SIGHUP')
     await isHeld(app)
     app.proc.emit('SIGTERM')
-    expect([await app.done, app.lines, app.stops().length]).toEqual([143, [], 1])
+    expect(await app.done).toBe(143)
+    expect(app.lines).toEqual([])
+    expect(app.stops()).toHaveLength(1)
   })
 })
 
 describe('watching', () => {
-  it('sees includes, rename-on-save, links, late folders and the declarations', async () => {
+  it('detects includes, rename-on-save, symlinks, new folders and declarations', async () => {
     const config = '- name: ./app.mjs\n- name: cordis:include\n  config: { path: ./more.yml }\n'
     const app = superviseHere(
       { 'cordis.yml': config, 'more.yml': '[]', 'real/env': 'L=1' },
@@ -224,7 +228,10 @@ describe('watching', () => {
       ['more.yml', () => app.write({ 'more.yml': '[] # edited' })],
       [
         '.env',
-        () => (app.write({ draft: 'A=1' }), renameSync(app.path('draft'), app.path('.env'))),
+        () => {
+          app.write({ draft: 'A=1' })
+          renameSync(app.path('draft'), app.path('.env'))
+        },
       ],
       ['.env.local', () => symlinkSync(app.path('real/env'), app.path('.env.local'))],
       ['.env.local', () => app.write({ 'real/env': 'L=22' })],
@@ -244,10 +251,11 @@ describe('watching', () => {
       expect(app.lines.at(-1)).toContain(`(${file as string} changed)`)
     }
     const { env } = app.starts().at(-1)
-    expect([env.A, env.L, env.U, env.D]).toEqual([undefined, '22', '1', 'd'])
+    expect(env.A).toBeUndefined()
+    expect(env).toMatchObject({ L: '22', U: '1', D: 'd' })
   })
 
-  it('merges a burst into one restart', async () => {
+  it('merges a burst of edits into one restart', async () => {
     const app = superviseHere({}, { watch: true })
     await app.start(1)
     for (let n = 1; n <= 20; n++) app.write({ '.env': `A=${n}`, '.env.local': `B=${n}` })
@@ -257,11 +265,13 @@ describe('watching', () => {
     ])
   })
 
-  it('takes an edit that arrives while the old app stops', async () => {
-    const stubborn = foreign(
-      'setInterval(() => fs.existsSync("go") && process.exit(), 10); process.on("SIGTERM", () => log({ stopped: true }))',
+  it('applies an edit that arrives while the old app stops', async () => {
+    const slowToStop = foreign(
+      `
+      setInterval(() => { if (fs.existsSync('go')) process.exit() }, 10)
+      process.on('SIGTERM', () => log({ stopped: true }))`,
     )
-    const app = superviseHere({}, { watch: true, command: stubborn })
+    const app = superviseHere({}, { watch: true, command: slowToStop })
     await app.start(1)
     app.write({ '.env': 'A=1' })
     await eventually(() => expect(app.stops()).toHaveLength(1))
@@ -269,7 +279,7 @@ describe('watching', () => {
     expect((await app.start(2)).env.A).toBe('2')
   })
 
-  it('waits for an edit after a first boot that fails, and counts the missing plugin as one', async () => {
+  it('waits for an edit after a failed first boot, and watches missing plugins', async () => {
     const command = [
       'sh',
       '-c',
@@ -284,55 +294,56 @@ describe('watching', () => {
       '.env': 'A=${B}\nB=${A}',
     }
     const app = superviseHere(files, { command, watch: true })
-    await app.said('the app was not started; waiting for an edit')
+    await app.logged('the app was not started; waiting for an edit')
     app.write({ '.env': '' })
-    await app.said('the app ended with status 1; waiting for an edit')
+    await app.logged('the app ended with status 1; waiting for an edit')
     expect(readFileSync(app.path('stderr'), 'utf8')).toContain('./late.mjs does not exist')
     app.write({ 'late.mjs': PLUGIN })
     await app.start(1)
     app.write({ 'cordis.yml': '- name: ./later.mjs' })
-    await app.said(REFUSED)
+    await app.logged(REFUSED)
     app.write({ 'later.mjs': PLUGIN })
     await app.start(2)
     expect(app.lines.at(-1)).toBe('sup: restarting (later.mjs changed); no variable changed')
   })
 })
 
-describe('the end of the supervisor', () => {
-  it.each([0, 2, 130])("comes with the app's status %i", async (status) => {
+describe('the supervisor', () => {
+  it.each([0, 2, 130])("exits with the app's status %i", async (status) => {
     const app = superviseHere({}, { command: foreign(`process.exitCode = ${status}`) })
-    expect([await app.done, app.lines]).toEqual([status, []])
+    expect(await app.done).toEqual(status)
+    expect(app.lines).toEqual([])
   })
 
   it.each([
     [['./no-such-program'], 'could not be started: "./no-such-program" was not found'],
     [['./app.mjs/x'], 'could not be started: spawn ENOTDIR'],
     [foreign('process.exitCode = 7'), 'ended with status 7'],
-  ])('follows a first boot that fails (%#)', async (command, text) => {
+  ])('exits 1 when the first boot fails (%#)', async (command, text) => {
     const app = superviseHere({}, { command }, { startedMs: 600_000 })
-    expect([await app.done, app.lines]).toEqual([
-      1,
-      [`sup: the app ${text}; a first boot that fails is not retried`],
-    ])
+    expect(await app.done).toBe(1)
+    expect(app.lines).toEqual([`sup: the app ${text}; a first boot that fails is not retried`])
   })
 
-  it('comes before any start if the first environment is broken', async () => {
+  it('exits without starting the app if the first environment is invalid', async () => {
     const app = superviseHere({
       '.env': 'oops',
       'cordis.env.mjs': declare('{ variables: { A: field.text() } }'),
     })
-    expect([await app.done, app.starts()]).toEqual([1, []])
+    expect(await app.done).toBe(1)
+    expect(app.starts()).toEqual([])
     expect(app.lines).toEqual([
       expect.stringContaining('this line is skipped'),
       expect.stringContaining('A is not set'),
     ])
   })
 
-  it('comes for a signal while the declarations load', async () => {
+  it('exits on a signal while the declarations load', async () => {
     const app = superviseHere({ 'cordis.env.mjs': GATE, hold: '' })
     await isHeld(app)
     app.proc.emit('SIGINT')
-    expect([await app.done, app.lines]).toEqual([130, []])
+    expect(await app.done).toBe(130)
+    expect(app.lines).toEqual([])
   })
 
   it('kills an app that does not stop in time', async () => {
@@ -352,11 +363,12 @@ describe('the end of the supervisor', () => {
     ])
   })
 
-  it('leaves no listener, and forwards SIGUSR2 until then', async () => {
-    const app = superviseHere({ order: 'launcher.exit()' })
+  it('forwards SIGUSR2, and removes its listeners when it exits', async () => {
+    const app = superviseHere({ 'eval.js': 'launcher.exit()' })
     await app.start(1)
     app.proc.emit('SIGUSR2')
-    expect([await app.done, app.proc.eventNames()]).toEqual([0, []])
+    expect(await app.done).toBe(0)
+    expect(app.proc.eventNames()).toEqual([])
   })
 })
 
@@ -389,7 +401,7 @@ describe('a command', () => {
     expect((await app.start(1)).env).toMatchObject({ A: '1', CORDIS_APP_NAME: 'sup' })
   })
 
-  it('that names an agent gets nothing from the project, whose declarations are not run', async () => {
+  it('that is an agent gets no project variables, and no declarations are run', async () => {
     const trap = 'import { writeFileSync } from "node:fs"; writeFileSync("ran", "")'
     const command = [...foreign(), binPath('cordis-stdio-agent')]
     const app = superviseHere(
@@ -399,12 +411,9 @@ describe('a command', () => {
     await app.start(1)
     app.write({ '.env': 'A=22' })
     const { env } = await app.start(2)
-    expect([env.A, env.O, env.CORDIS_APP_NAME, existsSync(app.path('ran'))]).toEqual([
-      undefined,
-      '1',
-      'cordis-stdio-agent',
-      false,
-    ])
+    expect(env.A).toBeUndefined()
+    expect(env).toMatchObject({ O: '1', CORDIS_APP_NAME: 'cordis-stdio-agent' })
+    expect(existsSync(app.path('ran'))).toBe(false)
     expect(app.lines).toEqual(['sup: restarting (.env changed); changed variables: A'])
   })
 })

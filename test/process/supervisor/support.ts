@@ -12,15 +12,15 @@ export const declare = (definition) =>
   `import { defineEnv, field } from 'cordis-boot/env'\nexport default defineEnv(${definition})\n`
 
 /**
- * Logs each start once it is ready (a bin with no launcher emits `booted`), and each stop.
- * SIGUSR2 makes it run the code in the file `order`.
+ * Logs each start once the app is ready (a bin with no launcher emits `booted`), and each stop.
+ * On SIGUSR2 it evaluates the file `eval.js`.
  */
 export const PLUGIN = `
 import { appendFileSync, readFileSync } from 'node:fs'
 const log = (entry) => appendFileSync('log', JSON.stringify({ pid: process.pid, ...entry }) + '\\n')
 export function apply(ctx) {
   const launcher = ctx.get('launcher')
-  process.on('SIGUSR2', () => eval(readFileSync('order', 'utf8')))
+  process.on('SIGUSR2', () => eval(readFileSync('eval.js', 'utf8')))
   ctx.effect(() => {
     const timer = setInterval(() => {}, 1000)
     return async () => {
@@ -39,7 +39,8 @@ export const foreign = (code = 'setInterval(() => {}, 1000)') => [
   process.execPath,
   '-e',
   `
-  const log = (entry) => fs.appendFileSync('log', JSON.stringify({ pid: process.pid, ...entry }) + '\\n')
+  const log = (entry) =>
+    fs.appendFileSync('log', JSON.stringify({ pid: process.pid, ...entry }) + '\\n')
   ${code}
   log({ env: process.env })`,
 ]
@@ -58,7 +59,7 @@ export function project(files = {}) {
           .map((line) => JSON.parse(line))
       : []
   const starts = () => log().filter(({ env }) => env)
-  /** Waits for the start of this number, counted from 1. */
+  /** Waits for the nth start, counted from 1. */
   const start = (number) =>
     eventually(() => starts()[number - 1] ?? expect.fail(`only ${starts().length} starts`))
   const write = (more) => writeFiles(dir, more)
@@ -70,8 +71,8 @@ export function project(files = {}) {
     start,
     write,
     stops: () => log().filter(({ stopped }) => stopped),
-    order(code) {
-      write({ order: code })
+    evaluate(code) {
+      write({ 'eval.js': code })
       process.kill(starts().at(-1).pid, 'SIGUSR2')
     },
   }
@@ -79,10 +80,9 @@ export function project(files = {}) {
 
 export function isRunning(pid) {
   try {
-    return (
-      process.kill(pid, 0) &&
-      !(existsSync('/proc') && /\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8')))
-    )
+    process.kill(pid, 0)
+    const isZombie = existsSync('/proc') && /\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'))
+    return !isZombie
   } catch {
     return false
   }
@@ -110,12 +110,12 @@ export function superviseHere(files, options = {}, limits = {}) {
     proc.emit('SIGTERM')
     await done
   })
-  const said = (text, times = 1) =>
+  const logged = (text, times = 1) =>
     eventually(() =>
       expect(
         lines.filter((line) => line.includes(text)),
         lines.join('\n'),
       ).toHaveLength(times),
     )
-  return { ...app, lines, proc, done, said }
+  return { ...app, lines, proc, done, logged }
 }
