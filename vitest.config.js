@@ -9,10 +9,9 @@ const SLOW_FILES = [
   'test/bins/inspect.test.ts',
   'test/boot/boot.test.ts',
   'test/boot/generated.test.ts',
-  'test/process/supervisor/supervisor.test.ts',
-  'test/process/launch.test.ts',
+  'test/supervisor/supervisor.test.ts',
   'test/bins/',
-  'test/process/',
+  'test/supervisor/',
 ]
 
 /** Starts the slow files first. With no cached timings, as in CI, vitest goes by file size. */

@@ -1,6 +1,6 @@
 import { on } from 'node:events'
 import type { Readable } from 'node:stream'
-import { decodeText } from '../files/decode.ts'
+import { decoderFor, decodeText } from '../files/read.ts'
 
 const MAX_LINE_BYTES = 8 << 20
 const HEAD_BYTES = 1024
@@ -10,10 +10,18 @@ export interface Line {
   /** Without its line end. Only the start of a line that is too long. */
   text: string
   isTooLong: boolean
+  /** Its bytes are not UTF-8. */
+  isGarbled: boolean
 }
 
-/** Unlike the stream's own iterator, this ends when `signal` aborts, and leaves the stream open for the next reader. */
-export async function* readChunks(stdin: Readable, signal: AbortSignal): AsyncGenerator<Buffer, void> {
+/**
+ * Unlike the stream's own iterator, this ends when `signal` aborts, and leaves the stream open for
+ * the next reader.
+ */
+export async function* readChunks(
+  stdin: Readable,
+  signal: AbortSignal,
+): AsyncGenerator<Buffer, void> {
   if (!stdin.readable) return
   try {
     const chunks = on(stdin, 'data', { signal, close: ['end', 'close'], highWaterMark: 1 })
@@ -51,15 +59,21 @@ export async function* readLines(stdin: Readable, signal: AbortSignal): AsyncGen
 
 function lineOf(parts: Buffer[], size: number): Line {
   const isTooLong = size > MAX_LINE_BYTES
-  const { text } = decodeText(Buffer.concat(parts, isTooLong ? HEAD_BYTES : size))
-  return { text: text.endsWith('\r') ? text.slice(0, -1) : text, isTooLong }
+  const { text, isGarbled } = decodeText(Buffer.concat(parts, isTooLong ? HEAD_BYTES : size))
+  return {
+    text: text.endsWith('\r') ? text.slice(0, -1) : text,
+    isTooLong,
+    isGarbled: isGarbled(text),
+  }
 }
 
 /** Windows PowerShell saves a file of prompts as UTF-16, where a line feed is not one byte. */
 async function* withoutUtf16(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer, void> {
   let decoder: InstanceType<typeof TextDecoder> | undefined
   for await (const chunk of chunks) {
-    decoder ??= new TextDecoder(decodeText(chunk.subarray(0, 4)).encoding.match(/^utf-16.*/)?.[0])
-    yield decoder.encoding === 'utf-8' ? chunk : Buffer.from(decoder.decode(chunk, { stream: true }))
+    decoder ??= decoderFor(chunk)
+    yield decoder.encoding === 'utf-8'
+      ? chunk
+      : Buffer.from(decoder.decode(chunk, { stream: true }))
   }
 }

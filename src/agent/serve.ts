@@ -1,15 +1,25 @@
 import { once } from 'node:events'
 import type { Writable } from 'node:stream'
 import type { Context } from 'cordis'
-import type {} from '../launcher.ts'
+import { readSettings } from '../env/settings.ts'
+import type {} from '../process/launcher.ts'
 
-/** Runs `server` once the whole boot has succeeded. Disposing the plugin aborts it, and waits for it to end. */
-export async function serveWhenReady(ctx: Context, server: (disposed: AbortSignal) => Promise<void>): Promise<void> {
+/**
+ * Runs `server` once the whole boot has succeeded. Disposing the plugin aborts it, and waits for it
+ * to end.
+ */
+export async function serveWhenReady(
+  ctx: Context,
+  server: (disposed: AbortSignal) => Promise<void>,
+): Promise<void> {
   // Started here and not by an entry, so that no config can leave it out.
-  if (process.env.CORDIS_SNAPSHOT === 'record') (await import('./snapshot/record.ts')).recordTurns(ctx)
+  if (readSettings(process.env).snapshotMode === 'record')
+    (await import('./recording/record.ts')).recordTurns(ctx)
   const lifetime = new AbortController()
   const { signal } = lifetime
-  const served = Promise.race([ctx.launcher.ready, once(signal, 'abort')]).then(() => (signal.aborted ? undefined : server(signal)))
+  const served = Promise.race([ctx.launcher.ready, once(signal, 'abort')]).then(() =>
+    signal.aborted ? undefined : server(signal),
+  )
   ctx.launcher.hold(served)
   ctx.effect(() => async () => {
     lifetime.abort()

@@ -1,16 +1,45 @@
+import { createRequire } from 'node:module'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Context } from 'cordis'
-import { BootError } from '../report/boot-error.ts'
-import { cordisProblem, installedVersion } from './cordis-version.ts'
-import type { BootOptions } from './options.ts'
+import { reporterFor } from '../env/state.ts'
+import { attempt, describeCause } from '../problems/cause.ts'
+import { isFatal, type Problem } from '../problems/problem.ts'
+import { redactorOf } from '../problems/redactor.ts'
+import { recordsOf } from './handle.ts'
+import { findProblems } from './rules/index.ts'
+import type { BootOptions } from './start.ts'
 
-/** Starts the whole plugin tree of a config, or disposes what did start and rejects with a `BootError`. */
-export async function boot(binName: string, absoluteConfigPath: string, options: BootOptions = {}): Promise<Context> {
-  const configFile = String(absoluteConfigPath).startsWith('file:') ? fileURLToPath(absoluteConfigPath) : resolve(absoluteConfigPath)
+const INSTALL_CORDIS = 'run npm install "cordis@^4.0.0-rc.11" "@cordisjs/plugin-loader@^1.0.0-rc.8"'
+
+/** Starts the whole tree of a config, or disposes what did start and rejects with a `BootError`. */
+export async function boot(
+  binName: string,
+  absoluteConfigPath: string,
+  options: BootOptions = {},
+): Promise<Context> {
+  const isUrl = String(absoluteConfigPath).startsWith('file:')
+  const configFile = isUrl ? fileURLToPath(absoluteConfigPath) : resolve(absoluteConfigPath)
   // Not imported at the top, where cordis 3 would end the process before it could say why.
   const { start } = await import('./start.ts').catch((error: unknown) => {
-    throw new BootError(binName, [cordisProblem(error, installedVersion('cordis'))])
+    throw reporterFor(binName).error([cordisProblem(error)])
   })
   return start(binName, configFile, options)
+}
+
+/** Throws a `BootError` when an enabled entry did not load, has failed or still waits. */
+export function assertEntriesLoaded(ctx: Context, binName: string): void {
+  const problems = findProblems(recordsOf(ctx)).filter(isFatal)
+  if (problems.length === 0) return
+  throw reporterFor(binName, undefined, () => redactorOf(ctx).secrets()).error(problems)
+}
+
+/** Why cordis or its loader did not import. A plain `npm install cordis` gives version 3. */
+export function cordisProblem(cause: unknown): Problem {
+  const version = attempt(() => createRequire(import.meta.url)('cordis/package.json').version)
+  const message =
+    parseInt(version) < 4
+      ? `cordis ${version} is installed, but cordis 4 is needed`
+      : `cordis 4 and its loader failed to import: ${describeCause(cause)}`
+  return { code: 'cordis-unusable', severity: 'error', message, hint: INSTALL_CORDIS, cause }
 }

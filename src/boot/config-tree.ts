@@ -2,27 +2,27 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 import { type EntryOptions, EntryTree } from '@cordisjs/plugin-loader'
 import { type Context, Service } from 'cordis'
 import { type ConfigDocument, readDocument } from '../config/document.ts'
-import { type ConfigEntry, isGroup, membersOf, placeOf, setPlace, withMembers } from '../config/entry.ts'
+import { type ConfigEntry, isGroup, membersOf, withMembers } from '../config/entry.ts'
 import { type IncludeConfig, includedFile, includeEntries } from '../config/include.ts'
-import { BootError } from '../report/boot-error.ts'
-import type { Problem } from '../report/problem.ts'
-import { ancestorsOf } from './fibers.ts'
-import { withoutStacks } from './stacks.ts'
+import { placeOf, setPlace } from '../config/place.ts'
+import type { Reporter } from '../problems/reporter.ts'
+import { ancestorsOf, onConfigUpdate } from './cordis-internals.ts'
+import { StackPause } from './stack-pause.ts'
 
 /** What the trees of one boot share. */
 export interface TreeHost {
-  binName: string
+  reporter: Reporter
+  stacks: StackPause
   /** Files that were read before the mount, and need not be parsed again. */
   documents: ReadonlyMap<string, ConfigDocument>
-  importFor(tree: EntryTree, specifier: string, getOuterStack?: () => string[]): Promise<unknown>
-  report(problems: readonly Problem[]): void
+  importFor(tree: EntryTree, specifier: string, token?: object): Promise<unknown>
 }
 
 interface Hmr {
   watch(file: string, onChange: () => unknown): unknown
 }
 
-/** Stands in for plugin-include, which rewrites the user's file when a plugin disposes itself. This one only reads. */
+/** Stands in for plugin-include, which rewrites the user's file. This one only reads. */
 export abstract class ConfigTree extends EntryTree {
   static inject = ['loader']
   abstract readonly host: TreeHost
@@ -40,25 +40,33 @@ export abstract class ConfigTree extends EntryTree {
     this.enableLogs = config.enableLogs ?? ctx.fiber.entry?.parent.tree.enableLogs
     this.filename = includedFile(config.path, fileURLToPath(this.ctx.baseUrl!))
     this.ctx.baseUrl = new URL('.', pathToFileURL(this.filename)).href
-    ctx.on('internal/update', (updated: IncludeConfig, next) => {
+    onConfigUpdate<IncludeConfig>(ctx, (updated, next) => {
       if (updated.path !== this.config.path) return next()
       this.config = updated
       return this.refresh()
     })
-    ctx.inject(['hmr'], (inner) => void (inner.get('hmr') as Hmr).watch(this.filename, () => this.refresh()))
+    ctx.inject(
+      ['hmr'],
+      (inner) => void (inner.get('hmr') as Hmr).watch(this.filename, () => this.refresh()),
+    )
   }
 
   async *[Service.init](): AsyncGenerator<() => void> {
-    const { entries, problems } = this.read((file) => this.host.documents.get(file) ?? readDocument(file))
-    if (problems.length > 0) throw new BootError(this.host.binName, problems)
+    const { entries, problems } = this.read(
+      (file) => this.host.documents.get(file) ?? readDocument(file),
+    )
+    if (problems.length > 0) throw this.host.reporter.error(problems)
     yield () => this.root.stop()
     await this.apply(entries)
   }
 
-  /** Brings the tree up to date with the file. A broken edit is reported, and leaves the tree as it is. */
+  /**
+   * Brings the tree up to date with the file. A broken edit is reported, and leaves the tree as it
+   * is.
+   */
   async refresh(): Promise<void> {
     const { entries, problems } = this.read(readDocument)
-    if (problems.length > 0) return this.host.report(problems)
+    if (problems.length > 0) return this.host.reporter.problems(problems)
     await this.apply(entries)
   }
 
@@ -67,16 +75,21 @@ export abstract class ConfigTree extends EntryTree {
     this.context.emit('loader/config-update')
   }
 
-  override import(specifier: string, getOuterStack?: () => string[]): Promise<unknown> {
-    return this.host.importFor(this, specifier, getOuterStack)
+  override import(specifier: string, token?: object): Promise<unknown> {
+    return this.host.importFor(this, specifier, token)
   }
 
   private read(read: (file: string) => ConfigDocument): ReturnType<typeof includeEntries> {
     const { fiber } = this.ctx
     const trees = new Set(ancestorsOf(fiber).map((outer) => outer.entry?.subtree))
-    const through = [...trees].flatMap((tree) => tree instanceof ConfigTree && tree !== this ? [tree.filename] : []).reverse()
+    const through = [...trees]
+      .flatMap((tree) => (tree instanceof ConfigTree && tree !== this ? [tree.filename] : []))
+      .reverse()
     const place = fiber.entry && placeOf(fiber.entry.options)
-    return includeEntries({ ...this.config, file: this.filename, through, place, written: fiber.config }, read)
+    return includeEntries(
+      { ...this.config, file: this.filename, through, place, written: fiber.config },
+      read,
+    )
   }
 
   private apply(entries: ConfigEntry[]): Promise<void> {
@@ -84,13 +97,29 @@ export abstract class ConfigTree extends EntryTree {
     this.known = new Map()
     const given = withMembers(entries).filter(({ id }) => id)
     // The loader would keep the old plugin running under an id whose entry now names another.
-    for (const { id, name } of given) if (this.store[id!] && this.store[id!]!.options.name !== name) this.store[id!]!.parent.remove(id!, true)
-    const identified = this.identify(entries, before, new Set(given.map(({ id }) => id)), '') as EntryOptions[]
-    return (this.applying = this.applying.then(() => withoutStacks(() => this.root.update(identified))))
+    for (const { id, name } of given)
+      if (this.store[id!] && this.store[id!]!.options.name !== name)
+        this.store[id!]!.parent.remove(id!, true)
+    const identified = this.identify(
+      entries,
+      before,
+      new Set(given.map(({ id }) => id)),
+      '',
+    ) as EntryOptions[]
+    return (this.applying = this.applying.then(() =>
+      this.host.stacks.during(() => this.root.update(identified)),
+    ))
   }
 
-  /** An entry that reads as it did before keeps its id and its state, so editing its neighbour does not restart it. */
-  private identify(entries: ConfigEntry[], before: Map<string, ConfigEntry[]>, taken: Set<unknown>, parentId: string): ConfigEntry[] {
+  /**
+   * An unchanged entry keeps its id and its state, so editing its neighbour does not restart it.
+   */
+  private identify(
+    entries: ConfigEntry[],
+    before: Map<string, ConfigEntry[]>,
+    taken: Set<unknown>,
+    parentId: string,
+  ): ConfigEntry[] {
     return entries.map((fresh) => {
       const key = parentId + JSON.stringify(isGroup(fresh) ? { ...fresh, config: [] } : fresh)
       const old = before.get(key)?.shift()

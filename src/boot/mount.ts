@@ -1,12 +1,12 @@
 import { pathToFileURL } from 'node:url'
-import { type Entry, type EntryTree, Group, Loader } from '@cordisjs/plugin-loader'
+import { Group, Loader } from '@cordisjs/plugin-loader'
+import { nextTurn } from '../problems/wait.ts'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
 import { type Imported, importPlugin } from './import-plugin.ts'
-import { pauseStacks } from './stacks.ts'
+import { ROOT_ID } from './rules/record.ts'
 import type { Tracker } from './tracker.ts'
-import { nextTurn } from './wait.ts'
 
-export interface MountOptions extends Pick<TreeHost, 'binName' | 'documents' | 'report'> {
+export interface MountOptions extends Pick<TreeHost, 'documents' | 'reporter'> {
   configFile: string
   builtins?: Record<string, unknown>
   installs: readonly string[]
@@ -16,22 +16,30 @@ export interface MountOptions extends Pick<TreeHost, 'binName' | 'documents' | '
 export async function mountLoader(tracker: Tracker, options: MountOptions): Promise<void> {
   const { ctx } = tracker
   const builtins: Record<string, unknown> = Object.create(null)
-  const host: TreeHost = { ...options, importFor: importer(tracker, builtins, options.installs) }
+  const host: TreeHost = {
+    ...options,
+    stacks: tracker.stacks,
+    importFor: importer(tracker, builtins, options.installs),
+  }
 
   class Include extends ConfigTree {
     readonly host = host
   }
 
   class BootLoader extends Loader {
-    override builtins = Object.assign(builtins, { include: Include, group: Group }, options.builtins)
+    override builtins = Object.assign(
+      builtins,
+      { include: Include, group: Group },
+      options.builtins,
+    )
 
     // The loader asks once for each entry, and its own answer scans every entry.
     override getTasks(): Promise<void>[] {
       return tracker.entryTasks() ?? super.getTasks()
     }
 
-    override import(specifier: string, getOuterStack?: () => string[]): Promise<unknown> {
-      return host.importFor(this, specifier, getOuterStack)
+    override import(specifier: string, token?: object): Promise<unknown> {
+      return host.importFor(this, specifier, token)
     }
   }
 
@@ -40,41 +48,49 @@ export async function mountLoader(tracker: Tracker, options: MountOptions): Prom
 }
 
 export async function mountConfig({ ctx }: Tracker, configFile: string): Promise<void> {
-  const entry = { id: 'root', name: 'cordis:include', config: { path: pathToFileURL(configFile).href } }
+  const entry = {
+    id: ROOT_ID,
+    name: 'cordis:include',
+    config: { path: pathToFileURL(configFile).href },
+  }
   await ctx.loader.create(entry)
 }
 
-function importer(tracker: Tracker, builtins: Record<string, unknown>, installs: readonly string[]): TreeHost['importFor'] {
-  // The loader does not say which entry an import is for, but it hands over a function that is that entry's own.
-  const entries = new WeakMap<object, Entry>()
-  tracker.ctx.on('loader/entry-init', (entry) => void entries.set(entry.getOuterStack, entry))
-
+function importer(
+  tracker: Tracker,
+  builtins: Record<string, unknown>,
+  installs: readonly string[],
+): TreeHost['importFor'] {
   // A tree cannot be disposed while it waits for an import, and an import may never end.
   const unfinished = new Set<(imported: undefined) => void>()
   void tracker.disposal.then(() => unfinished.forEach((giveUp) => giveUp(undefined)))
 
-  return async (tree: EntryTree, specifier, getOuterStack) => {
-    const entry = getOuterStack && entries.get(getOuterStack)
-    if (entry) tracker.stirring?.add(entry)
-    const imported = tracker.isDisposed ? undefined : await new Promise<Imported | undefined>((resolve) => {
-      unfinished.add(resolve)
-      void importPlugin(specifier, tree.ctx.baseUrl!, { builtins, installs }).then(async (result) => {
-        // In a turn of its own, no other plugin's code runs while stacks are paused.
-        await nextTurn()
-        unfinished.delete(resolve)
-        resolve(result)
-      })
-    })
+  return async (tree, specifier, token) => {
+    const entry = tracker.entryFor(token)
+    if (entry) tracker.busyEntries?.add(entry)
+    const imported = tracker.isDisposed
+      ? undefined
+      : await new Promise<Imported | undefined>((resolve) => {
+          unfinished.add(resolve)
+          void importPlugin(specifier, tree.ctx.baseUrl!, { builtins, installs }).then(
+            async (result) => {
+              // In a turn of its own, no other plugin's code runs while stacks are paused.
+              await nextTurn()
+              unfinished.delete(resolve)
+              resolve(result)
+            },
+          )
+        })
     if (!imported) throw new Error(`${specifier} was not loaded, because the app is stopping`)
     if (entry) tracker.imports.set(entry, imported)
-    if ('failure' in imported) {
-      tracker.tell('failure')
+    if (imported.failure) {
+      tracker.emit('failure')
       const { cause, text } = imported.failure
       const error = cause instanceof Error ? cause : new Error(`${specifier} ${text}`)
-      tracker.logged.account(error)
+      tracker.logged.markExplained(error)
       throw error
     }
-    if (entry) pauseStacks()
+    if (entry) tracker.stacks.pause()
     // Wrapped, so that the loader's own choice among exports changes nothing.
     return { default: imported.plugin }
   }

@@ -1,135 +1,143 @@
+// Turns a live tree into the records that the rules read.
 import type { Entry } from '@cordisjs/plugin-loader'
-import type { Context, Fiber, Plugin } from 'cordis'
-import { type ConfigEntry, placeOf } from '../config/entry.ts'
-import { type Place, positionOf } from '../config/place.ts'
-import type { Position } from '../report/problem.ts'
-import type { Failure } from './failure.ts'
-import { ACTIVE, ancestorsOf, isEntryFiber, liveFibers, LOADING, ownName, PENDING, visibleService } from './fibers.ts'
-import { fiberFailure, groupSwitchFailure, withoutFiber } from './record-failure.ts'
-import { slipsOf } from './slips.ts'
-import { type Tracker, trackerOf } from './tracker.ts'
+import type { Context, Fiber } from 'cordis'
+import { type ConfigEntry, isExpression } from '../config/entry.ts'
+import { placeOf, positionOf } from '../config/place.ts'
+import {
+  ACTIVE,
+  ancestorsOf,
+  holderOf,
+  isDisposed,
+  isEntryFiber,
+  liveFibers,
+  ownName,
+  providedServices,
+  visibleService,
+} from './cordis-internals.ts'
+import { importFacts } from './import-plugin.ts'
+import { disabledFailure, fiberFailure, mayHaveThrown, outcomeOf, withoutFiber } from './outcome.ts'
+import type { EntryIdentity, EntryRecord } from './rules/record.ts'
+import { Tracker } from './tracker.ts'
 
-/** `unknown` is for a preview, where only a start could tell. */
-export type EntryState = 'unknown' | 'disabled' | 'importing' | 'waiting' | 'starting' | 'active' | 'failed' | 'stopping' | 'stopped'
+type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>
 
-/** A plugin that an entry's plugin mounted, at any depth. */
-export interface ChildRecord {
-  name?: string
-  state: EntryState
-  failure?: Failure
-}
-
-/** One entry of a live tree, as plain data. Every failure rule reads these and nothing else. */
-export interface EntryRecord extends Pick<Place, 'patched'> {
-  id: string
-  /** The id of the group or include that holds it. */
-  parent?: string
-  specifier: string
-  /** The module that the specifier resolved to. */
-  url?: string
-  /** Costs a second parse of the config, so it is read only for a problem. */
-  readonly position?: Position
-  /** It, or something above it, is marked optional. */
-  optional: boolean
-  state: EntryState
-  injects: string[]
-  /** The injects that it is waiting for, and whether each is there but not ready. */
-  awaits: { service: string; isVisible: boolean }[]
-  /** Its children's services too. */
-  provides: string[]
-  /** The services that its plugin names in `provide`, whether or not it got that far. */
-  promises?: string[]
-  failure?: Failure
-  warnings?: Failure[]
-  children: ChildRecord[]
-  startMs?: number
-}
-
-/** Every entry, each before what it holds, and then the plugins that were mounted with no entry. Works on any context. */
-export function readRecords(ctx: Context): EntryRecord[] {
-  const tracker = trackerOf(ctx)
+/**
+ * Every entry, each before what it holds, and then the plugins that were mounted with no entry.
+ * A context that `boot` did not make has no tracker, and gives less.
+ */
+export function readRecords(ctx: Context, tracker?: Tracker): EntryRecord[] {
   const fibersOf = new Map<Entry | undefined, Fiber[]>()
-  for (const fiber of liveFibers(ctx)) if (!fibersOf.get(fiber.entry)?.push(fiber)) fibersOf.set(fiber.entry, [fiber])
-  const loader = ctx.root.get('loader')
-  const entries = loader ? inConfigOrder([...loader.entries()]) : []
+  for (const fiber of liveFibers(ctx)) {
+    if (!fibersOf.has(fiber.entry)) fibersOf.set(fiber.entry, [])
+    fibersOf.get(fiber.entry)!.push(fiber)
+  }
+  const entries = inConfigOrder([...(ctx.root.get('loader')?.entries() ?? [])])
   const loose = (fibersOf.get(undefined) ?? []).map((fiber): EntryRecord => ({
     ...fiberFacts(fiber, [], tracker),
+    ...identityOfFiber(fiber),
     id: `#${fiber.uid}`,
-    specifier: ownName(fiber) ?? 'a plugin with no entry',
-    optional: false,
   }))
-  // Only entries must not wait, and the loader's own fibers are of no interest while they are well.
-  const notable = loose.filter(({ state, provides }) => state === 'failed' || state === 'starting' || provides.some((name) => name !== 'loader'))
-  return [...entries.map((entry) => entryRecord(entry, fibersOf.get(entry) ?? [], tracker)), ...notable]
+  // Only entries must not wait, and the loader's own fibers are of no interest while they work.
+  const notable = loose.filter(
+    ({ state, provides }) =>
+      state === 'failed' || state === 'starting' || provides.some((name) => name !== 'loader'),
+  )
+  return [
+    ...entries.map((entry) => entryRecord(entry, fibersOf.get(entry) ?? [], tracker)),
+    ...notable,
+  ]
+}
+
+export function identityOf(entry: Entry): EntryIdentity {
+  const place = placeOf(entry.options)
+  return {
+    specifier: entry.options.name,
+    optional: isOptional(entry),
+    patched: place?.patched,
+    get position() {
+      // plugin-include keeps no lines, but it does know its file.
+      const { filename } = entry.parent.tree as { filename?: string }
+      return place ? positionOf(place) : filename ? { file: filename } : undefined
+    },
+  }
+}
+
+export function identityOfFiber(fiber: Fiber): EntryIdentity {
+  if (fiber.entry) return identityOf(fiber.entry)
+  return { specifier: ownName(fiber) ?? 'a plugin with no entry', optional: false }
 }
 
 /** The loader lists entries in the order in which their imports happened to end. */
 function inConfigOrder(entries: readonly Entry[]): Entry[] {
   const byOptions = new Map(entries.map((entry) => [entry.options, entry]))
   const expand = (entry: Entry): Entry[] => {
-    const members = (entry.subgroup?.data ?? []).map((options) => byOptions.get(options)).filter((member) => member !== undefined)
+    const members = (entry.subgroup?.data ?? [])
+      .map((options) => byOptions.get(options))
+      .filter((member) => member !== undefined)
     return [entry, ...members.flatMap(expand)]
   }
-  return [...new Set(entries.filter((entry) => !holderOf(entry)).flatMap(expand).concat(entries))]
+  return [
+    ...new Set(
+      entries
+        .filter((entry) => !holderOf(entry))
+        .flatMap(expand)
+        .concat(entries),
+    ),
+  ]
 }
 
-function holderOf(entry: Entry): Entry | undefined {
-  return entry.parent.ctx.fiber.entry
-}
-
-export function isOptional(entry: Entry | undefined): boolean {
-  return entry !== undefined && (Boolean((entry.options as ConfigEntry).optional) || isOptional(holderOf(entry)))
-}
-
-export function entryPosition(entry: Entry): Position | undefined {
-  const place = placeOf(entry.options)
-  // plugin-include keeps no lines, but it does know its file.
-  const { filename } = entry.parent.tree as { filename?: string }
-  return place ? positionOf(place) : filename ? { file: filename } : undefined
+function isOptional(entry: Entry | undefined): boolean {
+  return (
+    entry !== undefined &&
+    (Boolean((entry.options as ConfigEntry).optional) || isOptional(holderOf(entry)))
+  )
 }
 
 function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker): EntryRecord {
+  const options = entry.options as ConfigEntry
   const own = fibers.find(isEntryFiber)
   const imported = tracker?.imports.get(entry)
-  const none = { injects: [], awaits: [], provides: [], children: [] }
-  return {
+  // A group is imported and started whatever its `disabled` says.
+  const mayBeOff = !imported || options.group
+  const facts = own
+    ? fiberFacts(
+        own,
+        fibers.filter((fiber) => fiber !== own),
+        tracker,
+      )
+    : { injects: [], awaits: [], provides: [], children: [], ...withoutFiber(entry, tracker) }
+  // Assigned and not spread, so that `position` stays a getter.
+  return Object.assign(identityOf(entry), importFacts(imported), facts, {
     id: entry.id,
     parent: holderOf(entry)?.id,
-    specifier: entry.options.name,
-    url: imported?.url,
-    get position() {
-      return entryPosition(entry)
-    },
-    patched: placeOf(entry.options)?.patched,
-    optional: isOptional(entry),
-    promises: imported && 'plugin' in imported ? [(imported.plugin as Plugin.Base).provide ?? []].flat() : undefined,
-    warnings: slipsOf(entry.options as ConfigEntry, imported, (expression) => tracker?.answerOf(entry, expression)),
-    ...(own ? fiberFacts(own, fibers.filter((fiber) => fiber !== own), tracker) : { ...none, ...withoutFiber(entry, tracker) }),
-    ...(own && entry.options.group && groupSwitchFailure(entry, own, tracker)),
-  }
+    options,
+    disabledBy:
+      mayBeOff && isExpression(options.disabled)
+        ? tracker?.expressionValue(entry, options.disabled)
+        : undefined,
+    ...(own && options.group && mayHaveThrown(own, tracker) && disabledFailure(entry)),
+  })
 }
 
-function fiberFacts(fiber: Fiber, children: readonly Fiber[], tracker?: Tracker): Omit<EntryRecord, 'id' | 'specifier' | 'optional'> {
-  const { state, failure } = stateOf(fiber, tracker)
+function fiberFacts(fiber: Fiber, children: readonly Fiber[], tracker?: Tracker): FiberFacts {
+  const { state, failure } = outcomeOf(fiber, tracker)
   const injects = Object.keys(fiber.inject)
-  const provides = [fiber, ...children].flatMap((one) => tracker?.fibers.get(one)?.provided ?? Array.from(one.provisions, ({ name }) => name))
-  // A child of a plugin that failed is on its way out, whatever state it shows.
-  const isOrphan = (child: Fiber): boolean => ancestorsOf(child).some((above) => above.uid === null || fiberFailure(above, tracker))
+  // A child of a plugin that failed is being disposed, whatever state it shows.
+  const isOrphan = (child: Fiber): boolean =>
+    ancestorsOf(child).some((above) => isDisposed(above) || fiberFailure(above, tracker))
   return {
     state,
     failure,
     injects,
     awaits: state === 'waiting' ? awaitedServices(fiber, injects) : [],
-    provides,
-    children: children.filter((child) => !isOrphan(child)).map((child) => ({ name: ownName(child), ...stateOf(child, tracker) })),
+    provides: [fiber, ...children].flatMap(
+      (one) => tracker?.fibers.get(one)?.provided ?? providedServices(one),
+    ),
+    children: children
+      .filter((child) => !isOrphan(child))
+      .map((child) => ({ name: ownName(child), ...outcomeOf(child, tracker) })),
     startMs: tracker?.fibers.get(fiber)?.startMs,
   }
-}
-
-function stateOf(fiber: Fiber, tracker?: Tracker): Pick<EntryRecord, 'state' | 'failure'> {
-  const failure = fiberFailure(fiber, tracker)
-  if (failure) return { state: 'failed', failure }
-  return { state: fiber.state === ACTIVE ? 'active' : fiber.state === PENDING ? 'waiting' : fiber.state === LOADING ? 'starting' : 'stopping' }
 }
 
 function awaitedServices(fiber: Fiber, injects: readonly string[]): EntryRecord['awaits'] {

@@ -1,81 +1,136 @@
 import { Context } from 'cordis'
 import { readOutline } from '../config/outline.ts'
-import { BootError } from '../report/boot-error.ts'
-import { describeCause, describeThrow } from '../report/cause.ts'
-import { isFatal, type Problem, warnOf, warnOnStderr } from '../report/problem.ts'
+import { type Deadlines, DEADLINES, readSettings } from '../env/settings.ts'
+import { envState, reporterFor } from '../env/state.ts'
+import { describeCause, describeThrow } from '../problems/cause.ts'
+import { distinct, errorsFirst, isFatal, type Problem } from '../problems/problem.ts'
+import { redactorOf } from '../problems/redactor.ts'
+import type { Warn } from '../problems/reporter.ts'
+import { now, stallOf, waitFor } from '../problems/wait.ts'
+import { BootHandle } from './handle.ts'
 import { installsOf } from './import-plugin.ts'
 import { showLogs } from './logs.ts'
 import { mountConfig, mountLoader } from './mount.ts'
-import type { BootOptions } from './options.ts'
-import { distinct, findProblems } from './rules.ts'
-import { RunningTree } from './running.ts'
-import { settle, stallOf } from './settle.ts'
+import { findProblems } from './rules/index.ts'
+import { settle, type Settled } from './settle.ts'
 import { Tracker } from './tracker.ts'
-import { now, waitFor } from './wait.ts'
 
-const DEFAULT_TIMEOUT_MS = 30_000
-const ROLLBACK_MS = 2000
-
-/** The course of one boot: check the config, mount it, wait, judge, and roll back if need be. */
-export async function start(binName: string, configFile: string, options: BootOptions): Promise<Context> {
-  const { signal, warn = warnOnStderr } = options
-  const timeout = [options.timeout, process.env.CORDIS_BOOT_TIMEOUT_MS].map(Number).find((ms) => ms > 0) ?? DEFAULT_TIMEOUT_MS
-  if (signal?.aborted) throw new BootError(binName, [aborted(signal.reason)])
-
-  // Nothing starts from a config that is known to be wrong, where the entry at fault may be one that was meant to be off.
-  const { documents, problems: configProblems } = readOutline(configFile)
-  if (configProblems.some(isFatal)) throw new BootError(binName, distinct(configProblems.filter(isFatal)))
-
-  const tracker = new Tracker(new Context())
-  const report = (problems: readonly Problem[]): void => warnOf(binName, problems, warn)
-  const tree = new RunningTree(tracker, report)
-  const releaseLogs = showLogs(tracker, binName, warn)
-  const rollbackMs = Math.min(timeout, ROLLBACK_MS)
-  const abort = (): void => void tree.stop(rollbackMs)
-  signal?.addEventListener('abort', abort)
-
-  const problems = await startTree(tree, configFile, timeout, async () => {
-    const installs = installsOf([options.resolveFrom ?? []].flat())
-    await mountLoader(tracker, { binName, configFile, documents, report, installs, builtins: options.builtins })
-    await options.prepare?.(tracker.ctx)
-  })
-  signal?.removeEventListener('abort', abort)
-  documents.clear()
-  tracker.stirring = undefined
-  releaseLogs()
-
-  if (!tracker.isDisposed && !problems.some(isFatal)) {
-    tree.markUp(problems)
-    return tracker.ctx
-  }
-  const all = await tree.rollBack(problems, rollbackMs)
-  const errors = [...all.filter(isFatal), ...tree.wasStopped ? [aborted(signal?.reason)] : []]
-  const warnings = all.filter((problem) => !isFatal(problem))
-  if (errors.length > 0) throw new BootError(binName, [...errors, ...warnings])
-  // A plugin disposed the app, with nothing amiss.
-  report(warnings)
-  return tracker.ctx
+export interface BootOptions {
+  /** Runs once the loader is there and before any entry mounts: the place to provide services. */
+  prepare?: (ctx: Context) => unknown
+  /** More plugins for a config to name as `cordis:<key>`. */
+  builtins?: Record<string, unknown>
+  /** Files, such as `import.meta.url`, to resolve packages from after the config's folder. */
+  resolveFrom?: string | URL | readonly (string | URL)[]
+  /** Milliseconds for the whole tree to start. Defaults to `CORDIS_BOOT_TIMEOUT_MS`, or 30000. */
+  timeout?: number
+  /** Gives up a boot that is under way. It has no effect on one that has ended. */
+  signal?: AbortSignal
+  /** Takes warnings, plugins' logs and failures after the boot. Defaults to stderr. */
+  warn?: Warn
+  /** @internal */
+  deadlines?: Deadlines
 }
 
-async function startTree(tree: RunningTree, file: string, timeout: number, prepare: () => Promise<void>): Promise<Problem[]> {
-  const { tracker } = tree
+/** The course of one boot: check the config, mount it, wait, judge, and roll back if need be. */
+export async function start(
+  binName: string,
+  configFile: string,
+  options: BootOptions,
+): Promise<Context> {
+  const { signal, deadlines = DEADLINES } = options
+  const { timeout } = readSettings(process.env, options.timeout)
+  // The tree keeps the values that it starts with, even if another environment is loaded later.
+  const secretsAtStart = envState.secrets()
+  const reporter = reporterFor(binName, options.warn, () => [secretsAtStart])
+  if (signal?.aborted) throw reporter.error([aborted(signal.reason)])
+
+  // Nothing starts from a config with a fault. The entry at fault may have been meant to be off.
+  const { documents, problems: configProblems } = readOutline(configFile)
+  if (configProblems.some(isFatal)) throw reporter.error(distinct(configProblems.filter(isFatal)))
+
+  const ctx = new Context()
+  redactorOf(ctx, reporter.redactor)
+  const tracker = new Tracker(ctx)
+  const flushLogs = showLogs(tracker, reporter, deadlines.logExporter)
+  const handle = new BootHandle(tracker, { reporter, deadlines, flushLogs })
+  const rollbackMs = Math.min(timeout, deadlines.rollback)
+  const abort = (): void => void handle.stop(rollbackMs)
+  signal?.addEventListener('abort', abort)
+
   const deadline = now() + timeout
-  const refuse = (text: string, cause?: unknown): Problem[] => {
-    return [{ code: 'prepare-failed', severity: 'error', message: `the step before the config ${text}`, position: { file }, cause }]
+  const unmounted = await mount(tracker, configFile, timeout, async () => {
+    const installs = installsOf([options.resolveFrom ?? []].flat())
+    await mountLoader(tracker, {
+      configFile,
+      documents,
+      reporter,
+      installs,
+      builtins: options.builtins,
+    })
+    await options.prepare?.(ctx)
+  })
+  const problems = unmounted
+    ? [unmounted]
+    : await judge(handle, settle(tracker, { deadline, timeout, deadlines }))
+  signal?.removeEventListener('abort', abort)
+  documents.clear()
+  tracker.busyEntries = undefined
+  flushLogs()
+
+  if (!tracker.isDisposed && !problems.some(isFatal)) {
+    handle.markUp(problems)
+    return ctx
+  }
+  const all = await handle.rollBack(problems, rollbackMs)
+  if (handle.wasStopped) all.push(aborted(signal?.reason))
+  if (all.some(isFatal)) throw reporter.error(errorsFirst(all))
+  // A plugin disposed the app, and nothing was wrong.
+  reporter.problems(all)
+  return ctx
+}
+
+/** Runs `prepare` and mounts the config. Gives the problem that kept it from that, if any. */
+async function mount(
+  tracker: Tracker,
+  file: string,
+  timeout: number,
+  prepare: () => Promise<void>,
+): Promise<Problem | undefined> {
+  const failed = (text: string, cause?: unknown): Problem => {
+    return {
+      code: 'prepare-failed',
+      severity: 'error',
+      message: `the step before the config ${text}`,
+      position: { file },
+      cause,
+    }
   }
   try {
     const prepared = Promise.race([prepare(), tracker.disposal])
     const end = await waitFor(prepared, timeout)
-    if (end !== 'done') return refuse(`did not finish${stallOf(end, timeout).text}`)
+    if (end !== 'done') return failed(`did not finish${stallOf(end, timeout).text}`)
     await prepared
     if (!tracker.isDisposed) await mountConfig(tracker, file)
   } catch (cause) {
-    return refuse(`failed: ${describeThrow(cause)}`, cause)
+    return failed(`failed: ${describeThrow(cause)}`, cause)
   }
-  const settled = await settle(tracker, deadline, timeout)
-  return settled ? distinct([...tree.cutStarts(), ...findProblems(settled.records, settled.stall)]) : tree.failures()
+}
+
+async function judge(
+  handle: BootHandle,
+  settling: Promise<Settled | undefined>,
+): Promise<Problem[]> {
+  const settled = await settling
+  if (!settled) return handle.failures()
+  return distinct([...handle.interruptedStarts(), ...findProblems(settled.records, settled.stall)])
 }
 
 function aborted(cause: unknown): Problem {
-  return { code: 'aborted', severity: 'error', message: `the boot was stopped${cause ? `: ${describeCause(cause)}` : ''}`, cause }
+  return {
+    code: 'aborted',
+    severity: 'error',
+    message: `the boot was stopped${cause ? `: ${describeCause(cause)}` : ''}`,
+    cause,
+  }
 }

@@ -1,13 +1,26 @@
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
-import type { Expression } from '../config/values.ts'
-import { rememberSecretsIn } from '../report/secrets.ts'
-import { expressionFailure, type Failure, unloggableFailure } from './failure.ts'
-import { ACTIVE, LOADING, startError, UNLOADING } from './fibers.ts'
+import type { Expression } from '../config/entry.ts'
+import { attempt } from '../problems/cause.ts'
+import { redactorOf } from '../problems/redactor.ts'
+import { now } from '../problems/wait.ts'
+import {
+  ACTIVE,
+  importToken,
+  isDisposed,
+  LOADING,
+  observe,
+  pendingImport,
+  pendingWork,
+  providedServices,
+  startError,
+  UNLOADING,
+} from './cordis-internals.ts'
 import type { Imported } from './import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
-import { resumeStacks } from './stacks.ts'
-import { now } from './wait.ts'
+import { expressionFailure, unloggableFailure } from './rules/failures.ts'
+import type { Failure } from './rules/record.ts'
+import { StackPause } from './stack-pause.ts'
 
 /** What a fiber cannot tell afterwards. */
 export interface FiberNotes {
@@ -20,13 +33,7 @@ export interface FiberNotes {
   provided?: string[]
 }
 
-export type Change = 'state' | 'failure' | 'disposal' | 'exit'
-
-const trackers = new WeakMap<Context, Tracker>()
-
-export function trackerOf(ctx: Context): Tracker | undefined {
-  return trackers.get(ctx.root)
-}
+export type Change = 'state' | 'failure' | 'disposal'
 
 /** Watches a root context from before the loader mounts. It notes facts and judges nothing. */
 export class Tracker {
@@ -35,91 +42,120 @@ export class Tracker {
   readonly imports = new WeakMap<Entry, Imported>()
   readonly listeners = new Set<(change: Change) => void>()
   /** Entries that may have work under way. Kept during the boot only. */
-  stirring: Set<Entry> | undefined = new Set()
+  busyEntries: Set<Entry> | undefined = new Set()
   /** The root has begun to be disposed, by us or by a plugin. */
   isDisposed = false
-  readonly disposal = new Promise<void>((resolve) => this.listeners.add((change) => change === 'disposal' && resolve()))
+  readonly disposal = new Promise<void>((resolve) =>
+    this.listeners.add((change) => change === 'disposal' && resolve()),
+  )
+  readonly stacks = new StackPause()
   readonly ctx: Context
   readonly logged: LoggedErrors
-  private readonly answers = new WeakMap<Expression, unknown>()
+  readonly #entriesByToken = new WeakMap<object, Entry>()
+  readonly #expressionValues = new WeakMap<Expression, unknown>()
 
   constructor(ctx: Context) {
     this.ctx = ctx
-    trackers.set(ctx, this)
-    this.logged = new LoggedErrors(ctx, (fiber) => this.isDisposed || fiber.uid === null, () => this.tell('failure'))
-    ctx.on('internal/status', (fiber) => this.noteState(fiber))
-    ctx.on('loader/entry-init', (entry) => void this.stirring?.add(entry))
-    ctx.on('internal/plugin', (fiber) => {
-      if (fiber.uid === null) queueMicrotask(() => this.forgetWhenDone(fiber))
-    })
-    // Registered before the loader's hook, so `next` evaluates the expressions, and cordis's schema check comes after.
-    ctx.on('internal/config', (fiber, next) => {
-      resumeStacks()
-      const notes = this.fibers.get(fiber)!
-      try {
-        notes.config = next()
-        rememberSecretsIn(notes.config)
-        return notes.config
-      } catch (error) {
-        notes.failure = expressionFailure('config', error)
-        throw error
-      }
+    this.logged = new LoggedErrors(
+      ctx,
+      (fiber) => this.isDisposed || isDisposed(fiber),
+      () => this.emit('failure'),
+    )
+    observe(ctx, {
+      stateChanged: (fiber) => this.#noteState(fiber),
+      rootDisposed: () => {
+        this.isDisposed = true
+        this.emit('disposal')
+      },
+      fiberDisposed: (fiber) => queueMicrotask(() => this.#forgetWhenDone(fiber)),
+      entryCreated: (entry) => {
+        this.#entriesByToken.set(importToken(entry), entry)
+        this.busyEntries?.add(entry)
+      },
+      resolveConfig: (fiber, evaluate) => this.#noteConfig(fiber, evaluate),
     })
   }
 
-  /** What `loader.getTasks()` gives, in time that grows with the busy entries and not with all. Undefined after the boot. */
+  /** The entry that the loader is importing for. plugin-hmr imports for none. */
+  entryFor(token: object | undefined): Entry | undefined {
+    return token && this.#entriesByToken.get(token)
+  }
+
+  /** What `loader.getTasks()` gives, from the busy entries only. Undefined after the boot. */
   entryTasks(): Promise<void>[] | undefined {
-    if (!this.stirring) return
+    if (!this.busyEntries) return
     const tasks: Promise<void>[] = []
-    for (const entry of this.stirring) {
-      const task = entry._initTask ?? entry.fiber?.inertia
+    for (const entry of this.busyEntries) {
+      const task = pendingImport(entry) ?? (entry.fiber && pendingWork(entry.fiber))
       if (task) tasks.push(task)
-      else this.stirring.delete(entry)
+      else this.busyEntries.delete(entry)
     }
     return tasks
   }
 
-  /** What an entry's expression gave during the boot. Later it is not run, since a served request runs no project code. */
-  answerOf(entry: Entry, expression: Expression): unknown {
-    if (this.stirring && !this.answers.has(expression)) this.answers.set(expression, entry.evaluate(expression.__jsExpr))
-    return this.answers.get(expression)
+  /** Every import and start that is under way. `loader.await()` would miss child plugins. */
+  bootTasks(): Promise<void>[] {
+    const imports = [...this.busyEntries!].flatMap((entry) => pendingImport(entry) ?? [])
+    // A fiber that failed is not waited for, since its disposer may hang.
+    const starts = [...this.fibers].flatMap(([fiber, { failure }]) =>
+      isDisposed(fiber) || startError(fiber) || failure ? [] : (pendingWork(fiber) ?? []),
+    )
+    return [...imports, ...starts]
   }
 
-  tell(change: Change): void {
+  /** What an expression gave during the boot. A served request must run no project code. */
+  expressionValue(entry: Entry, expression: Expression): unknown {
+    if (this.busyEntries && !this.#expressionValues.has(expression)) {
+      this.#expressionValues.set(
+        expression,
+        attempt(() => entry.evaluate(expression.__jsExpr)),
+      )
+    }
+    return this.#expressionValues.get(expression)
+  }
+
+  emit(change: Change): void {
     for (const listener of this.listeners) listener(change)
   }
 
-  /** Its start or its clean-up is under way. A fiber that failed is not waited for, as its disposer may hang. */
-  isBusy(fiber: Fiber): boolean {
-    return fiber.inertia !== undefined && !startError(fiber) && !this.fibers.get(fiber)?.failure
+  #noteConfig(fiber: Fiber, evaluate: () => unknown): unknown {
+    this.stacks.resume()
+    const notes = this.fibers.get(fiber)!
+    try {
+      notes.config = evaluate()
+      redactorOf(this.ctx).addConfig(notes.config)
+      return notes.config
+    } catch (error) {
+      notes.failure = expressionFailure('config', error)
+      throw error
+    }
   }
 
-  private noteState(fiber: Fiber): void {
-    if (!fiber.runtime) {
-      this.isDisposed = true
-      return this.tell('disposal')
-    }
-    if (fiber.entry) this.stirring?.add(fiber.entry)
-    if (fiber.state === LOADING) this.noteStart(fiber)
+  #noteState(fiber: Fiber): void {
+    if (fiber.entry) this.busyEntries?.add(fiber.entry)
+    if (fiber.state === LOADING) this.#noteStart(fiber)
     const notes = this.fibers.get(fiber)!
     if (fiber.state === ACTIVE) notes.startMs = now() - notes.startedAt
     const hasFailed = fiber.state === UNLOADING && startError(fiber)
-    if (hasFailed) notes.provided = Array.from(fiber.provisions, (service) => service.name)
-    this.tell(hasFailed ? 'failure' : 'state')
+    if (hasFailed) notes.provided = providedServices(fiber)
+    this.emit(hasFailed ? 'failure' : 'state')
   }
 
-  private noteStart(fiber: Fiber): void {
+  #noteStart(fiber: Fiber): void {
     const notes: FiberNotes = { startedAt: now() }
     this.fibers.set(fiber, notes)
-    fiber.inertia!.catch((error: unknown) => {
+    pendingWork(fiber)!.catch((error: unknown) => {
       notes.failure = unloggableFailure(error)
-      this.tell('failure')
+      this.emit('failure')
     })
   }
 
-  private forgetWhenDone(fiber: Fiber): void {
+  #forgetWhenDone(fiber: Fiber): void {
+    const work = pendingWork(fiber)
     // One whose start broke down inside cordis is kept, so that its effects can still be undone.
-    if (!fiber.inertia) this.fibers.delete(fiber)
-    else void Promise.allSettled([fiber.inertia]).then(([{ status }]) => status === 'fulfilled' && this.forgetWhenDone(fiber))
+    if (!work) return void this.fibers.delete(fiber)
+    void Promise.allSettled([work]).then(
+      ([{ status }]) => status === 'fulfilled' && this.#forgetWhenDone(fiber),
+    )
   }
 }

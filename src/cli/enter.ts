@@ -1,26 +1,31 @@
-import { renderBanner } from '../inspect/render/banner.ts'
+import { renderBanner } from '../inspect/render/status.ts'
 import { enter } from '../inspect/shell/enter.ts'
 import { renderScript, type Shell } from '../inspect/shell/syntax.ts'
-import { type Arguments, usageError } from '../process/arguments.ts'
+import { describeCause } from '../problems/cause.ts'
+import { isFatal } from '../problems/problem.ts'
 import { STATUS } from '../process/exit.ts'
-import { describeCause } from '../report/cause.ts'
-import { formatProblem, isFatal, type Problem } from '../report/problem.ts'
-import { BIN_NAME } from './name.ts'
-import { targetOf } from './target.ts'
+import { usageError } from './arguments.ts'
+import { appOf, type Invocation } from './invocation.ts'
 
 /** A broken project must not break the shell, so it gets one line and status 0. */
-export async function run(args: Arguments, proc: NodeJS.Process): Promise<number> {
+export async function run(invocation: Invocation): Promise<number> {
+  const { name, args, proc, exit } = invocation
   const shell = args.flags.shell as Shell | undefined
-  if (!shell) throw usageError(BIN_NAME, '--shell is needed', 'give one of bash, zsh, fish, direnv')
-  const line = (problem: Problem): string => `${formatProblem(BIN_NAME, problem)}\n`
+  if (!shell) throw usageError(name, '--shell is needed', 'give one of bash, zsh, fish, direnv')
   try {
-    const { snapshot, script, banner, skipped } = await enter(targetOf(args))
+    const { snapshot, script, banner, skipped } = await enter(appOf(invocation))
     proc.stdout.write(renderScript(shell, script))
     const [fatal, ...more] = snapshot.problems.filter(isFatal)
-    if (fatal) proc.stderr.write(line(more.length > 0 ? { ...fatal, hint: `"${BIN_NAME} check" lists ${more.length} more` } : fatal))
-    else proc.stderr.write(renderBanner(snapshot, banner, proc.stderr, process.env) + skipped.map(line).join(''))
+    if (fatal) {
+      const hint = more.length > 0 ? `"${name} check" lists ${more.length} more` : fatal.hint
+      exit.reporter.problems([{ ...fatal, hint }])
+    } else {
+      proc.stderr.write(renderBanner(snapshot, banner, proc.stderr, process.env))
+      exit.reporter.problems(skipped)
+    }
   } catch (cause) {
-    proc.stderr.write(line({ code: 'inspect-failed', severity: 'error', message: `the project could not be read: ${describeCause(cause)}` }))
+    const message = `the project could not be read: ${describeCause(cause)}`
+    exit.reporter.problems([{ code: 'inspect-failed', severity: 'error', message }])
   }
   return STATUS.done
 }

@@ -1,15 +1,20 @@
-import { resolveFast } from '../inspect/fast.ts'
 import { renderStatus } from '../inspect/render/status.ts'
-import { tableFor } from '../inspect/render/style.ts'
-import type { Arguments } from '../process/arguments.ts'
+import { tableFor } from '../inspect/render/table.ts'
+import { resolveFast } from '../inspect/resolve.ts'
 import { STATUS } from '../process/exit.ts'
-import { BIN_NAME } from './name.ts'
-import { targetOf, toJson } from './target.ts'
+import { appOf, fullResolver, type Invocation, toJson } from './invocation.ts'
 
 /** It describes, and so exits 0 whatever it finds. The verdict is `check`'s. */
-export async function run(args: Arguments, proc: NodeJS.Process): Promise<number> {
-  const { fast, json } = args.flags
-  const snapshot = fast ? (await resolveFast(targetOf(args))).snapshot : await (await import('./full-snapshot.ts')).fullResolver(args, proc)()
-  proc.stdout.write(json ? toJson(snapshot) : renderStatus(BIN_NAME, snapshot, tableFor(proc.stdout, process.env)))
+export async function run(invocation: Invocation): Promise<number> {
+  const { name, args, proc } = invocation
+  const app = appOf(invocation)
+  const snapshot = args.flags.fast
+    ? (await resolveFast(app)).snapshot
+    : await fullResolver(invocation, app)()
+  proc.stdout.write(
+    args.flags.json
+      ? toJson(snapshot)
+      : renderStatus(name, snapshot, tableFor(proc.stdout, process.env)),
+  )
   return STATUS.done
 }

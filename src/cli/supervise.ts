@@ -1,21 +1,21 @@
-import { type Arguments, usageError } from '../process/arguments.ts'
-import { exitOf } from '../process/fail-loud.ts'
-import { supervise } from '../process/supervisor/supervise.ts'
-import { BIN_NAME } from './name.ts'
+import { Supervisor } from '../supervisor/supervisor.ts'
+import type { SuperviseOptions } from '../supervisor/target.ts'
+import { usageError } from './arguments.ts'
+import type { Invocation } from './invocation.ts'
 
-export async function run({ operand: config, command, flags, mode, overrides, timeout }: Arguments, proc: NodeJS.Process): Promise<number> {
-  if (command && !command[0]) throw usageError(BIN_NAME, 'no command follows --')
-  const stopTimeout = flags['stop-timeout'] as string | undefined
-  if (!/^[1-9]\d{0,8}$/.test(stopTimeout ?? '1')) throw usageError(BIN_NAME, '--stop-timeout takes a whole number of milliseconds above 0')
-  const { outputs } = exitOf(BIN_NAME, proc)
-  return supervise(BIN_NAME, {
+export async function run({ name, args, proc, exit }: Invocation): Promise<number> {
+  const { operand: config, command, flags, mode, overrides, timeout } = args
+  if (command && !command[0]) throw usageError(name, 'no command follows --')
+  const options: SuperviseOptions = {
     config,
     command,
     mode,
     overrides,
     timeout,
     watch: flags.watch === true,
-    stopTimeout: Number(stopTimeout) || undefined,
-    warn: (line) => outputs.print(line),
-  }, proc)
+    stopTimeout: Number(flags['stop-timeout']) || undefined,
+    deadlines: exit.deadlines,
+    warn: (line) => exit.outputs.print(line),
+  }
+  return new Supervisor(name, options, proc).run()
 }

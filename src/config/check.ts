@@ -1,12 +1,21 @@
-import type { Problem } from '../report/problem.ts'
-import { nearest } from '../report/suggest.ts'
-import { type ConfigEntry, type Fault, INCLUDE_NAMES, isGroup, placeOf, problemAt, withMembers } from './entry.ts'
-import { positionOf } from './place.ts'
-import { isExpression, isMap } from './values.ts'
+import type { Problem } from '../problems/problem.ts'
+import { nearest } from '../problems/suggest.ts'
+import {
+  type ConfigEntry,
+  type Fault,
+  INCLUDE_NAMES,
+  isExpression,
+  isGroup,
+  isMap,
+  problemAt,
+  withMembers,
+} from './entry.ts'
+import { placeOf, positionOf } from './place.ts'
 
 type Shape = [fits: (value: unknown) => boolean, expected: string]
 
-const isSwitch = (value: unknown): boolean => typeof value === 'boolean' || value === 0 || value === 1
+const isSwitch = (value: unknown): boolean =>
+  typeof value === 'boolean' || value === 0 || value === 1
 const isPlainMap = (value: unknown): boolean => isMap(value) && !isExpression(value)
 
 const SHAPES: Record<string, Shape> = {
@@ -15,45 +24,74 @@ const SHAPES: Record<string, Shape> = {
   group: [isSwitch, 'true or false'],
   optional: [isSwitch, 'true or false'],
   disabled: [(value) => isSwitch(value) || isExpression(value), 'true, false or a !!js expression'],
-  inject: [(value) => Array.isArray(value) ? value.every((name) => typeof name === 'string') : isPlainMap(value), 'a list of service names'],
+  inject: [
+    (value) =>
+      Array.isArray(value) ? value.every((name) => typeof name === 'string') : isPlainMap(value),
+    'a list of service names',
+  ],
   isolate: [isPlainMap, 'a map of service names'],
   intercept: [isPlainMap, 'a map of service names'],
 }
 
 export const ENTRY_KEYS: readonly string[] = [...Object.keys(SHAPES), 'config']
 const INCLUDE_KEYS = ['path', 'patches', 'initial', 'enableLogs']
-/** Slips that are not a matter of spelling, or that spelling would send to the wrong key. */
-const MISTAKEN_FOR = new Map([['options', 'config'], ['patch', 'patches']])
+/** Mistakes that are no typos, or that would be taken for a typo of the wrong key. */
+const MISTAKEN_FOR = new Map([
+  ['options', 'config'],
+  ['patch', 'patches'],
+])
 
 /** Everything that is wrong with the entries of one file. */
 export function checkEntries(entries: readonly ConfigEntry[]): Problem[] {
   const owners = new Map<string, ConfigEntry>()
   return withMembers(entries).flatMap((entry) => {
-    const faults = [...keyFaults(entry, ENTRY_KEYS), ...idFaults(entry, owners), ...configFaults(entry)]
+    const faults = [
+      ...keyFaults(entry, ENTRY_KEYS),
+      ...idFaults(entry, owners),
+      ...configFaults(entry),
+    ]
     const name = typeof entry.name === 'string' && entry.name.trim() ? entry.name : undefined
-    if (faults.length === 0 && !name) faults.push({ code: 'entry-invalid', text: 'has no name', hint: 'add "name: ./plugin.js"' })
+    if (faults.length === 0 && !name)
+      faults.push({ code: 'entry-invalid', text: 'has no name', hint: 'add "name: ./plugin.js"' })
     return faults.map((fault) => problemAt(placeOf(entry)!, name, name ?? 'this entry', fault))
   })
 }
 
 /** Misspelt keys and values of the wrong kind, in an entry or a patch. */
 export function keyFaults(map: Record<string, unknown>, known: readonly string[]): Fault[] {
-  return Object.entries(map).flatMap(([key, value]) => known.includes(key) ? shapeFault(key, value) : strayKeyFault(key, map, known))
+  return Object.entries(map).flatMap(([key, value]) =>
+    known.includes(key) ? shapeFault(key, value) : strayKeyFault(key, map, known),
+  )
 }
 
 function shapeFault(key: string, value: unknown): Fault[] {
   const shape = SHAPES[key]
   if (!shape || value === null || value === undefined || shape[0](value)) return []
   const isMisread = typeof value === 'string' && shape[0](true)
-  const text = isMisread ? `has text for "${key}", and any text counts as true` : `has the wrong kind of value for "${key}"`
+  const text = isMisread
+    ? `has text for "${key}", and any text counts as true`
+    : `has the wrong kind of value for "${key}"`
   return [{ code: 'entry-invalid', text, hint: `write ${shape[1]}` }]
 }
 
-function strayKeyFault(key: string, map: Record<string, unknown>, known: readonly string[]): Fault[] {
-  const fault = (hint: string): Fault[] => [{ code: 'entry-key-misspelt', text: `has the key "${key}", which the loader would ignore`, hint }]
-  if (/^enabled?$/.test(key) && map[key] !== true && !('disabled' in map)) return fault('write "disabled: true" to switch an entry off')
+function strayKeyFault(
+  key: string,
+  map: Record<string, unknown>,
+  known: readonly string[],
+): Fault[] {
+  const fault = (hint: string): Fault[] => [
+    {
+      code: 'entry-key-misspelt',
+      text: `has the key "${key}", which the loader would ignore`,
+      hint,
+    },
+  ]
+  if (/^enabled?$/.test(key) && map[key] !== true && !('disabled' in map))
+    return fault('write "disabled: true" to switch an entry off')
   // Tools mark their own keys with $ or _, and every short word is close to "id".
-  const candidates = /^[a-z]/i.test(key) ? known.filter((name) => name !== 'id' || key.toLowerCase() === 'id') : []
+  const candidates = /^[a-z]/i.test(key)
+    ? known.filter((name) => name !== 'id' || key.toLowerCase() === 'id')
+    : []
   const meant = MISTAKEN_FOR.get(key) ?? nearest(key, candidates)
   return meant && known.includes(meant) && !(meant in map) ? fault(`did you mean "${meant}"?`) : []
 }
@@ -62,7 +100,13 @@ function idFaults(entry: ConfigEntry, owners: Map<string, ConfigEntry>): Fault[]
   const { id } = entry
   if (typeof id !== 'string' || id === '') return []
   if (id.includes(':')) {
-    return [{ code: 'entry-id-invalid', text: `has the id "${id}", but ":" separates nested ids`, hint: `write "${id.replaceAll(':', '-')}"` }]
+    return [
+      {
+        code: 'entry-id-invalid',
+        text: `has the id "${id}", but ":" separates nested ids`,
+        hint: `write "${id.replaceAll(':', '-')}"`,
+      },
+    ]
   }
   const owner = owners.get(id)
   if (owner) {
@@ -76,10 +120,18 @@ function idFaults(entry: ConfigEntry, owners: Map<string, ConfigEntry>): Fault[]
 function configFaults(entry: ConfigEntry): Fault[] {
   const { name, config } = entry
   if (isGroup(entry) && !Array.isArray(config)) {
-    return [{ code: 'entry-invalid', text: 'is a group whose config is not a list', hint: 'list its entries under "config:"' }]
+    return [
+      {
+        code: 'entry-invalid',
+        text: 'is a group whose config is not a list',
+        hint: 'list its entries under "config:"',
+      },
+    ]
   }
   if (!INCLUDE_NAMES.includes(name) || isExpression(config)) return []
   const faults = isMap(config) ? keyFaults(config, INCLUDE_KEYS) : []
   const hasPath = isMap(config) && (typeof config.path === 'string' || isExpression(config.path))
-  return hasPath || faults.length > 0 ? faults : [{ code: 'entry-invalid', text: 'names no file', hint: 'add "config: { path: ./more.yml }"' }]
+  return hasPath || faults.length > 0
+    ? faults
+    : [{ code: 'entry-invalid', text: 'names no file', hint: 'add "config: { path: ./more.yml }"' }]
 }

@@ -1,6 +1,26 @@
-import type { Problem } from '../report/problem.ts'
-import { inside, type Place, positionOf } from './place.ts'
-import { type Expression, isMap } from './values.ts'
+import type { ProblemCode } from '../problems/codes.ts'
+import type { Problem } from '../problems/problem.ts'
+import { inside, type Place, positionOf, setPlace } from './place.ts'
+
+/** The loader's form of `!!js`, which it evaluates when the entry starts. */
+export interface Expression {
+  __jsExpr: string
+}
+
+export function isMap(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+export function holdsExpression(value: unknown): boolean {
+  return (
+    isExpression(value) ||
+    (typeof value === 'object' && value !== null && Object.values(value).some(holdsExpression))
+  )
+}
+
+export function isExpression(value: unknown): value is Expression {
+  return isMap(value) && '__jsExpr' in value
+}
 
 /** An entry of a config, in the loader's form. Tools may add keys of their own. */
 export interface ConfigEntry {
@@ -16,7 +36,7 @@ export interface ConfigEntry {
 
 /** What is wrong with an entry, in words that follow its name. */
 export interface Fault {
-  code: string
+  code: ProblemCode
   text: string
   hint?: string
 }
@@ -24,36 +44,41 @@ export interface Fault {
 export const INCLUDE_NAMES: readonly string[] = ['cordis:include', '@cordisjs/plugin-include']
 export const GROUP_NAMES: readonly string[] = ['cordis:group', '@cordisjs/plugin-group']
 
-// Kept beside the entries and not in them, since the loader compares entries and plugins can read them.
-const places = new WeakMap<object, Place>()
-
-export function placeOf(entry: object): Place | undefined {
-  return places.get(entry)
-}
-
-export function setPlace(entry: object, place: Place): void {
-  places.set(entry, place)
-}
-
 export function isGroup(entry: ConfigEntry): boolean {
   return GROUP_NAMES.includes(entry.name) || (entry.group === true && Array.isArray(entry.config))
 }
 
 /** The entries directly inside a group; none for any other entry. */
 export function membersOf(entry: ConfigEntry): ConfigEntry[] {
-  return isGroup(entry) && Array.isArray(entry.config) ? entry.config as ConfigEntry[] : []
+  return isGroup(entry) && Array.isArray(entry.config) ? (entry.config as ConfigEntry[]) : []
 }
 
 export function withMembers(entries: readonly ConfigEntry[]): ConfigEntry[] {
   return entries.flatMap((entry) => [entry, ...withMembers(membersOf(entry))])
 }
 
-export function problemAt(place: Place, entry: string | undefined, subject: string, { code, text, hint }: Fault): Problem {
-  return { code, severity: 'error', message: `${subject} ${text}`, hint, entry, position: positionOf(place) }
+export function problemAt(
+  place: Place,
+  entry: string | undefined,
+  subject: string,
+  { code, text, hint }: Fault,
+): Problem {
+  return {
+    code,
+    severity: 'error',
+    message: `${subject} ${text}`,
+    hint,
+    entry,
+    position: positionOf(place),
+  }
 }
 
 /** Fresh entries that know their places. The loader changes entries, and aliases may share them. */
-export function copyEntries(items: readonly unknown[], list: Place, problems: Problem[]): ConfigEntry[] {
+export function copyEntries(
+  items: readonly unknown[],
+  list: Place,
+  problems: Problem[],
+): ConfigEntry[] {
   return items.flatMap((item, index) => {
     const place = inside(list, index)
     if (!isMap(item)) {
@@ -74,9 +99,18 @@ export function copyMembers(config: unknown, place: Place, problems: Problem[]):
 }
 
 function notAMap(item: unknown): Fault {
-  if (item === null) return { code: 'entry-invalid', text: 'is empty', hint: 'remove the stray "-"' }
-  if (typeof item === 'string' && item.includes(':\u00a0')) return { code: 'entry-invalid', text: 'has a no-break space after its key' }
+  if (item === null)
+    return { code: 'entry-invalid', text: 'is empty', hint: 'remove the stray "-"' }
+  if (typeof item === 'string' && item.includes(':\u00a0'))
+    return { code: 'entry-invalid', text: 'has a no-break space after its key' }
   // Only what looks like a specifier is quoted; other text could be a misplaced secret.
-  const specifier = typeof item === 'string' ? /^(?:name:)?([\w@:./-]*[/.-][\w@./-]*)$/.exec(item.slice(0, 200))?.[1] : undefined
-  return { code: 'entry-invalid', text: 'is not a map', hint: `write "- name: ${specifier ?? './plugin.js'}"` }
+  const specifier =
+    typeof item === 'string'
+      ? /^(?:name:)?([\w@:./-]*[/.-][\w@./-]*)$/.exec(item.slice(0, 200))?.[1]
+      : undefined
+  return {
+    code: 'entry-invalid',
+    text: 'is not a map',
+    hint: `write "- name: ${specifier ?? './plugin.js'}"`,
+  }
 }

@@ -1,14 +1,22 @@
 import { realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { displayPath, type Problem } from '../report/problem.ts'
+import { attempt } from '../problems/cause.ts'
+import { displayPath } from '../problems/line.ts'
+import type { Problem } from '../problems/problem.ts'
 import { checkEntries } from './check.ts'
 import type { ConfigDocument } from './document.ts'
-import { type ConfigEntry, copyEntries, membersOf } from './entry.ts'
+import {
+  type ConfigEntry,
+  copyEntries,
+  type Expression,
+  isExpression,
+  isMap,
+  membersOf,
+} from './entry.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 import { applyPatches } from './patch.ts'
 import { inside, type Place, positionOf } from './place.ts'
-import { type Expression, isExpression, isMap } from './values.ts'
 
 /** The config of an include entry, as plugin-include takes it. */
 export interface IncludeConfig {
@@ -31,37 +39,49 @@ export interface Inclusion extends Pick<IncludeConfig, 'patches' | 'initial'> {
 
 /** `path` is a file URL or a plain path. */
 export function includedFile(path: string, dir: string): string {
-  try {
-    return fileURLToPath(path)
-  } catch {
-    return resolve(dir, path)
-  }
+  return attempt(() => fileURLToPath(path)) ?? resolve(dir, path)
 }
 
 /** The checked and patched entries of one file. */
-export function includeEntries(inclusion: Inclusion, read: (file: string) => ConfigDocument): { entries: ConfigEntry[]; problems: Problem[] } {
+export function includeEntries(
+  inclusion: Inclusion,
+  read: (file: string) => ConfigDocument,
+): { entries: ConfigEntry[]; problems: Problem[] } {
   const { file, place = { locate: () => ({ file }), path: [] } } = inclusion
   const written = Object(inclusion.written) as IncludeConfig
   const patches = withSwitches(inclusion.patches, written.patches)
-  const document = findDocument({ ...inclusion, initial: withSwitches(inclusion.initial, written.initial) }, place, read)
+  const document = findDocument(
+    { ...inclusion, initial: withSwitches(inclusion.initial, written.initial) },
+    place,
+    read,
+  )
   if ('problem' in document) return { entries: [], problems: [document.problem] }
-  if (countEntries(document.items) > CONFIG_LIMITS.entries) return { entries: [], problems: [tooManyEntries(file)] }
+  if (countEntries(document.items) > CONFIG_LIMITS.entries)
+    return { entries: [], problems: [tooManyEntries(file)] }
   const problems: Problem[] = []
   const entries = copyEntries(document.items, document.place, problems)
   if (patches) applyPatches(entries, patches, inside(place, 'config', 'patches'), problems)
   return { entries, problems: problems.concat(checkEntries(entries)) }
 }
 
-/** Text for `disabled` is refused, but an expression may give any value, and these have been evaluated already. */
+/**
+ * Text for `disabled` is refused, but an expression may give any value, and these have been
+ * evaluated already.
+ */
 function withSwitches(evaluated: unknown, written: unknown): unknown {
   if (!Array.isArray(evaluated) || !Array.isArray(written)) return evaluated
   return evaluated.map((item: unknown, index) => {
     const source: unknown = written[index]
     if (!isMap(item) || !isMap(source)) return item
-    return Object.fromEntries(Object.entries(item).map(([key, value]) => {
-      if (key === 'disabled' && isExpression(source.disabled)) return [key, asSwitch(value)]
-      return [key, key === 'insert' || key === 'config' ? withSwitches(value, source[key]) : value]
-    }))
+    return Object.fromEntries(
+      Object.entries(item).map(([key, value]) => {
+        if (key === 'disabled' && isExpression(source.disabled)) return [key, asSwitch(value)]
+        return [
+          key,
+          key === 'insert' || key === 'config' ? withSwitches(value, source[key]) : value,
+        ]
+      }),
+    )
   })
 }
 
@@ -78,20 +98,34 @@ export function tooManyEntries(file: string): Problem {
 
 /** Counted before any entry is checked, since each fault costs time and memory. */
 function countEntries(items: readonly unknown[]): number {
-  return items.reduce<number>((sum, item) => sum + 1 + (isMap(item) ? countEntries(membersOf(item as ConfigEntry)) : 0), 0)
+  return items.reduce<number>(
+    (sum, item) => sum + 1 + (isMap(item) ? countEntries(membersOf(item as ConfigEntry)) : 0),
+    0,
+  )
 }
 
-function findDocument(inclusion: Inclusion, place: Place, read: (file: string) => ConfigDocument): Exclude<ConfigDocument, { failure: string }> {
+function findDocument(
+  inclusion: Inclusion,
+  place: Place,
+  read: (file: string) => ConfigDocument,
+): Exclude<ConfigDocument, { failure: string }> {
   const { file, through, initial } = inclusion
   const refuse = (fault: Pick<Problem, 'code' | 'message' | 'hint'>): { problem: Problem } => {
     return { problem: { ...fault, severity: 'error', position: positionOf(place) } }
   }
   if (through.some((outer) => isSameFile(outer, file))) {
     const circle = [...through, file].map(displayPath).join(' > ')
-    return refuse({ code: 'include-cycle', message: `the includes go round in a circle: ${circle}`, hint: 'remove one of them' })
+    return refuse({
+      code: 'include-cycle',
+      message: `the includes go round in a circle: ${circle}`,
+      hint: 'remove one of them',
+    })
   }
   if (through.length > CONFIG_LIMITS.includeDepth) {
-    return refuse({ code: 'config-limit', message: `includes nest past the limit of ${CONFIG_LIMITS.includeDepth} files` })
+    return refuse({
+      code: 'config-limit',
+      message: `includes nest past the limit of ${CONFIG_LIMITS.includeDepth} files`,
+    })
   }
   const document = read(file)
   if (!('failure' in document)) return document
@@ -103,9 +137,5 @@ function findDocument(inclusion: Inclusion, place: Place, read: (file: string) =
 }
 
 function isSameFile(a: string, b: string): boolean {
-  try {
-    return realpathSync.native(a) === realpathSync.native(b)
-  } catch {
-    return a === b
-  }
+  return a === b || attempt(() => realpathSync.native(a) === realpathSync.native(b)) === true
 }

@@ -1,4 +1,7 @@
-/** Far above real use, and low enough that a refusal is quick in a small heap. docs/limits.md lists them. */
+/**
+ * Far above real use, and low enough that a refusal is quick in a small heap. docs/limits.md lists
+ * them.
+ */
 export const CONFIG_LIMITS = {
   fileBytes: 4 << 20,
   /** The size of one file once its aliases are expanded. */
@@ -12,14 +15,21 @@ export const CONFIG_LIMITS = {
 /** What any value costs, apart from its text. */
 const VALUE_BYTES = 16
 
-/** An alias costs nothing to parse, but the loader copies what it points to. Returns the first item that passes a limit. */
-export function findOversized(items: readonly unknown[]): { index: number; excess: string } | undefined {
+/**
+ * An alias costs nothing to parse, but the loader copies what it points to. Returns the first item
+ * that passes a limit.
+ */
+export function findOversized(
+  items: readonly unknown[],
+): { index: number; excess: string } | undefined {
   let bytesLeft: number = CONFIG_LIMITS.expandedBytes
 
   function measure(value: unknown, depth: number): string | undefined {
     bytesLeft -= VALUE_BYTES + (typeof value === 'string' ? value.length : 0)
-    if (bytesLeft < 0) return `expands, through its aliases, past the limit of ${CONFIG_LIMITS.expandedBytes >> 20} MiB`
-    if (depth > CONFIG_LIMITS.nesting) return `contains itself, or nests past the limit of ${CONFIG_LIMITS.nesting} levels`
+    if (bytesLeft < 0)
+      return `expands, through its aliases, past the limit of ${CONFIG_LIMITS.expandedBytes >> 20} MiB`
+    if (depth > CONFIG_LIMITS.nesting)
+      return `contains itself, or nests past the limit of ${CONFIG_LIMITS.nesting} levels`
     if (typeof value !== 'object' || value === null) return
     for (const [key, inner] of Object.entries(value)) {
       bytesLeft -= key.length

@@ -21,9 +21,15 @@ function locator(file: string, text: string): Place['locate'] {
     for (const key of path) {
       const { value, children } = { ...node, ...index.definitions.get(node.value) }
       const inner = (Object(value) as Record<string, unknown>)[key]
-      const byPlace = Array.isArray(value) && children.length === value.length ? children[key as number] : undefined
-      const found = byPlace ?? children.find((child) => child.value === inner) ?? index.definitions.get(inner)
-      node = found ?? (inner === null && Array.isArray(value) ? strayDash(text, node, key as number) : node)
+      const byPlace =
+        Array.isArray(value) && children.length === value.length
+          ? children[key as number]
+          : undefined
+      const found =
+        byPlace ?? children.find((child) => child.value === inner) ?? index.definitions.get(inner)
+      node =
+        found ??
+        (inner === null && Array.isArray(value) ? strayDash(text, node, key as number) : node)
     }
     const offset = skipLayout(text, node.offset)
     const line = countBelow(index.lineStarts, offset + 1)
@@ -31,25 +37,43 @@ function locator(file: string, text: string): Place['locate'] {
   }
 }
 
-function indexNodes(text: string): { root: YamlNode; definitions: Map<unknown, YamlNode>; lineStarts: number[] } {
+function indexNodes(text: string): {
+  root: YamlNode
+  definitions: Map<unknown, YamlNode>
+  lineStarts: number[]
+} {
   const open: YamlNode[] = [{ offset: 0, value: undefined, children: [] }]
   // A collection closes first where it is written out, and again wherever an alias names it.
   const definitions = new Map<unknown, YamlNode>()
   parseYaml(text, (event, state) => {
-    if (event === 'open') return void open.push({ offset: state.position, value: undefined, children: [] })
+    if (event === 'open')
+      return void open.push({ offset: state.position, value: undefined, children: [] })
     const node = Object.assign(open.pop()!, { value: state.result })
     open.at(-1)!.children.push(node)
-    if (typeof node.value === 'object' && node.value !== null && !definitions.has(node.value)) definitions.set(node.value, node)
+    if (typeof node.value === 'object' && node.value !== null && !definitions.has(node.value))
+      definitions.set(node.value, node)
   })
-  const lineStarts = [0, ...Array.from(text.matchAll(/\r\n?|\n/g), (end) => end.index + end[0].length)]
-  return { root: open[0]!.children.find((document) => document.value !== null)!, definitions, lineStarts }
+  const lineStarts = [
+    0,
+    ...Array.from(text.matchAll(/\r\n?|\n/g), (end) => end.index + end[0].length),
+  ]
+  return {
+    root: open[0]!.children.find((document) => document.value !== null)!,
+    definitions,
+    lineStarts,
+  }
 }
 
-/** An empty item has no node, so its dash is found among the dashes that line up with the list's first. */
+/**
+ * An empty item has no node, so its dash is found among the dashes that line up with the list's
+ * first.
+ */
 function strayDash(text: string, list: YamlNode, index: number): YamlNode {
   const start = skipLayout(text, list.offset)
   const lineStart = text.lastIndexOf('\n', start) + 1
-  const dashes = [...text.slice(lineStart).matchAll(new RegExp(`^ {${start - lineStart}}-(?!\\S)`, 'gm'))]
+  const dashes = [
+    ...text.slice(lineStart).matchAll(new RegExp(`^ {${start - lineStart}}-(?!\\S)`, 'gm')),
+  ]
   const dash = dashes[index]
   return dash ? { offset: lineStart + dash.index, value: null, children: [] } : list
 }

@@ -1,8 +1,8 @@
-import type { Position } from '../report/problem.ts'
+import type { Position } from '../problems/problem.ts'
 
 type KeyPath = readonly (string | number)[]
 
-/** Where a value stands in a config. Its line and column are worked out only when someone asks. */
+/** Where a value stands in a config. Its line and column are worked out only on request. */
 export interface Place {
   locate: (path: KeyPath) => Position
   path: KeyPath
@@ -16,4 +16,15 @@ export function inside({ locate, path }: Place, ...keys: KeyPath): Place {
 
 export function positionOf({ locate, path }: Place): Position {
   return locate(path)
+}
+
+// Kept beside the entries, since the loader compares entries and plugins can read them.
+const places = new WeakMap<object, Place>()
+
+export function placeOf(entry: object): Place | undefined {
+  return places.get(entry)
+}
+
+export function setPlace(entry: object, place: Place): void {
+  places.set(entry, place)
 }

@@ -1,13 +1,20 @@
 import { JSON_SCHEMA, loadAll, Type, type YAMLException } from 'js-yaml'
-import type { Problem } from '../report/problem.ts'
+import type { Problem } from '../problems/problem.ts'
 import { CONFIG_LIMITS } from './limits.ts'
-import type { Expression } from './values.ts'
 
 const OPTIONS = {
   // JSON is YAML too, so one parser reads both and places errors in both.
   schema: JSON_SCHEMA.extend({
-    implicit: [new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' })],
-    explicit: [new Type('tag:yaml.org,2002:js', { kind: 'scalar', resolve: (text) => text !== null, construct: toExpression })],
+    implicit: [
+      new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (text) => text === '<<' }),
+    ],
+    explicit: [
+      new Type('tag:yaml.org,2002:js', {
+        kind: 'scalar',
+        resolve: (text) => text !== null,
+        construct: (source: string) => ({ __jsExpr: source }),
+      }),
+    ],
   }),
   maxDepth: CONFIG_LIMITS.nesting,
   maxTotalMergeKeys: 20 * CONFIG_LIMITS.entries,
@@ -16,17 +23,20 @@ const OPTIONS = {
 /** The parser's reasons that need a remedy, or that would quote a value which may be a password. */
 const REWORDED: [RegExp, message: string, hint: string][] = [
   [/^tab characters/, 'tab characters must not be used in indentation', 'indent with spaces'],
-  [/\btag\b/, 'unknown or misused tag', 'write !!js before an expression, and put quotes around text that starts with !'],
+  [
+    /\btag\b/,
+    'unknown or misused tag',
+    'write !!js before an expression, and put quotes around text that starts with !',
+  ],
   [/^unidentified alias/, 'this alias has no anchor', 'put quotes around text that starts with *'],
   [/^nesting exceeded/, `nests past the limit of ${CONFIG_LIMITS.nesting} levels`, 'flatten it'],
 ]
 
-function toExpression(source: string): Expression {
-  return { __jsExpr: source }
-}
-
 /** The documents that hold something. A stray `---` makes an empty one. */
-export function parseYaml(text: string, listener?: (event: string, state: { position: number; result: unknown }) => void): unknown[] {
+export function parseYaml(
+  text: string,
+  listener?: (event: string, state: { position: number; result: unknown }) => void,
+): unknown[] {
   return loadAll(text, null, { ...OPTIONS, listener }).filter((document) => document !== null)
 }
 

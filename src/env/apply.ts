@@ -1,50 +1,54 @@
-import { handover } from './handover.ts'
-import { type Environment, recordOf } from './layers.ts'
+// Writing to `process.env`. Where Node reads a file right, `process.loadEnvFile` sets its
+// variables.
 
-interface Change {
-  before: string | undefined
-  after: string | undefined
-  /** The file, if the one-file form of `loadEnv` made the change. */
-  file?: string
+import { describeCause } from '../problems/cause.ts'
+import type { Problem } from '../problems/problem.ts'
+import { readEnvFile } from './dotenv/parse.ts'
+
+type Values = Readonly<Record<string, string>>
+
+const PROBE = 'CORDIS_BOOT_PROBE'
+
+/** Gives `process.env` these values. `files` are `.env` files that some of them came from. */
+export function setVariables(values: Values, files: readonly string[]): Problem[] {
+  const unset = new Map(
+    Object.entries(values).filter(([name, value]) => process.env[name] !== value),
+  )
+  const problems = files.flatMap((file) => loadWithNode(file, unset))
+  for (const [name, value] of unset) process.env[name] = value
+  return problems
 }
 
-/** What we did to `process.env`, so that a second load does not take the first one's values for the shell's. */
-const changes = new Map<string, Change>()
+/** Takes the variables of `file` out of `unset`, and sets them. */
+function loadWithNode(file: string, unset: Map<string, string>): Problem[] {
+  const read = readEnvFile(file)
+  if (!('bytes' in read) || !reachesNode()) return []
+  const byNode = Object.entries(process.getBuiltinModule('node:util').parseEnv(String(read.bytes)))
+  const right = byNode.filter(([name, value]) => unset.get(name) === value).map(([name]) => name)
+  const addsAStray = byNode.some(([name]) => !unset.has(name) && !Object.hasOwn(process.env, name))
+  if (right.length === 0 || addsAStray) return []
 
-/** `process.env` without what `loadEnv` or a supervisor put there. */
-export function launchEnvironment(): Environment {
-  const launch = recordOf(Object.entries(process.env))
-  for (const [name, { before }] of standingChanges()) {
-    if (before === undefined) delete launch[name]
-    else launch[name] = before
+  // Node leaves a variable alone if it is set. So those that it would get wrong are set first.
+  for (const [name, value] of byNode) {
+    if (unset.get(name) === value) delete process.env[name]
+    else if (unset.has(name)) process.env[name] = unset.get(name)
   }
-  for (const { name, value } of handover()?.variables ?? []) if (launch[name] === value) delete launch[name]
-  return Object.freeze(launch)
-}
-
-export function filesLoadedSingly(): string[] {
-  return [...new Set(standingChanges().flatMap(([, { file }]) => file ?? []))]
-}
-
-export function addVariable(name: string, value: string, file: string): void {
-  process.env[name] = value
-  changes.set(name, { before: undefined, after: process.env[name], file })
-}
-
-/** Makes `process.env` hold `values` and nothing else. */
-export function replaceEnvironment(values: Environment): void {
-  const launch = launchEnvironment()
-  const current = recordOf(Object.entries(process.env))
-  changes.clear()
-  for (const name of Object.keys({ ...current, ...launch, ...values })) {
-    const value = values[name]
-    if (value === undefined) delete process.env[name]
-    else if (value !== current[name]) process.env[name] = value
-    if (value !== launch[name]) changes.set(name, { before: launch[name], after: value })
+  try {
+    process.loadEnvFile(file)
+  } catch (cause) {
+    const message = `Node failed to load this file: ${describeCause(cause)}`
+    return [{ code: 'env-file-unreadable', severity: 'warning', message, position: { file } }]
   }
+  for (const [name] of byNode) unset.delete(name)
+  return []
 }
 
-/** A variable that the program has set since then is the program's own. */
-function standingChanges(): [string, Change][] {
-  return [...changes].filter(([name, { after }]) => process.env[name] === after)
+/**
+ * A test runner may replace `process.env` with a copy. Only the real one turns a number to text.
+ */
+function reachesNode(): boolean {
+  Reflect.set(process.env, PROBE, 0)
+  const isReal = process.env[PROBE] === '0'
+  delete process.env[PROBE]
+  return isReal
 }

@@ -1,16 +1,14 @@
 import { existsSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { userConfigFolder } from '../files/folders.ts'
-import { type FileRead, readFileWithin } from '../files/read.ts'
-import type { Problem } from '../report/problem.ts'
-import { MAX_FILE_BYTES, readDotenv } from './dotenv.ts'
-import { type EnvLayer, type Environment, recordOf } from './layers.ts'
+import { type Environment, userConfigFolder } from '../files/folders.ts'
+import { type FileRead, isPipe } from '../files/read.ts'
+import type { Problem } from '../problems/problem.ts'
+import { readDotenv, readEnvFile } from './dotenv/parse.ts'
+import { type EnvLayer, recordOf } from './layers.ts'
 import { LAUNCH_ONLY } from './settings.ts'
 
 export interface FileOptions {
-  readFile?: (file: string, maxBytes: number) => FileRead
-  /** Asked only about `.git` and `package.json`. */
-  exists?: (path: string) => boolean
+  readFile?: (file: string) => FileRead
   /** More project files, below the usual ones. */
   alsoRead?: readonly string[]
 }
@@ -18,12 +16,17 @@ export interface FileOptions {
 export interface FileLayers {
   /** Lowest first. */
   layers: EnvLayer[]
+  /** Every file that was read, or would be if it existed. */
   candidates: string[]
+  /** Those that can be read again, and in which the scanner found nothing doubtful. */
+  cleanFiles: string[]
+  /** One was a named pipe, which gives its text only once. */
+  hasPipe: boolean
   problems: Problem[]
 }
 
 interface Search extends FileOptions {
-  binName: string
+  name: string
   cwd: string
   mode: string | undefined
   env: Environment
@@ -31,29 +34,63 @@ interface Search extends FileOptions {
   skip?: readonly string[]
 }
 
-export function readFileLayers({ binName, cwd, mode, env, readFile = readFileWithin, exists = existsSync, alsoRead = [], skip = [] }: Search): FileLayers {
-  // A pipe can be read only once.
-  const reads = new Map<string, FileRead>()
-  const read = (file: string): FileRead => reads.get(file) ?? reads.set(file, readFile(file, MAX_FILE_BYTES)).get(file)!
-  const isThere = (file: string): boolean => !skip.includes(file) && (read(file) as { failure?: string }).failure !== 'missing'
+export const NO_FILES: FileLayers = {
+  layers: [],
+  candidates: [],
+  cleanFiles: [],
+  hasPipe: false,
+  problems: [],
+}
 
-  const names = new Set(['.env', '.env.local', ...mode === undefined ? [] : [`.env.${mode}`, `.env.${mode}.local`]])
-  const folders = searchPath(cwd, exists).map((folder) => [...names].map((name) => join(folder, name)))
+export function readFileLayers(search: Search): FileLayers {
+  const { cwd, mode, alsoRead = [], skip = [] } = search
+  const read = readingOnce(search.readFile)
+  const isThere = (file: string): boolean =>
+    !skip.includes(file) && (read(file) as { failure?: string }).failure !== 'missing'
+
+  const names = new Set([
+    '.env',
+    '.env.local',
+    ...(mode === undefined ? [] : [`.env.${mode}`, `.env.${mode}.local`]),
+  ])
+  const folders = searchPath(cwd).map((folder) => [...names].map((name) => join(folder, name)))
   const nearest = folders.find((files) => files.some(isThere)) ?? []
   const projectFiles = [...alsoRead.filter((file) => !nearest.includes(file)), ...nearest]
-  const userFile = join(userConfigFolder(env), binName, '.env')
+  const userFile = join(userConfigFolder(search.env), search.name, '.env')
+  const files = [...new Set([userFile, ...projectFiles])].filter(isThere)
 
   const problems: Problem[] = []
-  const layers = [...new Set([userFile, ...projectFiles])].filter(isThere)
-    .map((file) => fileLayer(file === userFile ? 'user' : 'project', file, read(file), problems))
-  return { layers, candidates: [...new Set([userFile, ...alsoRead, ...folders.flat()])], problems }
+  const layers = files.map((file) =>
+    fileLayer(file === userFile ? 'user' : 'project', file, read(file), problems),
+  )
+  const hasProblem = (file: string): boolean =>
+    problems.some(({ position }) => position?.file === file)
+  return {
+    layers,
+    candidates: [...new Set([userFile, ...alsoRead, ...folders.flat()])],
+    cleanFiles: files.filter((file) => !isPipe(read(file)) && !hasProblem(file)),
+    hasPipe: files.map(read).some(isPipe),
+    problems,
+  }
+}
+
+/** A reader to which every file is missing. */
+export function readNoFile(): FileRead {
+  return { failure: 'missing', reason: 'is not read' }
+}
+
+/** A reader that keeps what it has read, since a pipe can be read only once. */
+export function readingOnce(readFile = readEnvFile): (file: string) => FileRead {
+  const reads = new Map<string, FileRead>()
+  return (file) => reads.get(file) ?? reads.set(file, readFile(file)).get(file)!
 }
 
 /** From `cwd` up to the repository's root, or else to the nearest package, or else nowhere. */
-function searchPath(cwd: string, exists: (path: string) => boolean): string[] {
+function searchPath(cwd: string): string[] {
   const folders = [cwd]
-  for (let folder = cwd; dirname(folder) !== folder;) folders.push(folder = dirname(folder))
-  const nearestWith = (name: string): number => folders.findIndex((folder) => exists(join(folder, name))) + 1
+  for (let folder = cwd; dirname(folder) !== folder;) folders.push((folder = dirname(folder)))
+  const nearestWith = (name: string): number =>
+    folders.findIndex((folder) => existsSync(join(folder, name))) + 1
   return folders.slice(0, nearestWith('.git') || nearestWith('package.json') || 1)
 }
 
@@ -67,7 +104,13 @@ function fileLayer(layer: string, file: string, read: FileRead, problems: Proble
     // Ignored, CORDIS_SNAPSHOT would run live what was meant to be a replay.
     const severity = name === 'CORDIS_SNAPSHOT' ? 'error' : 'warning'
     const hint = `set it in the shell, or with --env ${name}=…`
-    problems.push({ code: 'env-launch-only', severity, message: `${name} does not count in a file`, hint, position: { file, line } })
+    problems.push({
+      code: 'env-launch-only',
+      severity,
+      message: `${name} does not count in a file`,
+      hint,
+      position: { file, line },
+    })
   }
   return { name: layer, file, values: recordOf(assignments) }
 }

@@ -1,7 +1,6 @@
-import { describeCause } from '../report/cause.ts'
-import type { Position, Problem } from '../report/problem.ts'
-
-export type Environment = Readonly<Record<string, string | undefined>>
+import type { Environment } from '../files/folders.ts'
+import { describeCause } from '../problems/cause.ts'
+import type { Position, Problem } from '../problems/problem.ts'
 
 export interface EnvEntry {
   /** As written. */
@@ -34,20 +33,30 @@ export interface Candidate extends Omit<EnvEntry, 'line'> {
 }
 
 /** Each variable's candidates, lowest first. A layer that fails adds none. */
-export function stackLayers(layers: readonly EnvLayer[], report: (problem: Problem) => void): Map<string, Candidate[]> {
+export function stackLayers(
+  layers: readonly EnvLayer[],
+  report: (problem: Problem) => void,
+): Map<string, Candidate[]> {
   const stacks = new Map<string, Candidate[]>()
   for (const layer of layers) {
     try {
-      for (const [name, candidate] of candidatesOf(layer)) stacks.set(name, [...stacks.get(name) ?? [], candidate])
+      for (const [name, candidate] of candidatesOf(layer))
+        stacks.set(name, [...(stacks.get(name) ?? []), candidate])
     } catch (cause) {
       const message = `the "${layer.name}" layer failed: ${describeCause(cause)}`
-      report({ code: 'env-layer-failed', severity: 'error', message, position: positionOf(layer), cause })
+      report({
+        code: 'env-layer-failed',
+        severity: 'error',
+        message,
+        position: originPosition(layer),
+        cause,
+      })
     }
   }
   return stacks
 }
 
-export function positionOf({ file, line }: Omit<EnvOrigin, 'layer'>): Position | undefined {
+export function originPosition({ file, line }: Omit<EnvOrigin, 'layer'>): Position | undefined {
   return file === undefined ? undefined : { file, line }
 }
 
@@ -59,10 +68,39 @@ export function recordOf<T>(entries: Iterable<readonly [string, T]>): Record<str
 }
 
 function candidatesOf({ name: layer, file, values }: EnvLayer): [string, Candidate][] {
-  return Object.entries(typeof values === 'function' ? values() : values).flatMap(([name, entry]): [string, Candidate][] => {
-    if (entry === undefined) return []
-    const { value, line, template, derive } = typeof entry === 'string' ? { value: entry } as EnvEntry : { ...entry }
-    if (typeof value !== 'string' || value.includes('\0')) throw new TypeError(`${name} must be text with no zero byte`)
-    return [[name, { value, template, derive, origin: Object.freeze(file === undefined ? { layer } : { layer, file, line }) }]]
-  })
+  return Object.entries(typeof values === 'function' ? values() : values).flatMap(
+    ([name, entry]): [string, Candidate][] => {
+      if (entry === undefined) return []
+      const { value, line, template, derive } =
+        typeof entry === 'string' ? ({ value: entry } as EnvEntry) : { ...entry }
+      if (typeof value !== 'string' || value.includes('\0'))
+        throw new TypeError(`${name} must be text with no zero byte`)
+      return [
+        [
+          name,
+          {
+            value,
+            template,
+            derive,
+            origin: Object.freeze(file === undefined ? { layer } : { layer, file, line }),
+          },
+        ],
+      ]
+    },
+  )
+}
+
+/**
+ * The sorted names that were added, changed or removed. A first start, with no `before`, has none.
+ */
+export function envDelta(before: Environment | undefined, after: Environment): string[] {
+  if (before === undefined) return []
+  const [old, now] = [recordOf(Object.entries(before)), recordOf(Object.entries(after))]
+  return Object.keys({ ...old, ...now })
+    .filter((name) => old[name] !== now[name])
+    .sort()
+}
+
+export function withoutUnset(env: Environment): Environment {
+  return recordOf(Object.entries(env).filter(([, value]) => value !== undefined))
 }

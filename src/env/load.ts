@@ -1,52 +1,96 @@
 import { resolve } from 'node:path'
-import { BootError } from '../report/boot-error.ts'
-import { isFatal, type Problem, type Warn, warnOf } from '../report/problem.ts'
-import { declareSecret, rememberSecret } from '../report/secrets.ts'
-import { filesLoadedSingly, replaceEnvironment } from './apply.ts'
-import { type EnvOptions, gatherEnv, type LoadedEnv } from './gather.ts'
-import { handover } from './handover.ts'
-import { loadFile } from './load-file.ts'
-import { loaded } from './loaded.ts'
+import { isPipe } from '../files/read.ts'
+import { attempt } from '../problems/cause.ts'
+import { isFatal, isWarning, type Problem } from '../problems/problem.ts'
+import type { Warn } from '../problems/reporter.ts'
+import { readDotenv, readEnvFile } from './dotenv/parse.ts'
+import { type EnvOptions, gatherEnv, type LoadedEnv, secretsOf } from './gather.ts'
+import { handedValues } from './handover.ts'
+import { recordOf } from './layers.ts'
 import { markOfProblem } from './note.ts'
+import { ProblemList } from './problem-list.ts'
+import { envState, reporterFor } from './state.ts'
 
 export interface LoadEnvOptions<Values = Record<string, unknown>> extends EnvOptions<Values> {
   /** Receives each warning as one labelled line. By default they go to stderr. */
   warn?: Warn
 }
 
-/** Loads the `.env` of `dir` into `process.env`. Existing variables win, nothing is expanded, and it never throws. */
+/**
+ * Loads the `.env` of `dir` into `process.env`. Existing variables win, nothing is expanded, and it
+ * never throws.
+ */
 export function loadEnv(binName: string, dir?: string, warn?: Warn): void
-/** Layers, expands and validates the environment, and applies it. On a `BootError`, `process.env` is as it was. */
-export function loadEnv<Values = Record<string, unknown>>(binName: string, options: LoadEnvOptions<Values>): LoadedEnv<Values>
-export function loadEnv(binName: string, where: string | LoadEnvOptions = '.', warn?: Warn): LoadedEnv | void {
-  if (typeof where === 'string') return loadOneFile(binName, where, warn)
-  const env = gatherEnv({ ...where, binName, alsoRead: filesLoadedSingly() })
-  protectSecrets(env)
-  warnOf(binName, env.problems.filter((problem) => !isFatal(problem) && isNews(problem)), where.warn)
-  if (env.problems.some(isFatal)) throw new BootError(binName, env.problems.filter(isFatal))
-  replaceEnvironment(env.values)
-  loaded.last = { env, declarations: where.declarations }
+/**
+ * Layers, expands and validates the environment, and applies it. On a `BootError`, `process.env` is
+ * as it was.
+ */
+export function loadEnv<Values = Record<string, unknown>>(
+  binName: string,
+  options: LoadEnvOptions<Values>,
+): LoadedEnv<Values>
+export function loadEnv(
+  binName: string,
+  where: string | LoadEnvOptions = '.',
+  warn?: Warn,
+): LoadedEnv | void {
+  envState.joinSupervisor()
+  if (typeof where !== 'string') return loadLayers(binName, where)
+  // The working directory may have been deleted, and `warn` may throw. Neither can be reported.
+  attempt(() =>
+    reporterFor(binName, warn).problems(loadOneFile(resolve(where, '.env')).filter(isUnreported)),
+  )
+}
+
+function loadLayers(name: string, options: LoadEnvOptions): LoadedEnv {
+  const env = gatherEnv({
+    ...options,
+    name,
+    launch: envState.launchEnvironment(),
+    handed: envState.handover,
+    alsoRead: envState.singleFilesInUse(),
+  })
+  const reporter = reporterFor(name, options.warn, () => [secretsOf(env)])
+  reporter.problems(env.problems.filter(isWarning).filter(isUnreported))
+  if (env.problems.some(isFatal)) throw reporter.error(env.problems.filter(isFatal))
+  reporter.problems(envState.replace(env, options.declarations))
   return env
 }
 
-/** @internal From now on every printed line masks the secrets of `env`, the shadowed ones too, whether or not it is applied. */
-export function protectSecrets({ secrets, variables }: Pick<LoadedEnv, 'secrets' | 'variables'>): void {
-  for (const name of secrets) {
-    declareSecret(name)
-    const variable = variables[name]
-    for (const { value } of variable ? [variable, ...variable.shadowed] : []) rememberSecret(value)
+/** Adds one file's variables where they are not set yet. Gives only warnings. */
+function loadOneFile(file: string): Problem[] {
+  const { handover } = envState
+  if (handover?.settled.includes(file)) return []
+  const read = readEnvFile(file)
+  const { assignments, problems } = readDotenv(file, read)
+  envState.singleFiles.set(file, assignments)
+
+  // The project's file beats the defaults and the user's file that a supervisor has applied.
+  const weaker = { ...handedValues(handover, 'default'), ...handedValues(handover, 'user') }
+  const isFree = (name: string): boolean =>
+    !Object.hasOwn(process.env, name) || weaker[name] === process.env[name]
+  const added = [...assignments].filter(([name]) => isFree(name))
+  const values = recordOf(added.map(([name, { value }]) => [name, value]))
+  const loadProblems = envState.add(values, file, problems.length === 0 && !isPipe(read))
+
+  const unexpanded = new ProblemList()
+  for (const [name, { line, template }] of added) {
+    if (template === undefined) continue
+    unexpanded.add({
+      code: 'env-not-expanded',
+      severity: 'warning',
+      message: `${name} holds a "\${" that stays as written`,
+      hint: 'give loadEnv an options object to expand it, or put the value in single quotes',
+      position: { file, line },
+    })
   }
+  return [...problems, ...loadProblems, ...unexpanded.all()].map((problem) => ({
+    ...problem,
+    severity: 'warning',
+  }))
 }
 
-function isNews(problem: Problem): boolean {
-  return !handover()?.told.includes(markOfProblem(problem))
-}
-
-function loadOneFile(binName: string, dir: string, warn: Warn | undefined): void {
-  try {
-    const file = resolve(dir, '.env')
-    if (!handover()?.settled.includes(file)) warnOf(binName, loadFile(file).filter(isNews), warn)
-  } catch {
-    // Either the working directory was deleted, and so has no file, or `warn` threw and there is nobody left to tell.
-  }
+/** A supervisor has printed the warnings that it found itself. */
+function isUnreported(problem: Problem): boolean {
+  return !envState.handover?.told.includes(markOfProblem(problem))
 }

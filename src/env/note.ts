@@ -1,14 +1,28 @@
-// A supervisor tells its child where each value came from in a note: a nameless file behind an inherited descriptor, so
-// that no variable is spent on it. Its first line is the supervisor's, and the child adds one for each step of its boot.
-import { closeSync, constants, fstatSync, openSync, readSync, statSync, writeSync } from 'node:fs'
-import { ancestors } from '../files/ancestry.ts'
+// A supervisor tells its child where each value came from in a note. That is a nameless file behind
+// an inherited descriptor, so no variable is spent on it. Its first line is the supervisor's, and
+// the child adds a line for each step of its boot. The field names are a stored format.
+import {
+  closeSync,
+  constants,
+  existsSync,
+  fstatSync,
+  openSync,
+  readSync,
+  statSync,
+  unlinkSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs'
+import { join } from 'node:path'
 import { fingerprint } from '../files/folders.ts'
-import type { Problem } from '../report/problem.ts'
+import { attempt } from '../problems/cause.ts'
+import type { Problem } from '../problems/problem.ts'
 import type { EnvOrigin } from './layers.ts'
+import type { ResolvedEnv } from './resolve.ts'
 
 /** Clear of 3, 4 and 9, which shell scripts like to use. */
 export const NOTE_FD = 7
-export const NOTE_HEADER = 'cordis-boot note 1 '
+const NOTE_HEADER = 'cordis-boot note 1 '
 
 export interface NotedVariable {
   name: string
@@ -32,23 +46,43 @@ export interface Note {
   told: string[]
 }
 
-export type Step = 'found' | 'booting' | 'ready'
+export type BootStep = 'found' | 'booting' | 'ready'
 
 export interface FoundNote extends Note {
-  reply(step: Step): void
+  reply(step: BootStep): void
 }
 
-/** Long enough to tell that a wrapper script has set another value, and too short to give one away. */
+/**
+ * Long enough to tell that a wrapper script has set another value, and too short to give one away.
+ */
 export function markOf(value: string): string {
   return fingerprint(value).slice(-6)
+}
+
+/** The variables that did not come from the launch environment, without their values. */
+export function notedVariables({ values, variables }: ResolvedEnv): NotedVariable[] {
+  return Object.entries(variables)
+    .filter(([, { origin }]) => origin.layer !== 'launch')
+    .map(([name, { origin, shadowed, uses }]) => ({
+      name,
+      mark: markOf(values[name]!),
+      origin,
+      shadowed: shadowed.map(({ layer, file, line }) => ({ layer, file, line })),
+      uses,
+    }))
 }
 
 export function markOfProblem({ code, message, position }: Problem): string {
   return markOf([code, message, position?.file, position?.line].join())
 }
 
-/** The note in an open file, with the steps that were added to it. Undefined if the file is something else. */
-export function readNote(fd: number): { note: Note; steps: { pid: number; step: Step }[] } | undefined {
+/**
+ * The note in an open file, with the steps that were added to it. Undefined if the file is
+ * something else.
+ */
+export function readNote(
+  fd: number,
+): { note: Note; steps: { pid: number; step: BootStep }[] } | undefined {
   const stats = fstatSync(fd)
   const read = (length: number): string => {
     const bytes = Buffer.alloc(length)
@@ -57,35 +91,52 @@ export function readNote(fd: number): { note: Note; steps: { pid: number; step: 
   if (!stats.isFile() || read(NOTE_HEADER.length) !== NOTE_HEADER) return
   const [first, ...rest] = read(stats.size).slice(NOTE_HEADER.length).split('\n')
   const steps = rest.map((line) => line.split(' ')).filter(([pid]) => /^[1-9]\d*$/.test(pid!))
-  return { note: JSON.parse(first!), steps: steps.map(([pid, step]) => ({ pid: Number(pid), step: step as Step })) }
+  return {
+    note: JSON.parse(first!),
+    steps: steps.map(([pid, step]) => ({ pid: Number(pid), step: step as BootStep })),
+  }
 }
 
-/** Wrappers such as npx and tsx keep the descriptor to themselves. Linux lets us open theirs. */
-export function findNote(inherited = NOTE_FD, above = ancestors()): FoundNote | undefined {
+/**
+ * Wrappers such as npx keep `fd` to themselves. On Linux we can open it in the processes `above`.
+ */
+export function findNote(fd: number, above: readonly number[]): FoundNote | undefined {
   for (const pid of [undefined, ...above]) {
-    const fd = attempt(() => pid === undefined ? inherited : openNameless(`/proc/${pid}/fd/${inherited}`))
-    if (fd === undefined) continue
-    const found = attempt(() => readNote(fd))
+    // A descriptor may be closed, or another user's, and neither is a reason not to start.
+    const open = attempt(() => (pid === undefined ? fd : openNameless(`/proc/${pid}/fd/${fd}`)))
+    if (open === undefined) continue
+    const found = attempt(() => readNote(open))
     // A bin that the app itself starts is not the supervisor's child.
     if (found && !found.steps.some((step) => above.includes(step.pid))) {
-      const reply = (step: Step): void => void attempt(() => writeSync(fd, `${process.pid} ${step}\n`))
-      reply('found')
+      const reply = (step: BootStep): void =>
+        void attempt(() => writeSync(open, `${process.pid} ${step}\n`))
       return { ...found.note, reply }
     }
-    if (pid !== undefined) closeSync(fd)
+    if (pid !== undefined) closeSync(open)
   }
 }
 
 function openNameless(path: string): number | undefined {
   const stats = statSync(path)
-  return stats.isFile() && stats.nlink === 0 ? openSync(path, constants.O_RDWR | constants.O_APPEND) : undefined
+  return stats.isFile() && stats.nlink === 0
+    ? openSync(path, constants.O_RDWR | constants.O_APPEND)
+    : undefined
 }
 
-/** A descriptor may be closed, or another user's, and neither is a reason not to start. */
-function attempt<T>(action: () => T): T | undefined {
-  try {
-    return action()
-  } catch {
-    return undefined
+/**
+ * Gives the descriptor of a file that has no name, so nothing is left behind. Undefined if no
+ * folder can be written to.
+ */
+export function writeNote(note: Note, folders: readonly string[]): number | undefined {
+  for (const folder of folders) {
+    const file = join(folder, `cordis-boot-${process.pid}-${Math.random().toString(36).slice(2)}`)
+    try {
+      writeFileSync(file, `${NOTE_HEADER}${JSON.stringify(note)}\n`, { flag: 'wx', mode: 0o600 })
+      return openSync(file, 'a+')
+    } catch {
+      // Missing, read-only or full: the next may do.
+    } finally {
+      if (existsSync(file)) unlinkSync(file)
+    }
   }
 }

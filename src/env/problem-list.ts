@@ -1,8 +1,11 @@
-import { isFatal, type Problem } from '../report/problem.ts'
+import { isFatal, type Problem } from '../problems/problem.ts'
 
 const MAX_LISTED = 20
 
-/** The wrong file given as a `.env` has a fault on every line. This lists the first few, and counts the rest. */
+/**
+ * The wrong file given as a `.env` has a fault on every line. This lists the first few, and counts
+ * the rest.
+ */
 export class ProblemList {
   readonly #listed: Problem[] = []
   #unlisted = 0
@@ -17,6 +20,9 @@ export class ProblemList {
   all(): Problem[] {
     if (this.#unlisted === 0) return this.#listed
     const severity = this.#hidesAnError ? 'error' : 'warning'
-    return [...this.#listed, { code: 'env-more-problems', severity, message: `and ${this.#unlisted} more like these` }]
+    return [
+      ...this.#listed,
+      { code: 'env-more-problems', severity, message: `and ${this.#unlisted} more like these` },
+    ]
   }
 }

@@ -1,4 +1,4 @@
-import type { Problem } from '../report/problem.ts'
+import type { Problem } from '../problems/problem.ts'
 import { Evaluator, type Veto } from './evaluate.ts'
 import { type Candidate, type EnvLayer, type EnvOrigin, recordOf, stackLayers } from './layers.ts'
 import { ProblemList } from './problem-list.ts'
@@ -13,7 +13,10 @@ export interface EnvVariable {
   origin: EnvOrigin
   /** What the other layers said, highest first. */
   shadowed: readonly UnusedValue[]
-  /** The variables that this value drew on, directly or through others. Some may be unset. Its own name means a lower layer's. */
+  /**
+   * The variables that this value drew on, directly or through others. Some may be unset. Its own
+   * name means a lower layer's.
+   */
   uses: readonly string[]
 }
 
@@ -38,11 +41,25 @@ export function resolveLayers(layers: readonly EnvLayer[], veto?: Veto): Resolve
   for (const [name, stack] of stacks) {
     const { value, index, uses } = evaluator.variable(name)
     if (value === undefined) continue
-    const shadowed = Object.freeze(stack.filter((_, other) => other !== index).map(unused).reverse())
+    const shadowed = Object.freeze(
+      stack
+        .filter((_, other) => other !== index)
+        .map(unused)
+        .reverse(),
+    )
     values[name] = value
-    variables[name] = Object.freeze({ value, origin: stack[index]!.origin, shadowed, uses: Object.freeze([...uses]) })
+    variables[name] = Object.freeze({
+      value,
+      origin: stack[index]!.origin,
+      shadowed,
+      uses: Object.freeze([...uses]),
+    })
   }
-  return Object.freeze({ values: Object.freeze(values), variables: Object.freeze(variables), problems: Object.freeze(problems.all()) })
+  return Object.freeze({
+    values: Object.freeze(values),
+    variables: Object.freeze(variables),
+    problems: Object.freeze(problems.all()),
+  })
 }
 
 function unused({ origin, value }: Candidate): UnusedValue {

@@ -1,39 +1,115 @@
-import { field } from './field.ts'
+// Our own variables and deadlines. Nothing else parses a `CORDIS_*` value.
 
-export interface Settings {
-  CORDIS_SNAPSHOT: 'record' | 'replay' | undefined
-  CORDIS_SNAPSHOT_FILE: string | undefined
-  CORDIS_MODE: string | undefined
-  CORDIS_BOOT_TIMEOUT_MS: number
-  CORDIS_DEBUG: boolean
-  CORDIS_STATE_DIR: string | undefined
-  CORDIS_HTTP_HOST: string
-  CORDIS_BANNER: 'auto' | 'full' | 'compact' | 'off'
+import type { Environment } from '../files/folders.ts'
+import { LONGEST_TIMER_MS } from '../problems/wait.ts'
+import { type Field, type Preset, presetField } from './declarations/field.ts'
+import { field } from './declarations/presets.ts'
+
+/** In milliseconds. docs/limits.md lists those that a user meets. */
+export const DEADLINES = {
+  /** A provider may return at once, and provide its service a moment later. */
+  service: 2000,
+  /** Once an entry has failed, slow entries get this long to show faults of their own. */
+  afterFailure: 5000,
+  /** For disposers, after a failed boot. */
+  rollback: 2000,
+  /** For disposers, when the process stops. */
+  stop: 5000,
+  /** cordis stops a plugin only once its start has ended. One that is starting gets this long. */
+  interruptedStart: 1000,
+  /** For the disposers that a stuck plugin had blocked. */
+  blockedDisposers: 1000,
+  /** Early log messages wait for an exporter that the config may still be importing. */
+  logExporter: 1000,
+  /** With stdin closed and nothing asked, a boot goes on so that a broken config is still named. */
+  bootAfterInput: 3000,
+  /** A failing process waits for a reader that does not read. */
+  flush: 10_000,
+  /** A worker keeps its own deadlines. This is added to them, for one that is blocked. */
+  worker: 5000,
+  /**
+   * Between a supervisor's signal and SIGKILL. Our own bins give up on a plugin after about 6 s.
+   */
+  kill: 10_000,
+  /** A program that does not report its boot has booted once it has run this long. */
+  assumedBoot: 1000,
+  /** A run this long is no part of a crash loop. */
+  steadyRun: 10_000,
+  /** Before the restart that follows a first crash. It doubles with each further one. */
+  firstBackoff: 100,
 }
 
-/** Our own variables. Their defaults are not written to the environment. */
-export const SETTINGS = {
-  CORDIS_SNAPSHOT: field.enum(['record', 'replay'], { optional: true, description: 'Record a session, or replay one' }),
-  CORDIS_SNAPSHOT_FILE: field.text({ optional: true, description: 'The file that holds the recording' }),
+export type Deadlines = Readonly<typeof DEADLINES>
+
+export interface Settings {
+  snapshotMode: 'record' | 'replay' | undefined
+  recordingFile: string | undefined
+  mode: string | undefined
+  /** Milliseconds for a whole boot. */
+  timeout: number
+  debug: boolean
+  httpHost: string
+  banner: 'auto' | 'full' | 'compact' | 'off'
+}
+
+const MILLISECONDS: Preset<number> = {
+  type: 'number',
+  expects: 'a number of milliseconds above 0',
+  json: { type: 'number', exclusiveMinimum: 0 },
+  parse: (text) => (Number(text) > 0 ? Math.min(Number(text), LONGEST_TIMER_MS) : undefined),
+}
+
+/** Their defaults are not written to the environment. */
+export const SETTING_FIELDS = {
+  CORDIS_SNAPSHOT: field.enum(['record', 'replay'], { optional: true }),
+  CORDIS_SNAPSHOT_FILE: field.text({ optional: true }),
   // It becomes part of a file name.
-  CORDIS_MODE: field.text({ optional: true, pattern: /^\w[\w.-]{0,63}$/, description: 'Adds .env.<mode> and .env.<mode>.local' }),
-  CORDIS_BOOT_TIMEOUT_MS: field.integer({ min: 1, max: 2 ** 31 - 1, default: 30_000, description: 'How long a boot may take' }),
-  CORDIS_DEBUG: field.flag({ default: false, description: 'Add stacks to problems' }),
-  CORDIS_STATE_DIR: field.text({ optional: true, description: 'Holds one state folder for each config' }),
-  CORDIS_HTTP_HOST: field.text({ default: '127.0.0.1', description: 'The address that the HTTP server binds' }),
-  CORDIS_BANNER: field.enum(['auto', 'full', 'compact', 'off'], { default: 'auto', description: 'The banner that "enter" shows' }),
-} satisfies Record<keyof Settings, unknown>
+  CORDIS_MODE: field.text({ optional: true, pattern: /^\w[\w.-]{0,63}$/ }),
+  CORDIS_BOOT_TIMEOUT_MS: presetField(MILLISECONDS, { default: 30_000 }),
+  CORDIS_DEBUG: field.flag({ default: false }),
+  CORDIS_STATE_DIR: field.text({ optional: true }),
+  CORDIS_HTTP_HOST: field.text({ default: '127.0.0.1' }),
+  CORDIS_BANNER: field.enum(['auto', 'full', 'compact', 'off'], { default: 'auto' }),
+}
+
+/**
+ * A blank or invalid value gives way to the default; `loadEnv` reports it. `timeout` beats `env`.
+ */
+export function readSettings(env: Environment, timeout?: number): Settings {
+  const fields = SETTING_FIELDS
+  return Object.freeze({
+    snapshotMode: read(fields.CORDIS_SNAPSHOT, env.CORDIS_SNAPSHOT),
+    recordingFile: read(fields.CORDIS_SNAPSHOT_FILE, env.CORDIS_SNAPSHOT_FILE),
+    mode: read(fields.CORDIS_MODE, env.CORDIS_MODE),
+    timeout:
+      MILLISECONDS.parse(String(timeout)) ??
+      read(fields.CORDIS_BOOT_TIMEOUT_MS, env.CORDIS_BOOT_TIMEOUT_MS),
+    debug: read(fields.CORDIS_DEBUG, env.CORDIS_DEBUG),
+    httpHost: read(fields.CORDIS_HTTP_HOST, env.CORDIS_HTTP_HOST),
+    banner: read(fields.CORDIS_BANNER, env.CORDIS_BANNER),
+  })
+}
+
+function read<T>(setting: Field<T>, text = ''): T {
+  const reading = text.trim() ? setting.read(text) : undefined
+  return (reading && 'value' in reading ? reading.value : setting.default?.value) as T
+}
 
 /** Falling back would run live in place of a replay, or with another profile's settings. */
 export const NEVER_GUESSED: ReadonlySet<string> = new Set(['CORDIS_SNAPSHOT', 'CORDIS_MODE'])
 
-/** Two of them choose which files are read, and a checked-out file must not open a port to the network. */
+/**
+ * Two of them choose which files are read, and a checked-out file must not open a port to the
+ * network.
+ */
 export const LAUNCH_ONLY: ReadonlySet<string> = new Set([...NEVER_GUESSED, 'CORDIS_HTTP_HOST'])
 
 export function isComputedName(name: string): boolean {
   return /^CORDIS_(?:APP_NAME$|CONFIG_DIR$|CHECKSUM(?:_|$))/.test(name)
 }
 
-export function checksumVariable(name: string): string {
-  return name === 'default' ? 'CORDIS_CHECKSUM' : `CORDIS_CHECKSUM_${name.toUpperCase().replaceAll('-', '_')}`
+/** The variable that holds a checksum, and the one that says whether it has changed. */
+export function checksumVariables(name: string): [value: string, changed: string] {
+  const suffix = name === 'default' ? '' : `_${name.toUpperCase().replaceAll('-', '_')}`
+  return [`CORDIS_CHECKSUM${suffix}`, `CORDIS_CHECKSUM${suffix}_CHANGED`]
 }

@@ -1,4 +1,6 @@
+import { isUtf8 } from 'node:buffer'
 import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs'
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js'
 
 export type FileRead =
   | { bytes: Buffer; isPipe: boolean }
@@ -25,8 +27,32 @@ export function readFileWithin(file: string, maxBytes: number): FileRead {
   }
 }
 
+export function isPipe(read: FileRead): boolean {
+  return 'bytes' in read && read.isPipe
+}
+
+export interface DecodedText {
+  text: string
+  /** Whether this part of the text comes from bytes that are not text. */
+  isGarbled: (part: string) => boolean
+}
+
+export const SAVE_AS_UTF8 = 'save the file as UTF-8'
+
+/** For UTF-8, or the UTF-16 that a byte order mark at the `start` announces. */
+export function decoderFor(start: Buffer): InstanceType<typeof TextDecoder> {
+  return new TextDecoder(getBOMEncoding(start) ?? 'utf-8')
+}
+
+export function decodeText(bytes: Buffer): DecodedText {
+  const text = decoderFor(bytes).decode(bytes)
+  // The decoder gives U+FFFD for a bad byte, but valid UTF-8 may hold that character too.
+  const isValid = isUtf8(bytes)
+  return { text, isGarbled: (part) => part.includes('\0') || (!isValid && part.includes('\ufffd')) }
+}
+
 function readToEnd(fd: number, maxBytes: number): FileRead {
-  const isPipe = fstatSync(fd).isFIFO()
+  const isFifo = fstatSync(fd).isFIFO()
   const started = Date.now()
   const chunks: Buffer[] = []
   for (let size = 0; size <= maxBytes;) {
@@ -34,10 +60,15 @@ function readToEnd(fd: number, maxBytes: number): FileRead {
     if (chunk?.length) {
       size += chunk.length
       chunks.push(chunk)
-    } else if (chunk && (!isPipe || size > 0)) {
-      return { bytes: Buffer.concat(chunks), isPipe }
+    } else if (chunk && (!isFifo || size > 0)) {
+      return { bytes: Buffer.concat(chunks), isPipe: isFifo }
     } else if (Date.now() - started > (chunk ? WRITER_WAIT_MS : PIPE_WAIT_MS)) {
-      return { failure: 'unreadable', reason: chunk ? 'is a pipe that nothing writes to' : 'is a pipe whose writer never finished' }
+      return {
+        failure: 'unreadable',
+        reason: chunk
+          ? 'is a pipe that nothing writes to'
+          : 'is a pipe whose writer never finished',
+      }
     } else {
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS)
     }

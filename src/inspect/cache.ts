@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { version as tool } from '../../package.json'
-import { writeFileAtomically } from '../files/write.ts'
-import { describeCause } from '../report/cause.ts'
-import { displayPath, type Problem } from '../report/problem.ts'
-import { parseJson, stateText } from './json.ts'
+import { parseJson, readStateFile, writeFileAtomically } from '../files/state.ts'
+import { describeCause } from '../problems/cause.ts'
+import { displayPath } from '../problems/line.ts'
+import type { Problem } from '../problems/problem.ts'
 import { type Snapshot, type Source, type Tier, unavailable } from './snapshot.ts'
 
 const FORMAT_VERSION = 1
@@ -23,65 +23,77 @@ interface Stored {
 
 /** One file for each tier, with the stamps of the files that it was worked out from. */
 export class Cache {
-  /** Why a write failed, told once. */
+  /** Why a write failed, reported once. */
   problem?: Problem
   /** The tiers share most of their inputs. */
-  private readonly stamps = new Map<string, string>()
-  private readonly stateDir: string
-  private readonly readsBeganAt: number | undefined
+  readonly #stamps = new Map<string, string>()
+  readonly #stateDir: string
+  readonly #readsBeganAt: number | undefined
 
   /** Without `readsBeganAt`, it writes nothing. */
   constructor(stateDir: string, readsBeganAt?: number) {
-    this.stateDir = stateDir
-    this.readsBeganAt = readsBeganAt
+    this.#stateDir = stateDir
+    this.#readsBeganAt = readsBeganAt
   }
 
   fileOf(name: CachedName): string {
-    return join(this.stateDir, 'cache', `${name}.json`)
+    return join(this.#stateDir, 'cache', `${name}.json`)
   }
 
   read<Name extends CachedName>(name: Name, key = ''): Snapshot[Name] {
     const remedy = `run "cordis-boot check${name === 'lastBoot' ? ' --boot' : ''}"`
     const stored = readStored(this.fileOf(name))
     if (stored?.key !== key) return unavailable(`not cached; ${remedy}`)
-    const [changed] = stored.stamps.find(([file, stamp]) => this.stampNow(file) !== stamp) ?? []
+    const [changed] = stored.stamps.find(([file, stamp]) => this.#stampNow(file) !== stamp) ?? []
     if (changed) return unavailable(`${displayPath(changed)} has changed; ${remedy}`)
     return { status: 'cached', source: stored.source, value: stored.value }
   }
 
   write(name: CachedName, tier: Tier<unknown>, inputs: readonly string[], key = ''): void {
-    if (this.readsBeganAt === undefined) return
-    const stamps = [...new Set(inputs)].map((input) => [input, stampOf(input, this.readsBeganAt)])
+    if (this.#readsBeganAt === undefined) return
+    const stamps = [...new Set(inputs)].map((input) => [input, stampOf(input, this.#readsBeganAt)])
     const content = JSON.stringify({ key, stamps, ...tier, status: undefined })
     try {
       writeFileAtomically(this.fileOf(name), `${headOf(content)}${content}}\n`)
     } catch (cause) {
       const hint = 'set CORDIS_STATE_DIR to a writable folder'
-      this.problem ??= { code: 'cache-not-written', severity: 'warning', message: `the cache was not written: ${describeCause(cause)}`, hint }
+      this.problem ??= {
+        code: 'cache-not-written',
+        severity: 'warning',
+        message: `the cache was not written: ${describeCause(cause)}`,
+        hint,
+      }
     }
   }
 
-  private stampNow(file: string): string {
-    return this.stamps.get(file) ?? this.stamps.set(file, stampOf(file)).get(file)!
+  #stampNow(file: string): string {
+    return this.#stamps.get(file) ?? this.#stamps.set(file, stampOf(file)).get(file)!
   }
 }
 
-/** A file that is missing, damaged or another version's is a miss. Its length stands in for a hash, which would take milliseconds. */
+/** A damaged file or another version's is a miss. Its length stands in for a slower hash. */
 function readStored(file: string): Stored | undefined {
-  const text = stateText(file, MAX_BYTES)
+  const text = readStateFile(file, MAX_BYTES)
   const content = text.slice(text.indexOf(CONTENT_KEY) + CONTENT_KEY.length, -'}\n'.length)
-  return text.startsWith(headOf(content)) ? parseJson(content) as Stored : undefined
+  return text.startsWith(headOf(content)) ? (parseJson(content) as Stored) : undefined
 }
 
 function headOf(content: string): string {
   return `{"version":${FORMAT_VERSION},"tool":"${tool}","length":${content.length},${CONTENT_KEY}`
 }
 
-/** A file that changed after `readAt` may have been read before the change, so its stamp matches nothing. */
+/**
+ * A file that changed after `readAt` may have been read before the change, so its stamp matches
+ * nothing.
+ */
 function stampOf(file: string, readAt = Infinity): string {
   try {
     const stat = statSync(file, { throwIfNoEntry: false })
-    return !stat ? 'missing' : stat.ctimeMs > readAt ? 'changing' : `${stat.ino}-${stat.size}-${stat.ctimeMs}`
+    return !stat
+      ? 'missing'
+      : stat.ctimeMs > readAt
+        ? 'changing'
+        : `${stat.ino}-${stat.size}-${stat.ctimeMs}`
   } catch {
     return 'unreadable'
   }

@@ -1,27 +1,21 @@
 import { existsSync } from 'node:fs'
 import { dirname } from 'node:path'
-import type { Environment } from '../env/layers.ts'
-import { isFatal, type Problem } from '../report/problem.ts'
+import type { App } from '../env/app.ts'
+import { readingOnce } from '../env/file-layers.ts'
+import { gatherEnv, type LoadedEnv } from '../env/gather.ts'
+import { errorsFirst, type Problem } from '../problems/problem.ts'
+import { type Mask, maskProblem } from '../problems/redactor.ts'
 import { Cache } from './cache.ts'
 import { type Entry, type Snapshot, SNAPSHOT_VERSION, unavailable } from './snapshot.ts'
 import { appTier } from './tiers/app.ts'
+import { cachedDeclarations, standInFor } from './tiers/declarations.ts'
 import { environmentTier, type KnownEnv, maskerOf } from './tiers/environment.ts'
 import { gitTier } from './tiers/git.ts'
 import { projectTiers } from './tiers/project.ts'
 
-/** Which app, and how it would be launched. */
-export interface Target {
-  binName: string
-  /** An absolute path. */
-  config: string
-  launch: Environment
-  cwd?: string
-  mode?: string
-  overrides?: Environment
-}
-
-/** What a resolution found out for itself. Whatever it leaves out comes from cheap files or from the cache. */
-export interface Findings extends KnownEnv, Partial<Pick<Snapshot, 'plugins' | 'lastBoot' | 'app'>> {
+/** What a resolution found out for itself. The rest comes from cheap files or from the cache. */
+export interface Findings
+  extends KnownEnv, Partial<Pick<Snapshot, 'plugins' | 'lastBoot' | 'app'>> {
   /** Given by a full resolution, which reads the config afresh. */
   cache?: Cache
   /** These take the place of the config's static problems and the cached ones. */
@@ -30,43 +24,110 @@ export interface Findings extends KnownEnv, Partial<Pick<Snapshot, 'plugins' | '
 }
 
 /** The one resolver. The fast, full and live resolutions differ only in `find`. */
-export async function resolveSnapshot(target: Pick<Target, 'config' | 'launch'>, find: () => Findings | Promise<Findings>): Promise<Snapshot> {
-  const git = gitTier(dirname(target.config), target.launch)
-  const found = withoutGuessedDeclarations(target.config, await find())
+export async function resolveSnapshot(
+  app: App,
+  find: () => Findings | Promise<Findings>,
+): Promise<Snapshot> {
+  const git = gitTier(dirname(app.config), app.launch)
+  const found = withoutGuessedDeclarations(app.config, await find())
   const { env, declarations, cache = new Cache(env.stateDir) } = found
-  const app = found.app ?? appTier(env.stateDir)
+  const running = found.app ?? appTier(env.stateDir)
   const mask = maskerOf(found)
 
   const cached = found.cache ? undefined : cache.read('config')
-  const outline = cached?.value ? { config: cached, problems: [] } : (await import('./tiers/config.ts')).configTier(target.config, cache, mask)
-  const { plugins = cache.read('plugins', env.mode), lastBoot = cache.read('lastBoot', env.mode) } = found
+  const outline = cached?.value
+    ? { config: cached, problems: [] }
+    : (await import('./tiers/config.ts')).configTier(app.config, cache, mask)
+  const { plugins = cache.read('plugins', env.mode), lastBoot = cache.read('lastBoot', env.mode) } =
+    found
   const { environment, problems: envProblems } = environmentTier(found, mask)
-  const { project, runtime, problems: projectProblems } = projectTiers(target.config, mask)
+  const { project, runtime, problems: projectProblems } = projectTiers(app.config, mask)
 
-  const treeProblems = found.treeProblems ?? [...outline.problems, ...plugins.value?.entries.flatMap(rememberedProblem) ?? []]
-  const all = [...found.moreProblems ?? [], ...envProblems, ...treeProblems, ...projectProblems, ...[cache.problem ?? []].flat()]
-  const problems = [...all.filter(isFatal), ...all.filter((problem) => !isFatal(problem))].map((problem) => masked(problem, mask))
-  const tiers = { project, git: await git, runtime, config: outline.config, plugins, declarations, environment, lastBoot, app: await app }
+  const treeProblems = found.treeProblems ?? [
+    ...outline.problems,
+    ...(plugins.value?.entries.flatMap(rememberedProblem) ?? []),
+  ]
+  const all = [
+    ...(found.moreProblems ?? []),
+    ...envProblems,
+    ...treeProblems,
+    ...projectProblems,
+    ...[cache.problem ?? []].flat(),
+  ]
+  const problems = errorsFirst(all).map((problem) => publicProblem(problem, mask))
+  const tiers = {
+    project,
+    git: await git,
+    runtime,
+    config: outline.config,
+    plugins,
+    declarations,
+    environment,
+    lastBoot,
+    app: await running,
+  }
   return { version: SNAPSHOT_VERSION, ...tiers, problems }
 }
 
-/** From a subfolder the search finds the project's `.env` files, but not the config, beside which their secrets are declared. */
+/**
+ * From a subfolder the `.env` files are found, but not the declarations that name their secrets.
+ */
 function withoutGuessedDeclarations(config: string, found: Findings): Findings {
   if (found.isApplied || existsSync(config)) return found
-  const origins = Object.values(found.env.variables).flatMap(({ origin, shadowed }) => [origin, ...shadowed])
-  const isAstray = origins.some(({ layer, file }) => layer === 'project' && dirname(file!) !== dirname(config))
-  return isAstray ? { ...found, declarations: unavailable('unknown without the config'), fields: undefined } : found
+  const origins = Object.values(found.env.variables).flatMap(({ origin, shadowed }) => [
+    origin,
+    ...shadowed,
+  ])
+  const isElsewhere = origins.some(
+    ({ layer, file }) => layer === 'project' && dirname(file!) !== dirname(config),
+  )
+  return isElsewhere
+    ? { ...found, declarations: unavailable('unknown without the config'), described: undefined }
+    : found
 }
 
 /** The cache keeps a problem's code and place, and none of its text. */
 function rememberedProblem({ specifier, source, problem }: Entry): Problem[] {
   if (!problem) return []
   const message = `${specifier} had the problem ${problem.code} at the last check`
-  return [{ ...problem, message, hint: 'run "cordis-boot check" for the details', position: source, entry: specifier }]
+  return [
+    {
+      ...problem,
+      message,
+      hint: 'run "cordis-boot check" for the details',
+      position: source,
+      entry: specifier,
+    },
+  ]
 }
 
-/** The cause stays for `CORDIS_DEBUG`, where JSON does not see it. */
-function masked({ code, severity, message, hint, position, entry, cause }: Problem, mask: (text: string) => string): Problem {
-  const problem = { code, severity, message: mask(message), hint: hint && mask(hint), position, entry: entry && mask(entry) }
-  return Object.defineProperty(problem, 'cause', { value: cause })
+/**
+ * Only the fields of the stored format. The cause stays for `CORDIS_DEBUG`, where JSON misses it.
+ */
+function publicProblem(problem: Problem, mask: Mask): Problem {
+  const { code, severity, message, hint, position, entry, cause, secrets } = problem
+  return maskProblem({ code, severity, message, hint, position, entry, cause, secrets }, mask)
+}
+
+/** Runs no project code and writes nothing. `known` is unmasked, for `enter` to export from. */
+export async function resolveFast(
+  app: App,
+): Promise<{ snapshot: Snapshot; known: KnownEnv & { env: LoadedEnv } }> {
+  let known!: KnownEnv & { env: LoadedEnv }
+  const snapshot = await resolveSnapshot(app, () => (known = findFast(app)))
+  return { snapshot, known }
+}
+
+/**
+ * The files say where the cache is, and the cache what is declared. So that takes a second pass.
+ */
+export function findFast(app: App): KnownEnv & { env: LoadedEnv } {
+  const readFile = readingOnce()
+  const env = gatherEnv({ ...app, readFile })
+  const declarations = cachedDeclarations(app, new Cache(env.stateDir))
+  if (declarations.status !== 'cached') return { env, declarations }
+  return {
+    env: gatherEnv({ ...app, readFile, declarations: standInFor(declarations.value) }),
+    declarations,
+  }
 }

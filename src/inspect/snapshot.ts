@@ -1,7 +1,8 @@
-import type { EntryState } from '../boot/records.ts'
+import type { Readiness } from '../boot/rules/index.ts'
+import type { EntryState } from '../boot/rules/record.ts'
+import type { EnvSummary } from '../env/declarations/validate.ts'
 import type { EnvOrigin } from '../env/layers.ts'
-import type { EnvSummary } from '../env/validate.ts'
-import type { Position, Problem } from '../report/problem.ts'
+import type { Position, Problem } from '../problems/problem.ts'
 
 export const SNAPSHOT_VERSION = 1
 
@@ -16,9 +17,9 @@ export interface Snapshot {
   /** The entries once their modules are imported and their `!!js` is run. */
   plugins: Tier<{ entries: Entry[] }>
   declarations: Tier<Declarations>
-  environment: Tier<Environment>
+  environment: Tier<EnvironmentFacts>
   lastBoot: Tier<LastBoot>
-  app: Tier<App>
+  app: Tier<RunningApp>
   /** Errors first. */
   problems: Omit<Problem, 'cause'>[]
 }
@@ -80,15 +81,23 @@ export interface Entry {
 
 export interface Declarations {
   prefix?: string
-  variables: { name: string; type: string; required: boolean; secret: boolean; hasDefault: boolean }[]
+  variables: {
+    name: string
+    type: string
+    required: boolean
+    secret: boolean
+    hasDefault: boolean
+  }[]
   checksums: string[]
 }
 
-export interface Environment {
+export interface EnvironmentFacts {
   mode?: string
   /** Every `.env` file that was read, or would be if it existed. */
   files: string[]
-  /** Whether the values were held against the declared types, which takes the declarations' code. */
+  /**
+   * Whether the values were held against the declared types, which takes the declarations' code.
+   */
   validated: boolean
   variables: Variable[]
   /** Absent while the declarations are unavailable. */
@@ -97,7 +106,7 @@ export interface Environment {
 
 export interface Variable {
   name: string
-  /** `***` for a secret. Absent if it is unset, if only the declarations' code could tell, or if it may be a secret. */
+  /** `***` for a secret. Absent if unset, if it may be a secret, or if only code could give it. */
   value?: string
   /** Absent if that is not known. */
   secret?: boolean
@@ -116,12 +125,12 @@ export interface LastBoot {
   entries: Entry[]
 }
 
-export interface App {
+export interface RunningApp {
   url: string
   pid: number
   /** Tells this start from any other. */
   instance: string
-  state: 'starting' | 'ready' | 'stopping' | 'failed'
+  state: Readiness
   entries: Entry[]
 }
 

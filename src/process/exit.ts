@@ -1,8 +1,10 @@
-import { culpritOf } from '../boot/culprit.ts'
-import { collectTrees } from '../boot/running.ts'
-import { isBootError } from '../report/boot-error.ts'
-import { describeThrow } from '../report/cause.ts'
-import { isFatal, type Problem, warnOf } from '../report/problem.ts'
+import { BootHandle, onBoot } from '../boot/handle.ts'
+import { uncaughtProblem } from '../boot/rules/uncaught.ts'
+import { type Deadlines, DEADLINES } from '../env/settings.ts'
+import { reporterFor } from '../env/state.ts'
+import { isFatal } from '../problems/problem.ts'
+import type { Secrets } from '../problems/redactor.ts'
+import { problemsIn, type Reporter } from '../problems/reporter.ts'
 import { type Output, Outputs } from './outputs.ts'
 
 /** The little that is needed of `process`, so that a test can pass a fake. */
@@ -16,37 +18,57 @@ export interface FailLoudProcess {
 }
 
 export const STATUS = { done: 0, failure: 1, usage: 2, restart: 75 } as const
-/** How long plugins get to stop. */
-export const STOP_MS = 5000
 
-/** The one way out of a process: say what is wrong, dispose every tree under a deadline, flush, exit. */
+/** The one way out of a process: say what is wrong, dispose every tree, flush, exit. */
 export class Exit {
   /** Set once the process is on its way out. */
   status?: number
+  deadlines: Deadlines = DEADLINES
   readonly outputs: Outputs
-  /** Run when the way out begins. */
-  readonly onLeave = new Set<() => void>()
+  /** Writes to stderr, and masks the secrets of the trees in `boots`. */
+  readonly reporter: Reporter
+  /** The trees that have booted since this was made, until they have ended well. */
+  readonly boots = new Set<BootHandle>()
+  readonly #leaving = new AbortController()
+  /** Aborts when the way out begins. */
+  readonly leaving: AbortSignal = this.#leaving.signal
   /** Run just before the process ends. */
   readonly onEnd = new Set<() => void>()
-  readonly booted = collectTrees()
-  private hasFailed = false
-  private readonly binName: string
-  private readonly proc: FailLoudProcess
+  /** Stops adding to `boots`. */
+  readonly close: () => void
+  #hasFailed = false
+  /** The trees that were disposed on the way out. */
+  #stopped: BootHandle[] = []
+  readonly #proc: FailLoudProcess
 
   constructor(binName: string, proc: FailLoudProcess) {
-    this.binName = binName
-    this.proc = proc
+    this.#proc = proc
     this.outputs = new Outputs(proc)
+    const secrets = (): Secrets[] =>
+      [...this.boots, ...this.#stopped].flatMap(({ redactor }) => redactor.secrets())
+    this.reporter = reporterFor(binName, (line) => this.outputs.print(line), secrets)
+    this.close = onBoot((handle) => {
+      this.boots.add(handle)
+      handle.on('ended', () => this.boots.delete(handle))
+    })
   }
 
-  /** The first failure wins, since later ones are mostly its echoes. */
+  /** The first failure wins, since later ones mostly follow from it. */
   fail(thrown: unknown, kind = 'uncaught exception'): void {
-    const problems = isBootError(thrown) ? thrown.problems : [this.uncaught(thrown, kind)]
+    const boots = [...this.boots]
+    const problems = problemsIn(thrown) ?? [
+      uncaughtProblem(
+        boots.flatMap((handle) => handle.records()),
+        thrown,
+        kind,
+      ),
+    ]
     const isOurDoing = this.status !== undefined && problems.some(({ code }) => code === 'aborted')
-    if (this.hasFailed || isOurDoing) return
-    const untold = [...this.booted.trees].flatMap((tree) => tree.takeUntold())
-    this.tell([...untold, ...(untold.some(({ cause }) => cause === thrown) ? [] : problems)])
-    this.hasFailed = true
+    if (this.#hasFailed || isOurDoing) return
+    const unreported = boots.flatMap((handle) => handle.takeUnreported())
+    const isAmongThem = unreported.some(({ cause }) => cause === thrown)
+    this.reporter.problems(isAmongThem ? unreported : [...unreported, ...problems])
+    this.#hasFailed = true
     if (this.status === STATUS.done) this.status = STATUS.failure
     this.leave(problems.some(({ code }) => code === 'usage') ? STATUS.usage : STATUS.failure)
   }
@@ -54,45 +76,36 @@ export class Exit {
   leave(status: number): void {
     if (this.status !== undefined) return
     this.status = this.audit(status)
-    const trees = [...this.booted.trees]
-    const stops = trees.map((tree) => tree.stop(STOP_MS))
-    for (const hook of this.onLeave) hook()
-    const flush = (): void => {
-      // Output that a slow reader has yet to take is waited for, as Node would, unless something is wrong.
-      if (this.status !== STATUS.done) this.outputs.limitWait()
-      this.outputs.flush(() => this.endNow(this.status!))
-    }
-    if (stops.length === 0) return flush()
-    void Promise.all(stops).then((holdouts) => {
-      this.status = this.audit(this.status!, trees)
-      this.tell(holdouts.flat())
-      flush()
+    this.#stopped = [...this.boots]
+    const stops = this.#stopped.map((handle) => handle.stop(this.deadlines.stop))
+    this.#leaving.abort()
+    if (stops.length === 0) return this.#flushAndEnd()
+    void Promise.all(stops).then((unstopped) => {
+      this.status = this.audit(this.status!, this.#stopped)
+      this.reporter.problems(unstopped.flat())
+      this.#flushAndEnd()
     })
   }
 
   endNow(status: number): void {
     for (const hook of this.onEnd) hook()
-    this.proc.exit(status)
+    this.#proc.exit(status)
   }
 
-  /** Tells of failures that nobody has told of, and lets no process end with 0 while a plugin is failed. */
-  audit(status: number, trees = [...this.booted.trees]): number {
-    for (const tree of trees) {
-      tree.tracker.tell('exit')
-      if (status === STATUS.done) tree.concludeBoot()
+  /** Reports the failures that nobody has, and turns status 0 into 1 while a plugin is failed. */
+  audit(status: number, boots = [...this.boots]): number {
+    for (const handle of boots) {
+      handle.flushLogs()
+      if (status === STATUS.done) handle.concludeBoot()
     }
-    this.tell(trees.flatMap((tree) => tree.takeUntold()))
-    const isBroken = trees.some((tree) => tree.failures().some(isFatal))
+    this.reporter.problems(boots.flatMap((handle) => handle.takeUnreported()))
+    const isBroken = boots.some((handle) => handle.failures().some(isFatal))
     return status === STATUS.done && isBroken ? STATUS.failure : status
   }
 
-  tell(problems: readonly Problem[]): void {
-    warnOf(this.binName, problems, (line) => this.outputs.print(line))
-  }
-
-  private uncaught(cause: unknown, kind: string): Problem {
-    const culprit = [...this.booted.trees].map(({ tracker }) => culpritOf(tracker, cause)).find(Boolean)
-    const message = `${kind}${culprit ? ` in ${culprit.entry}` : ''}: ${describeThrow(cause)}`
-    return { code: 'uncaught', severity: 'error', message, ...culprit, cause }
+  #flushAndEnd(): void {
+    // A slow reader is waited for, as Node would, unless something is wrong.
+    if (this.status !== STATUS.done) this.outputs.limitWait(this.deadlines.flush)
+    this.outputs.flush(() => this.endNow(this.status!))
   }
 }

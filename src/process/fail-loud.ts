@@ -1,4 +1,4 @@
-import { handover } from '../env/handover.ts'
+import { envState } from '../env/state.ts'
 import { Exit, type FailLoudProcess, STATUS } from './exit.ts'
 import { followSupervisor } from './supervised.ts'
 
@@ -12,8 +12,8 @@ interface Installation {
 const installations = new WeakMap<FailLoudProcess, Installation>()
 
 /**
- * Turns an unhandled rejection or exception into one labelled stderr line for each problem, disposes the trees booted
- * since this call, and exits 1. Returns the function that undoes it.
+ * Turns an unhandled rejection or exception into one labelled stderr line for each problem,
+ * disposes the trees booted since this call, and exits 1. Returns the function that undoes it.
  */
 export function installFailLoud(binName: string, proc: FailLoudProcess = process): () => void {
   const installation = installationFor(binName, proc)
@@ -44,12 +44,12 @@ function installationFor(binName: string, proc: FailLoudProcess): Installation {
       if (due !== status) proc.exitCode = due
     },
   })
-  const handed = handover()
-  const unfollow = handed && followSupervisor(handed, exit)
+  envState.joinSupervisor()
+  const unfollow = envState.handover && followSupervisor(envState.handover, exit)
   const remove = (): void => {
     unfollow?.()
     for (const [event, listener] of listeners) proc.off(event, listener)
-    exit.booted.stop()
+    exit.close()
     installations.delete(proc)
   }
   for (const [event, listener] of listeners) proc.on(event, listener)

@@ -3,65 +3,75 @@ export interface Output {
   writableLength?: number
 }
 
-/** How long a failing process waits for a reader that does not read. */
-const FLUSH_MS = 10_000
-/** What is no stream may take a callback and never call it. */
-const FAKE_FLUSH_MS = 500
+/** A writer that is no stream may take a callback and never call it. */
+const NON_STREAM_FLUSH_MS = 500
 
-/** `process.exit` drops what a pipe has not taken yet, so writes are counted until they are through. */
+/**
+ * `process.exit` drops what a pipe has not taken yet, so writes are counted until they are through.
+ */
 export class Outputs {
   /** Set while `process.stdout` leads elsewhere. */
   realStdout?: Output
-  private readonly streams: { stderr: Output; stdout?: Output }
-  private pending = 0
-  private flushed?: () => void
-  private timer?: NodeJS.Timeout
-  private isOutOfTime = false
+  readonly #streams: { stderr: Output; stdout?: Output }
+  #pending = 0
+  #flushed?: () => void
+  #timer?: NodeJS.Timeout
+  #isOutOfTime = false
 
   constructor(streams: { stderr: Output; stdout?: Output }) {
-    this.streams = streams
+    this.#streams = streams
   }
 
   print(line: string): void {
-    this.write(this.streams.stderr, line)
+    this.#write(this.#streams.stderr, line)
   }
 
   /** Calls `flushed` once everything written so far is through: at once, if it already is. */
   flush(flushed: () => void): void {
-    for (const output of [this.realStdout ?? this.streams.stdout, this.streams.stderr]) if (output?.writableLength) this.write(output, '')
-    this.flushed = flushed
-    this.check()
+    for (const output of [this.realStdout ?? this.#streams.stdout, this.#streams.stderr])
+      if (output?.writableLength) this.#write(output, '')
+    this.#flushed = flushed
+    this.#check()
   }
 
-  limitWait(): void {
-    this.timer ??= setTimeout(() => {
-      this.isOutOfTime = true
-      this.check()
-    }, this.streams.stderr.writableLength === undefined ? FAKE_FLUSH_MS : FLUSH_MS)
+  /** From now on, `flush` waits no longer than `ms`. */
+  limitWait(ms: number): void {
+    this.#timer ??= setTimeout(
+      () => {
+        this.#isOutOfTime = true
+        this.#check()
+      },
+      this.#streams.stderr.writableLength === undefined ? NON_STREAM_FLUSH_MS : ms,
+    )
   }
 
-  private write(output: Output, text: string): void {
+  #write(output: Output, text: string): void {
     let isThrough = false
     const written = (): void => {
       if (isThrough) return
       isThrough = true
-      this.pending--
-      this.check()
+      this.#pending--
+      this.#check()
     }
-    this.pending++
+    this.#pending++
     try {
       // A writer that takes no callback has done its work when it returns.
-      if (output.write(text, written) !== false && output.write.length < 2 && !output.writableLength) written()
+      if (
+        output.write(text, written) !== false &&
+        output.write.length < 2 &&
+        !output.writableLength
+      )
+        written()
     } catch {
       written()
     }
   }
 
-  private check(): void {
-    const { flushed } = this
-    if (!flushed || (this.pending > 0 && !this.isOutOfTime)) return
-    this.flushed = undefined
-    clearTimeout(this.timer)
+  #check(): void {
+    const flushed = this.#flushed
+    if (!flushed || (this.#pending > 0 && !this.#isOutOfTime)) return
+    this.#flushed = undefined
+    clearTimeout(this.#timer)
     flushed()
   }
 }

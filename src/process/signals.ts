@@ -1,6 +1,6 @@
-import { now } from '../boot/wait.ts'
-import { handover } from '../env/handover.ts'
-import { errorCode } from '../report/cause.ts'
+import { envState } from '../env/state.ts'
+import { errorCode } from '../problems/cause.ts'
+import { now } from '../problems/wait.ts'
 import { type Exit, STATUS } from './exit.ts'
 
 /** The same numbers on every system. */
@@ -14,12 +14,14 @@ export function stopOnSignals(proc: Pick<NodeJS.Process, 'on' | 'stderr'>, exit:
   let firstAt: number | undefined
   for (const [signal, number] of Object.entries(SIGNAL_NUMBERS)) {
     proc.on(signal, () => {
-      // One Ctrl-C can arrive twice: from the terminal, and from npm or a supervisor. The latter does its own counting.
+      // One Ctrl-C can arrive twice: from the terminal, and from npm or a supervisor.
+      // A supervisor counts the signals itself.
       const isRelayed = signal === 'SIGINT' && proc.stderr.isTTY && now() - firstAt! < RELAY_MS
-      if (firstAt !== undefined && !isRelayed && !handover()) return exit.endNow(128 + number)
+      if (firstAt !== undefined && !isRelayed && !envState.handover)
+        return exit.endNow(128 + number)
       firstAt ??= now()
       if (exit.status === undefined) exit.leave(128 + number)
-      else exit.outputs.limitWait()
+      else exit.outputs.limitWait(exit.deadlines.flush)
     })
   }
 }
@@ -27,15 +29,24 @@ export function stopOnSignals(proc: Pick<NodeJS.Process, 'on' | 'stderr'>, exit:
 /** A reader that has had enough, as `head` does, is no failure. */
 export function stopOnClosedPipe(proc: NodeJS.Process, exit: Exit): void {
   for (const name of ['stdout', 'stderr'] as const) {
-    whenOpened(proc, name, (stream) => stream.on('error', (error) => {
-      if (errorCode(error) === 'EPIPE' || errorCode(error) === 'ECONNRESET') exit.leave(STATUS.done)
-      else exit.fail(error, `cannot write to ${name}`)
-    }))
+    whenOpened(proc, name, (stream) =>
+      stream.on('error', (error) => {
+        if (errorCode(error) === 'EPIPE' || errorCode(error) === 'ECONNRESET')
+          exit.leave(STATUS.done)
+        else exit.fail(error, `cannot write to ${name}`)
+      }),
+    )
   }
 }
 
-/** Node opens these streams on first use, which takes milliseconds that a start with nothing to say need not spend. */
-function whenOpened(proc: NodeJS.Process, name: 'stdout' | 'stderr', use: (stream: NodeJS.WriteStream) => void): void {
+/**
+ * Node opens these streams on first use. That takes milliseconds, which a silent start can save.
+ */
+function whenOpened(
+  proc: NodeJS.Process,
+  name: 'stdout' | 'stderr',
+  use: (stream: NodeJS.WriteStream) => void,
+): void {
   const original = Object.getOwnPropertyDescriptor(proc, name)!
   // Code that took hold of the stream earlier will not ask for it again.
   const timer = setTimeout(open, OPEN_ANYWAY_MS).unref()

@@ -226,6 +226,7 @@ describe('an error leaves the agent serving', () => {
 
   it.each([
     ['no JSON', '{"id":', null, -32700, 'not JSON'],
+    ['a zero byte', '{"id":5,"method":"\0"}', 5, -32700, 'not UTF-8'],
     ['null', 'null', null, -32600, 'JSON-RPC 2.0'],
     ['a batch', `[${initialize(5).trim()}]`, null, -32600, 'JSON-RPC 2.0'],
     ['no version', '{"id":5,"method":"initialize"}', 5, -32600, 'JSON-RPC 2.0'],

@@ -99,6 +99,15 @@ describe('in a pipe', () => {
   })
 })
 
+it('ends a pipe at a line that is not UTF-8', async () => {
+  const app = await start([modelYielding(['ok']), chat])
+  expect(await app.finish(Buffer.from('one\ncaf\xe9\n', 'latin1'))).toEqual({
+    stdout: 'ok\n',
+    warnings: ['line 2 of the input is not UTF-8; save the file as UTF-8'],
+    exits: [1],
+  })
+})
+
 describe('limits', () => {
   it('takes a line of 8 MiB, and refuses a longer one before it ends', async () => {
     const app = await start([modelYielding(['ok']), chat])

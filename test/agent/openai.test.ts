@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from 'vitest'
-import { Conversation } from '../../src/agent/conversation.ts'
+import { conversationsOf } from '../../src/agent/conversation.ts'
 import * as openai from '../../src/agent/plugins/openai.ts'
 import { answers, delta, endpoint, event, openStream, start, streams, until } from './support.ts'
 
@@ -18,7 +18,7 @@ async function model(handlers, config = {}) {
   const app = await start([
     [openai, { baseUrl: server.baseUrl, model: 'small', maxRetryWaitMs: 1, ...config }],
   ])
-  const conversation = new Conversation(app.ctx)
+  const conversation = conversationsOf(app.ctx)()
   const pieces = []
   async function ask(prompt = 'hi', signal = new AbortController().signal) {
     const stop = await conversation.ask(prompt, signal, async (piece) => void pieces.push(piece))

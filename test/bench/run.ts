@@ -1,4 +1,3 @@
-// npm run bench -- [--rounds N] [--only REGEX]
 import assert from 'node:assert'
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { cpus, tmpdir } from 'node:os'
@@ -6,6 +5,7 @@ import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { race } from './measure.ts'
 import { commitAll, projectRoot, writeTree } from './trees.ts'
+// npm run bench -- [--rounds N] [--only REGEX]
 
 const { values } = parseArgs({
   options: { rounds: { type: 'string', default: '21' }, only: { type: 'string', default: '' } },

@@ -21,7 +21,7 @@ function greeter({ beforeDeclaring, ...files }) {
 }
 
 describe("a disposed tree's secret", () => {
-  it.fails('is not masked in the message of a later boot', async () => {
+  it('is not masked in the message of a later boot', async () => {
     const cwd = project({
       'first.yml': '- { name: ./quiet.mjs, config: { password: production } }',
       'quiet.mjs': 'export function apply() {}',
@@ -60,7 +60,7 @@ describe('the token in a default URL', () => {
     expect(await output('explain', 'SHOP_FEED')).not.toContain('opensesame')
   })
 
-  it.fails.each(['json-schema', 'example', 'markdown'])(
+  it.each(['json-schema', 'example', 'markdown'])(
     'is hidden by schema --format %s',
     async (format) => {
       expect(await output('schema', '--format', format)).not.toContain('opensesame')
@@ -69,21 +69,18 @@ describe('the token in a default URL', () => {
 })
 
 describe('CORDIS_BOOT_TIMEOUT_MS=-1, with declarations that take 50 ms', () => {
-  it.fails.each(['run', 'check', 'supervise'])(
-    'makes %s warn and use the default',
-    async (command) => {
-      const cwd = greeter({ beforeDeclaring: 'await new Promise((done) => setTimeout(done, 50))' })
-      const env = { CORDIS_BOOT_TIMEOUT_MS: '-1', SHOP_NAME: 'Ada' }
-      expect(await runBin('cordis-boot', [command], { cwd, env })).toMatchObject({
-        status: 0,
-        stderr: expect.stringMatching(/^.*warning: CORDIS_BOOT_TIMEOUT_MS.*\n$/),
-      })
-    },
-  )
+  it.each(['run', 'check', 'supervise'])('makes %s warn and use the default', async (command) => {
+    const cwd = greeter({ beforeDeclaring: 'await new Promise((done) => setTimeout(done, 50))' })
+    const env = { CORDIS_BOOT_TIMEOUT_MS: '-1', SHOP_NAME: 'Ada' }
+    expect(await runBin('cordis-boot', [command], { cwd, env })).toMatchObject({
+      status: 0,
+      stderr: expect.stringMatching(/^.*warning: CORDIS_BOOT_TIMEOUT_MS.*\n$/),
+    })
+  })
 })
 
 describe('a supervised command', () => {
-  it.fails.each(['--log cordis-acp-agent.log', '--name cordis-acp-agent', 'cordis-acp-agent'])(
+  it.each(['--log cordis-acp-agent.log', '--name cordis-acp-agent', 'cordis-acp-agent'])(
     'keeps its .env with the arguments %s',
     async (args) => {
       const cwd = scratch({
@@ -138,7 +135,7 @@ describe.each(['the declarations', 'a preload'])(
       })
     })
 
-    it.fails('still gives its values to supervise', async () => {
+    it('still gives its values to supervise', async () => {
       expect(await run('supervise')).toMatchObject({ status: 0, stdout: 'hello Ada\n', stderr: '' })
     })
   },

@@ -192,11 +192,15 @@ it.each([
   await cli('check')
   await startNode(['-r', './list.cjs', binPath('cordis-boot'), ...args], options).done
   const loaded = readFileSync(join(options.cwd, 'loaded'), 'utf8')
-  expect(loaded.match(/(?<=\/dist\/).+/g).sort(), 'each extra file slows the start').toEqual([
-    'bins/cordis-boot.js',
-    'chunks/core.js',
-    'chunks/snapshot.js',
-  ])
+  expect(loaded.match(/(?<=\/dist\/).+/g).sort(), 'each extra file slows the start').toEqual(
+    [
+      'bins/cordis-boot.js',
+      'chunks/core.js',
+      'chunks/rolldown-runtime.js',
+      'chunks/snapshot.js',
+      `chunks/${args[0]}.js`,
+    ].sort(),
+  )
   const heavyBuiltin = /^NativeModule (?:http|crypto)$/
   const heavyPackage = /node_modules\/(?:cordis|@cordisjs|zod|exsolve|tinyglobby)\//
   expect(

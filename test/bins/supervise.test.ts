@@ -5,14 +5,7 @@ import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import {
-  declare,
-  eventually,
-  foreign,
-  isRunning,
-  PLUGIN,
-  project,
-} from '../process/supervisor/support.ts'
+import { declare, eventually, foreign, isRunning, PLUGIN, project } from '../supervisor/support.ts'
 import { install, projectRoot } from '../support/scratch.ts'
 import { binPath, runBin, runNode, startBin, startNode } from '../support/spawn.ts'
 
@@ -310,7 +303,7 @@ it('leaks no listeners, handles, descriptors or memory over 200 restarts', async
 }, 240_000)
 
 it('loads neither node:child_process nor the supervisor with cordis-boot/process', async () => {
-  const index = pathToFileURL(join(projectRoot, 'dist/src/process/index.js'))
+  const index = pathToFileURL(join(projectRoot, 'dist/src/cli/index.js'))
   const code = `await import('${index.href}')
     console.log(process.moduleLoadList.filter((name) => /child_process/.test(name)))`
   expect((await runNode(['--input-type=module', '-e', code])).stdout).toBe('[]\n')

@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
-import { readRecords } from '../../src/boot/records.ts'
+import { handleOf } from '../../src/boot/handle.ts'
 import { assertEntriesLoaded, boot, BootError, loadEnv } from '../../src/index.ts'
 import { bootApp, bootPlugins, never } from '../support/app.ts'
 import { bootCases, layOut, listing } from '../support/cases.ts'
@@ -359,7 +359,7 @@ describe('a start that hangs', () => {
       { timeout: Infinity },
     )
     expect(lines[1]).toContain(
-      "cordis:stuck did not finish starting within 5000 ms of another entry's failure",
+      "cordis:stuck did not finish starting within 700 ms of another entry's failure",
     )
   })
 
@@ -740,7 +740,7 @@ describe('after the boot', () => {
         id: all
         config: [{ name: cordis:db, id: db, inject: [loader] }]`
     const { ctx } = await bootPlugins(config, { db: provide('db') })
-    expect(readRecords(ctx).at(-1)).toMatchObject({
+    expect(handleOf(ctx).records().at(-1)).toMatchObject({
       id: 'root:db',
       parent: 'root:all',
       specifier: 'cordis:db',
@@ -859,5 +859,36 @@ describe('a tree that keeps changing', () => {
     const { lines } = await bootPlugins('- name: cordis:a', { a }, { prepare })
     expect(lines).toEqual([])
     expect(a).not.toHaveBeenCalled()
+  })
+})
+
+describe('a booted tree', () => {
+  it('has disposers when a plugin has put an effect on the root', async () => {
+    const { ctx } = await bootPlugins('- name: cordis:a', {
+      a: ({ root }) => void root.effect(() => () => {}),
+    })
+    expect(handleOf(ctx).hasDisposers()).toBe(true)
+  })
+
+  it('reports each of two failures that come at once', async () => {
+    const { ctx, warnings } = await bootPlugins('[]', {})
+    ctx.plugin(fail('first'))
+    ctx.plugin(fail('second'))
+    await vi.waitFor(() =>
+      expect(warnings).toEqual([
+        expect.stringContaining('first'),
+        expect.stringContaining('second'),
+      ]),
+    )
+  })
+
+  it('leaves an unlimited number of process listeners unlimited', async () => {
+    const limit = process.getMaxListeners()
+    process.setMaxListeners(0)
+    const seen = []
+    await bootPlugins('- name: cordis:a', { a: () => void seen.push(process.getMaxListeners()) })
+    seen.push(process.getMaxListeners())
+    process.setMaxListeners(limit)
+    expect(seen).toEqual([0, 0])
   })
 })

@@ -1,5 +1,3 @@
-// The behaviour of cordis and its loader that src/boot relies on.
-// An upgrade that changes any of it fails the test that describes it.
 import Loader, { EntryTree } from '@cordisjs/plugin-loader'
 import * as cordis from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
@@ -10,9 +8,11 @@ import {
   startError,
   UNLOADING,
   visibleService,
-} from '../../src/boot/fibers.ts'
-import { nextTurn } from '../../src/boot/wait.ts'
+} from '../../src/boot/cordis-internals.ts'
+import { nextTurn } from '../../src/problems/wait.ts'
 import { never } from '../support/app.ts'
+// The behaviour of cordis and its loader that src/boot relies on.
+// An upgrade that changes any of it fails the test that describes it.
 
 const { Context } = cordis
 const boom = new Error('boom')

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import fc from 'fast-check'
 import { expect, it } from 'vitest'
-import { runningTreeOf } from '../../src/boot/running.ts'
+import { handleOf } from '../../src/boot/handle.ts'
 import { boot } from '../../src/index.ts'
 import { install, scratch } from '../support/scratch.ts'
 import { runNode } from '../support/spawn.ts'
@@ -173,7 +173,7 @@ async function checkBoot(shape, isReversed) {
   expect(reported.toSorted((a, b) => a.localeCompare(b))).toEqual(ctx ? [] : expected)
   expect(warnings).toHaveLength(ctx ? expected.length : 0)
   expect(healthy.filter((name) => running.has(name))).toEqual(ctx ? healthy : [])
-  if (ctx) await runningTreeOf(ctx).stop(2000)
+  if (ctx) await handleOf(ctx).stop(2000)
   expect([...running]).toEqual([])
 }
 

@@ -1,11 +1,12 @@
 import { readFileSync, symlinkSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
-import { cordisProblem, installedVersion } from '../../src/boot/cordis-version.ts'
-import { importFailure } from '../../src/boot/import-failure.ts'
+import { cordisProblem } from '../../src/boot/boot.ts'
 import { importPlugin } from '../../src/boot/import-plugin.ts'
 import { resolveSpecifier } from '../../src/boot/resolve.ts'
+import { importFailure } from '../../src/boot/rules/imports.ts'
 import { bootApp, project } from '../support/app.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 
@@ -278,11 +279,11 @@ describe('an incompatible cordis', () => {
     vi.doUnmock('@cordisjs/plugin-loader')
   })
 
-  it('is reported with its version', () => {
-    expect(cordisProblem(new Error('x'), '3.18.1').message).toBe(
+  it('is named by its version', () => {
+    const manifest = createRequire(import.meta.url)('cordis/package.json')
+    vi.spyOn(manifest, 'version', 'get').mockReturnValue('3.18.1')
+    expect(cordisProblem(new Error('x')).message).toBe(
       'cordis 3.18.1 is installed, but cordis 4 is needed',
     )
-    expect(installedVersion('cordis')).toMatch(/^4\./)
-    expect(installedVersion('absent-package')).toBeUndefined()
   })
 })

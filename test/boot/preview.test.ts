@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { boot } from '../../src/boot/boot.ts'
 import { previewBoot } from '../../src/boot/preview.ts'
-import { formatProblem } from '../../src/report/problem.ts'
+import { formatProblem } from '../../src/problems/line.ts'
 import { scratch } from '../support/scratch.ts'
 
 const PLUGINS = {
@@ -21,7 +21,7 @@ const PLUGINS = {
 
 async function preview(yaml, files = {}, timeout = 30_000) {
   const config = join(scratch({ ...PLUGINS, ...files, 'cordis.yml': yaml }), 'cordis.yml')
-  const result = await previewBoot(config, timeout)
+  const result = await previewBoot({ config, resolveFrom: [] }, timeout)
   return {
     ...result,
     config,
@@ -48,12 +48,12 @@ describe('a preview', () => {
     expect(records).toMatchObject([
       {
         state: 'unknown',
-        promises: ['vault'],
+        declaredServices: ['vault'],
         url: expect.stringMatching(/vault\.mjs$/),
         position: { line: 2 },
       },
       { specifier: 'cordis:group' },
-      { parent: records[1].id, injects: ['vault', 'clock'], promises: [] },
+      { parent: records[1].id, injects: ['vault', 'clock'], declaredServices: [] },
       { state: 'disabled' },
     ])
   })

@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from 'vitest'
-import { renderBanner } from '../../src/inspect/render/banner.ts'
+import { renderBanner } from '../../src/inspect/render/status.ts'
 import { isExportable } from '../../src/inspect/shell/names.ts'
 import { renderScript } from '../../src/inspect/shell/syntax.ts'
 import * as apps from '../../src/inspect/tiers/app.ts'
@@ -25,7 +25,7 @@ describe('enter', () => {
     const result = await enter('bash', '--env', 'EXTRA=1')
     expect(Object.keys(exportsOf(result))).toEqual([
       'SHOP_PORT',
-      'SHOP_DSN',
+      'SHOP_SEED',
       'DB',
       'EMPTY',
       'LINK',
@@ -33,7 +33,7 @@ describe('enter', () => {
       'CORDIS_ROOT',
       'CORDIS_ENTERED',
     ])
-    expect(exportsOf(result)).toMatchObject({ LINK: 'x-dsn-value-2', CORDIS_ROOT: dir })
+    expect(exportsOf(result)).toMatchObject({ LINK: 'x-seed-value-2', CORDIS_ROOT: dir })
     expect(result.stderr).toBe(
       'shop 1.2.0  5 entries\ncordis-boot: .env:5: warning: not exported, as the value may need a declared default or a checksum: SITE\n',
     )

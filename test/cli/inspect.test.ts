@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process'
 import { describe, expect, it } from 'vitest'
 import { renderDot, renderMermaid } from '../../src/inspect/render/diagram.ts'
 import { overviewRows } from '../../src/inspect/render/status.ts'
-import { tableFor, toned } from '../../src/inspect/render/style.ts'
+import { tableFor, toned } from '../../src/inspect/render/table.ts'
 import { bestEntries, treeRows } from '../../src/inspect/render/tree.ts'
 import { isolateProcessEnv } from '../env/support.ts'
 import { enterProject, fast, git, hasProgram, secretsIn, SHOP } from '../inspect/support.ts'
@@ -34,14 +34,14 @@ unknown  whether these are enabled: ./maybe.mjs; "check --boot" finds out
   it('lists environment and plugin problems, with stacks under CORDIS_DEBUG', async () => {
     enterProject({
       ...SHOP,
-      '.env.local': 'SHOP_DSN=\nSHOP_PORT=x',
+      '.env.local': 'SHOP_SEED=\nSHOP_PORT=x',
       'cache.mjs': 'throw new Error("no cache")',
     })
     const { status, stdout, stderr } = await runCli('check')
     expect(status).toBe(1)
     expect(stdout.split('\n')[0]).toBe('failed   2 errors, 1 warning')
     expect(stderr.split('\n')).toMatchObject(
-      [/SHOP_DSN is empty/, /cordis.yml:5:7: .*no cache/, /warning: SHOP_PORT must be/, /^$/].map(
+      [/SHOP_SEED is empty/, /cordis.yml:5:7: .*no cache/, /warning: SHOP_PORT must be/, /^$/].map(
         (line) => expect.stringMatching(line),
       ),
     )
@@ -68,7 +68,7 @@ describe('status', () => {
     const dir = enterProject()
     git(dir, 'init', '-b', 'main')
     const cold = await runCli('status', '--fast')
-    expect(cold.stdout).toMatch(/^SHOP_DSN +\.env\.local:2 +\(withheld: may be a secret\)$/m)
+    expect(cold.stdout).toMatch(/^SHOP_SEED +\.env\.local:2 +\(withheld: may be a secret\)$/m)
     const whole = await runCli('status')
     expect(whole.stdout).toContain(`project    shop 1.2.0 in ${dir}\ngit        main, dirty\n`)
     expect(whole.stdout).toContain('declared   5: 2 configured, 2 defaulted, 1 not set\n')
@@ -143,7 +143,7 @@ describe('status', () => {
 describe('a table', () => {
   it('is coloured only on a terminal, and not with NO_COLOR or TERM=dumb', () => {
     const rows = [[toned('red', 'a'), 'b']]
-    expect(tableFor({ isTTY: true }, {})(rows)).toBe('\x1b[31ma\x1b[0m  b\n')
+    expect(tableFor({ isTTY: true }, {})(rows)).toBe('\x1b[31ma\x1b[39m  b\n')
     expect(tableFor({ isTTY: true }, { NO_COLOR: '1' })(rows)).toBe('a  b\n')
     expect(tableFor({ isTTY: true }, { TERM: 'dumb' })(rows)).toBe('a  b\n')
   })
@@ -196,7 +196,7 @@ SHOP_PORT  --env                      4444
 
   it('says why values are withheld', async () => {
     enterProject({ ...SHOP, 'cordis.env.mjs': 'throw new Error("broken")' })
-    expect(await runCli('explain', 'SHOP_DSN')).toMatchObject({
+    expect(await runCli('explain', 'SHOP_SEED')).toMatchObject({
       stdout: expect.stringMatching(/withheld.*\n {2}shadows +\.env:2\n$/),
       stderr: expect.stringContaining('broken'),
     })
@@ -284,4 +284,15 @@ describe('graph', () => {
       expect(stderr).not.toContain('Error')
     },
   )
+})
+
+it.each([
+  ['mermaid', /^flowchart LR\n[^]*\.\/db\.mjs/],
+  ['dot', /^digraph cordis \{\n[^]*\.\/db\.mjs/],
+])('graph --format %s draws the project', async (format, drawing) => {
+  enterProject()
+  expect(await runCli('graph', '--format', format)).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(drawing),
+  })
 })

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { enter, foreign, project } from '../process/supervisor/support.ts'
+import { enter, foreign, project } from '../supervisor/support.ts'
 import { runCli } from '../support/cli.ts'
 
 it.each([

@@ -1,10 +1,9 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { placeOf } from '../../src/config/entry.ts'
 import { readOutline } from '../../src/config/outline.ts'
-import { positionOf } from '../../src/config/place.ts'
-import { formatProblem } from '../../src/report/problem.ts'
+import { placeOf, positionOf } from '../../src/config/place.ts'
+import { formatProblem } from '../../src/problems/line.ts'
 import { project } from '../support/app.ts'
 
 const outlineOf = (config, files = {}) =>
@@ -270,5 +269,22 @@ describe('limits', () => {
   it('accepts a config at the limits', () => {
     expect(linesOf('- name: a\n'.repeat(10_000))).toEqual([])
     expect(linesOf(include('./0.yml'), chain(32, 1))).toEqual([])
+  })
+})
+
+describe('a file that is not UTF-8', () => {
+  const latin1 = (text) => Buffer.from(text, 'latin1')
+
+  it.each([
+    ['a value in Latin-1', latin1('# caf\xe9\n- name: a\n  config: caf\xe9'), 3],
+    ['UTF-16 with no byte order mark', Buffer.from('- name: a', 'utf16le'), 1],
+  ])('is refused at its line for %s', (_, bytes, line) => {
+    expect(linesOf(bytes)).toEqual([
+      `config-unreadable cordis.yml:${line}: this line is not UTF-8; save the file as UTF-8`,
+    ])
+  })
+
+  it('is accepted if only a comment is affected', () => {
+    expect(linesOf(latin1('# caf\xe9\n- name: a # caf\xe9'))).toEqual([])
   })
 })

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'n
 import { delimiter, dirname, join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { bin } from '../../package.json'
+import { PROBLEM_CODES } from '../../src/problems/codes.ts'
 import { bootApp } from '../support/app.ts'
 import { install, projectRoot, scratch } from '../support/scratch.ts'
 
@@ -54,16 +55,8 @@ it.each(['README.md', 'docs/bins.md'])('the commands in %s print what it shows',
 
 describe('problem codes', () => {
   it('are all in the manual', () => {
-    const sources = readdirSync(join(projectRoot, 'src'), {
-      recursive: true,
-      encoding: 'utf8',
-    }).filter((name) => name.endsWith('.ts'))
-    const codes = sources.flatMap((name) =>
-      Array.from(read(join('src', name)).matchAll(/\bcode: '([a-z-]+)'/g), (match) => match[1]),
-    )
     const manual = pages.map(read).join()
-    expect(codes).toContain('start-failed')
-    expect(codes.filter((code) => !manual.includes(`| \`${code}\``))).toEqual([])
+    expect(PROBLEM_CODES.filter((code) => !manual.includes(`| \`${code}\``))).toEqual([])
   })
 
   const examples = Array.from(

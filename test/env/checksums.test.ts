@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, renameSync, truncateSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, it, vi } from 'vitest'
+import { describe, expect, it } from 'vitest'
 import { storeChecksums } from '../../src/env/checksums.ts'
 import { defineEnv } from '../../src/env/index.ts'
 import { writeFiles } from '../support/scratch.ts'
@@ -83,10 +83,8 @@ describe('a checksum', () => {
   })
 
   it('warns when it cannot be stored', () => {
-    const warn = vi.fn()
-    storeChecksums(project({ home: 'a file' }).env, warn)
-    expect(warn.mock.calls).toEqual([
-      [expect.stringContaining('warning: the checksums were not stored')],
+    expect(storeChecksums(project({ home: 'a file' }).env)).toMatchObject([
+      { code: 'env-checksum-not-stored', severity: 'warning' },
     ])
   })
 

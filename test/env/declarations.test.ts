@@ -1,8 +1,9 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { describeDeclarations } from '../../src/env/describe.ts'
-import { importDeclarations } from '../../src/env/import-declarations.ts'
+import { createApp } from '../../src/env/app.ts'
+import { describeDeclarations } from '../../src/env/declarations/describe.ts'
+import { importDeclarations } from '../../src/env/declarations/import.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 import { runNode } from '../support/spawn.ts'
 import { gatherIn } from './support.ts'
@@ -11,8 +12,9 @@ const source = (variables) => `import { defineEnv, field } from 'cordis-boot/env
 export default defineEnv({ variables: { ${variables} } })`
 const project = (files) =>
   install(scratch({ 'package.json': '{"type":"module"}', ...files }), 'cordis-boot')
-const importIn = (dir) => importDeclarations(join(dir, 'cordis.yml'))
-const failureIn = (dir) => importIn(dir).catch(({ problems }) => problems[0])
+const attemptIn = (cwd) => importDeclarations(createApp({ name: 'shop', cwd }), 30_000)
+const importIn = async (dir) => (await attemptIn(dir)).declarations
+const failureIn = async (dir) => (await attemptIn(dir)).problem
 
 describe('importDeclarations', () => {
   it.each(['mjs', 'js'])(
@@ -34,7 +36,7 @@ describe('importDeclarations', () => {
     const dir = project({ 'cordis.env.mjs': source('A: field.text()') })
     await importIn(dir)
     writeFiles(dir, { 'cordis.env.mjs': source('NEW: field.text()') })
-    expect(describeDeclarations(await importIn(dir))).toMatchObject([
+    expect(describeDeclarations(await importIn(dir)).variables).toMatchObject([
       { name: 'NEW', type: 'text', required: true, secret: false },
     ])
   })

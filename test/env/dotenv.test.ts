@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { MAX_FILE_BYTES, parseDotenv } from '../../src/env/dotenv.ts'
-import { quoteValue } from '../../src/env/render.ts'
+import { quoteValue } from '../../src/env/declarations/render.ts'
+import { MAX_FILE_BYTES, parseDotenv } from '../../src/env/dotenv/parse.ts'
 import { resolveEnv } from '../../src/env/resolve.ts'
 import { codesOf } from './support.ts'
 

@@ -3,6 +3,7 @@ import { dirname, join, resolve } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { gatherEnv } from '../../src/env/gather.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
+import { scratch } from '../support/scratch.ts'
 import { codesOf, gatherIn } from './support.ts'
 
 describe('precedence', () => {
@@ -78,20 +79,13 @@ describe('precedence', () => {
 describe('the search for .env files', () => {
   /** `tree` maps the paths that exist to their text. */
   const search = (tree, launch = {}) => {
-    const files = new Map(
-      Object.entries(tree).map(([path, text]) => [resolve(path), Buffer.from(text)]),
-    )
-    const readFile = (file) =>
-      files.has(file)
-        ? { bytes: files.get(file), isPipe: false }
-        : { failure: 'missing', reason: '' }
-    return gatherEnv({
-      binName: 'shop',
-      cwd: '/r/p/src',
-      launch: { HOME: resolve('/h'), ...launch },
-      readFile,
-      exists: (path) => files.has(path),
+    const root = scratch(tree)
+    const env = gatherEnv({
+      name: 'shop',
+      cwd: join(root, 'r/p/src'),
+      launch: { HOME: join(root, 'h'), ...launch },
     })
+    return { ...env, files: env.files.map((file) => file.replace(root, '')) }
   }
 
   it.each([
@@ -139,7 +133,7 @@ describe('the search for .env files', () => {
       { CORDIS_SNAPSHOT: 'replay' },
     )
     expect(env.values.A).toBeUndefined()
-    expect(env).toMatchObject({ files: [], settings: { CORDIS_SNAPSHOT: 'replay' } })
+    expect(env).toMatchObject({ files: [], settings: { snapshotMode: 'replay' } })
   })
 })
 
@@ -150,10 +144,10 @@ describe('the CORDIS_* variables', () => {
       { launch: { CORDIS_SHARED: '{}', CORDIS_CHECKSUM: 'x', CORDIS_MODE: '' } },
     )
     expect(env.settings).toEqual({
-      CORDIS_DEBUG: true,
-      CORDIS_BOOT_TIMEOUT_MS: 30_000,
-      CORDIS_HTTP_HOST: '127.0.0.1',
-      CORDIS_BANNER: 'auto',
+      debug: true,
+      timeout: 30_000,
+      httpHost: '127.0.0.1',
+      banner: 'auto',
     })
     expect(env.values.CORDIS_BOOT_TIMEOUT_MS).toBeUndefined()
     expect(lines).toEqual([])
@@ -212,7 +206,7 @@ describe('the state folder', () => {
 
   it('depends on the config, and not on the bin', () => {
     const { env, again } = gatherIn({})
-    expect(again({ binName: 'other' }).stateDir).toBe(env.stateDir)
+    expect(again({ name: 'other' }).stateDir).toBe(env.stateDir)
     expect(again({ config: 'other.yml' }).stateDir).not.toBe(env.stateDir)
   })
 })
@@ -226,10 +220,6 @@ it('changes neither process.env nor any file, and returns a frozen result', () =
   expect({ ...process.env }).toEqual(before)
   expect(readdirSync(dir).sort()).toEqual(['.env', '.git'])
   expect([env, ...Object.values(env)].every(Object.isFrozen)).toBe(true)
-})
-
-it('uses process.env as the launch environment by default', () => {
-  expect(gatherEnv({ binName: 'shop' }).variables.VITEST.origin.layer).toBe('launch')
 })
 
 it('makes a file past the size limit fatal', () => {

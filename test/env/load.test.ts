@@ -3,8 +3,8 @@ import { closeSync, constants, mkdirSync, openSync, readFileSync, symlinkSync } 
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { defineEnv, field } from '../../src/env/index.ts'
+import { reporterFor } from '../../src/env/state.ts'
 import { BootError, loadEnv } from '../../src/index.ts'
-import { maskSecrets } from '../../src/report/secrets.ts'
 import { projectRoot, scratch, writeFiles } from '../support/scratch.ts'
 import { isolateProcessEnv } from './support.ts'
 
@@ -40,15 +40,26 @@ describe('loadEnv with a folder', () => {
   it('masks a secret that the shell shadows', () => {
     process.env.API_TOKEN = 'from-the-shell'
     warningsOf(scratch({ '.env': 'API_TOKEN=stale-in-the-file' }))
-    expect(maskSecrets('stale-in-the-file')).toBe('***')
+    expect(reporterFor('app').redactor.mask('stale-in-the-file')).toBe('***')
   })
 
-  it('calls process.loadEnvFile only for a file that Node parses correctly', () => {
-    const native = vi.spyOn(process, 'loadEnvFile')
-    const clean = scratch({ '.env': 'A=1\n' })
-    warningsOf(clean)
-    warningsOf(scratch({ '.env': 'B="say \\"hi\\""\n' }))
-    expect(native.mock.calls).toEqual([[join(clean, '.env')]])
+  it.each([
+    ['a value', 'A=caf\xe9', 'A is skipped, because its value is not UTF-8'],
+    ['a name', 'A\xe9=1', 'this line is skipped, because it is not UTF-8'],
+  ])('skips a line with %s in another encoding, and says so', (_, line, message) => {
+    const lines = warningsOf(scratch({ '.env': Buffer.from(`# caf\xe9\n${line}\nB=1`, 'latin1') }))
+    expect(lines).toEqual([
+      expect.stringContaining(`.env:2: warning: ${message}; save the file as UTF-8`),
+    ])
+    expect({ A: process.env.A, B: process.env.B }).toEqual({ A: undefined, B: '1' })
+  })
+
+  it('stops masking the secrets of a file once its variables are gone', () => {
+    warningsOf(scratch({ '.env': 'DB_PASSWORD=production' }))
+    delete process.env.DB_PASSWORD
+    expect(reporterFor('app').redactor.mask('no production database')).toBe(
+      'no production database',
+    )
   })
 
   it('warns when Node fails to load the file', () => {
@@ -156,7 +167,7 @@ describe('loadEnv with options', () => {
       cwd: scratch({ '.env': 'SEED=older-value', '.env.local': 'SEED=newer-value' }),
       declarations,
     })
-    expect(maskSecrets('older-value newer-value')).toBe('*** ***')
+    expect(reporterFor('app').redactor.mask('older-value newer-value')).toBe('*** ***')
   })
 
   it('sees edits and removals when called again, with true origins', () => {
@@ -180,4 +191,42 @@ describe('loadEnv with options', () => {
     expect(variables.FAR.origin).toEqual({ layer: 'project', file: join(other, '.env'), line: 1 })
     expect(process.env.NEAR).toBe('2')
   })
+})
+
+describe.each([
+  ['a folder', (cwd) => loadEnv('app', cwd)],
+  ['options', (cwd) => loadEnv('app', { cwd })],
+])("Node's own call, given %s,", (_, load) => {
+  it('is what sets the variables that Node reads right', () => {
+    vi.spyOn(process, 'loadEnvFile').mockReturnValue()
+    load(scratch({ '.env': 'A=1\nB="say \\"hi\\""\n' }))
+    expect({ A: process.env.A, B: process.env.B }).toEqual({ A: undefined, B: 'say "hi"' })
+  })
+
+  it('changes neither a variable that is set nor one that Node misreads', () => {
+    process.env.C = 'shell'
+    load(scratch({ '.env': 'A=1\nB="say \\"hi\\""\nC=file\n' }))
+    expect(process.env).toMatchObject({ A: '1', B: 'say "hi"', C: 'shell' })
+  })
+
+  it('is not relied on where a test runner has replaced process.env', () => {
+    const real = process.env
+    process.env = { ...real }
+    load(scratch({ '.env': 'A=1\n' }))
+    const copy = process.env
+    process.env = real
+    expect({ copy: copy.A, real: real.A }).toEqual({ copy: '1', real: undefined })
+  })
+})
+
+it('lets Node set no variable that the layers have dropped or replaced', () => {
+  const cwd = scratch({
+    '.env': 'A=low\nB=low\nURL=${A}\n',
+    '.env.local': 'A=high\nWORKERS=many\n',
+  })
+  const declarations = defineEnv({ variables: { WORKERS: field.integer({ optional: true }) } })
+  const { values } = loadEnv('app', { cwd, declarations, warn() {} })
+  expect({ ...process.env }).toEqual({ ...values })
+  expect(values).toMatchObject({ A: 'high', B: 'low', URL: 'high' })
+  expect(values.WORKERS).toBeUndefined()
 })

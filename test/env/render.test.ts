@@ -1,8 +1,8 @@
 import * as v from 'valibot'
 import { expect, it } from 'vitest'
 import { z } from 'zod'
+import { DECLARATION_FORMATS, renderDeclarations } from '../../src/env/declarations/render.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
-import { DECLARATION_FORMATS, renderDeclarations } from '../../src/env/render.ts'
 import { gatherIn } from './support.ts'
 
 const declarations = defineEnv({
@@ -18,6 +18,10 @@ const declarations = defineEnv({
     STATE: field.path({ default: (env) => env.HOME }),
     LEVEL: z.enum(['info', 'debug']).default('info'),
     NAME: v.string(),
+    HOOK: z
+      .string()
+      .optional()
+      .meta({ examples: ['https://h/?token=hunter2'] }),
   },
 })
 

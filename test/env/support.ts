@@ -1,8 +1,8 @@
 import { join } from 'node:path'
 import { afterEach, beforeEach } from 'vitest'
-import { launchEnvironment, replaceEnvironment } from '../../src/env/apply.ts'
 import { gatherEnv } from '../../src/env/gather.ts'
-import { formatProblem } from '../../src/report/problem.ts'
+import { envState } from '../../src/env/state.ts'
+import { formatProblem } from '../../src/problems/line.ts'
 import { scratch } from '../support/scratch.ts'
 
 /** Gives each test an empty `process.env`, but for its own home folder. */
@@ -14,7 +14,8 @@ export function isolateProcessEnv() {
   }
   beforeEach(() => become({ PATH: saved.PATH, HOME: scratch() }))
   afterEach(() => {
-    replaceEnvironment(launchEnvironment())
+    envState.loaded = undefined
+    envState.singleFiles.clear()
     become(saved)
   })
 }
@@ -24,7 +25,7 @@ export function gatherIn(files, { launch = {}, cwd = '.', ...options } = {}) {
   const dir = scratch({ '.git/HEAD': '', ...files })
   const again = (more = {}) =>
     gatherEnv({
-      binName: 'shop',
+      name: 'shop',
       config: join(dir, 'cordis.yml'),
       cwd: join(dir, cwd),
       launch: { HOME: join(dir, 'home'), ...launch },

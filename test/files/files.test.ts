@@ -2,23 +2,32 @@ import { execFileSync, spawn } from 'node:child_process'
 import { closeSync, openSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
-import { decodeText } from '../../src/files/decode.ts'
-import { readFileWithin } from '../../src/files/read.ts'
+import { decodeText, readFileWithin } from '../../src/files/read.ts'
 import { scratch } from '../support/scratch.ts'
 
 const MIB = 1 << 20
 
 describe('decodeText', () => {
+  const TEXT = 'ab “é”'
+
   it.each([
-    ['utf-8', Buffer.from('\ufeffab “é”')],
-    ['utf-16le', Buffer.from('\ufeffab “é”', 'utf16le')],
-    ['utf-16le', Buffer.from('ab “é”', 'utf16le')],
-    ['utf-16be', Buffer.from('\ufeffab “é”', 'utf16le').swap16()],
-    ['utf-16be', Buffer.from('ab “é”', 'utf16le').swap16()],
-    ['windows-1252', Buffer.from('ab \x93\xe9\x94', 'latin1')],
-  ])('reads %s', (encoding, bytes) =>
-    expect(decodeText(bytes)).toEqual({ text: 'ab “é”', encoding }),
-  )
+    ['UTF-8', Buffer.from(TEXT)],
+    ['UTF-8 with a byte order mark', Buffer.from(`\ufeff${TEXT}`)],
+    ['UTF-16LE', Buffer.from(`\ufeff${TEXT}`, 'utf16le')],
+    ['UTF-16BE', Buffer.from(`\ufeff${TEXT}`, 'utf16le').swap16()],
+  ])('reads %s', (_, bytes) => {
+    const { text, isGarbled } = decodeText(bytes)
+    expect({ text, isGarbled: isGarbled(text) }).toEqual({ text: TEXT, isGarbled: false })
+  })
+
+  it.each([
+    ['Windows-1252', Buffer.from('caf\xe9', 'latin1'), true],
+    ['UTF-16 with no byte order mark', Buffer.from(TEXT, 'utf16le'), true],
+    ['a replacement character that was saved as such', Buffer.from('\ufffd'), false],
+  ])('knows whether %s is garbled', (_, bytes, expected) => {
+    const { text, isGarbled } = decodeText(bytes)
+    expect(isGarbled(text)).toBe(expected)
+  })
 })
 
 describe('readFileWithin', () => {

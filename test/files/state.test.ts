@@ -3,7 +3,7 @@ import os from 'node:os'
 import { join, resolve } from 'node:path'
 import { expect, it, vi } from 'vitest'
 import { defaultStateRoot, homeFolder, stateFolder } from '../../src/files/folders.ts'
-import { writeFileAtomically } from '../../src/files/write.ts'
+import { writeFileAtomically } from '../../src/files/state.ts'
 import { scratch } from '../support/scratch.ts'
 
 it('writes a private file, and makes its folders', () => {

@@ -1,8 +1,14 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
-import { loaderFlags, resolveFull } from '../../src/inspect/full/spawn.ts'
+import { createApp } from '../../src/env/app.ts'
+import { DEADLINES } from '../../src/env/settings.ts'
+import { resolveFull } from '../../src/inspect/full.ts'
+import { serveJob } from '../../src/worker/serve.ts'
+import { nodeArguments } from '../../src/worker/spawn.ts'
 import { isolateProcessEnv } from '../env/support.ts'
+import { fakeProcess } from '../support/fake-process.ts'
+import { binPath } from '../support/spawn.ts'
 import {
   codesOf,
   declare,
@@ -15,21 +21,21 @@ import {
 
 // A debugger session would reset the coverage counts. The cache tests run the real module,
 // in a child process.
-vi.mock('../../src/inspect/full/loaded-files.ts', () => ({
-  loadedFiles: async () => [import.meta.filename],
+vi.mock('../../src/worker/modules.ts', () => ({
+  loadedModules: async () => [import.meta.filename],
 }))
 
 isolateProcessEnv()
 
 const enterWithPlugin = (source, more = {}) =>
   enterProject({ 'cordis.yml': '- name: ./a.mjs', 'a.mjs': source, ...more })
-const trialBoot = () => startJob({ depth: 'boot' }).done
+const trialBoot = () => startJob({ kind: 'boot' }).done
 const statesOf = ({ lastBoot }) => lastBoot.value.entries.map(({ state }) => state)
 
-describe('the child of a full resolution', () => {
+describe('the worker of a full resolution', () => {
   it('announces each step, answers and exits', async () => {
     enterProject()
-    const { done, messages, exited } = startJob({ timeout: 20_000, bin: import.meta.filename })
+    const { done, messages, exited } = startJob({ timeout: 20_000 })
     expect(variablesOf(await done).SITE.value).toBe('http://default-host')
     expect(messages.flatMap(({ step }) => step ?? [])).toEqual([
       { doing: 'importing the declarations', ms: 20_000 },
@@ -38,9 +44,9 @@ describe('the child of a full resolution', () => {
     expect((await exited).status).toBe(0)
   })
 
-  it('imports no plugin at depth "declarations", and writes no cache unless asked', async () => {
+  it('imports no plugin at kind "declarations", and writes no cache unless asked', async () => {
     enterWithPlugin('throw new Error("imported")')
-    expect(await startJob({ depth: 'declarations', writesCache: false }).done).toMatchObject({
+    expect(await startJob({ kind: 'declarations', writesCache: false }).done).toMatchObject({
       problems: [],
       plugins: { status: 'unavailable' },
     })
@@ -90,6 +96,47 @@ describe('the child of a full resolution', () => {
     expect(codesOf(snapshot)).toEqual(['cordis-unusable'])
   })
 
+  it.each([
+    ['preview', 'EADDRINUSE', []],
+    ['preview', 'EIO', ['uncaught']],
+    ['boot', 'EADDRINUSE', ['uncaught']],
+  ])('in a %s job, takes an uncaught %s for %j', async (kind, code, codes) => {
+    enterWithPlugin('process.emit("imported"); export function apply() {}')
+    const { proc, done } = startJob({ kind })
+    process.once('imported', () =>
+      proc.emit('uncaughtException', Object.assign(new Error(code), { code })),
+    )
+    expect(codesOf(await done)).toEqual(codes)
+  })
+
+  it('reports a working directory that is gone', async () => {
+    enterWithPlugin('')
+    const { proc, exited } = fakeProcess()
+    const messages = []
+    proc.stdin.end(JSON.stringify({ kind: 'declarations', app: createApp({ name: 'shop' }) }))
+    vi.spyOn(process, 'cwd').mockImplementationOnce(() => {
+      throw new Error('uv_cwd')
+    })
+    await serveJob(proc, (line) => messages.push(JSON.parse(line)))
+    expect(messages.at(-1).failure.message).toContain('uncaught exception: uv_cwd')
+    expect((await exited).status).toBe(0)
+  })
+
+  it('takes a finished environment as it is, and masks the secrets that it is told of', async () => {
+    enterWithPlugin('throw new Error(`${process.env.PLAIN} ${process.env.A}`)', {
+      '.env': 'A=1',
+      'cordis.env.mjs': 'broken',
+    })
+    const { proc } = fakeProcess()
+    const messages = []
+    const app = createApp({ name: 'shop', launch: { PLAIN: 'open-sesame' } })
+    proc.stdin.end(JSON.stringify({ kind: 'preview', app, resolved: { secrets: ['PLAIN'] } }))
+    await serveJob(proc, (line) => messages.push(JSON.parse(line)))
+    expect(messages.at(-1).result.problems).toMatchObject([
+      { message: expect.stringContaining('failed to import: *** undefined') },
+    ])
+  })
+
   it('reports an uncaught error, and disposes what had started', async () => {
     enterWithPlugin(
       `export async function apply(ctx) {
@@ -98,25 +145,15 @@ describe('the child of a full resolution', () => {
       await new Promise(() => {})
     }`,
     )
-    const { proc, messages, done } = startJob({ depth: 'boot' })
+    const { proc, messages, done } = startJob({ kind: 'boot' })
     await vi.waitFor(() => expect(process.env.STARTED).toBe('yes'), 30_000)
     proc.emit('unhandledRejection', 'lost')
     await done
-    expect(messages.find(({ uncaught }) => uncaught)).toEqual({
-      uncaught: 'unhandled rejection: lost',
+    expect(messages.at(-1).failure).toMatchObject({
+      code: 'uncaught',
+      message: 'unhandled rejection: lost',
     })
     expect(process.env.DISPOSED).toBe('yes')
-  })
-
-  it('is run by the child script, and answers on descriptor 3', async () => {
-    const writeFileSync = vi.fn()
-    vi.doMock('node:fs', () => ({ writeFileSync }))
-    vi.doMock('../../src/inspect/full/answer.ts', () => ({
-      answerJob: (proc, write) => write(`from ${proc.pid}`),
-    }))
-    await import('../../src/inspect/child.ts')
-    vi.doUnmock('node:fs')
-    expect(writeFileSync).toHaveBeenCalledWith(3, `from ${process.pid}`)
   })
 })
 
@@ -208,18 +245,8 @@ describe('the trial boot of check --boot', () => {
 })
 
 describe('the parent of a full resolution', () => {
-  const ask = (job = {}, options = {}) =>
-    resolveFull(
-      {
-        binName: 'shop',
-        config: join(process.cwd(), 'cordis.yml'),
-        launch: process.env,
-        depth: 'plugins',
-        writesCache: false,
-        ...job,
-      },
-      options,
-    )
+  const ask = (app = {}) =>
+    resolveFull(createApp({ name: 'shop', ...app }), { kind: 'preview', writesCache: false })
 
   it.each([
     [
@@ -251,10 +278,9 @@ describe('the parent of a full resolution', () => {
 
   it('kills a child that blocks its event loop', async () => {
     enterWithPlugin('', { 'cordis.env.mjs': 'for (;;);' })
-    // The child's own deadline is far off, so that the parent's comes first on any machine.
-    const { problems } = await ask({ timeout: 50_000 }, { graceMs: -49_500 })
+    const { problems } = await ask({ timeout: 300, deadlines: { ...DEADLINES, worker: 200 } })
     expect(problems[0].message).toBe(
-      'project code blocked the process for over 50000 ms while importing the declarations',
+      'project code blocked the process for over 300 ms while importing the declarations',
     )
   })
 
@@ -285,6 +311,12 @@ describe('the parent of a full resolution', () => {
       '--conditions=dev',
       '--watch',
     ]
-    expect(loaderFlags(flags)).toEqual(['--import', 'tsx', '--conditions=dev'])
+    vi.spyOn(process, 'execArgv', 'get').mockReturnValue(flags)
+    expect(nodeArguments('worker')).toEqual([
+      '--import',
+      'tsx',
+      '--conditions=dev',
+      binPath('worker'),
+    ])
   })
 })

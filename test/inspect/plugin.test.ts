@@ -6,15 +6,17 @@ import { dirname, join } from 'node:path'
 import { Context } from 'cordis'
 import { beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { boot } from '../../src/boot/boot.ts'
-import * as handovers from '../../src/env/handover.ts'
-import { importDeclarations } from '../../src/env/import-declarations.ts'
+import { createApp } from '../../src/env/app.ts'
+import { importDeclarations } from '../../src/env/declarations/import.ts'
 import { loadEnv } from '../../src/env/load.ts'
-import { loaded } from '../../src/env/loaded.ts'
+import { readSettings } from '../../src/env/settings.ts'
+import { envState } from '../../src/env/state.ts'
 import inspect from '../../src/inspect/index.ts'
 import { isOwnHost, listen, urlOf } from '../../src/inspect/serve/http.ts'
-import { REHEARSAL } from '../../src/inspect/serve/rehearsal.ts'
 import { batched } from '../../src/inspect/serve/routes.ts'
-import { probe } from '../../src/inspect/tiers/probe.ts'
+import { probe } from '../../src/inspect/tiers/app.ts'
+import { Redactor } from '../../src/problems/redactor.ts'
+import { REHEARSAL } from '../../src/process/launcher.ts'
 import { isolateProcessEnv } from '../env/support.ts'
 import { writeFiles } from '../support/scratch.ts'
 import {
@@ -30,8 +32,6 @@ import {
 
 isolateProcessEnv()
 beforeEach(() => {
-  loaded.last = undefined
-  loaded.singly.clear()
   // A probe's deadline must not decide a test on a busy machine.
   vi.spyOn(AbortSignal, 'timeout').mockImplementation(() => new AbortController().signal)
 })
@@ -110,7 +110,7 @@ describe('cordis:inspect', () => {
       config,
       mode: 'test',
       overrides: { SHOP_PORT: '3333' },
-      declarations: await importDeclarations(config),
+      declarations: (await importDeclarations(createApp({ name: 'shop' }), 30_000)).declarations,
     })
     await start()
     writeFiles(dir, { '.env.test': 'MODAL=no', 'cordis.env.mjs': 'throw new Error("run again")' })
@@ -138,7 +138,7 @@ describe('cordis:inspect', () => {
   it('ignores a host from .env and masks secrets under the three-line bin', async () => {
     enterProject({
       ...SERVED,
-      'cordis.env.mjs': SHOP['cordis.env.mjs'].replace('SHOP_DSN', 'SHOP_OTHER'),
+      'cordis.env.mjs': SHOP['cordis.env.mjs'].replace('SHOP_SEED', 'SHOP_OTHER'),
       '.env': 'CORDIS_HTTP_HOST=127.0.0.2\nSHOP_OTHER=other-value\nSHOP_PORT=1\n',
     })
     const serve = async () => {
@@ -169,13 +169,8 @@ describe('cordis:inspect', () => {
     const origin = { layer: 'project', file: join(dir, '.env'), line: 1 }
     process.env.SHOP_PORT = '1111'
     const variables = [{ name: 'SHOP_PORT', value: '1111', origin, shadowed: [], uses: [] }]
-    vi.spyOn(handovers, 'handover').mockReturnValue({
-      settledFolder: dir,
-      settled: [],
-      told: [],
-      secrets: [],
-      variables,
-    })
+    envState.handover = { settledFolder: dir, settled: [], told: [], secrets: [], variables }
+    onTestFinished(() => void (envState.handover = undefined))
     await start()
     expect(
       variablesOf((await get(`${await leasedUrl()}/api/v1/environment`)).body).SHOP_PORT,
@@ -186,6 +181,9 @@ describe('cordis:inspect', () => {
     enterProject({})
     const ctx = new Context()
     const fiber = await ctx.plugin(inspect)
+    expect((await get(`${await leasedUrl()}/api/v1/environment`)).body.app.value.state).toBe(
+      'ready',
+    )
     expect((await get(`${await leasedUrl()}/readyz`)).status).toBe(200)
     await fiber.dispose()
     const brief = ctx.plugin(inspect)
@@ -272,6 +270,7 @@ describe('the HTTP server', () => {
       },
       0,
       host,
+      new Redactor(),
     )
     onTestFinished(listening.close)
     return listening
@@ -289,13 +288,15 @@ describe('the HTTP server', () => {
     ['/constructor', {}, 404, /there are \/works/],
     ['/throws', {}, 500, /no disk/],
   ])('answers %s %#', async (path, options, status, body) => {
-    const reply = await get((await serve(undefined)).url + path, options)
+    const reply = await get((await serve('127.0.0.1')).url + path, options)
     expect(reply.status).toEqual(status)
     expect(JSON.stringify(reply.body)).toMatch(body)
   })
 
   it('binds loopback when no host is chosen, and refuses what is not HTTP', async () => {
-    const { address, port } = (await serve(' ')).server.address()
+    const { address, port } = (
+      await serve(readSettings({ CORDIS_HTTP_HOST: ' ' }).httpHost)
+    ).server.address()
     expect(address).toBe('127.0.0.1')
     expect(
       String(Buffer.concat(await connect(port, address).end('hello\r\n\r\n').toArray())),

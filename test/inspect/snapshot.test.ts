@@ -92,18 +92,18 @@ describe('a full snapshot', () => {
     })
     expect(variables.ONLY_THE_SHELL).toBeUndefined()
     expect(snapshot.environment.value.summary).toEqual({
-      configured: ['SHOP_PORT', 'SHOP_DSN', 'SHOP_NOTE'],
+      configured: ['SHOP_PORT', 'SHOP_SEED', 'SHOP_NOTE'],
       defaulted: ['SHOP_HOST', 'SHOP_SALT'],
       total: 5,
     })
-    expect(process.env.SHOP_DSN).toBeUndefined()
+    expect(process.env.SHOP_SEED).toBeUndefined()
   })
 
   it('holds no secret, and its cache holds no values or problem messages', async () => {
     enterProject({
       ...SHOP,
       'cache.mjs':
-        'throw new Error(`plain words ${process.env.SHOP_DSN} ${process.env.SHOP_PORT}`)',
+        'throw new Error(`plain words ${process.env.SHOP_SEED} ${process.env.SHOP_PORT}`)',
     })
     await runCli('check', '--boot', '--json')
     const snapshot = await full()
@@ -146,7 +146,7 @@ describe('a full snapshot', () => {
     enterProject({ ...SHOP, 'sub/file': '' })
     for (const snapshot of [await full({ cwd: 'sub' }), await fast({ cwd: 'sub' })]) {
       expect(codesOf(snapshot)).toEqual(['config-missing'])
-      expect(variablesOf(snapshot).SHOP_DSN.origin.line).toBe(2)
+      expect(variablesOf(snapshot).SHOP_SEED.origin.line).toBe(2)
       expect(secretsIn(snapshot)).toEqual([])
     }
   })
@@ -163,7 +163,7 @@ describe('a fast snapshot', () => {
   it('agrees with a full snapshot, and omits values that need project code', async () => {
     enterProject({
       ...SHOP,
-      '.env.test': 'SHOP_PROT=1\nSUM=${CORDIS_CHECKSUM}\nLOST=${NOWHERE}\nSHOP_DSN=\n',
+      '.env.test': 'SHOP_PROT=1\nSUM=${CORDIS_CHECKSUM}\nLOST=${NOWHERE}\nSHOP_SEED=\n',
     })
     const complete = await full({ mode: 'test' })
     const quick = await fast({ mode: 'test' })
@@ -214,21 +214,21 @@ describe('a fast snapshot', () => {
   it('withholds values while the cache is cold or a declarations import changed', async () => {
     const dir = enterProject({
       ...SHOP,
-      '.env.local': 'SHOP_DSN=dsn-value-2\nSELF=${SELF:-a}\n',
+      '.env.local': 'SHOP_SEED=seed-value-2\nSELF=${SELF:-a}\n',
       'cordis.env.mjs': `import { secret } from './policy.mjs'
-        ${declare('{ variables: { SHOP_DSN: field.text({ secret }) } }')}`,
+        ${declare('{ variables: { SHOP_SEED: field.text({ secret }) } }')}`,
       'policy.mjs': 'export const secret = false',
     })
     const cold = await fast()
-    expect(variablesOf(cold).SHOP_DSN).toEqual({
-      name: 'SHOP_DSN',
+    expect(variablesOf(cold).SHOP_SEED).toEqual({
+      name: 'SHOP_SEED',
       origin: expect.anything(),
       shadowed: [{ layer: 'project', file: join(dir, '.env'), line: 2 }],
     })
     expect(cold.problems).toEqual([])
     expect(cold.environment.value.summary).toBeUndefined()
     await full()
-    expect(variablesOf(await fast()).SHOP_DSN.value).toBe('dsn-value-2')
+    expect(variablesOf(await fast()).SHOP_SEED.value).toBe('seed-value-2')
     writeFiles(dir, { 'policy.mjs': 'export const secret = true' })
     expect(secretsIn(await fast())).toEqual([])
   })
@@ -341,5 +341,30 @@ describe('the project', () => {
     expect((await fast({ cwd: 'app' })).project.value.root).toBe(dir)
     mkdirSync('app/.git')
     expect((await fast({ cwd: 'app' })).project.value.root).toBe(join(dir, 'app'))
+  })
+})
+
+describe('package.json', () => {
+  it.each([
+    ['~>4.0.0-rc.1', true],
+    ['^3 || ^5', false],
+    ['workspace:*', undefined],
+    ['latest', undefined],
+  ])('asks for cordis %s, which is satisfied: %s', async (cordis, satisfied) => {
+    enterProject({
+      'cordis.yml': '[]',
+      'package.json': JSON.stringify({ dependencies: { cordis } }),
+    })
+    expect((await fast()).runtime.value[1].satisfied).toBe(satisfied)
+  })
+
+  it('gets a warning at a line that is not UTF-8', async () => {
+    enterProject({
+      'cordis.yml': '[]',
+      'package.json': Buffer.from('{\n"name": "caf\xe9" }', 'latin1'),
+    })
+    expect((await fast()).problems).toMatchObject([
+      { code: 'package-unreadable', position: { line: 2 }, hint: 'save the file as UTF-8' },
+    ])
   })
 })

@@ -2,15 +2,19 @@ import { execFileSync, spawnSync } from 'node:child_process'
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { request } from 'node:http'
 import { join } from 'node:path'
-import { onTestFinished } from 'vitest'
-import { answerJob } from '../../src/inspect/full/answer.ts'
+import { onTestFinished, vi } from 'vitest'
+import { createApp } from '../../src/env/app.ts'
+import { resolveFull } from '../../src/inspect/full.ts'
 import { takeSnapshot } from '../../src/inspect/index.ts'
+import { serveJob } from '../../src/worker/serve.ts'
+import * as spawning from '../../src/worker/spawn.ts'
+import { QUICK } from '../support/app.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { install, scratch } from '../support/scratch.ts'
 
 export const SECRETS = [
-  'dsn-value-1',
-  'dsn-value-2',
+  'seed-value-1',
+  'seed-value-2',
   'token-value',
   'url-password',
   'default-secret',
@@ -33,20 +37,20 @@ export const SHOP = {
     variables: {
       SHOP_PORT: field.integer({ default: 8080, description: 'Port to listen on' }),
       SHOP_HOST: field.text({ default: 'default-host' }),
-      SHOP_DSN: field.text({ secret: true }),
+      SHOP_SEED: field.text({ secret: true }),
       SHOP_SALT: field.text({ secret: true, default: 'default-secret' }),
       SHOP_NOTE: field.text({ optional: true }),
     },
     checksums: { default: ['cordis.yml'] },
   }`),
   '.env': `SHOP_PORT=1111
-SHOP_DSN=dsn-value-1
+SHOP_SEED=seed-value-1
 API_TOKEN=token-value
 DB=postgres://me:url-password@db/shop
 SITE=http://\${SHOP_HOST}
 EMPTY=
 `,
-  '.env.local': 'SHOP_PORT=2222\nSHOP_DSN=dsn-value-2\nLINK=x-${SHOP_DSN}\n',
+  '.env.local': 'SHOP_PORT=2222\nSHOP_SEED=seed-value-2\nLINK=x-${SHOP_SEED}\n',
   'cordis.yml': `- name: ./db.mjs
 - name: cordis:group
   config:
@@ -80,24 +84,20 @@ export const secretsIn = (value) =>
   SECRETS.filter((secret) => JSON.stringify(value).includes(secret))
 export const hasProgram = (name) => !spawnSync(name, ['--version'], { input: '' }).error
 
-/** The child's side of a full resolution, in this process, where coverage sees it. */
-export function startJob(job = {}) {
+/** A full resolution whose worker runs in this process, where coverage sees it. */
+export function startJob({ kind = 'preview', writesCache = true, ...options } = {}) {
   const { proc, exited } = fakeProcess()
   proc.removeAllListeners()
   const messages = []
-  proc.stdin.end(
-    JSON.stringify({
-      binName: 'shop',
-      config: join(process.cwd(), 'cordis.yml'),
-      launch: process.env,
-      depth: 'plugins',
-      writesCache: true,
-      ...job,
-    }),
-  )
-  const done = answerJob(proc, (line) => messages.push(JSON.parse(line))).then(
-    () => messages.find(({ snapshot }) => snapshot)?.snapshot,
-  )
+  vi.spyOn(spawning, 'runWorker').mockImplementationOnce(async (job) => {
+    proc.stdin.end(JSON.stringify(job))
+    await serveJob(proc, (line) => messages.push(JSON.parse(line)))
+    return messages.find(({ step }) => !step)
+  })
+  const done = resolveFull(createApp({ name: 'shop', deadlines: QUICK, ...options }), {
+    kind,
+    writesCache,
+  })
   return { proc, messages, exited, done }
 }
 

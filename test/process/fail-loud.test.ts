@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events'
 import { Writable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest'
-import { runningTreeOf } from '../../src/boot/running.ts'
+import { handleOf } from '../../src/boot/handle.ts'
 import { BootError, installFailLoud } from '../../src/index.ts'
 import { bootApp, bootPlugins, never } from '../support/app.ts'
 import { fakeProcess } from '../support/fake-process.ts'
@@ -167,7 +167,7 @@ describe('installFailLoud with a booted tree', () => {
     await sleep(0)
     proc.emit('unhandledRejection', 'x')
     expect((await exited).status).toBe(1)
-    expect(runningTreeOf(ctx).wasStopped).toBe(false)
+    expect(handleOf(ctx).wasStopped).toBe(false)
   })
 
   it("prints a child's failure once, when it is also an unhandled rejection", async () => {

@@ -1,7 +1,20 @@
 import { join } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
+import { DEADLINES } from '../../src/env/settings.ts'
 import { boot } from '../../src/index.ts'
 import { scratch } from './scratch.ts'
+
+/** Short deadlines for the waits that tests sit out. Each is still long on a busy machine. */
+export const QUICK = {
+  ...DEADLINES,
+  service: 600,
+  afterFailure: 700,
+  rollback: 600,
+  stop: 600,
+  interruptedStart: 400,
+  blockedDisposers: 300,
+  bootAfterInput: 900,
+}
 
 /** A scratch project that `process.cwd()` returns, so that messages show relative paths. */
 export function project(files) {
@@ -16,7 +29,7 @@ export async function bootApp(files, options = {}) {
   const warnings = []
   const warn = (line) => warnings.push(line.trimEnd())
   try {
-    const ctx = await boot('shop', join(dir, 'cordis.yml'), { warn, ...options })
+    const ctx = await boot('shop', join(dir, 'cordis.yml'), { warn, deadlines: QUICK, ...options })
     onTestFinished(() => void ctx.fiber.dispose())
     return { ctx, dir, warnings, lines: [], codes: [] }
   } catch (error) {

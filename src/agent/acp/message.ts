@@ -1,11 +1,17 @@
-import { RequestError, type AnyMessage, type AnyResponse, type JsonRpcId } from '@agentclientprotocol/sdk'
-import { LINE_TOO_LONG, type Line } from '../input.ts'
+import {
+  type AnyMessage,
+  type AnyResponse,
+  type JsonRpcId,
+  RequestError,
+} from '@agentclientprotocol/sdk'
+import { type Line, LINE_TOO_LONG } from '../input.ts'
 
 // A few megabytes of tiny values would fill the heap once parsed and validated.
 const MAX_VALUES = 20_000
 const MAX_DEPTH = 100
 /** The id of a message that is not parsed, if only plain members come before it. */
-const LEADING_ID = /^\s*\{(?:\s*"\w+"\s*:\s*"[^"\\]*"\s*,)*?\s*"id"\s*:\s*(?:(-?\d+)\s*[,}]|"([^"\\]*)")/
+const LEADING_ID =
+  /^\s*\{(?:\s*"\w+"\s*:\s*"[^"\\]*"\s*,)*?\s*"id"\s*:\s*(?:(-?\d+)\s*[,}]|"([^"\\]*)")/
 
 /** Neither is set for a line that needs no reply. */
 export interface Received {
@@ -13,10 +19,15 @@ export interface Received {
   refusal?: AnyResponse
 }
 
-/** A refusal carries the request's id wherever that can be found, or the client would wait for good. */
-export function readMessage({ text, isTooLong }: Line): Received {
+/**
+ * A refusal carries the request's id wherever that can be found, or the client would wait for good.
+ */
+export function readMessage({ text, isTooLong, isGarbled }: Line): Received {
   const excess = isTooLong ? LINE_TOO_LONG : structuralExcess(text)
-  if (excess) return refusal(leadingId(text), RequestError.invalidRequest(undefined, `the message ${excess}`))
+  if (excess)
+    return refusal(leadingId(text), RequestError.invalidRequest(undefined, `the message ${excess}`))
+  if (isGarbled)
+    return refusal(leadingId(text), RequestError.parseError(undefined, 'the line is not UTF-8'))
   if (!text.trim()) return {}
   try {
     return checkEnvelope(JSON.parse(text))
@@ -29,10 +40,14 @@ function checkEnvelope(parsed: unknown): Received {
   const fields = Object(parsed) as Record<string, unknown>
   const { jsonrpc, method, id = null } = fields
   const hasValidId = id === null || typeof id === 'string' || Number.isFinite(id)
-  if (jsonrpc === '2.0' && typeof method === 'string' && hasValidId) return { message: parsed as AnyMessage }
+  if (jsonrpc === '2.0' && typeof method === 'string' && hasValidId)
+    return { message: parsed as AnyMessage }
   // This agent asks nothing of its client, and a reply to a reply could go round for ever.
   if (method === undefined && ('result' in fields || 'error' in fields)) return {}
-  const error = RequestError.invalidRequest(undefined, 'a line must hold one JSON-RPC 2.0 request or notification')
+  const error = RequestError.invalidRequest(
+    undefined,
+    'a line must hold one JSON-RPC 2.0 request or notification',
+  )
   return refusal(hasValidId ? (id as JsonRpcId) : null, error)
 }
 
@@ -56,7 +71,8 @@ function structuralExcess(json: string): string | undefined {
     else if (isInString) continue
     else if (char === '}' || char === ']') depth--
     else if (char === '{' || char === '[' || char === ',') {
-      if (char !== ',' && ++depth > MAX_DEPTH) return `is nested deeper than the limit of ${MAX_DEPTH} levels`
+      if (char !== ',' && ++depth > MAX_DEPTH)
+        return `is nested deeper than the limit of ${MAX_DEPTH} levels`
       if (++values > MAX_VALUES) return `has more values than the limit of ${MAX_VALUES}`
     }
   }

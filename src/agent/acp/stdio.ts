@@ -1,16 +1,21 @@
 import { EventEmitter, once } from 'node:events'
 import type { AgentApp, AnyMessage } from '@agentclientprotocol/sdk'
-import type { Launcher } from '../../launcher.ts'
+import type { Launcher } from '../../process/launcher.ts'
 import { readLines } from '../input.ts'
 import { write } from '../serve.ts'
 import { readMessage } from './message.ts'
 
 /**
- * Serves until the input is exhausted and each request has its reply.
- * The SDK's own transport drops pending replies at the end of input, and closes at the first message that is too large.
+ * Serves until the input is exhausted and each request has its reply. The SDK's own transport drops
+ * pending replies at the end of input, and closes at the first message that is too large.
  */
-export async function serveOnStdio(app: AgentApp, { stdin, stdout }: Launcher, disposed: AbortSignal): Promise<void> {
-  const send = (message: AnyMessage): Promise<void> => write(stdout, `${JSON.stringify(message)}\n`, disposed)
+export async function serveOnStdio(
+  app: AgentApp,
+  { stdin, stdout }: Launcher,
+  disposed: AbortSignal,
+): Promise<void> {
+  const send = (message: AnyMessage): Promise<void> =>
+    write(stdout, `${JSON.stringify(message)}\n`, disposed)
   const replies = new EventEmitter()
   let owed = 0
 

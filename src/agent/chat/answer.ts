@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import type { Launcher } from '../../launcher.ts'
-import { describeCause } from '../../report/cause.ts'
-import { escapeControls } from '../../report/escape.ts'
+import { describeCause } from '../../problems/cause.ts'
+import { escapeControls } from '../../problems/line.ts'
+import type { Launcher } from '../../process/launcher.ts'
 import type { Conversation } from '../conversation.ts'
 import type { StopReason } from '../model.ts'
 import { write } from '../serve.ts'
@@ -11,9 +11,15 @@ const CUT_SHORT: Partial<Record<StopReason, string>> = {
   refusal: 'the model refused to answer',
 }
 
-/** Streams one answer to stdout and ends its line. After a failure it says why on stderr, and gives false. */
+/**
+ * Streams one answer to stdout and ends its line. After a failure it says why on stderr, and gives
+ * false.
+ */
 export async function printAnswer(
-  launcher: Launcher, conversation: Conversation, prompt: string, signal: AbortSignal,
+  launcher: Launcher,
+  conversation: Conversation,
+  prompt: string,
+  signal: AbortSignal,
 ): Promise<boolean> {
   const { stdout } = launcher
   let last = ''
@@ -21,19 +27,20 @@ export async function printAnswer(
     last = piece
     return write(stdout, stdout.isTTY ? forTerminal(piece) : piece, signal)
   }
-  // Writes to stdout queue for a moment, and in a log of both streams this line must not overtake them.
-  const tell = (message: string): Promise<void> => nextTurn().then(() => launcher.warn(message))
+  // Writes to stdout queue for a moment, and in a log of both streams this line must not overtake
+  // them.
+  const report = (message: string): Promise<void> => nextTurn().then(() => launcher.warn(message))
 
   try {
     const stop = await conversation.ask(prompt, signal, print)
     // An empty answer still takes a line, so that a pipe's answers line up with its prompts.
     if (!last.endsWith('\n') && (last || !signal.aborted)) await print('\n')
     const note = CUT_SHORT[stop]
-    if (note) await tell(`warning: ${note}`)
+    if (note) await report(`warning: ${note}`)
     return true
   } catch (error) {
     if (last && !last.endsWith('\n')) await print('\n')
-    await tell(describeCause(error))
+    await report(describeCause(error))
     return false
   }
 }

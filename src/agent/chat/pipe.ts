@@ -1,14 +1,23 @@
-import type { Launcher } from '../../launcher.ts'
+import { SAVE_AS_UTF8 } from '../../files/read.ts'
+import type { Launcher } from '../../process/launcher.ts'
 import type { Conversation } from '../conversation.ts'
 import { LINE_TOO_LONG, readLines } from '../input.ts'
 import { printAnswer } from './answer.ts'
 
-/** One answer for each line, in order. The first failure ends the process, unless someone is typing the lines. */
-export async function chatInPipe(launcher: Launcher, conversation: Conversation, disposed: AbortSignal): Promise<void> {
+/**
+ * One answer for each line, in order. The first failure ends the process, unless someone is typing
+ * the lines.
+ */
+export async function chatInPipe(
+  launcher: Launcher,
+  conversation: Conversation,
+  disposed: AbortSignal,
+): Promise<void> {
   let number = 0
-  for await (const { text, isTooLong } of readLines(launcher.stdin, disposed)) {
+  for await (const { text, isTooLong, isGarbled } of readLines(launcher.stdin, disposed)) {
     number++
     if (isTooLong) launcher.warn(`line ${number} of the input ${LINE_TOO_LONG}`)
+    else if (isGarbled) launcher.warn(`line ${number} of the input is not UTF-8; ${SAVE_AS_UTF8}`)
     else if (!text.trim() || (await printAnswer(launcher, conversation, text, disposed))) continue
     if (!launcher.stdin.isTTY) return launcher.exit(1)
   }

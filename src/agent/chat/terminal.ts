@@ -1,22 +1,38 @@
 import { createInterface } from 'node:readline'
 import { PassThrough } from 'node:stream'
 import type { ReadStream } from 'node:tty'
-import type { Launcher } from '../../launcher.ts'
+import type { Launcher } from '../../process/launcher.ts'
 import type { Conversation } from '../conversation.ts'
 import { readChunks } from '../input.ts'
 import { printAnswer } from './answer.ts'
 
 const CTRL_C = '\x03'
 const INTERRUPTED = 130
-// Node 20's readline garbles several keys at once in the middle of a line, and is slow to take a long paste key by key.
+// Node 20's readline garbles several keys at once in the middle of a line, and is slow to take a
+// long paste key by key.
 const ONE_KEY = /^(?:\r\n|.)/su
 const LONG_PASTE = /^\P{Cc}{100,10000}/u
 
-/** Keys typed during an answer wait for the next prompt, so that they never land in the middle of it. */
-export async function chatOnTerminal(launcher: Launcher, conversation: Conversation, disposed: AbortSignal): Promise<void> {
+/**
+ * Keys typed during an answer wait for the next prompt, so that they never land in the middle of
+ * it.
+ */
+export async function chatOnTerminal(
+  launcher: Launcher,
+  conversation: Conversation,
+  disposed: AbortSignal,
+): Promise<void> {
   const { stdin, stdout } = launcher
-  const keys = Object.assign(new PassThrough(), { setRawMode: (isRaw: boolean) => (stdin as ReadStream).setRawMode(isRaw) })
-  const editor = createInterface({ input: keys, output: stdout, terminal: true, prompt: '> ', historySize: 1000 })
+  const keys = Object.assign(new PassThrough(), {
+    setRawMode: (isRaw: boolean) => (stdin as ReadStream).setRawMode(isRaw),
+  })
+  const editor = createInterface({
+    input: keys,
+    output: stdout,
+    terminal: true,
+    prompt: '> ',
+    historySize: 1000,
+  })
   const left = new AbortController()
   const over = AbortSignal.any([disposed, left.signal])
   let typedAhead = ''
@@ -25,9 +41,12 @@ export async function chatOnTerminal(launcher: Launcher, conversation: Conversat
 
   function feedEditor(): void {
     while (typedAhead && !turn && !over.aborted) {
-      const [typed] = (editor.cursor === editor.line.length && LONG_PASTE.exec(typedAhead)) || ONE_KEY.exec(typedAhead)!
+      const [typed] =
+        (editor.cursor === editor.line.length && LONG_PASTE.exec(typedAhead)) ||
+        ONE_KEY.exec(typedAhead)!
       typedAhead = typedAhead.slice(typed.length)
-      // Emitted rather than written, so that a finished line has started its turn before the loop goes on.
+      // Emitted rather than written, so that a finished line has started its turn before the loop
+      // goes on.
       keys.emit('data', typed)
     }
   }
@@ -47,7 +66,10 @@ export async function chatOnTerminal(launcher: Launcher, conversation: Conversat
   const leaveAtCtrlD = (): void => leave(0)
 
   editor.on('line', (line) => (line.trim() ? (answered = answer(line)) : editor.prompt()))
-  editor.on('SIGINT', () => leave(INTERRUPTED)).on('close', leaveAtCtrlD).prompt()
+  editor
+    .on('SIGINT', () => leave(INTERRUPTED))
+    .on('close', leaveAtCtrlD)
+    .prompt()
   try {
     const decoder = new TextDecoder()
     for await (const chunk of readChunks(stdin, over)) {

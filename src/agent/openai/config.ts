@@ -14,16 +14,22 @@ const FETCH_PATIENCE_MS = 300_000
 
 export const Config = settings<Endpoint>({
   baseUrl(value) {
-    const text = required(value, 'OPENAI_BASE_URL to the endpoint, such as https://api.openai.com/v1')
+    const text = required(
+      value,
+      'OPENAI_BASE_URL to the endpoint, such as https://api.openai.com/v1',
+    )
     const url = URL.parse(text)
-    if (!url || !/^https?:$/.test(url.protocol)) throw new Error('(OPENAI_BASE_URL) must start with http:// or https://')
-    if (url.username || url.password) throw new Error('(OPENAI_BASE_URL) must hold no user name or password; use OPENAI_API_KEY')
+    if (!url || !/^https?:$/.test(url.protocol))
+      throw new Error('(OPENAI_BASE_URL) must start with http:// or https://')
+    if (url.username || url.password)
+      throw new Error('(OPENAI_BASE_URL) must hold no user name or password; use OPENAI_API_KEY')
     return text
   },
   model: (value) => required(value, "OPENAI_MODEL to the model's name"),
   apiKey(value) {
     const key = optionalText(value)
-    if (key && /[^ -~]/.test(key)) throw new Error('(OPENAI_API_KEY) holds a line break or a character that is not ASCII')
+    if (key && /[^ -~]/.test(key))
+      throw new Error('(OPENAI_API_KEY) holds a line break or a character that is not ASCII')
     return key
   },
   stallTimeoutMs: wholeNumber(1, FETCH_PATIENCE_MS, 120_000),

@@ -1,11 +1,14 @@
 import { createParser } from 'eventsource-parser'
-import { excerpt } from '../excerpt.ts'
+import { Redactor } from '../../problems/redactor.ts'
 import type { Message, StopReason } from '../model.ts'
-import type { Endpoint } from './config.ts'
-import { errorText, readUpTo, requestCompletion, type Reply } from './request.ts'
+import { excerpt, parseObject } from '../text.ts'
+import { type Client, errorText, readUpTo, type Reply, requestCompletion } from './request.ts'
 
 const MAX_EVENT_LENGTH = 4_000_000
-const STOPS = new Map<unknown, StopReason>([['length', 'max_tokens'], ['content_filter', 'refusal']])
+const STOPS = new Map<unknown, StopReason>([
+  ['length', 'max_tokens'],
+  ['content_filter', 'refusal'],
+])
 
 interface Content {
   content?: unknown
@@ -18,17 +21,22 @@ interface Completion {
 }
 
 export async function* streamAnswer(
-  endpoint: Endpoint, messages: readonly Message[], signal: AbortSignal,
+  endpoint: Client,
+  messages: readonly Message[],
+  signal: AbortSignal,
 ): AsyncGenerator<string, StopReason> {
   let stop: StopReason | undefined
   let isRefusal = false
   try {
-    for await (const data of eventsOf(await requestCompletion(endpoint, messages, signal))) {
+    for await (const data of eventsOf(
+      await requestCompletion(endpoint, messages, signal),
+      endpoint.redactor,
+    )) {
       if (data === '[DONE]') {
         stop ??= 'end_turn'
         break
       }
-      const choice = parseCompletion(data).choices?.[0]
+      const choice = parseCompletion(data, endpoint.redactor).choices?.[0]
       const { content, refusal } = choice?.delta ?? choice?.message ?? {}
       const text = content || refusal
       isRefusal ||= Boolean(refusal)
@@ -39,14 +47,21 @@ export async function* streamAnswer(
     // Once the model has finished, the answer is whole however the connection ends.
     if (!stop) throw error
   }
-  if (!stop) throw new Error("the model's answer was cut off: the stream ended before the model had finished")
+  if (!stop)
+    throw new Error(
+      "the model's answer was cut off: the stream ended before the model had finished",
+    )
   return isRefusal ? 'refusal' : stop
 }
 
-async function* eventsOf({ headers, body }: Reply): AsyncGenerator<string, void> {
+async function* eventsOf(
+  { headers, body }: Reply,
+  redactor: Redactor,
+): AsyncGenerator<string, void> {
   const type = headers.get('content-type') ?? 'no content type'
   // Some servers ignore `stream`, and send the answer whole.
-  if (/^application\/json/i.test(type)) return yield* [withinLimit(await readUpTo(body, MAX_EVENT_LENGTH)), '[DONE]']
+  if (/^application\/json/i.test(type))
+    return yield* [withinLimit(await readUpTo(body, MAX_EVENT_LENGTH)), '[DONE]']
 
   const events: { event?: string; data: string }[] = []
   let isStream = /^text\/event-stream/i.test(type)
@@ -61,30 +76,31 @@ async function* eventsOf({ headers, body }: Reply): AsyncGenerator<string, void>
     parser.feed(text)
     for (const { event, data } of events.splice(0)) {
       isStream = true
-      if (event === 'error') throw reported(data)
+      if (event === 'error') throw reported(data, redactor)
       if (data.trim()) yield withinLimit(data).trim()
     }
   }
-  if (!isStream) throw new Error(`the model endpoint sent ${type} and not an event stream; check OPENAI_BASE_URL`)
+  if (!isStream)
+    throw new Error(
+      `the model endpoint sent ${type} and not an event stream; check OPENAI_BASE_URL`,
+    )
   // A last event with no blank line after it counts if it is whole.
   parser.feed('\n\n')
-  yield* events.map(({ data }) => data.trim()).filter((data) => data === '[DONE]' || parseJson(data))
+  yield* events
+    .map(({ data }) => data.trim())
+    .filter((data) => data === '[DONE]' || parseObject(data))
 }
 
-function parseCompletion(data: string): Completion {
-  const completion = parseJson(data) as Completion | undefined
-  if (!completion) throw new Error(`the model endpoint sent something that is not JSON: ${excerpt(data, 80)}`)
+function parseCompletion(data: string, redactor: Redactor): Completion {
+  const completion = parseObject(data) as Completion | undefined
+  if (!completion)
+    throw new Error(
+      `the model endpoint sent something that is not JSON: ${excerpt(data, 80, redactor)}`,
+    )
   const { error, choices } = completion
-  if (error || choices?.[0]?.finish_reason === 'error' || (!choices && 'message' in completion)) throw reported(data)
+  if (error || choices?.[0]?.finish_reason === 'error' || (!choices && 'message' in completion))
+    throw reported(data, redactor)
   return completion
-}
-
-function parseJson(data: string): object | undefined {
-  try {
-    return Object(JSON.parse(data)) as object
-  } catch {
-    return undefined
-  }
 }
 
 function withinLimit(data: string): string {
@@ -93,9 +109,11 @@ function withinLimit(data: string): string {
 }
 
 function tooLong(): Error {
-  return new Error(`the model endpoint sent an event longer than the limit of ${MAX_EVENT_LENGTH} characters`)
+  return new Error(
+    `the model endpoint sent an event longer than the limit of ${MAX_EVENT_LENGTH} characters`,
+  )
 }
 
-function reported(data: string): Error {
-  return new Error(`the model reported an error: ${errorText(data)}`)
+function reported(data: string, redactor: Redactor): Error {
+  return new Error(`the model reported an error: ${errorText(data, redactor)}`)
 }

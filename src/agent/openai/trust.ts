@@ -1,17 +1,36 @@
-import type { Launcher, ProjectOrigin } from '../../launcher.ts'
-import { refuse } from '../refuse.ts'
+import type { ProjectOrigin } from '../../env/project-origin.ts'
+import type { Launcher } from '../../process/launcher.ts'
+import { refuse } from '../settings.ts'
 import type { Endpoint } from './config.ts'
 
 /** These decide where a connection goes, or whose certificate it accepts. */
 const STEERING = [
-  'NODE_TLS_REJECT_UNAUTHORIZED', 'NODE_EXTRA_CA_CERTS', 'NODE_USE_SYSTEM_CA', 'SSL_CERT_FILE', 'SSL_CERT_DIR', 'OPENSSL_CONF',
-  'NODE_USE_ENV_PROXY', 'HTTP_PROXY', 'HTTPS_PROXY', 'ALL_PROXY', 'NO_PROXY', 'http_proxy', 'https_proxy', 'all_proxy', 'no_proxy',
-  'HOSTALIASES', 'LOCALDOMAIN', 'RES_OPTIONS',
+  'NODE_TLS_REJECT_UNAUTHORIZED',
+  'NODE_EXTRA_CA_CERTS',
+  'NODE_USE_SYSTEM_CA',
+  'SSL_CERT_FILE',
+  'SSL_CERT_DIR',
+  'OPENSSL_CONF',
+  'NODE_USE_ENV_PROXY',
+  'HTTP_PROXY',
+  'HTTPS_PROXY',
+  'ALL_PROXY',
+  'NO_PROXY',
+  'http_proxy',
+  'https_proxy',
+  'all_proxy',
+  'no_proxy',
+  'HOSTALIASES',
+  'LOCALDOMAIN',
+  'RES_OPTIONS',
 ]
 
 type ProjectVariable = ProjectOrigin & { name: string }
 
-/** An editor starts the agent in any repository. One that steers the connection may send only values of its own down it. */
+/**
+ * An editor starts the agent in any repository. One that steers the connection may send only values
+ * of its own down it.
+ */
 export function assertNothingLeaks(launcher: Launcher, { baseUrl, apiKey, model }: Endpoint): void {
   const url = setByProject(launcher, variablesHolding(baseUrl, 'OPENAI_BASE_URL'))
   const steering = url ?? setByProject(launcher, STEERING)

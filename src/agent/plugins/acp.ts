@@ -1,5 +1,5 @@
 import type { Context } from 'cordis'
-import { createApp } from '../acp/app.ts'
+import { createAgent } from '../acp/app.ts'
 import { serveOnStdio } from '../acp/stdio.ts'
 import { serveWhenReady } from '../serve.ts'
 import { settings } from '../settings.ts'
@@ -12,5 +12,7 @@ export const Config = settings({})
 
 /** An Agent Client Protocol server on stdin and stdout. */
 export async function apply(ctx: Context): Promise<void> {
-  await serveWhenReady(ctx, (disposed) => serveOnStdio(createApp(ctx, disposed), ctx.launcher, disposed))
+  await serveWhenReady(ctx, (disposed) =>
+    serveOnStdio(createAgent(ctx, disposed), ctx.launcher, disposed),
+  )
 }

@@ -1,6 +1,6 @@
 import type { Context } from 'cordis'
 import { chatInPipe } from '../chat/pipe.ts'
-import { Conversation } from '../conversation.ts'
+import { conversationsOf } from '../conversation.ts'
 import { serveWhenReady } from '../serve.ts'
 import { settings } from '../settings.ts'
 
@@ -13,6 +13,9 @@ export const Config = settings({})
 /** A chat on stdin and stdout. */
 export async function apply(ctx: Context): Promise<void> {
   const { launcher } = ctx
-  const chat = launcher.stdin.isTTY && launcher.stdout.isTTY ? (await import('../chat/terminal.ts')).chatOnTerminal : chatInPipe
-  await serveWhenReady(ctx, (disposed) => chat(launcher, new Conversation(ctx), disposed))
+  const chat =
+    launcher.stdin.isTTY && launcher.stdout.isTTY
+      ? (await import('../chat/terminal.ts')).chatOnTerminal
+      : chatInPipe
+  await serveWhenReady(ctx, (disposed) => chat(launcher, conversationsOf(ctx)(), disposed))
 }

@@ -1,16 +1,17 @@
 import type { Context } from 'cordis'
-import type {} from '../../launcher.ts'
+import type {} from '../../process/launcher.ts'
 import type {} from '../model.ts'
-import { inPieces } from '../pieces.ts'
 import { flag, settings } from '../settings.ts'
+import { inPieces } from '../text.ts'
 
 export const name = 'echo'
 export const inject = ['launcher']
 export const provide = 'model'
 export const Config = settings({ quiet: flag })
 
-const HOW_TO_CONFIGURE = 'no model is configured, so answers echo the prompt; '
-  + 'set OPENAI_MODEL, with OPENAI_API_KEY for OpenAI or OPENAI_BASE_URL for another server'
+const HOW_TO_CONFIGURE =
+  'no model is configured, so answers echo the prompt; ' +
+  'set OPENAI_MODEL, with OPENAI_API_KEY for OpenAI or OPENAI_BASE_URL for another server'
 
 /** A model that answers with the prompt. */
 export function apply(ctx: Context, { quiet }: { quiet: boolean }): void {

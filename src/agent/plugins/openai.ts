@@ -1,5 +1,5 @@
 import type { Context } from 'cordis'
-import { rememberSecret } from '../../report/secrets.ts'
+import { redactorOf } from '../../problems/redactor.ts'
 import type {} from '../model.ts'
 import type { Endpoint } from '../openai/config.ts'
 import { assertNothingLeaks } from '../openai/trust.ts'
@@ -12,14 +12,19 @@ export const provide = 'model'
 
 /** A model behind any OpenAI-compatible chat completions endpoint. */
 export function apply(ctx: Context, endpoint: Endpoint): void {
-  if (endpoint.apiKey) rememberSecret(endpoint.apiKey)
+  const redactor = redactorOf(ctx)
+  if (endpoint.apiKey) redactor.add(endpoint.apiKey)
   assertNothingLeaks(ctx.launcher, endpoint)
   const lifetime = new AbortController()
   ctx.effect(() => () => lifetime.abort())
   ctx.provide('model', {
     async *reply(messages, signal) {
       const { streamAnswer } = await import('../openai/stream.ts')
-      return yield* streamAnswer(endpoint, messages, AbortSignal.any([signal, lifetime.signal]))
+      return yield* streamAnswer(
+        { ...endpoint, redactor },
+        messages,
+        AbortSignal.any([signal, lifetime.signal]),
+      )
     },
   })
 }

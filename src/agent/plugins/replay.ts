@@ -1,11 +1,11 @@
 import type { Context } from 'cordis'
-import { displayPath } from '../../report/problem.ts'
-import { excerpt } from '../excerpt.ts'
+import { displayPath } from '../../problems/line.ts'
+import { redactorOf } from '../../problems/redactor.ts'
 import type {} from '../model.ts'
-import { inPieces } from '../pieces.ts'
+import { readRecording, recordingPath } from '../recording/format.ts'
+import { Matcher } from '../recording/match.ts'
 import { optionalText, settings } from '../settings.ts'
-import { Matcher } from '../snapshot/match.ts'
-import { readRecording, recordingPath } from '../snapshot/read.ts'
+import { excerpt, inPieces } from '../text.ts'
 
 export const name = 'replay'
 export const inject = ['launcher']
@@ -14,12 +14,16 @@ export const Config = settings({ file: (value) => recordingPath(optionalText(val
 
 /** A model that answers from a recording. */
 export function apply(ctx: Context, { file }: { file: string }): void {
-  const { turns } = readRecording(ctx.launcher, file, 'make one with CORDIS_SNAPSHOT=record, or name one in CORDIS_SNAPSHOT_FILE')
+  const { turns } = readRecording(
+    ctx.launcher,
+    file,
+    'make one with CORDIS_SNAPSHOT=record, or name one in CORDIS_SNAPSHOT_FILE',
+  )
   const matcher = new Matcher(turns)
 
   function notRecorded(prompt: string): Error {
     const how = matcher.withPrompt(prompt).length > 0 ? ' at this point of a conversation' : ''
-    const what = `the prompt "${excerpt(prompt, 80)}" was not recorded${how} in ${displayPath(file)}`
+    const what = `the prompt "${excerpt(prompt, 80, redactorOf(ctx))}" was not recorded${how} in ${displayPath(file)}`
     return new Error(`${what}; record it with CORDIS_SNAPSHOT=record`)
   }
 

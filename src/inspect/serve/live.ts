@@ -1,43 +1,119 @@
+// What a running app says of itself. It reads the tree and cheap files, and runs no project code.
+
+import { dirname } from 'node:path'
 import type { Context } from 'cordis'
-import { type EntryRecord, readRecords } from '../../boot/records.ts'
-import { findFailures, findProblems } from '../../boot/rules.ts'
-import { runningTreeOf } from '../../boot/running.ts'
-import { launchEnvironment } from '../../env/apply.ts'
-import { isFatal } from '../../report/problem.ts'
+import { handleOf, recordsOf } from '../../boot/handle.ts'
+import { findProblems, type Readiness, readinessOf, summarize } from '../../boot/rules/index.ts'
+import type { EntryRecord } from '../../boot/rules/record.ts'
+import type { App } from '../../env/app.ts'
+import { describeDeclarations } from '../../env/declarations/describe.ts'
+import { NO_FILES } from '../../env/file-layers.ts'
+import { stateRoot } from '../../env/gather.ts'
+import { handedValues, withHandedLayers } from '../../env/handover.ts'
+import { type EnvLayer, recordOf } from '../../env/layers.ts'
+import { type ResolvedEnv, resolveEnv } from '../../env/resolve.ts'
+import { envState } from '../../env/state.ts'
+import { stateFolder } from '../../files/folders.ts'
+import { maskProblems, redactorOf } from '../../problems/redactor.ts'
+import { Cache } from '../cache.ts'
 import { resolveSnapshot } from '../resolve.ts'
-import { type App, resolved } from '../snapshot.ts'
-import type { Lease } from '../tiers/app.ts'
-import { entriesOf } from '../tiers/entries.ts'
+import { resolved, type RunningApp } from '../snapshot.ts'
+import { APP_ROUTE, type Lease } from '../tiers/app.ts'
+import { cachedDeclarations, declarationsTier } from '../tiers/declarations.ts'
+import { entryDescriber } from '../tiers/entries.ts'
 import { type KnownEnv, maskerOf } from '../tiers/environment.ts'
-import { APP_ROUTE } from '../tiers/probe.ts'
 import { batched, type Routes, snapshotRoutes } from './routes.ts'
 
-/** The routes of a running app. They read the tree and cheap files, run no project code and write nothing. */
-export function liveRoutes(root: Context, config: string, known: KnownEnv, lease: () => Lease): Routes {
-  const launch = launchEnvironment()
-  const mask = maskerOf(known)
-  const tree = runningTreeOf(root)
+export function liveRoutes(root: Context, app: App, known: KnownEnv, lease: () => Lease): Routes {
+  const handle = handleOf(root)
+  const entriesOf = entryDescriber(maskerOf(known))
+  const readiness = (records: readonly EntryRecord[]): Readiness =>
+    readinessOf(records, handle?.phase ?? 'up')
 
-  function stateOf(records: readonly EntryRecord[]): App['state'] {
-    if (tree?.phase === 'stopping') return 'stopping'
-    if (findFailures(records).some(isFatal)) return 'failed'
-    return tree?.phase === 'starting' || findProblems(records).some(isFatal) ? 'starting' : 'ready'
+  function runningApp(): RunningApp {
+    const records = recordsOf(root)
+    return { ...lease(), state: readiness(records), entries: entriesOf(records.map(summarize)) }
   }
-  const appOf = (records: readonly EntryRecord[]): App => ({ ...lease(), state: stateOf(records), entries: entriesOf(records, mask) })
 
-  const take = batched(() => resolveSnapshot({ config, launch }, () => {
-    const records = readRecords(root)
-    // An entry that is not up yet is no problem while the boot is under way.
-    const treeProblems = tree && tree.phase !== 'up' ? tree.failures() : findProblems(records)
-    return { ...known, app: resolved({ constant: 'this process' }, appOf(records)), treeProblems }
-  }))
+  const take = batched(() =>
+    resolveSnapshot(app, () => ({
+      ...known,
+      app: resolved({ constant: 'this process' }, runningApp()),
+      treeProblems: maskProblems(
+        handle?.problems() ?? findProblems(recordsOf(root)),
+        redactorOf(root),
+      ),
+    })),
+  )
   return {
     ...snapshotRoutes(take),
-    [APP_ROUTE]: () => ({ status: 200, body: appOf(readRecords(root)) }),
+    [APP_ROUTE]: () => ({ status: 200, body: runningApp() }),
     '/healthz': () => ({ status: 200, body: { state: 'alive' } }),
     '/readyz': () => {
-      const state = stateOf(readRecords(root))
+      const state = readiness(recordsOf(root))
       return { status: state === 'ready' ? 200 : 503, body: { state } }
     },
   }
+}
+
+/** The environment that this process really loaded. It reads no file of the project's. */
+export function startedEnv(app: App): KnownEnv {
+  const { env: layered, declarations: declared } = envState.loaded ?? {}
+  const env = layered ?? {
+    ...singleFileEnv(app),
+    mode: undefined,
+    files: [...envState.singleFiles.keys()],
+  }
+  // `loadEnv` may not have been given the config, so only the root of its state folder counts.
+  const stateDir = stateFolder(
+    layered ? dirname(layered.stateDir) : stateRoot(env, process.cwd(), app.launch),
+    app.config,
+  )
+  const applied = { isApplied: true, secretNames: envState.secrets().names }
+  if (declared) {
+    const described = describeDeclarations(declared)
+    return {
+      ...applied,
+      env: { ...layered!, stateDir },
+      declarations: declarationsTier(app, described),
+      described,
+    }
+  }
+
+  // What the declarations call secret still is. A supervisor that loaded them has named those.
+  const knowsSecrets = envState.handover?.settledFolder === dirname(app.config)
+  const declarations = cachedDeclarations(app, new Cache(stateDir))
+  const names = declarations.value?.variables.map(({ name }) => name) ?? []
+  const defaulted = names.filter((name) => env.variables[name]?.origin.layer === 'default')
+  const summary = {
+    configured: names.filter((name) => env.values[name] && !defaulted.includes(name)),
+    defaulted,
+    total: names.length,
+  }
+  return {
+    ...applied,
+    env: { ...env, stateDir, declared: { values: {}, summary } },
+    declarations,
+    knowsSecrets,
+  }
+}
+
+/**
+ * After the one-file form of `loadEnv`, or none. The earliest file wins, and nothing is expanded.
+ */
+function singleFileEnv({ launch }: App): ResolvedEnv {
+  const { singleFiles, handover } = envState
+  const files = [...singleFiles]
+    .reverse()
+    .map(([file, assignments]): EnvLayer => ({
+      name: 'project',
+      file,
+      values: recordOf([...assignments].map(([name, { value, line }]) => [name, { value, line }])),
+    }))
+  const { layers } = withHandedLayers({ ...NO_FILES, layers: files }, handover, {})
+  const handed = ['override', 'computed'].map((name) => ({
+    name,
+    values: handedValues(handover, name),
+  }))
+  return resolveEnv([...layers, { name: 'launch', values: launch }, ...handed])
 }

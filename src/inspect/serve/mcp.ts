@@ -3,7 +3,7 @@ import { McpServer } from '@modelcontextprotocol/server'
 import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/stdio'
 import { z } from 'zod'
 import { version } from '../../../package.json'
-import { explain } from '../explanation.ts'
+import { explain } from '../answers.ts'
 import type { Snapshot } from '../snapshot.ts'
 
 const MAX_MESSAGE_BYTES = 1 << 20
@@ -17,7 +17,10 @@ interface Channel {
   onClose: () => void
 }
 
-export function serveMcp(take: () => Promise<Snapshot>, { input, output, onError, onClose }: Channel): void {
+export function serveMcp(
+  take: () => Promise<Snapshot>,
+  { input, output, onError, onClose }: Channel,
+): void {
   const transport = new StdioServerTransport(input, output, { maxBufferSize: MAX_MESSAGE_BYTES })
   input.once('pause', onClose)
   serveStdio(() => serverFor(take), { transport, onerror: onError })
@@ -26,18 +29,36 @@ export function serveMcp(take: () => Promise<Snapshot>, { input, output, onError
 function serverFor(take: () => Promise<Snapshot>): McpServer {
   const server = new McpServer({ name: 'cordis-boot', version })
   const mimeType = 'application/json'
-  const about = "The app's project, entries, variables and problems, with where each came from. Secrets are masked."
+  const about =
+    "The app's project, entries, variables and problems, with where each came from. Secrets are masked."
   server.registerResource('environment', URI, { description: about, mimeType }, async () => {
     return { contents: [{ uri: URI, mimeType, text: JSON.stringify(await take()) }] }
   })
-  server.registerTool('explain', {
-    description: 'Say where the value of an environment variable came from, and which other values it shadowed. Secrets are masked.',
-    inputSchema: z.object({ name: z.string().optional().describe('A name or a prefix. Leave it out for every variable.') }),
-    annotations: { readOnlyHint: true, openWorldHint: false },
-  }, async ({ name }) => {
-    const answer = explain(await take(), name)
-    if ('code' in answer) return { isError: true, content: [{ type: 'text', text: `${answer.message}; ${answer.hint}` }] }
-    return { content: [{ type: 'text', text: JSON.stringify(answer) }], structuredContent: { ...answer } }
-  })
+  server.registerTool(
+    'explain',
+    {
+      description:
+        'Say where the value of an environment variable came from, and which other values it shadowed. Secrets are masked.',
+      inputSchema: z.object({
+        name: z
+          .string()
+          .optional()
+          .describe('A name or a prefix. Leave it out for every variable.'),
+      }),
+      annotations: { readOnlyHint: true, openWorldHint: false },
+    },
+    async ({ name }) => {
+      const answer = explain(await take(), name)
+      if ('code' in answer)
+        return {
+          isError: true,
+          content: [{ type: 'text', text: `${answer.message}; ${answer.hint}` }],
+        }
+      return {
+        content: [{ type: 'text', text: JSON.stringify(answer) }],
+        structuredContent: { ...answer },
+      }
+    },
+  )
   return server
 }

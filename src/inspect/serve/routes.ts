@@ -1,5 +1,5 @@
-import type { Problem } from '../../report/problem.ts'
-import { explain } from '../explanation.ts'
+import type { Problem } from '../../problems/problem.ts'
+import { explain } from '../answers.ts'
 import type { Snapshot } from '../snapshot.ts'
 
 export interface Reply {
@@ -23,14 +23,17 @@ export function snapshotRoutes(take: () => Promise<Snapshot>): Routes {
   }
 }
 
-/** Runs `work` for one batch of callers at a time. Each gets a result that was begun after it asked. */
+/**
+ * Runs `work` for one batch of callers at a time. Each gets a result that was begun after it asked.
+ */
 export function batched<T>(work: () => Promise<T>): () => Promise<T> {
   let running: Promise<unknown> = Promise.resolve()
   let next: Promise<T> | undefined
-  return () => next ??= running.then(() => {
-    next = undefined
-    const result = work()
-    running = result.catch(() => {})
-    return result
-  })
+  return () =>
+    (next ??= running.then(() => {
+      next = undefined
+      const result = work()
+      running = result.catch(() => {})
+      return result
+    }))
 }

@@ -11,15 +11,24 @@ export interface Script {
 export function renderScript(shell: Shell, { unset, exports, watch }: Script): string {
   const isFish = shell === 'fish'
   return [
-    ...unset.map((name) => isFish ? `set -e -g ${name}` : `unset ${name}`),
-    ...[...exports].map(([name, value]) => isFish ? `set -gx ${name} ${fishQuote(value)}` : `export ${name}=${posixQuote(value)}`),
-    ...shell === 'direnv' ? watch.map((file) => `watch_file ${posixQuote(file)}`) : [],
-  ].map((line) => `${line};\n`).join('')
+    ...unset.map((name) => (isFish ? `set -e -g ${name}` : `unset ${name}`)),
+    ...[...exports].map(([name, value]) =>
+      isFish ? `set -gx ${name} ${fishQuote(value)}` : `export ${name}=${posixQuote(value)}`,
+    ),
+    ...(shell === 'direnv' ? watch.map((file) => `watch_file ${posixQuote(file)}`) : []),
+  ]
+    .map((line) => `${line};\n`)
+    .join('')
 }
 
 /** Never two quotes in a row, which zsh with RC_QUOTES would read as one. */
 function posixQuote(text: string): string {
-  return text.split("'").map((run) => run && `'${run}'`).join("\\'") || "''"
+  return (
+    text
+      .split("'")
+      .map((run) => run && `'${run}'`)
+      .join("\\'") || "''"
+  )
 }
 
 function fishQuote(text: string): string {

@@ -1,27 +1,39 @@
-import type { LoadedEnv } from '../../env/gather.ts'
+import type { DescribedDeclarations } from '../../env/declarations/describe.ts'
+import { type LoadedEnv, secretsOf } from '../../env/gather.ts'
 import type { EnvOrigin } from '../../env/layers.ts'
-import { checksumVariable, SETTINGS } from '../../env/settings.ts'
-import type { Fields } from '../../env/validate.ts'
-import type { Problem } from '../../report/problem.ts'
-import { isSecretName, MASK, secretMasker } from '../../report/secrets.ts'
-import { type Declarations, type Environment, resolved, type Tier, type Variable } from '../snapshot.ts'
-import { maskAssignments } from './assignments.ts'
+import { checksumVariables, SETTING_FIELDS } from '../../env/settings.ts'
+import { envState } from '../../env/state.ts'
+import type { Problem } from '../../problems/problem.ts'
+import { type Mask, Redactor } from '../../problems/redactor.ts'
+import { isSecretName, MASK } from '../../problems/secrets.ts'
+import {
+  type Declarations,
+  type EnvironmentFacts,
+  resolved,
+  type Tier,
+  type Variable,
+} from '../snapshot.ts'
 
 /** An environment, unmasked, with how much was known of its declarations. */
 export interface KnownEnv {
   env: Pick<LoadedEnv, 'variables' | 'problems' | 'mode' | 'files' | 'declared' | 'stateDir'>
   declarations: Tier<Declarations>
-  /** The declared fields, if their code was run. */
-  fields?: Fields
+  /** There if the declarations' code was run. */
+  described?: DescribedDeclarations
+  /** More variables that are known to be secret. */
+  secretNames?: readonly string[]
   /** It is what a running app has, so no value is in doubt. */
   isApplied?: boolean
   /** The declared secrets are being masked, though the declarations are unavailable. */
   knowsSecrets?: boolean
 }
 
-/** False where a value hangs on a default or a checksum that only the declarations' code could give. */
-export function isKnown({ env: { variables }, declarations, fields, isApplied }: KnownEnv, name: string): boolean {
-  if (fields || isApplied) return true
+/** False where a value depends on a default or a checksum, which only code could give. */
+export function isKnown(
+  { env: { variables }, declarations, described, isApplied }: KnownEnv,
+  name: string,
+): boolean {
+  if (described || isApplied) return true
   const isInDoubt = (used: string): boolean => {
     const variable = variables[used]
     if (!variable) return !declarations.value || checksumNames(declarations.value).includes(used)
@@ -32,61 +44,86 @@ export function isKnown({ env: { variables }, declarations, fields, isApplied }:
   return ![name, ...variables[name]!.uses].some(isInDoubt)
 }
 
-export function maskerOf(known: KnownEnv): (text: string) => string {
-  const isSecret = secretTest(known)
-  const secrets = Object.entries(known.env.variables).filter(([name]) => isSecret(name))
-  return secretMasker(secrets.flatMap(([, variable]) => [variable, ...variable.shadowed].map(({ value }) => value)))
+export function maskerOf(known: KnownEnv): Mask {
+  const secrets = secretsOf({ variables: known.env.variables, secrets: declaredSecrets(known) })
+  return new Redactor(() => [envState.secrets(), secrets]).masker()
 }
 
-export function environmentTier(known: KnownEnv, mask: (text: string) => string): { environment: Tier<Environment>; problems: Problem[] } {
-  const { env, declarations, fields } = known
+export function environmentTier(
+  known: KnownEnv,
+  mask: Mask,
+): { environment: Tier<EnvironmentFacts>; problems: Problem[] } {
+  const { env, declarations, described } = known
   const declared = declarations.value?.variables.map(({ name }) => name) ?? []
   const checksums = declarations.value && !known.isApplied ? checksumNames(declarations.value) : []
   const isProjects = (name: string): boolean => {
     const { origin, shadowed } = env.variables[name]!
-    return Object.hasOwn(SETTINGS, name) || [origin, ...shadowed].some(({ layer }) => layer !== 'launch')
+    return (
+      Object.hasOwn(SETTING_FIELDS, name) ||
+      [origin, ...shadowed].some(({ layer }) => layer !== 'launch')
+    )
   }
-  const names = [...new Set([...declared, ...checksums, ...Object.keys(env.variables).filter(isProjects)])].sort()
-  const isSecret = secretTest(known)
+  const names = [
+    ...new Set([...declared, ...checksums, ...Object.keys(env.variables).filter(isProjects)]),
+  ].sort()
+  const secrets = new Set(declaredSecrets(known))
+  const isSecret = (name: string): boolean => secrets.has(name) || isSecretName(name)
   const variables = names.map((name): Variable => {
-    const isUncomputed = checksums.includes(name) && !fields
-    return isUncomputed ? { name, secret: false, origin: { layer: 'computed' }, shadowed: [] } : describe(known, name, isSecret, mask)
+    const isUncomputed = checksums.includes(name) && !described
+    return isUncomputed
+      ? { name, secret: false, origin: { layer: 'computed' }, shadowed: [] }
+      : describe(known, name, isSecret, mask)
   })
   const summary = declarations.value && env.declared.summary
-  const validated = Boolean(fields) || declarations.value?.variables.length === 0
+  const validated = Boolean(described) || declarations.value?.variables.length === 0
   // What looks unset may have a default.
   const inDoubt = Object.keys(env.variables).filter((name) => !isKnown(known, name))
-  const problems = env.problems.filter(({ code, message }) => code !== 'env-reference-unset' || !inDoubt.includes(message.split(' ', 1)[0]!))
+  const problems = env.problems.filter(
+    ({ code, variable }) => code !== 'env-reference-unset' || !inDoubt.includes(variable!),
+  )
   const value = { mode: env.mode, files: [...env.files], validated, variables, summary }
   return { environment: resolved({ constant: 'the order of the layers' }, value), problems }
 }
 
-function describe(known: KnownEnv, name: string, isSecret: (name: string) => boolean, mask: (text: string) => string): Variable {
-  const { env, declarations, fields } = known
+function describe(
+  known: KnownEnv,
+  name: string,
+  isSecret: (name: string) => boolean,
+  mask: Mask,
+): Variable {
+  const { env, declarations, described } = known
   const variable = env.variables[name]
-  // Whatever is made from a secret is one too. Without the declarations, any name but a computed one may be.
-  const isSurelySecret = [name, ...variable?.uses ?? []].some(isSecret)
-  const secret = isSurelySecret || (declarations.value || known.knowsSecrets || variable!.origin.layer === 'computed' ? false : undefined)
+  // Whatever is made from a secret is one too. Without the declarations, any variable may be.
+  const isSurelySecret = [name, ...(variable?.uses ?? [])].some(isSecret)
+  const secret =
+    isSurelySecret ||
+    (declarations.value || known.knowsSecrets || variable!.origin.layer === 'computed'
+      ? false
+      : undefined)
   const show = (value: string, isSure: boolean): string | undefined =>
-    !isSure || secret === undefined ? undefined : secret && value ? MASK : maskAssignments(mask(value))
+    !isSure || secret === undefined ? undefined : secret && value ? MASK : mask(value)
   const placed = ({ layer, file, line }: EnvOrigin): EnvOrigin =>
-    layer === 'default' && 'source' in declarations ? { layer, ...declarations.source } : { layer, file, line }
+    layer === 'default' && 'source' in declarations
+      ? { layer, ...declarations.source }
+      : { layer, file, line }
   return {
     name,
     value: variable && show(variable.value, isKnown(known, name)),
     secret,
-    description: fields?.[name]?.description,
+    description: described?.variables.find((declared) => declared.name === name)?.description,
     origin: variable && placed(variable.origin),
-    shadowed: (variable?.shadowed ?? []).map((unused) =>
-      ({ ...placed(unused), value: show(unused.value, Boolean(fields) || unused.layer !== 'default') })),
+    shadowed: (variable?.shadowed ?? []).map((unused) => ({
+      ...placed(unused),
+      value: show(unused.value, Boolean(described) || unused.layer !== 'default'),
+    })),
   }
 }
 
-function secretTest({ declarations }: KnownEnv): (name: string) => boolean {
-  const declared = new Set(declarations.value?.variables.filter(({ secret }) => secret).map(({ name }) => name))
-  return (name) => declared.has(name) || isSecretName(name)
+function declaredSecrets({ declarations, secretNames = [] }: KnownEnv): string[] {
+  const declared = declarations.value?.variables.filter(({ secret }) => secret) ?? []
+  return [...declared.map(({ name }) => name), ...secretNames]
 }
 
 function checksumNames({ checksums }: Declarations): string[] {
-  return checksums.flatMap((name) => [checksumVariable(name), `${checksumVariable(name)}_CHANGED`])
+  return checksums.flatMap(checksumVariables)
 }

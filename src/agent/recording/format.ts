@@ -1,0 +1,134 @@
+import { resolve } from 'node:path'
+import { readSettings } from '../../env/settings.ts'
+import { decodeText, readFileWithin, SAVE_AS_UTF8 } from '../../files/read.ts'
+import { formatPosition } from '../../problems/line.ts'
+import type { Mask } from '../../problems/redactor.ts'
+import type { Launcher } from '../../process/launcher.ts'
+import type { Turn } from '../conversation.ts'
+import { STOP_REASONS } from '../model.ts'
+import { refuse } from '../settings.ts'
+import { parseObject } from '../text.ts'
+
+const VERSION = 1
+/** Every line starts so, which tells a line that was cut off from a line of some other file. */
+const LINE_START = '{"cordisSnapshot":'
+
+export interface RecordedTurn extends Turn {
+  cordisSnapshot: typeof VERSION
+  /** Shared by the turns that one process recorded. */
+  run: string
+  /** Present when a secret in the prompt was masked: how many words the prompt had before. */
+  promptWords?: number
+}
+
+export function formatTurn(
+  run: string,
+  { turn, after, prompt, answer, stop, error }: Turn,
+  mask: Mask,
+): string {
+  const masked = mask(prompt)
+  const promptWords = masked === prompt ? undefined : countWords(prompt)
+  const outcome = { answer: mask(answer), stop, error: error && mask(error) }
+  const recorded: RecordedTurn = {
+    cordisSnapshot: VERSION,
+    run,
+    turn,
+    after,
+    prompt: masked,
+    promptWords,
+    ...outcome,
+  }
+  return `${JSON.stringify(recorded)}\n`
+}
+
+function isRecordedTurn(fields: Partial<RecordedTurn>): fields is RecordedTurn {
+  const {
+    cordisSnapshot,
+    run,
+    turn,
+    after = 0,
+    prompt,
+    answer,
+    stop = 'end_turn',
+    error = '',
+  } = fields
+  return (
+    cordisSnapshot === VERSION &&
+    [run, prompt, answer, error].every((text) => typeof text === 'string') &&
+    Number.isInteger(turn) &&
+    Number.isInteger(after) &&
+    STOP_REASONS.includes(stop)
+  )
+}
+
+export function countWords(text: string): number {
+  return text.trim().split(/\s+/).length
+}
+
+export const MAX_RECORDING_BYTES = 64 << 20
+
+export function recordingPath(file = readSettings(process.env).recordingFile): string {
+  return resolve(file?.trim() || 'cordis.snapshot.jsonl')
+}
+
+export interface Recording {
+  bytes: Buffer
+  turns: RecordedTurn[]
+}
+
+/** Refuses any file that is not a recording. `hint` is the remedy for that. */
+export function readRecording(launcher: Launcher, file: string, hint: string): Recording {
+  const read = readFileWithin(file, MAX_RECORDING_BYTES)
+  if ('failure' in read) {
+    refuse(launcher, {
+      code: 'recording-unreadable',
+      position: { file },
+      message: `the recording ${read.reason}`,
+      hint,
+    })
+  }
+  const { text, isGarbled } = decodeText(read.bytes)
+  const turns: RecordedTurn[] = []
+  const cutOff: string[] = []
+  for (const [index, padded] of text.split('\n').entries()) {
+    // Trimming also drops a byte order mark, which joined files have in the middle.
+    const line = padded.trim()
+    if (!line) continue
+    const position = { file, line: index + 1 }
+    const fields = parseObject(line) as Partial<RecordedTurn> | undefined
+    // A line that was cut off may end in the middle of a character.
+    if (isGarbled(fields ? line : line.replace(/\ufffd$/, ''))) {
+      refuse(launcher, {
+        code: 'recording-invalid',
+        position,
+        message: 'this line is not UTF-8',
+        hint: SAVE_AS_UTF8,
+      })
+    } else if (fields && isRecordedTurn(fields)) {
+      turns.push(fields)
+    } else if (
+      !fields &&
+      (line.startsWith(LINE_START) || (turns.length > 0 && LINE_START.startsWith(line)))
+    ) {
+      cutOff.push(formatPosition(position))
+    } else if (Number(fields?.cordisSnapshot) > VERSION) {
+      const message = `the recording has version ${fields!.cordisSnapshot}, and this release reads version ${VERSION}`
+      refuse(launcher, {
+        code: 'recording-version',
+        position,
+        message,
+        hint: 'upgrade cordis-boot',
+      })
+    } else {
+      refuse(launcher, {
+        code: 'recording-invalid',
+        position,
+        message: 'this line is not a recorded turn',
+        hint,
+      })
+    }
+  }
+  for (const place of cutOff)
+    launcher.warn(`${place}: warning: this turn was cut off, and is left out`)
+  return { bytes: read.bytes, turns }
+}

@@ -1,0 +1,28 @@
+import { attempt } from '../problems/cause.ts'
+import { Redactor } from '../problems/redactor.ts'
+
+/** Outside text, short enough for a message. Masked first, or the cut could leave half a secret. */
+export function excerpt(text: string, length: number, redactor: Redactor): string {
+  const masked = redactor.mask(text).trim()
+  return masked.length > length ? `${masked.slice(0, length)}…` : masked
+}
+
+const MAX_PIECES = 256
+
+/** Cuts a finished text between words, so that it streams as a live answer does. */
+export function* inPieces(text: string): Generator<string, void> {
+  const step = Math.ceil(text.length / MAX_PIECES)
+  for (let start = 0; start < text.length;) {
+    const space = text.indexOf(' ', start + step)
+    const end = space < 0 ? text.length : space
+    yield text.slice(start, end)
+    start = end
+  }
+}
+
+/**
+ * Undefined for text that is not JSON. Any JSON value gives an object, whose fields can be read.
+ */
+export function parseObject(text: string): object | undefined {
+  return attempt(() => Object(JSON.parse(text)) as object)
+}

@@ -1,0 +1,218 @@
+// Every use of a private or undocumented member of cordis or its loader, error messages included.
+// test/boot/contract.test.ts pins each of them.
+import type { Entry } from '@cordisjs/plugin-loader'
+import type { Context, Disposable, EffectMeta, Exporter, Fiber, FiberState } from 'cordis'
+import { describeCause, errorCode } from '../problems/cause.ts'
+
+// FiberState is a const enum, so only its numbers exist for us.
+export const PENDING = 0 as FiberState
+export const LOADING = 1 as FiberState
+export const ACTIVE = 2 as FiberState
+export const UNLOADING = 5 as FiberState
+
+// Fibers
+
+/** Every plugin instance that has not been disposed, children too. */
+export function liveFibers(ctx: Context): Fiber[] {
+  return [...ctx.registry.values()].flatMap((runtime) => [...runtime.fibers])
+}
+
+/**
+ * What its start threw. The public way, `await()`, is asynchronous, and hangs when a disposer does.
+ */
+export function startError(fiber: Fiber): unknown {
+  return (fiber as unknown as { _error?: unknown })._error
+}
+
+/** Its start or its clean-up, while that is under way. */
+export function pendingWork(fiber: Fiber): Promise<void> | undefined {
+  return fiber.inertia
+}
+
+export function isDisposed(fiber: Fiber): boolean {
+  return fiber.uid === null
+}
+
+/** An entry's own fiber, and not a child that its plugin mounted. */
+export function isEntryFiber(fiber: Fiber): boolean {
+  return fiber.entry !== undefined && fiber.parent.fiber.entry !== fiber.entry
+}
+
+/** The fiber of a group or an include. */
+export function isGroupFiber(fiber: Fiber): boolean {
+  return isEntryFiber(fiber) && fiber.entry!.subgroup !== undefined
+}
+
+/** The loader logs what goes wrong with an entry against the group that holds it. */
+export function isLoaderFiber(fiber: Fiber): boolean {
+  return fiber.runtime?.name === 'Loader' || isGroupFiber(fiber)
+}
+
+/** `fiber.name` is inherited from the parent, which would blame the wrong plugin. */
+export function ownName(fiber: Fiber): string | undefined {
+  return fiber.runtime?.name || undefined
+}
+
+export function ancestorsOf(fiber: Fiber): Fiber[] {
+  return fiber.runtime ? [fiber.parent.fiber, ...ancestorsOf(fiber.parent.fiber)] : []
+}
+
+// Services
+
+/** The service of that name within the fiber's isolation, ready or not. */
+export function visibleService(
+  fiber: Fiber,
+  name: string,
+): { ctx: Context; check?: () => boolean } | undefined {
+  return fiber.ctx.reflect._getImpl(name, false)
+}
+
+/** A fiber that has failed forgets these. */
+export function providedServices(fiber: Fiber): string[] {
+  return Array.from(fiber.provisions, ({ name }) => name)
+}
+
+export function hasDependents(fiber: Fiber): boolean {
+  return [...fiber.provisions].some(({ dependents }) => dependents.size > 0)
+}
+
+// Effects
+
+export interface Effect {
+  dispose: Disposable
+  /** It ends only when other plugins have stopped. */
+  waitsForOthers: boolean
+  /** It only takes something off a context, so no code of a plugin's runs when it is undone. */
+  isRegistration: boolean
+  /** It listens to events of cordis or the loader, and so would see the disposal. */
+  watchesFramework: boolean
+}
+
+export function effectsOf(fiber: Fiber): Effect[] {
+  return Array.from(fiber._disposables, describeEffect)
+}
+
+/** Takes the effects from a fiber, newest first. The caller must undo them. */
+export function takeEffects(fiber: Fiber): Effect[] {
+  return fiber._disposables.clear().map(describeEffect)
+}
+
+function describeEffect(dispose: Disposable): Effect {
+  const meta = Reflect.get(dispose, Symbol.for('cordis.effect')) as EffectMeta | undefined
+  const label = String(meta?.label)
+  return {
+    dispose,
+    waitsForOthers: /^ctx\.(?:plugin|provide)\(/.test(label),
+    isRegistration: /^ctx\.(?:plugin|provide|on)\(/.test(label),
+    watchesFramework: /^ctx\.on\("(?:internal|loader)\//.test(label),
+  }
+}
+
+// Entries
+
+/** The import of its plugin, while that is under way. */
+export function pendingImport(entry: Entry): Promise<void> | undefined {
+  return entry._initTask
+}
+
+/** The loader does not say which entry an import is for, but it passes this along. */
+export function importToken(entry: Entry): object {
+  return entry.getOuterStack
+}
+
+/** The group or include that holds it. */
+export function holderOf(entry: Entry): Entry | undefined {
+  return entry.parent.ctx.fiber.entry
+}
+
+// Events
+
+export interface TreeObserver {
+  stateChanged(fiber: Fiber): void
+  /** The root has begun to be disposed. The tree is still whole. */
+  rootDisposed(): void
+  fiberDisposed(fiber: Fiber): void
+  entryCreated(entry: Entry): void
+  /**
+   * Called just before a plugin is. `evaluate` runs its `!!js`, and cordis's schema check follows.
+   */
+  resolveConfig(fiber: Fiber, evaluate: () => unknown): unknown
+}
+
+/** Call before the loader mounts, so that `resolveConfig` runs around the loader's own hook. */
+export function observe(ctx: Context, observer: TreeObserver): void {
+  ctx.on('internal/status', (fiber) =>
+    fiber.runtime ? observer.stateChanged(fiber) : observer.rootDisposed(),
+  )
+  ctx.on('internal/plugin', (fiber) => {
+    if (isDisposed(fiber)) observer.fiberDisposed(fiber)
+  })
+  ctx.on('loader/entry-init', (entry) => observer.entryCreated(entry))
+  ctx.on('internal/config', (fiber, next) => observer.resolveConfig(fiber, next))
+}
+
+/** Lets a plugin take a new config without a restart. `next` restarts it after all. */
+export function onConfigUpdate<Config>(
+  ctx: Context,
+  update: (config: Config, next: () => void) => unknown,
+): void {
+  ctx.on('internal/update', update as never)
+}
+
+// The log
+
+/** cordis counts its exporters from 1, and the first is its own buffer. Ours lie below. */
+const EXPORTER_KEYS = { errors: -1, logs: 0, buffer: 1 } as const
+
+/** Not through `ctx.logger.exporter`, whose effect is undone before the last disposer has run. */
+export function setExporter(ctx: Context, role: 'errors' | 'logs', exporter: Exporter): void {
+  ctx.logger.exporters.set(EXPORTER_KEYS[role], exporter)
+}
+
+/** The exporters that plugins have added. */
+export function mountedExporters(ctx: Context): Exporter[] {
+  return [...ctx.logger.exporters].flatMap(([key, exporter]) =>
+    key > EXPORTER_KEYS.buffer ? [exporter] : [],
+  )
+}
+
+/** The errors that were logged against a fiber, as far as the buffer still holds them. */
+export function bufferedErrors(fiber: Fiber): unknown[] {
+  const { buffer } = fiber.ctx.logger
+  return buffer
+    .filter((message) => message.type === 'error' && message.fiber?.deref() === fiber)
+    .map(({ args }) => args[0])
+}
+
+// Errors
+
+export type CordisFault =
+  | { kind: 'duplicate-service' | 'not-injected'; service: string }
+  | { kind: 'invalid-effect' | 'lost-object' | 'lost-nothing'; service?: undefined }
+
+/** What cordis means by an error. It has no codes for these, so its message has to be read. */
+export function cordisFault(error: unknown): CordisFault | undefined {
+  const text = describeCause(error)
+  // cordis wraps a thrown value that is no Error in `new Error(value)`.
+  if (text === '[object Object]') return { kind: 'lost-object' }
+  if (text === 'Error') return { kind: 'lost-nothing' }
+  if (text.includes('Invalid effect')) return { kind: 'invalid-effect' }
+  const duplicate = /service "(.+?)" has been registered at </.exec(text)?.[1]
+  if (duplicate) return { kind: 'duplicate-service', service: duplicate }
+  const missing = /cannot get property "(.+?)" without inject/.exec(text)?.[1]
+  return missing === undefined ? undefined : { kind: 'not-injected', service: missing }
+}
+
+export function isValidationError(error: unknown): boolean {
+  return Symbol.for('ValidationError') in (error as object)
+}
+
+/** What a start meets because it is being stopped, and through no fault of its own. */
+export function isCancellation(error: unknown): boolean {
+  const { name, message } = error as Error
+  return (
+    errorCode(error) === 'INACTIVE_EFFECT' ||
+    name === 'AbortError' ||
+    String(message).endsWith(' in inactive context')
+  )
+}

@@ -1,0 +1,184 @@
+import { channel } from 'node:diagnostics_channel'
+import type { Context } from 'cordis'
+import type { Deadlines } from '../env/settings.ts'
+import { distinct, isFatal, type Problem, problemKey } from '../problems/problem.ts'
+import { Redactor } from '../problems/redactor.ts'
+import type { Reporter } from '../problems/reporter.ts'
+import { disposeTree, hasDisposers } from './dispose.ts'
+import { identityOfFiber, readRecords } from './records.ts'
+import { startFailure } from './rules/failures.ts'
+import { findFailures, findProblems, judgeEarlyEnd, type Phase } from './rules/index.ts'
+import { blame, type EntryRecord } from './rules/record.ts'
+import { Tracker } from './tracker.ts'
+
+const HANDLE = Symbol('boot handle')
+/** `installFailLoud` and `boot` share no argument, so each boot is announced here. */
+const boots = channel(Symbol('cordis-boot'))
+
+/**
+ * Calls `listener` with each boot of this process as it begins. Returns the function that stops it.
+ */
+export function onBoot(listener: (handle: BootHandle) => void): () => void {
+  const subscriber = (handle: unknown): void => listener(handle as BootHandle)
+  boots.subscribe(subscriber)
+  return () => void boots.unsubscribe(subscriber)
+}
+
+/** The boot that a context belongs to, if `boot` made it. */
+export function handleOf(ctx: Context): BootHandle | undefined {
+  return (ctx as { [HANDLE]?: BootHandle })[HANDLE]
+}
+
+/** The records of any context. */
+export function recordsOf(ctx: Context): EntryRecord[] {
+  return handleOf(ctx)?.records() ?? readRecords(ctx)
+}
+
+/**
+ * `ended` comes once a tree has nothing left to report. One that failed after its boot never ends.
+ */
+type BootEvent = 'up' | 'stopping' | 'ended'
+
+interface HandleOptions {
+  reporter: Reporter
+  deadlines: Deadlines
+  /** Prints the log messages that are being held back. */
+  flushLogs: () => void
+}
+
+/**
+ * One tree, from the start of its boot to the end of its disposal. Only `boot/` sees more of it.
+ */
+export class BootHandle {
+  phase: Phase = 'starting'
+  /** Something outside the tree stopped it. */
+  wasStopped = false
+  readonly redactor: Redactor
+  readonly flushLogs: () => void
+  readonly #tracker: Tracker
+  readonly #reporter: Reporter
+  readonly #deadlines: Deadlines
+  readonly #listeners: [BootEvent, () => void][] = []
+  #reported = new Set<string>()
+  /** What was wrong when disposal began, which wipes the evidence. */
+  #verdict?: Problem[]
+  /** It came up without a warning, and nothing has failed since. */
+  #isKnownGood = false
+  #isAuditDue = false
+  #disposal?: Promise<Problem[]>
+
+  constructor(tracker: Tracker, { reporter, deadlines, flushLogs }: HandleOptions) {
+    this.#tracker = tracker
+    this.#reporter = reporter
+    this.#deadlines = deadlines
+    this.redactor = reporter.redactor
+    this.flushLogs = flushLogs
+    Reflect.set(tracker.ctx, HANDLE, this)
+    tracker.listeners.add((change) => {
+      if (change === 'disposal') this.#noteDisposal()
+      if (change === 'failure' && this.phase === 'up') this.#auditSoon()
+    })
+    boots.publish(this)
+  }
+
+  /** `stopping` comes while the tree is still whole. */
+  on(event: BootEvent, listener: () => void): void {
+    this.#listeners.push([event, listener])
+  }
+
+  records(): EntryRecord[] {
+    return readRecords(this.#tracker.ctx, this.#tracker)
+  }
+
+  /** While the tree starts or stops, an entry that is not up is no problem. */
+  problems(): Problem[] {
+    return this.phase === 'up' ? findProblems(this.records()) : this.failures()
+  }
+
+  /** What has gone wrong for good. */
+  failures(): Problem[] {
+    const known = this.#verdict ?? (this.#isKnownGood ? [] : findFailures(this.records()))
+    return distinct([...known, ...this.interruptedStarts()])
+  }
+
+  /** The starts that threw while their entry was being disposed. No record shows them. */
+  interruptedStarts(): Problem[] {
+    return Array.from(this.#tracker.logged.interruptedStarts, ([fiber, error]) =>
+      blame(identityOfFiber(fiber), startFailure(error, fiber.config)),
+    )
+  }
+
+  /** The failures that nobody has printed yet. The caller must print them. */
+  takeUnreported(): Problem[] {
+    const failures = this.failures()
+    const unreported = failures.filter((problem) => !this.#reported.has(problemKey(problem)))
+    // Only current failures are kept, so one that was fixed and comes back is reported again.
+    this.#reported = new Set(failures.map(problemKey))
+    return unreported
+  }
+
+  hasDisposers(): boolean {
+    return hasDisposers(this.#tracker)
+  }
+
+  /**
+   * For an app that ends by itself. If that is during the boot, the boot is judged as it stands.
+   */
+  concludeBoot(): void {
+    if (this.phase === 'starting') this.#verdict ??= judgeEarlyEnd(this.records())
+  }
+
+  markUp(warnings: readonly Problem[]): void {
+    this.phase = 'up'
+    this.#isKnownGood = warnings.length === 0
+    this.#emit('up')
+    for (const warning of warnings) this.#reported.add(problemKey(warning))
+    this.#reporter.problems(warnings)
+  }
+
+  /** Disposes the tree within about `ms`, and gives the plugins that would not stop. */
+  stop(ms = this.#deadlines.stop): Promise<Problem[]> {
+    this.wasStopped = true
+    return this.#dispose(ms)
+  }
+
+  /** Disposes a tree whose boot ended with these problems. Gives them with those that follow. */
+  async rollBack(problems: Problem[], ms: number): Promise<Problem[]> {
+    this.#verdict = problems
+    const unstopped = await this.#dispose(ms)
+    this.#emit('ended')
+    const failures = this.failures()
+    // An entry that is blamed for its start needs no second line for its stop.
+    const blamed = new Set(failures.filter(({ isAdvice }) => !isAdvice).map(({ entry }) => entry))
+    return [...failures, ...unstopped.filter(({ entry }) => !blamed.has(entry))]
+  }
+
+  #dispose(ms: number): Promise<Problem[]> {
+    return (this.#disposal ??= disposeTree(this.#tracker, ms, this.#deadlines))
+  }
+
+  #auditSoon(): void {
+    this.#isKnownGood = false
+    if (this.#isAuditDue) return
+    this.#isAuditDue = true
+    // By the next turn a parent has had its chance to handle a child's failure.
+    setImmediate(() => {
+      this.#isAuditDue = false
+      this.#reporter.problems(this.takeUnreported())
+    })
+  }
+
+  #noteDisposal(): void {
+    if (!this.wasStopped) this.concludeBoot()
+    this.phase = 'stopping'
+    this.#verdict ??= this.failures()
+    this.#emit('stopping')
+    void this.#tracker.ctx.fiber
+      .await()
+      .then(() => this.failures().some(isFatal) || this.#emit('ended'))
+  }
+
+  #emit(event: BootEvent): void {
+    for (const [wanted, listener] of this.#listeners) if (wanted === event) listener()
+  }
+}

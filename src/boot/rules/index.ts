@@ -1,0 +1,111 @@
+// The list of rules, and every verdict that is drawn from it.
+
+import { distinct, errorsFirst, isFatal, type Problem } from '../../problems/problem.ts'
+import type { Stall } from '../../problems/wait.ts'
+import { failedChildren, failedEntries, unfinishedStarts } from './failures.ts'
+import type { EntryRecord, Rule } from './record.ts'
+import { unmetServices } from './services.ts'
+import { disabledByText, hiddenExports, misplacedConfigs, uncertainConfigs } from './warnings.ts'
+
+/** What has gone wrong for good. */
+const FAILURE_RULES: readonly Rule[] = [failedEntries, failedChildren]
+/** What is not up, and may yet come up. */
+const STALL_RULES: readonly Rule[] = [unfinishedStarts, unmetServices]
+/** What works, but is probably not what was meant. */
+const WARNING_RULES: readonly Rule[] = [
+  hiddenExports,
+  disabledByText,
+  misplacedConfigs,
+  uncertainConfigs,
+]
+
+/** Every problem of a tree: errors before warnings, root causes first, then the config's order. */
+export function findProblems(entries: readonly EntryRecord[], stall?: Stall): Problem[] {
+  return errorsFirst([
+    ...findFailures(entries),
+    ...findStalls(entries, stall),
+    ...findWarnings(entries),
+  ])
+}
+
+export function findFailures(entries: readonly EntryRecord[]): Problem[] {
+  return distinct(FAILURE_RULES.flatMap((rule) => rule(entries)))
+}
+
+export function findStalls(entries: readonly EntryRecord[], stall?: Stall): Problem[] {
+  return STALL_RULES.flatMap((rule) => rule(entries, stall))
+}
+
+export function findWarnings(entries: readonly EntryRecord[]): Problem[] {
+  return WARNING_RULES.flatMap((rule) => rule(entries))
+}
+
+/** For an app that ends by itself during the boot. If nothing was starting, waiting is failing. */
+export function judgeEarlyEnd(entries: readonly EntryRecord[]): Problem[] {
+  const wasStarting = unfinishedStarts(entries, { text: '' }).length > 0
+  return wasStarting ? findFailures(entries) : findProblems(entries)
+}
+
+/** A child's failure does not count yet, since its parent may still handle it. */
+export function isBootLost(entries: readonly EntryRecord[]): boolean {
+  return entries.some(({ failure, optional }) => failure && !optional)
+}
+
+export type Phase = 'starting' | 'up' | 'stopping'
+export type Readiness = 'starting' | 'ready' | 'stopping' | 'failed'
+
+export function readinessOf(entries: readonly EntryRecord[], phase: Phase): Readiness {
+  if (phase === 'stopping') return 'stopping'
+  if (findFailures(entries).some(isFatal)) return 'failed'
+  return phase === 'starting' || findStalls(entries).some(isFatal) ? 'starting' : 'ready'
+}
+
+/** An entry and its worst problem, with nothing that JSON would lose and no text of an error. */
+export interface EntrySummary extends Pick<
+  EntryRecord,
+  | 'id'
+  | 'parent'
+  | 'specifier'
+  | 'position'
+  | 'url'
+  | 'state'
+  | 'injects'
+  | 'provides'
+  | 'declaredServices'
+  | 'startMs'
+> {
+  problem?: Pick<Problem, 'code' | 'severity'>
+}
+
+export function summarize(entry: EntryRecord): EntrySummary {
+  const {
+    id,
+    parent,
+    specifier,
+    position,
+    url,
+    state,
+    injects,
+    provides,
+    declaredServices,
+    startMs,
+  } = entry
+  const { failure, optional } = entry
+  const [worst] = failure
+    ? [{ code: failure.code, severity: optional ? 'warning' : 'error' } as const]
+    : [...failedChildren([entry]), ...findWarnings([entry])]
+  const problem = worst && { code: worst.code, severity: worst.severity }
+  return {
+    id,
+    parent,
+    specifier,
+    position,
+    url,
+    state,
+    injects,
+    provides,
+    declaredServices,
+    startMs,
+    problem,
+  }
+}

@@ -1,0 +1,26 @@
+// The entry `cordis-boot/process`.
+import type { SuperviseOptions } from '../supervisor/target.ts'
+
+export type { ProjectOrigin } from '../env/project-origin.ts'
+export type { Launcher } from '../process/launcher.ts'
+export {
+  type ChildEnv,
+  type ChildEnvOptions,
+  type ChildEnvReaders,
+  resolveChildEnv,
+} from '../supervisor/child-env.ts'
+export { type Launch, ownProcess, type ProcessOptions } from './launch.ts'
+export type { SuperviseOptions }
+
+/**
+ * Runs an app, and restarts it with a fresh environment. It handles this process's signals until it
+ * gives the status to exit with.
+ */
+export async function supervise(
+  binName: string,
+  options: SuperviseOptions = {},
+  proc: Pick<NodeJS.Process, 'on' | 'off'> = process,
+): Promise<number> {
+  const { Supervisor } = await import('../supervisor/supervisor.ts')
+  return new Supervisor(binName, options, proc).run()
+}

@@ -1,1 +1,0 @@
-export const BIN_NAME = 'cordis-boot'

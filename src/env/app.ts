@@ -1,0 +1,65 @@
+import { realpathSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { version } from '../../package.json'
+import type { Environment } from '../files/folders.ts'
+import { attempt } from '../problems/cause.ts'
+import { declarationFilesOf } from './declarations/import.ts'
+import { withoutUnset } from './layers.ts'
+import { type Deadlines, DEADLINES, readSettings, type Settings } from './settings.ts'
+import { envState } from './state.ts'
+
+/** One app and how it is launched. It is plain data, so that a worker can be given it. */
+export interface App {
+  /** The bin's name. It labels the lines, and names the user's `.env` folder. */
+  name: string
+  version: string
+  /** An absolute path. */
+  config: string
+  /** The first of these that exists holds the declarations. */
+  declarationFiles: readonly string[]
+  /** Files to resolve packages from, after the config's folder. */
+  resolveFrom: readonly string[]
+  /** The environment that the process was started with. */
+  launch: Environment
+  /** Where the search for `.env` files starts, if not in the working directory. Absolute. */
+  cwd?: string
+  mode?: string
+  /** Beat the launch environment, as `--env` does. */
+  overrides?: Environment
+  /** Beats `CORDIS_BOOT_TIMEOUT_MS`. */
+  timeout?: number
+  deadlines: Deadlines
+}
+
+export type AppOptions = Pick<App, 'name'> & Partial<App>
+
+/** By default the app is the `cordis.yml` of the working directory, under the running bin. */
+export function createApp(options: AppOptions): App {
+  envState.joinSupervisor()
+  const { name, mode, overrides, timeout } = options
+  const cwd = options.cwd && resolve(options.cwd)
+  const config = resolve(cwd ?? '.', options.config ?? 'cordis.yml')
+  return {
+    name,
+    version: options.version ?? version,
+    config,
+    declarationFiles: options.declarationFiles ?? declarationFilesOf(config),
+    resolveFrom: options.resolveFrom ?? runningBin(),
+    launch: options.launch ?? envState.launchEnvironment(),
+    cwd,
+    mode,
+    overrides,
+    timeout,
+    deadlines: options.deadlines ?? DEADLINES,
+  }
+}
+
+/** The settings as they are before any file is read. */
+export function launchSettings({ launch, overrides = {}, timeout }: App): Settings {
+  return readSettings({ ...launch, ...withoutUnset(overrides) }, timeout)
+}
+
+/** A global or pnpm install reaches the bin through a link. Its packages lie by the real file. */
+export function runningBin(): string[] {
+  return attempt(() => [realpathSync(process.argv[1]!)]) ?? []
+}

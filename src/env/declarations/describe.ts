@@ -1,0 +1,58 @@
+import { secretsInValue } from '../../problems/secrets.ts'
+import type { EnvDeclarations } from './define.ts'
+import type { Field } from './field.ts'
+import { isSecret } from './validate.ts'
+
+/** Plain data, safe to print. */
+export interface VariableDescription {
+  name: string
+  /** A preset's name, or the vendor of a Standard Schema. */
+  type: string
+  /** What a good value is, such as "a whole number from 1 to 65535". */
+  expects?: string
+  required: boolean
+  secret: boolean
+  description?: string
+  /**
+   * True also where `default` is missing: for a secret, a derived default, or one that has no text.
+   */
+  hasDefault: boolean
+  default?: string
+}
+
+export interface DescribedDeclarations {
+  prefix?: string
+  variables: VariableDescription[]
+  /** Their names. */
+  checksums: string[]
+}
+
+/** An app with no declarations declares nothing. */
+export function describeDeclarations(
+  declarations: EnvDeclarations | undefined,
+): DescribedDeclarations {
+  const { prefix, variables = {}, checksums = {} } = declarations ?? {}
+  return {
+    prefix,
+    variables: Object.entries(variables).map(([name, field]) => describeField(name, field)),
+    checksums: Object.keys(checksums),
+  }
+}
+
+function describeField(name: string, field: Field): VariableDescription {
+  const { type, expects, required, description } = field
+  const text = field.default?.text
+  const secret = isSecret(name, field)
+  const isShown = !secret && secretsInValue(text ?? '').length === 0
+  const hasDefault = Boolean(field.default ?? field.derive)
+  return {
+    name,
+    type,
+    expects,
+    required,
+    secret,
+    description,
+    hasDefault,
+    default: isShown ? text : undefined,
+  }
+}

@@ -1,0 +1,86 @@
+import { statSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { isPresent } from '../../files/folders.ts'
+import { describeCause, describeThrow, sitesOf } from '../../problems/cause.ts'
+import { importRemedy, syntaxSite } from '../../problems/import-error.ts'
+import type { Problem } from '../../problems/problem.ts'
+import { stallOf, waitFor } from '../../problems/wait.ts'
+import type { EnvDeclarations } from './define.ts'
+
+/** The first of these that exists holds the declarations of a config. */
+export function declarationFilesOf(config: string): string[] {
+  return ['mjs', 'js', 'ts'].map((extension) => join(dirname(config), `cordis.env.${extension}`))
+}
+
+/** Both are absent if the app has no declarations. */
+export interface ImportedDeclarations {
+  declarations?: EnvDeclarations
+  problem?: Problem
+}
+
+interface Source {
+  config: string
+  declarationFiles: readonly string[]
+}
+
+/** Runs the app's `cordis.env.*`, afresh if it has changed. Never rejects. */
+export async function importDeclarations(
+  app: Source,
+  timeout: number,
+): Promise<ImportedDeclarations> {
+  const file = app.declarationFiles.find(isPresent)
+  if (file === undefined) return {}
+  const importing = importFile(file).catch((cause: unknown) => ({
+    problem: failedImport(file, cause),
+  }))
+  const end = await waitFor(importing, timeout)
+  if (end === 'done') return importing
+  const { text, hint } = stallOf(end, timeout)
+  const message = `the cordis.env file beside the config did not finish importing${text}`
+  return {
+    problem: {
+      code: 'env-declarations-failed',
+      severity: 'error',
+      message,
+      hint,
+      position: { file: app.config },
+    },
+  }
+}
+
+async function importFile(file: string): Promise<ImportedDeclarations> {
+  const { ino, size, ctimeMs } = statSync(file)
+  const version = `${ino}-${size}-${Math.trunc(ctimeMs * 1000)}`
+  const { default: exported } = await import(`${pathToFileURL(file).href}?${version}`)
+  // Compiled to CommonJS, the default export sits one level down.
+  const declarations = [exported, exported?.default].find((value) => value?.cordisEnv === 1)
+  if (declarations) return { declarations }
+  const hint = 'write "export default defineEnv({ … })"'
+  return {
+    problem: {
+      code: 'env-declarations-invalid',
+      severity: 'error',
+      message: 'exports no declarations',
+      hint,
+      position: { file },
+    },
+  }
+}
+
+function failedImport(file: string, cause: unknown): Problem {
+  // The frame in the file itself is the place, even where `defineEnv` or a library threw.
+  const site =
+    sitesOf(cause).find((frame) => frame.file === file) ??
+    syntaxSite(pathToFileURL(file).href, cause)
+  const message = `the declarations failed to load: ${site ? describeCause(cause) : describeThrow(cause)}`
+  const { hint } = importRemedy(cause)
+  return {
+    code: 'env-declarations-failed',
+    severity: 'error',
+    message,
+    hint,
+    position: site ?? { file },
+    cause,
+  }
+}

@@ -1,0 +1,99 @@
+import { escapeControls, oneLine } from '../../problems/line.ts'
+import { secretsInConfig } from '../../problems/secrets.ts'
+import { WINDOWS_PATH } from '../dotenv/value.ts'
+import type { EnvDeclarations } from './define.ts'
+import { describeDeclarations, type VariableDescription } from './describe.ts'
+
+export const DECLARATION_FORMATS = ['json-schema', 'example', 'markdown'] as const
+export type DeclarationFormat = (typeof DECLARATION_FORMATS)[number]
+
+/** The text ends with a line end, and holds no secret's default. */
+export function renderDeclarations(
+  declarations: EnvDeclarations,
+  format: DeclarationFormat,
+): string {
+  const { variables } = describeDeclarations(declarations)
+  if (format === 'json-schema')
+    return `${JSON.stringify(jsonSchema(declarations, variables), undefined, 2)}\n`
+  return format === 'example' ? variables.map(exampleEntry).join('\n') : markdownTable(variables)
+}
+
+/** Text as a `.env` value that reads back the same, with or without expansion. */
+export function quoteValue(value: string): string {
+  if (/^[\w.,:/@+-]*$/.test(value)) return value
+  if (!value.includes("'") && escapeControls(value) === value) return `'${value}'`
+  const escaped = escapeControls(
+    value
+      .replace(/["\\$]/g, '\\$&')
+      .replaceAll('\n', '\\n')
+      .replaceAll('\r', '\\r'),
+  )
+  if (!WINDOWS_PATH.test(escaped)) return `"${escaped}"`
+  // What starts like a Windows path would be read without escapes, so its first character goes by
+  // number.
+  return `"\\u00${value.charCodeAt(0).toString(16)}${escaped.replace(/^\\?./, '')}"`
+}
+
+function jsonSchema(
+  declarations: EnvDeclarations,
+  variables: readonly VariableDescription[],
+): object {
+  const properties = variables.map(({ name, secret, description, default: text }) => {
+    const field = declarations.variables[name]!
+    const { default: _, examples, ...json } = field.jsonSchema()
+    const isTyped =
+      ['boolean', 'integer', 'number'].includes(json.type as string) &&
+      typeof field.default?.value !== 'bigint'
+    const showsExamples = secretsInConfig(examples).length === 0
+    const shown = text !== undefined && isTyped ? field.default!.value : text
+    return [
+      name,
+      {
+        ...json,
+        description,
+        default: shown,
+        ...(secret ? { writeOnly: true } : { examples: showsExamples ? examples : undefined }),
+      },
+    ]
+  })
+  return {
+    $schema: 'https://json-schema.org/draft/2020-12/schema',
+    type: 'object',
+    properties: Object.fromEntries(properties),
+    required: variables.filter(({ required }) => required).map(({ name }) => name),
+  }
+}
+
+/** Only required variables are live lines, so that a copy does not freeze today's defaults. */
+function exampleEntry(variable: VariableDescription): string {
+  const { name, description, required, secret, expects } = variable
+  const facts = [required ? 'Required' : 'Optional', secret && 'secret', expects]
+    .filter(Boolean)
+    .join(', ')
+  const comments = [...(description?.split(/\r\n?|\n/) ?? []), facts].map(
+    (line) => `# ${escapeControls(line)}\n`,
+  )
+  return `${comments.join('')}${required ? '' : '# '}${name}=${quoteValue(variable.default ?? '')}\n`
+}
+
+function markdownTable(variables: readonly VariableDescription[]): string {
+  const rows = variables.map((variable) => [
+    `\`${variable.name}\``,
+    cell((variable.expects ?? variable.type) + (variable.secret ? ', secret' : '')),
+    variable.required ? 'yes' : 'no',
+    variable.default === undefined
+      ? variable.hasDefault
+        ? '(not shown)'
+        : ''
+      : cell(variable.default),
+    cell(variable.description ?? ''),
+  ])
+  const header = ['Variable', 'Type', 'Required', 'Default', 'Description']
+  return [header, header.map(() => '---'), ...rows]
+    .map((row) => `| ${row.join(' | ')} |\n`)
+    .join('')
+}
+
+function cell(text: string): string {
+  return oneLine(text).replace(/[\\|`*_<[&~$]/g, '\\$&')
+}

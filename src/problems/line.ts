@@ -1,0 +1,55 @@
+// A problem as one line of text. Nothing here masks secrets: the reporter does that first.
+
+import { isAbsolute, relative, sep } from 'node:path'
+import type { AnyProblem, Position } from './problem.ts'
+
+// C0 and C1 controls, the Unicode line separators, and the marks that reorder text.
+const CONTROLS = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu
+
+export function formatProblem(label: string, problem: AnyProblem): string {
+  const { position, severity, message, hint } = problem
+  const where = position ? `${formatPosition(position)}: ` : ''
+  const kind = severity === 'warning' ? 'warning: ' : ''
+  return formatLine(label, where + kind + message + (hint ? `; ${hint}` : ''))
+}
+
+export function formatLine(label: string, text: string): string {
+  return `${label}: ${oneLine(text)}`
+}
+
+export function formatPosition({ file, line, column }: Position): string {
+  return [displayPath(file), line, column].filter((part) => part !== undefined).join(':')
+}
+
+/** Relative for a file under the working directory, else absolute. */
+export function displayPath(file: string): string {
+  try {
+    const path = relative(process.cwd(), file)
+    return path === '' || path.split(sep)[0] === '..' || isAbsolute(path) ? file : path
+  } catch {
+    return file // The working directory has been deleted.
+  }
+}
+
+export function oneLine(text: string): string {
+  const lines = text.split('\n').map((line) => line.trim())
+  return escapeControls(lines.filter(Boolean).join(' ').replaceAll('\t', ' '))
+}
+
+/** Outside text must not move a terminal's cursor or forge a line. */
+export function escapeControls(text: string): string {
+  return text.replace(
+    CONTROLS,
+    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  )
+}
+
+export function count(number: number, one: string, many = `${one}s`): string {
+  return `${number} ${number === 1 ? one : many}`
+}
+
+/** The first few names, and how many more there are. */
+export function listSome(names: readonly string[], most = 5): string {
+  const rest = names.length > most ? ` and ${names.length - most} more` : ''
+  return names.slice(0, most).join(', ') + rest
+}

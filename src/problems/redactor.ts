@@ -1,0 +1,190 @@
+import type { Context } from 'cordis'
+import type { AnyProblem, Problem } from './problem.ts'
+import {
+  isSecretName,
+  MASK,
+  secretsInConfig,
+  secretsInValue,
+  secretSpans,
+  type Span,
+} from './secrets.ts'
+
+/** What one environment or one boot knows to be secret. */
+export interface Secrets {
+  /** Variables that are secret whatever their names look like. */
+  names?: readonly string[]
+  /** Values that variables have, or had in a layer that lost. The rules say which are secret. */
+  variables?: readonly (readonly [name: string, value: string])[]
+  values?: readonly string[]
+}
+
+/**
+ * Masks a text. If it is a problem's, that problem's own secrets are masked and its entry is not.
+ */
+export type Mask = (text: string, about?: Pick<Problem, 'entry' | 'secrets'>) => string
+
+/** A shorter secret is masked only as a whole word, or it would blot out ordinary text. */
+const DISTINCTIVE_LENGTH = 8
+const TOO_PLAIN_TO_MASK = /^(?:.{0,2}|true|false|yes|off|none|null)$/i
+/** The least of a secret that is recognised where a message has cut it short. */
+const FRAGMENT_LENGTH = 6
+const ELLIPSIS = /["'`]?(?:\.\.\.|…)["'`]?/g
+/** A password such as "postgres" must not hide `postgres.mjs:2` or `postgres://`. */
+const FILE_OR_SCHEME =
+  /(?<![\w@./\\:-])(?:[\w@./\\-]+\.(?:[cm]?[jt]sx?|ya?ml|json)\b(?::\d+)*|\w+:\/\/)/g
+/** Shared, since a plugin may come from another copy of this package. */
+const ON_CONTEXT = Symbol.for('cordis-boot.redactor')
+
+/** Masks the secrets of `process.env`, those that it is given, and what the rules find by form. */
+export class Redactor {
+  readonly #values = new Set<string>()
+  readonly #inherited: () => Secrets[]
+
+  /** `inherited` is asked each time that text is masked. */
+  constructor(inherited: () => Secrets[] = () => []) {
+    this.#inherited = inherited
+  }
+
+  add(value: string): void {
+    this.#values.add(value)
+  }
+
+  /** Short values are left out, since on other plugins' lines they would be ordinary words. */
+  addConfig(config: unknown): void {
+    for (const value of secretsInConfig(config))
+      if (value.length >= DISTINCTIVE_LENGTH) this.add(value)
+  }
+
+  secrets(): Secrets[] {
+    return [...this.#inherited(), { values: [...this.#values] }]
+  }
+
+  mask(text: string): string {
+    return this.masker()(text)
+  }
+
+  /** For many texts: the secrets are looked up once. */
+  masker(): Mask {
+    const known = spellingsOf(secretValues(this.secrets()))
+    return (text, { entry, secrets } = {}) => {
+      const spellings = secrets?.length ? [...known, ...spellingsOf(secrets)] : known
+      const entrySpans = entry ? occurrences(text, entry) : []
+      const byValue = [...valueSpans(text, spellings), ...fragmentSpans(text, spellings)]
+      return replaceSpans(text, [
+        ...secretSpans(text),
+        ...byValue.filter((span) => !isInside(span, entrySpans)),
+      ])
+    }
+  }
+}
+
+/** The redactor of a context's tree. It is made at the first call, unless one is given. */
+export function redactorOf(ctx: Context, first = new Redactor()): Redactor {
+  return ((ctx.root as { [ON_CONTEXT]?: Redactor })[ON_CONTEXT] ??= first)
+}
+
+/** A copy that is safe to print whole: its text is masked, and `cause` is not enumerable. */
+export function maskProblem<P extends AnyProblem>(problem: P, mask: Mask): P {
+  const { cause, secrets: _, ...masked } = problem
+  for (const key of ['message', 'hint', 'entry'] as const) {
+    if (problem[key]) masked[key] = mask(problem[key], problem)
+  }
+  return (
+    cause === undefined ? masked : Object.defineProperty(masked, 'cause', { value: cause })
+  ) as P
+}
+
+export function maskProblems<P extends AnyProblem>(
+  problems: readonly P[],
+  redactor: Redactor,
+): P[] {
+  if (problems.length === 0) return []
+  const mask = redactor.masker()
+  return problems.map((problem) => maskProblem(problem, mask))
+}
+
+function secretValues(sources: readonly Secrets[]): string[] {
+  const declared = new Set(sources.flatMap(({ names = [] }) => names))
+  const variables = [
+    ...Object.entries(process.env),
+    ...sources.flatMap((source) => source.variables ?? []),
+  ]
+  const inVariables = variables.flatMap(([name, value = '']) => [
+    ...(declared.has(name) || isSecretName(name) ? [value] : []),
+    ...secretsInValue(value),
+  ])
+  return [...inVariables, ...sources.flatMap(({ values = [] }) => values)]
+}
+
+/** Errors quote a value as it is, as JSON, inside a URL, or line by line. */
+function spellingsOf(secrets: readonly string[]): string[] {
+  const values = secrets
+    .map((secret) => secret.trim())
+    .filter((value) => !TOO_PLAIN_TO_MASK.test(value))
+  const spellings = values.flatMap((value) => [
+    value,
+    JSON.stringify(value).slice(1, -1),
+    encodeURIComponent(Buffer.from(value).toString()),
+    ...value
+      .split(/\n|\\n/)
+      .map((line) => line.trim())
+      .filter((line) => line.length >= DISTINCTIVE_LENGTH),
+  ])
+  return [...new Set(spellings)]
+}
+
+function valueSpans(text: string, spellings: readonly string[]): Span[] {
+  const found = spellings.filter((secret) => text.includes(secret))
+  if (found.length === 0) return []
+  const places = Array.from(text.matchAll(FILE_OR_SCHEME), ({ 0: name, index }): Span => [
+    index,
+    index + name.length,
+  ])
+  return found.flatMap((secret) => {
+    const isShort = secret.length < DISTINCTIVE_LENGTH
+    const isOrdinaryWord = isShort || /^[a-z]{1,15}$/.test(secret)
+    return occurrences(text, secret).filter(([start, end]) => {
+      if (isShort && /\w/.test(text.charAt(start - 1) + text.charAt(end))) return false
+      return !(isOrdinaryWord && isInside([start, end], places))
+    })
+  })
+}
+
+/** Node quotes only a part of a long value, as in `"Qv7nR2xL9d"... is not valid JSON`. */
+function fragmentSpans(text: string, spellings: readonly string[]): Span[] {
+  const isPartOfSecret = ([start, end]: Span): boolean =>
+    start >= 0 &&
+    end <= text.length &&
+    spellings.some((secret) => secret.includes(text.slice(start, end)))
+  const longest = (spanOf: (length: number) => Span): Span[] => {
+    let length = FRAGMENT_LENGTH
+    while (isPartOfSecret(spanOf(length))) length++
+    return length > FRAGMENT_LENGTH ? [spanOf(length - 1)] : []
+  }
+  return [...text.matchAll(ELLIPSIS)].flatMap(({ 0: dots, index }) => [
+    ...longest((length) => [index - length, index]),
+    ...longest((length) => [index + dots.length, index + dots.length + length]),
+  ])
+}
+
+function occurrences(text: string, part: string): Span[] {
+  const spans: Span[] = []
+  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + part.length))
+    spans.push([at, at + part.length])
+  return spans
+}
+
+function isInside([start, end]: Span, others: readonly Span[]): boolean {
+  return others.some(([from, to]) => from <= start && end <= to)
+}
+
+/** Spans that overlap get one mask, so that neither is left half visible. */
+function replaceSpans(text: string, spans: Span[]): string {
+  let masked = ''
+  let done = 0
+  for (const [start, end] of spans.sort(([a], [b]) => a - b)) {
+    if (start >= done) masked += text.slice(done, start) + MASK
+    done = Math.max(done, end)
+  }
+  return masked + text.slice(done)
+}

@@ -1,0 +1,62 @@
+import { framesOf } from './cause.ts'
+import { formatLine, formatProblem } from './line.ts'
+import type { AnyProblem, Problem } from './problem.ts'
+import { maskProblem, maskProblems, Redactor } from './redactor.ts'
+
+/** Receives one labelled line, with its line end. */
+export type Warn = (line: string) => void
+
+/** The way by which our text leaves the process: labelled, masked and on one line each. */
+export interface Reporter {
+  readonly redactor: Redactor
+  line: (text: string) => void
+  problems(problems: readonly Problem[]): void
+  /** Prints nothing: the caller throws it. */
+  error(problems: readonly Problem[]): BootError
+}
+
+interface ReporterOptions {
+  label: string
+  redactor: Redactor
+  /** By default, stderr. */
+  warn?: Warn
+  showsStacks: () => boolean
+}
+
+export function createReporter(options: ReporterOptions): Reporter {
+  const { label, redactor, showsStacks, warn = (line) => process.stderr.write(line) } = options
+  return {
+    redactor,
+    line: (text) => void warn(`${formatLine(label, redactor.mask(text))}\n`),
+    problems(problems) {
+      if (problems.length === 0) return
+      const mask = redactor.masker()
+      const hasStacks = showsStacks()
+      for (const problem of problems) {
+        warn(`${formatProblem(label, maskProblem(problem, mask))}\n`)
+        for (const frame of hasStacks ? framesOf(problem.cause) : [])
+          warn(`${formatLine(label, mask(frame, problem))}\n`)
+      }
+    },
+    error: (problems) => new BootError(label, maskProblems(problems, redactor)),
+  }
+}
+
+/** Its message holds one labelled line for each problem, root causes first. */
+export class BootError extends Error {
+  override readonly name = 'BootError'
+  readonly problems: AnyProblem[]
+
+  constructor(binName: string, problems: readonly AnyProblem[]) {
+    const masked = maskProblems(problems, new Redactor())
+    super(masked.map((problem) => formatProblem(binName, problem)).join('\n'))
+    this.problems = masked
+  }
+}
+
+/** The problems of a `BootError`. Not by `instanceof`: a plugin may bring its own copy of us. */
+export function problemsIn(thrown: unknown): Problem[] | undefined {
+  if (!(thrown instanceof Error) || thrown.name !== 'BootError') return
+  const { problems } = thrown as BootError
+  return Array.isArray(problems) ? (problems as Problem[]) : undefined
+}

@@ -1,0 +1,59 @@
+// Waiting under a deadline, and the words for a wait that did not end well.
+
+export type WaitEnd = 'done' | 'timeout' | 'idle'
+
+/** Why a wait ended, in words that follow "did not finish". */
+export interface Stall {
+  text: string
+  hint?: string
+}
+
+export const LONGEST_TIMER_MS = 2 ** 31 - 1
+
+/** Waits for `work`, for `ms`, or until the process has nothing left that could finish the work. */
+export async function waitFor(work: Promise<unknown>, ms: number): Promise<WaitEnd> {
+  let end!: (how: WaitEnd) => void
+  const ended = new Promise<WaitEnd>((resolve) => (end = resolve))
+  const endAsIdle = (): void => end('idle')
+  const timer = setTimeout(end, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS), 'timeout').unref()
+  // Node emits `beforeExit` again only if the event loop has turned since it last did.
+  const turn = setImmediate(() => {})
+  changeListenerLimit(1)
+  process.on('beforeExit', endAsIdle)
+  work.then(
+    () => end('done'),
+    () => end('done'),
+  )
+
+  const how = await ended
+  clearTimeout(timer)
+  clearImmediate(turn)
+  process.off('beforeExit', endAsIdle)
+  changeListenerLimit(-1)
+  return how
+}
+
+export function stallOf(end: WaitEnd, timeout: number): Stall {
+  return end === 'idle'
+    ? {
+        text: ', and nothing is left that could wake it',
+        hint: 'look for a promise that never settles',
+      }
+    : { text: ` within ${timeout} ms`, hint: 'if it is only slow, raise CORDIS_BOOT_TIMEOUT_MS' }
+}
+
+/** cordis passes state along in promise callbacks, all of which have run by then. */
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve))
+}
+
+/** Steady milliseconds. `performance.now()` would load a dozen of Node's modules. */
+export function now(): number {
+  return process.uptime() * 1000
+}
+
+/** Many boots side by side must not raise Node's warning about listeners. 0 means no limit. */
+function changeListenerLimit(by: number): void {
+  const limit = process.getMaxListeners()
+  if (limit > 0) process.setMaxListeners(limit + by)
+}

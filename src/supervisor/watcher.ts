@@ -1,0 +1,68 @@
+import { statSync } from 'node:fs'
+
+const POLL_MS = 100
+
+/**
+ * Looks at a few files ten times a second. Unlike `fs.watch`, that follows links, sees a file whose
+ * folder comes later, survives rename-on-save, and works on network and container mounts.
+ */
+export class Watcher {
+  #marked = new Map<string, string>()
+  #lastSeen = ''
+  #isQuiet = false
+  readonly #list: () => string[]
+  readonly #timer: NodeJS.Timeout
+
+  constructor(list: () => string[], onDue: () => void) {
+    this.#list = list
+    this.#timer = setInterval(() => {
+      const seen = this.changed()
+        .map((file) => file + stampOf(file))
+        .join()
+      this.#isQuiet = seen !== '' && seen === this.#lastSeen
+      this.#lastSeen = seen
+      if (this.#isQuiet) onDue()
+    }, POLL_MS)
+  }
+
+  /** Call before the files are read, so that every later edit counts as a change. */
+  mark(): void {
+    const marked = new Map<string, string>()
+    // Listing reads the config, which may gain an include before it has been stamped.
+    for (let files = this.#list(); files.some((file) => !marked.has(file)); files = this.#list()) {
+      for (const file of files) marked.set(file, marked.get(file) ?? stampOf(file))
+    }
+    this.#marked = marked
+    this.#isQuiet = false
+  }
+
+  /** Watches these too, until the next mark. */
+  add(files: readonly string[]): void {
+    for (const file of files) if (!this.#marked.has(file)) this.#marked.set(file, stampOf(file))
+  }
+
+  /** Files have changed, and the burst is over: nothing moved between the last two looks. */
+  isDue(): boolean {
+    return this.#isQuiet && this.changed().length > 0
+  }
+
+  changed(): string[] {
+    return [...this.#marked].flatMap(([file, stamp]) => (stampOf(file) === stamp ? [] : [file]))
+  }
+
+  close(): void {
+    clearInterval(this.#timer)
+  }
+}
+
+function stampOf(file: string): string {
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false })
+    // Reading a named pipe changes its times.
+    return stats?.isFile()
+      ? [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join()
+      : String(stats?.mode)
+  } catch {
+    return 'out of reach'
+  }
+}

@@ -1,0 +1,18 @@
+import { createRequire } from 'node:module'
+import { fileURLToPath } from 'node:url'
+
+/**
+ * The modules that this process has loaded from outside node_modules. Node lists its ES modules
+ * only to a debugger, so this process asks itself. The session opens no port.
+ */
+export async function loadedModules(): Promise<string[]> {
+  const urls: string[] = []
+  const session = new (await import('node:inspector')).Session()
+  session.connect()
+  session.on('Debugger.scriptParsed', ({ params }) => urls.push(params.url)).post('Debugger.enable')
+  session.disconnect()
+  const modules = urls.filter((url) => url.startsWith('file:///')).map((url) => fileURLToPath(url))
+  return [...modules, ...Object.keys(createRequire(import.meta.url).cache)].filter(
+    (file) => !/[/\\]node_modules[/\\]/.test(file),
+  )
+}

@@ -1,0 +1,103 @@
+import { Readable } from 'node:stream'
+import type { Context } from 'cordis'
+import { boot } from '../boot/boot.ts'
+import { BootHandle, handleOf } from '../boot/handle.ts'
+import { summarize } from '../boot/rules/index.ts'
+import type { App } from '../env/app.ts'
+import type { LoadedEnv } from '../env/gather.ts'
+import { projectOrigin } from '../env/project-origin.ts'
+import { reporterFor } from '../env/state.ts'
+import { formatProblem } from '../problems/line.ts'
+import type { Problem } from '../problems/problem.ts'
+import { maskProblems, redactorOf } from '../problems/redactor.ts'
+import { problemsIn } from '../problems/reporter.ts'
+import { now } from '../problems/wait.ts'
+import { STATUS } from '../process/exit.ts'
+import { type Launcher, REHEARSAL } from '../process/launcher.ts'
+import { SIGNAL_NUMBERS } from '../process/signals.ts'
+import type { Result } from './protocol.ts'
+
+export interface Rehearsal {
+  /** Its entries are as they were when the boot ended. */
+  boot: NonNullable<Result['boot']>
+  problems: Problem[]
+}
+
+/** Boots, audits and disposes. The launcher never becomes ready, so nothing is served or stored. */
+export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promise<Rehearsal> {
+  const at = new Date().toISOString()
+  const began = now()
+  const elapsed = (): number => Math.ceil(now() - began)
+  let ended: Rehearsal['boot'] | undefined
+  let handle: BootHandle | undefined
+  let askedStatus: number | undefined
+  const leaving = new AbortController()
+  const leave = (): void => leaving.abort()
+  const exit = (status: number = STATUS.done): void => {
+    askedStatus ??= status
+    leave()
+  }
+  const prepare = (ctx: Context): void => {
+    const launcher: Launcher = {
+      name: app.name,
+      get state() {
+        return leaving.signal.aborted ? 'stopping' : 'starting'
+      },
+      ready: new Promise(() => {}),
+      stdin: Readable.from([]),
+      stdout: process.stdout,
+      warn: reporterFor(app.name, undefined, () => redactorOf(ctx).secrets()).line,
+      projectOrigin: (variable) => projectOrigin(env, variable),
+      hold() {},
+      exit,
+      restart: () => exit(STATUS.restart),
+    }
+    ctx.provide('launcher', Object.assign(launcher, { [REHEARSAL]: true }))
+    handle = handleOf(ctx)!
+    // Disposal wipes the states, whether it comes from here, from a failure or from a plugin.
+    handle.on(
+      'stopping',
+      () => (ended ??= { at, ms: elapsed(), entries: handle!.records().map(summarize) }),
+    )
+  }
+
+  const lines: string[] = []
+  let problems: Problem[]
+  const signals = Object.keys(SIGNAL_NUMBERS)
+  for (const signal of signals) process.on(signal, leave)
+  try {
+    const { resolveFrom, deadlines } = app
+    const warn = (line: string): void => void lines.push(line)
+    await boot(app.name, app.config, {
+      timeout,
+      prepare,
+      resolveFrom,
+      deadlines,
+      warn,
+      signal: leaving.signal,
+    })
+    const found = handle!.problems()
+    leave()
+    problems = maskProblems([...found, ...(await handle!.stop())], handle!.redactor)
+  } catch (error) {
+    const asked = askedStatus === undefined ? undefined : askedToExit(askedStatus)
+    problems = problemsIn(error)!.map((problem) =>
+      problem.code === 'aborted' ? (asked ?? problem) : problem,
+    )
+  }
+  for (const signal of signals) process.off(signal, leave)
+
+  // What the plugins logged is passed on. The problems are the parent's to print.
+  const problemLines = new Set(problems.map((problem) => `${formatProblem(app.name, problem)}\n`))
+  for (const line of lines) if (!problemLines.has(line)) process.stderr.write(line)
+  return { boot: ended ?? { at, ms: elapsed(), entries: [] }, problems }
+}
+
+function askedToExit(status: number): Problem {
+  const message = `a plugin asked to exit with status ${status} before the boot was over`
+  return {
+    code: 'check-cut-short',
+    severity: status === STATUS.done ? 'warning' : 'error',
+    message,
+  }
+}

@@ -1,0 +1,132 @@
+// The worker's side.
+import { text } from 'node:stream/consumers'
+import { cordisProblem } from '../boot/boot.ts'
+import { BootHandle, onBoot } from '../boot/handle.ts'
+import type { Preview } from '../boot/preview.ts'
+import { summarize } from '../boot/rules/index.ts'
+import { uncaughtProblem } from '../boot/rules/uncaught.ts'
+import { launchSettings } from '../env/app.ts'
+import { describeDeclarations } from '../env/declarations/describe.ts'
+import { importDeclarations } from '../env/declarations/import.ts'
+import { readNoFile } from '../env/file-layers.ts'
+import { gatherEnv } from '../env/gather.ts'
+import { envState } from '../env/state.ts'
+import { attempt, errorCode, framesOf } from '../problems/cause.ts'
+import { isFatal, type Problem } from '../problems/problem.ts'
+import { type Mask, maskProblem, Redactor } from '../problems/redactor.ts'
+import { waitFor } from '../problems/wait.ts'
+import { loadedModules } from './modules.ts'
+import type { Answer, Job, Result, Step, WorkerMessage } from './protocol.ts'
+import { rehearse } from './rehearse.ts'
+
+/** After a boot, an import that is still unfinished has been waited for already. */
+const PREVIEW_AFTER_BOOT_MS = 1000
+
+/** Takes one job from stdin, answers it, and exits, whatever project code has left running. */
+export async function serveJob(proc: NodeJS.Process, write: (line: string) => void): Promise<void> {
+  const job = JSON.parse(await text(proc.stdin)) as Job
+  // The parent may have been stopped meanwhile.
+  const send = (message: WorkerMessage): void =>
+    attempt(() => write(`${JSON.stringify(message)}\n`))
+  const boots: BootHandle[] = []
+  const unsubscribe = onBoot((handle) => boots.push(handle))
+  const redactor = new Redactor(() => [
+    envState.secrets(),
+    { names: job.resolved?.secrets },
+    ...boots.flatMap((handle) => handle.redactor.secrets()),
+  ])
+
+  const uncaught = new Promise<Answer>((resolve) => {
+    const listen = (kind: string) => (thrown: unknown) => {
+      // A module that listens as it is imported finds its port taken by the app that is running.
+      if (job.kind !== 'boot' && errorCode(thrown) === 'EADDRINUSE') return
+      resolve({
+        failure: uncaughtProblem(
+          boots.flatMap((handle) => handle.records()),
+          thrown,
+          kind,
+        ),
+      })
+    }
+    proc.on('uncaughtException', listen('uncaught exception'))
+    proc.on('unhandledRejection', listen('unhandled rejection'))
+  })
+  const finished = runJob(job, (step) => send({ step })).then(
+    (result): Answer => ({ result }),
+    (thrown: unknown) => ({ failure: uncaughtProblem([], thrown, 'uncaught exception') }),
+  )
+  send(forJson(await Promise.race([uncaught, finished]), redactor.masker()))
+
+  unsubscribe()
+  const { rollback } = job.app.deadlines
+  const stops = boots.map((handle) => handle.stop(rollback))
+  const flushes = [proc.stdout, proc.stderr].map(
+    (stream) => new Promise((resolve) => stream.write('', resolve)),
+  )
+  await waitFor(Promise.all([...stops, ...flushes]), 2 * rollback)
+  proc.exit(0)
+}
+
+async function runJob(job: Job, announce: (step: Step) => void): Promise<Result> {
+  const { app, kind, stateSubfolder } = job
+  const listModules = async (): Promise<string[]> => (job.listsModules ? loadedModules() : [])
+
+  const ms = launchSettings(app).timeout
+  announce({ doing: 'importing the declarations', ms })
+  const { declarations, problem } = job.resolved ? {} : await importDeclarations(app, ms)
+  const env = gatherEnv({
+    ...app,
+    declarations,
+    stateSubfolder,
+    readFile: job.resolved && readNoFile,
+  })
+  envState.replace(env, declarations)
+  // With no defaults and no list of secrets, what the plugins did would be neither true nor safe.
+  if (problem) return { env, problems: [problem] }
+  const described = { described: describeDeclarations(declarations), modules: await listModules() }
+  if (kind === 'declarations') return { env, declarations: described, problems: [] }
+
+  const timeout = app.timeout ?? env.settings.timeout
+  const boots = kind === 'boot' && !env.problems.some(isFatal)
+  announce({ doing: boots ? 'booting' : 'importing the plugins', ms: timeout })
+  const rehearsal = boots ? await rehearse(app, env, timeout) : undefined
+  let preview: Preview
+  try {
+    const { previewBoot } = await import('../boot/preview.ts')
+    preview = await previewBoot(app, rehearsal ? PREVIEW_AFTER_BOOT_MS : timeout)
+  } catch (error) {
+    return { env, declarations: described, problems: [cordisProblem(error)] }
+  }
+  const { documents } = preview.outline
+  return {
+    env,
+    declarations: described,
+    preview: {
+      entries: preview.records.map(summarize),
+      files: [...documents.keys()],
+      isReadable: 'items' in documents.get(app.config)!,
+      modules: await listModules(),
+    },
+    boot: rehearsal?.boot,
+    problems: (rehearsal ?? preview).problems,
+  }
+}
+
+/** Masks the problems, and keeps of each cause only the frames that `CORDIS_DEBUG` prints. */
+function forJson({ result, failure }: Answer, mask: Mask): Answer {
+  const plain = (problem: Problem): Problem => ({
+    ...maskProblem(problem, mask),
+    cause:
+      problem.cause === undefined
+        ? undefined
+        : { stack: mask(framesOf(problem.cause).join('\n'), problem) },
+  })
+  if (!result) return { failure: plain(failure!) }
+  const { declared, problems } = result.env
+  const env = {
+    ...result.env,
+    declared: { ...declared, values: {} },
+    problems: problems.map(plain),
+  }
+  return { result: { ...result, env, problems: result.problems.map(plain) } }
+}

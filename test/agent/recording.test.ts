@@ -1,0 +1,303 @@
+import {
+  appendFileSync,
+  existsSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
+import { join, resolve } from 'node:path'
+import { describe, expect, it, vi } from 'vitest'
+import * as acp from '../../src/agent/plugins/acp.ts'
+import * as chat from '../../src/agent/plugins/chat.ts'
+import * as replay from '../../src/agent/plugins/replay.ts'
+import { recordingPath } from '../../src/agent/recording/format.ts'
+import { recordTurns } from '../../src/agent/recording/record.ts'
+import { scratch } from '../support/scratch.ts'
+import { connect, historyModel, jsonLines, modelOf, refusalOf, start, until } from './support.ts'
+
+const record = {
+  inject: ['launcher'],
+  apply(ctx, { file }) {
+    vi.stubEnv('CORDIS_SNAPSHOT_FILE', file)
+    recordTurns(ctx)
+  },
+}
+const newFile = (content?) =>
+  join(scratch(content === undefined ? {} : { 'rec.jsonl': content }), 'rec.jsonl')
+const sampleTurn = { cordisSnapshot: 1, run: 'r', turn: 1, prompt: 'a', answer: 'é' }
+const line = (fields) => `${JSON.stringify({ ...sampleTurn, ...fields })}\n`
+const counting = (count = 0) =>
+  modelOf(async function* () {
+    yield `answer ${++count}`
+  })
+const typed = async (plugins, input) =>
+  (await start([...plugins, chat], { stdinIsTTY: true })).finish(input)
+const recorded = (file, input, model = counting()) => typed([model, [record, { file }]], input)
+const replayed = (file, input) => typed([[replay, { file }]], input)
+
+async function overAcp(...plugins) {
+  const app = await start([...plugins, acp])
+  return connect(app.stdin, app.stdout)
+}
+
+describe('replay gives the recorded answers', () => {
+  it('to a prompt asked twice', async () => {
+    const file = newFile()
+    await recorded(file, 'again\nagain\nagain\n')
+    expect(await replayed(file, 'again\nagain\nagain\n')).toEqual({
+      stdout: 'answer 1\nanswer 2\nanswer 3\n',
+      warnings: [],
+      exits: [],
+    })
+  })
+
+  it('of the latest run, and still those that only an earlier run has', async () => {
+    const file = newFile()
+    await recorded(file, 'a\n')
+    await recorded(file, 'b\n', counting(10))
+    await recorded(file, 'a\n', counting(20))
+    expect((await replayed(file, 'a\n')).stdout).toBe('answer 21\n')
+    expect((await replayed(file, 'b\n')).stdout).toBe('answer 11\n')
+  })
+
+  it('with their errors', async () => {
+    const file = newFile()
+    const live = await recorded(file, 'a\nfail\nb\n', historyModel().plugin)
+    expect(live.warnings).toEqual(['out of credit'])
+    expect(await replayed(file, 'a\nfail\nb\n')).toEqual(live)
+  })
+
+  it('to concurrent sessions, whichever ended first', async () => {
+    const file = newFile()
+    const releases = []
+    const live = await overAcp(
+      modelOf(async function* () {
+        yield await new Promise((release) => releases.push(release))
+      }),
+      [record, { file }],
+    )
+    const [a, b] = [await live.session(), await live.session()]
+    for (const prompt of ['hi', 'more']) {
+      const turns = [a.ask(prompt), b.ask(prompt)]
+      await until(() => expect(releases).toHaveLength(2))
+      releases.pop()(`${prompt} b`)
+      await turns[1]
+      releases.pop()(`${prompt} a`)
+      await turns[0]
+    }
+
+    const again = await overAcp([replay, { file }])
+    const [c, d, e] = [await again.session(), await again.session(), await again.session()]
+    const turns = [
+      await c.ask('hi'),
+      await d.ask('hi'),
+      await d.ask('more'),
+      await c.ask('more'),
+      await e.ask('hi'),
+    ]
+    expect(turns.map(({ text }) => text)).toEqual(['hi a', 'hi b', 'more b', 'more a', 'hi b'])
+  })
+
+  it('after a cancelled turn', async () => {
+    const file = newFile()
+    const live = await (await overAcp(historyModel().plugin, [record, { file }])).session()
+    const waiting = live.ask('wait')
+    await until(() => expect(live.said()).toBe('thinking'))
+    await live.cancel()
+    const turns = [await waiting, await live.ask('on')]
+    const again = await (await overAcp([replay, { file }])).session()
+    expect([await again.ask('wait'), await again.ask('on')]).toEqual(turns)
+  })
+
+  it('to a prompt whose secret was masked, without knowing the secret', async () => {
+    const file = newFile()
+    const input = 'is open sesame 42 or open sesame 42 safe?\nand now?\n'
+    vi.stubEnv('SHOP_PASSWORD', 'open sesame 42')
+    await recorded(
+      file,
+      input,
+      modelOf(async function* () {
+        yield* ['not open ses', 'ame 42']
+      }),
+    )
+    expect(readFileSync(file, 'utf8')).not.toContain('ses')
+    vi.unstubAllEnvs()
+    expect((await replayed(file, input)).stdout).toBe('not ***\nnot ***\n')
+  })
+
+  it('and prefers an exact prompt to a masked one', async () => {
+    const file = newFile(
+      line({ prompt: '***', promptWords: 1, answer: 'masked' }) + line({ turn: 2 }),
+    )
+    expect((await replayed(file, 'a\n')).stdout).toBe('é\n')
+  })
+
+  it.each([
+    [
+      'a BOM, CRLF and blank lines',
+      `\ufeff\r\n${line({}).replace('\n', '\r\n')} \r\n\ufeff${line({ run: 's', prompt: 'b' })}`,
+    ],
+    ['UTF-16', Buffer.from(`\ufeff${line({})}`, 'utf16le')],
+    ['no last line end', line({}).trim()],
+  ])('from a file with %s', async (_, content) => {
+    expect(await replayed(newFile(content), 'a\n')).toEqual({
+      stdout: 'é\n',
+      warnings: [],
+      exits: [],
+    })
+  })
+
+  it.each([5, 40])(
+    'from a file whose last line was cut off after %i characters, and then added to',
+    async (length) => {
+      const file = newFile(line({}) + line({}).slice(0, length))
+      await recorded(file, 'b\n')
+      const warnings = [`${file}:2: warning: this turn was cut off, and is left out`]
+      expect(await replayed(file, 'a\n')).toMatchObject({ stdout: 'é\n', warnings })
+      expect((await replayed(file, 'b\n')).stdout).toBe('answer 1\n')
+    },
+  )
+})
+
+describe('replay refuses', () => {
+  const turns =
+    line({}) +
+    line({ turn: 2, after: 1, prompt: 'b' }) +
+    line({ turn: 3, prompt: 'bold *** text' }) +
+    line({ turn: 4, prompt: 'from *** to *** now', promptWords: 5 })
+
+  it.each([
+    'c',
+    'bold new text',
+    'from x y to z now',
+    'from x at z now',
+    'from x to z later',
+    'form x to z now',
+  ])('"%s"', async (prompt) => {
+    const file = newFile(turns)
+    const warnings = [
+      `the prompt "${prompt}" was not recorded in ${file}; record it with CORDIS_SNAPSHOT=record`,
+    ]
+    expect(await replayed(file, `${prompt}\n`)).toMatchObject({ stdout: '', warnings })
+  })
+
+  it.each(['b\n', 'a\na\n', 'bold *** text\nb\n'])(
+    'a prompt that was recorded after another history (%j)',
+    async (input) => {
+      expect((await replayed(newFile(turns), input)).warnings).toEqual([
+        expect.stringContaining('not recorded at this point'),
+      ])
+    },
+  )
+
+  it.each([
+    [undefined, 'recording-unreadable', undefined],
+    [line({}) + line({ cordisSnapshot: 2 }), 'recording-version', 2],
+    [Buffer.from(line({ answer: 'a' }) + line({}), 'latin1'), 'recording-invalid', 2],
+    [line({ answer: 4 }), 'recording-invalid', 1],
+    [line({ stop: 'bored' }), 'recording-invalid', 1],
+    [`${line({})}<<<<<<< HEAD\n`, 'recording-invalid', 2],
+  ])('to start on a bad file (%#)', async (content, code, row) => {
+    const file = newFile(content)
+    const problem = await refusalOf(replay, { file })
+    expect(problem).toMatchObject({ code, position: { file } })
+    expect(problem.position.line).toBe(row)
+  })
+})
+
+describe('the recorder', () => {
+  it('defaults to cordis.snapshot.jsonl in the working directory', () => {
+    vi.stubEnv('CORDIS_SNAPSHOT_FILE', ' ')
+    expect(recordingPath()).toBe(resolve('cordis.snapshot.jsonl'))
+  })
+
+  it('records from either server by environment alone, to the file that replay reads', async () => {
+    vi.stubEnv('CORDIS_SNAPSHOT_FILE', newFile())
+    vi.stubEnv('CORDIS_SNAPSHOT', 'record')
+    await typed([counting()], 'a\n')
+    await (await (await overAcp(counting(10))).session()).ask('b')
+    vi.stubEnv('CORDIS_SNAPSHOT', 'replay')
+    expect((await typed([replay], 'a\n')).stdout).toBe('answer 1\n')
+    expect((await typed([replay], 'b\n')).stdout).toBe('answer 11\n')
+  })
+
+  it('writes nothing before the first turn, and saves each turn before it replies', async () => {
+    const file = newFile()
+    const one = await (await overAcp(counting(), [record, { file }])).session()
+    expect(existsSync(file)).toBe(false)
+    await one.ask('a')
+    await one.ask('b')
+    const [first, second] = jsonLines(readFileSync(file, 'utf8'))
+    const { run, turn } = first
+    expect(second).toEqual({
+      cordisSnapshot: 1,
+      run,
+      turn: turn + 1,
+      after: turn,
+      prompt: 'b',
+      answer: 'answer 2',
+      stop: 'end_turn',
+    })
+  })
+
+  it.each([
+    ['export PATH=/bin\n', 'recording-invalid'],
+    ['{\n  "name": "shop"\n}\n', 'recording-invalid'],
+    ['{"level":"info"}\n', 'recording-invalid'],
+    ['{', 'recording-invalid'],
+    [Buffer.from(`\ufeff${line({})}`, 'utf16le'), 'recording-unwritable'],
+  ])('leaves alone a file that it cannot add to (%#)', async (content, code) => {
+    const file = newFile(content)
+    expect(await refusalOf(record, { file })).toMatchObject({ code })
+    expect(readFileSync(file)).toEqual(Buffer.from(content))
+  })
+
+  it.each([
+    ['.', 'not a regular file'],
+    ['none/rec.jsonl', 'the folder does not exist'],
+    ['link', 'a link to nothing'],
+    ['link-to-empty', 'a link to an empty file'],
+  ])('refuses %s', async (name, reason) => {
+    const dir = scratch({ empty: '' })
+    symlinkSync(join(dir, 'empty'), join(dir, 'link-to-empty'))
+    symlinkSync(join(dir, 'nothing'), join(dir, 'link'))
+    const problem = await refusalOf(record, { file: join(dir, name) })
+    expect(problem).toMatchObject({
+      code: 'recording-unwritable',
+      message: expect.stringContaining(reason),
+    })
+  })
+
+  it('lets a project name only a .jsonl file', async () => {
+    const dir = scratch({ '.zshenv': '' })
+    symlinkSync(join(dir, '.zshenv'), join(dir, 'link.jsonl'))
+    const origins = { CORDIS_SNAPSHOT_FILE: { file: join(dir, '.env'), line: 2, borrows: [] } }
+    const refusalFor = (name) => refusalOf(record, { file: join(dir, name) }, { origins })
+    expect(await refusalFor('.profile')).toMatchObject({ code: 'recording-untrusted' })
+    expect(await refusalFor('link.jsonl')).toMatchObject({ code: 'recording-untrusted' })
+    expect(await refusalFor('new.jsonl')).toBeUndefined()
+  })
+
+  it('fails the turn that it cannot save', async () => {
+    const dir = scratch()
+    const app = await start([counting(), [record, { file: join(dir, 'rec.jsonl') }], chat])
+    rmSync(dir, { recursive: true })
+    expect(await app.finish('a\n')).toMatchObject({
+      warnings: [expect.stringMatching(/^cannot save this turn to .*ENOENT/)],
+      exits: [1],
+    })
+  })
+
+  it('never makes a recording too large to replay', async () => {
+    const file = newFile()
+    writeFileSync(file, ' '.repeat((64 << 20) - 10))
+    expect((await recorded(file, 'a\n')).warnings).toEqual([
+      expect.stringContaining('would be larger than the limit of 64 MiB'),
+    ])
+    appendFileSync(file, line({}))
+    expect((await refusalOf(replay, { file })).message).toBe(
+      'the recording is larger than the limit of 64 MiB',
+    )
+  })
+})

@@ -1,0 +1,86 @@
+import { EventEmitter } from 'node:events'
+import { readdirSync } from 'node:fs'
+import { isatty } from 'node:tty'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { signalAll, withDescendants } from '../../src/files/processes.ts'
+import { Child } from '../../src/supervisor/child.ts'
+import { Requests } from '../../src/supervisor/requests.ts'
+import { Watcher } from '../../src/supervisor/watcher.ts'
+import { enter, eventually, foreign, project } from './support.ts'
+
+vi.mock('node:tty', { spy: true })
+vi.mock('node:fs', { spy: true })
+
+describe('signals', () => {
+  function listen(hasTerminal) {
+    const proc = new EventEmitter()
+    const handlers = { wake: vi.fn(), forward: vi.fn(), kill: vi.fn() }
+    vi.mocked(isatty).mockImplementation(() => hasTerminal())
+    return { proc, handlers, requests: new Requests(proc, handlers) }
+  }
+
+  it("kills on a second Ctrl-C, but not on a wrapper's relay of the first", () => {
+    const now = vi.spyOn(performance, 'now').mockReturnValue(0)
+    const { proc, handlers } = listen(() => true)
+    proc.emit('SIGINT')
+    proc.emit('SIGINT')
+    expect(handlers.kill).not.toHaveBeenCalled()
+    now.mockReturnValue(300)
+    proc.emit('SIGINT')
+    expect(handlers.kill).toHaveBeenCalledOnce()
+  })
+
+  it('treats SIGHUP as a stop once the terminal is gone', () => {
+    const { proc, requests, handlers } = listen(vi.fn().mockReturnValueOnce(true))
+    proc.emit('SIGHUP')
+    proc.emit('SIGHUP')
+    expect(requests).toMatchObject({ wantsRestart: false, stop: { status: 129 } })
+    expect(handlers.kill).not.toHaveBeenCalled()
+  })
+
+  it('stops on SIGQUIT, and signals the app if the process exits first', () => {
+    const { proc, requests, handlers } = listen(() => false)
+    proc.emit('SIGQUIT')
+    proc.emit('exit')
+    expect(requests.stop.status).toBe(131)
+    expect(handlers.forward).toHaveBeenCalledExactlyOnceWith('SIGTERM')
+  })
+
+  it('does not send a second SIGINT to a program that is already stopping', async () => {
+    const app = project()
+    enter(app.dir)
+    const code = `
+      setInterval(() => {}, 1000)
+      process.on('SIGINT', () => {
+        log({ stopped: true })
+        setTimeout(process.exit, 200)
+      })`
+    const child = new Child(foreign(code), process.env, undefined, () => {})
+    onTestFinished(() => child.kill())
+    const { pid } = await app.start(1)
+    process.kill(pid, 'SIGINT')
+    await eventually(() => expect(app.stops()).toHaveLength(1))
+    expect(await child.stop('SIGINT', 50_000, true)).toBe(true)
+    expect(app.stops()).toHaveLength(1)
+    expect(() => signalAll([pid], 'SIGCONT')).not.toThrow()
+  })
+
+  it('finds no descendants on a system that does not list processes', () => {
+    vi.mocked(readdirSync).mockImplementationOnce(() => {
+      throw new Error('ENOENT')
+    })
+    expect(withDescendants([process.ppid]).has(process.pid)).toBe(false)
+  })
+})
+
+it('watches an include added while files are listed, and tolerates a bad path', () => {
+  const app = project()
+  const list = vi
+    .fn(() => [app.path('cordis.yml'), app.path('more.yml'), app.path('x'.repeat(300))])
+    .mockReturnValueOnce([app.path('cordis.yml')])
+  const watcher = new Watcher(list, () => {})
+  watcher.mark()
+  watcher.close()
+  app.write({ 'more.yml': '[]' })
+  expect(watcher.changed()).toEqual([app.path('more.yml')])
+})
