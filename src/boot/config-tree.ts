@@ -1,12 +1,13 @@
 import { fileURLToPath, pathToFileURL } from 'node:url'
-import { type EntryOptions, EntryTree } from '@cordisjs/plugin-loader'
+import { type Entry, type EntryOptions, EntryTree } from '@cordisjs/plugin-loader'
 import { type Context, Service } from 'cordis'
 import { type ConfigDocument, readDocument } from '../config/document.ts'
 import { type ConfigEntry, isGroup, membersOf, withMembers } from '../config/entry.ts'
 import { type IncludeConfig, includedFile, includeEntries } from '../config/include.ts'
+import { AFTER_PRELUDE } from '../config/launcher.ts'
 import { placeOf, setPlace } from '../config/place.ts'
 import type { Reporter } from '../problems/reporter.ts'
-import { ancestorsOf, onConfigUpdate } from './cordis-internals.ts'
+import { ancestorsOf, onConfigUpdate, pendingImport } from './cordis-internals.ts'
 import { StackPause } from './stack-pause.ts'
 
 /** What the trees of one boot share. */
@@ -19,7 +20,7 @@ export interface TreeHost {
 }
 
 interface Hmr {
-  watch(file: string, onChange: () => unknown): unknown
+  watch?(file: string, onChange: () => unknown): unknown
 }
 
 /** Stands in for plugin-include, which rewrites the user's file. This one only reads. */
@@ -30,6 +31,10 @@ export abstract class ConfigTree extends EntryTree {
   config: IncludeConfig
   /** The entries of the last read, by what the file said of them. */
   private known = new Map<string, ConfigEntry[]>()
+  /** What was created or moved at run time, with the id of its group. An edit keeps these. */
+  private readonly added = new Map<string, { entry: ConfigEntry; parentId: string }>()
+  /** The ids of the file's entries that were removed or moved at run time. */
+  private readonly removed = new Set<string>()
   private lastId = 0
   private applying = Promise.resolve()
 
@@ -47,11 +52,14 @@ export abstract class ConfigTree extends EntryTree {
     })
     ctx.inject(
       ['hmr'],
-      (inner) => void (inner.get('hmr') as Hmr).watch(this.filename, () => this.refresh()),
+      (inner) => void (inner.get('hmr') as Hmr).watch?.(this.filename, () => this.refresh()),
     )
   }
 
   async *[Service.init](): AsyncGenerator<() => void> {
+    const { entry } = this.ctx.fiber
+    if ((entry?.options as ConfigEntry | undefined)?.[AFTER_PRELUDE])
+      await startOfThoseAbove(entry!)
     const { entries, problems } = this.read(
       (file) => this.host.documents.get(file) ?? readDocument(file),
     )
@@ -71,7 +79,12 @@ export abstract class ConfigTree extends EntryTree {
   }
 
   /** Changes made at run time stay in memory. */
-  commit(): void {
+  commit({ id, group, options, legacy, from }: Parameters<EntryTree['commit']>[0]): void {
+    if ((!options || from) && !this.added.delete(id)) this.removed.add(id)
+    if (options && (!legacy || from)) {
+      const parentId = group === this.root ? '' : group.ctx.fiber.entry!.options.id
+      this.added.set(id, { entry: options as ConfigEntry, parentId })
+    }
     this.context.emit('loader/config-update')
   }
 
@@ -120,7 +133,7 @@ export abstract class ConfigTree extends EntryTree {
     taken: Set<unknown>,
     parentId: string,
   ): ConfigEntry[] {
-    return entries.map((fresh) => {
+    const written = entries.flatMap((fresh) => {
       const key = parentId + JSON.stringify(isGroup(fresh) ? { ...fresh, config: [] } : fresh)
       const old = before.get(key)?.shift()
       const entry = old && !isGroup(fresh) ? old : fresh
@@ -128,12 +141,26 @@ export abstract class ConfigTree extends EntryTree {
       entry.id ||= old?.id ?? this.newId(taken)
       if (isGroup(entry)) entry.config = this.identify(membersOf(entry), before, taken, entry.id)
       if (!this.known.get(key)?.push(entry)) this.known.set(key, [entry])
-      return entry
+      // An entry that the edit has changed is wanted again.
+      if (!old) this.removed.delete(entry.id)
+      if (!old) this.added.delete(entry.id)
+      return this.removed.has(entry.id) ? [] : [entry]
     })
+    const added = [...this.added.values()].filter((one) => one.parentId === parentId)
+    return [...written, ...added.map(({ entry }) => entry)]
   }
 
   private newId(taken: Set<unknown>): string {
     const id = `~${++this.lastId}`
     return taken.has(id) ? this.newId(taken) : id
+  }
+}
+
+/** Resolves once each entry that stands above this one has started, failed or begun to wait. */
+async function startOfThoseAbove({ parent, options }: Entry): Promise<void> {
+  for (const { id } of parent.data.slice(0, parent.data.indexOf(options))) {
+    const above = parent.tree.store[id]
+    await (above && pendingImport(above))?.catch(() => {})
+    await above?.fiber?.await().catch(() => {})
   }
 }

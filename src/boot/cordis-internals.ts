@@ -1,5 +1,6 @@
 // Every use of a private or undocumented member of cordis or its loader, error messages included.
 // test/boot/contract.test.ts pins each of them.
+import { types } from 'node:util'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Disposable, EffectMeta, Exporter, Fiber, FiberState } from 'cordis'
 import { describeCause, errorCode } from '../problems/cause.ts'
@@ -108,6 +109,85 @@ function describeEffect(dispose: Disposable): Effect {
   }
 }
 
+/** cordis undoes this by itself, whether or not the plugin hands it back. */
+export function isOwnDisposer(dispose: object): boolean {
+  return Symbol.for('cordis.effect') in dispose
+}
+
+// A plugin's work. Each of these sets a property on one fiber, and touches no prototype.
+
+/** `constructed` gets the result of a plain function, which cordis calls with `new`. */
+export function watchStart(
+  fiber: Fiber,
+  watcher: { around(run: () => unknown): unknown; constructed(result: unknown): void },
+): void {
+  const inner = fiber as unknown as { _runner: { execute(): unknown }; _resolve?: unknown }
+  const runtime = fiber.runtime!
+  const { callback } = runtime
+  const run = inner._runner.execute.bind(fiber)
+  // A class's `prototype` is read-only, and an arrow function has none.
+  const isPlain =
+    Object.getOwnPropertyDescriptor(callback, 'prototype')?.writable &&
+    !types.isGeneratorFunction(callback)
+
+  // cordis knows a plugin by its callback. It reads that right after it has resolved the config,
+  // so the stand-in is there for that moment only.
+  function resolveThenStandIn(config: unknown): unknown {
+    delete inner._resolve
+    const resolved = (inner._resolve as (config: unknown) => unknown)(config)
+    runtime.callback = function (...args: unknown[]) {
+      runtime.callback = callback
+      const result: unknown = Reflect.construct(callback, args)
+      watcher.constructed(result)
+      return result
+    }
+    return resolved
+  }
+  inner._runner.execute = () => {
+    if (isPlain) inner._resolve = resolveThenStandIn
+    return watcher.around(run)
+  }
+}
+
+/** `began` gets the work of each async effect, and a way to ask whether the plugin awaits it. */
+export function watchEffects(
+  fiber: Fiber,
+  watcher: {
+    listened(event: string): void
+    began(task: Promise<unknown>, isAwaited: () => boolean): void
+  },
+): void {
+  type Effect = (this: Fiber, execute: () => unknown, label?: string) => PromiseLike<unknown>
+  const effect = Reflect.get(fiber, 'effect') as Effect
+  const watched: Effect = function (execute, label) {
+    if (label?.startsWith?.('ctx.on("')) watcher.listened(label.slice('ctx.on("'.length, -2))
+    let result: unknown
+    const run = function (this: unknown): unknown {
+      return (result = execute.call(this))
+    }
+    const disposer = effect.call(this, run, label)
+    const isAsync = types.isPromise(result) || Symbol.asyncIterator in Object(result)
+    if (!isAsync) return disposer
+    const then = disposer.then.bind(disposer)
+    let isAwaited = false
+    Reflect.set(disposer, 'then', (...handlers: []) => {
+      isAwaited = true
+      return then(...handlers)
+    })
+    const task = Promise.resolve(then())
+    // The effect's own promise has what was really thrown.
+    const original = types.isPromise(result) ? result : undefined
+    watcher.began(Promise.all([original, task]), () => isAwaited)
+    return disposer
+  }
+  Reflect.set(fiber, 'effect', watched)
+}
+
+/** cordis 4 constructs such a class, but nobody gets its service and nothing calls `start`. */
+export function extendsCordis3Service(plugin: object): boolean {
+  return Reflect.get(plugin, 'immediate') === Symbol.for('cordis.immediate')
+}
+
 // Entries
 
 /** The import of its plugin, while that is under way. */
@@ -131,7 +211,10 @@ export interface TreeObserver {
   stateChanged(fiber: Fiber): void
   /** The root has begun to be disposed. The tree is still whole. */
   rootDisposed(): void
+  fiberCreated(fiber: Fiber): void
   fiberDisposed(fiber: Fiber): void
+  /** A plugin has changed its own config, and asks for that to be saved. */
+  configCommitted(fiber: Fiber): void
   entryCreated(entry: Entry): void
   /**
    * Called just before a plugin is. `evaluate` runs its `!!js`, and cordis's schema check follows.
@@ -146,7 +229,9 @@ export function observe(ctx: Context, observer: TreeObserver): void {
   )
   ctx.on('internal/plugin', (fiber) => {
     if (isDisposed(fiber)) observer.fiberDisposed(fiber)
+    else observer.fiberCreated(fiber)
   })
+  ctx.on('internal/commit', (fiber) => observer.configCommitted(fiber))
   ctx.on('loader/entry-init', (entry) => observer.entryCreated(entry))
   ctx.on('internal/config', (fiber, next) => observer.resolveConfig(fiber, next))
 }
@@ -209,7 +294,7 @@ export function isValidationError(error: unknown): boolean {
 
 /** What a start meets because it is being stopped, and through no fault of its own. */
 export function isCancellation(error: unknown): boolean {
-  const { name, message } = error as Error
+  const { name, message } = Object(error) as Error
   return (
     errorCode(error) === 'INACTIVE_EFFECT' ||
     name === 'AbortError' ||

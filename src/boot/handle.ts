@@ -4,11 +4,20 @@ import type { Deadlines } from '../env/settings.ts'
 import { distinct, isFatal, type Problem, problemKey } from '../problems/problem.ts'
 import { Redactor } from '../problems/redactor.ts'
 import type { Reporter } from '../problems/reporter.ts'
+import { nextTurn } from '../problems/wait.ts'
+import { isGroupFiber } from './cordis-internals.ts'
 import { disposeTree, hasDisposers } from './dispose.ts'
-import { identityOfFiber, readRecords } from './records.ts'
-import { startFailure } from './rules/failures.ts'
-import { findFailures, findProblems, judgeEarlyEnd, type Phase } from './rules/index.ts'
-import { blame, type EntryRecord } from './rules/record.ts'
+import { bareRecords, identityOfFiber, readRecords } from './records.ts'
+import { startFailure, unfinishedStarts } from './rules/failures.ts'
+import {
+  findFailures,
+  findProblems,
+  findWarnings,
+  judgeEarlyEnd,
+  type Phase,
+} from './rules/index.ts'
+import { blame, type EntryIdentity, type EntryRecord } from './rules/record.ts'
+import { lostProviders } from './rules/services.ts'
 import { Tracker } from './tracker.ts'
 
 const HANDLE = Symbol('boot handle')
@@ -31,7 +40,7 @@ export function handleOf(ctx: Context): BootHandle | undefined {
 
 /** The records of any context. */
 export function recordsOf(ctx: Context): EntryRecord[] {
-  return handleOf(ctx)?.records() ?? readRecords(ctx)
+  return handleOf(ctx)?.records() ?? (ctx.registry ? readRecords(ctx) : bareRecords(ctx))
 }
 
 /**
@@ -61,10 +70,12 @@ export class BootHandle {
   readonly #listeners: [BootEvent, () => void][] = []
   #reported = new Set<string>()
   /** What was wrong when disposal began, which wipes the evidence. */
-  #verdict?: Problem[]
+  #problemsAtDisposal?: Problem[]
   /** It came up without a warning, and nothing has failed since. */
   #isKnownGood = false
   #isAuditDue = false
+  readonly #warned = new Set<string>()
+  #review?: NodeJS.Timeout
   #disposal?: Promise<Problem[]>
 
   constructor(tracker: Tracker, { reporter, deadlines, flushLogs }: HandleOptions) {
@@ -77,6 +88,7 @@ export class BootHandle {
     tracker.listeners.add((change) => {
       if (change === 'disposal') this.#noteDisposal()
       if (change === 'failure' && this.phase === 'up') this.#auditSoon()
+      if (change === 'doubt' && this.phase === 'up') this.#reviewLater()
     })
     boots.publish(this)
   }
@@ -97,7 +109,8 @@ export class BootHandle {
 
   /** What has gone wrong for good. */
   failures(): Problem[] {
-    const known = this.#verdict ?? (this.#isKnownGood ? [] : findFailures(this.records()))
+    const known =
+      this.#problemsAtDisposal ?? (this.#isKnownGood ? [] : findFailures(this.records()))
     return distinct([...known, ...this.interruptedStarts()])
   }
 
@@ -117,6 +130,25 @@ export class BootHandle {
     return unreported
   }
 
+  /** The entries whose async effects, or other work that the boot did not wait for, go on. */
+  entriesAtWork(): EntryIdentity[] {
+    return [...new Set(this.#tracker.detachedWork.values())].map(identityOfFiber)
+  }
+
+  /** Resolves once that work has ended, well or not. It may never. */
+  async workEnded(): Promise<void> {
+    const work = this.#tracker.detachedWork
+    while (work.size > 0) await Promise.all(work.keys())
+    // A failure is noted by then, also that of a rejection which nobody handled.
+    await nextTurn()
+  }
+
+  /** The entry whose start led to the code that runs now, where Node can tell. */
+  runningEntry(): EntryIdentity | undefined {
+    const fiber = this.#tracker.runningFiber?.getStore()
+    return fiber?.entry && !isGroupFiber(fiber) ? identityOfFiber(fiber) : undefined
+  }
+
   hasDisposers(): boolean {
     return hasDisposers(this.#tracker)
   }
@@ -124,15 +156,19 @@ export class BootHandle {
   /**
    * For an app that ends by itself. If that is during the boot, the boot is judged as it stands.
    */
-  concludeBoot(): void {
-    if (this.phase === 'starting') this.#verdict ??= judgeEarlyEnd(this.records())
+  noteOwnEnd(): void {
+    if (this.phase === 'up' && this.#review) this.#reportWarnings()
+    if (this.phase === 'starting') this.#problemsAtDisposal ??= judgeEarlyEnd(this.records())
   }
 
   markUp(warnings: readonly Problem[]): void {
     this.phase = 'up'
     this.#isKnownGood = warnings.length === 0
     this.#emit('up')
-    for (const warning of warnings) this.#reported.add(problemKey(warning))
+    for (const key of warnings.map(problemKey)) {
+      this.#reported.add(key)
+      this.#warned.add(key)
+    }
     this.#reporter.problems(warnings)
   }
 
@@ -144,7 +180,7 @@ export class BootHandle {
 
   /** Disposes a tree whose boot ended with these problems. Gives them with those that follow. */
   async rollBack(problems: Problem[], ms: number): Promise<Problem[]> {
-    this.#verdict = problems
+    this.#problemsAtDisposal = problems
     const unstopped = await this.#dispose(ms)
     this.#emit('ended')
     const failures = this.failures()
@@ -168,10 +204,30 @@ export class BootHandle {
     })
   }
 
+  /** A provider that restarts is back within the time that it has during the boot. */
+  #reviewLater(): void {
+    clearTimeout(this.#review)
+    this.#review = setTimeout(() => this.#reportWarnings(), this.#deadlines.service).unref()
+  }
+
+  #reportWarnings(): void {
+    clearTimeout(this.#review)
+    this.#review = undefined
+    if (this.phase !== 'up') return
+    const records = this.records()
+    const isSettled = unfinishedStarts(records).length === 0
+    if (!isSettled) this.#reviewLater()
+    const fresh = [...(isSettled ? lostProviders(records) : []), ...findWarnings(records)].filter(
+      (warning) => !this.#warned.has(problemKey(warning)),
+    )
+    for (const warning of fresh) this.#warned.add(problemKey(warning))
+    this.#reporter.problems(fresh)
+  }
+
   #noteDisposal(): void {
-    if (!this.wasStopped) this.concludeBoot()
+    if (!this.wasStopped) this.noteOwnEnd()
     this.phase = 'stopping'
-    this.#verdict ??= this.failures()
+    this.#problemsAtDisposal ??= this.failures()
     this.#emit('stopping')
     void this.#tracker.ctx.fiber
       .await()

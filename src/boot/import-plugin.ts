@@ -2,6 +2,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { Plugin } from 'cordis'
 import { GROUP_NAMES, INCLUDE_NAMES } from '../config/entry.ts'
 import { runningBin } from '../env/app.ts'
+import { extendsCordis3Service } from './cordis-internals.ts'
 import { resolveSpecifier } from './resolve.ts'
 import { importFailure, notAPlugin, packageMissing, unknownBuiltin } from './rules/imports.ts'
 import type { EntryRecord, Failure } from './rules/record.ts'
@@ -19,6 +20,8 @@ export interface PluginSources {
   builtins: Record<string, unknown>
   /** File URLs to resolve packages from when the config's folder lacks them. */
   installs: readonly string[]
+  /** Told the module's URL before it is imported. */
+  onResolved?: (url: string) => void
 }
 
 /** Builtins that load only when a config names them, from this package's own exports. */
@@ -38,7 +41,8 @@ export function importFacts(imported: Imported | undefined): Partial<EntryRecord
     wasImported: true,
     url,
     hiddenExport,
-    declaredServices: plugin && [plugin.provide ?? []].flat(),
+    isCordis3Service: plugin && extendsCordis3Service(plugin),
+    declaredServices: plugin && [plugin.provide].flat().filter((name) => typeof name === 'string'),
   }
 }
 
@@ -46,7 +50,7 @@ export function importFacts(imported: Imported | undefined): Partial<EntryRecord
 export async function importPlugin(
   specifier: string,
   baseUrl: string,
-  { builtins, installs }: PluginSources,
+  { builtins, installs, onResolved }: PluginSources,
 ): Promise<Imported> {
   const name =
     [INCLUDE_NAMES, GROUP_NAMES].find((names) => names.includes(specifier))?.[0] ?? specifier
@@ -63,6 +67,7 @@ export async function importPlugin(
       ? resolveSpecifier(lazy, import.meta.url, [])
       : resolveSpecifier(name, baseUrl, installs))
     if (!url) return { failure: packageMissing(name, baseUrl) }
+    onResolved?.(url)
     return { ...pickPlugin(await import(/* @vite-ignore */ url)), url }
   } catch (error) {
     return { failure: importFailure(name, url, error, fileURLToPath(import.meta.url)), url }

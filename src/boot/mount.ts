@@ -68,11 +68,12 @@ function importer(
   return async (tree, specifier, token) => {
     const entry = tracker.entryFor(token)
     if (entry) tracker.busyEntries?.add(entry)
+    const onResolved = entry && ((url: string) => void tracker.urls.set(entry, url))
     const imported = tracker.isDisposed
       ? undefined
       : await new Promise<Imported | undefined>((resolve) => {
           unfinished.add(resolve)
-          void importPlugin(specifier, tree.ctx.baseUrl!, { builtins, installs }).then(
+          void importPlugin(specifier, tree.ctx.baseUrl!, { builtins, installs, onResolved }).then(
             async (result) => {
               // In a turn of its own, no other plugin's code runs while stacks are paused.
               await nextTurn()
@@ -87,7 +88,8 @@ function importer(
       tracker.emit('failure')
       const { cause, text } = imported.failure
       const error = cause instanceof Error ? cause : new Error(`${specifier} ${text}`)
-      tracker.logged.markExplained(error)
+      // Without an entry no record tells of it, and plugin-hmr only logs it.
+      if (entry) tracker.logged.markExplained(error)
       throw error
     }
     if (entry) tracker.stacks.pause()

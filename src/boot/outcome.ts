@@ -13,7 +13,13 @@ import {
   pendingWork,
   startError,
 } from './cordis-internals.ts'
-import { expressionFailure, notLoaded, schemaFailure, startFailure } from './rules/failures.ts'
+import {
+  effectFailure,
+  expressionFailure,
+  notLoaded,
+  schemaFailure,
+  startFailure,
+} from './rules/failures.ts'
 import type { EntryRecord, EntryState, Failure } from './rules/record.ts'
 import { Tracker } from './tracker.ts'
 
@@ -35,9 +41,12 @@ export function fiberFailure(fiber: Fiber, tracker?: Tracker): Failure | undefin
   const error = startError(fiber)
   // An update that was refused leaves a note on a fiber that goes on running.
   if (notes?.failure && (error || pendingWork(fiber))) return notes.failure
-  if (!error) return
+  if (!error) return notes?.failedEffect && effectFailure(notes.failedEffect.thrown, notes.config)
   const config: unknown = notes ? notes.config : fiber.config
-  return rejectedConfig(fiber, config, error) ?? startFailure(error, config)
+  return (
+    rejectedConfig(fiber, config, error) ??
+    startFailure(tracker?.originalOf(error) ?? error, config)
+  )
 }
 
 /** Why an entry has no running fiber. */

@@ -2,16 +2,22 @@ import { dirname, join, sep } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { Group, interpolate } from '@cordisjs/plugin-loader'
 import { Context, Inject, type Plugin } from 'cordis'
-import { type ConfigEntry, isExpression, isGroup } from '../config/entry.ts'
+import { type ConfigEntry, isExpression, isGroup, mapExpressions } from '../config/entry.ts'
 import { isCertain, type Outline, type OutlineEntry, readOutline } from '../config/outline.ts'
 import { placeOf, positionOf } from '../config/place.ts'
 import type { App } from '../env/app.ts'
 import { distinct, errorsFirst, type Problem } from '../problems/problem.ts'
 import { stallOf, waitFor } from '../problems/wait.ts'
 import { type Imported, importFacts, importPlugin, installsOf } from './import-plugin.ts'
-import { expressionFailure, schemaFailure, startFailure } from './rules/failures.ts'
+import {
+  expressionFailure,
+  schemaFailure,
+  type SchemaIssue,
+  startFailure,
+} from './rules/failures.ts'
 import { findProblems } from './rules/index.ts'
-import type { EntryRecord, Failure } from './rules/record.ts'
+import { literalIssues } from './rules/literals.ts'
+import { type EntryRecord, NO_SERVICES } from './rules/record.ts'
 import { GIVEN_SERVICES, mayChangeOnStart } from './rules/services.ts'
 
 export interface Preview {
@@ -61,10 +67,7 @@ export async function previewBoot(
       patched: place.patched,
       optional: entry.optional || !isCertain(entry.parent),
       state: entry.enabled === false ? 'disabled' : isImporting ? 'importing' : 'unknown',
-      injects: [],
-      awaits: [],
-      provides: [],
-      children: [],
+      ...NO_SERVICES,
       ...importFacts(imported),
       ...(imported ? examinePlugin(entry.options, imported, scope) : examineDisabled(entry, scope)),
     }
@@ -97,22 +100,40 @@ function examinePlugin(
   let injects: string[] = []
   try {
     injects = Object.keys(Inject.resolve(options.inject, Inject.resolve(plugin.inject)))
-    const configFailure = isGroup(options) ? undefined : checkConfig(options.config, plugin, scope)
-    if (!configFailure || mayChangeOnStart(injects, options.config))
-      return { injects, configFailure }
-    return { injects, state: 'failed', failure: configFailure }
+    return {
+      injects,
+      ...(!isGroup(options) && checkConfig(options.config, plugin, injects, scope)),
+    }
   } catch (error) {
     return { injects, state: 'failed', failure: startFailure(error, options.config) }
   }
 }
 
-function checkConfig(config: unknown, plugin: Plugin, scope: object): Failure | undefined {
-  const { value, error, isKnown } = tryEvaluate(scope, config)
-  if (error) return expressionFailure('config', error)
-  const result = isKnown ? plugin.Config?.['~standard'].validate(value) : undefined
-  return result && 'issues' in result && result.issues
-    ? schemaFailure(result.issues, value)
-    : undefined
+function checkConfig(
+  written: unknown,
+  plugin: Plugin,
+  injects: readonly string[],
+  scope: object,
+): Partial<EntryRecord> {
+  const standard = plugin.Config?.['~standard']
+  const issuesOf = (config: unknown): readonly SchemaIssue[] => {
+    const result = standard?.validate(config)
+    return (result && 'issues' in result && result.issues) || []
+  }
+  const { value, error, isKnown } = tryEvaluate(scope, written)
+  const issues = isKnown ? issuesOf(value) : []
+  const failure = error
+    ? expressionFailure('config', error)
+    : issues.length > 0
+      ? schemaFailure(issues, value)
+      : undefined
+  if (isKnown && !failure) return {}
+  if (failure && !mayChangeOnStart(injects, written)) return { state: 'failed', failure }
+
+  const evaluated = isKnown ? value : mapExpressions(written, () => undefined)
+  const certain = literalIssues({ vendor: String(standard?.vendor), issuesOf }, written, evaluated)
+  if (certain.length === 0) return { configFailure: failure }
+  return { state: 'failed', failure: schemaFailure(certain, evaluated) }
 }
 
 function tryEvaluate(

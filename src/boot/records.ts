@@ -16,7 +16,14 @@ import {
 } from './cordis-internals.ts'
 import { importFacts } from './import-plugin.ts'
 import { disabledFailure, fiberFailure, mayHaveThrown, outcomeOf, withoutFiber } from './outcome.ts'
-import type { EntryIdentity, EntryRecord } from './rules/record.ts'
+import { notLoaded } from './rules/failures.ts'
+import {
+  type ChildRecord,
+  type EntryIdentity,
+  type EntryRecord,
+  NO_SERVICES,
+  type Oddity,
+} from './rules/record.ts'
 import { Tracker } from './tracker.ts'
 
 type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>
@@ -46,6 +53,20 @@ export function readRecords(ctx: Context, tracker?: Tracker): EntryRecord[] {
     ...entries.map((entry) => entryRecord(entry, fibersOf.get(entry) ?? [], tracker)),
     ...notable,
   ]
+}
+
+/** For a stand-in context that has only `loader.entries()`, as a unit test may pass. */
+export function bareRecords(ctx: Context): EntryRecord[] {
+  return [...(ctx.loader?.entries() ?? [])]
+    .filter(({ fiber, disabled }) => !fiber && !disabled)
+    .map(({ options }, index) => ({
+      ...NO_SERVICES,
+      id: String(index),
+      specifier: options.name,
+      optional: false,
+      state: 'failed',
+      failure: notLoaded(undefined),
+    }))
 }
 
 export function identityOf(entry: Entry): EntryIdentity {
@@ -105,12 +126,14 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
         fibers.filter((fiber) => fiber !== own),
         tracker,
       )
-    : { injects: [], awaits: [], provides: [], children: [], ...withoutFiber(entry, tracker) }
+    : { ...NO_SERVICES, ...withoutFiber(entry, tracker) }
   // Assigned and not spread, so that `position` stays a getter.
   return Object.assign(identityOf(entry), importFacts(imported), facts, {
     id: entry.id,
     parent: holderOf(entry)?.id,
     options,
+    url: tracker?.urls.get(entry),
+    hasUpdatedItself: tracker?.updatedEntries.has(entry),
     disabledBy:
       mayBeOff && isExpression(options.disabled)
         ? tracker?.expressionValue(entry, options.disabled)
@@ -135,9 +158,23 @@ function fiberFacts(fiber: Fiber, children: readonly Fiber[], tracker?: Tracker)
     ),
     children: children
       .filter((child) => !isOrphan(child))
-      .map((child) => ({ name: ownName(child), ...outcomeOf(child, tracker) })),
+      .map((child) => childRecord(child, tracker)),
+    oddities: odditiesOf(fiber, tracker),
     startMs: tracker?.fibers.get(fiber)?.startMs,
   }
+}
+
+function childRecord(child: Fiber, tracker?: Tracker): ChildRecord {
+  return {
+    name: ownName(child),
+    ...outcomeOf(child, tracker),
+    missing: Object.keys(child.inject).filter((service) => !visibleService(child, service)),
+    oddities: odditiesOf(child, tracker),
+  }
+}
+
+function odditiesOf(fiber: Fiber, tracker?: Tracker): Oddity[] {
+  return [...(tracker?.fibers.get(fiber)?.oddities ?? [])]
 }
 
 function awaitedServices(fiber: Fiber, injects: readonly string[]): EntryRecord['awaits'] {

@@ -4,6 +4,7 @@ import { nextTurn, now, type Stall, stallOf, waitFor } from '../problems/wait.ts
 import { readRecords } from './records.ts'
 import { findFailures, isBootLost } from './rules/index.ts'
 import type { EntryRecord } from './rules/record.ts'
+import { awaitsDeclaredService, isWaiting } from './rules/services.ts'
 import { type Change, Tracker } from './tracker.ts'
 
 export interface Settled {
@@ -44,10 +45,10 @@ export async function settle(
       let until = Math.min(deadline, lostAt + deadlines.afterFailure)
       if (tasks.length === 0) {
         const entries = records()
-        const waiting = entries.filter(({ state }) => state === 'waiting').length
+        const waiting = entries.filter(isWaiting).length
         if (waiting === 0 || findFailures(entries).some(isFatal)) return { records: entries }
         if (waiting !== grace.waiting) grace = { waiting, until: now() + deadlines.service }
-        until = Math.min(deadline, grace.until)
+        if (!awaitsDeclaredService(entries)) until = Math.min(deadline, grace.until)
       } else if (hasNewFailure && lostAt === Infinity) {
         hasNewFailure = false
         if (isBootLost(records())) lostAt = now()
@@ -55,7 +56,8 @@ export async function settle(
       }
 
       const progress = new Promise<void>((resolve) => {
-        wake = (change) => (change === 'state' && tasks.length > 0 ? undefined : resolve())
+        wake = (change) =>
+          tasks.length > 0 && (change === 'state' || change === 'doubt') ? undefined : resolve()
         if (tasks.length > 0) void Promise.allSettled(tasks).then(() => resolve())
       })
       const end = now() < until ? await waitFor(progress, until - now()) : 'timeout'

@@ -3,7 +3,13 @@ import { readOutline } from '../config/outline.ts'
 import { type Deadlines, DEADLINES, readSettings } from '../env/settings.ts'
 import { envState, reporterFor } from '../env/state.ts'
 import { describeCause, describeThrow } from '../problems/cause.ts'
-import { distinct, errorsFirst, isFatal, type Problem } from '../problems/problem.ts'
+import {
+  distinct,
+  errorsFirst,
+  isFatal,
+  type Problem,
+  withStrictness,
+} from '../problems/problem.ts'
 import { redactorOf } from '../problems/redactor.ts'
 import type { Warn } from '../problems/reporter.ts'
 import { now, stallOf, waitFor } from '../problems/wait.ts'
@@ -24,6 +30,8 @@ export interface BootOptions {
   resolveFrom?: string | URL | readonly (string | URL)[]
   /** Milliseconds for the whole tree to start. Defaults to `CORDIS_BOOT_TIMEOUT_MS`, or 30000. */
   timeout?: number
+  /** Makes every warning fail the boot. Defaults to `CORDIS_STRICT`. */
+  strict?: boolean
   /** Gives up a boot that is under way. It has no effect on one that has ended. */
   signal?: AbortSignal
   /** Takes warnings, plugins' logs and failures after the boot. Defaults to stderr. */
@@ -39,7 +47,7 @@ export async function start(
   options: BootOptions,
 ): Promise<Context> {
   const { signal, deadlines = DEADLINES } = options
-  const { timeout } = readSettings(process.env, options.timeout)
+  const { timeout, strict } = readSettings(process.env, options.timeout)
   // The tree keeps the values that it starts with, even if another environment is loaded later.
   const secretsAtStart = envState.secrets()
   const reporter = reporterFor(binName, options.warn, () => [secretsAtStart])
@@ -70,9 +78,10 @@ export async function start(
     })
     await options.prepare?.(ctx)
   })
-  const problems = unmounted
+  const found = unmounted
     ? [unmounted]
     : await judge(handle, settle(tracker, { deadline, timeout, deadlines }))
+  const problems = withStrictness(found, options.strict ?? strict)
   signal?.removeEventListener('abort', abort)
   documents.clear()
   tracker.busyEntries = undefined

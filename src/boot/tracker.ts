@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
 import type { Expression } from '../config/entry.ts'
@@ -7,9 +8,12 @@ import { now } from '../problems/wait.ts'
 import {
   ACTIVE,
   importToken,
+  isCancellation,
   isDisposed,
+  isEntryFiber,
   LOADING,
   observe,
+  PENDING,
   pendingImport,
   pendingWork,
   providedServices,
@@ -18,8 +22,9 @@ import {
 } from './cordis-internals.ts'
 import type { Imported } from './import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
-import { expressionFailure, unloggableFailure } from './rules/failures.ts'
-import type { Failure } from './rules/record.ts'
+import { watchWork, type WorkObserver } from './plugin-work.ts'
+import { expressionFailure, startFailure } from './rules/failures.ts'
+import type { Failure, Oddity } from './rules/record.ts'
 import { StackPause } from './stack-pause.ts'
 
 /** What a fiber cannot tell afterwards. */
@@ -31,15 +36,32 @@ export interface FiberNotes {
   failure?: Failure
   /** A failed fiber forgets what it provided. */
   provided?: string[]
+  /** What its start really threw. */
+  thrown?: unknown
+  /** What an async effect of this start threw, if one failed. */
+  failedEffect?: { thrown: unknown }
+  oddities: Set<Oddity>
 }
 
-export type Change = 'state' | 'failure' | 'disposal'
+/** `doubt` is anything that may deserve a warning. */
+export type Change = 'state' | 'failure' | 'doubt' | 'disposal'
+
+const CORDIS_3_EVENTS = ['ready', 'dispose'] as const
 
 /** Watches a root context from before the loader mounts. It notes facts and judges nothing. */
 export class Tracker {
   /** Fibers that have begun to start, in that order, until they have been disposed to the end. */
   readonly fibers = new Map<Fiber, FiberNotes>()
   readonly imports = new WeakMap<Entry, Imported>()
+  /** The module that each entry's specifier resolved to, from before it has loaded. */
+  readonly urls = new WeakMap<Entry, string>()
+  /** Entries whose plugin has changed its own config. */
+  readonly updatedEntries = new WeakSet<Entry>()
+  /** Async effects and other work that the boot does not wait for, until it has ended. */
+  readonly detachedWork = new Map<Promise<unknown>, Fiber>()
+  /** Follows a plugin's callbacks. Before Node 24 that makes every `await` five times slower. */
+  readonly runningFiber =
+    parseInt(process.versions.node) >= 24 ? new AsyncLocalStorage<Fiber>() : undefined
   readonly listeners = new Set<(change: Change) => void>()
   /** Entries that may have work under way. Kept during the boot only. */
   busyEntries: Set<Entry> | undefined = new Set()
@@ -51,6 +73,8 @@ export class Tracker {
   readonly stacks = new StackPause()
   readonly ctx: Context
   readonly logged: LoggedErrors
+  /** What was really thrown, by the Error that cordis made of it. */
+  readonly #originals = new WeakMap<object, unknown>()
   readonly #entriesByToken = new WeakMap<object, Entry>()
   readonly #expressionValues = new WeakMap<Expression, unknown>()
 
@@ -66,6 +90,12 @@ export class Tracker {
       rootDisposed: () => {
         this.isDisposed = true
         this.emit('disposal')
+      },
+      fiberCreated: (fiber) => watchWork(fiber, this.#workObserver(fiber)),
+      configCommitted: (fiber) => {
+        if (!isEntryFiber(fiber)) return
+        this.updatedEntries.add(fiber.entry!)
+        this.emit('doubt')
       },
       fiberDisposed: (fiber) => queueMicrotask(() => this.#forgetWhenDone(fiber)),
       entryCreated: (entry) => {
@@ -114,8 +144,37 @@ export class Tracker {
     return this.#expressionValues.get(expression)
   }
 
+  originalOf(error: unknown): unknown {
+    return this.#originals.get(error as object) ?? error
+  }
+
   emit(change: Change): void {
     for (const listener of this.listeners) listener(change)
+  }
+
+  #workObserver(fiber: Fiber): WorkObserver {
+    const notes = (): FiberNotes | undefined => this.fibers.get(fiber)
+    const noteOddity = (oddity: Oddity): void => {
+      notes()?.oddities.add(oddity)
+      this.emit('doubt')
+    }
+    return {
+      start: (run) => (this.runningFiber ? this.runningFiber.run(fiber, run) : run()),
+      threw: (thrown) => (notes()!.thrown = thrown),
+      returned: (kind) => noteOddity(kind),
+      listened: (event) => CORDIS_3_EVENTS.forEach((old) => old === event && noteOddity(old)),
+      detached: (ended) => {
+        this.detachedWork.set(ended, fiber)
+        void ended.then(() => this.detachedWork.delete(ended))
+      },
+      effectFailed: (thrown) => {
+        // cordis itself logs the error of an effect that it is undoing.
+        const isRunning = fiber.state === LOADING || fiber.state === ACTIVE
+        if (!isRunning || isDisposed(fiber) || isCancellation(thrown)) return
+        notes()!.failedEffect ??= { thrown }
+        this.emit('failure')
+      },
+    }
   }
 
   #noteConfig(fiber: Fiber, evaluate: () => unknown): unknown {
@@ -137,15 +196,21 @@ export class Tracker {
     const notes = this.fibers.get(fiber)!
     if (fiber.state === ACTIVE) notes.startMs = now() - notes.startedAt
     const hasFailed = fiber.state === UNLOADING && startError(fiber)
-    if (hasFailed) notes.provided = providedServices(fiber)
+    if (hasFailed) {
+      notes.provided = providedServices(fiber)
+      if (typeof notes.thrown === 'object')
+        this.#originals.set(Object(hasFailed), this.originalOf(notes.thrown))
+    }
     this.emit(hasFailed ? 'failure' : 'state')
+    if (fiber.state === PENDING && isEntryFiber(fiber)) this.emit('doubt')
   }
 
   #noteStart(fiber: Fiber): void {
-    const notes: FiberNotes = { startedAt: now() }
+    const notes: FiberNotes = { startedAt: now(), oddities: new Set() }
     this.fibers.set(fiber, notes)
+    // cordis overflows its stack while it logs an error that is its own cause.
     pendingWork(fiber)!.catch((error: unknown) => {
-      notes.failure = unloggableFailure(error)
+      notes.failure = startFailure(notes.thrown ?? error, notes.config)
       this.emit('failure')
     })
   }

@@ -1,5 +1,7 @@
+import { statSync } from 'node:fs'
 import { parseArgs } from 'node:util'
 import { version } from '../../package.json'
+import { attempt } from '../problems/cause.ts'
 import { BootError } from '../problems/reporter.ts'
 import { didYouMean } from '../problems/suggest.ts'
 import { type Flag, SHARED_FLAGS } from './flags.ts'
@@ -9,16 +11,16 @@ export interface Syntax {
   usage: string
   summary: string
   flags?: Record<string, Flag>
-  /** Takes a command line after `--`. */
-  takesCommand?: boolean
+  /** What may follow `--`: another program's command line, or arguments for the plugins. */
+  takesRest?: 'command' | 'arguments'
 }
 
 export interface Arguments {
   /** The one argument that is not a flag. */
   operand?: string
   flags: Record<string, string | true>
-  /** What follows `--`, where the syntax takes a command. */
-  command?: string[]
+  /** What follows `--`, where the syntax takes it. */
+  rest?: string[]
   mode?: string
   timeout?: number
   /** From `--env`. */
@@ -52,7 +54,10 @@ export function parseArguments(
 
   for (const token of parseArgs({ args: [...argv], options, strict: false, tokens: true }).tokens) {
     if (token.kind === 'option-terminator') {
-      if (syntax.takesCommand) return { ...parsed, command: argv.slice(token.index + 1) }
+      const rest = argv.slice(token.index + 1)
+      const namesConfig =
+        syntax.takesRest === 'arguments' && parsed.operand === undefined && isConfigName(rest)
+      if (syntax.takesRest && !namesConfig) return { ...parsed, rest }
     } else if (token.kind === 'positional') {
       if (parsed.operand !== undefined)
         throw usageError(binName, 'too many arguments', `usage: ${binName} ${syntax.usage}`)
@@ -77,6 +82,12 @@ export function parseArguments(
   return parsed
 }
 
+/** `run -- app.yml` boots that file. */
+function isConfigName([first, ...others]: readonly string[]): boolean {
+  if (first === undefined || others.length > 0) return false
+  return /\.(?:ya?ml|json)$/.test(first) || attempt(() => statSync(first).isFile()) === true
+}
+
 /** Returns what is wrong with the value, if anything. */
 function store(
   parsed: Arguments,
@@ -94,6 +105,9 @@ function store(
     const [, variable, text] = /^([A-Za-z_][\w.-]*)=(.*)$/s.exec(value!) ?? []
     if (!variable) return 'takes NAME=VALUE'
     parsed.overrides = { ...parsed.overrides, [variable]: text! }
+  } else if (name === 'strict') {
+    // As a variable, it reaches a worker and a supervised app too.
+    parsed.overrides = { ...parsed.overrides, CORDIS_STRICT: '1' }
   } else if (name === 'timeout') {
     parsed.timeout = Number(value)
   } else if (name === 'mode') {

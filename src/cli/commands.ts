@@ -12,12 +12,17 @@ export interface Command extends Syntax {
 
 /** Each command's code is imported only when it is run. `run` is too common to be worth that. */
 export const COMMANDS: Record<string, Command> = {
-  run: { usage: 'run [config]', summary: 'Boot a plugin tree.', load: async () => ({ run }) },
+  run: {
+    usage: 'run [config] [-- ARGUMENTS…]',
+    summary: 'Boot a plugin tree.',
+    takesRest: 'arguments',
+    load: async () => ({ run }),
+  },
   supervise: {
     usage: 'supervise [config] [-- COMMAND…]',
     summary: 'Run a plugin tree or a command, and restart it with a fresh environment.',
     flags: COMMAND_FLAGS.supervise,
-    takesCommand: true,
+    takesRest: 'command',
     load: () => import('./supervise.ts'),
   },
   check: {

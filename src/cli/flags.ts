@@ -17,6 +17,7 @@ export const SHARED_FLAGS: Record<string, Flag> = {
     summary: 'set a variable above every file and the shell (repeatable)',
   },
   timeout: { value: 'MS', summary: 'how long the plugin tree may take to start (default 30000)' },
+  strict: { summary: 'treat every warning at the start as an error' },
   help: { summary: 'show this help' },
   version: { summary: 'show the version of cordis-boot' },
 }

@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url'
 import type { Context } from 'cordis'
 import { boot } from '../boot/boot.ts'
 import { BootHandle, handleOf } from '../boot/handle.ts'
+import { checksumsHeldBack } from '../boot/rules/warnings.ts'
 import type { BootOptions } from '../boot/start.ts'
 import { createApp, launchSettings } from '../env/app.ts'
 import { storeChecksums } from '../env/checksums.ts'
@@ -9,14 +10,16 @@ import type { LoadedEnv } from '../env/gather.ts'
 import { loadEnv, type LoadEnvOptions } from '../env/load.ts'
 import { projectOrigin } from '../env/project-origin.ts'
 import { envState } from '../env/state.ts'
+import { isFatal, type Problem } from '../problems/problem.ts'
 import { nextTurn } from '../problems/wait.ts'
+import { showOnlyArguments } from '../process/argv.ts'
 import { EndOfInput } from '../process/end-of-input.ts'
 import { type Exit, STATUS } from '../process/exit.ts'
 import { exitOf } from '../process/fail-loud.ts'
 import type { Launcher } from '../process/launcher.ts'
 import { stopOnClosedPipe, stopOnSignals } from '../process/signals.ts'
 import { guardStdout } from '../process/stdout-guard.ts'
-import { answerTo, parseArguments } from './arguments.ts'
+import { answerTo, parseArguments, type Syntax } from './arguments.ts'
 import { appOf, declarationsOf, type Invocation } from './invocation.ts'
 
 export interface ProcessOptions {
@@ -51,8 +54,9 @@ export async function ownProcess(
   proc: NodeJS.Process = process,
 ): Promise<Launch> {
   const exit = exitOf(binName, proc)
-  const syntax = {
+  const syntax: Syntax = {
     usage: '[config] [flags]',
+    takesRest: 'arguments',
     summary: options.summary ?? 'Boot the plugin tree of a config.',
   }
   const args = parseArguments(binName, proc.argv.slice(2), syntax)
@@ -78,6 +82,7 @@ function createLaunch(invocation: Invocation, { defaultConfig, agent }: ProcessO
     invocation,
     args.operand ?? (defaultConfig instanceof URL ? fileURLToPath(defaultConfig) : defaultConfig),
   )
+  showOnlyArguments(proc, args.rest ?? [])
   stopOnSignals(proc, exit)
   envState.handover?.reply('booting')
   const guarded = agent && !proc.stdout.isTTY ? guardStdout(exit, proc) : undefined
@@ -106,6 +111,7 @@ function createLaunch(invocation: Invocation, { defaultConfig, agent }: ProcessO
     exit: (status = STATUS.done) => exit.leave(checkedStatus(status)),
     restart: () => exit.leave(STATUS.restart),
   }
+  exit.booted = launcher.ready
   const timeout = (): number => app.timeout ?? env.settings.timeout
 
   return {
@@ -124,8 +130,9 @@ function createLaunch(invocation: Invocation, { defaultConfig, agent }: ProcessO
       return { timeout: timeout(), signal: exit.leaving, deadlines: app.deadlines, warn, prepare }
     },
     ready(ctx) {
-      if (!stopWithTree(handleOf(ctx)!, exit, proc)) return
-      exit.reporter.problems(storeChecksums(env))
+      const handle = handleOf(ctx)!
+      if (!stopWithTree(handle, exit, proc)) return
+      storeChecksumsAfterWork(env, handle, exit)
       isReady = true
       void input?.watch(guarded ?? proc.stdout, timeout())
       announceReady()
@@ -144,6 +151,26 @@ function stopWithTree(handle: BootHandle, exit: Exit, proc: NodeJS.Process): boo
   // A boot that ended by going idle has used up a `beforeExit`. One more turn brings another.
   void nextTurn()
   return handle.phase !== 'stopping'
+}
+
+/** A step that the checksums guard may be running in an async effect, and may yet fail. */
+function storeChecksumsAfterWork(env: LoadedEnv, handle: BootHandle, exit: Exit): void {
+  let isDue = env.checksums.some(({ changed }) => changed)
+  const conclude = (): void => {
+    if (!isDue) return
+    isDue = false
+    // The failure has its own line.
+    if (exit.hasFailed || handle.failures().some(isUnfinishedWork)) return
+    const [atWork] = handle.entriesAtWork()
+    exit.reporter.problems(atWork ? [checksumsHeldBack(atWork)] : storeChecksums(env))
+  }
+  if (handle.entriesAtWork().length === 0) return conclude()
+  void handle.workEnded().then(conclude)
+  handle.on('stopping', conclude)
+}
+
+function isUnfinishedWork(problem: Problem): boolean {
+  return isFatal(problem) || problem.code === 'effect-failed'
 }
 
 function checkedStatus(status: number): number {

@@ -4,7 +4,7 @@ import { usageError } from './arguments.ts'
 import type { Invocation } from './invocation.ts'
 
 export async function run({ name, args, proc, exit }: Invocation): Promise<number> {
-  const { operand: config, command, flags, mode, overrides, timeout } = args
+  const { operand: config, rest: command, flags, mode, overrides, timeout } = args
   if (command && !command[0]) throw usageError(name, 'no command follows --')
   const options: SuperviseOptions = {
     config,

@@ -23,6 +23,7 @@ const SHAPES: Record<string, Shape> = {
   name: [(value) => typeof value === 'string' && value.trim() !== '', 'a path or a package name'],
   group: [isSwitch, 'true or false'],
   optional: [isSwitch, 'true or false'],
+  mayWait: [isSwitch, 'true or false'],
   disabled: [(value) => isSwitch(value) || isExpression(value), 'true, false or a !!js expression'],
   inject: [
     (value) =>
@@ -35,6 +36,8 @@ const SHAPES: Record<string, Shape> = {
 
 export const ENTRY_KEYS: readonly string[] = [...Object.keys(SHAPES), 'config']
 const INCLUDE_KEYS = ['path', 'patches', 'initial', 'enableLogs']
+/** Every short word is close to "id", and a tool's "maxWait" is no typo. */
+const NEAR_OTHER_WORDS = ['id', 'mayWait']
 /** Mistakes that are no typos, or that would be taken for a typo of the wrong key. */
 const MISTAKEN_FOR = new Map([
   ['options', 'config'],
@@ -88,9 +91,11 @@ function strayKeyFault(
   ]
   if (/^enabled?$/.test(key) && map[key] !== true && !('disabled' in map))
     return fault('write "disabled: true" to switch an entry off')
-  // Tools mark their own keys with $ or _, and every short word is close to "id".
+  // Tools mark their own keys with $ or _.
   const candidates = /^[a-z]/i.test(key)
-    ? known.filter((name) => name !== 'id' || key.toLowerCase() === 'id')
+    ? known.filter(
+        (name) => !NEAR_OTHER_WORDS.includes(name) || name.toLowerCase() === key.toLowerCase(),
+      )
     : []
   const meant = MISTAKEN_FOR.get(key) ?? nearest(key, candidates)
   return meant && known.includes(meant) && !(meant in map) ? fault(`did you mean "${meant}"?`) : []

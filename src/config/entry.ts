@@ -18,6 +18,16 @@ export function holdsExpression(value: unknown): boolean {
   )
 }
 
+/** A copy of `value`, with each expression replaced. */
+export function mapExpressions(value: unknown, replace: (found: Expression) => unknown): unknown {
+  if (isExpression(value)) return replace(value)
+  if (Array.isArray(value)) return value.map((item) => mapExpressions(item, replace))
+  if (!isMap(value)) return value
+  return Object.fromEntries(
+    Object.entries(value).map(([key, inner]) => [key, mapExpressions(inner, replace)]),
+  )
+}
+
 export function isExpression(value: unknown): value is Expression {
   return isMap(value) && '__jsExpr' in value
 }
@@ -30,6 +40,7 @@ export interface ConfigEntry {
   group?: boolean | null
   disabled?: boolean | Expression | null
   optional?: boolean | null
+  mayWait?: boolean | null
   inject?: string[] | Record<string, unknown> | null
   [key: string]: unknown
 }
@@ -41,8 +52,16 @@ export interface Fault {
   hint?: string
 }
 
-export const INCLUDE_NAMES: readonly string[] = ['cordis:include', '@cordisjs/plugin-include']
-export const GROUP_NAMES: readonly string[] = ['cordis:group', '@cordisjs/plugin-group']
+export const INCLUDE_NAMES: readonly string[] = [
+  'cordis:include',
+  '@cordisjs/plugin-include',
+  '@deepseek-ai/cordis-plugin-include',
+]
+export const GROUP_NAMES: readonly string[] = [
+  'cordis:group',
+  '@cordisjs/plugin-group',
+  '@deepseek-ai/cordis-plugin-group',
+]
 
 export function isGroup(entry: ConfigEntry): boolean {
   return GROUP_NAMES.includes(entry.name) || (entry.group === true && Array.isArray(entry.config))

@@ -14,6 +14,7 @@ import {
   isMap,
   membersOf,
 } from './entry.ts'
+import { replaceLauncher } from './launcher.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 import { applyPatches } from './patch.ts'
 import { inside, type Place, positionOf } from './place.ts'
@@ -59,7 +60,7 @@ export function includeEntries(
   if (countEntries(document.items) > CONFIG_LIMITS.entries)
     return { entries: [], problems: [tooManyEntries(file)] }
   const problems: Problem[] = []
-  const entries = copyEntries(document.items, document.place, problems)
+  const entries = replaceLauncher(copyEntries(document.items, document.place, problems), problems)
   if (patches) applyPatches(entries, patches, inside(place, 'config', 'patches'), problems)
   return { entries, problems: problems.concat(checkEntries(entries)) }
 }

@@ -9,7 +9,7 @@ interface YamlNode {
 
 /** The top of a file that is known to parse. */
 export function topOf(file: string, text: string): Place {
-  return { locate: locator(file, text), path: [] }
+  return { locate: locator(file, text), path: [], text }
 }
 
 /** Parses the text again, which a boot that goes well never needs. */

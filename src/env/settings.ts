@@ -47,6 +47,8 @@ export interface Settings {
   mode: string | undefined
   /** Milliseconds for a whole boot. */
   timeout: number
+  /** Every warning at the start is an error. */
+  strict: boolean
   debug: boolean
   httpHost: string
   banner: 'auto' | 'full' | 'compact' | 'off'
@@ -66,6 +68,7 @@ export const SETTING_FIELDS = {
   // It becomes part of a file name.
   CORDIS_MODE: field.text({ optional: true, pattern: /^\w[\w.-]{0,63}$/ }),
   CORDIS_BOOT_TIMEOUT_MS: presetField(MILLISECONDS, { default: 30_000 }),
+  CORDIS_STRICT: field.flag({ default: false }),
   CORDIS_DEBUG: field.flag({ default: false }),
   CORDIS_STATE_DIR: field.text({ optional: true }),
   CORDIS_HTTP_HOST: field.text({ default: '127.0.0.1' }),
@@ -84,6 +87,7 @@ export function readSettings(env: Environment, timeout?: number): Settings {
     timeout:
       MILLISECONDS.parse(String(timeout)) ??
       read(fields.CORDIS_BOOT_TIMEOUT_MS, env.CORDIS_BOOT_TIMEOUT_MS),
+    strict: read(fields.CORDIS_STRICT, env.CORDIS_STRICT),
     debug: read(fields.CORDIS_DEBUG, env.CORDIS_DEBUG),
     httpHost: read(fields.CORDIS_HTTP_HOST, env.CORDIS_HTTP_HOST),
     banner: read(fields.CORDIS_BANNER, env.CORDIS_BANNER),
@@ -99,8 +103,8 @@ function read<T>(setting: Field<T>, text = ''): T {
 export const NEVER_GUESSED: ReadonlySet<string> = new Set(['CORDIS_SNAPSHOT', 'CORDIS_MODE'])
 
 /**
- * Two of them choose which files are read, and a checked-out file must not open a port to the
- * network.
+ * No file may set these. The mode and the snapshot mode choose which files are read, and a
+ * checked-out file must not open a port to the network.
  */
 export const LAUNCH_ONLY: ReadonlySet<string> = new Set([...NEVER_GUESSED, 'CORDIS_HTTP_HOST'])
 

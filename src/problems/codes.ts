@@ -1,12 +1,16 @@
 /** Every problem code. A code keeps its meaning for good, and each has a row in the manual. */
 export const PROBLEM_CODES = [
   // The config
+  'config-integer-rounded',
   'config-limit',
   'config-misplaced',
   'config-missing',
   'config-not-a-list',
+  'config-not-expanded',
+  'config-not-saved',
   'config-syntax',
   'config-unreadable',
+  'disabled-by-object',
   'disabled-by-text',
   'entry-id-duplicate',
   'entry-id-invalid',
@@ -18,6 +22,7 @@ export const PROBLEM_CODES = [
 
   // Loading a plugin
   'builtin-unknown',
+  'cordis-3-form',
   'cordis-unusable',
   'export-hidden',
   'import-failed',
@@ -25,15 +30,21 @@ export const PROBLEM_CODES = [
   'no-plugin',
   'not-loaded',
   'package-missing',
+  'runtime-unsupported',
 
   // Starting and stopping
   'aborted',
   'child-failed',
+  'effect-failed',
+  'exit-during-boot',
   'expression-failed',
   'plugin-config-invalid',
   'prepare-failed',
   'request-unfinished',
+  'result-ignored',
   'service-duplicate',
+  'service-lost',
+  'service-misspelt',
   'service-unmet',
   'start-failed',
   'start-unfinished',

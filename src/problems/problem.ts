@@ -45,6 +45,11 @@ export function isWarning({ severity }: Judged): boolean {
   return severity === 'warning'
 }
 
+/** In strict mode, a warning stops the start too. */
+export function withStrictness<P extends Judged>(problems: readonly P[], isStrict: boolean): P[] {
+  return problems.map((problem) => (isStrict ? { ...problem, severity: 'error' } : problem))
+}
+
 export function errorsFirst<P extends Judged>(problems: readonly P[]): P[] {
   return [...problems.filter(isFatal), ...problems.filter(isWarning)]
 }

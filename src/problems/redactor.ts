@@ -1,12 +1,14 @@
 import type { Context } from 'cordis'
 import type { AnyProblem, Problem } from './problem.ts'
 import {
+  isPlainWord,
   isSecretName,
   MASK,
   secretsInConfig,
   secretsInValue,
   secretSpans,
   type Span,
+  TOO_PLAIN_TO_MASK,
 } from './secrets.ts'
 
 /** What one environment or one boot knows to be secret. */
@@ -25,7 +27,6 @@ export type Mask = (text: string, about?: Pick<Problem, 'entry' | 'secrets'>) =>
 
 /** A shorter secret is masked only as a whole word, or it would blot out ordinary text. */
 const DISTINCTIVE_LENGTH = 8
-const TOO_PLAIN_TO_MASK = /^(?:.{0,2}|true|false|yes|off|none|null)$/i
 /** The least of a secret that is recognised where a message has cut it short. */
 const FRAGMENT_LENGTH = 6
 const ELLIPSIS = /["'`]?(?:\.\.\.|…)["'`]?/g
@@ -80,7 +81,7 @@ export class Redactor {
 
 /** The redactor of a context's tree. It is made at the first call, unless one is given. */
 export function redactorOf(ctx: Context, first = new Redactor()): Redactor {
-  return ((ctx.root as { [ON_CONTEXT]?: Redactor })[ON_CONTEXT] ??= first)
+  return (((ctx.root ?? ctx) as { [ON_CONTEXT]?: Redactor })[ON_CONTEXT] ??= first)
 }
 
 /** A copy that is safe to print whole: its text is masked, and `cause` is not enumerable. */
@@ -110,7 +111,7 @@ function secretValues(sources: readonly Secrets[]): string[] {
     ...sources.flatMap((source) => source.variables ?? []),
   ]
   const inVariables = variables.flatMap(([name, value = '']) => [
-    ...(declared.has(name) || isSecretName(name) ? [value] : []),
+    ...(declared.has(name) || isSecretName(name, value) ? [value] : []),
     ...secretsInValue(value),
   ])
   return [...inVariables, ...sources.flatMap(({ values = [] }) => values)]
@@ -142,10 +143,9 @@ function valueSpans(text: string, spellings: readonly string[]): Span[] {
   ])
   return found.flatMap((secret) => {
     const isShort = secret.length < DISTINCTIVE_LENGTH
-    const isOrdinaryWord = isShort || /^[a-z]{1,15}$/.test(secret)
     return occurrences(text, secret).filter(([start, end]) => {
       if (isShort && /\w/.test(text.charAt(start - 1) + text.charAt(end))) return false
-      return !(isOrdinaryWord && isInside([start, end], places))
+      return !(isPlainWord(secret) && isInside([start, end], places))
     })
   })
 }

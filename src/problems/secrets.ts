@@ -11,10 +11,15 @@ const SECRET_NAMES = [
   /(?:^|_)(?:(?:API|ACCESS|AUTH)?TOKEN|CREDENTIALS?|PASSPHRASE)(?:_|$)/,
   /(?<!BY|COM|SUR|OVER|UNDER|TRES|MULTI|LOW|HIGH|BAND)PASS(?:_|$)/,
   /SECRET(?!AR)|PASSW(?:OR)?D|(?:API|ACCESS|AUTH)_?(?:KEY|TOKEN)S/,
-  /._(?:PWD|PW|AUTH)$/,
+  /._(?:PWD|PW)$/,
   /(?:^|_)(?:PAT|DSN|JWT|SIG|SIGNATURE|WEBHOOK(?:_URL)?)$/,
   /^(?:TOKENS|AUTHORIZATION|COOKIE)$/,
 ]
+/** `BASIC_AUTH=me:pw` is a secret, and `PROXY_AUTH=basic` is not. */
+const SECRET_UNLESS_A_WORD = /._AUTH$/
+/** In prose and in code, `key=` and `primary_key=` are rarely secrets. */
+const ORDINARY_KEY = /^(?!.*(?:api|access|private|secret|auth|sign|crypt|licen))[a-z_]*key$/
+export const TOO_PLAIN_TO_MASK = /^(?:.{0,2}|true|false|yes|off|none|null)$/i
 const NAMES_A_FILE = /_(?:FILE|PATH|DIR)$/
 
 /** Each captures a secret. Their parts are bounded, so that they take linear time. */
@@ -22,7 +27,7 @@ const SECRETS_IN_TEXT = [
   // A URL's password. It may hold a "/", unless what comes before that is a port.
   /:\/\/[^\s/:[]*:([^\s/]+|(?!\d+\/)[^\s@]{1,200})@/dg,
   // A token in the place of a URL's user.
-  /https?:\/\/(?![a-z.]+@)([^\s/:@?#]+)@/dg,
+  /https?:\/\/(?![a-z.]+@|[A-Za-z]{1,15}@)([^\s/:@?#]+)@/dg,
   /:\/\/([\w-]{20,})(?::[^\s/@]*)?@/dg,
 ]
 /** Where the whole value is one URL, its password may hold any character. */
@@ -32,18 +37,24 @@ const ASSIGNED_NAME = /(?<![\w.-])([\w.-]+)=(?!=)/g
 /** Where the value after `name=` ends. */
 const ASSIGNED_VALUE = {
   inQuery: /[^\s&#"')]+/y,
-  inConnectionString: /"[^"]*"|'[^']*'|\{[^{}]*\}|[^;"'\n]+/y,
-  elsewhere: /"[^"]*"|'[^']*'|(?:[^\s"';]|;(?![\w ]+=|\s|$)){1,4096}/y,
+  inConnectionString: /"[^"]*"|'[^']*'|\{[^{}]*\}|(?:(?! \(\S+:\d+)[^;"'\n]){1,4096}/y,
+  elsewhere: /"[^"]*"|'[^']*'|(?:[^\s"';]|;(?![\w ]+=|\s|$)){1,4096}(?<![,):])/y,
+}
+
+/** Such a value may be an ordinary word on other lines. */
+export function isPlainWord(value: string): boolean {
+  return /^[a-z]{1,15}$/.test(value)
 }
 
 /** Takes variables (`SHOP_API_KEY`) and config keys (`apiKey`, `api-key`) alike. */
-export function isSecretName(name: string): boolean {
+export function isSecretName(name: string, value = ''): boolean {
   // In upper case it is the shell's working directory.
   if (name === 'pwd' || name === 'Pwd') return true
   const words = name
     .replace(/([a-z])([A-Z])/g, '$1_$2')
     .replace(/[-.]/g, '_')
     .toUpperCase()
+  if (SECRET_UNLESS_A_WORD.test(words)) return !isPlainWord(value)
   return SECRET_NAMES.some((pattern) => pattern.test(words)) && !NAMES_A_FILE.test(words)
 }
 
@@ -73,7 +84,11 @@ export function secretsInConfig(
   if (!(isPlain || Array.isArray(config)) || seen.has(config)) return []
   seen.add(config)
   return Object.entries(config).flatMap(([key, value]) =>
-    secretsInConfig(value, isSecret || isSecretName(key), seen),
+    secretsInConfig(
+      value,
+      isSecret || isSecretName(key, typeof value === 'string' ? value : ''),
+      seen,
+    ),
   )
 }
 
@@ -86,17 +101,17 @@ function assignedSpans(text: string): Span[] {
     const before = text.slice(Math.max(index - 2, 0), index)
     const isInQuery = /[?&]$/.test(before)
     const isInConnectionString = /; ?$/.test(before) && firstAssignment < index
-    // In prose and in code, a bare `key=` is rarely a secret.
-    const isSecret =
-      isInQuery || isInConnectionString
-        ? isSecretName(name!) || name === 'PWD'
-        : isSecretName(name!) && name !== 'key'
+    const isSecret = isSecretName(name!)
+      ? isInQuery || !ORDINARY_KEY.test(name!)
+      : name === 'PWD' && (isInQuery || isInConnectionString)
     const value =
       ASSIGNED_VALUE[
         isInQuery ? 'inQuery' : isInConnectionString ? 'inConnectionString' : 'elsewhere'
       ]
     value.lastIndex = index + whole.length
-    if (isSecret && value.test(text)) spans.push([index + whole.length, value.lastIndex])
+    const found = isSecret ? value.exec(text)?.[0] : undefined
+    const isCode = !isInQuery && !isInConnectionString && TOO_PLAIN_TO_MASK.test(found ?? '')
+    if (found && !isCode) spans.push([index + whole.length, value.lastIndex])
   }
   return spans
 }

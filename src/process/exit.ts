@@ -1,5 +1,5 @@
 import { BootHandle, onBoot } from '../boot/handle.ts'
-import { uncaughtProblem } from '../boot/rules/uncaught.ts'
+import { exitDuringBoot, uncaughtProblem } from '../boot/rules/uncaught.ts'
 import { type Deadlines, DEADLINES } from '../env/settings.ts'
 import { reporterFor } from '../env/state.ts'
 import { isFatal } from '../problems/problem.ts'
@@ -13,6 +13,7 @@ export interface FailLoudProcess {
   off(event: string, listener: (...args: unknown[]) => void): unknown
   stderr: Output
   exit(status: number): unknown
+  listeners?(event: string): unknown[]
   stdout?: Output
   exitCode?: number | string | null
 }
@@ -36,7 +37,9 @@ export class Exit {
   readonly onEnd = new Set<() => void>()
   /** Stops adding to `boots`. */
   readonly close: () => void
-  #hasFailed = false
+  hasFailed = false
+  /** Set by a bin that will boot a tree. It resolves once that has succeeded. */
+  booted?: Promise<void>
   /** The trees that were disposed on the way out. */
   #stopped: BootHandle[] = []
   readonly #proc: FailLoudProcess
@@ -61,14 +64,15 @@ export class Exit {
         boots.flatMap((handle) => handle.records()),
         thrown,
         kind,
+        boots.map((handle) => handle.runningEntry()).find(Boolean),
       ),
     ]
     const isOurDoing = this.status !== undefined && problems.some(({ code }) => code === 'aborted')
-    if (this.#hasFailed || isOurDoing) return
+    if (this.hasFailed || isOurDoing) return
     const unreported = boots.flatMap((handle) => handle.takeUnreported())
     const isAmongThem = unreported.some(({ cause }) => cause === thrown)
     this.reporter.problems(isAmongThem ? unreported : [...unreported, ...problems])
-    this.#hasFailed = true
+    this.hasFailed = true
     if (this.status === STATUS.done) this.status = STATUS.failure
     this.leave(problems.some(({ code }) => code === 'usage') ? STATUS.usage : STATUS.failure)
   }
@@ -92,11 +96,22 @@ export class Exit {
     this.#proc.exit(status)
   }
 
+  /** Call from inside the `exit` event, whose stack holds the caller of `process.exit`. */
+  reportExitDuringBoot(status: number): void {
+    const trace = new Error()
+    if (this.status !== undefined || !trace.stack?.includes('process.exit')) return
+    for (const handle of this.boots) {
+      if (handle.phase !== 'starting') continue
+      const problems = exitDuringBoot(handle.records(), trace, status, handle.runningEntry())
+      this.reporter.problems(problems)
+    }
+  }
+
   /** Reports the failures that nobody has, and turns status 0 into 1 while a plugin is failed. */
   audit(status: number, boots = [...this.boots]): number {
     for (const handle of boots) {
       handle.flushLogs()
-      if (status === STATUS.done) handle.concludeBoot()
+      if (status === STATUS.done) handle.noteOwnEnd()
     }
     this.reporter.problems(boots.flatMap((handle) => handle.takeUnreported()))
     const isBroken = boots.some((handle) => handle.failures().some(isFatal))

@@ -1,6 +1,10 @@
 import { envState } from '../env/state.ts'
+import type { Problem } from '../problems/problem.ts'
+import { problemsIn } from '../problems/reporter.ts'
 import { Exit, type FailLoudProcess, STATUS } from './exit.ts'
 import { followSupervisor } from './supervised.ts'
+
+type Listener = [event: string, listener: (...args: unknown[]) => unknown]
 
 interface Installation {
   exit: Exit
@@ -34,16 +38,35 @@ function installationFor(binName: string, proc: FailLoudProcess): Installation {
   const existing = installations.get(proc)
   if (existing) return existing
   const exit = new Exit(binName, proc)
-  const listeners = Object.entries({
+  const listeners: Listener[] = Object.entries({
     unhandledRejection: (reason: unknown) => exit.fail(reason, 'unhandled rejection'),
     // A rejected top-level await arrives here too.
     uncaughtException: (error: unknown) => exit.fail(error),
+    // This one fires even when `domain` or a capture callback has taken over the others.
+    uncaughtExceptionMonitor: (error: unknown) => problemsIn(error) && exit.fail(error),
+    // Some libraries remove every handler but their own.
+    removeListener: (_event: unknown, listener: unknown) => {
+      const removed = listeners.find(([, ours]) => ours === listener)
+      if (removed) queueMicrotask(() => restore(removed))
+    },
     exit: (status: unknown) => {
+      exit.reportExitDuringBoot(Number(status))
       // A disposer that calls `process.exit()` must not turn a failure into a success.
       const due = exit.audit(Number(status) || (exit.status ?? STATUS.done))
       if (due !== status) proc.exitCode = due
     },
   })
+  const restore = (listener: Listener): void => {
+    if (installations.get(proc)?.exit !== exit) return
+    // `removeAllListeners()` takes the one that would tell of the others too.
+    for (const [event, ours] of [
+      listener,
+      ...listeners.filter(([name]) => name === 'removeListener'),
+    ]) {
+      if (!proc.listeners?.(event).includes(ours)) proc.on(event, ours)
+    }
+  }
+  exit.reporter.problems(unsupportedRuntime())
   envState.joinSupervisor()
   const unfollow = envState.handover && followSupervisor(envState.handover, exit)
   const remove = (): void => {
@@ -55,4 +78,11 @@ function installationFor(binName: string, proc: FailLoudProcess): Installation {
   for (const [event, listener] of listeners) proc.on(event, listener)
   installations.set(proc, { exit, users: 0, remove })
   return installations.get(proc)!
+}
+
+function unsupportedRuntime(): Problem[] {
+  const runtime = process.versions.bun ? 'Bun' : process.versions.deno && 'Deno'
+  if (!runtime) return []
+  const message = `this is ${runtime}, and only Node is supported`
+  return [{ code: 'runtime-unsupported', severity: 'warning', message }]
 }

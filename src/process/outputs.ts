@@ -1,6 +1,7 @@
 export interface Output {
   write(text: string, written?: () => void): unknown
   writableLength?: number
+  errored?: unknown
 }
 
 /** A writer that is no stream may take a callback and never call it. */
@@ -28,8 +29,11 @@ export class Outputs {
 
   /** Calls `flushed` once everything written so far is through: at once, if it already is. */
   flush(flushed: () => void): void {
-    for (const output of [this.realStdout ?? this.#streams.stdout, this.#streams.stderr])
-      if (output?.writableLength) this.#write(output, '')
+    for (const output of [this.realStdout ?? this.#streams.stdout, this.#streams.stderr]) {
+      // A write that failed emits its error a moment later, and that changes the exit status.
+      if (output?.errored) setImmediate(this.#begin())
+      else if (output?.writableLength) this.#write(output, '')
+    }
     this.#flushed = flushed
     this.#check()
   }
@@ -45,15 +49,20 @@ export class Outputs {
     )
   }
 
-  #write(output: Output, text: string): void {
+  /** Counts one write. Gives the function to call when it is through. */
+  #begin(): () => void {
     let isThrough = false
-    const written = (): void => {
+    this.#pending++
+    return () => {
       if (isThrough) return
       isThrough = true
       this.#pending--
       this.#check()
     }
-    this.#pending++
+  }
+
+  #write(output: Output, text: string): void {
+    const written = this.#begin()
     try {
       // A writer that takes no callback has done its work when it returns.
       if (

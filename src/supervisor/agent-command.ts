@@ -6,33 +6,36 @@ import { parse } from 'node:path'
 const AGENT = /(?:^|[/\\])(cordis-(?:stdio|acp)-agent)(?:@[^/\\]*|\.(?:js|ts|cmd|ps1))?$/
 /** The file that a package manager installs, as against any file or word of that name. */
 const INSTALLED_FILE = /(?:^|[/\\])(?:\.bin|bins?)[/\\][^/\\]+$/
-/** Programs that take arguments of their own, and then run another program. */
+/** Programs that take flags of their own, and then run another program. */
 const RUNNERS = `node tsx npx npx-cli npm npm-cli pnpx pnpm yarn bun bunx corepack exec x dlx run
-  sh bash dash zsh fish env sudo nice nohup setsid stdbuf time timeout`.split(/\s+/)
-/** A runner's flags, variables and numbers. */
-const RUNNERS_ARGUMENT = /^(?:-|\w+=|[\d.]+[smh]?$)/
-/** A runner's flags whose next word is a value, and not the program. */
-const TAKES_A_VALUE =
-  /^(?:-[Cpruw]|--(?:conditions|env-file|filter|import|loader|package|prefix|require|workspace))$/
-const TAKES_A_SCRIPT = /^(?:-[a-z]*c|--call)$/
+  sh bash dash zsh fish env sudo nice nohup setsid stdbuf time timeout rlwrap flock volta`.split(
+  /\s+/,
+)
+const SCRIPT_FILE = /\.[cm]?[jt]sx?$/
+const TAKES_SHELL_CODE = /^(?:-[a-z]*c|--call)$/
 
 /**
- * The agent that a command runs, if it runs one. An argument that only names one does not count.
+ * The agent that a command runs, if it may run one. Any program can be a wrapper, so an agent's
+ * name counts unless it is plainly an argument: a script's, or the value of a program's flag.
  */
 export function agentRunBy(command: readonly string[]): string | undefined {
-  let expectsProgram = true
+  let program: string | undefined
   for (const [index, word] of command.entries()) {
     const previous = command[index - 1] ?? ''
-    const agent = AGENT.exec(word)?.[1]
-    const isProgram: boolean = previous === '--' || (expectsProgram && !RUNNERS_ARGUMENT.test(word))
-    if (agent && (isProgram || INSTALLED_FILE.test(word))) return agent
-    if (isProgram && TAKES_A_SCRIPT.test(previous)) return agentInScript(word)
-    if (isProgram && !TAKES_A_VALUE.test(previous))
-      expectsProgram = RUNNERS.includes(parse(word).name)
+    const followsFlag = /^--?\w[^=]*$/.test(previous)
+    const isOfScript = SCRIPT_FILE.test(program ?? '')
+    const isArgument =
+      (program !== undefined && followsFlag && (isOfScript || previous.startsWith('--'))) ||
+      (isOfScript && previous !== '--' && !INSTALLED_FILE.test(word))
+    const inShellCode = TAKES_SHELL_CODE.test(previous) && !isOfScript && agentInShellCode(word)
+    const agent = inShellCode || (!isArgument && AGENT.exec(word)?.[1])
+    if (agent) return agent
+    if (RUNNERS.includes(parse(word).name)) program = undefined
+    else if (!followsFlag && !/^(?:-|\w+=|[\d.]+[smh]?$)/.test(word)) program ??= word
   }
 }
 
-function agentInScript(script: string): string | undefined {
-  const commands = script.replace(/["']/g, '').split(/[;&|()\n]/)
+function agentInShellCode(code: string): string | undefined {
+  const commands = code.replace(/["']|[<>]+&?\s*[^\s;&|]*/g, '').split(/[;&|()`\n]/)
   return commands.map((command) => agentRunBy(command.trim().split(/\s+/))).find(Boolean)
 }

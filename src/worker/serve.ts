@@ -12,7 +12,7 @@ import { readNoFile } from '../env/file-layers.ts'
 import { gatherEnv } from '../env/gather.ts'
 import { envState } from '../env/state.ts'
 import { attempt, errorCode, framesOf } from '../problems/cause.ts'
-import { isFatal, type Problem } from '../problems/problem.ts'
+import { isFatal, type Problem, withStrictness } from '../problems/problem.ts'
 import { type Mask, maskProblem, Redactor } from '../problems/redactor.ts'
 import { waitFor } from '../problems/wait.ts'
 import { loadedModules } from './modules.ts'
@@ -81,15 +81,15 @@ async function runJob(job: Job, announce: (step: Step) => void): Promise<Result>
     readFile: job.resolved && readNoFile,
   })
   envState.replace(env, declarations)
-  // With no defaults and no list of secrets, what the plugins did would be neither true nor safe.
+  // Without the declarations, plugins would lack their defaults and secrets would go unmasked.
   if (problem) return { env, problems: [problem] }
   const described = { described: describeDeclarations(declarations), modules: await listModules() }
   if (kind === 'declarations') return { env, declarations: described, problems: [] }
 
   const timeout = app.timeout ?? env.settings.timeout
-  const boots = kind === 'boot' && !env.problems.some(isFatal)
-  announce({ doing: boots ? 'booting' : 'importing the plugins', ms: timeout })
-  const rehearsal = boots ? await rehearse(app, env, timeout) : undefined
+  const willBoot = kind === 'boot' && !env.problems.some(isFatal)
+  announce({ doing: willBoot ? 'booting' : 'importing the plugins', ms: timeout })
+  const rehearsal = willBoot ? await rehearse(app, env, timeout) : undefined
   let preview: Preview
   try {
     const { previewBoot } = await import('../boot/preview.ts')
@@ -108,7 +108,7 @@ async function runJob(job: Job, announce: (step: Step) => void): Promise<Result>
       modules: await listModules(),
     },
     boot: rehearsal?.boot,
-    problems: (rehearsal ?? preview).problems,
+    problems: withStrictness((rehearsal ?? preview).problems, env.settings.strict),
   }
 }
 

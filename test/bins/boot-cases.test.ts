@@ -1,16 +1,16 @@
 import { expect, it } from 'vitest'
-import { bootCases, layOut, listing, timeoutFor } from '../support/cases.ts'
+import { argumentsFor, processCases, layOut, listing, timeoutFor } from '../support/cases.ts'
 import { runBin } from '../support/spawn.ts'
 
-it.each(bootCases)('cordis-boot run: $name', async (expected) => {
+it.each(processCases)('cordis-boot run: $name', async (expected) => {
   const { dir, config } = layOut(expected)
   const before = listing(dir)
-  const { status, stdout, stderr } = await runBin('cordis-boot', ['run', config], {
+  const { status, stdout, stderr } = await runBin('cordis-boot', argumentsFor(expected, config), {
     cwd: dir,
-    env: { CORDIS_BOOT_TIMEOUT_MS: timeoutFor(expected, '4000') },
+    env: { CORDIS_BOOT_TIMEOUT_MS: timeoutFor(expected, '4000'), ...expected.setup?.env },
   })
   const lines = stderr.split('\n').filter(Boolean)
-  const needsPosition = expected.outcome === 'fail' && expected.located !== false
+  const needsPosition = expected.located ?? expected.outcome === 'fail'
 
   expect(
     {

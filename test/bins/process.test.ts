@@ -51,7 +51,7 @@ describe('the three-line bin', () => {
     [
       'a log and then process.exit(1)',
       'export const apply = (ctx) => { ctx.logger.error("expired"); process.exit(1) }',
-      'shop: ./a.mjs logged an error: expired\n',
+      expect.stringMatching(/called process.exit\(1\) .*\n.* logged an error: expired\n$/),
     ],
     [
       'process.exit(0) after a failure',
@@ -59,7 +59,7 @@ describe('the three-line bin', () => {
         ctx.plugin(() => { throw "bad" })
         setTimeout(process.exit, 50, 0)
       })`,
-      expect.stringMatching(/^shop: .*bad.*\n$/),
+      expect.stringMatching(/^shop: .*bad.*\n$/m),
     ],
   ])('exits 1 on %s', async (_, plugin, stderr) => {
     expect(await runNode(['bin.mjs'], { cwd: app(plugin) })).toMatchObject({ status: 1, stderr })

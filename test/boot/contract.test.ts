@@ -180,3 +180,30 @@ describe('the loader', () => {
     expect(commit.mock.lastCall[0]).toMatchObject({ options: { disabled: true } })
   })
 })
+
+describe("a plugin's work", () => {
+  it('runs through the `_runner` of its fiber, which resolves the config and then reads the callback', async () => {
+    const ctx = new Context()
+    const order = []
+    function plugin() {
+      order.push('plugin')
+    }
+    ctx.on('internal/plugin', (fiber) => {
+      const { execute } = fiber._runner
+      fiber._runner.execute = () => (order.push('execute'), execute.call(fiber))
+      fiber._resolve = () => void (fiber.runtime.callback = () => void order.push('stand-in'))
+    })
+    await ctx.plugin(plugin)
+    expect(order).toEqual(['execute', 'stand-in'])
+  })
+
+  it("goes through its fiber's `effect`, whose result has a `then` that gives the rejection", async () => {
+    const ctx = new Context()
+    const effect = vi.spyOn(ctx.fiber, 'effect')
+    ctx.on('ready', () => {})
+    expect(effect.mock.calls.at(-1)[1]).toBe('ctx.on("ready")')
+    await expect(Promise.resolve(ctx.effect(() => Promise.reject(new Error('x'))))).rejects.toThrow(
+      'x',
+    )
+  })
+})

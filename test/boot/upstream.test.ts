@@ -200,6 +200,36 @@ describe('our tree, compared with plugin-include', () => {
     ])
   })
 
+  it('keeps through an edit what was created, moved or removed at run time', async () => {
+    const file = `${note('a', ', id: a')}${note('b', ', id: b')}- { name: cordis:group, id: g, group: true, config: [] }\n`
+    const dir = project({ 'cordis.yml': file })
+    let refresh
+    const { ctx } = await bootApp(dir, {
+      builtins: { note: () => {} },
+      prepare: (ctx) => ctx.provide('hmr', { watch: (_, changed) => (refresh = changed) }),
+    })
+    const placesAfter = async (text) => {
+      writeFiles(dir, { 'cordis.yml': text })
+      await refresh()
+      await ctx.loader.await()
+      return [...ctx.loader.entries()]
+        .filter(({ options }) => options.name === 'cordis:note')
+        .map(({ options, parent }) => `${options.id} in ${parent.ctx.fiber.entry.options.id}`)
+        .sort()
+    }
+    await ctx.loader.create({ id: 'new', name: 'cordis:note' }, 'root')
+    await ctx.loader.create({ id: 'brief', name: 'cordis:note' }, 'root:g')
+    await ctx.loader.update('root:b', {}, 'root:g')
+    ctx.loader.remove('root:a')
+    ctx.loader.remove('root:brief')
+    expect(await placesAfter(file + note('c', ', id: c'))).toEqual([
+      'b in g',
+      'c in root',
+      'new in root',
+    ])
+    expect(await placesAfter(file.replace('config: a', 'config: edited'))).toContain('a in root')
+  })
+
   it("follows an edit of an include's patches, and of its path", async () => {
     const [, ...edits] = await bothWays(
       { 'cordis.yml': patched('[]'), 'sub/base.yml': base, 'other.yml': note('o') },

@@ -129,3 +129,45 @@ describe('a patched entry', () => {
     ])
   })
 })
+
+it.each([
+  ['Promise.resolve(false)', 'promise'],
+  ['"() => false"', 'function'],
+])('warns when "disabled" gives %s', async (expression, kind) => {
+  expect(await linesOf(`- name: ./a.mjs\n  disabled: !!js ${expression}`)).toEqual([
+    expect.stringContaining(`./a.mjs is disabled, because its expression gives a ${kind}`),
+  ])
+})
+
+describe('a value that does not arrive as written', () => {
+  const withValue = (value) => linesOf(`- name: ./a.mjs\n  config:\n    ids: [${value}]`)
+
+  it.each(['1234567890123456789', '-1000000000000000001'])('warns of rounding %s', async (id) => {
+    expect(await withValue(id)).toEqual([
+      expect.stringMatching(
+        /^shop: cordis.yml:3:11: .* is rounded \(at config.ids.0\); put quotes/,
+      ),
+    ])
+  })
+
+  it.each(['${SHOP_URL}/api', '${SHOP_URL:-none}'])(
+    'warns of the reference in %s',
+    async (text) => {
+      vi.stubEnv('SHOP_URL', 'x')
+      expect(await withValue(`"${text}"`)).toEqual([
+        expect.stringContaining('write !!js process.env.SHOP_URL'),
+      ])
+    },
+  )
+
+  it.each(['1e18', '9007199254740992', '"1234567890123456789"', '"${user}"', '!!js "`${1}`"'])(
+    'has nothing to say of %s',
+    async (value) => expect(await withValue(value)).toEqual([]),
+  )
+
+  it('is placed in the patch that gave it', async () => {
+    expect(await linesOf(patched('{ id: a, config: { id: 1234567890123456789 } }'))).toEqual([
+      expect.stringMatching(/^shop: cordis.yml:5:32: .* is rounded/),
+    ])
+  })
+})

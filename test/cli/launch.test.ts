@@ -476,3 +476,87 @@ describe('an agent', () => {
     })
   })
 })
+
+describe('what follows --', () => {
+  it.each([
+    [
+      ['--mode', 'test', '--', 'greet', '--loud'],
+      ['greet', '--loud'],
+    ],
+    [['--strict', '--', 'greet'], ['greet']],
+    [['cordis.yml', '--', 'data.json'], ['data.json']],
+    [['--', 'cordis.yml'], []],
+    [['--'], []],
+  ])('leaves of %j only %j in process.argv', async (args, shown) => {
+    const { proc, started } = startApp(() => {}, { args })
+    await started
+    expect(proc.argv.slice(2)).toEqual(shown)
+    proc.argv = ['replaced']
+    expect(proc.argv).toEqual(['replaced'])
+  })
+})
+
+describe('checksums that guard async work', () => {
+  const files = {
+    'a.sql': '',
+    'cordis.env.mjs': `import { defineEnv } from 'cordis-boot/env'
+      export default defineEnv({ checksums: { default: ['*.sql'] } })`,
+  }
+  const stored = () => readdirSync(process.env.CORDIS_STATE_DIR, { recursive: true }).length > 0
+
+  async function startWork() {
+    let end
+    const work = new Promise((resolve, reject) => (end = { resolve, reject }))
+    const app = startApp((ctx) => void ctx.effect(() => work), { files })
+    return { ...app, ...(await app.started), ...end }
+  }
+
+  it('are stored once it has ended well', async () => {
+    const { resolve } = await startWork()
+    expect(stored()).toBe(false)
+    resolve()
+    await vi.waitFor(() => expect(stored()).toBe(true))
+  })
+
+  it('are not stored when it fails', async () => {
+    const { reject, launcher, exited } = await startWork()
+    reject('cold')
+    await sleep(50)
+    launcher.exit()
+    expect((await exited).status).toBe(1)
+    expect(stored()).toBe(false)
+  })
+
+  it('are not stored when the stop cuts it short, and a line says so', async () => {
+    const { resolve, launcher, exited } = await startWork()
+    launcher.exit()
+    resolve()
+    expect((await exited).stderr).toContain('so the checksums were not stored')
+    expect(stored()).toBe(false)
+  })
+})
+
+describe('a signal that a plugin has a part in', () => {
+  it('is not counted twice when the plugin raises it again', async () => {
+    const kill = vi.fn(() => true)
+    const { proc, started, exited } = startApp(() => {}, {
+      before: (proc) => Object.assign(proc, { kill, pid: 7 }),
+    })
+    await started
+    proc.emit('SIGTERM')
+    for (const args of [[7], [7, 15], [8]]) proc.kill(...args)
+    expect(kill.mock.calls).toEqual([[8, 'SIGTERM']])
+    expect((await exited).status).toBe(143)
+  })
+
+  it('leaves SIGUSR2 to a plugin that listens, but not to signal-exit', async () => {
+    const { proc, started } = startApp(() => {})
+    const { launcher } = await started
+    proc.on('SIGUSR2', () => {}).emit('SIGUSR2')
+    expect(launcher.state).toBe('ready')
+    vi.stubGlobal(Symbol.for('signal-exit emitter'), { count: 1 })
+    proc.emit('SIGUSR2')
+    vi.unstubAllGlobals()
+    expect(launcher.state).toBe('stopping')
+  })
+})

@@ -145,6 +145,7 @@ describe('the CORDIS_* variables', () => {
     )
     expect(env.settings).toEqual({
       debug: true,
+      strict: false,
       timeout: 30_000,
       httpHost: '127.0.0.1',
       banner: 'auto',

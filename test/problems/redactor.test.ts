@@ -187,3 +187,27 @@ it('gets through a long text, whatever it repeats', () => {
     expect(mask(`${unit.repeat(200_000 / unit.length)} postgres`, ['postgres'])).toMatch(/\*\*\*$/)
   }
 })
+
+it.each([
+  'f(primary_key=True, null=False)',
+  'def f(signature=None): return 1',
+  'use pass=2',
+  'https://MyOrg@dev.azure.com',
+  'a=1; partition_key=id is not a column',
+])('leaves the ordinary text %s alone', (text) => {
+  expect(mask(text)).toBe(text)
+})
+
+it.each([
+  ['f(token=abc123, n=1)', [], 'f(token=***, n=1)'],
+  ['a=1;Password=my pw (db.mjs:1:36)', [], 'a=1;Password=*** (db.mjs:1:36)'],
+  ['GET /api/Xk9q2Z/state.json', ['Xk9q2Z'], 'GET /api/***/state.json'],
+])('masks no more and no less than the secret in %s', (text, values, masked) => {
+  expect(mask(text, values)).toBe(masked)
+})
+
+it('takes an AUTH variable for a secret unless it is one plain word', () => {
+  vi.stubEnv('PROXY_AUTH', 'basic')
+  vi.stubEnv('BASIC_AUTH', 'me:hunter2')
+  expect(mask('basic me:hunter2')).toBe('basic ***')
+})

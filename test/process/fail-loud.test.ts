@@ -224,3 +224,87 @@ describe('installFailLoud with a booted tree', () => {
     )
   })
 })
+
+it('puts back a handler that a plugin removes, until it is uninstalled', async () => {
+  const { proc, uninstall } = minimalProcess()
+  proc.removeAllListeners()
+  await sleep(0)
+  expect(proc.eventNames()).toEqual(expect.arrayContaining(['unhandledRejection', 'exit']))
+  uninstall()
+  await sleep(0)
+  expect(proc.eventNames()).toEqual([])
+})
+
+it('reports a failed boot even where a domain takes the exception', () => {
+  const { proc, written } = minimalProcess()
+  proc.emit('uncaughtExceptionMonitor', new Error('the domain handles this'))
+  proc.emit('uncaughtExceptionMonitor', new BootError('shop', [problem('cold')]))
+  expect(written).toEqual(['shop: cold\n'])
+})
+
+it.each([
+  ['bun', 'Bun'],
+  ['deno', 'Deno'],
+])('says on %s that only Node is supported', (key, name) => {
+  vi.spyOn(process, 'versions', 'get').mockReturnValue({ ...process.versions, [key]: '2.0.0' })
+  expect(minimalProcess().written).toEqual([
+    `shop: warning: this is ${name}, and only Node is supported\n`,
+  ])
+})
+
+describe('the entry behind a stray error', () => {
+  it('is the one whose code it began in, and the line names the other too', async () => {
+    const { proc, exited } = fakeProcess([], 'shop')
+    const { ctx } = await bootApp({
+      'cordis.yml': '- name: ./a.mjs\n- name: ./b.mjs',
+      'a.mjs': 'export const apply = (ctx) => void ctx.provide("db", () => new Error("no query"))',
+      'b.mjs': 'export const apply = (ctx) => void ctx.provide("ask", () => ctx.get("db")())',
+    })
+    proc.emit('uncaughtException', ctx.get('ask')())
+    expect((await exited).stderr).toContain(
+      ':2:3: uncaught exception in ./b.mjs, which called ./a.mjs',
+    )
+  })
+
+  it('is known on Node 24 even when the stack shows none', async () => {
+    vi.spyOn(process, 'versions', 'get').mockReturnValue({ ...process.versions, node: '24.0.0' })
+    const { proc, exited } = fakeProcess([], 'shop')
+    const web = () => void setTimeout(() => proc.emit('uncaughtException', 'EADDRINUSE'), 50)
+    await bootPlugins('- name: cordis:web', { web })
+    expect((await exited).stderr).toContain('uncaught exception in cordis:web: EADDRINUSE')
+  })
+})
+
+describe('process.exit during the boot', () => {
+  async function linesAfter(config, status) {
+    const { proc, output } = fakeProcess([], 'shop')
+    const names = { 'process.exit': () => proc.emit('exit', status) }
+    await bootApp(
+      {
+        'cordis.yml': config,
+        'a.mjs':
+          'export const apply = async (ctx) => { await new Promise((done) => setTimeout(done, 30)); ctx.get("exit")() }',
+      },
+      {
+        builtins: { slow: () => sleep(200) },
+        prepare: (ctx) => ctx.provide('exit', names['process.exit']),
+      },
+    )
+    return output.stderr
+  }
+
+  it('names the caller and what had not started', async () => {
+    expect(await linesAfter('- name: ./a.mjs\n- name: cordis:slow', 0)).toMatch(
+      /^shop: cordis.yml:1:3: warning: .\/a.mjs called process.exit\(0\) .*, before cordis:slow had started\n$/,
+    )
+  })
+
+  it('says nothing of a lone command that ends well', async () => {
+    const config = '- name: ./a.mjs\n- { name: cordis:slow, inject: [web], mayWait: true }'
+    expect(await linesAfter(config, 0)).toBe('')
+  })
+
+  it('is an error with any other status', async () => {
+    expect(await linesAfter('- name: ./a.mjs', 3)).toMatch(/:3: .\/a.mjs called process.exit\(3\)/)
+  })
+})

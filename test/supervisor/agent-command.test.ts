@@ -18,6 +18,13 @@ it.each([
   ['node', '--require=./trace.js', `dist/${ACP}.js`],
   ['node', 'wrap.js', `node_modules/cordis-boot/dist/bins/${ACP}.js`],
   ['env', 'A=1', 'timeout', '5', ACP],
+  ['npx', '--offline', '--loglevel', 'silent', '--yes', ACP],
+  ['bash', '-euo', 'pipefail', '-c', `${ACP} | cat`],
+  ['timeout', '-s', 'INT', '60', ACP],
+  ['flock', '/run/lock', ACP],
+  ['some-wrapper', '-q', ACP],
+  ['cross-env', 'A=1', ACP],
+  ['sh', '-c', `if true; then ${ACP}>log; fi`],
   ['dotenvx', 'run', '--', 'npx', ACP],
   ['bash', '-lc', `cd /srv && A=1 exec "${ACP}" 2>log`],
 ])('finds the agent in %j %j %j', (...command) => {
@@ -34,6 +41,7 @@ it.each([
   ['npx', 'tsx', 'app.ts', ACP],
   ['npx', 'serve', '--name', ACP],
   ['npm', 'start', '--', '--name', ACP],
+  ['node', 'app.js', '--agent', `../node_modules/.bin/${ACP}`],
   ['./server', '--name', ACP],
   ['sh', '-c', `node app.js > ${ACP}`],
 ])('finds none in %j %j %j %j', (...command) => {

@@ -12,20 +12,32 @@ import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import { projectRoot, scratch } from './scratch.ts'
 
-const root = join(projectRoot, 'fixtures/boot')
+function readCases(set) {
+  const root = join(projectRoot, 'fixtures', set)
+  return readdirSync(root).map((name) => ({
+    name,
+    folder: join(root, name),
+    ...JSON.parse(readFileSync(join(root, name, 'expect.json'), 'utf8')),
+  }))
+}
 
-export const bootCases = readdirSync(root).map((name) => ({
-  name,
-  ...JSON.parse(readFileSync(join(root, name, 'expect.json'), 'utf8')),
-}))
+export const bootCases = readCases('boot')
+export const processCases = [...bootCases, ...readCases('silent')]
 
 /** `CORDIS_BOOT_TIMEOUT_MS` for a case: short for the one that only the timeout can end. */
 export const timeoutFor = ({ name }, usual) => (name === 'init-never-settles-busy' ? '1500' : usual)
 
+/** The command line of a case, after the bin's name. */
+export const argumentsFor = ({ setup = {} }, config) => [
+  ...(setup.command ?? ['run']),
+  config,
+  ...(setup.args ?? []),
+]
+
 /** Copies a boot case to a scratch folder and applies its `setup`. */
-export function layOut({ name, setup = {} }) {
+export function layOut({ folder, setup = {} }) {
   const dir = join(scratch(), setup.dir ?? 'project')
-  cpSync(join(root, name), dir, { recursive: true })
+  cpSync(folder, dir, { recursive: true })
   if (existsSync(join(dir, '_node_modules')))
     renameSync(join(dir, '_node_modules'), join(dir, 'node_modules'))
   for (const [link, target] of Object.entries<string>(setup.symlink ?? {}))

@@ -15,7 +15,7 @@ import {
   warnAbout,
 } from './record.ts'
 
-interface SchemaIssue {
+export interface SchemaIssue {
   message: string
   path?: readonly (PropertyKey | { key: PropertyKey })[]
 }
@@ -110,10 +110,9 @@ export function startFailure(cause: unknown, config: unknown): Failure {
   }
 }
 
-/** cordis overflows its stack while it logs an error that is its own cause. That error is lost. */
-export function unloggableFailure(cause: unknown): Failure {
-  const text = `failed to start, with an error that cordis could not log: ${describeCause(cause)}`
-  return { code: 'start-failed', text, hint: 'look for an error that is its own cause', cause }
+export function effectFailure(cause: unknown, config: unknown): Failure {
+  const text = `has an async effect that failed: ${describeThrow(cause)}`
+  return { code: 'effect-failed', text, cause, secrets: secretsInConfig(config) }
 }
 
 export function expressionFailure(key: 'config' | 'disabled', cause: unknown): Failure {
@@ -131,9 +130,9 @@ export function schemaFailure(
   config: unknown,
   cause?: unknown,
 ): Failure {
-  const listed = issues.map(({ message, path = [] }) => {
-    const keys = path.map((part) => String(typeof part === 'object' ? part.key : part)).join('.')
-    return keys ? `${message} (at ${keys})` : message
+  const listed = issues.map((issue) => {
+    const keys = pathOf(issue).join('.')
+    return keys ? `${issue.message} (at ${keys})` : issue.message
   })
   const text = `has an invalid config: ${listed.join(', ')}`
   return {
@@ -143,6 +142,10 @@ export function schemaFailure(
     cause,
     secrets: secretsInConfig(config),
   }
+}
+
+export function pathOf({ path = [] }: SchemaIssue): string[] {
+  return path.map((part) => String(typeof part === 'object' ? part.key : part))
 }
 
 /** For a tree that `boot` did not mount, where the cause may be unknown. */

@@ -4,8 +4,18 @@ import { distinct, errorsFirst, isFatal, type Problem } from '../../problems/pro
 import type { Stall } from '../../problems/wait.ts'
 import { failedChildren, failedEntries, unfinishedStarts } from './failures.ts'
 import type { EntryRecord, Rule } from './record.ts'
-import { unmetServices } from './services.ts'
-import { disabledByText, hiddenExports, misplacedConfigs, uncertainConfigs } from './warnings.ts'
+import { misspeltChildInjects, unmetServices } from './services.ts'
+import { doubtfulValues } from './values.ts'
+import {
+  cordis3Services,
+  disabledByObject,
+  disabledByText,
+  hiddenExports,
+  misplacedConfigs,
+  oddities,
+  uncertainConfigs,
+  unsavedUpdates,
+} from './warnings.ts'
 
 /** What has gone wrong for good. */
 const FAILURE_RULES: readonly Rule[] = [failedEntries, failedChildren]
@@ -15,8 +25,14 @@ const STALL_RULES: readonly Rule[] = [unfinishedStarts, unmetServices]
 const WARNING_RULES: readonly Rule[] = [
   hiddenExports,
   disabledByText,
+  disabledByObject,
   misplacedConfigs,
+  doubtfulValues,
   uncertainConfigs,
+  oddities,
+  cordis3Services,
+  misspeltChildInjects,
+  unsavedUpdates,
 ]
 
 /** Every problem of a tree: errors before warnings, root causes first, then the config's order. */

@@ -26,11 +26,19 @@ export interface Failure extends Fault, Pick<Problem, 'cause' | 'needsHostLoader
   key?: 'config' | 'disabled'
 }
 
+/**
+ * What a plugin did that has no effect in cordis 4: a result it gave, or an event it listens to.
+ */
+export type Oddity = 'promise' | 'disposer' | 'ready' | 'dispose'
+
 /** A plugin that an entry's plugin mounted, at any depth. */
 export interface ChildRecord {
   name?: string
   state: EntryState
   failure?: Failure
+  /** The injects that nothing provides to it. */
+  missing?: string[]
+  oddities?: Oddity[]
 }
 
 /** What a problem needs in order to name an entry. */
@@ -54,6 +62,11 @@ export interface EntryRecord extends EntryIdentity {
   wasImported?: boolean
   /** A named export that the module's default export hides from the loader. */
   hiddenExport?: string
+  /** Its plugin extends the `Service` of cordis 3. */
+  isCordis3Service?: boolean
+  /** Its plugin has called `fiber.update()`. */
+  hasUpdatedItself?: boolean
+  oddities?: Oddity[]
   /** What its `!!js` expression for `disabled` gave, where that switched it off. */
   disabledBy?: unknown
   state: EntryState
@@ -89,6 +102,14 @@ export function blame(entry: EntryIdentity, { text, key, ...failure }: Failure):
   }
 }
 
+/** A warning about an entry that works. */
+export function advise(entry: EntryIdentity, failure: Failure): Problem {
+  return { ...warnAbout(entry, failure), isAdvice: true }
+}
+
 export function warnAbout(entry: EntryIdentity, failure: Failure): Problem {
   return { ...blame(entry, failure), severity: 'warning' }
 }
+
+/** The lists of an entry that has no running plugin. */
+export const NO_SERVICES = { injects: [], awaits: [], provides: [], children: [] }

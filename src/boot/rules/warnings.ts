@@ -1,7 +1,17 @@
 // What the loader accepts, though it is probably not what the author meant.
 
 import { ENTRY_KEYS } from '../../config/check.ts'
-import { type EntryRecord, type Failure, type Rule, warnAbout } from './record.ts'
+import { distinct, type Problem } from '../../problems/problem.ts'
+import { hasChild } from './failures.ts'
+import {
+  advise,
+  type EntryIdentity,
+  type EntryRecord,
+  type Failure,
+  type Oddity,
+  type Rule,
+  warnAbout,
+} from './record.ts'
 
 export const hiddenExports = warningRule(({ hiddenExport }) => {
   if (!hiddenExport) return
@@ -15,6 +25,63 @@ export const disabledByText = warningRule(({ disabledBy }) => {
   const text = `is disabled, because its expression gives the text "${disabledBy}", and any text counts as true`
   return { code: 'disabled-by-text', key: 'disabled', text, hint: `compare it, as in === 'true'` }
 })
+
+export const disabledByObject = warningRule(({ disabledBy }) => {
+  const isPromise = disabledBy instanceof Promise
+  if (!isPromise && typeof disabledBy !== 'function') return
+  return {
+    code: 'disabled-by-object',
+    key: 'disabled',
+    text: `is disabled, because its expression gives a ${isPromise ? 'promise' : 'function'}, which counts as true`,
+    hint: isPromise ? 'the loader does not await it, so give true or false' : 'call it',
+  }
+})
+
+export const cordis3Services = warningRule(({ isCordis3Service }) => {
+  if (!isCordis3Service) return
+  const text = 'extends the Service of cordis 3, which cordis 4 does not start'
+  return { code: 'cordis-3-form', text, hint: 'use a version of it that is made for cordis 4' }
+})
+
+export const unsavedUpdates = warningRule(({ hasUpdatedItself }) => {
+  if (!hasUpdatedItself) return
+  const text = 'changed its own config, which is not saved and is lost at the next start'
+  return { code: 'config-not-saved', text, hint: 'make the change in the file too' }
+})
+
+const ODDITIES: Record<Oddity, Failure> = {
+  promise: {
+    code: 'result-ignored',
+    text: 'is a plain function that returns a promise, which cordis does not wait for',
+    hint: 'make it an async function',
+  },
+  disposer: {
+    code: 'result-ignored',
+    text: 'is a plain function that returns a disposer, which cordis never calls',
+    hint: 'make it an arrow function or an async function, or use ctx.effect',
+  },
+  ready: {
+    code: 'cordis-3-form',
+    text: 'listens for "ready", an event of cordis 3 that cordis 4 does not emit',
+    hint: 'do that work in apply',
+  },
+  dispose: {
+    code: 'cordis-3-form',
+    text: 'listens for "dispose", an event of cordis 3 that cordis 4 does not emit',
+    hint: 'return the clean-up from ctx.effect',
+  },
+}
+
+export function oddities(entries: readonly EntryRecord[]): Problem[] {
+  return entries.flatMap((entry) => {
+    const warnings = (subject: string, found: readonly Oddity[] = []): Problem[] =>
+      found.map((one) => advise(entry, { ...ODDITIES[one], text: subject + ODDITIES[one].text }))
+    const ofChildren = entry.children.flatMap((child) =>
+      warnings(`${hasChild(child.name)} `, child.oddities),
+    )
+    return entry.failure ? [] : distinct([...warnings('', entry.oddities), ...ofChildren])
+  })
+}
 
 export const misplacedConfigs = warningRule(({ options, wasImported }) => {
   if (!wasImported || options?.config !== null) return
@@ -41,6 +108,14 @@ function warningRule(check: (entry: EntryRecord) => Failure | undefined): Rule {
   return (entries) =>
     entries.flatMap((entry) => {
       const warning = check(entry)
-      return warning ? [{ ...warnAbout(entry, warning), isAdvice: true }] : []
+      return warning ? [advise(entry, warning)] : []
     })
+}
+
+export function checksumsHeldBack(entry: EntryIdentity): Problem {
+  return warnAbout(entry, {
+    code: 'env-checksum-not-stored',
+    text: 'has async work that did not end, so the checksums were not stored',
+    hint: 'start work that runs for good in an effect that is not async',
+  })
 }

@@ -1,0 +1,53 @@
+// Values in a config that do not reach the plugin as they were written.
+
+import { INCLUDE_NAMES, isExpression, isGroup } from '../../config/entry.ts'
+import { type KeyPath, originOf, type Place, placeOf, positionOf } from '../../config/place.ts'
+import type { Problem } from '../../problems/problem.ts'
+import { advise, type EntryRecord, type Failure } from './record.ts'
+
+export function doubtfulValues(entries: readonly EntryRecord[]): Problem[] {
+  return entries.flatMap((entry) => {
+    const { options, wasImported } = entry
+    const place = options && wasImported ? placeOf(options) : undefined
+    // What these two hold is checked in the entries that it ends up in.
+    if (!place || isGroup(options!) || INCLUDE_NAMES.includes(options!.name)) return []
+    return leavesOf(options!.config, ['config']).flatMap(([path, value]) => {
+      const origin = (): Place => originOf(place, path)
+      const doubt = roundedInteger(value, origin) ?? unexpandedReference(value)
+      if (!doubt) return []
+      const warning = advise(entry, { ...doubt, text: `${doubt.text} (at ${path.join('.')})` })
+      return [{ ...warning, position: positionOf(origin()) }]
+    })
+  })
+}
+
+function leavesOf(value: unknown, path: KeyPath): [KeyPath, unknown][] {
+  if (isExpression(value)) return []
+  if (typeof value !== 'object' || value === null) return [[path, value]]
+  return Object.entries(value).flatMap(([key, inner]) => leavesOf(inner, [...path, key]))
+}
+
+function roundedInteger(value: unknown, origin: () => Place): Failure | undefined {
+  if (!Number.isInteger(value) || Number.isSafeInteger(value)) return
+  const size = Math.abs(value as number)
+  // `1e18` is as large, and loses nothing.
+  const written = origin().text?.match(/\d{16,}/g) ?? []
+  if (!written.some((digits) => Number(digits) === size && digits !== String(size))) return
+  return {
+    code: 'config-integer-rounded',
+    text: 'has an integer that is too large for a number, and is rounded',
+    hint: 'put quotes around it',
+  }
+}
+
+function unexpandedReference(value: unknown): Failure | undefined {
+  if (typeof value !== 'string' || !value.includes('${')) return
+  const names = Array.from(value.matchAll(/\$\{([A-Za-z_]\w*)[-+?:}]/g), ([, name]) => name!)
+  const name = names.find((one) => Object.hasOwn(process.env, one))
+  if (!name) return
+  return {
+    code: 'config-not-expanded',
+    text: `gets "\${${name}}" as it is written, since a config expands no variables`,
+    hint: `write !!js process.env.${name}`,
+  }
+}

@@ -1,0 +1,107 @@
+import { describe, expect, it, vi } from 'vitest'
+import { bootPlugins, QUICK } from '../support/app.ts'
+
+const idle = () => {}
+const down = () => {
+  throw 'db is down'
+}
+const times = (count, line) => Array.from({ length: count }, (_, n) => line(n)).join('\n')
+const chain = times(300, (n) => `- { name: cordis:idle, inject: [step${n}] }`)
+
+describe('entries that wait', () => {
+  it('share one line behind a failure', async () => {
+    const { lines } = await bootPlugins(`- name: cordis:down\n${chain}`, { down, idle })
+    expect(lines).toEqual([
+      'shop: cordis.yml:1:3: cordis:down failed to start: db is down',
+      'shop: cordis.yml:2:3: cordis:idle waits for service "step0", and 299 more entries wait too (cordis:idle)',
+    ])
+  })
+
+  it('are summed up past a few lines', async () => {
+    const { lines } = await bootPlugins(chain, { idle })
+    expect(lines).toHaveLength(5)
+    expect(lines[4]).toContain('"step4", and 295 more entries wait too')
+  })
+
+  it('keep a line of their own for a typo, and a warning stays one', async () => {
+    const config = `
+      - name: cordis:down
+      - name: cordis:store
+      - { name: cordis:idle, inject: [db] }
+      - { name: cordis:idle, inject: [stoer] }
+      - { name: cordis:idle, inject: [db], optional: true }`
+    const store = (ctx) => void ctx.provide('store', {})
+    const { error } = await bootPlugins(config, { down, idle, store })
+    expect(error.problems.slice(1)).toMatchObject([
+      { severity: 'error', hint: 'did you mean "store"?' },
+      { severity: 'error', message: 'cordis:idle waits for service "db"' },
+      { severity: 'warning' },
+    ])
+  })
+})
+
+describe('a provider that declares its service', () => {
+  const deadlines = { ...QUICK, service: 20 }
+  const late = { provide: 'db', apply: (ctx) => void setTimeout(() => ctx.provide('db', {}), 300) }
+
+  it('has until the deadline to provide it', async () => {
+    const config = '- name: cordis:late\n- { name: cordis:idle, inject: [db] }'
+    expect((await bootPlugins(config, { late, idle }, { deadlines })).codes).toEqual([])
+  })
+
+  it('does not hold up the start for an optional entry', async () => {
+    const config = '- name: cordis:mute\n- { name: cordis:idle, inject: [db], optional: true }'
+    const mute = { provide: ['db', Symbol('odd')], apply: idle }
+    const { warnings } = await bootPlugins(config, { mute, idle }, { deadlines, timeout: 1e9 })
+    expect(warnings).toEqual([expect.stringContaining('has yet to provide')])
+  })
+})
+
+describe('mayWait', () => {
+  it('lets an entry wait in silence, and start when its service comes', async () => {
+    const web = vi.fn()
+    const { ctx, warnings } = await bootPlugins(
+      '- { name: cordis:web, inject: [server], mayWait: true }',
+      { web: () => void web() },
+    )
+    expect(warnings).toEqual([])
+    ctx.provide('server', {})
+    await vi.waitFor(() => expect(web).toHaveBeenCalledOnce())
+  })
+
+  it('excuses neither a failure nor those that wait behind it', async () => {
+    const web = { inject: ['server'], provide: 'web', apply: idle }
+    const failed = await bootPlugins('- { name: cordis:down, mayWait: true }', { down })
+    const behind = await bootPlugins(
+      '- { name: cordis:web, mayWait: true }\n- { name: cordis:idle, inject: [web] }',
+      { web, idle },
+    )
+    expect(failed.codes).toEqual(['start-failed'])
+    expect(behind.lines).toEqual([expect.stringMatching(/cordis:web has yet to provide$/)])
+  })
+
+  it("is not what a tool's maxWait means", async () => {
+    expect((await bootPlugins('- { name: cordis:idle, maxWait: 5 }', { idle })).codes).toEqual([])
+  })
+})
+
+it.each([
+  ['databse', ['has a child plugin that waits for service "databse"; did you mean "database"?']],
+  ['database2', []],
+  ['mailer', []],
+])('warns of a child that waits for %s only if that is a typo', async (service, expected) => {
+  const a = (ctx) => {
+    ctx.provide('database', {})
+    ctx.inject([service], () => {})
+  }
+  const { warnings } = await bootPlugins('- name: cordis:a', { a })
+  expect(warnings).toEqual(expected.map((text) => expect.stringContaining(text)))
+})
+
+it('fails on a warning in strict mode', async () => {
+  const config = '- { name: cordis:down, optional: true }'
+  expect((await bootPlugins(config, { down }, { strict: true })).codes).toEqual(['start-failed'])
+  vi.stubEnv('CORDIS_STRICT', '1')
+  expect((await bootPlugins(config, { down })).codes).toEqual(['start-failed'])
+  expect((await bootPlugins(config, { down }, { strict: false })).codes).toEqual([])
+})
