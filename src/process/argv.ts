@@ -11,6 +11,8 @@ export function showOnlyArguments(
   Object.defineProperty(proc, 'argv', {
     // `cluster.fork()` runs this bin again, and reads the arguments for that here.
     get: () => (new Error().stack?.includes('node:internal/cluster') ? whole : shown),
-    set: (value: string[]) => (shown = value),
+    set(value: string[]) {
+      shown = value
+    },
   })
 }

@@ -183,7 +183,7 @@ describe('the loader', () => {
 
 describe("a plugin's work", () => {
   it('runs through the `_runner` of its fiber, which resolves the config and then reads the callback', async () => {
-    const ctx = new Context()
+    const ctx = new cordis.Context()
     const order = []
     function plugin() {
       order.push('plugin')
@@ -198,7 +198,7 @@ describe("a plugin's work", () => {
   })
 
   it("goes through its fiber's `effect`, whose result has a `then` that gives the rejection", async () => {
-    const ctx = new Context()
+    const ctx = new cordis.Context()
     const effect = vi.spyOn(ctx.fiber, 'effect')
     ctx.on('ready', () => {})
     expect(effect.mock.calls.at(-1)[1]).toBe('ctx.on("ready")')
