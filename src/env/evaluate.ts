@@ -88,6 +88,13 @@ export class Evaluator {
           message: `refers to ${name}, which is not set`,
           hint: `set it, or write \${${name}:-fallback}`,
         }),
+      required: (name, value, why) =>
+        this.#addProblem(frame, {
+          code: 'env-reference-required',
+          severity: 'error',
+          message: `requires ${name === frame.name ? 'a value' : name}, which is ${value === undefined ? 'not set' : 'empty'}`,
+          hint: why.trim() || `set ${name}`,
+        }),
       unsupported: () =>
         this.#addProblem(frame, {
           code: 'env-not-expanded',

@@ -5,6 +5,7 @@ import { type FileRead, isPipe } from '../files/read.ts'
 import type { Problem } from '../problems/problem.ts'
 import { readDotenv, readEnvFile } from './dotenv/parse.ts'
 import { type EnvLayer, recordOf } from './layers.ts'
+import type { SearchEnd } from './passed-over.ts'
 import { LAUNCH_ONLY } from './settings.ts'
 
 export interface FileOptions {
@@ -22,6 +23,7 @@ export interface FileLayers {
   cleanFiles: string[]
   /** One was a named pipe, which gives its text only once. */
   hasPipe: boolean
+  searchEnd: SearchEnd
   problems: Problem[]
 }
 
@@ -39,6 +41,7 @@ export const NO_FILES: FileLayers = {
   candidates: [],
   cleanFiles: [],
   hasPipe: false,
+  searchEnd: { read: [], above: [] },
   problems: [],
 }
 
@@ -54,22 +57,25 @@ export function readFileLayers(search: Search): FileLayers {
     ...(mode === undefined ? [] : [`.env.${mode}`, `.env.${mode}.local`]),
   ])
   const folders = searchPath(cwd).map((folder) => [...names].map((name) => join(folder, name)))
-  const nearest = folders.find((files) => files.some(isThere)) ?? []
+  const at = folders.findIndex((files) => files.some(isThere))
+  const [nearest = [], ...above] = at < 0 ? [] : folders.slice(at)
   const projectFiles = [...alsoRead.filter((file) => !nearest.includes(file)), ...nearest]
-  const userFile = join(userConfigFolder(search.env), search.name, '.env')
-  const files = [...new Set([userFile, ...projectFiles])].filter(isThere)
+  const userFolder = userConfigFolder(search.env)
+  const userFiles = userFolder ? [join(userFolder, search.name, '.env')] : []
+  const files = [...new Set([...userFiles, ...projectFiles])].filter(isThere)
 
   const problems: Problem[] = []
   const layers = files.map((file) =>
-    fileLayer(file === userFile ? 'user' : 'project', file, read(file), problems),
+    fileLayer(userFiles.includes(file) ? 'user' : 'project', file, read(file), problems),
   )
   const hasProblem = (file: string): boolean =>
     problems.some(({ position }) => position?.file === file)
   return {
     layers,
-    candidates: [...new Set([userFile, ...alsoRead, ...folders.flat()])],
+    candidates: [...new Set([...userFiles, ...alsoRead, ...folders.flat()])],
     cleanFiles: files.filter((file) => !isPipe(read(file)) && !hasProblem(file)),
     hasPipe: files.map(read).some(isPipe),
+    searchEnd: { read: files, above: above.flat() },
     problems,
   }
 }

@@ -6,7 +6,7 @@ export interface EnvEntry {
   /** As written. */
   value: string
   line?: number
-  /** Takes the place of `value`, once its `${NAME}` and `${NAME:-fallback}` are expanded. */
+  /** Takes the place of `value`, once its references, such as `${NAME}`, are expanded. */
   template?: string
   /** Takes the place of `value`. It sees the final values of the other variables. */
   derive?: (env: Environment) => string | undefined

@@ -4,6 +4,7 @@ import { attempt } from '../problems/cause.ts'
 import { isFatal, isWarning, type Problem } from '../problems/problem.ts'
 import type { Warn } from '../problems/reporter.ts'
 import { readDotenv, readEnvFile } from './dotenv/parse.ts'
+import { stillEncrypted } from './encrypted.ts'
 import { type EnvOptions, gatherEnv, type LoadedEnv, secretsOf } from './gather.ts'
 import { handedValues } from './handover.ts'
 import { recordOf } from './layers.ts'
@@ -84,7 +85,12 @@ function loadOneFile(file: string): Problem[] {
       position: { file, line },
     })
   }
-  return [...problems, ...loadProblems, ...unexpanded.all()].map((problem) => ({
+  const encrypted = stillEncrypted(
+    [...assignments]
+      .filter(([name, { value }]) => process.env[name] === value)
+      .map(([name, { value, line }]) => [name, { value, origin: { file, line } }]),
+  )
+  return [...problems, ...loadProblems, ...unexpanded.all(), ...encrypted].map((problem) => ({
     ...problem,
     severity: 'warning',
   }))

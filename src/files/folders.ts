@@ -1,32 +1,47 @@
-import { existsSync, lstatSync } from 'node:fs'
+import { existsSync, lstatSync, mkdirSync } from 'node:fs'
 import { basename, dirname, isAbsolute, join } from 'node:path'
 import { attempt } from '../problems/cause.ts'
 
 export type Environment = Readonly<Record<string, string | undefined>>
 
-export function homeFolder(env: Environment): string {
-  const os = (): typeof import('node:os') => process.getBuiltinModule('node:os')
-  try {
-    return env.HOME || env.USERPROFILE || os().homedir()
-  } catch {
-    // A container may run as a user that the system has no record of.
-    return os().tmpdir()
-  }
+function os(): typeof import('node:os') {
+  return process.getBuiltinModule('node:os')
 }
 
+/** A container may run as a user that the system has no record of, and who so has none. */
+export function homeFolder(env: Environment): string | undefined {
+  return env.HOME || env.USERPROFILE || attempt(() => os().homedir()) || undefined
+}
+
+/** With no home folder the `~` stays, as in a shell. */
 export function expandHome(path: string, env: Environment): string {
-  return /^~(?:$|[/\\])/.test(path) ? join(homeFolder(env), path.slice(1)) : path
+  return (/^~(?:$|[/\\])/.test(path) && inHome(env, path.slice(1))) || path
 }
 
-export function userConfigFolder(env: Environment): string {
-  return xdgFolder(env.XDG_CONFIG_HOME) ?? join(homeFolder(env), '.config')
+export function userConfigFolder(env: Environment): string | undefined {
+  return xdgFolder(env.XDG_CONFIG_HOME) ?? inHome(env, '.config')
 }
 
 export function defaultStateRoot(env: Environment): string {
-  return join(
-    xdgFolder(env.XDG_STATE_HOME) ?? join(homeFolder(env), '.local', 'state'),
-    'cordis-boot',
-  )
+  const folder = xdgFolder(env.XDG_STATE_HOME) ?? inHome(env, '.local/state')
+  // Below the null device nothing can be read, and each write fails with a warning.
+  return join(folder ?? privateTempFolder() ?? os().devNull, 'cordis-boot')
+}
+
+function inHome(env: Environment, path: string): string | undefined {
+  const home = homeFolder(env)
+  return home && join(home, path)
+}
+
+/** Anyone may write to the temporary folder, so ours is made first and then checked. */
+function privateTempFolder(): string | undefined {
+  const user = process.geteuid?.()
+  const folder = join(os().tmpdir(), `cordis-boot-${user}`)
+  attempt(() => mkdirSync(folder, { mode: 0o700 }))
+  const stats = attempt(() => lstatSync(folder))
+  return stats?.isDirectory() && stats.uid === user && (stats.mode & 0o077) === 0
+    ? folder
+    : undefined
 }
 
 /** Each config has its own, named so that a person can tell whose it is. */

@@ -1,9 +1,16 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs'
+import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs'
 import os from 'node:os'
 import { join, resolve } from 'node:path'
-import { expect, it, vi } from 'vitest'
-import { defaultStateRoot, homeFolder, stateFolder } from '../../src/files/folders.ts'
-import { writeFileAtomically } from '../../src/files/state.ts'
+import { describe, expect, it, vi } from 'vitest'
+import { gatherEnv } from '../../src/env/gather.ts'
+import {
+  defaultStateRoot,
+  expandHome,
+  homeFolder,
+  stateFolder,
+  userConfigFolder,
+} from '../../src/files/folders.ts'
+import { readStateFile, writeFileAtomically } from '../../src/files/state.ts'
 import { scratch } from '../support/scratch.ts'
 
 it('writes a private file, and makes its folders', () => {
@@ -27,12 +34,46 @@ it.each([
   expect(defaultStateRoot(env)).toBe(resolve(root))
 })
 
-it('falls back to the temp folder for a user with no home folder', () => {
-  expect(homeFolder({})).toBe(os.homedir())
-  vi.spyOn(os, 'homedir').mockImplementation(() => {
-    throw new Error('ENOENT')
+describe('a user with no home folder', () => {
+  function withoutHome() {
+    expect(homeFolder({})).toBe(os.homedir())
+    vi.spyOn(os, 'homedir').mockImplementation(() => {
+      throw new Error('ENOENT')
+    })
+    const temp = scratch({ '.config/shop/.env': 'PLANTED=1' })
+    vi.stubEnv('TMPDIR', temp)
+    return join(temp, `cordis-boot-${process.geteuid()}`)
+  }
+
+  it('has no user file, and keeps a "~" as written', () => {
+    withoutHome()
+    const env = gatherEnv({ name: 'shop', cwd: scratch(), launch: {} })
+    expect(env.values.PLANTED).toBeUndefined()
+    expect(expandHome('~/data', {})).toBe('~/data')
   })
-  expect(homeFolder({})).toBe(os.tmpdir())
+
+  it('includes one whose HOME is empty', () => {
+    vi.stubEnv('HOME', '')
+    vi.spyOn(os, 'homedir').mockReturnValue('')
+    expect(userConfigFolder({ HOME: '' })).toBeUndefined()
+  })
+
+  it('keeps state in a private temporary folder', () => {
+    const own = withoutHome()
+    expect(defaultStateRoot({})).toBe(join(own, 'cordis-boot'))
+    expect(statSync(own).mode & 0o777).toBe(0o700)
+  })
+
+  it.each([
+    ['open to others', (own) => (mkdirSync(own), chmodSync(own, 0o777))],
+    ['a link', (own) => symlinkSync(scratch(), own)],
+    ["another user's", () => vi.spyOn(process, 'geteuid').mockReturnValue(process.geteuid() + 1)],
+  ])('keeps no state if that folder is %s', (_, plant) => {
+    plant(withoutHome())
+    const file = join(defaultStateRoot({}), 'state.json')
+    expect(readStateFile(file)).toBe('')
+    expect(() => writeFileAtomically(file, 'text')).toThrow('ENOTDIR')
+  })
 })
 
 it('names a state folder after its project', () => {

@@ -9,7 +9,7 @@ import {
   type ParsedEnv,
   resolveDeclared,
   typedValues,
-  undeclared,
+  withUndeclared,
 } from './validate.ts'
 
 type Variables = Record<string, Field | StandardSchemaV1>
@@ -56,7 +56,7 @@ export function defineEnv<V extends Variables = Record<never, never>>(
   const fields = Object.freeze(Object.fromEntries(entries))
   const parse = (env: Environment): ParsedEnv<never> => {
     const resolved = resolveDeclared(fields, [{ name: 'environment', values: env }])
-    const problems = [...resolved.problems, ...undeclared([prefix], fields, resolved)]
+    const problems = withUndeclared([prefix], fields, resolved, env)
     return { ...typedValues(fields, resolved), problems } as ParsedEnv as ParsedEnv<never>
   }
   return Object.freeze({ cordisEnv: 1, prefix, variables: fields, checksums, parse })

@@ -1,3 +1,4 @@
+import type { Environment } from '../../files/folders.ts'
 import type { Problem } from '../../problems/problem.ts'
 import { isSecretName } from '../../problems/secrets.ts'
 import { didYouMean } from '../../problems/suggest.ts'
@@ -11,6 +12,7 @@ import {
 } from '../layers.ts'
 import { ProblemList } from '../problem-list.ts'
 import { type ResolvedEnv, resolveLayers } from '../resolve.ts'
+import { foldServiceLinks } from '../service-links.ts'
 import { isComputedName, NEVER_GUESSED, SETTING_FIELDS } from '../settings.ts'
 import type { Field, Reading } from './field.ts'
 
@@ -91,7 +93,24 @@ export function typedValues(
   return { values: Object.freeze(values), summary: Object.freeze(summary) }
 }
 
-export function undeclared(
+/** The problems of `resolved`, and then its undeclared names. `given` is what no file has set. */
+export function withUndeclared(
+  prefixes: readonly (string | undefined)[],
+  fields: Fields,
+  resolved: ResolvedEnv,
+  given: Environment,
+): Problem[] {
+  const all = [...resolved.problems, ...undeclared(prefixes, fields, resolved)]
+  const others: Problem[] = []
+  const names = new ProblemList()
+  for (const problem of foldServiceLinks(all, given)) {
+    if (problem.code === 'env-undeclared') names.add(problem)
+    else others.push(problem)
+  }
+  return [...others, ...names.all()]
+}
+
+function undeclared(
   prefixes: readonly (string | undefined)[],
   fields: Fields,
   { variables }: ResolvedEnv,
@@ -106,7 +125,7 @@ export function undeclared(
     'CORDIS_URL',
     'CORDIS_ENTERED',
   ])
-  const problems = new ProblemList()
+  const problems: Problem[] = []
   for (const name in variables) {
     if (
       !prefixes.some((prefix) => prefix && name.startsWith(prefix)) ||
@@ -116,15 +135,16 @@ export function undeclared(
       continue
     const { origin } = variables[name]!
     const message = `${subject(name, origin)} is not a declared variable`
-    problems.add({
+    problems.push({
       code: 'env-undeclared',
       severity: 'warning',
       message,
       hint: didYouMean(name, known),
       position: originPosition(origin),
+      variable: name,
     })
   }
-  return problems.all()
+  return problems
 }
 
 export function isSecret(name: string, field: Field | undefined): boolean {
@@ -163,6 +183,7 @@ function invalid(
     message,
     hint,
     position: originPosition(origin),
+    variable: name,
   }
 }
 

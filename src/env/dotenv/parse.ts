@@ -15,6 +15,7 @@ const READ_AT_NODE_START = new Set([
   'NODE_PATH',
   'NODE_DEBUG',
   'NODE_ICU_DATA',
+  'NODE_USE_ENV_PROXY',
 ])
 const SHELL_SUBSTITUTION = /(?<![\w$])\$(?:[A-Z][A-Z\d_]{2,}\b|\([a-z])/
 

@@ -59,8 +59,15 @@ function scanBare(rest: string, lines: readonly string[], at: number): ScannedVa
       warning,
     }
   }
-  const template = rest.split('#', 1)[0]!.trim().replaceAll('\\${', `${LITERAL_DOLLAR}{`)
+  const template = unescapeBare(rest.split('#', 1)[0]!.trim())
   return { template, last, warning: warningOfBare(rest) }
+}
+
+/** `\$` is the only escape outside quotes. Among other backslashes it is text, except before `{`. */
+function unescapeBare(text: string): string {
+  if (WINDOWS_PATH.test(text)) return text
+  const hasTextBackslash = /\\(?!\$)|[\s=;,][A-Za-z]:\\/.test(text)
+  return text.replace(hasTextBackslash ? /\\\$(?=\{)/g : /\\\$/g, LITERAL_DOLLAR)
 }
 
 function warningOfBare(rest: string): ValueWarning | undefined {

@@ -1,6 +1,7 @@
 import type { DescribedDeclarations } from '../../env/declarations/describe.ts'
 import { type LoadedEnv, secretsOf } from '../../env/gather.ts'
 import type { EnvOrigin } from '../../env/layers.ts'
+import { passedOver } from '../../env/passed-over.ts'
 import { checksumVariables, SETTING_FIELDS } from '../../env/settings.ts'
 import { envState } from '../../env/state.ts'
 import type { Problem } from '../../problems/problem.ts'
@@ -14,9 +15,12 @@ import {
   type Variable,
 } from '../snapshot.ts'
 
+const UNSET_CODES: Problem['code'][] = ['env-reference-unset', 'env-reference-required']
+
 /** An environment, unmasked, with how much was known of its declarations. */
 export interface KnownEnv {
-  env: Pick<LoadedEnv, 'variables' | 'problems' | 'mode' | 'files' | 'declared' | 'stateDir'>
+  env: Pick<LoadedEnv, 'variables' | 'problems' | 'mode' | 'files' | 'declared' | 'stateDir'> &
+    Partial<Pick<LoadedEnv, 'searchEnd'>>
   declarations: Tier<Declarations>
   /** There if the declarations' code was run. */
   described?: DescribedDeclarations
@@ -79,8 +83,9 @@ export function environmentTier(
   // What looks unset may have a default.
   const inDoubt = Object.keys(env.variables).filter((name) => !isKnown(known, name))
   const problems = env.problems.filter(
-    ({ code, variable }) => code !== 'env-reference-unset' || !inDoubt.includes(variable!),
+    ({ code, variable }) => !UNSET_CODES.includes(code) || !inDoubt.includes(variable!),
   )
+  if (env.searchEnd && !known.isApplied) problems.push(...passedOver(env.searchEnd))
   const value = { mode: env.mode, files: [...env.files], validated, variables, summary }
   return { environment: resolved({ constant: 'the order of the layers' }, value), problems }
 }
