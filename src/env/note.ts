@@ -11,13 +11,13 @@ import {
   statSync,
   unlinkSync,
   writeFileSync,
-  writeSync,
 } from 'node:fs'
 import { join } from 'node:path'
 import { fingerprint } from '../files/folders.ts'
 import { attempt } from '../problems/cause.ts'
 import type { Problem } from '../problems/problem.ts'
 import type { EnvOrigin } from './layers.ts'
+import { type BootStep, type Reply, replyTo } from './reply.ts'
 import type { ResolvedEnv } from './resolve.ts'
 
 /** Clear of 3, 4 and 9, which shell scripts like to use. */
@@ -44,12 +44,18 @@ export interface Note {
   settledFolder?: string
   /** The warnings that the supervisor has printed. */
   told: string[]
+  /** Without it, the supervisor is told only the steps `found`, `booting` and `ready`. */
+  readsAllSteps?: boolean
 }
 
-export type BootStep = 'found' | 'booting' | 'ready'
+export interface NotedStep {
+  pid: number
+  step: BootStep
+  numbers: number[]
+}
 
 export interface FoundNote extends Note {
-  reply(step: BootStep): void
+  reply: Reply
 }
 
 /**
@@ -80,9 +86,7 @@ export function markOfProblem({ code, message, position }: Problem): string {
  * The note in an open file, with the steps that were added to it. Undefined if the file is
  * something else.
  */
-export function readNote(
-  fd: number,
-): { note: Note; steps: { pid: number; step: BootStep }[] } | undefined {
+export function readNote(fd: number): { note: Note; steps: NotedStep[] } | undefined {
   const stats = fstatSync(fd)
   const read = (length: number): string => {
     const bytes = Buffer.alloc(length)
@@ -93,7 +97,11 @@ export function readNote(
   const steps = rest.map((line) => line.split(' ')).filter(([pid]) => /^[1-9]\d*$/.test(pid!))
   return {
     note: JSON.parse(first!),
-    steps: steps.map(([pid, step]) => ({ pid: Number(pid), step: step as BootStep })),
+    steps: steps.map(([pid, step, ...numbers]) => ({
+      pid: Number(pid),
+      step: step as BootStep,
+      numbers: numbers.map(Number),
+    })),
   }
 }
 
@@ -107,11 +115,8 @@ export function findNote(fd: number, above: readonly number[]): FoundNote | unde
     if (open === undefined) continue
     const found = attempt(() => readNote(open))
     // A bin that the app itself starts is not the supervisor's child.
-    if (found && !found.steps.some((step) => above.includes(step.pid))) {
-      const reply = (step: BootStep): void =>
-        void attempt(() => writeSync(open, `${process.pid} ${step}\n`))
-      return { ...found.note, reply }
-    }
+    if (found && !found.steps.some((step) => above.includes(step.pid)))
+      return { ...found.note, reply: replyTo(open, found.note.readsAllSteps) }
     if (pid !== undefined) closeSync(open)
   }
 }

@@ -19,11 +19,15 @@ export function ancestors(): number[] {
   return pids
 }
 
-/** These processes and every living one below them. Only Linux shows them. */
-export function withDescendants(roots: Iterable<number>): Set<number> {
+/** Only Linux shows them. */
+export function allProcesses(): number[] {
+  return (attempt(() => readdirSync('/proc')) ?? []).map(Number).filter(Number.isInteger)
+}
+
+/** These processes, and every living one of the `candidates` that is below them. */
+export function withDescendants(roots: Iterable<number>, candidates = allProcesses()): Set<number> {
   const children = new Map<number | undefined, number[]>()
-  const names = attempt(() => readdirSync('/proc')) ?? []
-  for (const pid of names.map(Number).filter(Number.isInteger)) {
+  for (const pid of candidates) {
     const parent = parentOf(pid)
     children.set(parent, [...(children.get(parent) ?? []), pid])
   }

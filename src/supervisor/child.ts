@@ -1,9 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process'
-import { closeSync } from 'node:fs'
+import { closeSync, fstatSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type BootStep, NOTE_FD, readNote } from '../env/note.ts'
+import { NOTE_FD, type NotedStep, readNote } from '../env/note.ts'
+import type { BootStep } from '../env/reply.ts'
 import type { Environment } from '../files/folders.ts'
-import { isLiving, signalAll, withDescendants } from '../files/processes.ts'
+import { allProcesses, isLiving, signalAll, withDescendants } from '../files/processes.ts'
+import { attempt } from '../problems/cause.ts'
 
 export interface Ending {
   status: number | null
@@ -25,6 +27,8 @@ export class Child {
   readonly #startedAt = performance.now()
   readonly #onEnd: () => void
   #family = new Set<number>()
+  /** Every process that there was when the family was last followed. */
+  #seen = new Set<number>()
 
   /** It takes `note` over, and closes it. */
   constructor(
@@ -56,6 +60,23 @@ export class Child {
 
   steps(): ReadonlySet<BootStep> {
     return this.ending?.steps ?? new Set(this.#replies().map(({ step }) => step))
+  }
+
+  /** When a bin that is still booting last showed life, and the deadline that it has named. */
+  heartbeat(): { at: number; timeout?: number } | undefined {
+    const replies = this.#replies()
+    const pid = replies.findLast(({ step }) => step === 'heartbeat')?.pid
+    // A wrapper script may have gone on to another program.
+    if (pid === undefined || !attempt(() => process.kill(pid, 0))) return
+    const timeout = replies.findLast((reply) => reply.pid === pid && reply.step === 'timeout')
+    return { at: fstatSync(this.#note!).mtimeMs, timeout: timeout?.numbers[0] }
+  }
+
+  /** Notes what it has started since the last call. Only new processes are read, so it is cheap. */
+  followFamily(): void {
+    const pids = allProcesses()
+    this.#findFamily(pids.filter((pid) => !this.#seen.has(pid)))
+    this.#seen = new Set(pids)
   }
 
   signal(signal: NodeJS.Signals): void {
@@ -95,18 +116,22 @@ export class Child {
   }
 
   /** It is kept, since a process whose parent has ended can no longer be traced to it. */
-  #findFamily(): ReadonlySet<number> {
-    return (this.#family = withDescendants([
-      ...this.#family,
-      ...(this.ending ? [] : [this.#process!.pid!]),
-    ]))
+  #findFamily(candidates?: number[]): ReadonlySet<number> {
+    return (this.#family = withDescendants(
+      [...this.#family, ...(this.ending ? [] : [this.#process!.pid!])],
+      candidates,
+    ))
   }
 
-  #replies(): { pid: number; step: BootStep }[] {
+  #replies(): NotedStep[] {
     return (this.#note !== undefined && !this.ending && readNote(this.#note)?.steps) || []
   }
 
   #end(how: Pick<Ending, 'status' | 'signal' | 'error'>): void {
+    // A bin in a container of its own has other process ids, and is not known by its own.
+    const isKnown = (pid: number): boolean => pid === this.#process!.pid || this.#family.has(pid)
+    const left = this.#replies().filter(({ pid, step }) => step === 'leaves' && isKnown(pid))
+    for (const pid of left.flatMap(({ numbers }) => numbers)) this.#family.add(pid)
     this.ending = { ...how, uptime: performance.now() - this.#startedAt, steps: this.steps() }
     if (this.#note !== undefined) closeSync(this.#note)
     this.#onEnd()

@@ -13,6 +13,8 @@ export interface Start {
   note: Note
   /** The names that differ from the start before. */
   changed: string[]
+  /** Milliseconds for its boot. */
+  timeout: number
 }
 
 /** The environments of one start after another. */
@@ -51,7 +53,9 @@ export class Environments {
     const changed = envDelta(this.#lastValues, env.values)
     this.#lastValues = env.values
     const { app, isAgent } = this.#target
-    if (isAgent) return { start: { ...withoutFiles(env, app.launch), changed }, problems: [] }
+    const timeout = app.timeout ?? env.settings.timeout
+    if (isAgent)
+      return { start: { ...withoutFiles(env, app.launch), changed, timeout }, problems: [] }
 
     const note: Note = {
       supervisor: process.pid,
@@ -60,12 +64,13 @@ export class Environments {
       settled: fresh && !fresh.hasPipe ? [] : env.files,
       settledFolder: fresh ? undefined : dirname(app.config),
       told: problems.map(markOfProblem),
+      readsAllSteps: true,
     }
     // NODE_OPTIONS in a file is in time for a child.
     const warnings = fresh
       ? problems.filter(({ code }) => code !== 'env-too-late')
       : [fallbackWarning(problems, 'last good')]
-    return { start: { env: env.values, note, changed }, problems: warnings }
+    return { start: { env: env.values, note, changed, timeout }, problems: warnings }
   }
 
   /** The app has booted in the latest environment, so its checksums no longer count as changed. */
@@ -79,7 +84,7 @@ export class Environments {
 }
 
 /** A project's NODE_OPTIONS or LD_PRELOAD would run its code before the agent could refuse it. */
-function withoutFiles(env: LoadedEnv, launch: Environment): Omit<Start, 'changed'> {
+function withoutFiles(env: LoadedEnv, launch: Environment): Pick<Start, 'env' | 'note'> {
   const variables = notedVariables(env).filter(
     ({ origin }) => origin.layer === 'override' || origin.layer === 'computed',
   )
@@ -88,6 +93,13 @@ function withoutFiles(env: LoadedEnv, launch: Environment): Omit<Start, 'changed
       ...launch,
       ...Object.fromEntries(variables.map(({ name }) => [name, env.values[name]])),
     },
-    note: { supervisor: process.pid, variables, secrets: [], settled: [], told: [] },
+    note: {
+      supervisor: process.pid,
+      variables,
+      secrets: [],
+      settled: [],
+      told: [],
+      readsAllSteps: true,
+    },
   }
 }

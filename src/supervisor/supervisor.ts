@@ -1,4 +1,5 @@
 import { tmpdir } from 'node:os'
+import { opensDebugPort } from '../env/debug-flags.ts'
 import { writeNote } from '../env/note.ts'
 import { reporterFor } from '../env/state.ts'
 import { attempt } from '../problems/cause.ts'
@@ -11,9 +12,10 @@ import { Environments } from './environments.ts'
 import { Requests, type SupervisorProcess } from './requests.ts'
 import { type Decision, hasDoneItsWork, Restarts } from './restarts.ts'
 import { type SuperviseOptions, Target } from './target.ts'
+import { Watchdog } from './watchdog.ts'
 import { Watcher } from './watcher.ts'
 
-const READY_POLL_MS = 100
+const POLL_MS = 100
 
 /** The loop: start the app, wait for its end or for a request, check, and start it again. */
 export class Supervisor {
@@ -86,22 +88,34 @@ export class Supervisor {
     if (reason) this.#reporter.line(`restarting (${reason}); ${changed}`)
     this.#target.noteStart()
     const note = writeNote(start.note, ['/dev/shm', tmpdir()])
-    this.#child = new Child(this.#target.command, start.env, note, () => this.#wake())
-    return this.#attend(this.#child)
+    const { command } = this.#target
+    // The flag that is meant for the app has opened the port in this process first.
+    if (opensDebugPort(command, start.env.NODE_OPTIONS))
+      process.getBuiltinModule('node:inspector').close()
+    this.#child = new Child(command, start.env, note, () => this.#wake())
+    return this.#attend(this.#child, start.timeout)
   }
 
-  async #attend(child: Child): Promise<Decision | undefined> {
-    const noteBoot = (hasBooted = child.steps().has('ready')): void => {
-      if (!hasBooted) return
-      clearInterval(poll)
+  async #attend(child: Child, timeout: number): Promise<Decision | undefined> {
+    const watchdog = new Watchdog(child, timeout, this.#target.app.deadlines.worker)
+    const noteBoot = (): void => {
+      clearInterval(bootPoll)
       this.#reporter.problems(this.#environments.markBooted())
     }
-    const poll = setInterval(noteBoot, READY_POLL_MS)
+    const bootPoll = setInterval(() => {
+      if (child.steps().has('ready')) return noteBoot()
+      const blocked = watchdog.check(POLL_MS)
+      if (!blocked) return
+      this.#reporter.problems([blocked])
+      child.kill()
+    }, POLL_MS)
+    const familyPoll = setInterval(() => child.followFamily(), POLL_MS)
     const reason = await this.#awaitRestart(child)
     const { ending } = child
-    if (!ending) await this.#stop(child)
-    noteBoot(child.steps().has('ready') || hasDoneItsWork(ending))
-    clearInterval(poll)
+    if (!ending || ending.status === STATUS.restart) await this.#stop(child)
+    if (child.steps().has('ready') || hasDoneItsWork(ending)) noteBoot()
+    clearInterval(bootPoll)
+    clearInterval(familyPoll)
     if (this.#requests.stop) return
     const decision = ending && this.#restarts.after(ending)
     if (reason === undefined || (decision && !decision.problem)) return decision

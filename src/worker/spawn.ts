@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path'
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
 import { launchSettings } from '../env/app.ts'
+import { withoutDebugPort } from '../env/debug-flags.ts'
 import { recordOf } from '../env/layers.ts'
 import { DEADLINES } from '../env/settings.ts'
 import { parseJson } from '../files/state.ts'
@@ -16,7 +17,9 @@ import { type Answer, ANSWER_FD, type Job, type Step, type WorkerMessage } from 
 
 /** Node flags that say what this process is to do, and not how it loads modules. */
 const OWN_FLAG =
-  /^(?:-e|-p|-pe|-i|--(?:eval|print|interactive|input-type|inspect|debug-port|watch|test|env-file)[\w-]*)(?:=|$)/
+  /^(?:-e|-p|-pe|-i|--(?:eval|print|interactive|input-type|watch|test|env-file)[\w-]*)(?:=|$)/
+/** The debugger is for the app, and never for a worker. */
+const DEBUG_FLAG = /^--(?:inspect|debug-port)/
 
 const DESCRIPTORS = { stdout: 1, stderr: 2 }
 
@@ -31,10 +34,12 @@ export interface WorkerOptions {
  * `--env-file` is left out: its variables are in the environment already, and the file may be gone.
  */
 export function nodeArguments(bin: 'cordis-boot' | 'worker'): string[] {
+  const isDropped = (flag: string): boolean =>
+    OWN_FLAG.test(flag) || (bin === 'worker' && DEBUG_FLAG.test(flag))
   let isKept = true
   // A word that is no flag is the value of the flag before it.
   const flags = process.execArgv.filter((word) =>
-    word.startsWith('-') ? (isKept = !OWN_FLAG.test(word)) : isKept,
+    word.startsWith('-') ? (isKept = !isDropped(word)) : isKept,
   )
   const manifest = createRequire(import.meta.url).resolve('cordis-boot/package.json')
   return [...flags, join(dirname(manifest), 'dist', 'bins', `${bin}.js`)]
@@ -45,7 +50,7 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
   const { app } = job
   const child = spawn(process.execPath, nodeArguments('worker'), {
     cwd: app.cwd,
-    env: app.launch,
+    env: { ...app.launch, NODE_OPTIONS: withoutDebugPort(app.launch.NODE_OPTIONS) },
     stdio: ['pipe', output ? DESCRIPTORS[output] : 'ignore', output ? 2 : 'ignore', 'pipe'],
     signal,
     // A tree that is booting gets the chance to run its disposers.

@@ -308,3 +308,28 @@ it('loads neither node:child_process nor the supervisor with cordis-boot/process
     console.log(process.moduleLoadList.filter((name) => /child_process/.test(name)))`
   expect((await runNode(['--input-type=module', '-e', code])).stdout).toBe('[]\n')
 })
+
+describe('the debugger', () => {
+  const PRINT_URL = `import { url } from 'node:inspector'
+    export const apply = () => console.log('app:', url())`
+
+  async function freePort() {
+    const server = createServer().listen(0, '127.0.0.1')
+    await once(server, 'listening')
+    const { port } = server.address()
+    await once(server.close(), 'close')
+    return port
+  }
+
+  it.each(['a flag', 'NODE_OPTIONS'])('that %s asks for listens in the app', async (way) => {
+    const address = `127.0.0.1:${await freePort()}`
+    const flag = `--inspect=${address}`
+    const { dir } = project({ 'app.mjs': PRINT_URL, 'cordis.env.mjs': declare('{}') })
+    const args = [binPath('cordis-boot'), 'supervise']
+    const { stdout, stderr } = await (way === 'a flag'
+      ? runNode([flag, ...args], { cwd: dir })
+      : runNode(args, { cwd: dir, env: { NODE_OPTIONS: flag } }))
+    expect(stdout).toContain(`app: ws://${address}/`)
+    expect(stderr).not.toContain('already in use')
+  })
+})

@@ -65,7 +65,7 @@ describe("the supervisor's handover note", () => {
   it('carries replies back', () => {
     const fd = noteFile()
     findNote(fd, []).reply('ready')
-    expect(readNote(fd).steps).toEqual([{ pid: process.pid, step: 'ready' }])
+    expect(readNote(fd).steps).toEqual([{ pid: process.pid, step: 'ready', numbers: [] }])
   })
 
   it('is ignored by a bin that the app itself starts', () => {
