@@ -1,6 +1,7 @@
-import { chmodSync, existsSync, readFileSync, utimesSync } from 'node:fs'
+import { execFileSync } from 'node:child_process'
+import { appendFileSync, chmodSync, existsSync, readFileSync, rmSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, it, onTestFinished, vi } from 'vitest'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { gitTier } from '../../src/inspect/tiers/git.ts'
 import { isolateProcessEnv } from '../env/support.ts'
 import { scratch, writeFiles } from '../support/scratch.ts'
@@ -74,3 +75,56 @@ it.each([
     expect(existsSync(mark), 'a plain git status runs it').toBe(true)
   },
 )
+
+it('does not run git status where the name of a filter is not UTF-8', async () => {
+  const dir = repository()
+  appendFileSync(
+    join(dir, '.git/config'),
+    Buffer.from('[filter "\xe9"]\nclean = false\n', 'latin1'),
+  )
+  expect((await gitTier(dir, process.env)).reason).toContain('cannot turn off')
+})
+
+describe.skipIf(process.platform === 'win32').each([25, 30])('git 2.%i', (minor) => {
+  /** The installed git, without what that version lacks. */
+  function oldGit() {
+    const real = execFileSync('sh', ['-c', 'command -v git'], { encoding: 'utf8' }).trim()
+    const bin = scratch({
+      git: `#!/bin/sh
+        unset GIT_CONFIG_COUNT GIT_NO_LAZY_FETCH
+        case "$*" in
+          *" version") echo "git version 2.${minor}.1"; exit;;
+          *--show-scope*) [ ${minor} -ge 26 ] || exit 129;;
+        esac
+        exec '${real}' "$@"`,
+    })
+    chmodSync(join(bin, 'git'), 0o755)
+    return { ...process.env, PATH: `${bin}:${process.env.PATH}` }
+  }
+
+  it.each([
+    ['core.fsmonitor', 'a', 'resolved'],
+    ['filter.a.clean', 'a', 'resolved'],
+    ['filter.a.process', 'a', 'resolved'],
+    ['filter.a=b.clean', 'a=b', 'unavailable'],
+  ])("does not run a repository's %s program", async (key, filter, status) => {
+    const dir = repository({ file: 'text', '.gitattributes': `file filter=${filter}` })
+    const mark = join(scratch(), 'ran')
+    git(dir, 'config', key, `touch '${mark}'; false`)
+    utimesSync(join(dir, 'file'), 1, 1)
+    expect(await gitTier(dir, oldGit())).toMatchObject({ status })
+    expect(existsSync(mark)).toBe(false)
+  })
+
+  it("does not run a partial clone's program to fetch a missing object", async () => {
+    const dir = repository()
+    const mark = join(scratch(), 'ran')
+    const tree = git(dir, 'rev-parse', 'HEAD^{tree}')
+    rmSync(join(dir, '.git/objects', tree.slice(0, 2), tree.slice(2)))
+    git(dir, 'config', 'remote.origin.url', scratch())
+    git(dir, 'config', 'remote.origin.promisor', 'true')
+    git(dir, 'config', 'remote.origin.uploadpack', `touch '${mark}'; false`)
+    await gitTier(dir, oldGit())
+    expect(existsSync(mark)).toBe(false)
+  })
+})

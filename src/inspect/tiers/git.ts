@@ -27,6 +27,8 @@ export async function gitTier(folder: string, env: Environment): Promise<Tier<Gi
     // A repository's own config can name programs for `git status` to run: a file monitor, and
     // filters.
     const filters = mayDefineFilters(dotGit) ? await ownFilterKeys(root, env) : []
+    if (!filters.every(fitsFlag) && !(await canBlankByVariable(filters, root, env)))
+      return unavailable('the repository has a filter that this git cannot turn off')
     const text = await git(root, STATUS, env, ['core.fsmonitor', ...filters])
     const header = (name: string, none: string): string | undefined =>
       [new RegExp(`^# branch\\.${name} (.+)`, 'm').exec(text)?.[1]].find((value) => value !== none)
@@ -58,16 +60,35 @@ function mayDefineFilters(dotGit: string): boolean {
   )
 }
 
-/** The user's own filters, such as Git LFS, stay on. */
+/** The user's own filters, such as Git LFS, stay on. Before 2.26 git cannot say which those are. */
 async function ownFilterKeys(root: string, env: Environment): Promise<string[]> {
-  const listed = await git(root, ['config', '--list', '--show-scope', '--name-only'], env, [])
+  const list = ['config', '--list', '--name-only']
+  const listed = await git(root, [...list, '--show-scope'], env, []).catch(() =>
+    git(root, list, env, []),
+  )
   return Array.from(
-    listed.matchAll(/(?<=^|\n)(?:local|worktree)\t(filter\.[^\n]*)/g),
+    listed.matchAll(/(?<=^|\n)(?:(?:local|worktree)\t)?(filter\.[^\n]*)/g),
     (match) => match[1]!,
   )
 }
 
-/** The `blanked` settings go by variable, since `-c` would split a key that holds "=". */
+/** `-c` splits at the first "=", and a key that is not UTF-8 cannot be passed at all. */
+function fitsFlag(key: string): boolean {
+  return !/[=\ufffd]/.test(key)
+}
+
+/** Before 2.31 git ignores `GIT_CONFIG_COUNT`. */
+async function canBlankByVariable(
+  keys: readonly string[],
+  root: string,
+  env: Environment,
+): Promise<boolean> {
+  if (keys.some((key) => key.includes('\ufffd'))) return false
+  const [major, minor] = (await git(root, ['version'], env, [])).split(/\D+/).slice(1).map(Number)
+  return major! * 1000 + minor! >= 2031
+}
+
+/** The `blanked` settings go by flag, which every git knows, or else by variable. */
 function git(
   root: string,
   args: readonly string[],
@@ -75,21 +96,30 @@ function git(
   blanked: readonly string[],
 ): Promise<string> {
   const first = Number(env.GIT_CONFIG_COUNT) || 0
-  const settings = blanked.flatMap((key, at) => [
+  const flags = blanked.filter(fitsFlag).flatMap((key) => ['-c', `${key}=`])
+  const others = blanked.filter((key) => !fitsFlag(key))
+  const settings = others.flatMap((key, at) => [
     [`GIT_CONFIG_KEY_${first + at}`, key],
     [`GIT_CONFIG_VALUE_${first + at}`, ''],
   ])
   const quiet = {
     GIT_OPTIONAL_LOCKS: '0',
     GIT_NO_LAZY_FETCH: '1',
-    GIT_CONFIG_COUNT: String(first + blanked.length),
+    // An older git fetches a partial clone's missing objects, with the repository's ssh command.
+    GIT_ALLOW_PROTOCOL: '',
+    // It would have `git config` list another file than `git status` reads.
+    GIT_CONFIG: undefined,
+    GIT_CONFIG_COUNT: String(first + others.length),
   }
   const options = { env: { ...env, ...quiet, ...Object.fromEntries(settings) }, windowsHide: true }
   return new Promise((resolve, reject) => {
     // Not `execFile`, whose two further pipes take milliseconds to open and close.
     const child = process
       .getBuiltinModule('node:child_process')
-      .spawn('git', ['-C', root, ...args], { ...options, stdio: ['ignore', 'pipe', 'ignore'] })
+      .spawn('git', ['-C', root, ...flags, ...args], {
+        ...options,
+        stdio: ['ignore', 'pipe', 'ignore'],
+      })
     // The `timeout` of `spawn` would keep the process alive when git is not installed.
     const timer = setTimeout(() => {
       child.kill()
