@@ -2,6 +2,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { Plugin } from 'cordis'
 import { GROUP_NAMES, INCLUDE_NAMES } from '../config/entry.ts'
 import { runningBin } from '../env/app.ts'
+import type { ImportQueue } from './import-queue.ts'
 import { resolveSpecifier } from './resolve.ts'
 import { importFailure, notAPlugin, packageMissing, unknownBuiltin } from './rules/imports.ts'
 import type { EntryRecord, Failure } from './rules/record.ts'
@@ -19,6 +20,8 @@ export interface PluginSources {
   builtins: Record<string, unknown>
   /** File URLs to resolve packages from when the config's folder lacks them. */
   installs: readonly string[]
+  /** Shared by the imports of one tree. */
+  queue?: ImportQueue
 }
 
 /** Builtins that load only when a config names them, from this package's own exports. */
@@ -46,7 +49,7 @@ export function importFacts(imported: Imported | undefined): Partial<EntryRecord
 export async function importPlugin(
   specifier: string,
   baseUrl: string,
-  { builtins, installs }: PluginSources,
+  { builtins, installs, queue }: PluginSources,
 ): Promise<Imported> {
   const name =
     [INCLUDE_NAMES, GROUP_NAMES].find((names) => names.includes(specifier))?.[0] ?? specifier
@@ -63,7 +66,8 @@ export async function importPlugin(
       ? resolveSpecifier(lazy, import.meta.url, [])
       : resolveSpecifier(name, baseUrl, installs))
     if (!url) return { failure: packageMissing(name, baseUrl) }
-    return { ...pickPlugin(await import(/* @vite-ignore */ url)), url }
+    const load = (): Promise<unknown> => import(/* @vite-ignore */ url!)
+    return { ...pickPlugin(await (queue ? queue.run(load) : load())), url }
   } catch (error) {
     return { failure: importFailure(name, url, error, fileURLToPath(import.meta.url)), url }
   }

@@ -1,8 +1,15 @@
-import { existsSync } from 'node:fs'
-import { createRequire } from 'node:module'
-import { isAbsolute, resolve } from 'node:path'
+import { existsSync, realpathSync, statSync } from 'node:fs'
+import { createRequire, Module } from 'node:module'
+import { isAbsolute, join, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
-import { errorCode } from '../problems/cause.ts'
+import { attempt, errorCode } from '../problems/cause.ts'
+
+interface CompilingModule extends Module {
+  _compile(source: string, filename: string, format: 'module'): void
+}
+
+/** It has a name of its own, so that a debugger does not take the folder for a script. */
+const RESOLVER = 'export const { resolve } = import.meta\n//# sourceURL=cordis-boot:resolver'
 
 function isPathSpecifier(specifier: string): boolean {
   return specifier.startsWith('.') || isAbsolute(specifier)
@@ -20,13 +27,41 @@ export async function resolveSpecifier(
 ): Promise<string | undefined> {
   if (isPathSpecifier(specifier)) return pathUrl(specifier, baseUrl)
   if (URL.canParse(specifier)) return specifier
-  const { resolveModuleURL } = await import('exsolve')
-  for (const from of [baseUrl, ...installs]) {
-    const url =
-      resolveModuleURL(specifier, { from, conditions: conditions(), cache: false, try: true }) ??
-      requireUrl(specifier, from)
-    if (url) return url
+  /** The package is there, and the file is not. Importing it gives the reason. */
+  let missingFile: string | undefined
+  for (const from of new Set([realFolderUrl(baseUrl), baseUrl, ...installs])) {
+    const url = attempt(() => importResolver(from)(specifier))
+    if (url && isThere(url)) return url
+    const required = url ? attempt(() => requireUrl(specifier, from)) : requireUrl(specifier, from)
+    if (required) return required
+    missingFile ??= url
   }
+  return missingFile
+}
+
+/** A linked package's dependencies lie by its real folder, unless Node is told to keep links. */
+function realFolderUrl(baseUrl: string): string {
+  const flags = [...process.execArgv, process.env.NODE_OPTIONS].join(' ')
+  if (/--preserve-symlinks(?!-)/.test(flags)) return baseUrl
+  const folder = attempt(() => realpathSync(fileURLToPath(baseUrl)))
+  return folder ? pathToFileURL(join(folder, sep)).href : baseUrl
+}
+
+/**
+ * The `import.meta.resolve` of a module in the folder of `from`. Only Node's own resolver follows
+ * its flags and hooks, such as Yarn's and tsx's. Its documented ways to name a parent need a flag or
+ * print a warning, so the module is compiled as `require` compiles one.
+ */
+function importResolver(from: string): (specifier: string) => string {
+  const folder = fileURLToPath(new URL('.', from))
+  const module = new Module(folder) as CompilingModule
+  module._compile(RESOLVER, folder, 'module')
+  return module.exports.resolve
+}
+
+/** `import.meta.resolve` also gives the URL of a folder, or of a file that does not exist. */
+function isThere(url: string): boolean {
+  return !url.startsWith('file:') || attempt(() => statSync(fileURLToPath(url)).isFile()) === true
 }
 
 /**
@@ -52,13 +87,4 @@ function requireUrl(specifier: string, from: string): string | undefined {
     // An error about a package's own package.json carries that file's path.
     if (errorCode(error) !== 'MODULE_NOT_FOUND' || 'path' in (error as Error)) throw error
   }
-}
-
-function conditions(): string[] {
-  const flags = [...process.execArgv, process.env.NODE_OPTIONS].join(' ')
-  const custom = Array.from(
-    flags.matchAll(/(?:^|\s)(?:--conditions[= ]|-C )(\S+)/g),
-    (match) => match[1]!,
-  )
-  return ['node', 'import', 'module-sync', 'node-addons', ...custom]
 }

@@ -1,5 +1,8 @@
+import { dirname } from 'node:path'
 import { peerDependencies } from '../../package.json'
 import { describeCause, errorCode, throwSite } from './cause.ts'
+import { displayPath } from './line.ts'
+import { aliasConfig } from './path-alias.ts'
 import type { Position, Problem } from './problem.ts'
 
 /** Asked for by name alone, cordis comes as version 3. */
@@ -9,6 +12,8 @@ const SEARCH_MS = 5000
 /** Node parses every module before it runs one, so with this in front no project code runs. */
 const STOP = 'data:text/javascript,process.exit()'
 const MODULE_SYNTAX = /^(?:Cannot use .* outside a module|Unexpected token 'export')$/
+
+type Remedy = Pick<Problem, 'hint' | 'needsHostLoader'>
 
 /** Every importer of a broken module gets the same error. */
 const found = new WeakMap<SyntaxError, Position | undefined>()
@@ -21,7 +26,7 @@ export function syntaxSite(url: string, thrown: unknown): Position | undefined {
 }
 
 /** What to do about a module that Node cannot load, be it a plugin or the declarations. */
-export function importRemedy(thrown: unknown): Pick<Problem, 'hint' | 'needsHostLoader'> {
+export function importRemedy(thrown: unknown): Remedy {
   const reason = describeCause(thrown)
   switch (errorCode(thrown)) {
     case 'ERR_UNKNOWN_FILE_EXTENSION':
@@ -42,13 +47,23 @@ export function importRemedy(thrown: unknown): Pick<Problem, 'hint' | 'needsHost
       hint: 'if it is an ES module, set "type": "module" in package.json, or end its name in .mjs',
     }
   }
-  return { hint: installHint(/^Cannot find package '([^']+)'/.exec(reason)?.[1] ?? '') }
+  const [, name, importer] = /^Cannot find package '([^']+)' imported from (.+)/.exec(reason) ?? []
+  return name ? packageRemedy(name, dirname(importer!)) : {}
 }
 
-/** Undefined if the specifier cannot be a package's. */
-export function installHint(specifier: string): string | undefined {
+/** What to do about a package that was not found from `folder`, if the specifier can be one's. */
+export function packageRemedy(specifier: string, folder: string): Remedy {
+  const config = aliasConfig(specifier, folder)
+  if (config) {
+    const hint = `it is an alias in ${displayPath(config)}, which Node does not read, so write a relative path, or ${USE_TSX}`
+    return { hint, needsHostLoader: true }
+  }
   const name = /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/.exec(specifier)?.[0]
-  return name && `run "npm install ${Object.hasOwn(PEERS, name) ? `${name}@${PEERS[name]}` : name}"`
+  if (!name) return {}
+  const install = process.versions.pnp ? 'yarn add' : 'npm install'
+  return {
+    hint: `run "${install} ${Object.hasOwn(PEERS, name) ? `${name}@${PEERS[name]}` : name}"`,
+  }
 }
 
 function search(url: string, { message }: SyntaxError): Position | undefined {

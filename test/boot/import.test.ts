@@ -6,7 +6,7 @@ import { describe, expect, it, vi } from 'vitest'
 import { cordisProblem } from '../../src/boot/boot.ts'
 import { importPlugin } from '../../src/boot/import-plugin.ts'
 import { resolveSpecifier } from '../../src/boot/resolve.ts'
-import { importFailure } from '../../src/boot/rules/imports.ts'
+import { importFailure, packageMissing } from '../../src/boot/rules/imports.ts'
 import { bootApp, project } from '../support/app.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 
@@ -72,14 +72,28 @@ describe('a specifier', () => {
     ).toBeDefined()
   })
 
-  it('honours --conditions, and finds a package made for require', async () => {
-    vi.stubEnv('NODE_OPTIONS', '--conditions=shop')
+  it("finds a linked package's own dependency before the project's", async () => {
+    const store = scratch({ 'node_modules/bundle/tree.yml': '- name: plug', ...packaged('own') })
+    const dir = scratch(packaged('project'))
+    symlinkSync(join(store, 'node_modules/bundle'), join(dir, 'node_modules/bundle'))
+    const find = () =>
+      resolveSpecifier('plug', pathToFileURL(join(dir, 'node_modules/bundle/')).href, [])
+    expect(await find()).toContain(pathToFileURL(store).href)
+    vi.stubEnv('NODE_OPTIONS', '--preserve-symlinks')
+    expect(await find()).toContain(pathToFileURL(dir).href)
+  })
+
+  it('may be a module of Node, and its folder need not exist', async () => {
+    expect(await resolveSpecifier('fs', 'file:///nowhere/', [])).toBe('node:fs')
+  })
+
+  it('finds a subpath with no extension, and a package made for require', async () => {
     expect(
       await tagOf({
-        'cordis.yml': '- name: plug',
-        ...packaged('custom', { exports: { shop: './index.mjs' } }),
+        'cordis.yml': '- name: plug/extra',
+        'node_modules/plug/extra.js': 'exports.apply = (ctx) => void ctx.provide("tag", "extra")',
       }),
-    ).toBe('custom')
+    ).toBe('extra')
     expect(
       await tagOf({
         'cordis.yml': '- name: plug',
@@ -140,6 +154,13 @@ describe('an import that fails', () => {
       'Package subpath \'./other\' is not defined by "exports"',
     ],
     ['plug', packaged('x', { main: 'unbuilt.js' }), 'import-failed', 'unbuilt.js'],
+    ['plug/indx.mjs', packaged('x', {}), 'module-missing', 'did you mean "plug/index.mjs"?'],
+    [
+      'plug',
+      packaged('x', { exports: { import: './unbuilt.js' } }),
+      'module-missing',
+      'unbuilt.js',
+    ],
     ['./sub', { 'sub/index.js': '' }, 'import-failed', 'name the file inside it'],
     ['./a.txt', { 'a.txt': '' }, 'import-failed', 'Unknown file extension'],
     [
@@ -243,6 +264,48 @@ describe('an import that fails', () => {
   ])('says what to do about %s, which only some Node versions throw', (code, hint) => {
     const error = Object.assign(new Error('Unknown file extension ".ts"'), { code })
     expect(importFailure('./a.ts', undefined, error).hint).toContain(hint)
+  })
+})
+
+describe('the hint for a package that is not found', () => {
+  const PATHS = `{ "compilerOptions": { "paths": {
+    // "old/*": ["./old/*"],
+    "*": ["./types/*"], "@app/*": ["./src/*"], "lib/*": ["./lib/*"], "settings": ["./s.ts"],
+  } } }`
+  const BASE = { 'jsconfig.json': '{ "compilerOptions": { "baseUrl": "src" } }' }
+  const ALIAS = /it is an alias in [tj]sconfig.*--import tsx"$/
+
+  it.each([
+    ['@app/db', { 'tsconfig.json': PATHS }, ALIAS],
+    ['lib/db', { 'tsconfig.base.json': PATHS }, ALIAS],
+    ['settings', { 'tsconfig.json': PATHS }, ALIAS],
+    ['models', { ...BASE, 'src/models/index.ts': '' }, ALIAS],
+    ['redis', { ...BASE, 'src/redis.conf': '' }, /npm install redis/],
+    ['old/db', { 'tsconfig.json': PATHS }, /npm install old/],
+    ['library', { 'tsconfig.json': PATHS }, /npm install library/],
+    ['@/db', {}, /^(?!.*npm install)/],
+  ])('fits %s, as an entry and as an import', async (name, files, hint) => {
+    const { lines } = await bootApp({
+      'cordis.yml': `- name: "${name}"\n- name: ./src/a.mjs`,
+      'src/a.mjs': `import "${name}"`,
+      ...files,
+    })
+    expect(lines).toEqual([expect.stringMatching(hint), expect.stringMatching(hint)])
+  })
+
+  it("takes none of the project's aliases for a package's import", async () => {
+    const { lines } = await bootApp({
+      'cordis.yml': '- name: plug',
+      'tsconfig.json': PATHS,
+      ...packaged('x'),
+      'node_modules/plug/index.mjs': 'import "settings"',
+    })
+    expect(lines).toEqual([expect.stringContaining('npm install settings')])
+  })
+
+  it("names Yarn under Plug'n'Play", () => {
+    vi.spyOn(process, 'versions', 'get').mockReturnValue({ ...process.versions, pnp: '3' })
+    expect(packageMissing('plug', 'file:///nowhere/').hint).toBe('run "yarn add plug"')
   })
 })
 

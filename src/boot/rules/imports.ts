@@ -3,17 +3,17 @@ import { existsSync, readdirSync } from 'node:fs'
 import { basename, dirname, join, parse } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { describeCause, describeThrow, errorCode } from '../../problems/cause.ts'
-import { importRemedy, installHint, syntaxSite } from '../../problems/import-error.ts'
+import { importRemedy, packageRemedy, syntaxSite } from '../../problems/import-error.ts'
 import { displayPath, formatPosition } from '../../problems/line.ts'
 import { didYouMean, nearest } from '../../problems/suggest.ts'
 import type { Failure } from './record.ts'
 
 export function packageMissing(specifier: string, baseUrl: string): Failure {
-  const isLocalFile = existsSync(join(fileURLToPath(baseUrl), specifier))
-  const hint = isLocalFile
-    ? `write "./${specifier}" for the file of that name`
-    : installHint(specifier)
-  return { code: 'package-missing', text: 'is not installed', hint }
+  const folder = fileURLToPath(baseUrl)
+  const remedy = existsSync(join(folder, specifier))
+    ? { hint: `write "./${specifier}" for the file of that name` }
+    : packageRemedy(specifier, folder)
+  return { code: 'package-missing', text: 'is not installed', ...remedy }
 }
 
 /**

@@ -1,0 +1,55 @@
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { describe, expect, it } from 'vitest'
+import { install, scratch } from '../support/scratch.ts'
+import { runBin } from '../support/spawn.ts'
+
+const printing = (text) => `export const apply = () => console.log('${text}')`
+const run = (cwd, NODE_OPTIONS = '') =>
+  runBin('cordis-boot', ['run'], { cwd, env: { NODE_OPTIONS } })
+
+describe('a package loads as import() would load it', () => {
+  const packaged = (mark = '') => ({
+    'cordis.yml': '- name: plug',
+    'node_modules/plug/package.json': `${mark}{ "exports": { "dev": "./dev.mjs", "import": "./index.mjs" } }`,
+    'node_modules/plug/dev.mjs': printing('dev'),
+    'node_modules/plug/index.mjs': printing('release'),
+  })
+
+  it.each(['--conditions=dev', '--conditions="dev"', '"--conditions" "dev"', '-C  dev'])(
+    'under %s',
+    async (flags) => {
+      expect(await run(scratch(packaged()), flags)).toMatchObject({ stdout: 'dev\n', stderr: '' })
+    },
+  )
+
+  it('with a byte order mark in its package.json', async () => {
+    expect(await run(scratch(packaged('\ufeff')))).toMatchObject({
+      stdout: 'release\n',
+      stderr: '',
+    })
+  })
+
+  it("through a resolve hook that looks at the importer, as Yarn's does", async () => {
+    const dir = scratch({
+      'cordis.yml': '- name: plug',
+      'store/plug.mjs': printing('hooked'),
+      'register.mjs': `import { register } from 'node:module'
+        register('./hooks.mjs', import.meta.url)`,
+      'hooks.mjs': `export const resolve = (name, context, next) =>
+        next(name === 'plug' ? new URL('store/plug.mjs', context.parentURL).href : name)`,
+    })
+    const flags = `--no-deprecation --import ${pathToFileURL(join(dir, 'register.mjs')).href}`
+    expect(await run(dir, flags)).toMatchObject({ stdout: 'hooked\n', stderr: '' })
+  })
+
+  it('through a tsconfig alias under tsx', async () => {
+    const dir = scratch({
+      'cordis.yml': '- name: "@app/db"',
+      'package.json': '{ "type": "module" }',
+      'tsconfig.json': '{ "compilerOptions": { "paths": { "@app/*": ["./src/*"] } } }',
+      'src/db.ts': printing('aliased'),
+    })
+    expect(await run(install(dir, 'tsx'), '--import tsx')).toMatchObject({ stdout: 'aliased\n' })
+  })
+})
