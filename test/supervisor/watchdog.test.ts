@@ -36,7 +36,9 @@ describe('a boot', () => {
 
   it('has the deadline that its bin names', async () => {
     const command = foreign(`${SILENT_BIN}; setInterval(() => {}, 1000)`)
-    await superviseHere({}, { command, timeout: 300 }, SHORT).logged('for over 2500 ms')
+    const app = superviseHere({}, { command, timeout: 300 }, SHORT)
+    await app.done
+    expect(app.lines[0]).toContain('for over 2500 ms')
   })
 
   it('whose bin has ended does not count against what its wrapper runs next', async () => {
