@@ -3,6 +3,7 @@ import type { Plugin } from 'cordis'
 import { GROUP_NAMES, INCLUDE_NAMES } from '../config/entry.ts'
 import { runningBin } from '../env/app.ts'
 import { extendsCordis3Service } from './cordis-internals.ts'
+import type { ImportQueue } from './import-queue.ts'
 import { resolveSpecifier } from './resolve.ts'
 import { importFailure, notAPlugin, packageMissing, unknownBuiltin } from './rules/imports.ts'
 import type { EntryRecord, Failure } from './rules/record.ts'
@@ -22,6 +23,8 @@ export interface PluginSources {
   installs: readonly string[]
   /** Told the module's URL before it is imported. */
   onResolved?: (url: string) => void
+  /** Shared by the imports of one tree. */
+  queue?: ImportQueue
 }
 
 /** Builtins that load only when a config names them, from this package's own exports. */
@@ -50,7 +53,7 @@ export function importFacts(imported: Imported | undefined): Partial<EntryRecord
 export async function importPlugin(
   specifier: string,
   baseUrl: string,
-  { builtins, installs, onResolved }: PluginSources,
+  { builtins, installs, queue, onResolved }: PluginSources,
 ): Promise<Imported> {
   const name =
     [INCLUDE_NAMES, GROUP_NAMES].find((names) => names.includes(specifier))?.[0] ?? specifier
@@ -68,7 +71,8 @@ export async function importPlugin(
       : resolveSpecifier(name, baseUrl, installs))
     if (!url) return { failure: packageMissing(name, baseUrl) }
     onResolved?.(url)
-    return { ...pickPlugin(await import(/* @vite-ignore */ url)), url }
+    const load = (): Promise<unknown> => import(/* @vite-ignore */ url!)
+    return { ...pickPlugin(await (queue ? queue.run(load) : load())), url }
   } catch (error) {
     return { failure: importFailure(name, url, error, fileURLToPath(import.meta.url)), url }
   }
