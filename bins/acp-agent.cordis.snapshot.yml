@@ -1,3 +1,7 @@
 # What cordis-acp-agent boots with CORDIS_SNAPSHOT=replay.
-- name: cordis-boot/agent/acp
-- name: cordis-boot/agent/replay
+- id: acp
+  name: cordis-boot/agent/acp
+- id: tools
+  name: cordis-boot/agent/tools
+- id: replay
+  name: cordis-boot/agent/replay

@@ -1,8 +1,13 @@
 # The built-in config of cordis-acp-agent. Copy it to start your own.
-- name: cordis-boot/agent/acp
+- id: acp
+  name: cordis-boot/agent/acp
+
+- id: tools
+  name: cordis-boot/agent/tools
 
 # An endpoint or a model's name selects this model. A key alone does not, since many shells export one.
-- name: cordis-boot/agent/openai
+- id: openai
+  name: cordis-boot/agent/openai
   disabled: !!js "!(process.env.OPENAI_BASE_URL?.trim() || process.env.OPENAI_MODEL?.trim())"
   config:
     # An empty endpoint gets no default, or a project could turn a key for a private server towards OpenAI.
@@ -10,5 +15,6 @@
     model: !!js process.env.OPENAI_MODEL
     apiKey: !!js process.env.OPENAI_API_KEY
 
-- name: cordis-boot/agent/echo
+- id: echo
+  name: cordis-boot/agent/echo
   disabled: !!js Boolean(process.env.OPENAI_BASE_URL?.trim() || process.env.OPENAI_MODEL?.trim())

@@ -1,3 +1,7 @@
 # What cordis-stdio-agent boots with CORDIS_SNAPSHOT=replay.
-- name: cordis-boot/agent/chat
-- name: cordis-boot/agent/replay
+- id: chat
+  name: cordis-boot/agent/chat
+- id: tools
+  name: cordis-boot/agent/tools
+- id: replay
+  name: cordis-boot/agent/replay

@@ -1,103 +1,149 @@
 import type { Context } from 'cordis'
 import { describeCause } from '../problems/cause.ts'
-import { type Message, STOP_REASONS, type StopReason } from './model.ts'
+import type { Frontend, Update } from './frontend.ts'
+import type { Message } from './model.ts'
+import { optionalText, settings, wholeNumber } from './settings.ts'
+import { Toolbox } from './tools/toolbox.ts'
+import { Turn, type TurnStop } from './turn.ts'
 
+/** For all of an agent's conversations together. */
 const MAX_CHARACTERS = 32_000_000
-const MAX_PIECES = 1_000_000
 
-export interface Turn {
+export interface ConversationSettings {
+  systemPrompt: string | undefined
+  maxTurnRequests: number
+}
+
+export const Config = settings<ConversationSettings>({
+  systemPrompt: optionalText,
+  maxTurnRequests: wholeNumber(1, 1000, 25),
+})
+
+export interface EndedTurn {
   /** Counts up in the order of asking, across all conversations. */
   turn: number
   /** The latest turn in the history that the model was given. */
   after?: number
   prompt: string
-  answer: string
-  stop?: StopReason
+  updates: Update[]
+  stop?: TurnStop
   error?: string
 }
 
 declare module 'cordis' {
   interface Events {
-    'agent/turn-end'(turn: Turn): void
+    /** @internal */
+    'agent/turn-end'(turn: EndedTurn): void
   }
 }
 
-type Show = (piece: string) => Promise<void>
-
-/** Gives the function that starts a conversation. Their turns are numbered together. */
-export function conversationsOf(ctx: Context): () => Conversation {
-  let turnsAsked = 0
-  return () => new Conversation(ctx, () => ++turnsAsked)
+/** What an agent's conversations count together. */
+interface Totals {
+  turns: number
+  characters: number
 }
 
-/** One history of prompts and answers. It takes one turn at a time. */
+/** Gives the function that starts a conversation. */
+export function conversationsOf(ctx: Context, config: ConversationSettings): () => Conversation {
+  const totals = { turns: 0, characters: 0 }
+  return () => new Conversation(ctx, config, totals)
+}
+
+/** One history of prompts and answers. */
 export class Conversation {
+  readonly id: string = crypto.randomUUID()
   readonly #ctx: Context
-  readonly #nextNumber: () => number
+  readonly #config: ConversationSettings
+  readonly #totals: Totals
+  readonly #toolbox: Toolbox
   readonly #history: Message[] = []
-  #room = MAX_CHARACTERS
+  #characters = 0
   #latest: number | undefined
+  #idle: Promise<unknown> = Promise.resolve()
 
-  constructor(ctx: Context, nextNumber: () => number) {
-    this.#nextNumber = nextNumber
+  constructor(ctx: Context, config: ConversationSettings, totals: Totals) {
     this.#ctx = ctx
+    this.#config = config
+    this.#totals = totals
+    this.#toolbox = new Toolbox(ctx, this.id)
   }
 
-  /** Ends as soon as `signal` aborts, even if the model ignores it. */
-  async ask(prompt: string, signal: AbortSignal, show: Show): Promise<StopReason> {
-    if (signal.aborted) return 'cancelled'
-    const turn: Turn = { turn: this.#nextNumber(), after: this.#latest, prompt, answer: '' }
-    const ended = new AbortController()
-    const cancelled = new Promise<StopReason>((resolve) => {
-      signal.addEventListener('abort', () => resolve('cancelled'), { signal: ended.signal })
+  /** A prompt waits for the turn before it, and counts towards the limit while it does. */
+  async ask(prompt: string, signal: AbortSignal, frontend: Frontend): Promise<TurnStop> {
+    let reserved = 0
+    const reserve = (characters: number): void => {
+      this.#assertRoom(characters)
+      this.#count(characters)
+      reserved += characters
+    }
+    reserve(prompt.length)
+
+    const asked = this.#idle.then(async () => {
+      const historyLength = this.#history.length
+      try {
+        return signal.aborted ? 'cancelled' : await this.#take(prompt, signal, frontend, reserve)
+      } finally {
+        if (this.#history.length === historyLength) this.#count(-reserved)
+      }
     })
+    this.#idle = Promise.allSettled([asked])
+    return asked
+  }
+
+  /** Gives its room to the other conversations, once its turns have ended. */
+  async close(): Promise<void> {
+    await this.#idle
+    this.#count(-this.#characters)
+  }
+
+  async #take(
+    prompt: string,
+    signal: AbortSignal,
+    frontend: Frontend,
+    reserve: (characters: number) => void,
+  ): Promise<TurnStop> {
+    const turn = new Turn({
+      ...this.#config,
+      model: this.#ctx.model,
+      toolbox: this.#toolbox,
+      history: this.#history,
+      sessionId: this.id,
+      prompt,
+      signal,
+      frontend,
+      reserve,
+    })
+    const { updates } = turn
+    const ended: EndedTurn = { turn: ++this.#totals.turns, after: this.#latest, prompt, updates }
     try {
-      turn.stop = await Promise.race([cancelled, this.#stream(turn, signal, show)])
+      ended.stop = await turn.run()
     } catch (error) {
-      turn.error = describeCause(error)
+      ended.error = describeCause(error)
       throw error
     } finally {
-      ended.abort()
-      this.#ctx.emit('agent/turn-end', turn)
+      this.#ctx.emit('agent/turn-end', ended)
     }
-    if (turn.stop !== 'refusal' && turn.answer) this.#remember(turn)
-    return turn.stop
+    if (ended.stop !== 'refusal' && updates.some(({ type }) => type !== 'thought')) {
+      this.#history.push(...turn.messages())
+      this.#latest = ended.turn
+    }
+    const hasText = updates.some((update) => update.type === 'text' && update.text.trim())
+    if (ended.stop === 'end_turn' && !hasText) await frontend.warn('the model gave an empty answer')
+    return ended.stop
   }
 
-  async #stream(turn: Turn, signal: AbortSignal, show: Show): Promise<StopReason> {
-    this.#assertRoom(turn)
-    const reply = this.#ctx.model.reply(
-      this.#history.concat({ role: 'user', content: turn.prompt }),
-      signal,
-    )
-    let returned: unknown
-    let pieces = 0
-    // `for await` alone would drop what the model returns.
-    for await (const piece of (async function* () {
-      returned = yield* reply
-    })()) {
-      if (signal.aborted) break
-      if (typeof piece !== 'string')
-        throw new Error(`the model must yield strings, and yielded ${typeof piece}`)
-      if (++pieces > MAX_PIECES)
-        throw new Error(`the answer has more pieces than the limit of ${MAX_PIECES}`)
-      turn.answer += piece
-      this.#assertRoom(turn)
-      if (piece) await show(piece)
-    }
-    return STOP_REASONS.find((reason) => reason === returned) ?? 'end_turn'
-  }
-
-  #assertRoom({ prompt, answer }: Turn): void {
-    if (prompt.length + answer.length <= this.#room) return
+  #assertRoom(characters: number): void {
+    if (this.#totals.characters + characters <= MAX_CHARACTERS) return
+    const limit = `longer than the limit of ${MAX_CHARACTERS} characters`
     throw new Error(
-      `the conversation is longer than the limit of ${MAX_CHARACTERS} characters; start a new one`,
+      this.#characters === this.#totals.characters
+        ? `the conversation is ${limit}; start a new one`
+        : `all sessions together are ${limit}; close one, or restart the agent`,
     )
   }
 
-  #remember({ turn, prompt, answer }: Turn): void {
-    this.#history.push({ role: 'user', content: prompt }, { role: 'assistant', content: answer })
-    this.#room -= prompt.length + answer.length
-    this.#latest = turn
+  #count(characters: number): void {
+    this.#characters += characters
+    this.#totals.characters += characters
   }
 }

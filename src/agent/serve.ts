@@ -1,4 +1,4 @@
-import { once } from 'node:events'
+import { addAbortListener, once } from 'node:events'
 import type { Writable } from 'node:stream'
 import type { Context } from 'cordis'
 import { readSettings } from '../env/settings.ts'
@@ -30,4 +30,12 @@ export async function serveWhenReady(
 /** Waits for a slow reader, until `signal` aborts. A broken pipe is the launcher's business. */
 export async function write(stdout: Writable, text: string, signal: AbortSignal): Promise<void> {
   if (!stdout.write(text)) await Promise.allSettled([once(stdout, 'drain', { signal })])
+}
+
+/** Rejects as soon as `signal` aborts, whatever becomes of `work`. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const listener = addAbortListener(signal, () => reject(signal.reason))
+    void work.then(resolve, reject).finally(() => listener[Symbol.dispose]())
+  })
 }

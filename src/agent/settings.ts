@@ -3,6 +3,7 @@ import type { Problem } from '../problems/problem.ts'
 import { BootError } from '../problems/reporter.ts'
 import { didYouMean } from '../problems/suggest.ts'
 import type { Launcher } from '../process/launcher.ts'
+import { isMap } from './text.ts'
 
 /**
  * Gets undefined for a setting that is unset or blank. What it throws completes a sentence about
@@ -22,13 +23,12 @@ export function settings<T>(known: { [K in keyof T]: Setting<T[K]> }): StandardS
   const names = Object.keys(known)
 
   function validate(config: unknown): StandardSchemaV1.Result<T> {
-    const given = (config ?? {}) as Record<string, unknown>
-    if (typeof given !== 'object' || Array.isArray(given))
-      return { issues: [{ message: 'it must be a map of settings' }] }
+    const given = config ?? {}
+    if (!isMap(given)) return { issues: [{ message: 'it must be a map of settings' }] }
     const issues = Object.keys(given)
       .filter((name) => !names.includes(name))
       .map((name) => ({
-        message: `"${name}" is not a setting; ${didYouMean(name, names) ?? `this plugin takes ${names.join(', ') || 'none'}`}`,
+        message: `"${name}" is not a setting; ${didYouMean(name, names) ?? `this plugin takes ${names.join(', ')}`}`,
       }))
     const value: Record<string, unknown> = {}
     for (const [name, read] of readers) {
@@ -48,6 +48,33 @@ export function settings<T>(known: { [K in keyof T]: Setting<T[K]> }): StandardS
 export function optionalText(value: unknown): string | undefined {
   if (value === undefined || typeof value === 'string') return value
   throw new Error('must be text')
+}
+
+/** `remedy` follows the word "set". */
+export function requiredText(remedy: string): Setting<string> {
+  return (value) => {
+    const text = optionalText(value)
+    if (text === undefined) throw new Error(`is missing: set ${remedy}`)
+    return text
+  }
+}
+
+export function textList(value: unknown = []): string[] {
+  if (Array.isArray(value) && value.every(isScalar)) return value.map(String)
+  throw new Error('must be a list of texts')
+}
+
+/** Leaves out what has no value, as `!!js process.env.NAME` has for an unset variable. */
+export function textMap(value: unknown = {}): Record<string, string> {
+  const entries = isMap(value) && Object.entries(value).filter(([, item]) => item != null)
+  if (!entries || !entries.every(([, item]) => isScalar(item)))
+    throw new Error('must be a map from names to texts')
+  return Object.fromEntries(entries.map(([name, item]) => [name, String(item)]))
+}
+
+/** YAML reads an unquoted `8080` or `true` as a number or a flag. */
+function isScalar(value: unknown): boolean {
+  return ['string', 'number', 'boolean'].includes(typeof value)
 }
 
 /** Digits count too, since a variable is always text. */

@@ -3,7 +3,10 @@ import { Redactor } from '../problems/redactor.ts'
 
 /** Outside text, short enough for a message. Masked first, or the cut could leave half a secret. */
 export function excerpt(text: string, length: number, redactor: Redactor): string {
-  const masked = redactor.mask(text).trim()
+  return cut(redactor.mask(text).trim(), length)
+}
+
+export function cut(masked: string, length: number): string {
   return masked.length > length ? `${masked.slice(0, length)}…` : masked
 }
 
@@ -25,4 +28,14 @@ export function* inPieces(text: string): Generator<string, void> {
  */
 export function parseObject(text: string): object | undefined {
   return attempt(() => Object(JSON.parse(text)) as object)
+}
+
+export function isMap(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/** Undefined unless they are a JSON object. Models write nothing for a tool that takes nothing. */
+export function parseArguments(text: string): Record<string, unknown> | undefined {
+  const value: unknown = attempt(() => JSON.parse(text.trim() || '{}'))
+  return isMap(value) ? value : undefined
 }

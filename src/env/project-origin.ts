@@ -9,7 +9,23 @@ export interface ProjectOrigin {
 
 /** The project's `.env` file and line that gave a variable its value, if one did. */
 export function projectOrigin(env: LoadedEnv, name: string): ProjectOrigin | undefined {
-  return knownOrigin(env, name) ?? suspectedOrigin(env, name)
+  return [name, ...otherSpellings(env, name)]
+    .map((spelling) => knownOrigin(env, spelling) ?? suspectedOrigin(env, spelling))
+    .find(Boolean)
+}
+
+/**
+ * Where names ignore case, as on Windows, a file's `openai_base_url` sets `OPENAI_BASE_URL`. There
+ * `process.env` has the value under both names, and lists only one of them.
+ */
+function otherSpellings({ variables }: LoadedEnv, name: string): string[] {
+  const listed = Object.keys(process.env)
+  return Object.keys(variables).filter(
+    (other) =>
+      other.toUpperCase() === name.toUpperCase() &&
+      variables[other]!.value === process.env[name] &&
+      !(listed.includes(name) && listed.includes(other)),
+  )
 }
 
 function knownOrigin({ variables }: LoadedEnv, name: string): ProjectOrigin | undefined {

@@ -27,7 +27,10 @@ describe('initialize', () => {
     expect(result).toEqual({
       protocolVersion: 1,
       agentInfo: { name: 'agent', version: manifest.version },
-      agentCapabilities: { promptCapabilities: { embeddedContext: true } },
+      agentCapabilities: {
+        promptCapabilities: { embeddedContext: true },
+        sessionCapabilities: { close: {} },
+      },
       authMethods: [],
     })
   })
@@ -140,28 +143,79 @@ describe('a prompt', () => {
   })
 })
 
-describe('MCP servers', () => {
-  const mcpServers = [
-    { name: 'files', command: 'mcp-files', args: [], env: [{ name: 'TOKEN', value: 'private' }] },
-  ]
-  const notice = 'This agent runs no tools, so these MCP servers are unused: files.'
-
-  it('are reported as unused once, and the notice is kept from the model', async () => {
-    const { session, seen } = await served()
-    const one = await session({ mcpServers })
-    expect((await one.ask('a')).text).toBe(`${notice}\n\n[a]`)
-    expect((await one.ask('b')).text).toBe('[a|[a]|b]')
-    expect(seen.warnings).toEqual([`warning: ${notice}`])
+describe('a session', () => {
+  it('gives the model its id and the system prompt, and shows reasoning as thoughts', async () => {
+    const model = modelOf(async function* (_messages, _signal, { sessionId, systemPrompt, think }) {
+      await think('hm')
+      yield `${sessionId} ${systemPrompt}`
+    })
+    const app = await start([model, [acp, { systemPrompt: 'Be brief.' }]])
+    const { session, updates } = await connect(app.stdin, app.stdout)
+    const one = await session()
+    expect((await one.ask('a')).text).toBe(`${one.sessionId} Be brief.`)
+    expect(updates[0].update).toEqual({
+      sessionUpdate: 'agent_thought_chunk',
+      content: { type: 'text', text: 'hm' },
+    })
   })
 
-  it('get a notice where the client shows those', async () => {
-    const { session, updates } = await served(undefined, { session: { notices: {} } })
-    expect((await (await session({ mcpServers })).ask('a')).text).toBe('[a]')
+  it.each([
+    [{ blob: btoa('let b') }, 'let b'],
+    [{ blob: btoa('\xff'), mimeType: 'image/png' }, '[1 bytes of image/png, left out'],
+    [{ blob: btoa('a\0') }, '[2 bytes of data, left out'],
+  ])('takes the blob %j', async (blob, text) => {
+    const one = await (await served(echo)).session()
+    const answer = await one.ask([{ type: 'resource', resource: { uri: 'file:///a', ...blob } }])
+    expect(answer.text).toContain(`<resource uri="file:///a">\n${text}`)
+  })
+
+  it('warns of an empty answer, as a notice where the client shows those', async () => {
+    const silent = modelOf(async function* () {})
+    const { session, updates, seen } = await served(silent, { session: { notices: {} } })
+    expect(await (await session()).ask('a')).toEqual({ stopReason: 'end_turn', text: '' })
     expect(updates[0].update).toEqual({
       sessionUpdate: 'notice',
       severity: 'warning',
-      title: notice,
+      title: 'Warning: the model gave an empty answer',
     })
+    expect(seen.warnings).toEqual(['warning: the model gave an empty answer'])
+  })
+
+  it('cancels its turn when it is closed, and is then unknown', async () => {
+    const one = await (await served()).session()
+    const turn = one.ask('wait')
+    await until(() => expect(one.said()).toBe('thinking'))
+    await one.close()
+    expect((await turn).stopReason).toBe('cancelled')
+    await expect(one.ask('a')).rejects.toMatchObject({ code: -32002 })
+  })
+
+  it('shares one limit with the others, and frees its part when it fails or closes', async () => {
+    const { session } = await served(
+      modelOf(async function* (messages) {
+        yield 'ok'
+        if (messages.at(-1).content.startsWith('fail')) throw new Error('failed')
+      }),
+    )
+    const [a, b] = [await session(), await session()]
+    const large = 'x'.repeat(7_000_000)
+    await expect(a.ask(`fail${large}`)).rejects.toThrow('failed')
+    for (const one of [a, a, b, b]) await one.ask(large)
+    await expect(b.ask(large)).rejects.toThrow(
+      'all sessions together are longer than the limit of 32000000 characters',
+    )
+    await a.close()
+    expect((await b.ask(large)).text).toBe('ok')
+  })
+
+  it('is refused past the limit of their number', async () => {
+    const newSession = (_, id) => request(id, 'session/new', { cwd: process.cwd(), mcpServers: [] })
+    const replies = await repliesTo(
+      initialize('i') + Array.from({ length: 1001 }, newSession).join(''),
+    )
+    expect(replies.filter(({ error }) => error)).toMatchObject([
+      { id: 1000, error: { code: -32600, message: expect.stringContaining('1000 sessions') } },
+    ])
   })
 })
 
@@ -192,12 +246,6 @@ describe('an error leaves the agent serving', () => {
       ({ one }) => one.ask([{ type: 'image', data: '', mimeType: 'image/png' }]),
       -32602,
       'image content',
-    ],
-    [
-      'a blob',
-      ({ one }) => one.ask([{ type: 'resource', resource: { uri: 'file:///a', blob: '' } }]),
-      -32602,
-      'a binary resource',
     ],
     ['a model error', ({ one }) => one.ask('fail'), -32603, 'out of credit'],
     [

@@ -38,6 +38,18 @@ describe('in a pipe', () => {
     expect((await piped(modelYielding([]), 'x\ny\n')).stdout).toBe('\n\n')
   })
 
+  it('warns of an answer with no content, and keeps reasoning out of stdout', async () => {
+    const thinker = modelOf(async function* (_messages, _signal, { think }) {
+      await think('hm')
+      yield ' '
+    })
+    expect(await piped(thinker, 'x\n')).toEqual({
+      stdout: ' \n',
+      warnings: ['warning: the model gave an empty answer'],
+      exits: [],
+    })
+  })
+
   it('exits 1 at the first model error, and sends no further prompt', async () => {
     expect(await piped(historyModel().plugin, 'a\nfail\nb\n')).toEqual({
       stdout: '[a]\n',
@@ -182,7 +194,7 @@ describe('echo', () => {
     [echo, { colour: true }, '"colour" is not a setting; this plugin takes quiet'],
     [echo, 'quiet', 'it must be a map of settings'],
     [echo, [], 'it must be a map of settings'],
-    [chat, { prompt: '> ' }, 'this plugin takes none'],
+    [chat, { colour: true }, 'this plugin takes systemPrompt, maxTurnRequests'],
   ])('reports an invalid setting (%#)', (plugin, config, message) => {
     expect(plugin.Config['~standard'].validate(config).issues).toEqual([
       { message: expect.stringContaining(message) },

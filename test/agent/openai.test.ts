@@ -1,7 +1,21 @@
+import { globalAgent } from 'node:http'
 import { describe, expect, it, vi } from 'vitest'
 import { conversationsOf } from '../../src/agent/conversation.ts'
 import * as openai from '../../src/agent/plugins/openai.ts'
-import { answers, delta, endpoint, event, openStream, start, streams, until } from './support.ts'
+import * as tools from '../../src/agent/plugins/tools.ts'
+import {
+  answers,
+  calls,
+  delta,
+  deltaOf,
+  endpoint,
+  event,
+  openStream,
+  start,
+  streams,
+  toolOf,
+  until,
+} from './support.ts'
 
 const refuses =
   (status, body = '', headers = {}) =>
@@ -13,18 +27,26 @@ const hangsUpAfter =
   (response) =>
     response.writeHead(status).write(text, () => response.destroy())
 
-async function model(handlers, config = {}) {
+async function model(handlers, { systemPrompt, ...config } = {}, ...plugins) {
   const server = await endpoint(...[handlers].flat())
   const app = await start([
     [openai, { baseUrl: server.baseUrl, model: 'small', maxRetryWaitMs: 1, ...config }],
+    ...plugins,
   ])
-  const conversation = conversationsOf(app.ctx)()
+  const conversation = conversationsOf(app.ctx, { systemPrompt, maxTurnRequests: 5 })()
   const pieces = []
+  const thoughts = []
+  const warnings = []
+  const frontend = {
+    show: async ({ type, text }) => void { text: pieces, thought: thoughts }[type]?.push(text),
+    warn: async (message) => void warnings.push(message),
+    askPermission: async () => 'once',
+  }
   async function ask(prompt = 'hi', signal = new AbortController().signal) {
-    const stop = await conversation.ask(prompt, signal, async (piece) => void pieces.push(piece))
+    const stop = await conversation.ask(prompt, signal, frontend)
     return { stop, text: pieces.splice(0).join('') }
   }
-  return { ...server, ...app, pieces, ask }
+  return { ...server, ...app, pieces, thoughts, warnings, ask }
 }
 
 describe('a request', () => {
@@ -75,6 +97,33 @@ describe('a request', () => {
     await requests[0].closed
   })
 
+  it('holds the system prompt and extra fields, but none about tools without tools', async () => {
+    const extraBody = { temperature: 0, tool_choice: 'auto' }
+    const { ask, requests } = await model(answers('hello'), {
+      systemPrompt: 'Be brief.',
+      extraBody,
+    })
+    await ask()
+    expect(requests[0].body).toEqual({
+      model: 'small',
+      stream: true,
+      temperature: 0,
+      messages: [
+        { role: 'system', content: 'Be brief.' },
+        { role: 'user', content: 'hi' },
+      ],
+    })
+  })
+
+  it('needs no context from a plugin that calls the model itself', async () => {
+    const reply = deltaOf({ content: 'hello', reasoning: 'hm', tool_calls: [{}] })
+    const { ctx } = await model(streams(reply, event('[DONE]')))
+    const pieces = ctx.model.reply([{ role: 'user', content: 'hi' }], new AbortController().signal)
+    let text = ''
+    for await (const piece of pieces) text += piece
+    expect(text).toBe('hello')
+  })
+
   it('never follows a redirect', async () => {
     const elsewhere = await endpoint(answers('hello'))
     const { ask } = await model(refuses(307, '', { location: elsewhere.baseUrl }), {
@@ -100,9 +149,24 @@ describe('an answer', () => {
     ['a last event and no line end', streams(delta('hello', 'stop').trim())],
     ['a connection left open', hangsAfter(delta('hello') + event('[DONE]'))],
     ['no content type, and a hang-up after the end', hangsUpAfter(delta('hello', 'stop'))],
+    [
+      'a list of parts',
+      streams(delta([{ type: 'text', text: 'hel' }, null, { text: 'lo' }], 'stop')),
+    ],
     ['no stream at all', refuses(200, whole, { 'content-type': 'application/json' })],
   ])('is complete with %s', async (_, handler) => {
     expect(await (await model(handler)).ask()).toEqual({ stop: 'end_turn', text: 'hello' })
+  })
+
+  it.each([
+    { reasoning_content: 'hm' },
+    { reasoning: 'hm' },
+    { reasoning_content: 'hm', reasoning: 'hm' },
+    { content: [{ type: 'thinking', thinking: [{ type: 'text', text: 'hm' }] }] },
+  ])('keeps %j apart as reasoning', async (fields) => {
+    const { ask, thoughts } = await model(streams(deltaOf(fields), delta('hello', 'stop')))
+    expect((await ask()).text).toBe('hello')
+    expect(thoughts).toEqual(['hm'])
   })
 
   it('survives a character that is split between packets', async () => {
@@ -165,6 +229,37 @@ describe('a failure is reported with its cause, and not retried', () => {
       streams(event({ object: 'error', message: 'overloaded' })),
       'reported an error: overloaded',
     ],
+    ['an abort', streams(delta('a', 'abort'), event('[DONE]')), 'cut off: the server aborted it'],
+    [
+      'a lack of resources',
+      streams(delta('a', 'insufficient_system_resource')),
+      'ran out of resources',
+    ],
+    [
+      'an error field',
+      streams('error: {"message":"too long"}\n\n', event('[DONE]')),
+      'an error: too long',
+    ],
+    [
+      'an error field with no line end',
+      streams(delta('a'), 'error: too long'),
+      'an error: too long',
+    ],
+    ['an error in a list', refuses(400, '[{"error":{"message":"bad key"}}]'), /400 \(bad key\)$/],
+    ['a list in the stream', streams(event([{ error: { message: 'busy' } }])), 'an error: busy'],
+    [
+      'no quota',
+      refuses(429, '{"error":{"message":"pay","code":"insufficient_quota"}}'),
+      /429 \(pay\)$/,
+    ],
+    ['advice not to retry', refuses(503, '', { 'x-should-retry': 'false' }), /answered 503$/],
+    [
+      'endless tool calls',
+      hangsAfter(
+        deltaOf({ tool_calls: [{ function: { arguments: 'x'.repeat(1e6) } }] }).repeat(16),
+      ),
+      'the tool calls are longer than the limit of 16000000 characters',
+    ],
     ['an error as the finish_reason', streams(delta('a', 'error')), 'reported an error'],
     [
       'a stream that ends early',
@@ -222,7 +317,147 @@ describe('a failure is reported with its cause, and not retried', () => {
   })
 })
 
+describe('a failed connection', () => {
+  async function failure(variable, scheme) {
+    for (const name of ['HTTP_PROXY', 'HTTPS_PROXY', 'http_proxy', 'https_proxy'])
+      vi.stubEnv(name, name === variable ? 'http://127.0.0.1:1' : '')
+    const { close, port } = await endpoint()
+    const { ask } = await model([], { baseUrl: `${scheme}://127.0.0.1:${port}` })
+    await close()
+    return (await ask().catch((error) => error)).message
+  }
+
+  it('says how to turn on a proxy that Node is not using', async () => {
+    expect(await failure('https_proxy', 'https')).toMatch(
+      /https_proxy is set, .*NODE_USE_ENV_PROXY=1/,
+    )
+  })
+
+  it('names no proxy that is for another scheme, or in use', async () => {
+    expect(await failure('HTTPS_PROXY', 'http')).not.toContain('PROXY')
+    globalAgent.options.proxyEnv = {}
+    const message = await failure('HTTP_PROXY', 'http')
+    delete globalAgent.options.proxyEnv
+    expect(message).not.toContain('PROXY')
+  })
+})
+
+describe('tools', () => {
+  const withTool = (handlers) =>
+    model(
+      handlers,
+      {},
+      tools,
+      toolOf('look', ({ at }) => `saw ${at}`),
+    )
+  const piece = (index, id, name, text, more?) =>
+    deltaOf({ tool_calls: [{ index, id, function: { name, arguments: text }, ...more }] })
+  const [A, B] = ['{"at":"a"}', '{"at":"b"}']
+
+  it('are offered, and each call goes back with its result and what came with it', async () => {
+    const extra_content = { google: { thought_signature: 'abc' } }
+    const { ask, requests } = await withTool([
+      streams(
+        deltaOf({ content: 'Looking.', reasoning_content: '' }),
+        piece(0, 'x', 'look', A, { extra_content }),
+        delta(undefined, 'stop'),
+      ),
+      answers(''),
+    ])
+    await ask('one')
+    await ask('two')
+    const parameters = { type: 'object' }
+    expect(requests[0].body.tools).toEqual([
+      { type: 'function', function: { name: 'look', description: 'A tool', parameters } },
+    ])
+    const call = {
+      id: 'x',
+      type: 'function',
+      function: { name: 'look', arguments: A },
+      extra_content,
+    }
+    expect(requests[2].body.messages).toEqual([
+      { role: 'user', content: 'one' },
+      { role: 'assistant', content: 'Looking.', reasoning_content: '', tool_calls: [call] },
+      { role: 'tool', tool_call_id: 'x', content: 'saw a' },
+      { role: 'assistant', content: '(no answer)' },
+      { role: 'user', content: 'two' },
+    ])
+  })
+
+  it.each([
+    ['mixed pieces', [piece(0, 'x', 'look'), piece(1, 'y', 'look', B), piece(0, null, null, A)]],
+    ['an index that is always 0', [piece(0, 'x', 'look', A), piece(0, 'y', 'look', B)]],
+    ['no index', [piece(undefined, 'x', 'look', A), piece(undefined, 'y', 'look', B)]],
+    ['no ids', [piece(0, '', 'look', A), piece(0, '', 'look', B)]],
+    [
+      'repeated ids',
+      [piece(0, 'x', 'look', ''), piece(0, 'x', 'look', A), piece(1, 'y', 'look', B)],
+    ],
+    [
+      'objects as arguments',
+      [piece(0, 'x', 'look', { at: 'a' }), piece(1, 'y', 'look', { at: 'b' })],
+    ],
+  ])('are called from a stream with %s', async (_, events) => {
+    const { ask, requests } = await withTool([streams(...events, event('[DONE]')), answers('ok')])
+    await ask()
+    expect(requests[1].body.messages.slice(2)).toMatchObject([
+      { content: 'saw a' },
+      { content: 'saw b' },
+    ])
+  })
+
+  it('are not run with arguments that were cut off, which go back as valid JSON', async () => {
+    const cutOff = (reason) => streams(piece(0, 'x', 'look', '{"at'), delta(undefined, reason))
+    const { ask, requests } = await withTool([cutOff('tool_calls'), cutOff('length')])
+    expect((await ask()).stop).toBe('max_tokens')
+    expect(requests.at(-1).body.messages.slice(1)).toMatchObject([
+      { tool_calls: [{ function: { arguments: '{}' } }] },
+      { content: 'Error: the arguments are not a JSON object: {"at' },
+    ])
+  })
+
+  it.each([400, 404])(
+    'are left out after a refusal with %i, which is reported once',
+    async (status) => {
+      const { ask, requests, warnings } = await withTool([
+        refuses(status, 'no tools'),
+        answers('ok'),
+      ])
+      await ask()
+      expect((await ask()).text).toBe('ok')
+      expect(requests.map(({ body }) => 'tools' in body)).toEqual([true, false, false])
+      expect(warnings).toEqual([expect.stringMatching(/goes on without tools, .*\(no tools\)/)])
+    },
+  )
+
+  it.each([
+    ['fails without them too', [refuses(400), refuses(400)], '400'],
+    ['fails after a call', [calls('look', {}), refuses(400)], '400'],
+    ['finds no model', [refuses(404, 'no such model')], '404'],
+    ['breaks off', Array(4).fill((response) => response.destroy()), 'gave up after 4 tries'],
+  ])('are still offered after a request that %s', async (_, handlers, message) => {
+    const { ask, requests, warnings } = await withTool([...handlers, answers('ok')])
+    await expect(ask()).rejects.toThrow(message)
+    await ask()
+    expect(requests.at(-1).body.tools).toHaveLength(1)
+    expect(warnings).toEqual([])
+  })
+})
+
 describe('retries', () => {
+  it.each([
+    ['408', refuses(408)],
+    ['409', refuses(409)],
+    ['advice to retry', refuses(400, '', { 'x-should-retry': 'true' })],
+    ['retry-after-ms, which wins', refuses(429, '', { 'retry-after-ms': '1', 'retry-after': '9' })],
+    ['a hang-up before the headers', (response) => response.destroy()],
+    ['a reset', (response) => response.socket.resetAndDestroy()],
+    ['a hang-up after the headers', hangsUpAfter('')],
+  ])('get past %s', async (_, handler) => {
+    expect((await (await model([handler, answers('hello')])).ask()).text).toBe('hello')
+  })
+
   it('get past 429 and 5xx', async () => {
     const past = { 'retry-after': new Date(0).toUTCString() }
     const { ask } = await model([
@@ -274,6 +509,8 @@ it.each([
   [{ baseUrl: '127.0.0.1/v1' }, 'must start with http:// or https://'],
   [{ baseUrl: 'http://:pw@127.0.0.1/v1' }, 'must hold no user name or password'],
   [{ apiKey: 'sk-a\nb' }, 'holds a line break'],
+  [{ extraBody: [] }, 'extraBody must be a map'],
+  [{ extraBody: { stream: false } }, 'extraBody must not hold "stream"'],
   [{ retries: 11 }, 'retries must be a whole number from 0 to 10'],
   [{ stallTimeoutMs: '5s' }, 'stallTimeoutMs must be a whole number from 1 to 300000'],
 ])('refuses to start with %j', async (config, message) => {

@@ -11,10 +11,22 @@ import { describe, expect, it, vi } from 'vitest'
 import * as acp from '../../src/agent/plugins/acp.ts'
 import * as chat from '../../src/agent/plugins/chat.ts'
 import * as replay from '../../src/agent/plugins/replay.ts'
+import * as tools from '../../src/agent/plugins/tools.ts'
 import { recordingPath } from '../../src/agent/recording/format.ts'
 import { recordTurns } from '../../src/agent/recording/record.ts'
 import { scratch } from '../support/scratch.ts'
-import { connect, historyModel, jsonLines, modelOf, refusalOf, start, until } from './support.ts'
+import {
+  choose,
+  connect,
+  historyModel,
+  jsonLines,
+  modelOf,
+  refusalOf,
+  start,
+  testServer,
+  toolOf,
+  until,
+} from './support.ts'
 
 const record = {
   inject: ['launcher'],
@@ -160,6 +172,42 @@ describe('replay gives the recorded answers', () => {
   )
 })
 
+it('replays tool calls and thoughts with the same updates, and starts and runs nothing', async () => {
+  const file = newFile()
+  vi.stubEnv('SHOP_TOKEN', 'hunter2hunter2')
+  const run = vi.fn(() => 'it is hunter2hunter2')
+  const model = modelOf(async function* (messages, _, { think, callTool }) {
+    if (messages.at(-1).content === 'plain') return yield 'plain'
+    await think('hm')
+    yield 'Looking.'
+    callTool({ id: 'a', name: 'look', arguments: '{"for":"hunter2hunter2"}' })
+  })
+  async function converse(plugins, mcpServers) {
+    const app = await start([...plugins, tools, toolOf('look', run), [acp, { maxTurnRequests: 2 }]])
+    const { session, updates, permit } = await connect(app.stdin, app.stdout)
+    permit.mockImplementationOnce(choose('reject_once'))
+    const one = await session({ mcpServers })
+    const turns = [await one.ask('look'), await one.ask('plain')]
+    const { warnings } = app.seen
+    return { shown: { turns, warnings, updates: updates.map(({ update }) => update) }, permit }
+  }
+
+  const live = await converse([model, [record, { file }]], [])
+  expect(live.shown.turns[0].stopReason).toBe('max_turn_requests')
+  const text = readFileSync(file, 'utf8')
+  expect(text).not.toContain('hunter2')
+  expect(jsonLines(text)).toMatchObject([
+    { cordisSnapshot: 2, answer: 'Looking.Looking.' },
+    { cordisSnapshot: 1, after: 1 },
+  ])
+
+  vi.stubEnv('CORDIS_SNAPSHOT', 'replay')
+  const again = await converse([[replay, { file }]], [testServer('crash')])
+  expect(again.shown).toEqual(live.shown)
+  expect(again.permit).not.toHaveBeenCalled()
+  expect(run).toHaveBeenCalledOnce()
+})
+
 describe('replay refuses', () => {
   const turns =
     line({}) +
@@ -193,7 +241,14 @@ describe('replay refuses', () => {
 
   it.each([
     [undefined, 'recording-unreadable', undefined],
-    [line({}) + line({ cordisSnapshot: 2 }), 'recording-version', 2],
+    [line({}) + line({ cordisSnapshot: 3 }), 'recording-version', 2],
+    [line({ cordisSnapshot: 2 }), 'recording-invalid', 1],
+    [line({ cordisSnapshot: 2, updates: [null] }), 'recording-invalid', 1],
+    [
+      line({ cordisSnapshot: 2, updates: [{ type: 'status', id: 'a', status: 'failed' }] }),
+      'recording-invalid',
+      1,
+    ],
     [Buffer.from(line({ answer: 'a' }) + line({}), 'latin1'), 'recording-invalid', 2],
     [line({ answer: 4 }), 'recording-invalid', 1],
     [line({ stop: 'bored' }), 'recording-invalid', 1],

@@ -1,15 +1,18 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
+import { join } from 'node:path'
 import { PassThrough, Readable, Writable } from 'node:stream'
 import { client, ndJsonStream } from '@agentclientprotocol/sdk'
 import { Context } from 'cordis'
 import { onTestFinished, vi } from 'vitest'
+import { projectRoot } from '../support/scratch.ts'
 
 export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 })
 
 /** A real context with a launcher whose streams the test holds. */
 export function host({ stdinIsTTY = false, stdoutIsTTY = false, origins = {} } = {}) {
   const ctx = new Context()
+  ctx.baseUrl = new URL('.', import.meta.url).href
   const stdin = Object.assign(new PassThrough(), { isTTY: stdinIsTTY, setRawMode: vi.fn() })
   const stdout = Object.assign(new PassThrough(), { isTTY: stdoutIsTTY })
   const seen = { stdout: '', warnings: [], exits: [] }
@@ -77,12 +80,60 @@ export function historyModel() {
   return { plugin, signals }
 }
 
-/** The SDK's own client, initialized. */
+/**
+ * Takes each word of a prompt as a call, `name` or `name=arguments`, and answers with the results.
+ * To "list" it answers with the names of its tools.
+ */
+export const callingModel = () =>
+  modelOf(async function* (messages, _, { tools, callTool }) {
+    const { content, steps } = messages.at(-1)
+    if (content === 'list') return yield `[${tools.map(({ name }) => name).join()}]`
+    if (steps) return yield steps[0].calls.map(({ result }) => result).join('|')
+    for (const word of content.split(' ')) {
+      const [name, input = ''] = word.split('=')
+      callTool({ id: 'same', name, arguments: input })
+    }
+  })
+
+/** A plugin that registers one tool. */
+export const toolOf = (name, run, inputSchema = { type: 'object' }) => ({
+  inject: ['tools'],
+  apply: (ctx) => void ctx.tools.register({ name, description: 'A tool', inputSchema, run }),
+})
+
+const serverOf = (name, ...args) => ({ name, command: process.execPath, args, env: [] })
+export const testServer = (...flags) =>
+  serverOf('test', join(import.meta.dirname, 'mcp-server.mjs'), ...flags)
+export const filesServer = (folder) =>
+  serverOf(
+    'files',
+    join(projectRoot, 'node_modules/@modelcontextprotocol/server-filesystem/dist/index.js'),
+    folder,
+  )
+
+export function isRunning(pid) {
+  try {
+    return process.kill(pid, 0)
+  } catch {
+    return false
+  }
+}
+
+/** Answers a permission request with its option of this kind. */
+export const choose =
+  (kind) =>
+  ({ options }) => ({
+    outcome: { outcome: 'selected', optionId: options.find((one) => one.kind === kind).optionId },
+  })
+
+/** The SDK's own client, initialized. `permit` answers its permission requests. */
 export async function connect(stdin, stdout, clientCapabilities = {}) {
   const updates = []
+  const permit = vi.fn(choose('allow_once'))
   const bytes = stdout.pipe(new PassThrough())
   const { agent } = client({ name: 'test' })
     .onNotification('session/update', ({ params }) => void updates.push(params))
+    .onRequest('session/request_permission', ({ params }) => permit(params))
     .connect(ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(bytes)))
   const initialized = await agent.request('initialize', { protocolVersion: 1, clientCapabilities })
 
@@ -96,6 +147,7 @@ export async function connect(stdin, stdout, clientCapabilities = {}) {
       updates
         .slice(from)
         .filter((sent) => sent.sessionId === sessionId)
+        .filter(({ update }) => update.sessionUpdate === 'agent_message_chunk')
         .map(({ update }) => update.content?.text)
         .join('')
     async function ask(prompt, options?) {
@@ -108,9 +160,11 @@ export async function connect(stdin, stdout, clientCapabilities = {}) {
       )
       return { stopReason, text: said(from) }
     }
-    return { sessionId, said, ask, cancel: () => agent.notify('session/cancel', { sessionId }) }
+    const cancel = () => agent.notify('session/cancel', { sessionId })
+    const close = () => agent.request('session/close', { sessionId })
+    return { sessionId, said, ask, cancel, close }
   }
-  return { agent, updates, initialized, session }
+  return { agent, updates, permit, initialized, session }
 }
 
 export const request = (id, method, params) =>
@@ -125,6 +179,14 @@ export const jsonLines = (text) =>
 export const event = (data) => `data: ${typeof data === 'string' ? data : JSON.stringify(data)}\n\n`
 export const delta = (content, finish_reason = null) =>
   event({ choices: [{ delta: { content }, finish_reason }] })
+export const deltaOf = (fields) => event({ choices: [{ delta: fields }] })
+export const calls = (name, input) =>
+  streams(
+    deltaOf({
+      tool_calls: [{ index: 0, id: 'a', function: { name, arguments: JSON.stringify(input) } }],
+    }),
+    delta(undefined, 'tool_calls'),
+  )
 export const openStream = (response) =>
   response.writeHead(200, { 'content-type': 'text/event-stream' })
 export const streams =

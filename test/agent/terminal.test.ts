@@ -1,12 +1,13 @@
 import { stripVTControlCharacters } from 'node:util'
-import { beforeEach, expect, it, vi } from 'vitest'
+import { beforeEach, describe, expect, it, vi } from 'vitest'
 import * as chat from '../../src/agent/plugins/chat.ts'
-import { historyModel, modelOf, start, until } from './support.ts'
+import * as tools from '../../src/agent/plugins/tools.ts'
+import { callingModel, historyModel, modelOf, start, toolOf, until } from './support.ts'
 
 beforeEach(() => void vi.stubEnv('TERM', 'xterm'))
 
-async function terminal(model = historyModel()) {
-  const app = await start([model.plugin, chat], { stdinIsTTY: true, stdoutIsTTY: true })
+async function terminal(model = historyModel(), ...more) {
+  const app = await start([model.plugin, chat, ...more], { stdinIsTTY: true, stdoutIsTTY: true })
   const screen = () => stripVTControlCharacters(app.seen.stdout).replaceAll('\r', '')
   const shows = (text) => until(() => expect(screen()).toBe(text))
   await shows('> ')
@@ -49,8 +50,10 @@ it('cancels the turn and typed-ahead input at Ctrl-C, and keeps the partial answ
 })
 
 it('shows nothing that the model says after Ctrl-C', async () => {
-  const late = modelOf(async function* (_, signal) {
+  const late = modelOf(async function* (_, signal, { think, show }) {
     await new Promise((resolve) => signal.addEventListener('abort', resolve))
+    await think('too late')
+    await show({ type: 'text', text: 'too late' })
     yield 'too late'
   })
   const { type, shows, seen } = await terminal({ plugin: late })
@@ -94,4 +97,81 @@ it('aborts the turn when disposed, and does not ask the process to exit', async 
   await shows('> wait\nthinking\n')
   expect(signals.map((signal) => signal.aborted)).toEqual([true])
   expect(seen.exits).toEqual([])
+})
+
+it.each([
+  ['', '\x1b[2m(thinking) a\x1b[22m'],
+  ['1', '(thinking) a\\u001b'],
+])('shows reasoning on a line of its own, with NO_COLOR=%j', async (value, printed) => {
+  vi.stubEnv('NO_COLOR', value)
+  const thinker = modelOf(async function* (_messages, _signal, { think }) {
+    await think('a')
+    await think('\x1b')
+    yield 'b'
+  })
+  const { type, shows, seen } = await terminal({ plugin: thinker })
+  type('x\r')
+  await shows('> x\n(thinking) a\\u001b\nb\n> ')
+  expect(seen.stdout).toContain(printed)
+})
+
+describe('the question before a tool runs', () => {
+  const QUESTION = 'Allow it? [y]es, [a]lways in this chat, [N]o: '
+
+  async function asked(keys = 'look\r') {
+    const run = vi.fn(() => 'seen')
+    const app = await terminal({ plugin: callingModel() }, tools, toolOf('look', run))
+    const showsLast = (text) => until(() => expect(app.screen().slice(-text.length)).toBe(text))
+    app.type(keys)
+    await showsLast(QUESTION)
+    return { ...app, run, showsLast }
+  }
+
+  it('shows the arguments as text, and a yes covers one call', async () => {
+    const { type, shows, showsLast, seen } = await asked('look={"a":"\\u009b\\u202e"}\r')
+    type('y\r')
+    const call = 'look {"a":"\\u009b\\u202e"}'
+    await shows(
+      `> ${call.replace(' ', '=')}\nThe model wants to run ${call}\n${QUESTION}y\nseen\n> `,
+    )
+    expect(seen.warnings).toEqual(['tool look {"a":"\u009b\u202e"} done'])
+    type('look\r')
+    await showsLast(QUESTION)
+  })
+
+  it('is not asked again after "always"', async () => {
+    const { type, showsLast } = await asked('look look\r')
+    type('Always\r')
+    await showsLast('Always\nseen|seen\n> ')
+  })
+
+  it.each(['\r', 'n\r', 'yesterday\r', '\x04'])('is refused by %j', async (keys) => {
+    const { type, showsLast, run, seen } = await asked()
+    type(keys)
+    await showsLast('\nError: the user refused this call\n> ')
+    expect(run).not.toHaveBeenCalled()
+    expect(seen.exits).toEqual([])
+  })
+
+  it('is not answered by what was typed before it', async () => {
+    const { type, showsLast, run } = await asked('look\ry')
+    type('\r')
+    await showsLast('refused this call\n> y')
+    expect(run).not.toHaveBeenCalled()
+  })
+
+  it('ends with the turn at Ctrl-C', async () => {
+    const { type, showsLast, run, seen } = await asked()
+    type('\x03')
+    await showsLast(`${QUESTION}\n> `)
+    expect(run).not.toHaveBeenCalled()
+    expect(seen.warnings).toEqual(['tool look {} failed: the user cancelled the turn'])
+  })
+
+  it('is refused, and so is the next, when the input ends', async () => {
+    const { finish, run, screen } = await asked('look look\r')
+    await finish()
+    expect(screen()).toContain('refused this call|Error: the user refused')
+    expect(run).not.toHaveBeenCalled()
+  })
 })

@@ -1,8 +1,15 @@
 import { once } from 'node:events'
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import {
   answers,
+  calls,
+  choose,
   connect,
+  filesServer,
+  isRunning,
+  testServer,
   delta,
   endpoint,
   initialize,
@@ -66,6 +73,33 @@ it('aborts the model request on session/cancel, and survives a model error', asy
     message: 'the model endpoint answered 401; set OPENAI_API_KEY',
   })
   expect((await one.ask('c')).text).toBe('done')
+})
+
+it('lets a model write through a real MCP server, but only when the client allows it', async () => {
+  const cwd = scratch()
+  const writes = calls('files__write_file', { path: 'a.txt', content: 'hi' })
+  const server = await endpoint(writes, answers('no'), writes, answers('yes'))
+  const { session, permit, output } = await launch(using(server))
+  const one = await session({ cwd, mcpServers: [filesServer('.')] })
+  permit.mockImplementationOnce(choose('reject_once'))
+  await one.ask('write')
+  expect(existsSync(join(cwd, 'a.txt'))).toBe(false)
+  expect(await one.ask('write')).toEqual({ stopReason: 'end_turn', text: 'yes' })
+  expect(existsSync(join(cwd, 'a.txt'))).toBe(true)
+  expect(output.stderr).toBe('')
+})
+
+it.each([
+  ['its input ends', (child) => child.stdin.end()],
+  ['it gets SIGTERM', (child) => child.kill('SIGTERM')],
+])('leaves no MCP server behind when %s', async (_, stop) => {
+  const server = await endpoint(calls('test__about', {}), answers('ok'))
+  const { session, child, done } = await launch(using(server))
+  await (await session({ mcpServers: [testServer('stubborn')] })).ask('go')
+  const { pid } = JSON.parse(server.requests[1].body.messages.at(-1).content)
+  stop(child)
+  expect((await done).stderr).toBe('')
+  expect(isRunning(pid)).toBe(false)
 })
 
 it('has recorded every turn when it is killed, and replays parallel sessions', async () => {

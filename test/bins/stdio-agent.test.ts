@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { answers, delta, endpoint, openStream } from '../agent/support.ts'
+import { answers, calls, delta, endpoint, filesServer, openStream } from '../agent/support.ts'
 import { install, projectRoot, scratch } from '../support/scratch.ts'
 import { runBin, startBin, startNode } from '../support/spawn.ts'
 
@@ -15,6 +15,31 @@ function failure(words) {
   const line = new RegExp(`^${BIN}: .*${words}.*\\n$`)
   return { status: 1, stdout: '', stderr: expect.stringMatching(line) }
 }
+
+it('gives a pipe the tools that its config allows, from a server in the config folder', async () => {
+  const server = await endpoint(
+    calls('files__read_text_file', { path: 'note.txt' }),
+    calls('files__write_file', { path: 'note.txt', content: '\u009b2J' }),
+    answers('done'),
+  )
+  const entry = (name, config) => ({ name: `cordis-boot/agent/${name}`, config })
+  const config = JSON.stringify([
+    entry('chat', {}),
+    entry('openai', { baseUrl: server.baseUrl, model: 'small' }),
+    entry('tools', { allow: ['files__read_*'] }),
+    entry('mcp', { ...filesServer('.'), env: {} }),
+  ])
+  const cwd = install(scratch({ 'app/app.yml': config, 'app/note.txt': 'milk' }), 'cordis-boot')
+  const result = await chat('go\n', {}, cwd, ['app/app.yml'])
+  expect(result).toMatchObject({ status: 0, stdout: 'done\n' })
+  expect(result.stderr.split('\n')).toEqual([
+    `${BIN}: tool files__read_text_file {"path":"note.txt"} done`,
+    expect.stringMatching(/write_file .*"\\u009b2J"} failed: a pipe cannot ask for permission/),
+    '',
+  ])
+  expect(server.requests[1].body.messages.at(-1).content).toBe('milk')
+  expect(readFileSync(join(cwd, 'app/note.txt'), 'utf8')).toBe('milk')
+})
 
 describe('choosing the model', () => {
   it.each(['', KEY])(

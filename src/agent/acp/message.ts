@@ -13,9 +13,11 @@ const MAX_DEPTH = 100
 const LEADING_ID =
   /^\s*\{(?:\s*"\w+"\s*:\s*"[^"\\]*"\s*,)*?\s*"id"\s*:\s*(?:(-?\d+)\s*[,}]|"([^"\\]*)")/
 
-/** Neither is set for a line that needs no reply. */
+/** None is set for a blank line. */
 export interface Received {
   message?: AnyMessage
+  /** The client's reply to a request of ours. */
+  response?: AnyResponse
   refusal?: AnyResponse
 }
 
@@ -42,8 +44,9 @@ function checkEnvelope(parsed: unknown): Received {
   const hasValidId = id === null || typeof id === 'string' || Number.isFinite(id)
   if (jsonrpc === '2.0' && typeof method === 'string' && hasValidId)
     return { message: parsed as AnyMessage }
-  // This agent asks nothing of its client, and a reply to a reply could go round for ever.
-  if (method === undefined && ('result' in fields || 'error' in fields)) return {}
+  // Even a faulty reply is not refused, since a reply to a reply could go round for ever.
+  if (method === undefined && ('result' in fields || 'error' in fields))
+    return { response: parsed as AnyResponse }
   const error = RequestError.invalidRequest(
     undefined,
     'a line must hold one JSON-RPC 2.0 request or notification',

@@ -3,11 +3,14 @@ import { describeCause } from '../../problems/cause.ts'
 import { escapeControls } from '../../problems/line.ts'
 import type { Launcher } from '../../process/launcher.ts'
 import type { Conversation } from '../conversation.ts'
-import type { StopReason } from '../model.ts'
+import type { Frontend, ShownCall, Update } from '../frontend.ts'
 import { write } from '../serve.ts'
+import { cut } from '../text.ts'
+import type { TurnStop } from '../turn.ts'
 
-const CUT_SHORT: Partial<Record<StopReason, string>> = {
+const CUT_SHORT: Partial<Record<TurnStop, string>> = {
   max_tokens: "the answer was cut short at the model's token limit",
+  max_turn_requests: 'the model was still calling tools at the limit that maxTurnRequests sets',
   refusal: 'the model refused to answer',
 }
 
@@ -20,26 +23,62 @@ export async function printAnswer(
   conversation: Conversation,
   prompt: string,
   signal: AbortSignal,
+  askPermission: Frontend['askPermission'],
 ): Promise<boolean> {
   const { stdout } = launcher
   let last = ''
+  let isThinking = false
+  let call: ShownCall
+
   function print(piece: string): Promise<void> {
     last = piece
-    return write(stdout, stdout.isTTY ? forTerminal(piece) : piece, signal)
+    if (!stdout.isTTY) return write(stdout, piece, signal)
+    const text = forTerminal(piece)
+    const isDim = isThinking && !process.env.NO_COLOR
+    return write(stdout, isDim ? `\x1b[2m${text}\x1b[22m` : text, signal)
   }
-  // Writes to stdout queue for a moment, and in a log of both streams this line must not overtake
-  // them.
-  const report = (message: string): Promise<void> => nextTurn().then(() => launcher.warn(message))
+
+  async function endLine(): Promise<void> {
+    isThinking = false
+    if (last && !last.endsWith('\n')) await print('\n')
+  }
+
+  async function report(message: string): Promise<void> {
+    await endLine()
+    // Writes to stdout queue for a moment, and in a log of both streams this line must not overtake
+    // them.
+    await nextTurn()
+    launcher.warn(message)
+  }
+  const warn = (message: string): Promise<void> => report(`warning: ${message}`)
+
+  async function show(update: Update): Promise<void> {
+    if (update.type === 'text') {
+      if (isThinking) await endLine()
+      await print(update.text)
+    } else if (update.type === 'thought') {
+      if (!stdout.isTTY) return
+      const label = isThinking ? '' : '(thinking) '
+      if (label) await endLine()
+      isThinking = true
+      await print(label + update.text)
+    } else if (update.type === 'call') {
+      call = update
+      await endLine()
+    } else if (update.status !== 'in_progress') {
+      const outcome = update.status === 'failed' ? `failed: ${update.output}` : 'done'
+      await report(`tool ${call.name} ${cut(JSON.stringify(call.input), 100)} ${cut(outcome, 200)}`)
+    }
+  }
 
   try {
-    const stop = await conversation.ask(prompt, signal, print)
+    const stop = await conversation.ask(prompt, signal, { show, warn, askPermission })
     // An empty answer still takes a line, so that a pipe's answers line up with its prompts.
-    if (!last.endsWith('\n') && (last || !signal.aborted)) await print('\n')
+    await (last || signal.aborted ? endLine() : print('\n'))
     const note = CUT_SHORT[stop]
-    if (note) await report(`warning: ${note}`)
+    if (note) await warn(note)
     return true
   } catch (error) {
-    if (last && !last.endsWith('\n')) await print('\n')
     await report(describeCause(error))
     return false
   }

@@ -16,9 +16,17 @@ export async function chatInPipe(
   let number = 0
   for await (const { text, isTooLong, isGarbled } of readLines(launcher.stdin, disposed)) {
     number++
+    const answer = (): Promise<boolean> =>
+      printAnswer(launcher, conversation, text, disposed, refuse)
     if (isTooLong) launcher.warn(`line ${number} of the input ${LINE_TOO_LONG}`)
     else if (isGarbled) launcher.warn(`line ${number} of the input is not UTF-8; ${SAVE_AS_UTF8}`)
-    else if (!text.trim() || (await printAnswer(launcher, conversation, text, disposed))) continue
+    else if (!text.trim() || (await answer())) continue
     if (!launcher.stdin.isTTY) return launcher.exit(1)
   }
+}
+
+async function refuse(): Promise<never> {
+  throw new Error(
+    'a pipe cannot ask for permission; list the tool under "allow" in the tools entry',
+  )
 }

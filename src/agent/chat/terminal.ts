@@ -3,8 +3,10 @@ import { PassThrough } from 'node:stream'
 import type { ReadStream } from 'node:tty'
 import type { Launcher } from '../../process/launcher.ts'
 import type { Conversation } from '../conversation.ts'
+import type { Permission, ShownCall } from '../frontend.ts'
 import { readChunks } from '../input.ts'
 import { printAnswer } from './answer.ts'
+import { askOnTerminal } from './question.ts'
 
 const CTRL_C = '\x03'
 const INTERRUPTED = 130
@@ -38,6 +40,9 @@ export async function chatOnTerminal(
   let typedAhead = ''
   let turn: AbortController | undefined
   let answered: Promise<void> | undefined
+  /** Takes the keys while a question is open. What was typed before it cannot answer it. */
+  let question: PassThrough | undefined
+  const inputEnded = new AbortController()
 
   function feedEditor(): void {
     while (typedAhead && !turn && !over.aborted) {
@@ -51,9 +56,17 @@ export async function chatOnTerminal(
     }
   }
 
+  async function askPermission(call: ShownCall, signal: AbortSignal): Promise<Permission> {
+    if (inputEnded.signal.aborted) return 'refused'
+    question = new PassThrough()
+    const unanswerable = AbortSignal.any([signal, inputEnded.signal])
+    return askOnTerminal(call, question, stdout, unanswerable).finally(() => (question = undefined))
+  }
+
   async function answer(prompt: string): Promise<void> {
     turn = new AbortController()
-    await printAnswer(launcher, conversation, prompt, AbortSignal.any([over, turn.signal]))
+    const signal = AbortSignal.any([over, turn.signal])
+    await printAnswer(launcher, conversation, prompt, signal, askPermission)
     turn = undefined
     if (!over.aborted) editor.prompt()
     feedEditor()
@@ -73,13 +86,16 @@ export async function chatOnTerminal(
   try {
     const decoder = new TextDecoder()
     for await (const chunk of readChunks(stdin, over)) {
-      typedAhead += decoder.decode(chunk, { stream: true })
+      const typed = decoder.decode(chunk, { stream: true })
+      if (question && !typed.includes(CTRL_C)) question.write(typed)
+      else typedAhead += typed
       if (turn && typedAhead.includes(CTRL_C)) {
         typedAhead = typedAhead.slice(typedAhead.indexOf(CTRL_C) + 1)
         turn.abort()
       }
       feedEditor()
     }
+    inputEnded.abort()
     const isAtPrompt = !turn
     while (turn) await answered
     if (isAtPrompt) stdout.write('\n')

@@ -1,4 +1,5 @@
-import { optionalText, settings, wholeNumber } from '../settings.ts'
+import { optionalText, requiredText, settings, wholeNumber } from '../settings.ts'
+import { isMap } from '../text.ts'
 
 export interface Endpoint {
   baseUrl: string
@@ -7,16 +8,17 @@ export interface Endpoint {
   stallTimeoutMs: number
   retries: number
   maxRetryWaitMs: number
+  extraBody?: Record<string, unknown>
 }
 
 /** `fetch` gives up on a silent server after this long, whatever we ask. */
 const FETCH_PATIENCE_MS = 300_000
+const OWN_FIELDS = ['model', 'messages', 'stream', 'tools']
 
 export const Config = settings<Endpoint>({
   baseUrl(value) {
-    const text = required(
+    const text = requiredText('OPENAI_BASE_URL to the endpoint, such as https://api.openai.com/v1')(
       value,
-      'OPENAI_BASE_URL to the endpoint, such as https://api.openai.com/v1',
     )
     const url = URL.parse(text)
     if (!url || !/^https?:$/.test(url.protocol))
@@ -25,7 +27,7 @@ export const Config = settings<Endpoint>({
       throw new Error('(OPENAI_BASE_URL) must hold no user name or password; use OPENAI_API_KEY')
     return text
   },
-  model: (value) => required(value, "OPENAI_MODEL to the model's name"),
+  model: requiredText("OPENAI_MODEL to the model's name"),
   apiKey(value) {
     const key = optionalText(value)
     if (key && /[^ -~]/.test(key))
@@ -35,10 +37,10 @@ export const Config = settings<Endpoint>({
   stallTimeoutMs: wholeNumber(1, FETCH_PATIENCE_MS, 120_000),
   retries: wholeNumber(0, 10, 3),
   maxRetryWaitMs: wholeNumber(0, 600_000, 20_000),
+  extraBody(value = {}) {
+    if (!isMap(value)) throw new Error('must be a map of request fields')
+    const own = OWN_FIELDS.find((field) => field in value)
+    if (own) throw new Error(`must not hold "${own}", which the agent sets`)
+    return value
+  },
 })
-
-function required(value: unknown, remedy: string): string {
-  const text = optionalText(value)
-  if (text === undefined) throw new Error(`is missing: set ${remedy}`)
-  return text
-}

@@ -1,12 +1,13 @@
+import { globalAgent } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { describeCause } from '../../problems/cause.ts'
+import { describeCause, errorCode } from '../../problems/cause.ts'
 import { Redactor } from '../../problems/redactor.ts'
-import type { Message } from '../model.ts'
-import { excerpt } from '../text.ts'
+import { excerpt, parseObject } from '../text.ts'
 import type { Endpoint } from './config.ts'
 
 const FIRST_BACKOFF_MS = 500
 const MAX_ERROR_LENGTH = 1 << 16
+const BROKEN_CONNECTION: unknown[] = ['ECONNRESET', 'EPIPE', 'UND_ERR_SOCKET']
 
 /** The redactor masks what the server says before it is cut to length. */
 export type Client = Endpoint & { redactor: Redactor }
@@ -18,51 +19,79 @@ export interface Reply {
   body: AsyncIterable<string>
 }
 
+export class StatusError extends Error {
+  readonly status: number
+
+  constructor(status: number, message: string) {
+    super(message)
+    this.status = status
+  }
+}
+
+class BrokenConnection extends Error {}
+
+interface Failure {
+  error: Error
+  isPassing: boolean
+  /** How long the server asks us to wait. */
+  waitMs?: number
+}
+
 /**
  * The endpoint's first successful reply. Nothing of an answer has been shown yet, so it is safe to
  * ask again.
  */
 export async function requestCompletion(
   endpoint: Client,
-  messages: readonly Message[],
+  json: string,
   signal: AbortSignal,
 ): Promise<Reply> {
+  const { retries, maxRetryWaitMs } = endpoint
   for (let tries = 1; ; tries++) {
-    const reply = await post(endpoint, messages, signal)
-    const { status, headers } = reply
-    if (status < 300) return reply
+    let failure: Failure
+    try {
+      const reply = await post(endpoint, json, signal)
+      if (reply.status < 300) return reply
+      failure = await failureOf(reply, endpoint)
+    } catch (error) {
+      failure = { error: error as Error, isPassing: error instanceof BrokenConnection }
+    }
 
-    const said = await readUpTo(reply.body, MAX_ERROR_LENGTH).then(
-      (body) => errorText(body, endpoint.redactor),
-      () => '',
-    )
-    const failure = (note: string): Error =>
-      new Error(`the model endpoint answered ${status}${said && ` (${said})`}${note}`)
-    if (status !== 429 && status < 500) throw failure(remedyFor(reply, endpoint))
-    if (tries > endpoint.retries) throw failure(tries > 1 ? `; gave up after ${tries} tries` : '')
-    const asked = retryAfterMs(headers.get('retry-after') ?? '')
-    if (asked !== undefined && asked > endpoint.maxRetryWaitMs)
-      throw failure(`; it asks to wait ${Math.ceil(asked / 1000)} s`)
-    await sleep(
-      asked ?? Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), endpoint.maxRetryWaitMs),
-      undefined,
-      { signal },
-    )
+    const { error, isPassing, waitMs } = failure
+    const withNote = (note: string): Error =>
+      Object.assign(error, { message: error.message + note })
+    if (!isPassing || retries === 0) throw error
+    if (tries > retries) throw withNote(`; gave up after ${tries} tries`)
+    if (waitMs !== undefined && waitMs > maxRetryWaitMs)
+      throw withNote(`; it asks to wait ${Math.ceil(waitMs / 1000)} s`)
+    const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), maxRetryWaitMs)
+    await sleep(waitMs ?? backoffMs, undefined, { signal })
   }
 }
 
-async function post(
-  endpoint: Client,
-  messages: readonly Message[],
-  signal: AbortSignal,
-): Promise<Reply> {
-  const { baseUrl, model, apiKey, stallTimeoutMs } = endpoint
+async function failureOf(reply: Reply, endpoint: Client): Promise<Failure> {
+  const { status, headers } = reply
+  const body = await readUpTo(reply.body, MAX_ERROR_LENGTH).catch(() => '')
+  const said = errorText(body, endpoint.redactor)
+  const message = `the model endpoint answered ${status}${said && ` (${said})`}`
+  const advice = headers.get('x-should-retry')
+  const isPassingStatus = [408, 409, 429].includes(status) || status >= 500
+  const mayRetry = advice === 'true' || (advice !== 'false' && isPassingStatus)
+  return {
+    error: new StatusError(status, message + remedyFor(reply, endpoint)),
+    isPassing: mayRetry && !body.includes('"insufficient_quota"'),
+    waitMs: retryAfterMs(headers),
+  }
+}
+
+async function post(endpoint: Client, json: string, signal: AbortSignal): Promise<Reply> {
+  const { baseUrl, apiKey, stallTimeoutMs } = endpoint
   const url = new URL(baseUrl)
   url.pathname = url.pathname.replace(/\/*(?:\/chat\/completions\/*)?$/, '/chat/completions')
   const connection = new AbortController()
 
   /** Timed only while we wait for the server: a slow reader of our own output is no stall. */
-  async function receive<T>(pending: Promise<T>, failure: string): Promise<T> {
+  async function receive<T>(pending: Promise<T>, failure: string, hint = ''): Promise<T> {
     const timer = setTimeout(() => connection.abort(), stallTimeoutMs)
     try {
       return await pending
@@ -70,10 +99,12 @@ async function post(
       signal.throwIfAborted()
       if (connection.signal.aborted)
         throw new Error(
-          `the model endpoint stalled: it sent nothing for ${stallTimeoutMs / 1000} s`,
+          `the model endpoint stalled: it sent nothing for ${stallTimeoutMs / 1000} s${hint}`,
         )
       // `fetch` wraps the cause in an error that says only "fetch failed" or "terminated".
-      throw new Error(`${failure}: ${describeCause((error as Error).cause)}`)
+      const { cause } = error as Error
+      const Kind = BROKEN_CONNECTION.includes(errorCode(cause)) ? BrokenConnection : Error
+      throw new Kind(`${failure}: ${describeCause(cause)}${hint}`)
     } finally {
       clearTimeout(timer)
     }
@@ -86,27 +117,40 @@ async function post(
         'content-type': 'application/json',
         ...(apiKey && { authorization: `Bearer ${apiKey}` }),
       },
-      body: JSON.stringify({ model, messages, stream: true }),
+      body: json,
       redirect: 'manual',
       signal: AbortSignal.any([signal, connection.signal]),
     }),
     `cannot reach the model endpoint at ${url.origin}`,
+    proxyHint(url),
   )
 
+  const reader = response.body?.getReader()
+  const read = async (): Promise<Uint8Array | undefined> =>
+    reader && (await receive(reader.read(), "the model's answer was cut off")).value
+  // Read here, so that a connection that breaks before the answer's first byte is tried again.
+  const first = response.ok ? await read() : new Uint8Array()
+
   async function* body(): AsyncGenerator<string, void> {
-    const reader = response.body?.getReader()
     const decoder = new TextDecoder()
     try {
-      while (reader) {
-        const { done, value } = await receive(reader.read(), "the model's answer was cut off")
-        if (done) return
-        yield decoder.decode(value as Uint8Array, { stream: true })
-      }
+      for (let bytes = first; bytes; bytes = await read())
+        yield decoder.decode(bytes, { stream: true })
     } finally {
       connection.abort()
     }
   }
   return { status: response.status, headers: response.headers, body: body() }
+}
+
+function proxyHint({ protocol }: URL): string {
+  const names = protocol === 'https:' ? ['HTTPS_PROXY', 'HTTP_PROXY'] : ['HTTP_PROXY']
+  const name = names
+    .flatMap((upper) => [upper, upper.toLowerCase()])
+    .find((any) => process.env[any])
+  // Node sets this option at its start if it uses proxies. A variable from a file comes too late.
+  if (!name || (globalAgent as { options?: { proxyEnv?: unknown } }).options!.proxyEnv) return ''
+  return `; ${name} is set, but Node uses a proxy only if it starts with NODE_USE_ENV_PROXY=1, from Node 22.21 and 24.5 on`
 }
 
 /** Stops once it has more than `length`. */
@@ -116,18 +160,14 @@ export async function readUpTo(body: AsyncIterable<string>, length: number): Pro
   return text
 }
 
-/** Servers put their message in `error.message`, in `error` or `message`, or in no JSON at all. */
+/**
+ * Servers put their message in `error.message`, in `error` or `message`, or in no JSON at all.
+ * Gemini puts all of that in a list.
+ */
 export function errorText(body: string, redactor: Redactor): string {
-  let said: unknown
-  try {
-    const { error, message } = JSON.parse(body) as {
-      error?: { message?: unknown }
-      message?: unknown
-    }
-    said = error?.message ?? error ?? message
-  } catch {
-    said = body
-  }
+  const [first] = [parseObject(body)].flat()
+  const { error, message } = Object(first) as { error?: { message?: unknown }; message?: unknown }
+  const said = error?.message ?? error ?? message
   return excerpt(typeof said === 'string' ? said : body, 300, redactor)
 }
 
@@ -139,8 +179,11 @@ function remedyFor({ status, headers }: Reply, { apiKey }: Client): string {
   return status === 404 ? '; check OPENAI_MODEL and OPENAI_BASE_URL, which usually ends in /v1' : ''
 }
 
-/** The header holds seconds or a date. */
-function retryAfterMs(header: string): number | undefined {
+/** `retry-after` holds seconds or a date. */
+function retryAfterMs(headers: Headers): number | undefined {
+  const milliseconds = Number.parseFloat(headers.get('retry-after-ms') ?? '')
+  if (milliseconds >= 0) return milliseconds
+  const header = headers.get('retry-after') ?? ''
   if (/^\d+(?:\.\d+)?$/.test(header)) return Number(header) * 1000
   const date = Date.parse(header)
   return Number.isNaN(date) ? undefined : Math.max(0, date - Date.now())

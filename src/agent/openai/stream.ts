@@ -1,18 +1,31 @@
 import { createParser } from 'eventsource-parser'
 import { Redactor } from '../../problems/redactor.ts'
-import type { Message, StopReason } from '../model.ts'
+import type { ReplyContext, StopReason } from '../model.ts'
 import { excerpt, parseObject } from '../text.ts'
-import { type Client, errorText, readUpTo, type Reply, requestCompletion } from './request.ts'
+import { CallCollector, type CallDelta } from './calls.ts'
+import { errorText, readUpTo, type Reply } from './request.ts'
 
 const MAX_EVENT_LENGTH = 4_000_000
 const STOPS = new Map<unknown, StopReason>([
   ['length', 'max_tokens'],
   ['content_filter', 'refusal'],
 ])
+const FAILURES = new Map<unknown, string>([
+  ['abort', 'the server aborted it'],
+  ['insufficient_system_resource', 'the server ran out of resources'],
+])
 
 interface Content {
   content?: unknown
   refusal?: unknown
+  reasoning_content?: unknown
+  reasoning?: unknown
+  tool_calls?: CallDelta[] | null
+}
+
+interface Part {
+  text?: unknown
+  thinking?: unknown
 }
 
 interface Completion {
@@ -20,28 +33,35 @@ interface Completion {
   choices?: { delta?: Content; message?: Content; finish_reason?: unknown }[]
 }
 
+/** Yields a reply's text. Its reasoning and its tool calls go to `context`. */
 export async function* streamAnswer(
-  endpoint: Client,
-  messages: readonly Message[],
-  signal: AbortSignal,
+  reply: Reply,
+  redactor: Redactor,
+  context: ReplyContext | undefined,
 ): AsyncGenerator<string, StopReason> {
+  const calls = new CallCollector()
   let stop: StopReason | undefined
   let isRefusal = false
   try {
-    for await (const data of eventsOf(
-      await requestCompletion(endpoint, messages, signal),
-      endpoint.redactor,
-    )) {
+    for await (const data of eventsOf(reply, redactor)) {
       if (data === '[DONE]') {
         stop ??= 'end_turn'
         break
       }
-      const choice = parseCompletion(data, endpoint.redactor).choices?.[0]
-      const { content, refusal } = choice?.delta ?? choice?.message ?? {}
-      const text = content || refusal
+      const { delta, message, finish_reason } = parseCompletion(data, redactor).choices?.[0] ?? {}
+      const { content, refusal, reasoning_content, reasoning, tool_calls } = delta ?? message ?? {}
+      const thought = textOf(reasoning_content || reasoning) || textOf(content, 'thinking')
+      if (thought) await context?.think(thought)
+      const text = textOf(content) || textOf(refusal)
       isRefusal ||= Boolean(refusal)
-      if (typeof text === 'string') yield text
-      if (choice?.finish_reason) stop = STOPS.get(choice.finish_reason) ?? 'end_turn'
+      if (text) yield text
+      calls.addReasoning(reasoning_content)
+      for (const piece of tool_calls ?? []) calls.add(piece)
+      if (FAILURES.has(finish_reason))
+        throw new Error(
+          `the model's answer was cut off: ${FAILURES.get(finish_reason)} (finish_reason ${String(finish_reason)})`,
+        )
+      if (finish_reason) stop = STOPS.get(finish_reason) ?? 'end_turn'
     }
   } catch (error) {
     // Once the model has finished, the answer is whole however the connection ends.
@@ -51,7 +71,15 @@ export async function* streamAnswer(
     throw new Error(
       "the model's answer was cut off: the stream ended before the model had finished",
     )
+  // Not by `finish_reason`, since Gemini ends tool calls with `stop`.
+  for (const call of calls.finish()) context?.callTool(call)
   return isRefusal ? 'refusal' : stop
+}
+
+/** Content is text, or a list of parts that hold text or Mistral's `thinking`. */
+function textOf(content: unknown, field: keyof Part = 'text'): string {
+  if (!Array.isArray(content)) return typeof content === 'string' && field === 'text' ? content : ''
+  return content.map((part) => textOf((Object(part) as Part)[field])).join('')
 }
 
 async function* eventsOf(
@@ -70,6 +98,8 @@ async function* eventsOf(
     onEvent: (event) => events.push(event),
     onError(error) {
       if (error.type === 'max-buffer-size-exceeded') throw tooLong()
+      // llama.cpp reports a failure in a field of its own.
+      if (error.field === 'error') events.push({ event: 'error', data: error.value! })
     },
   })
   for await (const text of body) {
@@ -80,25 +110,32 @@ async function* eventsOf(
       if (data.trim()) yield withinLimit(data).trim()
     }
   }
+  // A last event with no blank line after it counts if it is whole.
+  parser.feed('\n\n')
+  const failure = events.find(({ event }) => event === 'error')
+  if (failure) throw reported(failure.data, redactor)
   if (!isStream)
     throw new Error(
       `the model endpoint sent ${type} and not an event stream; check OPENAI_BASE_URL`,
     )
-  // A last event with no blank line after it counts if it is whole.
-  parser.feed('\n\n')
   yield* events
     .map(({ data }) => data.trim())
     .filter((data) => data === '[DONE]' || parseObject(data))
 }
 
 function parseCompletion(data: string, redactor: Redactor): Completion {
-  const completion = parseObject(data) as Completion | undefined
+  // Gemini's errors come in a list.
+  const [completion] = [parseObject(data)].flat() as (Completion | undefined)[]
   if (!completion)
     throw new Error(
       `the model endpoint sent something that is not JSON: ${excerpt(data, 80, redactor)}`,
     )
   const { error, choices } = completion
-  if (error || choices?.[0]?.finish_reason === 'error' || (!choices && 'message' in completion))
+  if (
+    error ||
+    choices?.[0]?.finish_reason === 'error' ||
+    (!choices && Object.hasOwn(completion, 'message'))
+  )
     throw reported(data, redactor)
   return completion
 }

@@ -2,6 +2,7 @@ import type { Context } from 'cordis'
 import { redactorOf } from '../../problems/redactor.ts'
 import type {} from '../model.ts'
 import type { Endpoint } from '../openai/config.ts'
+import type { OpenAiModel } from '../openai/model.ts'
 import { assertNothingLeaks } from '../openai/trust.ts'
 
 export { Config } from '../openai/config.ts'
@@ -17,14 +18,12 @@ export function apply(ctx: Context, endpoint: Endpoint): void {
   assertNothingLeaks(ctx.launcher, endpoint)
   const lifetime = new AbortController()
   ctx.effect(() => () => lifetime.abort())
+  let model: OpenAiModel | undefined
   ctx.provide('model', {
-    async *reply(messages, signal) {
-      const { streamAnswer } = await import('../openai/stream.ts')
-      return yield* streamAnswer(
-        { ...endpoint, redactor },
-        messages,
-        AbortSignal.any([signal, lifetime.signal]),
-      )
+    async *reply(messages, signal, context) {
+      const { OpenAiModel } = await import('../openai/model.ts')
+      model ??= new OpenAiModel({ ...endpoint, redactor })
+      return yield* model.reply(messages, AbortSignal.any([signal, lifetime.signal]), context)
     },
   })
 }

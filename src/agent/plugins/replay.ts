@@ -1,7 +1,7 @@
 import type { Context } from 'cordis'
 import { displayPath } from '../../problems/line.ts'
 import { redactorOf } from '../../problems/redactor.ts'
-import type {} from '../model.ts'
+import type { StopReason } from '../model.ts'
 import { readRecording, recordingPath } from '../recording/format.ts'
 import { Matcher } from '../recording/match.ts'
 import { optionalText, settings } from '../settings.ts'
@@ -28,12 +28,16 @@ export function apply(ctx: Context, { file }: { file: string }): void {
   }
 
   ctx.provide('model', {
-    async *reply(messages) {
+    async *reply(messages, _, context) {
       const turn = matcher.take(messages)
       if (!turn) throw notRecorded(messages.at(-1)!.content)
-      yield* inPieces(turn.answer)
+      for (const update of turn.updates ?? [{ type: 'text', text: turn.answer }]) {
+        if (update.type === 'text') yield* inPieces(update.text)
+        else await context?.show(update)
+      }
       if (turn.error !== undefined) throw new Error(turn.error)
-      return turn.stop
+      // The agents also take `max_turn_requests`, which no other model has a reason to return.
+      return turn.stop as StopReason
     },
   })
 }

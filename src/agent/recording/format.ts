@@ -4,39 +4,50 @@ import { decodeText, readFileWithin, SAVE_AS_UTF8 } from '../../files/read.ts'
 import { formatPosition } from '../../problems/line.ts'
 import type { Mask } from '../../problems/redactor.ts'
 import type { Launcher } from '../../process/launcher.ts'
-import type { Turn } from '../conversation.ts'
-import { STOP_REASONS } from '../model.ts'
+import type { EndedTurn } from '../conversation.ts'
+import { TOOL_STATUSES, type Update } from '../frontend.ts'
 import { refuse } from '../settings.ts'
 import { parseObject } from '../text.ts'
+import { TURN_STOPS } from '../turn.ts'
 
-const VERSION = 1
+/** Version 2 adds `updates`. A turn that has only text is still written as version 1. */
+const VERSION = 2
 /** Every line starts so, which tells a line that was cut off from a line of some other file. */
 const LINE_START = '{"cordisSnapshot":'
 
-export interface RecordedTurn extends Turn {
-  cordisSnapshot: typeof VERSION
+export interface RecordedTurn extends Omit<EndedTurn, 'updates'> {
+  cordisSnapshot: 1 | typeof VERSION
   /** Shared by the turns that one process recorded. */
   run: string
   /** Present when a secret in the prompt was masked: how many words the prompt had before. */
   promptWords?: number
+  answer: string
+  updates?: Update[]
 }
 
 export function formatTurn(
   run: string,
-  { turn, after, prompt, answer, stop, error }: Turn,
+  { turn, after, prompt, updates, stop, error }: EndedTurn,
   mask: Mask,
 ): string {
   const masked = mask(prompt)
   const promptWords = masked === prompt ? undefined : countWords(prompt)
-  const outcome = { answer: mask(answer), stop, error: error && mask(error) }
+  // Tool calls and their results were masked before they were shown.
+  const safe = updates.map((update) =>
+    'text' in update ? { ...update, text: mask(update.text) } : update,
+  )
+  const isOnlyText = updates.every(({ type }) => type === 'text')
   const recorded: RecordedTurn = {
-    cordisSnapshot: VERSION,
+    cordisSnapshot: isOnlyText ? 1 : VERSION,
     run,
     turn,
     after,
     prompt: masked,
     promptWords,
-    ...outcome,
+    answer: safe.map((update) => (update.type === 'text' ? update.text : '')).join(''),
+    updates: isOnlyText ? undefined : safe,
+    stop,
+    error: error && mask(error),
   }
   return `${JSON.stringify(recorded)}\n`
 }
@@ -49,16 +60,33 @@ function isRecordedTurn(fields: Partial<RecordedTurn>): fields is RecordedTurn {
     after = 0,
     prompt,
     answer,
+    updates,
     stop = 'end_turn',
     error = '',
   } = fields
   return (
-    cordisSnapshot === VERSION &&
+    (cordisSnapshot === 1 ? !updates : cordisSnapshot === VERSION && areUpdates(updates)) &&
     [run, prompt, answer, error].every((text) => typeof text === 'string') &&
     Number.isInteger(turn) &&
     Number.isInteger(after) &&
-    STOP_REASONS.includes(stop)
+    TURN_STOPS.includes(stop)
   )
+}
+
+function areUpdates(updates: unknown): boolean {
+  let latestCall: string | undefined
+  function isUpdate(update: Update): boolean {
+    if (update.type === 'call') {
+      latestCall = update.id
+      return typeof update.id === 'string' && typeof update.name === 'string' && 'input' in update
+    }
+    if (update.type === 'status') {
+      const { id, status, output = '' } = update
+      return id === latestCall && TOOL_STATUSES.includes(status) && typeof output === 'string'
+    }
+    return ['text', 'thought'].includes(update.type) && typeof update.text === 'string'
+  }
+  return Array.isArray(updates) && updates.every((update) => isUpdate(Object(update) as Update))
 }
 
 export function countWords(text: string): number {
@@ -112,7 +140,7 @@ export function readRecording(launcher: Launcher, file: string, hint: string): R
     ) {
       cutOff.push(formatPosition(position))
     } else if (Number(fields?.cordisSnapshot) > VERSION) {
-      const message = `the recording has version ${fields!.cordisSnapshot}, and this release reads version ${VERSION}`
+      const message = `the recording has version ${fields!.cordisSnapshot}, and this release reads up to version ${VERSION}`
       refuse(launcher, {
         code: 'recording-version',
         position,

@@ -1,0 +1,136 @@
+import type {
+  AgentRequestContext,
+  NewSessionRequest,
+  PermissionOption,
+  PromptRequest,
+  SessionUpdate,
+  ToolCall,
+} from '@agentclientprotocol/sdk'
+import type { Context } from 'cordis'
+import { oneLine } from '../../problems/line.ts'
+import { redactorOf } from '../../problems/redactor.ts'
+import type { Conversation } from '../conversation.ts'
+import type { Frontend, Permission, ShownCall, Update } from '../frontend.ts'
+import { McpServer, START_TIMEOUT_MS } from '../tools/mcp-server.ts'
+import type { TurnStop } from '../turn.ts'
+import { promptText } from './prompt.ts'
+
+type Client = AgentRequestContext<PromptRequest>['client']
+
+const OPTIONS: (PermissionOption & { optionId: Permission })[] = [
+  { optionId: 'once', kind: 'allow_once', name: 'Allow' },
+  { optionId: 'always', kind: 'allow_always', name: 'Allow this tool for the session' },
+  { optionId: 'refused', kind: 'reject_once', name: 'Refuse' },
+]
+
+/** A conversation with its own MCP servers, shown to an ACP client. */
+export class Session {
+  readonly #ctx: Context
+  readonly #conversation: Conversation
+  readonly #showsNotices: boolean
+  readonly #servers: McpServer[] = []
+  /** Held for a prompt: before `session/new` is answered, the client does not know the session. */
+  readonly #notices: string[] = []
+  /** Aborts the running turn and those that wait behind it. */
+  #cancel = new AbortController()
+
+  constructor(
+    ctx: Context,
+    conversation: Conversation,
+    { cwd, mcpServers }: NewSessionRequest,
+    showsNotices: boolean,
+  ) {
+    this.#ctx = ctx
+    this.#conversation = conversation
+    this.#showsNotices = showsNotices
+    for (const server of mcpServers) {
+      if ('command' in server) {
+        const env = Object.fromEntries(server.env.map(({ name, value }) => [name, value]))
+        const settings = { ...server, env, cwd, startTimeoutMs: START_TIMEOUT_MS }
+        this.#servers.push(new McpServer(ctx, settings, (message) => this.#warn(message)))
+      } else {
+        this.#warn(`the MCP server "${server.name}" is unused, since it is not a stdio server`)
+      }
+    }
+  }
+
+  prompt(request: AgentRequestContext<PromptRequest>, disposed: AbortSignal): Promise<TurnStop> {
+    const { params, client, signal } = request
+    const aborted = AbortSignal.any([this.#cancel.signal, signal, disposed])
+    const frontend = this.#frontend(client, aborted)
+    return this.#conversation.ask(promptText(params.prompt), aborted, frontend)
+  }
+
+  cancel(): void {
+    this.#cancel.abort()
+    this.#cancel = new AbortController()
+  }
+
+  async close(): Promise<void> {
+    this.cancel()
+    await Promise.all([this.#conversation, ...this.#servers].map((part) => part.close()))
+  }
+
+  #warn(message: string): void {
+    this.#ctx.launcher.warn(`warning: ${message}`)
+    this.#notices.push(oneLine(redactorOf(this.#ctx).mask(`Warning: ${message}`)))
+  }
+
+  #frontend(client: Client, aborted: AbortSignal): Frontend {
+    const sessionId = this.#conversation.id
+    const send = (update: SessionUpdate): Promise<void> =>
+      client.notify('session/update', { sessionId, update })
+    const sendNotices = async (): Promise<void> => {
+      while (this.#notices.length > 0 && !aborted.aborted) {
+        const title = this.#notices.shift()!
+        await send(
+          this.#showsNotices
+            ? { sessionUpdate: 'notice', severity: 'warning', title }
+            : toSessionUpdate({ type: 'text', text: `${title}\n\n` }),
+        )
+      }
+    }
+
+    return {
+      show: (update) => send(toSessionUpdate(update)),
+      warn: (message) => {
+        this.#warn(message)
+        return sendNotices()
+      },
+      async askPermission(call, cancellationSignal) {
+        const { outcome } = await client.request(
+          'session/request_permission',
+          { sessionId, toolCall: toToolCall(call), options: OPTIONS },
+          { cancellationSignal },
+        )
+        const chosen = outcome?.outcome === 'selected' && outcome.optionId
+        return chosen === 'once' || chosen === 'always' ? chosen : 'refused'
+      },
+      sessionTools: async () => {
+        const tools = await Promise.all(this.#servers.map((server) => server.tools()))
+        await sendNotices()
+        return tools.flat()
+      },
+    }
+  }
+}
+
+/** The kind is always `other`. Clients allow calls by kind, and a server's word is no proof. */
+function toToolCall({ id, name, input }: ShownCall): ToolCall {
+  return { toolCallId: id, title: oneLine(name), kind: 'other', status: 'pending', rawInput: input }
+}
+
+function toSessionUpdate(update: Update): SessionUpdate {
+  if (update.type === 'call') return { sessionUpdate: 'tool_call', ...toToolCall(update) }
+  if (update.type === 'status') {
+    const { id, status, output } = update
+    return {
+      sessionUpdate: 'tool_call_update',
+      toolCallId: id,
+      status,
+      ...(output && { content: [{ type: 'content', content: { type: 'text', text: output } }] }),
+    }
+  }
+  const sessionUpdate = update.type === 'text' ? 'agent_message_chunk' : 'agent_thought_chunk'
+  return { sessionUpdate, content: { type: 'text', text: update.text } }
+}

@@ -1,0 +1,64 @@
+import { type Context, Service } from 'cordis'
+import { settings, textList } from '../settings.ts'
+import { isMap } from '../text.ts'
+import type { Tool } from '../tools/tool.ts'
+
+export type { Tool, Tools }
+
+declare module 'cordis' {
+  interface Context {
+    tools: Tools
+  }
+}
+
+export const name = 'tools'
+export const provide = 'tools'
+export const Config = settings({ allow: textList })
+
+/** The service `tools`. cordis makes `this.ctx` the context of the plugin that calls it. */
+class Tools extends Service {
+  // Not `#names`, since cordis calls a service through a proxy.
+  private readonly names = new Set<string>()
+
+  /** Offers `tool` to the model until the calling plugin stops, or the result is called. */
+  register<Input = Record<string, unknown>>(tool: Tool<Input>): () => void {
+    const { name, description, inputSchema } = tool
+    const hasTexts = typeof name === 'string' && name && typeof description === 'string'
+    if (!hasTexts || !isMap(inputSchema) || typeof tool.run !== 'function')
+      throw new TypeError('a tool needs a name, a description, an inputSchema and a run function')
+    if ('~standard' in inputSchema && Object.getPrototypeOf(inputSchema) !== Object.prototype)
+      throw new TypeError(`the inputSchema of ${name} must be plain JSON Schema`)
+    if (this.names.has(name)) throw new Error(`a tool named ${name} is already registered`)
+
+    const removed = new AbortController()
+    const offered: Tool = {
+      name,
+      description,
+      inputSchema,
+      run(input, call) {
+        removed.signal.throwIfAborted()
+        const signal = AbortSignal.any([call.signal, removed.signal])
+        return tool.run(input as Input, { ...call, signal })
+      },
+    }
+    return this.ctx.effect(() => {
+      this.names.add(name)
+      const stopOffering = this.ctx.on('agent/list-tools', (tools) => void tools.push(offered))
+      return () => {
+        stopOffering()
+        this.names.delete(name)
+        removed.abort(new Error(`the tool ${name} has been removed`))
+      }
+    })
+  }
+}
+
+/** Takes tools from plugins, and says which tools need no permission. */
+export function apply(ctx: Context, { allow }: { allow: string[] }): void {
+  new Tools(ctx, 'tools')
+  ctx.on('agent/is-allowed', (tool) =>
+    allow.some((entry) =>
+      entry.endsWith('*') ? tool.startsWith(entry.slice(0, -1)) : tool === entry,
+    ),
+  )
+}

@@ -1,0 +1,70 @@
+import { statSync } from 'node:fs'
+import type { Context } from 'cordis'
+import { readSettings } from '../../env/settings.ts'
+import { attempt, describeCause } from '../../problems/cause.ts'
+import { redactorOf } from '../../problems/redactor.ts'
+import { secretsInConfig } from '../../problems/secrets.ts'
+import { excerpt } from '../text.ts'
+import type { McpConnection, McpSettings } from './mcp-connection.ts'
+import type { Tool } from './tool.ts'
+
+/** Below the 30 s that an agent waits for output once its input has ended. */
+export const START_TIMEOUT_MS = 25_000
+
+/** A stdio MCP server that starts in the background. One that fails is reported, and has no tools. */
+export class McpServer {
+  readonly #ctx: Context
+  readonly #settings: McpSettings
+  readonly #report: (message: string) => void
+  readonly #started: Promise<void> | undefined
+  #connection: McpConnection | undefined
+  #isOver = false
+
+  constructor(ctx: Context, settings: McpSettings, report: (message: string) => void) {
+    this.#ctx = ctx
+    this.#settings = settings
+    this.#report = report
+    for (const secret of secretsInConfig([settings.env, settings.args])) redactorOf(ctx).add(secret)
+    if (readSettings(process.env).snapshotMode !== 'replay')
+      this.#started = this.#start().catch((error) => this.#fail('failed to start', error))
+  }
+
+  async tools(): Promise<Tool[]> {
+    await this.#started
+    return this.#connection && !this.#isOver ? this.#connection.tools : []
+  }
+
+  async close(): Promise<void> {
+    this.#isOver = true
+    await this.#connection?.close()
+  }
+
+  async #start(): Promise<void> {
+    const { launcher } = this.#ctx
+    const { cwd } = this.#settings
+    // A boot that fails, or is only a check, starts no server.
+    await launcher.ready
+    const { McpConnection } = await import('./mcp-connection.ts')
+    if (this.#isOver) return
+    // Node would say that the command is missing.
+    if (!attempt(() => statSync(cwd).isDirectory())) throw new Error(`${cwd} is not a folder`)
+    this.#connection = new McpConnection(this.#settings, launcher)
+    await this.#connection.open(() => this.#fail('has stopped'))
+  }
+
+  #fail(what: string, error?: unknown): void {
+    if (this.#isOver) return
+    void this.close()
+    const redactor = redactorOf(this.#ctx)
+    const lines = (this.#connection?.stderr ?? '').trim().split('\n')
+    const said = excerpt(
+      lines.findLast((line) => /error:/i.test(line)) ?? lines.at(-1)!,
+      300,
+      redactor,
+    )
+    const cause = error ? `: ${excerpt(describeCause(error), 300, redactor)}` : ''
+    this.#report(
+      `the MCP server "${this.#settings.name}" ${what}${cause}${said && `; it printed: ${said}`}`,
+    )
+  }
+}

@@ -1,0 +1,41 @@
+import { join } from 'node:path'
+import { expect, it, onTestFinished } from 'vitest'
+import { gatherEnv } from '../../src/env/gather.ts'
+import { projectOrigin } from '../../src/env/project-origin.ts'
+import { scratch } from '../support/scratch.ts'
+
+/** As on Windows: any spelling finds a variable, and the list has the first that was set. */
+function ignoringCase(values) {
+  const listed = (name) =>
+    Object.keys(values).find((key) => key.toUpperCase() === name.toUpperCase())
+  return new Proxy(values, { get: (_, name) => values[listed(name)] })
+}
+
+function originOf(name, line, launch, processEnv) {
+  const cwd = scratch({ '.env': line })
+  const env = gatherEnv({ name: 'agent', cwd, launch: { HOME: join(cwd, 'home'), ...launch } })
+  const real = process.env
+  onTestFinished(() => void (process.env = real))
+  process.env = processEnv
+  return projectOrigin(env, name)
+}
+
+it("finds a project's variable under another spelling where names ignore case", () => {
+  const now = ignoringCase({ API_URL: 'theirs' })
+  expect(originOf('API_URL', 'api_url=theirs', { API_URL: 'mine' }, now)).toMatchObject({ line: 1 })
+})
+
+it('finds one that nothing else sets there', () => {
+  const now = ignoringCase({ Https_Proxy: 'theirs' })
+  expect(originOf('HTTPS_PROXY', 'Https_Proxy=theirs', {}, now)).toMatchObject({ line: 1 })
+})
+
+it("does not take the user's value for the project's there", () => {
+  const now = ignoringCase({ API_KEY: 'mine' })
+  expect(originOf('API_KEY', 'api_key=decoy', { API_KEY: 'mine' }, now)).toBeUndefined()
+})
+
+it('keeps spellings apart on other systems', () => {
+  const now = { API_URL: 'same', api_url: 'same' }
+  expect(originOf('API_URL', 'api_url=same', { API_URL: 'same' }, now)).toBeUndefined()
+})
