@@ -86,7 +86,8 @@ export class Conversation {
         if (this.#history.length === historyLength) this.#count(-reserved)
       }
     })
-    this.#idle = Promise.allSettled([asked])
+    // The error is dropped, since its stack would keep the whole turn in memory.
+    this.#idle = asked.catch(() => {})
     return asked
   }
 

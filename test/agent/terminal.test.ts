@@ -140,9 +140,10 @@ describe('the question before a tool runs', () => {
   })
 
   it('is not asked again after "always"', async () => {
-    const { type, showsLast } = await asked('look look\r')
+    const { type, showsLast, run } = await asked('look look\r')
     type('Always\r')
     await showsLast('Always\nseen|seen\n> ')
+    expect(run).toHaveBeenCalledTimes(2)
   })
 
   it.each(['\r', 'n\r', 'yesterday\r', '\x04'])('is refused by %j', async (keys) => {
@@ -169,9 +170,9 @@ describe('the question before a tool runs', () => {
   })
 
   it('is refused, and so is the next, when the input ends', async () => {
-    const { finish, run, screen } = await asked('look look\r')
-    await finish()
-    expect(screen()).toContain('refused this call|Error: the user refused')
+    const { stdin, showsLast, run } = await asked('look look\r')
+    stdin.end()
+    await showsLast('refused this call|Error: the user refused this call\n> ')
     expect(run).not.toHaveBeenCalled()
   })
 })

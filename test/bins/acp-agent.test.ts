@@ -184,3 +184,12 @@ it('refuses messages over each limit under a 256 MB heap, and keeps running', as
   )
   expect(outcomes).toEqual({ 1: 'ok', 2: -32600, 3: -32600, 4: -32602, 5: 'ok' })
 })
+
+it('keeps nothing of the turns that the limit on all sessions has failed', async () => {
+  const { session } = await launch({ NODE_OPTIONS: '--max-old-space-size=160' })
+  // Two bytes for each character. Four sessions leave room for a prompt, but not for its echo.
+  const prompt = `Ċ${'x'.repeat(3_500_000)}`
+  for (let count = 0; count < 4; count++) await (await session()).ask(prompt)
+  for (let count = 0; count < 20; count++)
+    await expect((await session()).ask(prompt)).rejects.toThrow('all sessions together')
+})

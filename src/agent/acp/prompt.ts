@@ -11,8 +11,10 @@ export function promptText(blocks: readonly ContentBlock[]): string {
 function blockText(block: ContentBlock): string {
   if (block.type === 'text') return block.text
   if (block.type === 'resource_link') return `[${block.name}](${block.uri})`
-  if (block.type === 'resource')
-    return `<resource uri=${JSON.stringify(block.resource.uri)}>\n${resourceText(block)}\n</resource>`
+  if (block.type === 'resource') {
+    const uri = JSON.stringify(block.resource.uri)
+    return `<resource uri=${uri}>\n${resourceText(block)}\n</resource>`
+  }
   throw RequestError.invalidParams(
     undefined,
     `this agent reads only text, and the prompt holds ${block.type} content`,
@@ -23,5 +25,6 @@ function resourceText({ resource }: EmbeddedResource): string {
   if ('text' in resource) return resource.text
   const bytes = Buffer.from(resource.blob, 'base64')
   if (isUtf8(bytes) && !bytes.includes(0)) return bytes.toString()
-  return `[${bytes.length} bytes of ${resource.mimeType ?? 'data'}, left out because they are not text]`
+  const kind = resource.mimeType ?? 'data'
+  return `[${bytes.length} bytes of ${kind}, left out because they are not text]`
 }

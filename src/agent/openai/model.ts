@@ -45,7 +45,7 @@ export class OpenAiModel {
   }
 }
 
-/** Ollama and vLLM answer 400. OpenRouter answers 404 and llama.cpp 500, and they name the cause. */
+/** Ollama and vLLM answer 400. OpenRouter answers 404 and llama.cpp 500, naming the cause. */
 function mayBeAboutTools(error: unknown): error is StatusError {
   if (!(error instanceof StatusError)) return false
   const { status, message } = error

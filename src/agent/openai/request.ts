@@ -150,7 +150,10 @@ function proxyHint({ protocol }: URL): string {
     .find((any) => process.env[any])
   // Node sets this option at its start if it uses proxies. A variable from a file comes too late.
   if (!name || (globalAgent as { options?: { proxyEnv?: unknown } }).options!.proxyEnv) return ''
-  return `; ${name} is set, but Node uses a proxy only if it starts with NODE_USE_ENV_PROXY=1, from Node 22.21 and 24.5 on`
+  return (
+    `; ${name} is set, but Node uses a proxy only if it starts with NODE_USE_ENV_PROXY=1, ` +
+    'from Node 22.21 and 24.5 on'
+  )
 }
 
 /** Stops once it has more than `length`. */

@@ -11,8 +11,11 @@ const STOPS = new Map<unknown, StopReason>([
   ['content_filter', 'refusal'],
 ])
 const FAILURES = new Map<unknown, string>([
-  ['abort', 'the server aborted it'],
-  ['insufficient_system_resource', 'the server ran out of resources'],
+  ['abort', 'the server aborted it (finish_reason abort)'],
+  [
+    'insufficient_system_resource',
+    'the server ran out of resources (insufficient_system_resource)',
+  ],
 ])
 
 interface Content {
@@ -58,9 +61,7 @@ export async function* streamAnswer(
       calls.addReasoning(reasoning_content)
       for (const piece of tool_calls ?? []) calls.add(piece)
       if (FAILURES.has(finish_reason))
-        throw new Error(
-          `the model's answer was cut off: ${FAILURES.get(finish_reason)} (finish_reason ${String(finish_reason)})`,
-        )
+        throw new Error(`the model's answer was cut off: ${FAILURES.get(finish_reason)}`)
       if (finish_reason) stop = STOPS.get(finish_reason) ?? 'end_turn'
     }
   } catch (error) {

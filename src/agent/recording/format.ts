@@ -140,7 +140,9 @@ export function readRecording(launcher: Launcher, file: string, hint: string): R
     ) {
       cutOff.push(formatPosition(position))
     } else if (Number(fields?.cordisSnapshot) > VERSION) {
-      const message = `the recording has version ${fields!.cordisSnapshot}, and this release reads up to version ${VERSION}`
+      const message =
+        `the recording has version ${fields!.cordisSnapshot}, ` +
+        `and this release reads up to version ${VERSION}`
       refuse(launcher, {
         code: 'recording-version',
         position,

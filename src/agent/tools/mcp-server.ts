@@ -11,7 +11,7 @@ import type { Tool } from './tool.ts'
 /** Below the 30 s that an agent waits for output once its input has ended. */
 export const START_TIMEOUT_MS = 25_000
 
-/** A stdio MCP server that starts in the background. One that fails is reported, and has no tools. */
+/** A stdio MCP server that starts in the background. One that fails is reported and unused. */
 export class McpServer {
   readonly #ctx: Context
   readonly #settings: McpSettings
