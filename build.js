@@ -10,7 +10,7 @@ function filesIn(dir, ending) {
 }
 
 const entries = [
-  ...['src', 'src/env', 'src/cli', 'src/inspect'].map((dir) => `${dir}/index.ts`),
+  ...['src', 'src/env', 'src/cli', 'src/inspect', 'src/test'].map((dir) => `${dir}/index.ts`),
   ...filesIn('src/agent/plugins', '.ts'),
   ...filesIn('bins', '.ts'),
 ]

@@ -1,9 +1,8 @@
 import { createRequire } from 'node:module'
-import { resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import type { Context } from 'cordis'
+import { absolutePath } from '../config/path.ts'
 import { reporterFor } from '../env/state.ts'
-import { attempt, describeCause } from '../problems/cause.ts'
+import { attempt, describeCause, throwSite } from '../problems/cause.ts'
 import { isFatal, type Problem } from '../problems/problem.ts'
 import { redactorOf } from '../problems/redactor.ts'
 import { recordsOf } from './handle.ts'
@@ -12,19 +11,28 @@ import type { BootOptions } from './start.ts'
 
 const INSTALL_CORDIS = 'run npm install "cordis@^4.0.0-rc.11" "@cordisjs/plugin-loader@^1.0.0-rc.8"'
 
+const LIST_IGNORED: Problem = {
+  code: 'patch-ignored',
+  severity: 'warning',
+  message: 'the list that boot() was given as its third argument is ignored',
+  hint: 'write { patches: [...] }',
+}
+
 /** Starts the whole tree of a config, or disposes what did start and rejects with a `BootError`. */
 export async function boot(
   binName: string,
   absoluteConfigPath: string,
   options: BootOptions = {},
 ): Promise<Context> {
-  const isUrl = String(absoluteConfigPath).startsWith('file:')
-  const configFile = isUrl ? fileURLToPath(absoluteConfigPath) : resolve(absoluteConfigPath)
+  const configFile = absolutePath(absoluteConfigPath)
+  // A patch that is no file is placed at the call that gave it.
+  const caller = options.patches ? throwSite(new Error()) : undefined
+  if (Array.isArray(options)) reporterFor(binName).problems([LIST_IGNORED])
   // Not imported at the top, where cordis 3 would end the process before it could say why.
   const { start } = await import('./start.ts').catch((error: unknown) => {
     throw reporterFor(binName).error([cordisProblem(error)])
   })
-  return start(binName, configFile, options)
+  return start(binName, configFile, { ...options, layers: { caller, ...options.layers } })
 }
 
 /** Throws a `BootError` when an enabled entry did not load, has failed or still waits. */

@@ -3,19 +3,21 @@ import { type Entry, type EntryOptions, EntryTree } from '@cordisjs/plugin-loade
 import { type Context, Service } from 'cordis'
 import { type ConfigDocument, readDocument } from '../config/document.ts'
 import { type ConfigEntry, isGroup, membersOf, withMembers } from '../config/entry.ts'
-import { type IncludeConfig, includedFile, includeEntries } from '../config/include.ts'
+import { type IncludeConfig, includeEntries } from '../config/include.ts'
 import { AFTER_PRELUDE } from '../config/launcher.ts'
+import { findFile } from '../config/path.ts'
 import { placeOf, setPlace } from '../config/place.ts'
 import type { Reporter } from '../problems/reporter.ts'
+import { Composition } from './composition.ts'
 import { ancestorsOf, onConfigUpdate, pendingImport } from './cordis-internals.ts'
+import { ROOT_ID } from './rules/record.ts'
 import { StackPause } from './stack-pause.ts'
 
 /** What the trees of one boot share. */
 export interface TreeHost {
   reporter: Reporter
   stacks: StackPause
-  /** Files that were read before the mount, and need not be parsed again. */
-  documents: ReadonlyMap<string, ConfigDocument>
+  composition: Composition
   importFor(tree: EntryTree, specifier: string, token?: object): Promise<unknown>
 }
 
@@ -43,27 +45,29 @@ export abstract class ConfigTree extends EntryTree {
     if (typeof config?.path !== 'string') throw new TypeError('its "path" is not text')
     this.config = config
     this.enableLogs = config.enableLogs ?? ctx.fiber.entry?.parent.tree.enableLogs
-    this.filename = includedFile(config.path, fileURLToPath(this.ctx.baseUrl!))
+    this.filename = findFile(config.path, [fileURLToPath(this.ctx.baseUrl!)])
     this.ctx.baseUrl = new URL('.', pathToFileURL(this.filename)).href
     onConfigUpdate<IncludeConfig>(ctx, (updated, next) => {
       if (updated.path !== this.config.path) return next()
       this.config = updated
       return this.refresh()
     })
-    ctx.inject(
-      ['hmr'],
-      (inner) => void (inner.get('hmr') as Hmr).watch?.(this.filename, () => this.refresh()),
-    )
+    ctx.inject(['hmr'], (inner) => this.follow(inner.get('hmr') as Hmr))
   }
 
   async *[Service.init](): AsyncGenerator<() => void> {
     const { entry } = this.ctx.fiber
     if ((entry?.options as ConfigEntry | undefined)?.[AFTER_PRELUDE])
       await startOfThoseAbove(entry!)
+    const { outline, refreshers } = this.host.composition
+    // What was read before the mount need not be parsed again.
     const { entries, problems } = this.read(
-      (file) => this.host.documents.get(file) ?? readDocument(file),
+      (file) => outline.documents.get(file) ?? readDocument(file),
     )
     if (problems.length > 0) throw this.host.reporter.error(problems)
+    const refresh = (): Promise<void> => this.refresh()
+    refreshers.add(refresh)
+    yield () => void refreshers.delete(refresh)
     yield () => this.root.stop()
     await this.apply(entries)
   }
@@ -92,17 +96,45 @@ export abstract class ConfigTree extends EntryTree {
     return this.host.importFor(this, specifier, token)
   }
 
+  private follow(hmr: Hmr): void {
+    const { composition } = this.host
+    const isRoot = this.outerTrees().length === 0
+    const reload = (): Promise<void> => composition.reload()
+    hmr.watch?.(this.filename, () =>
+      composition.outline.layers.length > 0 ? reload() : this.refresh(),
+    )
+    for (const file of isRoot ? composition.outline.patchFiles : []) hmr.watch?.(file, reload)
+  }
+
+  /** The includes that lead here, outermost first. */
+  private outerTrees(): ConfigTree[] {
+    const trees = new Set(ancestorsOf(this.ctx.fiber).map((outer) => outer.entry?.subtree))
+    return [...trees]
+      .filter((tree): tree is ConfigTree => tree instanceof ConfigTree && tree !== this)
+      .reverse()
+  }
+
   private read(read: (file: string) => ConfigDocument): ReturnType<typeof includeEntries> {
     const { fiber } = this.ctx
-    const trees = new Set(ancestorsOf(fiber).map((outer) => outer.entry?.subtree))
-    const through = [...trees]
-      .flatMap((tree) => (tree instanceof ConfigTree && tree !== this ? [tree.filename] : []))
-      .reverse()
-    const place = fiber.entry && placeOf(fiber.entry.options)
-    return includeEntries(
-      { ...this.config, file: this.filename, through, place, written: fiber.config },
+    const { outline, matched } = this.host.composition
+    const outer = this.outerTrees()
+    const ids = [...outer, this].map((tree) => tree.ctx.fiber.entry?.options.id ?? '')
+    const included = includeEntries(
+      {
+        ...this.config,
+        file: this.filename,
+        through: outer.map(({ filename }) => filename),
+        place: fiber.entry && placeOf(fiber.entry.options),
+        written: fiber.config,
+        // Neither the root's id nor one that we made up is part of a full id.
+        scope: ids.slice(1).map((id) => (id.startsWith('~') ? '' : id)),
+        // An include that a plugin mounts by itself is no part of the config's tree.
+        layers: ids[0] === ROOT_ID ? outline.layers : [],
+      },
       read,
     )
+    for (const [layer] of included.matches) matched.add(layer)
+    return included
   }
 
   private apply(entries: ConfigEntry[]): Promise<void> {

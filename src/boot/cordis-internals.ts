@@ -200,6 +200,13 @@ export function importToken(entry: Entry): object {
   return entry.getOuterStack
 }
 
+/**
+ * The loader runs each expression inside `with (ctx)`, so a property of the root hides a global.
+ */
+export function setExpressionGlobal(root: Context, name: string, value: unknown): void {
+  Object.defineProperty(root, name, { value, configurable: true })
+}
+
 /** The group or include that holds it. */
 export function holderOf(entry: Entry): Entry | undefined {
   return entry.parent.ctx.fiber.entry

@@ -1,5 +1,6 @@
 import { channel } from 'node:diagnostics_channel'
 import type { Context } from 'cordis'
+import type { TreeSource } from '../config/layers.ts'
 import type { Deadlines } from '../env/settings.ts'
 import { distinct, isFatal, type Problem, problemKey } from '../problems/problem.ts'
 import { Redactor } from '../problems/redactor.ts'
@@ -9,13 +10,7 @@ import { isGroupFiber } from './cordis-internals.ts'
 import { disposeTree, hasDisposers } from './dispose.ts'
 import { bareRecords, identityOfFiber, readRecords } from './records.ts'
 import { startFailure, unfinishedStarts } from './rules/failures.ts'
-import {
-  findFailures,
-  findProblems,
-  findWarnings,
-  judgeEarlyEnd,
-  type Phase,
-} from './rules/index.ts'
+import { findFailures, findProblems, findWarnings, judgeEarlyEnd, type Phase } from './rules/index.ts'
 import { blame, type EntryIdentity, type EntryRecord } from './rules/record.ts'
 import { lostProviders } from './rules/services.ts'
 import { Tracker } from './tracker.ts'
@@ -53,6 +48,7 @@ interface HandleOptions {
   deadlines: Deadlines
   /** Prints the log messages that are being held back. */
   flushLogs: () => void
+  source: TreeSource
 }
 
 /**
@@ -63,6 +59,8 @@ export class BootHandle {
   /** Something outside the tree stopped it. */
   wasStopped = false
   readonly redactor: Redactor
+  /** The config and the layers that it was booted from. */
+  readonly source: TreeSource
   readonly flushLogs: () => void
   readonly #tracker: Tracker
   readonly #reporter: Reporter
@@ -78,12 +76,13 @@ export class BootHandle {
   #review?: NodeJS.Timeout
   #disposal?: Promise<Problem[]>
 
-  constructor(tracker: Tracker, { reporter, deadlines, flushLogs }: HandleOptions) {
+  constructor(tracker: Tracker, { reporter, deadlines, flushLogs, source }: HandleOptions) {
     this.#tracker = tracker
     this.#reporter = reporter
     this.#deadlines = deadlines
     this.redactor = reporter.redactor
     this.flushLogs = flushLogs
+    this.source = source
     Reflect.set(tracker.ctx, HANDLE, this)
     tracker.listeners.add((change) => {
       if (change === 'disposal') this.#noteDisposal()

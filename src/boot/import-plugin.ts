@@ -1,6 +1,8 @@
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { Plugin } from 'cordis'
 import { GROUP_NAMES, INCLUDE_NAMES } from '../config/entry.ts'
+import { folderUrl } from '../config/path.ts'
+import type { EntryPlace } from '../config/place.ts'
 import { runningBin } from '../env/app.ts'
 import { extendsCordis3Service } from './cordis-internals.ts'
 import type { ImportQueue } from './import-queue.ts'
@@ -21,6 +23,7 @@ export interface PluginSources {
   builtins: Record<string, unknown>
   /** File URLs to resolve packages from when the config's folder lacks them. */
   installs: readonly string[]
+  load?: (url: string) => Promise<unknown>
   /** Told the module's URL before it is imported. */
   onResolved?: (url: string) => void
   /** Shared by the imports of one tree. */
@@ -53,13 +56,15 @@ export function importFacts(imported: Imported | undefined): Partial<EntryRecord
 export async function importPlugin(
   specifier: string,
   baseUrl: string,
-  { builtins, installs, queue, onResolved }: PluginSources,
+  { builtins, installs, queue, onResolved, load = importModule }: PluginSources,
+  { plugin, packageFolder }: Pick<EntryPlace, 'plugin' | 'packageFolder'> = {},
 ): Promise<Imported> {
   const name =
     [INCLUDE_NAMES, GROUP_NAMES].find((names) => names.includes(specifier))?.[0] ?? specifier
   const builtin = name.startsWith('cordis:') ? name.slice('cordis:'.length) : undefined
   let url: string | undefined
   try {
+    if (plugin) return pickPlugin(plugin)
     if (builtin !== undefined && builtin in builtins) return pickPlugin(await builtins[builtin])
     const lazy = LAZY_BUILTINS.get(name)
     if (builtin !== undefined && !lazy) {
@@ -68,14 +73,19 @@ export async function importPlugin(
     }
     url = await (lazy
       ? resolveSpecifier(lazy, import.meta.url, [])
-      : resolveSpecifier(name, baseUrl, installs))
+      : packageFolder
+        ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...installs])
+        : resolveSpecifier(name, baseUrl, installs))
     if (!url) return { failure: packageMissing(name, baseUrl) }
     onResolved?.(url)
-    const load = (): Promise<unknown> => import(/* @vite-ignore */ url!)
-    return { ...pickPlugin(await (queue ? queue.run(load) : load())), url }
+    return { ...pickPlugin(await (queue ? queue.run(() => load(url!)) : load(url))), url }
   } catch (error) {
     return { failure: importFailure(name, url, error, fileURLToPath(import.meta.url)), url }
   }
+}
+
+function importModule(url: string): Promise<unknown> {
+  return import(/* @vite-ignore */ url)
 }
 
 /** Chooses among a module's exports as the loader does. */

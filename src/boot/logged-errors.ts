@@ -1,12 +1,5 @@
 import type { Context, Fiber, Message } from 'cordis'
-import {
-  isCancellation,
-  isEntryFiber,
-  isLoaderFiber,
-  LOADING,
-  setExporter,
-  startError,
-} from './cordis-internals.ts'
+import { isCancellation, isEntryFiber, isLoaderFiber, LOADING, setExporter, startError } from './cordis-internals.ts'
 
 /** The log cannot decide whether a plugin failed, but a few failures show nowhere else. */
 export class LoggedErrors {

@@ -1,15 +1,17 @@
 import { pathToFileURL } from 'node:url'
 import { Group, Loader } from '@cordisjs/plugin-loader'
+import { folderUrl } from '../config/path.ts'
+import { placeOf } from '../config/place.ts'
 import { nextTurn } from '../problems/wait.ts'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
-import { type Imported, importPlugin } from './import-plugin.ts'
+import { type Imported, importPlugin, type PluginSources } from './import-plugin.ts'
 import { ROOT_ID } from './rules/record.ts'
 import type { Tracker } from './tracker.ts'
+import { ImportQueue } from './import-queue.ts'
 
-export interface MountOptions extends Pick<TreeHost, 'documents' | 'reporter'> {
-  configFile: string
+export interface MountOptions
+  extends Pick<TreeHost, 'composition' | 'reporter'>, Pick<PluginSources, 'installs' | 'load'> {
   builtins?: Record<string, unknown>
-  installs: readonly string[]
 }
 
 /** Mounts the loader with our builtins and our way of importing. No entry is mounted yet. */
@@ -19,7 +21,7 @@ export async function mountLoader(tracker: Tracker, options: MountOptions): Prom
   const host: TreeHost = {
     ...options,
     stacks: tracker.stacks,
-    importFor: importer(tracker, builtins, options.installs),
+    importFor: importer(tracker, { ...options, builtins, queue: new ImportQueue() }),
   }
 
   class Include extends ConfigTree {
@@ -43,7 +45,7 @@ export async function mountLoader(tracker: Tracker, options: MountOptions): Prom
     }
   }
 
-  ctx.baseUrl = new URL('.', pathToFileURL(options.configFile)).href
+  ctx.baseUrl = new URL('.', pathToFileURL(options.composition.source.config)).href
   await ctx.plugin(Object.defineProperty(BootLoader, 'name', { value: 'Loader' }))
 }
 
@@ -56,11 +58,7 @@ export async function mountConfig({ ctx }: Tracker, configFile: string): Promise
   await ctx.loader.create(entry)
 }
 
-function importer(
-  tracker: Tracker,
-  builtins: Record<string, unknown>,
-  installs: readonly string[],
-): TreeHost['importFor'] {
+function importer(tracker: Tracker, sources: PluginSources): TreeHost['importFor'] {
   // A tree cannot be disposed while it waits for an import, and an import may never end.
   const unfinished = new Set<(imported: undefined) => void>()
   void tracker.disposal.then(() => unfinished.forEach((giveUp) => giveUp(undefined)))
@@ -68,12 +66,14 @@ function importer(
   return async (tree, specifier, token) => {
     const entry = tracker.entryFor(token)
     if (entry) tracker.busyEntries?.add(entry)
+    const place = entry && placeOf(entry.options)
+    if (place?.baseFolder) entry!.ctx.baseUrl = folderUrl(place.baseFolder)
     const onResolved = entry && ((url: string) => void tracker.urls.set(entry, url))
     const imported = tracker.isDisposed
       ? undefined
       : await new Promise<Imported | undefined>((resolve) => {
           unfinished.add(resolve)
-          void importPlugin(specifier, tree.ctx.baseUrl!, { builtins, installs, onResolved }).then(
+          void importPlugin(specifier, tree.ctx.baseUrl!, { ...sources, onResolved }, place).then(
             async (result) => {
               // In a turn of its own, no other plugin's code runs while stacks are paused.
               await nextTurn()

@@ -1,30 +1,32 @@
-import { dirname, join, sep } from 'node:path'
-import { pathToFileURL } from 'node:url'
+import { dirname } from 'node:path'
 import { Group, interpolate } from '@cordisjs/plugin-loader'
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import { Context, Inject, type Plugin } from 'cordis'
-import { type ConfigEntry, isExpression, isGroup, mapExpressions } from '../config/entry.ts'
+import type { PreviewFacts } from '../config/composed.ts'
+import { type ConfigEntry, holdsExpression, INCLUDE_NAMES, isExpression, isGroup, mapExpressions } from '../config/entry.ts'
+import type { TreeSource } from '../config/layers.ts'
 import { isCertain, type Outline, type OutlineEntry, readOutline } from '../config/outline.ts'
+import { folderUrl } from '../config/path.ts'
 import { placeOf, positionOf } from '../config/place.ts'
 import type { App } from '../env/app.ts'
+import { attempt } from '../problems/cause.ts'
 import { distinct, errorsFirst, type Problem } from '../problems/problem.ts'
 import { stallOf, waitFor } from '../problems/wait.ts'
 import { type Imported, importFacts, importPlugin, installsOf } from './import-plugin.ts'
-import {
-  expressionFailure,
-  schemaFailure,
-  type SchemaIssue,
-  startFailure,
-} from './rules/failures.ts'
+import { expressionFailure, schemaFailure, type SchemaIssue, startFailure } from './rules/failures.ts'
 import { findProblems } from './rules/index.ts'
 import { literalIssues } from './rules/literals.ts'
 import { type EntryRecord, NO_SERVICES } from './rules/record.ts'
 import { GIVEN_SERVICES, mayChangeOnStart } from './rules/services.ts'
+import { ImportQueue } from './import-queue.ts'
 
 export interface Preview {
   outline: Outline
   /** One for each of the outline's entries. */
   records: EntryRecord[]
   problems: Problem[]
+  /** For each of the outline's entries, what its plugin would get. */
+  evaluate(): PreviewFacts[]
 }
 
 /** A preview starts nothing, so of the include it needs only what it injects. */
@@ -35,19 +37,23 @@ const NEEDS_A_START = Symbol('needs a start')
 
 /** Finds what `boot` would, short of starting a plugin. It imports modules and runs `!!js`. */
 export async function previewBoot(
-  { config, resolveFrom }: Pick<App, 'config' | 'resolveFrom'>,
+  { resolveFrom, builtins, ...source }: TreeSource & Pick<App, 'resolveFrom' | 'builtins'>,
   timeout: number,
 ): Promise<Preview> {
   const scope = contextFreeScope()
-  const outline = readOutline(config, (value) => tryEvaluate(scope, value).value)
+  const outline = readOutline(source, (value) => tryEvaluate(scope, value).value)
   const sources = {
-    builtins: { include: INCLUDE, group: Group },
+    builtins: Object.assign(Object.create(null), { include: INCLUDE, group: Group }, builtins),
     installs: installsOf(resolveFrom),
+    queue: new ImportQueue(),
   }
   const imports = new Map<OutlineEntry, Imported>()
   const importing = outline.entries.filter(isImportable).map(async (entry) => {
-    const baseUrl = pathToFileURL(join(dirname(entry.file), sep)).href
-    imports.set(entry, await importPlugin(entry.options.name, baseUrl, sources))
+    const { options, file } = entry
+    imports.set(
+      entry,
+      await importPlugin(options.name, folderUrl(dirname(file)), sources, placeOf(options)),
+    )
   })
   const end = await waitFor(Promise.all(importing), timeout)
 
@@ -73,7 +79,9 @@ export async function previewBoot(
     }
   })
   const problems = [...outline.problems, ...findProblems(records, stallOf(end, timeout))]
-  return { outline, records, problems: errorsFirst(distinct(problems)) }
+  const evaluate = (): PreviewFacts[] =>
+    outline.entries.map((entry) => evaluateEntry(entry, imports.get(entry)?.plugin, scope))
+  return { outline, records, problems: errorsFirst(distinct(problems)), evaluate }
 }
 
 function isImportable({ enabled, options }: OutlineEntry): boolean {
@@ -134,6 +142,25 @@ function checkConfig(
   const certain = literalIssues({ vendor: String(standard?.vendor), issuesOf }, written, evaluated)
   if (certain.length === 0) return { configFailure: failure }
   return { state: 'failed', failure: schemaFailure(certain, evaluated) }
+}
+
+/** An expression that only a start can run stays as it is written. */
+function evaluateEntry(
+  { options }: OutlineEntry,
+  plugin: Plugin | undefined,
+  scope: object,
+): PreviewFacts {
+  if (!plugin || isGroup(options) || INCLUDE_NAMES.includes(options.name)) return {}
+  const standard: Partial<StandardJSONSchemaV1.Props> & Partial<StandardSchemaV1.Props> = {
+    ...plugin.Config?.['~standard'],
+  }
+  const filled = mapExpressions(options.config, (one) => tryEvaluate(scope, one).value)
+  const result = holdsExpression(filled) ? undefined : attempt(() => standard.validate?.(filled))
+  const value = result && 'value' in result && !result.issues ? result.value : filled
+  return {
+    config: { value: attempt(() => JSON.parse(JSON.stringify(value))) },
+    schema: attempt(() => standard.jsonSchema?.input({ target: 'draft-07' })),
+  }
 }
 
 function tryEvaluate(

@@ -1,7 +1,8 @@
 import { existsSync, realpathSync, statSync } from 'node:fs'
 import { createRequire, Module } from 'node:module'
-import { isAbsolute, join, resolve, sep } from 'node:path'
+import { isAbsolute, resolve } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
+import { folderUrl } from '../config/path.ts'
 import { attempt, errorCode } from '../problems/cause.ts'
 
 interface CompilingModule extends Module {
@@ -44,13 +45,13 @@ function realFolderUrl(baseUrl: string): string {
   const flags = [...process.execArgv, process.env.NODE_OPTIONS].join(' ')
   if (/--preserve-symlinks(?!-)/.test(flags)) return baseUrl
   const folder = attempt(() => realpathSync(fileURLToPath(baseUrl)))
-  return folder ? pathToFileURL(join(folder, sep)).href : baseUrl
+  return folder ? folderUrl(folder) : baseUrl
 }
 
 /**
  * The `import.meta.resolve` of a module in the folder of `from`. Only Node's own resolver follows
- * its flags and hooks, such as Yarn's and tsx's. Its documented ways to name a parent need a flag or
- * print a warning, so the module is compiled as `require` compiles one.
+ * its flags and hooks, such as Yarn's and tsx's. Its documented ways to name a parent need a flag
+ * or print a warning, so the module is compiled as `require` compiles one.
  */
 function importResolver(from: string): (specifier: string) => string {
   const folder = fileURLToPath(new URL('.', from))

@@ -1,18 +1,17 @@
 import { Context } from 'cordis'
+import type { PatchSource, TreeSource } from '../config/layers.ts'
 import { readOutline } from '../config/outline.ts'
+import { withMode } from '../env/app.ts'
+import { type LoadedEnv, secretsOf } from '../env/gather.ts'
 import { type Deadlines, DEADLINES, readSettings } from '../env/settings.ts'
 import { envState, reporterFor } from '../env/state.ts'
 import { describeCause, describeThrow } from '../problems/cause.ts'
-import {
-  distinct,
-  errorsFirst,
-  isFatal,
-  type Problem,
-  withStrictness,
-} from '../problems/problem.ts'
+import { distinct, errorsFirst, isFatal, type Problem, withStrictness } from '../problems/problem.ts'
 import { redactorOf } from '../problems/redactor.ts'
 import type { Warn } from '../problems/reporter.ts'
 import { now, stallOf, waitFor } from '../problems/wait.ts'
+import { Composition } from './composition.ts'
+import { setExpressionGlobal } from './cordis-internals.ts'
 import { BootHandle } from './handle.ts'
 import { installsOf } from './import-plugin.ts'
 import { showLogs } from './logs.ts'
@@ -24,6 +23,10 @@ import { Tracker } from './tracker.ts'
 export interface BootOptions {
   /** Runs once the loader is there and before any entry mounts: the place to provide services. */
   prepare?: (ctx: Context) => unknown
+  /** Layers over the config: patches, or files of them. Later ones win. */
+  patches?: readonly PatchSource[]
+  /** Imports a plugin's module. With `(url) => import(url)`, a test runner does that. */
+  import?: (url: string) => Promise<unknown>
   /** More plugins for a config to name as `cordis:<key>`. */
   builtins?: Record<string, unknown>
   /** Files, such as `import.meta.url`, to resolve packages from after the config's folder. */
@@ -38,6 +41,10 @@ export interface BootOptions {
   warn?: Warn
   /** @internal */
   deadlines?: Deadlines
+  /** @internal The layers above the mode's. */
+  layers?: Pick<TreeSource, 'userPatch' | 'lastPatches' | 'caller'>
+  /** @internal Takes the place of `process.env`, for our settings and for `!!js`. */
+  env?: LoadedEnv
 }
 
 /** The course of one boot: check the config, mount it, wait, judge, and roll back if need be. */
@@ -46,22 +53,32 @@ export async function start(
   configFile: string,
   options: BootOptions,
 ): Promise<Context> {
-  const { signal, deadlines = DEADLINES } = options
-  const { timeout, strict } = readSettings(process.env, options.timeout)
+  const { signal, env, deadlines = DEADLINES } = options
+  const settings = readSettings(env?.values ?? process.env, options.timeout)
+  const { timeout, strict } = settings
+  envState.handover?.reply('timeout', timeout)
   // The tree keeps the values that it starts with, even if another environment is loaded later.
-  const secretsAtStart = envState.secrets()
+  const secretsAtStart = env ? secretsOf(env) : envState.secrets()
   const reporter = reporterFor(binName, options.warn, () => [secretsAtStart])
   if (signal?.aborted) throw reporter.error([aborted(signal.reason)])
 
   // Nothing starts from a config with a fault. The entry at fault may have been meant to be off.
-  const { documents, problems: configProblems } = readOutline(configFile)
-  if (configProblems.some(isFatal)) throw reporter.error(distinct(configProblems.filter(isFatal)))
+  const source = withMode(
+    { ...options.layers, config: configFile, patches: options.patches },
+    settings,
+  )
+  const outline = readOutline(source)
+  const faults = outline.problems.filter(isFatal)
+  if (faults.length > 0) throw reporter.error(distinct(faults))
+  const composition = new Composition(source, outline, reporter)
 
   const ctx = new Context()
   redactorOf(ctx, reporter.redactor)
+  if (env)
+    setExpressionGlobal(ctx, 'process', Object.create(process, { env: { value: env.values } }))
   const tracker = new Tracker(ctx)
   const flushLogs = showLogs(tracker, reporter, deadlines.logExporter)
-  const handle = new BootHandle(tracker, { reporter, deadlines, flushLogs })
+  const handle = new BootHandle(tracker, { reporter, deadlines, flushLogs, source })
   const rollbackMs = Math.min(timeout, deadlines.rollback)
   const abort = (): void => void handle.stop(rollbackMs)
   signal?.addEventListener('abort', abort)
@@ -70,20 +87,23 @@ export async function start(
   const unmounted = await mount(tracker, configFile, timeout, async () => {
     const installs = installsOf([options.resolveFrom ?? []].flat())
     await mountLoader(tracker, {
-      configFile,
-      documents,
+      composition,
       reporter,
       installs,
       builtins: options.builtins,
+      load: options.import,
     })
     await options.prepare?.(ctx)
   })
   const found = unmounted
     ? [unmounted]
     : await judge(handle, settle(tracker, { deadline, timeout, deadlines }))
-  const problems = withStrictness(found, options.strict ?? strict)
+  const problems = withStrictness(
+    [...found, ...(found.some(isFatal) ? [] : composition.unmatched())],
+    options.strict ?? strict,
+  )
   signal?.removeEventListener('abort', abort)
-  documents.clear()
+  outline.documents.clear()
   tracker.busyEntries = undefined
   flushLogs()
 

@@ -5,21 +5,7 @@ import type { Expression } from '../config/entry.ts'
 import { attempt } from '../problems/cause.ts'
 import { redactorOf } from '../problems/redactor.ts'
 import { now } from '../problems/wait.ts'
-import {
-  ACTIVE,
-  importToken,
-  isCancellation,
-  isDisposed,
-  isEntryFiber,
-  LOADING,
-  observe,
-  PENDING,
-  pendingImport,
-  pendingWork,
-  providedServices,
-  startError,
-  UNLOADING,
-} from './cordis-internals.ts'
+import { ACTIVE, importToken, isCancellation, isDisposed, isEntryFiber, LOADING, observe, PENDING, pendingImport, pendingWork, providedServices, startError, UNLOADING } from './cordis-internals.ts'
 import type { Imported } from './import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
 import { watchWork, type WorkObserver } from './plugin-work.ts'

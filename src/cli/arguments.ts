@@ -23,6 +23,8 @@ export interface Arguments {
   rest?: string[]
   mode?: string
   timeout?: number
+  /** From `--patch`, as they were typed. */
+  patches: string[]
   /** From `--env`. */
   overrides: Record<string, string>
 }
@@ -50,7 +52,7 @@ export function parseArguments(
   const options = Object.fromEntries(
     [...known].map(([name, { value }]) => [name, { type: value ? 'string' : 'boolean' } as const]),
   )
-  const parsed: Arguments = { flags: {}, overrides: {} }
+  const parsed: Arguments = { flags: {}, patches: [], overrides: {} }
 
   for (const token of parseArgs({ args: [...argv], options, strict: false, tokens: true }).tokens) {
     if (token.kind === 'option-terminator') {
@@ -105,6 +107,8 @@ function store(
     const [, variable, text] = /^([A-Za-z_][\w.-]*)=(.*)$/s.exec(value!) ?? []
     if (!variable) return 'takes NAME=VALUE'
     parsed.overrides = { ...parsed.overrides, [variable]: text! }
+  } else if (name === 'patch') {
+    parsed.patches.push(value!)
   } else if (name === 'strict') {
     // As a variable, it reaches a worker and a supervised app too.
     parsed.overrides = { ...parsed.overrides, CORDIS_STRICT: '1' }

@@ -49,6 +49,12 @@ export const COMMANDS: Record<string, Command> = {
     flags: COMMAND_FLAGS.graph,
     load: () => import('./graph.ts'),
   },
+  config: {
+    usage: 'config [config]',
+    summary: 'Print the composed tree, with the place of each entry and each patched value.',
+    flags: COMMAND_FLAGS.config,
+    load: () => import('./config.ts'),
+  },
   enter: {
     usage: 'enter [config]',
     summary: "Print the project's variables as exports, for a shell or an .envrc.",
@@ -63,7 +69,7 @@ export const COMMANDS: Record<string, Command> = {
   },
   schema: {
     usage: 'schema [config]',
-    summary: 'Print the declared variables.',
+    summary: 'Print the declared variables, or a JSON Schema of the config.',
     flags: COMMAND_FLAGS.schema,
     load: () => import('./schema.ts'),
   },

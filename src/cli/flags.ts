@@ -11,11 +11,15 @@ export interface Flag {
 
 /** Every bin and every command takes these. */
 export const SHARED_FLAGS: Record<string, Flag> = {
-  mode: { value: 'NAME', summary: 'also read .env.NAME and .env.NAME.local' },
+  mode: {
+    value: 'NAME',
+    summary: 'also read .env.NAME, .env.NAME.local and the patch file of that mode',
+  },
   env: {
     value: 'NAME=VALUE',
     summary: 'set a variable above every file and the shell (repeatable)',
   },
+  patch: { value: 'FILE', summary: 'lay a patch file over the config (repeatable)' },
   timeout: { value: 'MS', summary: 'how long the plugin tree may take to start (default 30000)' },
   strict: { summary: 'treat every warning at the start as an error' },
   help: { summary: 'show this help' },
@@ -38,6 +42,11 @@ export const COMMAND_FLAGS = {
   check: { boot: { summary: 'really boot the tree, then dispose it' }, json },
   status: { fast: { summary: 'run no project code, and take the rest from the cache' }, json },
   explain: { config: { value: 'FILE', summary: 'the config (default ./cordis.yml)' }, json },
+  config: {
+    evaluated: { summary: 'show what each plugin would get, which runs project code' },
+    entry: { value: 'ID', summary: 'print only this entry' },
+    json,
+  },
   graph: { format: { value: ['text', 'mermaid', 'dot'], summary: 'what to print (default text)' } },
   enter: {
     shell: {
@@ -51,7 +60,7 @@ export const COMMAND_FLAGS = {
   },
   schema: {
     format: {
-      value: ['json-schema', 'example', 'markdown'],
+      value: ['json-schema', 'example', 'markdown', 'config'],
       summary: 'what to print (default json-schema)',
     },
   },

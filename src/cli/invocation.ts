@@ -1,12 +1,13 @@
 // What every command is given, and the little that several of them share.
 
-import { dirname } from 'node:path'
-import { launchConfigPath } from '../config/path.ts'
+import { dirname, join } from 'node:path'
+import { absolutePath, findFile, launchConfigPath } from '../config/path.ts'
 import { type App, createApp, launchSettings } from '../env/app.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { importDeclarations } from '../env/declarations/import.ts'
 import { readSettings } from '../env/settings.ts'
 import { envState } from '../env/state.ts'
+import { userConfigFolder } from '../files/folders.ts'
 import type { FullOptions } from '../inspect/full.ts'
 import type { Snapshot } from '../inspect/snapshot.ts'
 import { escapeControls } from '../problems/line.ts'
@@ -23,11 +24,27 @@ export interface Invocation {
 }
 
 /** The app that a command line means. `config` is as it was typed. */
-export function appOf({ name, args, exit }: Invocation, config = args.operand): App {
+export function appOf(
+  { name, args, exit }: Invocation,
+  config = args.operand,
+  builtIn?: string | URL,
+): App {
   const { mode, overrides, timeout } = args
-  const options = { name, mode, overrides, timeout, deadlines: exit.deadlines }
   const { snapshotMode } = readSettings({ ...process.env, ...overrides })
-  return createApp({ ...options, config: launchConfigPath(config ?? 'cordis.yml', snapshotMode) })
+  const file = launchConfigPath(config ?? absolutePath(builtIn ?? 'cordis.yml'), snapshotMode)
+  const lastPatches = args.patches.map((patch) => findFile(patch, ['.', dirname(file)]))
+  const app = createApp({
+    name,
+    mode,
+    overrides,
+    timeout,
+    lastPatches,
+    config: file,
+    deadlines: exit.deadlines,
+  })
+  // From the launch environment, since a project's `.env` must not choose a file that runs code.
+  const folder = config === undefined && builtIn !== undefined && userConfigFolder(app.launch)
+  return folder ? { ...app, userPatch: join(folder, name, 'cordis.patch.yml') } : app
 }
 
 /** Imports the declarations into this process, unless a supervisor has found them broken. */

@@ -1,4 +1,3 @@
-import { fileURLToPath } from 'node:url'
 import type { Context } from 'cordis'
 import { boot } from '../boot/boot.ts'
 import { BootHandle, handleOf } from '../boot/handle.ts'
@@ -8,7 +7,6 @@ import { createApp, launchSettings } from '../env/app.ts'
 import { storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import { loadEnv, type LoadEnvOptions } from '../env/load.ts'
-import { projectOrigin } from '../env/project-origin.ts'
 import { envState } from '../env/state.ts'
 import { isFatal, type Problem } from '../problems/problem.ts'
 import { nextTurn } from '../problems/wait.ts'
@@ -16,7 +14,7 @@ import { showOnlyArguments } from '../process/argv.ts'
 import { EndOfInput } from '../process/end-of-input.ts'
 import { type Exit, STATUS } from '../process/exit.ts'
 import { exitOf } from '../process/fail-loud.ts'
-import type { Launcher } from '../process/launcher.ts'
+import { createLauncher } from '../process/launcher.ts'
 import { stopOnClosedPipe, stopOnSignals } from '../process/signals.ts'
 import { guardStdout } from '../process/stdout-guard.ts'
 import { answerTo, parseArguments, type Syntax } from './arguments.ts'
@@ -78,10 +76,7 @@ export async function run(invocation: Invocation): Promise<undefined> {
 
 function createLaunch(invocation: Invocation, { defaultConfig, agent }: ProcessOptions): Launch {
   const { name, args, proc, exit } = invocation
-  const app = appOf(
-    invocation,
-    args.operand ?? (defaultConfig instanceof URL ? fileURLToPath(defaultConfig) : defaultConfig),
-  )
+  const app = appOf(invocation, args.operand, defaultConfig)
   showOnlyArguments(proc, args.rest ?? [])
   stopOnSignals(proc, exit)
   envState.handover?.reply('booting')
@@ -91,26 +86,23 @@ function createLaunch(invocation: Invocation, { defaultConfig, agent }: ProcessO
   const warn = (line: string): void => exit.outputs.print(line)
 
   let env: LoadedEnv
-  let isReady = false
-  let announceReady: () => void
-  const launcher: Launcher = {
+  const { launcher, markReady } = createLauncher({
     name,
-    get state() {
-      return exit.status !== undefined ? 'stopping' : isReady ? 'ready' : 'starting'
-    },
-    ready: new Promise((resolve) => (announceReady = resolve)),
-    get stdin() {
-      return proc.stdin
-    },
-    get stdout() {
-      return guarded ?? proc.stdout
+    args: args.rest,
+    env: () => env,
+    streams: {
+      get stdin() {
+        return proc.stdin
+      },
+      get stdout() {
+        return guarded ?? proc.stdout
+      },
     },
     warn: exit.reporter.line,
-    projectOrigin: (variable) => projectOrigin(env, variable),
+    isStopping: () => exit.status !== undefined,
+    exit: (status) => exit.leave(status),
     hold: (work) => input?.hold(work),
-    exit: (status = STATUS.done) => exit.leave(checkedStatus(status)),
-    restart: () => exit.leave(STATUS.restart),
-  }
+  })
   exit.booted = launcher.ready
   const timeout = (): number => app.timeout ?? env.settings.timeout
 
@@ -127,15 +119,21 @@ function createLaunch(invocation: Invocation, { defaultConfig, agent }: ProcessO
     bootOptions(loaded) {
       env = loaded
       const prepare = (ctx: Context): unknown => ctx.provide('launcher', launcher)
-      return { timeout: timeout(), signal: exit.leaving, deadlines: app.deadlines, warn, prepare }
+      return {
+        timeout: timeout(),
+        signal: exit.leaving,
+        deadlines: app.deadlines,
+        warn,
+        prepare,
+        layers: { userPatch: app.userPatch, lastPatches: app.lastPatches },
+      }
     },
     ready(ctx) {
       const handle = handleOf(ctx)!
       if (!stopWithTree(handle, exit, proc)) return
       storeChecksumsAfterWork(env, handle, exit)
-      isReady = true
       void input?.watch(guarded ?? proc.stdout, timeout())
-      announceReady()
+      markReady()
     },
   }
 }
@@ -171,10 +169,4 @@ function storeChecksumsAfterWork(env: LoadedEnv, handle: BootHandle, exit: Exit)
 
 function isUnfinishedWork(problem: Problem): boolean {
   return isFatal(problem) || problem.code === 'effect-failed'
-}
-
-function checkedStatus(status: number): number {
-  // The system keeps only the low byte, so 256 would read as success.
-  if (Number.isInteger(status) && status >= 0 && status <= 255) return status
-  throw new RangeError(`an exit status is a whole number from 0 to 255, not ${status}`)
 }

@@ -6,7 +6,10 @@ import type { Invocation } from './invocation.ts'
 export async function run({ name, args, proc, exit }: Invocation): Promise<number> {
   const { operand: config, rest: command, flags, mode, overrides, timeout } = args
   if (command && !command[0]) throw usageError(name, 'no command follows --')
+  if (command && args.patches.length > 0)
+    throw usageError(name, '--patch does not reach a command', 'give it to the command, after --')
   const options: SuperviseOptions = {
+    patches: args.patches,
     config,
     command,
     mode,

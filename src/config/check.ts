@@ -1,22 +1,12 @@
 import type { Problem } from '../problems/problem.ts'
 import { nearest } from '../problems/suggest.ts'
-import {
-  type ConfigEntry,
-  type Fault,
-  INCLUDE_NAMES,
-  isExpression,
-  isGroup,
-  isMap,
-  problemAt,
-  withMembers,
-} from './entry.ts'
+import { type ConfigEntry, type Fault, INCLUDE_NAMES, isExpression, isGroup, isMap, isPlainMap, problemAt, withMembers } from './entry.ts'
 import { placeOf, positionOf } from './place.ts'
 
 type Shape = [fits: (value: unknown) => boolean, expected: string]
 
 const isSwitch = (value: unknown): boolean =>
   typeof value === 'boolean' || value === 0 || value === 1
-const isPlainMap = (value: unknown): boolean => isMap(value) && !isExpression(value)
 
 const SHAPES: Record<string, Shape> = {
   id: [(value) => typeof value === 'string' || typeof value === 'number', 'text'],

@@ -22,7 +22,8 @@ const PASTE_HINTS: [RegExp, string][] = [
   [/(?:^[ -]*|:)\u00a0/m, 'replace the no-break spaces with plain ones'],
 ]
 
-export function readDocument(file: string): ConfigDocument {
+/** A patch file may be empty, or all comments. */
+export function readDocument(file: string, mayBeEmpty = false): ConfigDocument {
   const read = readFileWithin(file, CONFIG_LIMITS.fileBytes)
   if ('failure' in read) return read
   const { text, isGarbled } = decodeText(read.bytes)
@@ -35,7 +36,7 @@ export function readDocument(file: string): ConfigDocument {
     return { problem: { ...problem, hint: pasteHint(text) ?? problem.hint } }
   }
 
-  const [items] = documents
+  const [items = mayBeEmpty ? [] : undefined] = documents
   const place = topOf(file, text)
   if (!Array.isArray(items) || documents.length > 1) {
     const position = documents.length > 0 ? positionOf(place) : { file }

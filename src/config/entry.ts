@@ -11,6 +11,12 @@ export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
+/** Neither an expression nor, in a patch from code, an instance of a class. */
+export function isPlainMap(value: unknown): value is Record<string, unknown> {
+  const prototype: unknown = isMap(value) && Object.getPrototypeOf(value)
+  return (prototype === Object.prototype || prototype === null) && !isExpression(value)
+}
+
 export function holdsExpression(value: unknown): boolean {
   return (
     isExpression(value) ||

@@ -1,23 +1,16 @@
 import { realpathSync } from 'node:fs'
-import { resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
+import { dirname } from 'node:path'
 import { attempt } from '../problems/cause.ts'
 import { displayPath } from '../problems/line.ts'
 import type { Problem } from '../problems/problem.ts'
 import { checkEntries } from './check.ts'
 import type { ConfigDocument } from './document.ts'
-import {
-  type ConfigEntry,
-  copyEntries,
-  type Expression,
-  isExpression,
-  isMap,
-  membersOf,
-} from './entry.ts'
+import { type ConfigEntry, copyEntries, type Expression, type Fault, isExpression, isMap, membersOf, problemAt } from './entry.ts'
 import { replaceLauncher } from './launcher.ts'
-import { CONFIG_LIMITS } from './limits.ts'
-import { applyPatches } from './patch.ts'
-import { inside, type Place, positionOf } from './place.ts'
+import { applyLayers, type IdPath, type Layer } from './layers.ts'
+import { CONFIG_LIMITS, findOversized } from './limits.ts'
+import { Patcher } from './patch.ts'
+import { inside, originOf, type Place, placeOf, positionOf } from './place.ts'
 
 /** The config of an include entry, as plugin-include takes it. */
 export interface IncludeConfig {
@@ -36,18 +29,16 @@ export interface Inclusion extends Pick<IncludeConfig, 'patches' | 'initial'> {
   written?: unknown
   /** The include entry. The app's own config has none. */
   place?: Place
-}
-
-/** `path` is a file URL or a plain path. */
-export function includedFile(path: string, dir: string): string {
-  return attempt(() => fileURLToPath(path)) ?? resolve(dir, path)
+  /** The ids of the includes that led here. */
+  scope: IdPath
+  layers: readonly Layer[]
 }
 
 /** The checked and patched entries of one file. */
 export function includeEntries(
   inclusion: Inclusion,
   read: (file: string) => ConfigDocument,
-): { entries: ConfigEntry[]; problems: Problem[] } {
+): { entries: ConfigEntry[]; problems: Problem[]; matches: [Layer, IdPath][] } {
   const { file, place = { locate: () => ({ file }), path: [] } } = inclusion
   const written = Object(inclusion.written) as IncludeConfig
   const patches = withSwitches(inclusion.patches, written.patches)
@@ -56,13 +47,47 @@ export function includeEntries(
     place,
     read,
   )
-  if ('problem' in document) return { entries: [], problems: [document.problem] }
-  if (countEntries(document.items) > CONFIG_LIMITS.entries)
-    return { entries: [], problems: [tooManyEntries(file)] }
+  const refuse = (problem: Problem): ReturnType<typeof includeEntries> => ({
+    entries: [],
+    problems: [problem],
+    matches: [],
+  })
+  if ('problem' in document) return refuse(document.problem)
+  if (countEntries(document.items) > CONFIG_LIMITS.entries) return refuse(tooManyEntries(file))
+  if (holdsPatches(document.items)) return refuse(patchesAsConfig(document.place))
   const problems: Problem[] = []
   const entries = replaceLauncher(copyEntries(document.items, document.place, problems), problems)
-  if (patches) applyPatches(entries, patches, inside(place, 'config', 'patches'), problems)
-  return { entries, problems: problems.concat(checkEntries(entries)) }
+  const patcher = new Patcher(entries, dirname(file), problems)
+  if (patches) patcher.applyOwn(patches, originOf(place, ['config', 'patches']))
+  const matches = applyLayers(patcher, inclusion.layers, inclusion.scope)
+  const oversized = inclusion.layers.length > 0 ? findOversized(entries) : undefined
+  if (!oversized) return { entries, problems: problems.concat(checkEntries(entries)), matches }
+  const fault: Fault = { code: 'config-limit', text: oversized.excess }
+  return refuse(
+    problemAt(
+      placeOf(entries[oversized.index]!)!,
+      undefined,
+      'with its patches, this entry',
+      fault,
+    ),
+  )
+}
+
+function holdsPatches(items: readonly unknown[]): boolean {
+  const nameless = items.filter(isMap).filter(({ name }) => name === undefined)
+  const onlyChanges = nameless.length === items.length && nameless.every(({ id }) => id)
+  return (
+    nameless.some((item) => item.insert ?? item.merge ?? item.use) ||
+    (onlyChanges && items.length > 0)
+  )
+}
+
+function patchesAsConfig(place: Place): Problem {
+  return problemAt(inside(place, 0), undefined, 'this file', {
+    code: 'entry-invalid',
+    text: 'holds patches, which have no name of a plugin',
+    hint: 'give it with --patch, after a config',
+  })
 }
 
 /**

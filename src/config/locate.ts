@@ -25,8 +25,17 @@ function locator(file: string, text: string): Place['locate'] {
         Array.isArray(value) && children.length === value.length
           ? children[key as number]
           : undefined
+      // A map's children are its keys and values in turn. Equal values may stand under two keys.
+      const keyAt = Array.isArray(value)
+        ? -1
+        : children.findIndex(
+            (child, at) => child.value === key && children[at + 1]?.value === inner,
+          )
       const found =
-        byPlace ?? children.find((child) => child.value === inner) ?? index.definitions.get(inner)
+        byPlace ??
+        (keyAt < 0 ? undefined : children[keyAt + 1]) ??
+        children.find((child) => child.value === inner) ??
+        index.definitions.get(inner)
       node =
         found ??
         (inner === null && Array.isArray(value) ? strayDash(text, node, key as number) : node)

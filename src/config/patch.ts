@@ -1,100 +1,216 @@
+// One patch, and what it does to the entries of one file.
+
+import { isAbsolute, relative, resolve, sep } from 'node:path'
 import type { Problem } from '../problems/problem.ts'
 import { didYouMean } from '../problems/suggest.ts'
 import { ENTRY_KEYS, keyFaults } from './check.ts'
-import {
-  type ConfigEntry,
-  copyEntries,
-  copyMembers,
-  type Fault,
-  isGroup,
-  isMap,
-  membersOf,
-  problemAt,
-  withMembers,
-} from './entry.ts'
-import { inside, type Place, placeOf } from './place.ts'
+import { type ConfigEntry, copyEntries, copyMembers, type Fault, INCLUDE_NAMES, isGroup, isMap, isPlainMap, membersOf, problemAt, withMembers } from './entry.ts'
+import { findFile } from './path.ts'
+import { inside, type KeyPath, markPatched, type Place, placeOf } from './place.ts'
 
-const PATCH_KEYS = [...ENTRY_KEYS, 'insert']
+/** A change to a tree. It has the format of plugin-include's patches, with `merge` and `use`. */
+export interface Patch {
+  /** The entry to change, or the group to insert into. Where two have it, `west:api`. */
+  id?: string | number
+  /** Entries to add. */
+  insert?: readonly ConfigEntry[]
+  /** Merged into `config`: maps merge, lists replace, and `null` deletes. */
+  merge?: Record<string, unknown>
+  /** Another plugin in this entry's place: a specifier, or the plugin itself. */
+  use?: string | object
+  /** Any other key of an entry, such as `config` or `disabled`, replaces that key. */
+  [key: string]: unknown
+}
 
-/**
- * Patches `entries` in place as plugin-include does, except that a patch which it would skip is a
- * problem.
- */
-export function applyPatches(
-  entries: ConfigEntry[],
-  patches: unknown,
-  list: Place,
-  problems: Problem[],
-): void {
-  if (!Array.isArray(patches))
-    return void problems.push(
-      problemAt(list, undefined, '"patches"', { code: 'patch-invalid', text: 'is not a list' }),
-    )
-  const byId = new Map<string, ConfigEntry>()
-  const remember = (added: readonly ConfigEntry[]): void => {
-    for (const entry of withMembers(added)) if (entry.id) byId.set(entry.id, entry)
+export interface PlacedPatch {
+  patch: Patch
+  place: Place
+  /** Where its paths start, if not in the folder of the file that it changes. */
+  folder?: string
+}
+
+export const PATCH_KEYS: readonly string[] = [...ENTRY_KEYS, 'insert', 'merge', 'use']
+
+/** The entries of one file, as patches change them one after another. */
+export class Patcher {
+  readonly byId = new Map<string, ConfigEntry>()
+  readonly #entries: ConfigEntry[]
+  readonly #folder: string
+  readonly #problems: Problem[]
+
+  constructor(entries: ConfigEntry[], folder: string, problems: Problem[]) {
+    this.#entries = entries
+    this.#folder = folder
+    this.#problems = problems
+    this.#remember(entries)
   }
-  remember(entries)
 
-  patches.forEach((patch: unknown, index) => {
-    const place = inside(list, index)
-    const faults: Fault[] = isMap(patch)
-      ? patchFaults(patch, byId)
-      : [{ code: 'patch-invalid', text: 'is not a map' }]
-    if (faults.length > 0)
-      return void problems.push(
-        ...faults.map((fault) => problemAt(place, undefined, 'this patch', fault)),
-      )
-    const { id, name: _name, insert, ...overrides } = patch as Record<string, unknown>
-    const target = byId.get(String(id))
-    if (Array.isArray(insert)) {
-      const added = copyEntries(insert, inside(place, 'insert'), problems)
-      const siblings = target ? membersOf(target) : entries
-      for (const entry of added) siblings.push(entry)
-      return remember(added)
+  /** As plugin-include does, except that a patch which it would skip is a problem. */
+  applyOwn(patches: unknown, list: Place): void {
+    if (!Array.isArray(patches)) {
+      const fault: Fault = { code: 'patch-invalid', text: 'is not a list' }
+      return void this.#problems.push(problemAt(list, undefined, '"patches"', fault))
     }
-    Object.assign(target!, overrides)
-    const patched = (placeOf(target!)!.patched ??= {})
-    for (const key in overrides) patched[key] = place
-    if (isGroup(target!) && 'config' in overrides)
-      target!.config = copyMembers(overrides.config, inside(place, 'config'), problems)
+    for (const [index, item] of patches.entries()) {
+      const placed = checkPatch(item, inside(list, index), this.#problems)
+      if (!placed) continue
+      const { id } = placed.patch
+      const target = this.byId.get(String(id))
+      if (target || id === undefined) this.apply(placed, target)
+      else this.#problems.push(unmatchedPatch(placed, this.byId.keys()))
+    }
+  }
+
+  /** With no target, the patch inserts at the top. */
+  apply(placed: PlacedPatch, target?: ConfigEntry): void {
+    const { patch, place } = placed
+    const fault = target && targetFault(patch, target)
+    if (fault) return void this.#problems.push(patchProblem(place, fault))
+    if (!patch.insert) return this.#change(target!, placed)
+    const added = copyEntries(patch.insert, inside(place, 'insert'), this.#problems)
+    const siblings = target ? membersOf(target) : this.#entries
+    for (const entry of added) siblings.push(entry)
+    this.#adopt(added, placed)
+  }
+
+  #change(target: ConfigEntry, placed: PlacedPatch): void {
+    const { patch, place, folder } = placed
+    const { id: _id, name: _name, insert: _insert, merge, use, ...replaced } = patch
+    const own = placeOf(target)!
+    const pathBefore = includePath(target)
+    for (const { id } of 'config' in replaced ? withMembers(membersOf(target)) : [])
+      if (folder) this.byId.delete(id!)
+    Object.assign(target, replaced)
+    for (const key in replaced) markPatched(own, [key], place, [key])
+    if (use) {
+      target.name = typeof use === 'string' ? use : `the plugin given for "${target.id}"`
+      Object.assign(own, {
+        plugin: typeof use === 'string' ? undefined : use,
+        packageFolder: undefined,
+      })
+      markPatched(own, ['name'], place, ['use'])
+      this.#rebaseName(target, folder)
+    }
+    if (merge) {
+      const mark = (keys: KeyPath): void =>
+        markPatched(own, ['config', ...keys], place, ['merge', ...keys])
+      target.config = merged(target.config, merge, mark)
+    }
+    if (includePath(target) !== pathBefore) rebaseInclude(target, folder)
+    if (!isGroup(target) || !('config' in replaced)) return
+    target.config = copyMembers(replaced.config, inside(place, 'config'), this.#problems)
+    this.#adopt(membersOf(target), placed)
+  }
+
+  #adopt(added: readonly ConfigEntry[], { folder }: PlacedPatch): void {
+    this.#remember(added)
+    for (const entry of withMembers(added)) {
+      placeOf(entry)!.baseFolder = folder
+      this.#rebaseName(entry, folder)
+      rebaseInclude(entry, folder)
+    }
+  }
+
+  /** A path is respelt from the changed file's folder, where the loader and plugin-hmr look. */
+  #rebaseName(entry: ConfigEntry, folder: string | undefined): void {
+    if (folder === undefined || folder === this.#folder || typeof entry.name !== 'string') return
+    if (entry.name.startsWith('.')) entry.name = pathFrom(this.#folder, resolve(folder, entry.name))
+    else placeOf(entry)!.packageFolder = folder
+  }
+
+  #remember(entries: readonly ConfigEntry[]): void {
+    for (const entry of withMembers(entries)) if (entry.id) this.byId.set(entry.id, entry)
+  }
+}
+
+/** Gives the patch, unless its form is wrong. */
+export function checkPatch(
+  item: unknown,
+  place: Place,
+  problems: Problem[],
+): PlacedPatch | undefined {
+  const faults = isMap(item) ? formFaults(item) : [invalid('is not a map')]
+  for (const fault of faults) problems.push(patchProblem(place, fault))
+  const patch = item as Patch
+  return faults.length > 0 ? undefined : { patch: { ...patch, id: patch.id ?? undefined }, place }
+}
+
+export function unmatchedPatch({ patch, place }: PlacedPatch, ids: Iterable<string>): Problem {
+  return patchProblem(place, {
+    code: 'patch-unmatched',
+    text: `is for the id "${patch.id}", which no entry has`,
+    hint: didYouMean(String(patch.id), ids) ?? 'give that id to an entry, or remove the patch',
   })
 }
 
-function patchFaults(
-  patch: Record<string, unknown>,
-  byId: ReadonlyMap<string, ConfigEntry>,
-): Fault[] {
+export function patchProblem(place: Place, fault: Fault): Problem {
+  return problemAt(place, undefined, 'this patch', fault)
+}
+
+/** A specifier that names `file` from `folder`. */
+export function pathFrom(folder: string, file: string): string {
+  const path = relative(folder, file).replaceAll(sep, '/')
+  return path.startsWith('../') || isAbsolute(path) ? path : `./${path}`
+}
+
+function formFaults(patch: Record<string, unknown>): Fault[] {
   const faults = keyFaults(patch, PATCH_KEYS)
   if (faults.length > 0) return faults
-  const { id, name, insert } = patch as {
-    id?: string | number | null
-    name?: string | null
-    insert?: unknown
-  }
-  if (insert && !Array.isArray(insert))
-    return [{ code: 'patch-invalid', text: 'has an "insert" that is not a list' }]
-  if (id === undefined || id === null)
-    return insert
-      ? []
-      : [{ code: 'patch-invalid', text: 'has no id', hint: 'add the id of the entry to change' }]
-  const target = byId.get(String(id))
-  if (!target) {
-    const hint =
-      didYouMean(String(id), byId.keys()) ??
-      'give that id to an entry of the included file, or remove the patch'
-    return [{ code: 'patch-unmatched', text: `is for the id "${id}", which no entry has`, hint }]
-  }
+  const { id, insert, merge, use } = patch
+  if (insert && !Array.isArray(insert)) return [invalid('has an "insert" that is not a list')]
+  if (merge && !isPlainMap(merge)) return [invalid('has a "merge" that is not a map')]
+  if ('use' in patch && !canUse(use)) return [invalid('has a "use" that names no plugin')]
+  if (insert && (merge || use)) return [invalid('both inserts and changes', 'write two patches')]
+  const hasId = id !== undefined && id !== null
+  return hasId || insert ? [] : [invalid('has no id', 'add the id of the entry to change')]
+}
+
+function canUse(use: unknown): boolean {
+  if (typeof use === 'string') return use.trim() !== ''
+  const { apply, default: inner } = Object(use)
+  return typeof apply === 'function' || inner !== undefined
+}
+
+function targetFault({ id, name, insert, merge }: Patch, target: ConfigEntry): Fault | undefined {
+  const unmatched = (text: string, hint?: string): Fault => ({
+    code: 'patch-unmatched',
+    text,
+    hint,
+  })
   if (insert)
-    return isGroup(target)
-      ? []
-      : [{ code: 'patch-unmatched', text: `inserts into "${id}", which is not a group` }]
-  if (!name || name === target.name) return []
-  return [
-    {
-      code: 'patch-unmatched',
-      text: `expects "${id}" to be ${name}, but it is ${target.name}`,
-      hint: 'a patch cannot rename an entry',
-    },
-  ]
+    return isGroup(target) ? undefined : unmatched(`inserts into "${id}", which is not a group`)
+  if (merge && isGroup(target))
+    return invalid(`merges into "${id}", which is a group`, 'patch its entries by their own ids')
+  if (typeof name !== 'string' || name === target.name) return
+  return unmatched(
+    `expects "${id}" to be ${name}, but it is ${target.name}`,
+    'write "use" to put another plugin in its place',
+  )
+}
+
+function invalid(text: string, hint?: string): Fault {
+  return { code: 'patch-invalid', text, hint }
+}
+
+/** RFC 7386, on copies. `mark` is told each path that gets a new value. */
+function merged(base: unknown, change: unknown, mark: (keys: KeyPath) => void): unknown {
+  if (!isPlainMap(base) || !isPlainMap(change)) mark([])
+  if (!isPlainMap(change)) return change
+  const result = new Map(isPlainMap(base) ? Object.entries(base) : [])
+  for (const [key, value] of Object.entries(change)) {
+    const inner = merged(result.get(key), value, (keys) => mark([key, ...keys]))
+    if (inner === null) result.delete(key)
+    else result.set(key, inner)
+  }
+  return Object.fromEntries(result)
+}
+
+function includePath({ name, config }: ConfigEntry): unknown {
+  return INCLUDE_NAMES.includes(name) && isMap(config) ? config.path : undefined
+}
+
+function rebaseInclude(entry: ConfigEntry, folder: string | undefined): void {
+  const path = includePath(entry)
+  if (folder === undefined || typeof path !== 'string') return
+  entry.config = { ...(entry.config as object), path: findFile(path, [folder]) }
 }

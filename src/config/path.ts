@@ -1,4 +1,9 @@
-import { resolve } from 'node:path'
+import { realpathSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { join, resolve, sep } from 'node:path'
+import { fileURLToPath, pathToFileURL } from 'node:url'
+import { isPresent } from '../files/folders.ts'
+import { attempt } from '../problems/cause.ts'
 
 /**
  * The config's absolute path. In mode `replay`, `cordis.yml` gives way to the `cordis.snapshot.yml`
@@ -22,4 +27,38 @@ export function launchConfigPath(path: string, snapshotMode: string | undefined)
   return absolute.endsWith('.json')
     ? absolute.replace(/json$/, 'snapshot.json')
     : `${absolute.replace(/\.ya?ml$/, '')}.snapshot.yml`
+}
+
+/** `path` may be a file URL. */
+export function absolutePath(path: string | URL): string {
+  return String(path).startsWith('file:') ? fileURLToPath(path) : resolve(String(path))
+}
+
+/** A file URL, a path from one of `folders`, or a file in a package. Else it lies in the first. */
+export function findFile(path: string, folders: readonly string[]): string {
+  const asPaths = folders.map(
+    (folder) => attempt(() => fileURLToPath(path)) ?? resolve(folder, path),
+  )
+  const inPackage = (): string | undefined =>
+    /^[@\w].*\.(?:ya?ml|json)$/.test(path)
+      ? folders.map((folder) => packageFile(path, resolve(folder))).find(Boolean)
+      : undefined
+  return asPaths.find(isPresent) ?? inPackage() ?? asPaths[0]!
+}
+
+/** A package need not list such a file in its `exports`. */
+function packageFile(path: string, folder: string): string | undefined {
+  const real = attempt(() => realpathSync(folder)) ?? folder
+  const { resolve: find } = createRequire(join(real, 'cordis.yml'))
+  return (
+    attempt(() => find(path)) ??
+    find
+      .paths(path)!
+      .map((root) => join(root, path))
+      .find(isPresent)
+  )
+}
+
+export function folderUrl(folder: string): string {
+  return pathToFileURL(join(folder, sep)).href
 }

@@ -1,29 +1,31 @@
 import { realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { version } from '../../package.json'
+import type { TreeSource } from '../config/layers.ts'
 import type { Environment } from '../files/folders.ts'
 import { attempt } from '../problems/cause.ts'
+import type { EnvDeclarations } from './declarations/define.ts'
 import { declarationFilesOf } from './declarations/import.ts'
 import { withoutUnset } from './layers.ts'
 import { type Deadlines, DEADLINES, readSettings, type Settings } from './settings.ts'
 import { envState } from './state.ts'
 
-/** One app and how it is launched. It is plain data, so that a worker can be given it. */
-export interface App {
+/** One app and how it is launched. Apart from its code, it is data that a worker can be given. */
+export interface App extends TreeSource {
   /** The bin's name. It labels the lines, and names the user's `.env` folder. */
   name: string
   version: string
-  /** An absolute path. */
-  config: string
   /** The first of these that exists holds the declarations. */
   declarationFiles: readonly string[]
+  /** The bin's own. They take the place of those files. */
+  declarations?: EnvDeclarations
+  builtins?: Record<string, unknown>
   /** Files to resolve packages from, after the config's folder. */
   resolveFrom: readonly string[]
   /** The environment that the process was started with. */
   launch: Environment
   /** Where the search for `.env` files starts, if not in the working directory. Absolute. */
   cwd?: string
-  mode?: string
   /** Beat the launch environment, as `--env` does. */
   overrides?: Environment
   /** Beats `CORDIS_BOOT_TIMEOUT_MS`. */
@@ -37,12 +39,19 @@ export type AppOptions = Pick<App, 'name'> & Partial<App>
 export function createApp(options: AppOptions): App {
   envState.joinSupervisor()
   const { name, mode, overrides, timeout } = options
+  const { patches, userPatch, lastPatches, caller, declarations, builtins } = options
   const cwd = options.cwd && resolve(options.cwd)
   const config = resolve(cwd ?? '.', options.config ?? 'cordis.yml')
   return {
     name,
     version: options.version ?? version,
     config,
+    patches,
+    userPatch,
+    lastPatches,
+    caller,
+    declarations,
+    builtins,
     declarationFiles: options.declarationFiles ?? declarationFilesOf(config),
     resolveFrom: options.resolveFrom ?? runningBin(),
     launch: options.launch ?? envState.launchEnvironment(),
@@ -55,8 +64,20 @@ export function createApp(options: AppOptions): App {
 }
 
 /** The settings as they are before any file is read. */
-export function launchSettings({ launch, overrides = {}, timeout }: App): Settings {
-  return readSettings({ ...launch, ...withoutUnset(overrides) }, timeout)
+export function launchSettings({ launch, overrides, mode, timeout }: App): Settings {
+  const given = { ...withoutUnset({ ...overrides }), ...withoutUnset({ CORDIS_MODE: mode }) }
+  return readSettings({ ...launch, ...given }, timeout)
+}
+
+/** The config and the layers that an app boots. */
+export function treeOf(app: App): TreeSource {
+  return withMode(app, launchSettings(app))
+}
+
+/** A replay depends on no file of the mode's or the user's. */
+export function withMode(source: TreeSource, { mode, snapshotMode }: Settings): TreeSource {
+  const isReplay = snapshotMode === 'replay'
+  return isReplay ? { ...source, mode: undefined, userPatch: undefined } : { ...source, mode }
 }
 
 /** A global or pnpm install reaches the bin through a link. Its packages lie by the real file. */

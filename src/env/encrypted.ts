@@ -4,7 +4,9 @@ import { ProblemList } from './problem-list.ts'
 
 type ValueInUse = readonly [name: string, { value: string; origin: Omit<EnvOrigin, 'layer'> }]
 
-/** dotenvx keeps such values in a file, and gives the decrypted ones to the command that it runs. */
+/**
+ * dotenvx keeps such values in a file, and gives the decrypted ones to the command that it runs.
+ */
 export function stillEncrypted(variables: readonly ValueInUse[]): Problem[] {
   const problems = new ProblemList()
   for (const [name, { value, origin }] of variables) {

@@ -45,9 +45,10 @@ export function decoderFor(start: Buffer): InstanceType<typeof TextDecoder> {
 }
 
 export function decodeText(bytes: Buffer): DecodedText {
-  const text = decoderFor(bytes).decode(bytes)
-  // The decoder gives U+FFFD for a bad byte, but valid UTF-8 may hold that character too.
-  const isValid = isUtf8(bytes)
+  const decoder = decoderFor(bytes)
+  const text = decoder.decode(bytes)
+  // The decoder gives U+FFFD for a bad byte, but a valid file may hold that character too.
+  const isValid = decoder.encoding !== 'utf-8' || isUtf8(bytes)
   return { text, isGarbled: (part) => part.includes('\0') || (!isValid && part.includes('\ufffd')) }
 }
 

@@ -1,6 +1,9 @@
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
+import { inspect } from 'node:util'
 import { version as tool } from '../../package.json'
+import { type App, launchSettings } from '../env/app.ts'
+import { fingerprint } from '../files/folders.ts'
 import { parseJson, readStateFile, writeFileAtomically } from '../files/state.ts'
 import { describeCause } from '../problems/cause.ts'
 import { displayPath } from '../problems/line.ts'
@@ -97,4 +100,11 @@ function stampOf(file: string, readAt = Infinity): string {
   } catch {
     return 'unreadable'
   }
+}
+
+/** What a tree depends on, other than the text of its files. */
+export function treeKey(app: App): string {
+  const { mode = '' } = launchSettings(app)
+  const layers = [app.patches, app.userPatch, app.lastPatches].flat().filter(Boolean)
+  return layers.length === 0 ? mode : `${mode} ${fingerprint(inspect(layers, { depth: null }))}`
 }

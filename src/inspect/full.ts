@@ -3,7 +3,7 @@ import type { App } from '../env/app.ts'
 import { isFatal } from '../problems/problem.ts'
 import type { Job, Result } from '../worker/protocol.ts'
 import { runWorker, type WorkerOptions } from '../worker/spawn.ts'
-import { Cache } from './cache.ts'
+import { Cache, treeKey } from './cache.ts'
 import { findFast, type Findings, resolveSnapshot } from './resolve.ts'
 import { type Entry, resolved, type Snapshot, unavailable, UNREADABLE } from './snapshot.ts'
 import { declarationsTier } from './tiers/declarations.ts'
@@ -23,23 +23,33 @@ const INSTALL_FILES = [
 export interface FullOptions extends WorkerOptions {
   kind: Job['kind']
   writesCache: boolean
+  withTree?: boolean
 }
 
 /** Has a worker run the project's code. If the worker fails, the snapshot is a fast one. */
 export function resolveFull(
   app: App,
-  { kind, writesCache, output = 'stderr', signal }: FullOptions,
+  { kind, writesCache, withTree, output = 'stderr', signal }: FullOptions,
 ): Promise<Snapshot> {
-  return resolveSnapshot(app, async () => {
-    // Rounded up, since a file's times have fractions. The worker reads nothing that soon.
-    const began = Date.now() + 1
-    const { result, failure } = await runWorker(
-      { kind, app, listsModules: writesCache },
-      { output, signal },
-    )
-    if (!result) return { ...findFast(app), moreProblems: [failure!] }
-    return findingsOf(app, result, new Cache(result.env.stateDir, writesCache ? began : undefined))
-  })
+  return resolveSnapshot(
+    app,
+    async () => {
+      // Rounded up, since a file's times have fractions. The worker reads nothing that soon.
+      const began = Date.now() + 1
+      const { result, failure } = await runWorker(
+        { kind, app, listsModules: writesCache, withTree },
+        { output, signal },
+      )
+      if (!result) return { ...findFast(app), moreProblems: [failure!] }
+      const cache = new Cache(result.env.stateDir, writesCache ? began : undefined)
+      return {
+        ...findingsOf(app, result, cache),
+        ...(failure && { moreProblems: [failure] }),
+        tree: result.preview?.tree,
+      }
+    },
+    { withTree },
+  )
 }
 
 /** Turns a worker's result into tiers, and caches each with the files that it depends on. */
@@ -72,14 +82,19 @@ function findingsOf(app: App, result: Result, cache: Cache): Findings {
   const modules = preview.modules.filter((file) => !app.declarationFiles.includes(file))
   const pluginInputs = [...preview.files, ...modules, ...entries.flatMap(filesOf), ...installFiles]
   const plugins = preview.isReadable ? resolved({ file: config }, { entries }) : UNREADABLE
-  if (plugins.value) cache.write('plugins', plugins, pluginInputs, env.mode)
+  if (plugins.value) cache.write('plugins', plugins, pluginInputs, treeKey(app))
   if (!boot) return { ...found, plugins, treeProblems: problems }
 
   const lastBoot = resolved(
     { command: 'cordis-boot check --boot' },
     { at: boot.at, ok: !problems.some(isFatal), ms: boot.ms, entries: entriesOf(boot.entries) },
   )
-  cache.write('lastBoot', lastBoot, [...pluginInputs, ...declarationInputs, ...env.files], env.mode)
+  cache.write(
+    'lastBoot',
+    lastBoot,
+    [...pluginInputs, ...declarationInputs, ...env.files],
+    treeKey(app),
+  )
   return { ...found, plugins, lastBoot, treeProblems: problems }
 }
 

@@ -14,6 +14,8 @@ export interface SnapshotOptions {
   overrides?: Record<string, string>
   /** Where the search for `.env` files starts. */
   cwd?: string
+  /** Patch files over the config, as with `--patch`. */
+  patches?: readonly string[]
   /** Milliseconds for project code to import. */
   timeout?: number
 }
@@ -25,7 +27,15 @@ export async function takeSnapshot(
   options: SnapshotOptions = {},
 ): Promise<Snapshot> {
   const { fast, mode, overrides, cwd, timeout } = options
-  const app = createApp({ name: binName, config, mode, overrides, cwd, timeout })
+  const app = createApp({
+    name: binName,
+    config,
+    mode,
+    overrides,
+    cwd,
+    timeout,
+    lastPatches: options.patches,
+  })
   const snapshot = fast
     ? (await resolveFast(app)).snapshot
     : await (await import('./full.ts')).resolveFull(app, { kind: 'preview', writesCache: true })

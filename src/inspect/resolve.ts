@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs'
 import { dirname } from 'node:path'
+import type { ComposedEntry } from '../config/composed.ts'
 import type { App } from '../env/app.ts'
 import { readingOnce } from '../env/file-layers.ts'
 import { gatherEnv, type LoadedEnv } from '../env/gather.ts'
 import { errorsFirst, type Problem } from '../problems/problem.ts'
 import { type Mask, maskProblem } from '../problems/redactor.ts'
-import { Cache } from './cache.ts'
+import { Cache, treeKey } from './cache.ts'
 import { type Entry, type Snapshot, SNAPSHOT_VERSION, unavailable } from './snapshot.ts'
 import { appTier } from './tiers/app.ts'
 import { cachedDeclarations, standInFor } from './tiers/declarations.ts'
@@ -21,12 +22,19 @@ export interface Findings
   /** These take the place of the config's static problems and the cached ones. */
   treeProblems?: Problem[]
   moreProblems?: Problem[]
+  /** With what each plugin would get. */
+  tree?: ComposedEntry[]
+}
+
+interface Wanted {
+  withTree?: boolean
 }
 
 /** The one resolver. The fast, full and live resolutions differ only in `find`. */
 export async function resolveSnapshot(
   app: App,
   find: () => Findings | Promise<Findings>,
+  { withTree }: Wanted = {},
 ): Promise<Snapshot> {
   const git = gitTier(dirname(app.config), app.launch)
   const found = withoutGuessedDeclarations(app.config, await find())
@@ -34,12 +42,12 @@ export async function resolveSnapshot(
   const running = found.app ?? appTier(env.stateDir)
   const mask = maskerOf(found)
 
-  const cached = found.cache ? undefined : cache.read('config')
+  const key = treeKey(app)
+  const cached = found.cache ? undefined : cache.read('config', key)
   const outline = cached?.value
     ? { config: cached, problems: [] }
-    : (await import('./tiers/config.ts')).configTier(app.config, cache, mask)
-  const { plugins = cache.read('plugins', env.mode), lastBoot = cache.read('lastBoot', env.mode) } =
-    found
+    : (await import('./tiers/config.ts')).configTier(app, cache, mask)
+  const { plugins = cache.read('plugins', key), lastBoot = cache.read('lastBoot', key) } = found
   const { environment, problems: envProblems } = environmentTier(found, mask)
   const { project, runtime, problems: projectProblems } = projectTiers(app.config, mask)
 
@@ -65,6 +73,7 @@ export async function resolveSnapshot(
     environment,
     lastBoot,
     app: await running,
+    ...(withTree && { tree: (await import('./tiers/config.ts')).treeTier(app, mask, found.tree) }),
   }
   return { version: SNAPSHOT_VERSION, ...tiers, problems }
 }
@@ -112,9 +121,10 @@ function publicProblem(problem: Problem, mask: Mask): Problem {
 /** Runs no project code and writes nothing. `known` is unmasked, for `enter` to export from. */
 export async function resolveFast(
   app: App,
+  wanted?: Wanted,
 ): Promise<{ snapshot: Snapshot; known: KnownEnv & { env: LoadedEnv } }> {
   let known!: KnownEnv & { env: LoadedEnv }
-  const snapshot = await resolveSnapshot(app, () => (known = findFast(app)))
+  const snapshot = await resolveSnapshot(app, () => (known = findFast(app)), wanted)
   return { snapshot, known }
 }
 

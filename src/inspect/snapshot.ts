@@ -1,5 +1,6 @@
 import type { Readiness } from '../boot/rules/index.ts'
 import type { EntryState } from '../boot/rules/record.ts'
+import type { ComposedEntry } from '../config/composed.ts'
 import type { EnvSummary } from '../env/declarations/validate.ts'
 import type { EnvOrigin } from '../env/layers.ts'
 import type { Position, Problem } from '../problems/problem.ts'
@@ -20,6 +21,8 @@ export interface Snapshot {
   environment: Tier<EnvironmentFacts>
   lastBoot: Tier<LastBoot>
   app: Tier<RunningApp>
+  /** Only for the `config` and `schema` commands: the composed tree, and the faults of its text. */
+  tree?: Tier<{ entries: ComposedEntry[]; problems: Problem[] }>
   /** Errors first. */
   problems: Omit<Problem, 'cause'>[]
 }

@@ -6,7 +6,7 @@ import { isSecretName, MASK } from './secrets.ts'
 const MAX_CAUSES = 20
 /** A frame in one of these belongs to the framework that called the faulty code. */
 const FRAMEWORK =
-  /[/\\]node_modules[/\\](?:cordis|cosmokit|@cordisjs[/\\]plugin-loader|tsx|esbuild|exsolve)[/\\]/
+  /[/\\]node_modules[/\\](?:cordis|cosmokit|@cordisjs[/\\]plugin-loader|tsx|esbuild)[/\\]/
 const OUR_CODE = fileURLToPath(new URL('..', import.meta.url))
 const FRAME = /^\s+at (?:async )?(?:[^(]*\()?((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+):(\d+)\)?$/
 /**

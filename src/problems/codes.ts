@@ -16,7 +16,11 @@ export const PROBLEM_CODES = [
   'entry-id-invalid',
   'entry-invalid',
   'entry-key-misspelt',
+  'entry-unknown',
   'include-cycle',
+  'mode-unknown',
+  'patch-ambiguous',
+  'patch-ignored',
   'patch-invalid',
   'patch-unmatched',
 

@@ -103,7 +103,9 @@ export async function askWorker(
 ): Promise<{ result?: Result; problems: Problem[] }> {
   const { runWorker } = await import('../worker/spawn.ts')
   const { result, failure } = await runWorker(job, { signal })
-  return { result, problems: result?.problems ?? [{ ...failure!, code: 'probe-failed' }] }
+  return failure
+    ? { problems: [{ ...failure, code: 'probe-failed' }] }
+    : { result, problems: result!.problems }
 }
 
 export function fallbackWarning(

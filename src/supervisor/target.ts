@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { readOutline } from '../config/outline.ts'
-import { launchConfigPath } from '../config/path.ts'
-import { type App, createApp, launchSettings } from '../env/app.ts'
+import { findFile, launchConfigPath } from '../config/path.ts'
+import { type App, createApp, launchSettings, treeOf } from '../env/app.ts'
 import { readNoFile } from '../env/file-layers.ts'
 import { gatherEnv, type LoadedEnv } from '../env/gather.ts'
 import type { Deadlines } from '../env/settings.ts'
@@ -21,7 +21,12 @@ export interface SuperviseOptions {
    * a command need not have.
    */
   config?: string
-  /** Restart when the config, its includes, the `.env` files or the declarations change. */
+  /** Patch files over the config. A `command` must apply the same ones itself. */
+  patches?: readonly string[]
+  /**
+   * Restart when the config, its includes, its patches, the `.env` files or the declarations
+   * change.
+   */
   watch?: boolean
   mode?: string
   /** Beat the launch environment, as `--env` does. */
@@ -43,7 +48,7 @@ export class Target {
   /** The command was given, and is not our own `run`. */
   readonly isCommand: boolean
   readonly isAgent: boolean
-  /** That `env` has run well does not mean that the app's migrations have. */
+  /** Each command has its own checksums, since another command does other work. */
   readonly stateSubfolder: string | undefined
   /** With no config of its own named, an agent takes none from the working directory. */
   readonly #ignoresConfig: boolean
@@ -73,6 +78,7 @@ export class Target {
       options.config ?? 'cordis.yml',
       launchSettings(createApp(launching)).snapshotMode,
     )
+    const lastPatches = options.patches?.map((patch) => findFile(patch, ['.', dirname(config)]))
     this.isCommand = command !== undefined
     this.isAgent = agent !== undefined
     this.#hasConfig = !command || options.config !== undefined
@@ -80,6 +86,7 @@ export class Target {
     this.app = createApp({
       ...launching,
       config,
+      lastPatches,
       declarationFiles: this.#ignoresConfig ? [] : undefined,
     })
     this.command = command ?? [
@@ -87,6 +94,7 @@ export class Target {
       ...nodeArguments('cordis-boot'),
       'run',
       config,
+      ...(lastPatches ?? []).map((file) => `--patch=${file}`),
       ...(timeout ? [`--timeout=${timeout}`] : []),
     ]
     this.stateSubfolder = command && `command-${fingerprint(command.join('\0'))}`
@@ -96,7 +104,7 @@ export class Target {
   files(): string[] {
     const { app } = this
     const { files } = gatherEnv({ ...app, readFile: readNoFile })
-    const configs = this.#ignoresConfig ? [] : readOutline(app.config).documents.keys()
+    const configs = this.#ignoresConfig ? [] : readOutline(treeOf(app)).documents.keys()
     return [...files, ...app.declarationFiles, ...configs, ...this.#includes]
   }
 
@@ -135,7 +143,7 @@ export class Target {
   }
 
   #entries(): { name: string; file: string }[] {
-    const entries = this.#usesConfig() ? readOutline(this.app.config).entries : []
+    const entries = this.#usesConfig() ? readOutline(treeOf(this.app)).entries : []
     return entries.map(({ options, file }) => ({ name: String(options.name), file }))
   }
 }

@@ -2,6 +2,7 @@
 // each message comes back as one line of JSON.
 
 import type { EntrySummary } from '../boot/rules/index.ts'
+import type { ComposedEntry } from '../config/composed.ts'
 import type { App } from '../env/app.ts'
 import type { DescribedDeclarations } from '../env/declarations/describe.ts'
 import type { LoadedEnv } from '../env/gather.ts'
@@ -20,6 +21,8 @@ export interface Job {
   resolved?: { secrets: readonly string[] }
   /** Asks for the modules that were loaded, which takes a debugger session. */
   listsModules?: boolean
+  /** Asks for the composed tree, with what each plugin would get. */
+  withTree?: boolean
 }
 
 /** Project code is about to run, and should be done within `ms`. */
@@ -42,6 +45,8 @@ export interface Result {
     files: string[]
     /** The config is a list, so that `entries` are all that there are. */
     isReadable: boolean
+    /** Masked. */
+    tree?: ComposedEntry[]
     modules: string[]
   }
   /** Absent if the environment has an error. */
@@ -50,10 +55,10 @@ export interface Result {
   problems: Problem[]
 }
 
-/** It holds one or the other. `failure` says why the worker gave no result. */
+/** `failure` says why the worker did not finish. Its result then goes only as far as it came. */
 export interface Answer {
   result?: Result
   failure?: Problem
 }
 
-export type WorkerMessage = { step: Step } | Answer
+export type WorkerMessage = { step: Step; result?: Result } | Answer

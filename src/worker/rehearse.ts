@@ -5,7 +5,6 @@ import { BootHandle, handleOf } from '../boot/handle.ts'
 import { summarize } from '../boot/rules/index.ts'
 import type { App } from '../env/app.ts'
 import type { LoadedEnv } from '../env/gather.ts'
-import { projectOrigin } from '../env/project-origin.ts'
 import { reporterFor } from '../env/state.ts'
 import { formatProblem } from '../problems/line.ts'
 import type { Problem } from '../problems/problem.ts'
@@ -13,7 +12,7 @@ import { maskProblems, redactorOf } from '../problems/redactor.ts'
 import { problemsIn } from '../problems/reporter.ts'
 import { now } from '../problems/wait.ts'
 import { STATUS } from '../process/exit.ts'
-import { type Launcher, REHEARSAL } from '../process/launcher.ts'
+import { createLauncher, REHEARSAL } from '../process/launcher.ts'
 import { SIGNAL_NUMBERS } from '../process/signals.ts'
 import type { Result } from './protocol.ts'
 
@@ -33,25 +32,19 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
   let askedStatus: number | undefined
   const leaving = new AbortController()
   const leave = (): void => leaving.abort()
-  const exit = (status: number = STATUS.done): void => {
+  const exit = (status: number): void => {
     askedStatus ??= status
     leave()
   }
   const prepare = (ctx: Context): void => {
-    const launcher: Launcher = {
+    const { launcher } = createLauncher({
       name: app.name,
-      get state() {
-        return leaving.signal.aborted ? 'stopping' : 'starting'
-      },
-      ready: new Promise(() => {}),
-      stdin: Readable.from([]),
-      stdout: process.stdout,
+      env: () => env,
+      streams: { stdin: Readable.from([]), stdout: process.stdout },
       warn: reporterFor(app.name, undefined, () => redactorOf(ctx).secrets()).line,
-      projectOrigin: (variable) => projectOrigin(env, variable),
-      hold() {},
+      isStopping: () => leaving.signal.aborted,
       exit,
-      restart: () => exit(STATUS.restart),
-    }
+    })
     ctx.provide('launcher', Object.assign(launcher, { [REHEARSAL]: true }))
     handle = handleOf(ctx)!
     // Disposal wipes the states, whether it comes from here, from a failure or from a plugin.
@@ -66,12 +59,15 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
   const signals = Object.keys(SIGNAL_NUMBERS)
   for (const signal of signals) process.on(signal, leave)
   try {
-    const { resolveFrom, deadlines } = app
+    const { resolveFrom, deadlines, builtins, patches, userPatch, lastPatches, caller } = app
     const warn = (line: string): void => void lines.push(line)
     await boot(app.name, app.config, {
       timeout,
       prepare,
       resolveFrom,
+      builtins,
+      patches,
+      layers: { userPatch, lastPatches, caller },
       deadlines,
       warn,
       signal: leaving.signal,

@@ -5,12 +5,14 @@ import { BootHandle, onBoot } from '../boot/handle.ts'
 import type { Preview } from '../boot/preview.ts'
 import { summarize } from '../boot/rules/index.ts'
 import { uncaughtProblem } from '../boot/rules/uncaught.ts'
-import { launchSettings } from '../env/app.ts'
+import { composedEntries, type ComposedEntry } from '../config/composed.ts'
+import { maskComposed } from '../config/mask.ts'
+import { launchSettings, treeOf } from '../env/app.ts'
 import { describeDeclarations } from '../env/declarations/describe.ts'
 import { importDeclarations } from '../env/declarations/import.ts'
 import { readNoFile } from '../env/file-layers.ts'
 import { gatherEnv } from '../env/gather.ts'
-import { envState } from '../env/state.ts'
+import { envState, reporterFor } from '../env/state.ts'
 import { attempt, errorCode, framesOf } from '../problems/cause.ts'
 import { isFatal, type Problem, withStrictness } from '../problems/problem.ts'
 import { type Mask, maskProblem, Redactor } from '../problems/redactor.ts'
@@ -51,7 +53,9 @@ export async function serveJob(proc: NodeJS.Process, write: (line: string) => vo
     proc.on('uncaughtException', listen('uncaught exception'))
     proc.on('unhandledRejection', listen('unhandled rejection'))
   })
-  const finished = runJob(job, (step) => send({ step })).then(
+  const finished = runJob(job, (step, result) =>
+    send({ step, ...(result && forJson({ result }, redactor.masker())) }),
+  ).then(
     (result): Answer => ({ result }),
     (thrown: unknown) => ({ failure: uncaughtProblem([], thrown, 'uncaught exception') }),
   )
@@ -67,7 +71,7 @@ export async function serveJob(proc: NodeJS.Process, write: (line: string) => vo
   proc.exit(0)
 }
 
-async function runJob(job: Job, announce: (step: Step) => void): Promise<Result> {
+async function runJob(job: Job, announce: (step: Step, soFar?: Result) => void): Promise<Result> {
   const { app, kind, stateSubfolder } = job
   const listModules = async (): Promise<string[]> => (job.listsModules ? loadedModules() : [])
 
@@ -84,16 +88,20 @@ async function runJob(job: Job, announce: (step: Step) => void): Promise<Result>
   // Without the declarations, plugins would lack their defaults and secrets would go unmasked.
   if (problem) return { env, problems: [problem] }
   const described = { described: describeDeclarations(declarations), modules: await listModules() }
-  if (kind === 'declarations') return { env, declarations: described, problems: [] }
+  const soFar = { env, declarations: described, problems: [] }
+  if (kind === 'declarations') return soFar
 
   const timeout = app.timeout ?? env.settings.timeout
   const willBoot = kind === 'boot' && !env.problems.some(isFatal)
-  announce({ doing: willBoot ? 'booting' : 'importing the plugins', ms: timeout })
+  announce({ doing: willBoot ? 'booting' : 'importing the plugins', ms: timeout }, soFar)
   const rehearsal = willBoot ? await rehearse(app, env, timeout) : undefined
   let preview: Preview
   try {
     const { previewBoot } = await import('../boot/preview.ts')
-    preview = await previewBoot(app, rehearsal ? PREVIEW_AFTER_BOOT_MS : timeout)
+    preview = await previewBoot(
+      { ...app, ...treeOf(app) },
+      rehearsal ? PREVIEW_AFTER_BOOT_MS : timeout,
+    )
   } catch (error) {
     return { env, declarations: described, problems: [cordisProblem(error)] }
   }
@@ -106,10 +114,16 @@ async function runJob(job: Job, announce: (step: Step) => void): Promise<Result>
       files: [...documents.keys()],
       isReadable: 'items' in documents.get(app.config)!,
       modules: await listModules(),
+      tree: job.withTree ? evaluatedTree(app.config, preview) : undefined,
     },
     boot: rehearsal?.boot,
     problems: withStrictness((rehearsal ?? preview).problems, env.settings.strict),
   }
+}
+
+function evaluatedTree(config: string, preview: Preview): ComposedEntry[] {
+  const entries = composedEntries(config, preview.outline.entries, preview.evaluate())
+  return maskComposed(entries, reporterFor('').redactor.masker())
 }
 
 /** Masks the problems, and keeps of each cause only the frames that `CORDIS_DEBUG` prints. */

@@ -13,7 +13,7 @@ import { parseJson } from '../files/state.ts'
 import type { Problem } from '../problems/problem.ts'
 import { maskProblem } from '../problems/redactor.ts'
 import { LONGEST_TIMER_MS } from '../problems/wait.ts'
-import { type Answer, ANSWER_FD, type Job, type Step, type WorkerMessage } from './protocol.ts'
+import { type Answer, ANSWER_FD, type Job, type Result, type Step, type WorkerMessage } from './protocol.ts'
 
 /** Node flags that say what this process is to do, and not how it loads modules. */
 const OWN_FLAG =
@@ -57,6 +57,7 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
     killSignal: job.kind === 'boot' ? 'SIGTERM' : 'SIGKILL',
   })
   let answer: Answer | undefined
+  let soFar: Result | undefined
   let doing: string
   let watchdog: NodeJS.Timeout | undefined
 
@@ -96,20 +97,21 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
   createInterface({ input: child.stdio[ANSWER_FD] as Readable }).on('line', (line) => {
     // A worker that is killed may leave half a line.
     const message = parseJson(line) as WorkerMessage | undefined
-    if (message && 'step' in message) watch(message.step)
-    else answer ??= message && revive(message)
+    if (!message || !('step' in message)) return void (answer ??= message && revive(message))
+    watch(message.step)
+    soFar = message.result && revive(message).result
   })
   return new Promise((resolve) => {
     child.on('error', (error) => (answer ??= cutShort(`the check failed (${error.message})`)))
     child.on('close', (status, killedBy) => {
       clearTimeout(watchdog)
-      resolve(
+      const { result = soFar, failure } =
         answer ??
-          cutShort(
-            `the process ended with ${killedBy ?? `status ${status}`}`,
-            'look for a call of process.exit()',
-          ),
-      )
+        cutShort(
+          `the process ended with ${killedBy ?? `status ${status}`}`,
+          'look for a call of process.exit()',
+        )
+      resolve({ result, failure })
     })
   })
 }

@@ -202,7 +202,7 @@ it.each([
     ].sort(),
   )
   const heavyBuiltin = /^NativeModule (?:http|crypto)$/
-  const heavyPackage = /node_modules\/(?:cordis|@cordisjs|zod|exsolve|tinyglobby)\//
+  const heavyPackage = /node_modules\/(?:cordis|@cordisjs|zod|tinyglobby)\//
   expect(
     loaded.split('\n').filter((name) => heavyBuiltin.test(name) || heavyPackage.test(name)),
   ).toEqual([])

@@ -1,8 +1,9 @@
+import { spawnSync } from 'node:child_process'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it } from 'vitest'
 import { install, scratch } from '../support/scratch.ts'
-import { runBin } from '../support/spawn.ts'
+import { binPath, runBin } from '../support/spawn.ts'
 
 const printing = (text) => `export const apply = () => console.log('${text}')`
 const run = (cwd, NODE_OPTIONS = '') =>
@@ -52,4 +53,22 @@ describe('a package loads as import() would load it', () => {
     })
     expect(await run(install(dir, 'tsx'), '--import tsx')).toMatchObject({ stdout: 'aliased\n' })
   })
+})
+
+it.each(['run', 'check'])('%s loads hundreds of plugins with 256 descriptors', (command) => {
+  const names = Array.from({ length: 600 }, (_, number) => `./${number}.mjs`)
+  const cwd = scratch({
+    'cordis.yml': JSON.stringify(names.map((name) => ({ name }))),
+    ...Object.fromEntries(names.map((name) => [name, 'export function apply() {}'])),
+  })
+  const args = [
+    '-c',
+    'ulimit -n 256; exec "$@"',
+    'sh',
+    process.execPath,
+    binPath('cordis-boot'),
+    command,
+  ]
+  const options = { cwd, env: { PATH: process.env.PATH, HOME: scratch() }, encoding: 'utf8' }
+  expect(spawnSync('sh', args, options)).toMatchObject({ status: 0, stderr: '' })
 })

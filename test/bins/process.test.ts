@@ -227,7 +227,7 @@ describe('a TypeScript plugin', () => {
 describe('an install', () => {
   /** A copy of the build with its own node_modules, as a global or pnpm install has. */
   function installed(...names) {
-    const home = install(scratch(), 'exsolve', ...names)
+    const home = install(scratch(), ...names)
     for (const name of ['dist', 'package.json'])
       cpSync(join(projectRoot, name), join(home, 'node_modules/cordis-boot', name), {
         recursive: true,

@@ -15,43 +15,51 @@ const blocksOf = (page) =>
     text,
   }))
 
-it.each(['README.md', 'docs/bins.md'])('the commands in %s print what it shows', (page) => {
-  const blocks = blocksOf(page)
-  // A block whose first line is a comment with a file's name is that file.
-  const files = blocks.flatMap(({ text }) => {
-    const name = /^(?:\/\/|#) (\S+\.\w+)\n/.exec(text)?.[1]
-    return name ? [[name, text]] : []
-  })
-  const cwd = install(
-    scratch({ 'package.json': '{}', ...Object.fromEntries(files) }),
-    'cordis-boot',
-    'cordis',
-  )
-  mkdirSync(join(cwd, 'node_modules/.bin'))
-  for (const [name, file] of Object.entries(bin))
-    symlinkSync(join(projectRoot, file), join(cwd, 'node_modules/.bin', name))
-  symlinkSync(
-    join(projectRoot, 'node_modules/cordis/bin.js'),
-    join(cwd, 'node_modules/.bin/cordis'),
-  )
-  const env = {
-    PATH: dirname(process.execPath) + delimiter + process.env.PATH,
-    HOME: scratch(),
-    npm_config_offline: 'true',
-    npm_config_update_notifier: 'false',
-  }
-
-  const steps = blocks
-    .filter(({ language }) => language === 'console')
-    .flatMap(({ text }) => text.split(/^\$ /m).slice(1))
-  const transcript = steps
-    .map((step) => step.split('\n')[0])
-    .map(
-      (command) => `${command}\n${execSync(`(${command}) 2>&1`, { cwd, env, encoding: 'utf8' })}`,
+it.each(['README.md', 'docs/bins.md', 'docs/layers.md', 'docs/testing.md'])(
+  'the commands in %s print what it shows',
+  (page) => {
+    const blocks = blocksOf(page)
+    // A block whose first line is a comment with a file's name is that file.
+    const files = blocks.flatMap(({ text }) => {
+      const name = /^(?:\/\/|#) (\S+\.\w+)\n/.exec(text)?.[1]
+      return name ? [[name, text]] : []
+    })
+    const cwd = install(
+      scratch({ 'package.json': '{}', ...Object.fromEntries(files) }),
+      'cordis-boot',
+      'cordis',
+      'vitest',
     )
-  expect(steps).not.toEqual([])
-  expect(transcript).toEqual(steps)
-})
+    mkdirSync(join(cwd, 'node_modules/.bin'))
+    for (const [name, file] of Object.entries(bin))
+      symlinkSync(join(projectRoot, file), join(cwd, 'node_modules/.bin', name))
+    symlinkSync(
+      join(projectRoot, 'node_modules/cordis/bin.js'),
+      join(cwd, 'node_modules/.bin/cordis'),
+    )
+    symlinkSync(
+      join(projectRoot, 'node_modules/vitest/vitest.mjs'),
+      join(cwd, 'node_modules/.bin/vitest'),
+    )
+    const env = {
+      PATH: dirname(process.execPath) + delimiter + process.env.PATH,
+      HOME: scratch(),
+      npm_config_offline: 'true',
+      npm_config_update_notifier: 'false',
+    }
+
+    const steps = blocks
+      .filter(({ language }) => language === 'console')
+      .flatMap(({ text }) => text.split(/^\$ /m).slice(1))
+    const transcript = steps
+      .map((step) => step.split('\n')[0])
+      .map(
+        (command) => `${command}\n${execSync(`(${command}) 2>&1`, { cwd, env, encoding: 'utf8' })}`,
+      )
+    expect(steps).not.toEqual([])
+    expect(transcript).toEqual(steps)
+  },
+)
 
 describe('problem codes', () => {
   it('are all in the manual', () => {

@@ -22,7 +22,7 @@ function readCases(set) {
 }
 
 export const bootCases = readCases('boot')
-export const processCases = [...bootCases, ...readCases('silent')]
+export const processCases = [...bootCases, ...readCases('silent'), ...readCases('patch')]
 
 /** `CORDIS_BOOT_TIMEOUT_MS` for a case: short for the one that only the timeout can end. */
 export const timeoutFor = ({ name }, usual) => (name === 'init-never-settles-busy' ? '1500' : usual)

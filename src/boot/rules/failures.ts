@@ -6,14 +6,7 @@ import { problemsIn } from '../../problems/reporter.ts'
 import { secretsInConfig } from '../../problems/secrets.ts'
 import type { Stall } from '../../problems/wait.ts'
 import { cordisFault } from '../cordis-internals.ts'
-import {
-  blame,
-  type EntryIdentity,
-  type EntryRecord,
-  type EntryState,
-  type Failure,
-  warnAbout,
-} from './record.ts'
+import { blame, type EntryIdentity, type EntryRecord, type EntryState, type Failure, warnAbout } from './record.ts'
 
 export interface SchemaIssue {
   message: string
@@ -138,6 +131,7 @@ export function schemaFailure(
   return {
     code: 'plugin-config-invalid',
     key: 'config',
+    path: pathOf(issues[0] ?? { message: '' }),
     text,
     cause,
     secrets: secretsInConfig(config),

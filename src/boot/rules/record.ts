@@ -1,7 +1,7 @@
 // What the rules read: a tree as plain data, with no cordis in it.
 
 import type { ConfigEntry, Fault } from '../../config/entry.ts'
-import { type Place, positionOf } from '../../config/place.ts'
+import { type EntryPlace, patchOf, positionOf } from '../../config/place.ts'
 import type { Position, Problem } from '../../problems/problem.ts'
 import type { Stall } from '../../problems/wait.ts'
 
@@ -23,7 +23,9 @@ export type EntryState =
 /** What is wrong with one plugin, in words that follow its name. */
 export interface Failure extends Fault, Pick<Problem, 'cause' | 'needsHostLoader' | 'secrets'> {
   /** The entry's key whose value is at fault. If a patch set it, the patch is the place to fix. */
-  key?: 'config' | 'disabled'
+  key?: 'config' | 'disabled' | 'inject'
+  /** The keys that lead on from there to the value at fault. */
+  path?: readonly string[]
 }
 
 /**
@@ -42,7 +44,7 @@ export interface ChildRecord {
 }
 
 /** What a problem needs in order to name an entry. */
-export interface EntryIdentity extends Pick<Place, 'patched'> {
+export interface EntryIdentity extends Pick<EntryPlace, 'patched'> {
   specifier: string
   /** Costs a second parse of the config, so it is read only for a problem. */
   readonly position?: Position
@@ -90,9 +92,14 @@ export interface EntryRecord extends EntryIdentity {
 export type Rule = (entries: readonly EntryRecord[], stall?: Stall) => Problem[]
 
 /** The problem of an entry. It is an error unless the entry is optional. */
-export function blame(entry: EntryIdentity, { text, key, ...failure }: Failure): Problem {
+export function blame(
+  entry: EntryIdentity,
+  { text, key, path = [], ...failure }: Failure,
+): Problem {
   const { specifier, optional } = entry
-  const patch = key && entry.patched?.[key]
+  const patched = patchOf(entry, [key ?? 'name', ...path])
+  // A merge has many values, so its line is the value's own.
+  const patch = patched && patched.path.length > 1 ? patched.value : patched?.patch
   return {
     ...failure,
     severity: optional ? 'warning' : 'error',

@@ -62,7 +62,7 @@ export function unmetServices(entries: readonly EntryRecord[]): Problem[] {
     if (hints.length === 0 && !isAnyDown && reasons.some(({ provider }) => !provider))
       hints.push(`add an entry that provides it${orCircle}`)
     const hint = [...new Set(hints)].join(' ') || undefined
-    return blame(entry, { code: 'service-unmet', text: textOf(line), hint })
+    return blame(entry, { code: 'service-unmet', key: 'inject', text: textOf(line), hint })
   })
 }
 

@@ -4,13 +4,7 @@ import { didYouMean } from '../../problems/suggest.ts'
 import { checksumVariables, isComputedName, SETTING_FIELDS } from '../settings.ts'
 import type { Field } from './field.ts'
 import { schemaField } from './standard-schema.ts'
-import {
-  type Fields,
-  type ParsedEnv,
-  resolveDeclared,
-  typedValues,
-  withUndeclared,
-} from './validate.ts'
+import { type Fields, type ParsedEnv, resolveDeclared, typedValues, withUndeclared } from './validate.ts'
 
 type Variables = Record<string, Field | StandardSchemaV1>
 type ValueOf<V> = V extends StandardSchemaV1

@@ -22,16 +22,19 @@ export interface ImportedDeclarations {
 interface Source {
   config: string
   declarationFiles: readonly string[]
+  declarations?: EnvDeclarations
 }
 
 /** Runs the app's `cordis.env.*`, afresh if it has changed. Never rejects. */
 export async function importDeclarations(
   app: Source,
   timeout: number,
+  load = importAfresh,
 ): Promise<ImportedDeclarations> {
+  if (app.declarations) return { declarations: app.declarations }
   const file = app.declarationFiles.find(isPresent)
   if (file === undefined) return {}
-  const importing = importFile(file).catch((cause: unknown) => ({
+  const importing = importFile(file, load).catch((cause: unknown) => ({
     problem: failedImport(file, cause),
   }))
   const end = await waitFor(importing, timeout)
@@ -49,10 +52,13 @@ export async function importDeclarations(
   }
 }
 
-async function importFile(file: string): Promise<ImportedDeclarations> {
-  const { ino, size, ctimeMs } = statSync(file)
-  const version = `${ino}-${size}-${Math.trunc(ctimeMs * 1000)}`
-  const { default: exported } = await import(`${pathToFileURL(file).href}?${version}`)
+function importAfresh(url: string): Promise<unknown> {
+  const { ino, size, ctimeMs } = statSync(new URL(url))
+  return import(`${url}?${ino}-${size}-${Math.trunc(ctimeMs * 1000)}`)
+}
+
+async function importFile(file: string, load: typeof importAfresh): Promise<ImportedDeclarations> {
+  const { default: exported } = Object(await load(pathToFileURL(file).href))
   // Compiled to CommonJS, the default export sits one level down.
   const declarations = [exported, exported?.default].find((value) => value?.cordisEnv === 1)
   if (declarations) return { declarations }

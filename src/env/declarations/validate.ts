@@ -3,13 +3,7 @@ import type { Problem } from '../../problems/problem.ts'
 import { isSecretName } from '../../problems/secrets.ts'
 import { didYouMean } from '../../problems/suggest.ts'
 import type { Veto } from '../evaluate.ts'
-import {
-  type EnvEntry,
-  type EnvLayer,
-  type EnvOrigin,
-  originPosition,
-  recordOf,
-} from '../layers.ts'
+import { type EnvEntry, type EnvLayer, type EnvOrigin, originPosition, recordOf } from '../layers.ts'
 import { ProblemList } from '../problem-list.ts'
 import { type ResolvedEnv, resolveLayers } from '../resolve.ts'
 import { foldServiceLinks } from '../service-links.ts'
@@ -148,7 +142,9 @@ function undeclared(
 }
 
 export function isSecret(name: string, field: Field | undefined): boolean {
-  return field?.secret || isSecretName(name)
+  // Its values are plain words, as in `PROXY_AUTH=basic`.
+  const sample = field?.type === 'flag' || field?.type === 'enum' ? 'word' : ''
+  return field?.secret || isSecretName(name, sample)
 }
 
 function defaultsOf(fields: Fields): EnvLayer {

@@ -19,8 +19,8 @@ interface OpenReference {
 const TOKEN = /\$\{(?:(\w+)(\}|:?[-+?]))?|[$}]|[^$}]+/g
 
 /**
- * Expands `${NAME}` and the shell's `-`, `+` and `?` forms in one pass. With a colon, an empty value
- * counts as unset. The text after the sign may nest, and is evaluated only if it is needed.
+ * Expands `${NAME}` and the shell's `-`, `+` and `?` forms in one pass. With a colon, an empty
+ * value counts as unset. The text after the sign may nest, and is evaluated only if it is needed.
  */
 export function expand(template: string, scope: ExpansionScope): string {
   const open: OpenReference[] = []

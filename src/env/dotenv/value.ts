@@ -63,7 +63,9 @@ function scanBare(rest: string, lines: readonly string[], at: number): ScannedVa
   return { template, last, warning: warningOfBare(rest) }
 }
 
-/** `\$` is the only escape outside quotes. Among other backslashes it is text, except before `{`. */
+/**
+ * `\$` is the only escape outside quotes. Among other backslashes it is text, except before `{`.
+ */
 function unescapeBare(text: string): string {
   if (WINDOWS_PATH.test(text)) return text
   const hasTextBackslash = /\\(?!\$)|[\s=;,][A-Za-z]:\\/.test(text)

@@ -37,7 +37,7 @@ async function apply(ctx: Context, { port }: { port: number }): Promise<void> {
   if (REHEARSAL in Object(ctx.get('launcher'))) return
   const { root } = ctx
   const config = recordsOf(root).find(({ position }) => position)?.position!.file
-  const app = createApp({ name: inspect.name, config })
+  const app = createApp({ name: inspect.name, config, ...handleOf(root)?.source })
   const known = startedEnv(app)
   // The one-file form of `loadEnv` lets a file set any name. A file must not choose the address.
   const { httpHost } = envState.loaded?.env.settings ?? launchSettings(app)

@@ -1,19 +1,25 @@
+import { composedEntries, type ComposedEntry } from '../../config/composed.ts'
+import { maskComposed } from '../../config/mask.ts'
 import { readOutline } from '../../config/outline.ts'
 import { placeOf, positionOf } from '../../config/place.ts'
+import { type App, treeOf } from '../../env/app.ts'
+import { isPresent } from '../../files/folders.ts'
 import type { Problem } from '../../problems/problem.ts'
-import type { Mask } from '../../problems/redactor.ts'
-import type { Cache } from '../cache.ts'
+import { type Mask, maskProblem } from '../../problems/redactor.ts'
+import { type Cache, treeKey } from '../cache.ts'
 import { type Entry, resolved, type Snapshot, UNREADABLE } from '../snapshot.ts'
 
 export function configTier(
-  file: string,
+  app: App,
   cache: Cache,
   mask: Mask,
 ): { config: Snapshot['config']; problems: Problem[] } {
-  const { entries, documents, problems } = readOutline(file)
+  const file = app.config
+  const { entries, documents, patchFiles, problems } = readOutline(treeOf(app))
   if (!('items' in documents.get(file)!)) return { config: UNREADABLE, problems }
   const indexes = new Map(entries.map((entry, index) => [entry, index]))
-  const files = [...documents.keys()]
+  // A patch file that does not exist is still an input of the cache.
+  const files = [...documents.keys()].filter((one) => !patchFiles.includes(one) || isPresent(one))
   const config = resolved(
     { file },
     {
@@ -30,6 +36,19 @@ export function configTier(
     },
   )
   // A problem may quote the file, so a config that has one is read again each time.
-  if (problems.length === 0) cache.write('config', config, files)
+  if (problems.length === 0) cache.write('config', config, [...documents.keys()], treeKey(app))
   return { config, problems }
+}
+
+/** The composed tree with its configs. It is never cached or served. */
+export function treeTier(app: App, mask: Mask, composed?: ComposedEntry[]): Snapshot['tree'] {
+  const { entries, documents, problems } = readOutline(treeOf(app))
+  if (!('items' in documents.get(app.config)!)) return UNREADABLE
+  return resolved(
+    { file: app.config },
+    {
+      entries: maskComposed(composed ?? composedEntries(app.config, entries), mask),
+      problems: problems.map((problem) => maskProblem(problem, mask)),
+    },
+  )
 }

@@ -7,13 +7,7 @@ import { envState } from '../../env/state.ts'
 import type { Problem } from '../../problems/problem.ts'
 import { type Mask, Redactor } from '../../problems/redactor.ts'
 import { isSecretName, MASK } from '../../problems/secrets.ts'
-import {
-  type Declarations,
-  type EnvironmentFacts,
-  resolved,
-  type Tier,
-  type Variable,
-} from '../snapshot.ts'
+import { type Declarations, type EnvironmentFacts, resolved, type Tier, type Variable } from '../snapshot.ts'
 
 const UNSET_CODES: Problem['code'][] = ['env-reference-unset', 'env-reference-required']
 
@@ -71,7 +65,8 @@ export function environmentTier(
     ...new Set([...declared, ...checksums, ...Object.keys(env.variables).filter(isProjects)]),
   ].sort()
   const secrets = new Set(declaredSecrets(known))
-  const isSecret = (name: string): boolean => secrets.has(name) || isSecretName(name)
+  const isSecret = (name: string): boolean =>
+    secrets.has(name) || (!declared.includes(name) && isSecretName(name))
   const variables = names.map((name): Variable => {
     const isUncomputed = checksums.includes(name) && !described
     return isUncomputed

@@ -1,0 +1,55 @@
+// A config with its secrets masked, in the shape that it had.
+
+import type { Mask } from '../problems/redactor.ts'
+import { isSecretName, MASK } from '../problems/secrets.ts'
+import type { ComposedEntry } from './composed.ts'
+import { isExpression, isMap } from './entry.ts'
+
+export function maskComposed(entries: readonly ComposedEntry[], mask: Mask): ComposedEntry[] {
+  return entries.map((entry) => {
+    const { config, intercept } = entry.options
+    const name = mask(String(entry.options.name), { entry: entry.options.name })
+    const masked = maskValue({ config, intercept }, mask) as object
+    return {
+      ...entry,
+      options: { ...entry.options, name, ...masked },
+      specifier: mask(String(entry.specifier), { entry: entry.specifier }),
+      schema: maskDefaults(entry.schema, mask),
+      entries: entry.entries && maskComposed(entry.entries, mask),
+    }
+  })
+}
+
+function maskValue(value: unknown, mask: Mask, isSecret = false): unknown {
+  if (isExpression(value)) return { __jsExpr: maskCode(value.__jsExpr, mask, isSecret) }
+  if (Array.isArray(value)) return value.map((item) => maskValue(item, mask, isSecret))
+  if (isMap(value)) {
+    const inner = Object.entries(value).map(([key, item]) => {
+      const isSecretKey = isSecretName(key, typeof item === 'string' ? item : '')
+      return [key, maskValue(item, mask, isSecret || isSecretKey)]
+    })
+    return Object.fromEntries(inner)
+  }
+  if (typeof value === 'string') return isSecret && value ? MASK : mask(value)
+  return isSecret && typeof value === 'number' ? MASK : value
+}
+
+/** Under a secret's key, a quoted text is a secret too, as in `process.env.KEY ?? 'abc'`. */
+function maskCode(code: string, mask: Mask, isSecret: boolean): string {
+  const quoted = /(?<!env\[)(['"`])((?:\\.|(?!\1)[^\\])*)\1|env\[.*?\]/gs
+  return code.replace(quoted, (whole, quote?: string, text?: string) =>
+    quote ? quote + (isSecret && text ? MASK : mask(text!)) + quote : whole,
+  )
+}
+
+/** A default in a plugin's schema may have come from the environment. */
+function maskDefaults(schema: unknown, mask: Mask, name = ''): unknown {
+  if (Array.isArray(schema)) return schema.map((one) => maskDefaults(one, mask, name))
+  if (!isMap(schema)) return schema
+  const masked = Object.entries(schema).map(([key, value]) =>
+    key === 'default' && name !== 'properties'
+      ? [key, maskValue(value, mask, isSecretName(name))]
+      : [key, maskDefaults(value, mask, key.endsWith('Of') ? name : key)],
+  )
+  return Object.fromEntries(masked)
+}

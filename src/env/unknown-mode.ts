@@ -1,0 +1,21 @@
+import { readdirSync } from 'node:fs'
+import { dirname, parse } from 'node:path'
+import { attempt } from '../problems/cause.ts'
+import type { Problem } from '../problems/problem.ts'
+import { didYouMean } from '../problems/suggest.ts'
+
+/** A mode need not have a file. But if none has it and one nearly does, it is probably a typo. */
+export function unknownMode(mode: string, envFiles: readonly string[], config?: string): Problem[] {
+  const namesIn = (folder: string): string[] => attempt(() => readdirSync(folder)) ?? []
+  const ofEnvFiles = [...new Set(envFiles.map((file) => dirname(file)))]
+    .flatMap(namesIn)
+    .flatMap((name) => /^\.env\.(.+?)(?:\.local)?$/.exec(name)?.[1] ?? [])
+  const stem = `${parse(config ?? '').name}.`
+  const ofPatches = (config ? namesIn(dirname(config)) : [])
+    .filter((name) => name.startsWith(stem) && name.endsWith('.patch.yml'))
+    .map((name) => name.slice(stem.length, -'.patch.yml'.length))
+  const modes = [...ofEnvFiles, ...ofPatches].filter((name) => name !== 'local')
+  const hint = modes.includes(mode) ? undefined : didYouMean(mode, modes)
+  const message = `no file has the mode "${mode}"`
+  return hint ? [{ code: 'mode-unknown', severity: 'warning', message, hint }] : []
+}

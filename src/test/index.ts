@@ -1,0 +1,146 @@
+// The entry `cordis-boot/test`.
+import { PassThrough } from 'node:stream'
+import type { Context } from 'cordis'
+import { boot } from '../boot/boot.ts'
+import { handleOf } from '../boot/handle.ts'
+import type { BootOptions } from '../boot/start.ts'
+import { absolutePath } from '../config/path.ts'
+import type { EnvDeclarations } from '../env/declarations/define.ts'
+import { declarationFilesOf, importDeclarations } from '../env/declarations/import.ts'
+import { readNoFile } from '../env/file-layers.ts'
+import { gatherEnv, type LoadedEnv, secretsOf } from '../env/gather.ts'
+import { readSettings } from '../env/settings.ts'
+import { reporterFor } from '../env/state.ts'
+import type { Environment } from '../files/folders.ts'
+import { type AnyProblem, isFatal, isWarning } from '../problems/problem.ts'
+import { maskProblems, redactorOf } from '../problems/redactor.ts'
+import type { Warn } from '../problems/reporter.ts'
+import { nextTurn } from '../problems/wait.ts'
+import { createLauncher, type FullLauncher, type Launcher } from '../process/launcher.ts'
+
+export interface TestOptions
+  extends
+    Pick<
+      BootOptions,
+      'patches' | 'import' | 'builtins' | 'prepare' | 'resolveFrom' | 'timeout' | 'strict'
+    >,
+    Partial<Pick<Launcher, 'name' | 'command' | 'args' | 'flags'>> {
+  /** The app's whole environment, before the declared defaults. The shell's is not used. */
+  env?: Environment
+  /** By default, those of the `cordis.env.*` beside the config. */
+  declarations?: EnvDeclarations
+  /** Chooses the mode's patch file. `patches` lie over it. */
+  mode?: string
+}
+
+export interface TestLauncher extends FullLauncher {
+  /** The test writes to it. */
+  readonly stdin: PassThrough
+  /** The test reads from it. */
+  readonly stdout: PassThrough
+  /** The first status that a plugin asked to exit with. The tree keeps running. */
+  readonly exitStatus: number | undefined
+  /** Resolves with that status. */
+  readonly exited: Promise<number>
+}
+
+export interface TestApp {
+  ctx: Context
+  launcher: TestLauncher
+  /** Each line that a bin would have printed on stderr so far. */
+  warnings: string[]
+  /** What is wrong with the environment or the tree now, with its codes. */
+  problems(): AnyProblem[]
+  /** Disposes the tree. A plugin that would not stop is named in `warnings`. */
+  stop(): Promise<void>
+  [Symbol.asyncDispose](): Promise<void>
+}
+
+/**
+ * Boots a real tree inside a test, or rejects with a `BootError`. It reads no `.env` file, stores
+ * nothing and leaves `process.env` alone, so trees can run side by side.
+ */
+export async function bootForTest(
+  config: string | URL,
+  options: TestOptions = {},
+): Promise<TestApp> {
+  const { name = 'test', command, args, flags, patches, ...bootOptions } = options
+  const file = absolutePath(config)
+  const warnings: string[] = []
+  const warn = (line: string): void => void warnings.push(line.trimEnd())
+  const env = await testEnv(name, file, options, warn)
+
+  let exitStatus: number | undefined
+  let noteExit: (status: number) => void
+  let root: Context | undefined
+  const reporter = reporterFor(name, warn, () => redactorOf(root!).secrets())
+  const { launcher: base, markReady } = createLauncher({
+    name,
+    command,
+    args,
+    flags,
+    env: () => env,
+    streams: { stdin: new PassThrough(), stdout: new PassThrough({ encoding: 'utf8' }) },
+    warn: reporter.line,
+    isStopping: () => exitStatus !== undefined || handleOf(root!)!.phase === 'stopping',
+    exit: (status) => noteExit((exitStatus ??= status)),
+  })
+  const launcher = Object.defineProperties(base, {
+    exitStatus: { get: () => exitStatus },
+    exited: { value: new Promise<number>((resolve) => (noteExit = resolve)) },
+  }) as TestLauncher
+
+  const ctx = await boot(name, file, {
+    ...bootOptions,
+    layers: { lastPatches: patches },
+    env,
+    warn,
+    prepare(ctx) {
+      root = ctx
+      ctx.provide('launcher', launcher)
+      return options.prepare?.(ctx)
+    },
+  })
+  const handle = handleOf(ctx)!
+  markReady()
+  // Plugins begin to serve when the launcher is ready, and the test may use them at once.
+  await nextTurn()
+
+  let stopping: Promise<void> | undefined
+  const stop = (): Promise<void> =>
+    (stopping ??= handle.stop().then((unstopped) => {
+      reporter.problems([...handle.takeUnreported(), ...unstopped])
+      launcher.stdout.end()
+    }))
+  const problems = (): AnyProblem[] =>
+    maskProblems([...env.problems, ...handle.problems()], handle.redactor)
+  return { ctx, launcher, warnings, problems, stop, [Symbol.asyncDispose]: stop }
+}
+
+async function testEnv(
+  name: string,
+  config: string,
+  options: TestOptions,
+  warn: Warn,
+): Promise<LoadedEnv> {
+  const { env: launch = {}, mode, strict } = options
+  const source = { config, declarationFiles: declarationFilesOf(config), ...options }
+  const { timeout } = readSettings(launch, options.timeout)
+  const { declarations, problem } = await importDeclarations(source, timeout, options.import)
+  if (problem) throw reporterFor(name).error([problem])
+  const env = gatherEnv({
+    name,
+    config,
+    launch,
+    mode,
+    overrides: strict ? { CORDIS_STRICT: '1' } : undefined,
+    declarations,
+    readFile: readNoFile,
+    // Nothing is stored there, so each checksum counts as changed.
+    stateSubfolder: 'test',
+  })
+  const reporter = reporterFor(name, warn, () => [secretsOf(env)])
+  if (env.problems.some(isFatal)) throw reporter.error(env.problems.filter(isFatal))
+  reporter.problems(env.problems.filter(isWarning))
+  return env
+}

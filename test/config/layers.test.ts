@@ -1,0 +1,222 @@
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { describe, expect, it, vi } from 'vitest'
+import { boot, loadEnv } from '../../src/index.ts'
+import { bootApp, project } from '../support/app.ts'
+import { writeFiles } from '../support/scratch.ts'
+
+const API = '- { id: api, name: cordis:api, config: { port: 80, tls: { on: true } } }\n'
+const include = (id, path, more = '') =>
+  `- { ${id && `id: ${id}, `}name: cordis:include, config: { path: ${path} }${more} }\n`
+const printing = (text) => `export const apply = (ctx) => void ctx.get('seen').push(${text})`
+
+/** Boots with these layers, and gives the config that each `cordis:api` got. */
+async function layered(files, patches, options = {}) {
+  const seen = []
+  const validate = (value) =>
+    typeof value?.port === 'string' ? { issues: [{ message: 'no', path: ['port'] }] } : { value }
+  const api = {
+    Config: { '~standard': { validate } },
+    apply: (_, config) => void seen.push(config),
+  }
+  const all = typeof files === 'string' ? files : { 'cordis.yml': API, 'base.yml': API, ...files }
+  const prepare = (ctx) => {
+    ctx.provide('seen', seen)
+    options.prepare?.(ctx)
+  }
+  return { seen, ...(await bootApp(all, { patches, builtins: { api }, prepare })) }
+}
+
+describe('merge', () => {
+  it.each([
+    [{ tls: { file: 'a', on: null } }, { port: 80, tls: { file: 'a' } }],
+    [
+      { port: { n: 1, gone: null }, tls: [null] },
+      { port: { n: 1 }, tls: [null] },
+    ],
+    [{ tls: { __jsExpr: '1 + 1' } }, { port: 80, tls: 2 }],
+  ])('applies %j', async (merge, config) => {
+    expect((await layered({}, [{ id: 'api', merge }])).seen).toEqual([config])
+  })
+
+  it('changes neither the patch nor an entry that shares an anchor', async () => {
+    const files = {
+      'cordis.yml': `- { id: api, name: cordis:api, config: &c { tls: { on: true } } }
+- { name: cordis:api, config: *c }`,
+    }
+    const first = { id: 'api', merge: { more: { a: 1 } } }
+    const { seen } = await layered(files, [
+      first,
+      { id: 'api', merge: { more: { b: 2 }, tls: { on: 0 } } },
+    ])
+    expect(seen).toEqual([{ tls: { on: 0 }, more: { a: 1, b: 2 } }, { tls: { on: true } }])
+    expect(first.merge).toEqual({ more: { a: 1 } })
+  })
+})
+
+describe('an id', () => {
+  const twice = { 'cordis.yml': include('east', 'base.yml') + include('west', 'base.yml') }
+  const ports = ({ seen }) => seen.map(({ port }) => port).sort((a, b) => a - b)
+  const to81 = (id) => [{ id, merge: { port: 81 } }]
+
+  it('may be a full id', async () => {
+    expect(ports(await layered(twice, to81('west:api')))).toEqual([80, 81])
+  })
+
+  it("means the config's own entry where an include has it too", async () => {
+    const files = { 'cordis.yml': API + include('', 'base.yml') }
+    expect(ports(await layered(files, to81('api')))).toEqual([80, 81])
+  })
+
+  it('asks for ids where the includes have none', async () => {
+    const files = { 'cordis.yml': include('', 'base.yml').repeat(2) }
+    expect((await layered(files, to81('api'))).lines).toEqual([
+      expect.stringContaining('which 2 entries have; give each of their includes an id'),
+    ])
+  })
+
+  it('may lie in an include that is switched off', async () => {
+    const files = { 'cordis.yml': include('', 'base.yml', ', disabled: true') }
+    expect(await layered(files, to81('api'))).toMatchObject({ codes: [], seen: [] })
+  })
+
+  it('reaches a file that an expression names, and is checked after the boot', async () => {
+    const files = { 'cordis.yml': include('', `!!js "'base.yml'"`) }
+    expect(ports(await layered(files, to81('api')))).toEqual([81])
+    expect((await layered(files, to81('nobody'))).codes).toEqual(['patch-unmatched'])
+  })
+
+  it('reaches what an earlier patch added, and no longer what it removed', async () => {
+    const files = { 'cordis.yml': `- { id: g, name: cordis:group, config: [${API.slice(2)}] }` }
+    const replace = { id: 'g', config: [{ id: 'new', name: 'cordis:api' }] }
+    expect(ports(await layered(files, [replace, ...to81('new')]))).toEqual([81])
+    expect((await layered(files, [replace, ...to81('api')])).codes).toEqual(['patch-unmatched'])
+  })
+})
+
+describe('a patch file in another folder', () => {
+  it('names plugins, packages and includes from there', async () => {
+    const files = {
+      'cordis.yml': API + include('more', 'gone.yml'),
+      'dev/p.yml': `
+        - { id: api, use: kit }
+        - { id: more, merge: { path: tree.yml } }
+        - insert: [{ name: ./here.mjs }, { name: ../up.mjs }]`,
+      'dev/node_modules/kit/index.js': `exports.apply = (ctx) => void ctx.get('seen').push('kit')`,
+      'dev/tree.yml': '- { name: cordis:api, config: tree }',
+      'dev/here.mjs': printing('ctx.baseUrl.split("/").at(-2)'),
+      'up.mjs': printing('"up"'),
+    }
+    expect((await layered(files, ['dev/p.yml'])).seen.sort()).toEqual(['dev', 'kit', 'tree', 'up'])
+  })
+
+  it('may lie in a package that does not export it, be a URL, or be empty', async () => {
+    const dir = project({
+      'cordis.yml': API,
+      'node_modules/kit/package.json': '{ "exports": {} }',
+      'node_modules/kit/p.yml': '- { id: api, config: kit }',
+      'empty.yml': '# nothing yet\n',
+    })
+    const { seen } = await layered(dir, ['kit/p.yml', pathToFileURL(join(dir, 'empty.yml'))])
+    expect(seen).toEqual(['kit'])
+  })
+})
+
+describe('a problem', () => {
+  it.each([
+    ['- id: api\n  merge:\n    tls: 1\n    port: x', 'p.yml:4:11'],
+    ['- id: api\n  config: { port: x }', 'p.yml:1:3'],
+    ['- id: api\n  use: ./gone.mjs', 'p.yml:1:3'],
+    ['- id: api\n  inject: [nobody]', 'p.yml:1:3'],
+  ])('is placed in the layer of %j', async (patch, place) => {
+    expect((await layered({ 'p.yml': patch }, ['p.yml'])).lines[0]).toContain(`shop: ${place}: `)
+  })
+
+  it('stays in the config when the layer changed another value', async () => {
+    const { lines } = await layered({ 'cordis.yml': API.replace('80', 'x') }, [
+      { id: 'api', merge: { tls: 1 } },
+    ])
+    expect(lines[0]).toContain('shop: cordis.yml:1:3: ')
+  })
+
+  const loop = {}
+  loop.self = loop
+  const nested = (depth) =>
+    depth ? [{ id: `g${depth}`, name: 'cordis:group', config: nested(depth - 1) }] : []
+  const renamed = JSON.parse(JSON.stringify(nested(30)).replaceAll('"g', '"h'))
+
+  it.each([
+    ['config-missing', ['gone.yml']],
+    ['config-syntax', ['bad.yml']],
+    ['patch-invalid', [{ id: 'api', merge: [1] }]],
+    ['patch-invalid', [{ id: 'api', use: undefined }]],
+    ['patch-invalid', [{ id: 'api', use: ' ' }]],
+    ['patch-invalid', [{ insert: [], merge: {} }]],
+    ['patch-invalid', [{ insert: nested(1) }, { id: 'g1', merge: {} }]],
+    ['entry-key-misspelt', [{ id: 'api', marge: {} }]],
+    ['config-limit', [{ id: 'api', merge: loop }]],
+    ['config-limit', [{ insert: nested(30) }, { id: 'g1', insert: renamed }]],
+    ['config-limit', Array(11).fill({ insert: Array(1000).fill({ name: 'cordis:api' }) })],
+  ])('%s comes before anything starts %#', async (code, patches) => {
+    expect(await layered({ 'bad.yml': '- [' }, patches)).toMatchObject({ codes: [code], seen: [] })
+  })
+
+  it('says that a file of patches is no config', async () => {
+    expect((await layered({ 'cordis.yml': '- { id: api, disabled: true }' })).lines).toEqual([
+      expect.stringContaining('give it with --patch'),
+    ])
+  })
+})
+
+describe('the mode', () => {
+  const files = { 'cordis.prod.patch.yml': '- { id: api, config: prod }' }
+
+  it('lies over the patches of the bin, except in a replay', async () => {
+    const patches = [{ id: 'api', config: 'bin' }]
+    vi.stubEnv('CORDIS_MODE', 'prod')
+    expect((await layered(files, patches)).seen).toEqual(['prod'])
+    vi.stubEnv('CORDIS_SNAPSHOT', 'replay')
+    expect((await layered(files, patches)).seen).toEqual(['bin'])
+  })
+
+  it.each([
+    ['prdo', ['prod']],
+    ['stagign', ['staging']],
+    ['prod', []],
+    ['test', []],
+  ])('%s warns only of a near miss', (mode, meant) => {
+    vi.stubEnv('CORDIS_MODE', undefined)
+    const cwd = project({ ...files, '.env.staging.local': '' })
+    const warn = vi.fn()
+    loadEnv('shop', { cwd, config: 'cordis.yml', mode, warn })
+    loadEnv('shop', { cwd })
+    expect(warn.mock.calls.flat()).toEqual(meant.map((one) => expect.stringContaining(`"${one}"?`)))
+  })
+})
+
+it('keeps the layers through a reload, and follows an edit of one', async () => {
+  const watchers = new Map()
+  const prepare = (ctx) => ctx.provide('hmr', { watch: (file, run) => watchers.set(file, run) })
+  const files = { 'cordis.yml': include('', 'base.yml'), 'p.yml': '- { id: api, merge: { a: 1 } }' }
+  const { seen, dir, ctx, warnings } = await layered(files, ['p.yml'], { prepare })
+  const edit = async (name, text) => {
+    writeFiles(dir, { [name]: text })
+    await watchers.get(join(dir, name))()
+    await ctx.loader.await()
+    return seen.at(-1)
+  }
+  expect(await edit('base.yml', API.replace('80', '81'))).toMatchObject({ port: 81, a: 1 })
+  expect(await edit('p.yml', '- { id: api, merge: { a: 2 } }')).toMatchObject({ port: 81, a: 2 })
+  expect(await edit('base.yml', API.replace('id: api', 'id: web'))).toMatchObject({ port: 81 })
+  expect(warnings).toEqual([expect.stringContaining('"api", which no entry has')])
+  writeFiles(dir, { 'p.yml': '' })
+  await edit('cordis.yml', '[]')
+  expect([...ctx.loader.entries()]).toHaveLength(1)
+})
+
+it('warns of a list as the third argument of boot', async () => {
+  const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true)
+  const ctx = await boot('shop', join(project({ 'cordis.yml': '[]' }), 'cordis.yml'), [{ id: 'a' }])
+  await ctx.fiber.dispose()
+  expect(write).toHaveBeenCalledExactlyOnceWith(expect.stringContaining('{ patches: [...] }'))
+})

@@ -1,0 +1,107 @@
+import { readdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { text } from 'node:stream/consumers'
+import { pathToFileURL } from 'node:url'
+import { expect, it, vi } from 'vitest'
+import { bootForTest } from '../../src/test/index.ts'
+import { project } from '../support/app.ts'
+import { install, scratch } from '../support/scratch.ts'
+
+const FILES = {
+  '.env': 'SHOP_PORT=1',
+  'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
+    export default defineEnv({
+      variables: {
+        SHOP_PORT: field.port({ default: 80 }),
+        SHOP_NAME: field.text(),
+        SHOP_CODE: field.text({ secret: true, optional: true }),
+      },
+      checksums: { default: ['*.yml'] },
+    })`,
+  'cordis.yml': `- id: api
+  name: ./api.mjs
+  inject: [launcher]
+  config: { port: !!js process.env.SHOP_PORT, cwd: !!js process.cwd() }`,
+  'cordis.prod.patch.yml': '- { id: api, merge: { port: prod, tls: true } }',
+  'api.mjs': 'export const apply = (ctx, config) => void ctx.provide("api", config)',
+}
+const configOf = (files = {}) =>
+  join(install(project({ ...FILES, ...files }), 'cordis-boot'), 'cordis.yml')
+const env = { SHOP_NAME: 'shop' }
+const using = (use) => [{ id: 'api', use }]
+
+it('runs trees side by side, and touches neither the environment nor the disk', async () => {
+  const state = scratch()
+  vi.stubEnv('SHOP_PORT', '2')
+  const before = { ...process.env }
+  const config = pathToFileURL(configOf())
+  const [usual, other] = await Promise.all([
+    bootForTest(config, { env: { ...env, CORDIS_STATE_DIR: state } }),
+    bootForTest(config, { env: { ...env, SHOP_PORT: '81' } }),
+  ])
+  expect(usual.ctx.api.port).toBe('80')
+  expect(other.ctx.api.port).toBe('81')
+  expect(other.launcher).toMatchObject({ state: 'ready', env: { SHOP_PORT: '81' } })
+  await Promise.all([usual.stop(), other[Symbol.asyncDispose](), other.stop()])
+  expect(other.launcher.state).toBe('stopping')
+  expect({ ...process.env }).toEqual(before)
+  expect(readdirSync(state)).toEqual([])
+})
+
+it("lays the test's patches over the mode's", async () => {
+  const patches = [{ id: 'api', merge: { port: 5 } }]
+  await using app = await bootForTest(configOf(), { env, mode: 'prod', patches })
+  expect(app.ctx.api).toMatchObject({ port: 5, tls: true })
+})
+
+it('gives a plugin streams, a command and a way to ask for an exit', async () => {
+  const shout = ({ launcher }) =>
+    launcher.hold(
+      launcher.ready.then(async () => {
+        launcher.stdout.write(`${launcher.command} ${await text(launcher.stdin)}`)
+        launcher.warn('done')
+        launcher.exit(3)
+        launcher.restart()
+      }),
+    )
+  await using app = await bootForTest(configOf(), { env, command: 'say', patches: using(shout) })
+  app.launcher.stdin.end('hello')
+  expect(await app.launcher.exited).toBe(3)
+  expect(app.launcher).toMatchObject({ exitStatus: 3, state: 'stopping' })
+  expect(app.launcher.stdout.read()).toBe('say hello')
+  expect(app.warnings).toEqual(['test: done'])
+})
+
+it('gives warnings as lines and as problems', async () => {
+  await using app = await bootForTest(configOf(), { env: { ...env, SHOP_PORT: 'x' } })
+  expect(app.warnings).toEqual([expect.stringContaining('warning: SHOP_PORT')])
+  expect(app.problems()).toMatchObject([{ code: 'env-invalid' }])
+})
+
+it.each([
+  ['env-missing', {}, {}],
+  ['env-invalid', {}, { env: { ...env, SHOP_PORT: 'x' }, strict: true }],
+  ['env-declarations-failed', { 'cordis.env.mjs': 'throw 1' }, {}],
+])('rejects with %s', async (code, files, options) => {
+  await expect(bootForTest(configOf(files), options)).rejects.toMatchObject({
+    problems: [{ code }],
+  })
+})
+
+it('masks a secret of its own environment', async () => {
+  const leak = ({ launcher }) => Promise.reject(`bad ${launcher.env.SHOP_CODE}`)
+  const options = { env: { ...env, SHOP_CODE: 'hunter2-x' }, patches: using(leak) }
+  await expect(bootForTest(configOf(), options)).rejects.toThrow(
+    'the plugin given for "api" failed to start: bad ***',
+  )
+})
+
+it('lets the caller import the declarations and the plugins', async () => {
+  const load = vi.fn((url) => import(url))
+  await using app = await bootForTest(configOf(), { env, import: load })
+  expect(load.mock.calls.map(([url]) => url.split('/').at(-1))).toEqual([
+    'cordis.env.mjs',
+    'api.mjs',
+  ])
+  expect(app.warnings).toEqual([])
+})
