@@ -1,24 +1,29 @@
-/** More at once is no faster, and each may open many files. */
-const BATCH = 16
+import { openFileLimit } from '../files/processes.ts'
+
+/** A module's own imports are opened all at once. */
+const FILES_PER_IMPORT = 16
+/** Where the system does not show its limit. It is the default of macOS. */
+const ASSUMED_LIMIT = 256
 const STALL_MS = 20
 
 /**
- * Lets a tree's imports begin a few at a time. Node opens the files of all imports at once, and
- * never retries a module for which it had no descriptor left.
+ * Keeps a tree's imports within the limit of open files. Node opens the files of all imports at
+ * once, and never retries a module for which it had no descriptor left.
  */
 export class ImportQueue {
   #running = 0
   #stall?: NodeJS.Timeout
   readonly #waiting: (() => void)[] = []
+  readonly #batch = Math.ceil((openFileLimit() ?? ASSUMED_LIMIT) / FILES_PER_IMPORT)
 
   async run<T>(load: () => Promise<T>): Promise<T> {
-    if (this.#running < BATCH) this.#running++
+    if (this.#running < this.#batch) this.#running++
     else await this.#turn()
     try {
       return await load()
     } finally {
       this.#running--
-      this.#admit(BATCH - this.#running)
+      this.#admit(this.#batch - this.#running)
     }
   }
 
@@ -36,6 +41,6 @@ export class ImportQueue {
     // A top-level await holds no file open, and may wait for a module that is still in the queue.
     clearTimeout(this.#stall)
     this.#stall =
-      this.#waiting.length > 0 ? setTimeout(() => this.#admit(BATCH), STALL_MS) : undefined
+      this.#waiting.length > 0 ? setTimeout(() => this.#admit(this.#batch), STALL_MS) : undefined
   }
 }

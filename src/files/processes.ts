@@ -44,3 +44,10 @@ export function isLiving(pid: number): boolean {
 export function signalAll(pids: Iterable<number>, signal: NodeJS.Signals): void {
   for (const pid of pids) attempt(() => process.kill(pid, signal))
 }
+
+/** How many files this process may have open. Only Linux shows it. */
+export function openFileLimit(): number | undefined {
+  return attempt(() =>
+    Number(/^Max open files +(\d+)/m.exec(readFileSync('/proc/self/limits', 'latin1'))![1]),
+  )
+}

@@ -1,9 +1,21 @@
+import { readFileSync } from 'node:fs'
 import { expect, it, onTestFinished, vi } from 'vitest'
 import { importPlugin } from '../../src/boot/import-plugin.ts'
 import { ImportQueue } from '../../src/boot/import-queue.ts'
 
-it('runs few imports at once, in their order, and goes on after a failure', async () => {
-  const queue = new ImportQueue()
+vi.mock('node:fs', { spy: true })
+
+function queueUnder(limits) {
+  vi.mocked(readFileSync).mockReturnValueOnce(limits)
+  return new ImportQueue()
+}
+
+it.each([
+  ['Max open files   512   512   files', 32],
+  ['Max open files   1048576   1048576   files', 100],
+  ['', 16],
+])('under %j runs %i imports at once, in order, past any failure', async (limits, atOnce) => {
+  const queue = queueUnder(limits)
   const order = []
   let running = 0
   let most = 0
@@ -16,13 +28,13 @@ it('runs few imports at once, in their order, and goes on after a failure', asyn
     if (number % 2) throw new Error('broken')
   }
   await Promise.allSettled(numbers.map((number) => queue.run(() => load(number))))
-  expect({ order, most }).toEqual({ order: numbers, most: 16 })
+  expect({ order, most }).toEqual({ order: numbers, most: atOnce })
 })
 
 it('is not held up by imports that never end, and then leaves no timer', async () => {
   vi.useFakeTimers()
   onTestFinished(() => void vi.useRealTimers())
-  const queue = new ImportQueue()
+  const queue = queueUnder('')
   for (let count = 0; count < 40; count++) void queue.run(() => new Promise(() => {}))
   const sources = { builtins: {}, installs: [], queue }
   const last = importPlugin('data:text/javascript,export function apply() {}', 'file:///', sources)
