@@ -5,9 +5,9 @@ import { placeOf } from '../config/place.ts'
 import { nextTurn } from '../problems/wait.ts'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
 import { type Imported, importPlugin, type PluginSources } from './import-plugin.ts'
+import { ImportQueue } from './import-queue.ts'
 import { ROOT_ID } from './rules/record.ts'
 import type { Tracker } from './tracker.ts'
-import { ImportQueue } from './import-queue.ts'
 
 export interface MountOptions
   extends Pick<TreeHost, 'composition' | 'reporter'>, Pick<PluginSources, 'installs' | 'load'> {

@@ -13,12 +13,12 @@ import { attempt } from '../problems/cause.ts'
 import { distinct, errorsFirst, type Problem } from '../problems/problem.ts'
 import { stallOf, waitFor } from '../problems/wait.ts'
 import { type Imported, importFacts, importPlugin, installsOf } from './import-plugin.ts'
+import { ImportQueue } from './import-queue.ts'
 import { expressionFailure, schemaFailure, type SchemaIssue, startFailure } from './rules/failures.ts'
 import { findProblems } from './rules/index.ts'
 import { literalIssues } from './rules/literals.ts'
 import { type EntryRecord, NO_SERVICES } from './rules/record.ts'
 import { GIVEN_SERVICES, mayChangeOnStart } from './rules/services.ts'
-import { ImportQueue } from './import-queue.ts'
 
 export interface Preview {
   outline: Outline

@@ -1,13 +1,13 @@
 // The patches that lie over a config, and whose ids reach every file of its tree.
 
-import { dirname, join, parse } from 'node:path'
+import { dirname } from 'node:path'
 import { isPresent } from '../files/folders.ts'
 import { listSome } from '../problems/line.ts'
 import type { Position, Problem } from '../problems/problem.ts'
 import type { ConfigDocument } from './document.ts'
 import { findOversized } from './limits.ts'
 import { checkPatch, type Patch, type Patcher, patchProblem, type PlacedPatch } from './patch.ts'
-import { findFile } from './path.ts'
+import { findFile, modePatchOf } from './path.ts'
 import { inside, type Place } from './place.ts'
 
 /** A patch, or the path or URL of a file of them. */
@@ -37,10 +37,6 @@ export interface Layer extends PlacedPatch {
  * The ids of the includes that lead to an entry, and its own. An include with none counts as ''.
  */
 export type IdPath = readonly string[]
-
-export function modePatchOf(config: string, mode: string): string {
-  return join(dirname(config), `${parse(config).name}.${mode}.patch.yml`)
-}
 
 export function readLayers(
   source: TreeSource,

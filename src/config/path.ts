@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { join, resolve, sep } from 'node:path'
+import { dirname, join, parse, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { isPresent } from '../files/folders.ts'
 import { attempt } from '../problems/cause.ts'
@@ -61,4 +61,8 @@ function packageFile(path: string, folder: string): string | undefined {
 
 export function folderUrl(folder: string): string {
   return pathToFileURL(join(folder, sep)).href
+}
+
+export function modePatchOf(config: string, mode: string): string {
+  return join(dirname(config), `${parse(config).name}.${mode}.patch.yml`)
 }

@@ -2,13 +2,14 @@ import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { inspect } from 'node:util'
 import { version as tool } from '../../package.json'
-import { type App, launchSettings } from '../env/app.ts'
-import { fingerprint } from '../files/folders.ts'
+import { type App, launchSettings, treeOf } from '../env/app.ts'
+import { fingerprint, isPresent } from '../files/folders.ts'
 import { parseJson, readStateFile, writeFileAtomically } from '../files/state.ts'
 import { describeCause } from '../problems/cause.ts'
 import { displayPath } from '../problems/line.ts'
 import type { Problem } from '../problems/problem.ts'
 import { type Snapshot, type Source, type Tier, unavailable } from './snapshot.ts'
+import { modePatchOf } from '../config/path.ts'
 
 const FORMAT_VERSION = 1
 const MAX_BYTES = 32 << 20
@@ -103,8 +104,13 @@ function stampOf(file: string, readAt = Infinity): string {
 }
 
 /** What a tree depends on, other than the text of its files. */
-export function treeKey(app: App): string {
-  const { mode = '' } = launchSettings(app)
+export function treeKey(app: App, mode = launchSettings(app).mode ?? ''): string {
   const layers = [app.patches, app.userPatch, app.lastPatches].flat().filter(Boolean)
   return layers.length === 0 ? mode : `${mode} ${fingerprint(inspect(layers, { depth: null }))}`
+}
+
+/** With no code run, the mode counts only through its patch file. */
+export function outlineKey(app: App): string {
+  const { mode } = treeOf(app)
+  return treeKey(app, mode && isPresent(modePatchOf(app.config, mode)) ? mode : '')
 }

@@ -6,7 +6,7 @@ import { readingOnce } from '../env/file-layers.ts'
 import { gatherEnv, type LoadedEnv } from '../env/gather.ts'
 import { errorsFirst, type Problem } from '../problems/problem.ts'
 import { type Mask, maskProblem } from '../problems/redactor.ts'
-import { Cache, treeKey } from './cache.ts'
+import { Cache, outlineKey, treeKey } from './cache.ts'
 import { type Entry, type Snapshot, SNAPSHOT_VERSION, unavailable } from './snapshot.ts'
 import { appTier } from './tiers/app.ts'
 import { cachedDeclarations, standInFor } from './tiers/declarations.ts'
@@ -43,7 +43,7 @@ export async function resolveSnapshot(
   const mask = maskerOf(found)
 
   const key = treeKey(app)
-  const cached = found.cache ? undefined : cache.read('config', key)
+  const cached = found.cache ? undefined : cache.read('config', outlineKey(app))
   const outline = cached?.value
     ? { config: cached, problems: [] }
     : (await import('./tiers/config.ts')).configTier(app, cache, mask)

@@ -47,7 +47,8 @@ export type FullLauncher = Launcher & Required<Pick<Launcher, 'args' | 'flags' |
 
 declare module 'cordis' {
   interface Context {
-    launcher: FullLauncher
+    get launcher(): FullLauncher
+    set launcher(value: Launcher)
   }
 }
 

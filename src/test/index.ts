@@ -15,7 +15,7 @@ import type { Environment } from '../files/folders.ts'
 import { type AnyProblem, isFatal, isWarning } from '../problems/problem.ts'
 import { maskProblems, redactorOf } from '../problems/redactor.ts'
 import type { Warn } from '../problems/reporter.ts'
-import { nextTurn } from '../problems/wait.ts'
+import { LONGEST_TIMER_MS, nextTurn } from '../problems/wait.ts'
 import { createLauncher, type FullLauncher, type Launcher } from '../process/launcher.ts'
 
 export interface TestOptions
@@ -90,7 +90,7 @@ export async function bootForTest(
     exited: { value: new Promise<number>((resolve) => (noteExit = resolve)) },
   }) as TestLauncher
 
-  const ctx = await boot(name, file, {
+  const booting = boot(name, file, {
     ...bootOptions,
     layers: { lastPatches: patches },
     env,
@@ -101,6 +101,7 @@ export async function bootForTest(
       return options.prepare?.(ctx)
     },
   })
+  const ctx = await keptAlive(booting)
   const handle = handleOf(ctx)!
   markReady()
   // Plugins begin to serve when the launcher is ready, and the test may use them at once.
@@ -108,13 +109,19 @@ export async function bootForTest(
 
   let stopping: Promise<void> | undefined
   const stop = (): Promise<void> =>
-    (stopping ??= handle.stop().then((unstopped) => {
+    (stopping ??= keptAlive(handle.stop()).then((unstopped) => {
       reporter.problems([...handle.takeUnreported(), ...unstopped])
       launcher.stdout.end()
     }))
   const problems = (): AnyProblem[] =>
     maskProblems([...env.problems, ...handle.problems()], handle.redactor)
   return { ctx, launcher, warnings, problems, stop, [Symbol.asyncDispose]: stop }
+}
+
+/** node:test cancels a test as soon as the process is idle, before we could say what is stuck. */
+function keptAlive<T>(work: Promise<T>): Promise<T> {
+  const timer = setTimeout(() => {}, LONGEST_TIMER_MS)
+  return work.finally(() => clearTimeout(timer))
 }
 
 async function testEnv(

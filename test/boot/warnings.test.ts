@@ -76,9 +76,9 @@ describe('an expression for "disabled"', () => {
   })
 
   it('leaves a patched entry undecided in the outline, which runs no code', () => {
-    const { entries } = readOutline(
-      join(project({ ...FILES, 'cordis.yml': patched(`{ id: a, ${OFF} }`) }), 'cordis.yml'),
-    )
+    const { entries } = readOutline({
+      config: join(project({ ...FILES, 'cordis.yml': patched(`{ id: a, ${OFF} }`) }), 'cordis.yml'),
+    })
     expect(entries.map(({ enabled }) => enabled)).toEqual([true, undefined, true])
   })
 })

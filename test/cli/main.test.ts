@@ -14,7 +14,7 @@ describe('cordis-boot', () => {
     [['--mode', 'test', 'run'], 'the command comes before its flags; see cordis-boot --help'],
     [
       ['schema', '--format', 'xml'],
-      '--format must be one of json-schema, example, markdown; see cordis-boot --help',
+      '--format must be one of json-schema, example, markdown, config; see cordis-boot --help',
     ],
   ])('refuses %j with status 2', async (args, line) => {
     expect(await runCli(...args)).toEqual({

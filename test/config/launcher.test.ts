@@ -8,7 +8,7 @@ const launcher = (config) => `- name: '@cordisjs/plugin-cli'
 - { id: app, name: '@cordisjs/plugin-cli-cordis', config: ${config} }\n`
 const entriesOf = (config) => {
   const dir = project({ 'cordis.yml': config, 'app.yml': '- name: ./a.mjs' })
-  return readOutline(join(dir, 'cordis.yml')).entries.map(({ options }) => options)
+  return readOutline({ config: join(dir, 'cordis.yml') }).entries.map(({ options }) => options)
 }
 
 it("puts the app in the launcher's place", () => {

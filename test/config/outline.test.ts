@@ -7,7 +7,7 @@ import { formatProblem } from '../../src/problems/line.ts'
 import { project } from '../support/app.ts'
 
 const outlineOf = (config, files = {}) =>
-  readOutline(join(project({ 'cordis.yml': config, ...files }), 'cordis.yml'))
+  readOutline({ config: join(project({ 'cordis.yml': config, ...files }), 'cordis.yml') })
 const linesOf = (config, files) =>
   outlineOf(config, files).problems.map(
     (problem) => `${problem.code} ${formatProblem('', problem).slice(2)}`,
@@ -183,7 +183,9 @@ describe('an include', () => {
   it('detects a cycle through a symlink', () => {
     const dir = project({ 'cordis.yml': include('./again/cordis.yml') })
     symlinkSync('.', join(dir, 'again'))
-    expect(readOutline(join(dir, 'cordis.yml')).problems).toMatchObject([{ code: 'include-cycle' }])
+    expect(readOutline({ config: join(dir, 'cordis.yml') }).problems).toMatchObject([
+      { code: 'include-cycle' },
+    ])
   })
 
   it.each([
@@ -201,10 +203,12 @@ describe('an include', () => {
     const evaluate = (value) =>
       value?.__jsExpr ? { path: './base.yml', patches: [{ id: 'nothing' }] } : value
     const { problems } = readOutline(
-      join(
-        project({ 'cordis.yml': '- name: cordis:include\n  config: !!js made', ...base }),
-        'cordis.yml',
-      ),
+      {
+        config: join(
+          project({ 'cordis.yml': '- name: cordis:include\n  config: !!js made', ...base }),
+          'cordis.yml',
+        ),
+      },
       evaluate,
     )
     expect(problems).toMatchObject([{ code: 'patch-unmatched', position: { line: 2 } }])

@@ -169,7 +169,14 @@ describe('cordis:inspect', () => {
     const origin = { layer: 'project', file: join(dir, '.env'), line: 1 }
     process.env.SHOP_PORT = '1111'
     const variables = [{ name: 'SHOP_PORT', value: '1111', origin, shadowed: [], uses: [] }]
-    envState.handover = { settledFolder: dir, settled: [], told: [], secrets: [], variables }
+    envState.handover = {
+      settledFolder: dir,
+      settled: [],
+      told: [],
+      secrets: [],
+      variables,
+      reply() {},
+    }
     onTestFinished(() => void (envState.handover = undefined))
     await start()
     expect(

@@ -12,7 +12,7 @@ const FILES = {
   'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
     export default defineEnv({
       variables: {
-        SHOP_PORT: field.port({ default: 80 }),
+        SHOP_PORT: field.integer({ default: 80 }),
         SHOP_NAME: field.text(),
         SHOP_CODE: field.text({ secret: true, optional: true }),
       },

@@ -6,7 +6,7 @@ import { type App, treeOf } from '../../env/app.ts'
 import { isPresent } from '../../files/folders.ts'
 import type { Problem } from '../../problems/problem.ts'
 import { type Mask, maskProblem } from '../../problems/redactor.ts'
-import { type Cache, treeKey } from '../cache.ts'
+import { type Cache, outlineKey } from '../cache.ts'
 import { type Entry, resolved, type Snapshot, UNREADABLE } from '../snapshot.ts'
 
 export function configTier(
@@ -36,7 +36,7 @@ export function configTier(
     },
   )
   // A problem may quote the file, so a config that has one is read again each time.
-  if (problems.length === 0) cache.write('config', config, [...documents.keys()], treeKey(app))
+  if (problems.length === 0) cache.write('config', config, [...documents.keys()], outlineKey(app))
   return { config, problems }
 }
 
