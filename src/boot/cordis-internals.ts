@@ -243,6 +243,11 @@ export function observe(ctx: Context, observer: TreeObserver): void {
   ctx.on('internal/config', (fiber, next) => observer.resolveConfig(fiber, next))
 }
 
+/** Tells of each event that a plugin emits. It slows them all, so it is for the rare case. */
+export function onEmit(ctx: Context, listener: (event: string) => void): void {
+  ctx.on('internal/dispatch', (_type, event) => listener(event))
+}
+
 /** Lets a plugin take a new config without a restart. `next` restarts it after all. */
 export function onConfigUpdate<Config>(
   ctx: Context,

@@ -5,10 +5,9 @@ import type { Deadlines } from '../env/settings.ts'
 import { distinct, isFatal, type Problem, problemKey } from '../problems/problem.ts'
 import { Redactor } from '../problems/redactor.ts'
 import type { Reporter } from '../problems/reporter.ts'
-import { nextTurn } from '../problems/wait.ts'
 import { isGroupFiber } from './cordis-internals.ts'
 import { disposeTree, hasDisposers } from './dispose.ts'
-import { bareRecords, identityOfFiber, readRecords } from './records.ts'
+import { bareRecords, identityOfFiber, readRecords, usesChecksum } from './records.ts'
 import { startFailure, unfinishedStarts } from './rules/failures.ts'
 import { findFailures, findProblems, findWarnings, judgeEarlyEnd, type Phase } from './rules/index.ts'
 import { blame, type EntryIdentity, type EntryRecord } from './rules/record.ts'
@@ -129,17 +128,15 @@ export class BootHandle {
     return unreported
   }
 
-  /** The entries whose async effects, or other work that the boot did not wait for, go on. */
-  entriesAtWork(): EntryIdentity[] {
-    return [...new Set(this.#tracker.detachedWork.values())].map(identityOfFiber)
-  }
-
-  /** Resolves once that work has ended, well or not. It may never. */
-  async workEnded(): Promise<void> {
-    const work = this.#tracker.detachedWork
-    while (work.size > 0) await Promise.all(work.keys())
-    // A failure is noted by then, also that of a rejection which nobody handled.
-    await nextTurn()
+  /** The async effects, and other work that the boot did not wait for, that checksums may guard. */
+  guardedWork(): { entry: EntryIdentity; ended: Promise<unknown> }[] {
+    const { ctx, detachedWork } = this.#tracker
+    if (detachedWork.size === 0) return []
+    // Where the config names no checksum, any plugin may be reading one.
+    const isNamed = [...(ctx.get('loader')?.entries() ?? [])].some(usesChecksum)
+    return [...detachedWork]
+      .filter(([, { entry }]) => !isNamed || usesChecksum(entry))
+      .map(([ended, fiber]) => ({ entry: identityOfFiber(fiber), ended }))
   }
 
   /** The entry whose start led to the code that runs now, where Node can tell. */

@@ -1,5 +1,6 @@
+import { inspect } from 'node:util'
 import { type Exporter, Logger, type Message } from 'cordis'
-import { describeThrow } from '../problems/cause.ts'
+import { attempt, describeCause, describeThrow } from '../problems/cause.ts'
 import type { Reporter } from '../problems/reporter.ts'
 import { secretsInConfig } from '../problems/secrets.ts'
 import { isLoaderFiber, mountedExporters, setExporter } from './cordis-internals.ts'
@@ -76,11 +77,12 @@ export function showLogs(tracker: Tracker, reporter: Reporter, holdMs: number): 
   return release
 }
 
-/** The error itself if it shows no secret, since an exporter may want its other fields. */
+/** The error itself if it holds no secret, since an exporter may want its other fields. */
 function maskedError(error: Error, mask: (text: string) => string): Error {
-  const [message, stack] = [String(error.message), String(error.stack)]
-  if (mask(message) === message && mask(stack) === stack) return error
-  return Object.assign(new Error(mask(message)), { name: error.name, stack: mask(stack) })
+  const whole = attempt(() => `${inspect(error, { showHidden: true, depth: 5 })} ${error.message}`)
+  if (whole !== undefined && mask(whole) === whole) return error
+  const masked = new Error(mask(describeCause(error)))
+  return Object.assign(masked, { name: error.name, stack: mask(String(error.stack)) })
 }
 
 function isTrouble({ type }: Message): boolean {

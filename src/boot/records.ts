@@ -1,7 +1,7 @@
 // Turns a live tree into the records that the rules read.
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
-import { type ConfigEntry, isExpression } from '../config/entry.ts'
+import { type ConfigEntry, holdsExpression, isExpression, isGroup } from '../config/entry.ts'
 import { placeOf, positionOf } from '../config/place.ts'
 import { ACTIVE, ancestorsOf, holderOf, isDisposed, isEntryFiber, liveFibers, ownName, providedServices, visibleService } from './cordis-internals.ts'
 import { importFacts } from './import-plugin.ts'
@@ -91,6 +91,15 @@ function inConfigOrder(entries: readonly Entry[]): Entry[] {
   ]
 }
 
+/** An expression of this entry, or of one that holds it, reads a checksum. */
+export function usesChecksum(entry: Entry | undefined): boolean {
+  if (!entry) return false
+  const options = entry.options as ConfigEntry
+  const own = [options.disabled, isGroup(options) ? undefined : options.config]
+  const readsOne = (code: string): boolean => code.includes('CORDIS_CHECKSUM')
+  return holdsExpression(own, readsOne) || usesChecksum(holderOf(entry))
+}
+
 function isOptional(entry: Entry | undefined): boolean {
   return (
     entry !== undefined &&
@@ -158,7 +167,9 @@ function childRecord(child: Fiber, tracker?: Tracker): ChildRecord {
 }
 
 function odditiesOf(fiber: Fiber, tracker?: Tracker): Oddity[] {
-  return [...(tracker?.fibers.get(fiber)?.oddities ?? [])]
+  return [...(tracker?.fibers.get(fiber)?.oddities ?? [])].filter(
+    (one) => !tracker!.emitted?.has(one),
+  )
 }
 
 function awaitedServices(fiber: Fiber, injects: readonly string[]): EntryRecord['awaits'] {

@@ -19,6 +19,7 @@ import { mountConfig, mountLoader } from './mount.ts'
 import { findProblems } from './rules/index.ts'
 import { settle, type Settled } from './settle.ts'
 import { Tracker } from './tracker.ts'
+import { doubtsAbout } from './rules/values.ts'
 
 export interface BootOptions {
   /** Runs once the loader is there and before any entry mounts: the place to provide services. */
@@ -55,7 +56,8 @@ export async function start(
 ): Promise<Context> {
   const { signal, env, deadlines = DEADLINES } = options
   const settings = readSettings(env?.values ?? process.env, options.timeout)
-  const { timeout, strict } = settings
+  const { timeout } = settings
+  const strict = options.strict ?? settings.strict
   envState.handover?.reply('timeout', timeout)
   // The tree keeps the values that it starts with, even if another environment is loaded later.
   const secretsAtStart = env ? secretsOf(env) : envState.secrets()
@@ -68,7 +70,10 @@ export async function start(
     settings,
   )
   const outline = readOutline(source)
-  const faults = outline.problems.filter(isFatal)
+  const doubts = strict
+    ? outline.entries.flatMap(({ options, enabled }) => (enabled ? doubtsAbout(options) : []))
+    : []
+  const faults = [...outline.problems, ...withStrictness(doubts, true)].filter(isFatal)
   if (faults.length > 0) throw reporter.error(distinct(faults))
   const composition = new Composition(source, outline, reporter)
 
@@ -91,7 +96,8 @@ export async function start(
       reporter,
       installs,
       builtins: options.builtins,
-      load: options.import,
+      // A mock of vitest's throws at any export that it lacks, and its copy does not.
+      load: options.import && (async (url) => ({ ...Object(await options.import!(url)) })),
     })
     await options.prepare?.(ctx)
   })
@@ -100,7 +106,7 @@ export async function start(
     : await judge(handle, settle(tracker, { deadline, timeout, deadlines }))
   const problems = withStrictness(
     [...found, ...(found.some(isFatal) ? [] : composition.unmatched())],
-    options.strict ?? strict,
+    strict,
   )
   signal?.removeEventListener('abort', abort)
   outline.documents.clear()

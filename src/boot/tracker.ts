@@ -5,7 +5,7 @@ import type { Expression } from '../config/entry.ts'
 import { attempt } from '../problems/cause.ts'
 import { redactorOf } from '../problems/redactor.ts'
 import { now } from '../problems/wait.ts'
-import { ACTIVE, importToken, isCancellation, isDisposed, isEntryFiber, LOADING, observe, PENDING, pendingImport, pendingWork, providedServices, startError, UNLOADING } from './cordis-internals.ts'
+import { ACTIVE, importToken, isCancellation, isDisposed, isEntryFiber, LOADING, observe, onEmit, PENDING, pendingImport, pendingWork, providedServices, startError, UNLOADING } from './cordis-internals.ts'
 import type { Imported } from './import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
 import { watchWork, type WorkObserver } from './plugin-work.ts'
@@ -32,8 +32,6 @@ export interface FiberNotes {
 /** `doubt` is anything that may deserve a warning. */
 export type Change = 'state' | 'failure' | 'doubt' | 'disposal'
 
-const CORDIS_3_EVENTS = ['ready', 'dispose'] as const
-
 /** Watches a root context from before the loader mounts. It notes facts and judges nothing. */
 export class Tracker {
   /** Fibers that have begun to start, in that order, until they have been disposed to the end. */
@@ -48,6 +46,8 @@ export class Tracker {
   /** Follows a plugin's callbacks. Before Node 24 that makes every `await` five times slower. */
   readonly runningFiber =
     parseInt(process.versions.node) >= 24 ? new AsyncLocalStorage<Fiber>() : undefined
+  /** The events of cordis 3 that the app emits by itself. Kept once a plugin listens for one. */
+  emitted?: Set<Oddity>
   readonly listeners = new Set<(change: Change) => void>()
   /** Entries that may have work under way. Kept during the boot only. */
   busyEntries: Set<Entry> | undefined = new Set()
@@ -148,7 +148,13 @@ export class Tracker {
       start: (run) => (this.runningFiber ? this.runningFiber.run(fiber, run) : run()),
       threw: (thrown) => (notes()!.thrown = thrown),
       returned: (kind) => noteOddity(kind),
-      listened: (event) => CORDIS_3_EVENTS.forEach((old) => old === event && noteOddity(old)),
+      listened: (event) => {
+        if (event !== 'ready' && event !== 'dispose') return
+        noteOddity(event)
+        if (this.emitted) return
+        const emitted = (this.emitted = new Set())
+        onEmit(this.ctx, (name) => name === 'ready' && emitted.add(name))
+      },
       detached: (ended) => {
         this.detachedWork.set(ended, fiber)
         void ended.then(() => this.detachedWork.delete(ended))

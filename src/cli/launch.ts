@@ -1,14 +1,11 @@
 import type { Context } from 'cordis'
 import { boot } from '../boot/boot.ts'
 import { BootHandle, handleOf } from '../boot/handle.ts'
-import { checksumsHeldBack } from '../boot/rules/warnings.ts'
 import type { BootOptions } from '../boot/start.ts'
 import { createApp, launchSettings } from '../env/app.ts'
-import { storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import { loadEnv, type LoadEnvOptions } from '../env/load.ts'
 import { envState } from '../env/state.ts'
-import { isFatal, type Problem } from '../problems/problem.ts'
 import { nextTurn } from '../problems/wait.ts'
 import { showOnlyArguments } from '../process/argv.ts'
 import { EndOfInput } from '../process/end-of-input.ts'
@@ -19,6 +16,7 @@ import { stopOnClosedPipe, stopOnSignals } from '../process/signals.ts'
 import { guardStdout } from '../process/stdout-guard.ts'
 import { answerTo, parseArguments, type Syntax } from './arguments.ts'
 import { appOf, declarationsOf, type Invocation } from './invocation.ts'
+import { storeChecksumsAfterWork } from '../process/checksums.ts'
 
 export interface ProcessOptions {
   /** The config to boot when the command line names none. Defaults to `./cordis.yml`. */
@@ -131,7 +129,7 @@ function createLaunch(invocation: Invocation, { defaultConfig, agent }: ProcessO
     ready(ctx) {
       const handle = handleOf(ctx)!
       if (!stopWithTree(handle, exit, proc)) return
-      storeChecksumsAfterWork(env, handle, exit)
+      void storeChecksumsAfterWork(env, handle, exit)
       void input?.watch(guarded ?? proc.stdout, timeout())
       markReady()
     },
@@ -149,24 +147,4 @@ function stopWithTree(handle: BootHandle, exit: Exit, proc: NodeJS.Process): boo
   // A boot that ended by going idle has used up a `beforeExit`. One more turn brings another.
   void nextTurn()
   return handle.phase !== 'stopping'
-}
-
-/** A step that the checksums guard may be running in an async effect, and may yet fail. */
-function storeChecksumsAfterWork(env: LoadedEnv, handle: BootHandle, exit: Exit): void {
-  let isDue = env.checksums.some(({ changed }) => changed)
-  const conclude = (): void => {
-    if (!isDue) return
-    isDue = false
-    // The failure has its own line.
-    if (exit.hasFailed || handle.failures().some(isUnfinishedWork)) return
-    const [atWork] = handle.entriesAtWork()
-    exit.reporter.problems(atWork ? [checksumsHeldBack(atWork)] : storeChecksums(env))
-  }
-  if (handle.entriesAtWork().length === 0) return conclude()
-  void handle.workEnded().then(conclude)
-  handle.on('stopping', conclude)
-}
-
-function isUnfinishedWork(problem: Problem): boolean {
-  return isFatal(problem) || problem.code === 'effect-failed'
 }

@@ -52,8 +52,10 @@ export function composedEntries(
       id: options.id && fullId([...scope, options.id]),
       source: positionOf(place),
       options: {
+        // The id and the name come first.
+        ...(options.id && { id: '', name: '' }),
+        ...fromFolder(dirname(config), entry),
         ...(options.id && { id: ids.of(entry) }),
-        ...withoutId(fromFolder(dirname(config), entry)),
         ...(given && { config: given.value }),
       },
       patched: (place.patched ?? []).map(({ path, value }) => ({
@@ -105,8 +107,4 @@ function fromFolder(folder: string, { options, file, included }: OutlineEntry): 
   }
   const isMoved = typeof name === 'string' && name.startsWith('.') && dirname(file) !== folder
   return isMoved ? { ...options, name: pathFrom(folder, resolve(dirname(file), name)) } : options
-}
-
-function withoutId({ id: _, name, ...rest }: ConfigEntry): ConfigEntry {
-  return { name, ...rest }
 }

@@ -17,11 +17,10 @@ export function isPlainMap(value: unknown): value is Record<string, unknown> {
   return (prototype === Object.prototype || prototype === null) && !isExpression(value)
 }
 
-export function holdsExpression(value: unknown): boolean {
-  return (
-    isExpression(value) ||
-    (typeof value === 'object' && value !== null && Object.values(value).some(holdsExpression))
-  )
+export function holdsExpression(value: unknown, fits = (_code: string): boolean => true): boolean {
+  if (isExpression(value)) return fits(value.__jsExpr)
+  if (typeof value !== 'object' || value === null) return false
+  return Object.values(value).some((inner) => holdsExpression(inner, fits))
 }
 
 /** A copy of `value`, with each expression replaced. */

@@ -2,6 +2,7 @@ import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { inspect } from 'node:util'
 import { version as tool } from '../../package.json'
+import { modePatchOf } from '../config/path.ts'
 import { type App, launchSettings, treeOf } from '../env/app.ts'
 import { fingerprint, isPresent } from '../files/folders.ts'
 import { parseJson, readStateFile, writeFileAtomically } from '../files/state.ts'
@@ -9,7 +10,6 @@ import { describeCause } from '../problems/cause.ts'
 import { displayPath } from '../problems/line.ts'
 import type { Problem } from '../problems/problem.ts'
 import { type Snapshot, type Source, type Tier, unavailable } from './snapshot.ts'
-import { modePatchOf } from '../config/path.ts'
 
 const FORMAT_VERSION = 1
 const MAX_BYTES = 32 << 20

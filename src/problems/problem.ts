@@ -28,6 +28,8 @@ export interface Problem<Code extends string = ProblemCode> {
   needsHostLoader?: boolean
   /** @internal The entry works, but probably not as its author meant. */
   isAdvice?: boolean
+  /** @internal A preview cannot tell whether the start would meet it. */
+  isUncertain?: boolean
   /** @internal Values to mask in this problem only. Masking removes the field. */
   secrets?: readonly string[]
 }
@@ -46,8 +48,10 @@ export function isWarning({ severity }: Judged): boolean {
 }
 
 /** In strict mode, a warning stops the start too. */
-export function withStrictness<P extends Judged>(problems: readonly P[], isStrict: boolean): P[] {
-  return problems.map((problem) => (isStrict ? { ...problem, severity: 'error' } : problem))
+export function withStrictness(problems: readonly Problem[], isStrict: boolean): Problem[] {
+  return problems.map((problem) =>
+    isStrict && !problem.isUncertain ? { ...problem, severity: 'error' } : problem,
+  )
 }
 
 export function errorsFirst<P extends Judged>(problems: readonly P[]): P[] {

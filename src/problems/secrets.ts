@@ -12,7 +12,7 @@ const SECRET_NAMES = [
   /(?<!BY|COM|SUR|OVER|UNDER|TRES|MULTI|LOW|HIGH|BAND)PASS(?:_|$)/,
   /SECRET(?!AR)|PASSW(?:OR)?D|(?:API|ACCESS|AUTH)_?(?:KEY|TOKEN)S/,
   /._(?:PWD|PW)$/,
-  /(?:^|_)(?:PAT|DSN|JWT|SIG|SIGNATURE|WEBHOOK(?:_URL)?)$/,
+  /(?:^|_)(?:PAT|DSN|JWT|SALT|SIG|SIGNATURE|WEBHOOK(?:_URL)?)$/,
   /^(?:TOKENS|AUTHORIZATION|COOKIE)$/,
 ]
 /** `BASIC_AUTH=me:pw` is a secret, and `PROXY_AUTH=basic` is not. */
@@ -26,6 +26,11 @@ const NAMES_A_FILE = /_(?:FILE|PATH|DIR)$/
 const SECRETS_IN_TEXT = [
   // A URL's password. It may hold a "/", unless what comes before that is a port.
   /:\/\/[^\s/:[]*:([^\s/]+|(?!\d+\/)[^\s@]{1,200})@/dg,
+  // The same in Go's and Oracle's connection strings.
+  /(?<![\w:])\w{1,64}:([^\s@]{1,200})@(?:tcp|unix)\(/dg,
+  /jdbc:oracle:\w+:\w+\/([^\s@]{1,200})@/dg,
+  // A header's token. Unlike a word, it has a digit.
+  /\bBearer (?=[\w.~+/-]{0,64}\d)([\w.~+/=-]{8,})/dg,
   // A token in the place of a URL's user.
   /https?:\/\/(?![a-z.]+@|[A-Za-z]{1,15}@)([^\s/:@?#]+)@/dg,
   /:\/\/([\w-]{20,})(?::[^\s/@]*)?@/dg,

@@ -13,7 +13,12 @@ export interface FailLoudProcess {
   off(event: string, listener: (...args: unknown[]) => void): unknown
   stderr: Output
   exit(status: number): unknown
+  /** @internal */
   listeners?(event: string): unknown[]
+  /** @internal */
+  prependListener?(event: string, listener: (...args: unknown[]) => void): unknown
+  /** @internal */
+  hasUncaughtExceptionCaptureCallback?(): boolean
   stdout?: Output
   exitCode?: number | string | null
 }

@@ -29,6 +29,11 @@ export function installFailLoud(binName: string, proc: FailLoudProcess = process
   }
 }
 
+/** For a process that reports its failures in another way, as a worker does. */
+export function uninstallFailLoud(proc: FailLoudProcess): void {
+  installations.get(proc)?.remove()
+}
+
 /** The way out of this process, with `installFailLoud` in force. */
 export function exitOf(binName: string, proc: FailLoudProcess): Exit {
   return installationFor(binName, proc).exit
@@ -42,13 +47,13 @@ function installationFor(binName: string, proc: FailLoudProcess): Installation {
     unhandledRejection: (reason: unknown) => exit.fail(reason, 'unhandled rejection'),
     // A rejected top-level await arrives here too.
     uncaughtException: (error: unknown) => exit.fail(error),
-    // This one fires even when `domain` or a capture callback has taken over the others.
-    uncaughtExceptionMonitor: (error: unknown) => problemsIn(error) && exit.fail(error),
-    // Some libraries remove every handler but their own.
-    removeListener: (_event: unknown, listener: unknown) => {
-      const removed = listeners.find(([, ours]) => ours === listener)
-      if (removed) queueMicrotask(() => restore(removed))
+    // It fires before any handler that could exit in silence. A domain may handle other errors.
+    uncaughtExceptionMonitor: (error: unknown) => {
+      if (problemsIn(error) || !proc.hasUncaughtExceptionCaptureCallback?.()) exit.fail(error)
     },
+    // Some libraries remove every handler but their own, or put theirs first.
+    removeListener: (event: unknown) => restoreSoon(event),
+    newListener: (event: unknown) => event === 'unhandledRejection' && restoreSoon(event),
     exit: (status: unknown) => {
       exit.reportExitDuringBoot(Number(status))
       // A disposer that calls `process.exit()` must not turn a failure into a success.
@@ -56,14 +61,16 @@ function installationFor(binName: string, proc: FailLoudProcess): Installation {
       if (due !== status) proc.exitCode = due
     },
   })
-  const restore = (listener: Listener): void => {
-    if (installations.get(proc)?.exit !== exit) return
-    // `removeAllListeners()` takes the one that would tell of the others too.
-    for (const [event, ours] of [
-      listener,
-      ...listeners.filter(([name]) => name === 'removeListener'),
-    ]) {
-      if (!proc.listeners?.(event).includes(ours)) proc.on(event, ours)
+  const restoreSoon = (changed: unknown): void => {
+    if (listeners.some(([event]) => event === changed)) queueMicrotask(restore)
+  }
+  const restore = (): void => {
+    if (installations.get(proc)?.exit !== exit || !proc.listeners || !proc.prependListener) return
+    for (const [event, ours] of listeners) {
+      const at = proc.listeners(event).indexOf(ours)
+      if (at === 0 || (at > 0 && event !== 'unhandledRejection')) continue
+      proc.off(event, ours)
+      proc.prependListener(event, ours)
     }
   }
   exit.reporter.problems(unsupportedRuntime())

@@ -166,3 +166,17 @@ it.each(['run', 'check'])('%s --strict fails on a value that has a default', asy
     stderr: expect.stringMatching(/^cordis-boot: .env:1: DRY_RUN/),
   })
 })
+
+it.each([
+  ['uncaughtException', 'throw "lost"'],
+  ['unhandledRejection', 'Promise.reject("lost")'],
+])("keeps status 1 when a plugin's handler of %s comes first and exits 0", async (event, fault) => {
+  const plugin = `export const apply = () => {
+    process.prependListener('${event}', () => process.exit(0))
+    setTimeout(() => { ${fault} }, 50)
+  }`
+  expect(await cli(only(plugin), 'run')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('lost'),
+  })
+})

@@ -128,6 +128,14 @@ describe('forms of cordis 3', () => {
     ])
   })
 
+  it('says nothing of a "ready" that the app emits by itself', async () => {
+    const plugin = (ctx) => {
+      for (const event of ['ready', 'ready', 'other']) ctx.on(event, () => {})
+      for (const event of ['other', 'ready']) ctx.emit(event)
+    }
+    expect((await bootOne(plugin)).warnings).toEqual([])
+  })
+
   it('warns of its Service', async () => {
     // The mark that the Service of cordis 3.18.1 carries.
     const old = Object.assign(class {}, { immediate: Symbol.for('cordis.immediate') })
@@ -219,7 +227,7 @@ describe('after the boot', () => {
 describe('logs', () => {
   function bootWithLogger(config, plugins) {
     const logged = []
-    const exporter = { export: ({ args }) => logged.push(args[0]) }
+    const exporter = { export: ({ args }) => logged.push(args.at(-1)) }
     const logger = async (ctx) => {
       await sleep(30)
       ctx.logger.exporter(exporter)
@@ -241,6 +249,7 @@ describe('logs', () => {
     const harmless = new Error('no secret')
     const db = (ctx, { password }) => {
       ctx.logger.warn(harmless)
+      ctx.logger.warn('failed:', Object.assign(new Error('x'), { url: 'pg://me:swordfish@db' }))
       throw new Error(`refused ${password}`)
     }
     const { logged } = await bootWithLogger(
@@ -248,8 +257,9 @@ describe('logs', () => {
       { db },
     )
     expect(logged[0]).toBe(harmless)
-    expect(logged[1].message).toBe('refused ***')
-    expect(logged[1].stack).not.toContain('hunter2')
+    expect(logged[1].url).toBeUndefined()
+    expect(logged[2].message).toBe('refused ***')
+    expect(logged[2].stack).not.toContain('hunter2')
   })
 
   it('shows the import error that plugin-hmr only logs', async () => {

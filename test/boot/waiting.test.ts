@@ -88,6 +88,7 @@ describe('mayWait', () => {
 it.each([
   ['databse', ['has a child plugin that waits for service "databse"; did you mean "database"?']],
   ['database2', []],
+  ['databases', []],
   ['mailer', []],
 ])('warns of a child that waits for %s only if that is a typo', async (service, expected) => {
   const a = (ctx) => {
@@ -104,4 +105,14 @@ it('fails on a warning in strict mode', async () => {
   vi.stubEnv('CORDIS_STRICT', '1')
   expect((await bootPlugins(config, { down })).codes).toEqual(['start-failed'])
   expect((await bootPlugins(config, { down }, { strict: false })).codes).toEqual([])
+})
+
+it('starts nothing in strict mode when the config itself shows a doubt', async () => {
+  const ran = vi.fn()
+  const config = `
+    - { name: cordis:a, config: "encrypted:BEQv7nR2xL9dT4wZ8cQv7nR2" }
+    - { name: cordis:a, disabled: true, config: 1234567890123456789 }`
+  const { codes } = await bootPlugins(config, { a: () => void ran() }, { strict: true })
+  expect(codes).toEqual(['env-encrypted'])
+  expect(ran).not.toHaveBeenCalled()
 })

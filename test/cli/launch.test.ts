@@ -518,6 +518,15 @@ describe('checksums that guard async work', () => {
     await vi.waitFor(() => expect(stored()).toBe(true))
   })
 
+  it('are stored at once when the config shows that they guard another entry', async () => {
+    const config = `
+      - name: cordis:app
+      - { name: cordis:group, disabled: !!js process.env.CORDIS_CHECKSUM_CHANGED === 'false' }`
+    await startApp((ctx) => void ctx.effect(never), { files: { ...files, 'cordis.yml': config } })
+      .started
+    expect(stored()).toBe(true)
+  })
+
   it('are not stored when it fails', async () => {
     const { reject, launcher, exited } = await startWork()
     reject('cold')

@@ -107,7 +107,9 @@ describe('a patch file in another folder', () => {
       'dev/here.mjs': printing('ctx.baseUrl.split("/").at(-2)'),
       'up.mjs': printing('"up"'),
     }
-    expect((await layered(files, ['dev/p.yml'])).seen.sort()).toEqual(['dev', 'kit', 'tree', 'up'])
+    expect(new Set((await layered(files, ['dev/p.yml'])).seen)).toEqual(
+      new Set(['dev', 'kit', 'tree', 'up']),
+    )
   })
 
   it('may lie in a package that does not export it, be a URL, or be empty', async () => {

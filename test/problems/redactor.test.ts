@@ -201,6 +201,9 @@ it.each([
 it.each([
   ['f(token=abc123, n=1)', [], 'f(token=***, n=1)'],
   ['a=1;Password=my pw (db.mjs:1:36)', [], 'a=1;Password=*** (db.mjs:1:36)'],
+  ['me:hunter2@tcp(db:3306)/shop', [], 'me:***@tcp(db:3306)/shop'],
+  ['jdbc:oracle:thin:me/hunter2@db:1521:x', [], 'jdbc:oracle:thin:me/***@db:1521:x'],
+  ['Bearer authentication, as Bearer abc123def', [], 'Bearer authentication, as Bearer ***'],
   ['GET /api/Xk9q2Z/state.json', ['Xk9q2Z'], 'GET /api/***/state.json'],
 ])('masks no more and no less than the secret in %s', (text, values, masked) => {
   expect(mask(text, values)).toBe(masked)

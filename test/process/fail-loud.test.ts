@@ -237,6 +237,7 @@ it('puts back a handler that a plugin removes, until it is uninstalled', async (
 
 it('reports a failed boot even where a domain takes the exception', () => {
   const { proc, written } = minimalProcess()
+  proc.hasUncaughtExceptionCaptureCallback = () => true
   proc.emit('uncaughtExceptionMonitor', new Error('the domain handles this'))
   proc.emit('uncaughtExceptionMonitor', new BootError('shop', [problem('cold')]))
   expect(written).toEqual(['shop: cold\n'])

@@ -205,7 +205,7 @@ describe('in a process that has found a handover note', () => {
     const { ownProcess } = await import('../../src/cli/index.ts')
     await ownProcess('shop', {}, proc)
     await boot('shop', project({ 'cordis.yml': '[]' }).path('cordis.yml'))
-    expect(reply.mock.calls.flat()).toEqual(['found', 'booting', 'booting', 'ready'])
+    expect(reply.mock.calls.flat().join(' ')).toBe('found booting timeout 30000 booting ready')
     const exit = vi.spyOn(proc, 'exit')
     proc.emit('SIGINT')
     proc.emit('SIGINT')

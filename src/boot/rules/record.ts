@@ -21,7 +21,8 @@ export type EntryState =
   | 'stopped'
 
 /** What is wrong with one plugin, in words that follow its name. */
-export interface Failure extends Fault, Pick<Problem, 'cause' | 'needsHostLoader' | 'secrets'> {
+export interface Failure
+  extends Fault, Pick<Problem, 'cause' | 'needsHostLoader' | 'secrets' | 'isUncertain'> {
   /** The entry's key whose value is at fault. If a patch set it, the patch is the place to fix. */
   key?: 'config' | 'disabled' | 'inject'
   /** The keys that lead on from there to the value at fault. */

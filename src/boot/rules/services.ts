@@ -83,7 +83,9 @@ export function misspeltChildInjects(entries: readonly EntryRecord[]): Problem[]
     entry.children.flatMap(({ name, missing = [] }) =>
       missing.flatMap((service) => {
         const isKnown = provided.has(service) || declared.has(service)
-        const hint = isKnown ? undefined : suggestService(service, provided)
+        // A child may well wait for `https` beside `http`.
+        const others = [...provided].filter((one) => !service.includes(one))
+        const hint = isKnown ? undefined : suggestService(service, others)
         const text = `${hasChild(name)} waits for service "${service}"`
         return hint ? [advise(entry, { code: 'service-misspelt', text, hint })] : []
       }),

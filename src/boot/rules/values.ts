@@ -1,23 +1,27 @@
 // Values in a config that do not reach the plugin as they were written.
 
-import { INCLUDE_NAMES, isExpression, isGroup } from '../../config/entry.ts'
+import { type ConfigEntry, INCLUDE_NAMES, isExpression, isGroup } from '../../config/entry.ts'
 import { type KeyPath, originOf, type Place, placeOf, positionOf } from '../../config/place.ts'
 import type { Problem } from '../../problems/problem.ts'
 import { advise, type EntryRecord, type Failure } from './record.ts'
 
 export function doubtfulValues(entries: readonly EntryRecord[]): Problem[] {
-  return entries.flatMap((entry) => {
-    const { options, wasImported } = entry
-    const place = options && wasImported ? placeOf(options) : undefined
-    // What these two hold is checked in the entries that it ends up in.
-    if (!place || isGroup(options!) || INCLUDE_NAMES.includes(options!.name)) return []
-    return leavesOf(options!.config, ['config']).flatMap(([path, value]) => {
-      const origin = (): Place => originOf(place, path)
-      const doubt = roundedInteger(value, origin) ?? unexpandedReference(value)
-      if (!doubt) return []
-      const warning = advise(entry, { ...doubt, text: `${doubt.text} (at ${path.join('.')})` })
-      return [{ ...warning, position: positionOf(origin()) }]
-    })
+  return entries.flatMap(({ options, wasImported }) =>
+    options && wasImported ? doubtsAbout(options) : [],
+  )
+}
+
+/** It needs no running tree, so strict mode can ask before anything starts. */
+export function doubtsAbout(options: ConfigEntry): Problem[] {
+  const place = placeOf(options)
+  // What these two hold is checked in the entries that it ends up in.
+  if (!place || isGroup(options) || INCLUDE_NAMES.includes(options.name)) return []
+  return leavesOf(options.config, ['config']).flatMap(([path, value]) => {
+    const origin = (): Place => originOf(place, path)
+    const doubt = roundedInteger(value, origin) ?? unexpandedReference(value) ?? encrypted(value)
+    if (!doubt) return []
+    const entry = { specifier: options.name, optional: false, position: positionOf(origin()) }
+    return [advise(entry, { ...doubt, text: `${doubt.text} (at ${path.join('.')})` })]
   })
 }
 
@@ -50,4 +54,10 @@ function unexpandedReference(value: unknown): Failure | undefined {
     text: `gets "\${${name}}" as it is written, since a config expands no variables`,
     hint: `write !!js process.env.${name}`,
   }
+}
+
+function encrypted(value: unknown): Failure | undefined {
+  if (typeof value !== 'string' || !/^encrypted:[\w+/=]{20}/.test(value)) return
+  const hint = 'keep it in .env, where dotenvx decrypts it, and read it with !!js'
+  return { code: 'env-encrypted', text: 'has a value that is still encrypted', hint }
 }

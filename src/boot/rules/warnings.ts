@@ -92,6 +92,7 @@ export const uncertainConfigs = warningRule(({ configFailure }) => {
   if (!configFailure || configFailure.cause instanceof ReferenceError) return
   return {
     ...configFailure,
+    isUncertain: true,
     hint: 'that stops the start, unless a plugin that it waits for changes the result',
   }
 })
@@ -108,6 +109,6 @@ export function checksumsHeldBack(entry: EntryIdentity): Problem {
   return warnAbout(entry, {
     code: 'env-checksum-not-stored',
     text: 'has async work that did not end, so the checksums were not stored',
-    hint: 'start work that runs for good in an effect that is not async',
+    hint: 'if that work is no guarded step, guard the step with !!js in the config',
   })
 }

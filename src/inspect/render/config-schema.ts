@@ -90,10 +90,7 @@ function when(
 ): Schema {
   const absent = Object.fromEntries(unless.map((name) => [name, false]))
   const condition = { properties: { ...absent, [key]: { enum: [...new Set(values)] } } }
-  return Object.fromEntries([
-    ['if', { ...condition, required: [key] }],
-    ['then', { properties }],
-  ])
+  return { if: { ...condition, required: [key] }, then: { properties } }
 }
 
 /**
