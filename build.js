@@ -18,7 +18,10 @@ const entries = [
 /**
  * What users install stays outside. A development dependency that the source imports is inlined.
  */
-const installed = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })
+const installed = [
+  manifest.name,
+  ...Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
+]
 
 /** The name, the version and the licence of each package that some modules come from. */
 function licencesOf(moduleIds) {

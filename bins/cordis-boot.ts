@@ -1,4 +1,15 @@
 #!/usr/bin/env node
-import { main } from '../src/cli/main.ts'
+import { ownProcess } from '../src/cli/index.ts'
+import { boot, installFailLoud, loadEnv, resolveConfigPath } from '../src/index.ts'
 
-await main(process)
+const name = 'cordis-boot'
+
+installFailLoud(name)
+const launch = await ownProcess(name, {
+  summary: 'Boot, check and explain a cordis app. The config defaults to ./cordis.yml.',
+  commands: { run: { summary: 'Boot a plugin tree.', args: '[config]' } },
+  tools: ['supervise', 'check', 'status', 'explain', 'graph', 'config', 'enter', 'serve', 'schema'],
+})
+const config = resolveConfigPath(launch.config, launch.snapshotMode)
+const env = loadEnv(name, await launch.envOptions(config))
+launch.ready(await boot(name, config, launch.bootOptions(env)))

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module'
 import type { Context } from 'cordis'
 import { absolutePath } from '../config/path.ts'
+import type { App } from '../env/app.ts'
 import { reporterFor } from '../env/state.ts'
 import { attempt, describeCause, throwSite } from '../problems/cause.ts'
 import { isFatal, type Problem } from '../problems/problem.ts'
@@ -33,6 +34,12 @@ export async function boot(
     throw reporterFor(binName).error([cordisProblem(error)])
   })
   return start(binName, configFile, { ...options, layers: { caller, ...options.layers } })
+}
+
+/** @internal What an app says about its boot. */
+export function bootOptionsOf(app: App): BootOptions {
+  const { builtins, patches, resolveFrom, deadlines, userPatch, lastPatches, caller } = app
+  return { builtins, patches, resolveFrom, deadlines, layers: { userPatch, lastPatches, caller } }
 }
 
 /** Throws a `BootError` when an enabled entry did not load, has failed or still waits. */

@@ -245,7 +245,7 @@ export function observe(ctx: Context, observer: TreeObserver): void {
 
 /** Tells of each event that a plugin emits. It slows them all, so it is for the rare case. */
 export function onEmit(ctx: Context, listener: (event: string) => void): void {
-  ctx.on('internal/dispatch', (_type, event) => listener(event))
+  ctx.on('internal/dispatch', (_type, event) => listener(String(event)))
 }
 
 /** Lets a plugin take a new config without a restart. `next` restarts it after all. */

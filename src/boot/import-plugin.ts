@@ -30,8 +30,7 @@ export interface PluginSources {
   queue?: ImportQueue
 }
 
-/** Builtins that load only when a config names them, from this package's own exports. */
-const LAZY_BUILTINS = new Map([['cordis:inspect', 'cordis-boot/inspect']])
+const INSPECT = 'cordis:inspect'
 
 /** The places that the caller names, then the running bin, then this package. */
 export function installsOf(resolveFrom: readonly (string | URL)[]): string[] {
@@ -66,16 +65,15 @@ export async function importPlugin(
   try {
     if (plugin) return pickPlugin(plugin)
     if (builtin !== undefined && builtin in builtins) return pickPlugin(await builtins[builtin])
-    const lazy = LAZY_BUILTINS.get(name)
-    if (builtin !== undefined && !lazy) {
+    // By our own package's name, since that folder lies above this one. A bundler follows it too.
+    if (name === INSPECT) return pickPlugin(await import('cordis-boot/inspect' as string))
+    if (builtin !== undefined) {
       const known = Object.keys(builtins).map((key) => `cordis:${key}`)
-      return { failure: unknownBuiltin(name, [...known, ...LAZY_BUILTINS.keys()]) }
+      return { failure: unknownBuiltin(name, [...known, INSPECT]) }
     }
-    url = await (lazy
-      ? resolveSpecifier(lazy, import.meta.url, [])
-      : packageFolder
-        ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...installs])
-        : resolveSpecifier(name, baseUrl, installs))
+    url = await (packageFolder
+      ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...installs])
+      : resolveSpecifier(name, baseUrl, installs))
     if (!url) return { failure: packageMissing(name, baseUrl) }
     onResolved?.(url)
     return { ...pickPlugin(await (queue ? queue.run(() => load(url!)) : load(url))), url }

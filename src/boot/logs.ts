@@ -40,7 +40,10 @@ export function showLogs(tracker: Tracker, reporter: Reporter, holdMs: number): 
 
   function show(message: Message): void {
     if (others().length > 0) maskErrors(message)
-    else if (isTrouble(message)) reporter.line(`${sourceOf(message)}: ${textOf(exporter, message)}`)
+    else if (isTrouble(message))
+      reporter.line(`${sourceOf(message)}: ${textOf(exporter, message)}`, {
+        severity: message.type === 'warn' ? 'warning' : 'error',
+      })
     for (const other of others())
       if ((other.levels?.[message.name] ?? other.levels?.default ?? Infinity) >= message.level)
         other.export(message)

@@ -16,10 +16,11 @@ import { BootHandle } from './handle.ts'
 import { installsOf } from './import-plugin.ts'
 import { showLogs } from './logs.ts'
 import { mountConfig, mountLoader } from './mount.ts'
+import { showProgress } from './progress.ts'
 import { findProblems } from './rules/index.ts'
+import { doubtsAbout } from './rules/values.ts'
 import { settle, type Settled } from './settle.ts'
 import { Tracker } from './tracker.ts'
-import { doubtsAbout } from './rules/values.ts'
 
 export interface BootOptions {
   /** Runs once the loader is there and before any entry mounts: the place to provide services. */
@@ -54,9 +55,10 @@ export async function start(
   configFile: string,
   options: BootOptions,
 ): Promise<Context> {
-  const { signal, env, deadlines = DEADLINES } = options
+  const { signal, env, deadlines: usual = DEADLINES } = options
   const settings = readSettings(env?.values ?? process.env, options.timeout)
   const { timeout } = settings
+  const deadlines = { ...usual, stop: settings.stopTimeout ?? usual.stop }
   const strict = options.strict ?? settings.strict
   envState.handover?.reply('timeout', timeout)
   // The tree keeps the values that it starts with, even if another environment is loaded later.
@@ -88,6 +90,7 @@ export async function start(
   const abort = (): void => void handle.stop(rollbackMs)
   signal?.addEventListener('abort', abort)
 
+  const endProgress = showProgress(handle, reporter, deadlines.slowBoot)
   const deadline = now() + timeout
   const unmounted = await mount(tracker, configFile, timeout, async () => {
     const installs = installsOf([options.resolveFrom ?? []].flat())
@@ -108,6 +111,7 @@ export async function start(
     [...found, ...(found.some(isFatal) ? [] : composition.unmatched())],
     strict,
   )
+  endProgress()
   signal?.removeEventListener('abort', abort)
   outline.documents.clear()
   tracker.busyEntries = undefined

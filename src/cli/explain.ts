@@ -9,10 +9,10 @@ const RELEVANT_CODE = /^(?:env-|config-missing$|check-cut-short$|uncaught$)/
 
 export async function run(invocation: Invocation): Promise<number> {
   const { args, proc, exit } = invocation
-  const app = appOf(invocation, String(args.flags.config ?? 'cordis.yml'))
+  const app = appOf(invocation)
   const snapshot = await fullResolver(invocation, app, { kind: 'declarations' })()
   exit.reporter.problems(snapshot.problems.filter(({ code }) => RELEVANT_CODE.test(code)))
-  const answer = explain(snapshot, args.operand)
+  const answer = explain(snapshot, args.words[0])
   if ('code' in answer) throw exit.reporter.error([answer])
   proc.stdout.write(
     args.flags.json

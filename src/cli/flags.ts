@@ -1,5 +1,7 @@
 // Every flag. A command reads its value from `args.flags`.
 
+import type { CommandOption, FlagOption, ProcessOptions, ToolName } from './options.ts'
+
 export interface Flag {
   /**
    * Its value's placeholder in the help, or the values it allows. `MS` must be milliseconds. A
@@ -7,10 +9,15 @@ export interface Flag {
    */
   value?: string | readonly string[]
   summary: string
+  short?: string
+  /** It sets this variable, and so reaches a worker and a supervised app too. */
+  variable?: string
+  /** It is the bin's, and not ours. */
+  own?: FlagOption
 }
 
 /** Every bin and every command takes these. */
-export const SHARED_FLAGS: Record<string, Flag> = {
+const SHARED_FLAGS: Record<string, Flag> = {
   mode: {
     value: 'NAME',
     summary: 'also read .env.NAME, .env.NAME.local and the patch file of that mode',
@@ -21,27 +28,25 @@ export const SHARED_FLAGS: Record<string, Flag> = {
   },
   patch: { value: 'FILE', summary: 'lay a patch file over the config (repeatable)' },
   timeout: { value: 'MS', summary: 'how long the plugin tree may take to start (default 30000)' },
-  strict: { summary: 'treat every warning at the start as an error' },
-  help: { summary: 'show this help' },
-  version: { summary: 'show the version of cordis-boot' },
+  'stop-timeout': {
+    value: 'MS',
+    summary: 'how long the plugins may take to stop (default 5000)',
+    variable: 'CORDIS_STOP_TIMEOUT_MS',
+  },
+  strict: { summary: 'treat every warning at the start as an error', variable: 'CORDIS_STRICT' },
+  help: { summary: 'show this help', short: 'h' },
+  version: { summary: 'show the version', short: 'v' },
 }
 
+const config = { value: 'FILE', summary: 'the config, in place of the usual one' }
 const json = { summary: 'print JSON' }
 
-/** What each command of `cordis-boot` takes besides. */
-export const COMMAND_FLAGS = {
-  supervise: {
-    watch: {
-      summary: 'restart when the config, its includes, the .env files or the declarations change',
-    },
-    'stop-timeout': {
-      value: 'MS',
-      summary: 'how long the app may take to stop before it is killed (default 10000)',
-    },
-  },
+/** What each tool takes besides. */
+export const TOOL_FLAGS = {
+  supervise: { watch: { summary: 'restart when the config, the environment or a plugin changes' } },
   check: { boot: { summary: 'really boot the tree, then dispose it' }, json },
   status: { fast: { summary: 'run no project code, and take the rest from the cache' }, json },
-  explain: { config: { value: 'FILE', summary: 'the config (default ./cordis.yml)' }, json },
+  explain: { config, json },
   config: {
     evaluated: { summary: 'show what each plugin would get, which runs project code' },
     entry: { value: 'ID', summary: 'print only this entry' },
@@ -64,4 +69,42 @@ export const COMMAND_FLAGS = {
       summary: 'what to print (default json-schema)',
     },
   },
-} satisfies Record<string, Record<string, Flag>>
+} satisfies Record<ToolName, Record<string, Flag>>
+
+/** The flags that are in force. One of the bin's hides one of ours, by its name or its letter. */
+export function flagsOf(
+  options: ProcessOptions,
+  commands: readonly CommandOption[],
+  tools: readonly { flags: Record<string, Flag> }[],
+): Map<string, Flag> {
+  const own = [options, ...commands].flatMap(({ flags = {} }) => Object.entries(flags))
+  const flags = new Map(own.map(([name, option]) => [name, ownFlag(name, option)]))
+  const hasCommands = Object.values(options.commands ?? {}).some(({ args }) => args !== '[config]')
+  const ofTools = tools.flatMap((tool) => Object.entries(tool.flags))
+  // A tool means nothing without its own flags.
+  for (const [name, flag] of ofTools) flags.set(name, flag)
+  for (const [name, flag] of Object.entries<Flag>({
+    ...(hasCommands && { config }),
+    ...SHARED_FLAGS,
+  })) {
+    const isTaken = own.some(([, { short }]) => short === flag.short)
+    if (!flags.has(name)) flags.set(name, isTaken ? { ...flag, short: undefined } : flag)
+  }
+  return flags
+}
+
+function ownFlag(name: string, own: FlagOption): Flag {
+  const { type, short, env, description } = own
+  const notes = [
+    env && `sets ${env}`,
+    own.default !== undefined && `default ${String(own.default)}`,
+  ]
+  const noted = notes.filter(Boolean).join(', ')
+  return {
+    own,
+    short,
+    variable: env,
+    value: type === 'string' ? name.toUpperCase() : undefined,
+    summary: [description, noted && `(${noted})`].filter(Boolean).join(' '),
+  }
+}

@@ -9,7 +9,8 @@ export {
   type ChildEnvReaders,
   resolveChildEnv,
 } from '../supervisor/child-env.ts'
-export { type Launch, ownProcess, type ProcessOptions } from './launch.ts'
+export { type Launch, ownProcess } from './launch.ts'
+export type { CommandOption, FlagOption, ProcessOptions } from './options.ts'
 export type { SuperviseOptions }
 
 /**

@@ -2,7 +2,7 @@
 
 import { dirname, join } from 'node:path'
 import { absolutePath, findFile, launchConfigPath } from '../config/path.ts'
-import { type App, createApp, launchSettings } from '../env/app.ts'
+import { type App, createApp, launchSettings, runningBin } from '../env/app.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { importDeclarations } from '../env/declarations/import.ts'
 import { readSettings } from '../env/settings.ts'
@@ -13,43 +13,73 @@ import type { Snapshot } from '../inspect/snapshot.ts'
 import { escapeControls } from '../problems/line.ts'
 import { Exit } from '../process/exit.ts'
 import { stopOnSignals } from '../process/signals.ts'
-import type { Arguments } from './arguments.ts'
+import { usageError } from './arguments.ts'
+import type { CommandLine } from './command-line.ts'
+import type { ProcessOptions } from './options.ts'
 
 /** One command line of one bin. */
 export interface Invocation {
   name: string
-  args: Arguments
+  options: ProcessOptions
+  args: CommandLine
   proc: NodeJS.Process
   exit: Exit
 }
 
-/** The app that a command line means. `config` is as it was typed. */
-export function appOf(
-  { name, args, exit }: Invocation,
-  config = args.operand,
-  builtIn?: string | URL,
-): App {
-  const { mode, overrides, timeout } = args
+/** The app that a command line means. */
+export function appOf({ name, options, args, proc, exit }: Invocation): App {
+  const { mode, overrides, timeout, command } = args
+  const { defaultConfig, declarations, builtins, projectEnv } = options
   const { snapshotMode } = readSettings({ ...process.env, ...overrides })
-  const file = launchConfigPath(config ?? absolutePath(builtIn ?? 'cordis.yml'), snapshotMode)
-  const lastPatches = args.patches.map((patch) => findFile(patch, ['.', dirname(file)]))
+  const usual = absolutePath(defaultConfig ?? 'cordis.yml')
+  const config = launchConfigPath(args.config ?? usual, snapshotMode)
+  const isBuiltIn = args.config === undefined && defaultConfig !== undefined
+  const spec = options.commands?.[command!]
+  const patches = [...(options.patches ?? []), ...(spec?.patches ?? [])]
+  const defaults = Object.entries({ ...options.flags, ...spec?.flags }).flatMap(([flag, option]) =>
+    option.default === undefined ? [] : [[flag, option.default]],
+  )
   const app = createApp({
     name,
+    config,
     mode,
     overrides,
     timeout,
-    lastPatches,
-    config: file,
+    declarations,
+    declarationFiles: declarations && isBuiltIn ? [] : undefined,
+    builtins,
+    projectEnv,
+    patches: patches.map((patch) =>
+      typeof patch === 'string' ? findFile(patch, [dirname(usual)]) : patch,
+    ),
+    lastPatches: args.patches.map((patch) => findFile(patch, ['.', dirname(config)])),
+    caller: { file: proc.argv[1]! },
+    resolveFrom: [...[options.resolveFrom ?? []].flat().map(String), ...runningBin()],
+    bin: proc.argv.slice(1),
+    call: { command, args: args.words, flags: { ...Object.fromEntries(defaults), ...args.own } },
     deadlines: exit.deadlines,
   })
   // From the launch environment, since a project's `.env` must not choose a file that runs code.
-  const folder = config === undefined && builtIn !== undefined && userConfigFolder(app.launch)
+  const folder = isBuiltIn && userConfigFolder(app.launch)
   return folder ? { ...app, userPatch: join(folder, name, 'cordis.patch.yml') } : app
+}
+
+/** A flag's value that its variable's declaration refuses is wrong usage. */
+export function checkFlagValues(
+  { name, options, args }: Invocation,
+  declarations?: EnvDeclarations,
+): void {
+  const flags = { ...options.flags, ...options.commands?.[args.command!]?.flags }
+  for (const flag of Object.keys(args.own)) {
+    const { env = '' } = flags[flag]!
+    const reading = declarations?.variables[env]?.read(args.overrides[env]!)
+    if (reading && 'complaint' in reading) throw usageError(name, `--${flag} ${reading.complaint}`)
+  }
 }
 
 /** Imports the declarations into this process, unless a supervisor has found them broken. */
 export async function declarationsOf(app: App, exit: Exit): Promise<EnvDeclarations | undefined> {
-  if (envState.handover?.settledFolder === dirname(app.config)) return
+  if (envState.handover?.settledFolder === dirname(app.config)) return app.declarations
   const { declarations, problem } = await importDeclarations(app, launchSettings(app).timeout)
   if (problem) throw exit.reporter.error([problem])
   return declarations

@@ -1,33 +1,25 @@
 import type { Context } from 'cordis'
-import { boot } from '../boot/boot.ts'
+import { bootOptionsOf } from '../boot/boot.ts'
 import { BootHandle, handleOf } from '../boot/handle.ts'
 import type { BootOptions } from '../boot/start.ts'
 import { createApp, launchSettings } from '../env/app.ts'
 import type { LoadedEnv } from '../env/gather.ts'
-import { loadEnv, type LoadEnvOptions } from '../env/load.ts'
+import type { LoadEnvOptions } from '../env/load.ts'
+import { readSettings } from '../env/settings.ts'
 import { envState } from '../env/state.ts'
 import { nextTurn } from '../problems/wait.ts'
 import { showOnlyArguments } from '../process/argv.ts'
+import { storeChecksumsAfterWork } from '../process/checksums.ts'
 import { EndOfInput } from '../process/end-of-input.ts'
 import { type Exit, STATUS } from '../process/exit.ts'
-import { exitOf } from '../process/fail-loud.ts'
+import { exitOf, uninstallFailLoud } from '../process/fail-loud.ts'
 import { createLauncher } from '../process/launcher.ts'
 import { stopOnClosedPipe, stopOnSignals } from '../process/signals.ts'
 import { guardStdout } from '../process/stdout-guard.ts'
-import { answerTo, parseArguments, type Syntax } from './arguments.ts'
-import { appOf, declarationsOf, type Invocation } from './invocation.ts'
-import { storeChecksumsAfterWork } from '../process/checksums.ts'
-
-export interface ProcessOptions {
-  /** The config to boot when the command line names none. Defaults to `./cordis.yml`. */
-  defaultConfig?: string | URL
-  /**
-   * The bin talks on stdin and stdout: it stops when stdin ends, and stray output goes to stderr.
-   */
-  agent?: boolean
-  /** One sentence for `--help`. */
-  summary?: string
-}
+import { WORKER_MARK } from '../worker/protocol.ts'
+import { readCommandLine } from './command-line.ts'
+import { appOf, checkFlagValues, declarationsOf, type Invocation } from './invocation.ts'
+import type { ProcessOptions, ToolName } from './options.ts'
 
 /** What the command line asks for, in the forms that the five helpers take. */
 export interface Launch {
@@ -41,8 +33,22 @@ export interface Launch {
   ready(ctx: Context): void
 }
 
+/** Each gives the exit status, or nothing if it will end the process itself. */
+const TOOLS: Record<ToolName, () => Promise<{ run(call: Invocation): Promise<number | void> }>> = {
+  check: () => import('./check.ts'),
+  config: () => import('./config.ts'),
+  enter: () => import('./enter.ts'),
+  explain: () => import('./explain.ts'),
+  graph: () => import('./graph.ts'),
+  schema: () => import('./schema.ts'),
+  serve: () => import('./serve.ts'),
+  status: () => import('./status.ts'),
+  supervise: () => import('./supervise.ts'),
+}
+
 /**
  * Reads the command line, and leads signals, a closed pipe and plugins' requests to a clean stop.
+ * For `--help` or a tool, it ends the process and never resolves.
  */
 export async function ownProcess(
   binName: string,
@@ -50,32 +56,41 @@ export async function ownProcess(
   proc: NodeJS.Process = process,
 ): Promise<Launch> {
   const exit = exitOf(binName, proc)
-  const syntax: Syntax = {
-    usage: '[config] [flags]',
-    takesRest: 'arguments',
-    summary: options.summary ?? 'Boot the plugin tree of a config.',
+  const args = readCommandLine(binName, options.argv ?? proc.argv.slice(2), options)
+  if (typeof args !== 'string' && process.env[WORKER_MARK]) {
+    await serveAsWorker({ name: binName, options, args, proc, exit })
+    return new Promise(() => {})
   }
-  const args = parseArguments(binName, proc.argv.slice(2), syntax)
-  const answer = answerTo(binName, args, syntax)
   stopOnClosedPipe(proc, exit)
-  if (answer === undefined) return createLaunch({ name: binName, args, proc, exit }, options)
-  proc.stdout.write(answer)
-  exit.leave(STATUS.done)
+  let status: number | void = STATUS.done
+  if (typeof args === 'string') {
+    proc.stdout.write(args)
+  } else {
+    const invocation = { name: binName, options, args, proc, exit }
+    envState.logFormat = readSettings({ ...process.env, ...args.overrides }).logFormat
+    checkFlagValues(invocation, options.declarations)
+    if (!args.tool) return createLaunch(invocation)
+    status = await (await TOOLS[args.tool.name]()).run(invocation)
+  }
+  if (typeof status === 'number') exit.leave(status)
   return new Promise(() => {})
 }
 
-/** `cordis-boot run` */
-export async function run(invocation: Invocation): Promise<undefined> {
-  const { name } = invocation
-  const launch = createLaunch(invocation, {})
-  const env = loadEnv(name, await launch.envOptions(launch.config))
-  launch.ready(await boot(name, launch.config, launch.bootOptions(env)))
+/** A tool runs the bin again as its worker, since only the bin has its builtins and its patches. */
+async function serveAsWorker(invocation: Invocation): Promise<void> {
+  delete process.env[WORKER_MARK]
+  const { declarations, builtins, patches } = appOf(invocation)
+  uninstallFailLoud(invocation.proc)
+  showOnlyArguments(invocation.proc, [])
+  const { serveJob } = await import('../worker/serve.ts')
+  await serveJob(invocation.proc, { declarations, builtins, patches })
 }
 
-function createLaunch(invocation: Invocation, { defaultConfig, agent }: ProcessOptions): Launch {
-  const { name, args, proc, exit } = invocation
-  const app = appOf(invocation, args.operand, defaultConfig)
-  showOnlyArguments(proc, args.rest ?? [])
+function createLaunch(invocation: Invocation): Launch {
+  const { name, options, args, proc, exit } = invocation
+  const { agent } = options
+  const app = appOf(invocation)
+  showOnlyArguments(proc, args.words)
   stopOnSignals(proc, exit)
   envState.handover?.reply('booting')
   const guarded = agent && !proc.stdout.isTTY ? guardStdout(exit, proc) : undefined
@@ -86,7 +101,7 @@ function createLaunch(invocation: Invocation, { defaultConfig, agent }: ProcessO
   let env: LoadedEnv
   const { launcher, markReady } = createLauncher({
     name,
-    args: args.rest,
+    ...app.call,
     env: () => env,
     streams: {
       get stdin() {
@@ -108,23 +123,19 @@ function createLaunch(invocation: Invocation, { defaultConfig, agent }: ProcessO
     config: app.config,
     snapshotMode: launchSettings(app).snapshotMode,
     async envOptions(config) {
+      const declarationFiles = config === app.config ? app.declarationFiles : undefined
       const declarations = await declarationsOf(
-        createApp({ ...app, config, declarationFiles: undefined }),
+        createApp({ ...app, config, declarationFiles }),
         exit,
       )
-      return { config, mode: app.mode, overrides: app.overrides, declarations, warn }
+      checkFlagValues(invocation, declarations)
+      const { mode, overrides, projectEnv } = app
+      return { config, mode, overrides, projectEnv, declarations, warn }
     },
     bootOptions(loaded) {
       env = loaded
       const prepare = (ctx: Context): unknown => ctx.provide('launcher', launcher)
-      return {
-        timeout: timeout(),
-        signal: exit.leaving,
-        deadlines: app.deadlines,
-        warn,
-        prepare,
-        layers: { userPatch: app.userPatch, lastPatches: app.lastPatches },
-      }
+      return { ...bootOptionsOf(app), timeout: timeout(), signal: exit.leaving, warn, prepare }
     },
     ready(ctx) {
       const handle = handleOf(ctx)!

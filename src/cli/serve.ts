@@ -29,9 +29,9 @@ export async function run(invocation: Invocation): Promise<undefined> {
     if ('code' in result) throw exit.reporter.error([result])
     listening = result
     exit.leaving.addEventListener('abort', () => result.close())
-    proc[mcp ? 'stderr' : 'stdout'].write(
-      `${formatLine(name, `serving ${result.url}/api/v1/environment`)}\n`,
-    )
+    const text = `serving ${result.url}/api/v1/environment`
+    if (mcp) exit.reporter.line(text)
+    else proc.stdout.write(`${formatLine(name, text)}\n`)
   }
   if (mcp) await serveOnStdio(take, invocation, listening)
 }
@@ -41,7 +41,8 @@ async function serveOnStdio(
   { proc, exit }: Invocation,
   listening: Listening | undefined,
 ): Promise<void> {
-  const { serveMcp } = await import('../inspect/serve/mcp.ts').catch((cause: unknown) => {
+  const { importSdk, serveMcp } = await import('../inspect/serve/mcp.ts')
+  const sdk = await importSdk((cause) => {
     const message = `--mcp needs the MCP SDK: ${describeCause(cause)}`
     const hint = 'run "npm install @modelcontextprotocol/server"'
     throw exit.reporter.error([
@@ -53,7 +54,7 @@ async function serveOnStdio(
     .once('end', () => listening?.close())
     .pipe(new PassThrough(), { end: false })
   proc.once('beforeExit', () => exit.leave(STATUS.done))
-  serveMcp(take, {
+  serveMcp(sdk, take, {
     input,
     output: proc.stdout,
     onError: (error) => {

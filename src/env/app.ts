@@ -1,6 +1,5 @@
 import { realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
-import { version } from '../../package.json'
 import type { TreeSource } from '../config/layers.ts'
 import type { Environment } from '../files/folders.ts'
 import { attempt } from '../problems/cause.ts'
@@ -14,10 +13,9 @@ import { envState } from './state.ts'
 export interface App extends TreeSource {
   /** The bin's name. It labels the lines, and names the user's `.env` folder. */
   name: string
-  version: string
   /** The first of these that exists holds the declarations. */
   declarationFiles: readonly string[]
-  /** The bin's own. They take the place of those files. */
+  /** The bin's own. They beat those of that file. */
   declarations?: EnvDeclarations
   builtins?: Record<string, unknown>
   /** Files to resolve packages from, after the config's folder. */
@@ -30,35 +28,35 @@ export interface App extends TreeSource {
   overrides?: Environment
   /** Beats `CORDIS_BOOT_TIMEOUT_MS`. */
   timeout?: number
+  projectEnv?: boolean
+  /** The file and the arguments with which `ownProcess` makes this app again. */
+  bin?: readonly string[]
+  /** What its command line gives to plugins. */
+  call?: { command?: string; args: readonly string[]; flags: FlagValues }
   deadlines: Deadlines
 }
+
+export type FlagValues = Readonly<
+  Record<string, string | boolean | (string | boolean)[] | undefined>
+>
+
+/** The parts of an app that JSON cannot hold. */
+export type AppCode = Pick<App, 'declarations' | 'builtins' | 'patches'>
 
 export type AppOptions = Pick<App, 'name'> & Partial<App>
 
 /** By default the app is the `cordis.yml` of the working directory, under the running bin. */
 export function createApp(options: AppOptions): App {
   envState.joinSupervisor()
-  const { name, mode, overrides, timeout } = options
-  const { patches, userPatch, lastPatches, caller, declarations, builtins } = options
   const cwd = options.cwd && resolve(options.cwd)
   const config = resolve(cwd ?? '.', options.config ?? 'cordis.yml')
   return {
-    name,
-    version: options.version ?? version,
+    ...options,
     config,
-    patches,
-    userPatch,
-    lastPatches,
-    caller,
-    declarations,
-    builtins,
+    cwd,
     declarationFiles: options.declarationFiles ?? declarationFilesOf(config),
     resolveFrom: options.resolveFrom ?? runningBin(),
     launch: options.launch ?? envState.launchEnvironment(),
-    cwd,
-    mode,
-    overrides,
-    timeout,
     deadlines: options.deadlines ?? DEADLINES,
   }
 }

@@ -4,6 +4,7 @@ import { parseJson, readStateFile, writeFileAtomically } from '../files/state.ts
 import { describeCause } from '../problems/cause.ts'
 import type { Problem } from '../problems/problem.ts'
 import type { EnvDeclarations } from './declarations/define.ts'
+import { globSync } from './glob.cjs'
 import { checksumVariables } from './settings.ts'
 
 const FORMAT_VERSION = 1
@@ -97,9 +98,7 @@ function readStored(file: string): Record<string, unknown> {
 }
 
 function filesMatching(globs: readonly string[], cwd: string): string[] {
-  const require = process.getBuiltinModule('node:module').createRequire(import.meta.url)
-  const { globSync } = require('tinyglobby') as typeof import('tinyglobby')
-  return globSync([...globs], { cwd }).sort()
+  return globSync(globs, cwd).sort()
 }
 
 /**

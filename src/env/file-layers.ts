@@ -12,6 +12,7 @@ export interface FileOptions {
   readFile?: (file: string) => FileRead
   /** More project files, below the usual ones. */
   alsoRead?: readonly string[]
+  projectEnv?: boolean
 }
 
 export interface FileLayers {
@@ -56,7 +57,9 @@ export function readFileLayers(search: Search): FileLayers {
     '.env.local',
     ...(mode === undefined ? [] : [`.env.${mode}`, `.env.${mode}.local`]),
   ])
-  const folders = searchPath(cwd).map((folder) => [...names].map((name) => join(folder, name)))
+  const folders = (search.projectEnv === false ? [] : searchPath(cwd)).map((folder) =>
+    [...names].map((name) => join(folder, name)),
+  )
   const at = folders.findIndex((files) => files.some(isThere))
   const [nearest = [], ...above] = at < 0 ? [] : folders.slice(at)
   const projectFiles = [...alsoRead.filter((file) => !nearest.includes(file)), ...nearest]

@@ -51,6 +51,7 @@ function loadLayers(name: string, options: LoadEnvOptions): LoadedEnv {
     handed: envState.handover,
     alsoRead: envState.singleFilesInUse(),
   })
+  envState.logFormat = env.settings.logFormat
   const reporter = reporterFor(name, options.warn, () => [secretsOf(env)])
   reporter.problems(env.problems.filter(isWarning).filter(isUnreported))
   if (env.problems.some(isFatal)) throw reporter.error(env.problems.filter(isFatal))

@@ -11,6 +11,8 @@ export const DEADLINES = {
   service: 2000,
   /** Once an entry has failed, slow entries get this long to show faults of their own. */
   afterFailure: 5000,
+  /** A boot that takes this long says what it is waiting for. */
+  slowBoot: 5000,
   /** For disposers, after a failed boot. */
   rollback: 2000,
   /** For disposers, when the process stops. */
@@ -31,6 +33,8 @@ export const DEADLINES = {
    * Between a supervisor's signal and SIGKILL. Our own bins give up on a plugin after about 6 s.
    */
   kill: 10_000,
+  /** A bin of ours gets this long after its own deadline, to say what would not stop. */
+  lastWords: 2000,
   /** A program that does not report its boot has booted once it has run this long. */
   assumedBoot: 1000,
   /** A run this long is no part of a crash loop. */
@@ -49,6 +53,9 @@ export interface Settings {
   timeout: number
   /** Every warning at the start is an error. */
   strict: boolean
+  /** Milliseconds for the disposers, in place of the usual deadline. */
+  stopTimeout: number | undefined
+  logFormat: 'text' | 'json' | undefined
   debug: boolean
   httpHost: string
   banner: 'auto' | 'full' | 'compact' | 'off'
@@ -68,6 +75,8 @@ export const SETTING_FIELDS = {
   // It becomes part of a file name.
   CORDIS_MODE: field.text({ optional: true, pattern: /^\w[\w.-]{0,63}$/ }),
   CORDIS_BOOT_TIMEOUT_MS: presetField(MILLISECONDS, { default: 30_000 }),
+  CORDIS_STOP_TIMEOUT_MS: presetField(MILLISECONDS, { optional: true }),
+  CORDIS_LOG_FORMAT: field.enum(['text', 'json'], { optional: true }),
   CORDIS_STRICT: field.flag({ default: false }),
   CORDIS_DEBUG: field.flag({ default: false }),
   CORDIS_STATE_DIR: field.text({ optional: true }),
@@ -88,6 +97,8 @@ export function readSettings(env: Environment, timeout?: number): Settings {
       MILLISECONDS.parse(String(timeout)) ??
       read(fields.CORDIS_BOOT_TIMEOUT_MS, env.CORDIS_BOOT_TIMEOUT_MS),
     strict: read(fields.CORDIS_STRICT, env.CORDIS_STRICT),
+    stopTimeout: read(fields.CORDIS_STOP_TIMEOUT_MS, env.CORDIS_STOP_TIMEOUT_MS),
+    logFormat: read(fields.CORDIS_LOG_FORMAT, env.CORDIS_LOG_FORMAT),
     debug: read(fields.CORDIS_DEBUG, env.CORDIS_DEBUG),
     httpHost: read(fields.CORDIS_HTTP_HOST, env.CORDIS_HTTP_HOST),
     banner: read(fields.CORDIS_BANNER, env.CORDIS_BANNER),

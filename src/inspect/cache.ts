@@ -29,6 +29,8 @@ interface Stored {
 export class Cache {
   /** Why a write failed, reported once. */
   problem?: Problem
+  /** The bin whose `check` fills it. */
+  checker = 'cordis-boot'
   /** The tiers share most of their inputs. */
   readonly #stamps = new Map<string, string>()
   readonly #stateDir: string
@@ -45,7 +47,7 @@ export class Cache {
   }
 
   read<Name extends CachedName>(name: Name, key = ''): Snapshot[Name] {
-    const remedy = `run "cordis-boot check${name === 'lastBoot' ? ' --boot' : ''}"`
+    const remedy = `run "${this.checker} check${name === 'lastBoot' ? ' --boot' : ''}"`
     const stored = readStored(this.fileOf(name))
     if (stored?.key !== key) return unavailable(`not cached; ${remedy}`)
     const [changed] = stored.stamps.find(([file, stamp]) => this.#stampNow(file) !== stamp) ?? []

@@ -86,7 +86,7 @@ function findingsOf(app: App, result: Result, cache: Cache): Findings {
   if (!boot) return { ...found, plugins, treeProblems: problems }
 
   const lastBoot = resolved(
-    { command: 'cordis-boot check --boot' },
+    { command: `${app.bin ? app.name : 'cordis-boot'} check --boot` },
     { at: boot.at, ok: !problems.some(isFatal), ms: boot.ms, entries: entriesOf(boot.entries) },
   )
   cache.write(

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs'
 import { dirname } from 'node:path'
 import type { ComposedEntry } from '../config/composed.ts'
 import type { App } from '../env/app.ts'
+import { describeDeclarations } from '../env/declarations/describe.ts'
 import { readingOnce } from '../env/file-layers.ts'
 import { gatherEnv, type LoadedEnv } from '../env/gather.ts'
 import { errorsFirst, type Problem } from '../problems/problem.ts'
@@ -39,6 +40,7 @@ export async function resolveSnapshot(
   const git = gitTier(dirname(app.config), app.launch)
   const found = withoutGuessedDeclarations(app.config, await find())
   const { env, declarations, cache = new Cache(env.stateDir) } = found
+  if (app.bin) cache.checker = app.name
   const running = found.app ?? appTier(env.stateDir)
   const mask = maskerOf(found)
 
@@ -53,7 +55,7 @@ export async function resolveSnapshot(
 
   const treeProblems = found.treeProblems ?? [
     ...outline.problems,
-    ...(plugins.value?.entries.flatMap(rememberedProblem) ?? []),
+    ...(plugins.value?.entries.flatMap((entry) => rememberedProblem(entry, cache.checker)) ?? []),
   ]
   const all = [
     ...(found.moreProblems ?? []),
@@ -96,14 +98,14 @@ function withoutGuessedDeclarations(config: string, found: Findings): Findings {
 }
 
 /** The cache keeps a problem's code and place, and none of its text. */
-function rememberedProblem({ specifier, source, problem }: Entry): Problem[] {
+function rememberedProblem({ specifier, source, problem }: Entry, checker: string): Problem[] {
   if (!problem) return []
   const message = `${specifier} had the problem ${problem.code} at the last check`
   return [
     {
       ...problem,
       message,
-      hint: 'run "cordis-boot check" for the details',
+      hint: `run "${checker} check" for the details`,
       position: source,
       entry: specifier,
     },
@@ -135,7 +137,8 @@ export function findFast(app: App): KnownEnv & { env: LoadedEnv } {
   const readFile = readingOnce()
   const env = gatherEnv({ ...app, readFile })
   const declarations = cachedDeclarations(app, new Cache(env.stateDir))
-  if (declarations.status !== 'cached') return { env, declarations }
+  const described = declarations.value && app.declarations && describeDeclarations(app.declarations)
+  if (declarations.status !== 'cached') return { env, declarations, described }
   return {
     env: gatherEnv({ ...app, readFile, declarations: standInFor(declarations.value) }),
     declarations,

@@ -7,7 +7,8 @@ const MAX_CAUSES = 20
 /** A frame in one of these belongs to the framework that called the faulty code. */
 const FRAMEWORK =
   /[/\\]node_modules[/\\](?:cordis|cosmokit|@cordisjs[/\\]plugin-loader|tsx|esbuild)[/\\]/
-const OUR_CODE = fileURLToPath(new URL('..', import.meta.url))
+/** Our source or our build. In a user's bundle, it is that one file. */
+const OUR_CODE = fileURLToPath(import.meta.url).replace(/(?:problems|chunks)[/\\][^/\\]+$/, '')
 const FRAME = /^\s+at (?:async )?(?:[^(]*\()?((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+):(\d+)\)?$/
 /**
  * Node's CommonJS loader and its type stripper put the place of a syntax error above the message.

@@ -38,6 +38,7 @@ export const PROBLEM_CODES = [
 
   // Starting and stopping
   'aborted',
+  'boot-slow',
   'child-failed',
   'effect-failed',
   'exit-during-boot',
@@ -83,6 +84,7 @@ export const PROBLEM_CODES = [
   'env-quote',
   'env-reference-cycle',
   'env-reference-required',
+  'env-secret-file',
   'env-reference-unset',
   'env-service-links',
   'env-too-late',

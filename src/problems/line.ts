@@ -13,6 +13,19 @@ export function formatProblem(label: string, problem: AnyProblem): string {
   return formatLine(label, where + kind + message + (hint ? `; ${hint}` : ''))
 }
 
+/** For `CORDIS_LOG_FORMAT=json`. A line that tells of no problem has the severity `info`. */
+export function formatJson(
+  label: string,
+  { code, severity, message, position, entry, hint }: Partial<AnyProblem>,
+  frames: readonly string[] = [],
+): string {
+  const head = { time: new Date().toISOString(), label, code, severity: severity ?? 'info' }
+  const stack = frames.length > 0 ? frames.map(oneLine) : undefined
+  return escapeControls(
+    JSON.stringify({ ...head, message: oneLine(message!), position, entry, hint, stack }),
+  )
+}
+
 export function formatLine(label: string, text: string): string {
   return `${label}: ${oneLine(text)}`
 }

@@ -1,5 +1,5 @@
 import { framesOf } from './cause.ts'
-import { formatLine, formatProblem } from './line.ts'
+import { formatJson, formatLine, formatProblem } from './line.ts'
 import type { AnyProblem, Problem } from './problem.ts'
 import { maskProblem, maskProblems, Redactor } from './redactor.ts'
 
@@ -9,7 +9,8 @@ export type Warn = (line: string) => void
 /** The way by which our text leaves the process: labelled, masked and on one line each. */
 export interface Reporter {
   readonly redactor: Redactor
-  line: (text: string) => void
+  /** `about` shows only in JSON. */
+  line: (text: string, about?: Pick<Partial<Problem>, 'severity' | 'entry'>) => void
   problems(problems: readonly Problem[]): void
   /** Prints nothing: the caller throws it. */
   error(problems: readonly Problem[]): BootError
@@ -21,21 +22,29 @@ interface ReporterOptions {
   /** By default, stderr. */
   warn?: Warn
   showsStacks: () => boolean
+  isJson: () => boolean
 }
 
 export function createReporter(options: ReporterOptions): Reporter {
-  const { label, redactor, showsStacks, warn = (line) => process.stderr.write(line) } = options
+  const { label, redactor, showsStacks, isJson } = options
+  const { warn = (line) => process.stderr.write(line) } = options
   return {
     redactor,
-    line: (text) => void warn(`${formatLine(label, redactor.mask(text))}\n`),
+    line(text, about) {
+      const message = redactor.mask(text)
+      warn(`${isJson() ? formatJson(label, { ...about, message }) : formatLine(label, message)}\n`)
+    },
     problems(problems) {
       if (problems.length === 0) return
       const mask = redactor.masker()
-      const hasStacks = showsStacks()
+      const [hasStacks, asJson] = [showsStacks(), isJson()]
       for (const problem of problems) {
-        warn(`${formatProblem(label, maskProblem(problem, mask))}\n`)
-        for (const frame of hasStacks ? framesOf(problem.cause) : [])
-          warn(`${formatLine(label, mask(frame, problem))}\n`)
+        const masked = maskProblem(problem, mask)
+        const frames = hasStacks ? framesOf(problem.cause).map((one) => mask(one, problem)) : []
+        const lines = asJson
+          ? [formatJson(label, masked, frames)]
+          : [formatProblem(label, masked), ...frames.map((frame) => formatLine(label, frame))]
+        for (const line of lines) warn(`${line}\n`)
       }
     },
     error: (problems) => new BootError(label, maskProblems(problems, redactor)),

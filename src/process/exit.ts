@@ -1,6 +1,6 @@
 import { BootHandle, onBoot } from '../boot/handle.ts'
 import { exitDuringBoot, uncaughtProblem } from '../boot/rules/uncaught.ts'
-import { type Deadlines, DEADLINES } from '../env/settings.ts'
+import { type Deadlines, DEADLINES, readSettings } from '../env/settings.ts'
 import { reporterFor } from '../env/state.ts'
 import { isFatal } from '../problems/problem.ts'
 import type { Secrets } from '../problems/redactor.ts'
@@ -86,7 +86,8 @@ export class Exit {
     if (this.status !== undefined) return
     this.status = this.audit(status)
     this.#stopped = [...this.boots]
-    const stops = this.#stopped.map((handle) => handle.stop(this.deadlines.stop))
+    const { stopTimeout = this.deadlines.stop } = readSettings(process.env)
+    const stops = this.#stopped.map((handle) => handle.stop(stopTimeout))
     this.#leaving.abort()
     if (stops.length === 0) return this.#flushAndEnd()
     void Promise.all(stops).then((unstopped) => {

@@ -1,13 +1,11 @@
 import type { Readable, Writable } from 'node:stream'
+import type { FlagValues } from '../env/app.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import { type ProjectOrigin, projectOrigin } from '../env/project-origin.ts'
 import type { Environment } from '../files/folders.ts'
+import type { Reporter } from '../problems/reporter.ts'
 import { STATUS } from './exit.ts'
 import type {} from 'cordis'
-
-export type FlagValues = Readonly<
-  Record<string, string | boolean | (string | boolean)[] | undefined>
->
 
 /** The service `launcher`: what a plugin may ask of the process that runs it. */
 export interface Launcher {
@@ -56,7 +54,8 @@ declare module 'cordis' {
 export const REHEARSAL: unique symbol = Symbol.for('cordis-boot.rehearsal')
 
 /** @internal */
-interface LauncherHost extends Pick<Launcher, 'name' | 'command' | 'args' | 'flags' | 'warn'> {
+interface LauncherHost extends Pick<Launcher, 'name' | 'command' | 'args' | 'flags'> {
+  warn: Reporter['line']
   env: () => LoadedEnv
   /** Read only on use, since Node takes time to open its own. */
   streams: Pick<Launcher, 'stdin' | 'stdout'>
@@ -91,7 +90,7 @@ export function createLauncher(host: LauncherHost): {
     get stdout() {
       return streams.stdout
     },
-    warn,
+    warn: (message) => warn(message, { severity: 'warning' }),
     projectOrigin: (variable) => projectOrigin(host.env(), variable),
     hold,
     exit: (status = STATUS.done) => host.exit(checkedStatus(status)),

@@ -65,11 +65,11 @@ export async function resolveChildEnv(
   binName: string,
   options: ChildEnvOptions = {},
 ): Promise<ChildEnv> {
-  const { previous, overrides } = options
+  const { previous, config, cwd, mode, overrides, timeout, deadlines } = options
   envState.joinSupervisor()
   const launch = Object.freeze({ ...(options.launch ?? envState.launchEnvironment()) })
   const { env, problems } = await attemptEnv(
-    () => createApp({ ...options, name: binName, launch }),
+    () => createApp({ name: binName, config, cwd, mode, overrides, launch, timeout, deadlines }),
     options,
   )
   const lastGood = previous?.source === 'launch' ? undefined : previous?.values
@@ -141,7 +141,7 @@ async function readEnv(
       const text = readers.file?.(path)
       return text === undefined ? readNoFile() : { bytes: Buffer.from(text), isPipe: false }
     })
-  const declarations = await readers?.declarations?.(app.config)
+  const declarations = (await readers?.declarations?.(app.config)) ?? app.declarations
   const env = gatherEnv({ ...app, stateSubfolder, readFile, declarations })
   return { env, problems: env.problems }
 }

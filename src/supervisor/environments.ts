@@ -3,6 +3,7 @@ import { checksumValues, storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import { envDelta } from '../env/layers.ts'
 import { markOfProblem, type Note, notedVariables } from '../env/note.ts'
+import { envState } from '../env/state.ts'
 import type { Environment } from '../files/folders.ts'
 import { isFatal, isWarning, type Problem } from '../problems/problem.ts'
 import { attemptEnv, type EnvAttempt, fallbackWarning } from './child-env.ts'
@@ -15,6 +16,8 @@ export interface Start {
   changed: string[]
   /** Milliseconds for its boot. */
   timeout: number
+  /** Milliseconds for its disposers, where that is set. */
+  stopTimeout?: number
 }
 
 /** The environments of one start after another. */
@@ -53,9 +56,13 @@ export class Environments {
     const changed = envDelta(this.#lastValues, env.values)
     this.#lastValues = env.values
     const { app, isAgent } = this.#target
-    const timeout = app.timeout ?? env.settings.timeout
+    const times = {
+      timeout: app.timeout ?? env.settings.timeout,
+      stopTimeout: env.settings.stopTimeout,
+    }
+    envState.logFormat = env.settings.logFormat
     if (isAgent)
-      return { start: { ...withoutFiles(env, app.launch), changed, timeout }, problems: [] }
+      return { start: { ...withoutFiles(env, app.launch), changed, ...times }, problems: [] }
 
     const note: Note = {
       supervisor: process.pid,
@@ -70,7 +77,7 @@ export class Environments {
     const warnings = fresh
       ? problems.filter(({ code }) => code !== 'env-too-late')
       : [fallbackWarning(problems, 'last good')]
-    return { start: { env: env.values, note, changed, timeout }, problems: warnings }
+    return { start: { env: env.values, note, changed, ...times }, problems: warnings }
   }
 
   /** The app has booted in the latest environment, so its checksums no longer count as changed. */

@@ -8,7 +8,7 @@ import { isFatal, type Problem } from '../problems/problem.ts'
 import type { Reporter } from '../problems/reporter.ts'
 import { STATUS } from '../process/exit.ts'
 import { Child } from './child.ts'
-import { Environments } from './environments.ts'
+import { Environments, type Start } from './environments.ts'
 import { Requests, type SupervisorProcess } from './requests.ts'
 import { type Decision, hasDoneItsWork, Restarts } from './restarts.ts'
 import { type SuperviseOptions, Target } from './target.ts'
@@ -20,8 +20,9 @@ const POLL_MS = 100
 /** The loop: start the app, wait for its end or for a request, check, and start it again. */
 export class Supervisor {
   #child?: Child
+  #hasChecked = false
   #wake = (): void => {}
-  readonly #stopMs: number
+  readonly #stopMs?: number
   readonly #reporter: Reporter
   readonly #target: Target
   readonly #restarts: Restarts
@@ -33,7 +34,7 @@ export class Supervisor {
     const { watch = false, warn } = options
     this.#target = new Target(binName, options)
     const { deadlines } = this.#target.app
-    this.#stopMs = options.stopTimeout ?? deadlines.kill
+    this.#stopMs = options.stopTimeout
     // A broken log is no reason to take the app down.
     this.#reporter = reporterFor(binName, warn && ((line) => attempt(() => warn(line))))
     this.#restarts = new Restarts(watch, deadlines)
@@ -55,7 +56,10 @@ export class Supervisor {
         if (!decision || this.#requests.stop) return this.#requests.stop!.status
         if (decision.problem) this.#reporter.problems([decision.problem])
         if (decision.next === 'end') return decision.status
-        if (decision.next === 'await-edit') this.#watcher!.add(this.#target.pluginFiles())
+        if (decision.next === 'await-edit') {
+          await this.#watchImports()
+          this.#watcher!.addCode(this.#target.pluginFiles())
+        }
         await this.#until(
           () => this.#isAsked(),
           decision.next === 'restart' ? decision.delay : Infinity,
@@ -65,6 +69,7 @@ export class Supervisor {
           decision.next === 'restart' && !this.#isAsked() ? decision.reason : this.#takeRequest()
       }
     } finally {
+      this.#requests.stopping.abort()
       this.#requests.close()
       this.#watcher?.close()
     }
@@ -93,17 +98,20 @@ export class Supervisor {
     if (opensDebugPort(command, start.env.NODE_OPTIONS))
       process.getBuiltinModule('node:inspector').close()
     this.#child = new Child(command, start.env, note, () => this.#wake())
-    return this.#attend(this.#child, start.timeout)
+    return this.#attend(this.#child, start)
   }
 
-  async #attend(child: Child, timeout: number): Promise<Decision | undefined> {
+  async #attend(child: Child, { timeout, stopTimeout }: Start): Promise<Decision | undefined> {
     const watchdog = new Watchdog(child, timeout, this.#target.app.deadlines.worker)
     const noteBoot = (): void => {
       clearInterval(bootPoll)
       this.#reporter.problems(this.#environments.markBooted())
     }
     const bootPoll = setInterval(() => {
-      if (child.steps().has('ready')) return noteBoot()
+      if (child.steps().has('ready')) {
+        noteBoot()
+        return void this.#watchImports()
+      }
       const blocked = watchdog.check(POLL_MS)
       if (!blocked) return
       this.#reporter.problems([blocked])
@@ -112,7 +120,7 @@ export class Supervisor {
     const familyPoll = setInterval(() => child.followFamily(), POLL_MS)
     const reason = await this.#awaitRestart(child)
     const { ending } = child
-    if (!ending || ending.status === STATUS.restart) await this.#stop(child)
+    if (!ending || ending.status === STATUS.restart) await this.#stop(child, stopTimeout)
     if (child.steps().has('ready') || hasDoneItsWork(ending)) noteBoot()
     clearInterval(bootPoll)
     clearInterval(familyPoll)
@@ -123,10 +131,13 @@ export class Supervisor {
     return { next: 'restart', reason, delay: 0 }
   }
 
-  async #stop(child: Child): Promise<void> {
+  async #stop(child: Child, appMs: number | undefined): Promise<void> {
+    const { kill, lastWords } = this.#target.app.deadlines
+    const isOurs = child.steps().has('booting') && appMs !== undefined
+    const ms = Math.max(this.#stopMs ?? kill, isOurs ? appMs + lastWords : 0)
     const { signal = 'SIGTERM', terminalSentIt } = this.#requests.stop ?? {}
-    if (await child.stop(signal, this.#stopMs, terminalSentIt)) return
-    const message = `the app did not stop within ${this.#stopMs} ms, so it was killed`
+    if (await child.stop(signal, ms, terminalSentIt)) return
+    const message = `the app did not stop within ${ms} ms, so it was killed`
     this.#reporter.problems([
       {
         code: 'app-killed',
@@ -161,13 +172,27 @@ export class Supervisor {
           hint: 'the app keeps running as it was',
         },
       ])
-      this.#watcher?.add([...this.#target.files(), ...this.#target.pluginFiles()])
+      this.#watcher?.add(this.#target.files())
+      this.#watcher?.addCode(this.#target.pluginFiles())
     }
   }
 
   async #check(): Promise<readonly Problem[]> {
+    this.#hasChecked = true
     const { env, problems } = await this.#environments.attempt()
-    return env ? this.#target.check(env, this.#requests.stopping.signal) : problems.filter(isFatal)
+    return env
+      ? this.#target.check(env, this.#requests.stopping.signal, Boolean(this.#watcher))
+      : problems.filter(isFatal)
+  }
+
+  /**
+   * A first start has had no check, which is what finds the imports. It waits for the boot to end,
+   * since a module may take a port as it loads.
+   */
+  async #watchImports(): Promise<void> {
+    if (!this.#watcher || this.#hasChecked) return
+    await this.#check()
+    this.#watcher.addCode(this.#target.codeFiles())
   }
 
   #isAsked(): boolean {
@@ -179,6 +204,7 @@ export class Supervisor {
     const reason = [...(this.#requests.wantsRestart ? ['SIGHUP'] : []), ...edits].join(', ')
     this.#requests.wantsRestart = false
     this.#watcher?.mark()
+    this.#watcher?.addCode(this.#target.codeFiles())
     return reason
   }
 

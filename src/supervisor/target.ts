@@ -23,22 +23,23 @@ export interface SuperviseOptions {
   config?: string
   /** Patch files over the config. A `command` must apply the same ones itself. */
   patches?: readonly string[]
-  /**
-   * Restart when the config, its includes, its patches, the `.env` files or the declarations
-   * change.
-   */
+  /** Restart when the config, a patch, the environment or a plugin changes. */
   watch?: boolean
   mode?: string
   /** Beat the launch environment, as `--env` does. */
   overrides?: Environment
   /** Milliseconds for a boot, and for each step of a check. */
   timeout?: number
-  /** Milliseconds between the signal that stops the app and SIGKILL. Defaults to 10000. */
+  /**
+   * Milliseconds for the app to stop. It gets them as `CORDIS_STOP_TIMEOUT_MS`; SIGKILL follows.
+   */
   stopTimeout?: number
   /** Receives each labelled line. By default they go to stderr. */
   warn?: Warn
   /** @internal */
   deadlines?: Deadlines
+  /** @internal A bin that supervises itself. */
+  own?: { app: App; isAgent: boolean }
 }
 
 /** What is supervised: its command, its files, and whether its config would boot. */
@@ -56,46 +57,31 @@ export class Target {
   #hasConfig: boolean
   /** Files that the config names through an expression, which only a check can run. */
   #includes: readonly string[] = []
+  /** The project's modules that a check has seen loaded. One that is broken now stays listed. */
+  readonly #modules = new Set<string>()
+  /** Whether the last check, which runs `!!js`, found plugin-hmr switched on. */
+  #checkedHmr?: boolean
   #runningSpecifiers = new Set<string | undefined>()
 
   constructor(binName: string, options: SuperviseOptions) {
-    const { command, mode, timeout, deadlines } = options
+    const { command, own } = options
     const agent = command && agentRunBy(command)
-    // `run` is given the timeout as a flag. Another command can only be given a variable.
-    const overrides =
-      command && timeout
-        ? { ...options.overrides, CORDIS_BOOT_TIMEOUT_MS: String(timeout) }
-        : options.overrides
-    const launching = {
-      name: agent ?? binName,
-      mode,
-      overrides,
-      timeout,
-      deadlines,
-      resolveFrom: [],
-    }
-    const config = launchConfigPath(
-      options.config ?? 'cordis.yml',
-      launchSettings(createApp(launching)).snapshotMode,
-    )
-    const lastPatches = options.patches?.map((patch) => findFile(patch, ['.', dirname(config)]))
     this.isCommand = command !== undefined
-    this.isAgent = agent !== undefined
+    this.isAgent = own?.isAgent ?? agent !== undefined
     this.#hasConfig = !command || options.config !== undefined
     this.#ignoresConfig = this.isAgent && !this.#hasConfig
-    this.app = createApp({
-      ...launching,
-      config,
-      lastPatches,
-      declarationFiles: this.#ignoresConfig ? [] : undefined,
-    })
-    this.command = command ?? [
-      process.execPath,
-      ...nodeArguments('cordis-boot'),
+    this.app = own?.app ?? appFor(agent ?? binName, options, this.#ignoresConfig)
+    const { config, lastPatches = [], timeout, bin } = this.app
+    const run = [
       'run',
       config,
-      ...(lastPatches ?? []).map((file) => `--patch=${file}`),
+      ...lastPatches.map((file) => `--patch=${file as string}`),
       ...(timeout ? [`--timeout=${timeout}`] : []),
+    ]
+    this.command = command ?? [
+      process.execPath,
+      ...nodeArguments('cordis-boot', bin),
+      ...(bin ? [] : run),
     ]
     this.stateSubfolder = command && `command-${fingerprint(command.join('\0'))}`
   }
@@ -108,11 +94,20 @@ export class Target {
     return [...files, ...app.declarationFiles, ...configs, ...this.#includes]
   }
 
-  /** The plugins that are files of the project. */
+  /** The plugins that are files of the project, and what they import. */
   pluginFiles(): string[] {
-    return this.#entries().flatMap(({ name, file }) =>
-      /^\.\.?[/\\]/.test(name) ? [resolve(dirname(file), name)] : [],
+    const named = this.#entries().flatMap(({ name, file, enabled }) =>
+      /^\.\.?[/\\]/.test(name) && enabled !== false ? [resolve(dirname(file), name)] : [],
     )
+    return [...named, ...this.#modules]
+  }
+
+  /** Those of them that a running app is restarted for. plugin-hmr reloads them by itself. */
+  codeFiles(): string[] {
+    const hasHmr =
+      this.#checkedHmr ??
+      this.#entries().some(({ name, enabled }) => name.endsWith('plugin-hmr') && enabled !== false)
+    return hasHmr ? [] : this.pluginFiles()
   }
 
   /** Call as the app starts. */
@@ -121,14 +116,24 @@ export class Target {
   }
 
   /** What is certain to stop a boot in this environment. */
-  async check({ values, secrets }: LoadedEnv, signal: AbortSignal): Promise<Problem[]> {
+  async check(
+    { values, secrets }: LoadedEnv,
+    signal: AbortSignal,
+    listsModules: boolean,
+  ): Promise<Problem[]> {
     if (!this.#usesConfig()) return []
     const app = { ...this.app, launch: values, overrides: undefined }
     const { result, problems } = await askWorker(
-      { kind: 'preview', app, resolved: { secrets } },
+      { kind: 'preview', app, resolved: { secrets }, listsModules },
       signal,
     )
-    this.#includes = result?.preview?.files ?? this.#includes
+    const { files = this.#includes, modules = [], entries } = result?.preview ?? {}
+    this.#includes = files
+    for (const module of modules) this.#modules.add(module)
+    if (entries)
+      this.#checkedHmr = entries.some(
+        ({ specifier, state }) => specifier.endsWith('plugin-hmr') && state !== 'disabled',
+      )
     return problems.filter((problem) => isFatal(problem) && !this.#isLoadedAlready(problem))
   }
 
@@ -142,8 +147,31 @@ export class Target {
     return (this.#hasConfig ||= !this.#ignoresConfig && existsSync(this.app.config))
   }
 
-  #entries(): { name: string; file: string }[] {
+  #entries(): { name: string; file: string; enabled?: boolean }[] {
     const entries = this.#usesConfig() ? readOutline(treeOf(this.app)).entries : []
-    return entries.map(({ options, file }) => ({ name: String(options.name), file }))
+    return entries.map(({ options, file, enabled }) => ({
+      name: String(options.name),
+      file,
+      enabled,
+    }))
   }
+}
+
+function appFor(name: string, options: SuperviseOptions, ignoresConfig: boolean): App {
+  const { command, mode, timeout, stopTimeout, deadlines } = options
+  const overrides = {
+    ...options.overrides,
+    // `run` is given the timeout as a flag. Another command can only be given a variable.
+    ...(command && timeout && { CORDIS_BOOT_TIMEOUT_MS: String(timeout) }),
+    ...(stopTimeout && { CORDIS_STOP_TIMEOUT_MS: String(stopTimeout) }),
+  }
+  const launching = { name, mode, overrides, timeout, deadlines, resolveFrom: [] }
+  const { snapshotMode } = launchSettings(createApp(launching))
+  const config = launchConfigPath(options.config ?? 'cordis.yml', snapshotMode)
+  return createApp({
+    ...launching,
+    config,
+    lastPatches: options.patches?.map((patch) => findFile(patch, ['.', dirname(config)])),
+    declarationFiles: ignoresConfig ? [] : undefined,
+  })
 }

@@ -1,4 +1,5 @@
-import { statSync } from 'node:fs'
+import { readFileSync, statSync } from 'node:fs'
+import { attempt } from '../problems/cause.ts'
 
 const POLL_MS = 100
 
@@ -8,6 +9,9 @@ const POLL_MS = 100
  */
 export class Watcher {
   #marked = new Map<string, string>()
+  #markedAt = 0
+  /** What each module held when it was added. */
+  #contents = new Map<string, string | undefined>()
   #lastSeen = ''
   #isQuiet = false
   readonly #list: () => string[]
@@ -28,6 +32,8 @@ export class Watcher {
   /** Call before the files are read, so that every later edit counts as a change. */
   mark(): void {
     const marked = new Map<string, string>()
+    this.#markedAt = Date.now()
+    this.#contents = new Map()
     // Listing reads the config, which may gain an include before it has been stamped.
     for (let files = this.#list(); files.some((file) => !marked.has(file)); files = this.#list()) {
       for (const file of files) marked.set(file, marked.get(file) ?? stampOf(file))
@@ -41,18 +47,37 @@ export class Watcher {
     for (const file of files) if (!this.#marked.has(file)) this.#marked.set(file, stampOf(file))
   }
 
+  /**
+   * Adds modules, of which one that was edited since the mark counts as changed. One that is saved
+   * with the same text does not, since the app may generate it at each start.
+   */
+  addCode(files: readonly string[]): void {
+    for (const file of files.filter((one) => !this.#marked.has(one))) {
+      const isEdited = attempt(() => statSync(file).ctimeMs > this.#markedAt + 1)
+      this.#marked.set(file, isEdited ? 'edited' : stampOf(file))
+      if (!isEdited) this.#contents.set(file, contentOf(file))
+    }
+  }
+
   /** Files have changed, and the burst is over: nothing moved between the last two looks. */
   isDue(): boolean {
     return this.#isQuiet && this.changed().length > 0
   }
 
   changed(): string[] {
-    return [...this.#marked].flatMap(([file, stamp]) => (stampOf(file) === stamp ? [] : [file]))
+    const touched = [...this.#marked].filter(([file, stamp]) => stampOf(file) !== stamp)
+    const isSame = (file: string): boolean =>
+      this.#contents.has(file) && this.#contents.get(file) === contentOf(file)
+    return touched.flatMap(([file]) => (isSame(file) ? [] : [file]))
   }
 
   close(): void {
     clearInterval(this.#timer)
   }
+}
+
+function contentOf(file: string): string | undefined {
+  return attempt(() => readFileSync(file, 'latin1'))
 }
 
 function stampOf(file: string): string {

@@ -131,7 +131,11 @@ async function testEnv(
   warn: Warn,
 ): Promise<LoadedEnv> {
   const { env: launch = {}, mode, strict } = options
-  const source = { config, declarationFiles: declarationFilesOf(config), ...options }
+  const source = {
+    config,
+    declarationFiles: options.declarations ? [] : declarationFilesOf(config),
+    ...options,
+  }
   const { timeout } = readSettings(launch, options.timeout)
   const { declarations, problem } = await importDeclarations(source, timeout, options.import)
   if (problem) throw reporterFor(name).error([problem])

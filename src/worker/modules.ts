@@ -9,7 +9,9 @@ export async function loadedModules(): Promise<string[]> {
   const urls: string[] = []
   const session = new (await import('node:inspector')).Session()
   session.connect()
-  session.on('Debugger.scriptParsed', ({ params }) => urls.push(params.url)).post('Debugger.enable')
+  for (const event of ['Debugger.scriptParsed', 'Debugger.scriptFailedToParse'] as const)
+    session.on(event, ({ params }) => urls.push((params as { url: string }).url))
+  session.post('Debugger.enable')
   session.disconnect()
   const modules = urls.filter((url) => url.startsWith('file:///')).map((url) => fileURLToPath(url))
   return [...modules, ...Object.keys(createRequire(import.meta.url).cache)].filter(

@@ -11,6 +11,9 @@ import type { Problem } from '../problems/problem.ts'
 /** The worker answers here, so that nothing which project code prints can get in the way. */
 export const ANSWER_FD = 3
 
+/** Set for a bin that is started as a worker. */
+export const WORKER_MARK = 'CORDIS_WORKER'
+
 export interface Job {
   /** How far to go. Each kind takes in the one before it. */
   kind: 'declarations' | 'preview' | 'boot'

@@ -1,12 +1,12 @@
 import { Readable } from 'node:stream'
 import type { Context } from 'cordis'
-import { boot } from '../boot/boot.ts'
+import { boot, bootOptionsOf } from '../boot/boot.ts'
 import { BootHandle, handleOf } from '../boot/handle.ts'
 import { summarize } from '../boot/rules/index.ts'
 import type { App } from '../env/app.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import { reporterFor } from '../env/state.ts'
-import { formatProblem } from '../problems/line.ts'
+import { oneLine } from '../problems/line.ts'
 import type { Problem } from '../problems/problem.ts'
 import { maskProblems, redactorOf } from '../problems/redactor.ts'
 import { problemsIn } from '../problems/reporter.ts'
@@ -39,6 +39,7 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
   const prepare = (ctx: Context): void => {
     const { launcher } = createLauncher({
       name: app.name,
+      ...app.call,
       env: () => env,
       streams: { stdin: Readable.from([]), stdout: process.stdout },
       warn: reporterFor(app.name, undefined, () => redactorOf(ctx).secrets()).line,
@@ -59,16 +60,11 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
   const signals = Object.keys(SIGNAL_NUMBERS)
   for (const signal of signals) process.on(signal, leave)
   try {
-    const { resolveFrom, deadlines, builtins, patches, userPatch, lastPatches, caller } = app
     const warn = (line: string): void => void lines.push(line)
     await boot(app.name, app.config, {
       timeout,
       prepare,
-      resolveFrom,
-      builtins,
-      patches,
-      layers: { userPatch, lastPatches, caller },
-      deadlines,
+      ...bootOptionsOf(app),
       warn,
       signal: leaving.signal,
     })
@@ -84,8 +80,10 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
   for (const signal of signals) process.off(signal, leave)
 
   // What the plugins logged is passed on. The problems are the parent's to print.
-  const problemLines = new Set(problems.map((problem) => `${formatProblem(app.name, problem)}\n`))
-  for (const line of lines) if (!problemLines.has(line)) process.stderr.write(line)
+  const texts = problems.map(({ message }) => oneLine(message))
+  const isProblem = (line: string): boolean =>
+    texts.some((text) => line.includes(text) || line.includes(JSON.stringify(text)))
+  for (const line of lines) if (!isProblem(line)) process.stderr.write(line)
   return { boot: ended ?? { at, ms: elapsed(), entries: [] }, problems }
 }
 

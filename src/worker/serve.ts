@@ -1,4 +1,5 @@
 // The worker's side.
+import { writeFileSync } from 'node:fs'
 import { text } from 'node:stream/consumers'
 import { cordisProblem } from '../boot/boot.ts'
 import { BootHandle, onBoot } from '../boot/handle.ts'
@@ -7,7 +8,7 @@ import { summarize } from '../boot/rules/index.ts'
 import { uncaughtProblem } from '../boot/rules/uncaught.ts'
 import { composedEntries, type ComposedEntry } from '../config/composed.ts'
 import { maskComposed } from '../config/mask.ts'
-import { launchSettings, treeOf } from '../env/app.ts'
+import { type AppCode, launchSettings, treeOf } from '../env/app.ts'
 import { describeDeclarations } from '../env/declarations/describe.ts'
 import { importDeclarations } from '../env/declarations/import.ts'
 import { readNoFile } from '../env/file-layers.ts'
@@ -18,15 +19,20 @@ import { isFatal, type Problem, withStrictness } from '../problems/problem.ts'
 import { type Mask, maskProblem, Redactor } from '../problems/redactor.ts'
 import { waitFor } from '../problems/wait.ts'
 import { loadedModules } from './modules.ts'
-import type { Answer, Job, Result, Step, WorkerMessage } from './protocol.ts'
+import { type Answer, ANSWER_FD, type Job, type Result, type Step, type WorkerMessage } from './protocol.ts'
 import { rehearse } from './rehearse.ts'
 
 /** After a boot, an import that is still unfinished has been waited for already. */
 const PREVIEW_AFTER_BOOT_MS = 1000
 
 /** Takes one job from stdin, answers it, and exits, whatever project code has left running. */
-export async function serveJob(proc: NodeJS.Process, write: (line: string) => void): Promise<void> {
-  const job = JSON.parse(await text(proc.stdin)) as Job
+export async function serveJob(
+  proc: NodeJS.Process,
+  code: AppCode = {},
+  write = (line: string): void => writeFileSync(ANSWER_FD, line),
+): Promise<void> {
+  const given = JSON.parse(await text(proc.stdin)) as Job
+  const job = { ...given, app: { ...given.app, ...code } }
   // The parent may have been stopped meanwhile.
   const send = (message: WorkerMessage): void =>
     attempt(() => write(`${JSON.stringify(message)}\n`))

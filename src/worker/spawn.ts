@@ -5,7 +5,7 @@ import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
-import { launchSettings } from '../env/app.ts'
+import { type AppCode, launchSettings } from '../env/app.ts'
 import { withoutDebugPort } from '../env/debug-flags.ts'
 import { recordOf } from '../env/layers.ts'
 import { DEADLINES } from '../env/settings.ts'
@@ -13,7 +13,7 @@ import { parseJson } from '../files/state.ts'
 import type { Problem } from '../problems/problem.ts'
 import { maskProblem } from '../problems/redactor.ts'
 import { LONGEST_TIMER_MS } from '../problems/wait.ts'
-import { type Answer, ANSWER_FD, type Job, type Result, type Step, type WorkerMessage } from './protocol.ts'
+import { type Answer, ANSWER_FD, type Job, type Result, type Step, WORKER_MARK, type WorkerMessage } from './protocol.ts'
 
 /** Node flags that say what this process is to do, and not how it loads modules. */
 const OWN_FLAG =
@@ -21,6 +21,12 @@ const OWN_FLAG =
 /** The debugger is for the app, and never for a worker. */
 const DEBUG_FLAG = /^--(?:inspect|debug-port)/
 
+/** A bin that has code of its own adds it again, as its own worker. */
+const NO_CODE: Record<keyof AppCode, undefined> = {
+  declarations: undefined,
+  builtins: undefined,
+  patches: undefined,
+}
 const DESCRIPTORS = { stdout: 1, stderr: 2 }
 
 export interface WorkerOptions {
@@ -30,27 +36,33 @@ export interface WorkerOptions {
 }
 
 /**
- * The arguments that run one of our bins with this process's loaders, such as `--import tsx`.
- * `--env-file` is left out: its variables are in the environment already, and the file may be gone.
+ * The arguments that run `bin`, or else ours for that role, with this process's loaders, such as
+ * `--import tsx`. `--env-file` is left out: its variables are in the environment already, and the
+ * file may be gone.
  */
-export function nodeArguments(bin: 'cordis-boot' | 'worker'): string[] {
+export function nodeArguments(role: 'cordis-boot' | 'worker', bin?: readonly string[]): string[] {
   const isDropped = (flag: string): boolean =>
-    OWN_FLAG.test(flag) || (bin === 'worker' && DEBUG_FLAG.test(flag))
+    OWN_FLAG.test(flag) || (role === 'worker' && DEBUG_FLAG.test(flag))
   let isKept = true
   // A word that is no flag is the value of the flag before it.
   const flags = process.execArgv.filter((word) =>
     word.startsWith('-') ? (isKept = !isDropped(word)) : isKept,
   )
+  if (bin) return [...flags, ...bin]
   const manifest = createRequire(import.meta.url).resolve('cordis-boot/package.json')
-  return [...flags, join(dirname(manifest), 'dist', 'bins', `${bin}.js`)]
+  return [...flags, join(dirname(manifest), 'dist', 'bins', `${role}.js`)]
 }
 
 /** Runs one job in a new process. */
 export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Promise<Answer> {
   const { app } = job
-  const child = spawn(process.execPath, nodeArguments('worker'), {
+  const child = spawn(process.execPath, nodeArguments('worker', app.bin), {
     cwd: app.cwd,
-    env: { ...app.launch, NODE_OPTIONS: withoutDebugPort(app.launch.NODE_OPTIONS) },
+    env: {
+      ...app.launch,
+      NODE_OPTIONS: withoutDebugPort(app.launch.NODE_OPTIONS),
+      [WORKER_MARK]: app.bin && '1',
+    },
     stdio: ['pipe', output ? DESCRIPTORS[output] : 'ignore', output ? 2 : 'ignore', 'pipe'],
     signal,
     // A tree that is booting gets the chance to run its disposers.
@@ -77,7 +89,9 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
   function watch(step: Step): void {
     doing = step.doing
     // After a boot the worker also has the tree to stop.
-    const grace = app.deadlines.worker + (job.kind === 'boot' ? 2 * app.deadlines.stop : 0)
+    const grace =
+      app.deadlines.worker +
+      (job.kind === 'boot' ? 2 * (launchSettings(app).stopTimeout ?? app.deadlines.stop) : 0)
     clearTimeout(watchdog)
     watchdog = setTimeout(
       () => {
@@ -93,7 +107,7 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
 
   watch({ doing: 'starting', ms: Math.max(launchSettings(app).timeout, DEADLINES.worker) })
   // A worker that dies before it reads its job is reported when it closes.
-  child.stdin!.on('error', () => {}).end(JSON.stringify(job))
+  child.stdin!.on('error', () => {}).end(JSON.stringify({ ...job, app: { ...app, ...NO_CODE } }))
   createInterface({ input: child.stdio[ANSWER_FD] as Readable }).on('line', (line) => {
     // A worker that is killed may leave half a line.
     const message = parseJson(line) as WorkerMessage | undefined

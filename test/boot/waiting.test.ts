@@ -116,3 +116,28 @@ it('starts nothing in strict mode when the config itself shows a doubt', async (
   expect(codes).toEqual(['env-encrypted'])
   expect(ran).not.toHaveBeenCalled()
 })
+
+describe('a slow boot', () => {
+  const deadlines = { ...QUICK, slowBoot: 100 }
+  const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms))
+
+  it('says what it waits for, at growing intervals, and that is no error in strict mode', async () => {
+    const db = async (ctx) => void ctx.provide('db', await pause(1200).then(() => ({})))
+    const config = '- name: cordis:db\n- { name: cordis:idle, inject: [db] }'
+    const { warnings, codes } = await bootPlugins(config, { db, idle }, { deadlines, strict: true })
+    expect(codes).toEqual([])
+    expect(warnings[0]).toMatch(/after \d s: cordis:db is not up yet, cordis:idle waits for "db"$/)
+    expect(warnings.length).toBeLessThanOrEqual(3)
+  })
+
+  it('names the step before the config, and says nothing once the boot is lost', async () => {
+    const prepare = () => pause(200)
+    const plugins = { down, slow: () => pause(500) }
+    const config = '- name: cordis:down\n- name: cordis:slow'
+    expect((await bootPlugins('[]', {}, { deadlines, prepare })).warnings).toEqual([
+      expect.stringContaining('the step before the config'),
+    ])
+    const late = { ...deadlines, slowBoot: 300 }
+    expect((await bootPlugins(config, plugins, { deadlines: late })).warnings).toEqual([])
+  })
+})

@@ -117,7 +117,7 @@ describe('the worker of a full resolution', () => {
     vi.spyOn(process, 'cwd').mockImplementationOnce(() => {
       throw new Error('uv_cwd')
     })
-    await serveJob(proc, (line) => messages.push(JSON.parse(line)))
+    await serveJob(proc, {}, (line) => messages.push(JSON.parse(line)))
     expect(messages.at(-1).failure.message).toContain('uncaught exception: uv_cwd')
     expect((await exited).status).toBe(0)
   })
@@ -131,7 +131,7 @@ describe('the worker of a full resolution', () => {
     const messages = []
     const app = createApp({ name: 'shop', launch: { PLAIN: 'open-sesame' } })
     proc.stdin.end(JSON.stringify({ kind: 'preview', app, resolved: { secrets: ['PLAIN'] } }))
-    await serveJob(proc, (line) => messages.push(JSON.parse(line)))
+    await serveJob(proc, {}, (line) => messages.push(JSON.parse(line)))
     expect(messages.at(-1).result.problems).toMatchObject([
       { message: expect.stringContaining('failed to import: *** undefined') },
     ])

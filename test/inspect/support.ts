@@ -91,7 +91,7 @@ export function startJob({ kind = 'preview', writesCache = true, ...options } = 
   const messages = []
   vi.spyOn(spawning, 'runWorker').mockImplementationOnce(async (job) => {
     proc.stdin.end(JSON.stringify(job))
-    await serveJob(proc, (line) => messages.push(JSON.parse(line)))
+    await serveJob(proc, {}, (line) => messages.push(JSON.parse(line)))
     return messages.find(({ step }) => !step)
   })
   const done = resolveFull(createApp({ name: 'shop', deadlines: QUICK, ...options }), {

@@ -1,11 +1,25 @@
-import { main } from '../../src/cli/main.ts'
+import { ownProcess } from '../../src/cli/launch.ts'
+import { boot, loadEnv } from '../../src/index.ts'
 import { fakeProcess } from './fake-process.ts'
 
-/** Starts `cordis-boot` inside this process, where coverage sees it. */
-export function startCli(...args) {
-  const fake = fakeProcess(args)
-  main(fake.proc).catch((error) => fake.proc.emit('uncaughtException', error))
-  return fake
+const CORDIS_BOOT = {
+  commands: { run: { summary: 'Boot a plugin tree.', args: '[config]' } },
+  tools: ['supervise', 'check', 'status', 'explain', 'graph', 'config', 'enter', 'serve', 'schema'],
 }
+
+/** Runs a bin with these options inside this process, where coverage sees it. */
+export function startOwnBin(name, options, args, file) {
+  const fake = fakeProcess(args, name, file)
+  const started = (async () => {
+    const launch = await ownProcess(name, options, fake.proc)
+    const env = loadEnv(name, await launch.envOptions(launch.config))
+    const ctx = await boot(name, launch.config, launch.bootOptions(env))
+    launch.ready(ctx)
+    return ctx
+  })().catch((error) => void fake.proc.emit('uncaughtException', error))
+  return { ...fake, started }
+}
+
+export const startCli = (...args) => startOwnBin('cordis-boot', CORDIS_BOOT, args)
 
 export const runCli = (...args) => startCli(...args).exited

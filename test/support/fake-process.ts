@@ -1,10 +1,12 @@
 import { EventEmitter } from 'node:events'
 import { PassThrough, Writable } from 'node:stream'
 import { onTestFinished } from 'vitest'
+import { envState } from '../../src/env/state.ts'
 import { installFailLoud } from '../../src/process/fail-loud.ts'
+import { binPath } from './spawn.ts'
 
 /** A fake `process` with `installFailLoud` installed. Restores `process.env` after the test. */
-export function fakeProcess(args = [], binName = 'cordis-boot') {
+export function fakeProcess(args = [], binName = 'cordis-boot', file = binPath(binName)) {
   const output = { stdout: '', stderr: '' }
   const sink = (name) =>
     new Writable({
@@ -18,7 +20,7 @@ export function fakeProcess(args = [], binName = 'cordis-boot') {
     (resolve) => (exit = (status) => resolve({ status, ...output })),
   )
   const proc = Object.assign(new EventEmitter(), {
-    argv: [process.execPath, binName, ...args],
+    argv: [process.execPath, file, ...args],
     stdin: new PassThrough(),
     stdout: sink('stdout'),
     stderr: sink('stderr'),
@@ -30,6 +32,7 @@ export function fakeProcess(args = [], binName = 'cordis-boot') {
     for (const name of Object.keys(process.env))
       if (!(name in environment)) delete process.env[name]
     Object.assign(process.env, environment)
+    envState.logFormat = undefined
   })
   return { proc, output, exited }
 }

@@ -4,7 +4,7 @@ import { distinct, errorsFirst, isFatal, type Problem } from '../../problems/pro
 import type { Stall } from '../../problems/wait.ts'
 import { failedChildren, failedEntries, unfinishedStarts } from './failures.ts'
 import type { EntryRecord, Rule } from './record.ts'
-import { misspeltChildInjects, unmetServices } from './services.ts'
+import { isWaiting, misspeltChildInjects, unmetServices } from './services.ts'
 import { doubtfulValues } from './values.ts'
 import { cordis3Services, disabledByObject, disabledByText, hiddenExports, misplacedConfigs, oddities, uncertainConfigs, unsavedUpdates } from './warnings.ts'
 
@@ -56,6 +56,15 @@ export function judgeEarlyEnd(entries: readonly EntryRecord[]): Problem[] {
 /** A child's failure does not count yet, since its parent may still handle it. */
 export function isBootLost(entries: readonly EntryRecord[]): boolean {
   return entries.some(({ failure, optional }) => failure && !optional)
+}
+
+/** What keeps a tree from being up, in a few words for each entry. */
+export function waitingFor(entries: readonly EntryRecord[]): string[] {
+  const starts = unfinishedStarts(entries, { text: '' })
+  const waits = entries.filter(isWaiting).map(({ specifier, awaits }) => {
+    return `${specifier} waits for ${awaits.map(({ service }) => `"${service}"`).join(' and ')}`
+  })
+  return [...new Set(starts.map(({ entry }) => `${entry} is not up yet`)), ...waits]
 }
 
 export type Phase = 'starting' | 'up' | 'stopping'

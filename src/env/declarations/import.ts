@@ -31,14 +31,13 @@ export async function importDeclarations(
   timeout: number,
   load = importAfresh,
 ): Promise<ImportedDeclarations> {
-  if (app.declarations) return { declarations: app.declarations }
   const file = app.declarationFiles.find(isPresent)
-  if (file === undefined) return {}
+  if (file === undefined) return { declarations: app.declarations }
   const importing = importFile(file, load).catch((cause: unknown) => ({
     problem: failedImport(file, cause),
   }))
   const end = await waitFor(importing, timeout)
-  if (end === 'done') return importing
+  if (end === 'done') return withOwn(await importing, app.declarations)
   const { text, hint } = stallOf(end, timeout)
   const message = `the cordis.env file beside the config did not finish importing${text}`
   return {
@@ -49,6 +48,16 @@ export async function importDeclarations(
       hint,
       position: { file: app.config },
     },
+  }
+}
+
+/** A config may declare more variables, for plugins that the bin does not know. */
+function withOwn(imported: ImportedDeclarations, own?: EnvDeclarations): ImportedDeclarations {
+  const { declarations: found } = imported
+  if (!found || !own) return imported
+  const variables = { ...found.variables, ...own.variables }
+  return {
+    declarations: { ...own, variables, checksums: { ...found.checksums, ...own.checksums } },
   }
 }
 

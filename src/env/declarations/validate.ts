@@ -113,6 +113,7 @@ function undeclared(
   // three.
   const known = new Set([
     ...Object.keys(fields),
+    ...secretFileNames(fields),
     ...Object.keys(SETTING_FIELDS),
     'CORDIS_SHARED',
     'CORDIS_ROOT',
@@ -139,6 +140,13 @@ function undeclared(
     })
   }
   return problems
+}
+
+/** `NAME_FILE` for each declared secret, unless the app has declared that name for itself. */
+export function secretFileNames(fields: Fields): string[] {
+  return Object.entries(fields)
+    .filter(([name, field]) => isSecret(name, field) && !Object.hasOwn(fields, `${name}_FILE`))
+    .map(([name]) => `${name}_FILE`)
 }
 
 export function isSecret(name: string, field: Field | undefined): boolean {

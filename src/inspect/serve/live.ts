@@ -3,7 +3,7 @@
 import { dirname } from 'node:path'
 import type { Context } from 'cordis'
 import { handleOf, recordsOf } from '../../boot/handle.ts'
-import { findProblems, type Readiness, readinessOf, summarize } from '../../boot/rules/index.ts'
+import { findProblems, type Readiness, readinessOf, summarize, waitingFor } from '../../boot/rules/index.ts'
 import type { EntryRecord } from '../../boot/rules/record.ts'
 import type { App } from '../../env/app.ts'
 import { describeDeclarations } from '../../env/declarations/describe.ts'
@@ -27,12 +27,14 @@ import { batched, type Routes, snapshotRoutes } from './routes.ts'
 export function liveRoutes(root: Context, app: App, known: KnownEnv, lease: () => Lease): Routes {
   const handle = handleOf(root)
   const entriesOf = entryDescriber(maskerOf(known))
-  const readiness = (records: readonly EntryRecord[]): Readiness =>
-    readinessOf(records, handle?.phase ?? 'up')
 
   function runningApp(): RunningApp {
     const records = recordsOf(root)
-    return { ...lease(), state: readiness(records), entries: entriesOf(records.map(summarize)) }
+    return {
+      ...lease(),
+      state: readiness(root, records),
+      entries: entriesOf(records.map(summarize)),
+    }
   }
 
   const take = batched(() =>
@@ -48,12 +50,28 @@ export function liveRoutes(root: Context, app: App, known: KnownEnv, lease: () =
   return {
     ...snapshotRoutes(take),
     [APP_ROUTE]: () => ({ status: 200, body: runningApp() }),
+    ...healthRoutes(root),
+  }
+}
+
+export function healthRoutes(root: Context): Routes {
+  return {
     '/healthz': () => ({ status: 200, body: { state: 'alive' } }),
     '/readyz': () => {
-      const state = readiness(recordsOf(root))
-      return { status: state === 'ready' ? 200 : 503, body: { state } }
+      const records = recordsOf(root)
+      const state = readiness(root, records)
+      if (state !== 'starting') return { status: state === 'ready' ? 200 : 503, body: { state } }
+      const mask = redactorOf(root).masker()
+      return {
+        status: 503,
+        body: { state, waitingFor: waitingFor(records).map((one) => mask(one)) },
+      }
     },
   }
+}
+
+function readiness(root: Context, records: readonly EntryRecord[]): Readiness {
+  return readinessOf(records, handleOf(root)?.phase ?? 'up')
 }
 
 /** The environment that this process really loaded. It reads no file of the project's. */

@@ -1,6 +1,5 @@
 import type { Readable, Writable } from 'node:stream'
-import { McpServer } from '@modelcontextprotocol/server'
-import { serveStdio, StdioServerTransport } from '@modelcontextprotocol/server/stdio'
+import type { McpServer } from '@modelcontextprotocol/server'
 import { z } from 'zod'
 import { version } from '../../../package.json'
 import { explain } from '../answers.ts'
@@ -17,17 +16,31 @@ interface Channel {
   onClose: () => void
 }
 
+type Sdk = typeof import('@modelcontextprotocol/server') &
+  typeof import('@modelcontextprotocol/server/stdio')
+
+/** It is an optional peer. A bundler lets it be missing only where the import has a `catch`. */
+export async function importSdk(refuse: (cause: unknown) => never): Promise<Sdk> {
+  return {
+    ...(await import('@modelcontextprotocol/server').catch(refuse)),
+    ...(await import('@modelcontextprotocol/server/stdio').catch(refuse)),
+  }
+}
+
 export function serveMcp(
+  { McpServer, serveStdio, StdioServerTransport }: Sdk,
   take: () => Promise<Snapshot>,
   { input, output, onError, onClose }: Channel,
 ): void {
   const transport = new StdioServerTransport(input, output, { maxBufferSize: MAX_MESSAGE_BYTES })
   input.once('pause', onClose)
-  serveStdio(() => serverFor(take), { transport, onerror: onError })
+  serveStdio(() => withTools(new McpServer({ name: 'cordis-boot', version }), take), {
+    transport,
+    onerror: onError,
+  })
 }
 
-function serverFor(take: () => Promise<Snapshot>): McpServer {
-  const server = new McpServer({ name: 'cordis-boot', version })
+function withTools(server: McpServer, take: () => Promise<Snapshot>): McpServer {
   const mimeType = 'application/json'
   const about =
     "The app's project, entries, variables and problems, with where each came from. Secrets are masked."

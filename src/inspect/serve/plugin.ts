@@ -8,31 +8,38 @@ import { redactorOf } from '../../problems/redactor.ts'
 import { REHEARSAL } from '../../process/launcher.ts'
 import { type Lease, publishLease } from '../tiers/app.ts'
 import { listen, portOf } from './http.ts'
-import { liveRoutes, startedEnv } from './live.ts'
+import { healthRoutes, liveRoutes, startedEnv } from './live.ts'
 
-const Config: StandardSchemaV1<unknown, { port: number }> = {
+interface Options {
+  port: number
+  /** `health` serves only the two probes, and so is safe to open to a network. */
+  routes: 'all' | 'health'
+}
+
+const Config: StandardSchemaV1<unknown, Options> = {
   '~standard': { version: 1, vendor: 'cordis-boot', validate },
 }
 
 /** `cordis:inspect`: serves the snapshot, `/healthz` and `/readyz` from inside the app. */
 export const inspect = { name: 'inspect', Config, apply }
 
-function validate(config: unknown): StandardSchemaV1.Result<{ port: number }> {
+function validate(config: unknown): StandardSchemaV1.Result<Options> {
   const refuse = (message: string): StandardSchemaV1.FailureResult => ({ issues: [{ message }] })
   if (typeof (config ?? {}) !== 'object') return refuse('it must be a map, such as { port: 9100 }')
-  const { port: given, ...rest } = { ...(config as { port?: unknown }) }
+  const { port: given, routes = 'all', ...rest } = { ...(config as Record<string, unknown>) }
   const [stray] = Object.keys(rest)
   if (stray)
     return refuse(
-      `"${stray}" is not a setting; it takes only "port", and its address from CORDIS_HTTP_HOST`,
+      `"${stray}" is not a setting; it takes "port" and "routes", and its address from CORDIS_HTTP_HOST`,
     )
+  if (routes !== 'all' && routes !== 'health') return refuse('routes must be "all" or "health"')
   const port = portOf(given || 0)
   return port === undefined
     ? refuse('port must be a whole number from 0 to 65535')
-    : { value: { port } }
+    : { value: { port, routes } }
 }
 
-async function apply(ctx: Context, { port }: { port: number }): Promise<void> {
+async function apply(ctx: Context, { port, routes }: Options): Promise<void> {
   // `check --boot` must take neither the port nor the lease of an app that is running.
   if (REHEARSAL in Object(ctx.get('launcher'))) return
   const { root } = ctx
@@ -42,7 +49,7 @@ async function apply(ctx: Context, { port }: { port: number }): Promise<void> {
   // The one-file form of `loadEnv` lets a file set any name. A file must not choose the address.
   const { httpHost } = envState.loaded?.env.settings ?? launchSettings(app)
   const listening = await listen(
-    liveRoutes(root, app, known, () => lease),
+    routes === 'all' ? liveRoutes(root, app, known, () => lease) : healthRoutes(root),
     port,
     httpHost,
     redactorOf(root),
@@ -67,6 +74,7 @@ async function apply(ctx: Context, { port }: { port: number }): Promise<void> {
     // It was disposed while the port was being opened.
     return close()
   }
+  if (routes === 'health') return
   try {
     withdraw = publishLease(known.env.stateDir, lease)
   } catch (cause) {

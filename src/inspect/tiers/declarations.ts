@@ -12,22 +12,25 @@ export function declarationsTier(
   { prefix, variables, checksums }: DescribedDeclarations,
 ): Tier<Declarations> {
   const file = app.declarationFiles.find(isPresent)
-  return resolved(file ? { file } : { constant: 'no cordis.env file' }, {
-    prefix,
-    variables: variables.map(({ name, type, required, secret, hasDefault }) => ({
-      name,
-      type,
-      required,
-      secret,
-      hasDefault,
-    })),
-    checksums,
-  })
+  return resolved(
+    file ? { file } : { constant: app.declarations ? 'the bin' : 'no cordis.env file' },
+    {
+      prefix,
+      variables: variables.map(({ name, type, required, secret, hasDefault }) => ({
+        name,
+        type,
+        required,
+        secret,
+        hasDefault,
+      })),
+      checksums,
+    },
+  )
 }
 
 export function cachedDeclarations(app: App, cache: Cache): Tier<Declarations> {
   if (app.declarationFiles.some(isPresent)) return cache.read('declarations')
-  return declarationsTier(app, describeDeclarations(undefined))
+  return declarationsTier(app, describeDeclarations(app.declarations))
 }
 
 /** Declarations that take any value, so that the real rules find what is missing or undeclared. */

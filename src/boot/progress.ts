@@ -1,0 +1,27 @@
+import { listSome } from '../problems/line.ts'
+import type { Reporter } from '../problems/reporter.ts'
+import { now } from '../problems/wait.ts'
+import type { BootHandle } from './handle.ts'
+import { isBootLost, waitingFor } from './rules/index.ts'
+
+/** Says what a slow boot waits for, each time after twice as long. Returns what ends that. */
+export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: number): () => void {
+  const began = now()
+  let timer: NodeJS.Timeout
+  const schedule = (ms: number): void => {
+    timer = setTimeout(() => {
+      report()
+      schedule(2 * ms)
+    }, ms).unref()
+  }
+  const report = (): void => {
+    const records = handle.records()
+    // Its failure will be told within a few seconds.
+    if (handle.phase !== 'starting' || isBootLost(records)) return
+    const what = listSome(waitingFor(records)) || 'the step before the config has not ended'
+    const message = `still starting after ${Math.round((now() - began) / 1000)} s: ${what}`
+    reporter.problems([{ code: 'boot-slow', severity: 'warning', message }])
+  }
+  schedule(firstMs)
+  return () => clearTimeout(timer)
+}

@@ -1,0 +1,49 @@
+import { type Flags, placeholderOf } from './arguments.ts'
+import type { ProcessOptions } from './options.ts'
+import { type Tool, toolsOf } from './tools.ts'
+
+/** What the help is about. With neither, it is about the bin. */
+interface Topic {
+  tool?: Tool
+  command?: string
+}
+
+export function helpText(
+  binName: string,
+  options: ProcessOptions,
+  topic: Topic,
+  flags: Flags,
+): string {
+  const { commands = {}, summary = 'Boot the plugin tree of a config.' } = options
+  const about = topic.tool ?? (topic.command === undefined ? undefined : commands[topic.command])
+  const commandRows = [
+    ...Object.entries(commands).map(([command, one]) => [
+      usageOf(options, { command }),
+      one.summary,
+    ]),
+    ...Array.from(toolsOf(options).values(), (tool) => [tool.usage, tool.summary]),
+  ]
+  const flagRows = Array.from(flags, ([name, flag]) => [
+    `${flag.short ? `-${flag.short},` : '   '} --${name} ${placeholderOf(flag)}`,
+    flag.summary,
+  ])
+  const parts = [
+    `Usage: ${binName} ${usageOf(options, topic)}`,
+    about ? about.summary : summary,
+    !about && commandRows.length > 0 && `Commands:\n${columns(commandRows)}`,
+    `Flags:\n${columns(flagRows)}`,
+  ]
+  return `${parts.filter(Boolean).join('\n\n')}\n`
+}
+
+/** As the help shows it after the bin's name. */
+export function usageOf({ commands = {} }: ProcessOptions, { tool, command }: Topic): string {
+  if (tool) return tool.usage
+  if (command) return `${command} ${commands[command]!.args ?? ''}`.trim()
+  return Object.keys(commands).length > 0 ? 'COMMAND [flags]' : '[config] [flags]'
+}
+
+function columns(rows: readonly (string | undefined)[][]): string {
+  const width = Math.max(...rows.map(([left]) => left!.length))
+  return rows.map(([left, right = '']) => `  ${left!.padEnd(width)}  ${right}`.trimEnd()).join('\n')
+}

@@ -1,0 +1,1 @@
+export function globSync(globs: readonly string[], cwd: string): string[]

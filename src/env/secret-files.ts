@@ -1,0 +1,73 @@
+// Docker and Kubernetes mount a secret as a file, and name that file in `NAME_FILE`.
+
+import { dirname, resolve } from 'node:path'
+import { decodeText, readFileWithin, SAVE_AS_UTF8 } from '../files/read.ts'
+import { displayPath } from '../problems/line.ts'
+import type { Problem } from '../problems/problem.ts'
+import { type Fields, secretFileNames } from './declarations/validate.ts'
+import { type EnvLayer, originPosition } from './layers.ts'
+import type { EnvVariable, ResolvedEnv } from './resolve.ts'
+
+/** Linux starts no program with a larger variable. */
+const MAX_BYTES = 128 << 10
+
+/** A file's value, and the index of the layer that it lies just above. */
+export type SecretFile = [above: number, layer: EnvLayer]
+
+export function readSecretFiles(
+  fields: Fields,
+  layers: readonly EnvLayer[],
+  { variables }: ResolvedEnv,
+  cwd: string,
+): { files: SecretFile[]; problems: Problem[] } {
+  const rankOf = (variable: EnvVariable | undefined): number =>
+    layers.findLastIndex(
+      ({ name, file }) => name === variable?.origin.layer && file === variable.origin.file,
+    )
+  const files: SecretFile[] = []
+  const problems: Problem[] = []
+  for (const pointer of secretFileNames(fields)) {
+    const name = pointer.slice(0, -'_FILE'.length)
+    const [given, direct] = [variables[pointer], variables[name]]
+    if (!given?.value.trim() || (direct?.value.trim() && rankOf(direct) >= rankOf(given))) continue
+    const { origin } = given
+    const file = resolve(origin.file ? dirname(origin.file) : cwd, given.value)
+    const read = readSecret(file)
+    if ('text' in read) {
+      const layer = { name: origin.layer, file, values: { [name]: read.text } }
+      files.push([Math.max(rankOf(given), rankOf(direct)), layer])
+    } else {
+      // A value that is no path may be the secret itself.
+      const shown = /[/\\.]/.test(given.value) ? displayPath(file) : 'the file that it names'
+      const message = `${pointer} cannot give ${name} its value: ${shown} ${read.reason}`
+      const position = originPosition(origin)
+      problems.push({
+        code: 'env-secret-file',
+        severity: 'error',
+        message,
+        position,
+        variable: name,
+      })
+    }
+  }
+  return { files, problems }
+}
+
+export function withSecretFiles(
+  layers: readonly EnvLayer[],
+  files: readonly SecretFile[],
+): EnvLayer[] {
+  const above = (index: number): EnvLayer[] =>
+    files.flatMap(([rank, layer]) => (rank === index ? [layer] : []))
+  return [...above(-1), ...layers.flatMap((layer, index) => [layer, ...above(index)])]
+}
+
+function readSecret(file: string): { text: string } | { reason: string } {
+  const read = readFileWithin(file, MAX_BYTES)
+  if ('failure' in read) return read
+  const { text, isGarbled } = decodeText(read.bytes)
+  // `echo` and editors end the file with a line end, which is no part of the secret.
+  return isGarbled(text)
+    ? { reason: `is not text; ${SAVE_AS_UTF8}` }
+    : { text: text.replace(/\r?\n$/, '') }
+}
