@@ -1,4 +1,5 @@
 // An MCP server that starts quickly, and has the faults that its arguments name.
+import { spawn } from 'node:child_process'
 import { createInterface } from 'node:readline'
 
 const has = (flag) => process.argv.includes(flag)
@@ -16,6 +17,11 @@ const tools = {
   about: () =>
     text(JSON.stringify({ pid: process.pid, cwd: process.cwd(), env: process.env, cancelled })),
   give: (result) => result,
+  spawn() {
+    const child = spawn('sleep', ['60'], { stdio: 'ignore', detached: true })
+    child.unref()
+    return text(String(child.pid))
+  },
   hang: () => undefined,
   exit: () => process.exit(1),
   grow() {

@@ -6,7 +6,16 @@ import * as chat from '../../src/agent/plugins/chat.ts'
 import * as mcp from '../../src/agent/plugins/mcp.ts'
 import * as tools from '../../src/agent/plugins/tools.ts'
 import { scratch } from '../support/scratch.ts'
-import { callingModel, connect, host, isRunning, start, testServer, until } from './support.ts'
+import {
+  callingModel,
+  connect,
+  host,
+  isRunning,
+  start,
+  testServer,
+  until,
+  wrapped,
+} from './support.ts'
 
 async function sessionWith(server, params = {}) {
   const app = await start([callingModel(), acp])
@@ -31,6 +40,21 @@ describe("a session's server", () => {
     await one.close()
     expect(isRunning(pid)).toBe(false)
     expect(seen.warnings).toEqual([])
+  })
+
+  it.runIf(process.platform === 'linux').each([
+    ['is behind a shell and ignores SIGTERM', wrapped(testServer('stubborn')), 'list'],
+    ['exits at the end of its input', testServer(), 'list'],
+    ['has crashed', testServer(), 'test__exit'],
+  ])('ends with all that it started, and nothing else, when it %s', async (_, server, last) => {
+    const { one, about, session } = await sessionWith(server)
+    const other = await session({ mcpServers: [testServer()] })
+    const spared = Number((await other.ask('test__spawn')).text)
+    const pids = [(await about()).pid, Number((await one.ask('test__spawn')).text)]
+    expect(pids.filter(isRunning)).toEqual(pids)
+    await one.ask(last)
+    await one.close()
+    expect([...pids, spared].filter(isRunning)).toEqual([spared])
   })
 
   it('has its results turned into text', async () => {

@@ -5,6 +5,7 @@ import { PassThrough, Readable, Writable } from 'node:stream'
 import { client, ndJsonStream } from '@agentclientprotocol/sdk'
 import { Context } from 'cordis'
 import { onTestFinished, vi } from 'vitest'
+import { isLiving } from '../../src/files/processes.ts'
 import { projectRoot } from '../support/scratch.ts'
 
 export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 })
@@ -104,6 +105,12 @@ export const toolOf = (name, run, inputSchema = { type: 'object' }) => ({
 const serverOf = (name, ...args) => ({ name, command: process.execPath, args, env: [] })
 export const testServer = (...flags) =>
   serverOf('test', join(import.meta.dirname, 'mcp-server.mjs'), ...flags)
+/** Behind a shell that stays its parent, as `npx` does. */
+export const wrapped = ({ command, args, ...server }) => ({
+  ...server,
+  command: 'sh',
+  args: ['-c', '"$@"; true', 'sh', command, ...args],
+})
 export const filesServer = (folder) =>
   serverOf(
     'files',
@@ -111,9 +118,10 @@ export const filesServer = (folder) =>
     folder,
   )
 
+/** An orphan that has ended keeps its pid until the system collects it. */
 export function isRunning(pid) {
   try {
-    return process.kill(pid, 0)
+    return process.platform === 'linux' ? isLiving(pid) : process.kill(pid, 0)
   } catch {
     return false
   }

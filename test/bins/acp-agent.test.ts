@@ -17,6 +17,7 @@ import {
   openStream,
   request,
   until,
+  wrapped,
 } from '../agent/support.ts'
 import { install, scratch } from '../support/scratch.ts'
 import { runBin, startBin } from '../support/spawn.ts'
@@ -89,17 +90,22 @@ it('lets a model write through a real MCP server, but only when the client allow
   expect(output.stderr).toBe('')
 })
 
-it.each([
+it.runIf(process.platform === 'linux').each([
   ['its input ends', (child) => child.stdin.end()],
   ['it gets SIGTERM', (child) => child.kill('SIGTERM')],
-])('leaves no MCP server behind when %s', async (_, stop) => {
-  const server = await endpoint(calls('test__about', {}), answers('ok'))
+  ['it gets SIGHUP', (child) => child.kill('SIGHUP')],
+  ['a second signal ends it at once', (child) => child.kill('SIGHUP') && child.kill('SIGTERM')],
+])('leaves no process of an MCP server behind when %s', async (_, stop) => {
+  const server = await endpoint(calls('test__about', {}), calls('test__spawn', {}), answers('ok'))
   const { session, child, done } = await launch(using(server))
-  await (await session({ mcpServers: [testServer('stubborn')] })).ask('go')
-  const { pid } = JSON.parse(server.requests[1].body.messages.at(-1).content)
+  await (await session({ mcpServers: [wrapped(testServer('stubborn'))] })).ask('go')
+  const [{ pid }, childPid] = server.requests
+    .slice(1)
+    .map(({ body }) => JSON.parse(body.messages.at(-1).content))
+  expect([pid, childPid].filter(isRunning)).toHaveLength(2)
   stop(child)
   expect((await done).stderr).toBe('')
-  expect(isRunning(pid)).toBe(false)
+  await until(() => expect([pid, childPid].filter(isRunning)).toEqual([]))
 })
 
 it('has recorded every turn when it is killed, and replays parallel sessions', async () => {

@@ -2,17 +2,15 @@
 
 import type { Readable } from 'node:stream'
 import { Client, type ContentBlock, type Tool as McpTool } from '@modelcontextprotocol/client'
-import { getDefaultEnvironment, StdioClientTransport } from '@modelcontextprotocol/client/stdio'
+import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio'
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker'
 import { version } from '../../../package.json'
-import { attempt } from '../../problems/cause.ts'
 import type { Launcher } from '../../process/launcher.ts'
+import { Transport } from './mcp-transport.ts'
 import type { Tool } from './tool.ts'
 
 const CALL_TIMEOUT_MS = 600_000
 const KEPT_STDERR_LENGTH = 1 << 14
-/** Counted from the end of a server's input. A client may kill the agent itself after 1.5 s. */
-const SIGNAL_DELAYS_MS = { SIGTERM: 300, SIGKILL: 900 }
 
 export interface McpSettings {
   name: string
@@ -21,19 +19,6 @@ export interface McpSettings {
   env: Record<string, string>
   cwd: string
   startTimeoutMs: number
-}
-
-/** The SDK's own transport waits 4 s before it kills a server. */
-class Transport extends StdioClientTransport {
-  #closed: Promise<void> | undefined
-
-  override close(): Promise<void> {
-    const { pid } = this
-    const timers = Object.entries(pid ? SIGNAL_DELAYS_MS : {}).map(([signal, delay]) =>
-      setTimeout(() => attempt(() => process.kill(pid!, signal)), delay),
-    )
-    return (this.#closed ??= super.close().finally(() => timers.forEach(clearTimeout)))
-  }
 }
 
 export class McpConnection {
@@ -76,10 +61,16 @@ export class McpConnection {
     if (this.#client.getServerCapabilities()?.tools)
       this.#setTools((await this.#client.listTools(undefined, options)).tools)
     this.#client.onclose = onStop
+    this.#noteProcesses()
   }
 
   close(): Promise<void> {
     return this.#transport.close()
+  }
+
+  /** Now, since a crash or a signal to the agent's group may end their parents before we do. */
+  #noteProcesses(): void {
+    this.#transport.family!.update()
   }
 
   #setTools(tools: McpTool[]): void {
@@ -88,10 +79,9 @@ export class McpConnection {
       description,
       inputSchema,
       run: async (input, { signal }) => {
-        const { content, structuredContent, isError } = await this.#client.callTool(
-          { name, arguments: input },
-          { signal, timeout: CALL_TIMEOUT_MS },
-        )
+        const { content, structuredContent, isError } = await this.#client
+          .callTool({ name, arguments: input }, { signal, timeout: CALL_TIMEOUT_MS })
+          .finally(() => this.#noteProcesses())
         const text = content.map(blockText).join('\n') || JSON.stringify(structuredContent)
         if (isError) throw new Error(text)
         return text
