@@ -1,5 +1,5 @@
-import type { Update } from './frontend.ts'
 import type {} from 'cordis'
+import type { Update } from './frontend.ts'
 
 export interface Message {
   role: 'user' | 'assistant'
@@ -41,6 +41,8 @@ export interface ReplyContext {
   think: (text: string) => Promise<void>
   /** Asks for a call. It is made when the reply has ended, and the model is then asked again. */
   callTool: (call: ToolCall) => void
+  /** @internal A key for a WeakMap, which lasts as long as the session. */
+  session: object
   /** @internal */
   warn: (message: string) => Promise<void>
   /** @internal Shows a recorded update. */

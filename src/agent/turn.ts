@@ -56,14 +56,15 @@ export class Turn {
   async run(): Promise<TurnStop> {
     const { signal, maxTurnRequests } = this.#setup
     try {
-      while (this.#steps.length < maxTurnRequests) {
+      for (let requests = 1; ; requests++) {
         const { stop, calls } = await unlessAborted(this.#askModel(), signal)
         // The calls of a reply that was cut short may be incomplete.
         if (stop !== 'end_turn' || calls.length === 0) return stop
+        // No request is left in which the model could read the results.
+        if (requests >= maxTurnRequests) return 'max_turn_requests'
         await this.#runTools(calls)
         signal.throwIfAborted()
       }
-      return 'max_turn_requests'
     } catch (error) {
       if (signal.aborted) return 'cancelled'
       throw error
@@ -78,6 +79,7 @@ export class Turn {
     const tools = await toolbox.offer(frontend, signal)
     const reply = model.reply([...history, this.messages()[0]], signal, {
       sessionId,
+      session: toolbox,
       systemPrompt,
       tools,
       think: (text) => this.#showPiece('thought', text),

@@ -33,7 +33,9 @@ async function model(handlers, { systemPrompt, ...config } = {}, ...plugins) {
     [openai, { baseUrl: server.baseUrl, model: 'small', maxRetryWaitMs: 1, ...config }],
     ...plugins,
   ])
-  const conversation = conversationsOf(app.ctx, { systemPrompt, maxTurnRequests: 5 })()
+  const startConversation = conversationsOf(app.ctx, { systemPrompt, maxTurnRequests: 5 })
+  let conversation = startConversation()
+  const newSession = () => void (conversation = startConversation())
   const pieces = []
   const thoughts = []
   const warnings = []
@@ -46,7 +48,7 @@ async function model(handlers, { systemPrompt, ...config } = {}, ...plugins) {
     const stop = await conversation.ask(prompt, signal, frontend)
     return { stop, text: pieces.splice(0).join('') }
   }
-  return { ...server, ...app, pieces, thoughts, warnings, ask }
+  return { ...server, ...app, pieces, thoughts, warnings, ask, newSession }
 }
 
 describe('a request', () => {
@@ -185,7 +187,14 @@ describe('an answer', () => {
 
   it.each([
     [delta('no', 'length'), 'max_tokens'],
+    [delta('no', 'MAX_TOKENS'), 'max_tokens'],
     [delta('no', 'content_filter'), 'refusal'],
+    [delta('no', 'SAFETY'), 'refusal'],
+    [delta('n', 'null') + delta('o', ''), 'end_turn'],
+    ...['eos', 'eos_token', 'end_turn', 'stop_sequence', 'STOP', 'COMPLETE'].map((reason) => [
+      delta('no', reason),
+      'end_turn',
+    ]),
     [event({ choices: [{ delta: { refusal: 'no' } }] }), 'refusal'],
   ])('says why it ended (%#)', async (last, stop) => {
     expect(await (await model(streams(last, event('[DONE]')))).ask()).toEqual({ stop, text: 'no' })
@@ -260,6 +269,17 @@ describe('a failure is reported with its cause, and not retried', () => {
       ),
       'the tool calls are longer than the limit of 16000000 characters',
     ],
+    ...['network_error', 'MALFORMED_FUNCTION_CALL', 7].map((reason) => [
+      `the finish_reason ${reason}`,
+      streams(delta('a', reason), event('[DONE]')),
+      `cut off: the server ended it with finish_reason ${reason}`,
+    ]),
+    [
+      'an error in a choice',
+      streams(delta('a'), event({ choices: [{ error: { message: 'busy' } }] }), event('[DONE]')),
+      /reported an error: busy$/,
+    ],
+    ['a missing tool call', streams(delta('a', 'tool_calls'), event('[DONE]')), 'sent no call'],
     ['an error as the finish_reason', streams(delta('a', 'error')), 'reported an error'],
     [
       'a stream that ends early',
@@ -417,27 +437,40 @@ describe('tools', () => {
     ])
   })
 
-  it.each([400, 404])(
-    'are left out after a refusal with %i, which is reported once',
-    async (status) => {
-      const { ask, requests, warnings } = await withTool([
-        refuses(status, 'no tools'),
-        answers('ok'),
-      ])
-      await ask()
-      expect((await ask()).text).toBe('ok')
-      expect(requests.map(({ body }) => 'tools' in body)).toEqual([true, false, false])
-      expect(warnings).toEqual([expect.stringMatching(/goes on without tools, .*\(no tools\)/)])
-    },
-  )
+  const NO_TOOLS = 'small does not support tools'
 
   it.each([
-    ['fails without them too', [refuses(400), refuses(400)], '400'],
-    ['fails after a call', [calls('look', {}), refuses(400)], '400'],
+    [400, NO_TOOLS],
+    [400, '"auto" tool choice requires --enable-auto-tool-choice'],
+    [400, 'Function calling is not enabled for this model'],
+    [400, "Invalid schema for function 'look'"],
+    [404, 'No endpoints found that support tool use'],
+    [422, '{"detail":[{"loc":["body","tools"],"msg":"Extra inputs are not permitted"}]}'],
+  ])('are left out after %i %s, and each session is told once', async (status, said) => {
+    const session = [refuses(status, said), answers('ok'), answers('ok')]
+    const { ask, requests, warnings, newSession } = await withTool([...session, ...session])
+    for (let count = 0; count < 2; count++) {
+      newSession()
+      await ask()
+      expect((await ask()).text).toBe('ok')
+      expect(requests.slice(-3).map(({ body }) => 'tools' in body)).toEqual([true, false, false])
+      expect(warnings.splice(0)).toEqual([expect.stringMatching(/goes on without tools, since/)])
+    }
+  })
+
+  it.each([
+    ...[
+      "This model's maximum context length is 8192 tokens. Please reduce the length of the messages or functions.",
+      'The messages and tools take 9000 tokens, and the model supports 8192',
+      'tool call validation failed',
+      'temperature is not supported',
+    ].map((said) => [`gets "${said}"`, [refuses(400, said)], said]),
+    ['fails without them too', [refuses(400, NO_TOOLS), refuses(400)], '400'],
+    ['fails after a call', [calls('look', {}), refuses(400, NO_TOOLS)], '400'],
     ['finds no model', [refuses(404, 'no such model')], '404'],
     ['breaks off', Array(4).fill((response) => response.destroy()), 'gave up after 4 tries'],
   ])('are still offered after a request that %s', async (_, handlers, message) => {
-    const { ask, requests, warnings } = await withTool([...handlers, answers('ok')])
+    const { ask, requests, warnings } = await withTool([handlers, answers('ok')].flat())
     await expect(ask()).rejects.toThrow(message)
     await ask()
     expect(requests.at(-1).body.tools).toHaveLength(1)

@@ -3,10 +3,16 @@ import { requestBody } from './body.ts'
 import { type Client, type Reply, requestCompletion, StatusError } from './request.ts'
 import { streamAnswer } from './stream.ts'
 
+const NAMES_TOOLS = /\btool(?:s?\b|_choice)|function.(?:call|declaration)|schema for function/i
+const REFUSES =
+  /support|enable|requires|cannot use|unrecogni[sz]ed|unknown|not (?:permitted|allowed|available)|unexpected keyword|invalid (?:schema|\W?tools)/i
+/** Such a request may fit without its tools, though the server accepts them. */
+const TOO_LONG = /context.(?:length|size|window)|\btokens\b/i
+
 export class OpenAiModel {
   readonly #client: Client
-  /** Each list of tools that the server has refused. Another session's list may be fine. */
-  readonly #refused = new Set<string>()
+  /** For each session, the list of tools that the server has refused. Another may be fine. */
+  readonly #refused = new WeakMap<object, string>()
 
   constructor(client: Client) {
     this.#client = client
@@ -30,24 +36,24 @@ export class OpenAiModel {
     const send = (tools: ReplyContext['tools']): Promise<Reply> =>
       requestCompletion(client, requestBody(client, messages, context?.systemPrompt, tools), signal)
     const names = context?.tools.map(({ name }) => name).join()
-    if (!names || this.#refused.has(names)) return send([])
+    if (!names || this.#refused.get(context!.session) === names) return send([])
     try {
       return await send(context!.tools)
     } catch (error) {
       // A server that has called a tool in this conversation does accept them.
-      if (!mayBeAboutTools(error) || messages.some(({ steps }) => steps)) throw error
+      if (!refusesTools(error) || messages.some(({ steps }) => steps)) throw error
       // The tools were the cause only if the same request works without them.
       const reply = await send([])
-      this.#refused.add(names)
+      this.#refused.set(context!.session, names)
       await context!.warn(`the chat goes on without tools, since ${error.message}`)
       return reply
     }
   }
 }
 
-/** Ollama and vLLM answer 400. OpenRouter answers 404 and llama.cpp 500, naming the cause. */
-function mayBeAboutTools(error: unknown): error is StatusError {
-  if (!(error instanceof StatusError)) return false
-  const { status, message } = error
-  return [400, 422].includes(status) || ([404, 500].includes(status) && /\btools?\b/i.test(message))
+/** Ollama and vLLM answer 400, OpenRouter 404 and llama.cpp 500. Each names the cause. */
+function refusesTools(error: unknown): error is StatusError {
+  if (!(error instanceof StatusError) || ![400, 404, 422, 500].includes(error.status)) return false
+  const { message } = error
+  return NAMES_TOOLS.test(message) && REFUSES.test(message) && !TOO_LONG.test(message)
 }

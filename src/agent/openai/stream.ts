@@ -3,20 +3,10 @@ import { Redactor } from '../../problems/redactor.ts'
 import type { ReplyContext, StopReason } from '../model.ts'
 import { excerpt, parseObject } from '../text.ts'
 import { CallCollector, type CallDelta } from './calls.ts'
+import { type Finish, finishOf } from './finish.ts'
 import { errorText, readUpTo, type Reply } from './request.ts'
 
 const MAX_EVENT_LENGTH = 4_000_000
-const STOPS = new Map<unknown, StopReason>([
-  ['length', 'max_tokens'],
-  ['content_filter', 'refusal'],
-])
-const FAILURES = new Map<unknown, string>([
-  ['abort', 'the server aborted it (finish_reason abort)'],
-  [
-    'insufficient_system_resource',
-    'the server ran out of resources (insufficient_system_resource)',
-  ],
-])
 
 interface Content {
   content?: unknown
@@ -33,7 +23,7 @@ interface Part {
 
 interface Completion {
   error?: unknown
-  choices?: { delta?: Content; message?: Content; finish_reason?: unknown }[]
+  choices?: { delta?: Content; message?: Content; finish_reason?: unknown; error?: unknown }[]
 }
 
 /** Yields a reply's text. Its reasoning and its tool calls go to `context`. */
@@ -43,7 +33,7 @@ export async function* streamAnswer(
   context: ReplyContext | undefined,
 ): AsyncGenerator<string, StopReason> {
   const calls = new CallCollector()
-  let stop: StopReason | undefined
+  let stop: Finish | undefined
   let isRefusal = false
   try {
     for await (const data of eventsOf(reply, redactor)) {
@@ -60,9 +50,7 @@ export async function* streamAnswer(
       if (text) yield text
       calls.addReasoning(reasoning_content)
       for (const piece of tool_calls ?? []) calls.add(piece)
-      if (FAILURES.has(finish_reason))
-        throw new Error(`the model's answer was cut off: ${FAILURES.get(finish_reason)}`)
-      if (finish_reason) stop = STOPS.get(finish_reason) ?? 'end_turn'
+      stop = finishOf(finish_reason, (reason) => excerpt(reason, 80, redactor)) ?? stop
     }
   } catch (error) {
     // Once the model has finished, the answer is whole however the connection ends.
@@ -72,9 +60,13 @@ export async function* streamAnswer(
     throw new Error(
       "the model's answer was cut off: the stream ended before the model had finished",
     )
+  const made = calls.finish()
+  if (stop === 'tool_calls' && made.length === 0)
+    throw new Error('the model ended its answer to call a tool, but the server sent no call')
   // Not by `finish_reason`, since Gemini ends tool calls with `stop`.
-  for (const call of calls.finish()) context?.callTool(call)
-  return isRefusal ? 'refusal' : stop
+  for (const call of made) context?.callTool(call)
+  if (isRefusal) return 'refusal'
+  return stop === 'tool_calls' ? 'end_turn' : stop
 }
 
 /** Content is text, or a list of parts that hold text or Mistral's `thinking`. */
@@ -132,6 +124,7 @@ function parseCompletion(data: string, redactor: Redactor): Completion {
       `the model endpoint sent something that is not JSON: ${excerpt(data, 80, redactor)}`,
     )
   const { error, choices } = completion
+  if (choices?.[0]?.error) throw reported(JSON.stringify({ error: choices[0].error }), redactor)
   if (
     error ||
     choices?.[0]?.finish_reason === 'error' ||
