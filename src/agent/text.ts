@@ -1,5 +1,5 @@
 import { attempt } from '../problems/cause.ts'
-import { Redactor } from '../problems/redactor.ts'
+import type { Mask, Redactor } from '../problems/redactor.ts'
 
 /** Outside text, short enough for a message. Masked first, or the cut could leave half a secret. */
 export function excerpt(text: string, length: number, redactor: Redactor): string {
@@ -32,6 +32,17 @@ export function parseObject(text: string): object | undefined {
 
 export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/** Value by value, since a mask in the JSON text could reach across several of them. */
+export function maskJson(value: unknown, mask: Mask): unknown {
+  if (Array.isArray(value)) return value.map((item) => maskJson(item, mask))
+  if (isMap(value)) {
+    const entries = Object.entries(value).map(([key, item]) => [mask(key), maskJson(item, mask)])
+    return Object.fromEntries(entries)
+  }
+  const masked = mask(String(value))
+  return masked === String(value) ? value : masked
 }
 
 /** Undefined unless they are a JSON object. Models write nothing for a tool that takes nothing. */

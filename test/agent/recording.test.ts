@@ -16,6 +16,7 @@ import { recordingPath } from '../../src/agent/recording/format.ts'
 import { recordTurns } from '../../src/agent/recording/record.ts'
 import { scratch } from '../support/scratch.ts'
 import {
+  callingModel,
   choose,
   connect,
   historyModel,
@@ -183,7 +184,7 @@ it('replays tool calls and thoughts with the same updates, and starts and runs n
     callTool({ id: 'a', name: 'look', arguments: '{"for":"hunter2hunter2"}' })
   })
   async function converse(plugins, mcpServers) {
-    const app = await start([...plugins, tools, toolOf('look', run), [acp, { maxTurnRequests: 2 }]])
+    const app = await start([...plugins, tools, toolOf('look', run), [acp, { maxTurnRequests: 3 }]])
     const { session, updates, permit } = await connect(app.stdin, app.stdout)
     permit.mockImplementationOnce(choose('reject_once'))
     const one = await session({ mcpServers })
@@ -197,7 +198,7 @@ it('replays tool calls and thoughts with the same updates, and starts and runs n
   const text = readFileSync(file, 'utf8')
   expect(text).not.toContain('hunter2')
   expect(jsonLines(text)).toMatchObject([
-    { cordisSnapshot: 2, answer: 'Looking.Looking.' },
+    { cordisSnapshot: 2, answer: 'Looking.'.repeat(3) },
     { cordisSnapshot: 1, after: 1 },
   ])
 
@@ -206,6 +207,38 @@ it('replays tool calls and thoughts with the same updates, and starts and runs n
   expect(again.shown).toEqual(live.shown)
   expect(again.permit).not.toHaveBeenCalled()
   expect(run).toHaveBeenCalledOnce()
+})
+
+describe("a tool's secret fields", () => {
+  async function recordedCalls(input, run) {
+    const file = newFile()
+    const plugins = [callingModel(), [tools, { allow: ['a'] }], toolOf('a', run)]
+    await typed([...plugins, [record, { file }]], input)
+    return { file, text: readFileSync(file, 'utf8') }
+  }
+
+  it.each([
+    ['a={"password":"pw12345678xyz"}', ({ password }) => `took ${password}`],
+    ['a={"user":{"apiKey":["pw12345678xyz"]},"copy":"pw12345678xyz"}', String],
+    ['a={"password":"pw12345678xyz', String],
+    ['a={"body":"{\\"token\\":\\"pw12345678xyz\\"}"}', String],
+    ['a', () => ({ name: 'ada', access_token: 'pw12345678xyz' })],
+  ])('are masked wherever they recur, and still replay (%s)', async (prompt, run) => {
+    const input = `${prompt}\nsay pw12345678xyz\n`
+    const { file, text } = await recordedCalls(input, run)
+    expect(text).not.toContain('pw12345678xyz')
+    const { stdout, warnings } = await replayed(file, input)
+    expect(stdout.trim().split('\n')).toHaveLength(2)
+    expect(warnings.join()).not.toContain('not recorded')
+  })
+
+  it('are masked in the input alone if they may be ordinary words', async () => {
+    const input = { key: 'shopping-list', pass: 1234, secret: true, count: 2 }
+    const { text } = await recordedCalls(`a=${JSON.stringify(input)}\n`, ({ key }) => key)
+    const [{ updates, answer }] = jsonLines(text)
+    expect(updates[0].input).toEqual({ ...input, key: '***', pass: '***' })
+    expect(answer).toBe('shopping-list')
+  })
 })
 
 describe('replay refuses', () => {

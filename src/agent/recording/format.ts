@@ -2,13 +2,14 @@ import { resolve } from 'node:path'
 import { readSettings } from '../../env/settings.ts'
 import { decodeText, readFileWithin, SAVE_AS_UTF8 } from '../../files/read.ts'
 import { formatPosition } from '../../problems/line.ts'
-import type { Mask } from '../../problems/redactor.ts'
+import type { Mask, Redactor } from '../../problems/redactor.ts'
 import type { Launcher } from '../../process/launcher.ts'
 import type { EndedTurn } from '../conversation.ts'
 import { TOOL_STATUSES, type Update } from '../frontend.ts'
 import { refuse } from '../settings.ts'
-import { parseObject } from '../text.ts'
+import { maskJson, parseObject } from '../text.ts'
 import { TURN_STOPS } from '../turn.ts'
+import { maskSecretFields } from './tool-secrets.ts'
 
 /** Version 2 adds `updates`. A turn that has only text is still written as version 1. */
 const VERSION = 2
@@ -28,14 +29,14 @@ export interface RecordedTurn extends Omit<EndedTurn, 'updates'> {
 export function formatTurn(
   run: string,
   { turn, after, prompt, updates, stop, error }: EndedTurn,
-  mask: Mask,
+  redactor: Redactor,
 ): string {
+  // First, so that the mask knows the secrets that this finds.
+  const withoutFields = updates.map((update) => maskSecretFields(update, redactor))
+  const mask = redactor.masker()
   const masked = mask(prompt)
   const promptWords = masked === prompt ? undefined : countWords(prompt)
-  // Tool calls and their results were masked before they were shown.
-  const safe = updates.map((update) =>
-    'text' in update ? { ...update, text: mask(update.text) } : update,
-  )
+  const safe = withoutFields.map((update) => maskUpdate(update, mask))
   const isOnlyText = updates.every(({ type }) => type === 'text')
   const recorded: RecordedTurn = {
     cordisSnapshot: isOnlyText ? 1 : VERSION,
@@ -50,6 +51,13 @@ export function formatTurn(
     error: error && mask(error),
   }
   return `${JSON.stringify(recorded)}\n`
+}
+
+function maskUpdate(update: Update, mask: Mask): Update {
+  if ('text' in update) return { ...update, text: mask(update.text) }
+  if (update.type === 'call')
+    return { ...update, name: mask(update.name), input: maskJson(update.input, mask) }
+  return { ...update, output: update.output && mask(update.output) }
 }
 
 function isRecordedTurn(fields: Partial<RecordedTurn>): fields is RecordedTurn {

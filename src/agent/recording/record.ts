@@ -1,10 +1,18 @@
-import { accessSync, appendFileSync, constants, existsSync, lstatSync, realpathSync, statSync } from 'node:fs'
+import {
+  accessSync,
+  appendFileSync,
+  constants,
+  existsSync,
+  lstatSync,
+  realpathSync,
+  statSync,
+} from 'node:fs'
 import { dirname } from 'node:path'
 import type { Context } from 'cordis'
 import { decoderFor } from '../../files/read.ts'
 import { errorCode } from '../../problems/cause.ts'
 import { displayPath } from '../../problems/line.ts'
-import { redactorOf } from '../../problems/redactor.ts'
+import { Redactor, redactorOf } from '../../problems/redactor.ts'
 import type { Launcher } from '../../process/launcher.ts'
 import { refuse } from '../settings.ts'
 import { formatTurn, MAX_RECORDING_BYTES, readRecording, recordingPath } from './format.ts'
@@ -14,11 +22,13 @@ export function recordTurns(ctx: Context): void {
   const file = recordingPath()
   const earlier = checkTarget(ctx.launcher, file)
   const run = crypto.randomUUID()
+  // Its own, so that a model's arguments cannot hide text in a permission question.
+  const redactor = new Redactor(() => redactorOf(ctx).secrets())
   let size = Buffer.byteLength(earlier)
   let isMidLine = earlier !== '' && !earlier.endsWith('\n')
 
   ctx.on('agent/turn-end', (turn) => {
-    const line = (isMidLine ? '\n' : '') + formatTurn(run, turn, redactorOf(ctx).masker())
+    const line = (isMidLine ? '\n' : '') + formatTurn(run, turn, redactor)
     const grown = size + Buffer.byteLength(line)
     try {
       if (grown > MAX_RECORDING_BYTES)

@@ -1,15 +1,16 @@
 import type { Context } from 'cordis'
 import { attempt, describeCause } from '../../problems/cause.ts'
-import { type Mask, redactorOf } from '../../problems/redactor.ts'
+import { redactorOf } from '../../problems/redactor.ts'
 import type { Frontend, ShownCall } from '../frontend.ts'
 import type { ToolCall, ToolDescription } from '../model.ts'
 import { unlessAborted } from '../serve.ts'
-import { isMap, parseArguments } from '../text.ts'
+import { maskJson, parseArguments } from '../text.ts'
 import type { Tool } from './tool.ts'
 
 const MAX_NAME_LENGTH = 64
 const MAX_RESULT_LENGTH = 200_000
-const CANCELLED = 'the user cancelled the turn'
+/** It names nobody, since a timeout or a signal cancels a turn too. */
+const CANCELLED = 'the turn was cancelled'
 
 /** One session's tools: it offers them to the model, and runs those that the user permits. */
 export class Toolbox {
@@ -103,17 +104,6 @@ async function assertValid(input: object, schema: object): Promise<void> {
   // The validator writes to the schema that it is given.
   const verdict = attempt(() => new Validator().getValidator(structuredClone(schema))(input))
   if (verdict?.valid === false) throw new Error(`invalid arguments: ${verdict.errorMessage}`)
-}
-
-/** Value by value, since a mask in the JSON text could reach across several of them. */
-function maskJson(value: unknown, mask: Mask): unknown {
-  if (Array.isArray(value)) return value.map((item) => maskJson(item, mask))
-  if (isMap(value)) {
-    const entries = Object.entries(value).map(([key, item]) => [mask(key), maskJson(item, mask)])
-    return Object.fromEntries(entries)
-  }
-  const masked = mask(String(value))
-  return masked === String(value) ? value : masked
 }
 
 function shortened(result: string): string {
