@@ -166,7 +166,7 @@ describe('the question before a tool runs', () => {
     type('\x03')
     await showsLast(`${QUESTION}\n> `)
     expect(run).not.toHaveBeenCalled()
-    expect(seen.warnings).toEqual(['tool look {} failed: the user cancelled the turn'])
+    expect(seen.warnings).toEqual(['tool look {} failed: the turn was cancelled'])
   })
 
   it('is refused, and so is the next, when the input ends', async () => {

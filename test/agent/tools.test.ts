@@ -123,11 +123,11 @@ describe('a call', () => {
 
     const reply = vi.spyOn(ctx.model, 'reply')
     await one.ask('list')
-    const result = 'Error: the user cancelled the turn'
+    const result = 'Error: the turn was cancelled'
     expect(reply.mock.lastCall[0][0].steps).toMatchObject([{ calls: [{ result }, { result }] }])
   })
 
-  it('counts towards the bound of a turn', async () => {
+  it('is not run when no request is left to give the model its result', async () => {
     const run = vi.fn()
     const restless = modelOf(async function* (_messages, _signal, { callTool }) {
       yield 'again'
@@ -141,9 +141,19 @@ describe('a call', () => {
     ])
     expect(await app.finish('go\n')).toEqual({
       stdout: 'again\nagain\n',
-      warnings: ['tool a {} done', 'tool a {} done', expect.stringContaining('maxTurnRequests')],
+      warnings: ['tool a {} done', expect.stringContaining('maxTurnRequests')],
       exits: [],
     })
+    expect(run).toHaveBeenCalledOnce()
+  })
+
+  it('blames no user when the agent stops during it', async () => {
+    const run = vi.fn(never)
+    const app = await start([callingModel(), [tools, { allow: ['a'] }], toolOf('a', run), chat])
+    app.stdin.write('a\n')
+    await until(() => expect(run).toHaveBeenCalled())
+    await app.fibers[3].dispose()
+    expect(app.seen.warnings).toEqual(['tool a {} failed: the turn was cancelled'])
   })
 
   it('fails the turn if a model plugin gives it in the wrong form', async () => {
@@ -164,12 +174,14 @@ describe('permission', () => {
     ['a cancelled question', () => ({ outcome: { outcome: 'cancelled', optionId: 'once' } })],
     ['an unknown option', () => ({ outcome: { outcome: 'selected', optionId: 'allow' } })],
     ['an empty answer', () => ({})],
-    ['an error', () => Promise.reject(new Error('no dialog'))],
-  ])('is not given by %s', async (_, answer) => {
+    ['null', () => null],
+    ['a text', () => 'once'],
+    ['an error', () => Promise.reject(new Error('no dialog')), /^Error: /],
+  ])('is not given by %s', async (_, answer, said = /^Error: the user refused this call$/) => {
     const run = vi.fn()
     const { one, permit } = await served(toolOf('a', run))
     permit.mockImplementation(answer)
-    expect((await one.ask('a')).text).toMatch(/^Error: /)
+    expect((await one.ask('a')).text).toMatch(said)
     expect(run).not.toHaveBeenCalled()
   })
 

@@ -1,4 +1,11 @@
-import type { AgentRequestContext, NewSessionRequest, PermissionOption, PromptRequest, SessionUpdate, ToolCall } from '@agentclientprotocol/sdk'
+import type {
+  AgentRequestContext,
+  NewSessionRequest,
+  PermissionOption,
+  PromptRequest,
+  SessionUpdate,
+  ToolCall,
+} from '@agentclientprotocol/sdk'
 import type { Context } from 'cordis'
 import { oneLine } from '../../problems/line.ts'
 import { redactorOf } from '../../problems/redactor.ts'
@@ -91,11 +98,13 @@ export class Session {
         return sendNotices()
       },
       async askPermission(call, cancellationSignal) {
-        const { outcome } = await client.request(
+        const reply = await client.request(
           'session/request_permission',
           { sessionId, toolCall: toToolCall(call), options: OPTIONS },
           { cancellationSignal },
         )
+        // The SDK does not check a reply, so it may be null.
+        const outcome = reply?.outcome
         const chosen = outcome?.outcome === 'selected' && outcome.optionId
         return chosen === 'once' || chosen === 'always' ? chosen : 'refused'
       },
