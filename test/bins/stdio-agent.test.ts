@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs'
+import { chmodSync, closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { answers, calls, delta, endpoint, filesServer, openStream } from '../agent/support.ts'
@@ -39,6 +39,27 @@ it('gives a pipe the tools that its config allows, from a server in the config f
   ])
   expect(server.requests[1].body.messages.at(-1).content).toBe('milk')
   expect(readFileSync(join(cwd, 'app/note.txt'), 'utf8')).toBe('milk')
+})
+
+it("starts the MCP server of the manual's patch file, in that file's folder", async () => {
+  const manual = readFileSync(join(projectRoot, 'docs/agents.md'), 'utf8')
+  const [, patch] = /cordis\.patch\.yml`:\s+```yaml\n([^`]+)```/.exec(manual)
+  const XDG_CONFIG_HOME = scratch({
+    [`${BIN}/cordis.patch.yml`]: patch.replace('/home/ada/notes', 'notes'),
+    [`${BIN}/notes/note.txt`]: 'milk',
+  })
+  // The real `npx` could download the server.
+  const { command, args } = filesServer('$3')
+  const bin = scratch({ npx: `#!/bin/sh\n"${command}" "${args.join('" "')}"\n` })
+  chmodSync(join(bin, 'npx'), 0o755)
+  const server = await endpoint(calls('files__read_text_file', { path: 'note.txt' }), answers('ok'))
+  const env = { ...using(server), XDG_CONFIG_HOME, PATH: bin }
+  expect(await chat('go\n', env, scratch({ 'notes/note.txt': 'wrong folder' }))).toMatchObject({
+    status: 0,
+    stdout: 'ok\n',
+    stderr: `${BIN}: tool files__read_text_file {"path":"note.txt"} done\n`,
+  })
+  expect(server.requests[1].body.messages.at(-1).content).toBe('milk')
 })
 
 describe('choosing the model', () => {
