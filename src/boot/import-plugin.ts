@@ -66,7 +66,10 @@ export async function importPlugin(
     if (plugin) return pickPlugin(plugin)
     if (builtin !== undefined && builtin in builtins) return pickPlugin(await builtins[builtin])
     // By our own package's name, since that folder lies above this one. A bundler follows it too.
-    if (name === INSPECT) return pickPlugin(await import('cordis-boot/inspect' as string))
+    if (name === INSPECT) {
+      url = await resolveSpecifier('cordis-boot/inspect', import.meta.url, [])
+      return { ...pickPlugin(await import('cordis-boot/inspect' as string)), url }
+    }
     if (builtin !== undefined) {
       const known = Object.keys(builtins).map((key) => `cordis:${key}`)
       return { failure: unknownBuiltin(name, [...known, INSPECT]) }

@@ -102,8 +102,8 @@ it('exits 1 on an MCP message over the size limit, and reports the limit', async
 })
 
 it('gives the install command when the MCP SDK is missing', async () => {
-  vi.doMock('../../src/inspect/serve/mcp.ts', () => Promise.reject(new Error('not found')))
-  onTestFinished(() => vi.doUnmock('../../src/inspect/serve/mcp.ts'))
+  vi.doMock('@modelcontextprotocol/server', () => Promise.reject(new Error('not found')))
+  onTestFinished(() => vi.doUnmock('@modelcontextprotocol/server'))
   expect(await runCli('serve', '--mcp')).toMatchObject({
     status: 1,
     stderr: expect.stringMatching(/^[^\n]*run "npm install @modelcontextprotocol\/server"\n$/),

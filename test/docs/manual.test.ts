@@ -98,3 +98,9 @@ it.each(pages)('no link in %s is broken', (page) => {
   )
   expect(broken.map(([link]) => link)).toEqual([])
 })
+
+it('shows in docs/ship.md the code that the example has', () => {
+  const example = read('fixtures/acme/src/bin.ts') + read('fixtures/acme/src/app.ts')
+  const shown = blocksOf('docs/ship.md').filter(({ language }) => language === 'ts')
+  expect(shown.map(({ text }) => example.includes(text))).toEqual([true, true])
+})

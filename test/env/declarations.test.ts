@@ -98,14 +98,13 @@ describe('the built package', () => {
   it.each([
     ['{}', 'false\n'],
     ["{ default: ['.env'] }", 'true\n'],
-  ])('loads the glob library only for checksums: %s', async (checksums, loaded) => {
+  ])('computes checksums with the inlined glob library: %s', async (checksums, loaded) => {
     const { stdout } = await run(
       { '.env': 'A=1' },
       `
-      import { createRequire } from 'node:module'
       import { defineEnv } from 'cordis-boot/env'
-      loadEnv('app', { declarations: defineEnv({ checksums: ${checksums} }) })
-      console.log(Object.keys(createRequire(import.meta.url).cache).join().includes('tinyglobby'))`,
+      const { values } = loadEnv('app', { declarations: defineEnv({ checksums: ${checksums} }) })
+      console.log('CORDIS_CHECKSUM' in values)`,
     )
     expect(stdout).toBe(loaded)
   })

@@ -67,6 +67,26 @@ async function mockServer(handle) {
 }
 
 describe('cordis:inspect', () => {
+  it('serves only the probes with routes: health, and writes no lease', async () => {
+    const free = createServer()
+    await new Promise((resolve) => free.listen(0, '127.0.0.1', resolve))
+    const { port } = free.address()
+    await new Promise((resolve) => free.close(resolve))
+    enterProject({
+      'cordis.yml': `- { name: cordis:inspect, config: { routes: health, port: ${port} } }`,
+    })
+    await start()
+    const statusOf = async (path) => (await get(`http://127.0.0.1:${port}${path}`)).status
+    const paths = ['/healthz', '/readyz', '/api/v1/environment', '/api/v1/app']
+    expect(await Promise.all(paths.map(statusOf))).toEqual([200, 200, 404, 404])
+    expect(leases()).toEqual([])
+  })
+
+  it('refuses other routes', async () => {
+    enterProject({ 'cordis.yml': '- { name: cordis:inspect, config: { routes: helth } }' })
+    await expect(start()).rejects.toThrow('routes must be "all" or "health"')
+  })
+
   it('answers from boot to shutdown, and is ready only while the whole tree is up', async () => {
     enterProject({ 'cordis.yml': '- name: cordis:inspect\n- name: cordis:slow' })
     const [started, stopped] = [gate(), gate()]
@@ -78,7 +98,10 @@ describe('cordis:inspect', () => {
     })
     const url = await leasedUrl()
     const ready = () => get(`${url}/readyz`)
-    expect(await ready()).toEqual({ status: 503, body: { state: 'starting' } })
+    expect(await ready()).toEqual({
+      status: 503,
+      body: { state: 'starting', waitingFor: ['cordis:slow is not up yet'] },
+    })
     expect((await get(`${url}/healthz`)).status).toBe(200)
     expect((await get(`${url}/api/v1/environment`)).body).toMatchObject({
       problems: [],

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
-import { now } from '../../problems/wait.ts'
+import { changeListenerLimit, now } from '../../problems/wait.ts'
 import { Family } from './family.ts'
 
 /** Counted from the end of a server's input. A client may kill the agent itself after 1.5 s. */
@@ -45,10 +45,4 @@ export class Transport extends StdioClientTransport {
     process.off('exit', this.#kill)
     changeListenerLimit(-1)
   }
-}
-
-/** Many servers must not raise Node's warning about listeners. 0 means no limit. */
-function changeListenerLimit(by: number): void {
-  const limit = process.getMaxListeners()
-  process.setMaxListeners(limit + by * Math.sign(limit))
 }

@@ -200,6 +200,7 @@ function missing(name: string, { description }: Field, origin: EnvOrigin | undef
     message,
     hint,
     position: origin && originPosition(origin),
+    variable: name,
   }
 }
 
