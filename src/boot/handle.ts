@@ -8,11 +8,12 @@ import type { Reporter } from '../problems/reporter.ts'
 import { isGroupFiber } from './cordis-internals.ts'
 import { disposeTree, hasDisposers } from './dispose.ts'
 import { bareRecords, identityOfFiber, readRecords, usesChecksum } from './records.ts'
-import { startFailure, unfinishedStarts } from './rules/failures.ts'
+import { startFailure, treeTooSlow, unfinishedStarts } from './rules/failures.ts'
 import { findFailures, findProblems, findWarnings, judgeEarlyEnd, type Phase } from './rules/index.ts'
 import { blame, type EntryIdentity, type EntryRecord } from './rules/record.ts'
 import { lostProviders } from './rules/services.ts'
 import { Tracker } from './tracker.ts'
+import { watchOverrun } from './overrun.ts'
 
 const HANDLE = Symbol('boot handle')
 /** `installFailLoud` and `boot` share no argument, so each boot is announced here. */
@@ -39,8 +40,9 @@ export function recordsOf(ctx: Context): EntryRecord[] {
 
 /**
  * `ended` comes once a tree has nothing left to report. One that failed after its boot never ends.
+ * `overrun` comes when cordis is busy past a deadline, and only an exit can still keep it.
  */
-type BootEvent = 'up' | 'stopping' | 'ended'
+type BootEvent = 'up' | 'stopping' | 'ended' | 'overrun'
 
 interface HandleOptions {
   reporter: Reporter
@@ -55,6 +57,8 @@ interface HandleOptions {
  */
 export class BootHandle {
   phase: Phase = 'starting'
+  /** Set when `overrun` is emitted. */
+  overrun?: Problem
   /** Something outside the tree stopped it. */
   wasStopped = false
   readonly redactor: Redactor
@@ -168,6 +172,14 @@ export class BootHandle {
     this.#reporter.problems(warnings)
   }
 
+  /** Emits `overrun` if need be. Returns the function that ends the watch. */
+  watchDeadline(ms: number): () => void {
+    return watchOverrun(this.#tracker, ms, this.#deadlines.overrun, () => {
+      this.overrun = treeTooSlow(this.phase === 'starting', ms, this.source.config)
+      this.#emit('overrun')
+    })
+  }
+
   /** Disposes the tree within about `ms`, and gives the plugins that would not stop. */
   stop(ms = this.#deadlines.stop): Promise<Problem[]> {
     this.wasStopped = true
@@ -186,7 +198,9 @@ export class BootHandle {
   }
 
   #dispose(ms: number): Promise<Problem[]> {
-    return (this.#disposal ??= disposeTree(this.#tracker, ms, this.#deadlines))
+    if (this.#disposal) return this.#disposal
+    const endWatch = this.watchDeadline(ms)
+    return (this.#disposal = disposeTree(this.#tracker, ms, this.#deadlines).finally(endWatch))
   }
 
   #auditSoon(): void {

@@ -3,6 +3,7 @@ import type { Reporter } from '../problems/reporter.ts'
 import { now } from '../problems/wait.ts'
 import type { BootHandle } from './handle.ts'
 import { isBootLost, waitingFor } from './rules/index.ts'
+import { ROOT_ID } from './rules/record.ts'
 
 /** Says what a slow boot waits for, each time after twice as long. Returns what ends that. */
 export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: number): () => void {
@@ -18,7 +19,11 @@ export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: nu
     const records = handle.records()
     // Its failure will be told within a few seconds.
     if (handle.phase !== 'starting' || isBootLost(records)) return
-    const what = listSome(waitingFor(records)) || 'the step before the config has not ended'
+    const isMounted = records.some(({ id }) => id === ROOT_ID)
+    const what = isMounted
+      ? listSome(waitingFor(records))
+      : 'the step before the config has not ended'
+    if (!what) return
     const message = `still starting after ${Math.round((now() - began) / 1000)} s: ${what}`
     reporter.problems([{ code: 'boot-slow', severity: 'warning', message }])
   }

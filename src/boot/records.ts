@@ -125,7 +125,7 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
     id: entry.id,
     parent: holderOf(entry)?.id,
     options,
-    url: tracker?.urls.get(entry),
+    url: imported?.url ?? tracker?.urls.get(entry),
     hasUpdatedItself: tracker?.updatedEntries.has(entry),
     disabledBy:
       mayBeOff && isExpression(options.disabled)

@@ -91,6 +91,7 @@ export async function start(
   signal?.addEventListener('abort', abort)
 
   const endProgress = showProgress(handle, reporter, deadlines.slowBoot)
+  const endWatch = handle.watchDeadline(timeout)
   const deadline = now() + timeout
   const unmounted = await mount(tracker, configFile, timeout, async () => {
     const installs = installsOf([options.resolveFrom ?? []].flat())
@@ -112,6 +113,7 @@ export async function start(
     strict,
   )
   endProgress()
+  endWatch()
   signal?.removeEventListener('abort', abort)
   outline.documents.clear()
   tracker.busyEntries = undefined

@@ -10,6 +10,7 @@ import { envState } from '../env/state.ts'
 import { nextTurn } from '../problems/wait.ts'
 import { showOnlyArguments } from '../process/argv.ts'
 import { storeChecksumsAfterWork } from '../process/checksums.ts'
+import { enableCompileCache } from '../process/compile-cache.ts'
 import { EndOfInput } from '../process/end-of-input.ts'
 import { type Exit, STATUS } from '../process/exit.ts'
 import { exitOf, uninstallFailLoud } from '../process/fail-loud.ts'
@@ -90,6 +91,8 @@ function createLaunch(invocation: Invocation): Launch {
   const { name, options, args, proc, exit } = invocation
   const { agent } = options
   const app = appOf(invocation)
+  // A test's stand-in for the process has no variables of its own, and gets no cache.
+  if (proc.env) enableCompileCache(proc.env)
   showOnlyArguments(proc, args.words)
   stopOnSignals(proc, exit)
   envState.handover?.reply('booting')

@@ -21,6 +21,8 @@ export const DEADLINES = {
   interruptedStart: 1000,
   /** For the disposers that a stuck plugin had blocked. */
   blockedDisposers: 1000,
+  /** For cordis, when it works past a deadline without a pause. Then the process is ended. */
+  overrun: 1000,
   /** Early log messages wait for an exporter that the config may still be importing. */
   logExporter: 1000,
   /** With stdin closed and nothing asked, a boot goes on so that a broken config is still named. */

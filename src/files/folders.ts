@@ -22,6 +22,10 @@ export function userConfigFolder(env: Environment): string | undefined {
   return xdgFolder(env.XDG_CONFIG_HOME) ?? inHome(env, '.config')
 }
 
+export function userCacheFolder(env: Environment): string | undefined {
+  return xdgFolder(env.XDG_CACHE_HOME) ?? inHome(env, '.cache')
+}
+
 export function defaultStateRoot(env: Environment): string {
   const folder = xdgFolder(env.XDG_STATE_HOME) ?? inHome(env, '.local/state')
   // Below the null device nothing can be read, and each write fails with a warning.

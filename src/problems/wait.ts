@@ -52,7 +52,10 @@ export function now(): number {
   return process.uptime() * 1000
 }
 
-/** Many boots or servers side by side must not raise Node's warning about listeners. 0 means no limit. */
+/**
+ * Many boots or servers side by side must not raise Node's warning about listeners. 0 means no
+ * limit.
+ */
 export function changeListenerLimit(by: number): void {
   const limit = process.getMaxListeners()
   if (limit > 0) process.setMaxListeners(limit + by)

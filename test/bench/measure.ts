@@ -4,13 +4,15 @@ export interface Contender {
   args: string[]
   /** Written to stdin. The clock then stops at the first line of output, and not at the exit. */
   request?: string
+  /** The exit status that it must have, if not 0. */
+  status?: number
   /** Throws unless the output shows that the job was done. */
   verify?: (stdout: string) => void
 }
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 
-function runOnce({ args, request, verify }: Contender, cwd, home) {
+function runOnce({ args, request, verify, status: expected = 0 }: Contender, cwd, home) {
   return new Promise<{ ms: number; kilobytes: number }>((resolve, reject) => {
     const began = performance.now()
     // A bare environment: NODE_EXTRA_CA_CERTS alone adds tens of milliseconds to every start.
@@ -30,7 +32,8 @@ function runOnce({ args, request, verify }: Contender, cwd, home) {
     child.on('close', (status) => {
       const ms = (request ? repliedAt : performance.now()) - began
       try {
-        if (status !== 0) throw new Error(`${args.join(' ')} exited with ${status}: ${stderr}`)
+        if (status !== expected)
+          throw new Error(`${args.join(' ')} exited with ${status}: ${stderr}`)
         verify?.(stdout)
         resolve({ ms, kilobytes: Number(/"kilobytes":(\d+)/.exec(stdout)?.[1]) })
       } catch (error) {

@@ -4,11 +4,15 @@ import { cpus, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { race } from './measure.ts'
-import { commitAll, projectRoot, writeTree } from './trees.ts'
-// npm run bench -- [--rounds N] [--only REGEX]
+import { commitAll, projectRoot, writeApp, writeEntries, writeTree } from './trees.ts'
+// npm run bench -- [--rounds N] [--only REGEX] [--release FOLDER]
 
 const { values } = parseArgs({
-  options: { rounds: { type: 'string', default: '21' }, only: { type: 'string', default: '' } },
+  options: {
+    rounds: { type: 'string', default: '21' },
+    only: { type: 'string', default: '' },
+    release: { type: 'string' },
+  },
 })
 const home = mkdtempSync(join(tmpdir(), 'cordis-boot-bench-'))
 const settings = { home, rounds: Number(values.rounds) }
@@ -37,15 +41,15 @@ async function boots() {
   )
   for (const [size, hasServices] of [
     [1, false],
+    [20, false],
     [100, false],
     [100, true],
     [1000, false],
     [1000, true],
   ] as const) {
     const title =
-      size === 1
-        ? '1 entry'
-        : `${size} ${hasServices ? 'in a binary tree of services' : 'independent'}`
+      { 1: '1 entry', 20: 'An app of 20 plugins' }[size] ??
+      `${size} ${hasServices ? 'in a binary tree of services' : 'independent'}`
     if (!isWanted(title)) continue
     const verify = (stdout) => assert.equal(JSON.parse(stdout).started, size)
     const { ours, cordis, dsh, floor } = await race(
@@ -55,7 +59,13 @@ async function boots() {
         dsh: { args: ['dsh.mjs'], verify },
         floor: { args: ['floor.mjs'], verify },
       },
-      { ...settings, cwd: writeTree(join(home, title), size, hasServices) },
+      {
+        ...settings,
+        cwd:
+          size === 20
+            ? writeApp(join(home, title))
+            : writeTree(join(home, title), size, hasServices),
+      },
     )
     const times = [ours, cordis, dsh, floor].map(({ ms }) => `${ms.toFixed(0)} ms`)
     row(
@@ -91,6 +101,13 @@ async function commands() {
         request,
         verify: (stdout) => assert.match(stdout, /protocolVersion/),
       },
+      // A built checkout of an earlier release.
+      ...(values.release && {
+        'The same, from that release': {
+          args: [join(values.release, 'dist/bins/cordis-acp-agent.js')],
+          request,
+        },
+      }),
     },
     { ...settings, cwd },
   )
@@ -116,6 +133,62 @@ async function stops() {
       { ...settings, cwd },
     )
     row(size, `${plain.ms.toFixed(0)} ms`, `${tidy.ms.toFixed(0)} ms`)
+  }
+}
+
+const times = (count, make) => Array.from({ length: count }, (_, n) => make(n))
+/** Names that differ in their letters, as real ones do. */
+const serviceName = (n) =>
+  `store${[...String(n).padStart(3, '0')].map((digit) => 'bdfgklmnpt'[digit].repeat(2)).join('')}`
+
+async function failures() {
+  const withTokens = (fails) =>
+    times(1000, (n) => ({ config: { fails, token: `tok-${n}-Qv7nR2xL9d` } }))
+  const withInjects = (spell) =>
+    times(500, serviceName).flatMap((service) => [
+      { config: { service } },
+      { inject: [spell(service)] },
+    ])
+  const cwd = writeEntries(join(home, 'failures'), {
+    failing: withTokens(true),
+    starting: withTokens(false),
+    misspelt: withInjects((service) => service.replace('store', 'stoer')),
+    spelt: withInjects((service) => service),
+  })
+  const contender = (name, status) => ({
+    args: [bin('cordis-boot'), 'run', `${name}.json`],
+    status,
+  })
+  table('Tree', 'Failing', 'The same tree starting', 'Ratio')
+  for (const [title, bad, good] of [
+    ['1000 failing entries, each with a `token`', 'failing', 'starting'],
+    ['500 misspelt services', 'misspelt', 'spelt'],
+  ]) {
+    const ran = await race(
+      { bad: contender(bad, 1), good: contender(good, 0) },
+      { ...settings, cwd },
+    )
+    row(
+      title,
+      `${ran.bad.ms.toFixed(0)} ms`,
+      `${ran.good.ms.toFixed(0)} ms`,
+      ratio(ran.bad.ms, ran.good.ms),
+    )
+  }
+}
+
+/** Each entry needs the service of the one after it, which is cordis's slowest shape. */
+async function chains() {
+  table('Services in a chain, listed in reverse', 'Start and stop')
+  for (const size of [250, 500, 1000]) {
+    const chain = times(size, (n) => ({
+      config: { service: `s${n}` },
+      inject: n > 0 ? [`s${n - 1}`] : [],
+    }))
+    const cwd = writeEntries(join(home, `chain-${size}`), { chain: chain.reverse() })
+    const args = [bin('cordis-boot'), 'run', 'chain.json']
+    const ran = await race({ chain: { args } }, { home, cwd, rounds: Math.min(settings.rounds, 3) })
+    row(size, `${ran.chain.ms.toFixed(0)} ms`)
   }
 }
 
@@ -162,6 +235,8 @@ try {
   await boots()
   if (isWanted('commands')) await commands()
   if (isWanted('stops')) await stops()
+  if (isWanted('failures')) await failures()
+  if (isWanted('chains')) await chains()
   if (isWanted('growth')) await growth()
 } finally {
   rmSync(home, { recursive: true, force: true })

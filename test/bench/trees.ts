@@ -42,6 +42,40 @@ export function writeTree(dir, size, hasServices) {
   return dir
 }
 
+const USES = {
+  fastify: 'import Fastify from "fastify"; const use = () => Fastify().get("/", () => "")',
+  kysely: 'import { sql } from "kysely"; const use = () => sql`select 1`',
+  zod: 'import { z } from "zod"; const use = () => z.object({ port: z.number() })',
+}
+
+/** Twenty plugins, each of which imports and uses one of three real libraries. */
+export function writeApp(dir) {
+  writeTree(dir, 20, false)
+  for (let n = 0; n < 20; n++) {
+    const source = plugin(n, false).replace('{ globalThis', '{ use(); globalThis')
+    writeFileSync(join(dir, `p${n}.mjs`), `${Object.values(USES)[n % 3]}\n${source}`)
+  }
+  return dir
+}
+
+/** Entries that all use one module, which provides, fails or does nothing as its config says. */
+export function writeEntries(dir, configs) {
+  writeTree(dir, 1, false)
+  writeFileSync(
+    join(dir, 'entry.mjs'),
+    `export const apply = (ctx, { service, fails, token }) => {
+      if (fails) throw new Error('refused ' + token)
+      if (service) ctx.provide(service, {})
+      return () => {}
+    }`,
+  )
+  for (const [name, entries] of Object.entries(configs)) {
+    const all = entries.map((entry) => ({ name: './entry.mjs', config: {}, ...entry }))
+    writeFileSync(join(dir, `${name}.json`), JSON.stringify(all, undefined, 1))
+  }
+  return dir
+}
+
 export function commitAll(dir) {
   const git = (...args) =>
     execFileSync(

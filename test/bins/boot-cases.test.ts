@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { argumentsFor, processCases, layOut, listing, timeoutFor } from '../support/cases.ts'
+import { argumentsFor, layOut, listing, processCases, timeoutFor } from '../support/cases.ts'
 import { runBin } from '../support/spawn.ts'
 
 it.each(processCases)('cordis-boot run: $name', async (expected) => {

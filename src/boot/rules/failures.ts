@@ -5,7 +5,7 @@ import type { Problem } from '../../problems/problem.ts'
 import { problemsIn } from '../../problems/reporter.ts'
 import { secretsInConfig } from '../../problems/secrets.ts'
 import type { Stall } from '../../problems/wait.ts'
-import { cordisFault } from '../cordis-internals.ts'
+import { cordisFault } from '../cordis-errors.ts'
 import { blame, type EntryIdentity, type EntryRecord, type EntryState, type Failure, warnAbout } from './record.ts'
 
 export interface SchemaIssue {
@@ -74,6 +74,17 @@ export function wouldNotStop(
   const subject = how.isChild ? `${hasChild()} ` : ''
   const text = `${subject}would not stop: ${how.isStarting ? 'it is still starting' : 'a disposer did not end'}`
   return warnAbout(entry, { code: 'stop-unfinished', text })
+}
+
+/** No one plugin is at fault. */
+export function treeTooSlow(isStarting: boolean, ms: number, file: string): Problem {
+  return {
+    code: isStarting ? 'start-unfinished' : 'stop-unfinished',
+    severity: isStarting ? 'error' : 'warning',
+    message: `the tree did not ${isStarting ? 'start' : 'stop'} within ${ms} ms, and was cut off`,
+    hint: `cordis is slow on a long chain of services, so shorten it or raise --${isStarting ? '' : 'stop-'}timeout`,
+    position: { file },
+  }
 }
 
 /** `config` is what the plugin was given, so that the secrets in it can be masked. */
