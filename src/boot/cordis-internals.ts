@@ -242,6 +242,16 @@ export function observe(ctx: Context, observer: TreeObserver): void {
   ctx.on('internal/config', (fiber, next) => observer.resolveConfig(fiber, next))
 }
 
+/**
+ * Tells of each service that comes or goes. Not through `ctx.on`, whose effect is undone as a
+ * disposal begins. Returns the function that stops it.
+ */
+export function onServiceChange(ctx: Context, callback: () => void): () => void {
+  const { events } = ctx
+  ;(events._hooks['internal/service'] ??= []).push({ ctx, callback, global: true })
+  return () => void events['unregister']('internal/service', callback)
+}
+
 /** Tells of each event that a plugin emits. It slows them all, so it is for the rare case. */
 export function onEmit(ctx: Context, listener: (event: string) => void): void {
   ctx.on('internal/dispatch', (_type, event) => listener(String(event)))

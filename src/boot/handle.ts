@@ -7,13 +7,13 @@ import { Redactor } from '../problems/redactor.ts'
 import type { Reporter } from '../problems/reporter.ts'
 import { isGroupFiber } from './cordis-internals.ts'
 import { disposeTree, hasDisposers } from './dispose.ts'
+import { watchOverrun } from './overrun.ts'
 import { bareRecords, identityOfFiber, readRecords, usesChecksum } from './records.ts'
 import { startFailure, treeTooSlow, unfinishedStarts } from './rules/failures.ts'
 import { findFailures, findProblems, findWarnings, judgeEarlyEnd, type Phase } from './rules/index.ts'
 import { blame, type EntryIdentity, type EntryRecord } from './rules/record.ts'
 import { lostProviders } from './rules/services.ts'
 import { Tracker } from './tracker.ts'
-import { watchOverrun } from './overrun.ts'
 
 const HANDLE = Symbol('boot handle')
 /** `installFailLoud` and `boot` share no argument, so each boot is announced here. */
@@ -174,7 +174,7 @@ export class BootHandle {
 
   /** Emits `overrun` if need be. Returns the function that ends the watch. */
   watchDeadline(ms: number): () => void {
-    return watchOverrun(this.#tracker, ms, this.#deadlines.overrun, () => {
+    return watchOverrun(this.#tracker.ctx, ms, this.#deadlines.overrun, () => {
       this.overrun = treeTooSlow(this.phase === 'starting', ms, this.source.config)
       this.#emit('overrun')
     })
@@ -194,7 +194,9 @@ export class BootHandle {
     const failures = this.failures()
     // An entry that is blamed for its start needs no second line for its stop.
     const blamed = new Set(failures.filter(({ isAdvice }) => !isAdvice).map(({ entry }) => entry))
-    return [...failures, ...unstopped.filter(({ entry }) => !blamed.has(entry))]
+    const others = unstopped.filter(({ entry }) => !blamed.has(entry))
+    // No setting changes the deadline of a rollback.
+    return [...failures, ...others.map((problem) => ({ ...problem, hint: undefined }))]
   }
 
   #dispose(ms: number): Promise<Problem[]> {

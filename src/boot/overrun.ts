@@ -1,5 +1,6 @@
+import type { Context } from 'cordis'
 import { LONGEST_TIMER_MS, now } from '../problems/wait.ts'
-import type { Tracker } from './tracker.ts'
+import { onServiceChange } from './cordis-internals.ts'
 
 /** Fewer late changes than this follow one slow plugin, and the usual deadline deals with that. */
 const LATE_CHANGES = 50
@@ -10,7 +11,7 @@ const LATE_CHANGES = 50
  * function that ends the watch.
  */
 export function watchOverrun(
-  tracker: Tracker,
+  ctx: Context,
   ms: number,
   graceMs: number,
   onOverrun: () => void,
@@ -18,6 +19,7 @@ export function watchOverrun(
   const deadline = now() + ms
   let firstLateAt: number | undefined
   let lateChanges = 0
+  const unsubscribe = onServiceChange(ctx, check)
   const timer = setTimeout(end, Math.min(ms, LONGEST_TIMER_MS)).unref()
 
   function check(): void {
@@ -30,9 +32,8 @@ export function watchOverrun(
 
   function end(): void {
     clearTimeout(timer)
-    tracker.listeners.delete(check)
+    unsubscribe()
   }
 
-  tracker.listeners.add(check)
   return end
 }

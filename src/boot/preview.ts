@@ -1,17 +1,17 @@
 import { dirname } from 'node:path'
 import { Group, interpolate } from '@cordisjs/plugin-loader'
-import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import { Context, Inject, type Plugin } from 'cordis'
 import type { PreviewFacts } from '../config/composed.ts'
-import { type ConfigEntry, holdsExpression, INCLUDE_NAMES, isExpression, isGroup, mapExpressions } from '../config/entry.ts'
+import { type ConfigEntry, isExpression, isGroup, mapExpressions } from '../config/entry.ts'
+import { unboxInstances } from '../config/instances.ts'
 import type { TreeSource } from '../config/layers.ts'
 import { isCertain, type Outline, type OutlineEntry, readOutline } from '../config/outline.ts'
 import { folderUrl } from '../config/path.ts'
 import { placeOf, positionOf } from '../config/place.ts'
 import type { App } from '../env/app.ts'
-import { attempt } from '../problems/cause.ts'
 import { distinct, errorsFirst, type Problem } from '../problems/problem.ts'
 import { stallOf, waitFor } from '../problems/wait.ts'
+import { evaluateEntry } from './evaluated.ts'
 import { type Imported, importFacts, importPlugin, installsOf } from './import-plugin.ts'
 import { ImportQueue } from './import-queue.ts'
 import { expressionFailure, schemaFailure, type SchemaIssue, startFailure } from './rules/failures.ts'
@@ -26,7 +26,7 @@ export interface Preview {
   records: EntryRecord[]
   problems: Problem[]
   /** For each of the outline's entries, what its plugin would get. */
-  evaluate(): PreviewFacts[]
+  evaluate(isSecret: (variable: string) => boolean): PreviewFacts[]
 }
 
 /** A preview starts nothing, so of the include it needs only what it injects. */
@@ -79,8 +79,15 @@ export async function previewBoot(
     }
   })
   const problems = [...outline.problems, ...findProblems(records, stallOf(end, timeout))]
-  const evaluate = (): PreviewFacts[] =>
-    outline.entries.map((entry) => evaluateEntry(entry, imports.get(entry)?.plugin, scope))
+  const evaluate: Preview['evaluate'] = (isSecret) =>
+    outline.entries.map((entry) =>
+      evaluateEntry(
+        entry.options,
+        imports.get(entry)?.plugin,
+        (one) => tryEvaluate(scope, one).value,
+        isSecret,
+      ),
+    )
   return { outline, records, problems: errorsFirst(distinct(problems)), evaluate }
 }
 
@@ -144,31 +151,12 @@ function checkConfig(
   return { state: 'failed', failure: schemaFailure(certain, evaluated) }
 }
 
-/** An expression that only a start can run stays as it is written. */
-function evaluateEntry(
-  { options }: OutlineEntry,
-  plugin: Plugin | undefined,
-  scope: object,
-): PreviewFacts {
-  if (!plugin || isGroup(options) || INCLUDE_NAMES.includes(options.name)) return {}
-  const standard: Partial<StandardJSONSchemaV1.Props> & Partial<StandardSchemaV1.Props> = {
-    ...plugin.Config?.['~standard'],
-  }
-  const filled = mapExpressions(options.config, (one) => tryEvaluate(scope, one).value)
-  const result = holdsExpression(filled) ? undefined : attempt(() => standard.validate?.(filled))
-  const value = result && 'value' in result && !result.issues ? result.value : filled
-  return {
-    config: { value: attempt(() => JSON.parse(JSON.stringify(value))) },
-    schema: attempt(() => standard.jsonSchema?.input({ target: 'draft-07' })),
-  }
-}
-
 function tryEvaluate(
   scope: object,
   value: unknown,
 ): { value?: unknown; isKnown?: true; error?: unknown } {
   try {
-    return { value: interpolate(scope, value), isKnown: true }
+    return { value: unboxInstances(interpolate(scope, value)), isKnown: true }
   } catch (error) {
     return { value, error: error === NEEDS_A_START ? undefined : error }
   }

@@ -20,9 +20,7 @@ export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: nu
     // Its failure will be told within a few seconds.
     if (handle.phase !== 'starting' || isBootLost(records)) return
     const isMounted = records.some(({ id }) => id === ROOT_ID)
-    const what = isMounted
-      ? listSome(waitingFor(records))
-      : 'the step before the config has not ended'
+    const what = isMounted ? listSome(waitingFor(records)) : 'prepare() has not ended'
     if (!what) return
     const message = `still starting after ${Math.round((now() - began) / 1000)} s: ${what}`
     reporter.problems([{ code: 'boot-slow', severity: 'warning', message }])

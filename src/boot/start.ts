@@ -142,7 +142,7 @@ async function mount(
     return {
       code: 'prepare-failed',
       severity: 'error',
-      message: `the step before the config ${text}`,
+      message: `prepare() ${text}`,
       position: { file },
       cause,
     }

@@ -1,7 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
-import type { Expression } from '../config/entry.ts'
+import { type ConfigEntry, type Expression, isGroup } from '../config/entry.ts'
+import { unboxInstances } from '../config/instances.ts'
 import { attempt } from '../problems/cause.ts'
 import { redactorOf } from '../problems/redactor.ts'
 import { now } from '../problems/wait.ts'
@@ -174,7 +175,9 @@ export class Tracker {
     this.stacks.resume()
     const notes = this.fibers.get(fiber)!
     try {
-      notes.config = evaluate()
+      // A group's config is not copied, and holds the configs of its entries.
+      const isOwn = isEntryFiber(fiber) && !isGroup(fiber.entry!.options as ConfigEntry)
+      notes.config = isOwn ? unboxInstances(evaluate()) : evaluate()
       redactorOf(this.ctx).addConfig(notes.config)
       return notes.config
     } catch (error) {

@@ -42,6 +42,8 @@ export function readCommandLine(
   const named = tool ? (tool.takes !== 'name' && isCommand(second) ? second : undefined) : first
   if (!tool && first !== undefined && commands.size > 0 && !commands.has(first))
     throw unknownCommand(binName, first, commands, tools)
+  const isTypo = tool?.usage.includes('[command]') && second && !named && !isConfigName([second])
+  if (isTypo) throw unknownCommand(binName, second, commands, new Map())
   const command = commands.has(named!) ? named : undefined
   const spec = commands.get(command!)
   const known = flagsOf(options, spec ? [spec] : [], tool ? [tool] : [])
@@ -83,8 +85,9 @@ function withArguments(
     const all = [...words, ...rest]
     const wanted = command.args?.match(/<[^>]*>\S*|\[[^\]]*\]\S*/g) ?? []
     const missing = wanted.filter((one) => one.startsWith('<'))[all.length]
-    // A tool only looks at the command's tree, and needs none of its arguments.
-    if (missing && (!tool || tool.takes === 'command')) throw refuse(`${missing} is missing`)
+    // A tool that starts nothing needs none of the command's arguments.
+    if (missing && (!tool || tool.takes === 'command' || line.flags.boot))
+      throw refuse(`${missing} is missing`)
     if (words.length > wanted.length && !/\.\.\.|…/.test(command.args ?? ''))
       throw refuse('too many arguments')
     return { ...line, words: all, rest: undefined }

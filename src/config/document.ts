@@ -14,6 +14,10 @@ export type ConfigDocument =
   | { problem: Problem }
   | { failure: 'missing' | 'unreadable' | 'too-large'; reason: string }
 
+const NO_PATCH_LIST = {
+  message: 'a patch file must be a list',
+  hint: 'start each patch with "- id:"',
+}
 const LIST_HINT = 'start each entry with "- name: ./plugin.js", or write [] for none'
 /** What text picks up on its way from a web page or another language. */
 const PASTE_HINTS: [RegExp, string][] = [
@@ -40,7 +44,8 @@ export function readDocument(file: string, mayBeEmpty = false): ConfigDocument {
   const place = topOf(file, text)
   if (!Array.isArray(items) || documents.length > 1) {
     const position = documents.length > 0 ? positionOf(place) : { file }
-    const { message, hint } = whyNoList(documents)
+    const { message, hint } =
+      mayBeEmpty && documents.length === 1 ? NO_PATCH_LIST : whyNoList(documents)
     return {
       problem: {
         code: 'config-not-a-list',

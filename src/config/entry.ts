@@ -33,6 +33,11 @@ export function mapExpressions(value: unknown, replace: (found: Expression) => u
   )
 }
 
+/** The variables that an expression names. */
+export function variablesIn(code: string): string[] {
+  return Array.from(code.matchAll(/\benv\W{1,3}(\w+)/g), ([, name]) => name!)
+}
+
 export function isExpression(value: unknown): value is Expression {
   return isMap(value) && '__jsExpr' in value
 }

@@ -85,7 +85,7 @@ function holdsPatches(items: readonly unknown[]): boolean {
 function patchesAsConfig(place: Place): Problem {
   return problemAt(inside(place, 0), undefined, 'this file', {
     code: 'entry-invalid',
-    text: 'holds patches, which have no name of a plugin',
+    text: 'holds patches, not entries',
     hint: 'give it with --patch, after a config',
   })
 }
@@ -143,7 +143,7 @@ function findDocument(
     const circle = [...through, file].map(displayPath).join(' > ')
     return refuse({
       code: 'include-cycle',
-      message: `the includes go round in a circle: ${circle}`,
+      message: `the includes form a cycle: ${circle}`,
       hint: 'remove one of them',
     })
   }

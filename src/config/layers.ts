@@ -5,6 +5,8 @@ import { isPresent } from '../files/folders.ts'
 import { listSome } from '../problems/line.ts'
 import type { Position, Problem } from '../problems/problem.ts'
 import type { ConfigDocument } from './document.ts'
+import { INCLUDE_NAMES } from './entry.ts'
+import { boxInstances } from './instances.ts'
 import { findOversized } from './limits.ts'
 import { checkPatch, type Patch, type Patcher, patchProblem, type PlacedPatch } from './patch.ts'
 import { findFile, modePatchOf } from './path.ts'
@@ -44,7 +46,7 @@ export function readLayers(
   problems: Problem[],
 ): Layer[] {
   const { config, mode, userPatch, caller = { file: config } } = source
-  const place: Place = { locate: () => caller, path: [] }
+  const place: Place = { locate: () => caller, path: [], isCode: true }
 
   function fromFile(file: string, isOptional = false): Layer[] {
     const document = read(file)
@@ -64,8 +66,11 @@ export function readLayers(
   function fromSource(given: PatchSource): Layer[] {
     if (typeof given === 'string' || given instanceof URL)
       return fromFile(findFile(String(given), [dirname(config), '.']))
-    const oversized = findOversized([{ ...given, use: undefined }])
-    if (!oversized) return fromList([given], place, dirname(config))
+    const boxed = boxInstances({ ...given, use: undefined }) as Patch
+    const oversized = findOversized([boxed])
+    if ('use' in Object(given)) boxed.use = given.use
+    else delete boxed.use
+    if (!oversized) return fromList([boxed], place, dirname(config))
     problems.push(patchProblem(place, { code: 'config-limit', text: oversized.excess }))
     return []
   }
@@ -91,15 +96,15 @@ export function applyLayers(
       continue
     }
     const wanted = String(layer.patch.id)
+    const isMeant = (path: IdPath): boolean =>
+      layer.isFullId ? path.join(':') === wanted : `:${fullId(path)}`.endsWith(`:${wanted}`)
+    // What is inserted into an include goes to the top of its file.
+    if (layer.patch.insert && scope.at(-1) && isMeant(scope)) patcher.apply(layer)
     const id = wanted.split(':').at(-1)!
-    const path = [...scope, id]
     const target = patcher.byId.get(id)
-    const isMeant = layer.isFullId
-      ? path.join(':') === wanted
-      : `:${fullId(path)}`.endsWith(`:${wanted}`)
-    if (!target || !isMeant) continue
-    patcher.apply(layer, target)
-    matches.push([layer, path])
+    if (!target || !isMeant([...scope, id])) continue
+    if (!layer.patch.insert || !INCLUDE_NAMES.includes(target.name)) patcher.apply(layer, target)
+    matches.push([layer, [...scope, id]])
   }
   return matches
 }

@@ -3,7 +3,7 @@
 import type { Mask } from '../problems/redactor.ts'
 import { isSecretName, MASK } from '../problems/secrets.ts'
 import type { ComposedEntry } from './composed.ts'
-import { isExpression, isMap } from './entry.ts'
+import { isExpression, isMap, variablesIn } from './entry.ts'
 
 export function maskComposed(entries: readonly ComposedEntry[], mask: Mask): ComposedEntry[] {
   return entries.map((entry) => {
@@ -34,11 +34,14 @@ function maskValue(value: unknown, mask: Mask, isSecret = false): unknown {
   return isSecret && typeof value === 'number' ? MASK : value
 }
 
-/** Under a secret's key, a quoted text is a secret too, as in `process.env.KEY ?? 'abc'`. */
+/** A quoted text is a secret too under a secret's key, or in `process.env.API_KEY ?? 'abc'`. */
 function maskCode(code: string, mask: Mask, isSecret: boolean): string {
+  const hasFallback =
+    /^[\w.[\]'"]+\s*(?:\?\?|\|\|)/.test(code) &&
+    variablesIn(code).some((name) => isSecretName(name))
   const quoted = /(?<!env\[)(['"`])((?:\\.|(?!\1)[^\\])*)\1|env\[.*?\]/gs
   return code.replace(quoted, (whole, quote?: string, text?: string) =>
-    quote ? quote + (isSecret && text ? MASK : mask(text!)) + quote : whole,
+    quote ? quote + ((isSecret || hasFallback) && text ? MASK : mask(text!)) + quote : whole,
   )
 }
 

@@ -64,7 +64,8 @@ export class Patcher {
   /** With no target, the patch inserts at the top. */
   apply(placed: PlacedPatch, target?: ConfigEntry): void {
     const { patch, place } = placed
-    const fault = target && targetFault(patch, target)
+    const name = typeof patch.name === 'string' && this.#fromHere(patch.name, placed.folder)
+    const fault = target && targetFault(name === target.name ? { ...patch, name } : patch, target)
     if (fault) return void this.#problems.push(patchProblem(place, fault))
     if (!patch.insert) return this.#change(target!, placed)
     const added = copyEntries(patch.insert, inside(place, 'insert'), this.#problems)
@@ -114,8 +115,12 @@ export class Patcher {
   /** A path is respelt from the changed file's folder, where the loader and plugin-hmr look. */
   #rebaseName(entry: ConfigEntry, folder: string | undefined): void {
     if (folder === undefined || folder === this.#folder || typeof entry.name !== 'string') return
-    if (entry.name.startsWith('.')) entry.name = pathFrom(this.#folder, resolve(folder, entry.name))
-    else placeOf(entry)!.packageFolder = folder
+    if (!entry.name.startsWith('.')) placeOf(entry)!.packageFolder = folder
+    entry.name = this.#fromHere(entry.name, folder)
+  }
+
+  #fromHere(name: string, folder = this.#folder): string {
+    return name.startsWith('.') ? pathFrom(this.#folder, resolve(folder, name)) : name
   }
 
   #remember(entries: readonly ConfigEntry[]): void {
@@ -139,12 +144,14 @@ export function unmatchedPatch({ patch, place }: PlacedPatch, ids: Iterable<stri
   return patchProblem(place, {
     code: 'patch-unmatched',
     text: `is for the id "${patch.id}", which no entry has`,
-    hint: didYouMean(String(patch.id), ids) ?? 'give that id to an entry, or remove the patch',
+    hint:
+      didYouMean(String(patch.id), ids) ??
+      `give that id to an entry of the config${place.isCode ? '' : ', or remove the patch'}`,
   })
 }
 
 export function patchProblem(place: Place, fault: Fault): Problem {
-  return problemAt(place, undefined, 'this patch', fault)
+  return problemAt(place, undefined, place.isCode ? 'a patch in this program' : 'this patch', fault)
 }
 
 /** A specifier that names `file` from `folder`. */

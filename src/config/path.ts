@@ -64,5 +64,6 @@ export function folderUrl(folder: string): string {
 }
 
 export function modePatchOf(config: string, mode: string): string {
-  return join(dirname(config), `${parse(config).name}.${mode}.patch.yml`)
+  const stem = join(dirname(config), `${parse(config).name}.${mode}.patch`)
+  return [`${stem}.yml`, `${stem}.yaml`].find(isPresent) ?? `${stem}.yml`
 }

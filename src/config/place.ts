@@ -8,6 +8,8 @@ export interface Place {
   path: KeyPath
   /** The whole file. */
   text?: string
+  /** It is in a program, and in no file of ours. */
+  isCode?: boolean
 }
 
 /** What is known of an entry besides its keys. */
@@ -29,8 +31,8 @@ export interface PatchedValue {
   value: Place
 }
 
-export function inside({ locate, path, text }: Place, ...keys: KeyPath): Place {
-  return { locate, path: [...path, ...keys], text }
+export function inside({ locate, path, text, isCode }: Place, ...keys: KeyPath): Place {
+  return { locate, path: [...path, ...keys], text, isCode }
 }
 
 /** Notes that the value at `keys` of a patch is now at `path` of an entry. */

@@ -116,7 +116,7 @@ function fileLayer(layer: string, file: string, read: FileRead, problems: Proble
     problems.push({
       code: 'env-launch-only',
       severity,
-      message: `${name} does not count in a file`,
+      message: `${name} cannot be set in a .env file`,
       hint,
       position: { file, line },
     })

@@ -12,8 +12,8 @@ export function unknownMode(mode: string, envFiles: readonly string[], config?: 
     .flatMap((name) => /^\.env\.(.+?)(?:\.local)?$/.exec(name)?.[1] ?? [])
   const stem = `${parse(config ?? '').name}.`
   const ofPatches = (config ? namesIn(dirname(config)) : [])
-    .filter((name) => name.startsWith(stem) && name.endsWith('.patch.yml'))
-    .map((name) => name.slice(stem.length, -'.patch.yml'.length))
+    .filter((name) => name.startsWith(stem))
+    .flatMap((name) => /^(.+)\.patch\.ya?ml$/.exec(name.slice(stem.length))?.[1] ?? [])
   const modes = [...ofEnvFiles, ...ofPatches].filter((name) => name !== 'local')
   const hint = modes.includes(mode) ? undefined : didYouMean(mode, modes)
   const message = `no file has the mode "${mode}"`

@@ -27,7 +27,7 @@ export function explain({ environment }: Snapshot, query = ''): Explanation | Pr
   return {
     code: 'variable-unknown',
     severity: 'error',
-    message: `no file or declaration has a variable "${name}", or one that starts so`,
+    message: `no file or declaration has a variable "${name}", or one with that prefix`,
     hint,
   }
 }

@@ -36,7 +36,7 @@ export async function waitFor(work: Promise<unknown>, ms: number): Promise<WaitE
 export function stallOf(end: WaitEnd, timeout: number): Stall {
   return end === 'idle'
     ? {
-        text: ', and nothing is left that could wake it',
+        text: ', and the process has nothing left to wait for',
         hint: 'look for a promise that never settles',
       }
     : { text: ` within ${timeout} ms`, hint: 'if it is only slow, raise CORDIS_BOOT_TIMEOUT_MS' }

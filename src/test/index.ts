@@ -12,9 +12,11 @@ import { gatherEnv, type LoadedEnv, secretsOf } from '../env/gather.ts'
 import { readSettings } from '../env/settings.ts'
 import { reporterFor } from '../env/state.ts'
 import type { Environment } from '../files/folders.ts'
+import { throwSite } from '../problems/cause.ts'
 import { type AnyProblem, isFatal, isWarning } from '../problems/problem.ts'
 import { maskProblems, redactorOf } from '../problems/redactor.ts'
 import type { Warn } from '../problems/reporter.ts'
+import { didYouMean } from '../problems/suggest.ts'
 import { LONGEST_TIMER_MS, nextTurn } from '../problems/wait.ts'
 import { createLauncher, type FullLauncher, type Launcher } from '../process/launcher.ts'
 
@@ -32,6 +34,10 @@ export interface TestOptions
   /** Chooses the mode's patch file. `patches` lie over it. */
   mode?: string
 }
+
+const OPTIONS =
+  `patches import builtins prepare resolveFrom timeout strict name command args flags env
+  declarations mode`.split(/\s+/)
 
 export interface TestLauncher extends FullLauncher {
   /** The test writes to it. */
@@ -64,8 +70,10 @@ export async function bootForTest(
   config: string | URL,
   options: TestOptions = {},
 ): Promise<TestApp> {
+  checkOptions(options)
   const { name = 'test', command, args, flags, patches, ...bootOptions } = options
   const file = absolutePath(config)
+  const caller = throwSite(new Error())
   const warnings: string[] = []
   const warn = (line: string): void => void warnings.push(line.trimEnd())
   const env = await testEnv(name, file, options, warn)
@@ -92,7 +100,7 @@ export async function bootForTest(
 
   const booting = boot(name, file, {
     ...bootOptions,
-    layers: { lastPatches: patches },
+    layers: { lastPatches: patches, caller },
     env,
     warn,
     prepare(ctx) {
@@ -116,6 +124,20 @@ export async function bootForTest(
   const problems = (): AnyProblem[] =>
     maskProblems([...env.problems, ...handle.problems()], handle.redactor)
   return { ctx, launcher, warnings, problems, stop, [Symbol.asyncDispose]: stop }
+}
+
+/** A misspelt `patches` would let a test run against the real provider. */
+function checkOptions(options: TestOptions): void {
+  const stray = Object.keys(options).find((key) => !OPTIONS.includes(key))
+  if (stray)
+    throw new TypeError(
+      `bootForTest has no option "${stray}"; ${didYouMean(stray, OPTIONS) ?? `it takes ${OPTIONS.join(', ')}`}`,
+    )
+  const [name] =
+    Object.entries(options.env ?? {}).find(([, value]) => typeof (value ?? '') !== 'string') ?? []
+  if (name) throw new TypeError(`env.${name} must be text, as every variable is`)
+  if ('clock' in setImmediate)
+    throw new TypeError('bootForTest needs real timers; fake them after the boot')
 }
 
 /** node:test cancels a test as soon as the process is idle, before we could say what is stuck. */

@@ -12,11 +12,12 @@ import { type AppCode, launchSettings, treeOf } from '../env/app.ts'
 import { describeDeclarations } from '../env/declarations/describe.ts'
 import { importDeclarations } from '../env/declarations/import.ts'
 import { readNoFile } from '../env/file-layers.ts'
-import { gatherEnv } from '../env/gather.ts'
+import { gatherEnv, type LoadedEnv } from '../env/gather.ts'
 import { envState, reporterFor } from '../env/state.ts'
 import { attempt, errorCode, framesOf } from '../problems/cause.ts'
 import { isFatal, type Problem, withStrictness } from '../problems/problem.ts'
 import { type Mask, maskProblem, Redactor } from '../problems/redactor.ts'
+import { isSecretName, secretsInValue } from '../problems/secrets.ts'
 import { waitFor } from '../problems/wait.ts'
 import { loadedModules } from './modules.ts'
 import { type Answer, ANSWER_FD, type Job, type Result, type Step, type WorkerMessage } from './protocol.ts'
@@ -120,15 +121,21 @@ async function runJob(job: Job, announce: (step: Step, soFar?: Result) => void):
       files: [...documents.keys()],
       isReadable: 'items' in documents.get(app.config)!,
       modules: await listModules(),
-      tree: job.withTree ? evaluatedTree(app.config, preview) : undefined,
+      tree: job.withTree ? evaluatedTree(app.config, preview, env) : undefined,
     },
     boot: rehearsal?.boot,
     problems: withStrictness((rehearsal ?? preview).problems, env.settings.strict),
   }
 }
 
-function evaluatedTree(config: string, preview: Preview): ComposedEntry[] {
-  const entries = composedEntries(config, preview.outline.entries, preview.evaluate())
+function evaluatedTree(
+  config: string,
+  preview: Preview,
+  { secrets, values }: LoadedEnv,
+): ComposedEntry[] {
+  const isSecret = (name: string): boolean =>
+    secrets.includes(name) || isSecretName(name) || secretsInValue(values[name] ?? '').length > 0
+  const entries = composedEntries(config, preview.outline.entries, preview.evaluate(isSecret))
   return maskComposed(entries, reporterFor('').redactor.masker())
 }
 

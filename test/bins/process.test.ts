@@ -36,7 +36,7 @@ describe('the three-line bin', () => {
     [
       'an idle start',
       'export const apply = () => new Promise(() => {})',
-      expect.stringMatching(/^shop: .* nothing is left that could wake it.*\n$/),
+      expect.stringMatching(/^shop: .* the process has nothing left to wait for.*\n$/),
     ],
     [
       'a late exception',

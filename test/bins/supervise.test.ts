@@ -243,7 +243,7 @@ describe('failure', () => {
     )
     expect(status).toBe(1)
     expect(stderr.trimEnd().split('\n')).toEqual([
-      expect.stringContaining('nothing is left that could wake it'),
+      expect.stringContaining('the process has nothing left to wait for'),
       expect.stringContaining('not retried'),
     ])
   })

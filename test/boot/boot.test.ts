@@ -348,7 +348,7 @@ describe('a start that hangs', () => {
       return never()
     }
     expect((await bootPlugins('- name: cordis:stuck', { stuck })).lines).toEqual([
-      expect.stringContaining('nothing is left that could wake it'),
+      expect.stringContaining('the process has nothing left to wait for'),
     ])
   })
 
@@ -453,7 +453,7 @@ describe('a missing service', () => {
         db: (ctx) => void ctx.reflect.provide('db', {}, () => false),
         a: needs('db'),
       }),
-    ).toEqual(['cordis:a waits for service "db", which cordis:db has not made ready'])
+    ).toEqual(['cordis:a waits for service "db", which cordis:db provides, but which is not ready'])
   })
 
   it('reports a failed readiness check even when the provider has no entry', async () => {
@@ -463,7 +463,7 @@ describe('a missing service', () => {
       { a: needs('db') },
       { prepare, timeout: 500 },
     )
-    expect(lines[0]).toContain('which its provider has not made ready')
+    expect(lines[0]).toContain('which its provider provides, but which is not ready')
   })
 
   it('points at a provider whose child failed', async () => {
@@ -547,8 +547,8 @@ describe('options', () => {
   })
 
   it.each([
-    [fail('no licence'), 'prepare-failed', 'the step before the config failed: no licence'],
-    [never, 'prepare-failed', 'the step before the config did not finish within 500 ms'],
+    [fail('no licence'), 'prepare-failed', 'prepare() failed: no licence'],
+    [never, 'prepare-failed', 'prepare() did not finish within 500 ms'],
     [
       (ctx) => void ctx.plugin(fail('x')),
       'start-failed',

@@ -297,7 +297,7 @@ describe('our tree alone', () => {
         '- { name: "@cordisjs/plugin-include", config: { path: !!js "\'./cordis.yml\'" } }',
     })
     expect(lines).toEqual([
-      'shop: cordis.yml:1:3: the includes go round in a circle: cordis.yml > cordis.yml; remove one of them',
+      'shop: cordis.yml:1:3: the includes form a cycle: cordis.yml > cordis.yml; remove one of them',
     ])
   })
 

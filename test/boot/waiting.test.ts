@@ -130,12 +130,12 @@ describe('a slow boot', () => {
     expect(warnings.length).toBeLessThanOrEqual(3)
   })
 
-  it('names the step before the config, and says nothing once the boot is lost', async () => {
+  it('names prepare(), and says nothing once the boot is lost', async () => {
     const prepare = () => pause(200)
     const plugins = { down, slow: () => pause(500) }
     const config = '- name: cordis:down\n- name: cordis:slow'
     expect((await bootPlugins('[]', {}, { deadlines, prepare })).warnings).toEqual([
-      expect.stringContaining('the step before the config'),
+      expect.stringContaining('prepare()'),
     ])
     const late = { ...deadlines, slowBoot: 300 }
     expect((await bootPlugins(config, plugins, { deadlines: late })).warnings).toEqual([])

@@ -162,6 +162,31 @@ describe('config', () => {
     })
   })
 
+  it('masks what an expression makes from a secret, and names what JSON cannot hold', async () => {
+    inProject({
+      'plain.mjs': SHOP['plain.mjs'],
+      'cordis.yml': `- name: ./plain.mjs
+  config:
+    url: !!js process.env.DB_URL
+    basic: !!js btoa(process.env.DB_URL)
+    other: !!js process.env.API_KEY ?? 'fallback-1'
+    odd: !!js "[/a/, () => {}, NaN, 1n, 2]"`,
+    })
+    const { stdout } = await runCli(
+      'config',
+      '--evaluated',
+      '--json',
+      `--env=DB_URL=pg://me:${TOKEN}@db`,
+    )
+    expect(JSON.parse(stdout).entries[0].options.config).toEqual({
+      url: 'pg://me:***@db',
+      basic: '***',
+      other: '***',
+      odd: ['(an instance of RegExp)', '(a function)', '(NaN)', '(1)', 2],
+    })
+    expect((await runCli('config')).stdout).not.toContain('fallback-1')
+  })
+
   it('prints numbers and empty lists that load again', async () => {
     inProject({
       'cordis.yml': '- { name: ./a.mjs, config: [.nan, -.inf, -0.0, 1e+30] }',

@@ -87,6 +87,8 @@ describe('its command line', () => {
     ['serve --port', '--port needs a value: PORT; see acme --help'],
     ['serve --port x', '--port must be a whole number; see acme --help'],
     ['check --port x', '--port must be a whole number; see acme --help'],
+    ['check serv', 'unknown command "serv"; did you mean "serve"?'],
+    ['check --boot import', '<file> is missing; usage: acme check [command]'],
     ['serve extra', 'too many arguments; usage: acme serve'],
     ['import', '<file> is missing; usage: acme import <file> [more...]'],
     ['supervise import', '<file> is missing; usage: acme supervise [command] [-- PROGRAM…]'],

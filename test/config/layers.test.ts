@@ -222,3 +222,40 @@ it('warns of a list as the third argument of boot', async () => {
   await ctx.fiber.dispose()
   expect(write).toHaveBeenCalledExactlyOnceWith(expect.stringContaining('{ patches: [...] }'))
 })
+
+it('gives a plugin the very instances that a patch in code holds', async () => {
+  const pool = Object.assign(new (class Pool {})(), { date: new Date(0) })
+  pool.self = pool
+  const insert = [{ name: 'cordis:group', config: [{ name: 'cordis:api', config: [pool] }] }]
+  const { seen } = await layered({}, [{ id: 'api', merge: { pool, tls: pool.date } }, { insert }])
+  expect(seen[0].pool).toBe(pool)
+  expect(seen[0].tls).toBe(pool.date)
+  expect(seen[1][0]).toBe(pool)
+})
+
+it('inserts into an include, and takes a name as the patch file spells it', async () => {
+  const files = {
+    'cordis.yml': `${include('west', 'none.yml')}- { id: a, name: ./a.mjs }`,
+    'none.yml': '[]',
+    'a.mjs': printing('"a"'),
+    'dev/p.yml': `
+      - { id: west, insert: [{ id: api, name: cordis:api }] }
+      - { id: "west:api", config: new }
+      - { id: a, name: ../a.mjs, disabled: true }`,
+  }
+  expect((await layered(files, ['dev/p.yml'])).seen).toEqual(['new'])
+})
+
+it.each([
+  ['- { id: api, label: API, port: 1 }', 'p.yml:1:32: warning: cordis:api gets the key "port"'],
+  ['id: api', 'a patch file must be a list'],
+])('does not pass over the patch file %j', async (text, line) => {
+  const { lines, warnings } = await layered({ 'p.yml': text }, ['p.yml'])
+  expect([...lines, ...warnings]).toEqual([expect.stringContaining(line)])
+})
+
+it("reads a mode's patch that ends in .yaml", async () => {
+  vi.stubEnv('CORDIS_MODE', 'qa')
+  const { seen } = await layered({ 'cordis.qa.patch.yaml': '- { id: api, config: qa }' })
+  expect(seen).toEqual(['qa'])
+})

@@ -105,3 +105,18 @@ it('lets the caller import the declarations and the plugins', async () => {
   ])
   expect(app.warnings).toEqual([])
 })
+
+it.each([
+  [{ patchs: [] }, 'did you mean "patches"?'],
+  [{ fakes: [] }, 'it takes patches, import'],
+  [{ env: { UNSET: undefined, SHOP_PORT: 0 } }, 'env.SHOP_PORT must be text'],
+])('refuses the options %j', async (options, text) => {
+  await expect(bootForTest(configOf(), options)).rejects.toThrow(text)
+})
+
+it('refuses fake timers, under which it would hang', async () => {
+  vi.useFakeTimers()
+  const booting = bootForTest(configOf())
+  vi.useRealTimers()
+  await expect(booting).rejects.toThrow('needs real timers')
+})

@@ -73,7 +73,8 @@ export function wouldNotStop(
 ): Problem {
   const subject = how.isChild ? `${hasChild()} ` : ''
   const text = `${subject}would not stop: ${how.isStarting ? 'it is still starting' : 'a disposer did not end'}`
-  return warnAbout(entry, { code: 'stop-unfinished', text })
+  const hint = how.isStarting ? undefined : 'if it is only slow, raise CORDIS_STOP_TIMEOUT_MS'
+  return warnAbout(entry, { code: 'stop-unfinished', text, hint })
 }
 
 /** No one plugin is at fault. */

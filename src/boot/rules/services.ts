@@ -182,7 +182,7 @@ function whyUnmet(
 ): Reason {
   const provider = providers.get(service)
   const which = `"${service}", which ${provider?.specifier ?? 'its provider'}`
-  if (isVisible) return { text: `${which} has not made ready`, provider }
+  if (isVisible) return { text: `${which} provides, but which is not ready`, provider }
   if (!provider) {
     const isOldForm = service === 'required' || service === 'optional'
     const hint = isOldForm ? CORDIS_3_INJECT : suggestService(service, providers.keys())

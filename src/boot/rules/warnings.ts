@@ -1,6 +1,7 @@
 // What the loader accepts, though it is probably not what the author meant.
 
 import { ENTRY_KEYS } from '../../config/check.ts'
+import { positionOf } from '../../config/place.ts'
 import { distinct, type Problem } from '../../problems/problem.ts'
 import { hasChild } from './failures.ts'
 import { advise, type EntryIdentity, type EntryRecord, type Failure, type Oddity, type Rule, warnAbout } from './record.ts'
@@ -87,6 +88,23 @@ export const misplacedConfigs = warningRule(({ options, wasImported }) => {
   }
 })
 
+export function misplacedPatchKeys(entries: readonly EntryRecord[]): Problem[] {
+  const isStray = (key: string): boolean =>
+    /^[a-z]/i.test(key) && key !== 'label' && !ENTRY_KEYS.includes(key)
+  return entries.flatMap((entry) => {
+    const stray = entry.patched?.find(({ path }) => isStray(path[0]!))
+    if (!stray) return []
+    const text = `gets the key "${stray.path[0]}" from a patch, which the loader ignores`
+    const hint = 'put a setting under "merge:"'
+    return [
+      {
+        ...advise(entry, { code: 'config-misplaced', text, hint }),
+        position: positionOf(stray.value),
+      },
+    ]
+  })
+}
+
 /** A name that a preview cannot find may be a service by the time the expression runs. */
 export const uncertainConfigs = warningRule(({ configFailure }) => {
   if (!configFailure || configFailure.cause instanceof ReferenceError) return
@@ -109,6 +127,6 @@ export function checksumsHeldBack(entry: EntryIdentity): Problem {
   return warnAbout(entry, {
     code: 'env-checksum-not-stored',
     text: 'has async work that did not end, so the checksums were not stored',
-    hint: 'if that work is no guarded step, guard the step with !!js in the config',
+    hint: 'read the checksum with !!js in the entry that needs it, so that only that entry is awaited',
   })
 }

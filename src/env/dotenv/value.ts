@@ -174,7 +174,7 @@ function unquote(
       template,
       warning: {
         code: 'env-quote',
-        message: 'takes in the rest of its line',
+        message: 'includes the next assignment on its line',
         hint: 'give each variable its own line',
       },
     }

@@ -39,11 +39,17 @@ const INCLUDE = {
   additionalProperties: false,
 }
 
+const INSPECT = {
+  properties: { port: {}, routes: { anyOf: [{ enum: ['all', 'health'] }, ref('expression')] } },
+  additionalProperties: false,
+}
+
 export function renderConfigSchema(tree: readonly ComposedEntry[]): Schema {
   const entries = flattenComposed(tree)
   const definitions: Record<string, unknown> = { expression: EXPRESSION }
   const rules: Schema[] = [
-    when('name', GROUP_NAMES, { config: { anyOf: [{ $ref: '#' }, { type: 'null' }] } }),
+    when('name', GROUP_NAMES, { config: { $ref: '#' } }),
+    when('name', ['cordis:inspect'], { config: INSPECT }),
     when('name', INCLUDE_NAMES, { config: INCLUDE }),
   ]
   const described = entries.filter(({ schema }) => schema)
@@ -68,7 +74,8 @@ export function renderConfigSchema(tree: readonly ComposedEntry[]): Schema {
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',
     title: 'A cordis config or patch file',
-    type: 'array',
+    // A patch file may be empty.
+    type: orNull('array'),
     items: {
       type: 'object',
       properties: { ...Object.fromEntries(ownKeys), ...KEYS },

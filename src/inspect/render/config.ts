@@ -59,7 +59,7 @@ function scalar(value: unknown): string {
   }
   if (typeof value === 'string') return PLAIN.test(value) ? value : quoted(value)
   if (typeof value === 'number') return numberText(value)
-  if (typeof value === 'function') return quoted('(a function)')
+  if (typeof value === 'function') return quoted('(a value from code)')
   return Array.isArray(value) ? '[]' : value instanceof Object ? '{}' : String(value as boolean)
 }
 

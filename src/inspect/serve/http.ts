@@ -55,7 +55,10 @@ export async function listen(
             code: 'http-limit',
             message: `the request passes the limit of ${MAX_REQUEST_BYTES >> 10} KiB`,
           })
-        : refusal(400, { code: 'http-refused', message: 'that was no whole HTTP request' })
+        : refusal(400, {
+            code: 'http-refused',
+            message: 'the HTTP request is incomplete or malformed',
+          })
     const head = `HTTP/1.1 ${status} Refused\r\ncontent-type: application/json\r\nconnection: close`
     socket.end(`${head}\r\n\r\n${JSON.stringify(body)}\n`, () => socket.destroy())
   })
