@@ -5,7 +5,8 @@ import { describe, expect, it } from 'vitest'
 import { bin } from '../../package.json'
 import { PROBLEM_CODES } from '../../src/problems/codes.ts'
 import { bootApp } from '../support/app.ts'
-import { install, projectRoot, scratch } from '../support/scratch.ts'
+import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
+import { startNode } from '../support/spawn.ts'
 
 const read = (file) => readFileSync(join(projectRoot, file), 'utf8')
 const pages = ['README.md', ...readdirSync(join(projectRoot, 'docs')).map((name) => `docs/${name}`)]
@@ -15,55 +16,79 @@ const blocksOf = (page) =>
     text,
   }))
 
-it.each(['README.md', 'docs/bins.md', 'docs/layers.md', 'docs/testing.md'])(
+const GUIDES = ['ship', 'configure', 'layers', 'testing', 'inspect', 'deploy', 'agents', 'migrate']
+const BINS = {
+  ...bin,
+  cordis: 'node_modules/cordis/bin.js',
+  vitest: 'node_modules/vitest/vitest.mjs',
+}
+
+/** A project made of the page's blocks whose first line is a comment with a file's name. */
+function projectOf(page, ...packages) {
+  const files = blocksOf(page).flatMap(({ text }) => {
+    const name = /^(?:\/\/|#) (\S+\.\w+)\n/.exec(text)?.[1]
+    return name ? [[name, text]] : []
+  })
+  const cwd = scratch({ 'package.json': '{}', ...Object.fromEntries(files) })
+  install(cwd, 'cordis-boot', 'cordis', 'vitest', ...packages)
+  mkdirSync(join(cwd, 'node_modules/.bin'))
+  for (const [name, file] of Object.entries(BINS))
+    symlinkSync(join(projectRoot, file), join(cwd, 'node_modules/.bin', name))
+  return cwd
+}
+
+it.each(['README.md', ...GUIDES.map((name) => `docs/${name}.md`)])(
   'the commands in %s print what it shows',
   (page) => {
-    const blocks = blocksOf(page)
-    // A block whose first line is a comment with a file's name is that file.
-    const files = blocks.flatMap(({ text }) => {
-      const name = /^(?:\/\/|#) (\S+\.\w+)\n/.exec(text)?.[1]
-      return name ? [[name, text]] : []
-    })
-    const cwd = install(
-      scratch({ 'package.json': '{}', ...Object.fromEntries(files) }),
-      'cordis-boot',
-      'cordis',
-      'vitest',
-    )
-    mkdirSync(join(cwd, 'node_modules/.bin'))
-    for (const [name, file] of Object.entries(bin))
-      symlinkSync(join(projectRoot, file), join(cwd, 'node_modules/.bin', name))
-    symlinkSync(
-      join(projectRoot, 'node_modules/cordis/bin.js'),
-      join(cwd, 'node_modules/.bin/cordis'),
-    )
-    symlinkSync(
-      join(projectRoot, 'node_modules/vitest/vitest.mjs'),
-      join(cwd, 'node_modules/.bin/vitest'),
-    )
+    const cwd = projectOf(page)
     const env = {
       PATH: dirname(process.execPath) + delimiter + process.env.PATH,
       HOME: scratch(),
       npm_config_offline: 'true',
       npm_config_update_notifier: 'false',
     }
+    const run = (command) => execSync(`(${command}) 2>&1`, { cwd, env, encoding: 'utf8' })
 
-    const steps = blocks
+    const steps = blocksOf(page)
       .filter(({ language }) => language === 'console')
       .flatMap(({ text }) => text.split(/^\$ /m).slice(1))
     const transcript = steps
       .map((step) => step.split('\n')[0])
-      .map(
-        (command) => `${command}\n${execSync(`(${command}) 2>&1`, { cwd, env, encoding: 'utf8' })}`,
-      )
+      .map((command) => `${command}\n${run(command)}`)
     expect(steps).not.toEqual([])
     expect(transcript).toEqual(steps)
   },
 )
 
+describe('the edit loop', () => {
+  const page = 'docs/edit-loop.md'
+  const [restart, reload] = blocksOf(page).filter(({ language }) => language === 'sh')
+
+  /** Runs the command, edits the plugin, and gives what was printed on stderr. */
+  async function editUnder({ text }) {
+    const cwd = projectOf(page, '@cordisjs/plugin-timer', '@cordisjs/plugin-hmr')
+    const [, ...args] = text.trim().replace('npx ', 'node node_modules/.bin/').split(' ')
+    const app = startNode(args, { cwd })
+    await app.printed('hello\nhello\n')
+    const plugin = readFileSync(join(cwd, 'hello.mjs'), 'utf8')
+    writeFiles(cwd, { 'hello.mjs': plugin.replace("'hello'", "'goodbye'") })
+    await app.printed('goodbye')
+    app.child.kill('SIGTERM')
+    return (await app.done).stderr
+  }
+
+  it('restarts the app', async () => {
+    expect(await editUnder(restart)).toContain('restarting (hello.mjs changed)')
+  })
+
+  it.skipIf(parseInt(process.versions.node) < 22)('reloads with no restart', async () => {
+    expect(await editUnder(reload)).toBe('')
+  })
+})
+
 describe('problem codes', () => {
-  it('are all in the manual', () => {
-    const manual = pages.map(read).join()
+  it('are all on one page', () => {
+    const manual = read('docs/problems.md')
     expect(PROBLEM_CODES.filter((code) => !manual.includes(`| \`${code}\``))).toEqual([])
   })
 
@@ -80,6 +105,10 @@ describe('problem codes', () => {
     })
     expect(codes).toEqual([code])
   })
+})
+
+it('links from the README to every page', () => {
+  expect(pages.slice(1).filter((page) => !read('README.md').includes(`](${page}`))).toEqual([])
 })
 
 it.each(pages)('no link in %s is broken', (page) => {
