@@ -246,7 +246,7 @@ describe('graceful shutdown', () => {
     proc.emit('SIGTERM')
     expect(await exited).toMatchObject({
       status: 143,
-      stderr: 'shop: cordis.yml:1:3: warning: cordis:app would not stop: a disposer did not end\n',
+      stderr: 'shop: cordis.yml:1:3: warning: cordis:app would not stop: a disposer did not end; if it is only slow, raise CORDIS_STOP_TIMEOUT_MS\n',
     })
   })
 
