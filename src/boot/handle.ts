@@ -137,7 +137,7 @@ export class BootHandle {
     const { ctx, detachedWork } = this.#tracker
     if (detachedWork.size === 0) return []
     // Where the config names no checksum, any plugin may be reading one.
-    const isNamed = [...(ctx.get('loader')?.entries() ?? [])].some(usesChecksum)
+    const isNamed = [...ctx.loader.entries()].some(usesChecksum)
     return [...detachedWork]
       .filter(([, { entry }]) => !isNamed || usesChecksum(entry))
       .map(([ended, fiber]) => ({ entry: identityOfFiber(fiber), ended }))

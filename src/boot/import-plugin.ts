@@ -27,7 +27,7 @@ export interface PluginSources {
   /** Told the module's URL before it is imported. */
   onResolved?: (url: string) => void
   /** Shared by the imports of one tree. */
-  queue?: ImportQueue
+  queue: ImportQueue
 }
 
 const INSPECT = 'cordis:inspect'
@@ -79,7 +79,7 @@ export async function importPlugin(
       : resolveSpecifier(name, baseUrl, installs))
     if (!url) return { failure: packageMissing(name, baseUrl) }
     onResolved?.(url)
-    return { ...pickPlugin(await (queue ? queue.run(() => load(url!)) : load(url))), url }
+    return { ...pickPlugin(await queue.run(() => load(url!))), url }
   } catch (error) {
     return { failure: importFailure(name, url, error, fileURLToPath(import.meta.url)), url }
   }

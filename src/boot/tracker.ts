@@ -205,8 +205,8 @@ export class Tracker {
     const notes: FiberNotes = { startedAt: now(), oddities: new Set() }
     this.fibers.set(fiber, notes)
     // cordis overflows its stack while it logs an error that is its own cause.
-    pendingWork(fiber)!.catch((error: unknown) => {
-      notes.failure = startFailure(notes.thrown ?? error, notes.config)
+    pendingWork(fiber)!.catch(() => {
+      notes.failure = startFailure(notes.thrown, notes.config)
       this.emit('failure')
     })
   }

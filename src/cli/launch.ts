@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs'
 import type { Context } from 'cordis'
 import { bootOptionsOf } from '../boot/boot.ts'
 import { BootHandle, handleOf } from '../boot/handle.ts'
@@ -17,7 +18,7 @@ import { exitOf, uninstallFailLoud } from '../process/fail-loud.ts'
 import { createLauncher } from '../process/launcher.ts'
 import { stopOnClosedPipe, stopOnSignals } from '../process/signals.ts'
 import { guardStdout } from '../process/stdout-guard.ts'
-import { WORKER_MARK } from '../worker/protocol.ts'
+import { ANSWER_FD, WORKER_MARK } from '../worker/protocol.ts'
 import { readCommandLine } from './command-line.ts'
 import { appOf, checkFlagValues, declarationsOf, type Invocation } from './invocation.ts'
 import type { ProcessOptions, ToolName } from './options.ts'
@@ -84,7 +85,11 @@ async function serveAsWorker(invocation: Invocation): Promise<void> {
   uninstallFailLoud(invocation.proc)
   showOnlyArguments(invocation.proc, [])
   const { serveJob } = await import('../worker/serve.ts')
-  await serveJob(invocation.proc, { declarations, builtins, patches })
+  await serveJob(
+    invocation.proc,
+    { declarations, builtins, patches },
+    writeFileSync.bind(undefined, ANSWER_FD),
+  )
 }
 
 function createLaunch(invocation: Invocation): Launch {

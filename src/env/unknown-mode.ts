@@ -5,13 +5,13 @@ import type { Problem } from '../problems/problem.ts'
 import { didYouMean } from '../problems/suggest.ts'
 
 /** A mode need not have a file. But if none has it and one nearly does, it is probably a typo. */
-export function unknownMode(mode: string, envFiles: readonly string[], config?: string): Problem[] {
+export function unknownMode(mode: string, envFiles: readonly string[], config: string): Problem[] {
   const namesIn = (folder: string): string[] => attempt(() => readdirSync(folder)) ?? []
   const ofEnvFiles = [...new Set(envFiles.map((file) => dirname(file)))]
     .flatMap(namesIn)
     .flatMap((name) => /^\.env\.(.+?)(?:\.local)?$/.exec(name)?.[1] ?? [])
-  const stem = `${parse(config ?? '').name}.`
-  const ofPatches = (config ? namesIn(dirname(config)) : [])
+  const stem = `${parse(config).name}.`
+  const ofPatches = namesIn(dirname(config))
     .filter((name) => name.startsWith(stem))
     .flatMap((name) => /^(.+)\.patch\.ya?ml$/.exec(name.slice(stem.length))?.[1] ?? [])
   const modes = [...ofEnvFiles, ...ofPatches].filter((name) => name !== 'local')

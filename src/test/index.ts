@@ -17,7 +17,7 @@ import { type AnyProblem, isFatal, isWarning } from '../problems/problem.ts'
 import { maskProblems, redactorOf } from '../problems/redactor.ts'
 import type { Warn } from '../problems/reporter.ts'
 import { didYouMean } from '../problems/suggest.ts'
-import { LONGEST_TIMER_MS, nextTurn } from '../problems/wait.ts'
+import { nextTurn } from '../problems/wait.ts'
 import { createLauncher, type FullLauncher, type Launcher } from '../process/launcher.ts'
 
 export interface TestOptions
@@ -142,8 +142,9 @@ function checkOptions(options: TestOptions): void {
 
 /** node:test cancels a test as soon as the process is idle, before we could say what is stuck. */
 function keptAlive<T>(work: Promise<T>): Promise<T> {
-  const timer = setTimeout(() => {}, LONGEST_TIMER_MS)
-  return work.finally(() => clearTimeout(timer))
+  const { port1: port } = new MessageChannel()
+  port.ref()
+  return work.finally(() => port.close())
 }
 
 async function testEnv(

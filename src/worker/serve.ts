@@ -1,5 +1,4 @@
 // The worker's side.
-import { writeFileSync } from 'node:fs'
 import { text } from 'node:stream/consumers'
 import { cordisProblem } from '../boot/boot.ts'
 import { BootHandle, onBoot } from '../boot/handle.ts'
@@ -20,7 +19,7 @@ import { type Mask, maskProblem, Redactor } from '../problems/redactor.ts'
 import { isSecretName, secretsInValue } from '../problems/secrets.ts'
 import { waitFor } from '../problems/wait.ts'
 import { loadedModules } from './modules.ts'
-import { type Answer, ANSWER_FD, type Job, type Result, type Step, type WorkerMessage } from './protocol.ts'
+import type { Answer, Job, Result, Step, WorkerMessage } from './protocol.ts'
 import { rehearse } from './rehearse.ts'
 
 /** After a boot, an import that is still unfinished has been waited for already. */
@@ -29,8 +28,8 @@ const PREVIEW_AFTER_BOOT_MS = 1000
 /** Takes one job from stdin, answers it, and exits, whatever project code has left running. */
 export async function serveJob(
   proc: NodeJS.Process,
-  code: AppCode = {},
-  write = (line: string): void => writeFileSync(ANSWER_FD, line),
+  code: AppCode,
+  write: (line: string) => void,
 ): Promise<void> {
   const given = JSON.parse(await text(proc.stdin)) as Job
   const job = { ...given, app: { ...given.app, ...code } }

@@ -9,6 +9,8 @@ const SCHEMAS = {
   zod: 'z.object({ host: z.string(), size: z.number() })',
   valibot: 'v.object({ host: v.string(), size: v.number() })',
   schemastery: 'S.object({ host: S.string().required(), size: S.number().required() })',
+  byHand: `{ '~standard': { validate: (value) =>
+    value.host?.trim() ? { value } : { issues: [{ message: 'no host', path: ['host'] }] } } }`,
   refined: `z.object({ host: z.string().optional(), size: z.number() })
     .refine(({ host, size }) => host || size > 9, { path: ['size'] })`,
   union: `z.discriminatedUnion('host', [

@@ -203,6 +203,15 @@ describe('after the boot', () => {
     expect(warnings).toEqual([expect.stringContaining('has stopped')])
   })
 
+  it('says nothing of a provider that was lost just before a stop', async () => {
+    const { db, warnings, ctx } = await bootPair()
+    await db.withdraw()
+    await new Promise(setImmediate)
+    await handleOf(ctx).stop()
+    await sleep(150)
+    expect(warnings).toEqual([])
+  })
+
   it('warns once that an update is not saved', async () => {
     let fiber
     let child
@@ -279,4 +288,24 @@ it('audits a stand-in context that has only its entries', () => {
   expect(() => assertEntriesLoaded({}, 'shop')).not.toThrow()
   entries.push({ options: { name: './lost.mjs' } })
   expect(() => assertEntriesLoaded(ctx, 'shop')).toThrow('./lost.mjs is enabled but was not loaded')
+})
+
+it('gives an include that a plugin mounts by itself none of the layers', async () => {
+  const got = []
+  const { ctx, dir } = await bootPlugins(
+    '- { id: a, name: cordis:a }',
+    { a: (_, config) => void got.push(config) },
+    { patches: [{ id: 'a', config: 'patched' }] },
+  )
+  await ctx.plugin(ctx.loader.builtins.include, { path: `${dir}/cordis.yml` })
+  await vi.waitFor(() => expect(got).toEqual(['patched', undefined]))
+})
+
+it('names a thrown object whose message cordis has lost', async () => {
+  const effect = async function* () {
+    yield () => {}
+    throw { message: 'lost' }
+  }
+  const { lines } = await bootOne(async (ctx) => void (await ctx.effect(effect)))
+  expect(lines).toEqual([expect.stringContaining('it threw an object that is not an Error')])
 })

@@ -17,6 +17,14 @@ describe('entries that wait', () => {
     ])
   })
 
+  it('share a line when they wait for the same', async () => {
+    const { lines } = await bootPlugins(
+      times(2, () => '- { name: cordis:idle, inject: [db] }'),
+      { idle },
+    )
+    expect(lines).toEqual([expect.stringContaining('"db", and 1 more entry waits too')])
+  })
+
   it('are summed up past a few lines', async () => {
     const { lines } = await bootPlugins(chain, { idle })
     expect(lines).toHaveLength(5)
@@ -90,12 +98,15 @@ it.each([
   ['database2', []],
   ['databases', []],
   ['mailer', []],
+  ['databas', []],
 ])('warns of a child that waits for %s only if that is a typo', async (service, expected) => {
   const a = (ctx) => {
     ctx.provide('database', {})
     ctx.inject([service], () => {})
   }
-  const { warnings } = await bootPlugins('- name: cordis:a', { a })
+  const { warnings } = await bootPlugins('- name: cordis:a', {
+    a: { apply: a, provide: 'databas' },
+  })
   expect(warnings).toEqual(expected.map((text) => expect.stringContaining(text)))
 })
 

@@ -33,6 +33,7 @@ const SHOP = {
       host: z.string().default('localhost'),
       token: z.string().default('${TOKEN}'),
       tree: Node.optional(),
+      any: z.any().optional(),
       store: z.discriminatedUnion('kind', [z.object({ kind: z.literal('a') }), z.object({ kind: z.literal('b') })]).optional(),
     })
     export const apply = () => {}`,
@@ -189,11 +190,11 @@ describe('config', () => {
 
   it('prints numbers and empty lists that load again', async () => {
     inProject({
-      'cordis.yml': '- { name: ./a.mjs, config: [.nan, -.inf, -0.0, 1e+30] }',
+      'cordis.yml': '- { name: ./a.mjs, config: [.nan, -.inf, -0.0, 1e+30, "\\ufeff"] }',
       'none.yml': '[]',
     })
     const [[{ config }]] = parseYaml((await runCli('config')).stdout)
-    expect(config).toEqual([NaN, -Infinity, -0, 1e30])
+    expect(config).toEqual([NaN, -Infinity, -0, 1e30, '\ufeff'])
     expect((await runCli('config', 'none.yml')).stdout).toBe('[]\n')
   })
 })
@@ -225,6 +226,17 @@ describe('schema --format config', () => {
     expect(stdout).not.toContain(TOKEN)
   })
 
+  it('gives no schema to an id that two plugins share, or to an entry with none', async () => {
+    inProject({
+      ...SHOP,
+      'cordis.yml': `- { id: api, name: ./plain.mjs }
+- { name: ./sub/api.mjs, config: { port: 1 } }
+- { name: cordis:include, config: { path: sub/base.yml } }`,
+    })
+    const schema = JSON.parse((await runCli('schema', '--format', 'config')).stdout)
+    expect(new Ajv({ strictTypes: false }).validate(schema, [{ id: 'api', config: 1 }])).toBe(true)
+  })
+
   it('is printed for a project that has no config yet', async () => {
     inProject({})
     expect(await runCli('schema', '--format', 'config')).toMatchObject({
@@ -243,4 +255,12 @@ it('keeps the cached tree of one set of layers from another', async () => {
 
 it('refuses a patch for a supervised command', async () => {
   expect((await runCli('supervise', '--patch', 'p.yml', '--', 'node')).status).toBe(2)
+})
+
+it("keeps the cached outline of a mode's patch from the others", async () => {
+  inProject({ 'cordis.yml': '[]', 'cordis.prod.patch.yml': '- insert: [{ name: cordis:group }]' })
+  await runCli('check', '--mode', 'prod')
+  expect(
+    JSON.parse((await runCli('status', '--fast', '--json')).stdout).config.value.entries,
+  ).toEqual([])
 })

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { Writable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { pathToFileURL } from 'node:url'
+import { runInThisContext } from 'node:vm'
 import { describe, expect, it, vi } from 'vitest'
 import { version } from '../../package.json'
 import { ownProcess } from '../../src/cli/launch.ts'
@@ -246,7 +247,8 @@ describe('graceful shutdown', () => {
     proc.emit('SIGTERM')
     expect(await exited).toMatchObject({
       status: 143,
-      stderr: 'shop: cordis.yml:1:3: warning: cordis:app would not stop: a disposer did not end; if it is only slow, raise CORDIS_STOP_TIMEOUT_MS\n',
+      stderr:
+        'shop: cordis.yml:1:3: warning: cordis:app would not stop: a disposer did not end; if it is only slow, raise CORDIS_STOP_TIMEOUT_MS\n',
     })
   })
 
@@ -527,6 +529,13 @@ describe('checksums that guard async work', () => {
     expect(stored()).toBe(true)
   })
 
+  it('are not stored when the work of an optional entry fails', async () => {
+    const config = '- { name: cordis:app, optional: true }'
+    const plugin = (ctx) => void ctx.effect(() => Promise.reject('cold'))
+    await startApp(plugin, { files: { ...files, 'cordis.yml': config } }).started
+    expect(stored()).toBe(false)
+  })
+
   it('are not stored when it fails', async () => {
     const { reject, launcher, exited } = await startWork()
     reject('cold')
@@ -568,4 +577,22 @@ describe('a signal that a plugin has a part in', () => {
     vi.unstubAllGlobals()
     expect(launcher.state).toBe('stopping')
   })
+})
+
+it('exits 1 when its last output could not be written', async () => {
+  const full = new Writable({ write: (_chunk, _encoding, written) => written(new Error('ENOSPC')) })
+  const { exited } = startApp(() => {}, {
+    args: ['--help'],
+    before: (proc) => (proc.stdout = full),
+  })
+  expect(await exited).toMatchObject({ status: 1, stderr: expect.stringContaining('ENOSPC') })
+})
+
+it('shows the whole command line to cluster.fork()', async () => {
+  const { proc, started } = startApp(() => {}, { args: ['--mode', 'test'] })
+  await started
+  const fork = runInThisContext('(proc) => proc.argv.slice(2)', {
+    filename: 'node:internal/cluster/primary',
+  })
+  expect(fork(proc)).toEqual(['--mode', 'test'])
 })

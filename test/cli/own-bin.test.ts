@@ -2,6 +2,7 @@ import { join } from 'node:path'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { ownProcess } from '../../src/cli/launch.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
+import { formatJson } from '../../src/problems/line.ts'
 import { Supervisor } from '../../src/supervisor/supervisor.ts'
 import { serveJob } from '../../src/worker/serve.ts'
 import { never, project } from '../support/app.ts'
@@ -144,7 +145,11 @@ describe('its tools', () => {
     void ownProcess('acme', { ...ACME, patches: [] }, proc)
     await vi.waitFor(() => expect(serveJob).toHaveBeenCalled())
     const { declarations, builtins } = ACME
-    expect(serveJob).toHaveBeenCalledWith(proc, { declarations, builtins, patches: [] })
+    expect(serveJob).toHaveBeenCalledWith(
+      proc,
+      { declarations, builtins, patches: [] },
+      expect.any(Function),
+    )
     expect(process.env.CORDIS_WORKER).toBeUndefined()
     expect(proc.listenerCount('uncaughtException')).toBe(0)
   })
@@ -214,6 +219,10 @@ describe('CORDIS_LOG_FORMAT=json', () => {
         stack: expect.any(Array),
       },
     ])
+  })
+
+  it('gives a line that tells of no problem the severity info', () => {
+    expect(JSON.parse(formatJson('acme', { message: 'restarting' })).severity).toBe('info')
   })
 
   it('counts from a file, even when that environment is refused', async () => {

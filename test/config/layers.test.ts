@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
+import { findFile } from '../../src/config/path.ts'
 import { boot, loadEnv } from '../../src/index.ts'
 import { bootApp, project } from '../support/app.ts'
 import { writeFiles } from '../support/scratch.ts'
@@ -66,6 +67,10 @@ describe('an id', () => {
   it("means the config's own entry where an include has it too", async () => {
     const files = { 'cordis.yml': API + include('', 'base.yml') }
     expect(ports(await layered(files, to81('api')))).toEqual([80, 81])
+  })
+
+  it('offers the full ids where two entries have it', async () => {
+    expect((await layered(twice, to81('api'))).lines[0]).toContain('"east:api", "west:api"')
   })
 
   it('asks for ids where the includes have none', async () => {
@@ -258,4 +263,17 @@ it("reads a mode's patch that ends in .yaml", async () => {
   vi.stubEnv('CORDIS_MODE', 'qa')
   const { seen } = await layered({ 'cordis.qa.patch.yaml': '- { id: api, config: qa }' })
   expect(seen).toEqual(['qa'])
+})
+
+it("names the folder's own file for a package path from a folder that is gone", () => {
+  expect(findFile('kit/p.yml', ['/no/such'])).toBe('/no/such/kit/p.yml')
+})
+
+it('respells a path for an entry in a deeper file', async () => {
+  const files = {
+    'cordis.yml': include('', 'sub/base.yml'),
+    'sub/base.yml': API,
+    'a.mjs': printing('"a"'),
+  }
+  expect((await layered(files, [{ id: 'api', use: './a.mjs' }])).seen).toEqual(['a'])
 })

@@ -320,3 +320,38 @@ describe('the parent of a full resolution', () => {
     ])
   })
 })
+
+describe('the evaluated tree', () => {
+  it('has what each plugin would get, and no secret', async () => {
+    const plugin = (Config) => `export const Config = ${Config}; export const apply = () => {}`
+    enterProject({
+      '.env': 'DB_URL=pg://me:hunter2-x@db\nAPI_KEY=sk-123456789',
+      'cordis.yml': `
+- { name: cordis:group, config: [{ name: ./plain.mjs, disabled: true, config: 1 }] }
+- name: ./plain.mjs
+  config:
+    url: !!js process.env.DB_URL
+    basic: !!js btoa(process.env.API_KEY)
+    unset: !!js process.env.UNSET
+    odd: !!js "[/a/, () => {}, NaN, 1n, 2, null]"
+- { name: ./typed.mjs, config: { late: !!js ctx.loader.name } }
+- { name: ./typed.mjs, config: {} }`,
+      'plain.mjs': plugin(),
+      'typed.mjs': plugin(`{ '~standard': {
+        validate: (value) => ({ value: { port: 80, ...value } }),
+        jsonSchema: { input: () => ({ type: 'object' }) },
+      } }`),
+    })
+    const { entries } = (await startJob({ withTree: true }).done).tree.value
+    expect(entries.slice(1).map(({ options }) => options.config)).toEqual([
+      {
+        url: 'pg://me:***@db',
+        basic: '***',
+        odd: ['(an instance of RegExp)', '(a function)', '(NaN)', '(1)', 2, null],
+      },
+      { late: { __jsExpr: 'ctx.loader.name' } },
+      { port: 80 },
+    ])
+    expect(entries[3].schema).toEqual({ type: 'object' })
+  })
+})

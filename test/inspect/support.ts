@@ -85,7 +85,12 @@ export const secretsIn = (value) =>
 export const hasProgram = (name) => !spawnSync(name, ['--version'], { input: '' }).error
 
 /** A full resolution whose worker runs in this process, where coverage sees it. */
-export function startJob({ kind = 'preview', writesCache = true, ...options } = {}) {
+export function startJob({
+  kind = 'preview',
+  writesCache = true,
+  withTree = false,
+  ...options
+} = {}) {
   const { proc, exited } = fakeProcess()
   proc.removeAllListeners()
   const messages = []
@@ -97,6 +102,7 @@ export function startJob({ kind = 'preview', writesCache = true, ...options } = 
   const done = resolveFull(createApp({ name: 'shop', deadlines: QUICK, ...options }), {
     kind,
     writesCache,
+    withTree,
   })
   return { proc, messages, exited, done }
 }

@@ -306,6 +306,18 @@ describe('process.exit during the boot', () => {
     expect(await linesAfter(config, 0)).toBe('')
   })
 
+  it('is reported even when the stack shows no entry, and not after the boot', async () => {
+    const { proc, output } = fakeProcess([], 'shop')
+    const names = { 'process.exit': () => proc.emit('exit', 3) }
+    await bootPlugins(
+      '- name: cordis:slow',
+      { slow: () => sleep(100) },
+      { prepare: () => void setTimeout(names['process.exit'], 30) },
+    )
+    names['process.exit']()
+    expect(output.stderr).toMatch(/^shop: something called process.exit\(3\)[^\n]*\n$/)
+  })
+
   it('is an error with any other status', async () => {
     expect(await linesAfter('- name: ./a.mjs', 3)).toMatch(/:3: .\/a.mjs called process.exit\(3\)/)
   })
@@ -352,4 +364,14 @@ describe('a chain of services that keeps cordis busy past a deadline', () => {
     await handleOf((await bootChain(0, 5)).ctx).stop()
     expect(output.stderr).toBe('')
   })
+})
+
+it('stays the first to hear of a rejection', async () => {
+  const { proc, written } = minimalProcess()
+  let heard
+  proc.prependListener('exit', () => {})
+  proc.prependListener('unhandledRejection', () => (heard = [...written]))
+  await sleep(0)
+  proc.emit('unhandledRejection', 'lost')
+  expect(heard).toEqual(['shop: unhandled rejection: lost\n'])
 })

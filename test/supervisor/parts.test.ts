@@ -84,3 +84,20 @@ it('watches an include added while files are listed, and tolerates a bad path', 
   app.write({ 'more.yml': '[]' })
   expect(watcher.changed()).toEqual([app.path('more.yml')])
 })
+
+it('counts a module as changed by its text, or by an edit before it was known', async () => {
+  const app = project({ 'same.mjs': '1', 'edited.mjs': '1' })
+  const watcher = new Watcher(
+    () => [],
+    () => {},
+  )
+  watcher.close()
+  await new Promise((resolve) => setTimeout(resolve, 20))
+  watcher.mark()
+  await new Promise((resolve) => setTimeout(resolve, 20))
+  app.write({ 'edited.mjs': '2' })
+  watcher.addCode(['same.mjs', 'edited.mjs'].map(app.path))
+  watcher.add([app.path('new.yml')])
+  app.write({ 'same.mjs': '1', 'new.yml': '' })
+  expect(watcher.changed()).toEqual(['edited.mjs', 'new.yml'].map(app.path))
+})

@@ -69,6 +69,15 @@ describe('a restart', () => {
     expect((await app.start(2)).env.A).toBe('1')
   })
 
+  it('gives its own run the patches and the time to stop', async () => {
+    const files = { 'cordis.yml': '[]', 'p.yml': '- insert: [{ name: ./app.mjs }]' }
+    const app = superviseHere(files, { patches: ['p.yml'], stopTimeout: 9000 })
+    expect((await app.start(1)).env.CORDIS_STOP_TIMEOUT_MS).toBe('9000')
+    app.proc.emit('SIGHUP')
+    await app.start(2)
+    expect(app.stops()).toHaveLength(1)
+  })
+
   it('stops the children of a wrapper that does not forward signals', async () => {
     const app = superviseHere(
       {},

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
 import { pathToFileURL } from 'node:url'
 import { expect, it, vi } from 'vitest'
+import { defineEnv, field } from '../../src/env/index.ts'
 import { bootForTest } from '../../src/test/index.ts'
 import { project } from '../support/app.ts'
 import { install, scratch } from '../support/scratch.ts'
@@ -119,4 +120,11 @@ it('refuses fake timers, under which it would hang', async () => {
   const booting = bootForTest(configOf())
   vi.useRealTimers()
   await expect(booting).rejects.toThrow('needs real timers')
+})
+
+it('takes declarations in place of those beside the config', async () => {
+  const declarations = defineEnv({ variables: { SHOP_PORT: field.text({ default: 'mine' }) } })
+  const config = configOf()
+  await using app = await bootForTest(config, { declarations })
+  expect(app.ctx.api.port).toBe('mine')
 })

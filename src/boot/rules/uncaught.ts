@@ -1,8 +1,8 @@
 // Faults that arise outside a start, and the entries that they are traced to.
 
 import { realpathSync } from 'node:fs'
-import { attempt, describeThrow, sitesOf, throwSite } from '../../problems/cause.ts'
-import { formatPosition, listSome } from '../../problems/line.ts'
+import { attempt, describeThrow, sitesOf } from '../../problems/cause.ts'
+import { listSome } from '../../problems/line.ts'
 import type { Problem } from '../../problems/problem.ts'
 import type { EntryIdentity, EntryRecord } from './record.ts'
 
@@ -43,14 +43,13 @@ export function exitDuringBoot(
     .filter((entry) => entry !== caller && !(entry.state === 'waiting' && entry.options?.mayWait))
     .map(({ specifier }) => specifier)
   if (status === 0 && unstarted.length === 0) return []
-  const site = throwSite(trace)
-  const call = `process.exit(${status}) during the boot${site ? ` (${formatPosition(site)})` : ''}`
+  trace.message = `process.exit(${status}) during the boot`
   const rest = unstarted.length > 0 ? `, before ${listSome(unstarted)} had started` : ''
   return [
     {
       code: 'exit-during-boot',
       severity: status === 0 ? 'warning' : 'error',
-      message: `${caller?.specifier ?? 'something'} called ${call}${rest}`,
+      message: `${caller?.specifier ?? 'something'} called ${describeThrow(trace)}${rest}`,
       entry: caller?.specifier,
       position: caller?.position,
     },

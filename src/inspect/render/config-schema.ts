@@ -106,7 +106,6 @@ function when(
  */
 function adapt(schema: unknown, definition: string, isMerge: boolean): unknown {
   if (Array.isArray(schema)) return schema.map((one) => adapt(one, definition, isMerge))
-  if (!isMap(schema)) return schema
   const inner = (value: unknown): unknown => adapt(value, definition, isMerge)
   const asValue = (value: unknown): Schema => ({
     description: (Object(value) as Schema).description,
@@ -115,7 +114,7 @@ function adapt(schema: unknown, definition: string, isMerge: boolean): unknown {
   const each = (map: unknown, change: (value: unknown) => unknown): Schema =>
     Object.fromEntries(Object.entries(map as Schema).map(([key, one]) => [key, change(one)]))
 
-  const adapted = Object.entries(schema).flatMap(([key, value]): [string, unknown][] => {
+  const adapted = Object.entries(schema as Schema).flatMap(([key, value]): [string, unknown][] => {
     if (key === '$schema' || key === '$id' || (key === 'required' && isMerge)) return []
     if (key === '$ref') return [[key, String(value).replace(/^#/, `#/definitions/${definition}`)]]
     if (key === 'properties') return [[key, each(value, asValue)]]
