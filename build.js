@@ -87,7 +87,12 @@ await build({
     codeSplitting: {
       groups: [
         group('core', 'src/index.ts', 'src/cli/launch.ts'),
-        group('reader', 'src/config/outline.ts', 'src/boot/import-plugin.ts'),
+        group(
+          'reader',
+          'src/config/outline.ts',
+          'src/boot/import-plugin.ts',
+          'src/boot/import-queue.ts',
+        ),
         group('snapshot', 'src/cli/enter.ts', 'src/cli/status.ts'),
       ],
     },

@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from 'node:async_hooks'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
 import { type ConfigEntry, type Expression, isGroup } from '../config/entry.ts'
@@ -7,7 +6,21 @@ import { attempt } from '../problems/cause.ts'
 import { redactorOf } from '../problems/redactor.ts'
 import { now } from '../problems/wait.ts'
 import { isCancellation } from './cordis-errors.ts'
-import { ACTIVE, importToken, isDisposed, isEntryFiber, LOADING, observe, onEmit, PENDING, pendingImport, pendingWork, providedServices, startError, UNLOADING } from './cordis-internals.ts'
+import {
+  ACTIVE,
+  importToken,
+  isDisposed,
+  isEntryFiber,
+  LOADING,
+  observe,
+  onEmit,
+  PENDING,
+  pendingImport,
+  pendingWork,
+  providedServices,
+  startError,
+  UNLOADING,
+} from './cordis-internals.ts'
 import type { Imported } from './import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
 import { watchWork, type WorkObserver } from './plugin-work.ts'
@@ -47,7 +60,9 @@ export class Tracker {
   readonly detachedWork = new Map<Promise<unknown>, Fiber>()
   /** Follows a plugin's callbacks. Before Node 24 that makes every `await` five times slower. */
   readonly runningFiber =
-    parseInt(process.versions.node) >= 24 ? new AsyncLocalStorage<Fiber>() : undefined
+    parseInt(process.versions.node) >= 24
+      ? new (process.getBuiltinModule('node:async_hooks').AsyncLocalStorage)<Fiber>()
+      : undefined
   /** The events of cordis 3 that the app emits by itself. Kept once a plugin listens for one. */
   emitted?: Set<Oddity>
   readonly listeners = new Set<(change: Change) => void>()

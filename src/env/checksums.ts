@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { join, resolve } from 'node:path'
 import { parseJson, readStateFile, writeFileAtomically } from '../files/state.ts'
 import { describeCause } from '../problems/cause.ts'
 import type { Problem } from '../problems/problem.ts'
 import type { EnvDeclarations } from './declarations/define.ts'
-import { globSync } from './glob.cjs'
 import { checksumVariables } from './settings.ts'
 
 const FORMAT_VERSION = 1
@@ -27,16 +27,16 @@ export function checksumFile(stateDir: string, mode: string | undefined): string
 }
 
 export function computeChecksums(
-  declared: EnvDeclarations['checksums'],
+  declarations: EnvDeclarations | undefined,
   base: string,
   storedIn: string,
   problems: Problem[],
 ): Checksum[] {
   let stored: Record<string, unknown> | undefined
-  return Object.entries(declared).flatMap(([name, globs]) => {
+  return Object.entries(declarations?.checksums ?? {}).flatMap(([name, globs]) => {
     stored ??= readStored(storedIn)
     try {
-      const files = filesMatching(globs, base)
+      const files = (declarations!.findFiles ?? ownDeclarations().findFiles!)(globs, base)
       if (files.length === 0) {
         const message = `checksum "${name}" matches no file: ${globs.join(', ')}`
         problems.push({
@@ -97,8 +97,9 @@ function readStored(file: string): Record<string, unknown> {
   return version === FORMAT_VERSION ? { ...checksums } : {}
 }
 
-function filesMatching(globs: readonly string[], cwd: string): string[] {
-  return globSync(globs, cwd).sort()
+/** Declarations from the first release of this package bring no way to find files. */
+function ownDeclarations(): EnvDeclarations {
+  return createRequire(import.meta.url)('cordis-boot/env').defineEnv({})
 }
 
 /**

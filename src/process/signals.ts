@@ -1,4 +1,3 @@
-import { constants } from 'node:os'
 import { envState } from '../env/state.ts'
 import { errorCode } from '../problems/cause.ts'
 import { now } from '../problems/wait.ts'
@@ -28,7 +27,7 @@ export function stopOnSignals(proc: NodeJS.Process, exit: Exit): void {
   // nodemon sends this one. A plugin may have another use for it.
   proc.prependListener('SIGUSR2', () => {
     if (proc.listenerCount('SIGUSR2') - signalExitListeners() === 1)
-      stop('SIGUSR2', constants.signals.SIGUSR2)
+      stop('SIGUSR2', process.getBuiltinModule('node:os').constants.signals.SIGUSR2)
   })
 }
 

@@ -139,7 +139,11 @@ async function stops() {
 const times = (count, make) => Array.from({ length: count }, (_, n) => make(n))
 /** Names that differ in their letters, as real ones do. */
 const serviceName = (n) =>
-  `store${[...String(n).padStart(3, '0')].map((digit) => 'bdfgklmnpt'[digit].repeat(2)).join('')}`
+  `store${String(n)
+    .padStart(3, '0')
+    .split('')
+    .map((digit) => 'bdfgklmnpt'[digit].repeat(2))
+    .join('')}`
 
 async function failures() {
   const withTokens = (fails) =>

@@ -11,7 +11,7 @@ import { runBin } from '../support/spawn.ts'
 /** Node 20 has no such cache, and a later Node must not get one inside the test runner. */
 function fakeCache() {
   const enable = vi.fn()
-  const real = process.getBuiltinModule
+  const real = process.getBuiltinModule.bind(process)
   vi.spyOn(process, 'getBuiltinModule').mockImplementation((name) =>
     name === 'node:module' ? { enableCompileCache: enable } : real(name),
   )

@@ -3,8 +3,15 @@ import type { Environment } from '../../files/folders.ts'
 import { didYouMean } from '../../problems/suggest.ts'
 import { checksumVariables, isComputedName, SETTING_FIELDS } from '../settings.ts'
 import type { Field } from './field.ts'
+import { findFiles } from './glob.cjs'
 import { schemaField } from './standard-schema.ts'
-import { type Fields, type ParsedEnv, resolveDeclared, typedValues, withUndeclared } from './validate.ts'
+import {
+  type Fields,
+  type ParsedEnv,
+  resolveDeclared,
+  typedValues,
+  withUndeclared,
+} from './validate.ts'
 
 type Variables = Record<string, Field | StandardSchemaV1>
 type ValueOf<V> = V extends StandardSchemaV1
@@ -27,6 +34,8 @@ export interface EnvDeclarations<Values = Record<string, unknown>> {
   readonly prefix?: string
   readonly variables: Fields
   readonly checksums: Readonly<Record<string, readonly string[]>>
+  /** @internal The glob library comes with the declarations, so that other apps never load it. */
+  readonly findFiles?: (globs: readonly string[], cwd: string) => string[]
   /** Never throws. */
   parse(env: Environment): ParsedEnv<Values>
 }
@@ -53,7 +62,7 @@ export function defineEnv<V extends Variables = Record<never, never>>(
     const problems = withUndeclared([prefix], fields, resolved, env)
     return { ...typedValues(fields, resolved), problems } as ParsedEnv as ParsedEnv<never>
   }
-  return Object.freeze({ cordisEnv: 1, prefix, variables: fields, checksums, parse })
+  return Object.freeze({ cordisEnv: 1, prefix, variables: fields, checksums, findFiles, parse })
 }
 
 function fieldOf(name: string, given: Variables[string]): Field {

@@ -1,2 +1,2 @@
 // CommonJS, since only `require` is lazy, synchronous and visible to a bundler all at once.
-exports.globSync = (globs, cwd) => require('tinyglobby').globSync(globs, { cwd })
+exports.findFiles = (globs, cwd) => require('tinyglobby').globSync(globs, { cwd }).sort()

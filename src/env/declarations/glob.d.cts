@@ -1,0 +1,1 @@
+export function findFiles(globs: readonly string[], cwd: string): string[]

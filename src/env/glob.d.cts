@@ -1,1 +1,0 @@
-export function globSync(globs: readonly string[], cwd: string): string[]
