@@ -1,10 +1,12 @@
-import Loader, { EntryTree } from '@cordisjs/plugin-loader'
+import Loader, { EntryTree, interpolate } from '@cordisjs/plugin-loader'
 import * as cordis from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
 import {
   ACTIVE,
   LOADING,
+  onServiceChange,
   PENDING,
+  setExpressionGlobal,
   startError,
   UNLOADING,
   visibleService,
@@ -206,4 +208,23 @@ describe("a plugin's work", () => {
       'x',
     )
   })
+})
+
+it('tells a hook that is no effect of each service, even while the root is disposed', async () => {
+  const ctx = new cordis.Context()
+  await ctx.plugin((inner) => void inner.provide('db', {}))
+  const heard = vi.fn()
+  const stop = onServiceChange(ctx, heard)
+  await ctx.fiber.dispose()
+  expect(heard).toHaveBeenCalled()
+  stop()
+  heard.mockClear()
+  ctx.provide('late', {})
+  expect(heard).not.toHaveBeenCalled()
+})
+
+it("lets a property of the root hide a global from the loader's expressions", () => {
+  const ctx = new cordis.Context()
+  setExpressionGlobal(ctx, 'process', { env: { A: '1' } })
+  expect(interpolate(ctx.extend(), { __jsExpr: 'process.env.A' })).toBe('1')
 })
