@@ -41,7 +41,8 @@ describe('the three-line bin', () => {
     [
       'a late exception',
       server('setTimeout(() => { throw "late" }, 50)'),
-      'started\nshop: uncaught exception: late\ndisposed\n',
+      // From Node 24 on, the line names the entry too.
+      expect.stringMatching(/^started\nshop: .*uncaught exception.*: late\ndisposed\n$/),
     ],
     [
       'a late failure',

@@ -212,6 +212,8 @@ describe('installFailLoud with a booted tree', () => {
   })
 
   it('stops a boot that is under way', async () => {
+    // Before Node 24, so that the line names no entry on any Node.
+    vi.spyOn(process, 'versions', 'get').mockReturnValue({ ...process.versions, node: '20.19.0' })
     const { proc, exited } = fakeProcess([], 'shop')
     const { lines } = await bootPlugins('- name: cordis:stuck', {
       stuck: () =>
