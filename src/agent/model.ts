@@ -1,5 +1,5 @@
-import type {} from 'cordis'
 import type { Update } from './frontend.ts'
+import type {} from 'cordis'
 
 export interface Message {
   role: 'user' | 'assistant'

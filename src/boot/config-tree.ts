@@ -192,7 +192,7 @@ export abstract class ConfigTree extends EntryTree {
 async function startOfThoseAbove({ parent, options }: Entry): Promise<void> {
   for (const { id } of parent.data.slice(0, parent.data.indexOf(options))) {
     const above = parent.tree.store[id]
-    await (above && pendingImport(above))?.catch(() => {})
-    await above?.fiber?.await().catch(() => {})
+    await Promise.allSettled([above && pendingImport(above)])
+    await Promise.allSettled([above?.fiber?.await()])
   }
 }

@@ -4,22 +4,8 @@ import type { Fiber } from 'cordis'
 import { type ConfigEntry, isExpression } from '../config/entry.ts'
 import { attempt, stackOf } from '../problems/cause.ts'
 import { isValidationError } from './cordis-errors.ts'
-import {
-  ACTIVE,
-  bufferedErrors,
-  LOADING,
-  PENDING,
-  pendingImport,
-  pendingWork,
-  startError,
-} from './cordis-internals.ts'
-import {
-  effectFailure,
-  expressionFailure,
-  notLoaded,
-  schemaFailure,
-  startFailure,
-} from './rules/failures.ts'
+import { ACTIVE, bufferedErrors, LOADING, PENDING, pendingImport, pendingWork, startError } from './cordis-internals.ts'
+import { effectFailure, expressionFailure, notLoaded, schemaFailure, startFailure } from './rules/failures.ts'
 import type { EntryRecord, EntryState, Failure } from './rules/record.ts'
 import { Tracker } from './tracker.ts'
 
@@ -81,7 +67,7 @@ function rejectedConfig(fiber: Fiber, config: unknown, error: unknown): Failure 
   if (!isValidationError(error)) return
   // The error may be a child's, passed on by a plugin that has no schema.
   const result = attempt(() => fiber.runtime!.Config!['~standard'].validate(config))
-  return result && 'issues' in result && result.issues
+  return result && 'issues' in result && result.issues?.length
     ? schemaFailure(result.issues, config, error)
     : undefined
 }

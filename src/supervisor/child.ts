@@ -28,6 +28,8 @@ export class Child {
   readonly #onEnd: () => void
   #family = new Set<number>()
   /** Every process that there was when the family was last followed. */
+  /** The bins that were seen below it. One may end a moment before its wrapper does. */
+  readonly #bins = new Set<number>()
   #seen = new Set<number>()
 
   /** It takes `note` over, and closes it. */
@@ -77,6 +79,7 @@ export class Child {
     const pids = allProcesses()
     this.#findFamily(pids.filter((pid) => !this.#seen.has(pid)))
     this.#seen = new Set(pids)
+    for (const { pid } of this.#replies()) if (this.#family.has(pid)) this.#bins.add(pid)
   }
 
   signal(signal: NodeJS.Signals): void {
@@ -129,7 +132,7 @@ export class Child {
 
   #end(how: Pick<Ending, 'status' | 'signal' | 'error'>): void {
     // A bin in a container of its own has other process ids, and is not known by its own.
-    const isKnown = (pid: number): boolean => pid === this.#process!.pid || this.#family.has(pid)
+    const isKnown = (pid: number): boolean => pid === this.#process!.pid || this.#bins.has(pid)
     const left = this.#replies().filter(({ pid, step }) => step === 'leaves' && isKnown(pid))
     for (const pid of left.flatMap(({ numbers }) => numbers)) this.#family.add(pid)
     this.ending = { ...how, uptime: performance.now() - this.#startedAt, steps: this.steps() }

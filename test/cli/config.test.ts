@@ -264,3 +264,9 @@ it("keeps the cached outline of a mode's patch from the others", async () => {
     JSON.parse((await runCli('status', '--fast', '--json')).stdout).config.value.entries,
   ).toEqual([])
 })
+
+it('gives each entry of two includes with no ids an id of its own', async () => {
+  const include = '- { name: cordis:include, config: { path: sub/base.yml } }\n'
+  inProject({ ...SHOP, 'cordis.yml': include.repeat(2) })
+  expect((await runCli('config')).stdout.match(/id: .*/g)).toEqual(['id: api-2', 'id: api-3'])
+})

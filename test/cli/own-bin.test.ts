@@ -139,6 +139,13 @@ describe('its tools', () => {
     expect(snapshot.plugins.reason).toContain('run "acme check"')
   })
 
+  it('show a value from code by its kind', async () => {
+    const patches = [{ id: 'api', merge: { since: new Date(0) } }]
+    expect((await acme('config', { patches }).exited).stdout).toContain(
+      'since: "(a value from code)"',
+    )
+  })
+
   it('run the bin as their worker, which adds its code to the job', async () => {
     vi.stubEnv('CORDIS_WORKER', '1')
     const { proc } = fakeProcess(['check'], 'acme')

@@ -5,6 +5,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { signalAll, withDescendants } from '../../src/files/processes.ts'
 import { Child } from '../../src/supervisor/child.ts'
 import { Requests } from '../../src/supervisor/requests.ts'
+import { Target } from '../../src/supervisor/target.ts'
 import { Watcher } from '../../src/supervisor/watcher.ts'
 import { enter, eventually, foreign, project } from './support.ts'
 
@@ -100,4 +101,18 @@ it('counts a module as changed by its text, or by an edit before it was known', 
   watcher.add([app.path('new.yml')])
   app.write({ 'same.mjs': '1', 'new.yml': '' })
   expect(watcher.changed()).toEqual(['edited.mjs', 'new.yml'].map(app.path))
+})
+
+it.each([
+  ['false', 0],
+  ['!!js "true"', 1],
+])("leaves a running app's code to plugin-hmr, unless that is disabled: %s", async (off, count) => {
+  const app = project({
+    'cordis.yml': `- name: ./app.mjs\n- { name: plugin-hmr, disabled: ${off} }`,
+    'node_modules/plugin-hmr/index.js': 'exports.apply = () => {}',
+  })
+  const target = new Target('shop', { config: app.path('cordis.yml') })
+  expect(target.codeFiles()).toEqual([])
+  await target.check({ values: {}, secrets: [] }, new AbortController().signal, false)
+  expect(target.codeFiles()).toHaveLength(count)
 })

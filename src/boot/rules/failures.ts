@@ -6,14 +6,7 @@ import { problemsIn } from '../../problems/reporter.ts'
 import { secretsInConfig } from '../../problems/secrets.ts'
 import type { Stall } from '../../problems/wait.ts'
 import { cordisFault } from '../cordis-errors.ts'
-import {
-  blame,
-  type EntryIdentity,
-  type EntryRecord,
-  type EntryState,
-  type Failure,
-  warnAbout,
-} from './record.ts'
+import { blame, type EntryIdentity, type EntryRecord, type EntryState, type Failure, warnAbout } from './record.ts'
 
 export interface SchemaIssue {
   message: string
@@ -150,7 +143,7 @@ export function schemaFailure(
   return {
     code: 'plugin-config-invalid',
     key: 'config',
-    path: pathOf(issues[0] ?? { message: '' }),
+    path: pathOf(issues[0]!),
     text,
     cause,
     secrets: secretsInConfig(config),
