@@ -1,6 +1,12 @@
 #!/usr/bin/env node
 import { ownProcess } from '../src/cli/index.ts'
-import { assertEntriesLoaded, boot, installFailLoud, loadEnv, resolveConfigPath } from '../src/index.ts'
+import {
+  assertEntriesLoaded,
+  boot,
+  installFailLoud,
+  loadEnv,
+  resolveConfigPath,
+} from '../src/index.ts'
 
 const name = 'cordis-acp-agent'
 

@@ -1,5 +1,5 @@
-import type { Update } from './frontend.ts'
 import type {} from 'cordis'
+import type { Update } from './frontend.ts'
 
 export interface Message {
   role: 'user' | 'assistant'

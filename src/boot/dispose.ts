@@ -2,7 +2,17 @@ import type { Fiber } from 'cordis'
 import type { Deadlines } from '../env/settings.ts'
 import type { Problem } from '../problems/problem.ts'
 import { now, type WaitEnd, waitFor } from '../problems/wait.ts'
-import { ancestorsOf, effectsOf, hasDependents, isDisposed, isEntryFiber, isGroupFiber, LOADING, pendingWork, takeEffects } from './cordis-internals.ts'
+import {
+  ancestorsOf,
+  effectsOf,
+  hasDependents,
+  isDisposed,
+  isEntryFiber,
+  isGroupFiber,
+  LOADING,
+  pendingWork,
+  takeEffects,
+} from './cordis-internals.ts'
 import { identityOfFiber } from './records.ts'
 import { wouldNotStop } from './rules/failures.ts'
 import { Tracker } from './tracker.ts'

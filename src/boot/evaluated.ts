@@ -3,7 +3,18 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import type { Plugin } from 'cordis'
 import type { PreviewFacts } from '../config/composed.ts'
-import { type ConfigEntry, type Expression, holdsExpression, INCLUDE_NAMES, isExpression, isGroup, isMap, isPlainMap, mapExpressions, variablesIn } from '../config/entry.ts'
+import {
+  type ConfigEntry,
+  type Expression,
+  holdsExpression,
+  INCLUDE_NAMES,
+  isExpression,
+  isGroup,
+  isMap,
+  isPlainMap,
+  mapExpressions,
+  variablesIn,
+} from '../config/entry.ts'
 import { attempt } from '../problems/cause.ts'
 import { MASK, secretsInConfig } from '../problems/secrets.ts'
 

@@ -10,7 +10,13 @@ import { disposeTree, hasDisposers } from './dispose.ts'
 import { watchOverrun } from './overrun.ts'
 import { bareRecords, identityOfFiber, readRecords, usesChecksum } from './records.ts'
 import { startFailure, treeTooSlow, unfinishedStarts } from './rules/failures.ts'
-import { findFailures, findProblems, findWarnings, judgeEarlyEnd, type Phase } from './rules/index.ts'
+import {
+  findFailures,
+  findProblems,
+  findWarnings,
+  judgeEarlyEnd,
+  type Phase,
+} from './rules/index.ts'
 import { blame, type EntryIdentity, type EntryRecord } from './rules/record.ts'
 import { lostProviders } from './rules/services.ts'
 import { Tracker } from './tracker.ts'

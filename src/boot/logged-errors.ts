@@ -1,6 +1,12 @@
 import type { Context, Fiber, Message } from 'cordis'
 import { isCancellation } from './cordis-errors.ts'
-import { isEntryFiber, isLoaderFiber, LOADING, setExporter, startError } from './cordis-internals.ts'
+import {
+  isEntryFiber,
+  isLoaderFiber,
+  LOADING,
+  setExporter,
+  startError,
+} from './cordis-internals.ts'
 
 /** The log cannot decide whether a plugin failed, but a few failures show nowhere else. */
 export class LoggedErrors {

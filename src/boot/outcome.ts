@@ -4,8 +4,22 @@ import type { Fiber } from 'cordis'
 import { type ConfigEntry, isExpression } from '../config/entry.ts'
 import { attempt, stackOf } from '../problems/cause.ts'
 import { isValidationError } from './cordis-errors.ts'
-import { ACTIVE, bufferedErrors, LOADING, PENDING, pendingImport, pendingWork, startError } from './cordis-internals.ts'
-import { effectFailure, expressionFailure, notLoaded, schemaFailure, startFailure } from './rules/failures.ts'
+import {
+  ACTIVE,
+  bufferedErrors,
+  LOADING,
+  PENDING,
+  pendingImport,
+  pendingWork,
+  startError,
+} from './cordis-internals.ts'
+import {
+  effectFailure,
+  expressionFailure,
+  notLoaded,
+  schemaFailure,
+  startFailure,
+} from './rules/failures.ts'
 import type { EntryRecord, EntryState, Failure } from './rules/record.ts'
 import { Tracker } from './tracker.ts'
 

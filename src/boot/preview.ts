@@ -14,7 +14,12 @@ import { stallOf, waitFor } from '../problems/wait.ts'
 import { evaluateEntry } from './evaluated.ts'
 import { type Imported, importFacts, importPlugin, installsOf } from './import-plugin.ts'
 import { ImportQueue } from './import-queue.ts'
-import { expressionFailure, schemaFailure, type SchemaIssue, startFailure } from './rules/failures.ts'
+import {
+  expressionFailure,
+  schemaFailure,
+  type SchemaIssue,
+  startFailure,
+} from './rules/failures.ts'
 import { findProblems } from './rules/index.ts'
 import { literalIssues } from './rules/literals.ts'
 import { type EntryRecord, NO_SERVICES } from './rules/record.ts'

@@ -3,11 +3,27 @@ import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
 import { type ConfigEntry, holdsExpression, isExpression, isGroup } from '../config/entry.ts'
 import { placeOf, positionOf } from '../config/place.ts'
-import { ACTIVE, ancestorsOf, holderOf, isDisposed, isEntryFiber, liveFibers, ownName, providedServices, visibleService } from './cordis-internals.ts'
+import {
+  ACTIVE,
+  ancestorsOf,
+  holderOf,
+  isDisposed,
+  isEntryFiber,
+  liveFibers,
+  ownName,
+  providedServices,
+  visibleService,
+} from './cordis-internals.ts'
 import { importFacts } from './import-plugin.ts'
 import { disabledFailure, fiberFailure, mayHaveThrown, outcomeOf, withoutFiber } from './outcome.ts'
 import { notLoaded } from './rules/failures.ts'
-import { type ChildRecord, type EntryIdentity, type EntryRecord, NO_SERVICES, type Oddity } from './rules/record.ts'
+import {
+  type ChildRecord,
+  type EntryIdentity,
+  type EntryRecord,
+  NO_SERVICES,
+  type Oddity,
+} from './rules/record.ts'
 import { Tracker } from './tracker.ts'
 
 type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>

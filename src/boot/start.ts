@@ -6,7 +6,13 @@ import { type LoadedEnv, secretsOf } from '../env/gather.ts'
 import { type Deadlines, DEADLINES, readSettings } from '../env/settings.ts'
 import { envState, reporterFor } from '../env/state.ts'
 import { describeCause, describeThrow } from '../problems/cause.ts'
-import { distinct, errorsFirst, isFatal, type Problem, withStrictness } from '../problems/problem.ts'
+import {
+  distinct,
+  errorsFirst,
+  isFatal,
+  type Problem,
+  withStrictness,
+} from '../problems/problem.ts'
 import { redactorOf } from '../problems/redactor.ts'
 import type { Warn } from '../problems/reporter.ts'
 import { now, stallOf, waitFor } from '../problems/wait.ts'

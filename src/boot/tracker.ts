@@ -6,7 +6,21 @@ import { attempt } from '../problems/cause.ts'
 import { redactorOf } from '../problems/redactor.ts'
 import { now } from '../problems/wait.ts'
 import { isCancellation } from './cordis-errors.ts'
-import { ACTIVE, importToken, isDisposed, isEntryFiber, LOADING, observe, onEmit, PENDING, pendingImport, pendingWork, providedServices, startError, UNLOADING } from './cordis-internals.ts'
+import {
+  ACTIVE,
+  importToken,
+  isDisposed,
+  isEntryFiber,
+  LOADING,
+  observe,
+  onEmit,
+  PENDING,
+  pendingImport,
+  pendingWork,
+  providedServices,
+  startError,
+  UNLOADING,
+} from './cordis-internals.ts'
 import type { Imported } from './import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
 import { watchWork, type WorkObserver } from './plugin-work.ts'

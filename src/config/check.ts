@@ -1,6 +1,16 @@
 import type { Problem } from '../problems/problem.ts'
 import { nearest } from '../problems/suggest.ts'
-import { type ConfigEntry, type Fault, INCLUDE_NAMES, isExpression, isGroup, isMap, isPlainMap, problemAt, withMembers } from './entry.ts'
+import {
+  type ConfigEntry,
+  type Fault,
+  INCLUDE_NAMES,
+  isExpression,
+  isGroup,
+  isMap,
+  isPlainMap,
+  problemAt,
+  withMembers,
+} from './entry.ts'
 import { placeOf, positionOf } from './place.ts'
 
 type Shape = [fits: (value: unknown) => boolean, expected: string]

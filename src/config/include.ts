@@ -5,7 +5,16 @@ import { displayPath } from '../problems/line.ts'
 import type { Problem } from '../problems/problem.ts'
 import { checkEntries } from './check.ts'
 import type { ConfigDocument } from './document.ts'
-import { type ConfigEntry, copyEntries, type Expression, type Fault, isExpression, isMap, membersOf, problemAt } from './entry.ts'
+import {
+  type ConfigEntry,
+  copyEntries,
+  type Expression,
+  type Fault,
+  isExpression,
+  isMap,
+  membersOf,
+  problemAt,
+} from './entry.ts'
 import { replaceLauncher } from './launcher.ts'
 import { applyLayers, type IdPath, type Layer } from './layers.ts'
 import { CONFIG_LIMITS, findOversized } from './limits.ts'

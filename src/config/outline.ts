@@ -3,7 +3,14 @@ import type { Problem } from '../problems/problem.ts'
 import { type ConfigDocument, readDocument } from './document.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
 import { type IncludeConfig, includeEntries, type Inclusion, tooManyEntries } from './include.ts'
-import { ambiguousPatch, fullId, type IdPath, type Layer, readLayers, type TreeSource } from './layers.ts'
+import {
+  ambiguousPatch,
+  fullId,
+  type IdPath,
+  type Layer,
+  readLayers,
+  type TreeSource,
+} from './layers.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 import { unmatchedPatch } from './patch.ts'
 import { findFile } from './path.ts'

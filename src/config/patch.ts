@@ -4,7 +4,19 @@ import { isAbsolute, relative, resolve, sep } from 'node:path'
 import type { Problem } from '../problems/problem.ts'
 import { didYouMean } from '../problems/suggest.ts'
 import { ENTRY_KEYS, keyFaults } from './check.ts'
-import { type ConfigEntry, copyEntries, copyMembers, type Fault, INCLUDE_NAMES, isGroup, isMap, isPlainMap, membersOf, problemAt, withMembers } from './entry.ts'
+import {
+  type ConfigEntry,
+  copyEntries,
+  copyMembers,
+  type Fault,
+  INCLUDE_NAMES,
+  isGroup,
+  isMap,
+  isPlainMap,
+  membersOf,
+  problemAt,
+  withMembers,
+} from './entry.ts'
 import { findFile } from './path.ts'
 import { inside, type KeyPath, markPatched, type Place, placeOf } from './place.ts'
 

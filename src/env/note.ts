@@ -1,7 +1,17 @@
 // A supervisor tells its child where each value came from in a note. That is a nameless file behind
 // an inherited descriptor, so no variable is spent on it. Its first line is the supervisor's, and
 // the child adds a line for each step of its boot. The field names are a stored format.
-import { closeSync, constants, existsSync, fstatSync, openSync, readSync, statSync, unlinkSync, writeFileSync } from 'node:fs'
+import {
+  closeSync,
+  constants,
+  existsSync,
+  fstatSync,
+  openSync,
+  readSync,
+  statSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { fingerprint } from '../files/folders.ts'
 import { attempt } from '../problems/cause.ts'

@@ -1,6 +1,15 @@
 import type { Context } from 'cordis'
 import type { AnyProblem, Problem } from './problem.ts'
-import { isPlainWord, isSecretName, MASK, secretsInConfig, secretsInValue, secretSpans, type Span, TOO_PLAIN_TO_MASK } from './secrets.ts'
+import {
+  isPlainWord,
+  isSecretName,
+  MASK,
+  secretsInConfig,
+  secretsInValue,
+  secretSpans,
+  type Span,
+  TOO_PLAIN_TO_MASK,
+} from './secrets.ts'
 
 /** What one environment or one boot knows to be secret. */
 export interface Secrets {

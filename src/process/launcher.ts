@@ -1,11 +1,11 @@
 import type { Readable, Writable } from 'node:stream'
+import type {} from 'cordis'
 import type { FlagValues } from '../env/app.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import { type ProjectOrigin, projectOrigin } from '../env/project-origin.ts'
 import type { Environment } from '../files/folders.ts'
 import type { Reporter } from '../problems/reporter.ts'
 import { STATUS } from './exit.ts'
-import type {} from 'cordis'
 
 /** The service `launcher`: what a plugin may ask of the process that runs it. */
 export interface Launcher {

@@ -13,7 +13,15 @@ import { parseJson } from '../files/state.ts'
 import type { Problem } from '../problems/problem.ts'
 import { maskProblem } from '../problems/redactor.ts'
 import { LONGEST_TIMER_MS } from '../problems/wait.ts'
-import { type Answer, ANSWER_FD, type Job, type Result, type Step, WORKER_MARK, type WorkerMessage } from './protocol.ts'
+import {
+  type Answer,
+  ANSWER_FD,
+  type Job,
+  type Result,
+  type Step,
+  WORKER_MARK,
+  type WorkerMessage,
+} from './protocol.ts'
 
 /** Node flags that say what this process is to do, and not how it loads modules. */
 const OWN_FLAG =

@@ -1,5 +1,10 @@
 import { isAbsolute } from 'node:path'
-import { agent, type NewSessionRequest, PROTOCOL_VERSION, RequestError } from '@agentclientprotocol/sdk'
+import {
+  agent,
+  type NewSessionRequest,
+  PROTOCOL_VERSION,
+  RequestError,
+} from '@agentclientprotocol/sdk'
 import type { Context } from 'cordis'
 import { version } from '../../../package.json'
 import { describeCause } from '../../problems/cause.ts'

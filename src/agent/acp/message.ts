@@ -1,4 +1,9 @@
-import { type AnyMessage, type AnyResponse, type JsonRpcId, RequestError } from '@agentclientprotocol/sdk'
+import {
+  type AnyMessage,
+  type AnyResponse,
+  type JsonRpcId,
+  RequestError,
+} from '@agentclientprotocol/sdk'
 import { type Line, LINE_TOO_LONG } from '../input.ts'
 
 // A few megabytes of tiny values would fill the heap once parsed and validated.

@@ -1,4 +1,11 @@
-import type { AgentRequestContext, NewSessionRequest, PermissionOption, PromptRequest, SessionUpdate, ToolCall } from '@agentclientprotocol/sdk'
+import type {
+  AgentRequestContext,
+  NewSessionRequest,
+  PermissionOption,
+  PromptRequest,
+  SessionUpdate,
+  ToolCall,
+} from '@agentclientprotocol/sdk'
 import type { Context } from 'cordis'
 import { oneLine } from '../../problems/line.ts'
 import { redactorOf } from '../../problems/redactor.ts'

@@ -1,8 +1,8 @@
 import type { Context } from 'cordis'
-import { flag, settings } from '../settings.ts'
-import { inPieces } from '../text.ts'
 import type {} from '../../process/launcher.ts'
 import type {} from '../model.ts'
+import { flag, settings } from '../settings.ts'
+import { inPieces } from '../text.ts'
 
 export const name = 'echo'
 export const inject = ['launcher']

@@ -1,9 +1,16 @@
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Context } from 'cordis'
-import { optionalText, requiredText, settings, textList, textMap, wholeNumber } from '../settings.ts'
-import { McpServer, START_TIMEOUT_MS } from '../tools/mcp-server.ts'
 import type {} from '../../process/launcher.ts'
+import {
+  optionalText,
+  requiredText,
+  settings,
+  textList,
+  textMap,
+  wholeNumber,
+} from '../settings.ts'
+import { McpServer, START_TIMEOUT_MS } from '../tools/mcp-server.ts'
 
 interface Settings {
   name: string

@@ -1,9 +1,9 @@
 import type { Context } from 'cordis'
 import { redactorOf } from '../../problems/redactor.ts'
+import type {} from '../model.ts'
 import type { Endpoint } from '../openai/config.ts'
 import type { OpenAiModel } from '../openai/model.ts'
 import { assertNothingLeaks } from '../openai/trust.ts'
-import type {} from '../model.ts'
 
 export { Config } from '../openai/config.ts'
 

@@ -1,4 +1,12 @@
-import { accessSync, appendFileSync, constants, existsSync, lstatSync, realpathSync, statSync } from 'node:fs'
+import {
+  accessSync,
+  appendFileSync,
+  constants,
+  existsSync,
+  lstatSync,
+  realpathSync,
+  statSync,
+} from 'node:fs'
 import { dirname } from 'node:path'
 import type { Context } from 'cordis'
 import { decoderFor } from '../../files/read.ts'

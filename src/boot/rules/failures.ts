@@ -6,7 +6,14 @@ import { problemsIn } from '../../problems/reporter.ts'
 import { secretsInConfig } from '../../problems/secrets.ts'
 import type { Stall } from '../../problems/wait.ts'
 import { cordisFault } from '../cordis-errors.ts'
-import { blame, type EntryIdentity, type EntryRecord, type EntryState, type Failure, warnAbout } from './record.ts'
+import {
+  blame,
+  type EntryIdentity,
+  type EntryRecord,
+  type EntryState,
+  type Failure,
+  warnAbout,
+} from './record.ts'
 
 export interface SchemaIssue {
   message: string

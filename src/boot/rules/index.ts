@@ -6,7 +6,17 @@ import { failedChildren, failedEntries, unfinishedStarts } from './failures.ts'
 import type { EntryRecord, Rule } from './record.ts'
 import { isWaiting, misspeltChildInjects, unmetServices } from './services.ts'
 import { doubtfulValues } from './values.ts'
-import { cordis3Services, disabledByObject, disabledByText, hiddenExports, misplacedConfigs, misplacedPatchKeys, oddities, uncertainConfigs, unsavedUpdates } from './warnings.ts'
+import {
+  cordis3Services,
+  disabledByObject,
+  disabledByText,
+  hiddenExports,
+  misplacedConfigs,
+  misplacedPatchKeys,
+  oddities,
+  uncertainConfigs,
+  unsavedUpdates,
+} from './warnings.ts'
 
 /** What has gone wrong for good. */
 const FAILURE_RULES: readonly Rule[] = [failedEntries, failedChildren]

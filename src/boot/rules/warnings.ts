@@ -4,7 +4,15 @@ import { ENTRY_KEYS } from '../../config/check.ts'
 import { positionOf } from '../../config/place.ts'
 import { distinct, type Problem } from '../../problems/problem.ts'
 import { hasChild } from './failures.ts'
-import { advise, type EntryIdentity, type EntryRecord, type Failure, type Oddity, type Rule, warnAbout } from './record.ts'
+import {
+  advise,
+  type EntryIdentity,
+  type EntryRecord,
+  type Failure,
+  type Oddity,
+  type Rule,
+  warnAbout,
+} from './record.ts'
 
 export const hiddenExports = warningRule(({ hiddenExport }) => {
   if (!hiddenExport) return

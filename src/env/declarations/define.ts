@@ -5,7 +5,13 @@ import { checksumVariables, isComputedName, SETTING_FIELDS } from '../settings.t
 import type { Field } from './field.ts'
 import { findFiles } from './glob.cjs'
 import { schemaField } from './standard-schema.ts'
-import { type Fields, type ParsedEnv, resolveDeclared, typedValues, withUndeclared } from './validate.ts'
+import {
+  type Fields,
+  type ParsedEnv,
+  resolveDeclared,
+  typedValues,
+  withUndeclared,
+} from './validate.ts'
 
 type Variables = Record<string, Field | StandardSchemaV1>
 type ValueOf<V> = V extends StandardSchemaV1

@@ -3,7 +3,13 @@ import type { Problem } from '../../problems/problem.ts'
 import { isSecretName } from '../../problems/secrets.ts'
 import { didYouMean } from '../../problems/suggest.ts'
 import type { Veto } from '../evaluate.ts'
-import { type EnvEntry, type EnvLayer, type EnvOrigin, originPosition, recordOf } from '../layers.ts'
+import {
+  type EnvEntry,
+  type EnvLayer,
+  type EnvOrigin,
+  originPosition,
+  recordOf,
+} from '../layers.ts'
 import { ProblemList } from '../problem-list.ts'
 import { type ResolvedEnv, resolveLayers } from '../resolve.ts'
 import { foldServiceLinks } from '../service-links.ts'

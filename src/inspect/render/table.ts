@@ -1,7 +1,7 @@
 import { styleText } from 'node:util'
+import widthOf from 'fast-string-width'
 import type { Environment } from '../../files/folders.ts'
 import { escapeControls } from '../../problems/line.ts'
-import widthOf from 'fast-string-width'
 
 /** ASCII and box drawing. The width library takes milliseconds at its first call. */
 const NARROW = /^[ -~\u2500-\u257f]*$/

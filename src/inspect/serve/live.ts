@@ -3,7 +3,13 @@
 import { dirname } from 'node:path'
 import type { Context } from 'cordis'
 import { handleOf, recordsOf } from '../../boot/handle.ts'
-import { findProblems, type Readiness, readinessOf, summarize, waitingFor } from '../../boot/rules/index.ts'
+import {
+  findProblems,
+  type Readiness,
+  readinessOf,
+  summarize,
+  waitingFor,
+} from '../../boot/rules/index.ts'
 import type { EntryRecord } from '../../boot/rules/record.ts'
 import type { App } from '../../env/app.ts'
 import { describeDeclarations } from '../../env/declarations/describe.ts'

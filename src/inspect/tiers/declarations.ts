@@ -1,6 +1,9 @@
 import type { App } from '../../env/app.ts'
 import type { EnvDeclarations } from '../../env/declarations/define.ts'
-import { type DescribedDeclarations, describeDeclarations } from '../../env/declarations/describe.ts'
+import {
+  type DescribedDeclarations,
+  describeDeclarations,
+} from '../../env/declarations/describe.ts'
 import type { Field } from '../../env/declarations/field.ts'
 import { isPresent } from '../../files/folders.ts'
 import type { Cache } from '../cache.ts'

@@ -7,7 +7,13 @@ import { envState } from '../../env/state.ts'
 import type { Problem } from '../../problems/problem.ts'
 import { type Mask, Redactor } from '../../problems/redactor.ts'
 import { isSecretName, MASK } from '../../problems/secrets.ts'
-import { type Declarations, type EnvironmentFacts, resolved, type Tier, type Variable } from '../snapshot.ts'
+import {
+  type Declarations,
+  type EnvironmentFacts,
+  resolved,
+  type Tier,
+  type Variable,
+} from '../snapshot.ts'
 
 const UNSET_CODES: Problem['code'][] = ['env-reference-unset', 'env-reference-required']
 

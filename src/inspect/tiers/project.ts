@@ -1,12 +1,12 @@
 import { dirname, join, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import satisfies from 'semver/functions/satisfies.js'
+import validRange from 'semver/ranges/valid.js'
 import { findUp } from '../../files/folders.ts'
 import type { Position, Problem } from '../../problems/problem.ts'
 import type { Mask } from '../../problems/redactor.ts'
 import { type Fact, type Requirement, resolved, type Snapshot } from '../snapshot.ts'
 import { type Manifest, readManifest } from './manifest.ts'
-import satisfies from 'semver/functions/satisfies.js'
-import validRange from 'semver/ranges/valid.js'
 
 const PACKAGES = ['cordis', '@cordisjs/plugin-loader']
 const DEPENDENCY_KEYS = ['dependencies', 'devDependencies', 'peerDependencies']
