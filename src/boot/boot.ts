@@ -6,7 +6,7 @@ import { reporterFor } from '../env/state.ts'
 import { attempt, describeCause, throwSite } from '../problems/cause.ts'
 import { isFatal, type Problem } from '../problems/problem.ts'
 import { redactorOf } from '../problems/redactor.ts'
-import { recordsOf } from './handle.ts'
+import { recordsOf } from './find-boot.ts'
 import { findProblems } from './rules/index.ts'
 import type { BootOptions } from './start.ts'
 
@@ -27,7 +27,7 @@ export async function boot(
 ): Promise<Context> {
   const configFile = absolutePath(absoluteConfigPath)
   // A patch that is no file is placed at the call that gave it.
-  const caller = options.patches ? throwSite(new Error()) : undefined
+  const caller = options.patches?.length ? throwSite(new Error()) : undefined
   if (Array.isArray(options)) reporterFor(binName).problems([LIST_IGNORED])
   // Not imported at the top, where cordis 3 would end the process before it could say why.
   const { start } = await import('./start.ts').catch((error: unknown) => {

@@ -8,10 +8,10 @@ import { AFTER_PRELUDE } from '../config/launcher.ts'
 import { findFile } from '../config/path.ts'
 import { placeOf, setPlace } from '../config/place.ts'
 import type { Reporter } from '../problems/reporter.ts'
-import { Composition } from './composition.ts'
+import type { Composition } from './composition.ts'
 import { ancestorsOf, onConfigUpdate, pendingImport } from './cordis-internals.ts'
 import { ROOT_ID } from './rules/record.ts'
-import { StackPause } from './stack-pause.ts'
+import type { StackPause } from './stack-pause.ts'
 
 /** What the trees of one boot share. */
 export interface TreeHost {

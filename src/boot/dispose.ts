@@ -15,7 +15,7 @@ import {
 } from './cordis-internals.ts'
 import { identityOfFiber } from './records.ts'
 import { wouldNotStop } from './rules/failures.ts'
-import { Tracker } from './tracker.ts'
+import type { Tracker } from './tracker.ts'
 
 /** Each plugin's blocked disposers get this long, even when the deadline has passed. */
 const LAST_CHANCE_MS = 50

@@ -1,14 +1,12 @@
-import { channel } from 'node:diagnostics_channel'
-import type { Context } from 'cordis'
 import type { TreeSource } from '../config/layers.ts'
 import type { Deadlines } from '../env/settings.ts'
 import { distinct, isFatal, type Problem, problemKey } from '../problems/problem.ts'
-import { Redactor } from '../problems/redactor.ts'
+import type { Redactor } from '../problems/redactor.ts'
 import type { Reporter } from '../problems/reporter.ts'
 import { isGroupFiber } from './cordis-internals.ts'
 import { disposeTree, hasDisposers } from './dispose.ts'
 import { watchOverrun } from './overrun.ts'
-import { bareRecords, identityOfFiber, readRecords, usesChecksum } from './records.ts'
+import { identityOfFiber, readRecords, usesChecksum } from './records.ts'
 import { startFailure, treeTooSlow, unfinishedStarts } from './rules/failures.ts'
 import {
   findFailures,
@@ -19,30 +17,7 @@ import {
 } from './rules/index.ts'
 import { blame, type EntryIdentity, type EntryRecord } from './rules/record.ts'
 import { lostProviders } from './rules/services.ts'
-import { Tracker } from './tracker.ts'
-
-const HANDLE = Symbol('boot handle')
-/** `installFailLoud` and `boot` share no argument, so each boot is announced here. */
-const boots = channel(Symbol('cordis-boot'))
-
-/**
- * Calls `listener` with each boot of this process as it begins. Returns the function that stops it.
- */
-export function onBoot(listener: (handle: BootHandle) => void): () => void {
-  const subscriber = (handle: unknown): void => listener(handle as BootHandle)
-  boots.subscribe(subscriber)
-  return () => void boots.unsubscribe(subscriber)
-}
-
-/** The boot that a context belongs to, if `boot` made it. */
-export function handleOf(ctx: Context): BootHandle | undefined {
-  return (ctx as { [HANDLE]?: BootHandle })[HANDLE]
-}
-
-/** The records of any context. */
-export function recordsOf(ctx: Context): EntryRecord[] {
-  return handleOf(ctx)?.records() ?? (ctx.registry ? readRecords(ctx) : bareRecords(ctx))
-}
+import type { Tracker } from './tracker.ts'
 
 /**
  * `ended` comes once a tree has nothing left to report. One that failed after its boot never ends.
@@ -92,13 +67,11 @@ export class BootHandle {
     this.redactor = reporter.redactor
     this.flushLogs = flushLogs
     this.source = source
-    Reflect.set(tracker.ctx, HANDLE, this)
     tracker.listeners.add((change) => {
       if (change === 'disposal') this.#noteDisposal()
       if (change === 'failure' && this.phase === 'up') this.#auditSoon()
       if (change === 'doubt' && this.phase === 'up') this.#reviewLater()
     })
-    boots.publish(this)
   }
 
   /** `stopping` comes while the tree is still whole. */

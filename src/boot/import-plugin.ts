@@ -4,11 +4,10 @@ import { GROUP_NAMES, INCLUDE_NAMES } from '../config/entry.ts'
 import { folderUrl } from '../config/path.ts'
 import type { EntryPlace } from '../config/place.ts'
 import { runningBin } from '../env/app.ts'
-import { extendsCordis3Service } from './cordis-internals.ts'
 import type { ImportQueue } from './import-queue.ts'
 import { resolveSpecifier } from './resolve.ts'
 import { importFailure, notAPlugin, packageMissing, unknownBuiltin } from './rules/imports.ts'
-import type { EntryRecord, Failure } from './rules/record.ts'
+import type { Failure } from './rules/record.ts'
 
 export interface Imported {
   url?: string
@@ -36,19 +35,6 @@ const INSPECT = 'cordis:inspect'
 export function installsOf(resolveFrom: readonly (string | URL)[]): string[] {
   const places = [...resolveFrom.map(String), ...runningBin(), import.meta.url]
   return places.map((from) => (from.startsWith('file:') ? from : pathToFileURL(from).href))
-}
-
-/** What the records say of an entry's plugin. */
-export function importFacts(imported: Imported | undefined): Partial<EntryRecord> {
-  if (!imported) return {}
-  const { url, plugin, hiddenExport } = imported
-  return {
-    wasImported: true,
-    url,
-    hiddenExport,
-    isCordis3Service: plugin && extendsCordis3Service(plugin),
-    declaredServices: plugin && [plugin.provide].flat().filter((name) => typeof name === 'string'),
-  }
 }
 
 /** Loads an entry's plugin and starts nothing. Never rejects. */

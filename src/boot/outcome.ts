@@ -21,7 +21,7 @@ import {
   startFailure,
 } from './rules/failures.ts'
 import type { EntryRecord, EntryState, Failure } from './rules/record.ts'
-import { Tracker } from './tracker.ts'
+import type { Tracker } from './tracker.ts'
 
 type Outcome = Pick<EntryRecord, 'state' | 'failure'>
 

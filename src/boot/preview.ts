@@ -12,8 +12,9 @@ import type { App } from '../env/app.ts'
 import { distinct, errorsFirst, type Problem } from '../problems/problem.ts'
 import { stallOf, waitFor } from '../problems/wait.ts'
 import { evaluateEntry } from './evaluated.ts'
-import { type Imported, importFacts, importPlugin, installsOf } from './import-plugin.ts'
+import { type Imported, importPlugin, installsOf } from './import-plugin.ts'
 import { ImportQueue } from './import-queue.ts'
+import { importFacts } from './records.ts'
 import {
   expressionFailure,
   schemaFailure,

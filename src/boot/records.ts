@@ -6,6 +6,7 @@ import { placeOf, positionOf } from '../config/place.ts'
 import {
   ACTIVE,
   ancestorsOf,
+  extendsCordis3Service,
   holderOf,
   isDisposed,
   isEntryFiber,
@@ -14,7 +15,7 @@ import {
   providedServices,
   visibleService,
 } from './cordis-internals.ts'
-import { importFacts } from './import-plugin.ts'
+import type { Imported } from './import-plugin.ts'
 import { disabledFailure, fiberFailure, mayHaveThrown, outcomeOf, withoutFiber } from './outcome.ts'
 import { notLoaded } from './rules/failures.ts'
 import {
@@ -24,7 +25,7 @@ import {
   NO_SERVICES,
   type Oddity,
 } from './rules/record.ts'
-import { Tracker } from './tracker.ts'
+import type { Tracker } from './tracker.ts'
 
 type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>
 
@@ -67,6 +68,19 @@ export function bareRecords(ctx: Context): EntryRecord[] {
       state: 'failed',
       failure: notLoaded(undefined),
     }))
+}
+
+/** What the records say of an entry's plugin. */
+export function importFacts(imported: Imported | undefined): Partial<EntryRecord> {
+  if (!imported) return {}
+  const { url, plugin, hiddenExport } = imported
+  return {
+    wasImported: true,
+    url,
+    hiddenExport,
+    isCordis3Service: plugin && extendsCordis3Service(plugin),
+    declaredServices: plugin && [plugin.provide].flat().filter((name) => typeof name === 'string'),
+  }
 }
 
 export function identityOf(entry: Entry): EntryIdentity {

@@ -18,6 +18,7 @@ import type { Warn } from '../problems/reporter.ts'
 import { now, stallOf, waitFor } from '../problems/wait.ts'
 import { Composition } from './composition.ts'
 import { setExpressionGlobal } from './cordis-internals.ts'
+import { announceBoot } from './find-boot.ts'
 import { BootHandle } from './handle.ts'
 import { installsOf } from './import-plugin.ts'
 import { showLogs } from './logs.ts'
@@ -92,6 +93,7 @@ export async function start(
   const tracker = new Tracker(ctx)
   const flushLogs = showLogs(tracker, reporter, deadlines.logExporter)
   const handle = new BootHandle(tracker, { reporter, deadlines, flushLogs, source })
+  announceBoot(ctx, handle)
   const rollbackMs = Math.min(timeout, deadlines.rollback)
   const abort = (): void => void handle.stop(rollbackMs)
   signal?.addEventListener('abort', abort)

@@ -1,10 +1,10 @@
-import { BootHandle } from '../boot/handle.ts'
+import type { BootHandle } from '../boot/handle.ts'
 import { checksumsHeldBack } from '../boot/rules/warnings.ts'
 import { storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import { isFatal, type Problem } from '../problems/problem.ts'
 import { nextTurn } from '../problems/wait.ts'
-import { Exit } from './exit.ts'
+import type { Exit } from './exit.ts'
 
 /** A step that the checksums guard may be running in an async effect, and may yet fail. */
 export async function storeChecksumsAfterWork(

@@ -1,4 +1,5 @@
-import { BootHandle, onBoot } from '../boot/handle.ts'
+import { onBoot } from '../boot/find-boot.ts'
+import type { BootHandle } from '../boot/handle.ts'
 import { exitDuringBoot, uncaughtProblem } from '../boot/rules/uncaught.ts'
 import { type Deadlines, DEADLINES, readSettings } from '../env/settings.ts'
 import { reporterFor } from '../env/state.ts'

@@ -1,4 +1,4 @@
-import { onBoot } from '../boot/handle.ts'
+import { onBoot } from '../boot/find-boot.ts'
 import type { Handover } from '../env/handover.ts'
 import { ancestors, parentOf } from '../files/processes.ts'
 import { errorCode } from '../problems/cause.ts'

@@ -7,7 +7,7 @@ import { envState } from '../env/state.ts'
 import type { Environment } from '../files/folders.ts'
 import { isFatal, isWarning, type Problem } from '../problems/problem.ts'
 import { attemptEnv, type EnvAttempt, fallbackWarning } from './child-env.ts'
-import { Target } from './target.ts'
+import type { Target } from './target.ts'
 
 export interface Start {
   env: Environment

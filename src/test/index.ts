@@ -2,7 +2,7 @@
 import { PassThrough } from 'node:stream'
 import type { Context } from 'cordis'
 import { boot } from '../boot/boot.ts'
-import { handleOf } from '../boot/handle.ts'
+import { handleOf } from '../boot/find-boot.ts'
 import type { BootOptions } from '../boot/start.ts'
 import { absolutePath } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'

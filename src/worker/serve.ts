@@ -1,7 +1,8 @@
 // The worker's side.
 import { text } from 'node:stream/consumers'
 import { cordisProblem } from '../boot/boot.ts'
-import { BootHandle, onBoot } from '../boot/handle.ts'
+import { onBoot } from '../boot/find-boot.ts'
+import type { BootHandle } from '../boot/handle.ts'
 import type { Preview } from '../boot/preview.ts'
 import { summarize } from '../boot/rules/index.ts'
 import { uncaughtProblem } from '../boot/rules/uncaught.ts'

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Service } from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
-import { handleOf } from '../../src/boot/handle.ts'
+import { handleOf } from '../../src/boot/find-boot.ts'
 import { assertEntriesLoaded } from '../../src/index.ts'
 import { bootPlugins, never, QUICK } from '../support/app.ts'
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
-import { handleOf } from '../../src/boot/handle.ts'
+import { handleOf } from '../../src/boot/find-boot.ts'
 import { previewBoot } from '../../src/boot/preview.ts'
 import { readOutline } from '../../src/config/outline.ts'
 import { formatProblem } from '../../src/problems/line.ts'

@@ -2,7 +2,7 @@
 
 import { dirname } from 'node:path'
 import type { Context } from 'cordis'
-import { handleOf, recordsOf } from '../../boot/handle.ts'
+import { handleOf, recordsOf } from '../../boot/find-boot.ts'
 import {
   findProblems,
   type Readiness,

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Context } from 'cordis'
-import { handleOf, recordsOf } from '../../boot/handle.ts'
+import { handleOf, recordsOf } from '../../boot/find-boot.ts'
 import { createApp, launchSettings } from '../../env/app.ts'
 import { envState } from '../../env/state.ts'
 import { describeCause } from '../../problems/cause.ts'
