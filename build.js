@@ -67,6 +67,25 @@ const assets = {
   },
 }
 
+/**
+ * An import of one of these runs all of its getters, which load streams and much else. On Node 22
+ * and later that takes many milliseconds. So our bundle takes only the members that it uses.
+ */
+const COSTLY_BUILTINS = ['node:buffer', 'node:fs', 'node:util']
+
+const builtinMembers = {
+  name: 'builtin-members',
+  resolveId(id, importer) {
+    if (COSTLY_BUILTINS.includes(id) && importer.startsWith(resolve('src'))) return `\0${id}`
+  },
+  load(virtualId) {
+    const id = COSTLY_BUILTINS.find((name) => virtualId === `\0${name}`)
+    const exportOf = (member) =>
+      `export const ${member} = /* @__PURE__ */ (() => process.getBuiltinModule('${id}').${member})()`
+    return id && Object.keys(process.getBuiltinModule(id)).map(exportOf).join('\n')
+  },
+}
+
 /** One chunk for these modules and all that they import, unless an earlier group has taken it. */
 function group(name, ...files) {
   return { name, test: (id) => files.some((file) => id === resolve(file)) }
@@ -78,7 +97,7 @@ await build({
   external: (id) => installed.some((name) => id === name || id.startsWith(`${name}/`)),
   platform: 'node',
   preserveEntrySignatures: 'strict',
-  plugins: [assets],
+  plugins: [builtinMembers, assets],
   output: {
     dir: 'dist',
     cleanDir: true,
