@@ -6,16 +6,21 @@ const LONGEST_WORD = 200
 /** The candidate that `word` is most likely a typo of, if any is near enough. */
 export function nearest(word: string, candidates: Iterable<string>): string | undefined {
   if (word.length > LONGEST_WORD) return
-  let best: string | undefined
-  let limit = word.length < 2 ? 0 : word.length < 6 ? 1 : 2
-  for (const candidate of candidates) {
-    if (candidate === word || Math.abs(candidate.length - word.length) > limit) continue
-    const { steps } = editDistance(word.toLowerCase(), candidate.toLowerCase())
-    if (steps > limit) continue
-    best = candidate
-    limit = steps - 1
+  const mostEdits = word.length < 2 ? 0 : word.length < 6 ? 1 : 2
+  const typed = word.toLowerCase()
+  const others = [...candidates].filter((candidate) => candidate !== word)
+  for (let edits = 0; edits <= mostEdits; edits++) {
+    const match = others.find((candidate) => isWithin(edits, typed, candidate.toLowerCase()))
+    if (match !== undefined) return match
   }
-  return best
+}
+
+/** The distance is slow to work out, so lengths and letters rule out most pairs first. */
+function isWithin(edits: number, a: string, b: string): boolean {
+  if (Math.abs(a.length - b.length) > edits) return false
+  let missing = 0
+  for (const letter of a) if (!b.includes(letter) && ++missing > edits) return false
+  return editDistance(a, b).steps <= edits
 }
 
 export function didYouMean(word: string, candidates: Iterable<string>): string | undefined {

@@ -1,12 +1,14 @@
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { inspect } from 'node:util'
+import editDistance from 'damerau-levenshtein'
+import fc from 'fast-check'
 import { describe, expect, it, vi } from 'vitest'
 import { reporterFor } from '../../src/env/state.ts'
 import { describeCause, describeThrow, errorCode } from '../../src/problems/cause.ts'
 import { displayPath, formatLine, formatProblem } from '../../src/problems/line.ts'
 import { BootError, problemsIn } from '../../src/problems/reporter.ts'
-import { didYouMean } from '../../src/problems/suggest.ts'
+import { didYouMean, nearest } from '../../src/problems/suggest.ts'
 
 const problem = (more) => ({ code: 'sample', severity: 'error', message: 'broke', ...more })
 const here = (name) => join(process.cwd(), name)
@@ -61,6 +63,20 @@ describe('did you mean', () => {
   ])('answers %s among %j', (word, candidates, hint) =>
     expect(didYouMean(word, candidates)).toBe(hint),
   )
+
+  it('finds what measuring every candidate would', () => {
+    const name = fc.string({ unit: fc.constantFrom(...'abcA'), minLength: 2, maxLength: 8 })
+    fc.assert(
+      fc.property(name, fc.array(name, { maxLength: 40, size: 'max' }), (word, candidates) => {
+        const steps = (other) => editDistance(word.toLowerCase(), other.toLowerCase()).steps
+        const [best] = candidates
+          .filter((other) => other !== word && steps(other) <= (word.length < 6 ? 1 : 2))
+          .sort((a, b) => steps(a) - steps(b))
+        expect(nearest(word, candidates)).toBe(best)
+      }),
+      { numRuns: 500 },
+    )
+  })
 })
 
 describe('a cause', () => {
