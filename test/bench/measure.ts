@@ -59,8 +59,14 @@ export async function race(contenders: Record<string, Contender>, { cwd, home, r
       name,
       {
         ms: median(taken.map(({ ms }) => ms)),
+        rounds: taken.map(({ ms }) => ms),
         megabytes: median(taken.map(({ kilobytes }) => kilobytes)) / 1024,
       },
     ]),
   )
+}
+
+/** The median of each round's ratio. A machine's speed drifts between rounds more than within one. */
+export function timeRatio(ours, theirs) {
+  return median(ours.rounds.map((ms, round) => ms / theirs.rounds[round])).toFixed(2)
 }

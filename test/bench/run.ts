@@ -1,9 +1,10 @@
 import assert from 'node:assert'
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { execFileSync } from 'node:child_process'
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { cpus, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
-import { race } from './measure.ts'
+import { race, timeRatio } from './measure.ts'
 import { commitAll, projectRoot, writeApp, writeEntries, writeTree } from './trees.ts'
 // npm run bench -- [--rounds N] [--only REGEX] [--release FOLDER]
 
@@ -18,7 +19,6 @@ const home = mkdtempSync(join(tmpdir(), 'cordis-boot-bench-'))
 const settings = { home, rounds: Number(values.rounds) }
 const isWanted = (title) => new RegExp(values.only).test(title)
 const bin = (name) => join(projectRoot, 'dist/bins', `${name}.js`)
-const ratio = (ours, theirs) => (ours / theirs).toFixed(2)
 const row = (...cells) => console.log(`| ${cells.join(' | ')} |`)
 
 function table(...heads) {
@@ -71,10 +71,10 @@ async function boots() {
     row(
       title,
       ...times,
-      ratio(ours.ms, Math.min(cordis.ms, dsh.ms)),
-      ratio(ours.ms, floor.ms),
+      Math.max(timeRatio(ours, cordis), timeRatio(ours, dsh)).toFixed(2),
+      timeRatio(ours, floor),
       ours.megabytes.toFixed(0),
-      ratio(ours.megabytes, cordis.megabytes),
+      (ours.megabytes / cordis.megabytes).toFixed(2),
     )
   }
 }
@@ -112,8 +112,10 @@ async function commands() {
     { ...settings, cwd },
   )
   table('In a 100-entry project', 'Time', '÷ empty script')
-  for (const [title, { ms }] of Object.entries(results))
-    row(title, `${ms.toFixed(0)} ms`, ratio(ms, results['An empty Node script'].ms))
+  for (const [title, result] of Object.entries(results))
+    row(title, `${result.ms.toFixed(0)} ms`, timeRatio(result, results['An empty Node script']))
+  const [reply, released] = Object.values(results).slice(3)
+  if (released) console.log(`\nThe ACP reply ÷ that of the release: ${timeRatio(reply, released)}`)
 }
 
 /** The trees above have no disposer, so nothing is disposed at their end. The peers never dispose. */
@@ -148,16 +150,19 @@ const serviceName = (n) =>
 async function failures() {
   const withTokens = (fails) =>
     times(1000, (n) => ({ config: { fails, token: `tok-${n}-Qv7nR2xL9d` } }))
-  const withInjects = (spell) =>
+  const withInjects = (spell, disposes = false) =>
     times(500, serviceName).flatMap((service) => [
-      { config: { service } },
+      { config: { service, disposes } },
       { inject: [spell(service)] },
     ])
+  const misspell = (service) => service.replace('store', 'stoer')
   const cwd = writeEntries(join(home, 'failures'), {
     failing: withTokens(true),
     starting: withTokens(false),
-    misspelt: withInjects((service) => service.replace('store', 'stoer')),
-    spelt: withInjects((service) => service),
+    misspelt: withInjects(misspell),
+    spelt: withInjects(String),
+    misspeltDisposing: withInjects(misspell, true),
+    speltDisposing: withInjects(String, true),
   })
   const contender = (name, status) => ({
     args: [bin('cordis-boot'), 'run', `${name}.json`],
@@ -167,6 +172,7 @@ async function failures() {
   for (const [title, bad, good] of [
     ['1000 failing entries, each with a `token`', 'failing', 'starting'],
     ['500 misspelt services', 'misspelt', 'spelt'],
+    ['The same, where providers have disposers', 'misspeltDisposing', 'speltDisposing'],
   ]) {
     const ran = await race(
       { bad: contender(bad, 1), good: contender(good, 0) },
@@ -176,7 +182,7 @@ async function failures() {
       title,
       `${ran.bad.ms.toFixed(0)} ms`,
       `${ran.good.ms.toFixed(0)} ms`,
-      ratio(ran.bad.ms, ran.good.ms),
+      timeRatio(ran.bad, ran.good),
     )
   }
 }
@@ -186,7 +192,7 @@ async function chains() {
   table('Services in a chain, listed in reverse', 'Start and stop')
   for (const size of [250, 500, 1000]) {
     const chain = times(size, (n) => ({
-      config: { service: `s${n}` },
+      config: { service: `s${n}`, disposes: true },
       inject: n > 0 ? [`s${n - 1}`] : [],
     }))
     const cwd = writeEntries(join(home, `chain-${size}`), { chain: chain.reverse() })
@@ -232,6 +238,18 @@ async function growth() {
   }
 }
 
+/** With the peer dependencies, as npm installs the packed tarball into an empty folder. */
+function installedSize() {
+  const cwd = join(home, 'installed')
+  const run = (program, ...args) => execFileSync(program, args, { cwd, encoding: 'utf8' })
+  mkdirSync(cwd)
+  writeFileSync(join(cwd, 'package.json'), '{}')
+  run('npm', 'pack', '--silent', '--ignore-scripts', projectRoot)
+  run('npm', 'install', '--silent', ...readdirSync(cwd).filter((name) => name.endsWith('.tgz')))
+  const kilobytes = parseInt(run('du', '-sk', 'node_modules'))
+  console.log(`\nInstalled size: ${(kilobytes / 1024).toFixed(1)} MB`)
+}
+
 console.log(
   `Node ${process.versions.node}, ${process.platform} ${process.arch}, ${cpus().length} × ${cpus()[0].model}; medians of ${settings.rounds} rounds`,
 )
@@ -242,6 +260,7 @@ try {
   if (isWanted('failures')) await failures()
   if (isWanted('chains')) await chains()
   if (isWanted('growth')) await growth()
+  if (isWanted('size')) installedSize()
 } finally {
   rmSync(home, { recursive: true, force: true })
 }

@@ -63,10 +63,10 @@ export function writeEntries(dir, configs) {
   writeTree(dir, 1, false)
   writeFileSync(
     join(dir, 'entry.mjs'),
-    `export const apply = (ctx, { service, fails, token }) => {
+    `export const apply = (ctx, { service, fails, token, disposes }) => {
       if (fails) throw new Error('refused ' + token)
       if (service) ctx.provide(service, {})
-      return () => {}
+      if (disposes) return () => {}
     }`,
   )
   for (const [name, entries] of Object.entries(configs)) {
