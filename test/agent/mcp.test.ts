@@ -117,6 +117,14 @@ describe("a session's server", () => {
     },
   )
 
+  it('names no setting when it starts too slowly, since an editor cannot give one', async () => {
+    const expired = AbortSignal.timeout(1)
+    vi.spyOn(AbortSignal, 'timeout').mockReturnValueOnce(expired)
+    const { one, seen } = await sessionWith(testServer('silent'))
+    await one.ask('list')
+    expect(seen.warnings).toEqual([expect.stringMatching(/gave no answer within 25000 ms$/)])
+  })
+
   it('holds up neither a cancel nor a close while it starts', async () => {
     const { one, seen } = await sessionWith(testServer('silent'))
     const turn = one.ask('list')
@@ -148,7 +156,9 @@ describe('the mcp plugin', () => {
     const silent = entry(testServer('silent'), { startTimeoutMs: 1, cwd: '..' })
     expect(await (await start([callingModel(), silent, chat])).finish('list\n')).toEqual({
       stdout: '[]\n',
-      warnings: [expect.stringMatching(/"test" failed to start: .*time/)],
+      warnings: [
+        expect.stringMatching(/"test" failed to start: .* within 1 ms; .* raise startTimeoutMs$/),
+      ],
       exits: [],
     })
   })

@@ -11,7 +11,7 @@ import { oneLine } from '../../problems/line.ts'
 import { redactorOf } from '../../problems/redactor.ts'
 import type { Conversation } from '../conversation.ts'
 import type { Frontend, Permission, ShownCall, Update } from '../frontend.ts'
-import { McpServer, START_TIMEOUT_MS } from '../tools/mcp-server.ts'
+import { McpServer } from '../tools/mcp-server.ts'
 import type { TurnStop } from '../turn.ts'
 import { promptText } from './prompt.ts'
 
@@ -46,7 +46,7 @@ export class Session {
     for (const server of mcpServers) {
       if ('command' in server) {
         const env = Object.fromEntries(server.env.map(({ name, value }) => [name, value]))
-        const settings = { ...server, env, cwd, startTimeoutMs: START_TIMEOUT_MS }
+        const settings = { ...server, env, cwd }
         this.#servers.push(new McpServer(ctx, settings, (message) => this.#warn(message)))
       } else {
         this.#warn(`the MCP server "${server.name}" is unused, since it is not a stdio server`)

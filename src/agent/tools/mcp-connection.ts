@@ -18,7 +18,8 @@ export interface McpSettings {
   args: string[]
   env: Record<string, string>
   cwd: string
-  startTimeoutMs: number
+  /** An editor has no way to give one for its servers. */
+  startTimeoutMs?: number
 }
 
 export class McpConnection {
@@ -54,9 +55,7 @@ export class McpConnection {
     )
   }
 
-  async open(onStop: () => void): Promise<void> {
-    const timeout = this.#settings.startTimeoutMs
-    const options = { timeout, signal: AbortSignal.timeout(timeout) }
+  async open(options: { timeout: number; signal: AbortSignal }, onStop: () => void): Promise<void> {
     await this.#client.connect(this.#transport, options)
     if (this.#client.getServerCapabilities()?.tools)
       this.#setTools((await this.#client.listTools(undefined, options)).tools)

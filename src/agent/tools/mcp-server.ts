@@ -41,7 +41,7 @@ export class McpServer {
 
   async #start(): Promise<void> {
     const { launcher } = this.#ctx
-    const { cwd } = this.#settings
+    const { cwd, startTimeoutMs } = this.#settings
     // A boot that fails, or is only a check, starts no server.
     await launcher.ready
     const { McpConnection } = await import('./mcp-connection.ts')
@@ -49,7 +49,14 @@ export class McpServer {
     // Node would say that the command is missing.
     if (!attempt(() => statSync(cwd).isDirectory())) throw new Error(`${cwd} is not a folder`)
     this.#connection = new McpConnection(this.#settings, launcher)
-    await this.#connection.open(() => this.#fail('has stopped'))
+    const timeout = startTimeoutMs ?? START_TIMEOUT_MS
+    const signal = AbortSignal.timeout(timeout)
+    try {
+      await this.#connection.open({ timeout, signal }, () => this.#fail('has stopped'))
+    } catch (error) {
+      const hint = startTimeoutMs ? '; if it is only slow, raise startTimeoutMs' : ''
+      throw signal.aborted ? new Error(`it gave no answer within ${timeout} ms${hint}`) : error
+    }
   }
 
   #fail(what: string, error?: unknown): void {
