@@ -15,7 +15,7 @@ import type { Environment } from '../files/folders.ts'
 import { throwSite } from '../problems/cause.ts'
 import { type AnyProblem, isFatal, isWarning } from '../problems/problem.ts'
 import { maskProblems, redactorOf } from '../problems/redactor.ts'
-import type { Warn } from '../problems/reporter.ts'
+import { BootError, problemsIn, type Warn } from '../problems/reporter.ts'
 import { didYouMean } from '../problems/suggest.ts'
 import { nextTurn } from '../problems/wait.ts'
 import { createLauncher, type FullLauncher, type Launcher } from '../process/launcher.ts'
@@ -76,7 +76,10 @@ export async function bootForTest(
   const caller = throwSite(new Error())
   const warnings: string[] = []
   const warn = (line: string): void => void warnings.push(line.trimEnd())
-  const env = await testEnv(name, file, options, warn)
+  const withAdvice = (error: unknown): never => {
+    throw options.import ? error : withImportHint(name, error)
+  }
+  const env = await testEnv(name, file, options, warn).catch(withAdvice)
 
   let exitStatus: number | undefined
   let noteExit: (status: number) => void
@@ -109,7 +112,7 @@ export async function bootForTest(
       return options.prepare?.(ctx)
     },
   })
-  const ctx = await keptAlive(booting)
+  const ctx = await keptAlive(booting).catch(withAdvice)
   const handle = handleOf(ctx)!
   markReady()
   // Plugins begin to serve when the launcher is ready, and the test may use them at once.
@@ -138,6 +141,19 @@ function checkOptions(options: TestOptions): void {
   if (name) throw new TypeError(`env.${name} must be text, as every variable is`)
   if ('clock' in setImmediate)
     throw new TypeError('bootForTest needs real timers; fake them after the boot')
+}
+
+/** Where Node cannot load TypeScript, the test runner may. */
+function withImportHint(name: string, error: unknown): unknown {
+  const problems = problemsIn(error)
+  if (!problems?.some(({ needsHostLoader }) => needsHostLoader)) return error
+  const advice = 'under vitest, give bootForTest the option import: (url) => import(url)'
+  const advised = problems.map((problem) =>
+    problem.needsHostLoader
+      ? { ...problem, cause: problem.cause, hint: `${problem.hint}; ${advice}` }
+      : problem,
+  )
+  return new BootError(name, advised)
 }
 
 /** node:test cancels a test as soon as the process is idle, before we could say what is stuck. */

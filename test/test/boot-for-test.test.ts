@@ -115,6 +115,21 @@ it.each([
   await expect(bootForTest(configOf(), options)).rejects.toThrow(text)
 })
 
+it('names its import option for TypeScript that Node cannot load, unless it was given', async () => {
+  const config = configOf({
+    'cordis.yml': '- name: ./page.tsx\n- name: ./gone.mjs',
+    'page.tsx': '',
+  })
+  const { problems } = await bootForTest(config, { env }).catch((error) => error)
+  expect(problems).toMatchObject([
+    { hint: expect.stringMatching(/tsx.*; under vitest, .* import:/), cause: expect.any(Error) },
+    { code: 'module-missing' },
+  ])
+  await expect(bootForTest(config, { env, import: (url) => import(url) })).rejects.not.toThrow(
+    'under vitest',
+  )
+})
+
 it('refuses fake timers, under which it would hang', async () => {
   vi.useFakeTimers()
   const booting = bootForTest(configOf())

@@ -89,12 +89,11 @@ function failedImport(file: string, cause: unknown): Problem {
     sitesOf(cause).find((frame) => frame.file === file) ??
     syntaxSite(pathToFileURL(file).href, cause)
   const message = `the declarations failed to load: ${site ? describeCause(cause) : describeThrow(cause)}`
-  const { hint } = importRemedy(cause)
   return {
     code: 'env-declarations-failed',
     severity: 'error',
     message,
-    hint,
+    ...importRemedy(cause),
     position: site ?? { file },
     cause,
   }
