@@ -163,7 +163,7 @@ describe('explain', () => {
     enterProject()
     process.env.SHOP_PORT = '3333'
     expect((await runCli('explain', 'SHOP_PORT', '--env', 'SHOP_PORT=4444')).stdout).toBe(`\
-SHOP_PORT  --env                      4444
+SHOP_PORT  command line               4444
   shadows  launch environment         3333
   shadows  .env.local:1               2222
   shadows  .env:1                     1111

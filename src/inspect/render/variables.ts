@@ -3,7 +3,10 @@ import { formatPosition } from '../../problems/line.ts'
 import type { Variable } from '../snapshot.ts'
 import { type Cell, type Table, toned } from './table.ts'
 
-const LAYER_NAMES: Record<string, string> = { launch: 'launch environment', override: '--env' }
+const LAYER_NAMES: Record<string, string> = {
+  launch: 'launch environment',
+  override: 'command line',
+}
 
 function originText({ layer, file, line }: EnvOrigin): string {
   if (file === undefined) return LAYER_NAMES[layer] ?? layer
