@@ -201,7 +201,8 @@ it.each([
       `chunks/${args[0]}.js`,
     ].sort(),
   )
-  const heavyBuiltin = /^NativeModule (?:http|crypto)$/
+  // The last two come with an import of node:fs or node:util, which the build avoids.
+  const heavyBuiltin = /^NativeModule (?:http|crypto|internal\/fs\/streams|internal\/mime)$/
   const heavyPackage = /node_modules\/(?:cordis|@cordisjs|zod|tinyglobby)\//
   expect(
     loaded.split('\n').filter((name) => heavyBuiltin.test(name) || heavyPackage.test(name)),

@@ -87,52 +87,30 @@ export function readinessOf(entries: readonly EntryRecord[], phase: Phase): Read
   return phase === 'starting' || findStalls(entries).some(isFatal) ? 'starting' : 'ready'
 }
 
+const SUMMARY_KEYS = [
+  'id',
+  'parent',
+  'specifier',
+  'position',
+  'url',
+  'state',
+  'injects',
+  'provides',
+  'declaredServices',
+  'startMs',
+] as const
+
 /** An entry and its worst problem, with nothing that JSON would lose and no text of an error. */
-export interface EntrySummary extends Pick<
-  EntryRecord,
-  | 'id'
-  | 'parent'
-  | 'specifier'
-  | 'position'
-  | 'url'
-  | 'state'
-  | 'injects'
-  | 'provides'
-  | 'declaredServices'
-  | 'startMs'
-> {
+export interface EntrySummary extends Pick<EntryRecord, (typeof SUMMARY_KEYS)[number]> {
   problem?: Pick<Problem, 'code' | 'severity'>
 }
 
 export function summarize(entry: EntryRecord): EntrySummary {
-  const {
-    id,
-    parent,
-    specifier,
-    position,
-    url,
-    state,
-    injects,
-    provides,
-    declaredServices,
-    startMs,
-  } = entry
   const { failure, optional } = entry
   const [worst] = failure
     ? [{ code: failure.code, severity: optional ? 'warning' : 'error' } as const]
     : [...failedChildren([entry]), ...findWarnings([entry])]
+  const facts: unknown = Object.fromEntries(SUMMARY_KEYS.map((key) => [key, entry[key]]))
   const problem = worst && { code: worst.code, severity: worst.severity }
-  return {
-    id,
-    parent,
-    specifier,
-    position,
-    url,
-    state,
-    injects,
-    provides,
-    declaredServices,
-    startMs,
-    problem,
-  }
+  return { ...(facts as EntrySummary), problem }
 }
