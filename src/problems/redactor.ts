@@ -1,5 +1,5 @@
 import type { Context } from 'cordis'
-import type { AnyProblem, Problem } from './problem.ts'
+import type { AnyProblem } from './problem.ts'
 import {
   isPlainWord,
   isSecretName,
@@ -23,7 +23,7 @@ export interface Secrets {
 /**
  * Masks a text. If it is a problem's, that problem's own secrets are masked and its entry is not.
  */
-export type Mask = (text: string, about?: Pick<Problem, 'entry' | 'secrets'>) => string
+export type Mask = (text: string, about?: Partial<AnyProblem>) => string
 
 /** A shorter secret is masked only as a whole word, or it would blot out ordinary text. */
 const DISTINCTIVE_LENGTH = 8

@@ -116,15 +116,11 @@ export class Target {
   }
 
   /** What is certain to stop a boot in this environment. */
-  async check(
-    { values, secrets }: LoadedEnv,
-    signal: AbortSignal,
-    listsModules: boolean,
-  ): Promise<Problem[]> {
+  async check(env: LoadedEnv, signal: AbortSignal, listsModules: boolean): Promise<Problem[]> {
     if (!this.#usesConfig()) return []
-    const app = { ...this.app, launch: values, overrides: undefined }
+    const app = { ...this.app, launch: env.values, overrides: undefined }
     const { result, problems } = await askWorker(
-      { kind: 'preview', app, resolved: { secrets }, listsModules },
+      { kind: 'preview', app, resolved: { secrets: env.secrets }, listsModules },
       signal,
     )
     const { files = this.#includes, modules = [], entries } = result?.preview ?? {}

@@ -22,7 +22,7 @@ export type EntryState =
 
 /** What is wrong with one plugin, in words that follow its name. */
 export interface Failure
-  extends Fault, Pick<Problem, 'cause' | 'needsHostLoader' | 'secrets' | 'isUncertain'> {
+  extends Fault, Omit<Problem, 'code' | 'severity' | 'message' | 'position' | 'entry'> {
   /** The entry's key whose value is at fault. If a patch set it, the patch is the place to fix. */
   key?: 'config' | 'disabled' | 'inject'
   /** The keys that lead on from there to the value at fault. */
