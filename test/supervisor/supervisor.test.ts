@@ -182,12 +182,15 @@ describe('the check before a restart', () => {
       { watch: true },
     )
     await app.start(1)
+    // A first start is followed by a check of its own, which the gate could hold instead.
+    app.proc.emit('SIGHUP')
+    await app.start(2)
     app.write({ hold: '', '.env': 'A=1' })
     await isHeld(app)
     app.write({ 'cordis.yml': '- name: [' })
     rmSync(app.path('hold'))
     await app.logged(REFUSED)
-    expect(app.stops()).toEqual([])
+    expect(app.stops()).toHaveLength(1)
   })
 
   it.each([
