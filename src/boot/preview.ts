@@ -1,5 +1,5 @@
 import { dirname } from 'node:path'
-import { Group, interpolate } from '@cordisjs/plugin-loader'
+import { Group, interpolate, ModuleLoader } from '@cordisjs/plugin-loader'
 import { Context, Inject, type Plugin } from 'cordis'
 import type { PreviewFacts } from '../config/composed.ts'
 import { type ConfigEntry, isExpression, isGroup, mapExpressions } from '../config/entry.ts'
@@ -31,6 +31,8 @@ export interface Preview {
   /** One for each of the outline's entries. */
   records: EntryRecord[]
   problems: Problem[]
+  /** plugin-hmr needs Node's internals to reload a module. */
+  canReloadCode: boolean
   /** For each of the outline's entries, what its plugin would get. */
   evaluate(isSecret: (variable: string) => boolean): PreviewFacts[]
 }
@@ -94,7 +96,8 @@ export async function previewBoot(
         isSecret,
       ),
     )
-  return { outline, records, problems: errorsFirst(distinct(problems)), evaluate }
+  const canReloadCode = ModuleLoader.fromInternal() !== undefined
+  return { outline, records, problems: errorsFirst(distinct(problems)), canReloadCode, evaluate }
 }
 
 function isImportable({ enabled, options }: OutlineEntry): boolean {

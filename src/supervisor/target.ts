@@ -59,7 +59,7 @@ export class Target {
   #includes: readonly string[] = []
   /** The project's modules that a check has seen loaded. One that is broken now stays listed. */
   readonly #modules = new Set<string>()
-  /** Whether the last check, which runs `!!js`, found plugin-hmr switched on. */
+  /** Whether the last check, which runs `!!js`, found plugin-hmr on and able to reload code. */
   #checkedHmr?: boolean
   #runningSpecifiers = new Set<string | undefined>()
 
@@ -123,13 +123,17 @@ export class Target {
       { kind: 'preview', app, resolved: { secrets: env.secrets }, listsModules },
       signal,
     )
-    const { files = this.#includes, modules = [], entries } = result?.preview ?? {}
+    const { files = this.#includes, modules = [], entries, canReloadCode } = result?.preview ?? {}
     this.#includes = files
     for (const module of modules) this.#modules.add(module)
+    // Another command may run under Node flags that the check lacks.
+    const canReload = canReloadCode === true || this.isCommand
     if (entries)
-      this.#checkedHmr = entries.some(
-        ({ specifier, state }) => specifier.endsWith('plugin-hmr') && state !== 'disabled',
-      )
+      this.#checkedHmr =
+        canReload &&
+        entries.some(
+          ({ specifier, state }) => specifier.endsWith('plugin-hmr') && state !== 'disabled',
+        )
     return problems.filter((problem) => isFatal(problem) && !this.#isLoadedAlready(problem))
   }
 

@@ -48,6 +48,7 @@ export interface Result {
     files: string[]
     /** The config is a list, so that `entries` are all that there are. */
     isReadable: boolean
+    canReloadCode: boolean
     /** Masked. */
     tree?: ComposedEntry[]
     modules: string[]

@@ -120,6 +120,7 @@ async function runJob(job: Job, announce: (step: Step, soFar?: Result) => void):
       entries: preview.records.map(summarize),
       files: [...documents.keys()],
       isReadable: 'items' in documents.get(app.config)!,
+      canReloadCode: preview.canReloadCode,
       modules: await listModules(),
       tree: job.withTree ? evaluatedTree(app.config, preview, env) : undefined,
     },

@@ -1,7 +1,6 @@
 // The example in fixtures/acme, bundled into one file, and the edit loop.
 import { cpSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { buildSync } from 'esbuild'
 import { describe, expect, it } from 'vitest'
 import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
@@ -83,20 +82,6 @@ describe('supervise', () => {
     await app.printed('says three')
     app.child.kill('SIGTERM')
     expect((await app.done).stderr).toContain('restarting (lib/word.mjs changed)')
-  })
-
-  it('--watch leaves the plugins to plugin-hmr', async () => {
-    const cwd = scratch({
-      ...FILES,
-      'cordis.yml': "- name: ./a.mjs\n- name: '@cordisjs/plugin-hmr'",
-      'node_modules/@cordisjs/plugin-hmr/index.js': 'exports.apply = () => {}',
-    })
-    const app = startBin('cordis-boot', ['supervise', '--watch'], { cwd })
-    await app.printed('says one')
-    writeFiles(cwd, { 'a.mjs': `${FILES['a.mjs']};` })
-    await sleep(1500)
-    app.child.kill('SIGTERM')
-    expect((await app.done).stderr).toBe('')
   })
 
   it('--stop-timeout reaches the app, which then says what would not stop', async () => {

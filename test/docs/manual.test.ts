@@ -84,6 +84,11 @@ describe('the edit loop', () => {
   it.skipIf(parseInt(process.versions.node) < 22)('reloads with no restart', async () => {
     expect(await editUnder(reload)).toBe('')
   })
+
+  it('restarts where plugin-hmr cannot reload', async () => {
+    const text = reload.text.replace('--expose-internals ', '')
+    expect(await editUnder({ text })).toContain('restarting (hello.mjs changed)')
+  })
 })
 
 describe('problem codes', () => {

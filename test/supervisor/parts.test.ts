@@ -104,14 +104,15 @@ it('counts a module as changed by its text, or by an edit before it was known', 
 })
 
 it.each([
-  ['false', 0],
-  ['!!js "true"', 1],
-])("leaves a running app's code to plugin-hmr, unless that is disabled: %s", async (off, count) => {
+  ['it is on, under a command with flags of its own', 'false', ['./shop'], 0],
+  ['it is disabled', '!!js "true"', ['./shop'], 1],
+  ['it has no --expose-internals', 'false', undefined, 1],
+])("leaves a running app's code to plugin-hmr, or not: %s", async (_, off, command, count) => {
   const app = project({
     'cordis.yml': `- name: ./app.mjs\n- { name: plugin-hmr, disabled: ${off} }`,
     'node_modules/plugin-hmr/index.js': 'exports.apply = () => {}',
   })
-  const target = new Target('shop', { config: app.path('cordis.yml') })
+  const target = new Target('shop', { config: app.path('cordis.yml'), command })
   expect(target.codeFiles()).toEqual([])
   await target.check({ values: {}, secrets: [] }, new AbortController().signal, false)
   expect(target.codeFiles()).toHaveLength(count)
