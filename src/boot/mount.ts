@@ -2,6 +2,7 @@ import { pathToFileURL } from 'node:url'
 import { Group, Loader } from '@cordisjs/plugin-loader'
 import { folderUrl } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
+import { throwSite } from '../problems/cause.ts'
 import { nextTurn } from '../problems/wait.ts'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
 import { type Imported, importPlugin, type PluginSources } from './import-plugin.ts'
@@ -88,12 +89,21 @@ function importer(tracker: Tracker, sources: PluginSources): TreeHost['importFor
       tracker.emit('failure')
       const { cause, text } = imported.failure
       const error = cause instanceof Error ? cause : new Error(`${specifier} ${text}`)
-      // Without an entry no record tells of it, and plugin-hmr only logs it.
-      if (entry) tracker.logged.markExplained(error)
+      if (!entry) throw withPlace(error, text)
+      tracker.logged.markExplained(error)
       throw error
     }
     if (entry) tracker.stacks.pause()
     // Wrapped, so that the loader's own choice among exports changes nothing.
     return { default: imported.plugin }
   }
+}
+
+/**
+ * An import for no entry gets no record, and plugin-hmr only logs its error. A module's syntax error
+ * does not name its file, as `text` does.
+ */
+function withPlace(error: Error, text: string): Error {
+  if (!(error instanceof SyntaxError) || throwSite(error)) return error
+  return Object.assign(new SyntaxError(`a plugin ${text}`), { stack: error.stack })
 }

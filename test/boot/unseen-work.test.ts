@@ -5,6 +5,7 @@ import { describe, expect, it, vi } from 'vitest'
 import { handleOf } from '../../src/boot/find-boot.ts'
 import { assertEntriesLoaded } from '../../src/index.ts'
 import { bootPlugins, never, QUICK } from '../support/app.ts'
+import { scratch } from '../support/scratch.ts'
 
 const bootOne = (a, options = {}) => bootPlugins('- name: cordis:a', { a }, options)
 const corrupt = async () => {
@@ -269,6 +270,13 @@ describe('logs', () => {
     expect(logged[1].url).toBeUndefined()
     expect(logged[2].message).toBe('refused ***')
     expect(logged[2].stack).not.toContain('hunter2')
+  })
+
+  it('places a syntax error that plugin-hmr only logs', async () => {
+    const { ctx, warnings } = await bootOne(() => {})
+    const file = `${scratch({ 'a.mjs': '\nconst = 1' })}/a.mjs`
+    await ctx.loader.import(file, () => []).catch((error) => ctx.logger.warn(error))
+    await vi.waitFor(() => expect(warnings).toEqual([expect.stringMatching(/'=' \(.*a.mjs:2\)$/m)]))
   })
 
   it('shows the import error that plugin-hmr only logs', async () => {
