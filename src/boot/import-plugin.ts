@@ -63,7 +63,7 @@ export async function importPlugin(
     url = await (packageFolder
       ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...installs])
       : resolveSpecifier(name, baseUrl, installs))
-    if (!url) return { failure: packageMissing(name, baseUrl) }
+    if (!url) return { failure: packageMissing(name, baseUrl, name in builtins) }
     onResolved?.(url)
     return { ...pickPlugin(await queue.run(() => load(url!))), url }
   } catch (error) {

@@ -141,9 +141,18 @@ describe('a specifier', () => {
 })
 
 describe('an import that fails', () => {
+  const KIT = {
+    'node_modules/kit/package.json': '{ "exports": { ".": "./openai.mjs", "./*": "./*.js" } }',
+    'node_modules/kit/openai.js': '',
+  }
+
   it.each([
     ['./databse.mjs', { 'database.mjs': '' }, 'module-missing', 'did you mean "./database.mjs"?'],
     ['./db.cjs', { 'db.mjs': '' }, 'module-missing', 'did you mean "./db.mjs"?'],
+    ['kit/opnai', KIT, 'module-missing', 'did you mean "kit/openai"?'],
+    ['kit/openai.js', KIT, 'module-missing', 'did you mean "kit/openai"?'],
+    ['kit', KIT, 'module-missing', 'openai.mjs)'],
+    ['group', {}, 'package-missing', 'write "cordis:group" for the builtin of that name'],
     ['./sub/db.mjs', {}, 'module-missing', 'its folder does not exist either'],
     ['db.mjs', { 'db.mjs': '' }, 'package-missing', 'write "./db.mjs" for the file of that name'],
     ['@shop/db/plugin', {}, 'package-missing', 'run "npm install @shop/db"'],

@@ -2,18 +2,21 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { basename, dirname, join, parse } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { describeCause, describeThrow, errorCode } from '../../problems/cause.ts'
+import { attempt, describeCause, describeThrow, errorCode } from '../../problems/cause.ts'
 import { importRemedy, packageRemedy, syntaxSite } from '../../problems/import-error.ts'
 import { displayPath, formatPosition } from '../../problems/line.ts'
 import { didYouMean, nearest } from '../../problems/suggest.ts'
 import type { Failure } from './record.ts'
 
-export function packageMissing(specifier: string, baseUrl: string): Failure {
+export function packageMissing(specifier: string, baseUrl: string, isBuiltin: boolean): Failure {
+  const missing: Failure = { code: 'package-missing', text: 'is not installed' }
+  if (isBuiltin)
+    return { ...missing, hint: `write "cordis:${specifier}" for the builtin of that name` }
   const folder = fileURLToPath(baseUrl)
   const remedy = existsSync(join(folder, specifier))
     ? { hint: `write "./${specifier}" for the file of that name` }
     : packageRemedy(specifier, folder)
-  return { code: 'package-missing', text: 'is not installed', ...remedy }
+  return { ...missing, ...remedy }
 }
 
 /**
@@ -78,12 +81,16 @@ function exportHint(exports: Record<string, unknown>): string {
 }
 
 function neighbourHint(specifier: string, file: string): string | undefined {
-  try {
-    const names = readdirSync(dirname(file))
-    const meant =
-      names.find((name) => parse(name).name === parse(file).name) ?? nearest(basename(file), names)
-    return meant && `did you mean "${specifier.replace(/[^/\\]*$/, () => meant)}"?`
-  } catch {
-    return 'its folder does not exist either'
-  }
+  const names = attempt(() => readdirSync(dirname(file)))
+  if (!names) return 'its folder does not exist either'
+  // A package's `exports` may add an ending to what was written, or lead to another name altogether.
+  const written = basename(specifier)
+  if (!basename(file).startsWith(written)) return
+  const ending = basename(file).slice(written.length)
+  const choices = names
+    .filter((name) => name.endsWith(ending))
+    .map((name) => name.slice(0, name.length - ending.length))
+  const meant =
+    choices.find((name) => parse(name).name === parse(written).name) ?? nearest(written, choices)
+  return meant && `did you mean "${specifier.slice(0, -written.length)}${meant}"?`
 }
