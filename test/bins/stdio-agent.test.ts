@@ -34,7 +34,9 @@ it('gives a pipe the tools that its config allows, from a server in the config f
   expect(result).toMatchObject({ status: 0, stdout: 'done\n' })
   expect(result.stderr.split('\n')).toEqual([
     `${BIN}: tool files__read_text_file {"path":"note.txt"} done`,
-    expect.stringMatching(/write_file .*"\\u009b2J"} failed: a pipe cannot ask for permission/),
+    expect.stringMatching(
+      /write_file .*"\\u009b2J"} failed: a pipe cannot ask .* add "\w+write_file"/,
+    ),
     '',
   ])
   expect(server.requests[1].body.messages.at(-1).content).toBe('milk')

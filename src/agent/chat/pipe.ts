@@ -1,6 +1,7 @@
 import { SAVE_AS_UTF8 } from '../../files/read.ts'
 import type { Launcher } from '../../process/launcher.ts'
 import type { Conversation } from '../conversation.ts'
+import type { ShownCall } from '../frontend.ts'
 import { LINE_TOO_LONG, readLines } from '../input.ts'
 import { printAnswer } from './answer.ts'
 
@@ -25,8 +26,6 @@ export async function chatInPipe(
   }
 }
 
-async function refuse(): Promise<never> {
-  throw new Error(
-    'a pipe cannot ask for permission; list the tool under "allow" in the tools entry',
-  )
+async function refuse({ name }: ShownCall): Promise<never> {
+  throw new Error(`a pipe cannot ask for permission; add "${name}" to "allow" in the tools entry`)
 }
