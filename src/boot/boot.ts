@@ -6,17 +6,27 @@ import { reporterFor } from '../env/state.ts'
 import { attempt, describeCause, throwSite } from '../problems/cause.ts'
 import { isFatal, type Problem } from '../problems/problem.ts'
 import { redactorOf } from '../problems/redactor.ts'
+import { misspeltOptions } from '../problems/suggest.ts'
 import { recordsOf } from './find-boot.ts'
 import { findProblems } from './rules/index.ts'
 import type { BootOptions } from './start.ts'
 
 const INSTALL_CORDIS = 'run npm install "cordis@^4.0.0-rc.11" "@cordisjs/plugin-loader@^1.0.0-rc.8"'
 
+const OPTIONS = 'prepare patches import builtins resolveFrom timeout strict signal warn'.split(' ')
+
+// These two come of calling `boot` with the arguments of dsh-app-boot's.
 const LIST_IGNORED: Problem = {
   code: 'patch-ignored',
   severity: 'warning',
   message: 'the list that boot() was given as its third argument is ignored',
   hint: 'write { patches: [...] }',
+}
+const REST_IGNORED: Problem = {
+  code: 'option-ignored',
+  severity: 'warning',
+  message: 'what follows the third argument of boot() is ignored',
+  hint: 'write { prepare, resolveFrom } as the third',
 }
 
 /** Starts the whole tree of a config, or disposes what did start and rejects with a `BootError`. */
@@ -28,7 +38,11 @@ export async function boot(
   const configFile = absolutePath(absoluteConfigPath)
   // A patch that is no file is placed at the call that gave it.
   const caller = options.patches?.length ? throwSite(new Error()) : undefined
-  if (Array.isArray(options)) reporterFor(binName).problems([LIST_IGNORED])
+  reporterFor(binName, options.warn).problems([
+    ...(Array.isArray(options) ? [LIST_IGNORED] : []),
+    ...(arguments.length > 3 ? [REST_IGNORED] : []),
+    ...misspeltOptions('boot()', Object.keys(options), OPTIONS),
+  ])
   // Not imported at the top, where cordis 3 would end the process before it could say why.
   const { start } = await import('./start.ts').catch((error: unknown) => {
     throw reporterFor(binName).error([cordisProblem(error)])

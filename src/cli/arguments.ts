@@ -46,7 +46,12 @@ export function tokensOf(
 }
 
 /** No message quotes a flag's value, which may be a secret. */
-export function parseArguments(binName: string, argv: readonly string[], known: Flags): Arguments {
+export function parseArguments(
+  binName: string,
+  argv: readonly string[],
+  known: Flags,
+  commandWith: (flag: string) => string | undefined,
+): Arguments {
   const parsed: Arguments = { words: [], flags: {}, own: {}, patches: [], overrides: {} }
   for (const token of tokensOf(argv, known)) {
     if (token.kind === 'option-terminator') return { ...parsed, rest: argv.slice(token.index + 1) }
@@ -59,10 +64,9 @@ export function parseArguments(binName: string, argv: readonly string[], known: 
     const name = isNegated ? token.name.slice('no-'.length) : token.name
     const flag = known.get(name)
     if (!flag) {
-      const hint = didYouMean(
-        `--${name}`,
-        Array.from(known.keys(), (key) => `--${key}`),
-      )
+      const owner = commandWith(name)
+      const spellings = Array.from(known.keys(), (key) => `--${key}`)
+      const hint = owner ? `it belongs to "${owner}"` : didYouMean(`--${name}`, spellings)
       throw usageError(binName, `unknown flag ${token.rawName}`, hint)
     }
     const isNextFlag = !token.inlineValue && token.value?.startsWith('--')

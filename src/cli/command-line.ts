@@ -47,7 +47,9 @@ export function readCommandLine(
   const command = commands.has(named!) ? named : undefined
   const spec = commands.get(command!)
   const known = flagsOf(options, spec ? [spec] : [], tool ? [tool] : [])
-  const parsed = parseArguments(binName, argv, known)
+  const commandWith = (flag: string): string | undefined =>
+    [...commands, ...tools].find(([, { flags = {} }]) => Object.hasOwn(flags, flag))?.[0]
+  const parsed = parseArguments(binName, argv, known, commandWith)
   if (parsed.flags.version) return `${options.version ?? version}\n`
   const topic = { tool, command }
   if (parsed.flags.help) return helpText(binName, options, topic, known)
@@ -96,6 +98,7 @@ function withArguments(
   const isForOthers = tool ? tool.takes === 'command' : words.length > 0 || !isConfigName(rest)
   const own = isForOthers ? words : [...words, ...rest]
   const isName = tool?.takes === 'name'
+  if (isName && isConfigName(own.slice(1))) throw refuse('name the config with --config')
   if (own.length > (line.config === undefined || isName ? 1 : 0)) throw refuse('too many arguments')
   if (isName) return { ...line, words: own }
   const config = line.config ?? own[0]

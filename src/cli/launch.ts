@@ -22,7 +22,7 @@ import { guardStdout } from '../process/stdout-guard.ts'
 import { ANSWER_FD, WORKER_MARK } from '../worker/protocol.ts'
 import { readCommandLine } from './command-line.ts'
 import { appOf, checkFlagValues, declarationsOf, type Invocation } from './invocation.ts'
-import type { ProcessOptions, ToolName } from './options.ts'
+import { checkOptions, type ProcessOptions, type ToolName } from './options.ts'
 
 /** What the command line asks for, in the forms that the five helpers take. */
 export interface Launch {
@@ -59,6 +59,7 @@ export async function ownProcess(
   proc: NodeJS.Process = process,
 ): Promise<Launch> {
   const exit = exitOf(binName, proc)
+  exit.reporter.problems(checkOptions(options))
   const args = readCommandLine(binName, options.argv ?? proc.argv.slice(2), options)
   if (typeof args !== 'string' && process.env[WORKER_MARK]) {
     await serveAsWorker({ name: binName, options, args, proc, exit })
@@ -147,7 +148,8 @@ function createLaunch(invocation: Invocation): Launch {
       return { ...bootOptionsOf(app), timeout: timeout(), signal: exit.leaving, warn, prepare }
     },
     ready(ctx) {
-      const handle = handleOf(ctx)!
+      const handle = handleOf(ctx)
+      if (!handle) throw new TypeError('ready() needs the result of await boot()')
       if (!stopWithTree(handle, exit, proc)) return
       void storeChecksumsAfterWork(env, handle, exit)
       void input?.watch(guarded ?? proc.stdout, timeout())

@@ -2,6 +2,8 @@
 
 import type { BootOptions } from '../boot/start.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
+import type { Problem } from '../problems/problem.ts'
+import { misspeltOptions } from '../problems/suggest.ts'
 
 /** An option of `util.parseArgs`, with its help and its variable. */
 export interface FlagOption {
@@ -55,4 +57,30 @@ export interface ProcessOptions extends Pick<BootOptions, 'builtins' | 'patches'
   argv?: readonly string[]
   /** With `false`, no `.env` file of the working directory is read. */
   projectEnv?: boolean
+}
+
+const OPTIONS =
+  `defaultConfig agent summary version declarations flags commands tools argv projectEnv
+  builtins patches resolveFrom`.split(/\s+/)
+const COMMAND_OPTIONS = ['summary', 'args', 'flags', 'patches']
+const FLAG_OPTIONS = ['type', 'short', 'multiple', 'default', 'env', 'description']
+
+/** Gives warnings for typos, and throws for a flag that cannot be parsed. */
+export function checkOptions(options: ProcessOptions): Problem[] {
+  const commands = Object.entries(options.commands ?? {})
+  const flags = [options, ...Object.values(options.commands ?? {})].flatMap((owner) =>
+    Object.entries(owner.flags ?? {}),
+  )
+  const [untyped] = flags.find(([, { type }]) => type !== 'string' && type !== 'boolean') ?? []
+  if (untyped)
+    throw new TypeError(`the type of the flag --${untyped} must be "string" or "boolean"`)
+  return [
+    ...misspeltOptions('ownProcess()', Object.keys(options), OPTIONS),
+    ...commands.flatMap(([name, command]) =>
+      misspeltOptions(`the command "${name}"`, Object.keys(command), COMMAND_OPTIONS),
+    ),
+    ...flags.flatMap(([name, flag]) =>
+      misspeltOptions(`the flag --${name}`, Object.keys(flag), FLAG_OPTIONS),
+    ),
+  ]
 }

@@ -8,7 +8,9 @@ import {
   isGroup,
   isMap,
   isPlainMap,
+  MAP_AS_KEY,
   problemAt,
+  QUOTE_EXPRESSION,
   withMembers,
 } from './entry.ts'
 import { placeOf, positionOf } from './place.ts'
@@ -74,7 +76,8 @@ function shapeFault(key: string, value: unknown): Fault[] {
   const text = isMisread
     ? `has text for "${key}", and any text counts as true`
     : `has the wrong kind of value for "${key}"`
-  return [{ code: 'entry-invalid', text, hint: `write ${shape[1]}` }]
+  const isSplit = key === 'disabled' && MAP_AS_KEY in Object(value)
+  return [{ code: 'entry-invalid', text, hint: isSplit ? QUOTE_EXPRESSION : `write ${shape[1]}` }]
 }
 
 function strayKeyFault(

@@ -7,6 +7,11 @@ export interface Expression {
   __jsExpr: string
 }
 
+/** YAML takes `!!js a ? b : c` and `{{ a }}` for maps whose key is a map, and gives this key. */
+export const MAP_AS_KEY = '[object Object]'
+
+export const QUOTE_EXPRESSION = 'put quotes around all that follows !!js'
+
 export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }

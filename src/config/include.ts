@@ -1,5 +1,6 @@
 import { realpathSync } from 'node:fs'
-import { dirname } from 'node:path'
+import { dirname, join, parse } from 'node:path'
+import { isPresent } from '../files/folders.ts'
 import { attempt } from '../problems/cause.ts'
 import { displayPath } from '../problems/line.ts'
 import type { Problem } from '../problems/problem.ts'
@@ -19,6 +20,7 @@ import { replaceLauncher } from './launcher.ts'
 import { applyLayers, type IdPath, type Layer } from './layers.ts'
 import { CONFIG_LIMITS, findOversized } from './limits.ts'
 import { Patcher } from './patch.ts'
+import { isReplayConfig } from './path.ts'
 import { inside, originOf, type Place, placeOf, positionOf } from './place.ts'
 
 /** The config of an include entry, as plugin-include takes it. */
@@ -168,7 +170,18 @@ function findDocument(
   if (document.failure === 'too-large') return refuse({ code: 'config-limit', message })
   if (document.failure === 'unreadable') return refuse({ code: 'config-unreadable', message })
   if (Array.isArray(initial)) return { items: initial, place: inside(place, 'config', 'initial') }
-  return refuse({ code: 'config-missing', message, hint: 'create it, or correct the path' })
+  return refuse({ code: 'config-missing', message, hint: missingFileHint(inclusion) })
+}
+
+function missingFileHint({ file, place }: Inclusion): string {
+  const { dir, name } = parse(file)
+  const other = ['yml', 'yaml', 'json']
+    .map((extension) => join(dir, `${name}.${extension}`))
+    .find(isPresent)
+  if (other) return `did you mean ${displayPath(other)}?`
+  return !place && isReplayConfig(file)
+    ? 'a replay boots it in place of the usual config, so create it'
+    : 'create it, or correct the path'
 }
 
 function isSameFile(a: string, b: string): boolean {

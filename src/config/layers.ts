@@ -79,7 +79,7 @@ export function readLayers(
     ...[source.patches ?? []].flat().flatMap(fromSource),
     ...(mode === undefined ? [] : fromFile(modePatchOf(config, mode), true)),
     ...(userPatch === undefined ? [] : fromFile(userPatch, true)),
-    ...(source.lastPatches ?? []).flatMap(fromSource),
+    ...[source.lastPatches ?? []].flat().flatMap(fromSource),
   ]
 }
 

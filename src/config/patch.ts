@@ -153,12 +153,13 @@ export function checkPatch(
 }
 
 export function unmatchedPatch({ patch, place }: PlacedPatch, ids: Iterable<string>): Problem {
+  const remedy = patch.name
+    ? 'to add an entry, list it under "insert:"'
+    : `give that id to an entry of the config${place.isCode ? '' : ', or remove the patch'}`
   return patchProblem(place, {
     code: 'patch-unmatched',
     text: `is for the id "${patch.id}", which no entry has`,
-    hint:
-      didYouMean(String(patch.id), ids) ??
-      `give that id to an entry of the config${place.isCode ? '' : ', or remove the patch'}`,
+    hint: didYouMean(String(patch.id), ids) ?? remedy,
   })
 }
 

@@ -23,10 +23,14 @@ export function resolveConfigPath(
 /** The bins' stricter rule: in replay, every config gives way to its replay config. */
 export function launchConfigPath(path: string, snapshotMode: string | undefined): string {
   const absolute = resolveConfigPath(path, snapshotMode)
-  if (snapshotMode !== 'replay' || /\.snapshot\.(?:ya?ml|json)$/.test(absolute)) return absolute
+  if (snapshotMode !== 'replay' || isReplayConfig(absolute)) return absolute
   return absolute.endsWith('.json')
     ? absolute.replace(/json$/, 'snapshot.json')
     : `${absolute.replace(/\.ya?ml$/, '')}.snapshot.yml`
+}
+
+export function isReplayConfig(file: string): boolean {
+  return /\.snapshot\.(?:ya?ml|json)$/.test(file)
 }
 
 /** `path` may be a file URL. */

@@ -1,5 +1,6 @@
 import { JSON_SCHEMA, loadAll, Type, type YAMLException } from 'js-yaml'
 import type { Problem } from '../problems/problem.ts'
+import { QUOTE_EXPRESSION } from './entry.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 
 const OPTIONS = {
@@ -48,7 +49,14 @@ export function syntaxProblem(file: string, error: unknown): Problem {
     code: 'config-syntax',
     severity: 'error',
     message,
-    hint: mark.buffer[mark.position] === '@' ? 'put quotes around a name that starts with @' : hint,
+    hint: quotingHint(mark) ?? hint,
     position: { file, line: mark.line + 1, column: mark.column + 1 },
   }
+}
+
+function quotingHint({ buffer, position, column }: YAMLException['mark']): string | undefined {
+  const line = buffer.slice(position - column).split(/[\r\n]/, 1)[0]!
+  const expressionAt = line.search(/!!js +\S/)
+  if (expressionAt >= 0 && expressionAt < column) return QUOTE_EXPRESSION
+  if (buffer[position] === '@') return 'put quotes around a name that starts with @'
 }

@@ -3,6 +3,7 @@ import { isPipe } from '../files/read.ts'
 import { attempt } from '../problems/cause.ts'
 import { isFatal, isWarning, type Problem } from '../problems/problem.ts'
 import type { Warn } from '../problems/reporter.ts'
+import { misspeltOptions } from '../problems/suggest.ts'
 import { readDotenv, readEnvFile } from './dotenv/parse.ts'
 import { stillEncrypted } from './encrypted.ts'
 import { type EnvOptions, gatherEnv, type LoadedEnv, secretsOf } from './gather.ts'
@@ -16,6 +17,8 @@ export interface LoadEnvOptions<Values = Record<string, unknown>> extends EnvOpt
   /** Receives each warning as one labelled line. By default they go to stderr. */
   warn?: Warn
 }
+
+const OPTIONS = 'config mode overrides declarations cwd projectEnv warn'.split(' ')
 
 /**
  * Loads the `.env` of `dir` into `process.env`. Existing variables win, nothing is expanded, and it
@@ -44,6 +47,8 @@ export function loadEnv(
 }
 
 function loadLayers(name: string, options: LoadEnvOptions): LoadedEnv {
+  if (options instanceof Promise)
+    throw new TypeError('loadEnv() was given a promise for its options; put await before it')
   const env = gatherEnv({
     ...options,
     name,
@@ -53,6 +58,7 @@ function loadLayers(name: string, options: LoadEnvOptions): LoadedEnv {
   })
   envState.logFormat = env.settings.logFormat
   const reporter = reporterFor(name, options.warn, () => [secretsOf(env)])
+  reporter.problems(misspeltOptions('loadEnv()', Object.keys(options), OPTIONS))
   reporter.problems(env.problems.filter(isWarning).filter(isUnreported))
   if (env.problems.some(isFatal)) throw reporter.error(env.problems.filter(isFatal))
   reporter.problems(envState.replace(env, options.declarations))

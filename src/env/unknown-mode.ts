@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs'
 import { dirname, parse } from 'node:path'
 import { attempt } from '../problems/cause.ts'
 import type { Problem } from '../problems/problem.ts'
-import { didYouMean } from '../problems/suggest.ts'
+import { nearest } from '../problems/suggest.ts'
 
 /** A mode need not have a file. But if none has it and one nearly does, it is probably a typo. */
 export function unknownMode(mode: string, envFiles: readonly string[], config: string): Problem[] {
@@ -15,7 +15,15 @@ export function unknownMode(mode: string, envFiles: readonly string[], config: s
     .filter((name) => name.startsWith(stem))
     .flatMap((name) => /^(.+)\.patch\.ya?ml$/.exec(name.slice(stem.length))?.[1] ?? [])
   const modes = [...ofEnvFiles, ...ofPatches].filter((name) => name !== 'local')
-  const hint = modes.includes(mode) ? undefined : didYouMean(mode, modes)
+  if (modes.includes(mode)) return []
+  const meant =
+    nearest(mode, modes) ?? modes.find((one) => isShortFor(one, mode) || isShortFor(mode, one))
   const message = `no file has the mode "${mode}"`
-  return hint ? [{ code: 'mode-unknown', severity: 'warning', message, hint }] : []
+  const hint = `did you mean "${meant}"?`
+  return meant ? [{ code: 'mode-unknown', severity: 'warning', message, hint }] : []
+}
+
+/** As `prod` is for `production`, but not for `prod-eu`. */
+function isShortFor(short: string, long: string): boolean {
+  return long.startsWith(short) && /^[a-z]+$/.test(long.slice(short.length))
 }

@@ -1,4 +1,5 @@
 import editDistance from 'damerau-levenshtein'
+import type { Problem } from './problem.ts'
 
 /** The distance takes memory that grows with the square of the length. */
 const LONGEST_WORD = 200
@@ -26,4 +27,19 @@ function isWithin(edits: number, a: string, b: string): boolean {
 export function didYouMean(word: string, candidates: Iterable<string>): string | undefined {
   const match = nearest(word, candidates)
   return match && `did you mean "${match}"?`
+}
+
+/** Only near misses get a warning, since a caller may pass an object that has other uses too. */
+export function misspeltOptions(
+  owner: string,
+  given: readonly string[],
+  known: readonly string[],
+): Problem[] {
+  return given.flatMap((name) => {
+    if (known.includes(name)) return []
+    const meant = known.find((option) => option === `${name}es`) ?? nearest(name, known)
+    const hint = `did you mean "${meant}"?`
+    const message = `${owner} has no option "${name}"`
+    return meant ? [{ code: 'option-ignored', severity: 'warning', message, hint }] : []
+  })
 }

@@ -186,6 +186,7 @@ async function testEnv(
     overrides: strict ? { CORDIS_STRICT: '1' } : undefined,
     declarations,
     readFile: readNoFile,
+    whereToSet: 'in the env option',
     // Nothing is stored there, so each checksum counts as changed.
     stateSubfolder: 'test',
   })

@@ -57,6 +57,26 @@ function acme(line, options = {}, files = {}) {
   return { ...app, dir }
 }
 
+describe('a mistake in the bin', () => {
+  it.each([
+    [{ declaration: {} }, 'ownProcess() has no option "declaration"; did you mean "declarations"?'],
+    [{ commands: { serve: { patch: [] } } }, 'the command "serve" has no option "patch"'],
+    [{ flags: { a: { type: 'string', defualt: '' } } }, 'the flag --a has no option "defualt"'],
+    [
+      { flags: { a: { type: 'number' } } },
+      'the type of the flag --a must be "string" or "boolean"',
+    ],
+  ])('%j is named', async (options, text) => {
+    expect((await acme('--version', options).exited).stderr).toContain(text)
+  })
+
+  it('is named when the boot was not awaited', async () => {
+    const { proc } = fakeProcess([])
+    const launch = await ownProcess('acme', {}, proc)
+    expect(() => launch.ready(Promise.resolve())).toThrow('needs the result of await boot()')
+  })
+})
+
 describe('its command line', () => {
   it('reaches plugins through the launcher, and a flag sets its variable', async () => {
     const ctx = await acme('-v import a.csv -p 81 --tag x --tag= --dry -- -b.csv').started
@@ -84,12 +104,14 @@ describe('its command line', () => {
     ['sevre', 'unknown command "sevre"; did you mean "serve"?'],
     ['other.yml', 'unknown command "other.yml"; name a config with --config'],
     ['serve --prot 1', 'unknown flag --prot; did you mean "--port"?'],
-    ['serve --dry', 'unknown flag --dry; see acme --help'],
+    ['serve --dry', 'unknown flag --dry; it belongs to "import"'],
+    ['serve --watch', 'unknown flag --watch; it belongs to "supervise"'],
     ['serve --port', '--port needs a value: PORT; see acme --help'],
     ['serve --port x', '--port must be a whole number; see acme --help'],
     ['check --port x', '--port must be a whole number; see acme --help'],
     ['check serv', 'unknown command "serv"; did you mean "serve"?'],
     ['check --boot import', '<file> is missing; usage: acme check [command]'],
+    ['explain PORT a.yml', 'name the config with --config; usage: acme explain [NAME-or-prefix]'],
     ['serve extra', 'too many arguments; usage: acme serve'],
     ['import', '<file> is missing; usage: acme import <file> [more...]'],
     ['supervise import', '<file> is missing; usage: acme supervise [command] [-- PROGRAM…]'],

@@ -189,6 +189,9 @@ describe('the mode', () => {
   it.each([
     ['prdo', ['prod']],
     ['stagign', ['staging']],
+    ['production', ['prod']],
+    ['stag', ['staging']],
+    ['prod-eu', []],
     ['prod', []],
     ['test', []],
   ])('%s warns only of a near miss', (mode, meant) => {
@@ -226,6 +229,17 @@ it('warns of a list as the third argument of boot', async () => {
   const ctx = await boot('shop', join(project({ 'cordis.yml': '[]' }), 'cordis.yml'), [{ id: 'a' }])
   await ctx.fiber.dispose()
   expect(write).toHaveBeenCalledExactlyOnceWith(expect.stringContaining('{ patches: [...] }'))
+})
+
+it.each([
+  [{ patch: [] }, [], 'boot() has no option "patch"; did you mean "patches"?'],
+  [{ colour: 'red' }, [() => {}], 'what follows the third argument of boot() is ignored'],
+])('warns of the arguments %j of boot', async (options, more, text) => {
+  const warn = vi.fn()
+  const config = join(project({ 'cordis.yml': '[]' }), 'cordis.yml')
+  const ctx = await boot('shop', config, { ...options, warn }, ...more)
+  await ctx.fiber.dispose()
+  expect(warn).toHaveBeenCalledExactlyOnceWith(expect.stringContaining(text))
 })
 
 it('gives a plugin the very instances that a patch in code holds', async () => {
@@ -276,4 +290,39 @@ it('respells a path for an entry in a deeper file', async () => {
     'a.mjs': printing('"a"'),
   }
   expect((await layered(files, [{ id: 'api', use: './a.mjs' }])).seen).toEqual(['a'])
+})
+
+it('says how to add an entry, for a patch that is written like one', async () => {
+  const { lines } = await layered({}, [{ id: 'log', name: './log.mjs' }])
+  expect(lines).toEqual([expect.stringContaining('to add an entry, list it under "insert:"')])
+})
+
+it.each([
+  ['config: { password:hunter2 }', 'no space after "password:"'],
+  ['merge: { tls: { password:hunter2, on: true } }', 'part of the key (at config.tls)'],
+  ['config:\n    url: !!js process.env.A ? "hunter2" : "b"', 'reads as a map (at config.url)'],
+  ['merge:\n    url: {{ hunter2 }}', 'reads as a map (at config.url)'],
+])('warns that YAML misreads %j, and quotes no value', async (text, warning) => {
+  const { warnings } = await layered({ 'p.yml': `- id: api\n  ${text}` }, ['p.yml'])
+  expect(warnings).toEqual([expect.stringMatching(/^shop: p.yml:\d+:\d+: warning: /)])
+  expect(warnings[0]).toContain(warning)
+  expect(warnings[0]).not.toContain('hunter2')
+})
+
+it('takes a key with a colon as meant when it is given a value', async () => {
+  const files = { 'p.yml': '- { id: api, merge: { user:read: null, "a:b": [a:b, c] } }' }
+  const { warnings } = await layered(files, ['p.yml', { id: 'api', merge: { 'c:d': null } }])
+  expect(warnings).toEqual([])
+})
+
+it('names a config that has another extension', async () => {
+  expect((await bootApp({ 'cordis.yaml': '[]' })).lines).toEqual([
+    'shop: cordis.yml: the config file does not exist; did you mean cordis.yaml?',
+  ])
+})
+
+it('says why a missing replay config is wanted', async () => {
+  await expect(boot('shop', join(project({}), 'app.snapshot.yml'))).rejects.toThrow(
+    'does not exist; a replay boots it in place of the usual config',
+  )
 })

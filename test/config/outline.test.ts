@@ -38,6 +38,11 @@ describe('a file that is not a list of entries', () => {
     ['- name:\u00a0./a.js', 'has a no-break space after its key'],
     ['- name: a\n  name: b', 'config-syntax cordis.yml:2:3: duplicated mapping key'],
     ['- name: a\n  disabled: !js true', 'unknown or misused tag; write !!js'],
+    ['- name: a\n  config: !!js `${a}/b`', 'put quotes around all that follows !!js'],
+    ['- name: a\n  config: !!js "a" + b', 'put quotes around all that follows !!js'],
+    ['- name: a\n  disabled: !!js a ? b : c', 'put quotes around all that follows !!js'],
+    ['- name: a\n  disabled: !!js !a', 'put quotes around all that follows !!js'],
+    ['- name: a\n\tconfig: !!js a', 'indent with spaces'],
     ['- name: a\n  config: !!js', 'unknown or misused tag'],
   ])('%j', (config, line) => expect(linesOf(config)).toEqual([expect.stringContaining(line)]))
 

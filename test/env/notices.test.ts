@@ -63,6 +63,7 @@ describe('a value that is still encrypted', () => {
 
 it('warns that NODE_USE_ENV_PROXY comes too late in a file', () => {
   expect(codesOf(gatherIn({ '.env': 'NODE_USE_ENV_PROXY=1' }).env)).toEqual(['env-too-late'])
+  expect(codesOf(gatherIn({ '.env': 'NODE_COMPILE_CACHE=x' }).env)).toEqual(['env-too-late'])
 })
 
 describe("a parent folder's .env", () => {
@@ -139,4 +140,41 @@ describe('Kubernetes service links', () => {
       'env-undeclared',
     ])
   })
+})
+
+describe('a misspelt option', () => {
+  it('of a field warns, and a secret stays one', () => {
+    const variables = {
+      LICENCE: field.text({ secert: true, label: 'mine' }),
+      PORT: field.integer({ defualt: 80, optional: true }),
+    }
+    const { env, lines } = gatherIn(
+      { '.env': 'LICENCE=x' },
+      { declarations: defineEnv({ variables }) },
+    )
+    expect(env.secrets).toEqual(['LICENCE'])
+    expect(lines).toEqual([
+      'shop: warning: the declaration of LICENCE has no option "secert"; did you mean "secret"?',
+      'shop: warning: the declaration of PORT has no option "defualt"; did you mean "default"?',
+    ])
+  })
+
+  it('of loadEnv warns', () => {
+    const lines = []
+    loadEnv('shop', { cwd: scratch(), declaration: {}, warn: (line) => lines.push(line) })
+    expect(lines).toEqual([expect.stringContaining('"declaration"; did you mean "declarations"?')])
+  })
+})
+
+it('refuses options that were not awaited', () => {
+  expect(() => loadEnv('shop', Promise.resolve({}))).toThrow('put await before it')
+})
+
+it.each([
+  [{}, /^set it in \.env or in the environment$/],
+  [{ projectEnv: false }, /^set it in \S+home.\.config.shop.\.env or in the environment$/],
+  [{ launch: { CORDIS_SNAPSHOT: 'replay' } }, /^set it in the environment$/],
+])('with %j, names only places that are read for a missing variable', (options, hint) => {
+  const declarations = defineEnv({ variables: { NAME: field.text() } })
+  expect(gatherIn({}, { declarations, ...options }).env.problems[0].hint).toMatch(hint)
 })

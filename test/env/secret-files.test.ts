@@ -52,6 +52,13 @@ it.each([
   ])
 })
 
+it('blames an empty file, and not the layer that named it', () => {
+  const { problems, dir } = gather({ SHOP_CODE_FILE: 'run/empty' }, { 'run/empty': '' })
+  expect(problems).toMatchObject([
+    { message: 'SHOP_CODE is empty, but is required', position: { file: join(dir, 'run/empty') } },
+  ])
+})
+
 it('reads no file for a plain variable, or for a name that the app has declared', () => {
   const env = gather({ SHOP_CODE: 'x', SHOP_NAME_FILE: 'run/code', SHOP_KEY_FILE: 'run/code' })
   expect(env.declared.values).toEqual({ SHOP_CODE: 'x', SHOP_KEY_FILE: 'run/code' })

@@ -65,7 +65,11 @@ describe('did you mean', () => {
   )
 
   it('finds what measuring every candidate would', () => {
-    const name = fc.string({ unit: fc.constantFrom('a', 'b', 'c', 'A'), minLength: 2, maxLength: 8 })
+    const name = fc.string({
+      unit: fc.constantFrom('a', 'b', 'c', 'A'),
+      minLength: 2,
+      maxLength: 8,
+    })
     fc.assert(
       fc.property(name, fc.array(name, { maxLength: 40, size: 'max' }), (word, candidates) => {
         const steps = (other) => editDistance(word.toLowerCase(), other.toLowerCase()).steps

@@ -130,6 +130,13 @@ it('names its import option for TypeScript that Node cannot load, unless it was 
   )
 })
 
+it('takes a lone patch, and says where a missing variable goes', async () => {
+  const patches = { id: 'api', merge: { port: 1 } }
+  await using app = await bootForTest(configOf(), { env, patches })
+  expect(app.ctx.api.port).toBe(1)
+  await expect(bootForTest(configOf())).rejects.toThrow('is required; set it in the env option')
+})
+
 it('refuses fake timers, under which it would hang', async () => {
   vi.useFakeTimers()
   const booting = bootForTest(configOf())

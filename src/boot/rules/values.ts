@@ -1,6 +1,12 @@
 // Values in a config that do not reach the plugin as they were written.
 
-import { type ConfigEntry, INCLUDE_NAMES, isExpression, isGroup } from '../../config/entry.ts'
+import {
+  type ConfigEntry,
+  INCLUDE_NAMES,
+  isExpression,
+  isGroup,
+  MAP_AS_KEY,
+} from '../../config/entry.ts'
 import { type KeyPath, originOf, type Place, placeOf, positionOf } from '../../config/place.ts'
 import type { Problem } from '../../problems/problem.ts'
 import { advise, type EntryRecord, type Failure } from './record.ts'
@@ -16,12 +22,21 @@ export function doubtsAbout(options: ConfigEntry): Problem[] {
   const place = placeOf(options)
   // What these two hold is checked in the entries that it ends up in.
   if (!place || isGroup(options) || INCLUDE_NAMES.includes(options.name)) return []
-  return leavesOf(options.config, ['config']).flatMap(([path, value]) => {
+  // In a merge, `{ port:81 }` deletes the key "port:81", and so leaves no value to look at.
+  const deleted = (place.patched ?? [])
+    .filter(({ path }) => path.reduce<unknown>((at, key) => Object(at)[key], options) === undefined)
+    .map(({ path }): [KeyPath, unknown] => [path, null])
+  const leaves = [...leavesOf(options.config, ['config']), ...deleted]
+  return leaves.flatMap(([path, value]) => {
     const origin = (): Place => originOf(place, path)
-    const doubt = roundedInteger(value, origin) ?? unexpandedReference(value) ?? encrypted(value)
+    const misread = misreadKey(String(path.at(-1)), value, origin)
+    const doubt =
+      misread ?? roundedInteger(value, origin) ?? unexpandedReference(value) ?? encrypted(value)
     if (!doubt) return []
     const entry = { specifier: options.name, optional: false, position: positionOf(origin()) }
-    return [advise(entry, { ...doubt, text: `${doubt.text} (at ${path.join('.')})` })]
+    // A misread key holds a value, which may be a secret.
+    const shown = misread ? path.slice(0, -1) : path
+    return [advise(entry, { ...doubt, text: `${doubt.text} (at ${shown.join('.')})` })]
   })
 }
 
@@ -29,6 +44,21 @@ function leavesOf(value: unknown, path: KeyPath): [KeyPath, unknown][] {
   if (isExpression(value)) return []
   if (typeof value !== 'object' || value === null) return [[path, value]]
   return Object.entries(value).flatMap(([key, inner]) => leavesOf(inner, [...path, key]))
+}
+
+function misreadKey(key: string, value: unknown, origin: () => Place): Failure | undefined {
+  if (key === MAP_AS_KEY) {
+    const hint = 'put quotes around all of it, or all that follows !!js'
+    return { code: 'config-misread', text: 'has a value that YAML reads as a map', hint }
+  }
+  if (value !== null || !key.includes(':')) return
+  const afterKey = origin().text?.split(key).slice(1) ?? []
+  if (!afterKey.some((text) => /^\s*[,}]/.test(text))) return
+  return {
+    code: 'config-misread',
+    text: `has no space after "${key.split(':')[0]}:", so YAML reads the value as part of the key`,
+    hint: 'add the space',
+  }
 }
 
 function roundedInteger(value: unknown, origin: () => Place): Failure | undefined {

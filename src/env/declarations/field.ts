@@ -1,4 +1,5 @@
 import type { Environment } from '../../files/folders.ts'
+import { nearest } from '../../problems/suggest.ts'
 
 /**
  * `complaint` follows the variable's name and never quotes the value. `detail` may, so it is left
@@ -20,6 +21,8 @@ export interface Field<T = unknown> {
   /** `text` is missing if no text would read back as this value. */
   readonly default?: { value: T; text?: string }
   readonly derive?: (env: Environment) => string | undefined
+  /** @internal The options that it was given, known or not. */
+  readonly optionNames?: readonly string[]
   read(text: string): Reading<T>
   jsonSchema(): Record<string, unknown>
 }
@@ -51,9 +54,21 @@ export interface Preset<T> extends Pick<Field, 'type'> {
   format?(value: T): string
 }
 
+/** The options of every kind of field. */
+export const FIELD_OPTIONS =
+  'secret description default optional pattern min max separator protocols'.split(' ')
+
+/** A misspelt `secret` counts too, so that a typo prints no secret. */
+export function isMarkedSecret(notes: FieldNotes): boolean {
+  return (
+    notes.secret ??
+    Object.entries(notes).some(([name, value]) => value && nearest(name, ['secret']))
+  )
+}
+
 export function presetField<T>(preset: Preset<T>, options: FieldOptions<T>): Field<T> {
   const { type, expects, json } = preset
-  const { default: fallback, optional, secret = false, description } = options
+  const { default: fallback, optional, description } = options
   const format = (value: T): string => preset.format?.(value) ?? String(value)
   const read = (text: string): Reading<T> => {
     const value = preset.parse(text)
@@ -69,8 +84,9 @@ export function presetField<T>(preset: Preset<T>, options: FieldOptions<T>): Fie
   const base = {
     type,
     expects,
-    secret,
+    secret: isMarkedSecret(options),
     description,
+    optionNames: Object.keys(options),
     required: fallback === undefined && !optional,
     read,
     jsonSchema: () => json,

@@ -1,7 +1,7 @@
 import type { Environment } from '../../files/folders.ts'
 import type { Problem } from '../../problems/problem.ts'
 import { isSecretName } from '../../problems/secrets.ts'
-import { didYouMean } from '../../problems/suggest.ts'
+import { didYouMean, misspeltOptions } from '../../problems/suggest.ts'
 import type { Veto } from '../evaluate.ts'
 import {
   type EnvEntry,
@@ -14,7 +14,7 @@ import { ProblemList } from '../problem-list.ts'
 import { type ResolvedEnv, resolveLayers } from '../resolve.ts'
 import { foldServiceLinks } from '../service-links.ts'
 import { isComputedName, NEVER_GUESSED, SETTING_FIELDS } from '../settings.ts'
-import type { Field, Reading } from './field.ts'
+import { type Field, FIELD_OPTIONS, type Reading } from './field.ts'
 
 export type Fields = Readonly<Record<string, Field>>
 
@@ -41,6 +41,7 @@ export function resolveDeclared(
   fields: Fields,
   layers: readonly EnvLayer[],
   settings: Fields = {},
+  whereToSet = 'in .env or in the environment',
 ): ResolvedEnv {
   const known = new Map(Object.entries({ ...fields, ...settings }))
   const problems: Problem[] = []
@@ -58,9 +59,11 @@ export function resolveDeclared(
   }
   const resolved = resolveLayers([defaultsOf(fields), ...layers], veto)
   for (const [name, field] of known) {
+    const { optionNames = [] } = field
+    problems.push(...misspeltOptions(`the declaration of ${name}`, optionNames, FIELD_OPTIONS))
     const variable = resolved.variables[name]
     if (field.required && isBlank(variable?.value ?? ''))
-      problems.push(missing(name, field, variable?.origin))
+      problems.push(missing(name, field, variable?.origin, whereToSet))
   }
   return { ...resolved, problems: [...resolved.problems, ...problems] }
 }
@@ -197,9 +200,14 @@ function invalid(
   }
 }
 
-function missing(name: string, { description }: Field, origin: EnvOrigin | undefined): Problem {
+function missing(
+  name: string,
+  { description }: Field,
+  origin: EnvOrigin | undefined,
+  whereToSet: string,
+): Problem {
   const message = `${origin ? `${subject(name, origin)} is empty` : `${name} is not set`}, but is required${description ? ` (${description})` : ''}`
-  const hint = origin ? 'give it a value' : 'set it in .env or in the environment'
+  const hint = origin ? 'give it a value' : `set it ${whereToSet}`
   return {
     code: 'env-missing',
     severity: 'error',
@@ -211,7 +219,8 @@ function missing(name: string, { description }: Field, origin: EnvOrigin | undef
 }
 
 /** A value from a file has a position. For the others, the name says where to look. */
-function subject(name: string, { layer }: EnvOrigin): string {
+function subject(name: string, { layer, file }: EnvOrigin): string {
+  if (file) return name
   return (
     name + ({ launch: ' in the launch environment', override: ' on the command line' }[layer] ?? '')
   )

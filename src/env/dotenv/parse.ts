@@ -16,6 +16,8 @@ const READ_AT_NODE_START = new Set([
   'NODE_DEBUG',
   'NODE_ICU_DATA',
   'NODE_USE_ENV_PROXY',
+  'NODE_COMPILE_CACHE',
+  'NODE_DISABLE_COMPILE_CACHE',
 ])
 const SHELL_SUBSTITUTION = /(?<![\w$])\$(?:[A-Z][A-Z\d_]{2,}\b|\([a-z])/
 
