@@ -40,7 +40,7 @@ export async function boot(
   const caller = options.patches?.length ? throwSite(new Error()) : undefined
   reporterFor(binName, options.warn).problems([
     ...(Array.isArray(options) ? [LIST_IGNORED] : []),
-    ...(arguments.length > 3 ? [REST_IGNORED] : []),
+    ...([...arguments].slice(3).some(Boolean) ? [REST_IGNORED] : []),
     ...misspeltOptions('boot()', Object.keys(options), OPTIONS),
   ])
   // Not imported at the top, where cordis 3 would end the process before it could say why.

@@ -5,8 +5,7 @@ import { readRecords } from './records.ts'
 import { findFailures, isBootLost } from './rules/index.ts'
 import type { EntryRecord } from './rules/record.ts'
 import { awaitsDeclaredService, isWaiting } from './rules/services.ts'
-import type { Tracker } from './tracker.ts'
-import { type Change } from './tracker.ts'
+import type { Change, Tracker } from './tracker.ts'
 
 export interface Settled {
   records: EntryRecord[]

@@ -50,7 +50,7 @@ export function parseArguments(
   binName: string,
   argv: readonly string[],
   known: Flags,
-  commandWith: (flag: string) => string | undefined,
+  commandsWith: (flag: string) => string[],
 ): Arguments {
   const parsed: Arguments = { words: [], flags: {}, own: {}, patches: [], overrides: {} }
   for (const token of tokensOf(argv, known)) {
@@ -64,9 +64,11 @@ export function parseArguments(
     const name = isNegated ? token.name.slice('no-'.length) : token.name
     const flag = known.get(name)
     if (!flag) {
-      const owner = commandWith(name)
+      const owners = commandsWith(name)
+        .map((command) => `"${command}"`)
+        .join(', ')
       const spellings = Array.from(known.keys(), (key) => `--${key}`)
-      const hint = owner ? `it belongs to "${owner}"` : didYouMean(`--${name}`, spellings)
+      const hint = owners ? `it belongs to ${owners}` : didYouMean(`--${name}`, spellings)
       throw usageError(binName, `unknown flag ${token.rawName}`, hint)
     }
     const isNextFlag = !token.inlineValue && token.value?.startsWith('--')

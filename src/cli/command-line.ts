@@ -47,9 +47,11 @@ export function readCommandLine(
   const command = commands.has(named!) ? named : undefined
   const spec = commands.get(command!)
   const known = flagsOf(options, spec ? [spec] : [], tool ? [tool] : [])
-  const commandWith = (flag: string): string | undefined =>
-    [...commands, ...tools].find(([, { flags = {} }]) => Object.hasOwn(flags, flag))?.[0]
-  const parsed = parseArguments(binName, argv, known, commandWith)
+  const commandsWith = (flag: string): string[] =>
+    [...commands, ...tools]
+      .filter(([, { flags = {} }]) => Object.hasOwn(flags, flag))
+      .map(([name]) => name)
+  const parsed = parseArguments(binName, argv, known, commandsWith)
   if (parsed.flags.version) return `${options.version ?? version}\n`
   const topic = { tool, command }
   if (parsed.flags.help) return helpText(binName, options, topic, known)

@@ -59,7 +59,8 @@ export async function ownProcess(
   proc: NodeJS.Process = process,
 ): Promise<Launch> {
   const exit = exitOf(binName, proc)
-  exit.reporter.problems(checkOptions(options))
+  // The tool that started a worker has printed these already.
+  if (!process.env[WORKER_MARK]) exit.reporter.problems(checkOptions(options))
   const args = readCommandLine(binName, options.argv ?? proc.argv.slice(2), options)
   if (typeof args !== 'string' && process.env[WORKER_MARK]) {
     await serveAsWorker({ name: binName, options, args, proc, exit })

@@ -26,7 +26,12 @@ function maskValue(value: unknown, mask: Mask, isSecret = false): unknown {
   if (isMap(value)) {
     const inner = Object.entries(value).map(([key, item]) => {
       const isSecretKey = isSecretName(key, typeof item === 'string' ? item : '')
-      return [key, maskValue(item, mask, isSecret || isSecretKey)]
+      // YAML reads `{ password:hunter2 }` as one key with no value.
+      const shownKey =
+        item === null && (isSecret || isSecretName(key.split(':')[0]!))
+          ? key.replace(/:.+/s, `:${MASK}`)
+          : key
+      return [shownKey, maskValue(item, mask, isSecret || isSecretKey)]
     })
     return Object.fromEntries(inner)
   }

@@ -57,6 +57,8 @@ export function syntaxProblem(file: string, error: unknown): Problem {
 function quotingHint({ buffer, position, column }: YAMLException['mark']): string | undefined {
   const line = buffer.slice(position - column).split(/[\r\n]/, 1)[0]!
   const expressionAt = line.search(/!!js +\S/)
-  if (expressionAt >= 0 && expressionAt < column) return QUOTE_EXPRESSION
+  // After a comma, the fault may lie in the next item of a map or a list.
+  const isInside = expressionAt >= 0 && /^[^,]+$/.test(line.slice(expressionAt, column))
+  if (isInside) return QUOTE_EXPRESSION
   if (buffer[position] === '@') return 'put quotes around a name that starts with @'
 }

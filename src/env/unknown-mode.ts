@@ -4,6 +4,13 @@ import { attempt } from '../problems/cause.ts'
 import type { Problem } from '../problems/problem.ts'
 import { nearest } from '../problems/suggest.ts'
 
+const SAME_MODES = [
+  ['dev', 'development'],
+  ['test', 'testing'],
+  ['stage', 'staging'],
+  ['prod', 'production'],
+]
+
 /** A mode need not have a file. But if none has it and one nearly does, it is probably a typo. */
 export function unknownMode(mode: string, envFiles: readonly string[], config: string): Problem[] {
   const namesIn = (folder: string): string[] => attempt(() => readdirSync(folder)) ?? []
@@ -17,13 +24,9 @@ export function unknownMode(mode: string, envFiles: readonly string[], config: s
   const modes = [...ofEnvFiles, ...ofPatches].filter((name) => name !== 'local')
   if (modes.includes(mode)) return []
   const meant =
-    nearest(mode, modes) ?? modes.find((one) => isShortFor(one, mode) || isShortFor(mode, one))
+    nearest(mode, modes) ??
+    SAME_MODES.find((names) => names.includes(mode))?.find((one) => modes.includes(one))
   const message = `no file has the mode "${mode}"`
   const hint = `did you mean "${meant}"?`
   return meant ? [{ code: 'mode-unknown', severity: 'warning', message, hint }] : []
-}
-
-/** As `prod` is for `production`, but not for `prod-eu`. */
-function isShortFor(short: string, long: string): boolean {
-  return long.startsWith(short) && /^[a-z]+$/.test(long.slice(short.length))
 }

@@ -126,8 +126,8 @@ export class Target {
     const { files = this.#includes, modules = [], entries, canReloadCode } = result?.preview ?? {}
     this.#includes = files
     for (const module of modules) this.#modules.add(module)
-    // Another command may run under Node flags that the check lacks.
-    const canReload = canReloadCode === true || this.isCommand
+    // The check runs under the supervisor's Node flags, and a command may have its own.
+    const canReload = canReloadCode === true || this.command.includes('--expose-internals')
     if (entries)
       this.#checkedHmr =
         canReload &&

@@ -21,7 +21,7 @@ const SHOP = {
   label: Database
   config:
     url: pg://me:${TOKEN}@db
-    pin: { password: 1234 }
+    pin: { password: 1234, token:hunter2, port:81 }
     apiKey: !!js process.env['SHOP_KEY'] ?? '${TOKEN}'
     pool: !!js "1 + 1 ? 'a: b' : ctx.loader"
     late: !!js ctx.loader.name`,
@@ -66,7 +66,7 @@ describe('config', () => {
     const [east, , , , db] = JSON.parse(stdout).entries
     expect(east.entries[0].options.config).toEqual({ port: 80, host: 'localhost', token: '***' })
     expect(db.options.config).toMatchObject({
-      pin: { password: '***' },
+      pin: { password: '***', 'token:***': null, 'port:81': null },
       pool: 'a: b',
       late: { __jsExpr: 'ctx.loader.name' },
     })

@@ -190,8 +190,8 @@ describe('the mode', () => {
     ['prdo', ['prod']],
     ['stagign', ['staging']],
     ['production', ['prod']],
-    ['stag', ['staging']],
-    ['prod-eu', []],
+    ['stage', ['staging']],
+    ['products', []],
     ['prod', []],
     ['test', []],
   ])('%s warns only of a near miss', (mode, meant) => {
@@ -232,7 +232,7 @@ it('warns of a list as the third argument of boot', async () => {
 })
 
 it.each([
-  [{ patch: [] }, [], 'boot() has no option "patch"; did you mean "patches"?'],
+  [{ patch: [] }, [undefined], 'boot() has no option "patch"; did you mean "patches"?'],
   [{ colour: 'red' }, [() => {}], 'what follows the third argument of boot() is ignored'],
 ])('warns of the arguments %j of boot', async (options, more, text) => {
   const warn = vi.fn()
@@ -298,8 +298,9 @@ it('says how to add an entry, for a patch that is written like one', async () =>
 })
 
 it.each([
-  ['config: { password:hunter2 }', 'no space after "password:"'],
-  ['merge: { tls: { password:hunter2, on: true } }', 'part of the key (at config.tls)'],
+  ['config: { password:hunter2 }', 'no space after the colon'],
+  ['config: {\n    hunter2:x # a token\n    }', 'no space after the colon'],
+  ['merge: { tls: { password:hunter2, on: true } }', 'one key (at config.tls)'],
   ['config:\n    url: !!js process.env.A ? "hunter2" : "b"', 'reads as a map (at config.url)'],
   ['merge:\n    url: {{ hunter2 }}', 'reads as a map (at config.url)'],
 ])('warns that YAML misreads %j, and quotes no value', async (text, warning) => {
@@ -310,7 +311,9 @@ it.each([
 })
 
 it('takes a key with a colon as meant when it is given a value', async () => {
-  const files = { 'p.yml': '- { id: api, merge: { user:read: null, "a:b": [a:b, c] } }' }
+  const files = {
+    'p.yml': '- { id: api, merge: { user:read: null, "a:b": null, "e:f": [a:b, e:f, c] } }',
+  }
   const { warnings } = await layered(files, ['p.yml', { id: 'api', merge: { 'c:d': null } }])
   expect(warnings).toEqual([])
 })

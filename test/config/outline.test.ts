@@ -42,6 +42,7 @@ describe('a file that is not a list of entries', () => {
     ['- name: a\n  config: !!js "a" + b', 'put quotes around all that follows !!js'],
     ['- name: a\n  disabled: !!js a ? b : c', 'put quotes around all that follows !!js'],
     ['- name: a\n  disabled: !!js !a', 'put quotes around all that follows !!js'],
+    ['- { name: a, config: !!js a, id: @b }', 'a name that starts with @'],
     ['- name: a\n\tconfig: !!js a', 'indent with spaces'],
     ['- name: a\n  config: !!js', 'unknown or misused tag'],
   ])('%j', (config, line) => expect(linesOf(config)).toEqual([expect.stringContaining(line)]))

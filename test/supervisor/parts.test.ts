@@ -104,8 +104,9 @@ it('counts a module as changed by its text, or by an edit before it was known', 
 })
 
 it.each([
-  ['it is on, under a command with flags of its own', 'false', ['./shop'], 0],
-  ['it is disabled', '!!js "true"', ['./shop'], 1],
+  ['it is on', 'false', ['node', '--expose-internals'], 0],
+  ['it is disabled', '!!js "true"', ['node', '--expose-internals'], 1],
+  ['another command may lack the flag', 'false', ['./shop'], 1],
   ['it has no --expose-internals', 'false', undefined, 1],
 ])("leaves a running app's code to plugin-hmr, or not: %s", async (_, off, command, count) => {
   const app = project({

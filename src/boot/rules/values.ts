@@ -49,14 +49,15 @@ function leavesOf(value: unknown, path: KeyPath): [KeyPath, unknown][] {
 function misreadKey(key: string, value: unknown, origin: () => Place): Failure | undefined {
   if (key === MAP_AS_KEY) {
     const hint = 'put quotes around all of it, or all that follows !!js'
-    return { code: 'config-misread', text: 'has a value that YAML reads as a map', hint }
+    return { code: 'config-misread', text: 'is given a value that YAML reads as a map', hint }
   }
   if (value !== null || !key.includes(':')) return
   const afterKey = origin().text?.split(key).slice(1) ?? []
-  if (!afterKey.some((text) => /^\s*[,}]/.test(text))) return
+  // One that is written with a colon after it was meant as a key.
+  if (afterKey.length === 0 || afterKey.some((text) => /^["']?\s*:/.test(text))) return
   return {
     code: 'config-misread',
-    text: `has no space after "${key.split(':')[0]}:", so YAML reads the value as part of the key`,
+    text: 'is given a key and a value with no space after the colon, which YAML reads as one key',
     hint: 'add the space',
   }
 }
