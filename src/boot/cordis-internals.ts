@@ -243,13 +243,13 @@ export function observe(ctx: Context, observer: TreeObserver): void {
 }
 
 /**
- * Tells of each service that comes or goes. Not through `ctx.on`, whose effect is undone as a
+ * Tells of each fiber's change of state. Not through `ctx.on`, whose effect is undone as a
  * disposal begins. Returns the function that stops it.
  */
-export function onServiceChange(ctx: Context, callback: () => void): () => void {
+export function onStateChange(ctx: Context, callback: () => void): () => void {
   const { events } = ctx
-  ;(events._hooks['internal/service'] ??= []).push({ ctx, callback, global: true })
-  return () => void events['unregister']('internal/service', callback)
+  ;(events._hooks['internal/status'] ??= []).push({ ctx, callback, global: true })
+  return () => void events['unregister']('internal/status', callback)
 }
 
 /** Tells of each event that a plugin emits. It slows them all, so it is for the rare case. */

@@ -1,6 +1,6 @@
 import type { Context } from 'cordis'
 import { LONGEST_TIMER_MS, now } from '../problems/wait.ts'
-import { onServiceChange } from './cordis-internals.ts'
+import { onStateChange } from './cordis-internals.ts'
 
 /** Fewer late changes than this follow one slow plugin, and the usual deadline deals with that. */
 const LATE_CHANGES = 50
@@ -19,7 +19,7 @@ export function watchOverrun(
   const deadline = now() + ms
   let firstLateAt: number | undefined
   let lateChanges = 0
-  const unsubscribe = onServiceChange(ctx, check)
+  const unsubscribe = onStateChange(ctx, check)
   const timer = setTimeout(end, Math.min(ms, LONGEST_TIMER_MS)).unref()
 
   function check(): void {

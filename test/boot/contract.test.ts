@@ -4,7 +4,7 @@ import { describe, expect, it, vi } from 'vitest'
 import {
   ACTIVE,
   LOADING,
-  onServiceChange,
+  onStateChange,
   PENDING,
   setExpressionGlobal,
   startError,
@@ -210,16 +210,16 @@ describe("a plugin's work", () => {
   })
 })
 
-it('tells a hook that is no effect of each service, even while the root is disposed', async () => {
+it('tells a hook that is no effect of each change of state, even while the root is disposed', async () => {
   const ctx = new cordis.Context()
   await ctx.plugin((inner) => void inner.provide('db', {}))
   const heard = vi.fn()
-  const stop = onServiceChange(ctx, heard)
+  const stop = onStateChange(ctx, heard)
   await ctx.fiber.dispose()
   expect(heard).toHaveBeenCalled()
   stop()
   heard.mockClear()
-  ctx.provide('late', {})
+  await ctx.plugin(() => {})
   expect(heard).not.toHaveBeenCalled()
 })
 

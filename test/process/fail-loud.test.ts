@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events'
 import { Writable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest'
+import { onStateChange } from '../../src/boot/cordis-internals.ts'
 import { handleOf } from '../../src/boot/find-boot.ts'
 import { BootError, installFailLoud } from '../../src/index.ts'
 import { exitOf } from '../../src/process/fail-loud.ts'
@@ -359,6 +360,19 @@ describe('a chain of services that keeps cordis busy past a deadline', () => {
       status: 143,
       stderr: expect.stringContaining('warning: the tree did not stop within 50 ms'),
     })
+  })
+
+  it('ends the stop while cordis is still on its way down the chain', async () => {
+    const { proc, exited } = fakeProcess([], 'shop')
+    const { ctx } = await bootChain(0, 0)
+    let changes = 0
+    // It stands for cordis's own cost on a chain of thousands.
+    onStateChange(ctx, () => ++changes < chain.length && block(5))
+    const exit = Object.assign(exitOf('shop', proc), { deadlines })
+    const changesAtEnd = new Promise((resolve) => exit.onEnd.add(() => resolve(changes)))
+    exit.leave(143)
+    expect(await changesAtEnd).toBeLessThan(chain.length)
+    expect((await exited).stderr).toContain('the tree did not stop within 50 ms')
   })
 
   it('leaves a program alone that stops its tree by itself', async () => {
