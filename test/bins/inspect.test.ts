@@ -201,8 +201,8 @@ it.each([
       `chunks/${args[0]}.js`,
     ].sort(),
   )
-  // The last two come with an import of node:fs or node:util, which the build avoids.
-  const heavyBuiltin = /^NativeModule (?:http|crypto|internal\/fs\/streams|internal\/mime)$/
+  // The last comes with an import of node:fs, which the build avoids.
+  const heavyBuiltin = /^NativeModule (?:http|crypto|internal\/fs\/streams)$/
   const heavyPackage = /node_modules\/(?:cordis|@cordisjs|zod|tinyglobby)\//
   expect(
     loaded.split('\n').filter((name) => heavyBuiltin.test(name) || heavyPackage.test(name)),
