@@ -29,17 +29,22 @@ export function didYouMean(word: string, candidates: Iterable<string>): string |
   return match && `did you mean "${match}"?`
 }
 
-/** Only near misses get a warning, since a caller may pass an object that has other uses too. */
+/**
+ * Only near misses and names that match `mistaken` get a warning, since a caller may pass an object
+ * that has other uses too.
+ */
 export function misspeltOptions(
   owner: string,
   given: readonly string[],
   known: readonly string[],
+  mistaken?: RegExp,
 ): Problem[] {
   return given.flatMap((name) => {
     if (known.includes(name)) return []
     const meant = known.find((option) => option === `${name}es`) ?? nearest(name, known)
-    const hint = `did you mean "${meant}"?`
+    if (!meant && !mistaken?.test(name)) return []
+    const hint = meant ? `did you mean "${meant}"?` : `it takes ${known.join(', ')}`
     const message = `${owner} has no option "${name}"`
-    return meant ? [{ code: 'option-ignored', severity: 'warning', message, hint }] : []
+    return [{ code: 'option-ignored', severity: 'warning', message, hint }]
   })
 }

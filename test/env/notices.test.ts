@@ -1,6 +1,7 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
+import { z } from 'zod'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { loadEnv } from '../../src/index.ts'
 import { unavailable } from '../../src/inspect/snapshot.ts'
@@ -157,6 +158,30 @@ describe('a misspelt option', () => {
       'shop: warning: the declaration of LICENCE has no option "secert"; did you mean "secret"?',
       'shop: warning: the declaration of PORT has no option "defualt"; did you mean "default"?',
     ])
+  })
+
+  const linesFor = (NAME) =>
+    gatherIn({ '.env': 'NAME=1' }, { declarations: defineEnv({ variables: { NAME } }) }).lines
+
+  it.each([
+    ['minimum', field.integer({ minimum: 2 }), 'min, max, default, optional, secret, description'],
+    ['min', field.text({ min: 32 }), 'pattern, default, optional, secret, description'],
+    ['pattern', field.path({ pattern: /x/ }), 'default, optional, secret, description'],
+    ['default', field.schema(z.string(), { default: 'x' }), 'secret, description'],
+  ])('of a field warns that the rule %s does not apply', (option, declared, known) => {
+    expect(linesFor(declared)).toEqual([
+      `shop: warning: the declaration of NAME has no option "${option}"; it takes ${known}`,
+    ])
+  })
+
+  it('is not seen in the options of each kind of field', () => {
+    const variables = {
+      A: field.text({ pattern: /x/, optional: true }),
+      B: field.number({ min: 1, max: 2, default: 1 }),
+      C: field.list({ separator: ':', optional: true }),
+      D: field.url({ protocols: ['https'], optional: true, secret: true, description: 'd' }),
+    }
+    expect(gatherIn({}, { declarations: defineEnv({ variables }) }).lines).toEqual([])
   })
 
   it('of loadEnv warns', () => {

@@ -1,5 +1,6 @@
 import type { Environment } from '../../files/folders.ts'
-import { nearest } from '../../problems/suggest.ts'
+import type { Problem } from '../../problems/problem.ts'
+import { misspeltOptions, nearest } from '../../problems/suggest.ts'
 
 /**
  * `complaint` follows the variable's name and never quotes the value. `detail` may, so it is left
@@ -21,8 +22,8 @@ export interface Field<T = unknown> {
   /** `text` is missing if no text would read back as this value. */
   readonly default?: { value: T; text?: string }
   readonly derive?: (env: Environment) => string | undefined
-  /** @internal The options that it was given, known or not. */
-  readonly optionNames?: readonly string[]
+  /** @internal The options that it was given, and those that its kind takes. */
+  readonly optionNames?: { given: readonly string[]; known: readonly string[] }
   read(text: string): Reading<T>
   jsonSchema(): Record<string, unknown>
 }
@@ -48,15 +49,24 @@ export type FieldOf<T, Optional> = Field<true extends Optional ? T | undefined :
 export interface Preset<T> extends Pick<Field, 'type'> {
   expects: string
   json: Record<string, unknown>
+  /** Besides those of `FieldOptions`. */
+  ownOptions?: readonly string[]
   /** Gives undefined for bad text. */
   parse(text: string): T | undefined
   hint?(text: string): string | undefined
   format?(value: T): string
 }
 
-/** The options of every kind of field. */
-export const FIELD_OPTIONS =
-  'secret description default optional pattern min max separator protocols'.split(' ')
+export const NOTE_NAMES = ['secret', 'description']
+
+/** Options of other kinds of field, and of JSON Schema. Whoever writes one expects it to apply. */
+const RULE_NAME =
+  /^(?:default|optional|pattern|separator|protocols|(?:min|max)(?:imum|Length|Items)?)$/
+
+export function ignoredOptions(name: string, { optionNames }: Field): Problem[] {
+  const { given = [], known = [] } = optionNames ?? {}
+  return misspeltOptions(`the declaration of ${name}`, given, known, RULE_NAME)
+}
 
 /** A misspelt `secret` counts too, so that a typo prints no secret. */
 export function isMarkedSecret(notes: FieldNotes): boolean {
@@ -67,7 +77,7 @@ export function isMarkedSecret(notes: FieldNotes): boolean {
 }
 
 export function presetField<T>(preset: Preset<T>, options: FieldOptions<T>): Field<T> {
-  const { type, expects, json } = preset
+  const { type, expects, json, ownOptions = [] } = preset
   const { default: fallback, optional, description } = options
   const format = (value: T): string => preset.format?.(value) ?? String(value)
   const read = (text: string): Reading<T> => {
@@ -86,7 +96,10 @@ export function presetField<T>(preset: Preset<T>, options: FieldOptions<T>): Fie
     expects,
     secret: isMarkedSecret(options),
     description,
-    optionNames: Object.keys(options),
+    optionNames: {
+      given: Object.keys(options),
+      known: [...ownOptions, 'default', 'optional', ...NOTE_NAMES],
+    },
     required: fallback === undefined && !optional,
     read,
     jsonSchema: () => json,

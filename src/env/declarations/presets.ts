@@ -20,6 +20,7 @@ function text<O extends boolean = false>(
       type: 'text',
       expects: pattern ? `text that matches ${pattern}` : 'text',
       json: { type: 'string', pattern: pattern?.source },
+      ownOptions: ['pattern'],
       parse: (raw) => (!pattern || raw.search(pattern) >= 0 ? raw : undefined),
     },
     options,
@@ -73,6 +74,7 @@ function numeric(
       type,
       expects: noun + (min > -Infinity ? lower : upper),
       json: { type, minimum: options.min, maximum: options.max },
+      ownOptions: ['min', 'max'],
       parse: (raw) =>
         accepts(raw.trim()) && Number(raw) >= min && Number(raw) <= max ? Number(raw) : undefined,
     },
@@ -105,6 +107,7 @@ function list<O extends boolean = false>(
       type: 'list',
       expects: `a list separated by "${separator}"`,
       json: { type: 'string' },
+      ownOptions: ['separator'],
       parse: (raw) =>
         raw
           .split(separator)
@@ -130,6 +133,7 @@ function url<O extends boolean = false>(
         ? `a URL that starts with ${protocols.join(' or ')}`
         : 'a URL such as https://example.com',
       json: { type: 'string', format: 'uri' },
+      ownOptions: ['protocols'],
       parse: (raw) => (URL.canParse(raw) && hasScheme(raw) ? raw.trim() : undefined),
     },
     options,

@@ -1,6 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import { describeCause } from '../../problems/cause.ts'
-import { type Field, type FieldNotes, isMarkedSecret, type Reading } from './field.ts'
+import { type Field, type FieldNotes, isMarkedSecret, NOTE_NAMES, type Reading } from './field.ts'
 
 /**
  * A schema says what an unset variable means by how it takes `undefined`: required, optional or
@@ -18,7 +18,7 @@ export function schemaField<S extends StandardSchemaV1>(
     type: schema['~standard'].vendor,
     required: !('value' in unset),
     secret: isMarkedSecret(notes),
-    optionNames: Object.keys(notes),
+    optionNames: { given: Object.keys(notes), known: NOTE_NAMES },
     description: notes.description ?? (typeof own === 'string' ? own : undefined),
     default: value === undefined ? undefined : { value, text: textOf(value, read) },
     read,

@@ -1,7 +1,7 @@
 import type { Environment } from '../../files/folders.ts'
 import type { Problem } from '../../problems/problem.ts'
 import { isSecretName } from '../../problems/secrets.ts'
-import { didYouMean, misspeltOptions } from '../../problems/suggest.ts'
+import { didYouMean } from '../../problems/suggest.ts'
 import type { Veto } from '../evaluate.ts'
 import {
   type EnvEntry,
@@ -14,7 +14,7 @@ import { ProblemList } from '../problem-list.ts'
 import { type ResolvedEnv, resolveLayers } from '../resolve.ts'
 import { foldServiceLinks } from '../service-links.ts'
 import { isComputedName, NEVER_GUESSED, SETTING_FIELDS } from '../settings.ts'
-import { type Field, FIELD_OPTIONS, type Reading } from './field.ts'
+import { type Field, ignoredOptions, type Reading } from './field.ts'
 
 export type Fields = Readonly<Record<string, Field>>
 
@@ -59,8 +59,7 @@ export function resolveDeclared(
   }
   const resolved = resolveLayers([defaultsOf(fields), ...layers], veto)
   for (const [name, field] of known) {
-    const { optionNames = [] } = field
-    problems.push(...misspeltOptions(`the declaration of ${name}`, optionNames, FIELD_OPTIONS))
+    problems.push(...ignoredOptions(name, field))
     const variable = resolved.variables[name]
     if (field.required && isBlank(variable?.value ?? ''))
       problems.push(missing(name, field, variable?.origin, whereToSet))
