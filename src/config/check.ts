@@ -85,6 +85,12 @@ function strayKeyFault(
   map: Record<string, unknown>,
   known: readonly string[],
 ): Fault[] {
+  // What follows the colon is not quoted, since it may be a secret.
+  const unspaced = known.find((name) => key.startsWith(`${name}:`))
+  if (unspaced) {
+    const text = `has no space after "${unspaced}:", so the loader would ignore that key`
+    return [{ code: 'entry-key-misspelt', text, hint: 'add the space' }]
+  }
   const fault = (hint: string): Fault[] => [
     {
       code: 'entry-key-misspelt',

@@ -49,7 +49,7 @@ export function syntaxProblem(file: string, error: unknown): Problem {
     code: 'config-syntax',
     severity: 'error',
     message,
-    hint: quotingHint(mark) ?? hint,
+    hint: quotingHint(mark) ?? hint ?? spacingHint(mark),
     position: { file, line: mark.line + 1, column: mark.column + 1 },
   }
 }
@@ -61,4 +61,14 @@ function quotingHint({ buffer, position, column }: YAMLException['mark']): strin
   const isInside = expressionAt >= 0 && /^[^,]+$/.test(line.slice(expressionAt, column))
   if (isInside) return QUOTE_EXPRESSION
   if (buffer[position] === '@') return 'put quotes around a name that starts with @'
+}
+
+/** The parser notices `port:81` only on a line after it. */
+function spacingHint({ buffer, line }: YAMLException['mark']): string | undefined {
+  const first = Math.max(line - 1, 0)
+  const lines = buffer.split(/\r\n?|\n/).slice(first, line + 1)
+  const at = lines.findIndex((text) =>
+    /^ *(?:- +(?:id|name)|[a-z_][\w-]*):(?!\/\/|\S*: )\S/i.test(text),
+  )
+  if (at >= 0) return `add a space after the colon on line ${first + at + 1}`
 }

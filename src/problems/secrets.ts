@@ -57,7 +57,7 @@ export function isSecretName(name: string, value = ''): boolean {
   if (name === 'pwd' || name === 'Pwd') return true
   const words = name
     .replace(/([a-z])([A-Z])/g, '$1_$2')
-    .replace(/[-.]/g, '_')
+    .replace(/[-. ]/g, '_')
     .toUpperCase()
   if (SECRET_UNLESS_A_WORD.test(words)) return !isPlainWord(value)
   return SECRET_NAMES.some((pattern) => pattern.test(words)) && !NAMES_A_FILE.test(words)
@@ -77,6 +77,14 @@ export function secretsInValue(value: string): string[] {
   return found.flatMap((secret) => [secret, unescape(secret)])
 }
 
+/** With no space after the colon, YAML reads `token:abc` as one text, and joins such lines. */
+export function secretsAfterColon(text: string): string[] {
+  return text.split(/ (?=[\w.-]+:\S)/).flatMap((pair) => {
+    const [, name, value] = /^([\w.-]+):(\S.*)/.exec(pair) ?? []
+    return name && isSecretName(name, value) ? [value!] : []
+  })
+}
+
 /** The secrets in a plugin's config: at any depth, what is under a key such as `token`. */
 export function secretsInConfig(
   config: unknown,
@@ -84,16 +92,20 @@ export function secretsInConfig(
   seen = new Set<unknown>(),
 ): string[] {
   if (typeof config === 'number') return isSecret ? [String(config)] : []
-  if (typeof config === 'string') return [...(isSecret ? [config] : []), ...secretsInValue(config)]
+  if (typeof config === 'string')
+    return [...(isSecret ? [config] : []), ...secretsInValue(config), ...secretsAfterColon(config)]
   const isPlain = config instanceof Object && Object.getPrototypeOf(config) === Object.prototype
   if (!(isPlain || Array.isArray(config)) || seen.has(config)) return []
   seen.add(config)
   return Object.entries(config).flatMap(([key, value]) =>
-    secretsInConfig(
-      value,
-      isSecret || isSecretName(key, typeof value === 'string' ? value : ''),
-      seen,
-    ),
+    // YAML reads `{ token:abc }` as one key with no value.
+    value === null
+      ? secretsInConfig(key)
+      : secretsInConfig(
+          value,
+          isSecret || isSecretName(key, typeof value === 'string' ? value : ''),
+          seen,
+        ),
   )
 }
 

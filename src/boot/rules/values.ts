@@ -31,7 +31,11 @@ export function doubtsAbout(options: ConfigEntry): Problem[] {
     const origin = (): Place => originOf(place, path)
     const misread = misreadKey(String(path.at(-1)), value, origin)
     const doubt =
-      misread ?? roundedInteger(value, origin) ?? unexpandedReference(value) ?? encrypted(value)
+      misread ??
+      misreadBlock(value, origin) ??
+      roundedInteger(value, origin) ??
+      unexpandedReference(value) ??
+      encrypted(value)
     if (!doubt) return []
     const entry = { specifier: options.name, optional: false, position: positionOf(origin()) }
     // A misread key holds a value, which may be a secret.
@@ -53,12 +57,26 @@ function misreadKey(key: string, value: unknown, origin: () => Place): Failure |
   }
   if (value !== null || !key.includes(':')) return
   const afterKey = origin().text?.split(key).slice(1) ?? []
-  // One that is written with a colon after it was meant as a key.
-  if (afterKey.length === 0 || afterKey.some((text) => /^["']?\s*:/.test(text))) return
+  // One that is written in quotes, or with a colon after it, was meant as a key.
+  if (afterKey.length === 0 || afterKey.some((text) => /^(?:["']|\s*:)/.test(text))) return
   return {
     code: 'config-misread',
     text: 'is given a key and a value with no space after the colon, which YAML reads as one key',
     hint: 'add the space',
+  }
+}
+
+/** On a line of its own under a key, `port:81` is text, and no map. A URL or an ARN is meant so. */
+function misreadBlock(value: unknown, origin: () => Place): Failure | undefined {
+  const pair = /^([a-z_][\w-]*):(?:\w+:\/\/|[^\s/:][^\s:]*(?:\s|$))/i
+  const key = typeof value === 'string' && pair.exec(value)?.[1]
+  if (!key) return
+  const underKey = new RegExp(`\\w: *(?:#.*)?(?:\\r?\\n *(?:#.*)?)+${key}:\\S`)
+  if (!underKey.test(origin().text ?? '')) return
+  return {
+    code: 'config-misread',
+    text: 'is given a key and a value with no space after the colon, which YAML reads as text',
+    hint: 'add the space, or put quotes around the text',
   }
 }
 

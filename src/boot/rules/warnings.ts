@@ -102,7 +102,9 @@ export function misplacedPatchKeys(entries: readonly EntryRecord[]): Problem[] {
   return entries.flatMap((entry) => {
     const stray = entry.patched?.find(({ path }) => isStray(path[0]!))
     if (!stray) return []
-    const text = `gets the key "${stray.path[0]}" from a patch, which the loader ignores`
+    // With no space after its colon, a key holds its value, which may be a secret.
+    const [key] = stray.path[0]!.split(':')
+    const text = `gets the key "${key}" from a patch, which the loader ignores`
     const hint = 'put a setting under "merge:"'
     return [
       {
