@@ -127,13 +127,12 @@ export class Target {
     this.#includes = files
     for (const module of modules) this.#modules.add(module)
     // The check runs under the supervisor's Node flags, and a command may have its own.
-    const canReload = canReloadCode === true || this.command.includes('--expose-internals')
+    const canReload = canReloadCode === true || exposesLoader(this.command)
     if (entries)
       this.#checkedHmr =
-        canReload &&
         entries.some(
           ({ specifier, state }) => specifier.endsWith('plugin-hmr') && state !== 'disabled',
-        )
+        ) && canReload
     return problems.filter((problem) => isFatal(problem) && !this.#isLoadedAlready(problem))
   }
 
@@ -155,6 +154,11 @@ export class Target {
       enabled,
     }))
   }
+}
+
+/** Before Node 22, the flag does not give plugin-hmr the loader that it needs. */
+function exposesLoader(command: readonly string[]): boolean {
+  return command.includes('--expose-internals') && parseInt(process.versions.node) >= 22
 }
 
 function appFor(name: string, options: SuperviseOptions, ignoresConfig: boolean): App {

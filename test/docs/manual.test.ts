@@ -81,8 +81,9 @@ describe('the edit loop', () => {
     expect(await editUnder(restart)).toContain('restarting (hello.mjs changed)')
   })
 
-  it.skipIf(parseInt(process.versions.node) < 22)('reloads with no restart', async () => {
-    expect(await editUnder(reload)).toBe('')
+  it('reloads with no restart, from Node 22 on', async () => {
+    const isOld = parseInt(process.versions.node) < 22
+    expect(await editUnder(reload)).toMatch(isOld ? /restarting \(hello.mjs changed\)/ : /^$/)
   })
 
   it('restarts where plugin-hmr cannot reload', async () => {

@@ -104,7 +104,12 @@ it('counts a module as changed by its text, or by an edit before it was known', 
 })
 
 it.each([
-  ['it is on', 'false', ['node', '--expose-internals'], 0],
+  [
+    'it is on',
+    'false',
+    ['node', '--expose-internals'],
+    parseInt(process.versions.node) < 22 ? 1 : 0,
+  ],
   ['it is disabled', '!!js "true"', ['node', '--expose-internals'], 1],
   ['another command may lack the flag', 'false', ['./shop'], 1],
   ['it has no --expose-internals', 'false', undefined, 1],
