@@ -41,7 +41,7 @@ export async function boot(
   reporterFor(binName, options.warn).problems([
     ...(Array.isArray(options) ? [LIST_IGNORED] : []),
     ...([...arguments].slice(3).some(Boolean) ? [REST_IGNORED] : []),
-    ...misspeltOptions('boot()', Object.keys(options), OPTIONS),
+    ...misspeltOptions('boot()', Object.keys(options), OPTIONS, ['env', 'mode', 'cwd', 'setup']),
   ])
   // Not imported at the top, where cordis 3 would end the process before it could say why.
   const { start } = await import('./start.ts').catch((error: unknown) => {

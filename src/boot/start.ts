@@ -53,7 +53,7 @@ export interface BootOptions {
   /** @internal The layers above the mode's. */
   layers?: Pick<TreeSource, 'userPatch' | 'lastPatches' | 'caller'>
   /** @internal Takes the place of `process.env`, for our settings and for `!!js`. */
-  env?: LoadedEnv
+  ownEnv?: LoadedEnv
 }
 
 /** The course of one boot: check the config, mount it, wait, judge, and roll back if need be. */
@@ -62,7 +62,7 @@ export async function start(
   configFile: string,
   options: BootOptions,
 ): Promise<Context> {
-  const { signal, env, deadlines: usual = DEADLINES } = options
+  const { signal, ownEnv: env, deadlines: usual = DEADLINES } = options
   const settings = readSettings(env?.values ?? process.env, options.timeout)
   const { timeout } = settings
   const deadlines = { ...usual, stop: settings.stopTimeout ?? usual.stop }

@@ -80,7 +80,7 @@ export function checkOptions(options: ProcessOptions): Problem[] {
       misspeltOptions(`the command "${name}"`, Object.keys(command), COMMAND_OPTIONS),
     ),
     ...flags.flatMap(([name, flag]) =>
-      misspeltOptions(`the flag --${name}`, Object.keys(flag), FLAG_OPTIONS),
+      misspeltOptions(`the flag --${name}`, Object.keys(flag), FLAG_OPTIONS, ['alias']),
     ),
   ]
 }

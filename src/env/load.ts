@@ -58,7 +58,7 @@ function loadLayers(name: string, options: LoadEnvOptions): LoadedEnv {
   })
   envState.logFormat = env.settings.logFormat
   const reporter = reporterFor(name, options.warn, () => [secretsOf(env)])
-  reporter.problems(misspeltOptions('loadEnv()', Object.keys(options), OPTIONS))
+  reporter.problems(misspeltOptions('loadEnv()', Object.keys(options), OPTIONS, ['path']))
   reporter.problems(env.problems.filter(isWarning).filter(isUnreported))
   if (env.problems.some(isFatal)) throw reporter.error(env.problems.filter(isFatal))
   reporter.problems(envState.replace(env, options.declarations))

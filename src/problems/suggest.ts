@@ -30,19 +30,19 @@ export function didYouMean(word: string, candidates: Iterable<string>): string |
 }
 
 /**
- * Only near misses and names that match `mistaken` get a warning, since a caller may pass an object
+ * Only near misses and the names in `mistaken` get a warning, since a caller may pass an object
  * that has other uses too.
  */
 export function misspeltOptions(
   owner: string,
   given: readonly string[],
   known: readonly string[],
-  mistaken?: RegExp,
+  mistaken: readonly string[] = [],
 ): Problem[] {
   return given.flatMap((name) => {
     if (known.includes(name)) return []
     const meant = known.find((option) => option === `${name}es`) ?? nearest(name, known)
-    if (!meant && !mistaken?.test(name)) return []
+    if (!meant && !mistaken.includes(name)) return []
     const hint = meant ? `did you mean "${meant}"?` : `it takes ${known.join(', ')}`
     const message = `${owner} has no option "${name}"`
     return [{ code: 'option-ignored', severity: 'warning', message, hint }]

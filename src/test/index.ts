@@ -71,7 +71,8 @@ export async function bootForTest(
   options: TestOptions = {},
 ): Promise<TestApp> {
   checkOptions(options)
-  const { name = 'test', command, args, flags, patches, ...bootOptions } = options
+  const { name = 'test', command, args, flags, patches } = options
+  const { builtins, resolveFrom, timeout, strict } = options
   const file = absolutePath(config)
   const caller = throwSite(new Error())
   const warnings: string[] = []
@@ -102,9 +103,13 @@ export async function bootForTest(
   }) as TestLauncher
 
   const booting = boot(name, file, {
-    ...bootOptions,
+    import: options.import,
+    builtins,
+    resolveFrom,
+    timeout,
+    strict,
     layers: { lastPatches: patches, caller },
-    env,
+    ownEnv: env,
     warn,
     prepare(ctx) {
       root = ctx

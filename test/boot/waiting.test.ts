@@ -17,6 +17,11 @@ describe('entries that wait', () => {
     ])
   })
 
+  it('are told of the launcher, which no entry provides', async () => {
+    const { lines } = await bootPlugins('- { name: cordis:idle, inject: [lancher] }', { idle })
+    expect(lines).toEqual([expect.stringContaining('did you mean "launcher"?')])
+  })
+
   it('share a line when they wait for the same', async () => {
     const { lines } = await bootPlugins(
       times(2, () => '- { name: cordis:idle, inject: [db] }'),

@@ -60,6 +60,7 @@ function acme(line, options = {}, files = {}) {
 describe('a mistake in the bin', () => {
   it.each([
     [{ declaration: {} }, 'ownProcess() has no option "declaration"; did you mean "declarations"?'],
+    [{ flags: { a: { type: 'string', alias: 'b' } } }, 'the flag --a has no option "alias"'],
     [{ commands: { serve: { patch: [] } } }, 'the command "serve" has no option "patch"'],
     [{ flags: { a: { type: 'string', defualt: '' } } }, 'the flag --a has no option "defualt"'],
     [

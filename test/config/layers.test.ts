@@ -233,6 +233,7 @@ it('warns of a list as the third argument of boot', async () => {
 
 it.each([
   [{ patch: [] }, [undefined], 'boot() has no option "patch"; did you mean "patches"?'],
+  [{ env: { A: '1' } }, [], 'boot() has no option "env"; it takes prepare, patches'],
   [{ colour: 'red' }, [() => {}], 'what follows the third argument of boot() is ignored'],
 ])('warns of the arguments %j of boot', async (options, more, text) => {
   const warn = vi.fn()

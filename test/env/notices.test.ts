@@ -174,6 +174,13 @@ describe('a misspelt option', () => {
     ])
   })
 
+  it('"sensitive" warns, and makes a secret', () => {
+    const declarations = defineEnv({ variables: { NAME: field.text({ sensitive: true }) } })
+    const { env, lines } = gatherIn({ '.env': 'NAME=x' }, { declarations })
+    expect(env.secrets).toEqual(['NAME'])
+    expect(lines).toEqual([expect.stringContaining('has no option "sensitive"')])
+  })
+
   it('is not seen in the options of each kind of field', () => {
     const variables = {
       A: field.text({ pattern: /x/, optional: true }),
@@ -189,6 +196,11 @@ describe('a misspelt option', () => {
     loadEnv('shop', { cwd: scratch(), declaration: {}, warn: (line) => lines.push(line) })
     expect(lines).toEqual([expect.stringContaining('"declaration"; did you mean "declarations"?')])
   })
+})
+
+it('refuses one text where a field needs a list', () => {
+  expect(() => field.enum('a', 'b')).toThrow('field.enum() needs a list')
+  expect(() => field.url({ protocols: 'https' })).toThrow('needs a list of protocols')
 })
 
 it('refuses options that were not awaited', () => {

@@ -53,6 +53,7 @@ it("lays the test's patches over the mode's", async () => {
   const patches = [{ id: 'api', merge: { port: 5 } }]
   await using app = await bootForTest(configOf(), { env, mode: 'prod', patches })
   expect(app.ctx.api).toMatchObject({ port: 5, tls: true })
+  expect(app.warnings).toEqual([])
 })
 
 it('gives a plugin streams, a command and a way to ask for an exit', async () => {

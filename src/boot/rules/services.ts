@@ -185,7 +185,9 @@ function whyUnmet(
   if (isVisible) return { text: `${which} provides, but which is not ready`, provider }
   if (!provider) {
     const isOldForm = service === 'required' || service === 'optional'
-    const hint = isOldForm ? CORDIS_3_INJECT : suggestService(service, providers.keys())
+    const hint = isOldForm
+      ? CORDIS_3_INJECT
+      : suggestService(service, [...providers.keys(), 'launcher'])
     return { text: `"${service}"`, hint }
   }
   if (provider.state === 'failed' || provider.children.some(({ failure }) => failure))

@@ -59,20 +59,23 @@ export interface Preset<T> extends Pick<Field, 'type'> {
 
 export const NOTE_NAMES = ['secret', 'description']
 
-/** Options of other kinds of field, and of JSON Schema. Whoever writes one expects it to apply. */
-const RULE_NAME =
-  /^(?:default|optional|pattern|separator|protocols|(?:min|max)(?:imum|Length|Items)?)$/
+/** Options of other kinds of field, and of other libraries. Whoever writes one expects it to apply. */
+const RULE_NAMES =
+  `default optional pattern separator protocols min max minimum maximum minLength maxLength
+  minItems maxItems regex format choices enum delimiter exists devDefault sensitive`.split(/\s+/)
 
-export function ignoredOptions(name: string, { optionNames }: Field): Problem[] {
-  const { given = [], known = [] } = optionNames ?? {}
-  return misspeltOptions(`the declaration of ${name}`, given, known, RULE_NAME)
+export function ignoredOptions(name: string, field: Field): Problem[] {
+  const { given = [], known = [] } = field.optionNames ?? {}
+  return misspeltOptions(`the declaration of ${name}`, given, known, RULE_NAMES)
 }
 
-/** A misspelt `secret` counts too, so that a typo prints no secret. */
+/** `sensitive` and a misspelt `secret` count too, so that a slip prints no secret. */
 export function isMarkedSecret(notes: FieldNotes): boolean {
   return (
     notes.secret ??
-    Object.entries(notes).some(([name, value]) => value && nearest(name, ['secret']))
+    Object.entries(notes).some(
+      ([name, value]) => value && (name === 'sensitive' || nearest(name, ['secret'])),
+    )
   )
 }
 

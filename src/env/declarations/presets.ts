@@ -86,6 +86,7 @@ function oneOf<const V extends string, O extends boolean = false>(
   choices: readonly V[],
   options: Options<NoInfer<V>, O> = {},
 ): FieldOf<V, O> {
+  if (!Array.isArray(choices)) throw new TypeError("field.enum() needs a list, such as ['a', 'b']")
   return presetField<V>(
     {
       type: 'enum',
@@ -122,6 +123,8 @@ function list<O extends boolean = false>(
 function url<O extends boolean = false>(
   options: Options<string, O, { protocols?: readonly string[] }> = {},
 ): FieldOf<string, O> {
+  if (typeof options.protocols === 'string')
+    throw new TypeError("field.url() needs a list of protocols, such as ['https']")
   const protocols = options.protocols?.map((protocol) => protocol.toLowerCase().replace(/:?$/, ':'))
   // To the URL class, `localhost:8080` is a URL whose scheme is "localhost".
   const hasScheme = (raw: string): boolean =>
