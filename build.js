@@ -10,7 +10,7 @@ function filesIn(dir, ending) {
 }
 
 const entries = [
-  ...['src', 'src/env', 'src/cli', 'src/inspect', 'src/test'].map((dir) => `${dir}/index.ts`),
+  ...['src', 'src/env', 'src/bin', 'src/tools/inspect', 'src/test'].map((dir) => `${dir}/index.ts`),
   ...filesIn('src/agent/plugins', '.ts'),
   ...filesIn('bins', '.ts'),
 ]
@@ -105,14 +105,14 @@ await build({
     comments: false,
     codeSplitting: {
       groups: [
-        group('core', 'src/index.ts', 'src/cli/launch.ts'),
+        group('core', 'src/index.ts', 'src/bin/launch.ts'),
         group(
           'reader',
           'src/config/outline.ts',
-          'src/boot/import-plugin.ts',
-          'src/boot/import-queue.ts',
+          'src/tree/import-plugin.ts',
+          'src/tree/import-queue.ts',
         ),
-        group('snapshot', 'src/cli/enter.ts', 'src/cli/status.ts'),
+        group('snapshot', 'src/tools/enter.ts', 'src/tools/status.ts'),
       ],
     },
   },

@@ -6,11 +6,11 @@ import { BaseSequencer } from 'vitest/node'
 delete process.env.NODE_EXTRA_CA_CERTS
 
 const SLOW_FILES = [
-  'test/bins/inspect.test.ts',
+  'test/e2e/inspect.test.ts',
   'test/boot/boot.test.ts',
   'test/boot/generated.test.ts',
   'test/supervisor/supervisor.test.ts',
-  'test/bins/',
+  'test/e2e/',
   'test/supervisor/',
 ]
 

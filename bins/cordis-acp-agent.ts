@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { ownProcess } from '../src/cli/index.ts'
+import { ownProcess } from '../src/bin/index.ts'
 import {
   assertEntriesLoaded,
   boot,

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { ownProcess } from '../src/cli/index.ts'
+import { ownProcess } from '../src/bin/index.ts'
 import { boot, installFailLoud, loadEnv, resolveConfigPath } from '../src/index.ts'
 
 const name = 'cordis-boot'

@@ -1,5 +1,5 @@
 import type { Context } from 'cordis'
-import { describeCause } from '../problems/cause.ts'
+import { describeCause } from '../report/cause.ts'
 import type { Frontend, Update } from './frontend.ts'
 import type { Message } from './model.ts'
 import { optionalText, settings, wholeNumber } from './settings.ts'

@@ -1,6 +1,6 @@
 import { on } from 'node:events'
 import type { Readable } from 'node:stream'
-import { decoderFor, decodeText } from '../files/read.ts'
+import { decoderFor, decodeText } from '../system/read.ts'
 
 const MAX_LINE_BYTES = 8 << 20
 const HEAD_BYTES = 1024

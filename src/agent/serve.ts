@@ -1,8 +1,8 @@
 import { addAbortListener, once } from 'node:events'
 import type { Writable } from 'node:stream'
 import type { Context } from 'cordis'
+import type {} from '../bin/launcher.ts'
 import { readSettings } from '../env/settings.ts'
-import type {} from '../process/launcher.ts'
 
 /**
  * Runs `server` once the whole boot has succeeded. Disposing the plugin aborts it, and waits for it

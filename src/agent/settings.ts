@@ -1,8 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import type { Problem } from '../problems/problem.ts'
-import { BootError } from '../problems/reporter.ts'
-import { didYouMean } from '../problems/suggest.ts'
-import type { Launcher } from '../process/launcher.ts'
+import type { Launcher } from '../bin/launcher.ts'
+import type { Problem } from '../report/problem.ts'
+import { BootError } from '../report/reporter.ts'
+import { didYouMean } from '../report/suggest.ts'
 import { isMap } from './text.ts'
 
 /**

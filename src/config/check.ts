@@ -1,5 +1,5 @@
-import type { Problem } from '../problems/problem.ts'
-import { nearest } from '../problems/suggest.ts'
+import type { Problem } from '../report/problem.ts'
+import { nearest } from '../report/suggest.ts'
 import {
   type ConfigEntry,
   type Fault,

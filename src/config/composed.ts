@@ -1,9 +1,9 @@
 // A composed tree as one list of entries, which loads from the config's folder.
 
 import { dirname, resolve } from 'node:path'
-import type { Position } from '../problems/problem.ts'
+import type { Position } from '../report/problem.ts'
+import { AFTER_PRELUDE } from './boilerplate.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isGroup, isMap } from './entry.ts'
-import { AFTER_PRELUDE } from './launcher.ts'
 import { fullId } from './layers.ts'
 import type { OutlineEntry } from './outline.ts'
 import { pathFrom } from './patch.ts'

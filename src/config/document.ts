@@ -1,5 +1,5 @@
-import { type DecodedText, decodeText, readFileWithin, SAVE_AS_UTF8 } from '../files/read.ts'
-import type { Problem } from '../problems/problem.ts'
+import type { Problem } from '../report/problem.ts'
+import { type DecodedText, decodeText, readFileWithin, SAVE_AS_UTF8 } from '../system/read.ts'
 import { isMap } from './entry.ts'
 import { CONFIG_LIMITS, findOversized } from './limits.ts'
 import { topOf } from './locate.ts'

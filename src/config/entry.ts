@@ -1,5 +1,5 @@
-import type { ProblemCode } from '../problems/codes.ts'
-import type { Problem } from '../problems/problem.ts'
+import type { ProblemCode } from '../report/codes.ts'
+import type { Problem } from '../report/problem.ts'
 import { inside, type Place, positionOf, setPlace } from './place.ts'
 
 /** The loader's form of `!!js`, which it evaluates when the entry starts. */

@@ -1,9 +1,10 @@
 import { realpathSync } from 'node:fs'
 import { dirname, join, parse } from 'node:path'
-import { isPresent } from '../files/folders.ts'
-import { attempt } from '../problems/cause.ts'
-import { displayPath } from '../problems/line.ts'
-import type { Problem } from '../problems/problem.ts'
+import { attempt } from '../report/cause.ts'
+import { displayPath } from '../report/line.ts'
+import type { Problem } from '../report/problem.ts'
+import { isPresent } from '../system/folders.ts'
+import { replaceLauncher } from './boilerplate.ts'
 import { checkEntries } from './check.ts'
 import type { ConfigDocument } from './document.ts'
 import {
@@ -16,7 +17,6 @@ import {
   membersOf,
   problemAt,
 } from './entry.ts'
-import { replaceLauncher } from './launcher.ts'
 import { applyLayers, type IdPath, type Layer } from './layers.ts'
 import { CONFIG_LIMITS, findOversized } from './limits.ts'
 import { Patcher } from './patch.ts'

@@ -1,9 +1,9 @@
 // The patches that lie over a config, and whose ids reach every file of its tree.
 
 import { dirname } from 'node:path'
-import { isPresent } from '../files/folders.ts'
-import { listSome } from '../problems/line.ts'
-import type { Position, Problem } from '../problems/problem.ts'
+import { listSome } from '../report/line.ts'
+import type { Position, Problem } from '../report/problem.ts'
+import { isPresent } from '../system/folders.ts'
 import type { ConfigDocument } from './document.ts'
 import { INCLUDE_NAMES } from './entry.ts'
 import { boxInstances } from './instances.ts'
@@ -136,4 +136,13 @@ function unreadPatchFile(
   } as const
   const message = `the patch file ${reason}`
   return { code: codes[failure], severity: 'error', message, position: { file } }
+}
+
+/** A replay depends on no file of the mode's or the user's. */
+export function withMode(
+  source: TreeSource,
+  { mode, snapshotMode }: { mode: string | undefined; snapshotMode: string | undefined },
+): TreeSource {
+  const isReplay = snapshotMode === 'replay'
+  return isReplay ? { ...source, mode: undefined, userPatch: undefined } : { ...source, mode }
 }

@@ -1,7 +1,7 @@
 // A config with its secrets masked, in the shape that it had.
 
-import type { Mask } from '../problems/redactor.ts'
-import { isSecretName, MASK, secretsAfterColon } from '../problems/secrets.ts'
+import type { Mask } from '../report/redactor.ts'
+import { isSecretName, MASK, secretsAfterColon } from '../report/secrets.ts'
 import type { ComposedEntry } from './composed.ts'
 import { isExpression, isMap, variablesIn } from './entry.ts'
 

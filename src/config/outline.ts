@@ -1,5 +1,5 @@
 import { dirname } from 'node:path'
-import type { Problem } from '../problems/problem.ts'
+import type { Problem } from '../report/problem.ts'
 import { type ConfigDocument, readDocument } from './document.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
 import { type IncludeConfig, includeEntries, type Inclusion, tooManyEntries } from './include.ts'

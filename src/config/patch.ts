@@ -1,8 +1,8 @@
 // One patch, and what it does to the entries of one file.
 
 import { isAbsolute, relative, resolve, sep } from 'node:path'
-import type { Problem } from '../problems/problem.ts'
-import { didYouMean } from '../problems/suggest.ts'
+import type { Problem } from '../report/problem.ts'
+import { didYouMean } from '../report/suggest.ts'
 import { ENTRY_KEYS, keyFaults } from './check.ts'
 import {
   type ConfigEntry,

@@ -2,32 +2,8 @@ import { realpathSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join, parse, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
-import { isPresent } from '../files/folders.ts'
-import { attempt } from '../problems/cause.ts'
-
-/**
- * The config's absolute path. In mode `replay`, `cordis.yml` gives way to the `cordis.snapshot.yml`
- * beside it.
- */
-export function resolveConfigPath(
-  path: string,
-  snapshotMode: string | undefined,
-  cwd: string = process.cwd(),
-): string {
-  const absolute = resolve(cwd, path)
-  return snapshotMode === 'replay'
-    ? absolute.replace(/cordis\.ya?ml$/, 'cordis.snapshot.yml')
-    : absolute
-}
-
-/** The bins' stricter rule: in replay, every config gives way to its replay config. */
-export function launchConfigPath(path: string, snapshotMode: string | undefined): string {
-  const absolute = resolveConfigPath(path, snapshotMode)
-  if (snapshotMode !== 'replay' || isReplayConfig(absolute)) return absolute
-  return absolute.endsWith('.json')
-    ? absolute.replace(/json$/, 'snapshot.json')
-    : `${absolute.replace(/\.ya?ml$/, '')}.snapshot.yml`
-}
+import { attempt } from '../report/cause.ts'
+import { isPresent } from '../system/folders.ts'
 
 export function isReplayConfig(file: string): boolean {
   return /\.snapshot\.(?:ya?ml|json)$/.test(file)

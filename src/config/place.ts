@@ -1,4 +1,4 @@
-import type { Position } from '../problems/problem.ts'
+import type { Position } from '../report/problem.ts'
 
 export type KeyPath = readonly (string | number)[]
 

@@ -1,5 +1,5 @@
 import { JSON_SCHEMA, loadAll, Type, type YAMLException } from 'js-yaml'
-import type { Problem } from '../problems/problem.ts'
+import type { Problem } from '../report/problem.ts'
 import { QUOTE_EXPRESSION } from './entry.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 

@@ -1,8 +1,8 @@
 // Writing to `process.env`. Where Node reads a file right, `process.loadEnvFile` sets its
 // variables.
 
-import { describeCause } from '../problems/cause.ts'
-import type { Problem } from '../problems/problem.ts'
+import { describeCause } from '../report/cause.ts'
+import type { Problem } from '../report/problem.ts'
 import { readEnvFile } from './dotenv/parse.ts'
 
 type Values = Readonly<Record<string, string>>

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { join, resolve } from 'node:path'
-import { parseJson, readStateFile, writeFileAtomically } from '../files/state.ts'
-import { describeCause } from '../problems/cause.ts'
-import type { Problem } from '../problems/problem.ts'
+import { describeCause } from '../report/cause.ts'
+import type { Problem } from '../report/problem.ts'
+import { parseJson, readStateFile, writeFileAtomically } from '../system/state.ts'
 import type { EnvDeclarations } from './declarations/define.ts'
 import { checksumVariables } from './settings.ts'
 

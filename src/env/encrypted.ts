@@ -1,4 +1,4 @@
-import type { Problem } from '../problems/problem.ts'
+import type { Problem } from '../report/problem.ts'
 import { type EnvOrigin, originPosition } from './layers.ts'
 import { ProblemList } from './problem-list.ts'
 

@@ -1,6 +1,6 @@
-import type { Environment } from '../files/folders.ts'
-import { describeThrow } from '../problems/cause.ts'
-import type { Problem } from '../problems/problem.ts'
+import { describeThrow } from '../report/cause.ts'
+import type { Problem } from '../report/problem.ts'
+import type { Environment } from '../system/folders.ts'
 import { expand } from './dotenv/expand.ts'
 import { type Candidate, originPosition } from './layers.ts'
 

@@ -1,5 +1,5 @@
-import type { Environment } from '../files/folders.ts'
-import { MASK } from '../problems/secrets.ts'
+import { MASK } from '../report/secrets.ts'
+import type { Environment } from '../system/folders.ts'
 import type { FileLayers } from './file-layers.ts'
 import { type EnvEntry, type EnvLayer, type EnvOrigin, recordOf } from './layers.ts'
 import { type FoundNote, markOf, type NotedVariable } from './note.ts'

@@ -1,6 +1,6 @@
-import type { Environment } from '../files/folders.ts'
-import { describeCause } from '../problems/cause.ts'
-import type { Position, Problem } from '../problems/problem.ts'
+import { describeCause } from '../report/cause.ts'
+import type { Position, Problem } from '../report/problem.ts'
+import type { Environment } from '../system/folders.ts'
 
 export interface EnvEntry {
   /** As written. */

@@ -13,9 +13,9 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { join } from 'node:path'
-import { fingerprint } from '../files/folders.ts'
-import { attempt } from '../problems/cause.ts'
-import type { Problem } from '../problems/problem.ts'
+import { attempt } from '../report/cause.ts'
+import type { Problem } from '../report/problem.ts'
+import { fingerprint } from '../system/folders.ts'
 import type { EnvOrigin } from './layers.ts'
 import { type BootStep, type Reply, replyTo } from './reply.ts'
 import type { ResolvedEnv } from './resolve.ts'

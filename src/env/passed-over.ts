@@ -1,7 +1,7 @@
 import { realpathSync, statSync } from 'node:fs'
-import { attempt } from '../problems/cause.ts'
-import { displayPath } from '../problems/line.ts'
-import type { Problem } from '../problems/problem.ts'
+import { attempt } from '../report/cause.ts'
+import { displayPath } from '../report/line.ts'
+import type { Problem } from '../report/problem.ts'
 
 /** Where the search for a project's files ended. */
 export interface SearchEnd {

@@ -1,4 +1,4 @@
-import { isFatal, type Problem } from '../problems/problem.ts'
+import { isFatal, type Problem } from '../report/problem.ts'
 
 const MAX_LISTED = 20
 

@@ -1,9 +1,9 @@
 // What a supervised bin adds to its supervisor's note. Each line is a process id, a step and any
 // numbers.
 import { futimesSync, writeSync } from 'node:fs'
-import { withDescendants } from '../files/processes.ts'
-import { attempt } from '../problems/cause.ts'
-import { opensDebugPort } from './debug-flags.ts'
+import { attempt } from '../report/cause.ts'
+import { opensDebugPort } from '../system/debug-flags.ts'
+import { withDescendants } from '../system/processes.ts'
 
 export type BootStep =
   | 'found'

@@ -1,4 +1,4 @@
-import type { Problem } from '../problems/problem.ts'
+import type { Problem } from '../report/problem.ts'
 import { Evaluator, type Veto } from './evaluate.ts'
 import { type Candidate, type EnvLayer, type EnvOrigin, recordOf, stackLayers } from './layers.ts'
 import { ProblemList } from './problem-list.ts'

@@ -1,9 +1,9 @@
 // Docker and Kubernetes mount a secret as a file, and name that file in `NAME_FILE`.
 
 import { dirname, resolve } from 'node:path'
-import { decodeText, readFileWithin, SAVE_AS_UTF8 } from '../files/read.ts'
-import { displayPath } from '../problems/line.ts'
-import type { Problem } from '../problems/problem.ts'
+import { displayPath } from '../report/line.ts'
+import type { Problem } from '../report/problem.ts'
+import { decodeText, readFileWithin, SAVE_AS_UTF8 } from '../system/read.ts'
 import { type Fields, secretFileNames } from './declarations/validate.ts'
 import { type EnvLayer, originPosition } from './layers.ts'
 import type { EnvVariable, ResolvedEnv } from './resolve.ts'

@@ -1,7 +1,7 @@
+import { isWarning, type Problem } from '../report/problem.ts'
 // Kubernetes gives a container seven or more variables for each Service of its namespace. Those of
 // a Service called `shop` fall under the prefix `SHOP_`, and one of them is `SHOP_PORT`.
-import type { Environment } from '../files/folders.ts'
-import { isWarning, type Problem } from '../problems/problem.ts'
+import type { Environment } from '../system/folders.ts'
 
 const ADDRESS_NAME = /^(\w+?)_PORT(?:_\d+_(?:TCP|UDP|SCTP))?$/
 const ADDRESS = /^(?:tcp|udp|sctp):\/\/\S+:\d+$/

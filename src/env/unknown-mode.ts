@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs'
 import { dirname, parse } from 'node:path'
-import { attempt } from '../problems/cause.ts'
-import type { Problem } from '../problems/problem.ts'
-import { nearest } from '../problems/suggest.ts'
+import { attempt } from '../report/cause.ts'
+import type { Problem } from '../report/problem.ts'
+import { nearest } from '../report/suggest.ts'
 
 const SAME_MODES = [
   ['dev', 'development'],

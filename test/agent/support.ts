@@ -5,7 +5,7 @@ import { PassThrough, Readable, Writable } from 'node:stream'
 import { client, ndJsonStream } from '@agentclientprotocol/sdk'
 import { Context } from 'cordis'
 import { onTestFinished, vi } from 'vitest'
-import { isLiving } from '../../src/files/processes.ts'
+import { isLiving } from '../../src/system/processes.ts'
 import { projectRoot } from '../support/scratch.ts'
 
 export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 })

@@ -1,6 +1,7 @@
 import Loader, { EntryTree, interpolate } from '@cordisjs/plugin-loader'
 import * as cordis from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
+import { nextTurn } from '../../src/system/wait.ts'
 import {
   ACTIVE,
   LOADING,
@@ -10,8 +11,7 @@ import {
   startError,
   UNLOADING,
   visibleService,
-} from '../../src/boot/cordis-internals.ts'
-import { nextTurn } from '../../src/problems/wait.ts'
+} from '../../src/tree/cordis-internals.ts'
 import { never } from '../support/app.ts'
 // The behaviour of cordis and its loader that src/boot relies on.
 // An upgrade that changes any of it fails the test that describes it.

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { expect, it, onTestFinished, vi } from 'vitest'
-import { importPlugin } from '../../src/boot/import-plugin.ts'
-import { ImportQueue } from '../../src/boot/import-queue.ts'
+import { importPlugin } from '../../src/tree/import-plugin.ts'
+import { ImportQueue } from '../../src/tree/import-queue.ts'
 
 vi.mock('node:fs', { spy: true })
 

@@ -3,10 +3,10 @@ import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
-import { cordisProblem } from '../../src/boot/boot.ts'
-import { importPlugin } from '../../src/boot/import-plugin.ts'
-import { resolveSpecifier } from '../../src/boot/resolve.ts'
-import { importFailure, packageMissing } from '../../src/boot/rules/imports.ts'
+import { cordisProblem } from '../../src/boot.ts'
+import { importFailure, packageMissing } from '../../src/diagnose/imports.ts'
+import { importPlugin } from '../../src/tree/import-plugin.ts'
+import { resolveSpecifier } from '../../src/tree/resolve.ts'
 import { bootApp, project } from '../support/app.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 
@@ -344,7 +344,7 @@ describe('an incompatible cordis', () => {
   it('is one problem, with the command that fixes it', async () => {
     vi.resetModules()
     vi.doMock('@cordisjs/plugin-loader', () => Promise.reject(new Error('cannot link')))
-    const { boot } = await import('../../src/boot/boot.ts')
+    const { boot } = await import('../../src/boot.ts')
     await expect(boot('shop', 'cordis.yml')).rejects.toThrow(
       /^shop: cordis 4 and its loader failed to import: .*; run npm install "cordis@\^4/,
     )

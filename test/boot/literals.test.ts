@@ -1,7 +1,7 @@
 // A preview must refuse a bad literal beside an expression, and never a config that boots.
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
-import { previewBoot } from '../../src/boot/preview.ts'
+import { previewBoot } from '../../src/tools/worker/preview.ts'
 import { bootApp, project } from '../support/app.ts'
 import { install } from '../support/scratch.ts'
 

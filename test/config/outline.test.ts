@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { readOutline } from '../../src/config/outline.ts'
 import { placeOf, positionOf } from '../../src/config/place.ts'
-import { formatProblem } from '../../src/problems/line.ts'
+import { formatProblem } from '../../src/report/line.ts'
 import { project } from '../support/app.ts'
 
 const outlineOf = (config, files = {}) =>

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path'
 import { expect, it } from 'vitest'
-import { launchConfigPath } from '../../src/config/path.ts'
+import { launchConfigPath } from '../../src/bin/config-path.ts'
 import { resolveConfigPath } from '../../src/index.ts'
 
 it.each([

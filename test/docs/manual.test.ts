@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'n
 import { delimiter, dirname, join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { bin } from '../../package.json'
-import { PROBLEM_CODES } from '../../src/problems/codes.ts'
+import { SEVERITIES } from '../../src/report/codes.ts'
 import { bootApp } from '../support/app.ts'
 import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
 import { startNode } from '../support/spawn.ts'
@@ -95,7 +95,7 @@ describe('the edit loop', () => {
 describe('problem codes', () => {
   it('are all on one page', () => {
     const manual = read('docs/problems.md')
-    expect(PROBLEM_CODES.filter((code) => !manual.includes(`| \`${code}\``))).toEqual([])
+    expect(Object.keys(SEVERITIES).filter((code) => !manual.includes(`| \`${code}\``))).toEqual([])
   })
 
   const examples = Array.from(

@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { createApp } from '../../src/env/app.ts'
+import { createApp } from '../../src/bin/app.ts'
 import { describeDeclarations } from '../../src/env/declarations/describe.ts'
 import { importDeclarations } from '../../src/env/declarations/import.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'

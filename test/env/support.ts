@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { afterEach, beforeEach } from 'vitest'
 import { gatherEnv } from '../../src/env/gather.ts'
 import { envState } from '../../src/env/state.ts'
-import { formatProblem } from '../../src/problems/line.ts'
+import { formatProblem } from '../../src/report/line.ts'
 import { scratch } from '../support/scratch.ts'
 
 /** Gives each test an empty `process.env`, but for its own home folder. */

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
-import { createApp } from '../../src/env/app.ts'
-import { DEADLINES } from '../../src/env/settings.ts'
-import { resolveFull } from '../../src/inspect/full.ts'
-import { serveJob } from '../../src/worker/serve.ts'
-import { nodeArguments } from '../../src/worker/spawn.ts'
+import { createApp } from '../../src/bin/app.ts'
+import { DEADLINES } from '../../src/system/deadlines.ts'
+import { resolveFull } from '../../src/tools/inspect/full.ts'
+import { serveJob } from '../../src/tools/worker/serve.ts'
+import { nodeArguments } from '../../src/tools/worker/spawn.ts'
 import { isolateProcessEnv } from '../env/support.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { binPath } from '../support/spawn.ts'
@@ -21,7 +21,7 @@ import {
 
 // A debugger session would reset the coverage counts. The cache tests run the real module,
 // in a child process.
-vi.mock('../../src/worker/modules.ts', () => ({
+vi.mock('../../src/tools/worker/modules.ts', () => ({
   loadedModules: async () => [import.meta.filename],
 }))
 
@@ -90,9 +90,11 @@ describe('the worker of a full resolution', () => {
 
   it('reports a cordis that fails to import', async () => {
     enterWithPlugin('')
-    vi.doMock('../../src/boot/preview.ts', () => Promise.reject(new Error('no such export')))
+    vi.doMock('../../src/tools/worker/preview.ts', () =>
+      Promise.reject(new Error('no such export')),
+    )
     const snapshot = await startJob().done
-    vi.doUnmock('../../src/boot/preview.ts')
+    vi.doUnmock('../../src/tools/worker/preview.ts')
     expect(codesOf(snapshot)).toEqual(['cordis-unusable'])
   })
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { PROBLEM_CODES } from '../../src/problems/codes.ts'
+import { SEVERITIES } from '../../src/report/codes.ts'
 
 /** The codes of 0.1.0. Programs match on them, so none may go or change its spelling. */
 const RELEASED_CODES = [
@@ -95,6 +95,6 @@ const RELEASED_CODES = [
 ]
 
 it('still has every released problem code', () => {
-  const known = new Set<string>(PROBLEM_CODES)
+  const known = new Set<string>(Object.keys(SEVERITIES))
   expect(RELEASED_CODES.filter((code) => !known.has(code))).toEqual([])
 })

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { agentRunBy } from '../../src/supervisor/agent-command.ts'
+import { agentRunBy } from '../../src/tools/supervisor/agent-command.ts'
 
 const ACP = 'cordis-acp-agent'
 

@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs'
 import { basename } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { defineEnv, field } from '../../src/env/index.ts'
-import { DEADLINES } from '../../src/env/settings.ts'
-import { resolveChildEnv } from '../../src/supervisor/child-env.ts'
+import { DEADLINES } from '../../src/system/deadlines.ts'
+import { resolveChildEnv } from '../../src/tools/supervisor/child-env.ts'
 import { declare, enter, project } from './support.ts'
 
 function injected(files = {}, more = {}) {

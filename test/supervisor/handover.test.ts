@@ -192,7 +192,7 @@ describe('in a process that has found a handover note', () => {
     const { loadEnv } = await supervised({ ...note, settledFolder: dir }, reading.values)
     write({ '.env': 'B=1', 'cordis.env.mjs': 'broken' })
     loadEnv('shop', dir)
-    const { ownProcess } = await import('../../src/cli/index.ts')
+    const { ownProcess } = await import('../../src/bin/index.ts')
     const launch = await ownProcess('shop', {}, fakeProcess().proc)
     expect(process.env.B).toBeUndefined()
     expect((await launch.envOptions(path('cordis.yml'))).declarations).toBeUndefined()
@@ -202,7 +202,7 @@ describe('in a process that has found a handover note', () => {
     const { reply, installFailLoud, boot } = await supervised(EMPTY)
     const { proc } = fakeProcess()
     onTestFinished(installFailLoud('shop', proc))
-    const { ownProcess } = await import('../../src/cli/index.ts')
+    const { ownProcess } = await import('../../src/bin/index.ts')
     await ownProcess('shop', {}, proc)
     await boot('shop', project({ 'cordis.yml': '[]' }).path('cordis.yml'))
     expect(reply.mock.calls.flat().join(' ')).toBe('found booting timeout 30000 booting ready')
@@ -221,7 +221,7 @@ describe('in a process that has found a handover note', () => {
   ])(
     'the app exits only if its supervisor is gone: the supervisor %s',
     async (_, pid, hasProc, exits) => {
-      vi.doMock('../../src/files/processes.ts', () => ({
+      vi.doMock('../../src/system/processes.ts', () => ({
         ancestors: () => [process.ppid],
         parentOf: () => (hasProc ? 1 : undefined),
       }))

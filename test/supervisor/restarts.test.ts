@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest'
-import { DEADLINES } from '../../src/env/settings.ts'
-import { Restarts } from '../../src/supervisor/restarts.ts'
+import { DEADLINES } from '../../src/system/deadlines.ts'
+import { Restarts } from '../../src/tools/supervisor/restarts.ts'
 
 const ending = (status, uptime = 10, ...steps) => ({
   status,

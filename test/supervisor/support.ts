@@ -2,8 +2,8 @@ import { EventEmitter } from 'node:events'
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, vi } from 'vitest'
-import { supervise } from '../../src/cli/index.ts'
-import { DEADLINES } from '../../src/env/settings.ts'
+import { supervise } from '../../src/bin/index.ts'
+import { DEADLINES } from '../../src/system/deadlines.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 10 })

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, readFileSync } from 'node:fs'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { opensDebugPort, withoutDebugPort } from '../../src/env/debug-flags.ts'
 import { findNote, readNote, writeNote } from '../../src/env/note.ts'
+import { opensDebugPort, withoutDebugPort } from '../../src/system/debug-flags.ts'
 import { scratch } from '../support/scratch.ts'
 import { binPath } from '../support/spawn.ts'
 import { eventually, foreign, isRunning, superviseHere } from './support.ts'

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
-import { DEADLINES } from '../../src/env/settings.ts'
 import { boot } from '../../src/index.ts'
+import { DEADLINES } from '../../src/system/deadlines.ts'
 import { scratch } from './scratch.ts'
 
 /** Short deadlines for the waits that tests sit out. Each is still long on a busy machine. */

@@ -1,4 +1,4 @@
-import { ownProcess } from '../../src/cli/launch.ts'
+import { ownProcess } from '../../src/bin/launch.ts'
 import { boot, loadEnv } from '../../src/index.ts'
 import { fakeProcess } from './fake-process.ts'
 

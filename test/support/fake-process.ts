@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events'
 import { PassThrough, Writable } from 'node:stream'
 import { onTestFinished } from 'vitest'
 import { envState } from '../../src/env/state.ts'
-import { installFailLoud } from '../../src/process/fail-loud.ts'
+import { installFailLoud } from '../../src/fail-loud.ts'
 import { binPath } from './spawn.ts'
 
 /** A fake `process` with `installFailLoud` installed. Restores `process.env` after the test. */

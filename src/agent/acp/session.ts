@@ -7,8 +7,8 @@ import type {
   ToolCall,
 } from '@agentclientprotocol/sdk'
 import type { Context } from 'cordis'
-import { oneLine } from '../../problems/line.ts'
-import { redactorOf } from '../../problems/redactor.ts'
+import { oneLine } from '../../report/line.ts'
+import { redactorOf } from '../../report/redactor.ts'
 import type { Conversation } from '../conversation.ts'
 import type { Frontend, Permission, ShownCall, Update } from '../frontend.ts'
 import { McpServer } from '../tools/mcp-server.ts'

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events'
 import type { AgentApp, AnyMessage, AnyResponse, JsonRpcId } from '@agentclientprotocol/sdk'
-import type { Launcher } from '../../process/launcher.ts'
+import type { Launcher } from '../../bin/launcher.ts'
 import { readLines } from '../input.ts'
 import { write } from '../serve.ts'
 import { readMessage } from './message.ts'

@@ -1,5 +1,5 @@
-import { SAVE_AS_UTF8 } from '../../files/read.ts'
-import type { Launcher } from '../../process/launcher.ts'
+import type { Launcher } from '../../bin/launcher.ts'
+import { SAVE_AS_UTF8 } from '../../system/read.ts'
 import type { Conversation } from '../conversation.ts'
 import type { ShownCall } from '../frontend.ts'
 import { LINE_TOO_LONG, readLines } from '../input.ts'

@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { createInterface } from 'node:readline'
 import type { Readable, Writable } from 'node:stream'
-import { escapeControls } from '../../problems/line.ts'
+import { escapeControls } from '../../report/line.ts'
 import type { Permission, ShownCall } from '../frontend.ts'
 
 /** Shows a call with all of its arguments, and reads one line. Anything but a yes refuses it. */

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline'
 import { PassThrough } from 'node:stream'
 import type { ReadStream } from 'node:tty'
-import type { Launcher } from '../../process/launcher.ts'
+import type { Launcher } from '../../bin/launcher.ts'
 import type { Conversation } from '../conversation.ts'
 import type { Permission, ShownCall } from '../frontend.ts'
 import { readChunks } from '../input.ts'

@@ -1,7 +1,7 @@
 import { globalAgent } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { describeCause, errorCode } from '../../problems/cause.ts'
-import type { Redactor } from '../../problems/redactor.ts'
+import { describeCause, errorCode } from '../../report/cause.ts'
+import type { Redactor } from '../../report/redactor.ts'
 import { excerpt, parseObject } from '../text.ts'
 import type { Endpoint } from './config.ts'
 

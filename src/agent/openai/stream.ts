@@ -1,5 +1,5 @@
 import { createParser } from 'eventsource-parser'
-import type { Redactor } from '../../problems/redactor.ts'
+import type { Redactor } from '../../report/redactor.ts'
 import type { ReplyContext, StopReason } from '../model.ts'
 import { excerpt, parseObject } from '../text.ts'
 import { CallCollector, type CallDelta } from './calls.ts'

@@ -1,5 +1,5 @@
+import type { Launcher } from '../../bin/launcher.ts'
 import type { ProjectOrigin } from '../../env/project-origin.ts'
-import type { Launcher } from '../../process/launcher.ts'
 import { refuse } from '../settings.ts'
 import type { Endpoint } from './config.ts'
 

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Context } from 'cordis'
-import type {} from '../../process/launcher.ts'
+import type {} from '../../bin/launcher.ts'
 import {
   optionalText,
   requiredText,

@@ -1,6 +1,6 @@
 import type { Context } from 'cordis'
-import { displayPath } from '../../problems/line.ts'
-import { redactorOf } from '../../problems/redactor.ts'
+import { displayPath } from '../../report/line.ts'
+import { redactorOf } from '../../report/redactor.ts'
 import type { StopReason } from '../model.ts'
 import { readRecording, recordingPath } from '../recording/format.ts'
 import { Matcher } from '../recording/match.ts'

@@ -1,4 +1,4 @@
-import { MASK } from '../../problems/secrets.ts'
+import { MASK } from '../../report/secrets.ts'
 import type { Message } from '../model.ts'
 import { countWords, type RecordedTurn } from './format.ts'
 

@@ -1,5 +1,5 @@
-import type { Redactor } from '../../problems/redactor.ts'
-import { isSecretName, MASK, secretSpans } from '../../problems/secrets.ts'
+import type { Redactor } from '../../report/redactor.ts'
+import { isSecretName, MASK, secretSpans } from '../../report/secrets.ts'
 import type { Update } from '../frontend.ts'
 import { isMap } from '../text.ts'
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
-import { isLiving, signalAll, withDescendants } from '../../files/processes.ts'
-import { attempt } from '../../problems/cause.ts'
+import { attempt } from '../../report/cause.ts'
+import { isLiving, signalAll, withDescendants } from '../../system/processes.ts'
 
 /**
  * A process and, on Linux, those that have been seen below it. A process group would miss the

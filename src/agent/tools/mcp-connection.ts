@@ -5,7 +5,7 @@ import { Client, type ContentBlock, type Tool as McpTool } from '@modelcontextpr
 import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio'
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker'
 import { version } from '../../../package.json'
-import type { Launcher } from '../../process/launcher.ts'
+import type { Launcher } from '../../bin/launcher.ts'
 import { Transport } from './mcp-transport.ts'
 import type { Tool } from './tool.ts'
 

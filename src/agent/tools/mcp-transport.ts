@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
-import { changeListenerLimit, now } from '../../problems/wait.ts'
+import { changeListenerLimit, now } from '../../system/wait.ts'
 import { Family } from './family.ts'
 
 /** Counted from the end of a server's input. A client may kill the agent itself after 1.5 s. */

@@ -1,6 +1,6 @@
 import type { Context } from 'cordis'
-import { attempt, describeCause } from '../../problems/cause.ts'
-import { redactorOf } from '../../problems/redactor.ts'
+import { attempt, describeCause } from '../../report/cause.ts'
+import { redactorOf } from '../../report/redactor.ts'
 import type { Frontend, ShownCall } from '../frontend.ts'
 import type { ToolCall, ToolDescription } from '../model.ts'
 import { unlessAborted } from '../serve.ts'

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import type { Environment } from '../../files/folders.ts'
-import { didYouMean } from '../../problems/suggest.ts'
+import { didYouMean } from '../../report/suggest.ts'
+import type { Environment } from '../../system/folders.ts'
 import { checksumVariables, isComputedName, SETTING_FIELDS } from '../settings.ts'
 import type { Field } from './field.ts'
 import { findFiles } from './glob.cjs'

@@ -1,4 +1,4 @@
-import { secretsInValue } from '../../problems/secrets.ts'
+import { secretsInValue } from '../../report/secrets.ts'
 import type { EnvDeclarations } from './define.ts'
 import type { Field } from './field.ts'
 import { isSecret } from './validate.ts'

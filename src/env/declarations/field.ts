@@ -1,6 +1,6 @@
-import type { Environment } from '../../files/folders.ts'
-import type { Problem } from '../../problems/problem.ts'
-import { misspeltOptions, nearest } from '../../problems/suggest.ts'
+import type { Problem } from '../../report/problem.ts'
+import { misspeltOptions, nearest } from '../../report/suggest.ts'
+import type { Environment } from '../../system/folders.ts'
 
 /**
  * `complaint` follows the variable's name and never quotes the value. `detail` may, so it is left

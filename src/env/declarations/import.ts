@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { isPresent } from '../../files/folders.ts'
-import { describeCause, describeThrow, sitesOf } from '../../problems/cause.ts'
-import { importRemedy, syntaxSite } from '../../problems/import-error.ts'
-import type { Problem } from '../../problems/problem.ts'
-import { stallOf, waitFor } from '../../problems/wait.ts'
+import { describeCause, describeThrow, sitesOf } from '../../report/cause.ts'
+import type { Problem } from '../../report/problem.ts'
+import { isPresent } from '../../system/folders.ts'
+import { importRemedy, syntaxSite } from '../../system/import-error.ts'
+import { stallOf, waitFor } from '../../system/wait.ts'
 import type { EnvDeclarations } from './define.ts'
 
 /** The first of these that exists holds the declarations of a config. */

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path'
-import { expandHome } from '../../files/folders.ts'
-import { didYouMean } from '../../problems/suggest.ts'
+import { didYouMean } from '../../report/suggest.ts'
+import { expandHome } from '../../system/folders.ts'
 import { type FieldOf, type FieldOptions, presetField } from './field.ts'
 import { schemaField } from './standard-schema.ts'
 

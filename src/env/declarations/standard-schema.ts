@@ -1,5 +1,5 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
-import { describeCause } from '../../problems/cause.ts'
+import { describeCause } from '../../report/cause.ts'
 import { type Field, type FieldNotes, isMarkedSecret, NOTE_NAMES, type Reading } from './field.ts'
 
 /**

@@ -1,7 +1,7 @@
-import type { Environment } from '../../files/folders.ts'
-import type { Problem } from '../../problems/problem.ts'
-import { isSecretName } from '../../problems/secrets.ts'
-import { didYouMean } from '../../problems/suggest.ts'
+import type { Problem } from '../../report/problem.ts'
+import { isSecretName } from '../../report/secrets.ts'
+import { didYouMean } from '../../report/suggest.ts'
+import type { Environment } from '../../system/folders.ts'
 import type { Veto } from '../evaluate.ts'
 import {
   type EnvEntry,

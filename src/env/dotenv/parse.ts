@@ -1,7 +1,7 @@
+import type { Problem } from '../../report/problem.ts'
 // Node's parser differs between versions and drops variables in silence. No library reports a
 // doubtful line. So this scanner decides what a file means.
-import { decodeText, type FileRead, readFileWithin, SAVE_AS_UTF8 } from '../../files/read.ts'
-import type { Problem } from '../../problems/problem.ts'
+import { decodeText, type FileRead, readFileWithin, SAVE_AS_UTF8 } from '../../system/read.ts'
 import { ProblemList } from '../problem-list.ts'
 import { ASSIGNMENT, endOfKeyBlock, LITERAL_DOLLAR, scanValue, type ValueWarning } from './value.ts'
 

@@ -1,4 +1,4 @@
-import type { Problem } from '../../problems/problem.ts'
+import type { Problem } from '../../report/problem.ts'
 
 /** Stands for a `$` that must not be expanded. No variable can hold this character. */
 export const LITERAL_DOLLAR = '\0'

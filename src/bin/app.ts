@@ -1,0 +1,80 @@
+import { resolve } from 'node:path'
+import type { BootOptions } from '../boot.ts'
+import { type TreeSource, withMode } from '../config/layers.ts'
+import type { EnvDeclarations } from '../env/declarations/define.ts'
+import { declarationFilesOf } from '../env/declarations/import.ts'
+import { withoutUnset } from '../env/layers.ts'
+import { readSettings, type Settings } from '../env/settings.ts'
+import { envState } from '../env/state.ts'
+import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
+import type { Environment } from '../system/folders.ts'
+import { runningBin } from '../system/processes.ts'
+
+/** One app and how it is launched. Apart from its code, it is data that a worker can be given. */
+export interface App extends TreeSource {
+  /** The bin's name. It labels the lines, and names the user's `.env` folder. */
+  name: string
+  /** The first of these that exists holds the declarations. */
+  declarationFiles: readonly string[]
+  /** The bin's own. They beat those of that file. */
+  declarations?: EnvDeclarations
+  builtins?: Record<string, unknown>
+  /** Files to resolve packages from, after the config's folder. */
+  resolveFrom: readonly string[]
+  /** The environment that the process was started with. */
+  launch: Environment
+  /** Where the search for `.env` files starts, if not in the working directory. Absolute. */
+  cwd?: string
+  /** Beat the launch environment, as `--env` does. */
+  overrides?: Environment
+  /** Beats `CORDIS_BOOT_TIMEOUT_MS`. */
+  timeout?: number
+  projectEnv?: boolean
+  /** The file and the arguments with which `ownProcess` makes this app again. */
+  bin?: readonly string[]
+  /** What its command line gives to plugins. */
+  call?: { command?: string; args: readonly string[]; flags: FlagValues }
+  deadlines: Deadlines
+}
+
+export type FlagValues = Readonly<
+  Record<string, string | boolean | (string | boolean)[] | undefined>
+>
+
+/** The parts of an app that JSON cannot hold. */
+export type AppCode = Pick<App, 'declarations' | 'builtins' | 'patches'>
+
+export type AppOptions = Pick<App, 'name'> & Partial<App>
+
+/** By default the app is the `cordis.yml` of the working directory, under the running bin. */
+export function createApp(options: AppOptions): App {
+  envState.joinSupervisor()
+  const cwd = options.cwd && resolve(options.cwd)
+  const config = resolve(cwd ?? '.', options.config ?? 'cordis.yml')
+  return {
+    ...options,
+    config,
+    cwd,
+    declarationFiles: options.declarationFiles ?? declarationFilesOf(config),
+    resolveFrom: options.resolveFrom ?? runningBin(),
+    launch: options.launch ?? envState.launchEnvironment(),
+    deadlines: options.deadlines ?? DEADLINES,
+  }
+}
+
+/** The settings as they are before any file is read. */
+export function launchSettings({ launch, overrides, mode, timeout }: App): Settings {
+  const given = { ...withoutUnset({ ...overrides }), ...withoutUnset({ CORDIS_MODE: mode }) }
+  return readSettings({ ...launch, ...given }, timeout)
+}
+
+/** The config and the layers that an app boots. */
+export function treeOf(app: App): TreeSource {
+  return withMode(app, launchSettings(app))
+}
+
+/** What an app says about its boot. */
+export function bootOptionsOf(app: App): BootOptions {
+  const { builtins, patches, resolveFrom, deadlines, userPatch, lastPatches, caller } = app
+  return { builtins, patches, resolveFrom, deadlines, layers: { userPatch, lastPatches, caller } }
+}

@@ -1,0 +1,120 @@
+// The words of a command line, read against a list of flags.
+
+import { parseArgs } from 'node:util'
+import { BootError } from '../report/reporter.ts'
+import { didYouMean } from '../report/suggest.ts'
+import type { FlagValues } from './app.ts'
+import type { Flag } from './flags.ts'
+
+export interface Arguments {
+  /** The words that are no flags. */
+  words: string[]
+  /** What follows `--`. */
+  rest?: string[]
+  /** Our flags. */
+  flags: Record<string, string | true>
+  /** The bin's own flags, as far as they were given. */
+  own: Record<string, FlagValues[string]>
+  mode?: string
+  timeout?: number
+  /** From `--patch`, as they were typed. */
+  patches: string[]
+  /** From `--env`, and from each flag that stands for a variable. */
+  overrides: Record<string, string>
+}
+
+export type Flags = ReadonlyMap<string, Flag>
+
+export function usageError(
+  binName: string,
+  message: string,
+  hint = `see ${binName} --help`,
+): BootError {
+  return new BootError(binName, [{ code: 'usage', severity: 'error', message, hint }])
+}
+
+export function tokensOf(
+  argv: readonly string[],
+  known: Flags,
+): NonNullable<ReturnType<typeof parseArgs>['tokens']> {
+  const options = Array.from(known, ([name, { value, short }]) => [
+    name,
+    { type: value ? 'string' : 'boolean', ...(short && { short }) },
+  ])
+  const config = { args: [...argv], options: Object.fromEntries(options) }
+  return parseArgs({ ...config, strict: false, tokens: true }).tokens
+}
+
+/** No message quotes a flag's value, which may be a secret. */
+export function parseArguments(
+  binName: string,
+  argv: readonly string[],
+  known: Flags,
+  commandsWith: (flag: string) => string[],
+): Arguments {
+  const parsed: Arguments = { words: [], flags: {}, own: {}, patches: [], overrides: {} }
+  for (const token of tokensOf(argv, known)) {
+    if (token.kind === 'option-terminator') return { ...parsed, rest: argv.slice(token.index + 1) }
+    if (token.kind === 'positional') {
+      parsed.words.push(token.value)
+      continue
+    }
+    const negated = known.get(token.name.replace(/^no-/, ''))
+    const isNegated = !known.has(token.name) && negated?.own?.type === 'boolean'
+    const name = isNegated ? token.name.slice('no-'.length) : token.name
+    const flag = known.get(name)
+    if (!flag) {
+      const owners = commandsWith(name)
+        .map((command) => `"${command}"`)
+        .join(', ')
+      const spellings = Array.from(known.keys(), (key) => `--${key}`)
+      const hint = owners ? `it belongs to ${owners}` : didYouMean(`--${name}`, spellings)
+      throw usageError(binName, `unknown flag ${token.rawName}`, hint)
+    }
+    const isNextFlag = !token.inlineValue && token.value?.startsWith('--')
+    const value = isNextFlag ? undefined : token.value
+    const fault = valueFault(flag, value) ?? store(parsed, name, flag, value ?? !isNegated)
+    if (fault) throw usageError(binName, `--${name} ${fault}`)
+  }
+  return parsed
+}
+
+function valueFault(flag: Flag, value: string | undefined): string | undefined {
+  if (!flag.value) return value === undefined ? undefined : 'takes no value'
+  if (value === undefined || (value === '' && !flag.own))
+    return `needs a value: ${placeholderOf(flag)}`
+  if (Array.isArray(flag.value) && !flag.value.includes(value))
+    return `must be one of ${flag.value.join(', ')}`
+  if (flag.value === 'MS' && !flag.own && !/^[1-9]\d{0,8}$/.test(value))
+    return 'takes a whole number of milliseconds above 0'
+}
+
+/** Returns what is wrong with the value, if anything. */
+function store(
+  parsed: Arguments,
+  name: string,
+  { own, variable }: Flag,
+  value: string | boolean,
+): string | undefined {
+  if (own) {
+    const earlier = Object.hasOwn(parsed.own, name) ? (parsed.own[name] as string[]) : []
+    parsed.own[name] = own.multiple ? [...earlier, value] : value
+  } else if (name === 'env') {
+    const [, named, text] = /^([A-Za-z_][\w.-]*)=(.*)$/s.exec(String(value)) ?? []
+    if (!named) return 'takes NAME=VALUE'
+    parsed.overrides = { ...parsed.overrides, [named]: text! }
+  } else if (name === 'patch') {
+    parsed.patches.push(String(value))
+  } else if (name === 'timeout') {
+    parsed.timeout = Number(value)
+  } else if (name === 'mode') {
+    parsed.mode = String(value)
+  } else {
+    parsed.flags[name] = value as string | true
+  }
+  if (variable) parsed.overrides[variable] = String(own ? parsed.own[name] : value)
+}
+
+export function placeholderOf({ value = '' }: Flag): string {
+  return [value].flat().join('|')
+}

@@ -1,0 +1,116 @@
+// The list of rules, and every verdict that is drawn from it.
+
+import { distinct, errorsFirst, isFatal, type Problem } from '../report/problem.ts'
+import type { Stall } from '../system/wait.ts'
+import { failedChildren, failedEntries, unfinishedStarts } from './failures.ts'
+import type { EntryRecord, Rule } from './record.ts'
+import { isWaiting, misspeltChildInjects, unmetServices } from './services.ts'
+import { doubtfulValues } from './values.ts'
+import {
+  cordis3Services,
+  disabledByObject,
+  disabledByText,
+  hiddenExports,
+  misplacedConfigs,
+  misplacedPatchKeys,
+  oddities,
+  uncertainConfigs,
+  unsavedUpdates,
+} from './warnings.ts'
+
+/** What has gone wrong for good. */
+const FAILURE_RULES: readonly Rule[] = [failedEntries, failedChildren]
+/** What is not up, and may yet come up. */
+const STALL_RULES: readonly Rule[] = [unfinishedStarts, unmetServices]
+/** What works, but is probably not what was meant. */
+const WARNING_RULES: readonly Rule[] = [
+  hiddenExports,
+  disabledByText,
+  disabledByObject,
+  misplacedConfigs,
+  misplacedPatchKeys,
+  doubtfulValues,
+  uncertainConfigs,
+  oddities,
+  cordis3Services,
+  misspeltChildInjects,
+  unsavedUpdates,
+]
+
+/** Every problem of a tree: errors before warnings, root causes first, then the config's order. */
+export function findProblems(entries: readonly EntryRecord[], stall?: Stall): Problem[] {
+  return errorsFirst([
+    ...findFailures(entries),
+    ...findStalls(entries, stall),
+    ...findWarnings(entries),
+  ])
+}
+
+export function findFailures(entries: readonly EntryRecord[]): Problem[] {
+  return distinct(FAILURE_RULES.flatMap((rule) => rule(entries)))
+}
+
+export function findStalls(entries: readonly EntryRecord[], stall?: Stall): Problem[] {
+  return STALL_RULES.flatMap((rule) => rule(entries, stall))
+}
+
+export function findWarnings(entries: readonly EntryRecord[]): Problem[] {
+  return WARNING_RULES.flatMap((rule) => rule(entries))
+}
+
+/** For an app that ends by itself during the boot. If nothing was starting, waiting is failing. */
+export function judgeEarlyEnd(entries: readonly EntryRecord[]): Problem[] {
+  const wasStarting = unfinishedStarts(entries, { text: '' }).length > 0
+  return wasStarting ? findFailures(entries) : findProblems(entries)
+}
+
+/** A child's failure does not count yet, since its parent may still handle it. */
+export function isBootLost(entries: readonly EntryRecord[]): boolean {
+  return entries.some(({ failure, optional }) => failure && !optional)
+}
+
+/** What keeps a tree from being up, in a few words for each entry. */
+export function waitingFor(entries: readonly EntryRecord[]): string[] {
+  const starts = unfinishedStarts(entries, { text: '' })
+  const waits = entries.filter(isWaiting).map(({ specifier, awaits }) => {
+    return `${specifier} waits for ${awaits.map(({ service }) => `"${service}"`).join(' and ')}`
+  })
+  return [...new Set(starts.map(({ entry }) => `${entry} is not up yet`)), ...waits]
+}
+
+export type Phase = 'starting' | 'up' | 'stopping'
+export type Readiness = 'starting' | 'ready' | 'stopping' | 'failed'
+
+export function readinessOf(entries: readonly EntryRecord[], phase: Phase): Readiness {
+  if (phase === 'stopping') return 'stopping'
+  if (findFailures(entries).some(isFatal)) return 'failed'
+  return phase === 'starting' || findStalls(entries).some(isFatal) ? 'starting' : 'ready'
+}
+
+const SUMMARY_KEYS = [
+  'id',
+  'parent',
+  'specifier',
+  'position',
+  'url',
+  'state',
+  'injects',
+  'provides',
+  'declaredServices',
+  'startMs',
+] as const
+
+/** An entry and its worst problem, with nothing that JSON would lose and no text of an error. */
+export interface EntrySummary extends Pick<EntryRecord, (typeof SUMMARY_KEYS)[number]> {
+  problem?: Pick<Problem, 'code' | 'severity'>
+}
+
+export function summarize(entry: EntryRecord): EntrySummary {
+  const { failure, optional } = entry
+  const [worst] = failure
+    ? [{ code: failure.code, severity: optional ? 'warning' : 'error' } as const]
+    : [...failedChildren([entry]), ...findWarnings([entry])]
+  const facts: unknown = Object.fromEntries(SUMMARY_KEYS.map((key) => [key, entry[key]]))
+  const problem = worst && { code: worst.code, severity: worst.severity }
+  return { ...(facts as EntrySummary), problem }
+}

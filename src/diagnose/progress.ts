@@ -1,0 +1,30 @@
+import { listSome } from '../report/line.ts'
+import type { Reporter } from '../report/reporter.ts'
+import { now } from '../system/wait.ts'
+import type { BootHandle } from '../tree/handle.ts'
+import { isBootLost, waitingFor } from './index.ts'
+import { ROOT_ID } from './record.ts'
+
+/** Says what a slow boot waits for, each time after twice as long. Returns what ends that. */
+export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: number): () => void {
+  const began = now()
+  let timer: NodeJS.Timeout
+  const schedule = (ms: number): void => {
+    timer = setTimeout(() => {
+      report()
+      schedule(2 * ms)
+    }, ms).unref()
+  }
+  const report = (): void => {
+    const records = handle.records()
+    // Its failure will be told within a few seconds.
+    if (handle.phase !== 'starting' || isBootLost(records)) return
+    const isMounted = records.some(({ id }) => id === ROOT_ID)
+    const what = isMounted ? listSome(waitingFor(records)) : 'prepare() has not ended'
+    if (!what) return
+    const message = `still starting after ${Math.round((now() - began) / 1000)} s: ${what}`
+    reporter.problems([{ code: 'boot-slow', severity: 'warning', message }])
+  }
+  schedule(firstMs)
+  return () => clearTimeout(timer)
+}

@@ -1,0 +1,123 @@
+// What the rules read: a tree as plain data, with no cordis in it.
+
+import type { ConfigEntry, Fault } from '../config/entry.ts'
+import { type EntryPlace, patchOf, positionOf } from '../config/place.ts'
+import type { Position, Problem } from '../report/problem.ts'
+import type { Stall } from '../system/wait.ts'
+
+/** The id of the include through which `boot` mounts the config. It is no entry of the user's. */
+export const ROOT_ID = 'root'
+
+/** `unknown` is for a preview, where only a start could tell. */
+export type EntryState =
+  | 'unknown'
+  | 'disabled'
+  | 'importing'
+  | 'waiting'
+  | 'starting'
+  | 'active'
+  | 'failed'
+  | 'stopping'
+  | 'stopped'
+
+/** What is wrong with one plugin, in words that follow its name. */
+export interface Failure
+  extends Fault, Omit<Problem, 'code' | 'severity' | 'message' | 'position' | 'entry'> {
+  /** The entry's key whose value is at fault. If a patch set it, the patch is the place to fix. */
+  key?: 'config' | 'disabled' | 'inject'
+  /** The keys that lead on from there to the value at fault. */
+  path?: readonly string[]
+}
+
+/**
+ * What a plugin did that has no effect in cordis 4: a result it gave, or an event it listens to.
+ */
+export type Oddity = 'promise' | 'disposer' | 'ready' | 'dispose'
+
+/** A plugin that an entry's plugin mounted, at any depth. */
+export interface ChildRecord {
+  name?: string
+  state: EntryState
+  failure?: Failure
+  /** The injects that nothing provides to it. */
+  missing?: string[]
+  oddities?: Oddity[]
+}
+
+/** What a problem needs in order to name an entry. */
+export interface EntryIdentity extends Pick<EntryPlace, 'patched'> {
+  specifier: string
+  /** Costs a second parse of the config, so it is read only for a problem. */
+  readonly position?: Position
+  /** It, or something above it, is marked optional. */
+  optional: boolean
+}
+
+export interface EntryRecord extends EntryIdentity {
+  id: string
+  /** The id of the group or include that holds it. */
+  parent?: string
+  /** The entry as the config has it. A plugin with no entry has none. */
+  options?: ConfigEntry
+  /** The module that the specifier resolved to. */
+  url?: string
+  /** An attempt was made to import its plugin. */
+  wasImported?: boolean
+  /** A named export that the module's default export hides from the loader. */
+  hiddenExport?: string
+  /** Its plugin extends the `Service` of cordis 3. */
+  isCordis3Service?: boolean
+  /** Its plugin has called `fiber.update()`. */
+  hasUpdatedItself?: boolean
+  oddities?: Oddity[]
+  /** What its `!!js` expression for `disabled` gave, where that switched it off. */
+  disabledBy?: unknown
+  state: EntryState
+  injects: string[]
+  /** The injects that it is waiting for, and whether each is there but not ready. */
+  awaits: { service: string; isVisible: boolean }[]
+  /** Its children's services too. */
+  provides: string[]
+  /** What its plugin names in `provide`. Absent until the plugin is imported. */
+  declaredServices?: string[]
+  failure?: Failure
+  /** In a preview: what is wrong with its config now, before any provider has started. */
+  configFailure?: Failure
+  children: ChildRecord[]
+  startMs?: number
+}
+
+/**
+ * A rule gives the problems of one kind. `stall` says why the wait for the tree ended, if it did.
+ */
+export type Rule = (entries: readonly EntryRecord[], stall?: Stall) => Problem[]
+
+/** The problem of an entry. It is an error unless the entry is optional. */
+export function blame(
+  entry: EntryIdentity,
+  { text, key, path = [], ...failure }: Failure,
+): Problem {
+  const { specifier, optional } = entry
+  const patched = patchOf(entry, [key ?? 'name', ...path])
+  // A merge has many values, so its line is the value's own.
+  const patch = patched && patched.path.length > 1 ? patched.value : patched?.patch
+  return {
+    ...failure,
+    severity: optional ? 'warning' : 'error',
+    message: `${specifier} ${text}`,
+    position: patch ? positionOf(patch) : entry.position,
+    entry: specifier,
+  }
+}
+
+/** A warning about an entry that works. */
+export function advise(entry: EntryIdentity, failure: Failure): Problem {
+  return { ...warnAbout(entry, failure), isAdvice: true }
+}
+
+export function warnAbout(entry: EntryIdentity, failure: Failure): Problem {
+  return { ...blame(entry, failure), severity: 'warning' }
+}
+
+/** The lists of an entry that has no running plugin. */
+export const NO_SERVICES = { injects: [], awaits: [], provides: [], children: [] }

@@ -1,0 +1,79 @@
+import { type ProblemCode, SEVERITIES } from './codes.ts'
+
+/** A place in a file. Lines and columns count from 1. */
+export interface Position {
+  /** An absolute path. */
+  file: string
+  line?: number
+  column?: number
+}
+
+export interface Problem<Code extends string = ProblemCode> {
+  /** Stable across releases; docs/problems.md lists them. */
+  code: Code
+  /** An error stops the start, and a warning does not. */
+  severity: 'error' | 'warning'
+  /** What is wrong, starting with the entry or variable at fault. */
+  message: string
+  /** The remedy, where one is known. */
+  hint?: string
+  position?: Position
+  /** The entry's specifier, as the config spells it. */
+  entry?: string
+  /** What was thrown, untouched and so unmasked. */
+  cause?: unknown
+  /** @internal The variable at fault. */
+  variable?: string
+  /** @internal The import may work in a process that has a TypeScript loader. */
+  needsHostLoader?: boolean
+  /** @internal The entry works, but probably not as its author meant. */
+  isAdvice?: boolean
+  /** @internal A preview cannot tell whether the start would meet it. */
+  isUncertain?: boolean
+  /** @internal Values to mask in this problem only. Masking removes the field. */
+  secrets?: readonly string[]
+}
+
+/** The public form. A user's own `BootError` may carry codes that are not ours. */
+export type AnyProblem = Problem<string>
+
+/** The one way to make a problem. Its code decides its severity, unless `details` has one. */
+export function problem(
+  code: ProblemCode,
+  { severity = SEVERITIES[code], ...details }: ProblemDetails,
+): Problem {
+  return { code, severity, ...details }
+}
+
+export type ProblemDetails = Omit<Problem, 'code' | 'severity'> & Partial<Pick<Problem, 'severity'>>
+
+type Judged = Pick<Problem, 'severity'>
+
+export function isFatal({ severity }: Judged): boolean {
+  return severity === 'error'
+}
+
+export function isWarning({ severity }: Judged): boolean {
+  return severity === 'warning'
+}
+
+/** In strict mode, a warning stops the start too. */
+export function withStrictness(problems: readonly Problem[], isStrict: boolean): Problem[] {
+  return problems.map((problem) =>
+    isStrict && !problem.isUncertain ? { ...problem, severity: 'error' } : problem,
+  )
+}
+
+export function errorsFirst<P extends Judged>(problems: readonly P[]): P[] {
+  return [...problems.filter(isFatal), ...problems.filter(isWarning)]
+}
+
+/** The same for two problems that would print the same line. */
+export function problemKey({ position, severity, message, hint }: AnyProblem): string {
+  return [position?.file, position?.line, position?.column, severity, message, hint].join('\n')
+}
+
+/** A file that is included twice has each of its faults twice. */
+export function distinct(problems: readonly Problem[]): Problem[] {
+  return [...new Map(problems.map((problem) => [problemKey(problem), problem])).values()]
+}

@@ -1,0 +1,85 @@
+import { existsSync, lstatSync, mkdirSync } from 'node:fs'
+import { basename, dirname, isAbsolute, join } from 'node:path'
+import { attempt } from '../report/cause.ts'
+
+export type Environment = Readonly<Record<string, string | undefined>>
+
+function os(): typeof import('node:os') {
+  return process.getBuiltinModule('node:os')
+}
+
+/** A container may run as a user that the system has no record of, and who so has none. */
+export function homeFolder(env: Environment): string | undefined {
+  return env.HOME || env.USERPROFILE || attempt(() => os().homedir()) || undefined
+}
+
+/** With no home folder the `~` stays, as in a shell. */
+export function expandHome(path: string, env: Environment): string {
+  return (/^~(?:$|[/\\])/.test(path) && inHome(env, path.slice(1))) || path
+}
+
+export function userConfigFolder(env: Environment): string | undefined {
+  return xdgFolder(env.XDG_CONFIG_HOME) ?? inHome(env, '.config')
+}
+
+export function userCacheFolder(env: Environment): string | undefined {
+  return xdgFolder(env.XDG_CACHE_HOME) ?? inHome(env, '.cache')
+}
+
+export function defaultStateRoot(env: Environment): string {
+  const folder = xdgFolder(env.XDG_STATE_HOME) ?? inHome(env, '.local/state')
+  // Below the null device nothing can be read, and each write fails with a warning.
+  return join(folder ?? privateTempFolder() ?? os().devNull, 'cordis-boot')
+}
+
+function inHome(env: Environment, path: string): string | undefined {
+  const home = homeFolder(env)
+  return home && join(home, path)
+}
+
+/** Anyone may write to the temporary folder, so ours is made first and then checked. */
+function privateTempFolder(): string | undefined {
+  const user = process.geteuid?.()
+  const folder = join(os().tmpdir(), `cordis-boot-${user}`)
+  attempt(() => mkdirSync(folder, { mode: 0o700 }))
+  const stats = attempt(() => lstatSync(folder))
+  return stats?.isDirectory() && stats.uid === user && (stats.mode & 0o077) === 0
+    ? folder
+    : undefined
+}
+
+/** Each config has its own, named so that a person can tell whose it is. */
+export function stateFolder(root: string, config: string): string {
+  return join(
+    root,
+    `${basename(dirname(config))
+      .replace(/[^\w-]/g, '_')
+      .slice(0, 40)}-${fingerprint(config)}`,
+  )
+}
+
+/** The XDG specification says to ignore a relative path. */
+function xdgFolder(path: string | undefined): string | undefined {
+  return path && isAbsolute(path) ? path : undefined
+}
+
+/** 64-bit FNV-1a, because loading node:crypto would slow every start. */
+export function fingerprint(text: string): string {
+  let hash = 0xcbf29ce484222325n
+  for (const byte of Buffer.from(text))
+    hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n)
+  return hash.toString(16).padStart(16, '0')
+}
+
+/** `name` in `folder`, or in the nearest folder above it that has one. */
+export function findUp(name: string, folder: string): string | undefined {
+  if (existsSync(join(folder, name))) return join(folder, name)
+  return dirname(folder) === folder ? undefined : findUp(name, dirname(folder))
+}
+
+/**
+ * A dangling link counts, so that it is reported. A folder that cannot be entered holds nothing.
+ */
+export function isPresent(file: string): boolean {
+  return attempt(() => lstatSync(file, { throwIfNoEntry: false })) !== undefined
+}

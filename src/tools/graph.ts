@@ -1,0 +1,26 @@
+import { STATUS } from '../bin/exit.ts'
+import { appOf, fullResolver, type Invocation } from '../bin/invocation.ts'
+import { displayPath } from '../report/line.ts'
+import { isFatal } from '../report/problem.ts'
+import { renderDot, renderMermaid } from './inspect/render/diagram.ts'
+import { tableFor, toned } from './inspect/render/table.ts'
+import { bestEntries, treeRows } from './inspect/render/tree.ts'
+
+export async function run(invocation: Invocation): Promise<number> {
+  const { args, proc, exit } = invocation
+  const app = appOf(invocation)
+  const snapshot = await fullResolver(invocation, app)()
+  const { entries, from } = bestEntries(snapshot)
+  exit.reporter.problems(snapshot.problems)
+  if (entries.length === 0 && snapshot.problems.some(isFatal)) return STATUS.failure
+
+  const title = displayPath(app.config)
+  const table = tableFor(proc.stdout, process.env)
+  const formats = {
+    text: () => table([[toned('bold', `${title}: entries, ${from}`)], ...treeRows(entries)]),
+    mermaid: () => renderMermaid(title, entries),
+    dot: () => renderDot(title, entries),
+  }
+  proc.stdout.write(formats[(args.flags.format ?? 'text') as keyof typeof formats]())
+  return STATUS.done
+}

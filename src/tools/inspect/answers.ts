@@ -1,0 +1,58 @@
+import { undeclaredServices } from '../../diagnose/services.ts'
+import { isFatal, type Problem } from '../../report/problem.ts'
+import { didYouMean } from '../../report/suggest.ts'
+import { type Snapshot, SNAPSHOT_VERSION, type Variable } from './snapshot.ts'
+// What `explain` and `check` answer, on every surface. Each is a part of a snapshot.
+
+export interface Explanation {
+  version: typeof SNAPSHOT_VERSION
+  mode?: string
+  variables: Variable[]
+}
+
+/** The variable of that name, or else all that start with it. A final `*` asks for the latter. */
+export function explain({ environment }: Snapshot, query = ''): Explanation | Problem {
+  const { mode, variables: all } = environment.value!
+  const exact = all.filter(({ name }) => name === query)
+  const variables =
+    exact.length > 0 ? exact : all.filter(({ name }) => name.startsWith(query.replace(/\*$/, '')))
+  if (variables.length > 0 || query === '') return { version: SNAPSHOT_VERSION, mode, variables }
+  // Someone may paste a whole assignment.
+  const name = query.split('=', 1)[0]!.slice(0, 100)
+  const hint =
+    didYouMean(
+      name,
+      all.map((variable) => variable.name),
+    ) ?? 'a variable that only the shell sets is never shown'
+  return {
+    code: 'variable-unknown',
+    severity: 'error',
+    message: `no file or declaration has a variable "${name}", or one with that prefix`,
+    hint,
+  }
+}
+
+export interface Verdict {
+  version: typeof SNAPSHOT_VERSION
+  ok: boolean
+  booted: boolean
+  problems: Snapshot['problems']
+  /** What only a start can show: who provides these services, and whether these entries are on. */
+  unknown: { services: string[]; entries: string[] }
+}
+
+export function verdictOf({ problems, plugins, lastBoot }: Snapshot): Verdict {
+  const booted = lastBoot.status === 'resolved'
+  const entries = booted ? [] : (plugins.value?.entries ?? [])
+  const services = undeclaredServices(entries)
+  const undecided = entries
+    .filter(({ state, injects }) => state === 'unknown' && !injects)
+    .map(({ specifier }) => specifier)
+  return {
+    version: SNAPSHOT_VERSION,
+    ok: !problems.some(isFatal),
+    booted,
+    problems,
+    unknown: { services, entries: undecided },
+  }
+}

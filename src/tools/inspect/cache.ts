@@ -1,0 +1,118 @@
+import { statSync } from 'node:fs'
+import { join } from 'node:path'
+import { inspect } from 'node:util'
+import { version as tool } from '../../../package.json'
+import { type App, launchSettings, treeOf } from '../../bin/app.ts'
+import { modePatchOf } from '../../config/path.ts'
+import { describeCause } from '../../report/cause.ts'
+import { displayPath } from '../../report/line.ts'
+import type { Problem } from '../../report/problem.ts'
+import { fingerprint, isPresent } from '../../system/folders.ts'
+import { parseJson, readStateFile, writeFileAtomically } from '../../system/state.ts'
+import { type Snapshot, type Source, type Tier, unavailable } from './snapshot.ts'
+
+const FORMAT_VERSION = 1
+const MAX_BYTES = 32 << 20
+const CONTENT_KEY = '"content":'
+
+type CachedName = 'config' | 'declarations' | 'plugins' | 'lastBoot'
+
+interface Stored {
+  /** What the value depends on, other than files. */
+  key: string
+  stamps: [file: string, stamp: string][]
+  source: Source
+  value: never
+}
+
+/** One file for each tier, with the stamps of the files that it was worked out from. */
+export class Cache {
+  /** Why a write failed, reported once. */
+  problem?: Problem
+  /** The bin whose `check` fills it. */
+  checker = 'cordis-boot'
+  /** The tiers share most of their inputs. */
+  readonly #stamps = new Map<string, string>()
+  readonly #stateDir: string
+  readonly #readsBeganAt: number | undefined
+
+  /** Without `readsBeganAt`, it writes nothing. */
+  constructor(stateDir: string, readsBeganAt?: number) {
+    this.#stateDir = stateDir
+    this.#readsBeganAt = readsBeganAt
+  }
+
+  fileOf(name: CachedName): string {
+    return join(this.#stateDir, 'cache', `${name}.json`)
+  }
+
+  read<Name extends CachedName>(name: Name, key = ''): Snapshot[Name] {
+    const remedy = `run "${this.checker} check${name === 'lastBoot' ? ' --boot' : ''}"`
+    const stored = readStored(this.fileOf(name))
+    if (stored?.key !== key) return unavailable(`not cached; ${remedy}`)
+    const [changed] = stored.stamps.find(([file, stamp]) => this.#stampNow(file) !== stamp) ?? []
+    if (changed) return unavailable(`${displayPath(changed)} has changed; ${remedy}`)
+    return { status: 'cached', source: stored.source, value: stored.value }
+  }
+
+  write(name: CachedName, tier: Tier<unknown>, inputs: readonly string[], key = ''): void {
+    if (this.#readsBeganAt === undefined) return
+    const stamps = [...new Set(inputs)].map((input) => [input, stampOf(input, this.#readsBeganAt)])
+    const content = JSON.stringify({ key, stamps, ...tier, status: undefined })
+    try {
+      writeFileAtomically(this.fileOf(name), `${headOf(content)}${content}}\n`)
+    } catch (cause) {
+      const hint = 'set CORDIS_STATE_DIR to a writable folder'
+      this.problem ??= {
+        code: 'cache-not-written',
+        severity: 'warning',
+        message: `the cache was not written: ${describeCause(cause)}`,
+        hint,
+      }
+    }
+  }
+
+  #stampNow(file: string): string {
+    return this.#stamps.get(file) ?? this.#stamps.set(file, stampOf(file)).get(file)!
+  }
+}
+
+/** A damaged file or another version's is a miss. Its length stands in for a slower hash. */
+function readStored(file: string): Stored | undefined {
+  const text = readStateFile(file, MAX_BYTES)
+  const content = text.slice(text.indexOf(CONTENT_KEY) + CONTENT_KEY.length, -'}\n'.length)
+  return text.startsWith(headOf(content)) ? (parseJson(content) as Stored) : undefined
+}
+
+function headOf(content: string): string {
+  return `{"version":${FORMAT_VERSION},"tool":"${tool}","length":${content.length},${CONTENT_KEY}`
+}
+
+/**
+ * A file that changed after `readAt` may have been read before the change, so its stamp matches
+ * nothing.
+ */
+function stampOf(file: string, readAt = Infinity): string {
+  try {
+    const stat = statSync(file, { throwIfNoEntry: false })
+    return !stat
+      ? 'missing'
+      : stat.ctimeMs > readAt
+        ? 'changing'
+        : `${stat.ino}-${stat.size}-${stat.ctimeMs}`
+  } catch {
+    return 'unreadable'
+  }
+}
+
+/** What a tree depends on, other than the text of its files. */
+export function treeKey(app: App, mode = launchSettings(app).mode ?? ''): string {
+  const layers = [app.patches, app.userPatch, app.lastPatches].flat().filter(Boolean)
+  return layers.length === 0 ? mode : `${mode} ${fingerprint(inspect(layers, { depth: null }))}`
+}
+
+/** With no code run, the mode counts only through its patch file. */
+export function outlineKey(app: App): string {
+  const { mode } = treeOf(app)
+  return treeKey(app, mode && isPresent(modePatchOf(app.config, mode)) ? mode : '')
+}

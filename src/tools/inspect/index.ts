@@ -1,0 +1,44 @@
+import { createApp } from '../../bin/app.ts'
+import { resolveFast } from './resolve.ts'
+import type { Snapshot } from './snapshot.ts'
+
+export { inspect as default } from './serve/plugin.ts'
+export type { Entry, Fact, Snapshot, Source, Tier, Variable } from './snapshot.ts'
+
+export interface SnapshotOptions {
+  /** Runs no project code, and takes what that would give from the cache. */
+  fast?: boolean
+  /** Beats `CORDIS_MODE`. */
+  mode?: string
+  /** Beat the launch environment, as `--env` does. */
+  overrides?: Record<string, string>
+  /** Where the search for `.env` files starts. */
+  cwd?: string
+  /** Patch files over the config, as with `--patch`. */
+  patches?: readonly string[]
+  /** Milliseconds for project code to import. */
+  timeout?: number
+}
+
+/** Describes the app that the bin `binName` would boot from `config`, with its `problems`. */
+export async function takeSnapshot(
+  binName: string,
+  config: string,
+  options: SnapshotOptions = {},
+): Promise<Snapshot> {
+  const { fast, mode, overrides, cwd, timeout } = options
+  const app = createApp({
+    name: binName,
+    config,
+    mode,
+    overrides,
+    cwd,
+    timeout,
+    lastPatches: options.patches,
+  })
+  const snapshot = fast
+    ? (await resolveFast(app)).snapshot
+    : await (await import('./full.ts')).resolveFull(app, { kind: 'preview', writesCache: true })
+  // So that what is absent is no key at all, as on every other surface.
+  return JSON.parse(JSON.stringify(snapshot))
+}

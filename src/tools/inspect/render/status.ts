@@ -1,0 +1,160 @@
+import { basename } from 'node:path'
+import type { EnvSummary } from '../../../env/declarations/validate.ts'
+import type { Settings } from '../../../env/settings.ts'
+import { count, displayPath, formatProblem } from '../../../report/line.ts'
+import { isFatal } from '../../../report/problem.ts'
+import type { Environment } from '../../../system/folders.ts'
+import type { Verdict } from '../answers.ts'
+import type { Requirement, Snapshot, Tier } from '../snapshot.ts'
+import { type Cell, type Table, tableFor, type Tone, toned } from './table.ts'
+import { bestEntries, treeRows } from './tree.ts'
+import { variableRow } from './variables.ts'
+// The summaries of a snapshot: for `status`, for the banner of `enter`, and for `check`.
+
+/** One row for each tier. */
+export function overviewRows(snapshot: Snapshot): Cell[][] {
+  const {
+    project,
+    git,
+    runtime,
+    config,
+    plugins,
+    environment,
+    declarations,
+    lastBoot,
+    app,
+    problems,
+  } = snapshot
+  const { mode, variables, summary } = environment.value!
+  const health = problems.some(isFatal) ? 'red' : problems.length > 0 ? 'yellow' : 'green'
+  const scripts = project.value!.scripts.map(({ name }) => name)
+  return [
+    row('project', project, ({ name, version, root }) =>
+      [name?.value, version?.value, name && 'in', root].filter(Boolean).join(' '),
+    ),
+    row(
+      'git',
+      git,
+      ({ branch, commit, dirty }) =>
+        `${branch ?? `detached at ${commit!.slice(0, 7)}`}, ${dirty ? 'dirty' : 'clean'}`,
+    ),
+    row('runtime', runtime, (requirements) => requirements.map(requirementText).join(', ')),
+    ...(scripts.length > 0 ? [row('scripts', project, () => scripts.join(', '))] : []),
+    row(
+      'config',
+      config,
+      ({ files, entries }) =>
+        `${files.map(displayPath).join(', ')}: ${count(entries.length, 'entry', 'entries')}`,
+    ),
+    row(
+      'plugins',
+      plugins,
+      ({ entries }) => `${entries.filter(({ injects }) => injects).length} imported`,
+    ),
+    row(
+      'variables',
+      environment,
+      () =>
+        `${variables.filter(({ origin }) => origin).length} set${mode ? `, in mode ${mode}` : ''}`,
+    ),
+    row('declared', declarations, () => summaryText(summary!)),
+    row(
+      'last boot',
+      lastBoot,
+      ({ ok, ms, at }) => `${ok ? 'ok' : 'failed'} in ${ms} ms, at ${at}`,
+      lastBoot.value?.ok ? undefined : 'red',
+    ),
+    row('app', app, ({ state, url, pid }) => `${state} at ${url}, process ${pid}`),
+    [toned('bold', 'problems'), toned(health, tally(problems).join(', ') || 'none')],
+  ]
+}
+
+export function renderStatus(binName: string, snapshot: Snapshot, table: Table): string {
+  const { entries, from } = bestEntries(snapshot)
+  const section = (title: string, rows: Cell[][]): string =>
+    rows.length > 0 ? `\n${table([[toned('bold', title)], ...rows])}` : ''
+  const problems = snapshot.problems.map((problem) => [
+    toned(isFatal(problem) ? 'red' : 'yellow', formatProblem(binName, problem)),
+  ])
+  return (
+    table(overviewRows(snapshot)) +
+    section(`Entries, ${from}`, treeRows(entries)) +
+    section('Variables', snapshot.environment.value!.variables.map(variableRow)) +
+    section('Problems', problems)
+  )
+}
+
+function row<T>(label: string, tier: Tier<T>, describe: (value: T) => string, tone?: Tone): Cell[] {
+  if (tier.status === 'unavailable') return [toned('bold', label), toned('dim', tier.reason)]
+  return [
+    toned('bold', label),
+    toned(tone, describe(tier.value) + (tier.status === 'cached' ? ' (cached)' : '')),
+  ]
+}
+
+function summaryText({ total, configured, defaulted }: EnvSummary): string {
+  const unset = total - configured.length - defaulted.length
+  return total === 0
+    ? 'none'
+    : `${total}: ${configured.length} configured, ${defaulted.length} defaulted${unset > 0 ? `, ${unset} not set` : ''}`
+}
+
+function requirementText({ name, installed, wanted, satisfied }: Requirement): string {
+  return `${name} ${installed?.value ?? 'not found'}${wanted ? ` (${satisfied === false ? 'not ' : ''}${wanted.value})` : ''}`
+}
+
+export function renderBanner(
+  snapshot: Snapshot,
+  wanted: Settings['banner'],
+  stream: { isTTY?: boolean },
+  env: Environment,
+): string {
+  if (wanted === 'off' || !/^(?:|0|false)$/i.test(env.CI ?? '')) return ''
+  const table = tableFor(stream, env)
+  if (wanted === 'full' || (wanted === 'auto' && stream.isTTY)) return table(overviewRows(snapshot))
+  const { project, git, config, lastBoot, app, problems } = snapshot
+  const { name, version, root } = project.value!
+  const facts = [
+    git.value?.branch && git.value.branch + (git.value.dirty ? ' (dirty)' : ''),
+    config.value && count(config.value.entries.length, 'entry', 'entries'),
+    lastBoot.value?.ok === false && 'last boot failed',
+    app.value && `${app.value.state} at ${app.value.url}`,
+    ...tally(problems),
+  ]
+  return table([
+    [
+      toned('bold', [name?.value ?? basename(root), version?.value].filter(Boolean).join(' ')),
+      facts.filter(Boolean).join(', '),
+    ],
+  ])
+}
+
+function tally(problems: Snapshot['problems']): string[] {
+  const errors = problems.filter(isFatal).length
+  const warnings = problems.length - errors
+  return [errors && count(errors, 'error'), warnings && count(warnings, 'warning')].filter(
+    (part) => part !== 0,
+  )
+}
+
+/** The problems themselves go to stderr, in the lines that `run` would print. */
+export function renderVerdict(
+  { ok, booted, problems, unknown }: Verdict,
+  { plugins, lastBoot }: Snapshot,
+  table: Table,
+): string {
+  const done = (): string =>
+    `${count(plugins.value!.entries.length, 'entry', 'entries')} ${booted ? `booted in ${lastBoot.value!.ms} ms` : 'checked, none started'}`
+  const rows: Cell[][] = [
+    [
+      ok ? toned('green', 'ok') : toned('red', 'failed'),
+      [...(ok ? [done()] : []), ...tally(problems)].join(', '),
+    ],
+  ]
+  const note = (text: string): number =>
+    rows.push([toned('yellow', 'unknown'), `${text}; "check --boot" finds out`])
+  if (unknown.services.length > 0)
+    note(`who provides ${unknown.services.map((service) => `"${service}"`).join(', ')}`)
+  if (unknown.entries.length > 0) note(`whether these are enabled: ${unknown.entries.join(', ')}`)
+  return table(rows)
+}

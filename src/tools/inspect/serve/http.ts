@@ -1,0 +1,139 @@
+import type { IncomingMessage, Server } from 'node:http'
+import type { AddressInfo } from 'node:net'
+import { describeCause } from '../../../report/cause.ts'
+import type { Problem } from '../../../report/problem.ts'
+import type { Redactor } from '../../../report/redactor.ts'
+import { didYouMean } from '../../../report/suggest.ts'
+import { isLoopback } from '../tiers/app.ts'
+import { refusal, type Reply, type Routes } from './routes.ts'
+
+/** The request line and the headers. No route takes a body. */
+const MAX_REQUEST_BYTES = 16 << 10
+const REQUEST_MS = 10_000
+const HEADERS = {
+  'content-type': 'application/json; charset=utf-8',
+  'cache-control': 'no-store',
+  'x-content-type-options': 'nosniff',
+}
+const WILDCARDS: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' }
+
+export interface Listening {
+  url: string
+  server: Server
+  close(): void
+}
+
+/** Serves `routes`, read-only. Resolves once it can answer, or with the reason why it cannot. */
+export async function listen(
+  routes: Routes,
+  port: number,
+  chosenHost: string,
+  redactor: Redactor,
+): Promise<Listening | Problem> {
+  const host = chosenHost.trim().replace(/^\[(.*)\]$/, '$1')
+  const limits = {
+    maxHeaderSize: MAX_REQUEST_BYTES,
+    headersTimeout: REQUEST_MS,
+    requestTimeout: REQUEST_MS,
+  }
+  const server = process.getBuiltinModule('node:http').createServer(limits, (request, response) => {
+    const reply = replyTo(request, routes, host).catch((error: unknown) => {
+      const message = redactor.mask(`the project could not be read: ${describeCause(error)}`)
+      return refusal(500, { code: 'inspect-failed', message })
+    })
+    void reply.then(({ status, body }) => {
+      // One request for each connection, so that no idle socket keeps a stopping app alive.
+      response
+        .writeHead(status, { ...HEADERS, allow: 'GET, HEAD', connection: 'close' })
+        .end(`${JSON.stringify(body)}\n`)
+    })
+  })
+  server.on('clientError', (error: NodeJS.ErrnoException, socket) => {
+    const { status, body } =
+      error.code === 'HPE_HEADER_OVERFLOW'
+        ? refusal(431, {
+            code: 'http-limit',
+            message: `the request passes the limit of ${MAX_REQUEST_BYTES >> 10} KiB`,
+          })
+        : refusal(400, {
+            code: 'http-refused',
+            message: 'the HTTP request is incomplete or malformed',
+          })
+    const head = `HTTP/1.1 ${status} Refused\r\ncontent-type: application/json\r\nconnection: close`
+    socket.end(`${head}\r\n\r\n${JSON.stringify(body)}\n`, () => socket.destroy())
+  })
+  const cause = await new Promise<Error | void>((resolve) =>
+    server.on('error', resolve).listen(port, host, resolve),
+  )
+  if (cause) {
+    const message = `cannot listen on port ${port} of ${host}: ${describeCause(cause)}`
+    return {
+      code: 'http-listen-failed',
+      severity: 'error',
+      message,
+      hint: 'choose another port, or correct CORDIS_HTTP_HOST',
+      cause,
+    }
+  }
+  const { address, port: bound } = server.address() as AddressInfo
+  return { url: urlOf(address, bound), server, close: () => server.close().closeAllConnections() }
+}
+
+/** How this machine reaches what it has bound. */
+export function urlOf(address: string, port: number): string {
+  return new URL(`http://${bracketed(WILDCARDS[address] ?? address)}:${port}`).origin
+}
+
+async function replyTo(
+  { method, url, headers }: IncomingMessage,
+  routes: Routes,
+  host: string,
+): Promise<Reply> {
+  if (!isOwnHost(headers.host, host))
+    return refusal(403, {
+      code: 'http-refused',
+      message: 'the Host header does not name this server',
+    })
+  if (method !== 'GET' && method !== 'HEAD')
+    return refusal(405, {
+      code: 'http-refused',
+      message: 'this server is read-only',
+      hint: 'use GET',
+    })
+  if (headers['transfer-encoding'] || Number(headers['content-length']) > 0) {
+    return refusal(413, {
+      code: 'http-limit',
+      message: 'the body passes the limit of 0 bytes: no route takes one',
+    })
+  }
+  const [, path, query] = /^([^?]*)(.*)$/s.exec(url!)!
+  const paths = Object.keys(routes)
+  if (!paths.includes(path!)) {
+    const hint = didYouMean(path!, paths) ?? `there are ${paths.join(', ')}`
+    return refusal(404, { code: 'http-refused', message: 'no such route', hint })
+  }
+  return routes[path!]!(new URLSearchParams(query))
+}
+
+/** A page whose name was rebound to this machine sends that name. An address cannot be rebound. */
+export function isOwnHost(header: string | undefined, boundHost: string): boolean {
+  const name = header?.toLowerCase().replace(/:\d+$/, '') ?? ''
+  const bound = bracketed(boundHost.toLowerCase())
+  if (isLoopback(name) || name === bound) return true
+  return (
+    !isLoopback(bound) &&
+    (/^(?:[\d.]+|\[[\da-f:.]+\])$/.test(name) ||
+      name === process.getBuiltinModule('node:os').hostname().toLowerCase())
+  )
+}
+
+function bracketed(host: string): string {
+  return host.includes(':') ? `[${host}]` : host
+}
+
+/** Digits count too, since a variable is always text. */
+export function portOf(given: unknown): number | undefined {
+  const isDigits =
+    (typeof given === 'string' || typeof given === 'number') && /^\d{1,5}$/.test(String(given))
+  return isDigits && Number(given) <= 65_535 ? Number(given) : undefined
+}

@@ -1,0 +1,39 @@
+import type { Problem } from '../../../report/problem.ts'
+import { explain } from '../answers.ts'
+import type { Snapshot } from '../snapshot.ts'
+
+export interface Reply {
+  status: number
+  body: unknown
+}
+
+export type Routes = Record<string, (query: URLSearchParams) => Reply | Promise<Reply>>
+
+export function refusal(status: number, { code, message, hint }: Omit<Problem, 'severity'>): Reply {
+  return { status, body: { error: { code, message, hint } } }
+}
+
+export function snapshotRoutes(take: () => Promise<Snapshot>): Routes {
+  return {
+    '/api/v1/environment': async () => ({ status: 200, body: await take() }),
+    '/api/v1/environment/explain': async (query) => {
+      const answer = explain(await take(), query.get('name') ?? undefined)
+      return 'code' in answer ? refusal(404, answer) : { status: 200, body: answer }
+    },
+  }
+}
+
+/**
+ * Runs `work` for one batch of callers at a time. Each gets a result that was begun after it asked.
+ */
+export function batched<T>(work: () => Promise<T>): () => Promise<T> {
+  let running: Promise<unknown> = Promise.resolve()
+  let next: Promise<T> | undefined
+  return () =>
+    (next ??= running.then(() => {
+      next = undefined
+      const result = work()
+      running = result.catch(() => {})
+      return result
+    }))
+}

@@ -1,0 +1,109 @@
+import { dirname } from 'node:path'
+import type { App } from '../../../bin/app.ts'
+import { originPosition } from '../../../env/layers.ts'
+import type { Settings } from '../../../env/settings.ts'
+import { listSome } from '../../../report/line.ts'
+import type { Problem } from '../../../report/problem.ts'
+import type { Environment } from '../../../system/folders.ts'
+import { Cache } from '../cache.ts'
+import { resolveFast } from '../resolve.ts'
+import type { Snapshot } from '../snapshot.ts'
+import { leaseFolder } from '../tiers/app.ts'
+import { isKnown } from '../tiers/environment.ts'
+import { isExportable } from './names.ts'
+import type { Script } from './syntax.ts'
+
+const FORMAT_VERSION = '1'
+const OUR_NAMES = ['CORDIS_ROOT', 'CORDIS_URL', 'CORDIS_ENTERED']
+
+export interface Exports {
+  snapshot: Snapshot
+  script: Script
+  banner: Settings['banner']
+  /** The variables that were left out, and why. */
+  skipped: Problem[]
+}
+
+/** Works out what to export, as if an earlier `enter` had never run in this shell. */
+export async function enter(app: App): Promise<Exports> {
+  const earlier = stillAsExported(app.launch)
+  const launch = Object.fromEntries(
+    Object.entries(app.launch).filter(([name]) => !earlier.includes(name)),
+  )
+  const { snapshot, known } = await resolveFast({ ...app, launch })
+  const { variables, files, stateDir, settings } = known.env
+
+  // The user's own file is meant for the bin, and not for everything that the shell starts.
+  const names = Object.keys(variables).filter(
+    (name) =>
+      ['project', 'override'].includes(variables[name]!.origin.layer) && !OUR_NAMES.includes(name),
+  )
+  const unsafe = names.filter((name) => !isExportable(name))
+  const inDoubt = names.filter((name) => isExportable(name) && !isKnown(known, name))
+  const exports = new Map(
+    names
+      .filter((name) => isExportable(name) && !inDoubt.includes(name))
+      .map((name) => [name, variables[name]!.value]),
+  )
+  // In a file a relative path starts from that file. In a shell it would move with the folder.
+  if (exports.get('CORDIS_STATE_DIR')) exports.set('CORDIS_STATE_DIR', dirname(stateDir))
+  exports.set('CORDIS_ROOT', snapshot.project.value!.root)
+  if (snapshot.app.value) exports.set('CORDIS_URL', snapshot.app.value.url)
+  exports.set(
+    'CORDIS_ENTERED',
+    [FORMAT_VERSION, ...[...exports].map(([name, value]) => markOf(name, value))].join(','),
+  )
+
+  const skip = (list: string[], why: string): Problem[] => {
+    if (list.length === 0) return []
+    const position = originPosition(variables[list[0]!]!.origin)
+    return [
+      {
+        code: 'enter-not-exported',
+        severity: 'warning',
+        message: `not exported, ${why}: ${listSome(list)}`,
+        position,
+      },
+    ]
+  }
+  const state = [new Cache(stateDir).fileOf('declarations'), leaseFolder(stateDir)]
+  const watch = [
+    ...files,
+    ...(snapshot.config.value?.files ?? [app.config]),
+    ...app.declarationFiles,
+    ...state,
+  ]
+  return {
+    snapshot,
+    script: { unset: earlier.filter((name) => !exports.has(name)), exports, watch },
+    banner: settings.banner,
+    skipped: [
+      ...skip(unsafe, 'as a shell cannot safely take the name'),
+      ...skip(inDoubt, 'as the value may need a declared default or a checksum'),
+    ],
+  }
+}
+
+/** A variable that the user has changed since is the user's own. */
+function stillAsExported(launch: Environment): string[] {
+  const [version, ...marks] = launch.CORDIS_ENTERED?.split(',') ?? []
+  if (version !== FORMAT_VERSION) return []
+  return marks.flatMap((mark) => {
+    const name = mark.split(':', 1)[0]!
+    return isExportable(name) && Object.hasOwn(launch, name) && mark === markOf(name, launch[name]!)
+      ? [name]
+      : []
+  })
+}
+
+/** Cut short, since a long digest would let a weak password be guessed. */
+function markOf(name: string, value: string): string {
+  return `${name}:${digest(value).slice(-3)}`
+}
+
+/** 32-bit FNV-1a, which is part of the stored format. */
+function digest(text: string): string {
+  let hash = 0x811c9dc5
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193)
+  return (hash >>> 0).toString(36)
+}

@@ -1,0 +1,101 @@
+import { readdirSync, rmSync } from 'node:fs'
+import type { IncomingMessage } from 'node:http'
+import { join } from 'node:path'
+import { attempt } from '../../../report/cause.ts'
+import { parseJson, readStateFile, writeFileAtomically } from '../../../system/state.ts'
+import { type RunningApp, type Tier, unavailable } from '../snapshot.ts'
+
+const FORMAT_VERSION = 1
+const MAX_PROBES = 16
+export const APP_ROUTE = '/api/v1/app'
+const PROBE_MS = 2000
+const MAX_REPLY_BYTES = 32 << 20
+
+export type Lease = Pick<RunningApp, 'url' | 'pid' | 'instance'>
+
+/** Each process has its own lease, so a second start that fails takes nothing from the first. */
+export function leaseFolder(stateDir: string): string {
+  return join(stateDir, 'leases')
+}
+
+/** The app that answers as its lease says it will. A ready one comes first. */
+export async function appTier(stateDir: string): Promise<Tier<RunningApp>> {
+  const leases = readLeases(stateDir).slice(0, MAX_PROBES)
+  const answers = await Promise.all(
+    leases.map(async ({ file, lease }) => ({ file, app: await probe(lease) })),
+  )
+  const { file, app } =
+    answers.find((answer) => answer.app?.state === 'ready') ??
+    answers.find((answer) => answer.app) ??
+    {}
+  return app
+    ? { status: 'resolved', source: { file: file! }, value: app }
+    : unavailable('no app with cordis:inspect answers')
+}
+
+/**
+ * Clears away the leases of processes that are gone. Returns the function that withdraws this one.
+ */
+export function publishLease(stateDir: string, lease: Lease): () => void {
+  const remove = (isMeant: (other: Lease) => boolean): void => {
+    for (const other of readLeases(stateDir))
+      if (isMeant(other.lease)) rmSync(other.file, { force: true })
+  }
+  remove(({ pid }) => !isAlive(pid))
+  writeFileAtomically(
+    join(leaseFolder(stateDir), `${lease.pid}.json`),
+    `${JSON.stringify({ version: FORMAT_VERSION, ...lease })}\n`,
+  )
+  return () => remove(({ instance }) => instance === lease.instance)
+}
+
+function readLeases(stateDir: string): { file: string; lease: Lease }[] {
+  const folder = leaseFolder(stateDir)
+  return (attempt(() => readdirSync(folder)) ?? [])
+    .filter((name) => name.endsWith('.json'))
+    .flatMap((name) => {
+      const file = join(folder, name)
+      const lease = parseJson(readStateFile(file)) as (Lease & { version: unknown }) | undefined
+      return lease?.version === FORMAT_VERSION && typeof lease.instance === 'string'
+        ? [{ file, lease }]
+        : []
+    })
+}
+
+function isAlive(pid: number): boolean {
+  return attempt(() => process.kill(pid, 0)) === true
+}
+
+/** What the app says of itself, if the process that answers is the one that wrote the lease. */
+export async function probe({ url, instance }: Lease): Promise<RunningApp | undefined> {
+  try {
+    const { origin, hostname } = new URL(url)
+    if (!isThisMachine(hostname)) return
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      // Not `fetch`, which takes several times as long to load.
+      const options = { agent: false, signal: AbortSignal.timeout(PROBE_MS) }
+      process
+        .getBuiltinModule('node:http')
+        .get(origin + APP_ROUTE, options, resolve)
+        .on('error', reject)
+    })
+    let body = ''
+    for await (const chunk of response.setEncoding('utf8'))
+      if ((body += chunk).length > MAX_REPLY_BYTES) return
+    const app = JSON.parse(body) as RunningApp
+    return app.instance === instance && app.url === origin ? app : undefined
+  } catch {
+    return undefined
+  }
+}
+
+export function isLoopback(hostname: string): boolean {
+  return /^(?:localhost|\[::1\]|127(?:\.\d{1,3}){3})$/.test(hostname)
+}
+
+/** A `.env` file can choose the state folder, so a lease may have come with a checkout. */
+function isThisMachine(hostname: string): boolean {
+  if (isLoopback(hostname)) return true
+  const interfaces = Object.values(process.getBuiltinModule('node:os').networkInterfaces()).flat()
+  return interfaces.some((one) => hostname === one!.address || hostname === `[${one!.address}]`)
+}

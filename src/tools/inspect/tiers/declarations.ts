@@ -1,0 +1,48 @@
+import type { App } from '../../../bin/app.ts'
+import type { EnvDeclarations } from '../../../env/declarations/define.ts'
+import {
+  type DescribedDeclarations,
+  describeDeclarations,
+} from '../../../env/declarations/describe.ts'
+import type { Field } from '../../../env/declarations/field.ts'
+import { isPresent } from '../../../system/folders.ts'
+import type { Cache } from '../cache.ts'
+import { type Declarations, resolved, type Tier } from '../snapshot.ts'
+
+/** Never a default or a description, since this goes into the cache. */
+export function declarationsTier(
+  app: App,
+  { prefix, variables, checksums }: DescribedDeclarations,
+): Tier<Declarations> {
+  const file = app.declarationFiles.find(isPresent)
+  return resolved(
+    file ? { file } : { constant: app.declarations ? 'the bin' : 'no cordis.env file' },
+    {
+      prefix,
+      variables: variables.map(({ name, type, required, secret, hasDefault }) => ({
+        name,
+        type,
+        required,
+        secret,
+        hasDefault,
+      })),
+      checksums,
+    },
+  )
+}
+
+export function cachedDeclarations(app: App, cache: Cache): Tier<Declarations> {
+  if (app.declarationFiles.some(isPresent)) return cache.read('declarations')
+  return declarationsTier(app, describeDeclarations(app.declarations))
+}
+
+/** Declarations that take any value, so that the real rules find what is missing or undeclared. */
+export function standInFor({ prefix, variables }: Declarations): EnvDeclarations {
+  const read: Field['read'] = (value) => ({ value })
+  const placeholder = { value: '?', text: '?' }
+  const fields = variables.map(({ name, hasDefault, ...field }) => [
+    name,
+    { ...field, read, default: hasDefault ? placeholder : undefined },
+  ])
+  return { prefix, variables: Object.fromEntries(fields), checksums: {} } as EnvDeclarations
+}

@@ -1,0 +1,89 @@
+import { dirname, join, sep } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import satisfies from 'semver/functions/satisfies.js'
+import validRange from 'semver/ranges/valid.js'
+import type { Position, Problem } from '../../../report/problem.ts'
+import type { Mask } from '../../../report/redactor.ts'
+import { findUp } from '../../../system/folders.ts'
+import { type Fact, type Requirement, resolved, type Snapshot } from '../snapshot.ts'
+import { type Manifest, readManifest } from './manifest.ts'
+
+const PACKAGES = ['cordis', '@cordisjs/plugin-loader']
+const DEPENDENCY_KEYS = ['dependencies', 'devDependencies', 'peerDependencies']
+
+/** The nearest package.json, unless it lies outside the config's repository. */
+export function projectManifest(config: string): string | undefined {
+  const file = findUp('package.json', dirname(config))
+  const repository = findUp('.git', dirname(config))
+  return file && (!repository || file.startsWith(join(dirname(repository), sep))) ? file : undefined
+}
+
+export function projectTiers(
+  config: string,
+  mask: Mask,
+): Pick<Snapshot, 'project' | 'runtime' | 'problems'> {
+  const file = projectManifest(config)
+  const manifest = file === undefined ? undefined : readManifest(file)
+  const scripts = manifest?.keys('scripts').flatMap((name) => {
+    const fact = manifest.fact('scripts', name)
+    return fact ? [{ name, ...fact, value: mask(fact.value) }] : []
+  })
+  const project = {
+    root: dirname(file ?? config),
+    config,
+    name: manifest?.fact('name'),
+    version: manifest?.fact('version'),
+    scripts: scripts ?? [],
+  }
+  const node = { value: process.versions.node, source: { constant: 'process.versions.node' } }
+  const runtime = [
+    requirement('node', node, manifest?.fact('engines', 'node'), mask),
+    ...PACKAGES.map((name) => packageRequirement(name, manifest, mask)),
+  ]
+  const source = { file: file ?? config }
+  return {
+    project: resolved(source, project),
+    runtime: resolved(source, runtime),
+    problems: [...[manifest?.problem ?? []].flat(), ...runtime.flatMap(mismatch)],
+  }
+}
+
+/** The copy that this package imports, since that is the one which a boot uses. */
+function packageRequirement(name: string, project: Manifest | undefined, mask: Mask): Requirement {
+  const file = findUp(
+    join('node_modules', name, 'package.json'),
+    dirname(fileURLToPath(import.meta.url)),
+  )
+  const wanted = DEPENDENCY_KEYS.map((key) => project?.fact(key, name)).find(Boolean)
+  return requirement(name, versionIn(file), wanted, mask)
+}
+
+export function versionIn(manifestFile: string | undefined): Fact | undefined {
+  return manifestFile === undefined ? undefined : readManifest(manifestFile).fact('version')
+}
+
+function requirement(
+  name: string,
+  installed: Fact | undefined,
+  wanted: Fact | undefined,
+  mask: Mask,
+): Requirement {
+  // A dependency may be a tag, a path, or a URL that holds a token.
+  const isComparable = installed && wanted && validRange(wanted.value) !== null
+  const satisfied = isComparable ? satisfies(installed.value, wanted.value) : undefined
+  return { name, installed, wanted: wanted && { ...wanted, value: mask(wanted.value) }, satisfied }
+}
+
+function mismatch({ name, installed, wanted, satisfied }: Requirement): Problem[] {
+  if (satisfied !== false) return []
+  const message = `${name} is ${installed!.value}, but the project asks for ${wanted!.value}`
+  return [
+    {
+      code: 'version-mismatch',
+      severity: 'warning',
+      message,
+      hint: 'install a version in that range',
+      position: wanted!.source as Position,
+    },
+  ]
+}

@@ -1,0 +1,71 @@
+import { PassThrough } from 'node:stream'
+import { launchSettings } from '../bin/app.ts'
+import { usageError } from '../bin/arguments.ts'
+import { STATUS } from '../bin/exit.ts'
+import { appOf, fullResolver, type Invocation } from '../bin/invocation.ts'
+import { describeCause } from '../report/cause.ts'
+import { formatLine } from '../report/line.ts'
+import { listen, type Listening, portOf } from './inspect/serve/http.ts'
+import { batched, snapshotRoutes } from './inspect/serve/routes.ts'
+import type { Snapshot } from './inspect/snapshot.ts'
+
+export async function run(invocation: Invocation): Promise<undefined> {
+  const { name, args, proc, exit } = invocation
+  const { http, mcp } = args.flags
+  if (!http && !mcp) throw usageError(name, 'serve needs --http PORT or --mcp')
+  const port = portOf(http)
+  if (http && port === undefined) throw usageError(name, '--http takes a port from 0 to 65535')
+  const app = appOf(invocation)
+  const take = batched(fullResolver(invocation, app, { writesCache: false }))
+
+  let listening: Listening | undefined
+  if (port !== undefined) {
+    const result = await listen(
+      snapshotRoutes(take),
+      port,
+      launchSettings(app).httpHost,
+      exit.reporter.redactor,
+    )
+    if ('code' in result) throw exit.reporter.error([result])
+    listening = result
+    exit.leaving.addEventListener('abort', () => result.close())
+    const text = `serving ${result.url}/api/v1/environment`
+    if (mcp) exit.reporter.line(text)
+    else proc.stdout.write(`${formatLine(name, text)}\n`)
+  }
+  if (mcp) await serveOnStdio(take, invocation, listening)
+}
+
+async function serveOnStdio(
+  take: () => Promise<Snapshot>,
+  { proc, exit }: Invocation,
+  listening: Listening | undefined,
+): Promise<void> {
+  const { importSdk, serveMcp } = await import('./inspect/serve/mcp.ts')
+  const sdk = await importSdk((cause) => {
+    const message = `--mcp needs the MCP SDK: ${describeCause(cause)}`
+    const hint = 'run "npm install @modelcontextprotocol/server"'
+    throw exit.reporter.error([
+      { code: 'mcp-sdk-missing', severity: 'error', message, hint, cause },
+    ])
+  })
+  // At the end of its input the SDK drops the requests under way. So it is not shown that end.
+  const input = proc.stdin
+    .once('end', () => listening?.close())
+    .pipe(new PassThrough(), { end: false })
+  proc.once('beforeExit', () => exit.leave(STATUS.done))
+  serveMcp(sdk, take, {
+    input,
+    output: proc.stdout,
+    onError: (error) => {
+      exit.reporter.problems([
+        {
+          code: 'mcp-message-refused',
+          severity: 'warning',
+          message: `an MCP message was refused: ${describeCause(error)}`,
+        },
+      ])
+    },
+    onClose: () => exit.leave(STATUS.failure),
+  })
+}

@@ -1,0 +1,147 @@
+import { type App, createApp } from '../../bin/app.ts'
+import type { EnvDeclarations } from '../../env/declarations/define.ts'
+import { readNoFile } from '../../env/file-layers.ts'
+import { gatherEnv, type LoadedEnv } from '../../env/gather.ts'
+import { envState, reporterFor } from '../../env/state.ts'
+import { attempt, describeThrow } from '../../report/cause.ts'
+import { type AnyProblem, isFatal, type Problem } from '../../report/problem.ts'
+import type { Warn } from '../../report/reporter.ts'
+import type { Deadlines } from '../../system/deadlines.ts'
+import { type Environment, isPresent } from '../../system/folders.ts'
+import type { FileRead } from '../../system/read.ts'
+import type { Job, Result } from '../worker/protocol.ts'
+
+/** Each gives `undefined` where there is no such file. One that is left out finds nothing. */
+export interface ChildEnvReaders {
+  file?: (path: string) => string | undefined
+  declarations?: (
+    config: string,
+  ) => EnvDeclarations | undefined | Promise<EnvDeclarations | undefined>
+}
+
+export interface ChildEnvOptions {
+  /** The declarations lie beside it. Defaults to `cordis.yml`. */
+  config?: string
+  /** Where the search for `.env` files starts. */
+  cwd?: string
+  mode?: string
+  /** Beat the launch environment, as `--env` does. */
+  overrides?: Environment
+  /** By default `process.env`, without what `loadEnv` put there. */
+  launch?: Environment
+  /** What the call before this one gave. Its values are used if resolving fails. */
+  previous?: ChildEnv
+  /** Take the place of the file system, and of the process that runs the declarations. */
+  readers?: ChildEnvReaders
+  /** Milliseconds for the declarations to load. Defaults to `CORDIS_BOOT_TIMEOUT_MS`, or 30000. */
+  timeout?: number
+  warn?: Warn
+  /** @internal */
+  deadlines?: Deadlines
+}
+
+export interface ChildEnv {
+  values: Environment
+  /** `launch` means that resolving failed and there was no good environment to fall back on. */
+  source: 'fresh' | 'last-good' | 'launch'
+  /** What this call found. With an error among them, `source` is not `fresh`. */
+  problems: readonly AnyProblem[]
+}
+
+export interface EnvAttempt {
+  /** There only if no problem is an error. */
+  env?: LoadedEnv
+  problems: readonly Problem[]
+}
+
+interface ReadOptions {
+  readers?: ChildEnvReaders
+  stateSubfolder?: string
+  signal?: AbortSignal
+}
+
+/** Reads the `.env` layers and the declarations afresh, for a child. It never rejects. */
+export async function resolveChildEnv(
+  binName: string,
+  options: ChildEnvOptions = {},
+): Promise<ChildEnv> {
+  const { previous, config, cwd, mode, overrides, timeout, deadlines } = options
+  envState.joinSupervisor()
+  const launch = Object.freeze({ ...(options.launch ?? envState.launchEnvironment()) })
+  const { env, problems } = await attemptEnv(
+    () => createApp({ name: binName, config, cwd, mode, overrides, launch, timeout, deadlines }),
+    options,
+  )
+  const lastGood = previous?.source === 'launch' ? undefined : previous?.values
+  const warnings = env ? problems : [fallbackWarning(problems, lastGood ? 'last good' : 'launch')]
+  // The child must start even if `warn` throws.
+  attempt(() => reporterFor(binName, options.warn).problems(warnings))
+  if (env) return { values: Object.freeze(env.values), source: 'fresh', problems }
+  if (lastGood) return { values: lastGood, source: 'last-good', problems }
+  return {
+    values: Object.freeze({ ...launch, ...overrides, CORDIS_APP_NAME: binName }),
+    source: 'launch',
+    problems,
+  }
+}
+
+/** `app` is a function, since making one throws when the working directory is gone. */
+export async function attemptEnv(app: () => App, options: ReadOptions): Promise<EnvAttempt> {
+  try {
+    const { env, problems } = await readEnv(app(), options)
+    return { env: problems.some(isFatal) ? undefined : env, problems }
+  } catch (cause) {
+    const message = `the environment cannot be read: ${describeThrow(cause)}`
+    return { problems: [{ code: 'child-env-failed', severity: 'error', message, cause }] }
+  }
+}
+
+/** Gives the problems of the declarations or the tree. A worker that failed is one too. */
+export async function askWorker(
+  job: Job,
+  signal?: AbortSignal,
+): Promise<{ result?: Result; problems: Problem[] }> {
+  const { runWorker } = await import('../worker/spawn.ts')
+  const { result, failure } = await runWorker(job, { signal })
+  return failure
+    ? { problems: [{ ...failure, code: 'probe-failed' }] }
+    : { result, problems: result!.problems }
+}
+
+export function fallbackWarning(
+  problems: readonly Problem[],
+  used: 'last good' | 'launch',
+): Problem {
+  const [first, ...more] = problems.filter(isFatal)
+  const count = more.length > 0 ? ` (and ${more.length} more)` : ''
+  return {
+    code: 'child-env-stale',
+    severity: 'warning',
+    message: first!.message + count,
+    hint: `the ${used} environment is used`,
+    position: first!.position,
+  }
+}
+
+async function readEnv(
+  app: App,
+  { readers, stateSubfolder, signal }: ReadOptions,
+): Promise<EnvAttempt> {
+  if (!readers && app.declarationFiles.some(isPresent)) {
+    // Imported here, they would keep stale copies of what they import, and could end this process.
+    const { result, problems } = await askWorker(
+      { kind: 'declarations', app, stateSubfolder },
+      signal,
+    )
+    return problems.length > 0 ? { problems } : { env: result!.env, problems: result!.env.problems }
+  }
+  const readFile =
+    readers &&
+    ((path: string): FileRead => {
+      const text = readers.file?.(path)
+      return text === undefined ? readNoFile() : { bytes: Buffer.from(text), isPipe: false }
+    })
+  const declarations = (await readers?.declarations?.(app.config)) ?? app.declarations
+  const env = gatherEnv({ ...app, stateSubfolder, readFile, declarations })
+  return { env, problems: env.problems }
+}

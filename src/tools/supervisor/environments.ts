@@ -1,0 +1,112 @@
+import { dirname } from 'node:path'
+import { checksumValues, storeChecksums } from '../../env/checksums.ts'
+import type { LoadedEnv } from '../../env/gather.ts'
+import { envDelta } from '../../env/layers.ts'
+import { markOfProblem, type Note, notedVariables } from '../../env/note.ts'
+import { envState } from '../../env/state.ts'
+import { isFatal, isWarning, type Problem } from '../../report/problem.ts'
+import type { Environment } from '../../system/folders.ts'
+import { attemptEnv, type EnvAttempt, fallbackWarning } from './child-env.ts'
+import type { Target } from './target.ts'
+
+export interface Start {
+  env: Environment
+  note: Note
+  /** The names that differ from the start before. */
+  changed: string[]
+  /** Milliseconds for its boot. */
+  timeout: number
+  /** Milliseconds for its disposers, where that is set. */
+  stopTimeout?: number
+}
+
+/** The environments of one start after another. */
+export class Environments {
+  #lastGood?: LoadedEnv
+  #lastValues?: Environment
+  readonly #target: Target
+  readonly #signal: AbortSignal
+
+  constructor(target: Target, signal: AbortSignal) {
+    this.#target = target
+    this.#signal = signal
+  }
+
+  /** Reads the environment as it is now, with no falling back. */
+  async attempt(): Promise<EnvAttempt> {
+    const { app, stateSubfolder } = this.#target
+    const { env, problems } = await attemptEnv(() => app, { stateSubfolder, signal: this.#signal })
+    // A first start only warns of a file that it cannot read. Here the app would lose values.
+    const files = Object.values(this.#lastGood?.variables ?? {}).map(({ origin }) => origin.file)
+    const isLost = ({ code, position }: Problem): boolean =>
+      code === 'env-file-unreadable' && files.includes(position!.file)
+    if (!problems.some(isLost)) return { env, problems }
+    return {
+      problems: problems.map((problem) =>
+        isLost(problem) ? { ...problem, severity: 'error' } : problem,
+      ),
+    }
+  }
+
+  /** What to print, and what to start the app with unless no environment has ever been good. */
+  async next(): Promise<{ start?: Start; problems: readonly Problem[] }> {
+    const { env: fresh, problems } = await this.attempt()
+    const env = (this.#lastGood = fresh ?? this.#lastGood)
+    if (!env) return { problems: [...problems.filter(isWarning), ...problems.filter(isFatal)] }
+    const changed = envDelta(this.#lastValues, env.values)
+    this.#lastValues = env.values
+    const { app, isAgent } = this.#target
+    const times = {
+      timeout: app.timeout ?? env.settings.timeout,
+      stopTimeout: env.settings.stopTimeout,
+    }
+    envState.logFormat = env.settings.logFormat
+    if (isAgent)
+      return { start: { ...withoutFiles(env, app.launch), changed, ...times }, problems: [] }
+
+    const note: Note = {
+      supervisor: process.pid,
+      variables: notedVariables(env),
+      secrets: env.secrets,
+      settled: fresh && !fresh.hasPipe ? [] : env.files,
+      settledFolder: fresh ? undefined : dirname(app.config),
+      told: problems.map(markOfProblem),
+      readsAllSteps: true,
+    }
+    // NODE_OPTIONS in a file is in time for a child.
+    const warnings = fresh
+      ? problems.filter(({ code }) => code !== 'env-too-late')
+      : [fallbackWarning(problems, 'last good')]
+    return { start: { env: env.values, note, changed, ...times }, problems: warnings }
+  }
+
+  /** The app has booted in the latest environment, so its checksums no longer count as changed. */
+  markBooted(): Problem[] {
+    const env = this.#lastGood!
+    const checksums = env.checksums.map((checksum) => ({ ...checksum, changed: false }))
+    this.#lastGood = { ...env, checksums, values: { ...env.values, ...checksumValues(checksums) } }
+    // Our own `run` stores them itself.
+    return this.#target.isCommand ? storeChecksums(env) : []
+  }
+}
+
+/** A project's NODE_OPTIONS or LD_PRELOAD would run its code before the agent could refuse it. */
+function withoutFiles(env: LoadedEnv, launch: Environment): Pick<Start, 'env' | 'note'> {
+  const variables = notedVariables(env).filter(
+    ({ origin }) => origin.layer === 'override' || origin.layer === 'computed',
+  )
+  return {
+    env: {
+      ...launch,
+      ...Object.fromEntries(variables.map(({ name }) => [name, env.values[name]])),
+    },
+    note: {
+      supervisor: process.pid,
+      variables,
+      secrets: [],
+      settled: [],
+      told: [],
+      readsAllSteps: true,
+    },
+  }
+}

@@ -1,0 +1,186 @@
+import { dirname } from 'node:path'
+import { Group, interpolate, ModuleLoader } from '@cordisjs/plugin-loader'
+import { Context, Inject, type Plugin } from 'cordis'
+import type { App } from '../../bin/app.ts'
+import type { PreviewFacts } from '../../config/composed.ts'
+import { type ConfigEntry, isExpression, isGroup, mapExpressions } from '../../config/entry.ts'
+import { unboxInstances } from '../../config/instances.ts'
+import type { TreeSource } from '../../config/layers.ts'
+import { isCertain, type Outline, type OutlineEntry, readOutline } from '../../config/outline.ts'
+import { folderUrl } from '../../config/path.ts'
+import { placeOf, positionOf } from '../../config/place.ts'
+import {
+  expressionFailure,
+  schemaFailure,
+  type SchemaIssue,
+  startFailure,
+} from '../../diagnose/failures.ts'
+import { findProblems } from '../../diagnose/index.ts'
+import { literalIssues } from '../../diagnose/literals.ts'
+import { type EntryRecord, NO_SERVICES } from '../../diagnose/record.ts'
+import { importFacts } from '../../diagnose/records.ts'
+import { GIVEN_SERVICES, mayChangeOnStart } from '../../diagnose/services.ts'
+import { distinct, errorsFirst, type Problem } from '../../report/problem.ts'
+import { stallOf, waitFor } from '../../system/wait.ts'
+import { type Imported, importPlugin, installsOf } from '../../tree/import-plugin.ts'
+import { ImportQueue } from '../../tree/import-queue.ts'
+import { evaluateEntry } from './evaluated.ts'
+
+export interface Preview {
+  outline: Outline
+  /** One for each of the outline's entries. */
+  records: EntryRecord[]
+  problems: Problem[]
+  /** plugin-hmr needs Node's internals to reload a module. */
+  canReloadCode: boolean
+  /** For each of the outline's entries, what its plugin would get. */
+  evaluate(isSecret: (variable: string) => boolean): PreviewFacts[]
+}
+
+/** A preview starts nothing, so of the include it needs only what it injects. */
+const INCLUDE = { inject: ['loader'], apply: Group }
+
+/** Thrown when an expression reaches for the context, which only a start can give. */
+const NEEDS_A_START = Symbol('needs a start')
+
+/** Finds what `boot` would, short of starting a plugin. It imports modules and runs `!!js`. */
+export async function previewBoot(
+  { resolveFrom, builtins, ...source }: TreeSource & Pick<App, 'resolveFrom' | 'builtins'>,
+  timeout: number,
+): Promise<Preview> {
+  const scope = contextFreeScope()
+  const outline = readOutline(source, (value) => tryEvaluate(scope, value).value)
+  const sources = {
+    builtins: Object.assign(Object.create(null), { include: INCLUDE, group: Group }, builtins),
+    installs: installsOf(resolveFrom),
+    queue: new ImportQueue(),
+  }
+  const imports = new Map<OutlineEntry, Imported>()
+  const importing = outline.entries.filter(isImportable).map(async (entry) => {
+    const { options, file } = entry
+    imports.set(
+      entry,
+      await importPlugin(options.name, folderUrl(dirname(file)), sources, placeOf(options)),
+    )
+  })
+  const end = await waitFor(Promise.all(importing), timeout)
+
+  const ids = new Map(outline.entries.map((entry, index) => [entry, String(index)]))
+  const records = outline.entries.map((entry): EntryRecord => {
+    const place = placeOf(entry.options)!
+    const imported = imports.get(entry)
+    const isImporting = isImportable(entry) && !imported
+    return {
+      id: ids.get(entry)!,
+      parent: ids.get(entry.parent!),
+      options: entry.options,
+      specifier: String(entry.options.name),
+      get position() {
+        return positionOf(place)
+      },
+      patched: place.patched,
+      optional: entry.optional || !isCertain(entry.parent),
+      state: entry.enabled === false ? 'disabled' : isImporting ? 'importing' : 'unknown',
+      ...NO_SERVICES,
+      ...importFacts(imported),
+      ...(imported ? examinePlugin(entry.options, imported, scope) : examineDisabled(entry, scope)),
+    }
+  })
+  const problems = [...outline.problems, ...findProblems(records, stallOf(end, timeout))]
+  const evaluate: Preview['evaluate'] = (isSecret) =>
+    outline.entries.map((entry) =>
+      evaluateEntry(
+        entry.options,
+        imports.get(entry)?.plugin,
+        (one) => tryEvaluate(scope, one).value,
+        isSecret,
+      ),
+    )
+  const canReloadCode = ModuleLoader.fromInternal() !== undefined
+  return { outline, records, problems: errorsFirst(distinct(problems)), canReloadCode, evaluate }
+}
+
+function isImportable({ enabled, options }: OutlineEntry): boolean {
+  return enabled === true && typeof options.name === 'string' && options.name.trim() !== ''
+}
+
+function examineDisabled(
+  { options, parent, enabled }: OutlineEntry,
+  scope: object,
+): Partial<EntryRecord> {
+  if (parent?.enabled === false || !isExpression(options.disabled)) return {}
+  const { value, error, isKnown } = tryEvaluate(scope, options.disabled)
+  if (error && enabled === undefined)
+    return { state: 'failed', failure: expressionFailure('disabled', error) }
+  return { disabledBy: isKnown && value }
+}
+
+function examinePlugin(
+  options: ConfigEntry,
+  { plugin, failure }: Imported,
+  scope: object,
+): Partial<EntryRecord> {
+  if (!plugin) return { state: 'failed', failure }
+  let injects: string[] = []
+  try {
+    injects = Object.keys(Inject.resolve(options.inject, Inject.resolve(plugin.inject)))
+    return {
+      injects,
+      ...(!isGroup(options) && checkConfig(options.config, plugin, injects, scope)),
+    }
+  } catch (error) {
+    return { injects, state: 'failed', failure: startFailure(error, options.config) }
+  }
+}
+
+function checkConfig(
+  written: unknown,
+  plugin: Plugin,
+  injects: readonly string[],
+  scope: object,
+): Partial<EntryRecord> {
+  const standard = plugin.Config?.['~standard']
+  const issuesOf = (config: unknown): readonly SchemaIssue[] => {
+    const result = standard?.validate(config)
+    return (result && 'issues' in result && result.issues) || []
+  }
+  const { value, error, isKnown } = tryEvaluate(scope, written)
+  const issues = isKnown ? issuesOf(value) : []
+  const failure = error
+    ? expressionFailure('config', error)
+    : issues.length > 0
+      ? schemaFailure(issues, value)
+      : undefined
+  if (isKnown && !failure) return {}
+  if (failure && !mayChangeOnStart(injects, written)) return { state: 'failed', failure }
+
+  const evaluated = isKnown ? value : mapExpressions(written, () => undefined)
+  const certain = literalIssues({ vendor: String(standard?.vendor), issuesOf }, written, evaluated)
+  if (certain.length === 0) return { configFailure: failure }
+  return { state: 'failed', failure: schemaFailure(certain, evaluated) }
+}
+
+function tryEvaluate(
+  scope: object,
+  value: unknown,
+): { value?: unknown; isKnown?: true; error?: unknown } {
+  try {
+    return { value: unboxInstances(interpolate(scope, value)), isKnown: true }
+  } catch (error) {
+    return { value, error: error === NEEDS_A_START ? undefined : error }
+  }
+}
+
+/** The loader runs an expression inside `with (ctx)`. */
+function contextFreeScope(): object {
+  const ctx = new Context()
+  return new Proxy(
+    {},
+    {
+      has: (_, name) => name in ctx || name === 'ctx' || GIVEN_SERVICES.includes(name as string),
+      get(_, name) {
+        if (name !== Symbol.unscopables) throw NEEDS_A_START
+      },
+    },
+  )
+}

@@ -1,0 +1,153 @@
+// The parent's side. Project code runs in a process of its own, so no module is stale, the parent's
+// environment stays clean, and code that exits, crashes or never yields becomes a problem.
+import { spawn } from 'node:child_process'
+import { createRequire } from 'node:module'
+import { dirname, join } from 'node:path'
+import { createInterface } from 'node:readline'
+import type { Readable } from 'node:stream'
+import { type AppCode, launchSettings } from '../../bin/app.ts'
+import { recordOf } from '../../env/layers.ts'
+import type { Problem } from '../../report/problem.ts'
+import { maskProblem } from '../../report/redactor.ts'
+import { DEADLINES } from '../../system/deadlines.ts'
+import { withoutDebugPort } from '../../system/debug-flags.ts'
+import { parseJson } from '../../system/state.ts'
+import { LONGEST_TIMER_MS } from '../../system/wait.ts'
+import {
+  type Answer,
+  ANSWER_FD,
+  type Job,
+  type Result,
+  type Step,
+  WORKER_MARK,
+  type WorkerMessage,
+} from './protocol.ts'
+
+/** Node flags that say what this process is to do, and not how it loads modules. */
+const OWN_FLAG =
+  /^(?:-e|-p|-pe|-i|--(?:eval|print|interactive|input-type|watch|test|env-file)[\w-]*)(?:=|$)/
+/** The debugger is for the app, and never for a worker. */
+const DEBUG_FLAG = /^--(?:inspect|debug-port)/
+
+/** A bin that has code of its own adds it again, as its own worker. */
+const NO_CODE: Record<keyof AppCode, undefined> = {
+  declarations: undefined,
+  builtins: undefined,
+  patches: undefined,
+}
+const DESCRIPTORS = { stdout: 1, stderr: 2 }
+
+export interface WorkerOptions {
+  /** Where project code's stdout goes. By default it is dropped, and its stderr too. */
+  output?: 'stdout' | 'stderr'
+  signal?: AbortSignal
+}
+
+/**
+ * The arguments that run `bin`, or else ours for that role, with this process's loaders, such as
+ * `--import tsx`. `--env-file` is left out: its variables are in the environment already, and the
+ * file may be gone.
+ */
+export function nodeArguments(role: 'cordis-boot' | 'worker', bin?: readonly string[]): string[] {
+  const isDropped = (flag: string): boolean =>
+    OWN_FLAG.test(flag) || (role === 'worker' && DEBUG_FLAG.test(flag))
+  let isKept = true
+  // A word that is no flag is the value of the flag before it.
+  const flags = process.execArgv.filter((word) =>
+    word.startsWith('-') ? (isKept = !isDropped(word)) : isKept,
+  )
+  if (bin) return [...flags, ...bin]
+  const manifest = createRequire(import.meta.url).resolve('cordis-boot/package.json')
+  return [...flags, join(dirname(manifest), 'dist', 'bins', `${role}.js`)]
+}
+
+/** Runs one job in a new process. */
+export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Promise<Answer> {
+  const { app } = job
+  const child = spawn(process.execPath, nodeArguments('worker', app.bin), {
+    cwd: app.cwd,
+    env: {
+      ...app.launch,
+      NODE_OPTIONS: withoutDebugPort(app.launch.NODE_OPTIONS),
+      [WORKER_MARK]: app.bin && '1',
+    },
+    stdio: ['pipe', output ? DESCRIPTORS[output] : 'ignore', output ? 2 : 'ignore', 'pipe'],
+    signal,
+    // A tree that is booting gets the chance to run its disposers.
+    killSignal: job.kind === 'boot' ? 'SIGTERM' : 'SIGKILL',
+  })
+  let answer: Answer | undefined
+  let soFar: Result | undefined
+  let doing: string
+  let watchdog: NodeJS.Timeout | undefined
+
+  function cutShort(what: string, hint?: string): Answer {
+    const position = { file: app.config }
+    return {
+      failure: {
+        code: 'check-cut-short',
+        severity: 'error',
+        message: `${what} while ${doing}`,
+        hint,
+        position,
+      },
+    }
+  }
+
+  function watch(step: Step): void {
+    doing = step.doing
+    // After a boot the worker also has the tree to stop.
+    const grace =
+      app.deadlines.worker +
+      (job.kind === 'boot' ? 2 * (launchSettings(app).stopTimeout ?? app.deadlines.stop) : 0)
+    clearTimeout(watchdog)
+    watchdog = setTimeout(
+      () => {
+        answer ??= cutShort(
+          `project code blocked the process for over ${step.ms} ms`,
+          'look for a loop that never ends',
+        )
+        child.kill('SIGKILL')
+      },
+      Math.min(step.ms + grace, LONGEST_TIMER_MS),
+    )
+  }
+
+  watch({ doing: 'starting', ms: Math.max(launchSettings(app).timeout, DEADLINES.worker) })
+  // A worker that dies before it reads its job is reported when it closes.
+  child.stdin!.on('error', () => {}).end(JSON.stringify({ ...job, app: { ...app, ...NO_CODE } }))
+  createInterface({ input: child.stdio[ANSWER_FD] as Readable }).on('line', (line) => {
+    // A worker that is killed may leave half a line.
+    const message = parseJson(line) as WorkerMessage | undefined
+    if (!message || !('step' in message)) return void (answer ??= message && revive(message))
+    watch(message.step)
+    soFar = message.result && revive(message).result
+  })
+  return new Promise((resolve) => {
+    child.on('error', (error) => (answer ??= cutShort(`the check failed (${error.message})`)))
+    child.on('close', (status, killedBy) => {
+      clearTimeout(watchdog)
+      const { result = soFar, failure } =
+        answer ??
+        cutShort(
+          `the process ended with ${killedBy ?? `status ${status}`}`,
+          'look for a call of process.exit()',
+        )
+      resolve({ result, failure })
+    })
+  })
+}
+
+/** Restores what JSON has lost: records with no prototype, and causes that are not enumerable. */
+function revive({ result, failure }: Answer): Answer {
+  const hideCause = (problem: Problem): Problem => maskProblem(problem, (text) => text)
+  if (!result) return { failure: hideCause(failure!) }
+  const { values, variables, problems } = result.env
+  const env = {
+    ...result.env,
+    values: recordOf(Object.entries(values)),
+    variables: recordOf(Object.entries(variables)),
+    problems: problems.map(hideCause),
+  }
+  return { result: { ...result, env, problems: result.problems.map(hideCause) } }
+}

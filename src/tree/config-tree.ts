@@ -1,0 +1,198 @@
+import { fileURLToPath, pathToFileURL } from 'node:url'
+import { type Entry, type EntryOptions, EntryTree } from '@cordisjs/plugin-loader'
+import { type Context, Service } from 'cordis'
+import { AFTER_PRELUDE } from '../config/boilerplate.ts'
+import { type ConfigDocument, readDocument } from '../config/document.ts'
+import { type ConfigEntry, isGroup, membersOf, withMembers } from '../config/entry.ts'
+import { type IncludeConfig, includeEntries } from '../config/include.ts'
+import { findFile } from '../config/path.ts'
+import { placeOf, setPlace } from '../config/place.ts'
+import { ROOT_ID } from '../diagnose/record.ts'
+import type { Reporter } from '../report/reporter.ts'
+import type { Composition } from './composition.ts'
+import { ancestorsOf, onConfigUpdate, pendingImport } from './cordis-internals.ts'
+import type { StackPause } from './stack-pause.ts'
+
+/** What the trees of one boot share. */
+export interface TreeHost {
+  reporter: Reporter
+  stacks: StackPause
+  composition: Composition
+  importFor(tree: EntryTree, specifier: string, token?: object): Promise<unknown>
+}
+
+interface Hmr {
+  watch?(file: string, onChange: () => unknown): unknown
+}
+
+/** Stands in for plugin-include, which rewrites the user's file. This one only reads. */
+export abstract class ConfigTree extends EntryTree {
+  static inject = ['loader']
+  abstract readonly host: TreeHost
+  readonly filename: string
+  config: IncludeConfig
+  /** The entries of the last read, by what the file said of them. */
+  private known = new Map<string, ConfigEntry[]>()
+  /** What was created or moved at run time, with the id of its group. An edit keeps these. */
+  private readonly added = new Map<string, { entry: ConfigEntry; parentId: string }>()
+  /** The ids of the file's entries that were removed or moved at run time. */
+  private readonly removed = new Set<string>()
+  private lastId = 0
+  private applying = Promise.resolve()
+
+  constructor(ctx: Context, config: IncludeConfig) {
+    super(ctx)
+    if (typeof config?.path !== 'string') throw new TypeError('its "path" is not text')
+    this.config = config
+    this.enableLogs = config.enableLogs ?? ctx.fiber.entry?.parent.tree.enableLogs
+    this.filename = findFile(config.path, [fileURLToPath(this.ctx.baseUrl!)])
+    this.ctx.baseUrl = new URL('.', pathToFileURL(this.filename)).href
+    onConfigUpdate<IncludeConfig>(ctx, (updated, next) => {
+      if (updated.path !== this.config.path) return next()
+      this.config = updated
+      return this.refresh()
+    })
+    ctx.inject(['hmr'], (inner) => this.follow(inner.get('hmr') as Hmr))
+  }
+
+  async *[Service.init](): AsyncGenerator<() => void> {
+    const { entry } = this.ctx.fiber
+    if ((entry?.options as ConfigEntry | undefined)?.[AFTER_PRELUDE])
+      await startOfThoseAbove(entry!)
+    const { outline, refreshers } = this.host.composition
+    // What was read before the mount need not be parsed again.
+    const { entries, problems } = this.read(
+      (file) => outline.documents.get(file) ?? readDocument(file),
+    )
+    if (problems.length > 0) throw this.host.reporter.error(problems)
+    const refresh = (): Promise<void> => this.refresh()
+    refreshers.add(refresh)
+    yield () => void refreshers.delete(refresh)
+    yield () => this.root.stop()
+    await this.apply(entries)
+  }
+
+  /**
+   * Brings the tree up to date with the file. A broken edit is reported, and leaves the tree as it
+   * is.
+   */
+  async refresh(): Promise<void> {
+    const { entries, problems } = this.read(readDocument)
+    if (problems.length > 0) return this.host.reporter.problems(problems)
+    await this.apply(entries)
+  }
+
+  /** Changes made at run time stay in memory. */
+  commit({ id, group, options, legacy, from }: Parameters<EntryTree['commit']>[0]): void {
+    if ((!options || from) && !this.added.delete(id)) this.removed.add(id)
+    if (options && (!legacy || from)) {
+      const parentId = group === this.root ? '' : group.ctx.fiber.entry!.options.id
+      this.added.set(id, { entry: options as ConfigEntry, parentId })
+    }
+    this.context.emit('loader/config-update')
+  }
+
+  override import(specifier: string, token?: object): Promise<unknown> {
+    return this.host.importFor(this, specifier, token)
+  }
+
+  private follow(hmr: Hmr): void {
+    const { composition } = this.host
+    const isRoot = this.outerTrees().length === 0
+    const reload = (): Promise<void> => composition.reload()
+    hmr.watch?.(this.filename, () =>
+      composition.outline.layers.length > 0 ? reload() : this.refresh(),
+    )
+    for (const file of isRoot ? composition.outline.patchFiles : []) hmr.watch?.(file, reload)
+  }
+
+  /** The includes that lead here, outermost first. */
+  private outerTrees(): ConfigTree[] {
+    const trees = new Set(ancestorsOf(this.ctx.fiber).map((outer) => outer.entry?.subtree))
+    return [...trees]
+      .filter((tree): tree is ConfigTree => tree instanceof ConfigTree && tree !== this)
+      .reverse()
+  }
+
+  private read(read: (file: string) => ConfigDocument): ReturnType<typeof includeEntries> {
+    const { fiber } = this.ctx
+    const { outline, matched } = this.host.composition
+    const outer = this.outerTrees()
+    const ids = [...outer, this].map((tree) => tree.ctx.fiber.entry?.options.id ?? '')
+    const included = includeEntries(
+      {
+        ...this.config,
+        file: this.filename,
+        through: outer.map(({ filename }) => filename),
+        place: fiber.entry && placeOf(fiber.entry.options),
+        written: fiber.config,
+        // Neither the root's id nor one that we made up is part of a full id.
+        scope: ids.slice(1).map((id) => (id.startsWith('~') ? '' : id)),
+        // An include that a plugin mounts by itself is no part of the config's tree.
+        layers: ids[0] === ROOT_ID ? outline.layers : [],
+      },
+      read,
+    )
+    for (const [layer] of included.matches) matched.add(layer)
+    return included
+  }
+
+  private apply(entries: ConfigEntry[]): Promise<void> {
+    const before = this.known
+    this.known = new Map()
+    const given = withMembers(entries).filter(({ id }) => id)
+    // The loader would keep the old plugin running under an id whose entry now names another.
+    for (const { id, name } of given)
+      if (this.store[id!] && this.store[id!]!.options.name !== name)
+        this.store[id!]!.parent.remove(id!, true)
+    const identified = this.identify(
+      entries,
+      before,
+      new Set(given.map(({ id }) => id)),
+      '',
+    ) as EntryOptions[]
+    return (this.applying = this.applying.then(() =>
+      this.host.stacks.during(() => this.root.update(identified)),
+    ))
+  }
+
+  /**
+   * An unchanged entry keeps its id and its state, so editing its neighbour does not restart it.
+   */
+  private identify(
+    entries: ConfigEntry[],
+    before: Map<string, ConfigEntry[]>,
+    taken: Set<unknown>,
+    parentId: string,
+  ): ConfigEntry[] {
+    const written = entries.flatMap((fresh) => {
+      const key = parentId + JSON.stringify(isGroup(fresh) ? { ...fresh, config: [] } : fresh)
+      const old = before.get(key)?.shift()
+      const entry = old && !isGroup(fresh) ? old : fresh
+      setPlace(entry, placeOf(fresh)!)
+      entry.id ||= old?.id ?? this.newId(taken)
+      if (isGroup(entry)) entry.config = this.identify(membersOf(entry), before, taken, entry.id)
+      if (!this.known.get(key)?.push(entry)) this.known.set(key, [entry])
+      // An entry that the edit has changed is wanted again.
+      if (!old) this.removed.delete(entry.id)
+      if (!old) this.added.delete(entry.id)
+      return this.removed.has(entry.id) ? [] : [entry]
+    })
+    const added = [...this.added.values()].filter((one) => one.parentId === parentId)
+    return [...written, ...added.map(({ entry }) => entry)]
+  }
+
+  private newId(taken: Set<unknown>): string {
+    const id = `~${++this.lastId}`
+    return taken.has(id) ? this.newId(taken) : id
+  }
+}
+
+/** Resolves once each entry that stands above this one has started, failed or begun to wait. */
+async function startOfThoseAbove({ parent, options }: Entry): Promise<void> {
+  for (const { id } of parent.data.slice(0, parent.data.indexOf(options))) {
+    const above = parent.tree.store[id]
+    await Promise.allSettled([above && pendingImport(above)])
+    await Promise.allSettled([above?.fiber?.await()])
+  }
+}

@@ -1,0 +1,87 @@
+import { fileURLToPath, pathToFileURL } from 'node:url'
+import type { Plugin } from 'cordis'
+import { GROUP_NAMES, INCLUDE_NAMES } from '../config/entry.ts'
+import { folderUrl } from '../config/path.ts'
+import type { EntryPlace } from '../config/place.ts'
+import { importFailure, notAPlugin, packageMissing, unknownBuiltin } from '../diagnose/imports.ts'
+import type { Failure } from '../diagnose/record.ts'
+import { runningBin } from '../system/processes.ts'
+import type { ImportQueue } from './import-queue.ts'
+import { resolveSpecifier } from './resolve.ts'
+
+export interface Imported {
+  url?: string
+  /** One of these two is there. */
+  plugin?: Plugin
+  failure?: Failure
+  hiddenExport?: string
+}
+
+export interface PluginSources {
+  /** By name, without the `cordis:` prefix. */
+  builtins: Record<string, unknown>
+  /** File URLs to resolve packages from when the config's folder lacks them. */
+  installs: readonly string[]
+  load?: (url: string) => Promise<unknown>
+  /** Told the module's URL before it is imported. */
+  onResolved?: (url: string) => void
+  /** Shared by the imports of one tree. */
+  queue: ImportQueue
+}
+
+const INSPECT = 'cordis:inspect'
+
+/** The places that the caller names, then the running bin, then this package. */
+export function installsOf(resolveFrom: readonly (string | URL)[]): string[] {
+  const places = [...resolveFrom.map(String), ...runningBin(), import.meta.url]
+  return places.map((from) => (from.startsWith('file:') ? from : pathToFileURL(from).href))
+}
+
+/** Loads an entry's plugin and starts nothing. Never rejects. */
+export async function importPlugin(
+  specifier: string,
+  baseUrl: string,
+  { builtins, installs, queue, onResolved, load = importModule }: PluginSources,
+  { plugin, packageFolder }: Pick<EntryPlace, 'plugin' | 'packageFolder'> = {},
+): Promise<Imported> {
+  const name =
+    [INCLUDE_NAMES, GROUP_NAMES].find((names) => names.includes(specifier))?.[0] ?? specifier
+  const builtin = name.startsWith('cordis:') ? name.slice('cordis:'.length) : undefined
+  let url: string | undefined
+  try {
+    if (plugin) return pickPlugin(plugin)
+    if (builtin !== undefined && builtin in builtins) return pickPlugin(await builtins[builtin])
+    // By our own package's name, since that folder lies above this one. A bundler follows it too.
+    if (name === INSPECT) {
+      url = await resolveSpecifier('cordis-boot/inspect', import.meta.url, [])
+      return { ...pickPlugin(await import('cordis-boot/inspect' as string)), url }
+    }
+    if (builtin !== undefined) {
+      const known = Object.keys(builtins).map((key) => `cordis:${key}`)
+      return { failure: unknownBuiltin(name, [...known, INSPECT]) }
+    }
+    url = await (packageFolder
+      ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...installs])
+      : resolveSpecifier(name, baseUrl, installs))
+    if (!url) return { failure: packageMissing(name, baseUrl, name in builtins) }
+    onResolved?.(url)
+    return { ...pickPlugin(await queue.run(() => load(url!))), url }
+  } catch (error) {
+    return { failure: importFailure(name, url, error, fileURLToPath(import.meta.url)), url }
+  }
+}
+
+function importModule(url: string): Promise<unknown> {
+  return import(/* @vite-ignore */ url)
+}
+
+/** Chooses among a module's exports as the loader does. */
+function pickPlugin(module: unknown): Imported {
+  const exports = Object(module)
+  const outer = Object(exports.default ?? exports)
+  const plugin = Object(outer.__esModule ? (outer.default ?? outer) : outer)
+  const failure = notAPlugin(plugin, exports)
+  if (failure) return { failure }
+  const isHidden = (key: string): boolean => exports[key] !== undefined && plugin[key] === undefined
+  return { plugin, hiddenExport: ['inject', 'Config'].find(isHidden) }
+}
