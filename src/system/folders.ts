@@ -1,6 +1,9 @@
 import { existsSync, lstatSync, mkdirSync } from 'node:fs'
 import { basename, dirname, isAbsolute, join } from 'node:path'
 import { attempt } from '../report/cause.ts'
+import { fingerprint } from './hash.ts'
+
+export { fingerprint }
 
 export type Environment = Readonly<Record<string, string | undefined>>
 
@@ -63,17 +66,9 @@ function xdgFolder(path: string | undefined): string | undefined {
   return path && isAbsolute(path) ? path : undefined
 }
 
-/** 64-bit FNV-1a, because loading node:crypto would slow every start. */
-export function fingerprint(text: string): string {
-  let hash = 0xcbf29ce484222325n
-  for (const byte of Buffer.from(text))
-    hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n)
-  return hash.toString(16).padStart(16, '0')
-}
-
 /** `name` in `folder`, or in the nearest folder above it that has one. */
 export function findUp(name: string, folder: string): string | undefined {
-  if (existsSync(join(folder, name))) return join(folder, name)
+  if (exists(join(folder, name))) return join(folder, name)
   return dirname(folder) === folder ? undefined : findUp(name, dirname(folder))
 }
 
@@ -82,4 +77,9 @@ export function findUp(name: string, folder: string): string | undefined {
  */
 export function isPresent(file: string): boolean {
   return attempt(() => lstatSync(file, { throwIfNoEntry: false })) !== undefined
+}
+
+/** Use this in place of `existsSync`, which under `--permission` throws for a path not granted. */
+export function exists(file: string): boolean {
+  return attempt(() => existsSync(file)) === true
 }

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs'
-import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js'
+import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js'
 
 export type FileRead =
   | { bytes: Buffer; isPipe: boolean }
@@ -29,6 +29,16 @@ export function readFileWithin(file: string, maxBytes: number): FileRead {
 
 export function isPipe(read: FileRead): boolean {
   return 'bytes' in read && read.isPipe
+}
+
+/** UTF-8, or the UTF-16 that a byte order mark announces. A bad byte becomes U+FFFD. */
+export function toText(bytes: Uint8Array): string {
+  return legacyHookDecode(bytes)
+}
+
+/** Whether text came from bytes in another encoding. UTF-16 with no mark gives zero bytes. */
+export function isGarbled(text: string): boolean {
+  return text.includes('\ufffd') || text.includes('\0')
 }
 
 export interface DecodedText {

@@ -2,12 +2,12 @@ import { execFileSync, spawn } from 'node:child_process'
 import { closeSync, openSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
-import { decodeText, readFileWithin } from '../../src/system/read.ts'
+import { isGarbled, readFileWithin, toText } from '../../src/system/read.ts'
 import { scratch } from '../support/scratch.ts'
 
 const MIB = 1 << 20
 
-describe('decodeText', () => {
+describe('toText', () => {
   const TEXT = 'ab “é”'
 
   it.each([
@@ -16,17 +16,16 @@ describe('decodeText', () => {
     ['UTF-16LE', Buffer.from(`\ufeff${TEXT}`, 'utf16le')],
     ['UTF-16BE', Buffer.from(`\ufeff${TEXT}`, 'utf16le').swap16()],
   ])('reads %s', (_, bytes) => {
-    const { text, isGarbled } = decodeText(bytes)
-    expect({ text, isGarbled: isGarbled(text) }).toEqual({ text: TEXT, isGarbled: false })
+    expect(toText(bytes)).toBe(TEXT)
+    expect(isGarbled(toText(bytes))).toBe(false)
   })
 
   it.each([
-    ['Windows-1252', Buffer.from('caf\xe9', 'latin1'), true],
-    ['UTF-16 with no byte order mark', Buffer.from(TEXT, 'utf16le'), true],
-    ['a replacement character that was saved as such', Buffer.from('\ufffd'), false],
-  ])('knows whether %s is garbled', (_, bytes, expected) => {
-    const { text, isGarbled } = decodeText(bytes)
-    expect(isGarbled(text)).toBe(expected)
+    ['Windows-1252', Buffer.from('caf\xe9', 'latin1')],
+    ['UTF-16 with no byte order mark', Buffer.from(TEXT, 'utf16le')],
+    ['text that an earlier save has spoilt', Buffer.from('caf\ufffd')],
+  ])('finds %s garbled', (_, bytes) => {
+    expect(isGarbled(toText(bytes))).toBe(true)
   })
 })
 
