@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url'
 import { formatPosition } from './line.ts'
 import type { Position } from './problem.ts'
-import { isSecretName, MASK } from './secrets.ts'
+import { maskData } from './secret-data.ts'
 
 const MAX_CAUSES = 20
 /** A frame in one of these belongs to the framework that called the faulty code. */
@@ -109,5 +109,5 @@ export function attempt<T>(work: () => T): T | undefined {
 }
 
 function toMaskedJson(value: object): string {
-  return JSON.stringify(value, (key, inner: unknown) => (isSecretName(key) ? MASK : inner))
+  return JSON.stringify(maskData({ ...value }, (text) => text))
 }

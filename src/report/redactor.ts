@@ -1,10 +1,11 @@
 import type { Context } from 'cordis'
 import type { AnyProblem } from './problem.ts'
+import { secretsInConfig } from './secret-data.ts'
+import { readableSchema } from './secret-schema.ts'
 import {
   isPlainWord,
   isSecretName,
   MASK,
-  secretsInConfig,
   secretsInValue,
   secretSpans,
   type Span,
@@ -12,12 +13,22 @@ import {
 } from './secrets.ts'
 
 /** What one environment or one boot knows to be secret. */
-export interface Secrets {
+export type Secrets = KnownSecrets | Omit<KnownSecrets, 'publicNames'>
+
+interface KnownSecrets {
   /** Variables that are secret whatever their names look like. */
   names?: readonly string[]
+  /** Variables that are declared to be no secret, whatever their names look like. */
+  publicNames?: readonly string[]
   /** Values that variables have, or had in a layer that lost. The rules say which are secret. */
   variables?: readonly (readonly [name: string, value: string])[]
   values?: readonly string[]
+}
+
+/** A running plugin's config, and the plugin's `Config`. */
+export interface LiveConfig {
+  config: unknown
+  schema?: unknown
 }
 
 /**
@@ -40,6 +51,7 @@ const ON_CONTEXT = Symbol.for('cordis-boot.redactor')
 export class Redactor {
   readonly #values = new Set<string>()
   readonly #inherited: () => Secrets[]
+  readonly #configSources: (() => Iterable<LiveConfig>)[] = []
 
   /** `inherited` is asked each time that text is masked. */
   constructor(inherited: () => Secrets[] = () => []) {
@@ -56,8 +68,31 @@ export class Redactor {
       if (value.length >= DISTINCTIVE_LENGTH) this.add(value)
   }
 
+  /** `live` is asked each time that text is masked, and no config is read before that. */
+  watchConfigs(live: () => Iterable<LiveConfig>): void {
+    this.#configSources.push(live)
+  }
+
   secrets(): Secrets[] {
-    return [...this.#inherited(), { values: [...this.#values] }]
+    return [...this.#inherited(), { values: [...this.#values, ...this.#secretsInConfigs()] }]
+  }
+
+  /** Short values are left out, since on other plugins' lines they would be ordinary words. */
+  #secretsInConfigs(): string[] {
+    const schemas = new Map<unknown, unknown>()
+    return this.#configSources
+      .flatMap((live) => [...live()])
+      .flatMap(({ config, schema }) => {
+        if (!schemas.has(schema)) schemas.set(schema, readableSchema(schema))
+        return secretsInConfig(config, schemas.get(schema))
+      })
+      .filter((value) => value.length >= DISTINCTIVE_LENGTH)
+  }
+
+  /** For text that must be read whole, such as a command: only known secrets are hidden. */
+  exactMasker(): Mask {
+    const known = spellingsOf(secretValues(this.secrets()))
+    return (text) => replaceSpans(text, valueSpans(text, known))
   }
 
   mask(text: string): string {
@@ -104,14 +139,17 @@ export function maskProblems<P extends AnyProblem>(
   return problems.map((problem) => maskProblem(problem, mask))
 }
 
-function secretValues(sources: readonly Secrets[]): string[] {
+function secretValues(sources: readonly KnownSecrets[]): string[] {
   const declared = new Set(sources.flatMap(({ names = [] }) => names))
+  const declaredPublic = new Set(sources.flatMap(({ publicNames = [] }) => publicNames))
   const variables = [
     ...Object.entries(process.env),
     ...sources.flatMap((source) => source.variables ?? []),
   ]
   const inVariables = variables.flatMap(([name, value = '']) => [
-    ...(declared.has(name) || isSecretName(name, value) ? [value] : []),
+    ...(declared.has(name) || (!declaredPublic.has(name) && isSecretName(name, value))
+      ? [value]
+      : []),
     ...secretsInValue(value),
   ])
   return [...inVariables, ...sources.flatMap(({ values = [] }) => values)]

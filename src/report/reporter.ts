@@ -9,8 +9,8 @@ export type Warn = (line: string) => void
 /** The way by which our text leaves the process: labelled, masked and on one line each. */
 export interface Reporter {
   readonly redactor: Redactor
-  /** `about` shows only in JSON. */
-  line: (text: string, about?: Pick<Partial<Problem>, 'severity' | 'entry'>) => void
+  /** The severity and the entry show only in JSON. `secrets` are masked in this line alone. */
+  line: (text: string, about?: Pick<Partial<Problem>, 'severity' | 'entry' | 'secrets'>) => void
   problems(problems: readonly Problem[]): void
   /** Prints nothing: the caller throws it. */
   error(problems: readonly Problem[]): BootError
@@ -31,7 +31,7 @@ export function createReporter(options: ReporterOptions): Reporter {
   return {
     redactor,
     line(text, about) {
-      const message = redactor.mask(text)
+      const message = redactor.masker()(text, about)
       warn(`${isJson() ? formatJson(label, { ...about, message }) : formatLine(label, message)}\n`)
     },
     problems(problems) {
