@@ -14,7 +14,9 @@ export type { BootOptions }
 
 const INSTALL_CORDIS = 'run npm install "cordis@^4.0.0-rc.11" "@cordisjs/plugin-loader@^1.0.0-rc.8"'
 
-const OPTIONS = 'prepare patches import builtins resolveFrom timeout strict signal warn'.split(' ')
+const OPTIONS = 'prepare patches import builtins resolveFrom timeout strict signal warn env'.split(
+  ' ',
+)
 
 // These two come of calling `boot` with the arguments of dsh-app-boot's.
 const LIST_IGNORED: Problem = {
@@ -42,7 +44,7 @@ export async function boot(
   reporterFor(binName, options.warn).problems([
     ...(Array.isArray(options) ? [LIST_IGNORED] : []),
     ...([...arguments].slice(3).some(Boolean) ? [REST_IGNORED] : []),
-    ...misspeltOptions('boot()', Object.keys(options), OPTIONS, ['env', 'mode', 'cwd', 'setup']),
+    ...misspeltOptions('boot()', Object.keys(options), OPTIONS, ['mode', 'cwd', 'setup']),
   ])
   // Not imported at the top, where cordis 3 would end the process before it could say why.
   const { start } = await import('./tree/start.ts').catch((error: unknown) => {

@@ -1,5 +1,4 @@
 import { exitDuringBoot, uncaughtProblem } from '../diagnose/uncaught.ts'
-import { readSettings } from '../env/settings.ts'
 import { reporterFor } from '../env/state.ts'
 import { isFatal } from '../report/problem.ts'
 import type { Secrets } from '../report/redactor.ts'
@@ -95,8 +94,7 @@ export class Exit {
     if (this.status !== undefined) return
     this.status = this.audit(status)
     this.#stopped = [...this.boots]
-    const { stopTimeout = this.deadlines.stop } = readSettings(process.env)
-    const stops = this.#stopped.map((handle) => handle.stop(stopTimeout))
+    const stops = this.#stopped.map((handle) => handle.stop())
     this.#leaving.abort()
     if (stops.length === 0) return this.#flushAndEnd()
     void Promise.all(stops).then((unstopped) => {

@@ -10,6 +10,9 @@ export interface Stall {
 
 export const LONGEST_TIMER_MS = 2 ** 31 - 1
 
+const MEMBERS = Symbol('listeners')
+type SharedListener = (() => void) & { [MEMBERS]: Set<() => void> }
+
 /** Waits for `work`, for `ms`, or until the process has nothing left that could finish the work. */
 export async function waitFor(work: Promise<unknown>, ms: number): Promise<WaitEnd> {
   let end!: (how: WaitEnd) => void
@@ -18,8 +21,7 @@ export async function waitFor(work: Promise<unknown>, ms: number): Promise<WaitE
   const timer = setTimeout(end, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS), 'timeout').unref()
   // Node emits `beforeExit` again only if the event loop has turned since it last did.
   const turn = setImmediate(() => {})
-  changeListenerLimit(1)
-  process.on('beforeExit', endAsIdle)
+  const stopListening = listenToProcess('beforeExit', endAsIdle)
   work.then(
     () => end('done'),
     () => end('done'),
@@ -28,8 +30,7 @@ export async function waitFor(work: Promise<unknown>, ms: number): Promise<WaitE
   const how = await ended
   clearTimeout(timer)
   clearImmediate(turn)
-  process.off('beforeExit', endAsIdle)
-  changeListenerLimit(-1)
+  stopListening()
   return how
 }
 
@@ -50,6 +51,25 @@ export function nextTurn(): Promise<void> {
 /** Steady milliseconds. `performance.now()` would load a dozen of Node's modules. */
 export function now(): number {
   return process.uptime() * 1000
+}
+
+/**
+ * As `process.on`, but all callers share one listener, so that many boots or servers side by side do
+ * not raise Node's warning about listeners. Returns the function that stops it.
+ */
+export function listenToProcess(event: 'beforeExit' | 'exit', listener: () => void): () => void {
+  const proc: NodeJS.EventEmitter = process
+  let shared = proc.listeners(event).find((one): one is SharedListener => MEMBERS in one)
+  if (!shared) {
+    const members = new Set<() => void>()
+    shared = Object.assign(() => members.forEach((member) => member()), { [MEMBERS]: members })
+    proc.on(event, shared)
+  }
+  shared[MEMBERS].add(listener)
+  return () => {
+    shared[MEMBERS].delete(listener)
+    if (shared[MEMBERS].size === 0) proc.off(event, shared)
+  }
 }
 
 /**

@@ -10,7 +10,7 @@ import { readSettings } from '../env/settings.ts'
 import { envState, reporterFor } from '../env/state.ts'
 import { describeCause, describeThrow } from '../report/cause.ts'
 import { distinct, errorsFirst, isFatal, type Problem, withStrictness } from '../report/problem.ts'
-import { redactorOf } from '../report/redactor.ts'
+import { maskProblems, redactorOf } from '../report/redactor.ts'
 import type { Warn } from '../report/reporter.ts'
 import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
 import { now, stallOf, waitFor } from '../system/wait.ts'
@@ -43,6 +43,12 @@ export interface BootOptions {
   signal?: AbortSignal
   /** Takes warnings, plugins' logs and failures after the boot. Defaults to stderr. */
   warn?: Warn
+  /** What the layered form of `loadEnv` gave. By default, the settings come from `process.env`. */
+  env?: LoadedEnv
+  /** @internal In `!!js`, `process.env` is then the values of `env`. */
+  hidesProcessEnv?: boolean
+  /** @internal Takes the problems that would go to `warn`, masked. `warn` then gets only logs. */
+  onProblems?: (problems: Problem[]) => void
   /** @internal */
   deadlines?: Deadlines
   /** @internal The layers above the mode's. */
@@ -57,7 +63,7 @@ export async function start(
   configFile: string,
   options: BootOptions,
 ): Promise<Context> {
-  const { signal, ownEnv: env, deadlines: usual = DEADLINES } = options
+  const { signal, env = options.ownEnv, deadlines: usual = DEADLINES } = options
   const settings = readSettings(env?.values ?? process.env, options.timeout)
   const { timeout } = settings
   const deadlines = { ...usual, stop: settings.stopTimeout ?? usual.stop }
@@ -66,6 +72,8 @@ export async function start(
   // The tree keeps the values that it starts with, even if another environment is loaded later.
   const secretsAtStart = env ? secretsOf(env) : envState.secrets()
   const reporter = reporterFor(binName, options.warn, () => [secretsAtStart])
+  const { onProblems } = options
+  if (onProblems) reporter.problems = (found) => onProblems(maskProblems(found, reporter.redactor))
   if (signal?.aborted) throw reporter.error([aborted(signal.reason)])
 
   // Nothing starts from a config with a fault. The entry at fault may have been meant to be off.
@@ -83,7 +91,7 @@ export async function start(
 
   const ctx = new Context()
   redactorOf(ctx, reporter.redactor)
-  if (env)
+  if (env && (options.ownEnv || options.hidesProcessEnv))
     setExpressionGlobal(ctx, 'process', Object.create(process, { env: { value: env.values } }))
   const tracker = new Tracker(ctx)
   const flushLogs = showLogs(tracker, reporter, deadlines.logExporter)
