@@ -2,10 +2,10 @@ import { dirname } from 'node:path'
 import { checksumValues, storeChecksums } from '../../env/checksums.ts'
 import type { LoadedEnv } from '../../env/gather.ts'
 import { envDelta } from '../../env/layers.ts'
-import { markOfProblem, type Note, notedVariables } from '../../env/note.ts'
 import { envState } from '../../env/state.ts'
 import { isFatal, isWarning, type Problem } from '../../report/problem.ts'
 import type { Environment } from '../../system/folders.ts'
+import { markOf, markOfProblem, type Note, type NotedVariable } from '../../system/note.ts'
 import { attemptEnv, type EnvAttempt, fallbackWarning } from './child-env.ts'
 import type { Target } from './target.ts'
 
@@ -14,8 +14,6 @@ export interface Start {
   note: Note
   /** The names that differ from the start before. */
   changed: string[]
-  /** Milliseconds for its boot. */
-  timeout: number
   /** Milliseconds for its disposers, where that is set. */
   stopTimeout?: number
 }
@@ -56,28 +54,24 @@ export class Environments {
     const changed = envDelta(this.#lastValues, env.values)
     this.#lastValues = env.values
     const { app, isAgent } = this.#target
-    const times = {
-      timeout: app.timeout ?? env.settings.timeout,
-      stopTimeout: env.settings.stopTimeout,
-    }
+    const { stopTimeout } = env.settings
     envState.logFormat = env.settings.logFormat
     if (isAgent)
-      return { start: { ...withoutFiles(env, app.launch), changed, ...times }, problems: [] }
+      return { start: { ...withoutFiles(env, app.launch), changed, stopTimeout }, problems: [] }
 
     const note: Note = {
-      supervisor: process.pid,
+      pid: process.pid,
       variables: notedVariables(env),
       secrets: env.secrets,
       settled: fresh && !fresh.hasPipe ? [] : env.files,
       settledFolder: fresh ? undefined : dirname(app.config),
-      told: problems.map(markOfProblem),
-      readsAllSteps: true,
+      reported: problems.map(markOfProblem),
     }
     // NODE_OPTIONS in a file is in time for a child.
     const warnings = fresh
       ? problems.filter(({ code }) => code !== 'env-too-late')
       : [fallbackWarning(problems, 'last good')]
-    return { start: { env: env.values, note, changed, ...times }, problems: warnings }
+    return { start: { env: env.values, note, changed, stopTimeout }, problems: warnings }
   }
 
   /** The app has booted in the latest environment, so its checksums no longer count as changed. */
@@ -100,13 +94,18 @@ function withoutFiles(env: LoadedEnv, launch: Environment): Pick<Start, 'env' | 
       ...launch,
       ...Object.fromEntries(variables.map(({ name }) => [name, env.values[name]])),
     },
-    note: {
-      supervisor: process.pid,
+    note: { pid: process.pid,
       variables,
       secrets: [],
       settled: [],
-      told: [],
-      readsAllSteps: true,
+      reported: [],
     },
   }
+}
+
+/** The variables that did not come from the launch environment, without their values. */
+export function notedVariables({ variables }: LoadedEnv): NotedVariable[] {
+  return Object.entries(variables)
+    .filter(([, { origin }]) => origin.layer !== 'launch')
+    .map(([name, { value, origin, uses }]) => ({ name, mark: markOf(value), origin, uses }))
 }
