@@ -8,7 +8,7 @@ export const DEFAULT_TIMEOUT = 30_000
 
 export interface Handover extends Supervision {
   told: string[]
-  reply(step: string, timeout?: number): void
+  reply: (step: string, timeout?: number) => void
 }
 
 export function acceptNote(note: Handover, _env: unknown): Handover {

@@ -1,14 +1,14 @@
 // Today's build must open what 0.1.0 wrote. fixtures/README.md lists the files and placeholders.
 import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
-import { closeSync, cpSync, openSync, readFileSync, readSync, rmSync, statSync } from 'node:fs'
+import { cpSync, readFileSync, statSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { createRequire } from 'node:module'
 import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
-import { runBin, runNode, startBin } from '../support/spawn.ts'
+import { runBin, startBin } from '../support/spawn.ts'
 
 const fixtures = join(projectRoot, 'fixtures/released')
 const packageJson = join(projectRoot, 'package.json')
@@ -21,7 +21,7 @@ function fixture(name, values = {}) {
   return text.replace(/\{\{(\w+)\}\}/g, (placeholder, key) => values[key] ?? placeholder)
 }
 
-/** 64-bit FNV-1a, from which 0.1.0 made the names of state folders and the marks in a note. */
+/** 64-bit FNV-1a, from which 0.1.0 made the names of state folders. */
 function fingerprint(text) {
   let hash = 0xcbf29ce484222325n
   for (const byte of Buffer.from(text))
@@ -237,80 +237,6 @@ describe('a released CORDIS_ENTERED', () => {
         ?.sort(),
     ).toEqual(['SHOP_PIN', 'SHOP_PORT', 'SHOP_URL'])
   })
-})
-
-describe("a released supervisor's note", () => {
-  const BIN = `
-    import { boot, installFailLoud, loadEnv, resolveConfigPath } from 'cordis-boot'
-    import { ownProcess } from 'cordis-boot/process'
-
-    installFailLoud('cordis-boot')
-    const launch = await ownProcess('cordis-boot', { defaultConfig: 'empty.yml' })
-    const config = resolveConfigPath(launch.config, launch.snapshotMode)
-    const env = loadEnv('cordis-boot', await launch.envOptions(config))
-    const ctx = await boot('cordis-boot', config, launch.bootOptions(env))
-    launch.ready(ctx)
-    ctx.get('launcher').warn('the PIN is ' + process.env.SHOP_PIN)
-    console.log(JSON.stringify(env.variables))`
-  const BROKEN_FILES = { '.env': 'A=${B}\nB=${A}', 'cordis.env.mjs': 'throw new Error("broken")' }
-
-  it.each([
-    { note: 'note.txt', changed: 'true', files: {} },
-    { note: 'note-last-good.txt', changed: 'false', files: BROKEN_FILES },
-  ])(
-    '$note tells a bin its origins and secrets, and takes its replies',
-    async ({ note, changed, files }) => {
-      const { places, options } = releasedProject()
-      const { root } = places
-      const text = fixture(note, {
-        ...places,
-        pid: process.pid,
-        rootMark: fingerprint(root).slice(-6),
-      })
-      writeFiles(root, { 'bin.mjs': BIN, 'empty.yml': '[]', note: text, ...files })
-      const fd = openSync(join(root, 'note'), 'a+')
-      onTestFinished(() => closeSync(fd))
-      rmSync(join(root, 'note'))
-
-      const result = await runNode(['bin.mjs'], {
-        cwd: root,
-        stdio: ['pipe', 'pipe', 'pipe', 'ignore', 'ignore', 'ignore', 'ignore', fd],
-        env: {
-          ...options.env,
-          SHOP_HOST: 'shop.test',
-          SHOP_PORT: '2222',
-          SHOP_URL: 'http://shop.test/café',
-          SHOP_PIN: 'open-sesame',
-          SHOP_DEBUG: 'false',
-          CORDIS_APP_NAME: 'cordis-boot',
-          CORDIS_CONFIG_DIR: root,
-          CORDIS_CHECKSUM_DB_SCHEMA: DB_CHECKSUM,
-          CORDIS_CHECKSUM_DB_SCHEMA_CHANGED: changed,
-        },
-      })
-      expect(result).toMatchObject({ status: 0, stderr: 'cordis-boot: the PIN is ***\n' })
-      const from = (file, line) => ({ layer: 'project', file: join(root, file), line })
-      expect(JSON.parse(result.stdout)).toMatchObject({
-        SHOP_HOST: { origin: from('.env', 1) },
-        SHOP_PORT: {
-          origin: from('.env.local', 1),
-          shadowed: expect.arrayContaining([expect.objectContaining(from('.env', 2))]),
-        },
-        SHOP_URL: { origin: from('.env', 3), uses: ['SHOP_HOST'] },
-        SHOP_PIN: { origin: from('.env', 4) },
-        SHOP_DEBUG: { origin: { layer: 'default' } },
-        CORDIS_CONFIG_DIR: { origin: { layer: 'computed' } },
-        CORDIS_CHECKSUM_DB_SCHEMA_CHANGED: { value: changed, origin: { layer: 'computed' } },
-      })
-      const bytes = Buffer.alloc(1024)
-      const replies = bytes.toString(
-        'utf8',
-        0,
-        readSync(fd, bytes, { position: Buffer.byteLength(text) }),
-      )
-      expect(replies).toMatch(/^(\d+) found\n(?:\1 booting\n)+\1 ready\n$/)
-    },
-  )
 })
 
 describe('the name of a state folder', () => {

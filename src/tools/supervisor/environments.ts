@@ -94,12 +94,7 @@ function withoutFiles(env: LoadedEnv, launch: Environment): Pick<Start, 'env' | 
       ...launch,
       ...Object.fromEntries(variables.map(({ name }) => [name, env.values[name]])),
     },
-    note: { pid: process.pid,
-      variables,
-      secrets: [],
-      settled: [],
-      reported: [],
-    },
+    note: { pid: process.pid, variables, secrets: [], settled: [], reported: [] },
   }
 }
 
