@@ -1,6 +1,8 @@
 import { resolve } from 'node:path'
 import type { BootOptions } from '../boot.ts'
+import { resolveConfigPath } from '../config-path.ts'
 import { type TreeSource, withMode } from '../config/layers.ts'
+import { isReplayConfig } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { declarationFilesOf } from '../env/declarations/import.ts'
 import { withoutUnset } from '../env/layers.ts'
@@ -35,6 +37,8 @@ export interface App extends TreeSource {
   /** What its command line gives to plugins. */
   call?: { command?: string; args: readonly string[]; flags: FlagValues }
   deadlines: Deadlines
+  /** As they are before any file is read. `LoadedEnv` has the final ones. */
+  settings: Settings
 }
 
 export type FlagValues = Readonly<
@@ -44,33 +48,51 @@ export type FlagValues = Readonly<
 /** The parts of an app that JSON cannot hold. */
 export type AppCode = Pick<App, 'declarations' | 'builtins' | 'patches'>
 
-export type AppOptions = Pick<App, 'name'> & Partial<App>
+export type AppOptions = Pick<App, 'name'> & Partial<Omit<App, 'settings'>>
 
 /** By default the app is the `cordis.yml` of the working directory, under the running bin. */
 export function createApp(options: AppOptions): App {
-  envState.joinSupervisor()
+  const { launch = envState.launchEnvironment(), overrides, mode, timeout } = options
   const cwd = options.cwd && resolve(options.cwd)
   const config = resolve(cwd ?? '.', options.config ?? 'cordis.yml')
+  const given = { ...withoutUnset({ ...overrides }), ...withoutUnset({ CORDIS_MODE: mode }) }
   return {
     ...options,
     config,
     cwd,
+    launch,
     declarationFiles: options.declarationFiles ?? declarationFilesOf(config),
     resolveFrom: options.resolveFrom ?? runningBin(),
-    launch: options.launch ?? envState.launchEnvironment(),
     deadlines: options.deadlines ?? DEADLINES,
+    settings: readSettings({ ...launch, ...given }, timeout),
   }
 }
 
-/** The settings as they are before any file is read. */
-export function launchSettings({ launch, overrides, mode, timeout }: App): Settings {
-  const given = { ...withoutUnset({ ...overrides }), ...withoutUnset({ CORDIS_MODE: mode }) }
-  return readSettings({ ...launch, ...given }, timeout)
+/** In a replay, a bin boots the replay config in place of any other, whatever its name. */
+export function withReplayConfig(app: App): App {
+  const { snapshotMode } = app.settings
+  return {
+    ...app,
+    config: resolveConfigPath(pathToResolve(app.config, snapshotMode), snapshotMode),
+  }
+}
+
+/** `resolveConfigPath` swaps only a `cordis.yml`, so in a replay any other name is swapped here. */
+export function pathToResolve(path: string, snapshotMode: string | undefined): string {
+  if (snapshotMode !== 'replay' || isReplayConfig(resolveConfigPath(path, snapshotMode)))
+    return path
+  return path.endsWith('.json')
+    ? path.replace(/json$/, 'snapshot.json')
+    : `${path.replace(/\.ya?ml$/, '')}.snapshot.yml`
+}
+
+export function launchSettings(app: App): Settings {
+  return app.settings
 }
 
 /** The config and the layers that an app boots. */
 export function treeOf(app: App): TreeSource {
-  return withMode(app, launchSettings(app))
+  return withMode(app, app.settings)
 }
 
 /** What an app says about its boot. */

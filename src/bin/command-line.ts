@@ -7,7 +7,7 @@ import { didYouMean } from '../report/suggest.ts'
 import { type Arguments, type Flags, parseArguments, tokensOf, usageError } from './arguments.ts'
 import { flagsOf } from './flags.ts'
 import { helpText, usageOf } from './help.ts'
-import type { CommandOption, ProcessOptions } from './options.ts'
+import { type CommandOption, type ProcessOptions, takesConfig } from './options.ts'
 import { type Tool, toolsOf } from './tools.ts'
 
 export interface CommandLine extends Arguments {
@@ -66,9 +66,7 @@ export function readCommandLine(
   return withArguments(line, spec, (message) => usageError(binName, message, hint))
 }
 
-export function takesConfig(command: CommandOption | undefined): boolean {
-  return command?.args === '[config]'
-}
+export { takesConfig }
 
 /** The first two words that are no flags and no values of flags. */
 function leadingWords(argv: readonly string[], known: Flags): (string | undefined)[] {

@@ -59,6 +59,10 @@ export interface ProcessOptions extends Pick<BootOptions, 'builtins' | 'patches'
   projectEnv?: boolean
 }
 
+export function takesConfig(command: CommandOption | undefined): boolean {
+  return command?.args === '[config]'
+}
+
 const OPTIONS =
   `defaultConfig agent summary version declarations flags commands tools argv projectEnv
   builtins patches resolveFrom`.split(/\s+/)
