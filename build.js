@@ -1,5 +1,5 @@
 import { chmodSync, readdirSync, readFileSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+import { join, resolve, sep } from 'node:path'
 import { build } from 'rolldown'
 import manifest from './package.json' with { type: 'json' }
 
@@ -91,6 +91,16 @@ function group(name, ...files) {
   return { name, test: (id) => files.some((file) => id === resolve(file)) }
 }
 
+/**
+ * The five helpers, and what the command line takes from the folders below it. A boot needs some of
+ * that too, and must not load the command line's chunk to get it.
+ */
+function isCore(id, graph) {
+  const isIn = (folder) => (file) => file.startsWith(resolve(folder) + sep)
+  if (isIn('src/bin')(id) || isIn('src/tools')(id)) return false
+  return id === resolve('src/index.ts') || graph.getModuleInfo(id).importers.some(isIn('src/bin'))
+}
+
 // Our code is bundled because each file on the start-up path costs time.
 await build({
   input: Object.fromEntries(entries.map((file) => [file.slice(0, -'.ts'.length), file])),
@@ -105,7 +115,8 @@ await build({
     comments: false,
     codeSplitting: {
       groups: [
-        group('core', 'src/index.ts', 'src/bin/launch.ts'),
+        { name: (id, graph) => (isCore(id, graph) ? 'core' : null) },
+        group('bin', 'src/bin/index.ts'),
         group(
           'reader',
           'src/config/outline.ts',

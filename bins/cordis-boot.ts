@@ -10,6 +10,6 @@ const launch = await ownProcess(name, {
   commands: { run: { summary: 'Boot a plugin tree.', args: '[config]' } },
   tools: ['supervise', 'check', 'status', 'explain', 'graph', 'config', 'enter', 'serve', 'schema'],
 })
-const config = resolveConfigPath(launch.config, launch.snapshotMode)
+const config = resolveConfigPath(launch.configPath, launch.snapshotMode)
 const env = loadEnv(name, await launch.envOptions(config))
 launch.ready(await boot(name, config, launch.bootOptions(env)))

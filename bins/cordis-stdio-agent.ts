@@ -16,7 +16,7 @@ const launch = await ownProcess(name, {
   defaultConfig: new URL('stdio-agent.cordis.yml', import.meta.url),
   summary: 'Chat with a model on stdin and stdout.',
 })
-const config = resolveConfigPath(launch.config, launch.snapshotMode)
+const config = resolveConfigPath(launch.configPath, launch.snapshotMode)
 const env = loadEnv(name, await launch.envOptions(config))
 const ctx = await boot(name, config, launch.bootOptions(env))
 assertEntriesLoaded(ctx, name)

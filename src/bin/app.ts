@@ -4,10 +4,12 @@ import { resolveConfigPath } from '../config-path.ts'
 import { type TreeSource, withMode } from '../config/layers.ts'
 import { isReplayConfig } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import { declarationFilesOf } from '../env/declarations/import.ts'
+import { declarationFilesOf, importDeclarations, type ImportedDeclarations } from '../env/declarations/import.ts'
 import { withoutUnset } from '../env/layers.ts'
 import { readSettings, type Settings } from '../env/settings.ts'
 import { envState } from '../env/state.ts'
+import { problem, type Problem } from '../report/problem.ts'
+import { nearest } from '../report/suggest.ts'
 import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
 import type { Environment } from '../system/folders.ts'
 import { runningBin } from '../system/processes.ts'
@@ -36,6 +38,8 @@ export interface App extends TreeSource {
   bin?: readonly string[]
   /** What its command line gives to plugins. */
   call?: { command?: string; args: readonly string[]; flags: FlagValues }
+  /** Each of the bin's flags that sets a variable, in any command, with that variable. */
+  flagVariables?: readonly (readonly [flag: string, variable: string])[]
   deadlines: Deadlines
   /** As they are before any file is read. `LoadedEnv` has the final ones. */
   settings: Settings
@@ -88,6 +92,34 @@ export function pathToResolve(path: string, snapshotMode: string | undefined): s
 
 export function launchSettings(app: App): Settings {
   return app.settings
+}
+
+/** The bin's declarations, with those beside the config. It runs project code, and never rejects. */
+export async function importAppDeclarations(app: App): Promise<ImportedDeclarations> {
+  const imported = await importDeclarations(app, app.settings.timeout)
+  const problem = imported.problem ?? misspeltFlagVariable(app, imported.declarations)
+  return { ...imported, problem }
+}
+
+/** A flag that sets a near miss of a declared variable would seem to work, and change nothing. */
+export function misspeltFlagVariable(
+  { flagVariables = [] }: App,
+  declarations: EnvDeclarations | undefined,
+): Problem | undefined {
+  const declared = Object.keys(declarations?.variables ?? {})
+  for (const [flag, variable] of flagVariables) {
+    if (declared.includes(variable)) continue
+    // `--host` does not mean the variable of `--port`, however near their names are.
+    const isOfAnotherFlag = (name: string): boolean =>
+      flagVariables.some(([other, its]) => other !== flag && its === name)
+    const candidates = declared.filter((name) => !isOfAnotherFlag(name))
+    const meant = nearest(variable, candidates)
+    if (!meant) continue
+    return problem('env-declarations-invalid', {
+      message: `the flag --${flag} sets ${variable}, which is not declared`,
+      hint: `did you mean "${meant}"? If not, declare ${variable} too`,
+    })
+  }
 }
 
 /** The config and the layers that an app boots. */

@@ -1,6 +1,7 @@
 // The words of a command line, read against a list of flags.
 
 import { parseArgs } from 'node:util'
+import { problem } from '../report/problem.ts'
 import { BootError } from '../report/reporter.ts'
 import { didYouMean } from '../report/suggest.ts'
 import type { FlagValues } from './app.ts'
@@ -23,6 +24,16 @@ export interface Arguments {
   overrides: Record<string, string>
 }
 
+/** What a command line means, once its words are shared out. */
+export interface CommandLine extends Arguments {
+  /** The bin's command: the one that is run, or that a tool is to look at. */
+  command?: string
+  /** As it was typed. */
+  config?: string
+  /** The command's arguments, or a tool's. */
+  words: string[]
+}
+
 export type Flags = ReadonlyMap<string, Flag>
 
 export function usageError(
@@ -30,7 +41,7 @@ export function usageError(
   message: string,
   hint = `see ${binName} --help`,
 ): BootError {
-  return new BootError(binName, [{ code: 'usage', severity: 'error', message, hint }])
+  return new BootError(binName, [problem('usage', { message, hint })])
 }
 
 export function tokensOf(

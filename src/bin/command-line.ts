@@ -4,28 +4,20 @@ import { statSync } from 'node:fs'
 import { version } from '../../package.json'
 import { attempt } from '../report/cause.ts'
 import { didYouMean } from '../report/suggest.ts'
-import { type Arguments, type Flags, parseArguments, tokensOf, usageError } from './arguments.ts'
+import { type CommandLine, type Flags, parseArguments, tokensOf, usageError } from './arguments.ts'
 import { flagsOf } from './flags.ts'
 import { helpText, usageOf } from './help.ts'
 import { type CommandOption, type ProcessOptions, takesConfig } from './options.ts'
 import { type Tool, toolsOf } from './tools.ts'
 
-export interface CommandLine extends Arguments {
-  tool?: Tool
-  /** The bin's command: the one that is run, or that a tool is to look at. */
-  command?: string
-  /** As it was typed. */
-  config?: string
-  /** The command's arguments, or a tool's. */
-  words: string[]
-}
+type Request = CommandLine & { tool?: Tool }
 
 /** Gives the text to print for `--help` or `--version`. Throws on wrong usage. */
 export function readCommandLine(
   binName: string,
   argv: readonly string[],
   options: ProcessOptions,
-): CommandLine | string {
+): Request | string {
   const commands = new Map(Object.entries(options.commands ?? {}))
   const tools = toolsOf(options)
   const everyFlag = new Map([
@@ -40,10 +32,15 @@ export function readCommandLine(
   const isCommand = (word?: string): boolean =>
     commands.has(word!) && !takesConfig(commands.get(word!))
   const named = tool ? (tool.takes !== 'name' && isCommand(second) ? second : undefined) : first
+  const refuseCommand = (word: string, candidates: ReadonlyMap<string, Tool>): never => {
+    // The word may be the value of a misspelt flag, and a secret. So that flag is refused first.
+    parseArguments(binName, argv.slice(0, argv.lastIndexOf(word)), everyFlag, () => [])
+    throw unknownCommand(binName, word, commands, candidates)
+  }
   if (!tool && first !== undefined && commands.size > 0 && !commands.has(first))
-    throw unknownCommand(binName, first, commands, tools)
+    refuseCommand(first, tools)
   const isTypo = tool?.usage.includes('[command]') && second && !named && !isConfigName([second])
-  if (isTypo) throw unknownCommand(binName, second, commands, new Map())
+  if (isTypo) refuseCommand(second, new Map())
   const command = commands.has(named!) ? named : undefined
   const spec = commands.get(command!)
   const known = flagsOf(options, spec ? [spec] : [], tool ? [tool] : [])
@@ -78,10 +75,10 @@ function leadingWords(argv: readonly string[], known: Flags): (string | undefine
 
 /** Shares the words out among the config, the command and the plugins. */
 function withArguments(
-  line: CommandLine,
+  line: Request,
   command: CommandOption | undefined,
   refuse: (message: string) => Error,
-): CommandLine {
+): Request {
   const { tool, words, rest = [] } = line
   if (command && !takesConfig(command)) {
     const all = [...words, ...rest]

@@ -1,6 +1,9 @@
-// Every flag. A command reads its value from `args.flags`.
+// The flags that are in force for one command line.
 
-import type { CommandOption, FlagOption, ProcessOptions, ToolName } from './options.ts'
+import type { Field } from '../env/declarations/field.ts'
+import { isSecretName, secretsInValue } from '../report/secrets.ts'
+import type { FlagValues } from './app.ts'
+import { type CommandOption, type FlagOption, type ProcessOptions, takesConfig } from './options.ts'
 
 export interface Flag {
   /**
@@ -38,40 +41,9 @@ const SHARED_FLAGS: Record<string, Flag> = {
   version: { summary: 'show the version', short: 'v' },
 }
 
-const config = { value: 'FILE', summary: 'the config, in place of the usual one' }
-const json = { summary: 'print JSON' }
+export const CONFIG_FLAG = { value: 'FILE', summary: 'the config, in place of the usual one' }
 
-/** What each tool takes besides. */
-export const TOOL_FLAGS = {
-  supervise: { watch: { summary: 'restart when the config, the environment or a plugin changes' } },
-  check: { boot: { summary: 'really boot the tree, then dispose it' }, json },
-  status: { fast: { summary: 'run no project code, and take the rest from the cache' }, json },
-  explain: { config, json },
-  config: {
-    evaluated: { summary: 'show what each plugin would get, which runs project code' },
-    entry: { value: 'ID', summary: 'print only this entry' },
-    json,
-  },
-  graph: { format: { value: ['text', 'mermaid', 'dot'], summary: 'what to print (default text)' } },
-  enter: {
-    shell: {
-      value: ['bash', 'zsh', 'fish', 'direnv'],
-      summary: 'what will read the exports (required)',
-    },
-  },
-  serve: {
-    http: { value: 'PORT', summary: 'over HTTP; 0 takes a free port' },
-    mcp: { summary: 'over MCP, on stdin and stdout' },
-  },
-  schema: {
-    format: {
-      value: ['json-schema', 'example', 'markdown', 'config'],
-      summary: 'what to print (default json-schema)',
-    },
-  },
-} satisfies Record<ToolName, Record<string, Flag>>
-
-/** The flags that are in force. One of the bin's hides one of ours, by its name or its letter. */
+/** One of the bin's flags hides one of ours, by its name or its letter. */
 export function flagsOf(
   options: ProcessOptions,
   commands: readonly CommandOption[],
@@ -79,12 +51,12 @@ export function flagsOf(
 ): Map<string, Flag> {
   const own = [options, ...commands].flatMap(({ flags = {} }) => Object.entries(flags))
   const flags = new Map(own.map(([name, option]) => [name, ownFlag(name, option)]))
-  const hasCommands = Object.values(options.commands ?? {}).some(({ args }) => args !== '[config]')
+  const hasCommands = !Object.values(options.commands ?? {}).every(takesConfig)
   const ofTools = tools.flatMap((tool) => Object.entries(tool.flags))
   // A tool means nothing without its own flags.
   for (const [name, flag] of ofTools) flags.set(name, flag)
   for (const [name, flag] of Object.entries<Flag>({
-    ...(hasCommands && { config }),
+    ...(hasCommands && { config: CONFIG_FLAG }),
     ...SHARED_FLAGS,
   })) {
     const isTaken = own.some(([, { short }]) => short === flag.short)
@@ -107,4 +79,17 @@ function ownFlag(name: string, own: FlagOption): Flag {
     value: type === 'string' ? name.toUpperCase() : undefined,
     summary: [description, noted && `(${noted})`].filter(Boolean).join(' '),
   }
+}
+
+/** The declaration of the flag's variable decides, or else the `names` of the flag and the variable. */
+export function secretsInFlag(
+  given: FlagValues[string],
+  names: readonly string[],
+  field?: Field,
+): string[] {
+  return [given].flat().flatMap((value) => {
+    if (typeof value !== 'string') return []
+    const isSecret = field?.secret || names.some((name) => isSecretName(name, value))
+    return isSecret ? [value] : secretsInValue(value)
+  })
 }

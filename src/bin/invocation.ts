@@ -3,20 +3,23 @@
 import { dirname, join } from 'node:path'
 import { absolutePath, findFile } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import { importDeclarations } from '../env/declarations/import.ts'
-import { readSettings } from '../env/settings.ts'
-import { envState } from '../env/state.ts'
 import { escapeControls } from '../report/line.ts'
 import { userConfigFolder } from '../system/folders.ts'
+import type { Supervision } from '../system/note.ts'
 import { runningBin } from '../system/processes.ts'
 import type { FullOptions } from '../tools/inspect/full.ts'
 import type { Snapshot } from '../tools/inspect/snapshot.ts'
-import { type App, createApp, launchSettings } from './app.ts'
-import { usageError } from './arguments.ts'
-import type { CommandLine } from './command-line.ts'
-import { launchConfigPath } from './config-path.ts'
+import {
+  type App,
+  createApp,
+  importAppDeclarations,
+  misspeltFlagVariable,
+  withReplayConfig,
+} from './app.ts'
+import { type CommandLine, usageError } from './arguments.ts'
 import type { Exit } from './exit.ts'
-import type { ProcessOptions } from './options.ts'
+import { secretsInFlag } from './flags.ts'
+import type { FlagOption, ProcessOptions } from './options.ts'
 import { stopOnSignals } from './signals.ts'
 
 /** One command line of one bin. */
@@ -24,23 +27,27 @@ export interface Invocation {
   name: string
   options: ProcessOptions
   args: CommandLine
+  /** The app that the command line means. */
+  app: App
   proc: NodeJS.Process
   exit: Exit
+  supervisor?: Supervision
 }
 
 /** The app that a command line means. */
-export function appOf({ name, options, args, proc, exit }: Invocation): App {
+export function appOf({ name, options, args, proc, exit }: Omit<Invocation, 'app'>): App {
   const { mode, overrides, timeout, command } = args
-  const { defaultConfig, declarations, builtins, projectEnv } = options
-  const { snapshotMode } = readSettings({ ...process.env, ...overrides })
-  const usual = absolutePath(defaultConfig ?? 'cordis.yml')
-  const config = launchConfigPath(args.config ?? usual, snapshotMode)
+  const { defaultConfig, declarations, builtins, projectEnv, commands = {} } = options
+  const usual = usualConfig(options)
+  const config = args.config ?? usual
   const isBuiltIn = args.config === undefined && defaultConfig !== undefined
-  const spec = options.commands?.[command!]
-  const patches = [...(options.patches ?? []), ...(spec?.patches ?? [])]
-  const defaults = Object.entries({ ...options.flags, ...spec?.flags }).flatMap(([flag, option]) =>
+  const patches = [...(options.patches ?? []), ...(commands[command!]?.patches ?? [])]
+  const defaults = Object.entries(ownFlagsOf(options, command)).flatMap(([flag, option]) =>
     option.default === undefined ? [] : [[flag, option.default]],
   )
+  const flagVariables = [options, ...Object.values(commands)]
+    .flatMap(({ flags = {} }) => Object.entries(flags))
+    .flatMap(([flag, { env }]) => (env ? [[flag, env] as const] : []))
   const app = createApp({
     name,
     config,
@@ -59,19 +66,32 @@ export function appOf({ name, options, args, proc, exit }: Invocation): App {
     resolveFrom: [...[options.resolveFrom ?? []].flat().map(String), ...runningBin()],
     bin: proc.argv.slice(1),
     call: { command, args: args.words, flags: { ...Object.fromEntries(defaults), ...args.own } },
+    flagVariables,
     deadlines: exit.deadlines,
   })
   // From the launch environment, since a project's `.env` must not choose a file that runs code.
   const folder = isBuiltIn && userConfigFolder(app.launch)
-  return folder ? { ...app, userPatch: join(folder, name, 'cordis.patch.yml') } : app
+  const userPatch = folder ? join(folder, name, 'cordis.patch.yml') : undefined
+  return withReplayConfig({ ...app, userPatch })
 }
 
-/** A flag's value that its variable's declaration refuses is wrong usage. */
-export function checkFlagValues(
-  { name, options, args }: Invocation,
-  declarations?: EnvDeclarations,
+/** The config of a command line that names none. */
+export function usualConfig({ defaultConfig = 'cordis.yml' }: ProcessOptions): string {
+  return absolutePath(defaultConfig)
+}
+
+function ownFlagsOf(options: ProcessOptions, command?: string): Record<string, FlagOption> {
+  return { ...options.flags, ...options.commands?.[command!]?.flags }
+}
+
+/** Throws for a flag whose variable is misspelt, or whose value its variable's declaration refuses. */
+export function checkFlags(
+  { name, options, args, app, exit }: Invocation,
+  declarations: EnvDeclarations | undefined,
 ): void {
-  const flags = { ...options.flags, ...options.commands?.[args.command!]?.flags }
+  const misspelt = misspeltFlagVariable(app, declarations)
+  if (misspelt) throw exit.reporter.error([misspelt])
+  const flags = ownFlagsOf(options, args.command)
   for (const flag of Object.keys(args.own)) {
     const { env = '' } = flags[flag]!
     const reading = declarations?.variables[env]?.read(args.overrides[env]!)
@@ -79,21 +99,38 @@ export function checkFlagValues(
   }
 }
 
-/** Imports the declarations into this process, unless a supervisor has found them broken. */
+/** The secrets in the bin's own flags and in `--env`. */
+export function commandLineSecrets(
+  { options, args, app }: Invocation,
+  declarations: EnvDeclarations | undefined,
+): string[] {
+  const flags = ownFlagsOf(options, args.command)
+  const fields = declarations?.variables ?? {}
+  return [
+    ...Object.entries(app.call!.flags).flatMap(([flag, given]) => {
+      const { env = '' } = flags[flag]!
+      return secretsInFlag(given, [flag, env], fields[env])
+    }),
+    ...Object.entries(args.overrides).flatMap(([variable, value]) =>
+      secretsInFlag(value, [variable], fields[variable]),
+    ),
+  ]
+}
+
+/** Imports the app's declarations into this process. */
 export async function declarationsOf(app: App, exit: Exit): Promise<EnvDeclarations | undefined> {
-  if (envState.handover?.settledFolder === dirname(app.config)) return app.declarations
-  const { declarations, problem } = await importDeclarations(app, launchSettings(app).timeout)
+  const { declarations, problem } = await importAppDeclarations(app)
   if (problem) throw exit.reporter.error([problem])
   return declarations
 }
 
 /** Gives the function that takes a full snapshot. Its worker is stopped when this process is. */
 export function fullResolver(
-  { proc, exit }: Invocation,
+  { proc, exit, supervisor }: Invocation,
   app: App,
   options: Partial<FullOptions> = {},
 ): () => Promise<Snapshot> {
-  stopOnSignals(proc, exit)
+  stopOnSignals(proc, exit, supervisor !== undefined)
   return async () => {
     const { resolveFull } = await import('../tools/inspect/full.ts')
     return resolveFull(app, {

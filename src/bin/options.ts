@@ -2,8 +2,8 @@
 
 import type { BootOptions } from '../boot.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import type { Problem } from '../report/problem.ts'
-import { misspeltOptions } from '../report/suggest.ts'
+import { DECLARATIONS } from '../load-env.ts'
+import { checkOptions, KINDS, type OptionKind } from '../report/options.ts'
 
 /** An option of `util.parseArgs`, with its help and its variable. */
 export interface FlagOption {
@@ -59,32 +59,63 @@ export interface ProcessOptions extends Pick<BootOptions, 'builtins' | 'patches'
   projectEnv?: boolean
 }
 
+/** @internal */
 export function takesConfig(command: CommandOption | undefined): boolean {
   return command?.args === '[config]'
 }
 
-const OPTIONS =
-  `defaultConfig agent summary version declarations flags commands tools argv projectEnv
-  builtins patches resolveFrom`.split(/\s+/)
-const COMMAND_OPTIONS = ['summary', 'args', 'flags', 'patches']
-const FLAG_OPTIONS = ['type', 'short', 'multiple', 'default', 'env', 'description']
+const OPTIONS = {
+  version: KINDS.text,
+  summary: KINDS.text,
+  defaultConfig: KINDS.path,
+  declarations: DECLARATIONS,
+  builtins: KINDS.object,
+  patches: KINDS.list,
+  resolveFrom: KINDS.paths,
+  flags: KINDS.object,
+  commands: KINDS.object,
+  argv: KINDS.texts,
+  projectEnv: KINDS.boolean,
+  agent: KINDS.boolean,
+}
 
-/** Gives warnings for typos, and throws for a flag that cannot be parsed. */
-export function checkOptions(options: ProcessOptions): Problem[] {
-  const commands = Object.entries(options.commands ?? {})
-  const flags = [options, ...Object.values(options.commands ?? {})].flatMap((owner) =>
-    Object.entries(owner.flags ?? {}),
-  )
-  const [untyped] = flags.find(([, { type }]) => type !== 'string' && type !== 'boolean') ?? []
-  if (untyped)
-    throw new TypeError(`the type of the flag --${untyped} must be "string" or "boolean"`)
-  return [
-    ...misspeltOptions('ownProcess()', Object.keys(options), OPTIONS),
-    ...commands.flatMap(([name, command]) =>
-      misspeltOptions(`the command "${name}"`, Object.keys(command), COMMAND_OPTIONS),
-    ),
-    ...flags.flatMap(([name, flag]) =>
-      misspeltOptions(`the flag --${name}`, Object.keys(flag), FLAG_OPTIONS, ['alias']),
-    ),
+const COMMAND_OPTIONS = {
+  summary: KINDS.text,
+  args: KINDS.text,
+  flags: KINDS.object,
+  patches: KINDS.list,
+}
+
+/** @internal Throws a `TypeError` for options that cannot be followed. */
+export function checkProcessOptions(options: ProcessOptions, toolNames: readonly string[]): void {
+  const isTool = (name: string): boolean => toolNames.includes(name)
+  const tools: OptionKind = [
+    `true, false or a list of some of ${toolNames.join(', ')}`,
+    (value) => typeof value === 'boolean' || (Array.isArray(value) && value.every(isTool)),
   ]
+  checkOptions('ownProcess()', options, { ...OPTIONS, tools })
+  const commands = options.commands ?? {}
+  for (const [name, command] of Object.entries(commands))
+    checkOptions(`the command "${name}"`, command, COMMAND_OPTIONS)
+  for (const { flags = {} } of [options, ...Object.values(commands)])
+    for (const [name, flag] of Object.entries(flags)) checkFlag(`the flag --${name}`, flag)
+}
+
+function checkFlag(owner: string, flag: FlagOption): void {
+  const { type, multiple } = { ...flag }
+  if (type !== 'string' && type !== 'boolean')
+    throw new TypeError(`the type of ${owner} must be "string" or "boolean"`)
+  const isOfType = (value: unknown): boolean => typeof value === type
+  const matching = (pattern: RegExp) => (value: unknown) =>
+    typeof value === 'string' && pattern.test(value)
+  checkOptions(owner, flag, {
+    type: KINDS.text,
+    short: ['one character', matching(/^[^-]$/)],
+    multiple: KINDS.boolean,
+    default: multiple
+      ? [`a list of ${type}s`, (value) => Array.isArray(value) && value.every(isOfType)]
+      : [`a ${type}`, isOfType],
+    env: ["a variable's name", matching(/^[A-Za-z_][\w.-]*$/)],
+    description: KINDS.text,
+  })
 }

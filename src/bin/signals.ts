@@ -1,22 +1,20 @@
-import { envState } from '../env/state.ts'
 import { errorCode } from '../report/cause.ts'
 import { now } from '../system/wait.ts'
 import { type Exit, STATUS } from './exit.ts'
 
 /** The same numbers on every system. */
 export const SIGNAL_NUMBERS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 } as const
-const OPEN_ANYWAY_MS = 500
 /** Sooner than a finger can press Ctrl-C twice. */
 const RELAY_MS = 100
 
 /** The first signal stops the app cleanly, and a second ends the process at once. */
-export function stopOnSignals(proc: NodeJS.Process, exit: Exit): void {
+export function stopOnSignals(proc: NodeJS.Process, exit: Exit, isSupervised: boolean): void {
   let firstAt: number | undefined
   const stop = (signal: string, number: number): void => {
     // One Ctrl-C can arrive twice: from the terminal, and from npm or a supervisor.
     // A supervisor counts the signals itself.
     const isRelayed = signal === 'SIGINT' && proc.stderr.isTTY && now() - firstAt! < RELAY_MS
-    if (firstAt !== undefined && !isRelayed && !envState.handover) return exit.endNow(128 + number)
+    if (firstAt !== undefined && !isRelayed && !isSupervised) return exit.endNow(128 + number)
     firstAt ??= now()
     ignoreRaising(proc, signal, number)
     if (exit.status === undefined) exit.leave(128 + number)
@@ -31,7 +29,10 @@ export function stopOnSignals(proc: NodeJS.Process, exit: Exit): void {
   })
 }
 
-/** Libraries clean up, and then raise the signal again. That must not count as a second one. */
+/**
+ * Libraries clean up, and then raise the signal again. That must not count as a second one, and a
+ * handler is not told who sent a signal. So a process that is stopping drops these calls.
+ */
 function ignoreRaising(proc: NodeJS.Process, signal: string, number: number): void {
   const kill = proc.kill?.bind(proc)
   proc.kill = (pid, sent = 'SIGTERM') =>
@@ -50,34 +51,11 @@ function signalExitListeners(): number {
 /** A reader that has had enough, as `head` does, is no failure. */
 export function stopOnClosedPipe(proc: NodeJS.Process, exit: Exit): void {
   for (const name of ['stdout', 'stderr'] as const) {
-    whenOpened(proc, name, (stream) =>
-      stream.on('error', (error) => {
-        if (errorCode(error) !== 'EPIPE' && errorCode(error) !== 'ECONNRESET')
-          return exit.fail(error, `cannot write to ${name}`)
-        // A boot goes on to its verdict, or a failing tree would end with status 0.
-        void Promise.resolve(exit.booted).then(() => exit.leave(STATUS.done))
-      }),
-    )
-  }
-}
-
-/**
- * Node opens these streams on first use. That takes milliseconds, which a silent start can save.
- */
-function whenOpened(
-  proc: NodeJS.Process,
-  name: 'stdout' | 'stderr',
-  use: (stream: NodeJS.WriteStream) => void,
-): void {
-  const original = Object.getOwnPropertyDescriptor(proc, name)!
-  // Code that took hold of the stream earlier will not ask for it again.
-  const timer = setTimeout(open, OPEN_ANYWAY_MS).unref()
-  Object.defineProperty(proc, name, { get: open })
-
-  function open(): NodeJS.WriteStream {
-    clearTimeout(timer)
-    Object.defineProperty(proc, name, original)
-    use(proc[name])
-    return proc[name]
+    proc[name].on('error', (error) => {
+      if (errorCode(error) !== 'EPIPE' && errorCode(error) !== 'ECONNRESET')
+        return exit.fail(error, `cannot write to ${name}`)
+      // A boot goes on to its verdict, or a failing tree would end with status 0.
+      void Promise.resolve(exit.booted).then(() => exit.leave(STATUS.done))
+    })
   }
 }

@@ -1,42 +1,150 @@
-// The commands that we add to a bin. The code of each is imported only when it is run.
+// The one way from a bin into `tools/`. The code of each tool is imported only when it is run.
 
-import { type Flag, TOOL_FLAGS } from './flags.ts'
-import type { ProcessOptions, ToolName } from './options.ts'
+import { writeFileSync } from 'node:fs'
+import type { ChildEnv, ChildEnvOptions, ChildEnvReaders } from '../tools/supervisor/child-env.ts'
+import type { SuperviseOptions } from '../tools/supervisor/target.ts'
+import { ANSWER_FD, WORKER_MARK } from '../tools/worker/protocol.ts'
+import type { AppCode } from './app.ts'
+import { CONFIG_FLAG, type Flag } from './flags.ts'
+import type { Invocation } from './invocation.ts'
+import { type ProcessOptions, takesConfig, type ToolName } from './options.ts'
 
-export interface Tool {
-  name: ToolName
-  usage: string
+export type { ChildEnv, ChildEnvOptions, ChildEnvReaders, SuperviseOptions }
+
+interface ToolDefinition {
   summary: string
+  /** Besides those that every command takes. The tool reads them from `args.flags`. */
   flags: Record<string, Flag>
   /** Its argument is a config, unless it is a variable's name. `command` takes one after `--`. */
   takes?: 'name' | 'command'
+  /** `tools: true` leaves it out. */
+  isOptIn?: boolean
+  /** `run` gives the exit status, or nothing if it will end the process itself. */
+  load(): Promise<{ run(invocation: Invocation): Promise<number | void> }>
 }
 
-const SUMMARIES: Record<ToolName, string> = {
-  supervise: 'Run the app or a command, and restart it with a fresh environment.',
-  check: 'List what would stop the start, and exit 1 if anything would.',
-  status: 'Describe the project, its entries, its variables and the running app.',
-  explain: 'Say where a value came from, and what it shadowed.',
-  graph: 'Draw the entries, their services and their start times.',
-  config: 'Print the composed tree, with the place of each entry and each patched value.',
-  enter: "Print the project's variables as exports, for a shell or an .envrc.",
-  serve: 'Serve the snapshot to programs.',
-  schema: 'Print the declared variables, or a JSON Schema of the config.',
+export interface Tool extends ToolDefinition {
+  /** As the help shows it after the bin's name. */
+  usage: string
 }
 
-/** A command of the bin's own hides the tool of that name. */
+const json = { summary: 'print JSON' }
+
+/** In the order of the help. */
+export const TOOLS: Record<ToolName, ToolDefinition> = {
+  supervise: {
+    summary: 'Run the app or a command, and restart it with a fresh environment.',
+    flags: { watch: { summary: 'restart when the config, the environment or a plugin changes' } },
+    takes: 'command',
+    load: () => import('../tools/supervise.ts'),
+  },
+  check: {
+    summary: 'List what would stop the start, and exit 1 if anything would.',
+    flags: { boot: { summary: 'really boot the tree, then dispose it' }, json },
+    load: () => import('../tools/check.ts'),
+  },
+  status: {
+    summary: 'Describe the project, its entries, its variables and the running app.',
+    flags: { fast: { summary: 'run no project code, and take the rest from the cache' }, json },
+    load: () => import('../tools/status.ts'),
+  },
+  explain: {
+    summary: 'Say where a value came from, and what it shadowed.',
+    flags: { config: CONFIG_FLAG, json },
+    takes: 'name',
+    load: () => import('../tools/explain.ts'),
+  },
+  graph: {
+    summary: 'Draw the entries, their services and their start times.',
+    flags: {
+      format: { value: ['text', 'mermaid', 'dot'], summary: 'what to print (default text)' },
+    },
+    load: () => import('../tools/graph.ts'),
+  },
+  config: {
+    summary: 'Print the composed tree, with the place of each entry and each patched value.',
+    flags: {
+      evaluated: { summary: 'show what each plugin would get, which runs project code' },
+      entry: { value: 'ID', summary: 'print only this entry' },
+      json,
+    },
+    load: () => import('../tools/config.ts'),
+  },
+  enter: {
+    summary: "Print the project's variables as exports, for a shell or an .envrc.",
+    flags: {
+      shell: {
+        value: ['bash', 'zsh', 'fish', 'direnv'],
+        summary: 'what will read the exports (required)',
+      },
+    },
+    isOptIn: true,
+    load: () => import('../tools/enter.ts'),
+  },
+  serve: {
+    summary: 'Serve the snapshot to programs.',
+    flags: {
+      http: { value: 'PORT', summary: 'over HTTP; 0 takes a free port' },
+      mcp: { summary: 'over MCP, on stdin and stdout' },
+    },
+    isOptIn: true,
+    load: () => import('../tools/serve.ts'),
+  },
+  schema: {
+    summary: 'Print the declared variables, or a JSON Schema of the config.',
+    flags: {
+      format: {
+        value: ['json-schema', 'example', 'markdown', 'config'],
+        summary: 'what to print (default json-schema)',
+      },
+    },
+    load: () => import('../tools/schema.ts'),
+  },
+}
+
+/** The tools of one bin, by name. A command of the bin's own hides the tool of that name. */
 export function toolsOf({ tools, commands = {} }: ProcessOptions): Map<string, Tool> {
-  const all = Object.keys(SUMMARIES) as ToolName[]
-  const usual = all.filter((name) => name !== 'enter' && name !== 'serve')
-  const wanted = tools === true ? usual : tools || []
-  const names = all.filter((name) => wanted.includes(name) && !Object.hasOwn(commands, name))
-  const hasCommands = Object.values(commands).some(({ args }) => args !== '[config]')
-  return new Map(names.map((name) => [name, toolOf(name, hasCommands ? '[command]' : '[config]')]))
+  const subject = Object.values(commands).every(takesConfig) ? '[config]' : '[command]'
+  const usages = { name: '[NAME-or-prefix]', command: `${subject} [-- PROGRAM…]` }
+  const chosen = new Map<string, Tool>()
+  for (const [name, tool] of Object.entries(TOOLS)) {
+    const isWanted = tools === true ? !tool.isOptIn : tools && tools.includes(name as ToolName)
+    if (isWanted && !Object.hasOwn(commands, name))
+      chosen.set(name, { ...tool, usage: `${name} ${tool.takes ? usages[tool.takes] : subject}` })
+  }
+  return chosen
 }
 
-function toolOf(name: ToolName, subject: string): Tool {
-  const tool = { name, summary: SUMMARIES[name], flags: TOOL_FLAGS[name] }
-  if (name === 'explain') return { ...tool, usage: 'explain [NAME-or-prefix]', takes: 'name' }
-  if (name !== 'supervise') return { ...tool, usage: `${name} ${subject}` }
-  return { ...tool, usage: `supervise ${subject} [-- PROGRAM…]`, takes: 'command' }
+/** A tool runs the bin again as its worker, since only the bin has its builtins and its patches. */
+export function isWorker(): boolean {
+  return Boolean(process.env[WORKER_MARK])
+}
+
+/** Does the job that the tool sends, and ends the process. */
+export async function serveAsWorker(proc: NodeJS.Process, code: AppCode): Promise<void> {
+  delete process.env[WORKER_MARK]
+  const { serveJob } = await import('../tools/worker/serve.ts')
+  await serveJob(proc, code, writeFileSync.bind(undefined, ANSWER_FD))
+}
+
+/**
+ * Runs an app, and restarts it with a fresh environment. It handles this process's signals until it
+ * gives the status to exit with.
+ */
+export async function supervise(
+  binName: string,
+  options: SuperviseOptions = {},
+  proc: Pick<NodeJS.Process, 'on' | 'off'> = process,
+): Promise<number> {
+  const { Supervisor } = await import('../tools/supervisor/supervisor.ts')
+  return new Supervisor(binName, options, proc).run()
+}
+
+/** Reads the `.env` layers and the declarations afresh, for a child. It never rejects. */
+export async function resolveChildEnv(
+  binName: string,
+  options?: ChildEnvOptions,
+): Promise<ChildEnv> {
+  const childEnv = await import('../tools/supervisor/child-env.ts')
+  return childEnv.resolveChildEnv(binName, options)
 }

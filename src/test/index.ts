@@ -1,6 +1,7 @@
 // The entry `cordis-boot/test`.
 import { PassThrough } from 'node:stream'
 import type { Context } from 'cordis'
+import { secretsInFlag } from '../bin/flags.ts'
 import { createLauncher, type FullLauncher, type Launcher } from '../bin/launcher.ts'
 import { boot } from '../boot.ts'
 import type { BootOptions } from '../boot.ts'
@@ -11,11 +12,12 @@ import { readNoFile } from '../env/file-layers.ts'
 import { gatherEnv, type LoadedEnv, secretsOf } from '../env/gather.ts'
 import { readSettings } from '../env/settings.ts'
 import { reporterFor } from '../env/state.ts'
+import { DECLARATIONS } from '../load-env.ts'
 import { throwSite } from '../report/cause.ts'
+import { checkOptions, KINDS, type OptionKind } from '../report/options.ts'
 import { type AnyProblem, isFatal, isWarning } from '../report/problem.ts'
 import { maskProblems, redactorOf } from '../report/redactor.ts'
 import { BootError, problemsIn, type Warn } from '../report/reporter.ts'
-import { didYouMean } from '../report/suggest.ts'
 import type { Environment } from '../system/folders.ts'
 import { nextTurn } from '../system/wait.ts'
 import { handleOf } from '../tree/find-boot.ts'
@@ -35,9 +37,27 @@ export interface TestOptions
   mode?: string
 }
 
-const OPTIONS =
-  `patches import builtins prepare resolveFrom timeout strict name command args flags env
-  declarations mode`.split(/\s+/)
+const PATCHES: OptionKind = [
+  'a list of patches and their files',
+  (value) => typeof value === 'object' || typeof value === 'string',
+]
+
+const OPTIONS = {
+  env: KINDS.variables,
+  patches: PATCHES,
+  import: KINDS.function,
+  mode: KINDS.text,
+  declarations: DECLARATIONS,
+  name: KINDS.text,
+  command: KINDS.text,
+  args: KINDS.texts,
+  flags: KINDS.object,
+  builtins: KINDS.object,
+  prepare: KINDS.function,
+  resolveFrom: KINDS.paths,
+  timeout: KINDS.milliseconds,
+  strict: KINDS.boolean,
+}
 
 export interface TestLauncher extends FullLauncher {
   /** The test writes to it. */
@@ -70,7 +90,9 @@ export async function bootForTest(
   config: string | URL,
   options: TestOptions = {},
 ): Promise<TestApp> {
-  checkOptions(options)
+  checkOptions('bootForTest()', options, OPTIONS)
+  if ('clock' in setImmediate)
+    throw new TypeError('bootForTest needs real timers; fake them after the boot')
   const { name = 'test', command, args, flags, patches } = options
   const { builtins, resolveFrom, timeout, strict } = options
   const file = absolutePath(config)
@@ -85,7 +107,7 @@ export async function bootForTest(
   let exitStatus: number | undefined
   let noteExit: (status: number) => void
   let root: Context | undefined
-  const reporter = reporterFor(name, warn, () => redactorOf(root!).secrets())
+  const reporter = reporterFor(name, warn, () => redactorOf(root!).secrets(), () => env.settings)
   const { launcher: base, markReady } = createLauncher({
     name,
     command,
@@ -109,10 +131,13 @@ export async function bootForTest(
     timeout,
     strict,
     layers: { lastPatches: patches, caller },
-    ownEnv: env,
+    env,
+    hidesProcessEnv: true,
     warn,
     prepare(ctx) {
       root = ctx
+      for (const [flag, given] of Object.entries(flags ?? {}))
+        for (const secret of secretsInFlag(given, [flag])) redactorOf(ctx).add(secret)
       ctx.provide('launcher', launcher)
       return options.prepare?.(ctx)
     },
@@ -132,20 +157,6 @@ export async function bootForTest(
   const problems = (): AnyProblem[] =>
     maskProblems([...env.problems, ...handle.problems()], handle.redactor)
   return { ctx, launcher, warnings, problems, stop, [Symbol.asyncDispose]: stop }
-}
-
-/** A misspelt `patches` would let a test run against the real provider. */
-function checkOptions(options: TestOptions): void {
-  const stray = Object.keys(options).find((key) => !OPTIONS.includes(key))
-  if (stray)
-    throw new TypeError(
-      `bootForTest has no option "${stray}"; ${didYouMean(stray, OPTIONS) ?? `it takes ${OPTIONS.join(', ')}`}`,
-    )
-  const [name] =
-    Object.entries(options.env ?? {}).find(([, value]) => typeof (value ?? '') !== 'string') ?? []
-  if (name) throw new TypeError(`env.${name} must be text, as every variable is`)
-  if ('clock' in setImmediate)
-    throw new TypeError('bootForTest needs real timers; fake them after the boot')
 }
 
 /** Where Node cannot load TypeScript, the test runner may. */
@@ -195,7 +206,7 @@ async function testEnv(
     // Nothing is stored there, so each checksum counts as changed.
     stateSubfolder: 'test',
   })
-  const reporter = reporterFor(name, warn, () => [secretsOf(env)])
+  const reporter = reporterFor(name, warn, () => [secretsOf(env)], () => env.settings)
   if (env.problems.some(isFatal)) throw reporter.error(env.problems.filter(isFatal))
   reporter.problems(env.problems.filter(isWarning))
   return env

@@ -1,14 +1,14 @@
+import cluster from 'node:cluster'
 import { readdirSync } from 'node:fs'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import { Writable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { pathToFileURL } from 'node:url'
-import { runInThisContext } from 'node:vm'
 import { describe, expect, it, vi } from 'vitest'
 import { version } from '../../package.json'
 import { ownProcess } from '../../src/bin/launch.ts'
 import { exitOf } from '../../src/fail-loud.ts'
-import { boot, loadEnv } from '../../src/index.ts'
+import { boot, loadEnv, resolveConfigPath } from '../../src/index.ts'
 import { never, project, QUICK } from '../support/app.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
@@ -107,6 +107,22 @@ describe('the command line', () => {
     )
     expect(launch.config).toEqual(own.replace('own.yml', 'own.snapshot.yml'))
     expect(launch.snapshotMode).toBe('replay')
+  })
+
+  it.each([
+    ['cordis.yml', 'record', 'cordis.yml', 'cordis.yml'],
+    ['cordis.yml', 'replay', 'cordis.yml', 'cordis.snapshot.yml'],
+    ['app.yml', 'record', 'app.yml', 'app.yml'],
+    ['app.yml', 'replay', 'app.snapshot.yml', 'app.snapshot.yml'],
+    ['app.yaml', 'replay', 'app.snapshot.yml', 'app.snapshot.yml'],
+    ['app.json', 'replay', 'app.snapshot.json', 'app.snapshot.json'],
+    ['app', 'replay', 'app.snapshot.yml', 'app.snapshot.yml'],
+    ['app.snapshot.yml', 'replay', 'app.snapshot.yml', 'app.snapshot.yml'],
+  ])('given %s in mode %s, resolves %s and boots %s', async (typed, mode, path, booted) => {
+    const { proc } = fakeProcess([typed, '--env', `CORDIS_SNAPSHOT=${mode}`])
+    const launch = await ownProcess('shop', {}, proc)
+    expect(launch).toMatchObject({ configPath: path, config: resolve(booted) })
+    expect(resolveConfigPath(launch.configPath, launch.snapshotMode)).toBe(launch.config)
   })
 
   it('reports declarations that never finish importing', async () => {
@@ -493,8 +509,6 @@ describe('what follows --', () => {
     const { proc, started } = startApp(() => {}, { args })
     await started
     expect(proc.argv.slice(2)).toEqual(shown)
-    proc.argv = ['replaced']
-    expect(proc.argv).toEqual(['replaced'])
   })
 })
 
@@ -588,11 +602,8 @@ it('exits 1 when its last output could not be written', async () => {
   expect(await exited).toMatchObject({ status: 1, stderr: expect.stringContaining('ENOSPC') })
 })
 
-it('shows the whole command line to cluster.fork()', async () => {
-  const { proc, started } = startApp(() => {}, { args: ['--mode', 'test'] })
-  await started
-  const fork = runInThisContext('(proc) => proc.argv.slice(2)', {
-    filename: 'node:internal/cluster/primary',
-  })
-  expect(fork(proc)).toEqual(['--mode', 'test'])
+it('leaves the whole command line for cluster.fork()', async () => {
+  delete cluster.settings.args
+  await startApp(() => {}, { args: ['--mode', 'test'] }).started
+  expect(cluster.settings.args).toEqual(['--mode', 'test'])
 })

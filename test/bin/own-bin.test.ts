@@ -67,8 +67,49 @@ describe('a mistake in the bin', () => {
       { flags: { a: { type: 'number' } } },
       'the type of the flag --a must be "string" or "boolean"',
     ],
-  ])('%j is named', async (options, text) => {
-    expect((await acme('--version', options).exited).stderr).toContain(text)
+    [{ flags: { a: null } }, 'the type of the flag --a must be'],
+    [{ flags: { a: { type: 'string', short: '-a' } } }, '"short" of the flag --a must be one char'],
+    [{ flags: { a: { type: 'string', default: 80 } } }, 'the flag --a must be a string'],
+    [{ flags: { a: { type: 'string', multiple: true, default: 'x' } } }, 'a list of strings'],
+    [{ flags: { a: { type: 'string', multiple: true, default: [1] } } }, 'a list of strings'],
+    [{ flags: { a: { type: 'string', env: '$A' } } }, "must be a variable's name"],
+    [{ commands: { serve: () => {} } }, 'the command "serve" takes its options as an object'],
+    [{ commands: { serve: { args: ['<a>'] } } }, '"args" of the command "serve" must be text'],
+    [{ tools: ['chek'] }, 'a list of some of supervise, check'],
+    [{ declarations: { PORT: field.integer() } }, 'must be what defineEnv() returns'],
+    [{ version: 2 }, '"version" of ownProcess() must be text'],
+  ])('%j stops it', async (options, text) => {
+    expect(await acme('--version', options).exited).toEqual({
+      status: 1,
+      stdout: '',
+      stderr: expect.stringContaining(text),
+    })
+  })
+
+  const MISSPELT = {
+    status: 1,
+    stdout: '',
+    stderr:
+      'acme: the flag --port sets ACME_PROT, which is not declared; did you mean "ACME_PORT"? If not, declare ACME_PROT too\n',
+  }
+  const flags = { port: { type: 'string', env: 'ACME_PROT' } }
+
+  it.each(['serve', 'check', 'supervise'])('a misspelt variable stops "%s"', async (line) => {
+    expect(await acme(line, { flags }).exited).toEqual(MISSPELT)
+  })
+
+  it("a near miss of the config's declarations stops it too", async () => {
+    const files = {
+      'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
+        export default defineEnv({ variables: { ACME_PORT: field.integer({ default: 80 }) } })`,
+    }
+    expect(await acme('serve', { flags, declarations: undefined }, files).exited).toEqual(MISSPELT)
+  })
+
+  it("is not a flag whose variable is near another flag's", async () => {
+    const host = { type: 'string', env: 'ACME_HOST' }
+    const ctx = await acme('serve --host h', { flags: { ...ACME.flags, host } }).started
+    expect(ctx.launcher.env.ACME_HOST).toBe('h')
   })
 
   it('is named when the boot was not awaited', async () => {
@@ -103,6 +144,7 @@ describe('its command line', () => {
   it.each([
     ['', 'no command was given; see acme --help'],
     ['sevre', 'unknown command "sevre"; did you mean "serve"?'],
+    ['--pasword hunter2 serve', 'unknown flag --pasword; see acme --help'],
     ['other.yml', 'unknown command "other.yml"; name a config with --config'],
     ['serve --prot 1', 'unknown flag --prot; did you mean "--port"?'],
     ['serve --dry', 'unknown flag --dry; it belongs to "import"'],
@@ -146,6 +188,49 @@ describe('its environment', () => {
   it("can leave the working directory's files alone", async () => {
     const files = { '.env': 'ACME_PORT=1', 'home/acme/.env': 'ACME_PORT=2' }
     expect((await acme('serve', { projectEnv: false }, files).started).api.port).toBe('2')
+  })
+})
+
+describe('its secret flags', () => {
+  const text = { type: 'string' }
+  const options = {
+    declarations: defineEnv({
+      variables: {
+        ACME_SEED: field.text({ secret: true, optional: true }),
+        ACME_PAGE: field.text({ secret: false, optional: true }),
+      },
+    }),
+    flags: {
+      password: text,
+      'api-key': { ...text, multiple: true },
+      seed: { ...text, env: 'ACME_SEED' },
+      login: { ...text, env: 'ACME_TOKEN' },
+      token: { ...text, env: 'ACME_PAGE' },
+      db: text,
+      user: text,
+    },
+    builtins: {
+      api() {
+        throw new Error('refused Zx81-word')
+      },
+    },
+  }
+
+  it.each([
+    ['--password Zx81-word', '***'],
+    ['--api-key other --api-key Zx81-word', '***'],
+    ['--seed Zx81-word', '***'],
+    ['--login Zx81-word', '***'],
+    ['--db pg://me:Zx81-word@db', '***'],
+    ['--user Zx81-word', 'Zx81-word'],
+  ])('given %s, a line shows %s', async (flag, shown) => {
+    expect((await acme(`serve ${flag}`, options).exited).stderr).toContain(`refused ${shown} `)
+  })
+
+  it.each(['--password ', '--env ACME_SEED='])('%s is masked before any file is read', async (flag) => {
+    const files = { 'cordis.env.mjs': "throw new Error('refused Zx81-word')" }
+    const { stderr } = await acme(`serve --config other.yml ${flag}Zx81-word`, options, files).exited
+    expect(stderr).toContain('refused ***')
   })
 })
 

@@ -75,6 +75,8 @@ describe('process.argv', () => {
     const plugin = `import cluster from 'node:cluster'
       export const apply = () => {
         console.log(cluster.isPrimary, process.argv.slice(2))
+        Error.stackTraceLimit = 0
+        cluster.setupPrimary({ silent: false })
         if (cluster.isPrimary) cluster.fork()
         else process.disconnect()
       }`

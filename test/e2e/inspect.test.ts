@@ -195,6 +195,7 @@ it.each([
   expect(loaded.match(/(?<=\/dist\/).+/g).sort(), 'each extra file slows the start').toEqual(
     [
       'bins/cordis-boot.js',
+      'chunks/bin.js',
       'chunks/core.js',
       'chunks/rolldown-runtime.js',
       'chunks/snapshot.js',

@@ -1,9 +1,10 @@
 import { execFileSync } from 'node:child_process'
 import { closeSync, constants, mkdirSync, openSync, readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { defineEnv, field } from '../../src/env/index.ts'
-import { reporterFor } from '../../src/env/state.ts'
+import { envState, reporterFor } from '../../src/env/state.ts'
 import { BootError, loadEnv } from '../../src/index.ts'
 import { projectRoot, scratch, writeFiles } from '../support/scratch.ts'
 import { isolateProcessEnv } from './support.ts'
@@ -193,33 +194,54 @@ describe('loadEnv with options', () => {
   })
 })
 
-describe.each([
-  ['a folder', (cwd) => loadEnv('app', cwd)],
-  ['options', (cwd) => loadEnv('app', { cwd })],
-])("Node's own call, given %s,", (_, load) => {
-  it('is what sets the variables that Node reads right', () => {
-    vi.spyOn(process, 'loadEnvFile').mockReturnValue()
-    load(scratch({ '.env': 'A=1\nB="say \\"hi\\""\n' }))
-    expect({ A: process.env.A, B: process.env.B }).toEqual({ A: undefined, B: 'say "hi"' })
+describe("Node's own call", () => {
+  it('is given a file that Node reads right', () => {
+    const native = vi.spyOn(process, 'loadEnvFile')
+    process.env.C = 'shell'
+    const dir = scratch({ '.env': 'A=1\nC=file\n' })
+    loadEnv('app', pathToFileURL(dir))
+    expect(native).toHaveBeenCalledExactlyOnceWith(join(dir, '.env'))
+    expect(process.env).toMatchObject({ A: '1', C: 'shell' })
   })
 
-  it('changes neither a variable that is set nor one that Node misreads', () => {
-    process.env.C = 'shell'
-    load(scratch({ '.env': 'A=1\nB="say \\"hi\\""\nC=file\n' }))
-    expect(process.env).toMatchObject({ A: '1', B: 'say "hi"', C: 'shell' })
+  it('is not given a file that Node misreads', () => {
+    loadEnv('app', scratch({ '.env': 'A=1\nB="say \\"hi\\""\n' }))
+    expect(process.env).toMatchObject({ A: '1', B: 'say "hi"' })
   })
 
   it('is not relied on where a test runner has replaced process.env', () => {
     const real = process.env
-    process.env = { ...real }
-    load(scratch({ '.env': 'A=1\n' }))
-    const copy = process.env
+    const copy = (process.env = { ...real })
+    loadEnv('app', scratch({ '.env': 'A=1\n' }))
     process.env = real
-    expect({ copy: copy.A, real: real.A }).toEqual({ copy: '1', real: undefined })
+    expect(copy.A).toBe('1')
   })
 })
 
-it('lets Node set no variable that the layers have dropped or replaced', () => {
+it('withdraws only what one file has set, and is still in force', () => {
+  process.env.SHELLS = 'shell'
+  const dir = scratch({ '.env': 'A=1\nOWN=1\nSHELLS=1' })
+  loadEnv('app', dir)
+  loadEnv('app', scratch({ '.env': 'B=1' }))
+  process.env.OWN = 'set by the program'
+  envState.withdraw(join(dir, '.env'))
+  expect(process.env.A).toBeUndefined()
+  expect(process.env).toMatchObject({ B: '1', OWN: 'set by the program', SHELLS: 'shell' })
+})
+
+it.each([
+  [{ path: '.env' }, 'loadEnv() has no option "path"; it takes config, mode'],
+  [{ declaration: {} }, 'did you mean "declarations"?'],
+  [{ declarations: { PORT: field.integer() } }, 'must be what defineEnv() returns'],
+  [{ overrides: { PORT: 80 } }, 'must be an object whose values are text'],
+  [Promise.resolve({}), 'put await before it'],
+  [['.env'], 'takes its options as an object'],
+])('refuses the options %j', (options, text) => {
+  expect(() => loadEnv('app', options)).toThrow(TypeError)
+  expect(() => loadEnv('app', options)).toThrow(text)
+})
+
+it('sets no variable that the layers have dropped or replaced', () => {
   const cwd = scratch({
     '.env': 'A=low\nB=low\nURL=${A}\n',
     '.env.local': 'A=high\nWORKERS=many\n',

@@ -110,8 +110,10 @@ it('lets the caller import the declarations and the plugins', async () => {
 
 it.each([
   [{ patchs: [] }, 'did you mean "patches"?'],
-  [{ fakes: [] }, 'it takes patches, import'],
-  [{ env: { UNSET: undefined, SHOP_PORT: 0 } }, 'env.SHOP_PORT must be text'],
+  [{ fakes: [] }, 'it takes env, patches'],
+  [{ env: { UNSET: undefined, SHOP_PORT: 0 } }, 'whose values are text'],
+  [{ timeout: '5s' }, '"timeout" of bootForTest() must be a number of milliseconds'],
+  [{ patches: () => [] }, 'must be a list of patches'],
 ])('refuses the options %j', async (options, text) => {
   await expect(bootForTest(configOf(), options)).rejects.toThrow(text)
 })

@@ -1,0 +1,55 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, it } from 'vitest'
+import { install, scratch } from '../support/scratch.ts'
+import { binPath, startNode } from '../support/spawn.ts'
+
+const FILES = {
+  'cordis.yml': '- name: ./plugin.mjs',
+  'plugin.mjs': 'export function apply() {}',
+  'three-lines.mjs': `import { boot, installFailLoud, loadEnv, resolveConfigPath } from 'cordis-boot'
+    installFailLoud('shop')
+    loadEnv('shop')
+    await boot('shop', resolveConfigPath('cordis.yml', process.env.CORDIS_SNAPSHOT))`,
+  'own.mjs': `import { boot, loadEnv } from 'cordis-boot'
+    import { ownProcess } from 'cordis-boot/process'
+    const launch = await ownProcess('shop', { tools: true })
+    const env = loadEnv('shop', await launch.envOptions(launch.config))
+    launch.ready(await boot('shop', launch.config, launch.bootOptions(env)))`,
+  'list.cjs': `process.on('exit', () => {
+    const session = new (require('node:inspector').Session)()
+    const loaded = []
+    session.connect()
+    session.on('Debugger.scriptParsed', ({ params }) => loaded.push(params.url))
+    session.post('Debugger.enable')
+    require('node:fs').writeFileSync('loaded', loaded.join('\\n'))
+  })`,
+}
+
+/** The source files whose code a start has loaded. The build names each in a comment. */
+async function sourcesLoadedBy(...args) {
+  const cwd = install(scratch(FILES), 'cordis-boot')
+  const { status, stderr } = await startNode(['-r', './list.cjs', ...args], { cwd }).done
+  expect({ status, stderr }).toEqual({ status: 0, stderr: '' })
+  return readFileSync(join(cwd, 'loaded'), 'utf8')
+    .match(/^file:.*\/dist\/.*/gm)
+    .flatMap((url) => readFileSync(new URL(url), 'utf8').match(/(?<=^\/\/ ?\S* )src\/\S+$/gm) ?? [])
+}
+
+it("a bin of the five helpers alone loads none of the command line's code", async () => {
+  const sources = await sourcesLoadedBy('three-lines.mjs')
+  expect(sources).toContain('src/boot.ts')
+  const commandLine = /^src\/(?:tools\/|bin\/(?:launch|command-line|arguments|flags|help|tools))/
+  expect(sources.filter((file) => commandLine.test(file))).toEqual([])
+})
+
+it.each([[binPath('cordis-boot'), 'run'], ['own.mjs']])(
+  "a start loads no tool's code %#",
+  async (...args) => {
+    const sources = await sourcesLoadedBy(...args)
+    expect(sources).toContain('src/bin/command-line.ts')
+    // That file gives two constants, by which a bin knows that it is a worker.
+    const isTool = (file) => file.startsWith('src/tools/') && !file.endsWith('/protocol.ts')
+    expect(sources.filter(isTool)).toEqual([])
+  },
+)
