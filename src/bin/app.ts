@@ -4,7 +4,11 @@ import { resolveConfigPath } from '../config-path.ts'
 import { type TreeSource, withMode } from '../config/layers.ts'
 import { isReplayConfig } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import { declarationFilesOf, importDeclarations, type ImportedDeclarations } from '../env/declarations/import.ts'
+import {
+  declarationFilesOf,
+  importDeclarations,
+  type ImportedDeclarations,
+} from '../env/declarations/import.ts'
 import { withoutUnset } from '../env/layers.ts'
 import { readSettings, type Settings } from '../env/settings.ts'
 import { envState } from '../env/state.ts'

@@ -107,7 +107,12 @@ export async function bootForTest(
   let exitStatus: number | undefined
   let noteExit: (status: number) => void
   let root: Context | undefined
-  const reporter = reporterFor(name, warn, () => redactorOf(root!).secrets(), () => env.settings)
+  const reporter = reporterFor(
+    name,
+    warn,
+    () => redactorOf(root!).secrets(),
+    () => env.settings,
+  )
   const { launcher: base, markReady } = createLauncher({
     name,
     command,
@@ -206,7 +211,12 @@ async function testEnv(
     // Nothing is stored there, so each checksum counts as changed.
     stateSubfolder: 'test',
   })
-  const reporter = reporterFor(name, warn, () => [secretsOf(env)], () => env.settings)
+  const reporter = reporterFor(
+    name,
+    warn,
+    () => [secretsOf(env)],
+    () => env.settings,
+  )
   if (env.problems.some(isFatal)) throw reporter.error(env.problems.filter(isFatal))
   reporter.problems(env.problems.filter(isWarning))
   return env

@@ -227,11 +227,15 @@ describe('its secret flags', () => {
     expect((await acme(`serve ${flag}`, options).exited).stderr).toContain(`refused ${shown} `)
   })
 
-  it.each(['--password ', '--env ACME_SEED='])('%s is masked before any file is read', async (flag) => {
-    const files = { 'cordis.env.mjs': "throw new Error('refused Zx81-word')" }
-    const { stderr } = await acme(`serve --config other.yml ${flag}Zx81-word`, options, files).exited
-    expect(stderr).toContain('refused ***')
-  })
+  it.each(['--password ', '--env ACME_SEED='])(
+    '%s is masked before any file is read',
+    async (flag) => {
+      const files = { 'cordis.env.mjs': "throw new Error('refused Zx81-word')" }
+      const { stderr } = await acme(`serve --config other.yml ${flag}Zx81-word`, options, files)
+        .exited
+      expect(stderr).toContain('refused ***')
+    },
+  )
 })
 
 describe('its tools', () => {
