@@ -1,23 +1,23 @@
-// The official cordis boilerplate. Its cordis.yml holds only a command line, which boots the real
-// app in another context, out of our sight. So that app is put in the launcher's place.
+// The official cordis boilerplate. Its cordis.yml holds only a command line, plugin-cli-cordis,
+// which boots the real app in another context, out of our sight. So that app is put in its place.
 
 import type { Problem } from '../report/problem.ts'
 import { type ConfigEntry, copyEntries, isMap } from './entry.ts'
 import { inside, placeOf, setPlace } from './place.ts'
 
 const CLI = '@cordisjs/plugin-cli'
-const LAUNCHER = '@cordisjs/plugin-cli-cordis'
+const BOILERPLATE = '@cordisjs/plugin-cli-cordis'
 
 /** Marks an include that is mounted only once the entries above it have started. */
 export const AFTER_PRELUDE = '$afterPrelude'
 
-export function replaceLauncher(entries: ConfigEntry[], problems: Problem[]): ConfigEntry[] {
-  const launcher = entries.find(({ name, disabled }) => name === LAUNCHER && !disabled)
-  if (!launcher || !isMap(launcher.config) || launcher.config.path === undefined) return entries
-  const place = placeOf(launcher)!
-  const { path, prelude } = launcher.config
+export function unwrapBoilerplate(entries: ConfigEntry[], problems: Problem[]): ConfigEntry[] {
+  const boilerplate = entries.find(({ name, disabled }) => name === BOILERPLATE && !disabled)
+  if (!boilerplate || !isMap(boilerplate.config) || boilerplate.config.path === undefined) return entries
+  const place = placeOf(boilerplate)!
+  const { path, prelude } = boilerplate.config
   const app = {
-    ...(launcher.id && { id: launcher.id }),
+    ...(boilerplate.id && { id: boilerplate.id }),
     name: 'cordis:include',
     [AFTER_PRELUDE]: true,
     config: { path, enableLogs: true },
@@ -26,7 +26,7 @@ export function replaceLauncher(entries: ConfigEntry[], problems: Problem[]): Co
   const first = Array.isArray(prelude)
     ? copyEntries(prelude, inside(place, 'config', 'prelude'), problems)
     : []
-  return [...first, app, ...otherCommands(entries.filter((entry) => entry !== launcher))]
+  return [...first, app, ...otherCommands(entries.filter((entry) => entry !== boilerplate))]
 }
 
 /** plugin-cli exits 1 when it is given no command, so it runs only for arguments after `--`. */

@@ -57,7 +57,11 @@ export function checkEntries(entries: readonly ConfigEntry[]): Problem[] {
     ]
     const name = typeof entry.name === 'string' && entry.name.trim() ? entry.name : undefined
     if (faults.length === 0 && !name)
-      faults.push({ code: 'entry-invalid', text: 'has no name', hint: 'add "name: ./plugin.js"' })
+      faults.push({
+        code: 'entry-invalid',
+        text: 'has no name',
+        hint: `add "name: ${entry.group ? 'cordis:group' : './plugin.js'}"`,
+      })
     return faults.map((fault) => problemAt(placeOf(entry)!, name, name ?? 'this entry', fault))
   })
 }

@@ -8,7 +8,7 @@ import { fullId } from './layers.ts'
 import type { OutlineEntry } from './outline.ts'
 import { pathFrom } from './patch.ts'
 import { findFile } from './path.ts'
-import { placeOf, positionOf } from './place.ts'
+import { placeOf, positionOf, standingPatches } from './place.ts'
 
 export interface ComposedEntry {
   /** The id that a patch would use, such as `west:api`. */
@@ -25,13 +25,14 @@ export interface ComposedEntry {
   specifier: string
   /** The JSON Schema of its plugin's `Config`, once that has been imported. */
   schema?: unknown
+  /** Values to mask in this entry only. Masking removes the field. */
+  secrets?: string[]
 }
 
 /** What a preview adds to an entry. */
-export interface PreviewFacts {
+export interface PreviewFacts extends Pick<ComposedEntry, 'schema' | 'secrets'> {
   /** What its plugin would get. */
   config?: { value: unknown }
-  schema?: unknown
 }
 
 /** `evaluated` has one item for each entry. */
@@ -58,7 +59,7 @@ export function composedEntries(
         ...(options.id && { id: ids.of(entry) }),
         ...(given && { config: given.value }),
       },
-      patched: (place.patched ?? []).map(({ path, value }) => ({
+      patched: standingPatches(place).map(({ path, value }) => ({
         path,
         source: positionOf(value),
       })),

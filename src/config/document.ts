@@ -1,8 +1,8 @@
-import type { Problem } from '../report/problem.ts'
-import { type DecodedText, decodeText, readFileWithin, SAVE_AS_UTF8 } from '../system/read.ts'
-import { isMap } from './entry.ts'
+import { type Problem, problem } from '../report/problem.ts'
+import { isGarbled, readFileWithin, SAVE_AS_UTF8, toText } from '../system/read.ts'
+import { isMap, problemAt } from './entry.ts'
 import { CONFIG_LIMITS, findOversized } from './limits.ts'
-import { topOf } from './locate.ts'
+import { topOf } from './nodes.ts'
 import { inside, type Place, positionOf } from './place.ts'
 import { parseYaml, syntaxProblem } from './yaml.ts'
 
@@ -12,7 +12,13 @@ import { parseYaml, syntaxProblem } from './yaml.ts'
 export type ConfigDocument =
   | { items: unknown[]; place: Place }
   | { problem: Problem }
-  | { failure: 'missing' | 'unreadable' | 'too-large'; reason: string }
+  | { failure: keyof typeof READ_FAILURE_CODES; reason: string }
+
+export const READ_FAILURE_CODES = {
+  missing: 'config-missing',
+  unreadable: 'config-unreadable',
+  'too-large': 'config-limit',
+} as const
 
 const NO_PATCH_LIST = {
   message: 'a patch file must be a list',
@@ -30,14 +36,14 @@ const PASTE_HINTS: [RegExp, string][] = [
 export function readDocument(file: string, mayBeEmpty = false): ConfigDocument {
   const read = readFileWithin(file, CONFIG_LIMITS.fileBytes)
   if ('failure' in read) return read
-  const { text, isGarbled } = decodeText(read.bytes)
-  if (text.includes('\0')) return notUtf8(file, text, isGarbled)
+  const text = toText(read.bytes)
+  if (text.includes('\0')) return notUtf8(file, text)
   let documents: unknown[]
   try {
     documents = parseYaml(text)
   } catch (error) {
-    const problem = syntaxProblem(file, error)
-    return { problem: { ...problem, hint: pasteHint(text) ?? problem.hint } }
+    const syntax = syntaxProblem(file, error)
+    return { problem: { ...syntax, hint: pasteHint(text) ?? syntax.hint } }
   }
 
   const [items = mayBeEmpty ? [] : undefined] = documents
@@ -46,49 +52,27 @@ export function readDocument(file: string, mayBeEmpty = false): ConfigDocument {
     const position = documents.length > 0 ? positionOf(place) : { file }
     const { message, hint } =
       mayBeEmpty && documents.length === 1 ? NO_PATCH_LIST : whyNoList(documents)
-    return {
-      problem: {
-        code: 'config-not-a-list',
-        severity: 'error',
-        position,
-        message,
-        hint: pasteHint(text) ?? hint,
-      },
-    }
+    const details = { message, hint: pasteHint(text) ?? hint, position }
+    return { problem: problem('config-not-a-list', details) }
   }
 
   const oversized = findOversized(items)
   if (!oversized) {
     // A comment in another encoding changes no value.
     const hasGarbledValue = isGarbled(text) && isGarbled(JSON.stringify(items))
-    return hasGarbledValue ? notUtf8(file, text, isGarbled) : { items, place }
+    return hasGarbledValue ? notUtf8(file, text) : { items, place }
   }
   const item: unknown = items[oversized.index]
   const entry = isMap(item) && typeof item.name === 'string' ? item.name : undefined
-  const position = positionOf(inside(place, oversized.index))
-  return {
-    problem: {
-      code: 'config-limit',
-      severity: 'error',
-      message: `${entry ?? 'this entry'} ${oversized.excess}`,
-      position,
-      entry,
-    },
-  }
+  const fault = { code: 'config-limit', text: oversized.excess } as const
+  return { problem: problemAt(inside(place, oversized.index), entry, entry ?? 'this entry', fault) }
 }
 
-function notUtf8(file: string, text: string, isGarbled: DecodedText['isGarbled']): ConfigDocument {
+function notUtf8(file: string, text: string): ConfigDocument {
   const lines = text.split(/\r\n?|\n/).map((line) => line.replace(/^\s*#[^\0]*/, ''))
   const position = { file, line: Math.max(lines.findIndex(isGarbled), 0) + 1 }
-  return {
-    problem: {
-      code: 'config-unreadable',
-      severity: 'error',
-      message: 'this line is not UTF-8',
-      hint: SAVE_AS_UTF8,
-      position,
-    },
-  }
+  const message = 'this line is not UTF-8'
+  return { problem: problem('config-unreadable', { message, hint: SAVE_AS_UTF8, position }) }
 }
 
 function pasteHint(text: string): string | undefined {

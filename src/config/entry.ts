@@ -1,5 +1,5 @@
 import type { ProblemCode } from '../report/codes.ts'
-import type { Problem } from '../report/problem.ts'
+import { type Problem, problem } from '../report/problem.ts'
 import { inside, type Place, positionOf, setPlace } from './place.ts'
 
 /** The loader's form of `!!js`, which it evaluates when the entry starts. */
@@ -67,6 +67,9 @@ export interface Fault {
   hint?: string
 }
 
+/** The id of the include through which `boot` mounts the config. It is no entry of the user's. */
+export const ROOT_ID = 'root'
+
 export const INCLUDE_NAMES: readonly string[] = [
   'cordis:include',
   '@cordisjs/plugin-include',
@@ -97,14 +100,7 @@ export function problemAt(
   subject: string,
   { code, text, hint }: Fault,
 ): Problem {
-  return {
-    code,
-    severity: 'error',
-    message: `${subject} ${text}`,
-    hint,
-    entry,
-    position: positionOf(place),
-  }
+  return problem(code, { message: `${subject} ${text}`, hint, entry, position: positionOf(place) })
 }
 
 /** Fresh entries that know their places. The loader changes entries, and aliases may share them. */

@@ -1,12 +1,13 @@
 import { realpathSync } from 'node:fs'
-import { dirname, join, parse } from 'node:path'
+import { dirname } from 'node:path'
 import { attempt } from '../report/cause.ts'
+import type { ProblemCode } from '../report/codes.ts'
 import { displayPath } from '../report/line.ts'
-import type { Problem } from '../report/problem.ts'
+import { type Problem, problem } from '../report/problem.ts'
 import { isPresent } from '../system/folders.ts'
-import { replaceLauncher } from './boilerplate.ts'
+import { unwrapBoilerplate } from './boilerplate.ts'
 import { checkEntries } from './check.ts'
-import type { ConfigDocument } from './document.ts'
+import { type ConfigDocument, READ_FAILURE_CODES } from './document.ts'
 import {
   type ConfigEntry,
   copyEntries,
@@ -17,21 +18,23 @@ import {
   membersOf,
   problemAt,
 } from './entry.ts'
-import { applyLayers, type IdPath, type Layer } from './layers.ts'
+import { applyLayers, type IdPath, type PatchLayer } from './layers.ts'
 import { CONFIG_LIMITS, findOversized } from './limits.ts'
+import { lintEntries, type Variables } from './lint.ts'
 import { Patcher } from './patch.ts'
-import { isReplayConfig } from './path.ts'
-import { inside, originOf, type Place, placeOf, positionOf } from './place.ts'
+import { isReplayConfig, withEachExtension } from './path.ts'
+import { inside, originsOf, type Place, placeInCode, placeOf, positionOf } from './place.ts'
 
 /** The config of an include entry, as plugin-include takes it. */
 export interface IncludeConfig {
   path: string
   patches?: unknown
-  /** Stands in for a file that does not exist. It is never written. */
+  /** The entries of a file that does not exist. It is never written. */
   initial?: unknown
   enableLogs?: boolean
 }
 
+/** One mounting of a file. */
 export interface Inclusion extends Pick<IncludeConfig, 'patches' | 'initial'> {
   file: string
   /** The files that led here, outermost first. */
@@ -42,15 +45,24 @@ export interface Inclusion extends Pick<IncludeConfig, 'patches' | 'initial'> {
   place?: Place
   /** The ids of the includes that led here. */
   scope: IdPath
-  layers: readonly Layer[]
+  layers: readonly PatchLayer[]
+  variables?: Variables
 }
 
-/** The checked and patched entries of one file. */
-export function includeEntries(
+/** The patched and checked entries of one file, ready for the loader. */
+export interface ComposedFile {
+  inclusion: Inclusion
+  entries: ConfigEntry[]
+  problems: Problem[]
+  /** Each layer that has changed an entry, with the ids of that entry. */
+  matches: [PatchLayer, IdPath][]
+}
+
+export function composeFile(
   inclusion: Inclusion,
   read: (file: string) => ConfigDocument,
-): { entries: ConfigEntry[]; problems: Problem[]; matches: [Layer, IdPath][] } {
-  const { file, place = { locate: () => ({ file }), path: [] } } = inclusion
+): ComposedFile {
+  const { file, place = placeInCode({ file }), layers, variables = process.env } = inclusion
   const written = Object(inclusion.written) as IncludeConfig
   const patches = withSwitches(inclusion.patches, written.patches)
   const document = findDocument(
@@ -58,35 +70,32 @@ export function includeEntries(
     place,
     read,
   )
-  const refuse = (problem: Problem): ReturnType<typeof includeEntries> => ({
-    entries: [],
-    problems: [problem],
-    matches: [],
-  })
+  const refuse = (reason: Problem): ComposedFile => {
+    return { inclusion, entries: [], problems: [reason], matches: [] }
+  }
   if ('problem' in document) return refuse(document.problem)
   if (countEntries(document.items) > CONFIG_LIMITS.entries) return refuse(tooManyEntries(file))
   if (holdsPatches(document.items)) return refuse(patchesAsConfig(document.place))
+
   const problems: Problem[] = []
-  const entries = replaceLauncher(copyEntries(document.items, document.place, problems), problems)
+  const copied = copyEntries(document.items, document.place, problems)
+  const entries = unwrapBoilerplate(copied, problems)
   const patcher = new Patcher(entries, dirname(file), problems)
-  if (patches) patcher.applyOwn(patches, originOf(place, ['config', 'patches']))
-  const matches = applyLayers(patcher, inclusion.layers, inclusion.scope)
-  const oversized = inclusion.layers.length > 0 ? findOversized(entries) : undefined
-  if (!oversized) return { entries, problems: problems.concat(checkEntries(entries)), matches }
-  const fault: Fault = { code: 'config-limit', text: oversized.excess }
-  return refuse(
-    problemAt(
-      placeOf(entries[oversized.index]!)!,
-      undefined,
-      'with its patches, this entry',
-      fault,
-    ),
-  )
+  if (patches) patcher.applyOwn(patches, originsOf(place)(['config', 'patches']))
+  const matches = applyLayers(patcher, layers, inclusion.scope)
+  const oversized = layers.length > 0 ? findOversized(entries) : undefined
+  if (oversized) {
+    const fault: Fault = { code: 'config-limit', text: oversized.excess }
+    const at = placeOf(entries[oversized.index]!)!
+    return refuse(problemAt(at, undefined, 'with its patches, this entry', fault))
+  }
+  const found = [...problems, ...checkEntries(entries), ...lintEntries(entries, variables)]
+  return { inclusion, entries, problems: found, matches }
 }
 
 function holdsPatches(items: readonly unknown[]): boolean {
   const nameless = items.filter(isMap).filter(({ name }) => name === undefined)
-  const onlyChanges = nameless.length === items.length && nameless.every(({ id }) => id)
+  const onlyChanges = nameless.length === items.length && nameless.every(({ id, group }) => id && !group)
   return (
     nameless.some((item) => item.insert ?? item.merge ?? item.use) ||
     (onlyChanges && items.length > 0)
@@ -97,7 +106,7 @@ function patchesAsConfig(place: Place): Problem {
   return problemAt(inside(place, 0), undefined, 'this file', {
     code: 'entry-invalid',
     text: 'holds patches, not entries',
-    hint: 'give it with --patch, after a config',
+    hint: 'give it with --patch after a config, or give each entry a name',
   })
 }
 
@@ -112,7 +121,7 @@ function withSwitches(evaluated: unknown, written: unknown): unknown {
     if (!isMap(item) || !isMap(source)) return item
     return Object.fromEntries(
       Object.entries(item).map(([key, value]) => {
-        if (key === 'disabled' && isExpression(source.disabled)) return [key, asSwitch(value)]
+        if (key === 'disabled' && isExpression(source.disabled)) return [key, asSwitch(value, source.disabled)]
         return [
           key,
           key === 'insert' || key === 'config' ? withSwitches(value, source[key]) : value,
@@ -122,15 +131,16 @@ function withSwitches(evaluated: unknown, written: unknown): unknown {
   })
 }
 
-/** Text goes back into an expression, where a later rule can ask whether it was meant. */
-function asSwitch(value: unknown): boolean | Expression {
+/** A value that may not be meant as true goes back into an expression, for a later rule to judge. */
+function asSwitch(value: unknown, written: Expression): boolean | Expression {
   if (typeof value === 'string') return { __jsExpr: JSON.stringify(value) }
-  return isExpression(value) ? value : Boolean(value)
+  const isUnfinished = typeof value === 'function' || typeof Object(value).then === 'function'
+  return isUnfinished || isExpression(value) ? written : Boolean(value)
 }
 
 export function tooManyEntries(file: string): Problem {
   const message = `the config passes the limit of ${CONFIG_LIMITS.entries} entries`
-  return { code: 'config-limit', severity: 'error', message, position: { file } }
+  return problem('config-limit', { message, position: { file } })
 }
 
 /** Counted before any entry is checked, since each fault costs time and memory. */
@@ -147,37 +157,28 @@ function findDocument(
   read: (file: string) => ConfigDocument,
 ): Exclude<ConfigDocument, { failure: string }> {
   const { file, through, initial } = inclusion
-  const refuse = (fault: Pick<Problem, 'code' | 'message' | 'hint'>): { problem: Problem } => {
-    return { problem: { ...fault, severity: 'error', position: positionOf(place) } }
+  const refuse = (code: ProblemCode, message: string, hint?: string): { problem: Problem } => {
+    return { problem: problem(code, { message, hint, position: positionOf(place) }) }
   }
   if (through.some((outer) => isSameFile(outer, file))) {
     const circle = [...through, file].map(displayPath).join(' > ')
-    return refuse({
-      code: 'include-cycle',
-      message: `the includes form a cycle: ${circle}`,
-      hint: 'remove one of them',
-    })
+    return refuse('include-cycle', `the includes form a cycle: ${circle}`, 'remove one of them')
   }
-  if (through.length > CONFIG_LIMITS.includeDepth) {
-    return refuse({
-      code: 'config-limit',
-      message: `includes nest past the limit of ${CONFIG_LIMITS.includeDepth} files`,
-    })
-  }
+  const { includeDepth } = CONFIG_LIMITS
+  if (through.length > includeDepth)
+    return refuse('config-limit', `includes nest past the limit of ${includeDepth} files`)
   const document = read(file)
   if (!('failure' in document)) return document
-  const message = `${inclusion.place ? `the included file ${displayPath(file)}` : 'the config file'} ${document.reason}`
-  if (document.failure === 'too-large') return refuse({ code: 'config-limit', message })
-  if (document.failure === 'unreadable') return refuse({ code: 'config-unreadable', message })
-  if (Array.isArray(initial)) return { items: initial, place: inside(place, 'config', 'initial') }
-  return refuse({ code: 'config-missing', message, hint: missingFileHint(inclusion) })
+  const isMissing = document.failure === 'missing'
+  if (isMissing && Array.isArray(initial))
+    return { items: initial, place: originsOf(place)(['config', 'initial']) }
+  const subject = inclusion.place ? `the included file ${displayPath(file)}` : 'the config file'
+  const hint = isMissing ? missingFileHint(inclusion) : undefined
+  return refuse(READ_FAILURE_CODES[document.failure], `${subject} ${document.reason}`, hint)
 }
 
 function missingFileHint({ file, place }: Inclusion): string {
-  const { dir, name } = parse(file)
-  const other = ['yml', 'yaml', 'json']
-    .map((extension) => join(dir, `${name}.${extension}`))
-    .find(isPresent)
+  const other = withEachExtension(file).find(isPresent)
   if (other) return `did you mean ${displayPath(other)}?`
   return !place && isReplayConfig(file)
     ? 'a replay boots it in place of the usual config, so create it'

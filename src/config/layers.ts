@@ -1,16 +1,17 @@
 // The patches that lie over a config, and whose ids reach every file of its tree.
 
 import { dirname } from 'node:path'
-import { listSome } from '../report/line.ts'
-import type { Position, Problem } from '../report/problem.ts'
+import { displayPath, listSome } from '../report/line.ts'
+import { type Position, type Problem, problem } from '../report/problem.ts'
 import { isPresent } from '../system/folders.ts'
-import type { ConfigDocument } from './document.ts'
+import { type ConfigDocument, READ_FAILURE_CODES } from './document.ts'
 import { INCLUDE_NAMES } from './entry.ts'
 import { boxInstances } from './instances.ts'
 import { findOversized } from './limits.ts'
+import type { Variables } from './lint.ts'
 import { checkPatch, type Patch, type Patcher, patchProblem, type PlacedPatch } from './patch.ts'
-import { findFile, modePatchOf } from './path.ts'
-import { inside, type Place } from './place.ts'
+import { findFile, modePatchOf, withEachExtension } from './path.ts'
+import { inside, type Place, placeInCode } from './place.ts'
 
 /** A patch, or the path or URL of a file of them. */
 export type PatchSource = Patch | string | URL
@@ -22,17 +23,21 @@ export interface TreeSource {
   patches?: readonly PatchSource[]
   /** Chooses a patch file beside the config, if there is one. */
   mode?: string
-  /** A patch file that need not exist. */
+  /** A patch file that need not exist, and may have any extension that a config may. */
   userPatch?: string
   /** From `--patch`, or from a test. */
   lastPatches?: readonly PatchSource[]
   /** The code that gave the patches which are no files. */
   caller?: Position
+  /** The app's environment, if not `process.env`. Only its names are read, to lint `${NAME}`. */
+  variables?: Variables
 }
 
-export interface Layer extends PlacedPatch {
+export interface PatchLayer extends PlacedPatch {
   /** Its id is the full id of one entry, and also the end of another's. */
   isFullId?: boolean
+  /** The last part of its id. */
+  ownId?: string
 }
 
 /**
@@ -44,26 +49,35 @@ export function readLayers(
   source: TreeSource,
   read: (file: string) => ConfigDocument,
   problems: Problem[],
-): Layer[] {
+): PatchLayer[] {
   const { config, mode, userPatch, caller = { file: config } } = source
-  const place: Place = { locate: () => caller, path: [], isCode: true }
+  const place = placeInCode(caller)
 
-  function fromFile(file: string, isOptional = false): Layer[] {
+  function fromFile(file: string): PatchLayer[] {
     const document = read(file)
     if ('items' in document) return fromList(document.items, document.place, dirname(file))
-    if ('problem' in document) problems.push(document.problem)
-    else if (!isOptional || isPresent(file)) problems.push(unreadPatchFile(file, document))
+    problems.push('problem' in document ? document.problem : unreadPatchFile(file, document))
     return []
   }
 
-  function fromList(items: readonly unknown[], list: Place, folder: string): Layer[] {
+  function fromOptionalFile(usual: string): PatchLayer[] {
+    const files = withEachExtension(usual)
+    // All are read, so that whoever watches or caches the documents sees any of them appear.
+    for (const file of files) read(file)
+    const present = files.filter(isPresent)
+    if (present.length <= 1) return present.flatMap(fromFile)
+    problems.push(ambiguousFile(present))
+    return []
+  }
+
+  function fromList(items: readonly unknown[], list: Place, folder: string): PatchLayer[] {
     return items.flatMap((item, index) => {
       const placed = checkPatch(item, inside(list, index), problems)
-      return placed ? [{ ...placed, folder }] : []
+      return placed ? [{ ...placed, folder, ownId: placed.patch.id?.toString().split(':').at(-1) }] : []
     })
   }
 
-  function fromSource(given: PatchSource): Layer[] {
+  function fromSource(given: PatchSource): PatchLayer[] {
     if (typeof given === 'string' || given instanceof URL)
       return fromFile(findFile(String(given), [dirname(config), '.']))
     const boxed = boxInstances({ ...given, use: undefined }) as Patch
@@ -77,8 +91,8 @@ export function readLayers(
 
   return [
     ...[source.patches ?? []].flat().flatMap(fromSource),
-    ...(mode === undefined ? [] : fromFile(modePatchOf(config, mode), true)),
-    ...(userPatch === undefined ? [] : fromFile(userPatch, true)),
+    ...(mode === undefined ? [] : fromOptionalFile(modePatchOf(config, mode))),
+    ...(userPatch === undefined ? [] : fromOptionalFile(userPatch)),
     ...[source.lastPatches ?? []].flat().flatMap(fromSource),
   ]
 }
@@ -86,34 +100,37 @@ export function readLayers(
 /** Applies the layers that concern one file. Gives the entry that each has changed. */
 export function applyLayers(
   patcher: Patcher,
-  layers: readonly Layer[],
+  layers: readonly PatchLayer[],
   scope: IdPath,
-): [Layer, IdPath][] {
-  const matches: [Layer, IdPath][] = []
+): [PatchLayer, IdPath][] {
+  const matches: [PatchLayer, IdPath][] = []
+  const includeId = scope.at(-1)
   for (const layer of layers) {
-    if (layer.patch.id === undefined) {
+    const { patch, ownId } = layer
+    if (ownId === undefined) {
       if (scope.length === 0) patcher.apply(layer)
       continue
     }
-    const wanted = String(layer.patch.id)
-    const isMeant = (path: IdPath): boolean =>
-      layer.isFullId ? path.join(':') === wanted : `:${fullId(path)}`.endsWith(`:${wanted}`)
     // What is inserted into an include goes to the top of its file.
-    if (layer.patch.insert && scope.at(-1) && isMeant(scope)) patcher.apply(layer)
-    const id = wanted.split(':').at(-1)!
-    const target = patcher.byId.get(id)
-    if (!target || !isMeant([...scope, id])) continue
-    if (!layer.patch.insert || !INCLUDE_NAMES.includes(target.name)) patcher.apply(layer, target)
-    matches.push([layer, [...scope, id]])
+    if (patch.insert && includeId && ownId === includeId && isMeant(layer, scope))
+      patcher.apply(layer)
+    const target = patcher.byId.get(ownId)
+    if (!target || !isMeant(layer, [...scope, ownId])) continue
+    if (!patch.insert || !INCLUDE_NAMES.includes(target.name)) patcher.apply(layer, target)
+    matches.push([layer, [...scope, ownId]])
   }
   return matches
+}
+
+function isMeant({ patch: { id }, isFullId }: PatchLayer, path: IdPath): boolean {
+  return isFullId ? path.join(':') === String(id) : `:${fullId(path)}`.endsWith(`:${id}`)
 }
 
 export function fullId(path: IdPath): string {
   return path.filter(Boolean).join(':')
 }
 
-export function ambiguousPatch({ patch, place }: Layer, paths: readonly IdPath[]): Problem {
+export function ambiguousPatch({ patch, place }: PatchLayer, paths: readonly IdPath[]): Problem {
   const ids = new Set(paths.map((path) => `"${fullId(path)}"`))
   const canChoose = ids.size === paths.length && !ids.has(`"${patch.id}"`)
   return patchProblem(place, {
@@ -129,13 +146,16 @@ function unreadPatchFile(
   file: string,
   { failure, reason }: Extract<ConfigDocument, { failure: string }>,
 ): Problem {
-  const codes = {
-    missing: 'config-missing',
-    unreadable: 'config-unreadable',
-    'too-large': 'config-limit',
-  } as const
   const message = `the patch file ${reason}`
-  return { code: codes[failure], severity: 'error', message, position: { file } }
+  return problem(READ_FAILURE_CODES[failure], { message, position: { file } })
+}
+
+function ambiguousFile([file, ...others]: readonly string[]): Problem {
+  return problem('patch-file-ambiguous', {
+    message: `this patch file has the same name as ${others.map(displayPath).join(' and ')}, so it is unclear which is meant`,
+    hint: 'put their patches in one, and remove the rest',
+    position: { file: file! },
+  })
 }
 
 /** A replay depends on no file of the mode's or the user's. */

@@ -1,21 +1,31 @@
+// The one composition of a tree: its files and layers, read, patched and checked, with no cordis.
+
 import { dirname } from 'node:path'
-import type { Problem } from '../report/problem.ts'
+import { distinct, isFatal, type Problem } from '../report/problem.ts'
+import { condense } from './condense.ts'
 import { type ConfigDocument, readDocument } from './document.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
-import { type IncludeConfig, includeEntries, type Inclusion, tooManyEntries } from './include.ts'
+import {
+  type ComposedFile,
+  composeFile,
+  type IncludeConfig,
+  type Inclusion,
+  tooManyEntries,
+} from './include.ts'
 import {
   ambiguousPatch,
   fullId,
   type IdPath,
-  type Layer,
+  type PatchLayer,
   readLayers,
   type TreeSource,
 } from './layers.ts'
 import { CONFIG_LIMITS } from './limits.ts'
-import { unmatchedPatch } from './patch.ts'
+import { unmatchedPatches } from './patch.ts'
 import { findFile } from './path.ts'
-import { placeOf } from './place.ts'
+import { type Place, placeOf } from './place.ts'
 
+/** An entry with its position in the tree. */
 export interface OutlineEntry {
   options: ConfigEntry
   /** The file that it is mounted from, whose folder its specifier resolves from. */
@@ -36,26 +46,30 @@ export interface OutlineEntry {
 export interface Outline {
   /** Parents come before their children. */
   entries: OutlineEntry[]
+  /** What there is to mount, by the place of the include. The app's own config has none. */
+  files: Map<Place | undefined, ComposedFile>
   /** Every file that was looked for, found or not. */
   documents: Map<string, ConfigDocument>
-  layers: Layer[]
+  layers: PatchLayer[]
   /** Those of the documents that are patch files. */
   patchFiles: string[]
   /** Layers that have matched nothing, but may in a file that only an expression names. */
-  undecided: Layer[]
-  /**
-   * An error is certain to stop a boot. A warning is in a file that is optional, or that may never
-   * be mounted.
-   */
+  undecided: PatchLayer[]
+  /** The problems that a boot is certain to meet. */
+  certainProblems: Problem[]
+  /** To show: those, and as warnings the problems of files that may never be mounted, condensed. */
   problems: Problem[]
 }
 
 type Evaluate = (value: unknown) => unknown
 
-interface Walk extends Pick<Outline, 'entries' | 'problems'> {
+interface Walk extends Pick<Outline, 'entries' | 'files'> {
+  certain: Problem[]
+  uncertain: Problem[]
   /** The entries that each layer has changed. */
-  matches: Map<Layer, IdPath[]>
-  hasUnknownFiles: boolean
+  matches: Map<PatchLayer, IdPath[]>
+  /** False where a file has a fault, or only an expression names it. */
+  isWhole: boolean
 }
 
 /**
@@ -69,52 +83,79 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
   read(source.config)
   const layerProblems: Problem[] = []
   const layers = readLayers(source, (file) => read(file, true), layerProblems)
-
   const patchFiles = [...documents.keys()].slice(1)
 
-  let walk = walkTree(source.config, layers, read, evaluate)
-  const shared = [...walk.matches].filter(([, paths]) => paths.length > 1)
+  const { config: file, variables } = source
+  const top: Inclusion = { file, through: [], scope: [], layers, variables }
+  let walk = walkTree(top, read, evaluate)
   // An id that is one entry's full id means that entry. Only a whole walk can show that.
-  for (const [layer, paths] of shared)
+  for (const [layer, paths] of sharedIds(walk))
     layer.isFullId = paths.some((path) => path.join(':') === String(layer.patch.id))
-  if (shared.length > 0) walk = walkTree(source.config, layers, read, evaluate)
+  if (layers.some(({ isFullId }) => isFullId)) walk = walkTree(top, read, evaluate)
 
-  const { entries, matches, hasUnknownFiles } = walk
+  const { entries, files, matches } = walk
   const unmatched = layers.filter((layer) => layer.patch.id !== undefined && !matches.has(layer))
-  const ids = (): string[] =>
-    entries.flatMap(({ scope, options: { id } }) => (id ? [id, fullId([...scope, id])] : []))
-  // A file with a fault may well have the entry.
-  const isWhole = !hasUnknownFiles && layerProblems.length + walk.problems.length === 0
-  const problems = [
+  const isWhole = walk.isWhole && layerProblems.length === 0
+  const certain = distinct([
     ...layerProblems,
-    ...walk.problems,
-    ...[...matches].flatMap(([layer, paths]) =>
-      paths.length > 1 ? [ambiguousPatch(layer, paths)] : [],
-    ),
-    ...(isWhole ? unmatched.map((layer) => unmatchedPatch(layer, ids())) : []),
-  ]
-  return { entries, documents, layers, patchFiles, undecided: isWhole ? [] : unmatched, problems }
+    ...walk.certain,
+    ...sharedIds(walk).map(([layer, paths]) => ambiguousPatch(layer, paths)),
+    ...(isWhole ? unmatchedPatches(unmatched, () => idsOf(entries)) : []),
+  ])
+  return {
+    entries,
+    files,
+    documents,
+    layers,
+    patchFiles,
+    undecided: isWhole ? [] : unmatched,
+    certainProblems: certain,
+    problems: condense(distinct([...certain, ...walk.uncertain])),
+  }
+}
+
+function sharedIds({ matches }: Walk): [PatchLayer, IdPath[]][] {
+  return [...matches].filter(([, paths]) => paths.length > 1)
+}
+
+function idsOf(entries: readonly OutlineEntry[]): string[] {
+  return entries.flatMap(({ scope, options: { id } }) => (id ? [id, fullId([...scope, id])] : []))
 }
 
 function walkTree(
-  config: string,
-  layers: readonly Layer[],
+  top: Inclusion,
   read: (file: string) => ConfigDocument,
   evaluate: Evaluate,
 ): Walk {
-  const walk: Walk = { entries: [], problems: [], matches: new Map(), hasUnknownFiles: false }
+  const walk: Walk = {
+    entries: [],
+    files: new Map(),
+    certain: [],
+    uncertain: [],
+    matches: new Map(),
+    isWhole: true,
+  }
   let count = 0
 
   /** A file that is switched off is walked only so that a layer may name its entries. */
   function addFile(inclusion: Inclusion, parent?: OutlineEntry): void {
-    const { entries, problems, matches } = includeEntries(inclusion, read)
+    const composed = composeFile(inclusion, read)
     const isOff = parent?.enabled === false
-    const severity = isCertain(parent) ? 'error' : 'warning'
-    const room = isOff ? 0 : CONFIG_LIMITS.entries - walk.problems.length
-    for (const problem of problems.slice(0, room)) walk.problems.push({ ...problem, severity })
-    for (const [layer, path] of matches)
-      walk.matches.set(layer, [...(walk.matches.get(layer) ?? []), path])
-    for (const options of entries) addEntry(options, inclusion, isOff, parent)
+    if (!isOff) {
+      walk.files.set(inclusion.place, composed)
+      addProblems(composed.problems, parent)
+    }
+    for (const [layer, path] of composed.matches)
+      if (!walk.matches.get(layer)?.push(path)) walk.matches.set(layer, [path])
+    for (const options of composed.entries) addEntry(options, inclusion, isOff, parent)
+  }
+
+  function addProblems(problems: readonly Problem[], parent?: OutlineEntry): void {
+    if (problems.some(isFatal)) walk.isWhole = false
+    for (const problem of problems) {
+      if (isCertain(parent)) walk.certain.push(problem)
+      else walk.uncertain.push({ ...problem, severity: 'warning' })
+    }
   }
 
   function addEntry(
@@ -129,13 +170,15 @@ function walkTree(
     const { file, scope, through } = from
     const entry: OutlineEntry = { options, file, scope, parent, enabled, optional }
     if (!isUnlisted) walk.entries.push(entry)
-    if (++count > CONFIG_LIMITS.entries) walk.problems.push(tooManyEntries(config))
+    if (++count > CONFIG_LIMITS.entries) addProblems([tooManyEntries(top.file)])
     for (const member of membersOf(options)) addEntry(member, from, isUnlisted, entry)
 
-    if (!INCLUDE_NAMES.includes(options.name) || (enabled === false && layers.length === 0)) return
+    if (!INCLUDE_NAMES.includes(options.name)) return
+    if (enabled === false && top.layers.length === 0) return
     const include = enabled === false ? options.config : evaluate(options.config)
-    if (!isLiteralInclude(include)) return void (walk.hasUnknownFiles ||= enabled !== false)
+    if (!isLiteralInclude(include)) return void (walk.isWhole &&= enabled === false)
     const inclusion = {
+      ...top,
       file: findFile(include.path, [dirname(file)]),
       patches: include.patches,
       initial: include.initial,
@@ -143,13 +186,12 @@ function walkTree(
       through: [...through, file],
       place: placeOf(options),
       scope: [...scope, options.id ?? ''],
-      layers,
     }
     if (enabled !== false) entry.included = inclusion.file
     addFile(inclusion, entry)
   }
 
-  addFile({ file: config, through: [], scope: [], layers })
+  addFile(top)
   return walk
 }
 

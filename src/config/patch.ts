@@ -4,6 +4,7 @@ import { isAbsolute, relative, resolve, sep } from 'node:path'
 import type { Problem } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
 import { ENTRY_KEYS, keyFaults } from './check.ts'
+import { MOST_OF_A_KIND } from './condense.ts'
 import {
   type ConfigEntry,
   copyEntries,
@@ -17,8 +18,9 @@ import {
   problemAt,
   withMembers,
 } from './entry.ts'
+import { emptyKeys, isStrayKey, withoutValue } from './lint.ts'
 import { findFile } from './path.ts'
-import { inside, type KeyPath, markPatched, type Place, placeOf } from './place.ts'
+import { inside, markPatched, type Place, placeOf } from './place.ts'
 
 /** A change to a tree. It has the format of plugin-include's patches, with `merge` and `use`. */
 export interface Patch {
@@ -26,7 +28,7 @@ export interface Patch {
   id?: string | number
   /** Entries to add. */
   insert?: readonly ConfigEntry[]
-  /** Merged into `config`: maps merge, lists replace, and `null` deletes. */
+  /** Merged into `config`: maps merge, lists replace, and a written `null` deletes. */
   merge?: Record<string, unknown>
   /** Another plugin in this entry's place: a specifier, or the plugin itself. */
   use?: string | object
@@ -43,12 +45,16 @@ export interface PlacedPatch {
 
 export const PATCH_KEYS: readonly string[] = [...ENTRY_KEYS, 'insert', 'merge', 'use']
 
+const ORDINARY_PROPERTY = { enumerable: true, writable: true, configurable: true }
+
 /** The entries of one file, as patches change them one after another. */
 export class Patcher {
   readonly byId = new Map<string, ConfigEntry>()
   readonly #entries: ConfigEntry[]
   readonly #folder: string
   readonly #problems: Problem[]
+  /** The maps that a merge has made. Any other may be shared, through an alias or with a patch. */
+  readonly #copies = new Set<unknown>()
 
   constructor(entries: ConfigEntry[], folder: string, problems: Problem[]) {
     this.#entries = entries
@@ -63,14 +69,17 @@ export class Patcher {
       const fault: Fault = { code: 'patch-invalid', text: 'is not a list' }
       return void this.#problems.push(problemAt(list, undefined, '"patches"', fault))
     }
+    const unmatched: PlacedPatch[] = []
     for (const [index, item] of patches.entries()) {
       const placed = checkPatch(item, inside(list, index), this.#problems)
       if (!placed) continue
       const { id } = placed.patch
       const target = this.byId.get(String(id))
       if (target || id === undefined) this.apply(placed, target)
-      else this.#problems.push(unmatchedPatch(placed, this.byId.keys()))
+      else unmatched.push(placed)
     }
+    for (const problem of unmatchedPatches(unmatched, () => [...this.byId.keys()]))
+      this.#problems.push(problem)
   }
 
   /** With no target, the patch inserts at the top. */
@@ -89,6 +98,8 @@ export class Patcher {
   #change(target: ConfigEntry, placed: PlacedPatch): void {
     const { patch, place, folder } = placed
     const { id: _id, name: _name, insert: _insert, merge, use, ...replaced } = patch
+    const stray = Object.keys(replaced).find((key) => isStrayKey(key) && !(key in target))
+    if (stray) return void this.#problems.push(strayKey(inside(place, stray), stray, target))
     const own = placeOf(target)!
     const pathBefore = includePath(target)
     for (const { id } of 'config' in replaced ? withMembers(membersOf(target)) : [])
@@ -105,14 +116,31 @@ export class Patcher {
       this.#rebaseName(target, folder)
     }
     if (merge) {
-      const mark = (keys: KeyPath): void =>
+      const mark = (keys: string[]): void =>
         markPatched(own, ['config', ...keys], place, ['merge', ...keys])
-      target.config = merged(target.config, merge, mark)
+      target.config = this.#merged(target.config, merge, mark)
     }
     if (includePath(target) !== pathBefore) rebaseInclude(target, folder)
     if (!isGroup(target) || !('config' in replaced)) return
     target.config = copyMembers(replaced.config, inside(place, 'config'), this.#problems)
     this.#adopt(membersOf(target), placed)
+  }
+
+  /** RFC 7386. `mark` is told each path that gets a new value. */
+  #merged(base: unknown, change: unknown, mark: (keys: string[]) => void): unknown {
+    if (!isPlainMap(base) || !isPlainMap(change)) mark([])
+    if (!isPlainMap(change)) return change
+    const map = isPlainMap(base) ? base : {}
+    const result = this.#copies.has(map) ? map : { ...map }
+    this.#copies.add(result)
+    for (const [key, changed] of Object.entries(change)) {
+      const old = Object.hasOwn(result, key) ? result[key] : undefined
+      const value = this.#merged(old, changed, (keys) => mark([key, ...keys]))
+      // Defined and not assigned, since the key may be "__proto__".
+      if (value === null) delete result[key]
+      else Object.defineProperty(result, key, { value, ...ORDINARY_PROPERTY })
+    }
+    return result
   }
 
   #adopt(added: readonly ConfigEntry[], { folder }: PlacedPatch): void {
@@ -148,23 +176,35 @@ export function checkPatch(
 ): PlacedPatch | undefined {
   const faults = isMap(item) ? formFaults(item) : [invalid('is not a map')]
   for (const fault of faults) problems.push(patchProblem(place, fault))
+  if (faults.length > 0) return
   const patch = item as Patch
-  return faults.length > 0 ? undefined : { patch: { ...patch, id: patch.id ?? undefined }, place }
+  const empty = emptyKeys(patch, place)
+  for (const [at, fault] of empty) problems.push(patchProblem(at, fault))
+  return empty.length > 0 ? undefined : { patch: { ...patch, id: patch.id ?? undefined }, place }
 }
 
-export function unmatchedPatch({ patch, place }: PlacedPatch, ids: Iterable<string>): Problem {
-  const remedy = patch.name
-    ? 'to add an entry, list it under "insert:"'
-    : `give that id to an entry of the config${place.isCode ? '' : ', or remove the patch'}`
-  return patchProblem(place, {
-    code: 'patch-unmatched',
-    text: `is for the id "${patch.id}", which no entry has`,
-    hint: didYouMean(String(patch.id), ids) ?? remedy,
+/** Looking for a near miss takes a pass over all ids, so only the patches that get a line have one. */
+export function unmatchedPatches(patches: readonly PlacedPatch[], ids: () => string[]): Problem[] {
+  return patches.map(({ patch, place }, index) => {
+    const remedy = patch.name
+      ? 'to add an entry, list it under "insert:"'
+      : `give that id to an entry of the config${place.spell ? ', or remove the patch' : ''}`
+    const nearMiss = index < MOST_OF_A_KIND ? didYouMean(String(patch.id), ids()) : undefined
+    const text = `is for the id "${patch.id}", which no entry has`
+    return patchProblem(place, { code: 'patch-unmatched', text, hint: nearMiss ?? remedy })
   })
 }
 
 export function patchProblem(place: Place, fault: Fault): Problem {
-  return problemAt(place, undefined, place.isCode ? 'a patch in this program' : 'this patch', fault)
+  return problemAt(place, undefined, place.spell ? 'this patch' : 'a patch in this program', fault)
+}
+
+function strayKey(place: Place, key: string, { name }: ConfigEntry): Problem {
+  return problemAt(place, name, name, {
+    code: 'config-misplaced',
+    text: `gets the key "${withoutValue(key)}" from a patch, which the loader would ignore`,
+    hint: 'put a setting under "merge:"',
+  })
 }
 
 /** A specifier that names `file` from `folder`. */
@@ -210,19 +250,6 @@ function targetFault({ id, name, insert, merge }: Patch, target: ConfigEntry): F
 
 function invalid(text: string, hint?: string): Fault {
   return { code: 'patch-invalid', text, hint }
-}
-
-/** RFC 7386, on copies. `mark` is told each path that gets a new value. */
-function merged(base: unknown, change: unknown, mark: (keys: KeyPath) => void): unknown {
-  if (!isPlainMap(base) || !isPlainMap(change)) mark([])
-  if (!isPlainMap(change)) return change
-  const result = new Map(isPlainMap(base) ? Object.entries(base) : [])
-  for (const [key, value] of Object.entries(change)) {
-    const inner = merged(result.get(key), value, (keys) => mark([key, ...keys]))
-    if (inner === null) result.delete(key)
-    else result.set(key, inner)
-  }
-  return Object.fromEntries(result)
 }
 
 function includePath({ name, config }: ConfigEntry): unknown {

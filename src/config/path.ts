@@ -43,7 +43,14 @@ export function folderUrl(folder: string): string {
   return pathToFileURL(join(folder, sep)).href
 }
 
+/** The file with each extension that a config may have, in place of its own. */
+export function withEachExtension(file: string): string[] {
+  const { dir, name } = parse(file)
+  return ['yml', 'yaml', 'json'].map((extension) => join(dir, `${name}.${extension}`))
+}
+
+/** The mode's patch file: the one that is there, or else the usual one. */
 export function modePatchOf(config: string, mode: string): string {
-  const stem = join(dirname(config), `${parse(config).name}.${mode}.patch`)
-  return [`${stem}.yml`, `${stem}.yaml`].find(isPresent) ?? `${stem}.yml`
+  const usual = join(dirname(config), `${parse(config).name}.${mode}.patch.yml`)
+  return withEachExtension(usual).find(isPresent) ?? usual
 }

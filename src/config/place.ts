@@ -2,19 +2,27 @@ import type { Position } from '../report/problem.ts'
 
 export type KeyPath = readonly (string | number)[]
 
-/** Where a value stands in a config. Its line and column are worked out only on request. */
+/** Where a value stands in a config. Its line and its spelling are worked out only on request. */
 export interface Place {
-  locate: (path: KeyPath) => Position
   path: KeyPath
-  /** The whole file. */
-  text?: string
-  /** It is in a program, and in no file of ours. */
-  isCode?: boolean
+  locate: (path: KeyPath) => Position
+  /** Absent for a value that a program gave. */
+  spell?: (path: KeyPath) => Spelling | undefined
+}
+
+/** The text of a key and its value, with any quotes and tags. */
+export interface Spelling {
+  /** Absent in a list. */
+  key?: string
+  /** Absent where the key has no colon after it. */
+  value?: string
+  /** The value starts on a later line than its key. */
+  isBelowKey: boolean
 }
 
 /** What is known of an entry besides its keys. */
 export interface EntryPlace extends Place {
-  /** The values that patches gave it, oldest first. */
+  /** The values that patches gave it, oldest first, even those that a later patch replaced. */
   patched?: PatchedValue[]
   /** The plugin that a patch in code gave it. */
   plugin?: unknown
@@ -31,14 +39,38 @@ export interface PatchedValue {
   value: Place
 }
 
-export function inside({ locate, path, text, isCode }: Place, ...keys: KeyPath): Place {
-  return { locate, path: [...path, ...keys], text, isCode }
+/** Not enumerable, since the loader compares entries and plugins can read them. */
+const PLACE = Symbol('place')
+
+export function placeOf(entry: object): EntryPlace | undefined {
+  return (entry as { [PLACE]?: EntryPlace })[PLACE]
+}
+
+export function setPlace(entry: object, place: EntryPlace): void {
+  Object.defineProperty(entry, PLACE, { value: place, configurable: true })
+}
+
+/** The place of something that is in no file of ours. */
+export function placeInCode(position: Position): Place {
+  return { path: [], locate: () => position }
+}
+
+export function inside({ path, locate, spell }: Place, ...keys: KeyPath): Place {
+  return { path: [...path, ...keys], locate, spell }
+}
+
+export function positionOf({ path, locate }: Place): Position {
+  return locate(path)
+}
+
+export function spellingOf({ path, spell }: Place): Spelling | undefined {
+  return spell?.(path)
 }
 
 /** Notes that the value at `keys` of a patch is now at `path` of an entry. */
-export function markPatched(entry: EntryPlace, path: KeyPath, patch: Place, keys: KeyPath): void {
-  const kept = (entry.patched ?? []).filter((old) => !startsWith(old.path, path))
-  entry.patched = [...kept, { path: path.map(String), patch, value: inside(patch, ...keys) }]
+export function markPatched(entry: EntryPlace, path: string[], patch: Place, keys: KeyPath): void {
+  entry.patched ??= []
+  entry.patched.push({ path, patch, value: inside(patch, ...keys) })
 }
 
 /** The last patch that gave the value at `path` of an entry, or a part of that value. */
@@ -49,27 +81,31 @@ export function patchOf(
   return patched?.findLast((one) => startsWith(path, one.path) || startsWith(one.path, path))
 }
 
-/** Where a single value of an entry was written: in the entry, or in a patch. */
-export function originOf(entry: EntryPlace, path: KeyPath): Place {
-  const patched = patchOf(entry, path)
-  return inside(patched?.value ?? entry, ...path.slice(patched?.path.length))
+/** The patched values that no later patch has replaced, oldest first. */
+export function standingPatches({ patched = [] }: EntryPlace): PatchedValue[] {
+  const later = new Set<string>()
+  const standing = patched.toReversed().filter(({ path }) => {
+    const isReplaced = prefixesOf(path).some((prefix) => later.has(prefix))
+    later.add(JSON.stringify(path))
+    return !isReplaced
+  })
+  return standing.reverse()
+}
+
+/** Gives the function that says where a value of an entry was written: there, or in a patch. */
+export function originsOf(entry: EntryPlace): (path: readonly string[]) => Place {
+  const byPath = new Map(standingPatches(entry).map((one) => [JSON.stringify(one.path), one]))
+  return (path) => {
+    const patched = byPath.get(prefixesOf(path).findLast((prefix) => byPath.has(prefix))!)
+    return inside(patched?.value ?? entry, ...path.slice(patched?.path.length))
+  }
+}
+
+/** As keys for a map, shortest first. */
+function prefixesOf(path: readonly string[]): string[] {
+  return path.map((_, last) => JSON.stringify(path.slice(0, last + 1)))
 }
 
 function startsWith(path: KeyPath, start: KeyPath): boolean {
   return start.every((key, index) => String(key) === String(path[index]))
-}
-
-export function positionOf({ locate, path }: Place): Position {
-  return locate(path)
-}
-
-// Kept beside the entries, since the loader compares entries and plugins can read them.
-const places = new WeakMap<object, EntryPlace>()
-
-export function placeOf(entry: object): EntryPlace | undefined {
-  return places.get(entry)
-}
-
-export function setPlace(entry: object, place: EntryPlace): void {
-  places.set(entry, place)
 }

@@ -1,5 +1,5 @@
-import { JSON_SCHEMA, loadAll, Type, type YAMLException } from 'js-yaml'
-import type { Problem } from '../report/problem.ts'
+import { JSON_SCHEMA, loadAll, type LoadOptions, Type, type YAMLException } from 'js-yaml'
+import { type Problem, problem } from '../report/problem.ts'
 import { QUOTE_EXPRESSION } from './entry.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 
@@ -33,25 +33,30 @@ const REWORDED: [RegExp, message: string, hint: string][] = [
   [/^nesting exceeded/, `nests past the limit of ${CONFIG_LIMITS.nesting} levels`, 'flatten it'],
 ]
 
+interface ParserState {
+  position: number
+  result: unknown
+  anchor: string | null
+}
+
 /** The documents that hold something. A stray `---` makes an empty one. */
 export function parseYaml(
   text: string,
-  listener?: (event: string, state: { position: number; result: unknown }) => void,
+  listener?: (event: string, state: ParserState) => void,
 ): unknown[] {
-  return loadAll(text, null, { ...OPTIONS, listener }).filter((document) => document !== null)
+  const options = { ...OPTIONS, listener: listener as LoadOptions['listener'] }
+  return loadAll(text, null, options).filter((document) => document !== null)
 }
 
 /** Built from `reason` and `mark`, since the error's own message quotes the lines nearby. */
 export function syntaxProblem(file: string, error: unknown): Problem {
   const { reason, mark } = error as YAMLException
   const [, message = reason, hint] = REWORDED.find(([pattern]) => pattern.test(reason)) ?? []
-  return {
-    code: 'config-syntax',
-    severity: 'error',
+  return problem('config-syntax', {
     message,
     hint: quotingHint(mark) ?? hint ?? spacingHint(mark),
     position: { file, line: mark.line + 1, column: mark.column + 1 },
-  }
+  })
 }
 
 function quotingHint({ buffer, position, column }: YAMLException['mark']): string | undefined {

@@ -1,39 +1,103 @@
-import type { Layer, TreeSource } from '../config/layers.ts'
+import { condense } from '../config/condense.ts'
+import { readDocument } from '../config/document.ts'
+import { type ComposedFile, composeFile, type Inclusion } from '../config/include.ts'
+import type { PatchLayer, TreeSource } from '../config/layers.ts'
 import { type Outline, readOutline } from '../config/outline.ts'
-import { unmatchedPatch } from '../config/patch.ts'
-import { distinct, isFatal, type Problem } from '../report/problem.ts'
+import { unmatchedPatches } from '../config/patch.ts'
+import { distinct, isFatal, isWarning, type Problem, problemKey } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
 
-/** The layers of a running tree, which all of its files share. */
+/** The composed tree of one boot. Each include takes its entries from here. */
 export class Composition {
   readonly source: TreeSource
-  /** The layers that have found their entry in a mounted file. */
-  readonly matched = new Set<Layer>()
-  /** Each brings one mounted file up to date. */
-  readonly refreshers = new Set<() => Promise<void>>()
+  /** What is wrong with the tree, as far as that is known before it is mounted. */
+  readonly problems: Problem[]
+  /** Each brings one mounted file up to date. Outer files come first. */
+  readonly updaters = new Set<() => Promise<void>>()
   outline: Outline
   readonly #reporter: Reporter
+  /** The layers that have found their entry in a mounted file. */
+  readonly #matched = new Set<PatchLayer>()
+  /** Every warning so far, by its key, so that none is given twice. */
+  readonly #warnings = new Map<string, Problem>()
+  /** The warnings that `finishBoot` will give. After it, a warning is printed at once. */
+  #held: Problem[] | undefined = []
 
-  constructor(source: TreeSource, outline: Outline, reporter: Reporter) {
+  constructor(source: TreeSource, reporter: Reporter | Outline, old?: Reporter) {
     this.source = source
-    this.outline = outline
-    this.#reporter = reporter
+    this.outline = old ? (reporter as Outline) : readOutline(source)
+    this.problems = condense(this.outline.certainProblems)
+    this.#unseen(this.outline.certainProblems)
+    this.#reporter = old ?? (reporter as Reporter)
   }
 
-  /** The layers that only a boot could show to match nothing. */
+  get warnings(): Problem[] {
+    return condense([...this.#warnings.values()])
+  }
+
   unmatched(): Problem[] {
-    const left = this.outline.undecided.filter((layer) => !this.matched.has(layer))
-    return left.map((layer) => unmatchedPatch(layer, []))
+    return this.finishBoot()
+  }
+
+  /**
+   * The entries of a file, or its errors. They are the outline's own, unless an expression or a
+   * plugin has changed the inclusion, or `mayHaveChanged` asks for what is on the disk now.
+   */
+  take(inclusion: Inclusion, mayHaveChanged: boolean): Pick<ComposedFile, 'entries' | 'problems'> {
+    const { files, documents } = this.outline
+    const known = mayHaveChanged ? undefined : files.get(inclusion.place)
+    const isComposed = known !== undefined && isSameInclusion(known.inclusion, inclusion)
+    // The loader changes the entries that it mounts, so they serve only once.
+    if (isComposed) files.delete(inclusion.place)
+    const { entries, problems, matches } = isComposed
+      ? known
+      : composeFile(
+          inclusion,
+          (file) => (mayHaveChanged ? undefined : documents.get(file)) ?? readDocument(file),
+        )
+    for (const [layer] of matches) this.#matched.add(layer)
+    const warnings = this.#unseen(problems)
+    if (this.#held) for (const warning of warnings) this.#held.push(warning)
+    else this.#reporter.problems(condense(warnings))
+    return { entries, problems: condense(distinct(problems.filter(isFatal))) }
+  }
+
+  /** Gives the problems that only the mount could show. From now on, files are read afresh. */
+  finishBoot(): Problem[] {
+    const held = this.#held!
+    this.#held = undefined
+    release(this.outline)
+    const left = this.outline.undecided.filter((layer) => !this.#matched.has(layer))
+    return condense([...unmatchedPatches(left, () => []), ...held])
   }
 
   /** Reads every file again, since an edit of one can change what a layer means in another. */
   async reload(): Promise<void> {
     const outline = readOutline(this.source)
-    outline.documents.clear()
-    const faults = outline.problems.filter(isFatal)
-    if (faults.length > 0) return this.#reporter.problems(distinct(faults))
+    const errors = outline.certainProblems.filter(isFatal)
+    if (errors.length > 0) return this.#reporter.problems(condense(errors))
     this.outline = outline
-    for (const refresh of Array.from(this.refreshers))
-      if (this.refreshers.has(refresh)) await refresh()
+    this.#matched.clear()
+    for (const update of Array.from(this.updaters)) if (this.updaters.has(update)) await update()
+    release(outline)
   }
+
+  /** The warnings among `problems` that have not been seen before. */
+  #unseen(problems: readonly Problem[]): Problem[] {
+    const warnings = distinct(problems.filter(isWarning))
+    const unseen = warnings.filter((warning) => !this.#warnings.has(problemKey(warning)))
+    for (const warning of unseen) this.#warnings.set(problemKey(warning), warning)
+    return unseen
+  }
+}
+
+function release({ files, documents }: Outline): void {
+  files.clear()
+  documents.clear()
+}
+
+function isSameInclusion(a: Inclusion, b: Inclusion): boolean {
+  const { isDeepStrictEqual } = process.getBuiltinModule('node:util')
+  const keys = ['file', 'through', 'patches', 'initial', 'layers'] as const
+  return keys.every((key) => isDeepStrictEqual(a[key], b[key]))
 }

@@ -1,22 +1,19 @@
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { type Entry, type EntryOptions, EntryTree } from '@cordisjs/plugin-loader'
-import { type Context, Service } from 'cordis'
+import { type Context, type Fiber, Service } from 'cordis'
 import { AFTER_PRELUDE } from '../config/boilerplate.ts'
-import { type ConfigDocument, readDocument } from '../config/document.ts'
-import { type ConfigEntry, isGroup, membersOf, withMembers } from '../config/entry.ts'
-import { type IncludeConfig, includeEntries } from '../config/include.ts'
+import { type ConfigEntry, isGroup, membersOf, ROOT_ID, withMembers } from '../config/entry.ts'
+import type { IncludeConfig, Inclusion } from '../config/include.ts'
 import { findFile } from '../config/path.ts'
 import { placeOf, setPlace } from '../config/place.ts'
-import { ROOT_ID } from '../diagnose/record.ts'
 import type { Reporter } from '../report/reporter.ts'
 import type { Composition } from './composition.ts'
 import { ancestorsOf, onConfigUpdate, pendingImport } from './cordis-internals.ts'
-import type { StackPause } from './stack-pause.ts'
 
 /** What the trees of one boot share. */
 export interface TreeHost {
   reporter: Reporter
-  stacks: StackPause
+  stacks?: unknown
   composition: Composition
   importFor(tree: EntryTree, specifier: string, token?: object): Promise<unknown>
 }
@@ -25,7 +22,7 @@ interface Hmr {
   watch?(file: string, onChange: () => unknown): unknown
 }
 
-/** Stands in for plugin-include, which rewrites the user's file. This one only reads. */
+/** Takes the place of plugin-include, which rewrites the user's file. This one only reads. */
 export abstract class ConfigTree extends EntryTree {
   static inject = ['loader']
   abstract readonly host: TreeHost
@@ -52,34 +49,28 @@ export abstract class ConfigTree extends EntryTree {
       this.config = updated
       return this.refresh()
     })
-    ctx.inject(['hmr'], (inner) => this.follow(inner.get('hmr') as Hmr))
+    ctx.inject(['hmr'], (inner) => this.watch(inner.get('hmr') as Hmr))
   }
 
   async *[Service.init](): AsyncGenerator<() => void> {
     const { entry } = this.ctx.fiber
     if ((entry?.options as ConfigEntry | undefined)?.[AFTER_PRELUDE])
       await startOfThoseAbove(entry!)
-    const { outline, refreshers } = this.host.composition
-    // What was read before the mount need not be parsed again.
-    const { entries, problems } = this.read(
-      (file) => outline.documents.get(file) ?? readDocument(file),
-    )
-    if (problems.length > 0) throw this.host.reporter.error(problems)
-    const refresh = (): Promise<void> => this.refresh()
-    refreshers.add(refresh)
-    yield () => void refreshers.delete(refresh)
+    const { composition, reporter } = this.host
+    // The service that it has waited for may have written the file.
+    const hasWaited = this.fibers().some((fiber) => fiber.entry?.options.inject)
+    const { entries, problems } = composition.take(this.inclusion(), hasWaited)
+    if (problems.length > 0) throw reporter.error(problems)
+    const update = (): Promise<void> => this.follow(false)
+    composition.updaters.add(update)
+    yield () => void composition.updaters.delete(update)
     yield () => this.root.stop()
     await this.apply(entries)
   }
 
-  /**
-   * Brings the tree up to date with the file. A broken edit is reported, and leaves the tree as it
-   * is.
-   */
-  async refresh(): Promise<void> {
-    const { entries, problems } = this.read(readDocument)
-    if (problems.length > 0) return this.host.reporter.problems(problems)
-    await this.apply(entries)
+  /** Brings the tree up to date with the file. */
+  refresh(): Promise<void> {
+    return this.follow(true)
   }
 
   /** Changes made at run time stay in memory. */
@@ -96,7 +87,7 @@ export abstract class ConfigTree extends EntryTree {
     return this.host.importFor(this, specifier, token)
   }
 
-  private follow(hmr: Hmr): void {
+  private watch(hmr: Hmr): void {
     const { composition } = this.host
     const isRoot = this.outerTrees().length === 0
     const reload = (): Promise<void> => composition.reload()
@@ -106,35 +97,44 @@ export abstract class ConfigTree extends EntryTree {
     for (const file of isRoot ? composition.outline.patchFiles : []) hmr.watch?.(file, reload)
   }
 
+  /** A broken edit is reported, and leaves the tree as it is. */
+  private async follow(mayHaveChanged: boolean): Promise<void> {
+    const { entries, problems } = this.host.composition.take(this.inclusion(), mayHaveChanged)
+    if (problems.length > 0) return this.host.reporter.problems(problems)
+    await this.apply(entries)
+  }
+
+  /** Its own fiber, and those above it. */
+  private fibers(): Fiber[] {
+    return [this.ctx.fiber, ...ancestorsOf(this.ctx.fiber)]
+  }
+
   /** The includes that lead here, outermost first. */
   private outerTrees(): ConfigTree[] {
-    const trees = new Set(ancestorsOf(this.ctx.fiber).map((outer) => outer.entry?.subtree))
+    const trees = new Set(this.fibers().map((fiber) => fiber.entry?.subtree))
     return [...trees]
       .filter((tree): tree is ConfigTree => tree instanceof ConfigTree && tree !== this)
       .reverse()
   }
 
-  private read(read: (file: string) => ConfigDocument): ReturnType<typeof includeEntries> {
+  private inclusion(): Inclusion {
     const { fiber } = this.ctx
-    const { outline, matched } = this.host.composition
+    const { outline, source } = this.host.composition
     const outer = this.outerTrees()
     const ids = [...outer, this].map((tree) => tree.ctx.fiber.entry?.options.id ?? '')
-    const included = includeEntries(
-      {
-        ...this.config,
-        file: this.filename,
-        through: outer.map(({ filename }) => filename),
-        place: fiber.entry && placeOf(fiber.entry.options),
-        written: fiber.config,
-        // Neither the root's id nor one that we made up is part of a full id.
-        scope: ids.slice(1).map((id) => (id.startsWith('~') ? '' : id)),
-        // An include that a plugin mounts by itself is no part of the config's tree.
-        layers: ids[0] === ROOT_ID ? outline.layers : [],
-      },
-      read,
-    )
-    for (const [layer] of included.matches) matched.add(layer)
-    return included
+    return {
+      file: this.filename,
+      patches: this.config.patches,
+      initial: this.config.initial,
+      written: fiber.config,
+      through: outer.map(({ filename }) => filename),
+      place: fiber.entry && placeOf(fiber.entry.options),
+      // Neither the root's id nor one that we made up is part of a full id.
+      scope: ids.slice(1).map((id) => (id.startsWith('~') ? '' : id)),
+      // An include that a plugin mounts by itself is no part of the config's tree.
+      layers: ids[0] === ROOT_ID ? outline.layers : [],
+      variables: source.variables,
+    }
   }
 
   private apply(entries: ConfigEntry[]): Promise<void> {
@@ -151,9 +151,7 @@ export abstract class ConfigTree extends EntryTree {
       new Set(given.map(({ id }) => id)),
       '',
     ) as EntryOptions[]
-    return (this.applying = this.applying.then(() =>
-      this.host.stacks.during(() => this.root.update(identified)),
-    ))
+    return (this.applying = this.applying.then(() => this.root.update(identified)))
   }
 
   /**

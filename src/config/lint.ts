@@ -1,0 +1,191 @@
+// What YAML and the loader accept, though it would not reach a plugin as its author meant.
+
+import type { Problem } from '../report/problem.ts'
+import { ENTRY_KEYS } from './check.ts'
+import {
+  type ConfigEntry,
+  type Fault,
+  INCLUDE_NAMES,
+  isExpression,
+  isGroup,
+  isPlainMap,
+  MAP_AS_KEY,
+  membersOf,
+  problemAt,
+} from './entry.ts'
+import { inside, originsOf, type Place, placeOf, type Spelling, spellingOf } from './place.ts'
+
+export type Variables = Readonly<Record<string, string | undefined>>
+
+/** A key with its value, or an item of a list. */
+interface Setting {
+  key: string
+  value: unknown
+  /** Costs a second parse of the file, so a rule asks only when the value looks wrong. */
+  spelling: () => Spelling | undefined
+  variables: Variables
+}
+
+/** The keys of an entry under which its plugin, or a service, gets settings. */
+const SETTINGS_KEYS = ['config', 'intercept', 'inject']
+
+const UNSPACED_KEY: Fault = {
+  code: 'config-misread',
+  text: 'is given a key and a value with no space after the colon, which YAML reads as one key',
+  hint: 'add the space, or put quotes around the key',
+}
+
+/** Lints the patched entries of one file, so a value that is replaced or switched off is spared. */
+export function lintEntries(entries: readonly ConfigEntry[], variables: Variables): Problem[] {
+  return entries.flatMap((entry) => {
+    if (entry.disabled && !isExpression(entry.disabled)) return []
+    if (isGroup(entry)) return lintEntries(membersOf(entry), variables)
+    // What an include holds is linted in the entries that it ends up in.
+    if (INCLUDE_NAMES.includes(entry.name) || typeof entry.name !== 'string') return []
+    return [...misplacedSettings(entry), ...lintSettings(entry, variables)]
+  })
+}
+
+/** An empty key is read as null, which deletes. Commenting out its lines is enough to make one. */
+export function emptyKeys(patch: Record<string, unknown>, place: Place): [Place, Fault][] {
+  const nulls = [...nullsIn(patch.merge, ['merge']), ...(patch.config === null ? [['config']] : [])]
+  return nulls.flatMap((path): [Place, Fault][] => {
+    const at = inside(place, ...path)
+    const spelling = spellingOf(at)
+    if (!spelling || spelling.value) return []
+    if (isUnspacedKey(spelling)) return [[at, withPath(UNSPACED_KEY, path.slice(0, -1))]]
+    const text = `leaves "${path.join('.')}" empty, which would delete all that it holds`
+    return [[at, { code: 'patch-invalid', text, hint: 'write null to delete it, or remove the key' }]]
+  })
+}
+
+function nullsIn(map: unknown, path: readonly string[]): string[][] {
+  return Object.entries(isPlainMap(map) ? map : {}).flatMap(([key, value]) =>
+    value === null ? [[...path, key]] : nullsIn(value, [...path, key]),
+  )
+}
+
+/** Neither the loader's, nor the web UI's, nor marked as a tool's own with $ or _. */
+export function isStrayKey(key: string): boolean {
+  return /^[a-z]/i.test(key) && key !== 'label' && !ENTRY_KEYS.includes(key)
+}
+
+/** With no space after its colon a key holds its value, which may be a secret. */
+export function withoutValue(key: string): string {
+  return key.split(':')[0]!
+}
+
+function misplacedSettings(entry: ConfigEntry): Problem[] {
+  const stray = entry.config === null && Object.keys(entry).find(isStrayKey)
+  if (!stray) return []
+  return [
+    problemAt(placeOf(entry)!, entry.name, entry.name, {
+      code: 'config-misplaced',
+      text: `has an empty "config", with "${withoutValue(stray)}" beside it`,
+      hint: 'indent what belongs under "config:"',
+    }),
+  ]
+}
+
+function lintSettings(entry: ConfigEntry, variables: Variables): Problem[] {
+  const problems: Problem[] = []
+  let origins: ReturnType<typeof originsOf> | undefined
+
+  function visit(value: unknown, path: string[]): void {
+    const origin = (): Place => (origins ??= originsOf(placeOf(entry)!))(path)
+    const setting = { key: path.at(-1)!, value, spelling: () => spellingOf(origin()), variables }
+    const keyFault = misreadKey(setting) ?? roundedKey(setting)
+    const fault =
+      keyFault ?? misreadText(setting) ?? rounded(setting) ?? reference(setting) ?? encrypted(value)
+    // A misread key holds a value, which may be a secret.
+    const shown = keyFault ? path.slice(0, -1) : path
+    if (fault) problems.push(problemAt(origin(), entry.name, entry.name, withPath(fault, shown)))
+    else if (typeof value === 'object' && value !== null && !isExpression(value))
+      for (const [key, inner] of Object.entries(value)) visit(inner, [...path, key])
+  }
+
+  for (const key of SETTINGS_KEYS) if (entry[key]) visit(entry[key], [key])
+  return problems
+}
+
+function withPath(fault: Fault, path: readonly string[]): Fault {
+  return { ...fault, text: `${fault.text} (at ${path.join('.')})` }
+}
+
+function misreadKey({ key, value, spelling }: Setting): Fault | undefined {
+  if (key === MAP_AS_KEY) {
+    const hint = 'put quotes around all of it, or all that follows !!js'
+    return { code: 'config-misread', text: 'is given a value that YAML reads as a map', hint }
+  }
+  return value === null && key.includes(':') && isUnspacedKey(spelling()) ? UNSPACED_KEY : undefined
+}
+
+/** `{ port:81 }`. A key in quotes, or with a colon after it, was meant as a key. */
+function isUnspacedKey({ key = '', value }: Partial<Spelling> = {}): boolean {
+  return value === undefined && /^[^"'].*:/.test(key)
+}
+
+/** On a line of its own under a key, `port:81` is text, and no map. A URL or an ARN is meant so. */
+function misreadText({ key, value, spelling }: Setting): Fault | undefined {
+  const pair = /^[a-z_][\w-]*:(?:\w+:\/\/|[^\s/:][^\s:]*(?:\s|$))/i
+  const isItem = /^\d+$/.test(key)
+  if (typeof value !== 'string' || isItem || !pair.test(value)) return
+  const written = spelling()
+  if (!written?.isBelowKey || !pair.test(written.value!)) return
+  return {
+    code: 'config-misread',
+    text: 'is given a key and a value with no space after the colon, which YAML reads as text',
+    hint: 'add the space, or put quotes around the text',
+  }
+}
+
+function rounded({ value, spelling }: Setting): Fault | undefined {
+  return isUnsafe(value) ? roundingFault(value, spelling()?.value) : undefined
+}
+
+/** A key is made into a number before it is made into text. */
+function roundedKey({ key, spelling }: Setting): Fault | undefined {
+  return isUnsafe(Number(key)) ? roundingFault(Number(key), spelling()?.key) : undefined
+}
+
+function isUnsafe(value: unknown): value is number {
+  return Number.isInteger(value) && !Number.isSafeInteger(value)
+}
+
+/** `1e18` is as large, and loses nothing. Nor does an integer that prints as it was written. */
+function roundingFault(value: number, source = ''): Fault | undefined {
+  const [, digits] = /^(?:!!int\s+)?[-+]?(\d+|0[box][\da-f]+)$/i.exec(source) ?? []
+  if (!digits) return
+  const size = Math.abs(value)
+  if (/^\d+$/.test(digits) ? digits === String(size) : BigInt(digits) === BigInt(size)) return
+  return {
+    code: 'config-integer-rounded',
+    text: 'has an integer that is too large for a number, and would be rounded',
+    hint: 'put quotes around it',
+  }
+}
+
+/** `${NAME}` is common in templates, so it counts only if the variable is set. */
+function reference({ value, variables }: Setting): Fault | undefined {
+  if (typeof value !== 'string' || !value.includes('${')) return
+  const forms = /\$\{(?:\{\s*env\.(?<koishi>\w+)|(?<shell>[A-Za-z_]\w*)[-+?:}])/g
+  for (const match of value.matchAll(forms)) {
+    const { koishi, shell } = match.groups!
+    if (!koishi && !Object.hasOwn(variables, shell!)) continue
+    const written = koishi ? `\${{ env.${koishi} }}` : `\${${shell}}`
+    return {
+      code: 'config-not-expanded',
+      text: `gets "${written}" as it is written, since a config expands no variables`,
+      hint: `write !!js process.env.${koishi ?? shell}`,
+    }
+  }
+}
+
+function encrypted(value: unknown): Fault | undefined {
+  if (typeof value !== 'string' || !/^encrypted:[\w+/=]{20}/.test(value)) return
+  return {
+    code: 'config-encrypted',
+    text: 'has a value that is still encrypted',
+    hint: 'keep it in .env, where dotenvx decrypts it, and read it with !!js',
+  }
+}
