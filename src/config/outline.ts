@@ -139,6 +139,8 @@ function walkTree(
 
   /** A file that is switched off is walked only so that a layer may name its entries. */
   function addFile(inclusion: Inclusion, parent?: OutlineEntry): void {
+    // A file of faults may be included thousands of times.
+    if (!walk.isWhole && walk.certain.length + walk.uncertain.length > CONFIG_LIMITS.entries) return
     const composed = composeFile(inclusion, read)
     const isOff = parent?.enabled === false
     if (!isOff) {

@@ -4,12 +4,13 @@
  */
 export const SEVERITIES = {
   // The config
-  'config-integer-rounded': 'warning',
+  'config-encrypted': 'error',
+  'config-integer-rounded': 'error',
   'config-limit': 'error',
-  'config-misplaced': 'warning',
+  'config-misplaced': 'error',
   'config-missing': 'error',
   'config-not-a-list': 'error',
-  'config-misread': 'warning',
+  'config-misread': 'error',
   'config-not-expanded': 'warning',
   'config-not-saved': 'warning',
   'config-syntax': 'error',
@@ -26,6 +27,7 @@ export const SEVERITIES = {
   'patch-ambiguous': 'error',
   'option-ignored': 'warning',
   'patch-ignored': 'warning',
+  'patch-file-ambiguous': 'error',
   'patch-invalid': 'error',
   'patch-unmatched': 'error',
 
