@@ -13,7 +13,8 @@ export const AFTER_PRELUDE = '$afterPrelude'
 
 export function unwrapBoilerplate(entries: ConfigEntry[], problems: Problem[]): ConfigEntry[] {
   const boilerplate = entries.find(({ name, disabled }) => name === BOILERPLATE && !disabled)
-  if (!boilerplate || !isMap(boilerplate.config) || boilerplate.config.path === undefined) return entries
+  if (!boilerplate || !isMap(boilerplate.config) || boilerplate.config.path === undefined)
+    return entries
   const place = placeOf(boilerplate)!
   const { path, prelude } = boilerplate.config
   const app = {

@@ -95,7 +95,8 @@ export function composeFile(
 
 function holdsPatches(items: readonly unknown[]): boolean {
   const nameless = items.filter(isMap).filter(({ name }) => name === undefined)
-  const onlyChanges = nameless.length === items.length && nameless.every(({ id, group }) => id && !group)
+  const onlyChanges =
+    nameless.length === items.length && nameless.every(({ id, group }) => id && !group)
   return (
     nameless.some((item) => item.insert ?? item.merge ?? item.use) ||
     (onlyChanges && items.length > 0)
@@ -121,7 +122,8 @@ function withSwitches(evaluated: unknown, written: unknown): unknown {
     if (!isMap(item) || !isMap(source)) return item
     return Object.fromEntries(
       Object.entries(item).map(([key, value]) => {
-        if (key === 'disabled' && isExpression(source.disabled)) return [key, asSwitch(value, source.disabled)]
+        if (key === 'disabled' && isExpression(source.disabled))
+          return [key, asSwitch(value, source.disabled)]
         return [
           key,
           key === 'insert' || key === 'config' ? withSwitches(value, source[key]) : value,

@@ -73,7 +73,9 @@ export function readLayers(
   function fromList(items: readonly unknown[], list: Place, folder: string): PatchLayer[] {
     return items.flatMap((item, index) => {
       const placed = checkPatch(item, inside(list, index), problems)
-      return placed ? [{ ...placed, folder, ownId: placed.patch.id?.toString().split(':').at(-1) }] : []
+      return placed
+        ? [{ ...placed, folder, ownId: placed.patch.id?.toString().split(':').at(-1) }]
+        : []
     })
   }
 

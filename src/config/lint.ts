@@ -55,7 +55,9 @@ export function emptyKeys(patch: Record<string, unknown>, place: Place): [Place,
     if (!spelling || spelling.value) return []
     if (isUnspacedKey(spelling)) return [[at, withPath(UNSPACED_KEY, path.slice(0, -1))]]
     const text = `leaves "${path.join('.')}" empty, which would delete all that it holds`
-    return [[at, { code: 'patch-invalid', text, hint: 'write null to delete it, or remove the key' }]]
+    return [
+      [at, { code: 'patch-invalid', text, hint: 'write null to delete it, or remove the key' }],
+    ]
   })
 }
 

@@ -42,8 +42,9 @@ class YamlNodes {
   readonly #root: YamlNode
   #lineStarts?: number[]
 
-  constructor(text: string) {
-    this.#text = text
+  constructor(given: string) {
+    // The parser would add this line end, and give offsets that lie past the text.
+    const text = (this.#text = `${given}\n`)
     const open = [nodeAt(0)]
     const anchors = new Map<string, YamlNode>()
     parseYaml(text, (event, { position, result, anchor }) => {
@@ -135,15 +136,17 @@ class YamlNodes {
       if (isDash && item?.start !== this.#skip(LAYOUT, offset + 1)) {
         // The parser opens no node for a dash with nothing after it.
         item = { ...nodeAt(offset), end: offset + 1 }
-      } else if (Object.is(item!.value, value)) {
+      } else if (!item) {
+        break // An alias inside its own list.
+      } else if (Object.is(item.value, value)) {
         at++
       } else {
         // Nor does it for the map in `[a: 1]`.
-        const pair = children.slice(at, (at += this.#hasColon(item!) ? 2 : 1))
-        item = { start: item!.start, end: pair.at(-1)!.end, value, children: pair }
+        const pair = children.slice(at, (at += this.#hasColon(item) ? 2 : 1))
+        item = { start: item.start, end: pair.at(-1)!.end, value, children: pair }
       }
       members.set(String(index), { value: item })
-      offset = this.#skip(LAYOUT, item!.end)
+      offset = this.#skip(LAYOUT, item.end)
     }
     return members
   }

@@ -1,25 +1,25 @@
 import { join } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { expect, it } from 'vitest'
 import { readOutline } from '../../src/config/outline.ts'
 import { bootApp, project } from '../support/app.ts'
 
-const launcher = (config) => `- name: '@cordisjs/plugin-cli'
+const boilerplate = (config) => `- name: '@cordisjs/plugin-cli'
 - { id: app, name: '@cordisjs/plugin-cli-cordis', config: ${config} }\n`
 const entriesOf = (config) => {
   const dir = project({ 'cordis.yml': config, 'app.yml': '- name: ./a.mjs' })
   return readOutline({ config: join(dir, 'cordis.yml') }).entries.map(({ options }) => options)
 }
 
-it("puts the app in the launcher's place", () => {
-  expect(entriesOf(launcher('{ path: app.yml }'))).toMatchObject([
+it('puts the app in the place of plugin-cli-cordis', () => {
+  expect(entriesOf(boilerplate('{ path: app.yml }'))).toMatchObject([
     { id: 'app', name: 'cordis:include' },
     { name: './a.mjs' },
   ])
 })
 
 it('keeps other commands for a command line that has arguments', () => {
-  expect(entriesOf(`${launcher('{ path: app.yml }')}- name: ./greet.mjs`).slice(2)).toEqual([
+  expect(entriesOf(`${boilerplate('{ path: app.yml }')}- name: ./greet.mjs`).slice(2)).toEqual([
     { name: '@cordisjs/plugin-cli', disabled: { __jsExpr: 'process.argv.length <= 2' } },
     { name: './greet.mjs', mayWait: true },
   ])
@@ -28,13 +28,17 @@ it('keeps other commands for a command line that has arguments', () => {
 it('starts the prelude first, and names a fault in it at its line', async () => {
   const started = []
   const builtins = {
-    slow: () => sleep(50).then(() => void started.push('slow')),
+    // Far more turns than an include that did not wait would need to start the app.
+    slow: async () => {
+      for (let turn = 0; turn < 200; turn++) await nextTurn()
+      started.push('slow')
+    },
     bad: () => Promise.reject('cold'),
     app: () => void started.push('app'),
   }
   const prelude = '[{ name: cordis:slow },\n    { name: cordis:bad }]'
   const files = {
-    'cordis.yml': launcher(`{ path: app.yml, prelude: ${prelude} }`),
+    'cordis.yml': boilerplate(`{ path: app.yml, prelude: ${prelude} }`),
     'app.yml': '- name: cordis:app',
   }
   const { lines } = await bootApp(files, { builtins })

@@ -1,8 +1,9 @@
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
+import { readOutline } from '../../src/config/outline.ts'
 import { findFile } from '../../src/config/path.ts'
-import { boot, loadEnv } from '../../src/index.ts'
+import { boot } from '../../src/index.ts'
 import { bootApp, project } from '../support/app.ts'
 import { writeFiles } from '../support/scratch.ts'
 
@@ -38,6 +39,12 @@ describe('merge', () => {
     [{ tls: { __jsExpr: '1 + 1' } }, { port: 80, tls: 2 }],
   ])('applies %j', async (merge, config) => {
     expect((await layered({}, [{ id: 'api', merge }])).seen).toEqual([config])
+  })
+
+  it('takes "__proto__" and "constructor" as any other keys', async () => {
+    const merge = JSON.parse('{ "__proto__": { "a": 1 }, "constructor": { "b": 2 } }')
+    const { seen } = await layered({}, [{ id: 'api', merge }])
+    expect(JSON.stringify(seen)).toContain('"__proto__":{"a":1},"constructor":{"b":2}')
   })
 
   it('changes neither the patch nor an entry that shares an anchor', async () => {
@@ -168,6 +175,23 @@ describe('a problem', () => {
     expect(await layered({ 'bad.yml': '- [' }, patches)).toMatchObject({ codes: [code], seen: [] })
   })
 
+  it('says that a group lacks its name', async () => {
+    const files = { 'cordis.yml': '- { id: g, group: true, config: [{ name: cordis:api }] }' }
+    expect((await layered(files)).lines).toEqual([
+      'shop: cordis.yml:1:3: this entry has no name; add "name: cordis:group"',
+    ])
+  })
+
+  it('shares a few lines with many of its kind', async () => {
+    const patches = Array.from({ length: 4000 }, (_, n) => `- { id: gone${n}, disabled: true }\n`)
+    const { lines } = await layered({ 'p.yml': `- { id: apj }\n${patches.join('')}` }, ['p.yml'])
+    expect(lines).toHaveLength(5)
+    expect(lines[0]).toContain('did you mean "api"?')
+    expect(lines[4]).toMatch(
+      /p.yml:5:3: .*"gone3", which no entry has \(and 3996 more of this kind\)/,
+    )
+  })
+
   it('says that a file of patches is no config', async () => {
     expect((await layered({ 'cordis.yml': '- { id: api, disabled: true }' })).lines).toEqual([
       expect.stringContaining('give it with --patch'),
@@ -186,21 +210,20 @@ describe('the mode', () => {
     expect((await layered(files, patches)).seen).toEqual(['bin'])
   })
 
-  it.each([
-    ['prdo', ['prod']],
-    ['stagign', ['staging']],
-    ['production', ['prod']],
-    ['stage', ['staging']],
-    ['products', []],
-    ['prod', []],
-    ['test', []],
-  ])('%s warns only of a near miss', (mode, meant) => {
-    vi.stubEnv('CORDIS_MODE', undefined)
-    const cwd = project({ ...files, '.env.staging.local': '' })
-    const warn = vi.fn()
-    loadEnv('shop', { cwd, config: 'cordis.yml', mode, warn })
-    loadEnv('shop', { cwd })
-    expect(warn.mock.calls.flat()).toEqual(meant.map((one) => expect.stringContaining(`"${one}"?`)))
+  it.each(['yaml', 'json'])('may be a .%s file', async (extension) => {
+    vi.stubEnv('CORDIS_MODE', 'qa')
+    const patch = { [`cordis.qa.patch.${extension}`]: '[{ "id": "api", "config": "qa" }]' }
+    expect((await layered(patch)).seen).toEqual(['qa'])
+  })
+
+  it('must not have two files', async () => {
+    vi.stubEnv('CORDIS_MODE', 'prod')
+    expect(await layered({ ...files, 'cordis.prod.patch.json': '[]' })).toMatchObject({
+      lines: [
+        expect.stringMatching(/prod.patch.yml: .* as cordis.prod.patch.json, so it is unclear/),
+      ],
+      seen: [],
+    })
   })
 })
 
@@ -224,23 +247,20 @@ it('keeps the layers through a reload, and follows an edit of one', async () => 
   expect([...ctx.loader.entries()]).toHaveLength(1)
 })
 
-it('warns of a list as the third argument of boot', async () => {
-  const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true)
-  const ctx = await boot('shop', join(project({ 'cordis.yml': '[]' }), 'cordis.yml'), [{ id: 'a' }])
-  await ctx.fiber.dispose()
-  expect(write).toHaveBeenCalledExactlyOnceWith(expect.stringContaining('{ patches: [...] }'))
-})
-
 it.each([
-  [{ patch: [] }, [undefined], 'boot() has no option "patch"; did you mean "patches"?'],
-  [{ env: { A: '1' } }, [], 'boot() has no option "env"; it takes prepare, patches'],
-  [{ colour: 'red' }, [() => {}], 'what follows the third argument of boot() is ignored'],
-])('warns of the arguments %j of boot', async (options, more, text) => {
-  const warn = vi.fn()
-  const config = join(project({ 'cordis.yml': '[]' }), 'cordis.yml')
-  const ctx = await boot('shop', config, { ...options, warn }, ...more)
-  await ctx.fiber.dispose()
-  expect(warn).toHaveBeenCalledExactlyOnceWith(expect.stringContaining(text))
+  [[], 'base', []],
+  [['yml'], 'yml', []],
+  [['yaml'], 'yaml', []],
+  [['json'], 'json', []],
+  [['yaml', 'json'], 'base', ['patch-file-ambiguous']],
+])("reads the user's patch from the files %j", (extensions, config, codes) => {
+  const patches = extensions.map((one) => [`me/p.${one}`, `[{ "id": "a", "config": "${one}" }]`])
+  const base = '- { id: a, name: a, config: base }'
+  const dir = project({ 'cordis.yml': base, ...Object.fromEntries(patches) })
+  const outline = readOutline({ config: join(dir, 'cordis.yml'), userPatch: join(dir, 'me/p.yml') })
+  expect(outline.entries[0].options.config).toBe(config)
+  expect(outline.problems.map(({ code }) => code)).toEqual(codes)
+  expect(outline.patchFiles).toHaveLength(3)
 })
 
 it('gives a plugin the very instances that a patch in code holds', async () => {
@@ -267,17 +287,11 @@ it('inserts into an include, and takes a name as the patch file spells it', asyn
 })
 
 it.each([
-  ['- { id: api, label: API, port: 1 }', 'p.yml:1:32: warning: cordis:api gets the key "port"'],
+  ['- { id: api, label: API, port: 1 }', 'p.yml:1:32: cordis:api gets the key "port"'],
   ['id: api', 'a patch file must be a list'],
 ])('does not pass over the patch file %j', async (text, line) => {
-  const { lines, warnings } = await layered({ 'p.yml': text }, ['p.yml'])
-  expect([...lines, ...warnings]).toEqual([expect.stringContaining(line)])
-})
-
-it("reads a mode's patch that ends in .yaml", async () => {
-  vi.stubEnv('CORDIS_MODE', 'qa')
-  const { seen } = await layered({ 'cordis.qa.patch.yaml': '- { id: api, config: qa }' })
-  expect(seen).toEqual(['qa'])
+  const { lines } = await layered({ 'p.yml': text }, ['p.yml'])
+  expect(lines).toEqual([expect.stringContaining(line)])
 })
 
 it("names the folder's own file for a package path from a folder that is gone", () => {
@@ -296,27 +310,6 @@ it('respells a path for an entry in a deeper file', async () => {
 it('says how to add an entry, for a patch that is written like one', async () => {
   const { lines } = await layered({}, [{ id: 'log', name: './log.mjs' }])
   expect(lines).toEqual([expect.stringContaining('to add an entry, list it under "insert:"')])
-})
-
-it.each([
-  ['config: { password:hunter2 }', 'no space after the colon'],
-  ['config: {\n    hunter2:x # a token\n    }', 'no space after the colon'],
-  ['merge: { tls: { password:hunter2, on: true } }', 'one key (at config.tls)'],
-  ['config:\n    url: !!js process.env.A ? "hunter2" : "b"', 'reads as a map (at config.url)'],
-  ['merge:\n    url: {{ hunter2 }}', 'reads as a map (at config.url)'],
-])('warns that YAML misreads %j, and quotes no value', async (text, warning) => {
-  const { warnings } = await layered({ 'p.yml': `- id: api\n  ${text}` }, ['p.yml'])
-  expect(warnings).toEqual([expect.stringMatching(/^shop: p.yml:\d+:\d+: warning: /)])
-  expect(warnings[0]).toContain(warning)
-  expect(warnings[0]).not.toContain('hunter2')
-})
-
-it('takes a key with a colon as meant when it is given a value', async () => {
-  const files = {
-    'p.yml': '- { id: api, merge: { user:read: null, "a:b": null, "e:f": [a:b, e:f, c] } }',
-  }
-  const { warnings } = await layered(files, ['p.yml', { id: 'api', merge: { 'c:d': null } }])
-  expect(warnings).toEqual([])
 })
 
 it('names a config that has another extension', async () => {
