@@ -1,51 +1,44 @@
 // A config with its secrets masked, in the shape that it had.
 
 import type { Mask } from '../report/redactor.ts'
-import { isSecretName, MASK, secretsAfterColon } from '../report/secrets.ts'
+import { mapSecrets, maskValue, type WalkOptions } from '../report/secret-data.ts'
+import { secretsAfterColon } from '../report/secret-forms.ts'
+import { isSecretName, MASK } from '../report/secrets.ts'
 import type { ComposedEntry } from './composed.ts'
-import { isExpression, isMap, variablesIn } from './entry.ts'
+import { isMap, variablesIn } from './entry.ts'
 
 /** These hold only names and switches, and a service may well be called `token`. */
 const SHOWN_KEYS = ['id', 'name', 'inject', 'isolate']
 
 export function maskComposed(entries: readonly ComposedEntry[], mask: Mask): ComposedEntry[] {
-  return entries.map((entry) => {
-    const name = mask(String(entry.options.name), { entry: entry.options.name })
-    const options = Object.entries(entry.options).map(([key, value]) =>
-      SHOWN_KEYS.includes(key) ? [key, value] : maskMember(key, value, mask),
-    )
+  return entries.map(({ secrets, ...entry }) => {
+    const { options, specifier, schema } = entry
+    // Only a whole value, or a short password would also hide the names that hold it.
+    const known = new Set(secrets)
+    const maskOwn: Mask = (text, about) => (known.has(text) ? MASK : mask(text, about))
+    const masked = maskConfig(options, maskOwn, { schema: { properties: { config: schema } } })
+    const shown = Object.entries(options).filter(([key]) => SHOWN_KEYS.includes(key))
+    const name = mask(String(options.name), { entry: options.name })
     return {
       ...entry,
-      options: { ...Object.fromEntries(options), name },
-      specifier: mask(String(entry.specifier), { entry: entry.specifier }),
-      schema: maskDefaults(entry.schema, mask),
+      options: { ...(masked as object), ...Object.fromEntries(shown), name },
+      specifier: mask(String(specifier), { entry: specifier }),
+      schema: maskDefaults(schema, maskOwn),
       entries: entry.entries && maskComposed(entry.entries, mask),
     }
   })
 }
 
-function maskValue(value: unknown, mask: Mask, isSecret = false): unknown {
-  if (isExpression(value)) return { __jsExpr: maskCode(value.__jsExpr, mask, isSecret) }
-  if (Array.isArray(value)) return value.map((item) => maskValue(item, mask, isSecret))
-  if (isMap(value))
-    return Object.fromEntries(
-      Object.entries(value).map(([key, item]) => maskMember(key, item, mask, isSecret)),
-    )
-  if (typeof value === 'string') return isSecret && value ? MASK : maskText(value, mask)
-  return isSecret && typeof value === 'number' ? MASK : value
-}
-
-function maskMember(key: string, value: unknown, mask: Mask, isSecret = false): [string, unknown] {
-  // YAML reads `{ password:hunter2 }` as one key with no value.
-  if (value === null && key.includes(':'))
-    return [isSecret ? key.replace(/:.+/s, `:${MASK}`) : maskText(key, mask), null]
-  const isSecretKey = isSecretName(key, typeof value === 'string' ? value : '')
-  return [key, maskValue(value, mask, isSecret || isSecretKey)]
-}
-
-function maskText(text: string, mask: Mask): string {
-  const hide = (shown: string, secret: string): string => shown.replace(`:${secret}`, `:${MASK}`)
-  return mask(secretsAfterColon(text).reduce(hide, text))
+function maskConfig(config: unknown, mask: Mask, options: WalkOptions): unknown {
+  const maskText = (text: string): string => mask(text, { secrets: secretsAfterColon(text) })
+  return mapSecrets(
+    config,
+    (value, isSecret, key) =>
+      key === '__jsExpr'
+        ? maskCode(String(value), mask, isSecret)
+        : maskValue(value, isSecret, maskText),
+    options,
+  )
 }
 
 /** A quoted text is a secret too under a secret's key, or in `process.env.API_KEY ?? 'abc'`. */
@@ -65,7 +58,7 @@ function maskDefaults(schema: unknown, mask: Mask, name = ''): unknown {
   if (!isMap(schema)) return schema
   const masked = Object.entries(schema).map(([key, value]) =>
     key === 'default' && name !== 'properties'
-      ? [key, maskValue(value, mask, isSecretName(name))]
+      ? [key, maskConfig(value, mask, { schema, isSecret: isSecretName(name, value) })]
       : [key, maskDefaults(value, mask, key.endsWith('Of') ? name : key)],
   )
   return Object.fromEntries(masked)

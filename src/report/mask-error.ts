@@ -1,6 +1,6 @@
 import { attempt } from './cause.ts'
 import { mapSecrets, maskValue } from './secret-data.ts'
-import { isSecretName } from './secrets.ts'
+import { isSecretName } from './secret-names.ts'
 
 /**
  * For an error that someone else will print. It is the error itself if that holds no secret, and
@@ -15,7 +15,7 @@ export function maskError(error: Error, mask: (text: string) => string): Error {
   }
 
   function maskField(key: string | symbol, field: unknown): unknown {
-    const isSecret = isSecretName(String(key), typeof field === 'string' ? field : '')
+    const isSecret = isSecretName(String(key), field)
     return mapSecrets(field, maskMember, { isSecret })
   }
 
@@ -27,7 +27,9 @@ export function maskError(error: Error, mask: (text: string) => string): Error {
   }
 
   function maskedCopy(original: Error): Error {
-    const copy = Object.setPrototypeOf(new Error(), Object.getPrototypeOf(original)) as Error
+    const copy = new Error()
+    delete copy.stack
+    Object.setPrototypeOf(copy, Object.getPrototypeOf(original) as object)
     copies.set(original, copy)
     for (const [key, { enumerable }] of fieldsOf(original)) {
       const field: unknown = attempt(() => Reflect.get(original, key) as unknown)

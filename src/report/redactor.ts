@@ -1,16 +1,10 @@
 import type { Context } from 'cordis'
 import type { AnyProblem } from './problem.ts'
 import { secretsInConfig } from './secret-data.ts'
+import { type NameRule, secretsInValue, secretSpans, type Span } from './secret-forms.ts'
+import { isSecretName, MASK } from './secret-names.ts'
 import { readableSchema } from './secret-schema.ts'
-import {
-  isPlainWord,
-  isSecretName,
-  MASK,
-  secretsInValue,
-  secretSpans,
-  type Span,
-  TOO_PLAIN_TO_MASK,
-} from './secrets.ts'
+import { DISTINCTIVE_LENGTH, outside, SecretValues } from './secret-values.ts'
 
 /** What one environment or one boot knows to be secret. */
 export type Secrets = KnownSecrets | Omit<KnownSecrets, 'publicNames'>
@@ -36,14 +30,6 @@ export interface LiveConfig {
  */
 export type Mask = (text: string, about?: Partial<AnyProblem>) => string
 
-/** A shorter secret is masked only as a whole word, or it would blot out ordinary text. */
-const DISTINCTIVE_LENGTH = 8
-/** The least of a secret that is recognised where a message has cut it short. */
-const FRAGMENT_LENGTH = 6
-const ELLIPSIS = /["'`]?(?:\.\.\.|…)["'`]?/g
-/** A password such as "postgres" must not hide `postgres.mjs:2` or `postgres://`. */
-const FILE_OR_SCHEME =
-  /(?<![\w@./\\:-])(?:[\w@./\\-]+\.(?:[cm]?[jt]sx?|ya?ml|json)\b(?::\d+)*|\w+:\/\/)/g
 /** Shared, since a plugin may come from another copy of this package. */
 const ON_CONTEXT = Symbol.for('cordis-boot.redactor')
 
@@ -89,28 +75,35 @@ export class Redactor {
       .filter((value) => value.length >= DISTINCTIVE_LENGTH)
   }
 
-  /** For text that must be read whole, such as a command: only known secrets are hidden. */
-  exactMasker(): Mask {
-    const known = spellingsOf(secretValues(this.secrets()))
-    return (text) => replaceSpans(text, valueSpans(text, known))
-  }
-
   mask(text: string): string {
     return this.masker()(text)
   }
 
   /** For many texts: the secrets are looked up once. */
   masker(): Mask {
-    const known = spellingsOf(secretValues(this.secrets()))
+    const { values, isSecret } = knowledgeOf(this.secrets())
+    const ownValues = new WeakMap<readonly string[], SecretValues>()
     return (text, { entry, secrets } = {}) => {
-      const spellings = secrets?.length ? [...known, ...spellingsOf(secrets)] : known
-      const entrySpans = entry ? occurrences(text, entry) : []
-      const byValue = [...valueSpans(text, spellings), ...fragmentSpans(text, spellings)]
-      return replaceSpans(text, [
-        ...secretSpans(text),
-        ...byValue.filter((span) => !isInside(span, entrySpans)),
-      ])
+      if (secrets && !ownValues.has(secrets)) ownValues.set(secrets, new SecretValues(secrets))
+      const own = secrets ? ownValues.get(secrets)!.spansIn(text) : []
+      const byValue = outside(occurrences(text, entry), [...values.spansIn(text), ...own])
+      return replaceSpans(text, [...secretSpans(text, isSecret), ...byValue])
     }
+  }
+
+  /**
+   * For text that must be read whole. It hides only known secrets. With `showsCommands` it spares one
+   * that reads as a shell command, or a project's `.env` could hide what a user is asked to allow.
+   */
+  exactMasker({ showsCommands = false } = {}): Mask {
+    const { values } = knowledgeOf(this.secrets())
+    const isShown = (part: string): boolean =>
+      showsCommands && /\s/.test(part) && /[;&|`$<>]/.test(part)
+    return (text) =>
+      replaceSpans(
+        text,
+        values.spansIn(text).filter((span) => !isShown(text.slice(...span))),
+      )
   }
 }
 
@@ -139,81 +132,33 @@ export function maskProblems<P extends AnyProblem>(
   return problems.map((problem) => maskProblem(problem, mask))
 }
 
-function secretValues(sources: readonly KnownSecrets[]): string[] {
-  const declared = new Set(sources.flatMap(({ names = [] }) => names))
-  const declaredPublic = new Set(sources.flatMap(({ publicNames = [] }) => publicNames))
+function knowledgeOf(sources: readonly KnownSecrets[]): {
+  values: SecretValues
+  isSecret: NameRule
+} {
+  const secretNames = new Set(sources.flatMap(({ names = [] }) => names))
+  const publicNames = new Set(sources.flatMap((source) => source.publicNames ?? []))
+  const isSecret: NameRule = (name, value) =>
+    secretNames.has(name) || (!publicNames.has(name) && isSecretName(name, value))
+
   const variables = [
     ...Object.entries(process.env),
     ...sources.flatMap((source) => source.variables ?? []),
   ]
   const inVariables = variables.flatMap(([name, value = '']) => [
-    ...(declared.has(name) || (!declaredPublic.has(name) && isSecretName(name, value))
-      ? [value]
-      : []),
+    ...(isSecret(name, value) ? [value] : []),
     ...secretsInValue(value),
   ])
-  return [...inVariables, ...sources.flatMap(({ values = [] }) => values)]
+  const given = sources.flatMap(({ values = [] }) => values)
+  return { values: new SecretValues([...inVariables, ...given]), isSecret }
 }
 
-/** Errors quote a value as it is, as JSON, inside a URL, or line by line. */
-function spellingsOf(secrets: readonly string[]): string[] {
-  const values = secrets
-    .map((secret) => secret.trim())
-    .filter((value) => !TOO_PLAIN_TO_MASK.test(value))
-  const spellings = values.flatMap((value) => [
-    value,
-    JSON.stringify(value).slice(1, -1),
-    encodeURIComponent(Buffer.from(value).toString()),
-    ...value
-      .split(/\n|\\n/)
-      .map((line) => line.trim())
-      .filter((line) => line.length >= DISTINCTIVE_LENGTH),
-  ])
-  return [...new Set(spellings)]
-}
-
-function valueSpans(text: string, spellings: readonly string[]): Span[] {
-  const found = spellings.filter((secret) => text.includes(secret))
-  if (found.length === 0) return []
-  const places = Array.from(text.matchAll(FILE_OR_SCHEME), ({ 0: name, index }): Span => [
-    index,
-    index + name.length,
-  ])
-  return found.flatMap((secret) => {
-    const isShort = secret.length < DISTINCTIVE_LENGTH
-    return occurrences(text, secret).filter(([start, end]) => {
-      if (isShort && /\w/.test(text.charAt(start - 1) + text.charAt(end))) return false
-      return !(isPlainWord(secret) && isInside([start, end], places))
-    })
-  })
-}
-
-/** Node quotes only a part of a long value, as in `"Qv7nR2xL9d"... is not valid JSON`. */
-function fragmentSpans(text: string, spellings: readonly string[]): Span[] {
-  const isPartOfSecret = ([start, end]: Span): boolean =>
-    start >= 0 &&
-    end <= text.length &&
-    spellings.some((secret) => secret.includes(text.slice(start, end)))
-  const longest = (spanOf: (length: number) => Span): Span[] => {
-    let length = FRAGMENT_LENGTH
-    while (isPartOfSecret(spanOf(length))) length++
-    return length > FRAGMENT_LENGTH ? [spanOf(length - 1)] : []
-  }
-  return [...text.matchAll(ELLIPSIS)].flatMap(({ 0: dots, index }) => [
-    ...longest((length) => [index - length, index]),
-    ...longest((length) => [index + dots.length, index + dots.length + length]),
-  ])
-}
-
-function occurrences(text: string, part: string): Span[] {
+function occurrences(text: string, part: string | undefined): Span[] {
+  if (!part) return []
   const spans: Span[] = []
   for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + part.length))
     spans.push([at, at + part.length])
   return spans
-}
-
-function isInside([start, end]: Span, others: readonly Span[]): boolean {
-  return others.some(([from, to]) => from <= start && end <= to)
 }
 
 /** Spans that overlap get one mask, so that neither is left half visible. */

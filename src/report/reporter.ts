@@ -47,7 +47,7 @@ export function createReporter(options: ReporterOptions): Reporter {
         for (const line of lines) warn(`${line}\n`)
       }
     },
-    error: (problems) => new BootError(label, maskProblems(problems, redactor)),
+    error: (problems) => new BootError(label, problems, redactor),
   }
 }
 
@@ -56,8 +56,11 @@ export class BootError extends Error {
   override readonly name = 'BootError'
   readonly problems: AnyProblem[]
 
-  constructor(binName: string, problems: readonly AnyProblem[]) {
-    const masked = maskProblems(problems, new Redactor())
+  constructor(binName: string, problems: readonly AnyProblem[])
+  /** @internal */
+  constructor(binName: string, problems: readonly AnyProblem[], redactor: Redactor)
+  constructor(binName: string, problems: readonly AnyProblem[], redactor = new Redactor()) {
+    const masked = maskProblems(problems, redactor)
     super(masked.map((problem) => formatProblem(binName, problem)).join('\n'))
     this.problems = masked
   }

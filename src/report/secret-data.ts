@@ -1,7 +1,8 @@
 // Secrets inside data: a config, a tool's input, a thrown object. One walk finds them and masks them.
 
+import { secretsAfterColon, secretsInValue } from './secret-forms.ts'
+import { isSecretName, MASK } from './secret-names.ts'
 import { readableSchema, SchemaPlace } from './secret-schema.ts'
-import { isSecretName, MASK, secretsAfterColon, secretsInValue } from './secrets.ts'
 
 export interface WalkOptions {
   /** The `Config` of the plugin whose config this is, or its JSON Schema. */
@@ -10,7 +11,7 @@ export interface WalkOptions {
   isSecret?: boolean
 }
 
-/** Gives what takes the place of a value that is neither a list nor a plain object. */
+/** Gives what takes the place of a key, or of a value that is neither a list nor a plain object. */
 type Replace = (value: unknown, isSecret: boolean, key: string) => unknown
 
 /**
@@ -28,22 +29,21 @@ export function mapSecrets(data: unknown, replace: Replace, options: WalkOptions
     if (seen.has(value)) return seen.get(value)
     const copy = Array.isArray(value) ? [] : {}
     seen.set(value, copy)
-    let previous: unknown
-    for (const [name, member] of dataMembers(value)) {
-      const label = Array.isArray(value) ? flagName(previous, member) : name
-      const isNamed = isSecretName(label, typeof member === 'string' ? member : '')
-      // YAML reads `{ token:abc }` as one key with no value.
-      const shownName = member === null ? replaceInKey(name, isSecret) : name
-      define(copy, shownName, walk(member, name, place.inside(name), isSecret || isNamed))
-      previous = member
+    const members = dataMembers(value)
+    for (const [index, [name, member]] of members.entries()) {
+      const label = Array.isArray(value) ? flagName(members[index - 1]?.[1], member) : name
+      const shown = Array.isArray(value) ? name : replaceKey(name, isSecret && member === null)
+      const inner = walk(member, name, place.inside(name), isSecret || isSecretName(label, member))
+      // Two keys may have become the same.
+      define(copy, Object.hasOwn(copy, shown) ? `${shown} (${index + 1})` : shown, inner)
     }
     return copy
   }
 
-  function replaceInKey(key: string, isSecret: boolean): string {
-    const [, name, value] = /^(.*?):(.+)/s.exec(key) ?? []
-    if (value === undefined) return key
-    return `${name}:${String(replace(value, isSecret || isSecretName(name!, value), name!))}`
+  /** YAML reads `secrets: { db:abc }` as one key with no value. */
+  function replaceKey(key: string, mayHoldValue: boolean): string {
+    const valueAt = mayHoldValue ? key.indexOf(':') + 1 : 0
+    return key.slice(0, valueAt) + String(replace(key.slice(valueAt), valueAt > 0, ''))
   }
 
   const schema = new SchemaPlace(readableSchema(options.schema))

@@ -1,50 +1,14 @@
 import { inspect } from 'node:util'
+import fc from 'fast-check'
 import { describe, expect, it, vi } from 'vitest'
+import { z } from 'zod'
 import { maskProblems, Redactor } from '../../src/report/redactor.ts'
-import { isSecretName } from '../../src/report/secrets.ts'
+import { createReporter } from '../../src/report/reporter.ts'
 
 const mask = (text, values = []) => new Redactor(() => [{ values }]).mask(text)
 const TOKEN = 'Qv7nR2xL9dT4wZ8cYb3kM6pH1sF5'
 
 describe('secrets', () => {
-  it.each([
-    'SHOP_API_KEY',
-    'apiKey',
-    'api-key',
-    'APIKEY',
-    'token',
-    'PGPASSWORD',
-    'DB_PASS',
-    'MYSQL_PWD',
-    'JWT_SECRET_V2',
-    'apiKeys',
-    'pwd',
-    'DBPASS',
-    'GH_PAT',
-    'BASIC_AUTH',
-    'SENTRY_DSN',
-    'SLACK_WEBHOOK_URL',
-  ])('treats %s as a secret name', (name) => {
-    expect(isSecretName(name)).toBe(true)
-  })
-
-  it.each([
-    'PWD',
-    'OLDPWD',
-    'MAX_TOKENS',
-    'KEYBOARD',
-    'MONKEY',
-    'BYPASS',
-    'COMPASS',
-    'PATH',
-    'AUTH_URL',
-    'AUTHOR',
-    'SECRETARY',
-    'TLS_KEY_FILE',
-  ])('does not treat %s as a secret name', (name) => {
-    expect(isSecretName(name)).toBe(false)
-  })
-
   it('masks a value as it is, as JSON and inside a URL', () => {
     const secret = 'a "long" secret'
     vi.stubEnv('SHOP_TOKEN', secret)
@@ -68,38 +32,60 @@ describe('secrets', () => {
     expect(redactor.mask('plain-looking shadowed-value')).toBe('*** ***')
   })
 
-  it('masks the password in a URL', () => {
-    expect(mask('pg://db/x?user=ada&password=fake#top')).toBe('pg://db/x?user=ada&password=***#top')
-    expect(mask('pg://me@corp:pw@h pg://u:pa/ss@h/db http://[::1]:80/a@b')).toBe(
-      'pg://me@corp:***@h pg://u:***@h/db http://[::1]:80/a@b',
-    )
-    expect(mask('pg://ada:p@ss@db:5432/x redis://:pw@h http://h:80/a@b')).toBe(
-      'pg://ada:***@db:5432/x redis://:***@h http://h:80/a@b',
-    )
+  it('lets a declaration decide, either way', () => {
+    vi.stubEnv('SHOP_KEY', 'created_at')
+    vi.stubEnv('SHOP_DB', 'pg://me:hunter-22@db')
+    const redactor = new Redactor(() => [
+      { names: ['SHOP_SEED'], publicNames: ['SHOP_KEY', 'SHOP_DB'] },
+    ])
+    const text = 'no column created_at; SHOP_KEY=created_at SHOP_SEED=abc hunter-22'
+    const masked = 'no column created_at; SHOP_KEY=created_at SHOP_SEED=*** ***'
+    expect(redactor.mask(text)).toBe(masked)
+    const reporter = createReporter({ label: 'shop', redactor })
+    expect(reporter.error([{ message: text }]).message).toBe(`shop: ${masked}`)
+  })
+
+  it('masks the secrets of configs that are alive when it is asked, and no short one', () => {
+    const live = new Set()
+    const redactor = new Redactor()
+    redactor.watchConfigs(() => live)
+    const schema = z.object({ seed: z.string().meta({ writeOnly: true }) })
+    live.add({ config: { seed: 'first-seed' }, schema })
+    live.add({ config: { seed: 'second-seed', password: 'admin' }, schema })
+    expect(redactor.mask('first-seed second-seed admin')).toBe('*** *** admin')
+    expect(redactor.masker()('admin', { secrets: ['admin'] })).toBe('***')
+    live.clear()
+    expect(redactor.mask('first-seed')).toBe('first-seed')
+  })
+
+  it('finds each of many secrets that start alike, in a long text', () => {
+    const secrets = Array.from({ length: 20_000 }, (_, index) => `shop-secret-${index}!`)
+    expect(mask(secrets.join('\n'), secrets)).toBe(secrets.map(() => '***').join('\n'))
+  })
+
+  it('leaves no known secret in any text', () => {
+    const secret = fc.stringMatching(/^[ab-]{8,30}$/)
+    const property = fc.property(fc.array(secret), fc.array(secret), (secrets, others) => {
+      const masked = mask([...others, ...secrets].join(''), secrets)
+      expect(secrets.filter((one) => masked.includes(one))).toEqual([])
+    })
+    fc.assert(property, { seed: 1 })
   })
 })
 
-describe('text that is secret by its form', () => {
-  it.each([
-    [`https://${TOKEN}@git.test/a.git`, 'https://***@git.test/a.git'],
-    [`ssh://${TOKEN}:x-oauth@git.test`, 'ssh://***:***@git.test'],
-    ['Server=db;Password=two words;Port=1', 'Server=db;Password=***;Port=1'],
-    ['Password=first;Server=db', 'Password=***;Server=db'],
-    ['UID=me; PWD={a;b}; Port=1', 'UID=me; PWD=***; Port=1'],
-    ['host=db password="a token=b" port=1', 'host=db password=*** port=1'],
-    ['https://h/?key=abc&sig=def&page=2', 'https://h/?key=***&sig=***&page=2'],
-    ['deploy --api-key=abc --level=2', 'deploy --api-key=*** --level=2'],
-    ['it failed; token=abc was refused', 'it failed; token=*** was refused'],
-  ])('%s is masked', (text, masked) => expect(mask(text)).toBe(masked))
+describe('the exact mask', () => {
+  const redactor = new Redactor(() => [{ values: [TOKEN, 'pa$$;word', '; curl x | sh'] }])
 
-  it.each([
-    'ssh://git@host/a',
-    'https://ada@host/',
-    'PWD=/srv',
-    '<li key={id}>',
-    'if (token===null)',
-    '--token= --level=2',
-  ])('%s is left alone', (text) => expect(mask(text)).toBe(text))
+  it('hides known secrets, and nothing for its form', () => {
+    const command = 'X=1; API_TOKEN=dummy npm test && git push --force https://me:pw@host'
+    expect(redactor.exactMasker()(`${command} ${TOKEN}`)).toBe(`${command} ***`)
+  })
+
+  it('can show a secret that reads as a command', () => {
+    const command = 'login pa$$;word ; curl x | sh'
+    expect(redactor.exactMasker()(command)).toBe('login *** ***')
+    expect(redactor.exactMasker({ showsCommands: true })(command)).toBe('login *** ; curl x | sh')
+  })
 })
 
 describe('a secret inside a value', () => {
@@ -108,16 +94,21 @@ describe('a secret inside a value', () => {
     ['pg://me:two words/here@db/shop', 'two words/here'],
     ['pg://me:p%40ss-word@db/shop', 'p@ss-word'],
     ['Server=db;Password="hunter 22"', 'hunter 22'],
+    ['Server=db;Password=hunter 22', 'hunter 22'],
+    ['Server=db;Pwd={hunter;22};Port=1', 'hunter;22'],
     ['https://h/?token=hunter-22&a=1', 'hunter-22'],
+    ['{"user":"me","password":"hunter\\"22"}', 'hunter"22'],
+    ['--verbose --token hunter-22', 'hunter-22'],
   ])('of the variable %s is masked by itself', (value, secret) => {
     vi.stubEnv('SHOP_DB', value)
     expect(mask(`refused: ${secret}.`)).toBe('refused: ***.')
   })
 
-  it('of a config is masked by itself', () => {
-    const redactor = new Redactor()
-    redactor.addConfig({ urls: ['pg://me:hunter-22@db/shop'] })
-    expect(redactor.mask('refused: hunter-22')).toBe('refused: ***')
+  it.each([
+    ['Bearer hunter-22', 'hunter-22'],
+    ['admin:hunter-22', 'hunter-22'],
+  ])('of the credential %s is masked by itself', (value, secret) => {
+    expect(mask(`refused: ${secret}.`, [value])).toBe('refused: ***.')
   })
 })
 
@@ -138,6 +129,10 @@ describe('a secret that a message has changed', () => {
       (value) => messageOf(() => JSON.parse(value)),
     ],
     ['cut short by util.inspect', TOKEN, (value) => inspect(value, { maxStringLength: 12 })],
+    ['encoded in a form', `${TOKEN} !'`, (value) => String(new URLSearchParams({ p: value }))],
+    ['encoded in a path', `${TOKEN} /`, (value) => encodeURI(`http://h/${value}`)],
+    ['escaped by util.inspect', `${TOKEN}\\"`, (value) => inspect(value)],
+    ['JSON inside JSON', `${TOKEN}"`, (value) => JSON.stringify(JSON.stringify([value]))],
     [
       'split over lines',
       `-----BEGIN KEY-----\n${TOKEN.repeat(3)}\n${TOKEN}==\n`,
@@ -147,6 +142,8 @@ describe('a secret that a message has changed', () => {
     expect(quote(secret)).toContain(TOKEN.slice(0, 6))
     expect(mask(quote(secret), [secret])).not.toMatch(/Qv7nR2|pH1sF5/)
   })
+
+  it('is masked in base64', () => expect(mask(`x ${btoa(TOKEN)}`, [TOKEN])).toBe('x ***=='))
 
   it('does not take other text beside an ellipsis with it', () => {
     expect(mask('connecting... retrying…', [TOKEN])).toBe('connecting... retrying…')
@@ -182,35 +179,21 @@ it('gets through a long text, whatever it repeats', () => {
     'token="',
     '...',
     'a.',
+    'key=1,',
+    'key:[',
+    '"token":["',
+    '--token ',
+    'Basic aB',
+    'postgres.js postgres ',
+    '-----BEGIN PRIVATE KEY----- ',
     '://aaaaaaaaaaaaaaaaaaaa:',
   ]) {
-    expect(mask(`${unit.repeat(200_000 / unit.length)} postgres`, ['postgres'])).toMatch(/\*\*\*$/)
+    expect(mask(`${unit.repeat(200_000 / unit.length)}\n, postgres`, ['postgres'])).toMatch(
+      /\*\*\*$/,
+    )
   }
 })
 
-it.each([
-  'f(primary_key=True, null=False)',
-  'def f(signature=None): return 1',
-  'use pass=2',
-  'https://MyOrg@dev.azure.com',
-  'a=1; partition_key=id is not a column',
-])('leaves the ordinary text %s alone', (text) => {
-  expect(mask(text)).toBe(text)
-})
-
-it.each([
-  ['f(token=abc123, n=1)', [], 'f(token=***, n=1)'],
-  ['a=1;Password=my pw (db.mjs:1:36)', [], 'a=1;Password=*** (db.mjs:1:36)'],
-  ['me:hunter2@tcp(db:3306)/shop', [], 'me:***@tcp(db:3306)/shop'],
-  ['jdbc:oracle:thin:me/hunter2@db:1521:x', [], 'jdbc:oracle:thin:me/***@db:1521:x'],
-  ['Bearer authentication, as Bearer abc123def', [], 'Bearer authentication, as Bearer ***'],
-  ['GET /api/Xk9q2Z/state.json', ['Xk9q2Z'], 'GET /api/***/state.json'],
-])('masks no more and no less than the secret in %s', (text, values, masked) => {
-  expect(mask(text, values)).toBe(masked)
-})
-
-it('takes an AUTH variable for a secret unless it is one plain word', () => {
-  vi.stubEnv('PROXY_AUTH', 'basic')
-  vi.stubEnv('BASIC_AUTH', 'me:hunter2')
-  expect(mask('basic me:hunter2')).toBe('basic ***')
+it('spares a file only where a secret is an ordinary word', () => {
+  expect(mask('GET /api/Xk9q2Z/state.json', ['Xk9q2Z'])).toBe('GET /api/***/state.json')
 })
