@@ -1,8 +1,9 @@
 import cluster from 'node:cluster'
+import { once } from 'node:events'
 import { readdirSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { Writable } from 'node:stream'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
 import { version } from '../../package.json'
@@ -192,7 +193,7 @@ describe('graceful shutdown', () => {
     ],
   ])('runs on %s', async (_, trigger, status, stderr) => {
     const disposed = vi.fn()
-    const { proc, started, exited } = startApp(() => () => sleep(10).then(disposed))
+    const { proc, started, exited } = startApp(() => () => nextTurn().then(disposed))
     await trigger({ proc, ...(await started) })
     expect(await exited).toEqual({ status, stdout: '', stderr })
     expect(disposed).toHaveBeenCalledTimes(1)
@@ -228,7 +229,7 @@ describe('graceful shutdown', () => {
       events.push(ctx.launcher.state)
       proc.emit('SIGTERM')
       events.push(ctx.launcher.state)
-      await sleep(20)
+      await nextTurn()
       return () => events.push('disposed')
     })
     expect(await exited).toEqual({ status: 143, stdout: '', stderr: '' })
@@ -238,7 +239,7 @@ describe('graceful shutdown', () => {
   it('exits 1 when a plugin asks to exit and then throws', async () => {
     const { exited } = startApp(async ({ launcher }) => {
       launcher.exit()
-      await sleep(20)
+      await nextTurn()
       throw new Error('boom')
     })
     expect(await exited).toMatchObject({
@@ -270,7 +271,7 @@ describe('graceful shutdown', () => {
 
   it('exits at once on a second signal, with the terminal restored', async () => {
     const setRawMode = vi.fn()
-    const { proc, started, exited } = startApp(() => () => sleep(200), {
+    const { proc, started, exited } = startApp(() => never, {
       agent: true,
       before: ({ stdin }) => Object.assign(stdin, { isTTY: true, isRaw: true, setRawMode }),
     })
@@ -283,7 +284,7 @@ describe('graceful shutdown', () => {
 
   it("counts a Ctrl-C and npm's relay of it as one signal", async () => {
     const disposed = vi.fn()
-    const { proc, started, exited } = startApp(() => () => sleep(20).then(disposed), {
+    const { proc, started, exited } = startApp(() => () => nextTurn().then(disposed), {
       before: ({ stderr }) => (stderr.isTTY = true),
     })
     await started
@@ -354,7 +355,9 @@ describe('the launcher', () => {
     const { launcher } = await started
     proc.stdin.end()
     proc.stdout.write('plain')
-    await sleep(20)
+    await once(proc.stdin.resume(), 'close')
+    await nextTurn()
+    await nextTurn()
     expect(output.stdout).toBe('plain')
     expect(launcher.state).toBe('ready')
   })
@@ -398,10 +401,10 @@ describe('an agent', () => {
     const taken = []
     const stdout = new Writable({
       write(chunk, _, done) {
-        setTimeout(() => {
+        setImmediate(() => {
           taken.push(String(chunk))
           done()
-        }, 20)
+        })
       },
     })
     await startApp(
@@ -551,9 +554,9 @@ describe('checksums that guard async work', () => {
   })
 
   it('are not stored when it fails', async () => {
-    const { reject, launcher, exited } = await startWork()
+    const { reject, launcher, output, exited } = await startWork()
     reject('cold')
-    await sleep(50)
+    await vi.waitFor(() => expect(output.stderr).toContain('cold'))
     launcher.exit()
     expect((await exited).status).toBe(1)
     expect(stored()).toBe(false)

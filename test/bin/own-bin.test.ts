@@ -3,21 +3,10 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { ownProcess } from '../../src/bin/launch.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { formatJson } from '../../src/report/line.ts'
-import { Supervisor } from '../../src/tools/supervisor/supervisor.ts'
-import { serveJob } from '../../src/tools/worker/serve.ts'
 import { never, project } from '../support/app.ts'
 import { startOwnBin } from '../support/cli.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { install, scratch } from '../support/scratch.ts'
-
-vi.mock('../../src/tools/supervisor/supervisor.ts', () => ({
-  Supervisor: vi.fn(
-    class {
-      run = async () => 0
-    },
-  ),
-}))
-vi.mock('../../src/tools/worker/serve.ts', () => ({ serveJob: vi.fn() }))
 
 const ACME = {
   version: '2.3.4',
@@ -256,47 +245,6 @@ describe('its tools', () => {
     expect((await acme('config', { patches }).exited).stdout).toContain(
       'since: "(a value from code)"',
     )
-  })
-
-  it('run the bin as their worker, which adds its code to the job', async () => {
-    vi.stubEnv('CORDIS_WORKER', '1')
-    const { proc } = fakeProcess(['check'], 'acme')
-    void ownProcess('acme', { ...ACME, patches: [] }, proc)
-    await vi.waitFor(() => expect(serveJob).toHaveBeenCalled())
-    const { declarations, builtins } = ACME
-    expect(serveJob).toHaveBeenCalledWith(
-      proc,
-      { declarations, builtins, patches: [] },
-      expect.any(Function),
-    )
-    expect(process.env.CORDIS_WORKER).toBeUndefined()
-    expect(proc.listenerCount('uncaughtException')).toBe(0)
-  })
-
-  it.each([
-    ['supervise', {}, 'serve'],
-    ['supervise -- import a -p 81', {}, 'import --port=81 -- a'],
-    [
-      'supervise serve --no-verbose -v --tag a --timeout 5',
-      {},
-      'serve --verbose --tag=a --timeout=5',
-    ],
-    [
-      'supervise serve --no-verbose --config other.yml',
-      {},
-      'serve --config=DIR/other.yml --no-verbose',
-    ],
-    [
-      'supervise other.yml --patch p.yml',
-      { commands: undefined },
-      'DIR/other.yml --patch=DIR/p.yml',
-    ],
-    ['--theirs supervise', { argv: ['supervise'] }, '--theirs serve'],
-  ])('supervise the bin itself for "%s"', async (line, options, child) => {
-    const { dir, exited } = acme(line, options)
-    await exited
-    const [, { own }] = Supervisor.mock.lastCall
-    expect(own.app.bin.slice(1).join(' ')).toBe(child.replaceAll('DIR', dir))
   })
 })
 

@@ -98,6 +98,21 @@ it('masks a secret of its own environment', async () => {
   )
 })
 
+it('masks a secret flag', async () => {
+  const leak = ({ launcher }) => Promise.reject(`bad ${launcher.flags.password} of ann`)
+  const options = { env, flags: { password: 'hunter2-x', user: 'ann' }, patches: using(leak) }
+  await expect(bootForTest(configOf(), options)).rejects.toThrow('bad *** of ann')
+})
+
+it("follows its own settings, and not the shell's", async () => {
+  vi.stubEnv('CORDIS_LOG_FORMAT', 'json')
+  vi.stubEnv('CORDIS_SNAPSHOT', 'record')
+  await using app = await bootForTest(configOf(), { env })
+  app.launcher.warn('plain')
+  expect(app.warnings).toEqual(['test: plain'])
+  expect(app.launcher.env.CORDIS_SNAPSHOT).toBeUndefined()
+})
+
 it('lets the caller import the declarations and the plugins', async () => {
   const load = vi.fn((url) => import(url))
   await using app = await bootForTest(configOf(), { env, import: load })
