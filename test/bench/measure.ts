@@ -4,6 +4,11 @@ export interface Contender {
   args: string[]
   /** Written to stdin. The clock then stops at the first line of output, and not at the exit. */
   request?: string
+  /** All of stdin, for a contender that has no `request`. */
+  input?: string
+  env?: Record<string, string>
+  /** Runs before each start, off the clock. */
+  reset?: () => void
   /** The exit status that it must have, if not 0. */
   status?: number
   /** Throws unless the output shows that the job was done. */
@@ -12,13 +17,15 @@ export interface Contender {
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
 
-function runOnce({ args, request, verify, status: expected = 0 }: Contender, cwd, home) {
+function runOnce(contender: Contender, cwd, home) {
+  const { args, request, input, env, reset, verify, status: expected = 0 } = contender
+  reset?.()
   return new Promise<{ ms: number; kilobytes: number }>((resolve, reject) => {
     const began = performance.now()
     // A bare environment: NODE_EXTRA_CA_CERTS alone adds tens of milliseconds to every start.
     const child = spawn(process.execPath, args, {
       cwd,
-      env: { PATH: process.env.PATH, HOME: home, CORDIS_BOOT_TIMEOUT_MS: '600000' },
+      env: { PATH: process.env.PATH, HOME: home, CORDIS_BOOT_TIMEOUT_MS: '600000', ...env },
     })
     let [stdout, stderr, repliedAt] = ['', '', 0]
     child.stderr.on('data', (text) => (stderr += text))
@@ -28,7 +35,7 @@ function runOnce({ args, request, verify, status: expected = 0 }: Contender, cwd
       child.stdin.end()
     })
     if (request) child.stdin.write(request)
-    else child.stdin.end()
+    else child.stdin.end(input)
     child.on('close', (status) => {
       const ms = (request ? repliedAt : performance.now()) - began
       try {

@@ -5,7 +5,8 @@ import { cpus, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { race, timeRatio } from './measure.ts'
-import { commitAll, projectRoot, writeApp, writeEntries, writeTree } from './trees.ts'
+import { SHAPES, writeShape } from './shapes.ts'
+import { commitAll, projectRoot, times, writeApp, writeEntries, writeTree } from './trees.ts'
 // npm run bench -- [--rounds N] [--only REGEX] [--release FOLDER]
 
 const { values } = parseArgs({
@@ -138,7 +139,6 @@ async function stops() {
   }
 }
 
-const times = (count, make) => Array.from({ length: count }, (_, n) => make(n))
 /** Names that differ in their letters, as real ones do. */
 const serviceName = (n) =>
   `store${String(n)
@@ -238,6 +238,22 @@ async function growth() {
   }
 }
 
+/** Ten times the input must take no more than ten times as long. */
+async function shapes() {
+  table('Input', 'Size', 'Time', 'Ten times the size', 'Ratio')
+  for (const [index, shape] of SHAPES.entries()) {
+    const { title, size, status, program = 'cordis-boot', args = ['run'] } = shape
+    const measure = async (count) => {
+      const cwd = writeShape(join(home, `shape-${index}-${count}`), shape, count)
+      const contender = { ...shape.run?.(cwd), args: [bin(program), ...args], status }
+      const rounds = Math.min(settings.rounds, 3)
+      return (await race({ contender }, { home, cwd, rounds })).contender.ms
+    }
+    const [small, large] = [await measure(size), await measure(10 * size)]
+    row(title, size, `${small.toFixed(0)} ms`, `${large.toFixed(0)} ms`, (large / small).toFixed(1))
+  }
+}
+
 /** With the peer dependencies, as npm installs the packed tarball into an empty folder. */
 function installedSize() {
   const cwd = join(home, 'installed')
@@ -260,6 +276,7 @@ try {
   if (isWanted('failures')) await failures()
   if (isWanted('chains')) await chains()
   if (isWanted('growth')) await growth()
+  if (isWanted('shapes')) await shapes()
   if (isWanted('size')) installedSize()
 } finally {
   rmSync(home, { recursive: true, force: true })

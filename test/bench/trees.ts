@@ -4,6 +4,8 @@ import { join } from 'node:path'
 
 export const projectRoot = join(import.meta.dirname, '../..')
 
+export const times = (count, make) => Array.from({ length: count }, (_, n) => make(n))
+
 /** Loaded by every contender alike. At exit it reports how many plugins started, and the peak memory. */
 const TALLY = `process.on('exit', () => process.getBuiltinModule('node:fs').writeSync(1, JSON.stringify({ started: globalThis.started, kilobytes: process.resourceUsage().maxRSS })))`
 
