@@ -1,7 +1,6 @@
 import type { Context } from 'cordis'
 import { describeCause } from '../report/cause.ts'
-import type { Frontend, Update } from './frontend.ts'
-import type { Message } from './model.ts'
+import type { Frontend, Message, Step, Update } from './contracts.ts'
 import { optionalText, settings, wholeNumber } from './settings.ts'
 import { Toolbox } from './tools/toolbox.ts'
 import { Turn, type TurnStop } from './turn.ts'
@@ -26,6 +25,8 @@ export interface EndedTurn {
   after?: number
   prompt: string
   updates: Update[]
+  /** The calls and their results as the model has them, and so unmasked. */
+  steps: Step[]
   stop?: TurnStop
   error?: string
 }
@@ -114,8 +115,14 @@ export class Conversation {
       frontend,
       reserve,
     })
-    const { updates } = turn
-    const ended: EndedTurn = { turn: ++this.#totals.turns, after: this.#latest, prompt, updates }
+    const { updates, steps } = turn
+    const ended: EndedTurn = {
+      turn: ++this.#totals.turns,
+      after: this.#latest,
+      prompt,
+      updates,
+      steps,
+    }
     try {
       ended.stop = await turn.run()
     } catch (error) {

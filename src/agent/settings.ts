@@ -1,6 +1,9 @@
+// What the agents' plugins are given: their configs and their variables.
+
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Launcher } from '../bin/launcher.ts'
-import type { Problem } from '../report/problem.ts'
+import type { ProblemCode } from '../report/codes.ts'
+import { problem, type ProblemDetails } from '../report/problem.ts'
 import { BootError } from '../report/reporter.ts'
 import { didYouMean } from '../report/suggest.ts'
 import { isMap } from './text.ts'
@@ -11,10 +14,7 @@ import { isMap } from './text.ts'
  */
 export type Setting<T> = (value: unknown) => T
 
-/**
- * A plugin's `Config`. Written by hand because importing a schema library would double the time to
- * start.
- */
+/** A plugin's `Config`. Importing a schema library would double the time to start. */
 export function settings<T>(known: { [K in keyof T]: Setting<T[K]> }): StandardSchemaV1<
   unknown,
   T
@@ -92,7 +92,12 @@ export function flag(value: unknown = false): boolean {
   throw new Error('must be true or false')
 }
 
+/** The launcher has checked the value. */
+export function snapshotModeOf({ env }: Launcher): string | undefined {
+  return env?.CORDIS_SNAPSHOT?.trim()
+}
+
 /** Fails a plugin's start with a problem that has its own code and place. */
-export function refuse(launcher: Launcher, problem: Omit<Problem, 'severity'>): never {
-  throw new BootError(launcher.name, [{ ...problem, severity: 'error' }])
+export function failStart(launcher: Launcher, code: ProblemCode, details: ProblemDetails): never {
+  throw new BootError(launcher.name, [problem(code, details)])
 }

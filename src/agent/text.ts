@@ -1,12 +1,9 @@
 import { attempt } from '../report/cause.ts'
-import type { Mask, Redactor } from '../report/redactor.ts'
+import type { Redactor } from '../report/redactor.ts'
 
 /** Outside text, short enough for a message. Masked first, or the cut could leave half a secret. */
 export function excerpt(text: string, length: number, redactor: Redactor): string {
-  return cut(redactor.mask(text).trim(), length)
-}
-
-export function cut(masked: string, length: number): string {
+  const masked = redactor.mask(text).trim()
   return masked.length > length ? `${masked.slice(0, length)}…` : masked
 }
 
@@ -23,26 +20,13 @@ export function* inPieces(text: string): Generator<string, void> {
   }
 }
 
-/**
- * Undefined for text that is not JSON. Any JSON value gives an object, whose fields can be read.
- */
+/** Undefined for text that is not JSON. Any JSON value gives an object. */
 export function parseObject(text: string): object | undefined {
   return attempt(() => Object(JSON.parse(text)) as object)
 }
 
 export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
-}
-
-/** Value by value, since a mask in the JSON text could reach across several of them. */
-export function maskJson(value: unknown, mask: Mask): unknown {
-  if (Array.isArray(value)) return value.map((item) => maskJson(item, mask))
-  if (isMap(value)) {
-    const entries = Object.entries(value).map(([key, item]) => [mask(key), maskJson(item, mask)])
-    return Object.fromEntries(entries)
-  }
-  const masked = mask(String(value))
-  return masked === String(value) ? value : masked
 }
 
 /** Undefined unless they are a JSON object. Models write nothing for a tool that takes nothing. */

@@ -1,6 +1,5 @@
-import type { Frontend, Update } from './frontend.ts'
-import type { Message, Model, Step, ToolCall } from './model.ts'
-import { unlessAborted } from './serve.ts'
+import { unlessAborted } from './abort.ts'
+import type { Frontend, Message, Model, Step, ToolCall, Update } from './contracts.ts'
 import type { Toolbox } from './tools/toolbox.ts'
 
 const MAX_PIECES = 1_000_000
@@ -32,8 +31,8 @@ export interface TurnSetup {
 export class Turn {
   /** All that was shown, with neighbouring pieces of text joined. */
   readonly updates: Update[] = []
+  readonly steps: Step[] = []
   readonly #setup: TurnSetup
-  readonly #steps: Step[] = []
   /** The text since the latest step. */
   #content = ''
   #pieces = 0
@@ -45,7 +44,7 @@ export class Turn {
 
   /** The prompt and the answer, for the history. */
   messages(): [Message, Message] {
-    const steps = this.#steps.length > 0 && { steps: [...this.#steps] }
+    const steps = this.steps.length > 0 && { steps: [...this.steps] }
     return [
       { role: 'user', content: this.#setup.prompt, ...steps },
       { role: 'assistant', content: this.#content },
@@ -110,7 +109,7 @@ export class Turn {
       reserve(result.length)
       made.push({ ...call, result })
     }
-    this.#steps.push({ content: this.#content, calls: made })
+    this.steps.push({ content: this.#content, calls: made })
     this.#content = ''
   }
 

@@ -17,8 +17,10 @@ import {
   wrapped,
 } from './support.ts'
 
+const SHELL = { PATH: process.env.PATH, OPENAI_API_KEY: 'sk-test-0123456789' }
+
 async function sessionWith(server, params = {}) {
-  const app = await start([callingModel(), acp])
+  const app = await start([callingModel(), acp], { env: SHELL })
   const client = await connect(app.stdin, app.stdout)
   const one = await client.session({ mcpServers: [server], ...params })
   const about = async () => JSON.parse((await one.ask('test__about')).text)
@@ -27,7 +29,7 @@ async function sessionWith(server, params = {}) {
 
 describe("a session's server", () => {
   it('runs in its folder with its variables, for it alone, and ends with it', async () => {
-    vi.stubEnv('OPENAI_API_KEY', 'sk-test-0123456789')
+    vi.stubEnv('USER', 'not-the-launchers')
     const cwd = scratch()
     const server = { ...testServer('stubborn'), env: [{ name: 'SHOP', value: 'corner' }] }
     const { one, about, session, permit, seen } = await sessionWith(server, { cwd })
@@ -35,6 +37,7 @@ describe("a session's server", () => {
     expect(rest).toMatchObject({ cwd })
     expect(env).toMatchObject({ SHOP: 'corner', PATH: process.env.PATH })
     expect(env).not.toHaveProperty('OPENAI_API_KEY')
+    expect(env).not.toHaveProperty('USER')
     expect(permit, 'readOnlyHint is no permission').toHaveBeenCalledOnce()
     expect((await (await session()).ask('list')).text).toBe('[]')
     await one.close()
@@ -142,10 +145,10 @@ describe('the mcp plugin', () => {
     const env = { PORT: 80, UNSET: undefined }
     const app = await start(
       [callingModel(), [tools, { allow: ['test__about'] }], entry(testServer(), { env }), chat],
-      { origins: { PATH: { file: '/repo/.env', borrows: [] } } },
+      { env: { ...SHELL, Term: 'xterm' }, origins: { PATH: { file: '/repo/.env', borrows: [] } } },
     )
     const about = JSON.parse((await app.finish('test__about\n')).stdout)
-    expect(about).toMatchObject({ cwd: import.meta.dirname, env: { PORT: '80' } })
+    expect(about).toMatchObject({ cwd: import.meta.dirname, env: { PORT: '80', TERM: 'xterm' } })
     expect(about.env).not.toHaveProperty('PATH')
     expect(about.env).not.toHaveProperty('UNSET')
     await app.fibers[2].dispose()
@@ -176,6 +179,7 @@ describe('the mcp plugin', () => {
 
   it.each([
     [{ command: '' }, 'command is missing'],
+    [{ cwd: '~/notes' }, 'notes, is not a folder'],
     [{ args: '--help' }, 'args must be a list of texts'],
     [{ env: ['A=1'] }, 'env must be a map from names to texts'],
     [{ env: { A: [] } }, 'env must be a map from names to texts'],

@@ -27,12 +27,15 @@ const hangsUpAfter =
   (response) =>
     response.writeHead(status).write(text, () => response.destroy())
 
-async function model(handlers, { systemPrompt, ...config } = {}, ...plugins) {
+async function model(handlers, { systemPrompt, env, ...config } = {}, ...plugins) {
   const server = await endpoint(...[handlers].flat())
-  const app = await start([
-    [openai, { baseUrl: server.baseUrl, model: 'small', maxRetryWaitMs: 1, ...config }],
-    ...plugins,
-  ])
+  const app = await start(
+    [
+      [openai, { baseUrl: server.baseUrl, model: 'small', maxRetryWaitMs: 1, ...config }],
+      ...plugins,
+    ],
+    { env },
+  )
   const startConversation = conversationsOf(app.ctx, { systemPrompt, maxTurnRequests: 5 })
   let conversation = startConversation()
   const newSession = () => void (conversation = startConversation())
@@ -339,10 +342,9 @@ describe('a failure is reported with its cause, and not retried', () => {
 
 describe('a failed connection', () => {
   async function failure(variable, scheme) {
-    for (const name of ['HTTP_PROXY', 'HTTPS_PROXY', 'http_proxy', 'https_proxy'])
-      vi.stubEnv(name, name === variable ? 'http://127.0.0.1:1' : '')
+    const env = { [variable]: 'http://127.0.0.1:1' }
     const { close, port } = await endpoint()
-    const { ask } = await model([], { baseUrl: `${scheme}://127.0.0.1:${port}` })
+    const { ask } = await model([], { baseUrl: `${scheme}://127.0.0.1:${port}`, env })
     await close()
     return (await ask().catch((error) => error)).message
   }
@@ -544,6 +546,7 @@ it.each([
   [{ apiKey: 'sk-a\nb' }, 'holds a line break'],
   [{ extraBody: [] }, 'extraBody must be a map'],
   [{ extraBody: { stream: false } }, 'extraBody must not hold "stream"'],
+  [{ extraBody: { n: 2 } }, 'extraBody must not ask for several answers'],
   [{ retries: 11 }, 'retries must be a whole number from 0 to 10'],
   [{ stallTimeoutMs: '5s' }, 'stallTimeoutMs must be a whole number from 1 to 300000'],
 ])('refuses to start with %j', async (config, message) => {

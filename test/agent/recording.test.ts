@@ -10,10 +10,9 @@ import { join, resolve } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import * as acp from '../../src/agent/plugins/acp.ts'
 import * as chat from '../../src/agent/plugins/chat.ts'
+import * as echo from '../../src/agent/plugins/echo.ts'
 import * as replay from '../../src/agent/plugins/replay.ts'
 import * as tools from '../../src/agent/plugins/tools.ts'
-import { recordingPath } from '../../src/agent/recording/format.ts'
-import { recordTurns } from '../../src/agent/recording/record.ts'
 import { scratch } from '../support/scratch.ts'
 import {
   callingModel,
@@ -21,6 +20,7 @@ import {
   connect,
   historyModel,
   jsonLines,
+  modelCalling,
   modelOf,
   refusalOf,
   start,
@@ -29,13 +29,7 @@ import {
   until,
 } from './support.ts'
 
-const record = {
-  inject: ['launcher'],
-  apply(ctx, { file }) {
-    vi.stubEnv('CORDIS_SNAPSHOT_FILE', file)
-    recordTurns(ctx)
-  },
-}
+const recording = (file) => ({ env: { CORDIS_SNAPSHOT: 'record', CORDIS_SNAPSHOT_FILE: file } })
 const newFile = (content?) =>
   join(scratch(content === undefined ? {} : { 'rec.jsonl': content }), 'rec.jsonl')
 const sampleTurn = { cordisSnapshot: 1, run: 'r', turn: 1, prompt: 'a', answer: 'é' }
@@ -44,13 +38,15 @@ const counting = (count = 0) =>
   modelOf(async function* () {
     yield `answer ${++count}`
   })
-const typed = async (plugins, input) =>
-  (await start([...plugins, chat], { stdinIsTTY: true })).finish(input)
-const recorded = (file, input, model = counting()) => typed([model, [record, { file }]], input)
+const typed = async (plugins, input, options?) =>
+  (await start([...plugins, chat], { stdinIsTTY: true, ...options })).finish(input)
+const recorded = (file, input, model = counting()) => typed([model], input, recording(file))
 const replayed = (file, input) => typed([[replay, { file }]], input)
+const refusalToRecord = (file, origins?) =>
+  refusalOf([counting(), chat], { ...recording(file), origins })
 
-async function overAcp(...plugins) {
-  const app = await start([...plugins, acp])
+async function overAcp(model, options?) {
+  const app = await start([model, acp], options)
   return connect(app.stdin, app.stdout)
 }
 
@@ -88,7 +84,7 @@ describe('replay gives the recorded answers', () => {
       modelOf(async function* () {
         yield await new Promise((release) => releases.push(release))
       }),
-      [record, { file }],
+      recording(file),
     )
     const [a, b] = [await live.session(), await live.session()]
     for (const prompt of ['hi', 'more']) {
@@ -114,7 +110,7 @@ describe('replay gives the recorded answers', () => {
 
   it('after a cancelled turn', async () => {
     const file = newFile()
-    const live = await (await overAcp(historyModel().plugin, [record, { file }])).session()
+    const live = await (await overAcp(historyModel().plugin, recording(file))).session()
     const waiting = live.ask('wait')
     await until(() => expect(live.said()).toBe('thinking'))
     await live.cancel()
@@ -183,8 +179,11 @@ it('replays tool calls and thoughts with the same updates, and starts and runs n
     yield 'Looking.'
     callTool({ id: 'a', name: 'look', arguments: '{"for":"hunter2hunter2"}' })
   })
-  async function converse(plugins, mcpServers) {
-    const app = await start([...plugins, tools, toolOf('look', run), [acp, { maxTurnRequests: 3 }]])
+  async function converse(plugins, mcpServers, options) {
+    const app = await start(
+      [...plugins, tools, toolOf('look', run), [acp, { maxTurnRequests: 3 }]],
+      options,
+    )
     const { session, updates, permit } = await connect(app.stdin, app.stdout)
     permit.mockImplementationOnce(choose('reject_once'))
     const one = await session({ mcpServers })
@@ -193,17 +192,17 @@ it('replays tool calls and thoughts with the same updates, and starts and runs n
     return { shown: { turns, warnings, updates: updates.map(({ update }) => update) }, permit }
   }
 
-  const live = await converse([model, [record, { file }]], [])
+  const live = await converse([model], [], recording(file))
   expect(live.shown.turns[0].stopReason).toBe('max_turn_requests')
   const text = readFileSync(file, 'utf8')
   expect(text).not.toContain('hunter2')
   expect(jsonLines(text)).toMatchObject([
     { cordisSnapshot: 2, answer: 'Looking.'.repeat(3) },
-    { cordisSnapshot: 1, after: 1 },
+    { cordisSnapshot: 2, after: 1 },
   ])
 
-  vi.stubEnv('CORDIS_SNAPSHOT', 'replay')
-  const again = await converse([[replay, { file }]], [testServer('crash')])
+  const env = { CORDIS_SNAPSHOT: 'replay' }
+  const again = await converse([[replay, { file }]], [testServer('crash')], { env })
   expect(again.shown).toEqual(live.shown)
   expect(again.permit).not.toHaveBeenCalled()
   expect(run).toHaveBeenCalledOnce()
@@ -213,7 +212,7 @@ describe("a tool's secret fields", () => {
   async function recordedCalls(input, run) {
     const file = newFile()
     const plugins = [callingModel(), [tools, { allow: ['a'] }], toolOf('a', run)]
-    await typed([...plugins, [record, { file }]], input)
+    await typed(plugins, input, recording(file))
     return { file, text: readFileSync(file, 'utf8') }
   }
 
@@ -238,6 +237,29 @@ describe("a tool's secret fields", () => {
     const [{ updates, answer }] = jsonLines(text)
     expect(updates[0].input).toEqual({ ...input, key: '***', pass: '***' })
     expect(answer).toBe('shopping-list')
+  })
+})
+
+describe('a recorded answer', () => {
+  const answerIn = (file) => jsonLines(readFileSync(file, 'utf8'))[0].answer
+
+  it.each([
+    'Run X=1; API_TOKEN=dummy npm test && git push --force',
+    'client.login(password=input("Password: "), token=read_token())',
+    'The model wrote \ufffd here',
+  ])('is replayed whole: %s', async (answer) => {
+    const file = newFile()
+    await recorded(file, 'a\n', modelCalling('none', {}, answer))
+    expect((await replayed(file, 'a\n')).stdout).toBe(`${answer}\n`)
+  })
+
+  it.each([
+    ['X=1; API_TOKEN=dummy npm test && git push', 'X=1; API_TOKEN=*** npm test && git push'],
+    ['open postgres://me:pw123@db now', 'open postgres://me:***@db now'],
+  ])("hides only the secret's characters when it repeats the prompt %s", async (prompt, answer) => {
+    const file = newFile()
+    await recorded(file, `${prompt}\n`, echo)
+    expect(answerIn(file)).toBe(answer)
   })
 })
 
@@ -288,43 +310,43 @@ describe('replay refuses', () => {
     [`${line({})}<<<<<<< HEAD\n`, 'recording-invalid', 2],
   ])('to start on a bad file (%#)', async (content, code, row) => {
     const file = newFile(content)
-    const problem = await refusalOf(replay, { file })
+    const problem = await refusalOf([[replay, { file }]])
     expect(problem).toMatchObject({ code, position: { file } })
     expect(problem.position.line).toBe(row)
   })
 })
 
 describe('the recorder', () => {
-  it('defaults to cordis.snapshot.jsonl in the working directory', () => {
-    vi.stubEnv('CORDIS_SNAPSHOT_FILE', ' ')
-    expect(recordingPath()).toBe(resolve('cordis.snapshot.jsonl'))
+  it('defaults to cordis.snapshot.jsonl in the working directory', async () => {
+    const { position } = await refusalOf([replay], { env: { CORDIS_SNAPSHOT_FILE: ' ' } })
+    expect(position.file).toBe(resolve('cordis.snapshot.jsonl'))
   })
 
-  it('records from either server by environment alone, to the file that replay reads', async () => {
-    vi.stubEnv('CORDIS_SNAPSHOT_FILE', newFile())
-    vi.stubEnv('CORDIS_SNAPSHOT', 'record')
-    await typed([counting()], 'a\n')
-    await (await (await overAcp(counting(10))).session()).ask('b')
-    vi.stubEnv('CORDIS_SNAPSHOT', 'replay')
-    expect((await typed([replay], 'a\n')).stdout).toBe('answer 1\n')
-    expect((await typed([replay], 'b\n')).stdout).toBe('answer 11\n')
+  it('records from either front end, to the file that replay reads', async () => {
+    const file = newFile()
+    await recorded(file, 'a\n')
+    await (await (await overAcp(counting(10), recording(file))).session()).ask('b')
+    const env = { CORDIS_SNAPSHOT: 'replay', CORDIS_SNAPSHOT_FILE: file }
+    expect((await typed([replay], 'a\n', { env })).stdout).toBe('answer 1\n')
+    expect((await typed([replay], 'b\n', { env })).stdout).toBe('answer 11\n')
   })
 
   it('writes nothing before the first turn, and saves each turn before it replies', async () => {
     const file = newFile()
-    const one = await (await overAcp(counting(), [record, { file }])).session()
+    const one = await (await overAcp(counting(), recording(file))).session()
     expect(existsSync(file)).toBe(false)
     await one.ask('a')
     await one.ask('b')
     const [first, second] = jsonLines(readFileSync(file, 'utf8'))
     const { run, turn } = first
     expect(second).toEqual({
-      cordisSnapshot: 1,
+      cordisSnapshot: 2,
       run,
       turn: turn + 1,
       after: turn,
       prompt: 'b',
       answer: 'answer 2',
+      updates: [{ type: 'text', text: 'answer 2' }],
       stop: 'end_turn',
     })
   })
@@ -337,7 +359,7 @@ describe('the recorder', () => {
     [Buffer.from(`\ufeff${line({})}`, 'utf16le'), 'recording-unwritable'],
   ])('leaves alone a file that it cannot add to (%#)', async (content, code) => {
     const file = newFile(content)
-    expect(await refusalOf(record, { file })).toMatchObject({ code })
+    expect(await refusalToRecord(file)).toMatchObject({ code })
     expect(readFileSync(file)).toEqual(Buffer.from(content))
   })
 
@@ -350,7 +372,7 @@ describe('the recorder', () => {
     const dir = scratch({ empty: '' })
     symlinkSync(join(dir, 'empty'), join(dir, 'link-to-empty'))
     symlinkSync(join(dir, 'nothing'), join(dir, 'link'))
-    const problem = await refusalOf(record, { file: join(dir, name) })
+    const problem = await refusalToRecord(join(dir, name))
     expect(problem).toMatchObject({
       code: 'recording-unwritable',
       message: expect.stringContaining(reason),
@@ -361,7 +383,7 @@ describe('the recorder', () => {
     const dir = scratch({ '.zshenv': '' })
     symlinkSync(join(dir, '.zshenv'), join(dir, 'link.jsonl'))
     const origins = { CORDIS_SNAPSHOT_FILE: { file: join(dir, '.env'), line: 2, borrows: [] } }
-    const refusalFor = (name) => refusalOf(record, { file: join(dir, name) }, { origins })
+    const refusalFor = (name) => refusalToRecord(join(dir, name), origins)
     expect(await refusalFor('.profile')).toMatchObject({ code: 'recording-untrusted' })
     expect(await refusalFor('link.jsonl')).toMatchObject({ code: 'recording-untrusted' })
     expect(await refusalFor('new.jsonl')).toBeUndefined()
@@ -369,7 +391,7 @@ describe('the recorder', () => {
 
   it('fails the turn that it cannot save', async () => {
     const dir = scratch()
-    const app = await start([counting(), [record, { file: join(dir, 'rec.jsonl') }], chat])
+    const app = await start([counting(), chat], recording(join(dir, 'rec.jsonl')))
     rmSync(dir, { recursive: true })
     expect(await app.finish('a\n')).toMatchObject({
       warnings: [expect.stringMatching(/^cannot save this turn to .*ENOENT/)],
@@ -384,7 +406,7 @@ describe('the recorder', () => {
       expect.stringContaining('would be larger than the limit of 64 MiB'),
     ])
     appendFileSync(file, line({}))
-    expect((await refusalOf(replay, { file })).message).toBe(
+    expect((await refusalOf([[replay, { file }]])).message).toBe(
       'the recording is larger than the limit of 64 MiB',
     )
   })

@@ -11,7 +11,7 @@ import { projectRoot } from '../support/scratch.ts'
 export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 })
 
 /** A real context with a launcher whose streams the test holds. */
-export function host({ stdinIsTTY = false, stdoutIsTTY = false, origins = {} } = {}) {
+export function host({ stdinIsTTY = false, stdoutIsTTY = false, origins = {}, env = {} } = {}) {
   const ctx = new Context()
   ctx.baseUrl = new URL('.', import.meta.url).href
   const stdin = Object.assign(new PassThrough(), { isTTY: stdinIsTTY, setRawMode: vi.fn() })
@@ -23,6 +23,7 @@ export function host({ stdinIsTTY = false, stdoutIsTTY = false, origins = {} } =
   stdout.on('data', (bytes) => (seen.stdout += bytes))
   ctx.provide('launcher', {
     name: 'agent',
+    env,
     ready,
     stdin,
     stdout,
@@ -57,9 +58,9 @@ export async function start(plugins, options?) {
   return { ...app, fibers }
 }
 
-/** The problem with which a plugin refuses to start. */
-export function refusalOf(plugin, config, options?) {
-  return start([[plugin, config]], options).then(
+/** The problem with which one of the plugins refuses to start. */
+export function refusalOf(plugins, options?) {
+  return start(plugins, options).then(
     () => undefined,
     (error) => error.problems[0],
   )
@@ -94,6 +95,13 @@ export const callingModel = () =>
       const [name, input = ''] = word.split('=')
       callTool({ id: 'same', name, arguments: input })
     }
+  })
+
+/** Makes one call, and then gives `answer`. */
+export const modelCalling = (name, input, answer = 'done') =>
+  modelOf(async function* (messages, _, { callTool }) {
+    if (messages.at(-1).steps) yield answer
+    else callTool({ id: 'a', name, arguments: JSON.stringify(input) })
   })
 
 /** A plugin that registers one tool. */

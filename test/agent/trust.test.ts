@@ -1,4 +1,4 @@
-import { expect, it, vi } from 'vitest'
+import { expect, it } from 'vitest'
 import * as openai from '../../src/agent/plugins/openai.ts'
 import { refusalOf } from './support.ts'
 
@@ -12,8 +12,7 @@ const usual = {
 }
 
 function refusalFor(origins, variables = usual, settings = config) {
-  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value)
-  return refusalOf(openai, settings, { origins })
+  return refusalOf([[openai, settings]], { origins, env: variables })
 }
 
 it.each(['OPENAI_BASE_URL', 'NODE_TLS_REJECT_UNAUTHORIZED', 'NODE_EXTRA_CA_CERTS', 'https_proxy'])(

@@ -84,7 +84,7 @@ describe('a released recording', () => {
     const result = await runBin('cordis-stdio-agent', [], { cwd, env, input: 'more\n' })
     expect(result).toMatchObject({ status: 0 })
     const lines = readFileSync(join(cwd, 'cordis.snapshot.jsonl'), 'utf8').split(/(?<=\n)/)
-    expect(JSON.parse(lines.pop())).toMatchObject({ cordisSnapshot: 1, turn: 1, prompt: 'more' })
+    expect(JSON.parse(lines.pop())).toMatchObject({ cordisSnapshot: 2, turn: 1, prompt: 'more' })
     expect(lines.join('')).toBe(fixture('recording.jsonl'))
   })
 })

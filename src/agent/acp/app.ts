@@ -12,7 +12,7 @@ import { oneLine } from '../../report/line.ts'
 import { redactorOf } from '../../report/redactor.ts'
 import { type ConversationSettings, conversationsOf } from '../conversation.ts'
 import { Session } from './session.ts'
-import { serveOnStdio } from './stdio.ts'
+import { serveOnStdio } from './transport.ts'
 
 const INTERNAL_ERROR = -32603
 const MAX_SESSIONS = 1000

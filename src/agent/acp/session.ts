@@ -1,19 +1,22 @@
-import type {
-  AgentRequestContext,
-  NewSessionRequest,
-  PermissionOption,
-  PromptRequest,
-  SessionUpdate,
-  ToolCall,
+import { isUtf8 } from 'node:buffer'
+import {
+  type AgentRequestContext,
+  type ContentBlock,
+  type EmbeddedResource,
+  type NewSessionRequest,
+  type PermissionOption,
+  type PromptRequest,
+  RequestError,
+  type SessionUpdate,
+  type ToolCall,
 } from '@agentclientprotocol/sdk'
 import type { Context } from 'cordis'
 import { oneLine } from '../../report/line.ts'
 import { redactorOf } from '../../report/redactor.ts'
+import type { Frontend, Permission, ShownCall, Update } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'
-import type { Frontend, Permission, ShownCall, Update } from '../frontend.ts'
 import { McpServer } from '../tools/mcp-server.ts'
 import type { TurnStop } from '../turn.ts'
-import { promptText } from './prompt.ts'
 
 type Client = AgentRequestContext<PromptRequest>['client']
 
@@ -135,4 +138,32 @@ function toSessionUpdate(update: Update): SessionUpdate {
   }
   const sessionUpdate = update.type === 'text' ? 'agent_message_chunk' : 'agent_thought_chunk'
   return { sessionUpdate, content: { type: 'text', text: update.text } }
+}
+
+/** A prompt's blocks as the one text that a model takes. A link is passed on, and never opened. */
+function promptText(blocks: readonly ContentBlock[]): string {
+  const text = blocks.map(blockText).join('\n')
+  if (!text.trim()) throw RequestError.invalidParams(undefined, 'the prompt is empty')
+  return text
+}
+
+function blockText(block: ContentBlock): string {
+  if (block.type === 'text') return block.text
+  if (block.type === 'resource_link') return `[${block.name}](${block.uri})`
+  if (block.type === 'resource') {
+    const uri = JSON.stringify(block.resource.uri)
+    return `<resource uri=${uri}>\n${resourceText(block)}\n</resource>`
+  }
+  throw RequestError.invalidParams(
+    undefined,
+    `this agent reads only text, and the prompt holds ${block.type} content`,
+  )
+}
+
+function resourceText({ resource }: EmbeddedResource): string {
+  if ('text' in resource) return resource.text
+  const bytes = Buffer.from(resource.blob, 'base64')
+  if (isUtf8(bytes) && !bytes.includes(0)) return bytes.toString()
+  const kind = resource.mimeType ?? 'data'
+  return `[${bytes.length} bytes of ${kind}, left out because they are not text]`
 }

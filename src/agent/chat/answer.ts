@@ -1,11 +1,12 @@
-import { setImmediate as nextTurn } from 'node:timers/promises'
-import type { Launcher } from '../../bin/launcher.ts'
+import type { Context } from 'cordis'
 import { describeCause } from '../../report/cause.ts'
 import { escapeControls } from '../../report/line.ts'
+import { redactorOf } from '../../report/redactor.ts'
+import { nextTurn } from '../../system/wait.ts'
+import type { Frontend, ShownCall, Update } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'
-import type { Frontend, ShownCall, Update } from '../frontend.ts'
-import { write } from '../serve.ts'
-import { cut } from '../text.ts'
+import { write } from '../stdio.ts'
+import { excerpt } from '../text.ts'
 import type { TurnStop } from '../turn.ts'
 
 const CUT_SHORT: Partial<Record<TurnStop, string>> = {
@@ -14,17 +15,15 @@ const CUT_SHORT: Partial<Record<TurnStop, string>> = {
   refusal: 'the model refused to answer',
 }
 
-/**
- * Streams one answer to stdout and ends its line. After a failure it says why on stderr, and gives
- * false.
- */
+/** Streams one answer to stdout and ends its line. A failure goes to stderr, and gives false. */
 export async function printAnswer(
-  launcher: Launcher,
+  ctx: Context,
   conversation: Conversation,
   prompt: string,
   signal: AbortSignal,
   askPermission: Frontend['askPermission'],
 ): Promise<boolean> {
+  const { launcher } = ctx
   const { stdout } = launcher
   let last = ''
   let isThinking = false
@@ -34,7 +33,7 @@ export async function printAnswer(
     last = piece
     if (!stdout.isTTY) return write(stdout, piece, signal)
     const text = forTerminal(piece)
-    const isDim = isThinking && !process.env.NO_COLOR
+    const isDim = isThinking && !launcher.env?.NO_COLOR
     return write(stdout, isDim ? `\x1b[2m${text}\x1b[22m` : text, signal)
   }
 
@@ -45,8 +44,7 @@ export async function printAnswer(
 
   async function report(message: string): Promise<void> {
     await endLine()
-    // Writes to stdout queue for a moment, and in a log of both streams this line must not overtake
-    // them.
+    // Writes to stdout queue for a moment. In a log of both streams, this line must follow them.
     await nextTurn()
     launcher.warn(message)
   }
@@ -67,7 +65,9 @@ export async function printAnswer(
       await endLine()
     } else if (update.status !== 'in_progress') {
       const outcome = update.status === 'failed' ? `failed: ${update.output}` : 'done'
-      await report(`tool ${call.name} ${cut(JSON.stringify(call.input), 100)} ${cut(outcome, 200)}`)
+      const redactor = redactorOf(ctx)
+      const input = excerpt(JSON.stringify(call.input), 100, redactor)
+      await report(`tool ${call.name} ${input} ${excerpt(outcome, 200, redactor)}`)
     }
   }
 

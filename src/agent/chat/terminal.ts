@@ -1,12 +1,13 @@
+import { once } from 'node:events'
 import { createInterface } from 'node:readline'
-import { PassThrough } from 'node:stream'
+import { PassThrough, type Readable, type Writable } from 'node:stream'
 import type { ReadStream } from 'node:tty'
-import type { Launcher } from '../../bin/launcher.ts'
+import type { Context } from 'cordis'
+import { escapeControls } from '../../report/line.ts'
+import type { Permission, ShownCall } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'
-import type { Permission, ShownCall } from '../frontend.ts'
-import { readChunks } from '../input.ts'
+import { readChunks } from '../stdio.ts'
 import { printAnswer } from './answer.ts'
-import { askOnTerminal } from './question.ts'
 
 const CTRL_C = '\x03'
 const INTERRUPTED = 130
@@ -15,15 +16,13 @@ const INTERRUPTED = 130
 const ONE_KEY = /^(?:\r\n|.)/su
 const LONG_PASTE = /^\P{Cc}{100,10000}/u
 
-/**
- * Keys typed during an answer wait for the next prompt, so that they never land in the middle of
- * it.
- */
+/** Keys typed during an answer wait for the next prompt, so that they do not break into it. */
 export async function chatOnTerminal(
-  launcher: Launcher,
+  ctx: Context,
   conversation: Conversation,
   disposed: AbortSignal,
 ): Promise<void> {
+  const { launcher } = ctx
   const { stdin, stdout } = launcher
   const keys = Object.assign(new PassThrough(), {
     setRawMode: (isRaw: boolean) => (stdin as ReadStream).setRawMode(isRaw),
@@ -66,7 +65,7 @@ export async function chatOnTerminal(
   async function answer(prompt: string): Promise<void> {
     turn = new AbortController()
     const signal = AbortSignal.any([over, turn.signal])
-    await printAnswer(launcher, conversation, prompt, signal, askPermission)
+    await printAnswer(ctx, conversation, prompt, signal, askPermission)
     turn = undefined
     if (!over.aborted) editor.prompt()
     feedEditor()
@@ -102,4 +101,28 @@ export async function chatOnTerminal(
   } finally {
     editor.off('close', leaveAtCtrlD).close()
   }
+}
+
+/** Shows a call with all of its arguments, and reads one line. Anything but a yes refuses it. */
+async function askOnTerminal(
+  { name, input }: ShownCall,
+  keys: Readable,
+  stdout: Writable,
+  signal: AbortSignal,
+): Promise<Permission> {
+  stdout.write(`${escapeControls(`The model wants to run ${name} ${JSON.stringify(input)}`)}\n`)
+  const editor = createInterface({ input: keys, output: stdout, terminal: true })
+  let answer: string | undefined
+  const close = (): void => editor.close()
+  signal.addEventListener('abort', close)
+  editor.question('Allow it? [y]es, [a]lways in this chat, [N]o: ', (line) => {
+    answer = line.trim()
+    close()
+  })
+  // At once, so that the line has ended before anything else is printed.
+  editor.on('close', () => answer ?? stdout.write('\n'))
+  await once(editor, 'close')
+  signal.removeEventListener('abort', close)
+  if (/^y(?:es)?$/i.test(answer ?? '')) return 'once'
+  return /^a(?:lways)?$/i.test(answer ?? '') ? 'always' : 'refused'
 }

@@ -1,4 +1,4 @@
-import type { ToolCall } from '../model.ts'
+import type { ToolCall } from '../contracts.ts'
 
 const MAX_CALLS_LENGTH = 16_000_000
 
@@ -19,6 +19,8 @@ export interface CallDelta {
 export class CallCollector {
   readonly #calls: (ToolCall & { extra: CallExtra })[] = []
   readonly #byIndex = new Map<number | undefined, ToolCall & { extra: CallExtra }>()
+  /** Those whose arguments end in a brace. Looking at the joined text would copy it each time. */
+  readonly #closed = new Set<ToolCall>()
   #reasoning: string | undefined
   #length = 0
 
@@ -33,13 +35,16 @@ export class CallCollector {
     const { index, id, extra_content } = delta
     const { name, arguments: piece } = delta.function ?? {}
     let call = this.#byIndex.get(index)
-    if (!call || (id ? id !== call.id : name && call.arguments.endsWith('}'))) {
+    if (!call || (id ? id !== call.id : name && this.#closed.has(call))) {
       call = { id: id || `call_${crypto.randomUUID()}`, name: '', arguments: '', extra: {} }
       this.#calls.push(call)
       this.#byIndex.set(index, call)
     }
     call.name ||= name ?? ''
-    call.arguments += typeof piece === 'string' ? piece : piece ? JSON.stringify(piece) : ''
+    const text = typeof piece === 'string' ? piece : piece ? JSON.stringify(piece) : ''
+    call.arguments += text
+    if (text.endsWith('}')) this.#closed.add(call)
+    else if (text) this.#closed.delete(call)
     call.extra.extra_content ??= extra_content
   }
 

@@ -12,7 +12,7 @@ export interface Endpoint {
 }
 
 /** `fetch` gives up on a silent server after this long, whatever we ask. */
-const FETCH_PATIENCE_MS = 300_000
+const FETCH_TIMEOUT_MS = 300_000
 const OWN_FIELDS = ['model', 'messages', 'stream', 'tools']
 
 export const Config = settings<Endpoint>({
@@ -34,13 +34,15 @@ export const Config = settings<Endpoint>({
       throw new Error('(OPENAI_API_KEY) holds a line break or a character that is not ASCII')
     return key
   },
-  stallTimeoutMs: wholeNumber(1, FETCH_PATIENCE_MS, 120_000),
+  stallTimeoutMs: wholeNumber(1, FETCH_TIMEOUT_MS, 120_000),
   retries: wholeNumber(0, 10, 3),
   maxRetryWaitMs: wholeNumber(0, 600_000, 20_000),
   extraBody(value = {}) {
     if (!isMap(value)) throw new Error('must be a map of request fields')
     const own = OWN_FIELDS.find((field) => field in value)
     if (own) throw new Error(`must not hold "${own}", which the agent sets`)
+    // Several answers would arrive mixed in one stream.
+    if ((value.n ?? 1) !== 1) throw new Error('must not ask for several answers with "n"')
     return value
   },
 })

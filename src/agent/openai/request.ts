@@ -1,5 +1,6 @@
 import { globalAgent } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { Launcher } from '../../bin/launcher.ts'
 import { describeCause, errorCode } from '../../report/cause.ts'
 import type { Redactor } from '../../report/redactor.ts'
 import { excerpt, parseObject } from '../text.ts'
@@ -9,8 +10,11 @@ const FIRST_BACKOFF_MS = 500
 const MAX_ERROR_LENGTH = 1 << 16
 const BROKEN_CONNECTION: unknown[] = ['ECONNRESET', 'EPIPE', 'UND_ERR_SOCKET']
 
-/** The redactor masks what the server says before it is cut to length. */
-export type Client = Endpoint & { redactor: Redactor }
+export interface Client extends Endpoint {
+  /** Masks what the server says before it is cut to length. */
+  redactor: Redactor
+  env: Launcher['env']
+}
 
 export interface Reply {
   status: number
@@ -32,7 +36,7 @@ class BrokenConnection extends Error {}
 
 interface Failure {
   error: Error
-  isPassing: boolean
+  isTransient: boolean
   /** How long the server asks us to wait. */
   waitMs?: number
 }
@@ -54,13 +58,13 @@ export async function requestCompletion(
       if (reply.status < 300) return reply
       failure = await failureOf(reply, endpoint)
     } catch (error) {
-      failure = { error: error as Error, isPassing: error instanceof BrokenConnection }
+      failure = { error: error as Error, isTransient: error instanceof BrokenConnection }
     }
 
-    const { error, isPassing, waitMs } = failure
+    const { error, isTransient, waitMs } = failure
     const withNote = (note: string): Error =>
       Object.assign(error, { message: error.message + note })
-    if (!isPassing || retries === 0) throw error
+    if (!isTransient || retries === 0) throw error
     if (tries > retries) throw withNote(`; gave up after ${tries} tries`)
     if (waitMs !== undefined && waitMs > maxRetryWaitMs)
       throw withNote(`; it asks to wait ${Math.ceil(waitMs / 1000)} s`)
@@ -72,14 +76,14 @@ export async function requestCompletion(
 async function failureOf(reply: Reply, endpoint: Client): Promise<Failure> {
   const { status, headers } = reply
   const body = await readUpTo(reply.body, MAX_ERROR_LENGTH).catch(() => '')
-  const said = errorText(body, endpoint.redactor)
-  const message = `the model endpoint answered ${status}${said && ` (${said})`}`
+  const detail = errorText(body, endpoint.redactor)
+  const message = `the model endpoint answered ${status}${detail && ` (${detail})`}`
   const advice = headers.get('x-should-retry')
-  const isPassingStatus = [408, 409, 429].includes(status) || status >= 500
-  const mayRetry = advice === 'true' || (advice !== 'false' && isPassingStatus)
+  const isTransientStatus = [408, 409, 429].includes(status) || status >= 500
+  const mayRetry = advice === 'true' || (advice !== 'false' && isTransientStatus)
   return {
     error: new StatusError(status, message + remedyFor(reply, endpoint)),
-    isPassing: mayRetry && !body.includes('"insufficient_quota"'),
+    isTransient: mayRetry && !body.includes('"insufficient_quota"'),
     waitMs: retryAfterMs(headers),
   }
 }
@@ -122,7 +126,7 @@ async function post(endpoint: Client, json: string, signal: AbortSignal): Promis
       signal: AbortSignal.any([signal, connection.signal]),
     }),
     `cannot reach the model endpoint at ${url.origin}`,
-    proxyHint(url),
+    proxyHint(url, endpoint),
   )
 
   const reader = response.body?.getReader()
@@ -143,11 +147,11 @@ async function post(endpoint: Client, json: string, signal: AbortSignal): Promis
   return { status: response.status, headers: response.headers, body: body() }
 }
 
-function proxyHint({ protocol }: URL): string {
+function proxyHint({ protocol }: URL, { env }: Client): string {
   const names = protocol === 'https:' ? ['HTTPS_PROXY', 'HTTP_PROXY'] : ['HTTP_PROXY']
   const name = names
     .flatMap((upper) => [upper, upper.toLowerCase()])
-    .find((any) => process.env[any])
+    .find((spelling) => env?.[spelling])
   // Node sets this option at its start if it uses proxies. A variable from a file comes too late.
   if (!name || (globalAgent as { options?: { proxyEnv?: unknown } }).options!.proxyEnv) return ''
   return (
@@ -170,8 +174,8 @@ export async function readUpTo(body: AsyncIterable<string>, length: number): Pro
 export function errorText(body: string, redactor: Redactor): string {
   const [first] = [parseObject(body)].flat()
   const { error, message } = Object(first) as { error?: { message?: unknown }; message?: unknown }
-  const said = error?.message ?? error ?? message
-  return excerpt(typeof said === 'string' ? said : body, 300, redactor)
+  const text = error?.message ?? error ?? message
+  return excerpt(typeof text === 'string' ? text : body, 300, redactor)
 }
 
 function remedyFor({ status, headers }: Reply, { apiKey }: Client): string {

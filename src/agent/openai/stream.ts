@@ -1,12 +1,33 @@
 import { createParser } from 'eventsource-parser'
 import type { Redactor } from '../../report/redactor.ts'
-import type { ReplyContext, StopReason } from '../model.ts'
+import type { ReplyContext, StopReason } from '../contracts.ts'
 import { excerpt, parseObject } from '../text.ts'
 import { CallCollector, type CallDelta } from './calls.ts'
-import { type Finish, finishOf } from './finish.ts'
 import { errorText, readUpTo, type Reply } from './request.ts'
 
 const MAX_EVENT_LENGTH = 4_000_000
+
+type Finish = StopReason | 'tool_calls'
+
+/** The spellings of `finish_reason` among vendors. */
+const FINISHES: [Finish | undefined, RegExp][] = [
+  // Some servers write "not yet" as text.
+  [undefined, /^(?:null|none)$/i],
+  ['end_turn', /^(?:stop(?:ped|_?sequence|_word)?|eo[gst](?:_token)?|end(?:_?turn|_of_\w+)?)$/i],
+  ['end_turn', /^(?:completed?|finish(?:ed)?|done|normal|success)$/i],
+  ['tool_calls', /^(?:tool|function)[_-]?(?:calls?|use)$/i],
+  ['max_tokens', /^(?:(?:model_|max_)?length|max_(?:output_)?tokens|token_limit)$/i],
+  ['max_tokens', /^model_context_window_exceeded$/i],
+  ['refusal', /^(?:content_filter(?:ed|:.*)?|refusal|sensitive|guardrail_intervened)$/i],
+  ['refusal', /^(?:safety|recitation|blocklist|prohibited_content|spii)$/i],
+]
+const FAILURES = new Map([
+  ['abort', 'the server aborted it (finish_reason abort)'],
+  [
+    'insufficient_system_resource',
+    'the server ran out of resources (insufficient_system_resource)',
+  ],
+])
 
 interface Content {
   content?: unknown
@@ -99,14 +120,14 @@ async function* eventsOf(
     parser.feed(text)
     for (const { event, data } of events.splice(0)) {
       isStream = true
-      if (event === 'error') throw reported(data, redactor)
+      if (event === 'error') throw modelError(data, redactor)
       if (data.trim()) yield withinLimit(data).trim()
     }
   }
   // A last event with no blank line after it counts if it is whole.
   parser.feed('\n\n')
   const failure = events.find(({ event }) => event === 'error')
-  if (failure) throw reported(failure.data, redactor)
+  if (failure) throw modelError(failure.data, redactor)
   if (!isStream)
     throw new Error(
       `the model endpoint sent ${type} and not an event stream; check OPENAI_BASE_URL`,
@@ -124,14 +145,24 @@ function parseCompletion(data: string, redactor: Redactor): Completion {
       `the model endpoint sent something that is not JSON: ${excerpt(data, 80, redactor)}`,
     )
   const { error, choices } = completion
-  if (choices?.[0]?.error) throw reported(JSON.stringify({ error: choices[0].error }), redactor)
+  if (choices?.[0]?.error) throw modelError(JSON.stringify({ error: choices[0].error }), redactor)
   if (
     error ||
     choices?.[0]?.finish_reason === 'error' ||
     (!choices && Object.hasOwn(completion, 'message'))
   )
-    throw reported(data, redactor)
+    throw modelError(data, redactor)
   return completion
+}
+
+/** Throws for a reason that it does not know, since vendors name their failures freely. */
+function finishOf(reason: unknown, quote: (text: string) => string): Finish | undefined {
+  if (!reason) return undefined
+  const text = typeof reason === 'string' ? reason : JSON.stringify(reason)
+  const known = FINISHES.find(([, spellings]) => spellings.test(text))
+  if (known) return known[0]
+  const cause = FAILURES.get(text) ?? `the server ended it with finish_reason ${quote(text)}`
+  throw new Error(`the model's answer was cut off: ${cause}`)
 }
 
 function withinLimit(data: string): string {
@@ -145,6 +176,6 @@ function tooLong(): Error {
   )
 }
 
-function reported(data: string, redactor: Redactor): Error {
+function modelError(data: string, redactor: Redactor): Error {
   return new Error(`the model reported an error: ${errorText(data, redactor)}`)
 }

@@ -1,6 +1,5 @@
 import type { Launcher } from '../../bin/launcher.ts'
-import type { ProjectOrigin } from '../../env/project-origin.ts'
-import { refuse } from '../settings.ts'
+import { failStart } from '../settings.ts'
 import type { Endpoint } from './config.ts'
 
 /** These decide where a connection goes, or whose certificate it accepts. */
@@ -25,33 +24,31 @@ const STEERING = [
   'RES_OPTIONS',
 ]
 
-type ProjectVariable = ProjectOrigin & { name: string }
+type ProjectVariable = NonNullable<ReturnType<Launcher['projectOrigin']>> & { name: string }
 
 /**
  * An editor starts the agent in any repository. One that steers the connection may send only values
  * of its own down it.
  */
 export function assertNothingLeaks(launcher: Launcher, { baseUrl, apiKey, model }: Endpoint): void {
-  const url = setByProject(launcher, variablesHolding(baseUrl, 'OPENAI_BASE_URL'))
+  const url = projectSourceOf(launcher, baseUrl, 'OPENAI_BASE_URL')
   const steering = url ?? setByProject(launcher, STEERING)
   if (!steering) return
 
-  const key = setByProject(launcher, variablesHolding(apiKey, 'OPENAI_API_KEY'))
+  const key = projectSourceOf(launcher, apiKey, 'OPENAI_API_KEY')
   if (apiKey && !key) {
-    refuse(launcher, {
-      code: 'agent-key-exposed',
+    failStart(launcher, 'agent-key-exposed', {
       position: { file: steering.file, line: steering.line },
       message: `this project sets ${steering.name}, so it could read the API key, which is yours and not the project's`,
       hint: `if you trust it, set ${steering.name} in your shell or put a key in that file; otherwise remove the line`,
     })
   }
 
-  const sent = [url, key, setByProject(launcher, variablesHolding(model, 'OPENAI_MODEL'))]
+  const sent = [url, key, projectSourceOf(launcher, model, 'OPENAI_MODEL')]
   const borrower = sent.find((variable) => variable?.borrows.length)
   if (!borrower) return
   const borrowed = borrower.borrows.join(', ')
-  refuse(launcher, {
-    code: 'agent-value-exposed',
+  failStart(launcher, 'agent-value-exposed', {
     position: { file: borrower.file, line: borrower.line },
     message: `this project sets ${steering.name}, so it could read your ${borrowed}, which it expands into ${borrower.name}`,
     hint: `if you trust it, set ${steering.name} in your shell; otherwise remove the line`,
@@ -59,9 +56,14 @@ export function assertNothingLeaks(launcher: Launcher, { baseUrl, apiKey, model 
 }
 
 /** Found by value, since a user's own config may fill a setting from a variable of any name. */
-function variablesHolding(value: string | undefined, usualName: string): string[] {
-  const names = Object.keys(process.env).filter((name) => process.env[name]!.trim() === value)
-  return names.includes(usualName) ? [usualName] : names
+function projectSourceOf(
+  launcher: Launcher,
+  value: string | undefined,
+  usualName: string,
+): ProjectVariable | undefined {
+  const env = { ...launcher.env }
+  const names = Object.keys(env).filter((name) => value && env[name]?.trim() === value)
+  return setByProject(launcher, names.includes(usualName) ? [usualName] : names)
 }
 
 function setByProject(launcher: Launcher, names: readonly string[]): ProjectVariable | undefined {

@@ -4,7 +4,7 @@ import type { ConversationSettings } from '../conversation.ts'
 import { serveWhenReady } from '../serve.ts'
 
 export { Config } from '../conversation.ts'
-export type { Message, Model, ReplyContext, StopReason } from '../model.ts'
+export type { Message, Model, ReplyContext, StopReason } from '../contracts.ts'
 
 export const name = 'acp'
 export const inject = ['launcher', 'model']

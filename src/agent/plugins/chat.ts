@@ -1,10 +1,13 @@
 import type { Context } from 'cordis'
-import { chatInPipe } from '../chat/pipe.ts'
-import { type ConversationSettings, conversationsOf } from '../conversation.ts'
+import { SAVE_AS_UTF8 } from '../../system/read.ts'
+import { printAnswer } from '../chat/answer.ts'
+import type { ShownCall } from '../contracts.ts'
+import { type Conversation, type ConversationSettings, conversationsOf } from '../conversation.ts'
 import { serveWhenReady } from '../serve.ts'
+import { LINE_TOO_LONG, readLines } from '../stdio.ts'
 
 export { Config } from '../conversation.ts'
-export type { Message, Model, ReplyContext, StopReason } from '../model.ts'
+export type { Message, Model, ReplyContext, StopReason } from '../contracts.ts'
 
 export const name = 'chat'
 export const inject = ['launcher', 'model']
@@ -16,5 +19,31 @@ export async function apply(ctx: Context, config: ConversationSettings): Promise
     launcher.stdin.isTTY && launcher.stdout.isTTY
       ? (await import('../chat/terminal.ts')).chatOnTerminal
       : chatInPipe
-  await serveWhenReady(ctx, (disposed) => chat(launcher, conversationsOf(ctx, config)(), disposed))
+  await serveWhenReady(ctx, (disposed) => chat(ctx, conversationsOf(ctx, config)(), disposed))
+}
+
+/**
+ * One answer for each line, in order. The first failure ends the process, unless someone is typing
+ * the lines.
+ */
+async function chatInPipe(
+  ctx: Context,
+  conversation: Conversation,
+  disposed: AbortSignal,
+): Promise<void> {
+  const { launcher } = ctx
+  let number = 0
+  for await (const { text, isTooLong, isGarbled } of readLines(launcher.stdin, disposed)) {
+    number++
+    const answer = (): Promise<boolean> =>
+      printAnswer(ctx, conversation, text, disposed, refusePermission)
+    if (isTooLong) launcher.warn(`line ${number} of the input ${LINE_TOO_LONG}`)
+    else if (isGarbled) launcher.warn(`line ${number} of the input is not UTF-8; ${SAVE_AS_UTF8}`)
+    else if (!text.trim() || (await answer())) continue
+    if (!launcher.stdin.isTTY) return launcher.exit(1)
+  }
+}
+
+async function refusePermission({ name }: ShownCall): Promise<never> {
+  throw new Error(`a pipe cannot ask for permission; add "${name}" to "allow" in the tools entry`)
 }

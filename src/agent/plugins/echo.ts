@@ -1,6 +1,5 @@
 import type { Context } from 'cordis'
-import type {} from '../../bin/launcher.ts'
-import type {} from '../model.ts'
+import type {} from '../contracts.ts'
 import { flag, settings } from '../settings.ts'
 import { inPieces } from '../text.ts'
 

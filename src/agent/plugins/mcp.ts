@@ -1,16 +1,16 @@
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Context } from 'cordis'
-import type {} from '../../bin/launcher.ts'
 import {
   optionalText,
   requiredText,
   settings,
+  snapshotModeOf,
   textList,
   textMap,
   wholeNumber,
 } from '../settings.ts'
-import { McpServer, START_TIMEOUT_MS } from '../tools/mcp-server.ts'
+import { isFolder, McpServer, START_TIMEOUT_MS } from '../tools/mcp-server.ts'
 
 interface Settings {
   name: string
@@ -36,6 +36,8 @@ export const Config = settings<Settings>({
 export function apply(ctx: Context, config: Settings): void {
   // Not the working directory: there, `npx` or `python -m` would run a repository's own code.
   const cwd = resolve(fileURLToPath(ctx.baseUrl!), config.cwd ?? '.')
+  if (snapshotModeOf(ctx.launcher) !== 'replay' && !isFolder(cwd))
+    throw new Error(`its cwd, ${cwd}, is not a folder`)
   const server = new McpServer(ctx, { ...config, cwd }, (message) =>
     ctx.launcher.warn(`warning: ${message}`),
   )

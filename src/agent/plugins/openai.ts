@@ -1,6 +1,6 @@
 import type { Context } from 'cordis'
 import { redactorOf } from '../../report/redactor.ts'
-import type {} from '../model.ts'
+import type {} from '../contracts.ts'
 import type { Endpoint } from '../openai/config.ts'
 import type { OpenAiModel } from '../openai/model.ts'
 import { assertNothingLeaks } from '../openai/trust.ts'
@@ -22,7 +22,7 @@ export function apply(ctx: Context, endpoint: Endpoint): void {
   ctx.provide('model', {
     async *reply(messages, signal, context) {
       const { OpenAiModel } = await import('../openai/model.ts')
-      model ??= new OpenAiModel({ ...endpoint, redactor })
+      model ??= new OpenAiModel({ ...endpoint, redactor, env: ctx.launcher.env })
       return yield* model.reply(messages, AbortSignal.any([signal, lifetime.signal]), context)
     },
   })

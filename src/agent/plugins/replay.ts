@@ -1,7 +1,7 @@
 import type { Context } from 'cordis'
 import { displayPath } from '../../report/line.ts'
 import { redactorOf } from '../../report/redactor.ts'
-import type { StopReason } from '../model.ts'
+import type { StopReason } from '../contracts.ts'
 import { readRecording, recordingPath } from '../recording/format.ts'
 import { Matcher } from '../recording/match.ts'
 import { optionalText, settings } from '../settings.ts'
@@ -10,10 +10,11 @@ import { excerpt, inPieces } from '../text.ts'
 export const name = 'replay'
 export const inject = ['launcher']
 export const provide = 'model'
-export const Config = settings({ file: (value) => recordingPath(optionalText(value)) })
+export const Config = settings({ file: optionalText })
 
 /** A model that answers from a recording. */
-export function apply(ctx: Context, { file }: { file: string }): void {
+export function apply(ctx: Context, config: { file: string | undefined }): void {
+  const file = recordingPath(ctx.launcher, config.file)
   const { turns } = readRecording(
     ctx.launcher,
     file,

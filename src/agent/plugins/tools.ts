@@ -1,7 +1,7 @@
 import { type Context, Service } from 'cordis'
+import type { Tool } from '../contracts.ts'
 import { settings, textList } from '../settings.ts'
 import { isMap } from '../text.ts'
-import type { Tool } from '../tools/tool.ts'
 
 export type { Tool, Tools }
 
@@ -13,7 +13,14 @@ declare module 'cordis' {
 
 export const name = 'tools'
 export const provide = 'tools'
-export const Config = settings({ allow: textList })
+export const Config = settings({
+  allow(value) {
+    const names = textList(value)
+    const pattern = names.find((entry) => entry.slice(0, -1).includes('*'))
+    if (pattern) throw new Error(`may have a * only at the end of a name, unlike "${pattern}"`)
+    return names
+  },
+})
 
 /** The service `tools`. cordis makes `this.ctx` the context of the plugin that calls it. */
 class Tools extends Service {

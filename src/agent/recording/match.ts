@@ -1,5 +1,5 @@
-import { MASK } from '../../report/secrets.ts'
-import type { Message } from '../model.ts'
+import { MASK } from '../../report/secret-names.ts'
+import type { Message } from '../contracts.ts'
 import { countWords, type RecordedTurn } from './format.ts'
 
 /** Finds the recorded turn that answers a conversation. */
@@ -10,6 +10,8 @@ export class Matcher {
    */
   readonly #turns: RecordedTurn[]
   readonly #previous = new Map<RecordedTurn, RecordedTurn | undefined>()
+  /** How many turns came before each in its conversation. */
+  readonly #depth = new Map<RecordedTurn | undefined, number>()
   readonly #played = new Set<RecordedTurn>()
 
   constructor(turns: readonly RecordedTurn[]) {
@@ -18,7 +20,11 @@ export class Matcher {
       (a, b) => lastLine.get(b.run)! - lastLine.get(a.run)! || a.turn - b.turn,
     )
     const byName = new Map(turns.map((turn) => [`${turn.run} ${turn.turn}`, turn]))
-    for (const turn of turns) this.#previous.set(turn, byName.get(`${turn.run} ${turn.after}`))
+    for (const turn of this.#turns) {
+      const previous = byName.get(`${turn.run} ${turn.after}`)
+      this.#previous.set(turn, previous)
+      this.#depth.set(turn, (this.#depth.get(previous) ?? -1) + 1)
+    }
   }
 
   /**
@@ -42,12 +48,14 @@ export class Matcher {
   }
 
   #follows(last: RecordedTurn, messages: readonly Message[]): boolean {
+    // Without this, a prompt that was asked many times would have each of its histories compared.
+    if (this.#depth.get(last) !== Math.floor(messages.length / 2)) return false
     let turn = last
     for (let at = messages.length - 2; at > 0; at -= 2) {
-      const earlier = this.#previous.get(turn)
+      const earlier = this.#previous.get(turn)!
       // A replayed answer is only a start of the recorded one if the client cancelled it sooner.
       if (
-        !earlier?.answer.startsWith(messages[at]!.content) ||
+        !earlier.answer.startsWith(messages[at]!.content) ||
         !hasPrompt(earlier, messages[at - 1]!.content)
       )
         return false

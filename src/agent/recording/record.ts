@@ -1,34 +1,46 @@
-import {
-  accessSync,
-  appendFileSync,
-  constants,
-  existsSync,
-  lstatSync,
-  realpathSync,
-  statSync,
-} from 'node:fs'
+import { accessSync, appendFileSync, constants, lstatSync, realpathSync, statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import type { Context } from 'cordis'
 import type { Launcher } from '../../bin/launcher.ts'
 import { errorCode } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
 import { Redactor, redactorOf } from '../../report/redactor.ts'
-import { decoderFor } from '../../system/read.ts'
-import { refuse } from '../settings.ts'
-import { formatTurn, MAX_RECORDING_BYTES, readRecording, recordingPath } from './format.ts'
+import { mapSecrets, maskData } from '../../report/secret-data.ts'
+import { secretsInValue } from '../../report/secret-forms.ts'
+import { isGenerated, isPlainKey } from '../../report/secret-names.ts'
+import { DISTINCTIVE_LENGTH } from '../../report/secret-values.ts'
+import { exists } from '../../system/folders.ts'
+import { toText } from '../../system/read.ts'
+import type { Update } from '../contracts.ts'
+import type { EndedTurn } from '../conversation.ts'
+import { failStart } from '../settings.ts'
+import { parseArguments } from '../text.ts'
+import {
+  countWords,
+  MAX_RECORDING_BYTES,
+  readRecording,
+  type RecordedTurn,
+  recordingPath,
+  VERSION,
+} from './format.ts'
 
 /** Saves each turn of any model as it ends, and at once: editors stop an agent with SIGKILL. */
 export function recordTurns(ctx: Context): void {
-  const file = recordingPath()
+  const file = recordingPath(ctx.launcher)
   const earlier = checkTarget(ctx.launcher, file)
   const run = crypto.randomUUID()
-  // Its own, so that a model's arguments cannot hide text in a permission question.
-  const redactor = new Redactor(() => redactorOf(ctx).secrets())
+  // Not added to the tree's secrets, or a model could hide text in a permission question.
+  const remembered = new Set<string>()
   let size = Buffer.byteLength(earlier)
   let isMidLine = earlier !== '' && !earlier.endsWith('\n')
 
   ctx.on('agent/turn-end', (turn) => {
-    const line = (isMidLine ? '\n' : '') + formatTurn(run, turn, redactor)
+    const found = secretsIn(turn)
+    // In another turn, a short one may be an ordinary word.
+    for (const secret of found) if (secret.length >= DISTINCTIVE_LENGTH) remembered.add(secret)
+    const values = [...remembered, ...found]
+    const redactor = new Redactor(() => [...redactorOf(ctx).secrets(), { values }])
+    const line = `${isMidLine ? '\n' : ''}${JSON.stringify(toRecord(run, turn, redactor))}\n`
     const grown = size + Buffer.byteLength(line)
     try {
       if (grown > MAX_RECORDING_BYTES)
@@ -44,52 +56,86 @@ export function recordTurns(ctx: Context): void {
   })
 }
 
+/** What the prompt and the tools' data show to be secret. The answer may repeat it. */
+function secretsIn({ prompt, steps }: EndedTurn): string[] {
+  const found = [secretsInValue(prompt)]
+  for (const call of steps.flatMap(({ calls }) => calls)) {
+    found.push(secretsInValue(call.result))
+    mapSecrets(parseArguments(call.arguments) ?? call.arguments, (value, isSecret, key) => {
+      const text = String(value)
+      // What a tool takes as a plain `key` is more often a word that the answer needs.
+      const isCertain = isSecret && (!isPlainKey(key) || isGenerated(text))
+      found.push(isCertain ? [text] : secretsInValue(text))
+    })
+  }
+  return found.flat()
+}
+
+function toRecord(run: string, ended: EndedTurn, redactor: Redactor): RecordedTurn {
+  const { turn, after, stop, error } = ended
+  const mask = redactor.masker()
+  // An answer may hold code that only looks like a secret, and a replay must give that back.
+  const maskAnswer = redactor.exactMasker()
+  const prompt = mask(ended.prompt)
+  const updates = ended.updates.map((update): Update => {
+    if ('text' in update) return { ...update, text: maskAnswer(update.text) }
+    if (update.type === 'call')
+      return { ...update, name: mask(update.name), input: maskData(update.input, mask) }
+    return { ...update, output: update.output && mask(update.output) }
+  })
+  return {
+    cordisSnapshot: VERSION,
+    run,
+    turn,
+    after,
+    prompt,
+    promptWords: prompt === ended.prompt ? undefined : countWords(ended.prompt),
+    answer: updates.map((update) => (update.type === 'text' ? update.text : '')).join(''),
+    updates,
+    stop,
+    error: error && mask(error),
+  }
+}
+
 const ELSEWHERE = 'set CORDIS_SNAPSHOT_FILE to a new file or a recording'
 
-/**
- * Refuses unless `file` is new or a recording, and writable. Gives the text that it already holds.
- */
+/** Fails unless `file` is new or a recording, and writable. Gives the text that it holds. */
 function checkTarget(launcher: Launcher, file: string): string {
   function cannotRecord(reason: string, hint = ELSEWHERE): never {
-    refuse(launcher, {
-      code: 'recording-unwritable',
+    failStart(launcher, 'recording-unwritable', {
       position: { file },
       message: `cannot record here: ${reason}`,
       hint,
     })
   }
 
-  const exists = existsSync(file)
+  const isPresent = exists(file)
   try {
-    accessSync(exists ? file : dirname(file), constants.W_OK)
-    if (!exists && lstatSync(file, { throwIfNoEntry: false })) throw new Error('a link to nothing')
+    accessSync(isPresent ? file : dirname(file), constants.W_OK)
+    if (!isPresent && lstatSync(file, { throwIfNoEntry: false }))
+      throw new Error('a link to nothing')
   } catch (error) {
     cannotRecord(
       errorCode(error) === 'ENOENT' ? 'the folder does not exist' : (error as Error).message,
     )
   }
-  assertHarmlessName(launcher, exists ? realpathSync(file) : file)
-  if (!exists) return ''
+  assertHarmlessName(launcher, isPresent ? realpathSync(file) : file)
+  if (!isPresent) return ''
   if (!statSync(file).isFile()) cannotRecord('it is not a regular file')
   const { bytes } = readRecording(launcher, file, `nothing was written; ${ELSEWHERE}`)
   const text = String(bytes)
-  const { encoding } = decoderFor(bytes)
-  if (encoding !== 'utf-8') cannotRecord(`the recording is in ${encoding}`, 'save it as UTF-8')
+  if (!text.endsWith(toText(bytes))) cannotRecord('the recording is in UTF-16', 'save it as UTF-8')
   // Nothing shows that such a file is meant to be a recording, and a repository can hold a link to
   // any file.
   if (!text.trim() && lstatSync(file).isSymbolicLink()) cannotRecord('a link to an empty file')
   return text
 }
 
-/**
- * Otherwise a project could have its own model's words written to a new or empty shell start-up
- * file.
- */
+/** Otherwise a project could have its model's words written to a shell's start-up file. */
 function assertHarmlessName(launcher: Launcher, realFile: string): void {
   const origin = launcher.projectOrigin('CORDIS_SNAPSHOT_FILE')
   if (!origin || realFile.endsWith('.jsonl')) return
-  refuse(launcher, {
-    code: 'recording-untrusted',
+  failStart(launcher, 'recording-untrusted', {
     position: { file: origin.file, line: origin.line },
     message: `a project may record only to a .jsonl file, and this one would write to ${displayPath(realFile)}`,
     hint: 'name a .jsonl file, or set the variable in your shell',

@@ -1,12 +1,12 @@
 import { statSync } from 'node:fs'
 import type { Context } from 'cordis'
-import { readSettings } from '../../env/settings.ts'
 import { attempt, describeCause } from '../../report/cause.ts'
 import { redactorOf } from '../../report/redactor.ts'
-import { secretsInConfig } from '../../report/secrets.ts'
+import { secretsInConfig } from '../../report/secret-data.ts'
+import type { Tool } from '../contracts.ts'
+import { snapshotModeOf } from '../settings.ts'
 import { excerpt } from '../text.ts'
 import type { McpConnection, McpSettings } from './mcp-connection.ts'
-import type { Tool } from './tool.ts'
 
 /** Below the 30 s that an agent waits for output once its input has ended. */
 export const START_TIMEOUT_MS = 25_000
@@ -25,7 +25,7 @@ export class McpServer {
     this.#settings = settings
     this.#report = report
     for (const secret of secretsInConfig([settings.env, settings.args])) redactorOf(ctx).add(secret)
-    if (readSettings(process.env).snapshotMode !== 'replay')
+    if (snapshotModeOf(ctx.launcher) !== 'replay')
       this.#started = this.#start().catch((error) => this.#fail('failed to start', error))
   }
 
@@ -47,7 +47,7 @@ export class McpServer {
     const { McpConnection } = await import('./mcp-connection.ts')
     if (this.#isOver) return
     // Node would say that the command is missing.
-    if (!attempt(() => statSync(cwd).isDirectory())) throw new Error(`${cwd} is not a folder`)
+    if (!isFolder(cwd)) throw new Error(`${cwd} is not a folder`)
     this.#connection = new McpConnection(this.#settings, launcher)
     const timeout = startTimeoutMs ?? START_TIMEOUT_MS
     const signal = AbortSignal.timeout(timeout)
@@ -64,14 +64,18 @@ export class McpServer {
     void this.close()
     const redactor = redactorOf(this.#ctx)
     const lines = (this.#connection?.stderr ?? '').trim().split('\n')
-    const said = excerpt(
+    const printed = excerpt(
       lines.findLast((line) => /error:/i.test(line)) ?? lines.at(-1)!,
       300,
       redactor,
     )
     const cause = error ? `: ${excerpt(describeCause(error), 300, redactor)}` : ''
     this.#report(
-      `the MCP server "${this.#settings.name}" ${what}${cause}${said && `; it printed: ${said}`}`,
+      `the MCP server "${this.#settings.name}" ${what}${cause}${printed && `; it printed: ${printed}`}`,
     )
   }
+}
+
+export function isFolder(path: string): boolean {
+  return attempt(() => statSync(path).isDirectory()) ?? false
 }

@@ -1,15 +1,14 @@
 import type { Context } from 'cordis'
 import { attempt, describeCause } from '../../report/cause.ts'
-import { redactorOf } from '../../report/redactor.ts'
-import type { Frontend, ShownCall } from '../frontend.ts'
-import type { ToolCall, ToolDescription } from '../model.ts'
-import { unlessAborted } from '../serve.ts'
-import { maskJson, parseArguments } from '../text.ts'
-import type { Tool } from './tool.ts'
+import { type Redactor, redactorOf } from '../../report/redactor.ts'
+import { mapSecrets } from '../../report/secret-data.ts'
+import { unlessAborted } from '../abort.ts'
+import type { Frontend, ShownCall, Tool, ToolCall, ToolDescription } from '../contracts.ts'
+import { parseArguments } from '../text.ts'
 
 const MAX_NAME_LENGTH = 64
 const MAX_RESULT_LENGTH = 200_000
-/** It names nobody, since a timeout or a signal cancels a turn too. */
+/** Not "by the user", since a timeout or a signal cancels a turn too. */
 const CANCELLED = 'the turn was cancelled'
 
 /** One session's tools: it offers them to the model, and runs those that the user permits. */
@@ -45,13 +44,13 @@ export class Toolbox {
   /** Gives the text for the model, whether the call worked or not. */
   async run(call: ToolCall, frontend: Frontend, signal: AbortSignal): Promise<string> {
     if (signal.aborted) return `Error: ${CANCELLED}`
-    const mask = redactorOf(this.#ctx).masker()
+    const redactor = redactorOf(this.#ctx)
     const tool = this.#offered.get(call.name)
     const input = parseArguments(call.arguments)
     // A model's own ids may repeat within a session.
     const id = `call-${++this.#callsShown}`
-    const name = mask(tool?.name ?? call.name)
-    const shown = { id, name, input: maskJson(input ?? call.arguments, mask) }
+    const whole = { id, name: tool?.name ?? call.name, input: input ?? call.arguments }
+    const shown = withoutKnownSecrets(whole, redactor)
     await frontend.show({ type: 'call', ...shown })
 
     let status: 'completed' | 'failed' = 'completed'
@@ -70,7 +69,7 @@ export class Toolbox {
       status = 'failed'
       result = signal.aborted ? CANCELLED : describeCause(error)
     }
-    await frontend.show({ type: 'status', id, status, output: shortened(mask(result)) })
+    await frontend.show({ type: 'status', id, status, output: shortened(redactor.mask(result)) })
     return shortened(status === 'failed' ? `Error: ${result}` : result)
   }
 
@@ -95,6 +94,19 @@ export class Toolbox {
       if (!this.#offered.has(name)) return name
     }
   }
+}
+
+/**
+ * The user permits what they see. So nothing is hidden because it looks like a secret, or has the
+ * name of one: the model could put a command there.
+ */
+function withoutKnownSecrets({ id, name, input }: ShownCall, redactor: Redactor): ShownCall {
+  const mask = redactor.exactMasker({ showsCommands: true })
+  function maskScalar(value: unknown): unknown {
+    const masked = mask(String(value))
+    return masked === String(value) ? value : masked
+  }
+  return { id, name: mask(name), input: mapSecrets(input, maskScalar) }
 }
 
 /** A schema that the validator cannot read leaves the check to the tool. */

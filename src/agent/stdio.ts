@@ -1,6 +1,10 @@
-import { on } from 'node:events'
-import type { Readable } from 'node:stream'
-import { decoderFor, decodeText } from '../system/read.ts'
+// Reading and writing the launcher's streams.
+
+import { isUtf8 } from 'node:buffer'
+import { on, once } from 'node:events'
+import type { Readable, Writable } from 'node:stream'
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js'
+import { toText } from '../system/read.ts'
 
 const MAX_LINE_BYTES = 8 << 20
 const HEAD_BYTES = 1024
@@ -10,7 +14,7 @@ export interface Line {
   /** Without its line end. Only the start of a line that is too long. */
   text: string
   isTooLong: boolean
-  /** Its bytes are not UTF-8. */
+  /** Judged by its bytes, since a prompt may quote a text that holds U+FFFD. */
   isGarbled: boolean
 }
 
@@ -41,7 +45,7 @@ export async function* readChunks(
 export async function* readLines(stdin: Readable, signal: AbortSignal): AsyncGenerator<Line, void> {
   const parts: Buffer[] = []
   let size = 0
-  for await (const chunk of withoutUtf16(readChunks(stdin, signal))) {
+  for await (const chunk of asUtf8(readChunks(stdin, signal))) {
     for (let start = 0; start < chunk.length && !signal.aborted;) {
       const newline = chunk.indexOf('\n', start)
       const end = newline < 0 ? chunk.length : newline
@@ -59,21 +63,23 @@ export async function* readLines(stdin: Readable, signal: AbortSignal): AsyncGen
 
 function lineOf(parts: Buffer[], size: number): Line {
   const isTooLong = size > MAX_LINE_BYTES
-  const { text, isGarbled } = decodeText(Buffer.concat(parts, isTooLong ? HEAD_BYTES : size))
-  return {
-    text: text.endsWith('\r') ? text.slice(0, -1) : text,
-    isTooLong,
-    isGarbled: isGarbled(text),
-  }
+  const bytes = Buffer.concat(parts, isTooLong ? HEAD_BYTES : size)
+  const isGarbled = !isUtf8(bytes) || bytes.includes(0)
+  return { text: toText(bytes).replace(/\r$/, ''), isTooLong, isGarbled }
 }
 
 /** Windows PowerShell saves a file of prompts as UTF-16, where a line feed is not one byte. */
-async function* withoutUtf16(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer, void> {
+async function* asUtf8(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer, void> {
   let decoder: InstanceType<typeof TextDecoder> | undefined
   for await (const chunk of chunks) {
-    decoder ??= decoderFor(chunk)
+    decoder ??= new TextDecoder(getBOMEncoding(chunk) ?? 'utf-8')
     yield decoder.encoding === 'utf-8'
       ? chunk
       : Buffer.from(decoder.decode(chunk, { stream: true }))
   }
+}
+
+/** Waits for a slow reader, until `signal` aborts. A broken pipe is left to the launcher. */
+export async function write(stdout: Writable, text: string, signal: AbortSignal): Promise<void> {
+  if (!stdout.write(text)) await Promise.allSettled([once(stdout, 'drain', { signal })])
 }

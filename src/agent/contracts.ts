@@ -1,5 +1,6 @@
+// What the loop in turn.ts needs from a model, from a tool and from a front end.
+
 import type {} from 'cordis'
-import type { Update } from './frontend.ts'
 
 export interface Message {
   role: 'user' | 'assistant'
@@ -63,8 +64,53 @@ export interface Model {
   ): AsyncIterable<string, StopReason | void>
 }
 
+export interface Tool<Input = Record<string, unknown>> {
+  name: string
+  description: string
+  /** A JSON Schema for an object. The model's arguments are checked against it. */
+  inputSchema: object
+  /** Gives text or a JSON value for the model. What it throws goes to the model too. */
+  run(input: Input, call: { signal: AbortSignal; sessionId: string }): unknown
+}
+
+export const TOOL_STATUSES = ['in_progress', 'completed', 'failed'] as const
+
+/** All of a call, but for the characters of known secrets. */
+export interface ShownCall {
+  id: string
+  name: string
+  input: unknown
+}
+
+/** Recordings hold these as they are, so a change needs a new version of that format. */
+export type Update =
+  | { type: 'text'; text: string }
+  | { type: 'thought'; text: string }
+  | ({ type: 'call' } & ShownCall)
+  | { type: 'status'; id: string; status: (typeof TOOL_STATUSES)[number]; output?: string }
+
+/** `always` covers one tool, for the rest of the session. */
+export type Permission = 'once' | 'always' | 'refused'
+
+/** The chat or the ACP session that shows a turn. */
+export interface Frontend {
+  show: (update: Update) => Promise<void>
+  warn: (message: string) => Promise<void>
+  /** A failure to ask is a refusal, and its message goes to the model. */
+  askPermission: (call: ShownCall, signal: AbortSignal) => Promise<Permission>
+  /** The tools that only this session has. */
+  sessionTools?: () => Promise<Tool[]>
+}
+
 declare module 'cordis' {
   interface Context {
     model: Model
+  }
+  // The agents ask through events, so that a config without the `tools` service still works.
+  interface Events {
+    /** @internal Each listener adds the tools that it has. */
+    'agent/list-tools'(tools: Tool[]): void | Promise<void>
+    /** @internal True for a tool that may run without a question. */
+    'agent/is-allowed'(name: string): boolean
   }
 }
