@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { assertFrontEnd } from '../src/agent/serve.ts'
 import { ownProcess } from '../src/bin/index.ts'
 import {
   assertEntriesLoaded,
@@ -20,4 +21,5 @@ const config = resolveConfigPath(launch.configPath, launch.snapshotMode)
 const env = loadEnv(name, await launch.envOptions(config))
 const ctx = await boot(name, config, launch.bootOptions(env))
 assertEntriesLoaded(ctx, name)
+assertFrontEnd(ctx)
 launch.ready(ctx)

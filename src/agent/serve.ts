@@ -1,8 +1,19 @@
-// How a front end starts.
+// How a front end starts, and the rule that an agent has exactly one.
 
 import { once } from 'node:events'
-import type { Context } from 'cordis'
-import { snapshotModeOf } from './settings.ts'
+import type { Context, Fiber } from 'cordis'
+import { failStart, snapshotModeOf } from './settings.ts'
+
+declare module 'cordis' {
+  interface Events {
+    /** @internal The name of the front end that is mounted. */
+    'agent/front-end'(): string
+  }
+}
+
+/** A user's bin may talk to the model itself. With these, the config is the whole app. */
+const CONFIG_ONLY_LAUNCHERS = ['cordis-boot', 'test']
+const NOT_A_FRONT_END = /^cordis-boot\/agent\/(?:echo|mcp|openai|replay|tools)$/
 
 /**
  * Runs `server` once the whole boot has succeeded. Disposing the plugin aborts it, and waits for it
@@ -13,6 +24,7 @@ export async function serveWhenReady(
   server: (disposed: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const { launcher } = ctx
+  claimStdin(ctx)
   // Started here and not by an entry, so that no config can leave it out.
   if (snapshotModeOf(launcher) === 'record')
     (await import('./recording/record.ts')).recordTurns(ctx)
@@ -25,5 +37,44 @@ export async function serveWhenReady(
   ctx.effect(() => async () => {
     lifetime.abort()
     await Promise.allSettled([served])
+  })
+}
+
+function claimStdin(ctx: Context): void {
+  const other = ctx.bail('agent/front-end')
+  if (other) throw new Error(`the front end ${other} reads stdin already; keep only one of the two`)
+  ctx.on('agent/front-end', () => ctx.fiber.name)
+}
+
+/** For the two agent bins, once the tree is up. Only `launcher` leads to their real stdout. */
+export function assertFrontEnd(ctx: Context): void {
+  const fibers = [...ctx.registry.values()].flatMap((runtime) => [...runtime.fibers])
+  const mayServe = ({ entry, inject, provisions }: Fiber): boolean =>
+    'model' in inject ||
+    ('launcher' in inject &&
+      !NOT_A_FRONT_END.test(String(entry?.options.name)) &&
+      ![...provisions].some(({ name }) => name === 'model'))
+  if (!fibers.some(mayServe)) failWithoutFrontEnd(ctx)
+}
+
+/**
+ * For a model under any other launcher: fails the start where it is certain that nothing will ask
+ * the model. Any plugin of a user's may, even without injecting it.
+ */
+export function requireFrontEnd(ctx: Context): void {
+  const { launcher } = ctx
+  if (!CONFIG_ONLY_LAUNCHERS.includes(launcher.name)) return
+  const mayServe = ({ fiber, subgroup, subtree, options }: NonNullable<Fiber['entry']>): boolean =>
+    Boolean(fiber) && !subgroup && !subtree && !NOT_A_FRONT_END.test(options.name)
+  ctx.inject({ loader: { await: true } }, ({ loader }) => {
+    if (launcher.state === 'starting' && ![...loader.entries()].some(mayServe))
+      failWithoutFrontEnd(ctx)
+  })
+}
+
+function failWithoutFrontEnd(ctx: Context): never {
+  failStart(ctx.launcher, 'front-end-missing', {
+    message: 'the config has no front end, so nothing would answer a prompt',
+    hint: 'add cordis-boot/agent/chat or cordis-boot/agent/acp',
   })
 }

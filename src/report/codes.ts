@@ -126,6 +126,7 @@ export const SEVERITIES = {
   // The agents
   'agent-key-exposed': 'error',
   'agent-value-exposed': 'error',
+  'front-end-missing': 'error',
   'recording-invalid': 'error',
   'recording-unreadable': 'error',
   'recording-untrusted': 'error',

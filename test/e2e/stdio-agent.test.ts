@@ -126,6 +126,17 @@ describe('choosing the model', () => {
   })
 })
 
+it.each([
+  [BIN, []],
+  ['cordis-boot', ['run']],
+  ['cordis-boot', ['check', '--boot']],
+])('%s %j stops at a config with no front end', async (bin, args) => {
+  const cwd = install(scratch({ 'app.yml': '- name: cordis-boot/agent/echo\n' }), 'cordis-boot')
+  const { status, stderr } = await runBin(bin, [...args, 'app.yml'], { input: 'hello\n', cwd })
+  expect(status).toBe(1)
+  expect(stderr).toMatch(new RegExp(`^${bin}: .*no front end.*cordis-boot/agent/chat.*\\n$`))
+})
+
 it('aborts the model request on SIGTERM', async () => {
   const server = await endpoint((response) => openStream(response).write(delta('so far')))
   const { child, printed, done } = startBin(BIN, [], { env: using(server), cwd: scratch() })

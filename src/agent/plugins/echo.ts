@@ -1,5 +1,6 @@
 import type { Context } from 'cordis'
 import type {} from '../contracts.ts'
+import { requireFrontEnd } from '../serve.ts'
 import { flag, settings } from '../settings.ts'
 import { inPieces } from '../text.ts'
 
@@ -15,6 +16,7 @@ const HOW_TO_CONFIGURE =
 /** A model that answers with the prompt. */
 export function apply(ctx: Context, { quiet }: { quiet: boolean }): void {
   const { launcher } = ctx
+  requireFrontEnd(ctx)
   // Not before then: a failed boot prints its problems and nothing else.
   if (!quiet) void launcher.ready.then(() => launcher.warn(HOW_TO_CONFIGURE))
   ctx.provide('model', {

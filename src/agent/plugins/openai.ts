@@ -4,6 +4,7 @@ import type {} from '../contracts.ts'
 import type { Endpoint } from '../openai/config.ts'
 import type { OpenAiModel } from '../openai/model.ts'
 import { assertNothingLeaks } from '../openai/trust.ts'
+import { requireFrontEnd } from '../serve.ts'
 
 export { Config } from '../openai/config.ts'
 
@@ -16,6 +17,7 @@ export function apply(ctx: Context, endpoint: Endpoint): void {
   const redactor = redactorOf(ctx)
   if (endpoint.apiKey) redactor.add(endpoint.apiKey)
   assertNothingLeaks(ctx.launcher, endpoint)
+  requireFrontEnd(ctx)
   const lifetime = new AbortController()
   ctx.effect(() => () => lifetime.abort())
   let model: OpenAiModel | undefined

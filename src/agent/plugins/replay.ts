@@ -4,6 +4,7 @@ import { redactorOf } from '../../report/redactor.ts'
 import type { StopReason } from '../contracts.ts'
 import { readRecording, recordingPath } from '../recording/format.ts'
 import { Matcher } from '../recording/match.ts'
+import { requireFrontEnd } from '../serve.ts'
 import { optionalText, settings } from '../settings.ts'
 import { excerpt, inPieces } from '../text.ts'
 
@@ -21,6 +22,7 @@ export function apply(ctx: Context, config: { file: string | undefined }): void 
     'make one with CORDIS_SNAPSHOT=record, or name one in CORDIS_SNAPSHOT_FILE',
   )
   const matcher = new Matcher(turns)
+  requireFrontEnd(ctx)
 
   function notRecorded(prompt: string): Error {
     const how = matcher.withPrompt(prompt).length > 0 ? ' at this point of a conversation' : ''
