@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs'
-import { createRequire } from 'node:module'
 import { join, resolve } from 'node:path'
 import { describeCause } from '../report/cause.ts'
-import type { Problem } from '../report/problem.ts'
+import { problem, type Problem } from '../report/problem.ts'
 import { parseJson, readStateFile, writeFileAtomically } from '../system/state.ts'
 import type { EnvDeclarations } from './declarations/define.ts'
 import { checksumVariables } from './settings.ts'
@@ -36,25 +35,18 @@ export function computeChecksums(
   return Object.entries(declarations?.checksums ?? {}).flatMap(([name, globs]) => {
     stored ??= readStored(storedIn)
     try {
-      const files = (declarations!.findFiles ?? ownDeclarations().findFiles!)(globs, base)
+      const files = declarations!.findFiles(globs, base)
       if (files.length === 0) {
         const message = `checksum "${name}" matches no file: ${globs.join(', ')}`
-        problems.push({
-          code: 'env-checksum-empty',
-          severity: 'warning',
-          message,
-          hint: `its globs start from ${base}`,
-        })
+        problems.push(
+          problem('env-checksum-empty', { message, hint: `its globs start from ${base}` }),
+        )
       }
       const value = hashFiles(files, base)
       return [Object.freeze({ name, value, changed: stored[name] !== value })]
     } catch (cause) {
-      problems.push({
-        code: 'env-checksum-failed',
-        severity: 'error',
-        message: `checksum "${name}" failed: ${describeCause(cause)}`,
-        cause,
-      })
+      const message = `checksum "${name}" failed: ${describeCause(cause)}`
+      problems.push(problem('env-checksum-failed', { message, cause }))
       return []
     }
   })
@@ -85,9 +77,7 @@ export function storeChecksums({ stateDir, mode, checksums }: ChecksumOwner): Pr
   } catch (cause) {
     const message = `the checksums were not stored, so the next start will see them as changed: ${describeCause(cause)}`
     const hint = 'set CORDIS_STATE_DIR to a writable folder'
-    return [
-      { code: 'env-checksum-not-stored', severity: 'warning', message, hint, position: { file } },
-    ]
+    return [problem('env-checksum-not-stored', { message, hint, position: { file } })]
   }
 }
 
@@ -95,11 +85,6 @@ export function storeChecksums({ stateDir, mode, checksums }: ChecksumOwner): Pr
 function readStored(file: string): Record<string, unknown> {
   const { version, checksums } = Object(parseJson(readStateFile(file)))
   return version === FORMAT_VERSION ? { ...checksums } : {}
-}
-
-/** Declarations from the first release of this package bring no way to find files. */
-function ownDeclarations(): EnvDeclarations {
-  return createRequire(import.meta.url)('cordis-boot/env').defineEnv({})
 }
 
 /**

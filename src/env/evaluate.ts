@@ -1,5 +1,6 @@
 import { describeThrow } from '../report/cause.ts'
-import type { Problem } from '../report/problem.ts'
+import type { ProblemCode } from '../report/codes.ts'
+import { problem, type Problem, type ProblemDetails } from '../report/problem.ts'
 import type { Environment } from '../system/folders.ts'
 import { expand } from './dotenv/expand.ts'
 import { type Candidate, originPosition } from './layers.ts'
@@ -7,11 +8,12 @@ import { type Candidate, originPosition } from './layers.ts'
 const MAX_DEPTH = 64
 const MAX_EXPANDED_CHARS = 4 << 20
 
-/**
- * Gives the index of the candidate to use in place of the winner, if its value will not do. -1 is
- * none.
- */
-export type Veto = (name: string, value: string, stack: readonly Candidate[]) => number | undefined
+/** For a declared variable, the highest layer's value may not do. */
+export interface Declared {
+  isDeclared(name: string): boolean
+  /** `at` evaluates one candidate of the stack, or none for -1. */
+  choose(name: string, stack: readonly Candidate[], at: (index: number) => Evaluated): Evaluated
+}
 
 export interface Evaluated {
   value: string | undefined
@@ -35,7 +37,7 @@ const NO_NAMES: ReadonlySet<string> = new Set()
 export class Evaluator {
   readonly #stacks: ReadonlyMap<string, readonly Candidate[]>
   readonly #report: (problem: Problem) => void
-  readonly #veto: Veto | undefined
+  readonly #declared: Declared | undefined
   readonly #done = new Map<string, Evaluated>()
   readonly #chain: Frame[] = []
   #budget = MAX_EXPANDED_CHARS
@@ -43,20 +45,21 @@ export class Evaluator {
   constructor(
     stacks: ReadonlyMap<string, readonly Candidate[]>,
     report: (problem: Problem) => void,
-    veto?: Veto,
+    declared?: Declared,
   ) {
     this.#stacks = stacks
     this.#report = report
-    this.#veto = veto
+    this.#declared = declared
   }
 
   variable(name: string): Evaluated {
     let result = this.#done.get(name)
     if (result) return result
     const stack = this.#stacks.get(name) ?? []
-    result = this.#candidate(name, stack.length - 1)
-    const instead = result.value === undefined ? undefined : this.#veto?.(name, result.value, stack)
-    if (instead !== undefined) result = this.#candidate(name, instead)
+    const at = (index: number): Evaluated => this.#candidate(name, index)
+    result = this.#declared?.isDeclared(name)
+      ? this.#declared.choose(name, stack, at)
+      : at(stack.length - 1)
     this.#done.set(name, result)
     return result
   }
@@ -81,24 +84,23 @@ export class Evaluator {
   #expand(frame: Frame, lookUp: (name: string) => string | undefined): string {
     return expand(frame.candidate.template!, {
       lookUp,
-      unset: (name) =>
-        this.#addProblem(frame, {
-          code: 'env-reference-unset',
-          severity: 'warning',
+      unset: (name) => {
+        // Its declaration says whether it may be unset.
+        if (this.#declared?.isDeclared(name)) return
+        this.#addProblem(frame, 'env-reference-unset', {
+          // `NAME=${NAME},more` may have nothing to extend.
+          severity: name === frame.name ? 'warning' : 'error',
           message: `refers to ${name}, which is not set`,
           hint: `set it, or write \${${name}:-fallback}`,
-        }),
+        })
+      },
       required: (name, value, why) =>
-        this.#addProblem(frame, {
-          code: 'env-reference-required',
-          severity: 'error',
+        this.#addProblem(frame, 'env-reference-required', {
           message: `requires ${name === frame.name ? 'a value' : name}, which is ${value === undefined ? 'not set' : 'empty'}`,
           hint: why.trim() || `set ${name}`,
         }),
       unsupported: () =>
-        this.#addProblem(frame, {
-          code: 'env-not-expanded',
-          severity: 'warning',
+        this.#addProblem(frame, 'env-not-expanded', {
           message: 'holds a "${" that stays as written',
           hint: 'write ${NAME} or ${NAME:-fallback}, or put the value in single quotes',
         }),
@@ -112,7 +114,7 @@ export class Evaluator {
       )
     } catch (cause) {
       const message = `failed in the "${frame.candidate.origin.layer}" layer: ${describeThrow(cause)}`
-      this.#addProblem(frame, { code: 'env-layer-failed', severity: 'error', message, cause })
+      this.#addProblem(frame, 'env-layer-failed', { message, cause })
     }
   }
 
@@ -123,11 +125,7 @@ export class Evaluator {
       name === frame.name ? -1 : this.#chain.findIndex((earlier) => earlier.name === name)
     if (start >= 0) {
       const cycle = [frame, ...this.#chain.slice(start)].map((step) => step.name).join(' -> ')
-      this.#addProblem(frame, {
-        code: 'env-reference-cycle',
-        severity: 'error',
-        message: `depends on itself: ${cycle}`,
-      })
+      this.#addProblem(frame, 'env-reference-cycle', { message: `depends on itself: ${cycle}` })
       return ''
     }
     if (this.#chain.length > MAX_DEPTH)
@@ -149,20 +147,15 @@ export class Evaluator {
 
   #giveUp(frame: Frame, limit: string): string {
     this.#budget = -1
-    this.#addProblem(frame, {
-      code: 'env-expansion-limit',
-      severity: 'error',
+    this.#addProblem(frame, 'env-expansion-limit', {
       message: `expands past the limit of ${limit}`,
     })
     return ''
   }
 
-  #addProblem({ name, candidate }: Frame, problem: Problem): void {
-    this.#report({
-      variable: name,
-      position: originPosition(candidate.origin),
-      ...problem,
-      message: `${name} ${problem.message}`,
-    })
+  #addProblem({ name, candidate }: Frame, code: ProblemCode, details: ProblemDetails): void {
+    const position = originPosition(candidate.origin)
+    const message = `${name} ${details.message}`
+    this.#report(problem(code, { ...details, message, position, variable: name }))
   }
 }

@@ -1,9 +1,10 @@
-import { existsSync } from 'node:fs'
+// Finds the `.env` files of the user and of the project, and reads each as a layer.
+
 import { dirname, join } from 'node:path'
-import type { Problem } from '../report/problem.ts'
-import { type Environment, userConfigFolder } from '../system/folders.ts'
+import { problem } from '../report/problem.ts'
+import { type Environment, exists, foldersUpFrom, userConfigFolder } from '../system/folders.ts'
 import { type FileRead, isPipe } from '../system/read.ts'
-import { readDotenv, readEnvFile } from './dotenv/parse.ts'
+import { type Dotenv, type DotenvProblem, readDotenv, readEnvFile } from './dotenv/parse.ts'
 import { type EnvLayer, recordOf } from './layers.ts'
 import type { SearchEnd } from './passed-over.ts'
 import { LAUNCH_ONLY } from './settings.ts'
@@ -20,67 +21,77 @@ export interface FileLayers {
   layers: EnvLayer[]
   /** Every file that was read, or would be if it existed. */
   candidates: string[]
-  /** Those that can be read again, and in which the scanner found nothing doubtful. */
-  cleanFiles: string[]
+  /** Where the project's files were looked for. */
+  folders: string[]
   /** One was a named pipe, which gives its text only once. */
   hasPipe: boolean
   searchEnd: SearchEnd
-  problems: Problem[]
+  problems: DotenvProblem[]
 }
 
-interface Search extends FileOptions {
+export interface Search extends FileOptions {
+  readFile: (file: string) => FileRead
   name: string
   cwd: string
   mode: string | undefined
+  /** What is set before any file is read. */
   env: Environment
   /** Taken for missing. */
   skip?: readonly string[]
+  /** The files that `@cordisjs/plugin-env` is going to read. */
+  pluginFiles?: readonly string[]
 }
 
 export const NO_FILES: FileLayers = {
   layers: [],
   candidates: [],
-  cleanFiles: [],
+  folders: [],
   hasPipe: false,
   searchEnd: { read: [], above: [] },
   problems: [],
 }
 
+/** `search.readFile` is asked for a file more than once. */
 export function readFileLayers(search: Search): FileLayers {
-  const { cwd, mode, alsoRead = [], skip = [] } = search
-  const read = readingOnce(search.readFile)
-  const isThere = (file: string): boolean =>
-    !skip.includes(file) && (read(file) as { failure?: string }).failure !== 'missing'
+  const { cwd, mode, readFile, alsoRead = [], skip = [], pluginFiles = [] } = search
+  const isThere = (file: string): boolean => !skip.includes(file) && !isMissing(readFile(file))
 
-  const names = new Set([
-    '.env',
-    '.env.local',
-    ...(mode === undefined ? [] : [`.env.${mode}`, `.env.${mode}.local`]),
-  ])
-  const folders = (search.projectEnv === false ? [] : searchPath(cwd)).map((folder) =>
-    [...names].map((name) => join(folder, name)),
-  )
-  const at = folders.findIndex((files) => files.some(isThere))
-  const [nearest = [], ...above] = at < 0 ? [] : folders.slice(at)
-  const projectFiles = [...alsoRead.filter((file) => !nearest.includes(file)), ...nearest]
+  const folders = search.projectEnv === false ? [] : searchPath(cwd)
+  const filesByFolder = folders.map((folder) => envFilesIn(folder, mode))
+  const at = filesByFolder.findIndex((files) => files.some(isThere))
+  const [nearest = [], ...above] = at < 0 ? [] : filesByFolder.slice(at)
   const userFolder = userConfigFolder(search.env)
   const userFiles = userFolder ? [join(userFolder, search.name, '.env')] : []
-  const files = [...new Set([...userFiles, ...projectFiles])].filter(isThere)
+  const [general, ofMode] = [nearest.slice(0, 2), nearest.slice(2)]
+  const inOrder = [...userFiles, ...alsoRead, ...general, ...pluginFiles, ...ofMode]
+  const files = inOrder.filter((file, at) => inOrder.lastIndexOf(file) === at && isThere(file))
 
-  const problems: Problem[] = []
-  const layers = files.map((file) =>
-    fileLayer(userFiles.includes(file) ? 'user' : 'project', file, read(file), problems),
-  )
-  const hasProblem = (file: string): boolean =>
-    problems.some(({ position }) => position?.file === file)
+  const parsed = files.map((file) => {
+    const dotenv = readDotenv(file, readFile(file), { hasBareNames: pluginFiles.includes(file) })
+    return { file, ...withoutLaunchOnly(file, dotenv) }
+  })
   return {
-    layers,
-    candidates: [...new Set([...userFiles, ...alsoRead, ...folders.flat()])],
-    cleanFiles: files.filter((file) => !isPipe(read(file)) && !hasProblem(file)),
-    hasPipe: files.map(read).some(isPipe),
+    layers: parsed.map(({ file, assignments }) => ({
+      name: userFiles.includes(file) ? 'user' : 'project',
+      file,
+      values: recordOf(assignments),
+    })),
+    candidates: [...new Set([...userFiles, ...alsoRead, ...filesByFolder.flat(), ...pluginFiles])],
+    folders,
+    hasPipe: files.some((file) => isPipe(readFile(file))),
     searchEnd: { read: files, above: above.flat() },
-    problems,
+    problems: parsed.flatMap(({ problems }) => problems),
   }
+}
+
+/** Lowest first: the two general files, and then those of the mode. */
+export function envFilesIn(folder: string, mode: string | undefined): string[] {
+  const ofMode = mode === undefined ? [] : [`.env.${mode}`, `.env.${mode}.local`]
+  return [...new Set(['.env', '.env.local', ...ofMode])].map((name) => join(folder, name))
+}
+
+export function isMissing(read: FileRead): boolean {
+  return 'failure' in read && read.failure === 'missing'
 }
 
 /** A reader to which every file is missing. */
@@ -96,30 +107,25 @@ export function readingOnce(readFile = readEnvFile): (file: string) => FileRead 
 
 /** From `cwd` up to the repository's root, or else to the nearest package, or else nowhere. */
 function searchPath(cwd: string): string[] {
-  const folders = [cwd]
-  for (let folder = cwd; dirname(folder) !== folder;) folders.push((folder = dirname(folder)))
+  const folders = foldersUpFrom(cwd)
   const nearestWith = (name: string): number =>
-    folders.findIndex((folder) => existsSync(join(folder, name))) + 1
+    folders.findIndex((folder) => exists(join(folder, name))) + 1
   return folders.slice(0, nearestWith('.git') || nearestWith('package.json') || 1)
 }
 
-function fileLayer(layer: string, file: string, read: FileRead, problems: Problem[]): EnvLayer {
-  const { assignments, problems: found } = readDotenv(file, read)
-  problems.push(...found)
-  for (const [name, { value, line }] of assignments) {
-    if (!LAUNCH_ONLY.has(name)) continue
-    assignments.delete(name)
-    if (value === '') continue
-    // Ignored, CORDIS_SNAPSHOT would run live what was meant to be a replay.
-    const severity = name === 'CORDIS_SNAPSHOT' ? 'error' : 'warning'
-    const hint = `set it in the shell, or with --env ${name}=…`
-    problems.push({
-      code: 'env-launch-only',
-      severity,
-      message: `${name} cannot be set in a .env file`,
-      hint,
-      position: { file, line },
-    })
+function withoutLaunchOnly(file: string, { assignments, problems }: Dotenv): Dotenv {
+  const refused = [...assignments]
+    .filter(([name, { value }]) => LAUNCH_ONLY.has(name) && value !== '')
+    .map(([name, { line }]) => ({
+      ...problem('env-launch-only', {
+        message: `${name} cannot be set in a .env file`,
+        hint: `set it in the shell, or with --env ${name}=…`,
+        position: { file, line },
+      }),
+      affects: [name],
+    }))
+  return {
+    assignments: new Map([...assignments].filter(([name]) => !LAUNCH_ONLY.has(name))),
+    problems: [...problems, ...refused],
   }
-  return { name: layer, file, values: recordOf(assignments) }
 }

@@ -1,5 +1,5 @@
 import { describeCause } from '../report/cause.ts'
-import type { Position, Problem } from '../report/problem.ts'
+import { type Position, problem, type Problem } from '../report/problem.ts'
 import type { Environment } from '../system/folders.ts'
 
 export interface EnvEntry {
@@ -27,6 +27,29 @@ export interface EnvOrigin {
   line?: number
 }
 
+/** A value that was not used, as it was written. */
+export interface UnusedValue extends EnvOrigin {
+  value: string
+}
+
+export interface EnvVariable {
+  value: string
+  origin: EnvOrigin
+  /** What the other layers said, highest first. */
+  shadowed: readonly UnusedValue[]
+  /**
+   * The variables that this value drew on, directly or through others. Some may be unset. Its own
+   * name means a lower layer's.
+   */
+  uses: readonly string[]
+}
+
+export interface ResolvedEnv {
+  values: Readonly<Record<string, string>>
+  variables: Readonly<Record<string, EnvVariable>>
+  problems: readonly Problem[]
+}
+
 /** What one layer says about one variable. */
 export interface Candidate extends Omit<EnvEntry, 'line'> {
   origin: EnvOrigin
@@ -44,13 +67,7 @@ export function stackLayers(
         stacks.set(name, [...(stacks.get(name) ?? []), candidate])
     } catch (cause) {
       const message = `the "${layer.name}" layer failed: ${describeCause(cause)}`
-      report({
-        code: 'env-layer-failed',
-        severity: 'error',
-        message,
-        position: originPosition(layer),
-        cause,
-      })
+      report(problem('env-layer-failed', { message, position: originPosition(layer), cause }))
     }
   }
   return stacks
@@ -58,6 +75,12 @@ export function stackLayers(
 
 export function originPosition({ file, line }: Omit<EnvOrigin, 'layer'>): Position | undefined {
   return file === undefined ? undefined : { file, line }
+}
+
+/** A value from a file has a position. For the others, the name says where to look. */
+export function describeVariable(name: string, { layer, file }: EnvOrigin): string {
+  const place = { launch: ' in the launch environment', override: ' on the command line' }[layer]
+  return file || !place ? name : name + place
 }
 
 /** With no prototype, so that `constructor` and `__proto__` are names like any other. */

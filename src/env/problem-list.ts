@@ -1,5 +1,7 @@
 import { isFatal, type Problem } from '../report/problem.ts'
 
+export { capProblems } from './problems.ts'
+
 const MAX_LISTED = 20
 
 /**

@@ -1,41 +1,30 @@
 import type { Problem } from '../report/problem.ts'
-import { Evaluator, type Veto } from './evaluate.ts'
-import { type Candidate, type EnvLayer, type EnvOrigin, recordOf, stackLayers } from './layers.ts'
-import { ProblemList } from './problem-list.ts'
+import { Evaluator, type Declared } from './evaluate.ts'
+import {
+  type Candidate,
+  type EnvLayer,
+  type EnvVariable,
+  recordOf,
+  type ResolvedEnv,
+  stackLayers,
+  type UnusedValue,
+} from './layers.ts'
+import { capProblems } from './problems.ts'
 
-/** A value that was not used, as it was written. */
-export interface UnusedValue extends EnvOrigin {
-  value: string
-}
-
-export interface EnvVariable {
-  value: string
-  origin: EnvOrigin
-  /** What the other layers said, highest first. */
-  shadowed: readonly UnusedValue[]
-  /**
-   * The variables that this value drew on, directly or through others. Some may be unset. Its own
-   * name means a lower layer's.
-   */
-  uses: readonly string[]
-}
-
-export interface ResolvedEnv {
-  values: Readonly<Record<string, string>>
-  variables: Readonly<Record<string, EnvVariable>>
-  problems: readonly Problem[]
-}
+export type { EnvVariable, ResolvedEnv }
 
 /** Merges `layers`, lowest first. It is pure and never throws, and the result is frozen. */
 export function resolveEnv(layers: readonly EnvLayer[]): ResolvedEnv {
-  return resolveLayers(layers)
+  const resolved = resolveLayers(layers)
+  return Object.freeze({ ...resolved, problems: Object.freeze(capProblems(resolved.problems)) })
 }
 
-export function resolveLayers(layers: readonly EnvLayer[], veto?: Veto): ResolvedEnv {
-  const problems = new ProblemList()
-  const report = (problem: Problem): void => problems.add(problem)
+/** The list of problems may be as long as the layers. */
+export function resolveLayers(layers: readonly EnvLayer[], declared?: Declared): ResolvedEnv {
+  const problems: Problem[] = []
+  const report = (problem: Problem): void => void problems.push(problem)
   const stacks = stackLayers(layers, report)
-  const evaluator = new Evaluator(stacks, report, veto)
+  const evaluator = new Evaluator(stacks, report, declared)
   const values = recordOf<string>([])
   const variables = recordOf<EnvVariable>([])
   for (const [name, stack] of stacks) {
@@ -58,7 +47,7 @@ export function resolveLayers(layers: readonly EnvLayer[], veto?: Veto): Resolve
   return Object.freeze({
     values: Object.freeze(values),
     variables: Object.freeze(variables),
-    problems: Object.freeze(problems.all()),
+    problems: Object.freeze(problems),
   })
 }
 

@@ -2,11 +2,13 @@
 
 import { dirname, resolve } from 'node:path'
 import { displayPath } from '../report/line.ts'
-import type { Problem } from '../report/problem.ts'
-import { decodeText, readFileWithin, SAVE_AS_UTF8 } from '../system/read.ts'
-import { type Fields, secretFileNames } from './declarations/validate.ts'
-import { type EnvLayer, originPosition } from './layers.ts'
-import type { EnvVariable, ResolvedEnv } from './resolve.ts'
+import { problem } from '../report/problem.ts'
+import { expandHome } from '../system/folders.ts'
+import { isGarbled, readFileWithin, SAVE_AS_UTF8, toText } from '../system/read.ts'
+import { secretFileNames } from './declarations/field.ts'
+import type { Rules } from './declarations/validate.ts'
+import type { DotenvProblem } from './dotenv/parse.ts'
+import { type EnvLayer, type EnvVariable, originPosition, type ResolvedEnv } from './layers.ts'
 
 /** Linux starts no program with a larger variable. */
 const MAX_BYTES = 128 << 10
@@ -15,23 +17,24 @@ const MAX_BYTES = 128 << 10
 export type SecretFile = [above: number, layer: EnvLayer]
 
 export function readSecretFiles(
-  fields: Fields,
   layers: readonly EnvLayer[],
   { variables }: ResolvedEnv,
-  cwd: string,
-): { files: SecretFile[]; problems: Problem[] } {
+  { fields, cwd, given: folders }: Rules,
+): { files: SecretFile[]; tried: string[]; problems: DotenvProblem[] } {
   const rankOf = (variable: EnvVariable | undefined): number =>
     layers.findLastIndex(
       ({ name, file }) => name === variable?.origin.layer && file === variable.origin.file,
     )
   const files: SecretFile[] = []
-  const problems: Problem[] = []
+  const tried: string[] = []
+  const problems: DotenvProblem[] = []
   for (const pointer of secretFileNames(fields)) {
     const name = pointer.slice(0, -'_FILE'.length)
     const [given, direct] = [variables[pointer], variables[name]]
     if (!given?.value.trim() || (direct?.value.trim() && rankOf(direct) >= rankOf(given))) continue
     const { origin } = given
-    const file = resolve(origin.file ? dirname(origin.file) : cwd, given.value)
+    const file = resolve(origin.file ? dirname(origin.file) : cwd, expandHome(given.value, folders))
+    tried.push(file)
     const read = readSecret(file)
     if ('text' in read) {
       const layer = { name: origin.layer, file, values: { [name]: read.text } }
@@ -41,16 +44,11 @@ export function readSecretFiles(
       const shown = /[/\\.]/.test(given.value) ? displayPath(file) : 'the file that it names'
       const message = `${pointer} cannot give ${name} its value: ${shown} ${read.reason}`
       const position = originPosition(origin)
-      problems.push({
-        code: 'env-secret-file',
-        severity: 'error',
-        message,
-        position,
-        variable: name,
-      })
+      const fault = problem('env-secret-file', { message, position, variable: name })
+      problems.push({ ...fault, affects: [name] })
     }
   }
-  return { files, problems }
+  return { files, tried, problems }
 }
 
 export function withSecretFiles(
@@ -65,9 +63,8 @@ export function withSecretFiles(
 function readSecret(file: string): { text: string } | { reason: string } {
   const read = readFileWithin(file, MAX_BYTES)
   if ('failure' in read) return read
-  const { text, isGarbled } = decodeText(read.bytes)
+  const text = toText(read.bytes)
+  if (isGarbled(text)) return { reason: `is not text; ${SAVE_AS_UTF8}` }
   // `echo` and editors end the file with a line end, which is no part of the secret.
-  return isGarbled(text)
-    ? { reason: `is not text; ${SAVE_AS_UTF8}` }
-    : { text: text.replace(/\r?\n$/, '') }
+  return text.trim() ? { text: text.replace(/\r?\n$/, '') } : { reason: 'is empty' }
 }

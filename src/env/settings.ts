@@ -45,39 +45,47 @@ export const SETTING_FIELDS = {
 }
 
 /**
- * A blank or invalid value gives way to the default; `loadEnv` reports it. `timeout` beats `env`.
+ * A blank or invalid value gives way to the default here; `gatherEnv` stops the start for it.
+ * `timeout` beats `env`.
  */
 export function readSettings(env: Environment, timeout?: number): Settings {
-  const fields = SETTING_FIELDS
   return Object.freeze({
-    snapshotMode: read(fields.CORDIS_SNAPSHOT, env.CORDIS_SNAPSHOT),
-    recordingFile: read(fields.CORDIS_SNAPSHOT_FILE, env.CORDIS_SNAPSHOT_FILE),
-    mode: read(fields.CORDIS_MODE, env.CORDIS_MODE),
-    timeout:
-      MILLISECONDS.parse(String(timeout)) ??
-      read(fields.CORDIS_BOOT_TIMEOUT_MS, env.CORDIS_BOOT_TIMEOUT_MS),
-    strict: read(fields.CORDIS_STRICT, env.CORDIS_STRICT),
-    stopTimeout: read(fields.CORDIS_STOP_TIMEOUT_MS, env.CORDIS_STOP_TIMEOUT_MS),
-    logFormat: read(fields.CORDIS_LOG_FORMAT, env.CORDIS_LOG_FORMAT),
-    debug: read(fields.CORDIS_DEBUG, env.CORDIS_DEBUG),
-    httpHost: read(fields.CORDIS_HTTP_HOST, env.CORDIS_HTTP_HOST),
-    banner: read(fields.CORDIS_BANNER, env.CORDIS_BANNER),
+    snapshotMode: readSetting('CORDIS_SNAPSHOT', env),
+    recordingFile: readSetting('CORDIS_SNAPSHOT_FILE', env),
+    mode: readSetting('CORDIS_MODE', env),
+    timeout: MILLISECONDS.parse(String(timeout)) ?? readSetting('CORDIS_BOOT_TIMEOUT_MS', env),
+    strict: readSetting('CORDIS_STRICT', env),
+    stopTimeout: readSetting('CORDIS_STOP_TIMEOUT_MS', env),
+    logFormat: readSetting('CORDIS_LOG_FORMAT', env),
+    debug: readSetting('CORDIS_DEBUG', env),
+    httpHost: readSetting('CORDIS_HTTP_HOST', env),
+    banner: readSetting('CORDIS_BANNER', env),
   })
 }
 
-function read<T>(setting: Field<T>, text = ''): T {
-  const reading = text.trim() ? setting.read(text) : undefined
-  return (reading && 'value' in reading ? reading.value : setting.default?.value) as T
-}
+type SettingName = keyof typeof SETTING_FIELDS
+type SettingValue<Name extends SettingName> =
+  (typeof SETTING_FIELDS)[Name] extends Field<infer T> ? T : never
 
-/** Falling back would run live in place of a replay, or with another profile's settings. */
-export const NEVER_GUESSED: ReadonlySet<string> = new Set(['CORDIS_SNAPSHOT', 'CORDIS_MODE'])
+export function readSetting<Name extends SettingName>(
+  name: Name,
+  env: Environment,
+): SettingValue<Name> {
+  const setting: Field = SETTING_FIELDS[name]
+  const reading = env[name]?.trim() ? setting.read(env[name]) : undefined
+  const { value } = (reading && 'value' in reading ? reading : setting.default) ?? {}
+  return value as SettingValue<Name>
+}
 
 /**
  * No file may set these. The mode and the snapshot mode choose which files are read, and a
  * checked-out file must not open a port to the network.
  */
-export const LAUNCH_ONLY: ReadonlySet<string> = new Set([...NEVER_GUESSED, 'CORDIS_HTTP_HOST'])
+export const LAUNCH_ONLY: ReadonlySet<string> = new Set([
+  'CORDIS_SNAPSHOT',
+  'CORDIS_MODE',
+  'CORDIS_HTTP_HOST',
+])
 
 export function isComputedName(name: string): boolean {
   return /^CORDIS_(?:APP_NAME$|CONFIG_DIR$|CHECKSUM(?:_|$))/.test(name)

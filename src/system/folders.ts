@@ -66,10 +66,22 @@ function xdgFolder(path: string | undefined): string | undefined {
   return path && isAbsolute(path) ? path : undefined
 }
 
+/** False for what `--permission` does not grant. */
+export function mayRead(path: string): boolean {
+  return process.permission?.has('fs.read', path) ?? true
+}
+
+/** `folder` and those above it, up to the first that may not be read. */
+export function foldersUpFrom(folder: string): string[] {
+  const parent = dirname(folder)
+  return parent === folder || !mayRead(parent) ? [folder] : [folder, ...foldersUpFrom(parent)]
+}
+
 /** `name` in `folder`, or in the nearest folder above it that has one. */
 export function findUp(name: string, folder: string): string | undefined {
-  if (exists(join(folder, name))) return join(folder, name)
-  return dirname(folder) === folder ? undefined : findUp(name, dirname(folder))
+  return foldersUpFrom(folder)
+    .map((one) => join(one, name))
+    .find(exists)
 }
 
 /**

@@ -5,7 +5,7 @@ import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js
 export type FileRead =
   | { bytes: Buffer; isPipe: boolean }
   /** `reason` completes a sentence about the file, such as "is a directory". */
-  | { failure: 'missing' | 'unreadable' | 'too-large'; reason: string }
+  | { failure: 'missing' | 'unreadable' | 'too-large'; reason: string; isFolder?: true }
 
 const CHUNK_BYTES = 1 << 16
 /** A secrets manager needs a moment to notice that its pipe was opened. */
@@ -101,10 +101,11 @@ function whyUnreadable(file: string, code: string | undefined): FileRead {
   if (code === 'ENOTDIR' || (code === 'ENOENT' && !lstatSync(file, { throwIfNoEntry: false }))) {
     return { failure: 'missing', reason: 'does not exist' }
   }
+  if (code === 'EISDIR') return { failure: 'unreadable', reason: 'is a directory', isFolder: true }
   const reasons: Record<string, string> = {
     ENOENT: 'is a link to a file that does not exist',
-    EISDIR: 'is a directory',
     EACCES: 'cannot be read: permission denied',
+    ERR_ACCESS_DENIED: 'cannot be read: --allow-fs-read does not grant it',
   }
   return { failure: 'unreadable', reason: reasons[String(code)] ?? `cannot be read (${code})` }
 }

@@ -1,17 +1,12 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import { didYouMean } from '../../report/suggest.ts'
+import { checkOptions, KINDS } from '../../report/options.ts'
 import type { Environment } from '../../system/folders.ts'
+import { capProblems } from '../problems.ts'
 import { checksumVariables, isComputedName, SETTING_FIELDS } from '../settings.ts'
-import type { Field } from './field.ts'
+import type { Field, Fields } from './field.ts'
 import { findFiles } from './glob.cjs'
-import { schemaField } from './standard-schema.ts'
-import {
-  type Fields,
-  type ParsedEnv,
-  resolveDeclared,
-  typedValues,
-  withUndeclared,
-} from './validate.ts'
+import { isSchema, schemaField } from './standard-schema.ts'
+import { type ParsedEnv, resolveDeclared } from './validate.ts'
 
 type Variables = Record<string, Field | StandardSchemaV1>
 type ValueOf<V> = V extends StandardSchemaV1
@@ -21,7 +16,7 @@ type ValueOf<V> = V extends StandardSchemaV1
     : never
 
 export interface EnvDefinition<V extends Variables = Variables> {
-  /** A variable that starts with this but is not declared gets a warning. */
+  /** A variable that starts with this but is not declared is reported. */
   prefix?: string
   variables?: V
   /** For each name, globs from the config's folder. */
@@ -32,35 +27,35 @@ export interface EnvDeclarations<Values = Record<string, unknown>> {
   /** The version of this object's shape, by which another copy of this package knows it. */
   readonly cordisEnv: 1
   readonly prefix?: string
+  /** @internal Where two declarations were joined, the prefix of the other. */
+  readonly otherPrefix?: string
   readonly variables: Fields
   readonly checksums: Readonly<Record<string, readonly string[]>>
   /** @internal The glob library comes with the declarations, so that other apps never load it. */
-  readonly findFiles?: (globs: readonly string[], cwd: string) => string[]
+  readonly findFiles: (globs: readonly string[], cwd: string) => string[]
   /** Never throws. */
   parse(env: Environment): ParsedEnv<Values>
 }
 
-const KEYS = ['prefix', 'variables', 'checksums']
+const OPTIONS = { variables: KINDS.object, prefix: KINDS.text, checksums: KINDS.object }
 
 /** Throws if the definition itself is at fault. */
 export function defineEnv<V extends Variables = Record<never, never>>(
   definition: EnvDefinition<V>,
 ): EnvDeclarations<{ [K in keyof V]: ValueOf<V[K]> }> {
+  checkOptions('defineEnv()', definition, OPTIONS)
   const { prefix, variables = {}, checksums = {} } = definition
-  const stray = Object.keys(definition).find((key) => !KEYS.includes(key))
-  if (stray)
-    throw new TypeError(
-      `defineEnv has no option "${stray}"; ${didYouMean(stray, KEYS) ?? `it takes ${KEYS.join(', ')}`}`,
-    )
+  if (isSchema(variables))
+    throw new TypeError('"variables" must hold one schema for each variable, and not be a schema')
   checkChecksums(checksums)
   const entries = Object.entries<Variables[string]>(variables).map(
     ([name, given]) => [name, fieldOf(name, given)] as const,
   )
   const fields = Object.freeze(Object.fromEntries(entries))
   const parse = (env: Environment): ParsedEnv<never> => {
-    const resolved = resolveDeclared(fields, [{ name: 'environment', values: env }])
-    const problems = withUndeclared([prefix], fields, resolved, env)
-    return { ...typedValues(fields, resolved), problems } as ParsedEnv as ParsedEnv<never>
+    const rules = { fields, prefixes: [prefix], given: env, cwd: '.' }
+    const { declared, problems } = resolveDeclared([{ name: 'environment', values: env }], rules)
+    return { ...declared, problems: capProblems(problems) } as ParsedEnv as ParsedEnv<never>
   }
   return Object.freeze({ cordisEnv: 1, prefix, variables: fields, checksums, findFiles, parse })
 }
@@ -70,8 +65,8 @@ function fieldOf(name: string, given: Variables[string]): Field {
     throw new TypeError(`"${name}" cannot name a variable; use letters, digits and "_"`)
   if (isComputedName(name) || Object.hasOwn(SETTING_FIELDS, name))
     throw new TypeError(`${name} belongs to cordis-boot, and cannot be declared`)
-  if ('~standard' in Object(given)) return schemaField(given as StandardSchemaV1)
-  if ('read' in Object(given)) return given as Field
+  if (isSchema(given)) return schemaField(given)
+  if ('read' in Object(given)) return given
   throw new TypeError(`${name} must be a field, such as field.text(), or a Standard Schema`)
 }
 

@@ -1,7 +1,6 @@
 import { secretsInValue } from '../../report/secrets.ts'
 import type { EnvDeclarations } from './define.ts'
-import type { Field } from './field.ts'
-import { isSecret } from './validate.ts'
+import { type Field, isSecret } from './field.ts'
 
 /** Plain data, safe to print. */
 export interface VariableDescription {

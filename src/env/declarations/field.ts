@@ -1,12 +1,17 @@
-import type { Problem } from '../../report/problem.ts'
-import { misspeltOptions, nearest } from '../../report/suggest.ts'
+import { isSecretName } from '../../report/secrets.ts'
 import type { Environment } from '../../system/folders.ts'
 
 /**
  * `complaint` follows the variable's name and never quotes the value. `detail` may, so it is left
  * out for a secret.
  */
-export type Reading<T> = { value: T } | { complaint: string; detail?: string; hint?: string }
+export interface Complaint {
+  complaint: string
+  detail?: string
+  hint?: string
+}
+
+export type Reading<T> = { value: T } | Complaint
 
 /**
  * How to read one variable. It holds no class instance, so a field from another copy of this
@@ -18,21 +23,24 @@ export interface Field<T = unknown> {
   readonly expects?: string
   readonly required: boolean
   readonly secret: boolean
+  /** @internal It was declared with `secret: false`, so its name does not make it one. */
+  readonly isPublic?: boolean
+  readonly lenient?: boolean
   readonly description?: string
   /** `text` is missing if no text would read back as this value. */
   readonly default?: { value: T; text?: string }
   readonly derive?: (env: Environment) => string | undefined
-  /** @internal The options that it was given, and those that its kind takes. */
-  readonly optionNames?: { given: readonly string[]; known: readonly string[] }
   read(text: string): Reading<T>
   jsonSchema(): Record<string, unknown>
 }
 
+export type Fields = Readonly<Record<string, Field>>
+
 export interface FieldNotes {
-  /**
-   * Masks the value wherever it would be printed. A name like `API_TOKEN` is secret without this.
-   */
+  /** Whether the value is masked wherever it would be printed. By default its name decides. */
   secret?: boolean
+  /** An invalid value only warns, and the variable takes its default or is left unset. */
+  lenient?: boolean
   description?: string
 }
 
@@ -49,39 +57,36 @@ export type FieldOf<T, Optional> = Field<true extends Optional ? T | undefined :
 export interface Preset<T> extends Pick<Field, 'type'> {
   expects: string
   json: Record<string, unknown>
-  /** Besides those of `FieldOptions`. */
-  ownOptions?: readonly string[]
   /** Gives undefined for bad text. */
   parse(text: string): T | undefined
   hint?(text: string): string | undefined
   format?(value: T): string
 }
 
-export const NOTE_NAMES = ['secret', 'description']
-
-/** Options of other kinds of field, and of other libraries. Whoever writes one expects it to apply. */
-const RULE_NAMES =
-  `default optional pattern separator protocols min max minimum maximum minLength maxLength
-  minItems maxItems regex format choices enum delimiter exists devDefault sensitive`.split(/\s+/)
-
-export function ignoredOptions(name: string, field: Field): Problem[] {
-  const { given = [], known = [] } = field.optionNames ?? {}
-  return misspeltOptions(`the declaration of ${name}`, given, known, RULE_NAMES)
+export function isSecret(name: string, field: Field | undefined): boolean {
+  if (field?.secret || field?.isPublic) return field.secret
+  // Its values are plain words, as in `PROXY_AUTH=basic`.
+  return isSecretName(name, field?.type === 'flag' || field?.type === 'enum' ? 'word' : '')
 }
 
-/** `sensitive` and a misspelt `secret` count too, so that a slip prints no secret. */
-export function isMarkedSecret(notes: FieldNotes): boolean {
-  return (
-    notes.secret ??
-    Object.entries(notes).some(
-      ([name, value]) => value && (name === 'sensitive' || nearest(name, ['secret'])),
-    )
-  )
+/** `NAME_FILE` for each declared secret, unless the app has declared that name for itself. */
+export function secretFileNames(fields: Fields): string[] {
+  return Object.entries(fields)
+    .filter(([name, field]) => isSecret(name, field) && !Object.hasOwn(fields, `${name}_FILE`))
+    .map(([name]) => `${name}_FILE`)
+}
+
+export function notesOf({
+  secret,
+  lenient,
+  description,
+}: FieldNotes): Pick<Field, keyof FieldNotes | 'isPublic'> {
+  return { secret: secret === true, isPublic: secret === false, lenient, description }
 }
 
 export function presetField<T>(preset: Preset<T>, options: FieldOptions<T>): Field<T> {
-  const { type, expects, json, ownOptions = [] } = preset
-  const { default: fallback, optional, description } = options
+  const { type, expects, json } = preset
+  const { default: fallback, optional } = options
   const format = (value: T): string => preset.format?.(value) ?? String(value)
   const read = (text: string): Reading<T> => {
     const value = preset.parse(text)
@@ -97,12 +102,7 @@ export function presetField<T>(preset: Preset<T>, options: FieldOptions<T>): Fie
   const base = {
     type,
     expects,
-    secret: isMarkedSecret(options),
-    description,
-    optionNames: {
-      given: Object.keys(options),
-      known: [...ownOptions, 'default', 'optional', ...NOTE_NAMES],
-    },
+    ...notesOf(options),
     required: fallback === undefined && !optional,
     read,
     jsonSchema: () => json,

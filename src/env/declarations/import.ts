@@ -2,7 +2,7 @@ import { statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describeCause, describeThrow, sitesOf } from '../../report/cause.ts'
-import type { Problem } from '../../report/problem.ts'
+import { problem, type Problem } from '../../report/problem.ts'
 import { isPresent } from '../../system/folders.ts'
 import { importRemedy, syntaxSite } from '../../system/import-error.ts'
 import { stallOf, waitFor } from '../../system/wait.ts'
@@ -40,15 +40,8 @@ export async function importDeclarations(
   if (end === 'done') return withOwn(await importing, app.declarations)
   const { text, hint } = stallOf(end, timeout)
   const message = `the cordis.env file beside the config did not finish importing${text}`
-  return {
-    problem: {
-      code: 'env-declarations-failed',
-      severity: 'error',
-      message,
-      hint,
-      position: { file: app.config },
-    },
-  }
+  const position = { file: app.config }
+  return { problem: problem('env-declarations-failed', { message, hint, position }) }
 }
 
 /** A config may declare more variables, for plugins that the bin does not know. */
@@ -56,9 +49,9 @@ function withOwn(imported: ImportedDeclarations, own?: EnvDeclarations): Importe
   const { declarations: found } = imported
   if (!found || !own) return imported
   const variables = { ...found.variables, ...own.variables }
-  return {
-    declarations: { ...own, variables, checksums: { ...found.checksums, ...own.checksums } },
-  }
+  const checksums = { ...found.checksums, ...own.checksums }
+  const [prefix, otherPrefix] = [own.prefix, found.prefix].filter(Boolean)
+  return { declarations: { ...own, prefix, otherPrefix, variables, checksums } }
 }
 
 function importAfresh(url: string): Promise<unknown> {
@@ -72,15 +65,8 @@ async function importFile(file: string, load: typeof importAfresh): Promise<Impo
   const declarations = [exported, exported?.default].find((value) => value?.cordisEnv === 1)
   if (declarations) return { declarations }
   const hint = 'write "export default defineEnv({ … })"'
-  return {
-    problem: {
-      code: 'env-declarations-invalid',
-      severity: 'error',
-      message: 'exports no declarations',
-      hint,
-      position: { file },
-    },
-  }
+  const message = 'exports no declarations'
+  return { problem: problem('env-declarations-invalid', { message, hint, position: { file } }) }
 }
 
 function failedImport(file: string, cause: unknown): Problem {
@@ -89,12 +75,10 @@ function failedImport(file: string, cause: unknown): Problem {
     sitesOf(cause).find((frame) => frame.file === file) ??
     syntaxSite(pathToFileURL(file).href, cause)
   const message = `the declarations failed to load: ${site ? describeCause(cause) : describeThrow(cause)}`
-  return {
-    code: 'env-declarations-failed',
-    severity: 'error',
+  return problem('env-declarations-failed', {
     message,
     ...importRemedy(cause),
     position: site ?? { file },
     cause,
-  }
+  })
 }

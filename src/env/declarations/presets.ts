@@ -1,8 +1,14 @@
-import { resolve } from 'node:path'
+import type { StandardSchemaV1 } from '@standard-schema/spec'
+import { checkOptions, KINDS, type OptionKind } from '../../report/options.ts'
 import { didYouMean } from '../../report/suggest.ts'
-import { expandHome } from '../../system/folders.ts'
-import { type FieldOf, type FieldOptions, presetField } from './field.ts'
-import { schemaField } from './standard-schema.ts'
+import {
+  type Field,
+  type FieldNotes,
+  type FieldOf,
+  type FieldOptions,
+  presetField,
+} from './field.ts'
+import { isSchema, schemaField } from './standard-schema.ts'
 
 type Options<T, Optional, More = unknown> = FieldOptions<T> & More & { optional?: Optional }
 
@@ -11,16 +17,38 @@ interface Range {
   max?: number
 }
 
+const NOTES = { secret: KINDS.boolean, lenient: KINDS.boolean, description: KINDS.text }
+const PATTERN: OptionKind = ['a regular expression', (value) => value instanceof RegExp]
+const SEPARATOR: OptionKind = [
+  'text that is not empty',
+  (value) => typeof value === 'string' && value !== '',
+]
+
+/** `own` holds the options that only this preset takes. */
+function checkField(
+  preset: string,
+  options: unknown,
+  [expected, fits]: OptionKind,
+  own: Record<string, OptionKind> = {},
+): void {
+  checkOptions(`field.${preset}()`, options, {
+    default: [`${expected}, or a function`, (value) => typeof value === 'function' || fits(value)],
+    optional: KINDS.boolean,
+    ...own,
+    ...NOTES,
+  })
+}
+
 function text<O extends boolean = false>(
   options: Options<string, O, { pattern?: RegExp }> = {},
 ): FieldOf<string, O> {
+  checkField('text', options, KINDS.text, { pattern: PATTERN })
   const { pattern } = options
   return presetField(
     {
       type: 'text',
       expects: pattern ? `text that matches ${pattern}` : 'text',
       json: { type: 'string', pattern: pattern?.source },
-      ownOptions: ['pattern'],
       parse: (raw) => (!pattern || raw.search(pattern) >= 0 ? raw : undefined),
     },
     options,
@@ -28,6 +56,7 @@ function text<O extends boolean = false>(
 }
 
 function flag<O extends boolean = false>(options: Options<boolean, O> = {}): FieldOf<boolean, O> {
+  checkField('flag', options, KINDS.boolean)
   return presetField(
     {
       type: 'flag',
@@ -66,7 +95,9 @@ function numeric(
   accepts: (raw: string) => boolean,
   options: FieldOptions<number> & Range,
 ): FieldOf<number, false> {
+  checkField(type, options, KINDS.number, { min: KINDS.number, max: KINDS.number })
   const { min = -Infinity, max = Infinity } = options
+  if (min > max) throw new TypeError(`field.${type}() has a min above its max`)
   const lower = max < Infinity ? ` from ${min} to ${max}` : ` of at least ${min}`
   const upper = max < Infinity ? ` of at most ${max}` : ''
   return presetField(
@@ -74,7 +105,6 @@ function numeric(
       type,
       expects: noun + (min > -Infinity ? lower : upper),
       json: { type, minimum: options.min, maximum: options.max },
-      ownOptions: ['min', 'max'],
       parse: (raw) =>
         accepts(raw.trim()) && Number(raw) >= min && Number(raw) <= max ? Number(raw) : undefined,
     },
@@ -86,7 +116,9 @@ function oneOf<const V extends string, O extends boolean = false>(
   choices: readonly V[],
   options: Options<NoInfer<V>, O> = {},
 ): FieldOf<V, O> {
-  if (!Array.isArray(choices)) throw new TypeError("field.enum() needs a list, such as ['a', 'b']")
+  if (!KINDS.texts[1](choices) || choices.length === 0)
+    throw new TypeError("field.enum() needs a list of texts, such as ['a', 'b']")
+  checkField('enum', options, KINDS.text)
   return presetField<V>(
     {
       type: 'enum',
@@ -102,13 +134,13 @@ function oneOf<const V extends string, O extends boolean = false>(
 function list<O extends boolean = false>(
   options: Options<string[], O, { separator?: string }> = {},
 ): FieldOf<string[], O> {
+  checkField('list', options, KINDS.texts, { separator: SEPARATOR })
   const { separator = ',' } = options
   return presetField(
     {
       type: 'list',
       expects: `a list separated by "${separator}"`,
       json: { type: 'string' },
-      ownOptions: ['separator'],
       parse: (raw) =>
         raw
           .split(separator)
@@ -123,8 +155,7 @@ function list<O extends boolean = false>(
 function url<O extends boolean = false>(
   options: Options<string, O, { protocols?: readonly string[] }> = {},
 ): FieldOf<string, O> {
-  if (typeof options.protocols === 'string')
-    throw new TypeError("field.url() needs a list of protocols, such as ['https']")
+  checkField('url', options, KINDS.text, { protocols: KINDS.texts })
   const protocols = options.protocols?.map((protocol) => protocol.toLowerCase().replace(/:?$/, ':'))
   // To the URL class, `localhost:8080` is a URL whose scheme is "localhost".
   const hasScheme = (raw: string): boolean =>
@@ -136,27 +167,30 @@ function url<O extends boolean = false>(
         ? `a URL that starts with ${protocols.join(' or ')}`
         : 'a URL such as https://example.com',
       json: { type: 'string', format: 'uri' },
-      ownOptions: ['protocols'],
       parse: (raw) => (URL.canParse(raw) && hasScheme(raw) ? raw.trim() : undefined),
     },
     options,
   )
 }
 
+/** It is made absolute in validate.ts, which knows the app's home and working directory. */
 function path<O extends boolean = false>(options: Options<string, O> = {}): FieldOf<string, O> {
-  const parse = (raw: string): string => resolve(expandHome(raw, process.env))
-  return presetField({ type: 'path', expects: 'a path', json: { type: 'string' }, parse }, options)
+  checkField('path', options, KINDS.text)
+  return presetField(
+    { type: 'path', expects: 'a path', json: { type: 'string' }, parse: (raw) => raw },
+    options,
+  )
+}
+
+function schema<S extends StandardSchemaV1>(
+  standard: S,
+  notes: FieldNotes = {},
+): Field<StandardSchemaV1.InferOutput<S>> {
+  if (!isSchema(standard))
+    throw new TypeError('field.schema() needs a Standard Schema, such as z.string()')
+  checkOptions('field.schema()', notes, NOTES)
+  return schemaField(standard, notes)
 }
 
 /** Presets for `defineEnv`. A variable with no `default` is required, unless it is `optional`. */
-export const field = {
-  text,
-  flag,
-  integer,
-  number,
-  enum: oneOf,
-  list,
-  url,
-  path,
-  schema: schemaField,
-}
+export const field = { text, flag, integer, number, enum: oneOf, list, url, path, schema }

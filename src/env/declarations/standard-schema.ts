@@ -1,6 +1,10 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import { describeCause } from '../../report/cause.ts'
-import { type Field, type FieldNotes, isMarkedSecret, NOTE_NAMES, type Reading } from './field.ts'
+import { type Field, type FieldNotes, notesOf, type Reading } from './field.ts'
+
+export function isSchema(value: unknown): value is StandardSchemaV1 {
+  return '~standard' in Object(value)
+}
 
 /**
  * A schema says what an unset variable means by how it takes `undefined`: required, optional or
@@ -17,8 +21,7 @@ export function schemaField<S extends StandardSchemaV1>(
   return {
     type: schema['~standard'].vendor,
     required: !('value' in unset),
-    secret: isMarkedSecret(notes),
-    optionNames: { given: Object.keys(notes), known: NOTE_NAMES },
+    ...notesOf(notes),
     description: notes.description ?? (typeof own === 'string' ? own : undefined),
     default: value === undefined ? undefined : { value, text: textOf(value, read) },
     read,

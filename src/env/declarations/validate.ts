@@ -1,22 +1,22 @@
-import type { Problem } from '../../report/problem.ts'
-import { isSecretName } from '../../report/secrets.ts'
-import { didYouMean } from '../../report/suggest.ts'
-import type { Environment } from '../../system/folders.ts'
-import type { Veto } from '../evaluate.ts'
+// Resolves layers under declarations: which value each declared variable takes, and its type.
+
+import { resolve } from 'node:path'
+import { problem, type Problem } from '../../report/problem.ts'
+import { type Environment, expandHome } from '../../system/folders.ts'
+import type { Declared, Evaluated } from '../evaluate.ts'
 import {
+  type Candidate,
+  describeVariable,
   type EnvEntry,
   type EnvLayer,
   type EnvOrigin,
   originPosition,
   recordOf,
+  type ResolvedEnv,
 } from '../layers.ts'
-import { ProblemList } from '../problem-list.ts'
-import { type ResolvedEnv, resolveLayers } from '../resolve.ts'
-import { foldServiceLinks } from '../service-links.ts'
-import { isComputedName, NEVER_GUESSED, SETTING_FIELDS } from '../settings.ts'
-import { type Field, ignoredOptions, type Reading } from './field.ts'
-
-export type Fields = Readonly<Record<string, Field>>
+import { resolveLayers } from '../resolve.ts'
+import { type Complaint, type Field, type Fields, isSecret, secretFileNames } from './field.ts'
+import { isServiceLink, undeclaredProblems } from './undeclared.ts'
 
 export interface EnvSummary {
   /** Those that were given a good value. */
@@ -33,134 +33,126 @@ export interface ParsedEnv<Values = Record<string, unknown>> {
   summary: EnvSummary
 }
 
-/**
- * Resolves `layers` over the defaults of `fields`. What refers to a rejected value sees the default
- * that replaces it.
- */
-export function resolveDeclared(
-  fields: Fields,
-  layers: readonly EnvLayer[],
-  settings: Fields = {},
-  whereToSet = 'in .env or in the environment',
-): ResolvedEnv {
-  const known = new Map(Object.entries({ ...fields, ...settings }))
-  const problems: Problem[] = []
-  const veto: Veto = (name, value, stack) => {
-    const field = known.get(name)
-    const { origin } = stack.at(-1)!
-    if (!field || origin.layer === 'default') return
-    const fallback = stack.findIndex((candidate) => candidate.origin.layer === 'default')
-    if (isBlank(value)) return fallback < 0 ? undefined : fallback
-    const reading = field.read(value)
-    if ('value' in reading) return
-    const isFatal = field.required || NEVER_GUESSED.has(name)
-    problems.push(invalid(name, field, reading, origin, isFatal))
-    return isFatal ? undefined : fallback
-  }
-  const resolved = resolveLayers([defaultsOf(fields), ...layers], veto)
-  for (const [name, field] of known) {
-    problems.push(...ignoredOptions(name, field))
-    const variable = resolved.variables[name]
-    if (field.required && isBlank(variable?.value ?? ''))
-      problems.push(missing(name, field, variable?.origin, whereToSet))
-  }
-  return { ...resolved, problems: [...resolved.problems, ...problems] }
+export interface Rules {
+  fields: Fields
+  /** Checked like `fields`, but their defaults stay out of the environment. */
+  settings?: Fields
+  prefixes: readonly (string | undefined)[]
+  /** What no file has set. It gives the home folder and the service links. */
+  given: Environment
+  /** Where a relative path starts. */
+  cwd: string
+  /** For a required variable that is not set. It follows "set it". */
+  whereToSet?: string
 }
 
-/** The typed values of an environment that `resolveDeclared` gave. */
-export function typedValues(
-  fields: Fields,
-  { variables }: ResolvedEnv,
-): Omit<ParsedEnv, 'problems'> {
-  const values: Record<string, unknown> = {}
-  const configured: string[] = []
-  const defaulted: string[] = []
-  for (const [name, field] of Object.entries(fields)) {
-    const variable = variables[name]
-    const isDefault = variable?.origin.layer === 'default'
-    const reading =
-      variable && (isDefault || !isBlank(variable.value))
-        ? field.read(variable.value)
-        : field.default
-    if (!reading || !('value' in reading)) continue
-    values[name] = reading.value
-    const names = isDefault || reading === field.default ? defaulted : configured
-    names.push(name)
-  }
-  const summary = {
-    configured: Object.freeze(configured),
-    defaulted: Object.freeze(defaulted),
-    total: Object.keys(fields).length,
-  }
-  return { values: Object.freeze(values), summary: Object.freeze(summary) }
+export interface ValidatedEnv extends ResolvedEnv {
+  declared: Omit<ParsedEnv, 'problems'>
 }
 
-/** The problems of `resolved`, and then its undeclared names. `given` is what no file has set. */
-export function withUndeclared(
-  prefixes: readonly (string | undefined)[],
-  fields: Fields,
-  resolved: ResolvedEnv,
-  given: Environment,
-): Problem[] {
-  const all = [...resolved.problems, ...undeclared(prefixes, fields, resolved)]
-  const others: Problem[] = []
-  const names = new ProblemList()
-  for (const problem of foldServiceLinks(all, given)) {
-    if (problem.code === 'env-undeclared') names.add(problem)
-    else others.push(problem)
-  }
-  return [...others, ...names.all()]
+/** Resolves `layers` over the declared defaults. A reference sees the value that the app gets. */
+export function resolveDeclared(layers: readonly EnvLayer[], rules: Rules): ValidatedEnv {
+  const { fields, settings, whereToSet = 'in .env or in the environment' } = rules
+  const chooser = new Chooser(rules)
+  const resolved = resolveLayers([defaultsOf(fields), ...layers], chooser)
+  const problems = [
+    ...resolved.problems,
+    ...chooser.problems,
+    ...Object.entries(fields)
+      .filter(([name, { required }]) => required && isBlank(resolved.values[name]))
+      .map(([name, field]) => missing(name, field, resolved.variables[name]?.origin, whereToSet)),
+    ...undeclaredProblems(resolved, {
+      ...rules,
+      known: [...Object.keys({ ...fields, ...settings }), ...secretFileNames(fields)],
+      ignoredLinks: chooser.ignoredLinks,
+    }),
+  ]
+  return { ...resolved, problems, declared: chooser.typedValues() }
 }
 
-function undeclared(
-  prefixes: readonly (string | undefined)[],
-  fields: Fields,
-  { variables }: ResolvedEnv,
-): Problem[] {
-  // The loader sets CORDIS_SHARED for the processes that it starts, and `enter` exports the other
-  // three.
-  const known = new Set([
-    ...Object.keys(fields),
-    ...secretFileNames(fields),
-    ...Object.keys(SETTING_FIELDS),
-    'CORDIS_SHARED',
-    'CORDIS_ROOT',
-    'CORDIS_URL',
-    'CORDIS_ENTERED',
-  ])
-  const problems: Problem[] = []
-  for (const name in variables) {
-    if (
-      !prefixes.some((prefix) => prefix && name.startsWith(prefix)) ||
-      known.has(name) ||
-      isComputedName(name)
-    )
-      continue
-    const { origin } = variables[name]!
-    const message = `${subject(name, origin)} is not a declared variable`
-    problems.push({
-      code: 'env-undeclared',
-      severity: 'warning',
-      message,
-      hint: didYouMean(name, known),
-      position: originPosition(origin),
-      variable: name,
+/** Picks the value of each declared variable from its layers, and keeps what that value reads as. */
+class Chooser implements Declared {
+  readonly problems: Problem[] = []
+  readonly ignoredLinks: string[] = []
+  readonly #rules: Rules
+  readonly #fields: ReadonlyMap<string, Field>
+  readonly #outcomes = new Map<string, { value: unknown; isDefault: boolean } | 'invalid'>()
+
+  constructor(rules: Rules) {
+    this.#rules = rules
+    this.#fields = new Map(Object.entries({ ...rules.fields, ...rules.settings }))
+  }
+
+  isDeclared(name: string): boolean {
+    return this.#fields.has(name)
+  }
+
+  choose(name: string, stack: readonly Candidate[], at: (index: number) => Evaluated): Evaluated {
+    const field = this.#fields.get(name)!
+    const defaultIndex = stack[0]?.origin.layer === 'default' ? 0 : -1
+    const take = (index: number): Evaluated => {
+      const result = at(index)
+      if (result.value === undefined) return result
+      const { origin, value: written } = stack[index]!
+      const isDefault = index === defaultIndex
+      if (!isDefault && isBlank(result.value)) return defaultIndex < 0 ? result : take(defaultIndex)
+
+      const reading = this.#read(field, result.value)
+      if ('value' in reading) {
+        this.#outcomes.set(name, { value: reading.value, isDefault })
+        // The text "false" is truthy, so a default of false sets no variable.
+        return { ...result, value: isDefault && reading.value === false ? undefined : reading.text }
+      }
+      if (written === this.#rules.given[name] && isServiceLink(name, this.#rules.given)) {
+        this.ignoredLinks.push(name)
+        return take(index - 1)
+      }
+      const isForgiven = Boolean(field.lenient) && !field.required && !isDefault
+      this.problems.push(
+        invalid(name, field, { ...reading, text: result.value, origin, isForgiven }),
+      )
+      if (isForgiven) return take(defaultIndex)
+      this.#outcomes.set(name, 'invalid')
+      return result
+    }
+    return take(stack.length - 1)
+  }
+
+  typedValues(): ValidatedEnv['declared'] {
+    const fields = Object.entries(this.#rules.fields)
+    const typed = fields.flatMap(([name, field]) => {
+      // A default that no text stands for is in no layer.
+      const outcome =
+        this.#outcomes.get(name) ?? (field.default && { ...field.default, isDefault: true })
+      return typeof outcome === 'object' ? [{ name, ...outcome }] : []
+    })
+    const namesOf = (isDefault: boolean): readonly string[] =>
+      Object.freeze(typed.filter((one) => one.isDefault === isDefault).map(({ name }) => name))
+    return Object.freeze({
+      values: Object.freeze(Object.fromEntries(typed.map(({ name, value }) => [name, value]))),
+      summary: Object.freeze({
+        configured: namesOf(false),
+        defaulted: namesOf(true),
+        total: fields.length,
+      }),
     })
   }
-  return problems
-}
 
-/** `NAME_FILE` for each declared secret, unless the app has declared that name for itself. */
-export function secretFileNames(fields: Fields): string[] {
-  return Object.entries(fields)
-    .filter(([name, field]) => isSecret(name, field) && !Object.hasOwn(fields, `${name}_FILE`))
-    .map(([name]) => `${name}_FILE`)
-}
-
-export function isSecret(name: string, field: Field | undefined): boolean {
-  // Its values are plain words, as in `PROXY_AUTH=basic`.
-  const sample = field?.type === 'flag' || field?.type === 'enum' ? 'word' : ''
-  return field?.secret || isSecretName(name, sample)
+  /** `text` is what goes into the environment. Only here are the app's folders known. */
+  #read(field: Field, text: string): { value: unknown; text: string } | Complaint {
+    if (field.type !== 'path') {
+      const reading = field.read(text)
+      return 'value' in reading ? { value: reading.value, text } : reading
+    }
+    const expanded = expandHome(text, this.#rules.given)
+    if (expanded.startsWith('~'))
+      return {
+        complaint: 'starts with a "~" that cannot be expanded',
+        hint: 'write the whole path',
+      }
+    const path = resolve(this.#rules.cwd, expanded)
+    return { value: path, text: path }
+  }
 }
 
 function defaultsOf(fields: Fields): EnvLayer {
@@ -174,29 +166,28 @@ function defaultsOf(fields: Fields): EnvLayer {
 }
 
 /** `NAME=` is how a copied example leaves a variable. */
-function isBlank(value: string): boolean {
+function isBlank(value = ''): boolean {
   return value.trim() === ''
 }
 
-function invalid(
-  name: string,
-  field: Field,
-  reading: Exclude<Reading<unknown>, { value: unknown }>,
-  origin: EnvOrigin,
-  isFatal: boolean,
-): Problem {
-  const { detail, hint } = isSecret(name, field) ? { detail: undefined, hint: undefined } : reading
-  const outcome =
-    field.default || field.derive ? ', so its default is used' : ', so it is left unset'
-  const message = `${subject(name, origin)} ${reading.complaint}${detail ? ` (${detail})` : ''}${isFatal ? '' : outcome}`
-  return {
-    code: 'env-invalid',
-    severity: isFatal ? 'error' : 'warning',
-    message,
-    hint,
+interface Rejection extends Complaint {
+  text: string
+  origin: EnvOrigin
+  isForgiven: boolean
+}
+
+function invalid(name: string, field: Field, rejection: Rejection): Problem {
+  const { complaint, text, origin, isForgiven } = rejection
+  const { detail, hint }: Partial<Complaint> = isSecret(name, field) ? {} : rejection
+  const instead = field.default || field.derive ? 'its default is used' : 'it is left unset'
+  const hasQuotes = !origin.file && /^(["']).*\1$/s.test(text)
+  return problem('env-invalid', {
+    severity: isForgiven ? 'warning' : 'error',
+    message: `${describeVariable(name, origin)} ${complaint}${detail ? ` (${detail})` : ''}${isForgiven ? `, so ${instead}` : ''}`,
+    hint: hasQuotes ? "remove the quotes around it, which Docker's --env-file leaves on" : hint,
     position: originPosition(origin),
     variable: name,
-  }
+  })
 }
 
 function missing(
@@ -205,22 +196,11 @@ function missing(
   origin: EnvOrigin | undefined,
   whereToSet: string,
 ): Problem {
-  const message = `${origin ? `${subject(name, origin)} is empty` : `${name} is not set`}, but is required${description ? ` (${description})` : ''}`
-  const hint = origin ? 'give it a value' : `set it ${whereToSet}`
-  return {
-    code: 'env-missing',
-    severity: 'error',
-    message,
-    hint,
+  const state = origin ? `${describeVariable(name, origin)} is empty` : `${name} is not set`
+  return problem('env-missing', {
+    message: `${state}, but is required${description ? ` (${description})` : ''}`,
+    hint: origin ? 'give it a value' : `set it ${whereToSet}`,
     position: origin && originPosition(origin),
     variable: name,
-  }
-}
-
-/** A value from a file has a position. For the others, the name says where to look. */
-function subject(name: string, { layer, file }: EnvOrigin): string {
-  if (file) return name
-  return (
-    name + ({ launch: ' in the launch environment', override: ' on the command line' }[layer] ?? '')
-  )
+  })
 }

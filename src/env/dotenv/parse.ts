@@ -1,9 +1,17 @@
-import type { Problem } from '../../report/problem.ts'
 // Node's parser differs between versions and drops variables in silence. No library reports a
 // doubtful line. So this scanner decides what a file means.
-import { decodeText, type FileRead, readFileWithin, SAVE_AS_UTF8 } from '../../system/read.ts'
-import { ProblemList } from '../problem-list.ts'
-import { ASSIGNMENT, endOfKeyBlock, LITERAL_DOLLAR, scanValue, type ValueWarning } from './value.ts'
+
+import { problem, type Problem } from '../../report/problem.ts'
+import { mayRead } from '../../system/folders.ts'
+import {
+  type FileRead,
+  isGarbled,
+  readFileWithin,
+  SAVE_AS_UTF8,
+  toText,
+} from '../../system/read.ts'
+import { namesMeantBy } from './skipped.ts'
+import { ASSIGNMENT, endOfKeyBlock, LITERAL_DOLLAR, scanValue, type ValueFault } from './value.ts'
 
 export const MAX_FILE_BYTES = 1 << 20
 /** The system scans its whole environment for each variable that is set. */
@@ -21,17 +29,6 @@ const READ_AT_NODE_START = new Set([
 ])
 const SHELL_SUBSTITUTION = /(?<![\w$])\$(?:[A-Z][A-Z\d_]{2,}\b|\([a-z])/
 
-const NOT_AN_ASSIGNMENT: ValueWarning = {
-  code: 'env-line-skipped',
-  message: 'this line is skipped',
-  hint: 'write NAME=value, or start a comment with #',
-}
-const NOT_UTF8: ValueWarning = {
-  code: 'env-encoding',
-  message: 'this line is skipped, because it is not UTF-8',
-  hint: SAVE_AS_UTF8,
-}
-
 export interface Assignment {
   value: string
   line: number
@@ -39,115 +36,142 @@ export interface Assignment {
   template?: string
 }
 
+export interface DotenvProblem extends Problem {
+  /** The variables whose values are lost or in doubt. Empty if they cannot be known. */
+  affects?: readonly string[]
+}
+
 export interface Dotenv {
   assignments: Map<string, Assignment>
-  /** None of them shows a value. */
-  problems: Problem[]
+  /** An error is an assignment that is skipped, or may be misread. None of them shows a value. */
+  problems: DotenvProblem[]
+}
+
+export interface Dialect {
+  /** `$NAME` is a reference too, as it is to dotenv-expand. */
+  hasBareNames?: boolean
 }
 
 export function readEnvFile(file: string): FileRead {
+  // Under `--permission` we cannot even learn whether a file that was not granted exists.
+  if (!mayRead(file)) return { failure: 'missing', reason: 'was not granted' }
   return readFileWithin(file, MAX_FILE_BYTES)
 }
 
-export function readDotenv(file: string, read: FileRead): Dotenv {
-  if ('bytes' in read) return parseDotenv(file, read.bytes)
+export function readDotenv(file: string, read: FileRead, dialect?: Dialect): Dotenv {
+  if ('bytes' in read) return parseDotenv(file, read.bytes, dialect)
+  if (read.failure === 'missing') return { assignments: new Map(), problems: [] }
   if (read.failure === 'too-large') return tooLarge(file, read.reason)
-  const unreadable: Problem = {
-    code: 'env-file-unreadable',
-    severity: 'warning',
-    message: `this file ${read.reason}`,
-    position: { file },
-  }
-  return { assignments: new Map(), problems: read.failure === 'missing' ? [] : [unreadable] }
+  return unread(
+    problem('env-file-unreadable', {
+      // Python's virtual environments are often called `.env`.
+      severity: read.isFolder ? 'warning' : 'error',
+      message: `this file ${read.reason}`,
+      position: { file },
+    }),
+  )
 }
 
-export function parseDotenv(file: string, bytes: Buffer): Dotenv {
+export function parseDotenv(file: string, bytes: Buffer, { hasBareNames }: Dialect = {}): Dotenv {
   const assignments = new Map<string, Assignment>()
-  const problems = new ProblemList()
-  const warn = (at: number, { code, message, hint }: ValueWarning): void =>
-    problems.add({ code, severity: 'warning', message, hint, position: { file, line: at + 1 } })
-  const { text, isGarbled } = decodeText(bytes)
-  const lines = withoutZeroBytes(text.split(/\r\n?|\n/), warn)
+  const problems: DotenvProblem[] = []
+  /** A line that affects no variable is a title or a comment. */
+  const report: Report = (at, { code, message, hint, severity }, affects) => {
+    const position = { file, line: at + 1 }
+    const details = { message, hint, position, severity: affects ? severity : 'warning' } as const
+    problems.push({ ...problem(code, details), affects })
+  }
+  const lines = withoutZeroBytes(toText(bytes).split(/\r\n?|\n/), report)
   for (let at = 0; at < lines.length; at++) {
-    if (/^\s*(?:#|$)/.test(lines[at]!)) continue
-    const [, name, rest] = ASSIGNMENT.exec(lines[at]!) ?? []
+    const line = lines[at]!
+    if (/^\s*(?:#|$)/.test(line)) continue
+    const [, name, rest] = ASSIGNMENT.exec(line) ?? []
     if (name === undefined) {
-      warn(at, isGarbled(lines[at]!) ? NOT_UTF8 : NOT_AN_ASSIGNMENT)
-      at = endOfKeyBlock(lines, at)
-      continue
-    }
-    const { template, last, warning } = scanValue(rest!, lines, at)
-    if (isGarbled(template.replaceAll(LITERAL_DOLLAR, '$'))) {
-      warn(at, {
-        code: 'env-encoding',
-        message: `${name} is skipped, because its value is not UTF-8`,
-        hint: SAVE_AS_UTF8,
-      })
+      const last = endOfKeyBlock(lines, at)
+      report(at, whySkipped(line), namesMeantBy(line) ?? (last > at ? [] : undefined))
       at = last
       continue
     }
-    for (const found of [warning, ...warningsOf(name, template, assignments.get(name))]) {
-      if (found) warn(at, { ...found, message: `${name} ${found.message}` })
-    }
-    const value = template.replaceAll(LITERAL_DOLLAR, '$')
-    assignments.set(
-      name,
-      template.includes('${') ? { value, line: at + 1, template } : { value, line: at + 1 },
-    )
+    const { template: written, last, fault } = scanValue(rest!, lines, at)
+    const value = written.replaceAll(LITERAL_DOLLAR, '$')
+    const template = hasBareNames ? written.replace(/\$([A-Za-z_]\w*)/g, '$${$1}') : written
+    const faults = isGarbled(value)
+      ? [NOT_UTF8]
+      : [fault ?? [], ...otherFaults(name, template, assignments.get(name))].flat()
+    for (const one of faults)
+      report(at, { ...one, message: `${name} ${one.message}` }, [name, ...(one.swallowed ?? [])])
+    if (!isGarbled(value))
+      assignments.set(name, { value, line: at + 1, ...(template.includes('${') && { template }) })
     if (assignments.size > MAX_VARIABLES)
       return tooLarge(file, `sets more than the limit of ${MAX_VARIABLES} variables`)
     at = last
   }
-  return { assignments, problems: problems.all() }
+  return { assignments, problems }
+}
+
+type Report = (at: number, fault: ValueFault, affects: readonly string[] | undefined) => void
+
+const NOT_UTF8: ValueFault = {
+  code: 'env-encoding',
+  message: 'is skipped, because its value is not UTF-8',
+  hint: SAVE_AS_UTF8,
+}
+
+function whySkipped(line: string): ValueFault {
+  return isGarbled(line)
+    ? { ...NOT_UTF8, message: 'this line is skipped, because it is not UTF-8' }
+    : {
+        code: 'env-line-skipped',
+        message: 'this line is skipped',
+        hint: 'write NAME=value, or start a comment with #',
+      }
 }
 
 function tooLarge(file: string, reason: string): Dotenv {
   const message = `this file ${reason}, so none of it is read`
   const hint = 'keep bulk data in a file of its own'
-  return {
-    assignments: new Map(),
-    problems: [
-      { code: 'env-file-too-large', severity: 'error', message, hint, position: { file } },
-    ],
-  }
+  return unread(problem('env-file-too-large', { message, hint, position: { file } }))
+}
+
+function unread(why: Problem): Dotenv {
+  return { assignments: new Map(), problems: [{ ...why, affects: [] }] }
 }
 
 /** No variable can hold a zero byte. UTF-16 with no byte order mark has them on every line. */
-function withoutZeroBytes(
-  lines: string[],
-  warn: (at: number, warning: ValueWarning) => void,
-): string[] {
-  const first = lines.findIndex((line) => line.includes('\0'))
+function withoutZeroBytes(lines: string[], report: Report): string[] {
+  const hasZero = (line: string): boolean => line.includes('\0')
+  const first = lines.findIndex(hasZero)
   if (first < 0) return lines
+  const names = lines
+    .filter(hasZero)
+    .flatMap((line) => namesMeantBy(line.replaceAll('\0', '').replaceAll('\ufffd', '')) ?? [])
   const message =
     'lines with zero bytes are skipped, starting here (">>" in PowerShell appends UTF-16)'
-  warn(first, { code: 'env-encoding', message, hint: SAVE_AS_UTF8 })
-  return lines.map((line) => (line.includes('\0') ? '' : line))
+  report(first, { ...NOT_UTF8, message }, names.length > 0 ? names : undefined)
+  return lines.map((line) => (hasZero(line) ? '' : line))
 }
 
-function* warningsOf(
+function* otherFaults(
   name: string,
   template: string,
   earlier: Assignment | undefined,
-): Generator<ValueWarning> {
+): Generator<ValueFault> {
   if (earlier)
     yield {
       code: 'env-duplicate',
       message: `is set again, so line ${earlier.line} has no effect`,
       hint: 'remove one of them',
     }
-  if (READ_AT_NODE_START.has(name)) {
+  if (READ_AT_NODE_START.has(name))
     yield {
       code: 'env-too-late',
       message: 'is read when Node starts, so it reaches child processes only',
       hint: 'set it in the shell',
     }
-  }
-  if (SHELL_SUBSTITUTION.test(template)) {
+  if (SHELL_SUBSTITUTION.test(template))
     yield {
       code: 'env-not-expanded',
       message: 'holds a $NAME or $(command), which stays as written',
-      hint: 'single quotes mark it as text',
+      hint: 'a reference is ${NAME}, and single quotes mark it as text',
     }
-  }
 }

@@ -4,17 +4,23 @@ import type { Problem } from '../../report/problem.ts'
 export const LITERAL_DOLLAR = '\0'
 
 /** Its message follows the variable's name. */
-export type ValueWarning = Pick<Problem, 'code' | 'message' | 'hint'>
+export interface ValueFault extends Pick<Problem, 'code' | 'message' | 'hint'> {
+  /** In place of the code's own. */
+  severity?: 'warning'
+  /** Other variables whose assignments the value has taken in. */
+  swallowed?: string[]
+}
 
 export interface ScannedValue {
   template: string
   /** The index of the value's last line. */
   last: number
-  warning?: ValueWarning
+  fault?: ValueFault
 }
 
 export const ASSIGNMENT = /^\s*(?:export\s+)?(\w[\w.-]*)\s*=(.*)$/s
-const LIKELY_ASSIGNMENT = /^(?:export )?[A-Z][A-Z\d_]*=(?!=|["'`]?$)/
+const LIKELY_ASSIGNMENT = /^(?:export )?([A-Z][A-Z\d_]*)=(?!=|["'`]?$)/
+const NEXT_ASSIGNMENT = /["'`];?\s+([A-Z][A-Z\d_]*)=/g
 export const WINDOWS_PATH = /^(?:[A-Za-z]:|\.\.?|%\w+%|\\\\[\w.$?-]+)\\(?!\\)/
 const ESCAPE = /\\(?:u(?!0000)([\dA-Fa-f]{4})|(.))/gs
 const ESCAPES: Record<string, string> = {
@@ -48,19 +54,21 @@ export function endOfKeyBlock(lines: readonly string[], at: number): number {
 function scanBare(rest: string, lines: readonly string[], at: number): ScannedValue {
   const last = endOfKeyBlock(lines, at)
   if (last > at) {
-    const warning: ValueWarning = {
+    const fault: ValueFault = {
       code: 'env-quote',
+      // We read it whole.
+      severity: 'warning',
       message: 'spans lines without quotes, which other tools cut short',
       hint: SINGLE_QUOTE_IT,
     }
     return {
       template: [rest, ...lines.slice(at + 1, last + 1)].map((line) => line.trim()).join('\n'),
       last,
-      warning,
+      fault,
     }
   }
   const template = unescapeBare(rest.split('#', 1)[0]!.trim())
-  return { template, last, warning: warningOfBare(rest) }
+  return { template, last, fault: faultOfBare(rest) }
 }
 
 /**
@@ -72,7 +80,7 @@ function unescapeBare(text: string): string {
   return text.replace(hasTextBackslash ? /\\\$(?=\{)/g : /\\\$/g, LITERAL_DOLLAR)
 }
 
-function warningOfBare(rest: string): ValueWarning | undefined {
+function faultOfBare(rest: string): ValueFault | undefined {
   if (/^(?:[^#]*[^\s#])?#|^\s+#(?:[\da-f]{3}){1,2}$/i.test(rest)) {
     return {
       code: 'env-hash',
@@ -81,11 +89,7 @@ function warningOfBare(rest: string): ValueWarning | undefined {
     }
   }
   if (/^\s*[“”„‘’]/.test(rest))
-    return {
-      code: 'env-quote',
-      message: 'keeps its curly quotes as text',
-      hint: 'use straight quotes',
-    }
+    return { code: 'env-quote', message: 'has curly quotes', hint: 'use straight quotes' }
 }
 
 function scanQuoted(text: string, lines: readonly string[], at: number): ScannedValue {
@@ -104,12 +108,12 @@ function scanQuoted(text: string, lines: readonly string[], at: number): Scanned
     scanJsonLines(first, quote, lines, at)
   if (spanning) return spanning
   const message = quotes.length > 0 ? 'has text after its closing quote' : 'has no closing quote'
-  const warning: ValueWarning = {
+  const fault: ValueFault = {
     code: 'env-quote',
-    message: `${message}, so its line is taken as written`,
+    message,
     hint: 'put one pair of quotes around the value',
   }
-  return { template: text.trimEnd(), last: endOfKeyBlock(lines, at), warning }
+  return { template: text.trimEnd(), last: endOfKeyBlock(lines, at), fault }
 }
 
 /**
@@ -132,14 +136,16 @@ function scanLines(
       return
     const later = [...lines.slice(at + 1, last), line.slice(0, close)]
     const value = { ...unquote([first, ...later].join('\n'), quote, false), last }
-    if (!later.some((inner) => LIKELY_ASSIGNMENT.test(inner))) return value
+    const swallowed = later.flatMap((inner) => LIKELY_ASSIGNMENT.exec(inner)?.[1] ?? [])
+    if (swallowed.length === 0) return value
     const message = `runs to line ${last + 1}, over what looks like another variable`
     return {
       ...value,
-      warning: {
+      fault: {
         code: 'env-quote',
         message,
         hint: 'close its quote, or write its line ends as \\n',
+        swallowed,
       },
     }
   }
@@ -169,13 +175,17 @@ function unquote(
 ): Omit<ScannedValue, 'last'> {
   const template =
     quote === '"' ? body : body.replaceAll("'\\''", "'").replaceAll('$', LITERAL_DOLLAR)
-  if (holdsBareQuotes && /["'`];?\s+[A-Z][A-Z\d_]*=/.test(body)) {
+  const swallowed = holdsBareQuotes
+    ? Array.from(body.matchAll(NEXT_ASSIGNMENT), ([, name]) => name!)
+    : []
+  if (swallowed.length > 0) {
     return {
       template,
-      warning: {
+      fault: {
         code: 'env-quote',
         message: 'includes the next assignment on its line',
         hint: 'give each variable its own line',
+        swallowed,
       },
     }
   }
@@ -183,10 +193,10 @@ function unquote(
   if (quote !== '"' || holdsBareQuotes || WINDOWS_PATH.test(body)) return { template }
   const escaped = Array.from(body.matchAll(ESCAPE), (match) => match[2]).join('')
   if (/[nr]/.test(escaped) && /[^\Wnrt]/.test(escaped)) {
-    const message = 'mixes \\n or \\r with other backslashes, so all are kept as written'
+    const message = 'mixes \\n or \\r with other backslashes, which may or may not be escapes'
     return {
       template,
-      warning: {
+      fault: {
         code: 'env-backslash',
         message,
         hint: `${SINGLE_QUOTE_IT}, or double the backslashes that are text`,
