@@ -94,9 +94,3 @@ describe('a checksum', () => {
     expect(readdirSync(dir)).toEqual(['.git'])
   })
 })
-
-it('computes the checksums of declarations that the first release made', () => {
-  const released = { ...declarations, findFiles: undefined }
-  const files = { 'cordis.yml': '[]', 'db/1.sql': 'a', 'db/2.sql': 'b' }
-  expect(gatherIn(files, { declarations: released }).env.checksums).toEqual(project().env.checksums)
-})

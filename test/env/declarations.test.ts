@@ -1,10 +1,12 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
 import { describe, expect, it } from 'vitest'
 import { createApp } from '../../src/bin/app.ts'
 import { describeDeclarations } from '../../src/env/declarations/describe.ts'
 import { importDeclarations } from '../../src/env/declarations/import.ts'
-import { install, scratch, writeFiles } from '../support/scratch.ts'
+import { defineEnv } from '../../src/env/index.ts'
+import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
 import { runNode } from '../support/spawn.ts'
 import { gatherIn } from './support.ts'
 
@@ -27,6 +29,14 @@ describe('importDeclarations', () => {
     },
   )
 
+  it("keeps the config's prefix beside the bin's", async () => {
+    const cwd = project({ 'cordis.env.mjs': source('').replace('({', "({ prefix: 'THEIRS_',") })
+    const app = createApp({ name: 'shop', cwd, declarations: defineEnv({ prefix: 'OURS_' }) })
+    const { declarations } = await importDeclarations(app, 30_000)
+    const { env } = gatherIn({ '.env': 'THEIRS_A=1\nOURS_A=1\nA=1' }, { declarations })
+    expect(env.problems.map(({ variable }) => variable)).toEqual(['THEIRS_A', 'OURS_A'])
+  })
+
   it('gives undefined when there is none', async () => {
     expect(await importIn(scratch())).toBeUndefined()
     expect(await importIn(join(scratch(), 'x'.repeat(300)))).toBeUndefined()
@@ -48,6 +58,14 @@ describe('importDeclarations', () => {
         message: expect.stringMatching(/the default must be a whole number$/),
         position: { line: 2 },
       },
+    ],
+    [
+      source('A: field.integer(8080)'),
+      { message: expect.stringContaining('as an object'), position: { line: 2 } },
+    ],
+    [
+      source('A: field.string()'),
+      { message: expect.stringContaining('field.string is not'), position: { line: 2 } },
     ],
     ['\n\nexport default }', { code: 'env-declarations-failed', position: { line: 3 } }],
     ['export const env = 1', { code: 'env-declarations-invalid' }],
@@ -107,6 +125,22 @@ describe('the built package', () => {
       console.log('CORDIS_CHECKSUM' in values)`,
     )
     expect(stdout).toBe(loaded)
+  })
+
+  it('ends the search for .env at a folder that --permission does not grant', async () => {
+    const dir = project({ '.git/HEAD': '', '.env': 'A=above', 'app/.env.local': 'B=granted' })
+    const permission = process.allowedNodeEnvironmentFlags.has('--permission')
+      ? '--permission'
+      : '--experimental-permission'
+    const granted = [projectRoot, join(dir, 'app')].map((folder) => `--allow-fs-read=${folder}`)
+    const code = `const { loadEnv } = await import('${pathToFileURL(join(projectRoot, 'dist/src/index.js'))}')
+      const { A, B } = loadEnv('app', {}).values
+      console.log(A, B)`
+    const args = [permission, '--no-warnings', ...granted, '--input-type=module', '-e', code]
+    expect(await runNode(args, { cwd: join(dir, 'app') })).toMatchObject({
+      stdout: 'undefined granted\n',
+      stderr: '',
+    })
   })
 
   const many = (count, line) => Array.from({ length: count }, (_, n) => line(n)).join('')

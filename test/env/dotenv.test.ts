@@ -2,6 +2,7 @@ import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { quoteValue } from '../../src/env/declarations/render.ts'
 import { MAX_FILE_BYTES, parseDotenv } from '../../src/env/dotenv/parse.ts'
+import { capProblems } from '../../src/env/problems.ts'
 import { resolveEnv } from '../../src/env/resolve.ts'
 import { codesOf } from './support.ts'
 
@@ -60,7 +61,7 @@ describe('a value', () => {
     ['a shell variable', 'A=hunter2:$HOME/bin', 'env-not-expanded'],
     ['a command', 'A=$(cat hunter2)', 'env-not-expanded'],
   ])(
-    'with %s warns at its line, hides the value, and keeps the other variables',
+    'with %s is reported at its line, hides the value, and keeps the other variables',
     (_, text, code) => {
       const read = parse(`Y=1\n${text}\nZ="1"`)
       expect(Object.keys(valuesOf(read))).toEqual(['Y', 'A', 'Z'])
@@ -69,7 +70,7 @@ describe('a value', () => {
     },
   )
 
-  it('warns when its quotes enclose what looks like a variable', () => {
+  it('is reported when its quotes enclose what looks like a variable', () => {
     expect(parse('A="x\nB=1\nend"').problems[0].message).toBe(
       'A runs to line 3, over what looks like another variable',
     )
@@ -80,6 +81,55 @@ describe('a value', () => {
   })
 })
 
+describe('a line that is skipped', () => {
+  it.each([
+    ['set A=1', 'A'],
+    ['SET "A=1"', 'A'],
+    ['$env:A = "1"', 'A'],
+    ['- A=1', 'A'],
+    ['"A"=1', 'A'],
+    ['A += 1', 'A'],
+    ['A := 1', 'A'],
+    ['declare -x A="x=y"', 'A'],
+    ['CAFÉ=1', 'CAFÉ'],
+    ['  "A": "1",', 'A'],
+    ['PORT: 80', 'PORT'],
+    ['db_host: a b', 'db_host'],
+    ['setenv A 1', 'A'],
+    ['set -gx A 1', 'A'],
+    ['DB_HOST localhost', 'DB_HOST'],
+    ['PORT 80', 'PORT'],
+    ['A\0=\x001\0', 'A'],
+    ['<<<<<<< HEAD', undefined],
+    ['source ./other.env', undefined],
+    ['-----BEGIN K-----\nbm90\n-----END K-----', undefined],
+  ])('is an error if it was meant to set something: %j', (line, name) => {
+    const affects = name ? [name] : []
+    expect(parse(line).problems).toMatchObject([{ severity: 'error', affects }])
+  })
+
+  it.each([
+    'Database settings',
+    'DATABASE SETTINGS',
+    'Database:',
+    'Database: local',
+    '[database]',
+    '==========',
+    '=== Mail ===',
+    'Mail ====',
+    '--- Mail ---',
+    '// A=1',
+    '; A=1',
+    'REM set A=1',
+    'TODO: rotate',
+    '```',
+    'PASSED_ON',
+    '#\0 \0A\0=\x001\0',
+  ])('only warns if it is a title or a comment: %j', (line) => {
+    expect(parse(line).problems.filter(({ severity }) => severity === 'error')).toEqual([])
+  })
+})
+
 it('reads no variables from an unquoted PEM block', () => {
   expect(
     valuesOf(parse('A=\n-----BEGIN K-----\nbm90=\n-----END K-----\nZ=1\n-----BEGIN K-----')),
@@ -87,7 +137,7 @@ it('reads no variables from an unquoted PEM block', () => {
 })
 
 it('lists twenty problems of a file and counts the rest', () => {
-  const { problems } = parse('prose\n'.repeat(500))
+  const problems = capProblems(parse('prose\n'.repeat(500)).problems)
   expect(problems).toHaveLength(21)
   expect(problems[20]).toMatchObject({ severity: 'warning', message: 'and 480 more like these' })
 })
@@ -171,6 +221,7 @@ it('parses a file of the maximum size, whatever it repeats', () => {
     ['A=', '-----BEGIN '],
     ['A="', '\\'],
     ['A="x"y', ' '],
+    ['', 'a b '],
   ]
   fc.assert(
     fc.property(

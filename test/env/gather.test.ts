@@ -54,13 +54,13 @@ describe('precedence', () => {
     },
   )
 
-  it('lets a computed value beat --env, with a warning unless it was inherited', () => {
+  it('lets a computed value beat --env, which is an error unless it was inherited', () => {
     const { env, lines } = gatherIn(
       {},
       { overrides: { CORDIS_APP_NAME: 'x' }, launch: { CORDIS_CONFIG_DIR: 'x' } },
     )
     expect(env.values.CORDIS_APP_NAME).toBe('shop')
-    expect(lines).toEqual(['shop: warning: CORDIS_APP_NAME is computed, and cannot be set'])
+    expect(lines).toEqual(['shop: CORDIS_APP_NAME is computed, and cannot be set'])
   })
 
   it.each([
@@ -160,10 +160,10 @@ describe('the CORDIS_* variables', () => {
       'shop: CORDIS_SNAPSHOT on the command line must be one of record, replay; did you mean "replay"?',
     ],
     [{ CORDIS_SNAPSHOT: 'replay ' }, 'shop: CORDIS_SNAPSHOT on the command line must be'],
-    [{ CORDIS_BOOT_TIMEOUT_MS: '5s' }, 'so its default is used'],
+    [{ CORDIS_BOOT_TIMEOUT_MS: '5s' }, 'shop: CORDIS_BOOT_TIMEOUT_MS on the command line must be'],
     [
       { CORDIS_DEBGU: '1' },
-      'warning: CORDIS_DEBGU on the command line is not a declared variable; did you mean "CORDIS_DEBUG"?',
+      'shop: CORDIS_DEBGU on the command line is not a declared variable; did you mean "CORDIS_DEBUG"?',
     ],
   ])('report %j', (overrides, line) => {
     expect(gatherIn({}, { overrides }).lines).toEqual([expect.stringContaining(line)])
@@ -176,15 +176,11 @@ describe('the CORDIS_* variables', () => {
     expect(env.problems).toMatchObject([{ code: 'env-invalid', severity: 'error' }])
   })
 
-  it.each([
-    ['CORDIS_SNAPSHOT', 'error'],
-    ['CORDIS_MODE', 'warning'],
-    ['CORDIS_HTTP_HOST', 'warning'],
-  ])('ignore %s in a file', (name, severity) => {
+  it.each(['CORDIS_SNAPSHOT', 'CORDIS_MODE', 'CORDIS_HTTP_HOST'])('refuse %s in a file', (name) => {
     const { env } = gatherIn({ '.env': `${name}=replay` })
     expect(env.values[name]).toBeUndefined()
     expect(env.problems).toMatchObject([
-      { code: 'env-launch-only', severity, position: { line: 1 } },
+      { code: 'env-launch-only', severity: 'error', position: { line: 1 } },
     ])
   })
 })
@@ -232,7 +228,11 @@ it('makes a file past the size limit fatal', () => {
 it('lets a reference see the default that replaces an invalid value', () => {
   const { env } = gatherIn(
     { '.env': 'URL=h:${PORT}\nPORT=x' },
-    { declarations: defineEnv({ variables: { PORT: field.integer({ default: 80 }) } }) },
+    {
+      declarations: defineEnv({
+        variables: { PORT: field.integer({ default: 80, lenient: true }) },
+      }),
+    },
   )
   expect(env.values.URL).toBe('h:80')
   expect(codesOf(env)).toEqual(['env-invalid'])

@@ -1,7 +1,6 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { z } from 'zod'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { loadEnv } from '../../src/index.ts'
 import { unavailable } from '../../src/tools/inspect/snapshot.ts'
@@ -123,15 +122,24 @@ describe('Kubernetes service links', () => {
     expect(codesOf(declarations.parse(launch))).toEqual(codesOf(env))
   })
 
-  it('explain why a required variable is invalid', () => {
+  it('do not give a required variable its value', () => {
     const { env } = gatherIn(
       {},
       { declarations: declaring(field.integer()), launch: linksOf('SHOP') },
     )
     expect(env.problems).toMatchObject([
+      { code: 'env-missing', severity: 'error' },
       { code: 'env-service-links', severity: 'warning' },
-      { code: 'env-invalid', severity: 'error', hint: expect.stringContaining('service link') },
     ])
+  })
+
+  it('give way to the value of a file', () => {
+    const { env } = gatherIn(
+      { '.env': 'SHOP_PORT=3000' },
+      { declarations, launch: linksOf('SHOP') },
+    )
+    expect(env.values.SHOP_PORT).toBe('3000')
+    expect(env.problems).toMatchObject([{ code: 'env-service-links', severity: 'warning' }])
   })
 
   it('are not any name of that form', () => {
@@ -141,66 +149,6 @@ describe('Kubernetes service links', () => {
       'env-undeclared',
     ])
   })
-})
-
-describe('a misspelt option', () => {
-  it('of a field warns, and a secret stays one', () => {
-    const variables = {
-      LICENCE: field.text({ secert: true, label: 'mine' }),
-      PORT: field.integer({ defualt: 80, optional: true }),
-    }
-    const { env, lines } = gatherIn(
-      { '.env': 'LICENCE=x' },
-      { declarations: defineEnv({ variables }) },
-    )
-    expect(env.secrets).toEqual(['LICENCE'])
-    expect(lines).toEqual([
-      'shop: warning: the declaration of LICENCE has no option "secert"; did you mean "secret"?',
-      'shop: warning: the declaration of PORT has no option "defualt"; did you mean "default"?',
-    ])
-  })
-
-  const linesFor = (NAME) =>
-    gatherIn({ '.env': 'NAME=1' }, { declarations: defineEnv({ variables: { NAME } }) }).lines
-
-  it.each([
-    ['minimum', field.integer({ minimum: 2 }), 'min, max, default, optional, secret, description'],
-    ['min', field.text({ min: 32 }), 'pattern, default, optional, secret, description'],
-    ['pattern', field.path({ pattern: /x/ }), 'default, optional, secret, description'],
-    ['default', field.schema(z.string(), { default: 'x' }), 'secret, description'],
-  ])('of a field warns that the rule %s does not apply', (option, declared, known) => {
-    expect(linesFor(declared)).toEqual([
-      `shop: warning: the declaration of NAME has no option "${option}"; it takes ${known}`,
-    ])
-  })
-
-  it('"sensitive" warns, and makes a secret', () => {
-    const declarations = defineEnv({ variables: { NAME: field.text({ sensitive: true }) } })
-    const { env, lines } = gatherIn({ '.env': 'NAME=x' }, { declarations })
-    expect(env.secrets).toEqual(['NAME'])
-    expect(lines).toEqual([expect.stringContaining('has no option "sensitive"')])
-  })
-
-  it('is not seen in the options of each kind of field', () => {
-    const variables = {
-      A: field.text({ pattern: /x/, optional: true }),
-      B: field.number({ min: 1, max: 2, default: 1 }),
-      C: field.list({ separator: ':', optional: true }),
-      D: field.url({ protocols: ['https'], optional: true, secret: true, description: 'd' }),
-    }
-    expect(gatherIn({}, { declarations: defineEnv({ variables }) }).lines).toEqual([])
-  })
-
-  it('of loadEnv warns', () => {
-    const lines = []
-    loadEnv('shop', { cwd: scratch(), declaration: {}, warn: (line) => lines.push(line) })
-    expect(lines).toEqual([expect.stringContaining('"declaration"; did you mean "declarations"?')])
-  })
-})
-
-it('refuses one text where a field needs a list', () => {
-  expect(() => field.enum('a', 'b')).toThrow('field.enum() needs a list')
-  expect(() => field.url({ protocols: 'https' })).toThrow('needs a list of protocols')
 })
 
 it('refuses options that were not awaited', () => {

@@ -112,8 +112,9 @@ describe('expansion', () => {
     [
       'A=x${NONE}',
       'x',
-      'shop: .env:1: warning: A refers to NONE, which is not set; set it, or write ${NONE:-fallback}',
+      'shop: .env:1: A refers to NONE, which is not set; set it, or write ${NONE:-fallback}',
     ],
+    ['A=${A},more', ',more', '.env:1: warning: A refers to A, which is not set'],
     ['A=${B:=no}', '${B:=no}', 'A holds a "${" that stays as written'],
     ['A=${B:-open', '${B:-open', 'A holds a "${" that stays as written'],
     ['A=${B}\nB=${A}', '', 'shop: .env:2: B depends on itself: B -> A -> B'],

@@ -1,6 +1,6 @@
 import { join, resolve } from 'node:path'
 import * as v from 'valibot'
-import { describe, expect, it, vi } from 'vitest'
+import { describe, expect, it } from 'vitest'
 import { z } from 'zod'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { projectRoot } from '../support/scratch.ts'
@@ -69,11 +69,6 @@ describe('a field', () => {
     ])
   })
 
-  it('expands ~ in a path', () => {
-    vi.stubEnv('HOME', resolve('/home/ada'))
-    expect(parseOne(field.path(), '~/x').values.A).toBe(resolve('/home/ada/x'))
-  })
-
   it.each([
     [field.list({ default: ['a', 'b'] }), ['a', 'b'], 'a,b'],
     [field.list({ default: [] }), [], ''],
@@ -101,7 +96,7 @@ describe('parse', () => {
     const withDefault = field.integer({ default: 1 })
     const variables = {
       S_SET: withDefault,
-      S_BAD: withDefault,
+      S_BAD: field.integer({ default: 1, lenient: true }),
       S_EMPTY: withDefault,
       S_UNSET: withDefault,
       S_MAYBE: z.string().optional(),
@@ -161,7 +156,11 @@ describe('parse', () => {
 
 it.each([
   [{ variabels: {} }, 'did you mean "variables"?'],
-  [{ PORT: field.text() }, 'it takes prefix, variables, checksums'],
+  [{ PORT: field.text() }, 'it takes variables, prefix, checksums'],
+  [undefined, 'takes its options as an object'],
+  [{ prefix: 1 }, '"prefix" of defineEnv() must be text'],
+  [{ variables: ['A'] }, 'must be an object'],
+  [{ variables: z.object({}) }, 'one schema for each variable'],
   [{ variables: { 'A B': field.text() } }, 'cannot name a variable'],
   [{ variables: { A: field.text } }, 'A must be a field'],
   [{ variables: { CORDIS_DEBUG: field.text() } }, 'belongs to cordis-boot'],
@@ -172,6 +171,32 @@ it.each([
   [{ checksums: { default: ['x'], changed: ['x'] } }, 'would both set CORDIS_CHECKSUM_CHANGED'],
 ])('refuses the definition %j', (definition, message) => {
   expect(() => defineEnv(definition)).toThrow(message)
+})
+
+it.each([
+  [
+    () => field.integer(8080),
+    'field.integer() takes its options as an object, such as { default: … }',
+  ],
+  [() => field.text({ secert: true }), 'has no option "secert"; did you mean "secret"?'],
+  [() => field.text({ sensitive: true }), 'has no option "sensitive"'],
+  [() => field.text({ required: false }), 'it takes default, optional, pattern, secret'],
+  [() => field.path({ pattern: /x/ }), 'field.path() has no option "pattern"'],
+  [() => field.text({ pattern: '^a' }), 'must be a regular expression'],
+  [() => field.flag({ default: 'false' }), 'must be true or false, or a function'],
+  [() => field.number({ min: '1' }), '"min" of field.number() must be a number'],
+  [() => field.integer({ min: 2, max: 1 }), 'has a min above its max'],
+  [() => field.list({ default: 'a,b' }), 'must be a list of texts'],
+  [() => field.list({ separator: '' }), 'must be text that is not empty'],
+  [() => field.url({ protocols: 'https' }), 'must be a list of texts'],
+  [() => field.enum('a', 'b'), 'field.enum() needs a list'],
+  [() => field.enum([1, 2]), 'field.enum() needs a list'],
+  [() => field.enum([]), 'field.enum() needs a list'],
+  [() => field.schema({ type: 'string' }), 'needs a Standard Schema'],
+  [() => field.schema(z.string(), { default: 'x' }), 'it takes secret, lenient, description'],
+])('refuses the call %s', (call, message) => {
+  expect(call).toThrow(TypeError)
+  expect(call).toThrow(message)
 })
 
 it('infers types, so that a misspelt name does not compile', async () => {

@@ -3,6 +3,7 @@ import { expect, it } from 'vitest'
 import { gatherEnv } from '../../src/env/gather.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { project } from '../support/app.ts'
+import { gatherIn } from './support.ts'
 
 const declarations = defineEnv({
   prefix: 'SHOP_',
@@ -52,11 +53,18 @@ it.each([
   ])
 })
 
-it('blames an empty file, and not the layer that named it', () => {
-  const { problems, dir } = gather({ SHOP_CODE_FILE: 'run/empty' }, { 'run/empty': '' })
-  expect(problems).toMatchObject([
-    { message: 'SHOP_CODE is empty, but is required', position: { file: join(dir, 'run/empty') } },
-  ])
+it.each(['', '\n', ' \r\n'])('stops for the empty file %j, though there is a default', (text) => {
+  const variables = { KEY: field.text({ secret: true, default: 'dev-key' }) }
+  const { env, dir, lines } = gatherIn(
+    { key: text },
+    { launch: { KEY_FILE: './key' }, declarations: defineEnv({ variables }) },
+  )
+  expect(lines).toEqual(['shop: KEY_FILE cannot give KEY its value: key is empty'])
+  expect(env.secretFiles).toEqual([join(dir, 'key')])
+})
+
+it('expands ~ in the name of the file', () => {
+  expect(gather({ SHOP_CODE_FILE: '~/run/code' }).values.SHOP_CODE).toBe('mounted')
 })
 
 it('reads no file for a plain variable, or for a name that the app has declared', () => {

@@ -55,7 +55,7 @@ describe('readFileWithin', () => {
     const dir = scratch({ 'folder/file': '' })
     symlinkSync('nowhere', join(dir, 'dangling'))
     symlinkSync('loop', join(dir, 'loop'))
-    expect(readFileWithin(join(dir, name), MIB)).toEqual({ failure, reason })
+    expect(readFileWithin(join(dir, name), MIB)).toMatchObject({ failure, reason })
   })
 
   it('reads a pipe whose writer is slow', async () => {

@@ -1,0 +1,104 @@
+// The values that we put into the environment ourselves.
+import { join } from 'node:path'
+import { describe, expect, it } from 'vitest'
+import { z } from 'zod'
+import { secretsOf } from '../../src/env/gather.ts'
+import { defineEnv, field } from '../../src/env/index.ts'
+import { gatherIn } from './support.ts'
+
+const declaring = (variables) => ({ declarations: defineEnv({ variables }) })
+
+describe('a default of false', () => {
+  it.each([
+    [field.flag({ default: false }), ''],
+    [field.flag({ default: false }), 'A=" "'],
+    [field.flag({ default: () => false }), ''],
+    [field.flag({ default: false, lenient: true }), 'A=perhaps'],
+    [z.stringbool().default(false), ''],
+  ])('sets no variable, and is still typed %#', (A, text) => {
+    const { env } = gatherIn({ '.env': text }, declaring({ A }))
+    expect(env.values).not.toHaveProperty('A')
+    expect(env.declared).toMatchObject({ values: { A: false }, summary: { defaulted: ['A'] } })
+  })
+
+  it('is unset to a reference, which is no fault', () => {
+    const files = { '.env': 'B=${A}\nC=${A:+--verbose}' }
+    const { env, lines } = gatherIn(files, declaring({ A: field.flag({ default: false }) }))
+    expect({ ...env.values, lines }).toMatchObject({ B: '', C: '', lines: [] })
+  })
+
+  it('leaves what was given as it is', () => {
+    const { env } = gatherIn({ '.env': 'A=off' }, declaring({ A: field.flag({ default: false }) }))
+    expect([env.values.A, env.declared.values.A]).toEqual(['off', false])
+  })
+})
+
+describe('a path', () => {
+  it.each([
+    [{ default: '~/data' }, '', 'home/data'],
+    [{ default: () => 'data' }, '', 'app/data'],
+    [{}, 'A=../data', 'data'],
+  ])("is absolute, from the app's own folders %#", (options, text, path) => {
+    const { env, dir } = gatherIn(
+      { '.env': `${text}\nB=\${A}` },
+      { ...declaring({ A: field.path(options) }), cwd: 'app' },
+    )
+    const { A, B } = env.values
+    expect([A, B, env.declared.values.A]).toEqual(Array(3).fill(join(dir, path)))
+  })
+
+  it('takes its home from what parse is given', () => {
+    const { parse } = defineEnv({ variables: { A: field.path() } })
+    expect(parse({ HOME: '/home/ada', A: '~/x' }).values.A).toBe('/home/ada/x')
+    expect(parse({ A: '~bob/x' }).problems).toMatchObject([{ code: 'env-invalid' }])
+  })
+})
+
+it('lets a declaration say either way what is secret, and else the name', () => {
+  const optional = true
+  const variables = {
+    SEED: field.text({ secret: true, optional }),
+    SHOP_TOKEN: field.text({ optional }),
+    PAGE_TOKEN: field.text({ secret: false, optional }),
+    NAME: field.text({ optional }),
+  }
+  const { env } = gatherIn({ '.env': 'OTHER_TOKEN=x' }, declaring(variables))
+  expect(secretsOf(env)).toMatchObject({
+    names: ['SEED', 'SHOP_TOKEN', 'OTHER_TOKEN'],
+    publicNames: ['PAGE_TOKEN', 'NAME'],
+  })
+})
+
+describe('with @cordisjs/plugin-env', () => {
+  const FILES = {
+    'cordis.yml': "- name: '@cordisjs/plugin-env'",
+    '.env': 'A=general',
+    '.env.development': 'A=development',
+    '.env.production': 'A=production',
+    '.env.eu': 'A=eu',
+  }
+
+  it.each([
+    [{}, 'development'],
+    [{ launch: { NODE_ENV: 'production' } }, 'production'],
+    [{ launch: { NODE_ENV: 'test' } }, 'general'],
+    [{ launch: { NODE_ENV: 'production' }, mode: 'eu' }, 'eu'],
+    [{ launch: { NODE_ENV: 'production' }, mode: 'prod' }, 'production'],
+  ])('NODE_ENV chooses files too: %j', (options, A) => {
+    const { env, lines } = gatherIn(FILES, options)
+    expect({ A: env.values.A, lines }).toEqual({ A, lines: [] })
+  })
+
+  it('$NAME is a reference', () => {
+    const files = { 'cordis.yml': FILES['cordis.yml'], '.env': 'HOST=db\nA=pg://$HOST/\\$X' }
+    expect(gatherIn(files).env).toMatchObject({ values: { A: 'pg://db/$X' }, problems: [] })
+  })
+
+  it.each([
+    '[]',
+    "# - name: '@cordisjs/plugin-env'\n[]",
+    `${FILES['cordis.yml']}\n  disabled: true`,
+  ])('not mounted, NODE_ENV chooses nothing: %j', (config) => {
+    expect(gatherIn({ ...FILES, 'cordis.yml': config }).env.values.A).toBe('general')
+  })
+})
