@@ -142,7 +142,7 @@ describe('loadEnv with options', () => {
     expect(env.values).toEqual({ ...process.env })
   })
 
-  it('warns of an invalid optional variable, and replaces or removes it', () => {
+  it('warns of an invalid lenient variable, and replaces or removes it', () => {
     Object.assign(process.env, { PORT: '12abc', WORKERS: 'many' })
     const warn = vi.fn()
     loadEnv('app', { cwd: scratch(), declarations, warn })
@@ -246,7 +246,7 @@ it('sets no variable that the layers have dropped or replaced', () => {
     '.env': 'A=low\nB=low\nURL=${A}\n',
     '.env.local': 'A=high\nWORKERS=many\n',
   })
-  const declarations = defineEnv({ variables: { WORKERS: field.integer({ optional: true }) } })
+  const declarations = defineEnv({ variables: { WORKERS: field.integer({ optional: true, lenient: true }) } })
   const { values } = loadEnv('app', { cwd, declarations, warn() {} })
   expect({ ...process.env }).toEqual({ ...values })
   expect(values).toMatchObject({ A: 'high', B: 'low', URL: 'high' })

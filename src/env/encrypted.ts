@@ -1,1 +1,0 @@
-export { stillEncrypted } from './problems.ts'
