@@ -25,12 +25,10 @@ export interface ComposedEntry {
   specifier: string
   /** The JSON Schema of its plugin's `Config`, once that has been imported. */
   schema?: unknown
-  /** Values to mask in this entry only. Masking removes the field. */
-  secrets?: string[]
 }
 
 /** What a preview adds to an entry. */
-export interface PreviewFacts extends Pick<ComposedEntry, 'schema' | 'secrets'> {
+export interface PreviewFacts extends Pick<ComposedEntry, 'schema'> {
   /** What its plugin would get. */
   config?: { value: unknown }
 }

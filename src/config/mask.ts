@@ -11,25 +11,22 @@ import { isMap, variablesIn } from './entry.ts'
 const SHOWN_KEYS = ['id', 'name', 'inject', 'isolate']
 
 export function maskComposed(entries: readonly ComposedEntry[], mask: Mask): ComposedEntry[] {
-  return entries.map(({ secrets, ...entry }) => {
+  return entries.map((entry) => {
     const { options, specifier, schema } = entry
-    // Only a whole value, or a short password would also hide the names that hold it.
-    const known = new Set(secrets)
-    const maskOwn: Mask = (text, about) => (known.has(text) ? MASK : mask(text, about))
-    const masked = maskConfig(options, maskOwn, { schema: { properties: { config: schema } } })
+    const masked = maskConfig(options, mask)
     const shown = Object.entries(options).filter(([key]) => SHOWN_KEYS.includes(key))
     const name = mask(String(options.name), { entry: options.name })
     return {
       ...entry,
       options: { ...(masked as object), ...Object.fromEntries(shown), name },
       specifier: mask(String(specifier), { entry: specifier }),
-      schema: maskDefaults(schema, maskOwn),
+      schema: maskDefaults(schema, mask),
       entries: entry.entries && maskComposed(entry.entries, mask),
     }
   })
 }
 
-function maskConfig(config: unknown, mask: Mask, options: WalkOptions): unknown {
+function maskConfig(config: unknown, mask: Mask, options?: WalkOptions): unknown {
   const maskText = (text: string): string => mask(text, { secrets: secretsAfterColon(text) })
   return mapSecrets(
     config,

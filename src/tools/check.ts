@@ -1,5 +1,6 @@
 import { STATUS } from '../bin/exit.ts'
-import { appOf, fullResolver, type Invocation, toJson } from '../bin/invocation.ts'
+import type { Invocation } from '../bin/invocation.ts'
+import { fullResolver, toJson } from './common.ts'
 import { verdictOf } from './inspect/answers.ts'
 import { renderVerdict } from './inspect/render/status.ts'
 import { tableFor } from './inspect/render/table.ts'
@@ -8,7 +9,7 @@ export async function run(invocation: Invocation): Promise<number> {
   const { args, proc, exit } = invocation
   const { boot, json } = args.flags
   const options = { kind: boot ? 'boot' : 'preview', output: json ? 'stderr' : 'stdout' } as const
-  const snapshot = await fullResolver(invocation, appOf(invocation), options)()
+  const snapshot = await fullResolver(invocation, options)()
   const verdict = verdictOf(snapshot)
   if (!json) exit.reporter.problems(verdict.problems)
   proc.stdout.write(

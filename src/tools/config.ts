@@ -1,8 +1,9 @@
 import { STATUS } from '../bin/exit.ts'
-import { appOf, fullResolver, type Invocation, toJson } from '../bin/invocation.ts'
+import type { Invocation } from '../bin/invocation.ts'
 import { type ComposedEntry, flattenComposed } from '../config/composed.ts'
-import { isFatal, type Problem } from '../report/problem.ts'
+import { isFatal, problem, type Problem } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
+import { fullResolver, toJson } from './common.ts'
 import { renderConfig } from './inspect/render/config.ts'
 import { resolveFast } from './inspect/resolve.ts'
 
@@ -10,11 +11,10 @@ import { resolveFast } from './inspect/resolve.ts'
  * A tree with a fault is printed too, as far as it is known, since that helps to find the fault.
  */
 export async function run(invocation: Invocation): Promise<number> {
-  const { args, proc, exit } = invocation
+  const { args, app, proc, exit } = invocation
   const { evaluated, entry, json } = args.flags
-  const app = appOf(invocation)
   const { version, tree, problems } = evaluated
-    ? await fullResolver(invocation, app, { withTree: true })()
+    ? await fullResolver(invocation, { withTree: true })()
     : (await resolveFast(app, { withTree: true })).snapshot
   const faults = evaluated ? problems : (tree?.value?.problems ?? problems)
   exit.reporter.problems(faults)
@@ -33,6 +33,5 @@ function entriesWithId(tree: readonly ComposedEntry[], id: string): ComposedEntr
   const found = exact.length > 0 ? exact : all.filter((entry) => entry.id!.endsWith(`:${id}`))
   if (found.length > 0) return found
   const ids = all.flatMap((entry) => [entry.id!, entry.id!.split(':').at(-1)!])
-  const message = `no entry has the id "${id}"`
-  return { code: 'entry-unknown', severity: 'error', message, hint: didYouMean(id, ids) }
+  return problem('entry-unknown', { message: `no entry has the id "${id}"`, hint: didYouMean(id, ids) })
 }

@@ -1,19 +1,19 @@
 import { usageError } from '../bin/arguments.ts'
 import { STATUS } from '../bin/exit.ts'
-import { appOf, type Invocation } from '../bin/invocation.ts'
+import type { Invocation } from '../bin/invocation.ts'
 import { describeCause } from '../report/cause.ts'
-import { isFatal } from '../report/problem.ts'
+import { isFatal, problem } from '../report/problem.ts'
 import { renderBanner } from './inspect/render/status.ts'
 import { enter } from './inspect/shell/enter.ts'
 import { renderScript, type Shell } from './inspect/shell/syntax.ts'
 
 /** A broken project must not break the shell, so it gets one line and status 0. */
 export async function run(invocation: Invocation): Promise<number> {
-  const { name, args, proc, exit } = invocation
+  const { name, args, app, proc, exit } = invocation
   const shell = args.flags.shell as Shell | undefined
   if (!shell) throw usageError(name, '--shell is needed', 'give one of bash, zsh, fish, direnv')
   try {
-    const { snapshot, script, banner, skipped } = await enter(appOf(invocation))
+    const { snapshot, script, banner, skipped } = await enter(app)
     proc.stdout.write(renderScript(shell, script))
     const [fatal, ...more] = snapshot.problems.filter(isFatal)
     if (fatal) {
@@ -25,7 +25,7 @@ export async function run(invocation: Invocation): Promise<number> {
     }
   } catch (cause) {
     const message = `the project could not be read: ${describeCause(cause)}`
-    exit.reporter.problems([{ code: 'inspect-failed', severity: 'error', message }])
+    exit.reporter.problems([problem('inspect-failed', { message })])
   }
   return STATUS.done
 }

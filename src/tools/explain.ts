@@ -1,5 +1,6 @@
 import { STATUS } from '../bin/exit.ts'
-import { appOf, fullResolver, type Invocation, toJson } from '../bin/invocation.ts'
+import type { Invocation } from '../bin/invocation.ts'
+import { fullResolver, toJson } from './common.ts'
 import { explain } from './inspect/answers.ts'
 import { tableFor } from './inspect/render/table.ts'
 import { renderVariables } from './inspect/render/variables.ts'
@@ -9,8 +10,7 @@ const RELEVANT_CODE = /^(?:env-|config-missing$|check-cut-short$|uncaught$)/
 
 export async function run(invocation: Invocation): Promise<number> {
   const { args, proc, exit } = invocation
-  const app = appOf(invocation)
-  const snapshot = await fullResolver(invocation, app, { kind: 'declarations' })()
+  const snapshot = await fullResolver(invocation, { kind: 'declarations' })()
   exit.reporter.problems(snapshot.problems.filter(({ code }) => RELEVANT_CODE.test(code)))
   const answer = explain(snapshot, args.words[0])
   if ('code' in answer) throw exit.reporter.error([answer])

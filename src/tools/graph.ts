@@ -1,15 +1,15 @@
 import { STATUS } from '../bin/exit.ts'
-import { appOf, fullResolver, type Invocation } from '../bin/invocation.ts'
+import type { Invocation } from '../bin/invocation.ts'
 import { displayPath } from '../report/line.ts'
 import { isFatal } from '../report/problem.ts'
+import { fullResolver } from './common.ts'
 import { renderDot, renderMermaid } from './inspect/render/diagram.ts'
 import { tableFor, toned } from './inspect/render/table.ts'
 import { bestEntries, treeRows } from './inspect/render/tree.ts'
 
 export async function run(invocation: Invocation): Promise<number> {
-  const { args, proc, exit } = invocation
-  const app = appOf(invocation)
-  const snapshot = await fullResolver(invocation, app)()
+  const { args, app, proc, exit } = invocation
+  const snapshot = await fullResolver(invocation)()
   const { entries, from } = bestEntries(snapshot)
   exit.reporter.problems(snapshot.problems)
   if (entries.length === 0 && snapshot.problems.some(isFatal)) return STATUS.failure

@@ -1,30 +1,25 @@
-import type { App } from '../bin/app.ts'
 import { STATUS } from '../bin/exit.ts'
-import { appOf, declarationsOf, fullResolver, type Invocation, toJson } from '../bin/invocation.ts'
+import { declarationsOf, type Invocation } from '../bin/invocation.ts'
 import { guardStdout } from '../bin/stdout-guard.ts'
 import { type DeclarationFormat, renderDeclarations } from '../env/declarations/render.ts'
+import { problem } from '../report/problem.ts'
+import { fullResolver, toJson } from './common.ts'
 import { renderConfigSchema } from './inspect/render/config-schema.ts'
 
 export async function run(invocation: Invocation): Promise<number> {
-  const { args, proc, exit } = invocation
-  const app = appOf(invocation)
-  if (args.flags.format === 'config') return printConfigSchema(invocation, app)
+  const { args, app, proc, exit } = invocation
+  if (args.flags.format === 'config') return printConfigSchema(invocation)
   // The declarations are code. What they print must not end up in the file that this output
   // becomes.
   const stdout = guardStdout(exit, proc)
   const declarations = await declarationsOf(app, exit)
   if (!declarations) {
-    const position = { file: app.declarationFiles[0]! }
-    const hint = 'create it, with "export default defineEnv({ … })"'
-    throw exit.reporter.error([
-      {
-        code: 'env-declarations-missing',
-        severity: 'error',
-        message: 'does not exist',
-        hint,
-        position,
-      },
-    ])
+    const missing = problem('env-declarations-missing', {
+      message: 'does not exist',
+      hint: 'create it, with "export default defineEnv({ … })"',
+      position: { file: app.declarationFiles[0]! },
+    })
+    throw exit.reporter.error([missing])
   }
   stdout.write(
     renderDeclarations(declarations, (args.flags.format ?? 'json-schema') as DeclarationFormat),
@@ -33,9 +28,9 @@ export async function run(invocation: Invocation): Promise<number> {
 }
 
 /** A plugin that does not import only lacks its part, since the schema helps to fix a config. */
-async function printConfigSchema(invocation: Invocation, app: App): Promise<number> {
-  const { tree, problems } = await fullResolver(invocation, app, { withTree: true })()
-  const warnings = problems.map((problem) => ({ ...problem, severity: 'warning' as const }))
+async function printConfigSchema(invocation: Invocation): Promise<number> {
+  const { tree, problems } = await fullResolver(invocation, { withTree: true })()
+  const warnings = problems.map((found) => ({ ...found, severity: 'warning' as const }))
   invocation.exit.reporter.problems(warnings)
   invocation.proc.stdout.write(toJson(renderConfigSchema(tree?.value?.entries ?? [])))
   return STATUS.done

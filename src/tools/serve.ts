@@ -1,29 +1,29 @@
 import { PassThrough } from 'node:stream'
-import { launchSettings } from '../bin/app.ts'
 import { usageError } from '../bin/arguments.ts'
 import { STATUS } from '../bin/exit.ts'
-import { appOf, fullResolver, type Invocation } from '../bin/invocation.ts'
+import type { Invocation } from '../bin/invocation.ts'
 import { describeCause } from '../report/cause.ts'
 import { formatLine } from '../report/line.ts'
+import { problem } from '../report/problem.ts'
+import { fullResolver } from './common.ts'
 import { listen, type Listening, portOf } from './inspect/serve/http.ts'
 import { batched, snapshotRoutes } from './inspect/serve/routes.ts'
 import type { Snapshot } from './inspect/snapshot.ts'
 
 export async function run(invocation: Invocation): Promise<undefined> {
-  const { name, args, proc, exit } = invocation
+  const { name, args, app, proc, exit } = invocation
   const { http, mcp } = args.flags
   if (!http && !mcp) throw usageError(name, 'serve needs --http PORT or --mcp')
   const port = portOf(http)
   if (http && port === undefined) throw usageError(name, '--http takes a port from 0 to 65535')
-  const app = appOf(invocation)
-  const take = batched(fullResolver(invocation, app, { writesCache: false }))
+  const take = batched(fullResolver(invocation, { writesCache: false }))
 
   let listening: Listening | undefined
   if (port !== undefined) {
     const result = await listen(
       snapshotRoutes(take),
       port,
-      launchSettings(app).httpHost,
+      app.settings.httpHost,
       exit.reporter.redactor,
     )
     if ('code' in result) throw exit.reporter.error([result])
@@ -46,7 +46,7 @@ async function serveOnStdio(
     const message = `--mcp needs the MCP SDK: ${describeCause(cause)}`
     const hint = 'run "npm install @modelcontextprotocol/server"'
     throw exit.reporter.error([
-      { code: 'mcp-sdk-missing', severity: 'error', message, hint, cause },
+      problem('mcp-sdk-missing', { message, hint, cause })
     ])
   })
   // At the end of its input the SDK drops the requests under way. So it is not shown that end.
@@ -58,13 +58,8 @@ async function serveOnStdio(
     input,
     output: proc.stdout,
     onError: (error) => {
-      exit.reporter.problems([
-        {
-          code: 'mcp-message-refused',
-          severity: 'warning',
-          message: `an MCP message was refused: ${describeCause(error)}`,
-        },
-      ])
+      const message = `an MCP message was refused: ${describeCause(error)}`
+      exit.reporter.problems([problem('mcp-message-refused', { message })])
     },
     onClose: () => exit.leave(STATUS.failure),
   })

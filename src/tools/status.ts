@@ -1,16 +1,16 @@
 import { STATUS } from '../bin/exit.ts'
-import { appOf, fullResolver, type Invocation, toJson } from '../bin/invocation.ts'
+import type { Invocation } from '../bin/invocation.ts'
+import { fullResolver, toJson } from './common.ts'
 import { renderStatus } from './inspect/render/status.ts'
 import { tableFor } from './inspect/render/table.ts'
 import { resolveFast } from './inspect/resolve.ts'
 
 /** It describes, and so exits 0 whatever it finds. The verdict is `check`'s. */
 export async function run(invocation: Invocation): Promise<number> {
-  const { name, args, proc } = invocation
-  const app = appOf(invocation)
+  const { name, args, app, proc } = invocation
   const snapshot = args.flags.fast
     ? (await resolveFast(app)).snapshot
-    : await fullResolver(invocation, app)()
+    : await fullResolver(invocation)()
   proc.stdout.write(
     args.flags.json
       ? toJson(snapshot)

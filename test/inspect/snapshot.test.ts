@@ -129,7 +129,7 @@ describe('a full snapshot', () => {
       'postgres://db/shop?user=me&password=***&ssl=1',
     ],
     ['https://example.com/?api_key=abc#top', 'https://example.com/?api_key=***#top'],
-    ['host=db password="a token=b" port=1', 'host=db password=*** port=1'],
+    ['host=db password="a token=b" port=1', 'host=db password="***" port=1'],
     ['Server=db;Password=a&b', 'Server=db;Password=***'],
     ['--token= --level=2', '--token= --level=2'],
   ])('masks a secret that is named inside %s', async (value, shown) => {

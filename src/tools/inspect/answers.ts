@@ -1,8 +1,9 @@
+// What `explain` and `check` answer, on every surface. Each is a part of a snapshot.
+
 import { undeclaredServices } from '../../diagnose/services.ts'
-import { isFatal, type Problem } from '../../report/problem.ts'
+import { isFatal, problem, type Problem } from '../../report/problem.ts'
 import { didYouMean } from '../../report/suggest.ts'
 import { type Snapshot, SNAPSHOT_VERSION, type Variable } from './snapshot.ts'
-// What `explain` and `check` answer, on every surface. Each is a part of a snapshot.
 
 export interface Explanation {
   version: typeof SNAPSHOT_VERSION
@@ -19,17 +20,11 @@ export function explain({ environment }: Snapshot, query = ''): Explanation | Pr
   if (variables.length > 0 || query === '') return { version: SNAPSHOT_VERSION, mode, variables }
   // Someone may paste a whole assignment.
   const name = query.split('=', 1)[0]!.slice(0, 100)
-  const hint =
-    didYouMean(
-      name,
-      all.map((variable) => variable.name),
-    ) ?? 'a variable that only the shell sets is never shown'
-  return {
-    code: 'variable-unknown',
-    severity: 'error',
+  const names = all.map((variable) => variable.name)
+  return problem('variable-unknown', {
     message: `no file or declaration has a variable "${name}", or one with that prefix`,
-    hint,
-  }
+    hint: didYouMean(name, names) ?? 'a variable that only the shell sets is never shown',
+  })
 }
 
 export interface Verdict {

@@ -2,12 +2,13 @@ import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { inspect } from 'node:util'
 import { version as tool } from '../../../package.json'
-import { type App, launchSettings, treeOf } from '../../bin/app.ts'
+import { type App, treeOf } from '../../bin/app.ts'
 import { modePatchOf } from '../../config/path.ts'
 import { describeCause } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
-import type { Problem } from '../../report/problem.ts'
-import { fingerprint, isPresent } from '../../system/folders.ts'
+import { problem, type Problem } from '../../report/problem.ts'
+import { isPresent } from '../../system/folders.ts'
+import { fingerprint } from '../../system/hash.ts'
 import { parseJson, readStateFile, writeFileAtomically } from '../../system/state.ts'
 import { type Snapshot, type Source, type Tier, unavailable } from './snapshot.ts'
 
@@ -62,13 +63,10 @@ export class Cache {
     try {
       writeFileAtomically(this.fileOf(name), `${headOf(content)}${content}}\n`)
     } catch (cause) {
-      const hint = 'set CORDIS_STATE_DIR to a writable folder'
-      this.problem ??= {
-        code: 'cache-not-written',
-        severity: 'warning',
+      this.problem ??= problem('cache-not-written', {
         message: `the cache was not written: ${describeCause(cause)}`,
-        hint,
-      }
+        hint: 'set CORDIS_STATE_DIR to a writable folder',
+      })
     }
   }
 
@@ -95,18 +93,15 @@ function headOf(content: string): string {
 function stampOf(file: string, readAt = Infinity): string {
   try {
     const stat = statSync(file, { throwIfNoEntry: false })
-    return !stat
-      ? 'missing'
-      : stat.ctimeMs > readAt
-        ? 'changing'
-        : `${stat.ino}-${stat.size}-${stat.ctimeMs}`
+    if (!stat) return 'missing'
+    return stat.ctimeMs > readAt ? 'changing' : `${stat.ino}-${stat.size}-${stat.ctimeMs}`
   } catch {
     return 'unreadable'
   }
 }
 
 /** What a tree depends on, other than the text of its files. */
-export function treeKey(app: App, mode = launchSettings(app).mode ?? ''): string {
+export function treeKey(app: App, mode = app.settings.mode ?? ''): string {
   const layers = [app.patches, app.userPatch, app.lastPatches].flat().filter(Boolean)
   return layers.length === 0 ? mode : `${mode} ${fingerprint(inspect(layers, { depth: null }))}`
 }

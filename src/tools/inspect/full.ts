@@ -4,11 +4,11 @@ import { isFatal } from '../../report/problem.ts'
 import type { Job, Result } from '../worker/protocol.ts'
 import { runWorker, type WorkerOptions } from '../worker/spawn.ts'
 import { Cache, treeKey } from './cache.ts'
-import { findFast, type Findings, resolveSnapshot } from './resolve.ts'
+import { findFast, type Findings, resolveSnapshot, withheldFromSubfolder } from './resolve.ts'
 import { type Entry, resolved, type Snapshot, unavailable, UNREADABLE } from './snapshot.ts'
 import { declarationsTier } from './tiers/declarations.ts'
 import { entryDescriber } from './tiers/entries.ts'
-import { maskerOf } from './tiers/environment.ts'
+import { maskerOf, withDeclarations, withoutDeclarations } from './tiers/environment.ts'
 import { projectManifest } from './tiers/project.ts'
 
 /** An install changes one of these, which saves stamping every file in node_modules. */
@@ -31,25 +31,21 @@ export function resolveFull(
   app: App,
   { kind, writesCache, withTree, output = 'stderr', signal }: FullOptions,
 ): Promise<Snapshot> {
-  return resolveSnapshot(
-    app,
-    async () => {
-      // Rounded up, since a file's times have fractions. The worker reads nothing that soon.
-      const began = Date.now() + 1
-      const { result, failure } = await runWorker(
-        { kind, app, listsModules: writesCache, withTree },
-        { output, signal },
-      )
-      if (!result) return { ...findFast(app), moreProblems: [failure!] }
-      const cache = new Cache(result.env.stateDir, writesCache ? began : undefined)
-      return {
-        ...findingsOf(app, result, cache),
-        ...(failure && { moreProblems: [failure] }),
-        tree: result.preview?.tree,
-      }
-    },
-    { withTree },
-  )
+  async function find(): Promise<Findings> {
+    // Rounded up, since a file's times have fractions. The worker reads nothing that soon.
+    const began = Date.now() + 1
+    const job = { kind, app, listsModules: writesCache, withTree }
+    const { result, failure } = await runWorker(job, { output, signal })
+    if (!result) return { ...findFast(app), moreProblems: [failure!] }
+    const cache = new Cache(result.env.stateDir, writesCache ? began : undefined)
+    return {
+      ...findingsOf(app, result, cache),
+      ...(failure && { moreProblems: [failure] }),
+      tree: result.preview?.tree,
+    }
+  }
+
+  return resolveSnapshot(app, async () => withheldFromSubfolder(app, await find()), { withTree })
 }
 
 /** Turns a worker's result into tiers, and caches each with the files that it depends on. */
@@ -58,18 +54,14 @@ function findingsOf(app: App, result: Result, cache: Cache): Findings {
   const { env, declarations, preview, boot, problems } = result
   if (!declarations) {
     const lost = unavailable('the declarations failed to load')
-    return { env, cache, declarations: lost, plugins: lost, moreProblems: problems }
+    return { ...withoutDeclarations(env, lost), cache, plugins: lost, moreProblems: problems }
   }
 
   const root = dirname(projectManifest(config) ?? config)
   const installFiles = INSTALL_FILES.map((name) => join(root, name))
   const declarationInputs = [...app.declarationFiles, ...declarations.modules]
-  const found: Findings = {
-    env,
-    cache,
-    declarations: declarationsTier(app, declarations.described),
-    described: declarations.described,
-  }
+  const { described } = declarations
+  const found = { ...withDeclarations(env, declarationsTier(app, described), described), cache }
   cache.write('declarations', found.declarations, [...declarationInputs, ...installFiles])
   if (!preview) {
     return problems.length > 0

@@ -1,4 +1,5 @@
 import { createApp } from '../../bin/app.ts'
+import { checkOptions, KINDS } from '../../report/options.ts'
 import { resolveFast } from './resolve.ts'
 import type { Snapshot } from './snapshot.ts'
 
@@ -20,12 +21,22 @@ export interface SnapshotOptions {
   timeout?: number
 }
 
+const OPTION_KINDS = {
+  fast: KINDS.boolean,
+  mode: KINDS.text,
+  overrides: KINDS.variables,
+  cwd: KINDS.text,
+  patches: KINDS.texts,
+  timeout: KINDS.milliseconds,
+}
+
 /** Describes the app that the bin `binName` would boot from `config`, with its `problems`. */
 export async function takeSnapshot(
   binName: string,
   config: string,
   options: SnapshotOptions = {},
 ): Promise<Snapshot> {
+  checkOptions('takeSnapshot', options, OPTION_KINDS)
   const { fast, mode, overrides, cwd, timeout } = options
   const app = createApp({
     name: binName,

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs'
 import { dirname } from 'node:path'
 import type { App } from '../../bin/app.ts'
 import type { ComposedEntry } from '../../config/composed.ts'
@@ -7,11 +6,12 @@ import { readingOnce } from '../../env/file-layers.ts'
 import { gatherEnv, type LoadedEnv } from '../../env/gather.ts'
 import { errorsFirst, type Problem } from '../../report/problem.ts'
 import { type Mask, maskProblem } from '../../report/redactor.ts'
+import { exists } from '../../system/folders.ts'
 import { Cache, outlineKey, treeKey } from './cache.ts'
 import { type Entry, type Snapshot, SNAPSHOT_VERSION, unavailable } from './snapshot.ts'
 import { appTier } from './tiers/app.ts'
-import { cachedDeclarations, standInFor } from './tiers/declarations.ts'
-import { environmentTier, type KnownEnv, maskerOf } from './tiers/environment.ts'
+import { cachedDeclarations, placeholderDeclarations } from './tiers/declarations.ts'
+import { environmentTier, type KnownEnv, maskerOf, withDeclarations, withoutDeclarations } from './tiers/environment.ts'
 import { gitTier } from './tiers/git.ts'
 import { projectTiers } from './tiers/project.ts'
 
@@ -38,7 +38,7 @@ export async function resolveSnapshot(
   { withTree }: Wanted = {},
 ): Promise<Snapshot> {
   const git = gitTier(dirname(app.config), app.launch)
-  const found = withoutGuessedDeclarations(app.config, await find())
+  const found = await find()
   const { env, declarations, cache = new Cache(env.stateDir) } = found
   if (app.bin) cache.checker = app.name
   const running = found.app ?? appTier(env.stateDir)
@@ -83,18 +83,14 @@ export async function resolveSnapshot(
 /**
  * From a subfolder the `.env` files are found, but not the declarations that name their secrets.
  */
-function withoutGuessedDeclarations(config: string, found: Findings): Findings {
-  if (found.isApplied || existsSync(config)) return found
-  const origins = Object.values(found.env.variables).flatMap(({ origin, shadowed }) => [
-    origin,
-    ...shadowed,
-  ])
-  const isElsewhere = origins.some(
-    ({ layer, file }) => layer === 'project' && dirname(file!) !== dirname(config),
-  )
-  return isElsewhere
-    ? { ...found, declarations: unavailable('unknown without the config'), described: undefined }
-    : found
+export function withheldFromSubfolder<Found extends KnownEnv>(app: App, found: Found): Found {
+  if (exists(app.config)) return found
+  const isFromAbove = Object.values(found.env.variables)
+    .flatMap(({ origin, shadowed }) => [origin, ...shadowed])
+    .some(({ layer, file }) => layer === 'project' && dirname(file!) !== dirname(app.config))
+  if (!isFromAbove) return found
+  const withheld = withoutDeclarations(found.env, unavailable('unknown without the config'))
+  return { ...found, ...withheld, described: undefined }
 }
 
 /** The cache keeps a problem's code and place, and none of its text. */
@@ -126,7 +122,7 @@ export async function resolveFast(
   wanted?: Wanted,
 ): Promise<{ snapshot: Snapshot; known: KnownEnv & { env: LoadedEnv } }> {
   let known!: KnownEnv & { env: LoadedEnv }
-  const snapshot = await resolveSnapshot(app, () => (known = findFast(app)), wanted)
+  const snapshot = await resolveSnapshot(app, () => (known = withheldFromSubfolder(app, findFast(app))), wanted)
   return { snapshot, known }
 }
 
@@ -137,10 +133,9 @@ export function findFast(app: App): KnownEnv & { env: LoadedEnv } {
   const readFile = readingOnce()
   const env = gatherEnv({ ...app, readFile })
   const declarations = cachedDeclarations(app, new Cache(env.stateDir))
-  const described = declarations.value && app.declarations && describeDeclarations(app.declarations)
-  if (declarations.status !== 'cached') return { env, declarations, described }
-  return {
-    env: gatherEnv({ ...app, readFile, declarations: standInFor(declarations.value) }),
-    declarations,
-  }
+  if (declarations.status === 'resolved' && app.declarations)
+    return { ...withDeclarations(env, declarations, describeDeclarations(app.declarations)), env }
+  if (declarations.status !== 'cached') return withoutDeclarations(env, declarations)
+  const placeholders = placeholderDeclarations(declarations.value)
+  return withoutDeclarations(gatherEnv({ ...app, readFile, declarations: placeholders }), declarations)
 }

@@ -16,7 +16,7 @@ import {
   variablesIn,
 } from '../../config/entry.ts'
 import { attempt } from '../../report/cause.ts'
-import { MASK, secretsInConfig } from '../../report/secrets.ts'
+import { mapSecrets, maskValue, secretsInConfig } from '../../report/secret-data.ts'
 
 type Standard = Partial<StandardJSONSchemaV1.Props> & Partial<StandardSchemaV1.Props>
 
@@ -29,31 +29,30 @@ export function evaluateEntry(
 ): PreviewFacts {
   if (!plugin || isGroup(options) || INCLUDE_NAMES.includes(options.name)) return {}
   const standard: Standard = { ...plugin.Config?.['~standard'] }
-  const madeFromSecrets: string[] = []
+  const derived = new Set<unknown>()
   const filled = mapExpressions(options.config, (expression) => {
     const value = evaluate(expression)
     const names = variablesIn(expression.__jsExpr).filter(isSecret)
     // A variable's own value is masked by the usual rules, which spare the rest of a URL.
-    if (
-      names.length > 0 &&
-      !names.some((name) => process.env[name] === value) &&
-      !isExpression(value)
-    )
-      madeFromSecrets.push(...secretsInConfig(value, true))
+    const isDerived = names.length > 0 && !names.some((name) => process.env[name] === value)
+    if (isDerived && !isExpression(value))
+      for (const text of secretsInConfig({ secret: value })) derived.add(text)
     return value
   })
   const result = holdsExpression(filled) ? undefined : attempt(() => standard.validate?.(filled))
   const value = result && 'value' in result && !result.issues ? result.value : filled
-  const shown = (_: string, inner: unknown): unknown => showable(inner, madeFromSecrets)
+  // Only here are the schema and the derived values known. `maskComposed` masks the rest.
+  const hide = (inner: unknown, isMarked: boolean, key: string): unknown =>
+    key === '__jsExpr' ? inner : maskValue(inner, isMarked || derived.has(inner), (text) => text)
+  const masked = mapSecrets(value, hide, { schema: plugin.Config })
   return {
-    config: { value: attempt(() => JSON.parse(JSON.stringify(value, shown))) },
+    config: { value: attempt(() => JSON.parse(JSON.stringify(masked, showable))) },
     schema: attempt(() => standard.jsonSchema?.input({ target: 'draft-07' })),
   }
 }
 
 /** What JSON would lose or empty is named by its kind. */
-function showable(value: unknown, secrets: readonly string[]): unknown {
-  if (typeof value === 'string') return secrets.includes(value) ? MASK : value
+function showable(_key: string, value: unknown): unknown {
   if (typeof value === 'function') return '(a function)'
   if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value)))
     return `(${value})`

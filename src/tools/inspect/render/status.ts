@@ -1,3 +1,5 @@
+// The summaries of a snapshot: for `status`, for the banner of `enter`, and for `check`.
+
 import { basename } from 'node:path'
 import type { EnvSummary } from '../../../env/declarations/validate.ts'
 import type { Settings } from '../../../env/settings.ts'
@@ -9,7 +11,6 @@ import type { Requirement, Snapshot, Tier } from '../snapshot.ts'
 import { type Cell, type Table, tableFor, type Tone, toned } from './table.ts'
 import { bestEntries, treeRows } from './tree.ts'
 import { variableRow } from './variables.ts'
-// The summaries of a snapshot: for `status`, for the banner of `enter`, and for `check`.
 
 /** One row for each tier. */
 export function overviewRows(snapshot: Snapshot): Cell[][] {

@@ -1,7 +1,7 @@
 import type { IncomingMessage, Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { describeCause } from '../../../report/cause.ts'
-import type { Problem } from '../../../report/problem.ts'
+import { problem, type Problem } from '../../../report/problem.ts'
 import type { Redactor } from '../../../report/redactor.ts'
 import { didYouMean } from '../../../report/suggest.ts'
 import { isLoopback } from '../tiers/app.ts'
@@ -66,14 +66,11 @@ export async function listen(
     server.on('error', resolve).listen(port, host, resolve),
   )
   if (cause) {
-    const message = `cannot listen on port ${port} of ${host}: ${describeCause(cause)}`
-    return {
-      code: 'http-listen-failed',
-      severity: 'error',
-      message,
+    return problem('http-listen-failed', {
+      message: `cannot listen on port ${port} of ${host}: ${describeCause(cause)}`,
       hint: 'choose another port, or correct CORDIS_HTTP_HOST',
       cause,
-    }
+    })
   }
   const { address, port: bound } = server.address() as AddressInfo
   return { url: urlOf(address, bound), server, close: () => server.close().closeAllConnections() }

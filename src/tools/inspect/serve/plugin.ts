@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Context } from 'cordis'
-import { createApp, launchSettings } from '../../../bin/app.ts'
+import { createApp } from '../../../bin/app.ts'
 import { REHEARSAL } from '../../../bin/launcher.ts'
 import { envState } from '../../../env/state.ts'
 import { describeCause } from '../../../report/cause.ts'
@@ -47,7 +47,7 @@ async function apply(ctx: Context, { port, routes }: Options): Promise<void> {
   const app = createApp({ name: inspect.name, config, ...handleOf(root)?.source })
   const known = startedEnv(app)
   // The one-file form of `loadEnv` lets a file set any name. A file must not choose the address.
-  const { httpHost } = envState.loaded?.env.settings ?? launchSettings(app)
+  const { httpHost } = envState.loaded?.env.settings ?? app.settings
   const listening = await listen(
     routes === 'all' ? liveRoutes(root, app, known, () => lease) : healthRoutes(root),
     port,

@@ -1,15 +1,15 @@
 import { dirname } from 'node:path'
-import type { App } from '../../../bin/app.ts'
+import { type App, createApp } from '../../../bin/app.ts'
 import { originPosition } from '../../../env/layers.ts'
 import type { Settings } from '../../../env/settings.ts'
 import { listSome } from '../../../report/line.ts'
-import type { Problem } from '../../../report/problem.ts'
+import { problem, type Problem } from '../../../report/problem.ts'
 import type { Environment } from '../../../system/folders.ts'
+import { shortFingerprint } from '../../../system/hash.ts'
 import { Cache } from '../cache.ts'
 import { resolveFast } from '../resolve.ts'
 import type { Snapshot } from '../snapshot.ts'
 import { leaseFolder } from '../tiers/app.ts'
-import { isKnown } from '../tiers/environment.ts'
 import { isExportable } from './names.ts'
 import type { Script } from './syntax.ts'
 
@@ -30,7 +30,7 @@ export async function enter(app: App): Promise<Exports> {
   const launch = Object.fromEntries(
     Object.entries(app.launch).filter(([name]) => !earlier.includes(name)),
   )
-  const { snapshot, known } = await resolveFast({ ...app, launch })
+  const { snapshot, known } = await resolveFast(createApp({ ...app, launch }))
   const { variables, files, stateDir, settings } = known.env
 
   // The user's own file is meant for the bin, and not for everything that the shell starts.
@@ -39,10 +39,10 @@ export async function enter(app: App): Promise<Exports> {
       ['project', 'override'].includes(variables[name]!.origin.layer) && !OUR_NAMES.includes(name),
   )
   const unsafe = names.filter((name) => !isExportable(name))
-  const inDoubt = names.filter((name) => isExportable(name) && !isKnown(known, name))
+  const unknown = names.filter((name) => isExportable(name) && known.unknownValues.has(name))
   const exports = new Map(
     names
-      .filter((name) => isExportable(name) && !inDoubt.includes(name))
+      .filter((name) => isExportable(name) && !known.unknownValues.has(name))
       .map((name) => [name, variables[name]!.value]),
   )
   // In a file a relative path starts from that file. In a shell it would move with the folder.
@@ -57,14 +57,8 @@ export async function enter(app: App): Promise<Exports> {
   const skip = (list: string[], why: string): Problem[] => {
     if (list.length === 0) return []
     const position = originPosition(variables[list[0]!]!.origin)
-    return [
-      {
-        code: 'enter-not-exported',
-        severity: 'warning',
-        message: `not exported, ${why}: ${listSome(list)}`,
-        position,
-      },
-    ]
+    const message = `not exported, ${why}: ${listSome(list)}`
+    return [problem('enter-not-exported', { message, position })]
   }
   const state = [new Cache(stateDir).fileOf('declarations'), leaseFolder(stateDir)]
   const watch = [
@@ -79,7 +73,7 @@ export async function enter(app: App): Promise<Exports> {
     banner: settings.banner,
     skipped: [
       ...skip(unsafe, 'as a shell cannot safely take the name'),
-      ...skip(inDoubt, 'as the value may need a declared default or a checksum'),
+      ...skip(unknown, 'as the value may need a declared default or a checksum'),
     ],
   }
 }
@@ -98,12 +92,5 @@ function stillAsExported(launch: Environment): string[] {
 
 /** Cut short, since a long digest would let a weak password be guessed. */
 function markOf(name: string, value: string): string {
-  return `${name}:${digest(value).slice(-3)}`
-}
-
-/** 32-bit FNV-1a, which is part of the stored format. */
-function digest(text: string): string {
-  let hash = 0x811c9dc5
-  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193)
-  return (hash >>> 0).toString(36)
+  return `${name}:${shortFingerprint(value).slice(-3)}`
 }

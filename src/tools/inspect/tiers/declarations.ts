@@ -5,6 +5,7 @@ import {
   describeDeclarations,
 } from '../../../env/declarations/describe.ts'
 import type { Field } from '../../../env/declarations/field.ts'
+import { isSecretName } from '../../../report/secrets.ts'
 import { isPresent } from '../../../system/folders.ts'
 import type { Cache } from '../cache.ts'
 import { type Declarations, resolved, type Tier } from '../snapshot.ts'
@@ -36,13 +37,15 @@ export function cachedDeclarations(app: App, cache: Cache): Tier<Declarations> {
   return declarationsTier(app, describeDeclarations(app.declarations))
 }
 
-/** Declarations that take any value, so that the real rules find what is missing or undeclared. */
-export function standInFor({ prefix, variables }: Declarations): EnvDeclarations {
+/** They take any value. With them, the usual rules find what is secret, missing or undeclared. */
+export function placeholderDeclarations({ prefix, variables }: Declarations): EnvDeclarations {
   const read: Field['read'] = (value) => ({ value })
   const placeholder = { value: '?', text: '?' }
-  const fields = variables.map(({ name, hasDefault, ...field }) => [
-    name,
-    { ...field, read, default: hasDefault ? placeholder : undefined },
-  ])
+  const fields = variables.map(({ name, hasDefault, secret, ...field }) => {
+    // The cache does not say whether `false` was declared. It was, if the name says otherwise.
+    const isDeclared = secret || isSecretName(name)
+    const declared = { secret: isDeclared ? secret : undefined, default: hasDefault ? placeholder : undefined }
+    return [name, { ...field, ...declared, read }]
+  })
   return { prefix, variables: Object.fromEntries(fields), checksums: {} } as EnvDeclarations
 }

@@ -6,7 +6,7 @@ import { checksumVariables, SETTING_FIELDS } from '../../../env/settings.ts'
 import { envState } from '../../../env/state.ts'
 import type { Problem } from '../../../report/problem.ts'
 import { type Mask, Redactor } from '../../../report/redactor.ts'
-import { isSecretName, MASK } from '../../../report/secrets.ts'
+import { MASK } from '../../../report/secrets.ts'
 import {
   type Declarations,
   type EnvironmentFacts,
@@ -17,119 +17,114 @@ import {
 
 const UNSET_CODES: Problem['code'][] = ['env-reference-unset', 'env-reference-required']
 
+type EnvFacts = 'variables' | 'problems' | 'mode' | 'files' | 'declared' | 'stateDir' | 'secrets'
+
 /** An environment, unmasked, with how much was known of its declarations. */
 export interface KnownEnv {
-  env: Pick<LoadedEnv, 'variables' | 'problems' | 'mode' | 'files' | 'declared' | 'stateDir'> &
-    Partial<Pick<LoadedEnv, 'searchEnd'>>
+  env: Pick<LoadedEnv, EnvFacts> & Partial<LoadedEnv>
   declarations: Tier<Declarations>
   /** There if the declarations' code was run. */
   described?: DescribedDeclarations
-  /** More variables that are known to be secret. */
-  secretNames?: readonly string[]
-  /** It is what a running app has, so no value is in doubt. */
-  isApplied?: boolean
-  /** The declared secrets are being masked, though the declarations are unavailable. */
-  knowsSecrets?: boolean
+  /** Whether `env.secrets` is complete. If not, any variable may be a secret. */
+  knowsSecrets: boolean
+  /** The variables whose values depend on a default or a checksum, which only code could give. */
+  unknownValues: ReadonlySet<string>
 }
 
-/** False where a value depends on a default or a checksum, which only code could give. */
-export function isKnown(
-  { env: { variables }, declarations, described, isApplied }: KnownEnv,
-  name: string,
-): boolean {
-  if (described || isApplied) return true
-  const isInDoubt = (used: string): boolean => {
-    const variable = variables[used]
-    if (!variable) return !declarations.value || checksumNames(declarations.value).includes(used)
-    if (!variable.uses.includes(used)) return variable.origin.layer === 'default'
+/** An environment that was worked out with the real declarations. */
+export function withDeclarations(
+  env: KnownEnv['env'],
+  declarations: Tier<Declarations>,
+  described: DescribedDeclarations,
+): KnownEnv {
+  return { env, declarations, described, knowsSecrets: true, unknownValues: new Set() }
+}
+
+/** An environment that was worked out with at most the cached names of the declarations. */
+export function withoutDeclarations<Env extends KnownEnv['env']>(
+  env: Env,
+  declarations: Tier<Declarations>,
+): KnownEnv & { env: Env } {
+  const { variables } = env
+  const checksums = declarations.value?.checksums.flatMap(checksumVariables) ?? []
+  const needsCode = (name: string): boolean => {
+    const variable = variables[name]
+    if (!variable) return !declarations.value || checksums.includes(name)
+    if (!variable.uses.includes(name)) return variable.origin.layer === 'default'
     // As in `A=${A}x`, it extends what it shadows, down to its default.
     return !declarations.value || variable.shadowed.some(({ layer }) => layer === 'default')
   }
-  return ![name, ...variables[name]!.uses].some(isInDoubt)
+  const unknown = Object.keys(variables).filter((name) => [name, ...variables[name]!.uses].some(needsCode))
+  const knowsSecrets = declarations.value !== undefined
+  return { env, declarations, knowsSecrets, unknownValues: new Set([...unknown, ...checksums]) }
 }
 
-export function maskerOf(known: KnownEnv): Mask {
-  const secrets = secretsOf({ variables: known.env.variables, secrets: declaredSecrets(known) })
-  return new Redactor(() => [envState.secrets(), secrets]).masker()
+export function maskerOf({ env }: KnownEnv): Mask {
+  return new Redactor(() => [envState.secrets(), secretsOf(env)]).masker()
 }
 
 export function environmentTier(
   known: KnownEnv,
   mask: Mask,
 ): { environment: Tier<EnvironmentFacts>; problems: Problem[] } {
-  const { env, declarations, described } = known
+  const { env, declarations, described, unknownValues } = known
   const declared = declarations.value?.variables.map(({ name }) => name) ?? []
-  const checksums = declarations.value && !known.isApplied ? checksumNames(declarations.value) : []
-  const isProjects = (name: string): boolean => {
+  const isOfProject = (name: string): boolean => {
     const { origin, shadowed } = env.variables[name]!
     return (
       Object.hasOwn(SETTING_FIELDS, name) ||
       [origin, ...shadowed].some(({ layer }) => layer !== 'launch')
     )
   }
-  const names = [
-    ...new Set([...declared, ...checksums, ...Object.keys(env.variables).filter(isProjects)]),
-  ].sort()
-  const secrets = new Set(declaredSecrets(known))
-  const isSecret = (name: string): boolean =>
-    secrets.has(name) || (!declared.includes(name) && isSecretName(name))
-  const variables = names.map((name): Variable => {
-    const isUncomputed = checksums.includes(name) && !described
-    return isUncomputed
-      ? { name, secret: false, origin: { layer: 'computed' }, shadowed: [] }
-      : describe(known, name, isSecret, mask)
-  })
-  const summary = declarations.value && env.declared.summary
-  const validated = Boolean(described) || declarations.value?.variables.length === 0
-  // What looks unset may have a default.
-  const inDoubt = Object.keys(env.variables).filter((name) => !isKnown(known, name))
-  const problems = env.problems.filter(
-    ({ code, variable }) => !UNSET_CODES.includes(code) || !inDoubt.includes(variable!),
-  )
-  if (env.searchEnd && !known.isApplied) problems.push(...passedOver(env.searchEnd))
-  const value = { mode: env.mode, files: [...env.files], validated, variables, summary }
+  const names = new Set([...declared, ...unknownValues, ...Object.keys(env.variables).filter(isOfProject)])
+  const value = {
+    mode: env.mode,
+    files: [...env.files],
+    validated: Boolean(described) || declarations.value?.variables.length === 0,
+    variables: [...names].sort().map(variableDescriber(known, mask)),
+    summary: declarations.value && env.declared.summary,
+  }
+  const problems = [
+    // What looks unset may have a default.
+    ...env.problems.filter(
+      ({ code, variable }) => !UNSET_CODES.includes(code) || !unknownValues.has(variable!),
+    ),
+    ...(env.searchEnd ? passedOver(env.searchEnd) : []),
+  ]
   return { environment: resolved({ constant: 'the order of the layers' }, value), problems }
 }
 
-function describe(
-  known: KnownEnv,
-  name: string,
-  isSecret: (name: string) => boolean,
-  mask: Mask,
-): Variable {
-  const { env, declarations, described } = known
-  const variable = env.variables[name]
-  // Whatever is made from a secret is one too. Without the declarations, any variable may be.
-  const isSurelySecret = [name, ...(variable?.uses ?? [])].some(isSecret)
-  const secret =
-    isSurelySecret ||
-    (declarations.value || known.knowsSecrets || variable!.origin.layer === 'computed'
-      ? false
-      : undefined)
-  const show = (value: string, isSure: boolean): string | undefined =>
-    !isSure || secret === undefined ? undefined : secret && value ? MASK : mask(value)
+function variableDescriber(known: KnownEnv, mask: Mask): (name: string) => Variable {
+  const { env, declarations, described, knowsSecrets, unknownValues } = known
+  const secrets = new Set(env.secrets)
+  const descriptions = new Map(described?.variables.map((one) => [one.name, one.description]))
   const placed = ({ layer, file, line }: EnvOrigin): EnvOrigin =>
     layer === 'default' && 'source' in declarations
       ? { layer, ...declarations.source }
       : { layer, file, line }
-  return {
-    name,
-    value: variable && show(variable.value, isKnown(known, name)),
-    secret,
-    description: described?.variables.find((declared) => declared.name === name)?.description,
-    origin: variable && placed(variable.origin),
-    shadowed: (variable?.shadowed ?? []).map((unused) => ({
-      ...placed(unused),
-      value: show(unused.value, Boolean(described) || unused.layer !== 'default'),
-    })),
+
+  return (name) => {
+    const variable = env.variables[name]
+    // Only a checksum has no variable yet and an unknown value.
+    if (!variable && unknownValues.has(name))
+      return { name, secret: false, origin: { layer: 'computed' }, shadowed: [] }
+    // Whatever is made from a secret is one too.
+    const isSecret = [name, ...(variable?.uses ?? [])].some((used) => secrets.has(used))
+    const isDecided = isSecret || knowsSecrets || variable!.origin.layer === 'computed'
+    const show = (value: string, isKnown: boolean): string | undefined => {
+      if (!isKnown || !isDecided) return undefined
+      return isSecret && value ? MASK : mask(value)
+    }
+    return {
+      name,
+      value: variable && show(variable.value, !unknownValues.has(name)),
+      secret: isDecided ? isSecret : undefined,
+      description: descriptions.get(name),
+      origin: variable && placed(variable.origin),
+      shadowed: (variable?.shadowed ?? []).map((unused) => ({
+        ...placed(unused),
+        value: show(unused.value, Boolean(described) || unused.layer !== 'default'),
+      })),
+    }
   }
-}
-
-function declaredSecrets({ declarations, secretNames = [] }: KnownEnv): string[] {
-  const declared = declarations.value?.variables.filter(({ secret }) => secret) ?? []
-  return [...declared.map(({ name }) => name), ...secretNames]
-}
-
-function checksumNames({ checksums }: Declarations): string[] {
-  return checksums.flatMap(checksumVariables)
 }

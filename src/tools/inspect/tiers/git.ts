@@ -1,7 +1,6 @@
-import { existsSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { errorCode } from '../../../report/cause.ts'
-import { type Environment, findUp } from '../../../system/folders.ts'
+import { type Environment, exists, findUp } from '../../../system/folders.ts'
 import { readFileWithin } from '../../../system/read.ts'
 import { type Git, resolved, type Tier, unavailable } from '../snapshot.ts'
 
@@ -56,7 +55,7 @@ function mayDefineFilters(dotGit: string): boolean {
   return (
     !('bytes' in read) ||
     /filter|include|worktreeconfig/i.test(String(read.bytes)) ||
-    existsSync(join(dotGit, 'commondir'))
+    exists(join(dotGit, 'commondir'))
   )
 }
 

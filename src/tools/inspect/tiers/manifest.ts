@@ -1,5 +1,5 @@
-import type { Position, Problem } from '../../../report/problem.ts'
-import { type DecodedText, decodeText, readFileWithin, SAVE_AS_UTF8 } from '../../../system/read.ts'
+import { problem, type Problem } from '../../../report/problem.ts'
+import { isGarbled, readFileWithin, SAVE_AS_UTF8, toText } from '../../../system/read.ts'
 import { parseJson } from '../../../system/state.ts'
 import type { Fact } from '../snapshot.ts'
 
@@ -15,39 +15,33 @@ export interface Manifest {
 
 export function readManifest(file: string): Manifest {
   const read = readFileWithin(file, MAX_BYTES)
-  const decoded = decodeText('bytes' in read ? read.bytes : Buffer.alloc(0))
-  const data = parseJson(decoded.text)
+  const text = 'bytes' in read ? toText(read.bytes) : ''
+  const data = parseJson(text)
   const at = (path: string[]): unknown =>
     path.reduce<unknown>((value, key) => Object(value)[key], data)
   return {
     problem:
       'reason' in read
-        ? unreadable({ file }, `this file ${read.reason}`)
-        : textProblem(file, decoded, data),
+        ? problem('package-unreadable', { message: `this file ${read.reason}`, position: { file } })
+        : textProblem(file, text, data),
     fact(...path) {
       const value = at(path)
       return typeof value === 'string'
-        ? { value, source: { file, line: lineOf(decoded.text, path) } }
+        ? { value, source: { file, line: lineOf(text, path) } }
         : undefined
     },
     keys: (key) => Object.keys(Object(at([key]))),
   }
 }
 
-function textProblem(
-  file: string,
-  { text, isGarbled }: DecodedText,
-  data: unknown,
-): Problem | undefined {
+function textProblem(file: string, text: string, data: unknown): Problem | undefined {
   if (isGarbled(text)) {
     const line = text.split('\n').findIndex(isGarbled) + 1
-    return unreadable({ file, line }, 'this line is not UTF-8', SAVE_AS_UTF8)
+    const message = 'this line is not UTF-8'
+    return problem('package-unreadable', { message, hint: SAVE_AS_UTF8, position: { file, line } })
   }
-  return data === undefined ? unreadable({ file }, 'this file is not valid JSON') : undefined
-}
-
-function unreadable(position: Position, message: string, hint?: string): Problem {
-  return { code: 'package-unreadable', severity: 'warning', message, hint, position }
+  if (data !== undefined) return
+  return problem('package-unreadable', { message: 'this file is not valid JSON', position: { file } })
 }
 
 /** `JSON.parse` keeps no lines, so the keys are followed through text that is known to be valid. */

@@ -2,7 +2,7 @@ import { dirname, join, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import satisfies from 'semver/functions/satisfies.js'
 import validRange from 'semver/ranges/valid.js'
-import type { Position, Problem } from '../../../report/problem.ts'
+import { type Position, problem, type Problem } from '../../../report/problem.ts'
 import type { Mask } from '../../../report/redactor.ts'
 import { findUp } from '../../../system/folders.ts'
 import { type Fact, type Requirement, resolved, type Snapshot } from '../snapshot.ts'
@@ -78,12 +78,10 @@ function mismatch({ name, installed, wanted, satisfied }: Requirement): Problem[
   if (satisfied !== false) return []
   const message = `${name} is ${installed!.value}, but the project asks for ${wanted!.value}`
   return [
-    {
-      code: 'version-mismatch',
-      severity: 'warning',
+    problem('version-mismatch', {
       message,
       hint: 'install a version in that range',
       position: wanted!.source as Position,
-    },
+    }),
   ]
 }
