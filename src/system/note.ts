@@ -29,6 +29,8 @@ const HEARTBEAT_MS = 250
 export interface Note {
   /** The supervisor's. */
   pid: number
+  /** It wants to know which files a failed boot depends on. */
+  watches: boolean
   /** Those that did not come from the launch environment. */
   variables: NotedVariable[]
   secrets: readonly string[]
@@ -52,6 +54,8 @@ export type BootStep =
   | { step: 'found' | 'ready' }
   /** With a `timeout`, the bin touches the note whenever it can, until it is ready. */
   | { step: 'booting'; timeout?: number }
+  /** With the files whose change may mend the boot. */
+  | { step: 'failed'; inputs: string[] }
   /** Once the bin has ended, these could no longer be traced to it. */
   | { step: 'exiting'; descendants: number[] }
 
@@ -66,6 +70,7 @@ export interface Supervision extends Omit<Note, 'reported'> {
   /** The supervisor kills a boot that blocks the process for longer than `timeout`. */
   booting(timeout: number): void
   ready(): void
+  failed(inputs: string[]): void
 }
 
 /** Long enough to tell that a wrapper has set another value, and too short to give one away. */
@@ -162,5 +167,6 @@ function answer(fd: number, { reported, ...note }: Note): Supervision {
       clearInterval(heartbeat)
       reply({ step: 'ready' })
     },
+    failed: (inputs) => reply({ step: 'failed', inputs }),
   }
 }

@@ -1,5 +1,5 @@
 import { usageError } from '../bin/arguments.ts'
-import { takesConfig } from '../bin/command-line.ts'
+import { takesConfig } from '../bin/options.ts'
 import { appOf, type Invocation } from '../bin/invocation.ts'
 import { Supervisor } from './supervisor/supervisor.ts'
 import type { SuperviseOptions } from './supervisor/target.ts'

@@ -74,6 +74,16 @@ describe('with injected readers', () => {
     })
   })
 
+  it.each([
+    [{ confg: 'app.yml' }, 'has no option "confg"; did you mean "config"?'],
+    [{ timeout: '5s' }, 'must be a number of milliseconds'],
+  ])('gives a problem, and does not reject, for the options %j', async (options, text) => {
+    expect(await injected({}, options).next()).toMatchObject({
+      source: 'launch',
+      problems: [{ code: 'child-env-failed', message: expect.stringContaining(text) }],
+    })
+  })
+
   it('falls back to the launch environment when a reader and warn both throw', async () => {
     const fail = () => {
       throw new Error('no disk')

@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events'
-import { readdirSync } from 'node:fs'
+import { readdirSync, statSync } from 'node:fs'
 import { isatty } from 'node:tty'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { signalAll, withDescendants } from '../../src/system/processes.ts'
+import { Family, signalAll } from '../../src/system/processes.ts'
 import { Child } from '../../src/tools/supervisor/child.ts'
 import { Requests } from '../../src/tools/supervisor/requests.ts'
 import { Target } from '../../src/tools/supervisor/target.ts'
@@ -70,7 +70,9 @@ describe('signals', () => {
     vi.mocked(readdirSync).mockImplementationOnce(() => {
       throw new Error('ENOENT')
     })
-    expect(withDescendants([process.ppid]).has(process.pid)).toBe(false)
+    const family = new Family(process.ppid)
+    family.update()
+    expect(family.living()).not.toContain(process.pid)
   })
 })
 
@@ -93,11 +95,16 @@ it('counts a module as changed by its text, or by an edit before it was known', 
     () => {},
   )
   watcher.close()
-  await new Promise((resolve) => setTimeout(resolve, 20))
+  // A file's times are coarser than the clock.
+  const changedAt = (name) => statSync(app.path(name)).ctimeMs
+  await eventually(() => expect(Date.now()).toBeGreaterThan(changedAt('same.mjs')))
   watcher.mark()
-  await new Promise((resolve) => setTimeout(resolve, 20))
-  app.write({ 'edited.mjs': '2' })
-  watcher.addCode(['same.mjs', 'edited.mjs'].map(app.path))
+  const markedAt = Date.now()
+  await eventually(() => {
+    app.write({ 'edited.mjs': '2' })
+    expect(changedAt('edited.mjs')).toBeGreaterThan(markedAt + 1)
+  })
+  watcher.addInputs(['same.mjs', 'edited.mjs'].map(app.path))
   watcher.add([app.path('new.yml')])
   app.write({ 'same.mjs': '1', 'new.yml': '' })
   expect(watcher.changed()).toEqual(['edited.mjs', 'new.yml'].map(app.path))
@@ -119,7 +126,7 @@ it.each([
     'node_modules/plugin-hmr/index.js': 'exports.apply = () => {}',
   })
   const target = new Target('shop', { config: app.path('cordis.yml'), command })
-  expect(target.codeFiles()).toEqual([])
-  await target.check({ values: {}, secrets: [] }, new AbortController().signal, false)
-  expect(target.codeFiles()).toHaveLength(count)
+  expect(target.inputs(true)).toEqual([])
+  await target.check({ values: {}, secrets: [] }, new AbortController().signal)
+  expect(target.inputs(true)).toHaveLength(count)
 })

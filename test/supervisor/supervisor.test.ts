@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
+import { supervise } from '../../src/bin/index.ts'
 import { binPath } from '../support/spawn.ts'
 import { declare, eventually, foreign, isRunning, PLUGIN, superviseHere } from './support.ts'
 
@@ -321,6 +322,14 @@ describe('watching', () => {
 })
 
 describe('the supervisor', () => {
+  it.each([
+    [{ wacth: true }, 'supervise() has no option "wacth"; did you mean "watch"?'],
+    [{ command: 'npm start' }, 'must be a list of the program and its arguments'],
+    [{ command: [] }, 'must be a list of the program and its arguments'],
+  ])('refuses the options %j', async (options, text) => {
+    await expect(supervise('sup', options)).rejects.toThrow(text)
+  })
+
   it.each([0, 2, 130])("exits with the app's status %i", async (status) => {
     const app = superviseHere({}, { command: foreign(`process.exitCode = ${status}`) })
     expect(await app.done).toEqual(status)

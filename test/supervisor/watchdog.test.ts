@@ -1,15 +1,13 @@
-import { closeSync, fstatSync, readFileSync } from 'node:fs'
-import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { findNote, readNote, writeNote } from '../../src/env/note.ts'
+import { readFileSync } from 'node:fs'
+import { describe, expect, it, vi } from 'vitest'
 import { opensDebugPort, withoutDebugPort } from '../../src/system/debug-flags.ts'
-import { scratch } from '../support/scratch.ts'
 import { binPath } from '../support/spawn.ts'
-import { eventually, foreign, isRunning, superviseHere } from './support.ts'
+import { foreign, isRunning, superviseHere } from './support.ts'
 
 const SHORT = { worker: 500 }
-/** Replies as a bin does that has 2500 ms for its boot, and never beats. */
-const SILENT_BIN = `for (const step of ['found', 'booting', 'heartbeat', 'timeout 2500'])
-  fs.writeSync(7, process.pid + ' ' + step + '\\n')`
+/** Replies as a bin does that has this long for its boot, and never beats. */
+const silentBin = (timeout) =>
+  `fs.writeSync(7, JSON.stringify({ pid: process.pid, step: 'booting', timeout: ${timeout} }) + '\\n')`
 
 describe('a boot', () => {
   it('that never yields is killed after its deadline', async () => {
@@ -35,16 +33,17 @@ describe('a boot', () => {
   })
 
   it('has the deadline that its bin names', async () => {
-    const command = foreign(`${SILENT_BIN}; setInterval(() => {}, 1000)`)
-    const app = superviseHere({}, { command, timeout: 300 }, SHORT)
+    const command = foreign(`${silentBin(200)}; setInterval(() => {}, 1000)`)
+    const app = superviseHere({}, { command }, { worker: 0 })
     await app.done
-    expect(app.lines[0]).toContain('for over 2500 ms')
+    expect(app.lines[0]).toContain('for over 200 ms')
   })
 
   it('whose bin has ended does not count against what its wrapper runs next', async () => {
-    const run = '"$0" -e "$1"; sleep 4'
-    const command = ['sh', '-c', run, process.execPath, SILENT_BIN]
-    const app = superviseHere({}, { command }, SHORT)
+    // The wait is what is tested: it is twice the deadline.
+    const run = '"$0" -e "$1"; sleep 1'
+    const command = ['sh', '-c', run, process.execPath, silentBin(500)]
+    const app = superviseHere({}, { command }, { worker: 0 })
     expect({ status: await app.done, lines: app.lines }).toEqual({ status: 0, lines: [] })
   })
 })
@@ -74,52 +73,6 @@ describe.runIf(process.platform === 'linux')('status 75 ends the descendants', (
     const app = superviseHere({}, { command })
     await app.start(2)
     expect(isLeftRunning(app)).toBe(false)
-  })
-})
-
-describe("a bin's replies", () => {
-  function join(readsAllSteps) {
-    const fd = writeNote({ readsAllSteps }, [scratch()])
-    const { reply } = findNote(fd, [])
-    onTestFinished(() => closeSync(fd))
-    return { fd, reply, steps: () => readNote(fd).steps.map(({ step }) => step) }
-  }
-
-  it('include a heartbeat until it is ready', async () => {
-    const { fd, reply, steps } = join(true)
-    reply('booting')
-    reply('booting')
-    const first = fstatSync(fd).mtimeMs
-    await eventually(() => expect(fstatSync(fd).mtimeMs).toBeGreaterThan(first))
-    reply('ready')
-    expect(steps()).toEqual(['booting', 'heartbeat', 'booting', 'ready'])
-  })
-
-  it('include none under a debugger', () => {
-    vi.stubEnv('NODE_OPTIONS', '--inspect-brk')
-    const { reply, steps } = join(true)
-    reply('booting')
-    expect(steps()).toEqual(['booting'])
-  })
-
-  it.runIf(process.platform === 'linux')('list what is below it as it exits', () => {
-    const once = vi.spyOn(process, 'once').mockReturnValue(process)
-    const { fd, reply, steps } = join(true)
-    reply('found')
-    const [, atExit] = once.mock.calls.find(([event]) => event === 'exit')
-    atExit()
-    expect(steps()).toEqual(['found'])
-    const child = process.getBuiltinModule('node:child_process').spawn('sleep', ['60'])
-    onTestFinished(() => void child.kill())
-    atExit()
-    expect(readNote(fd).steps.at(-1)).toMatchObject({ step: 'leaves', numbers: [child.pid] })
-  })
-
-  it('are only the three first steps for a supervisor that asks for no more', () => {
-    const { reply, steps } = join(undefined)
-    reply('booting')
-    reply('timeout', 100)
-    expect(steps()).toEqual(['booting'])
   })
 })
 

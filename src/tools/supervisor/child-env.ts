@@ -4,12 +4,13 @@ import { readNoFile } from '../../env/file-layers.ts'
 import { gatherEnv, type LoadedEnv } from '../../env/gather.ts'
 import { envState, reporterFor } from '../../env/state.ts'
 import { attempt, describeThrow } from '../../report/cause.ts'
-import { type AnyProblem, isFatal, type Problem } from '../../report/problem.ts'
+import { checkOptions, KINDS } from '../../report/options.ts'
+import { type AnyProblem, isFatal, type Problem, problem } from '../../report/problem.ts'
 import type { Warn } from '../../report/reporter.ts'
 import type { Deadlines } from '../../system/deadlines.ts'
 import { type Environment, isPresent } from '../../system/folders.ts'
 import type { FileRead } from '../../system/read.ts'
-import type { Job, Result } from '../worker/protocol.ts'
+import type { Answer, Job } from '../worker/protocol.ts'
 
 /** Each gives `undefined` where there is no such file. One that is left out finds nothing. */
 export interface ChildEnvReaders {
@@ -52,12 +53,26 @@ export interface EnvAttempt {
   /** There only if no problem is an error. */
   env?: LoadedEnv
   problems: readonly Problem[]
+  /** The secrets' files and, with `listsModules`, the modules of the declarations. */
+  inputs: readonly string[]
 }
 
-interface ReadOptions {
+interface ReadOptions extends Pick<Job, 'stateSubfolder' | 'listsModules'> {
   readers?: ChildEnvReaders
-  stateSubfolder?: string
   signal?: AbortSignal
+}
+
+const OPTIONS = {
+  config: KINDS.text,
+  cwd: KINDS.text,
+  mode: KINDS.text,
+  overrides: KINDS.variables,
+  launch: KINDS.variables,
+  previous: KINDS.object,
+  readers: KINDS.object,
+  timeout: KINDS.milliseconds,
+  warn: KINDS.function,
+  deadlines: KINDS.internal,
 }
 
 /** Reads the `.env` layers and the declarations afresh, for a child. It never rejects. */
@@ -65,34 +80,35 @@ export async function resolveChildEnv(
   binName: string,
   options: ChildEnvOptions = {},
 ): Promise<ChildEnv> {
-  const { previous, config, cwd, mode, overrides, timeout, deadlines } = options
-  envState.joinSupervisor()
-  const launch = Object.freeze({ ...(options.launch ?? envState.launchEnvironment()) })
+  const { previous, readers, warn, launch = envState.launchEnvironment(), ...rest } = { ...options }
   const { env, problems } = await attemptEnv(
-    () => createApp({ name: binName, config, cwd, mode, overrides, launch, timeout, deadlines }),
-    options,
+    () => {
+      checkOptions('resolveChildEnv()', options, OPTIONS)
+      return createApp({ ...rest, name: binName, launch: { ...launch } })
+    },
+    { readers },
   )
   const lastGood = previous?.source === 'launch' ? undefined : previous?.values
   const warnings = env ? problems : [fallbackWarning(problems, lastGood ? 'last good' : 'launch')]
   // The child must start even if `warn` throws.
-  attempt(() => reporterFor(binName, options.warn).problems(warnings))
+  attempt(() => reporterFor(binName, warn).problems(warnings))
   if (env) return { values: Object.freeze(env.values), source: 'fresh', problems }
   if (lastGood) return { values: lastGood, source: 'last-good', problems }
   return {
-    values: Object.freeze({ ...launch, ...overrides, CORDIS_APP_NAME: binName }),
+    values: Object.freeze({ ...launch, ...rest.overrides, CORDIS_APP_NAME: binName }),
     source: 'launch',
     problems,
   }
 }
 
-/** `app` is a function, since making one throws when the working directory is gone. */
+/** `app` is a function, since making one may throw. */
 export async function attemptEnv(app: () => App, options: ReadOptions): Promise<EnvAttempt> {
   try {
-    const { env, problems } = await readEnv(app(), options)
-    return { env: problems.some(isFatal) ? undefined : env, problems }
+    const { env, problems, inputs } = await readEnv(app(), options)
+    return { env: problems.some(isFatal) ? undefined : env, problems, inputs }
   } catch (cause) {
     const message = `the environment cannot be read: ${describeThrow(cause)}`
-    return { problems: [{ code: 'child-env-failed', severity: 'error', message, cause }] }
+    return { problems: [problem('child-env-failed', { message, cause })], inputs: [] }
   }
 }
 
@@ -100,12 +116,12 @@ export async function attemptEnv(app: () => App, options: ReadOptions): Promise<
 export async function askWorker(
   job: Job,
   signal?: AbortSignal,
-): Promise<{ result?: Result; problems: Problem[] }> {
+): Promise<Pick<Answer, 'result'> & { problems: Problem[]; inputs: string[] }> {
   const { runWorker } = await import('../worker/spawn.ts')
-  const { result, failure } = await runWorker(job, { signal })
+  const { result, failure, inputs = [] } = await runWorker(job, { signal })
   return failure
-    ? { problems: [{ ...failure, code: 'probe-failed' }] }
-    : { result, problems: result!.problems }
+    ? { problems: [{ ...failure, code: 'probe-failed' }], inputs }
+    : { result, problems: result!.problems, inputs }
 }
 
 export function fallbackWarning(
@@ -114,26 +130,23 @@ export function fallbackWarning(
 ): Problem {
   const [first, ...more] = problems.filter(isFatal)
   const count = more.length > 0 ? ` (and ${more.length} more)` : ''
-  return {
-    code: 'child-env-stale',
-    severity: 'warning',
+  return problem('child-env-stale', {
     message: first!.message + count,
     hint: `the ${used} environment is used`,
     position: first!.position,
-  }
+  })
 }
 
-async function readEnv(
-  app: App,
-  { readers, stateSubfolder, signal }: ReadOptions,
-): Promise<EnvAttempt> {
-  if (!readers && app.declarationFiles.some(isPresent)) {
-    // Imported here, they would keep stale copies of what they import, and could end this process.
-    const { result, problems } = await askWorker(
-      { kind: 'declarations', app, stateSubfolder },
+async function readEnv(app: App, { readers, signal, ...job }: ReadOptions): Promise<EnvAttempt> {
+  // In this process the declarations would be stale, or what they import, and they could end it.
+  if (!readers && (app.declarations || app.declarationFiles.some(isPresent))) {
+    const { result, problems, inputs } = await askWorker(
+      { kind: 'declarations', app, ...job },
       signal,
     )
-    return problems.length > 0 ? { problems } : { env: result!.env, problems: result!.env.problems }
+    if (problems.length > 0) return { problems, inputs }
+    const { env } = result!
+    return { env, problems: env.problems, inputs: [...inputs, ...secretFilesOf(env)] }
   }
   const readFile =
     readers &&
@@ -141,7 +154,9 @@ async function readEnv(
       const text = readers.file?.(path)
       return text === undefined ? readNoFile() : { bytes: Buffer.from(text), isPipe: false }
     })
-  const declarations = (await readers?.declarations?.(app.config)) ?? app.declarations
-  const env = gatherEnv({ ...app, stateSubfolder, readFile, declarations })
-  return { env, problems: env.problems }
+  const declarations = await readers?.declarations?.(app.config)
+  const env = gatherEnv({ ...app, stateSubfolder: job.stateSubfolder, readFile, declarations })
+  return { env, problems: env.problems, inputs: [] }
 }
+
+const secretFilesOf = (env: LoadedEnv): string[] => Object(env).secretFiles ?? []

@@ -2,7 +2,6 @@ import { dirname } from 'node:path'
 import { checksumValues, storeChecksums } from '../../env/checksums.ts'
 import type { LoadedEnv } from '../../env/gather.ts'
 import { envDelta } from '../../env/layers.ts'
-import { envState } from '../../env/state.ts'
 import { isFatal, isWarning, type Problem } from '../../report/problem.ts'
 import type { Environment } from '../../system/folders.ts'
 import { markOf, markOfProblem, type Note, type NotedVariable } from '../../system/note.ts'
@@ -20,6 +19,9 @@ export interface Start {
 
 /** The environments of one start after another. */
 export class Environments {
+  /** The latest that had no error. */
+  latest?: LoadedEnv
+  /** That of the latest start. */
   #lastGood?: LoadedEnv
   #lastValues?: Environment
   readonly #target: Target
@@ -31,9 +33,12 @@ export class Environments {
   }
 
   /** Reads the environment as it is now, with no falling back. */
-  async attempt(): Promise<EnvAttempt> {
-    const { app, stateSubfolder } = this.#target
-    const { env, problems } = await attemptEnv(() => app, { stateSubfolder, signal: this.#signal })
+  async attempt(): Promise<Omit<EnvAttempt, 'inputs'>> {
+    const { app, stateSubfolder, watches } = this.#target
+    const options = { stateSubfolder, listsModules: watches, signal: this.#signal }
+    const { env, problems, inputs } = await attemptEnv(() => app, options)
+    this.#target.envInputs.update(inputs, env !== undefined)
+    this.latest = env ?? this.latest
     // A first start only warns of a file that it cannot read. Here the app would lose values.
     const files = Object.values(this.#lastGood?.variables ?? {}).map(({ origin }) => origin.file)
     const isLost = ({ code, position }: Problem): boolean =>
@@ -53,14 +58,24 @@ export class Environments {
     if (!env) return { problems: [...problems.filter(isWarning), ...problems.filter(isFatal)] }
     const changed = envDelta(this.#lastValues, env.values)
     this.#lastValues = env.values
-    const { app, isAgent } = this.#target
+    const { app, isAgent, watches } = this.#target
     const { stopTimeout } = env.settings
-    envState.logFormat = env.settings.logFormat
-    if (isAgent)
-      return { start: { ...withoutFiles(env, app.launch), changed, stopTimeout }, problems: [] }
+    const start = { changed, stopTimeout }
+    const note = { pid: process.pid, watches, secrets: [], settled: [], reported: [] }
+    if (isAgent) {
+      // A project's NODE_OPTIONS or LD_PRELOAD would run its code before the agent could refuse it.
+      const variables = notedVariables(env).filter(
+        ({ origin }) => origin.layer === 'override' || origin.layer === 'computed',
+      )
+      const given = Object.fromEntries(variables.map(({ name }) => [name, env.values[name]]))
+      return {
+        start: { ...start, env: { ...app.launch, ...given }, note: { ...note, variables } },
+        problems: [],
+      }
+    }
 
-    const note: Note = {
-      pid: process.pid,
+    const fullNote: Note = {
+      ...note,
       variables: notedVariables(env),
       secrets: env.secrets,
       settled: fresh && !fresh.hasPipe ? [] : env.files,
@@ -71,7 +86,12 @@ export class Environments {
     const warnings = fresh
       ? problems.filter(({ code }) => code !== 'env-too-late')
       : [fallbackWarning(problems, 'last good')]
-    return { start: { env: env.values, note, changed, stopTimeout }, problems: warnings }
+    return { start: { ...start, env: env.values, note: fullNote }, problems: warnings }
+  }
+
+  /** There is no app to keep up, so the next start waits for an environment with no error. */
+  dropFallback(): void {
+    this.#lastGood = undefined
   }
 
   /** The app has booted in the latest environment, so its checksums no longer count as changed. */
@@ -81,20 +101,6 @@ export class Environments {
     this.#lastGood = { ...env, checksums, values: { ...env.values, ...checksumValues(checksums) } }
     // Our own `run` stores them itself.
     return this.#target.isCommand ? storeChecksums(env) : []
-  }
-}
-
-/** A project's NODE_OPTIONS or LD_PRELOAD would run its code before the agent could refuse it. */
-function withoutFiles(env: LoadedEnv, launch: Environment): Pick<Start, 'env' | 'note'> {
-  const variables = notedVariables(env).filter(
-    ({ origin }) => origin.layer === 'override' || origin.layer === 'computed',
-  )
-  return {
-    env: {
-      ...launch,
-      ...Object.fromEntries(variables.map(({ name }) => [name, env.values[name]])),
-    },
-    note: { pid: process.pid, variables, secrets: [], settled: [], reported: [] },
   }
 }
 

@@ -1,16 +1,14 @@
 import { Readable } from 'node:stream'
 import type { Context } from 'cordis'
-import { bootOptionsOf } from '../../bin/app.ts'
-import type { App } from '../../bin/app.ts'
-import { STATUS } from '../../bin/exit.ts'
+import { type App, bootOptionsOf } from '../../bin/app.ts'
 import { createLauncher, REHEARSAL } from '../../bin/launcher.ts'
 import { SIGNAL_NUMBERS } from '../../bin/signals.ts'
 import { boot } from '../../boot.ts'
 import { summarize } from '../../diagnose/index.ts'
+import { askedToExit, type LoggedError, loggedError } from '../../diagnose/rehearsal.ts'
 import type { LoadedEnv } from '../../env/gather.ts'
 import { reporterFor } from '../../env/state.ts'
-import { oneLine } from '../../report/line.ts'
-import type { Problem } from '../../report/problem.ts'
+import { distinct, errorsFirst, type Problem } from '../../report/problem.ts'
 import { maskProblems, redactorOf } from '../../report/redactor.ts'
 import { problemsIn } from '../../report/reporter.ts'
 import { now } from '../../system/wait.ts'
@@ -57,43 +55,36 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
     )
   }
 
-  const lines: string[] = []
-  let problems: Problem[]
+  const problems: Problem[] = []
+  let isStoppingAfterBoot = false
   const signals = Object.keys(SIGNAL_NUMBERS)
   for (const signal of signals) process.on(signal, leave)
   try {
-    const warn = (line: string): void => void lines.push(line)
     await boot(app.name, app.config, {
+      ...bootOptionsOf(app),
+      env,
       timeout,
       prepare,
-      ...bootOptionsOf(app),
-      warn,
       signal: leaving.signal,
+      onProblems: (found) => problems.push(...found),
+      ...{ onLoggedError: (log: LoggedError) => problems.push(loggedError(log, isStoppingAfterBoot)) },
     })
-    const found = handle!.problems()
+    const atBoot = handle!.problems()
+    handle!.flushLogs()
+    isStoppingAfterBoot = true
     leave()
-    problems = maskProblems([...found, ...(await handle!.stop())], handle!.redactor)
+    const unstopped = await handle!.stop()
+    handle!.flushLogs()
+    problems.push(...maskProblems([...atBoot, ...handle!.failures(), ...unstopped], handle!.redactor))
+    // A disposer may ask for the status 0, which a stop gives anyway.
+    if (askedStatus) problems.push(askedToExit(askedStatus))
   } catch (error) {
     const asked = askedStatus === undefined ? undefined : askedToExit(askedStatus)
-    problems = problemsIn(error)!.map((problem) =>
-      problem.code === 'aborted' ? (asked ?? problem) : problem,
-    )
+    problems.unshift(...problemsIn(error)!.map((one) => (one.code === 'aborted' && asked) || one))
   }
   for (const signal of signals) process.off(signal, leave)
-
-  // What the plugins logged is passed on. The problems are the parent's to print.
-  const texts = problems.map(({ message }) => oneLine(message))
-  const isProblem = (line: string): boolean =>
-    texts.some((text) => line.includes(text) || line.includes(JSON.stringify(text)))
-  for (const line of lines) if (!isProblem(line)) process.stderr.write(line)
-  return { boot: ended ?? { at, ms: elapsed(), entries: [] }, problems }
-}
-
-function askedToExit(status: number): Problem {
-  const message = `a plugin asked to exit with status ${status} before the boot was over`
   return {
-    code: 'check-cut-short',
-    severity: status === STATUS.done ? 'warning' : 'error',
-    message,
+    boot: ended ?? { at, ms: elapsed(), entries: [] },
+    problems: errorsFirst(distinct(problems)),
   }
 }

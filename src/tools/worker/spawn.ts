@@ -5,17 +5,20 @@ import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
-import { type AppCode, launchSettings } from '../../bin/app.ts'
+import type { AppCode } from '../../bin/app.ts'
+import { inputsOf } from '../../diagnose/inputs.ts'
 import { recordOf } from '../../env/layers.ts'
-import type { Problem } from '../../report/problem.ts'
+import { type Problem, problem, type ProblemDetails } from '../../report/problem.ts'
 import { maskProblem } from '../../report/redactor.ts'
 import { DEADLINES } from '../../system/deadlines.ts'
 import { withoutDebugPort } from '../../system/debug-flags.ts'
 import { parseJson } from '../../system/state.ts'
 import { LONGEST_TIMER_MS } from '../../system/wait.ts'
+import { lastWords } from './death.ts'
 import {
   type Answer,
   ANSWER_FD,
+  type Exiting,
   type Job,
   type Result,
   type Step,
@@ -36,6 +39,10 @@ const NO_CODE: Record<keyof AppCode, undefined> = {
   patches: undefined,
 }
 const DESCRIPTORS = { stdout: 1, stderr: 2 }
+/** Enough of its stderr for the stack of the error that a worker died of. */
+const KEPT_CHARACTERS = 32_000
+/** A process that a worker has left behind may hold its stderr open. */
+const STDERR_GRACE_MS = 100
 
 export interface WorkerOptions {
   /** Where project code's stdout goes. By default it is dropped, and its stderr too. */
@@ -64,6 +71,7 @@ export function nodeArguments(role: 'cordis-boot' | 'worker', bin?: readonly str
 /** Runs one job in a new process. */
 export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Promise<Answer> {
   const { app } = job
+  const isBoot = job.kind === 'boot'
   const child = spawn(process.execPath, nodeArguments('worker', app.bin), {
     cwd: app.cwd,
     env: {
@@ -71,27 +79,33 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
       NODE_OPTIONS: withoutDebugPort(app.launch.NODE_OPTIONS),
       [WORKER_MARK]: app.bin && '1',
     },
-    stdio: ['pipe', output ? DESCRIPTORS[output] : 'ignore', output ? 2 : 'ignore', 'pipe'],
+    // A tree's disposers may print after this process has ended, so a boot gets no pipe.
+    stdio: ['pipe', output ? DESCRIPTORS[output] : 'ignore', isBoot ? 2 : 'pipe', 'pipe'],
     signal,
     // A tree that is booting gets the chance to run its disposers.
-    killSignal: job.kind === 'boot' ? 'SIGTERM' : 'SIGKILL',
+    killSignal: isBoot ? 'SIGTERM' : 'SIGKILL',
   })
   let answer: Answer | undefined
   let soFar: Result | undefined
+  let exiting: Exiting | undefined
+  let stderr = ''
   let doing: string
   let watchdog: NodeJS.Timeout | undefined
 
-  function cutShort(what: string, hint?: string): Answer {
-    const position = { file: app.config }
-    return {
-      failure: {
-        code: 'check-cut-short',
-        severity: 'error',
-        message: `${what} while ${doing}`,
-        hint,
-        position,
-      },
-    }
+  function cutShort(what: string, why?: Partial<ProblemDetails>): Answer {
+    const failure = problem('check-cut-short', {
+      ...why,
+      message: `${what} while ${doing}${why?.message ? `: ${why.message}` : ''}`,
+      position: why?.position ?? { file: app.config },
+    })
+    return { ...revive({ failure }), inputs: [...inputsOf([failure]), ...(exiting?.inputs ?? [])] }
+  }
+
+  function ended(status: number | null, killedBy: string | null): Answer {
+    const what = `the process ended with ${killedBy ?? `status ${status}`}`
+    if (exiting) return cutShort(what, { ...exiting.exitCall, message: 'process.exit() was called' })
+    // Node aborts when it has no memory left. Any other signal came from outside, unannounced.
+    return cutShort(what, killedBy && killedBy !== 'SIGABRT' ? undefined : lastWords(stderr))
   }
 
   function watch(step: Step): void {
@@ -99,48 +113,48 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
     // After a boot the worker also has the tree to stop.
     const grace =
       app.deadlines.worker +
-      (job.kind === 'boot' ? 2 * (launchSettings(app).stopTimeout ?? app.deadlines.stop) : 0)
+      (isBoot ? 2 * (app.settings.stopTimeout ?? app.deadlines.stop) : 0)
     clearTimeout(watchdog)
     watchdog = setTimeout(
       () => {
-        answer ??= cutShort(
-          `project code blocked the process for over ${step.ms} ms`,
-          'look for a loop that never ends',
-        )
+        answer ??= cutShort(`project code blocked the process for over ${step.ms} ms`, {
+          hint: 'look for a loop that never ends',
+        })
         child.kill('SIGKILL')
       },
       Math.min(step.ms + grace, LONGEST_TIMER_MS),
     )
   }
 
-  watch({ doing: 'starting', ms: Math.max(launchSettings(app).timeout, DEADLINES.worker) })
+  watch({ doing: 'starting', ms: Math.max(app.settings.timeout, DEADLINES.worker) })
   // A worker that dies before it reads its job is reported when it closes.
   child.stdin!.on('error', () => {}).end(JSON.stringify({ ...job, app: { ...app, ...NO_CODE } }))
   createInterface({ input: child.stdio[ANSWER_FD] as Readable }).on('line', (line) => {
     // A worker that is killed may leave half a line.
     const message = parseJson(line) as WorkerMessage | undefined
-    if (!message || !('step' in message)) return void (answer ??= message && revive(message))
+    if (!message) return
+    if ('exitCall' in message) return void (exiting = message)
+    if (!('step' in message)) return void (answer ??= { ...message, ...revive(message) })
     watch(message.step)
     soFar = message.result && revive(message).result
   })
+  child.stderr?.setEncoding('utf8').on('data', (text: string) => {
+    stderr = (stderr + text).slice(-KEPT_CHARACTERS)
+    if (output) process.stderr.write(text)
+  })
+  child.on('exit', () => setTimeout(() => child.stderr?.destroy(), STDERR_GRACE_MS).unref())
   return new Promise((resolve) => {
     child.on('error', (error) => (answer ??= cutShort(`the check failed (${error.message})`)))
     child.on('close', (status, killedBy) => {
       clearTimeout(watchdog)
-      const { result = soFar, failure } =
-        answer ??
-        cutShort(
-          `the process ended with ${killedBy ?? `status ${status}`}`,
-          'look for a call of process.exit()',
-        )
-      resolve({ result, failure })
+      resolve({ result: soFar, ...(answer ?? ended(status, killedBy)) })
     })
   })
 }
 
 /** Restores what JSON has lost: records with no prototype, and causes that are not enumerable. */
 function revive({ result, failure }: Answer): Answer {
-  const hideCause = (problem: Problem): Problem => maskProblem(problem, (text) => text)
+  const hideCause = (one: Problem): Problem => maskProblem(one, (text) => text)
   if (!result) return { failure: hideCause(failure!) }
   const { values, variables, problems } = result.env
   const env = {

@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { loadedModules } from '../../src/tools/worker/modules.ts'
+import { loadedModules } from '../../src/system/modules.ts'
 import { scratch } from '../support/scratch.ts'
 
 it('lists the modules of every kind that were loaded from outside node_modules', async () => {
@@ -12,6 +12,6 @@ it('lists the modules of every kind that were loaded from outside node_modules',
     'node_modules/pkg/index.js': '',
   })
   await import(join(dir, 'a.mjs'))
-  const files = new Set((await loadedModules()).filter((file) => file.startsWith(dir)))
+  const files = new Set(loadedModules().filter((file) => file.startsWith(dir)))
   expect([...files].sort()).toEqual(['a.mjs', 'b.cjs', 'c.json'].map((name) => join(dir, name)))
 })

@@ -1,25 +1,35 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { closeSync, openSync, readdirSync, readFileSync } from 'node:fs'
+import { closeSync, fstatSync, openSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { gatherEnv } from '../../src/env/gather.ts'
-import { acceptNote } from '../../src/env/handover.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
-import { findNote, markOfProblem, notedVariables, readNote, writeNote } from '../../src/env/note.ts'
 import { projectOrigin } from '../../src/env/project-origin.ts'
+import { findSupervisor, markOfProblem, readNote, writeNote } from '../../src/system/note.ts'
+import { notedVariables } from '../../src/tools/supervisor/environments.ts'
 import { isolateProcessEnv } from '../env/support.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { scratch } from '../support/scratch.ts'
-import { project } from './support.ts'
+import { eventually, project } from './support.ts'
 
-const EMPTY = { supervisor: process.ppid, variables: [], secrets: [], settled: [], told: [] }
+const EMPTY = { pid: process.ppid, variables: [], secrets: [], settled: [], reported: [] }
 const declarations = defineEnv({
   variables: {
     PORT: field.integer({ default: 80 }),
     HIDDEN: field.text({ secret: true, optional: true }),
   },
 })
+
+isolateProcessEnv()
+beforeEach(() => {
+  process.env.CORDIS_APP_NAME = 'shop'
+  const before = process.listeners('exit')
+  return () => exitListenersSince(before).forEach((listener) => process.off('exit', listener))
+})
+
+const exitListenersSince = (before) => process.listeners('exit').filter((one) => !before.includes(one))
+const stepsIn = (fd) => readNote(fd).replies.map(({ step }) => step)
 
 function noteFile(note = EMPTY) {
   const fd = writeNote(note, [scratch()])
@@ -38,19 +48,17 @@ function handOver(files, { settled = false, ...options } = {}) {
     variables: notedVariables(reading),
     secrets: reading.secrets,
     settled: settled ? reading.files : [],
-    told: reading.problems.map(markOfProblem),
+    reported: reading.problems.map(markOfProblem),
   }
-  const child = (more = {}, wrapper = {}) =>
-    gatherEnv({
-      ...place,
-      launch: { ...launch, ...wrapper },
-      handed: acceptNote(note, { ...reading.values, ...wrapper }),
-      ...more,
-    })
+  function child(more = {}, wrapper = {}) {
+    Object.assign(process.env, reading.values, wrapper)
+    const inherited = findSupervisor(noteFile(note))
+    return gatherEnv({ ...place, launch: { ...launch, ...wrapper }, inherited, ...more })
+  }
   return { ...app, reading, note, child }
 }
 
-describe("the supervisor's handover note", () => {
+describe("the supervisor's note", () => {
   it('holds no values, leaves no file, and uses the first writable folder', () => {
     const { note } = handOver({ '.env': 'HIDDEN=open-sesame', '.env.local': 'HIDDEN=other-secret' })
     const dir = scratch()
@@ -62,22 +70,21 @@ describe("the supervisor's handover note", () => {
     closeSync(fd)
   })
 
-  it('carries replies back', () => {
-    const fd = noteFile()
-    findNote(fd, []).reply('ready')
-    expect(readNote(fd).steps).toEqual([{ pid: process.pid, step: 'ready', numbers: [] }])
-  })
-
   it('is ignored by a bin that the app itself starts', () => {
     const fd = noteFile()
-    findNote(fd, []).reply('found')
-    expect(findNote(fd, [process.pid])).toBeUndefined()
+    expect(findSupervisor(fd)).toBeDefined()
+    expect(findSupervisor(fd, () => [process.pid])).toBeUndefined()
+  })
+
+  it('is not looked for in a process that no supervisor has started', () => {
+    delete process.env.CORDIS_APP_NAME
+    expect(findSupervisor(noteFile())).toBeUndefined()
   })
 
   it('is not confused with another descriptor, which stays open and unread', () => {
     const fd = openSync(join(scratch({ other: 'text' }), 'other'), 'r')
-    expect(findNote(fd, [process.pid])).toBeUndefined()
-    expect(findNote(9999, [])).toBeUndefined()
+    expect(findSupervisor(fd, () => [process.pid])).toBeUndefined()
+    expect(findSupervisor(9999, () => [])).toBeUndefined()
     expect(readFileSync(fd, 'utf8')).toBe('text')
     closeSync(fd)
   })
@@ -90,9 +97,41 @@ describe("the supervisor's handover note", () => {
       })
       onTestFinished(() => void wrapper.kill())
       await once(wrapper, 'spawn')
-      expect(findNote(7, [wrapper.pid])).toMatchObject(EMPTY)
+      expect(findSupervisor(7, () => [wrapper.pid])).toMatchObject({ pid: process.ppid })
     },
   )
+})
+
+describe("a bin's replies", () => {
+  it('come with a heartbeat until it is ready', async () => {
+    const fd = noteFile()
+    const supervisor = findSupervisor(fd)
+    supervisor.booting(100)
+    const first = fstatSync(fd).mtimeMs
+    await eventually(() => expect(fstatSync(fd).mtimeMs).toBeGreaterThan(first))
+    supervisor.ready()
+    expect(readNote(fd).replies).toEqual([
+      { pid: process.pid, step: 'found' },
+      { pid: process.pid, step: 'booting', timeout: 100 },
+      { pid: process.pid, step: 'ready' },
+    ])
+  })
+
+  it('name no timeout under a debugger', () => {
+    process.env.NODE_OPTIONS = '--inspect-brk'
+    const fd = noteFile()
+    findSupervisor(fd).booting(100)
+    expect(readNote(fd).replies.at(-1)).toEqual({ pid: process.pid, step: 'booting' })
+  })
+
+  it.runIf(process.platform === 'linux')('list what is below it as it exits', () => {
+    const [fd, before] = [noteFile(), process.listeners('exit')]
+    findSupervisor(fd)
+    const child = spawn('sleep', ['60'])
+    onTestFinished(() => void child.kill())
+    exitListenersSince(before)[0](0)
+    expect(readNote(fd).replies.at(-1)).toMatchObject({ step: 'exiting', descendants: [child.pid] })
+  })
 })
 
 describe('a supervised child', () => {
@@ -111,7 +150,6 @@ describe('a supervised child', () => {
       expect(variables.A).toMatchObject({
         value: 'high',
         origin: { layer: 'project', file: path('.env.local'), line: 1 },
-        shadowed: [{ file: path('.env') }],
       })
       expect(variables.URL.uses).toEqual(['SHELL_KEY'])
       expect(mode).toBe('prod')
@@ -159,22 +197,23 @@ describe('a supervised child', () => {
   })
 })
 
-describe('in a process that has found a handover note', () => {
-  isolateProcessEnv()
-
-  async function supervised(note, values = { CORDIS_APP_NAME: 'shop' }) {
+describe('in a process that has found a note', () => {
+  /** A fresh copy of the package, which finds the note on another descriptor than 7. */
+  async function supervised(note, values = {}) {
     Object.assign(process.env, values)
-    const reply = vi.fn()
+    const fd = noteFile(note)
     vi.resetModules()
-    vi.doMock('../../src/env/note.ts', async (original) => ({
+    vi.doMock('../../src/system/note.ts', async (original) => ({
       ...(await original()),
-      findNote: () => ({ ...note, reply }),
+      findSupervisor: () => findSupervisor(fd),
     }))
-    return { reply, ...(await import('../../src/index.ts')) }
+    // A debugger session would reset the coverage counts.
+    vi.doMock('../../src/system/modules.ts', () => ({ loadedModules: () => [] }))
+    return { fd, ...(await import('../../src/index.ts')) }
   }
 
   it('loadEnv keeps origins, and repeats no warning', async () => {
-    const { note, reading, dir } = handOver({ '.env': 'oops\nA=1', 'sub/.env': 'PORT=1\nA=2' })
+    const { note, reading, dir } = handOver({ '.env': 'A=0\nA=1', 'sub/.env': 'PORT=1\nA=2' })
     const { loadEnv } = await supervised(note, reading.values)
     const warn = vi.fn()
     loadEnv('shop', dir, warn)
@@ -199,18 +238,27 @@ describe('in a process that has found a handover note', () => {
   })
 
   it('the boot is reported, and a second signal is left to the supervisor', async () => {
-    const { reply, installFailLoud, boot } = await supervised(EMPTY)
+    const { fd, installFailLoud, boot } = await supervised(EMPTY)
     const { proc } = fakeProcess()
     onTestFinished(installFailLoud('shop', proc))
     const { ownProcess } = await import('../../src/bin/index.ts')
     await ownProcess('shop', {}, proc)
     await boot('shop', project({ 'cordis.yml': '[]' }).path('cordis.yml'))
-    expect(reply.mock.calls.flat().join(' ')).toBe('found booting timeout 30000 booting ready')
+    expect(stepsIn(fd)).toEqual(['found', 'booting', 'booting', 'ready'])
     const exit = vi.spyOn(proc, 'exit')
     proc.emit('SIGINT')
     proc.emit('SIGINT')
     expect(exit).not.toHaveBeenCalled()
     await vi.waitFor(() => expect(exit).toHaveBeenCalledWith(130), 30_000)
+  })
+
+  it.each([true, false])('a failed boot names its files, if watches is %s', async (watches) => {
+    const { fd, installFailLoud, boot } = await supervised({ ...EMPTY, watches })
+    onTestFinished(installFailLoud('shop', fakeProcess().proc))
+    const { path } = project({ 'cordis.yml': '- name: ./gone.mjs' })
+    await expect(boot('shop', path('cordis.yml'))).rejects.toThrow('does not exist')
+    const { inputs = [] } = readNote(fd).replies.at(-1)
+    expect(inputs.includes(path('gone.mjs'))).toBe(watches)
   })
 
   it.each([
@@ -221,11 +269,12 @@ describe('in a process that has found a handover note', () => {
   ])(
     'the app exits only if its supervisor is gone: the supervisor %s',
     async (_, pid, hasProc, exits) => {
-      vi.doMock('../../src/system/processes.ts', () => ({
+      vi.doMock('../../src/system/processes.ts', async (original) => ({
+        ...(await original()),
         ancestors: () => [process.ppid],
         parentOf: () => (hasProc ? 1 : undefined),
       }))
-      const { installFailLoud } = await supervised({ ...EMPTY, supervisor: pid() })
+      const { installFailLoud } = await supervised({ ...EMPTY, pid: pid() })
       vi.useFakeTimers()
       onTestFinished(() => void vi.useRealTimers())
       const proc = { on() {}, off() {}, stderr: { write: vi.fn() }, exit: vi.fn() }

@@ -1,0 +1,18 @@
+// Why a worker died, from the last that it wrote to stderr.
+import { describeCause, throwSite } from '../../report/cause.ts'
+import { importRemedy } from '../../system/import-error.ts'
+import type { ProblemDetails } from '../../report/problem.ts'
+
+/** As Node prints an error that ends it: its place and a line of source, and then its stack. */
+const ERROR_LINE = /^(?:FATAL ERROR|\w*Error(?: \[\w+\])?): (.*)/
+const PLACE_LINE = /^(?:file:\/\/|\/|[A-Za-z]:\\).*:\d+$/
+
+export function lastWords(stderr: string): ProblemDetails | undefined {
+  const lines = stderr.trim().split(/\r?\n/)
+  const at = lines.findLastIndex((line) => ERROR_LINE.test(line))
+  if (at < 0) return lines[0] ? { message: lines.at(-1)! } : undefined
+  const place = lines.slice(Math.max(0, at - 5), at).filter((line) => PLACE_LINE.test(line))
+  const cause = new Error(ERROR_LINE.exec(lines[at]!)![1])
+  cause.stack = [...place, ...lines.slice(at)].join('\n')
+  return { message: describeCause(cause), position: throwSite(cause), ...importRemedy(cause), cause }
+}
