@@ -1,71 +1,177 @@
-import { createRequire } from 'node:module'
 import type { Context } from 'cordis'
+import { type PatchSource, type TreeSource, withMode } from './config/layers.ts'
 import { absolutePath } from './config/path.ts'
-import { findProblems } from './diagnose/index.ts'
-import { reporterFor } from './env/state.ts'
-import { attempt, describeCause, throwSite } from './report/cause.ts'
-import { isFatal, type Problem } from './report/problem.ts'
-import { redactorOf } from './report/redactor.ts'
-import { misspeltOptions } from './report/suggest.ts'
-import { recordsOf } from './tree/find-boot.ts'
-import type { BootOptions } from './tree/start.ts'
+import { BootHandle, handleOf, recordsOf } from './diagnose/handle.ts'
+import { findProblems, isFailing, outlookOf } from './diagnose/index.ts'
+import { aborted, cordisUnusable, prepareFailed, stallAfter } from './diagnose/lifecycle.ts'
+import { showProgress } from './diagnose/progress.ts'
+import { type LoadedEnv, secretsOf } from './env/gather.ts'
+import { readSettings } from './env/settings.ts'
+import { envState, reporterFor } from './env/state.ts'
+import { throwSite } from './report/cause.ts'
+import { checkOptions, KINDS, type OptionKind } from './report/options.ts'
+import { errorsFirst, isFatal, type Problem, withStrictness } from './report/problem.ts'
+import { maskProblems, redactorOf } from './report/redactor.ts'
+import type { Warn } from './report/reporter.ts'
+import { type Deadlines, DEADLINES } from './system/deadlines.ts'
+import { now, stallOf, waitFor } from './system/wait.ts'
+import { installedCordis } from './tree/cordis-internals.ts'
+import type { LoggedErrorListener } from './tree/logs.ts'
+import { settle } from './tree/settle.ts'
 
-export type { BootOptions }
-
-const INSTALL_CORDIS = 'run npm install "cordis@^4.0.0-rc.11" "@cordisjs/plugin-loader@^1.0.0-rc.8"'
-
-const OPTIONS = 'prepare patches import builtins resolveFrom timeout strict signal warn env'.split(
-  ' ',
-)
-
-// These two come of calling `boot` with the arguments of dsh-app-boot's.
-const LIST_IGNORED: Problem = {
-  code: 'patch-ignored',
-  severity: 'warning',
-  message: 'the list that boot() was given as its third argument is ignored',
-  hint: 'write { patches: [...] }',
+export interface BootOptions {
+  /** Runs once the loader is there and before any entry mounts: the place to provide services. */
+  prepare?: (ctx: Context) => unknown
+  /** Layers over the config: patches, or files of them. Later ones win. */
+  patches?: readonly PatchSource[]
+  /** Imports a plugin's module. With `(url) => import(url)`, a test runner does that. */
+  import?: (url: string) => Promise<unknown>
+  /** More plugins for a config to name as `cordis:<key>`. */
+  builtins?: Record<string, unknown>
+  /** Files, such as `import.meta.url`, to resolve packages from after the config's folder. */
+  resolveFrom?: string | URL | readonly (string | URL)[]
+  /** What the layered form of `loadEnv` gave. Without it, the settings come from `process.env`. */
+  env?: LoadedEnv
+  /** Milliseconds for the whole tree to start. Defaults to `CORDIS_BOOT_TIMEOUT_MS`, or 30000. */
+  timeout?: number
+  /** Makes every warning fail the boot. Defaults to `CORDIS_STRICT`. */
+  strict?: boolean
+  /** Gives up a boot that is under way. It has no effect on one that has ended. */
+  signal?: AbortSignal
+  /** Takes warnings, plugins' logs and failures after the boot. Defaults to stderr. */
+  warn?: Warn
+  /** @internal In `!!js`, `process.env` is then the values of `env`. */
+  hidesProcessEnv?: boolean
+  /** @internal Takes the problems that would go to `warn`, masked. */
+  onProblems?: (problems: Problem[]) => void
+  /** @internal Takes the errors that plugins log, masked, in place of `warn`. */
+  onLoggedError?: LoggedErrorListener
+  /** @internal */
+  deadlines?: Deadlines
+  /** @internal The layers above the mode's. */
+  layers?: Pick<TreeSource, 'userPatch' | 'lastPatches' | 'caller'>
 }
-const REST_IGNORED: Problem = {
-  code: 'option-ignored',
-  severity: 'warning',
-  message: 'what follows the third argument of boot() is ignored',
-  hint: 'write { prepare, resolveFrom } as the third',
+
+const OPTIONS: Record<keyof BootOptions, OptionKind> = {
+  patches: KINDS.list,
+  prepare: KINDS.function,
+  import: KINDS.function,
+  builtins: KINDS.object,
+  resolveFrom: KINDS.paths,
+  env: ['what loadEnv() gave', (env) => 'settings' in Object(env)],
+  timeout: KINDS.milliseconds,
+  strict: KINDS.boolean,
+  signal: ['an AbortSignal', (signal) => 'aborted' in Object(signal)],
+  warn: KINDS.function,
+  hidesProcessEnv: KINDS.internal,
+  onProblems: KINDS.internal,
+  onLoggedError: KINDS.internal,
+  deadlines: KINDS.internal,
+  layers: KINDS.internal,
 }
 
-/** Starts the whole tree of a config, or disposes what did start and rejects with a `BootError`. */
+/**
+ * Starts the whole tree of a config, and gives its root context. If any of it does not start, this
+ * disposes what did, and rejects with a `BootError`. It writes no file, and never exits.
+ */
 export async function boot(
   binName: string,
   absoluteConfigPath: string,
   options: BootOptions = {},
 ): Promise<Context> {
-  const configFile = absolutePath(absoluteConfigPath)
+  if (arguments.length > 3) throw new TypeError('boot() takes a name, a config and its options')
+  checkOptions('boot()', options, OPTIONS)
+  const { env, signal, patches, onProblems, deadlines: usual = DEADLINES } = options
+  const settings = env?.settings ?? readSettings(process.env)
+  const { timeout = settings.timeout, strict = settings.strict } = options
+  const deadlines = { ...usual, stop: settings.stopTimeout ?? usual.stop }
+  const rollbackMs = Math.min(timeout, deadlines.rollback)
+  // The tree keeps the secrets that it starts with, even if another environment is loaded later.
+  const secrets = [env ? secretsOf(env) : envState.secrets()]
+  const reporter = reporterFor(
+    binName,
+    options.warn,
+    () => secrets,
+    () => settings,
+  )
+  if (onProblems) reporter.problems = (found) => onProblems(maskProblems(found, reporter.redactor))
   // A patch that is no file is placed at the call that gave it.
-  const caller = options.patches?.length ? throwSite(new Error()) : undefined
-  reporterFor(binName, options.warn).problems([
-    ...(Array.isArray(options) ? [LIST_IGNORED] : []),
-    ...([...arguments].slice(3).some(Boolean) ? [REST_IGNORED] : []),
-    ...misspeltOptions('boot()', Object.keys(options), OPTIONS, ['mode', 'cwd', 'setup']),
-  ])
-  // Not imported at the top, where cordis 3 would end the process before it could say why.
-  const { start } = await import('./tree/start.ts').catch((error: unknown) => {
-    throw reporterFor(binName).error([cordisProblem(error)])
+  const caller = patches?.length ? throwSite(new Error()) : undefined
+  const config = absolutePath(absoluteConfigPath)
+  const variables = options.hidesProcessEnv ? env?.values : undefined
+  const source = withMode({ caller, ...options.layers, config, patches, variables }, settings)
+
+  // 1. Load cordis. Imported at the top, version 3 would end the process before it could say why.
+  const { Composition, mount, tracker, logs } = await import('./tree/mount.ts')
+    .then((tree) => ({ ...tree, ...tree.createRoot(reporter, options.onLoggedError) }))
+    .catch((error: unknown) => {
+      throw reporter.error([cordisProblem(error)])
+    })
+  if (signal?.aborted) throw reporter.error([aborted(signal.reason)])
+
+  // 2. Compose the config with its layers. Nothing starts from one that has a fault.
+  const composition = new Composition(source, reporter)
+  const inConfig = withStrictness(composition.problems, strict)
+  if (inConfig.some(isFatal)) throw reporter.error(inConfig.filter(isFatal))
+
+  // 3. Mount it, and wait until nothing more will start.
+  const handle = new BootHandle({ tracker, logs, reporter, deadlines, composition, timeout })
+  const abort = (): void => void handle.stop(rollbackMs)
+  signal?.addEventListener('abort', abort)
+  const endProgress = showProgress(handle, reporter, deadlines.slowBoot)
+  const endWatch = handle.watchDeadline(timeout)
+  const deadline = now() + timeout
+  const mounting = mount(tracker, {
+    ...options,
+    composition,
+    reporter,
+    variables,
+    isFailing: () => isFailing(handle.suspects(), strict),
   })
-  return start(binName, configFile, { ...options, layers: { caller, ...options.layers } })
+  let found = await awaitMount(Promise.race([mounting, tracker.disposal]), config, timeout)
+  if (found.length === 0) {
+    const unsettled = await settle(tracker, () => outlookOf(handle.suspects()), deadline, deadlines)
+    // 4. Check that it is healthy. Only if it is not, find out why.
+    found = handle.diagnose(stallAfter(unsettled, timeout, deadlines))
+  }
+  endProgress()
+  endWatch()
+  signal?.removeEventListener('abort', abort)
+  const inLateFiles = composition.finishBoot()
+  if (!found.some(isFatal)) found.push(...inLateFiles)
+  const problems = withStrictness([...inConfig, ...found], strict)
+
+  // 5. Give the tree to the caller, or roll it back.
+  if (!tracker.isDisposed && !problems.some(isFatal)) {
+    handle.markUp(problems)
+    return tracker.ctx
+  }
+  const all = await handle.rollBack(problems, rollbackMs)
+  if (handle.wasStopped) all.push(aborted(signal?.reason))
+  if (all.some(isFatal)) throw reporter.error(errorsFirst(all))
+  // A plugin disposed the app, and nothing was wrong.
+  reporter.problems(all)
+  return tracker.ctx
 }
 
 /** Throws a `BootError` when an enabled entry did not load, has failed or still waits. */
 export function assertEntriesLoaded(ctx: Context, binName: string): void {
-  const problems = findProblems(recordsOf(ctx)).filter(isFatal)
+  const problems = findProblems(handleOf(ctx)?.suspects() ?? recordsOf(ctx)).filter(isFatal)
   if (problems.length === 0) return
   throw reporterFor(binName, undefined, () => redactorOf(ctx).secrets()).error(problems)
 }
 
-/** Why cordis or its loader did not import. A plain `npm install cordis` gives version 3. */
+/** @internal Why cordis or its loader cannot be used. */
 export function cordisProblem(cause: unknown): Problem {
-  const version = attempt(() => createRequire(import.meta.url)('cordis/package.json').version)
-  const message =
-    parseInt(version) < 4
-      ? `cordis ${version} is installed, but cordis 4 is needed`
-      : `cordis 4 and its loader failed to import: ${describeCause(cause)}`
-  return { code: 'cordis-unusable', severity: 'error', message, hint: INSTALL_CORDIS, cause }
+  return cordisUnusable(cause, installedCordis())
+}
+
+/** The only code of the caller's that a mount waits for is `prepare`, so that is what can fail. */
+async function awaitMount(mounting: Promise<void>, file: string, ms: number): Promise<Problem[]> {
+  const end = await waitFor(mounting, ms)
+  if (end !== 'done') return [prepareFailed(file, { stall: stallOf(end, ms) })]
+  return mounting.then(
+    () => [],
+    (cause: unknown) => [prepareFailed(file, { cause })],
+  )
 }

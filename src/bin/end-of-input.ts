@@ -1,6 +1,7 @@
 import type { Readable } from 'node:stream'
 import { findStalls } from '../diagnose/index.ts'
-import { isFatal, type Problem } from '../report/problem.ts'
+import { withoutHeld } from '../diagnose/promises.ts'
+import { isFatal, problem, type Problem } from '../report/problem.ts'
 import { nextTurn, now, waitFor } from '../system/wait.ts'
 import { type Exit, STATUS } from './exit.ts'
 import type { RealStdout } from './stdout-guard.ts'
@@ -46,14 +47,8 @@ export class EndOfInput {
     await nextTurn()
     if (await this.#drain(stdout, quietMs)) return this.#exit.leave(STATUS.done)
     const message = `stdin ended, and a request was left unanswered after ${quietMs} ms without output`
-    this.#fail([
-      {
-        code: 'request-unfinished',
-        severity: 'error',
-        message,
-        hint: 'if it is only slow, raise --timeout',
-      },
-    ])
+    const hint = 'if it is only slow, raise --timeout'
+    this.#fail([problem('request-unfinished', { message, hint })])
   }
 
   async #drain(stdout: RealStdout, quietMs: number): Promise<boolean> {
@@ -83,7 +78,9 @@ export class EndOfInput {
     const stall = { text: ` within ${this.#exit.deadlines.bootAfterInput} ms of the end of stdin` }
     const starting = [...this.#exit.boots].filter(({ phase }) => phase === 'starting')
     // What has failed outright is reported on the way out.
-    const stuck = starting.flatMap((handle) => findStalls(handle.records(), stall)).filter(isFatal)
+    const stuck = starting
+      .flatMap((handle) => findStalls(withoutHeld(handle.records()), stall))
+      .filter(isFatal)
     if (stuck.length > 0) this.#fail(stuck)
   }
 

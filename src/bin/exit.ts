@@ -1,11 +1,10 @@
+import { type BootHandle, onBoot } from '../diagnose/handle.ts'
 import { exitDuringBoot, uncaughtProblem } from '../diagnose/uncaught.ts'
 import { reporterFor } from '../env/state.ts'
 import { isFatal } from '../report/problem.ts'
 import type { Secrets } from '../report/redactor.ts'
 import { problemsIn, type Reporter } from '../report/reporter.ts'
 import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
-import { onBoot } from '../tree/find-boot.ts'
-import type { BootHandle } from '../tree/handle.ts'
 import { type Output, Outputs } from './outputs.ts'
 
 /** The little that is needed of `process`, so that a test can pass a fake. */

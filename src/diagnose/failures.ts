@@ -1,18 +1,18 @@
-// Entries that failed, or that did not finish starting or stopping.
+// Entries that failed, or that did not finish starting.
 
 import { describeCause, describeThrow } from '../report/cause.ts'
 import type { Problem } from '../report/problem.ts'
 import { problemsIn } from '../report/reporter.ts'
-import { secretsInConfig } from '../report/secrets.ts'
 import type { Stall } from '../system/wait.ts'
 import { cordisFault } from '../tree/cordis-errors.ts'
+import { isMisleadingSwitch } from '../tree/tracker.ts'
 import {
   blame,
-  type EntryIdentity,
+  type ChildRecord,
   type EntryRecord,
   type EntryState,
   type Failure,
-  warnAbout,
+  secretsOf,
 } from './record.ts'
 
 export interface SchemaIssue {
@@ -22,35 +22,66 @@ export interface SchemaIssue {
 
 export function failedEntries(entries: readonly EntryRecord[]): Problem[] {
   return entries.flatMap((entry) => {
-    if (!entry.failure) return []
+    const { failure } = entry
+    if (!failure) return []
     // An include fails with the problems of its file, which have their own places.
-    const inner = problemsIn(entry.failure.cause)
-    if (inner?.every(({ position }) => position)) {
-      return inner.map((problem): Problem => ({
-        ...problem,
-        severity: entry.optional ? 'warning' : 'error',
-      }))
-    }
-    return [blame(entry, duplicateService(entry.failure, entries) ?? entry.failure)]
+    const hasPlaces = problemsIn(failure.cause)?.every(({ position }) => position)
+    return hasPlaces
+      ? thrownProblems(entry, failure)!
+      : [blame(entry, duplicateService(failure, entries) ?? failure)]
   })
 }
 
 export function failedChildren(entries: readonly EntryRecord[]): Problem[] {
   return entries.flatMap((entry) =>
-    entry.children.flatMap(({ name, failure }) => {
+    entry.children.flatMap((child) => {
+      const { failure } = child
       if (!failure) return []
-      const { cause, secrets, hint = 'if that failure is handled, dispose the child' } = failure
-      return [
-        blame(entry, {
-          code: 'child-failed',
-          text: `${hasChild(name)} ${failure.text}`,
-          hint,
-          cause,
-          secrets,
-        }),
-      ]
+      return thrownProblems(entry, failure) ?? [blame(entry, childFailure(child, failure))]
     }),
   )
+}
+
+/** The problems of a `BootError` that a plugin threw. */
+function thrownProblems(entry: EntryRecord, { cause }: Failure): Problem[] | undefined {
+  return problemsIn(cause)?.map((one) => ({
+    ...one,
+    position: one.position ?? entry.position,
+    severity: entry.optional ? 'warning' : 'error',
+  }))
+}
+
+function childFailure(child: ChildRecord, { text, cause, hint }: Failure): Failure {
+  return {
+    code: 'child-failed',
+    text: `${hasChild(child.name)} ${text}`,
+    hint: hint ?? 'if that failure is handled, dispose the child',
+    cause,
+    secrets: secretsOf(child),
+  }
+}
+
+/** The loader takes any such value for true, so the entry is off, and nobody meant that. */
+export function misleadingSwitches(entries: readonly EntryRecord[]): Problem[] {
+  return entries
+    .filter(({ disabledBy }) => isMisleadingSwitch(disabledBy))
+    .map((entry) => blame(entry, { ...switchFailure(entry.disabledBy), key: 'disabled' }))
+}
+
+function switchFailure(value: unknown): Failure {
+  const gives = (what: string): string =>
+    `would be disabled, because its expression gives ${what} counts as true`
+  if (typeof value === 'string') {
+    const text = gives(`the text "${value}", and any text`)
+    return { code: 'disabled-by-text', text, hint: `compare it, as in === 'true'` }
+  }
+  return typeof value === 'function'
+    ? { code: 'disabled-by-object', text: gives('a function, which'), hint: 'call it' }
+    : {
+        code: 'disabled-by-object',
+        text: gives('a promise, which'),
+        hint: 'the loader does not await it, so give true or false',
+      }
 }
 
 /** Without a stall nobody has waited for the tree, so a child that is starting proves nothing. */
@@ -62,6 +93,10 @@ export function unfinishedStarts(entries: readonly EntryRecord[], stall?: Stall)
   return entries.flatMap((entry) => {
     const child = stall && entry.children.findLast(isBusy)
     if (!child && (!isBusy(entry) || holders.has(entry.id))) return []
+    // A start that hangs may well be waiting for what its effect was to do.
+    const { failedEffect } = stall?.text ? (child ?? entry) : {}
+    if (failedEffect)
+      return [blame(entry, child ? childFailure(child, failedEffect) : failedEffect)]
     const text = `${child ? `${hasChild(child.name)} ` : ''}did not finish ${(child ?? entry).state}${stall?.text ?? ''}`
     return [
       blame(entry, {
@@ -73,37 +108,13 @@ export function unfinishedStarts(entries: readonly EntryRecord[], stall?: Stall)
   })
 }
 
-/** A plugin that was not disposed by the deadline. */
-export function wouldNotStop(
-  entry: EntryIdentity,
-  how: { isChild: boolean; isStarting: boolean },
-): Problem {
-  const subject = how.isChild ? `${hasChild()} ` : ''
-  const text = `${subject}would not stop: ${how.isStarting ? 'it is still starting' : 'a disposer did not end'}`
-  const hint = how.isStarting ? undefined : 'if it is only slow, raise CORDIS_STOP_TIMEOUT_MS'
-  return warnAbout(entry, { code: 'stop-unfinished', text, hint })
-}
-
-/** No one plugin is at fault. */
-export function treeTooSlow(isStarting: boolean, ms: number, file: string): Problem {
-  return {
-    code: isStarting ? 'start-unfinished' : 'stop-unfinished',
-    severity: isStarting ? 'error' : 'warning',
-    message: `the tree did not ${isStarting ? 'start' : 'stop'} within ${ms} ms, and was cut off`,
-    hint: `cordis is slow on a long chain of services, so shorten it or raise --${isStarting ? '' : 'stop-'}timeout`,
-    position: { file },
-  }
-}
-
-/** `config` is what the plugin was given, so that the secrets in it can be masked. */
-export function startFailure(cause: unknown, config: unknown): Failure {
+export function startFailure(cause: unknown): Failure {
   const fault = cordisFault(cause)
   const failure = (reason: string, hint?: string): Failure => ({
     code: 'start-failed',
     text: `failed to start: ${reason}`,
     hint,
     cause,
-    secrets: secretsInConfig(config),
   })
   switch (fault?.kind) {
     case 'lost-object':
@@ -122,9 +133,9 @@ export function startFailure(cause: unknown, config: unknown): Failure {
   }
 }
 
-export function effectFailure(cause: unknown, config: unknown): Failure {
+export function effectFailure(cause: unknown): Failure {
   const text = `has an async effect that failed: ${describeThrow(cause)}`
-  return { code: 'effect-failed', text, cause, secrets: secretsInConfig(config) }
+  return { code: 'effect-failed', text, cause }
 }
 
 export function expressionFailure(key: 'config' | 'disabled', cause: unknown): Failure {
@@ -137,24 +148,13 @@ export function expressionFailure(key: 'config' | 'disabled', cause: unknown): F
 }
 
 /** Worded from the issues, since cordis's message garbles a path that holds `{ key }` objects. */
-export function schemaFailure(
-  issues: readonly SchemaIssue[],
-  config: unknown,
-  cause?: unknown,
-): Failure {
+export function schemaFailure(issues: readonly SchemaIssue[], cause?: unknown): Failure {
   const listed = issues.map((issue) => {
     const keys = pathOf(issue).join('.')
     return keys ? `${issue.message} (at ${keys})` : issue.message
   })
   const text = `has an invalid config: ${listed.join(', ')}`
-  return {
-    code: 'plugin-config-invalid',
-    key: 'config',
-    path: pathOf(issues[0]!),
-    text,
-    cause,
-    secrets: secretsInConfig(config),
-  }
+  return { code: 'plugin-config-invalid', key: 'config', path: pathOf(issues[0]!), text, cause }
 }
 
 export function pathOf({ path = [] }: SchemaIssue): string[] {

@@ -1,73 +1,59 @@
 // Why a plugin could not be loaded, and what to do about it.
-import { existsSync, readdirSync } from 'node:fs'
-import { basename, dirname, join, parse } from 'node:path'
-import { fileURLToPath } from 'node:url'
-import { attempt, describeCause, describeThrow, errorCode } from '../report/cause.ts'
+
+import { basename, parse } from 'node:path'
+import { describeCause, describeThrow } from '../report/cause.ts'
 import { displayPath, formatPosition } from '../report/line.ts'
+import type { Position } from '../report/problem.ts'
 import { didYouMean, nearest } from '../report/suggest.ts'
-import { importRemedy, packageRemedy, syntaxSite } from '../system/import-error.ts'
+import type { Remedy } from '../system/import-error.ts'
+import type { ImportFault } from '../tree/import-plugin.ts'
 import type { Failure } from './record.ts'
 
-export function packageMissing(specifier: string, baseUrl: string, isBuiltin: boolean): Failure {
-  const missing: Failure = { code: 'package-missing', text: 'is not installed' }
-  if (isBuiltin)
-    return { ...missing, hint: `write "cordis:${specifier}" for the builtin of that name` }
-  const folder = fileURLToPath(baseUrl)
-  const remedy = existsSync(join(folder, specifier))
-    ? { hint: `write "./${specifier}" for the file of that name` }
-    : packageRemedy(specifier, folder)
-  return { ...missing, ...remedy }
+/** What the disk showed. */
+export interface ImportFindings {
+  /** A file beside the config has the name of the missing package. */
+  isLocalFile?: boolean
+  /** The module itself does not exist. `neighbours` are in its folder, if that does. */
+  missing?: { file: string; neighbours?: string[] }
+  /** Where a syntax error lies. */
+  site?: Position
+  remedy?: Remedy
 }
 
-/**
- * `url` is undefined when the specifier did not even resolve. `importer` is our file that tried.
- */
 export function importFailure(
   specifier: string,
-  url: string | undefined,
-  cause: unknown,
-  importer: string,
+  fault: ImportFault,
+  { isLocalFile, missing, site, remedy }: ImportFindings,
 ): Failure {
-  const file = url?.startsWith('file:///') ? fileURLToPath(url) : undefined
-  if (file && errorCode(cause) === 'ERR_MODULE_NOT_FOUND' && !existsSync(file)) {
-    return {
-      code: 'module-missing',
-      text: `does not exist (looked for ${displayPath(file)})`,
-      hint: neighbourHint(specifier, file),
-      cause,
+  switch (fault.kind) {
+    case 'unknown-builtin': {
+      const hint = didYouMean(specifier, fault.known) ?? `there are ${fault.known.join(', ')}`
+      return { code: 'builtin-unknown', text: 'is not a builtin', hint }
     }
-  }
-  const site = file && syntaxSite(url!, cause)
-  const reason = site ? `${describeCause(cause)} (${formatPosition(site)})` : describeThrow(cause)
-  return {
-    code: 'import-failed',
-    text: `failed to import: ${reason.replace(` imported from ${importer}`, '')}`,
-    ...importRemedy(cause),
-    cause,
-  }
-}
-
-export function unknownBuiltin(name: string, known: readonly string[]): Failure {
-  return {
-    code: 'builtin-unknown',
-    text: 'is not a builtin',
-    hint: didYouMean(name, known) ?? `there are ${known.join(', ')}`,
-  }
-}
-
-/** Why what the loader would pick from a module's `exports` is no plugin, if it is none. */
-export function notAPlugin(
-  plugin: Record<string, unknown>,
-  exports: Record<string, unknown>,
-): Failure | undefined {
-  if (typeof plugin !== 'function' && typeof plugin.apply !== 'function') {
-    return { code: 'no-plugin', text: 'exports no plugin', hint: exportHint(exports) }
-  }
-  if (plugin.inject && typeof plugin.inject !== 'object') {
-    return {
-      code: 'no-plugin',
-      text: 'exports an "inject" that is not a list',
-      hint: 'write it as ["name"]',
+    case 'package-missing': {
+      const failure: Failure = { code: 'package-missing', text: 'is not installed' }
+      if (fault.isBuiltin)
+        return { ...failure, hint: `write "cordis:${specifier}" for the builtin of that name` }
+      if (isLocalFile)
+        return { ...failure, hint: `write "./${specifier}" for the file of that name` }
+      return { ...failure, ...remedy }
+    }
+    case 'no-plugin':
+      return { code: 'no-plugin', text: 'exports no plugin', hint: exportHint(fault.exports) }
+    case 'inject-invalid': {
+      const text = 'exports an "inject" that is not a list'
+      return { code: 'no-plugin', text, hint: 'write it as ["name"]' }
+    }
+    case 'threw': {
+      const cause = fault.thrown
+      if (missing) {
+        const text = `does not exist (looked for ${displayPath(missing.file)})`
+        return { code: 'module-missing', text, hint: neighbourHint(specifier, missing), cause }
+      }
+      const reason = site
+        ? `${describeCause(cause)} (${formatPosition(site)})`
+        : describeThrow(cause).replace(` imported from ${fault.importer}`, '')
+      return { code: 'import-failed', text: `failed to import: ${reason}`, ...remedy, cause }
     }
   }
 }
@@ -80,8 +66,10 @@ function exportHint(exports: Record<string, unknown>): string {
     : 'export a function named "apply", or a default function or class'
 }
 
-function neighbourHint(specifier: string, file: string): string | undefined {
-  const names = attempt(() => readdirSync(dirname(file)))
+function neighbourHint(
+  specifier: string,
+  { file, neighbours: names }: NonNullable<ImportFindings['missing']>,
+): string | undefined {
   if (!names) return 'its folder does not exist either'
   // A package's `exports` may add an ending to what was written, or lead to another name altogether.
   const written = basename(specifier)

@@ -2,36 +2,29 @@
 
 import { distinct, errorsFirst, isFatal, type Problem } from '../report/problem.ts'
 import type { Stall } from '../system/wait.ts'
-import { failedChildren, failedEntries, unfinishedStarts } from './failures.ts'
+import type { Outlook } from '../tree/settle.ts'
+import { isMisleadingSwitch } from '../tree/tracker.ts'
+import { failedChildren, failedEntries, misleadingSwitches, unfinishedStarts } from './failures.ts'
+import { awaitsPromisedService, waitsInVain, withoutHeld } from './promises.ts'
 import type { EntryRecord, Rule } from './record.ts'
-import { isWaiting, misspeltChildInjects, unmetServices } from './services.ts'
-import { doubtfulValues } from './values.ts'
+import { isWaiting, lostProviders, misspeltChildInjects, unmetServices } from './services.ts'
 import {
   cordis3Services,
-  disabledByObject,
-  disabledByText,
   hiddenExports,
-  misplacedConfigs,
-  misplacedPatchKeys,
-  oddities,
+  ignoredActions,
   uncertainConfigs,
   unsavedUpdates,
 } from './warnings.ts'
 
 /** What has gone wrong for good. */
-const FAILURE_RULES: readonly Rule[] = [failedEntries, failedChildren]
+const FAILURE_RULES: readonly Rule[] = [failedEntries, misleadingSwitches, failedChildren]
 /** What is not up, and may yet come up. */
 const STALL_RULES: readonly Rule[] = [unfinishedStarts, unmetServices]
 /** What works, but is probably not what was meant. */
 const WARNING_RULES: readonly Rule[] = [
   hiddenExports,
-  disabledByText,
-  disabledByObject,
-  misplacedConfigs,
-  misplacedPatchKeys,
-  doubtfulValues,
   uncertainConfigs,
-  oddities,
+  ignoredActions,
   cordis3Services,
   misspeltChildInjects,
   unsavedUpdates,
@@ -39,11 +32,14 @@ const WARNING_RULES: readonly Rule[] = [
 
 /** Every problem of a tree: errors before warnings, root causes first, then the config's order. */
 export function findProblems(entries: readonly EntryRecord[], stall?: Stall): Problem[] {
-  return errorsFirst([
+  const causes = [
     ...findFailures(entries),
-    ...findStalls(entries, stall),
+    ...findStalls(withoutHeld(entries), stall),
     ...findWarnings(entries),
-  ])
+  ]
+  // What waits for the tree to be up is at fault only if nothing else is.
+  const held = causes.some(isFatal) ? [] : findStalls(entries, stall).filter(isFatal)
+  return errorsFirst([...held, ...causes])
 }
 
 export function findFailures(entries: readonly EntryRecord[]): Problem[] {
@@ -54,7 +50,7 @@ export function findStalls(entries: readonly EntryRecord[], stall?: Stall): Prob
   return STALL_RULES.flatMap((rule) => rule(entries, stall))
 }
 
-export function findWarnings(entries: readonly EntryRecord[]): Problem[] {
+function findWarnings(entries: readonly EntryRecord[]): Problem[] {
   return WARNING_RULES.flatMap((rule) => rule(entries))
 }
 
@@ -64,9 +60,44 @@ export function judgeEarlyEnd(entries: readonly EntryRecord[]): Problem[] {
   return wasStarting ? findFailures(entries) : findProblems(entries)
 }
 
-/** A child's failure does not count yet, since its parent may still handle it. */
-export function isBootLost(entries: readonly EntryRecord[]): boolean {
-  return entries.some(({ failure, optional }) => failure && !optional)
+/** For a tree that is up. While an entry restarts, those that wait for it have lost nothing. */
+export function laterWarnings(entries: readonly EntryRecord[]): {
+  warnings: Problem[]
+  isSettled: boolean
+} {
+  const isSettled = unfinishedStarts(entries).length === 0
+  return {
+    warnings: [...(isSettled ? lostProviders(entries) : []), ...findWarnings(entries)],
+    isSettled,
+  }
+}
+
+export function outlookOf(entries: readonly EntryRecord[]): Outlook {
+  const needed = entries.filter(({ optional }) => !optional)
+  return {
+    isLost: needed.some(hasFailed),
+    hasFailure: needed.some((entry) => hasFailed(entry) || hasFailedChild(entry)),
+    waiting: entries.filter(isWaiting).length,
+    awaitsPromised: awaitsPromisedService(entries),
+  }
+}
+
+/** As the tree stands, its boot would fail. In strict mode, a warning would make it. */
+export function isFailing(entries: readonly EntryRecord[], isStrict: boolean): boolean {
+  const counts = ({ optional }: EntryRecord): boolean => isStrict || !optional
+  return (
+    entries.filter(counts).some((entry) => hasFailed(entry) || hasFailedChild(entry)) ||
+    waitsInVain(entries).some(counts) ||
+    (isStrict && findWarnings(entries).length > 0)
+  )
+}
+
+function hasFailed({ failure, disabledBy }: EntryRecord): boolean {
+  return failure !== undefined || isMisleadingSwitch(disabledBy)
+}
+
+function hasFailedChild({ children }: EntryRecord): boolean {
+  return children.some(({ failure }) => failure)
 }
 
 /** What keeps a tree from being up, in a few words for each entry. */
@@ -109,7 +140,7 @@ export function summarize(entry: EntryRecord): EntrySummary {
   const { failure, optional } = entry
   const [worst] = failure
     ? [{ code: failure.code, severity: optional ? 'warning' : 'error' } as const]
-    : [...failedChildren([entry]), ...findWarnings([entry])]
+    : [...findFailures([entry]), ...findWarnings([entry])]
   const facts: unknown = Object.fromEntries(SUMMARY_KEYS.map((key) => [key, entry[key]]))
   const problem = worst && { code: worst.code, severity: worst.severity }
   return { ...(facts as EntrySummary), problem }

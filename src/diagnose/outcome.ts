@@ -1,4 +1,5 @@
-// The state of one fiber or entry, and why it failed if it did.
+// The state of one fiber or entry, read from cordis and from the tracker's notes.
+
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Fiber } from 'cordis'
 import { type ConfigEntry, isExpression } from '../config/entry.ts'
@@ -10,10 +11,9 @@ import {
   LOADING,
   PENDING,
   pendingImport,
-  pendingWork,
   startError,
 } from '../tree/cordis-internals.ts'
-import type { Tracker } from '../tree/tracker.ts'
+import type { StartNotes, Tracker } from '../tree/tracker.ts'
 import {
   effectFailure,
   expressionFailure,
@@ -21,9 +21,8 @@ import {
   schemaFailure,
   startFailure,
 } from './failures.ts'
-import type { EntryRecord, EntryState, Failure } from './record.ts'
-
-type Outcome = Pick<EntryRecord, 'state' | 'failure'>
+import { importFailureOf } from './import-facts.ts'
+import type { EntryRecord, EntryState, Failure, PluginRecord } from './record.ts'
 
 const STATE_NAMES: Partial<Record<number, EntryState>> = {
   [PENDING]: 'waiting',
@@ -31,59 +30,67 @@ const STATE_NAMES: Partial<Record<number, EntryState>> = {
   [ACTIVE]: 'active',
 }
 
-export function outcomeOf(fiber: Fiber, tracker?: Tracker): Outcome {
-  const failure = fiberFailure(fiber, tracker)
-  return failure ? { state: 'failed', failure } : { state: STATE_NAMES[fiber.state] ?? 'stopping' }
+export function outcomeOf(fiber: Fiber, tracker?: Tracker): PluginRecord {
+  const notes = tracker?.fibers.get(fiber)
+  const rejected = notes?.rejectedEffects.find(({ isAwaited }) => !isAwaited())
+  const failedEffect = rejected && effectFailure(rejected.thrown)
+  // Until its start has ended, the plugin may still await that effect.
+  const failure =
+    failureOfStart(fiber, notes, tracker) ?? (fiber.state === LOADING ? undefined : failedEffect)
+  const ignored = [...(notes?.ignored ?? [])]
+  return {
+    state: failure ? 'failed' : (STATE_NAMES[fiber.state] ?? 'stopping'),
+    failure,
+    failedEffect,
+    given: notes ?? { config: fiber.config, schema: fiber.runtime!.Config },
+    isHeld: tracker?.heldFibers.has(fiber),
+    ignored: ignored.filter((action) => action !== 'ready' || !tracker!.emitsReady),
+  }
 }
 
-export function fiberFailure(fiber: Fiber, tracker?: Tracker): Failure | undefined {
-  const notes = tracker?.fibers.get(fiber)
+function failureOfStart(fiber: Fiber, notes?: StartNotes, tracker?: Tracker): Failure | undefined {
+  if (notes?.hasBrokenCordis) return startFailure(notes.thrown)
   const error = startError(fiber)
-  // An update that was refused leaves a note on a fiber that goes on running.
-  if (notes?.failure && (error || pendingWork(fiber))) return notes.failure
-  if (!error) return notes?.failedEffect && effectFailure(notes.failedEffect.thrown, notes.config)
+  if (!error) return
+  if (notes?.expression) return expressionFailure('config', notes.expression.thrown)
   const config: unknown = notes ? notes.config : fiber.config
-  return (
-    rejectedConfig(fiber, config, error) ??
-    startFailure(tracker?.originalOf(error) ?? error, config)
-  )
+  // The error may be a child's, passed on by a plugin that has no schema.
+  const result =
+    isValidationError(error) && attempt(() => fiber.runtime!.Config!['~standard'].validate(config))
+  return result && 'issues' in result && result.issues?.length
+    ? schemaFailure(result.issues, error)
+    : startFailure(tracker?.originalOf(error) ?? error)
 }
 
 /** Why an entry has no running fiber. */
-export function withoutFiber(entry: Entry, tracker?: Tracker): Outcome {
-  const imported = tracker?.imports.get(entry)
+export function withoutFiber(
+  entry: Entry,
+  tracker?: Tracker,
+): Pick<EntryRecord, 'state' | 'failure'> {
   if (pendingImport(entry)) return { state: 'importing' }
-  if (entry.fiber && !imported?.failure) return { state: 'stopped' }
-  if (!imported && !mayHaveThrown(entry.parent.ctx.fiber, tracker)) return { state: 'disabled' }
-  try {
-    if (entry.disabled) return { state: 'disabled' }
-  } catch {
-    return disabledFailure(entry) ?? { state: 'disabled' }
-  }
-  return { state: 'failed', failure: imported?.failure ?? notLoaded(loggedImportError(entry)) }
+  const imported = tracker?.imports.get(entry)
+  if (entry.fiber && !imported?.fault) return { state: 'stopped' }
+  // The loader imports every entry that is enabled. An edit may have disabled it since.
+  if ((tracker && !imported) || attempt(() => entry.disabled) !== false)
+    return { state: 'disabled' }
+  const failure = imported?.fault ? importFailureOf(imported) : notLoaded(loggedImportError(entry))
+  return { state: 'failed', failure }
 }
 
-/** An expression may give another answer by now, so it is run again only if it may have thrown. */
-export function mayHaveThrown(group: Fiber, tracker?: Tracker): boolean {
-  return !tracker || tracker.logged.groupsWithErrors.has(group)
-}
-
-export function disabledFailure(entry: Entry): Outcome | undefined {
+/** What the entry's `!!js` for `disabled` gave. It is run again only in a tree that we do not watch. */
+export function disabledFacts(entry: Entry, tracker?: Tracker): Partial<EntryRecord> {
   const { disabled } = entry.options as ConfigEntry
-  try {
-    if (isExpression(disabled)) entry.evaluate(disabled.__jsExpr)
-  } catch (error) {
-    return { state: 'failed', failure: expressionFailure('disabled', error) }
+  if (!isExpression(disabled)) return {}
+  const evaluate = (): { value: unknown } | { thrown: unknown } => {
+    try {
+      return { value: entry.evaluate(disabled.__jsExpr) }
+    } catch (thrown) {
+      return { thrown }
+    }
   }
-}
-
-function rejectedConfig(fiber: Fiber, config: unknown, error: unknown): Failure | undefined {
-  if (!isValidationError(error)) return
-  // The error may be a child's, passed on by a plugin that has no schema.
-  const result = attempt(() => fiber.runtime!.Config!['~standard'].validate(config))
-  return result && 'issues' in result && result.issues?.length
-    ? schemaFailure(result.issues, config, error)
-    : undefined
+  const result = tracker ? tracker.disabledResults.get(entry.options) : evaluate()
+  if (!result || 'value' in result) return { disabledBy: result?.value }
+  return { state: 'failed', failure: expressionFailure('disabled', result.thrown) }
 }
 
 /** In a tree that we did not boot, the reason is only in cordis's log, against the group. */

@@ -1,9 +1,10 @@
+import { ROOT_ID } from '../config/entry.ts'
 import { listSome } from '../report/line.ts'
+import { problem } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
 import { now } from '../system/wait.ts'
-import type { BootHandle } from '../tree/handle.ts'
-import { isBootLost, waitingFor } from './index.ts'
-import { ROOT_ID } from './record.ts'
+import type { BootHandle } from './handle.ts'
+import { outlookOf, waitingFor } from './index.ts'
 
 /** Says what a slow boot waits for, each time after twice as long. Returns what ends that. */
 export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: number): () => void {
@@ -18,12 +19,13 @@ export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: nu
   const report = (): void => {
     const records = handle.records()
     // Its failure will be told within a few seconds.
-    if (handle.phase !== 'starting' || isBootLost(records)) return
+    if (handle.phase !== 'starting' || outlookOf(records).isLost) return
+    handle.flushLogs()
     const isMounted = records.some(({ id }) => id === ROOT_ID)
     const what = isMounted ? listSome(waitingFor(records)) : 'prepare() has not ended'
     if (!what) return
     const message = `still starting after ${Math.round((now() - began) / 1000)} s: ${what}`
-    reporter.problems([{ code: 'boot-slow', severity: 'warning', message }])
+    reporter.problems([problem('boot-slow', { message })])
   }
   schedule(firstMs)
   return () => clearTimeout(timer)

@@ -2,11 +2,13 @@
 
 import type { ConfigEntry, Fault } from '../config/entry.ts'
 import { type EntryPlace, patchOf, positionOf } from '../config/place.ts'
-import type { Position, Problem } from '../report/problem.ts'
+import { type Position, problem, type Problem } from '../report/problem.ts'
+import type { LiveConfig } from '../report/redactor.ts'
+import { secretsInConfig } from '../report/secret-data.ts'
 import type { Stall } from '../system/wait.ts'
+import type { IgnoredAction } from '../tree/plugin-work.ts'
 
-/** The id of the include through which `boot` mounts the config. It is no entry of the user's. */
-export const ROOT_ID = 'root'
+export { ROOT_ID } from '../config/entry.ts'
 
 /** `unknown` is for a preview, where only a start could tell. */
 export type EntryState =
@@ -29,23 +31,28 @@ export interface Failure
   path?: readonly string[]
 }
 
-/**
- * What a plugin did that has no effect in cordis 4: a result it gave, or an event it listens to.
- */
-export type Oddity = 'promise' | 'disposer' | 'ready' | 'dispose'
-
-/** A plugin that an entry's plugin mounted, at any depth. */
-export interface ChildRecord {
-  name?: string
+/** One instance of a plugin: an entry's own, or a child. */
+export interface PluginRecord {
   state: EntryState
   failure?: Failure
+  /** An async effect that was rejected and not awaited. While it starts, that is no failure yet. */
+  failedEffect?: Failure
+  /** Its config, with `!!js` evaluated. The secrets in it are masked in its problems. */
+  given?: LiveConfig
+  /** It waits for the loader, and is not told that the tree is up. */
+  isHeld?: boolean
+  ignored?: IgnoredAction[]
+}
+
+/** A plugin that an entry's plugin mounted, at any depth. */
+export interface ChildRecord extends PluginRecord {
+  name?: string
   /** The injects that nothing provides to it. */
-  missing?: string[]
-  oddities?: Oddity[]
+  missing: string[]
 }
 
 /** What a problem needs in order to name an entry. */
-export interface EntryIdentity extends Pick<EntryPlace, 'patched'> {
+export interface EntryIdentity extends Pick<EntryPlace, 'patched'>, Pick<PluginRecord, 'given'> {
   specifier: string
   /** Costs a second parse of the config, so it is read only for a problem. */
   readonly position?: Position
@@ -53,7 +60,7 @@ export interface EntryIdentity extends Pick<EntryPlace, 'patched'> {
   optional: boolean
 }
 
-export interface EntryRecord extends EntryIdentity {
+export interface EntryRecord extends EntryIdentity, PluginRecord {
   id: string
   /** The id of the group or include that holds it. */
   parent?: string
@@ -61,18 +68,16 @@ export interface EntryRecord extends EntryIdentity {
   options?: ConfigEntry
   /** The module that the specifier resolved to. */
   url?: string
-  /** An attempt was made to import its plugin. */
-  wasImported?: boolean
+  /** The same as a stack shows it. It costs a look at the disk, so it is read only on need. */
+  readonly realFile?: string
   /** A named export that the module's default export hides from the loader. */
   hiddenExport?: string
   /** Its plugin extends the `Service` of cordis 3. */
   isCordis3Service?: boolean
   /** Its plugin has called `fiber.update()`. */
   hasUpdatedItself?: boolean
-  oddities?: Oddity[]
-  /** What its `!!js` expression for `disabled` gave, where that switched it off. */
+  /** What its `!!js` expression for `disabled` gave. */
   disabledBy?: unknown
-  state: EntryState
   injects: string[]
   /** The injects that it is waiting for, and whether each is there but not ready. */
   awaits: { service: string; isVisible: boolean }[]
@@ -80,7 +85,6 @@ export interface EntryRecord extends EntryIdentity {
   provides: string[]
   /** What its plugin names in `provide`. Absent until the plugin is imported. */
   declaredServices?: string[]
-  failure?: Failure
   /** In a preview: what is wrong with its config now, before any provider has started. */
   configFailure?: Failure
   children: ChildRecord[]
@@ -95,19 +99,24 @@ export type Rule = (entries: readonly EntryRecord[], stall?: Stall) => Problem[]
 /** The problem of an entry. It is an error unless the entry is optional. */
 export function blame(
   entry: EntryIdentity,
-  { text, key, path = [], ...failure }: Failure,
+  { code, text, key, path = [], secrets = [], ...details }: Failure,
 ): Problem {
   const { specifier, optional } = entry
   const patched = patchOf(entry, [key ?? 'name', ...path])
   // A merge has many values, so its line is the value's own.
   const patch = patched && patched.path.length > 1 ? patched.value : patched?.patch
-  return {
-    ...failure,
+  return problem(code, {
+    ...details,
+    secrets: [...secrets, ...secretsOf(entry)],
     severity: optional ? 'warning' : 'error',
     message: `${specifier} ${text}`,
     position: patch ? positionOf(patch) : entry.position,
     entry: specifier,
-  }
+  })
+}
+
+export function secretsOf({ given }: Pick<PluginRecord, 'given'>): string[] {
+  return secretsInConfig(given?.config, given?.schema)
 }
 
 /** A warning about an entry that works. */

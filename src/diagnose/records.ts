@@ -1,31 +1,28 @@
 // Turns a live tree into the records that the rules read.
+
+import { realpathSync } from 'node:fs'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
-import { type ConfigEntry, holdsExpression, isExpression, isGroup } from '../config/entry.ts'
+import { type ConfigEntry, holdsExpression, isGroup } from '../config/entry.ts'
 import { placeOf, positionOf } from '../config/place.ts'
+import { attempt } from '../report/cause.ts'
 import {
   ACTIVE,
   ancestorsOf,
-  extendsCordis3Service,
   holderOf,
   isDisposed,
   isEntryFiber,
   liveFibers,
+  missingMembers,
   ownName,
   providedServices,
   visibleService,
 } from '../tree/cordis-internals.ts'
-import type { Imported } from '../tree/import-plugin.ts'
 import type { Tracker } from '../tree/tracker.ts'
 import { notLoaded } from './failures.ts'
-import { disabledFailure, fiberFailure, mayHaveThrown, outcomeOf, withoutFiber } from './outcome.ts'
-import {
-  type ChildRecord,
-  type EntryIdentity,
-  type EntryRecord,
-  NO_SERVICES,
-  type Oddity,
-} from './record.ts'
+import { importFacts } from './import-facts.ts'
+import { disabledFacts, outcomeOf, withoutFiber } from './outcome.ts'
+import { type ChildRecord, type EntryIdentity, type EntryRecord, NO_SERVICES } from './record.ts'
 
 type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>
 
@@ -34,6 +31,7 @@ type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>
  * A context that `boot` did not make has no tracker, and gives less.
  */
 export function readRecords(ctx: Context, tracker?: Tracker): EntryRecord[] {
+  if (!tracker && missingMembers(ctx.root ?? ctx).length > 0) return bareRecords(ctx)
   const fibersOf = new Map<Entry | undefined, Fiber[]>()
   for (const fiber of liveFibers(ctx)) {
     if (!fibersOf.has(fiber.entry)) fibersOf.set(fiber.entry, [])
@@ -42,7 +40,7 @@ export function readRecords(ctx: Context, tracker?: Tracker): EntryRecord[] {
   const entries = inConfigOrder([...(ctx.root.get('loader')?.entries() ?? [])])
   const loose = (fibersOf.get(undefined) ?? []).map((fiber): EntryRecord => ({
     ...fiberFacts(fiber, [], tracker),
-    ...identityOfFiber(fiber),
+    ...identityOfFiber(fiber, tracker),
     id: `#${fiber.uid}`,
   }))
   // Only entries must not wait, and the loader's own fibers are of no interest while they work.
@@ -56,8 +54,8 @@ export function readRecords(ctx: Context, tracker?: Tracker): EntryRecord[] {
   ]
 }
 
-/** For a stand-in context that has only `loader.entries()`, as a unit test may pass. */
-export function bareRecords(ctx: Context): EntryRecord[] {
+/** For a context of which only `loader.entries()` can be read: a test's fake, or a fork's. */
+function bareRecords(ctx: Context): EntryRecord[] {
   return [...(ctx.loader?.entries() ?? [])]
     .filter(({ fiber, disabled }) => !fiber && !disabled)
     .map(({ options }, index) => ({
@@ -70,25 +68,13 @@ export function bareRecords(ctx: Context): EntryRecord[] {
     }))
 }
 
-/** What the records say of an entry's plugin. */
-export function importFacts(imported: Imported | undefined): Partial<EntryRecord> {
-  if (!imported) return {}
-  const { url, plugin, hiddenExport } = imported
-  return {
-    wasImported: true,
-    url,
-    hiddenExport,
-    isCordis3Service: plugin && extendsCordis3Service(plugin),
-    declaredServices: plugin && [plugin.provide].flat().filter((name) => typeof name === 'string'),
-  }
-}
-
-export function identityOf(entry: Entry): EntryIdentity {
+function identityOf(entry: Entry, tracker?: Tracker): EntryIdentity {
   const place = placeOf(entry.options)
   return {
     specifier: entry.options.name,
     optional: isOptional(entry),
     patched: place?.patched,
+    given: tracker?.starts.get(entry),
     get position() {
       // plugin-include keeps no lines, but it does know its file.
       const { filename } = entry.parent.tree as { filename?: string }
@@ -97,8 +83,8 @@ export function identityOf(entry: Entry): EntryIdentity {
   }
 }
 
-export function identityOfFiber(fiber: Fiber): EntryIdentity {
-  if (fiber.entry) return identityOf(fiber.entry)
+export function identityOfFiber(fiber: Fiber, tracker?: Tracker): EntryIdentity {
+  if (fiber.entry) return identityOf(fiber.entry, tracker)
   return { specifier: ownName(fiber) ?? 'a plugin with no entry', optional: false }
 }
 
@@ -138,68 +124,56 @@ function isOptional(entry: Entry | undefined): boolean {
 }
 
 function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker): EntryRecord {
-  const options = entry.options as ConfigEntry
   const own = fibers.find(isEntryFiber)
+  const children = fibers.filter((fiber) => fiber !== own)
   const imported = tracker?.imports.get(entry)
-  // A group is imported and started whatever its `disabled` says.
-  const mayBeOff = !imported || options.group
-  const facts = own
-    ? fiberFacts(
-        own,
-        fibers.filter((fiber) => fiber !== own),
-        tracker,
-      )
-    : { ...NO_SERVICES, ...withoutFiber(entry, tracker) }
-  // Assigned and not spread, so that `position` stays a getter.
-  return Object.assign(identityOf(entry), importFacts(imported), facts, {
-    id: entry.id,
-    parent: holderOf(entry)?.id,
-    options,
-    url: imported?.url ?? tracker?.urls.get(entry),
-    hasUpdatedItself: tracker?.updatedEntries.has(entry),
-    disabledBy:
-      mayBeOff && isExpression(options.disabled)
-        ? tracker?.expressionValue(entry, options.disabled)
-        : undefined,
-    ...(own && options.group && mayHaveThrown(own, tracker) && disabledFailure(entry)),
-  })
+  const url = imported?.url ?? tracker?.urls.get(entry)
+  // Assigned and not spread, so that `position` stays a getter. Later facts win.
+  const record = Object.assign(
+    identityOf(entry, tracker),
+    own ? fiberFacts(own, children, tracker) : { ...NO_SERVICES, ...withoutFiber(entry, tracker) },
+    {
+      ...importFacts(imported),
+      // A group is started whatever its `disabled` says, and any other running entry is enabled.
+      ...((!own || entry.options.group) && disabledFacts(entry, tracker)),
+    } as object,
+    {
+      id: entry.id,
+      parent: holderOf(entry)?.id,
+      options: entry.options as ConfigEntry,
+      url,
+      hasUpdatedItself: tracker?.updatedEntries.has(entry),
+    },
+  )
+  const realFile = (): string | undefined => attempt(() => realpathSync(new URL(url!)))
+  return Object.defineProperty(record, 'realFile', { get: realFile })
 }
 
 function fiberFacts(fiber: Fiber, children: readonly Fiber[], tracker?: Tracker): FiberFacts {
-  const { state, failure } = outcomeOf(fiber, tracker)
+  const outcome = outcomeOf(fiber, tracker)
   const injects = Object.keys(fiber.inject)
   // A child of a plugin that failed is being disposed, whatever state it shows.
   const isOrphan = (child: Fiber): boolean =>
-    ancestorsOf(child).some((above) => isDisposed(above) || fiberFailure(above, tracker))
+    ancestorsOf(child).some(
+      (above) => above.runtime && (isDisposed(above) || outcomeOf(above, tracker).failure),
+    )
   return {
-    state,
-    failure,
+    ...outcome,
     injects,
-    awaits: state === 'waiting' ? awaitedServices(fiber, injects) : [],
+    awaits: outcome.state === 'waiting' ? awaitedServices(fiber, injects) : [],
     provides: [fiber, ...children].flatMap(
       (one) => tracker?.fibers.get(one)?.provided ?? providedServices(one),
     ),
     children: children
       .filter((child) => !isOrphan(child))
       .map((child) => childRecord(child, tracker)),
-    oddities: odditiesOf(fiber, tracker),
     startMs: tracker?.fibers.get(fiber)?.startMs,
   }
 }
 
 function childRecord(child: Fiber, tracker?: Tracker): ChildRecord {
-  return {
-    name: ownName(child),
-    ...outcomeOf(child, tracker),
-    missing: Object.keys(child.inject).filter((service) => !visibleService(child, service)),
-    oddities: odditiesOf(child, tracker),
-  }
-}
-
-function odditiesOf(fiber: Fiber, tracker?: Tracker): Oddity[] {
-  return [...(tracker?.fibers.get(fiber)?.oddities ?? [])].filter(
-    (one) => !tracker!.emitted?.has(one),
-  )
+  const missing = Object.keys(child.inject).filter((service) => !visibleService(child, service))
+  return { ...outcomeOf(child, tracker), name: ownName(child), missing }
 }
 
 function awaitedServices(fiber: Fiber, injects: readonly string[]): EntryRecord['awaits'] {

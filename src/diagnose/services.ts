@@ -54,13 +54,18 @@ export function unmetServices(entries: readonly EntryRecord[]): Problem[] {
       ? ', or see whether the waiting entries need each other'
       : ''
 
+  const held = entries.find((entry) => [entry, ...entry.children].some(({ isHeld }) => isHeld))
+  const orPromise = held
+    ? `, or name it in "provide" if ${held.specifier} provides it once the loader is done`
+    : ''
+
   return lines.map((line) => {
     const { entry, reasons } = line[0]!
     const hints = reasons.flatMap(({ hint }) => hint ?? [])
     if (roots.length === 0 && !isAnyDown)
       hints.push('they wait for each other, so move one of these injects into a "ctx.inject" child')
     if (hints.length === 0 && !isAnyDown && reasons.some(({ provider }) => !provider))
-      hints.push(`add an entry that provides it${orCircle}`)
+      hints.push(`add an entry that provides it${orCircle}${orPromise}`)
     const hint = [...new Set(hints)].join(' ') || undefined
     return blame(entry, { code: 'service-unmet', key: 'inject', text: textOf(line), hint })
   })
@@ -80,7 +85,7 @@ export function misspeltChildInjects(entries: readonly EntryRecord[]): Problem[]
   // The child of an include is ours.
   const parents = entries.filter(({ specifier }) => !INCLUDE_NAMES.includes(specifier))
   return parents.flatMap((entry) =>
-    entry.children.flatMap(({ name, missing = [] }) =>
+    entry.children.flatMap(({ name, missing }) =>
       missing.flatMap((service) => {
         const isKnown = provided.has(service) || declared.has(service)
         // A child may well wait for `https` beside `http`.
@@ -90,21 +95,6 @@ export function misspeltChildInjects(entries: readonly EntryRecord[]): Problem[]
         return hint ? [advise(entry, { code: 'service-misspelt', text, hint })] : []
       }),
     ),
-  )
-}
-
-/** An entry that must start waits for a service that a started entry names in `provide`. */
-export function awaitsDeclaredService(entries: readonly EntryRecord[]): boolean {
-  const promised = new Set(
-    entries.flatMap(({ state, provides, declaredServices = [] }) =>
-      state === 'active' ? declaredServices.filter((name) => !provides.includes(name)) : [],
-    ),
-  )
-  return entries.some(
-    (entry) =>
-      isWaiting(entry) &&
-      !entry.optional &&
-      entry.awaits.some(({ service }) => promised.has(service)),
   )
 }
 

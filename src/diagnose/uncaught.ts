@@ -1,10 +1,9 @@
 // Faults that arise outside a start, and the entries that they are traced to.
 
-import { realpathSync } from 'node:fs'
-import { attempt, describeThrow, sitesOf } from '../report/cause.ts'
+import { describeThrow, sitesOf } from '../report/cause.ts'
 import { listSome } from '../report/line.ts'
-import type { Problem } from '../report/problem.ts'
-import type { EntryIdentity, EntryRecord } from './record.ts'
+import { problem, type Problem } from '../report/problem.ts'
+import { type EntryIdentity, type EntryRecord, secretsOf } from './record.ts'
 
 /**
  * An error that nothing caught. `kind` is "uncaught exception" or the like. `running` is blamed
@@ -19,14 +18,15 @@ export function uncaughtProblem(
   const owners = ownersOf(entries, cause)
   const first = owners.at(-1) ?? running
   const callee = owners.length > 1 ? `, which called ${owners[0]!.specifier}` : ''
-  return {
-    code: 'uncaught',
-    severity: 'error',
+  // With no owner, it may quote the config of any plugin.
+  const suspects = owners.length > 0 ? owners : entries
+  return problem('uncaught', {
+    secrets: suspects.flatMap((entry) => [entry, ...entry.children].flatMap(secretsOf)),
     message: `${kind}${first ? ` in ${first.specifier}` : ''}${callee}: ${describeThrow(cause)}`,
     entry: first?.specifier,
     position: first?.position,
     cause,
-  }
+  })
 }
 
 /** `trace` was made inside the call. A lone command that ends well as it starts needs no line. */
@@ -46,20 +46,18 @@ export function exitDuringBoot(
   trace.message = `process.exit(${status}) during the boot`
   const rest = unstarted.length > 0 ? `, before ${listSome(unstarted)} had started` : ''
   return [
-    {
-      code: 'exit-during-boot',
+    problem('exit-during-boot', {
       severity: status === 0 ? 'warning' : 'error',
       message: `${caller?.specifier ?? 'something'} called ${describeThrow(trace)}${rest}`,
       entry: caller?.specifier,
       position: caller?.position,
-    },
+    }),
   ]
 }
 
 /** The entries on a stack, innermost first. A module that several entries share names none. */
 function ownersOf(entries: readonly EntryRecord[], thrown: unknown): EntryRecord[] {
-  // A stack shows a module by its real path.
-  const files = entries.map(({ url }) => attempt(() => realpathSync(new URL(url!))))
+  const files = entries.map(({ realFile }) => realFile)
   const owners = sitesOf(thrown).flatMap(({ file }) => {
     const found = entries.filter((_, index) => files[index] === file)
     return found.length === 1 ? found : []

@@ -1,15 +1,13 @@
 // What the loader accepts, though it is probably not what the author meant.
 
-import { ENTRY_KEYS } from '../config/check.ts'
-import { positionOf } from '../config/place.ts'
 import { distinct, type Problem } from '../report/problem.ts'
+import type { IgnoredAction } from '../tree/plugin-work.ts'
 import { hasChild } from './failures.ts'
 import {
   advise,
   type EntryIdentity,
   type EntryRecord,
   type Failure,
-  type Oddity,
   type Rule,
   warnAbout,
 } from './record.ts'
@@ -18,24 +16,6 @@ export const hiddenExports = warningRule(({ hiddenExport }) => {
   if (!hiddenExport) return
   const text = `exports "${hiddenExport}" by name, but the loader reads only its default export`
   return { code: 'export-hidden', text, hint: `set "${hiddenExport}" on the default export` }
-})
-
-/** A variable is always text, so `!!js process.env.OFF` disables the entry when OFF=false. */
-export const disabledByText = warningRule(({ disabledBy }) => {
-  if (typeof disabledBy !== 'string' || !/^(?:0|false|no|off)$/i.test(disabledBy)) return
-  const text = `is disabled, because its expression gives the text "${disabledBy}", and any text counts as true`
-  return { code: 'disabled-by-text', key: 'disabled', text, hint: `compare it, as in === 'true'` }
-})
-
-export const disabledByObject = warningRule(({ disabledBy }) => {
-  const isPromise = disabledBy instanceof Promise
-  if (!isPromise && typeof disabledBy !== 'function') return
-  return {
-    code: 'disabled-by-object',
-    key: 'disabled',
-    text: `is disabled, because its expression gives a ${isPromise ? 'promise' : 'function'}, which counts as true`,
-    hint: isPromise ? 'the loader does not await it, so give true or false' : 'call it',
-  }
 })
 
 export const cordis3Services = warningRule(({ isCordis3Service }) => {
@@ -50,7 +30,7 @@ export const unsavedUpdates = warningRule(({ hasUpdatedItself }) => {
   return { code: 'config-not-saved', text, hint: 'make the change in the file too' }
 })
 
-const ODDITIES: Record<Oddity, Failure> = {
+const IGNORED: Record<IgnoredAction, Failure> = {
   promise: {
     code: 'result-ignored',
     text: 'is a plain function that returns a promise, which cordis does not wait for',
@@ -73,45 +53,14 @@ const ODDITIES: Record<Oddity, Failure> = {
   },
 }
 
-export function oddities(entries: readonly EntryRecord[]): Problem[] {
+export function ignoredActions(entries: readonly EntryRecord[]): Problem[] {
   return entries.flatMap((entry) => {
-    const warnings = (subject: string, found: readonly Oddity[] = []): Problem[] =>
-      found.map((one) => advise(entry, { ...ODDITIES[one], text: subject + ODDITIES[one].text }))
+    const warnings = (subject: string, found: readonly IgnoredAction[] = []): Problem[] =>
+      found.map((one) => advise(entry, { ...IGNORED[one], text: subject + IGNORED[one].text }))
     const ofChildren = entry.children.flatMap((child) =>
-      warnings(`${hasChild(child.name)} `, child.oddities),
+      warnings(`${hasChild(child.name)} `, child.ignored),
     )
-    return entry.failure ? [] : distinct([...warnings('', entry.oddities), ...ofChildren])
-  })
-}
-
-export const misplacedConfigs = warningRule(({ options, wasImported }) => {
-  if (!wasImported || options?.config !== null) return
-  // Tools mark their own keys with $ or _.
-  const stray = Object.keys(options).find((key) => /^[a-z]/i.test(key) && !ENTRY_KEYS.includes(key))
-  if (!stray) return
-  return {
-    code: 'config-misplaced',
-    text: `has an empty "config", with "${stray}" beside it`,
-    hint: 'indent what belongs under "config:"',
-  }
-})
-
-export function misplacedPatchKeys(entries: readonly EntryRecord[]): Problem[] {
-  const isStray = (key: string): boolean =>
-    /^[a-z]/i.test(key) && key !== 'label' && !ENTRY_KEYS.includes(key)
-  return entries.flatMap((entry) => {
-    const stray = entry.patched?.find(({ path }) => isStray(path[0]!))
-    if (!stray) return []
-    // With no space after its colon, a key holds its value, which may be a secret.
-    const [key] = stray.path[0]!.split(':')
-    const text = `gets the key "${key}" from a patch, which the loader ignores`
-    const hint = 'put a setting under "merge:"'
-    return [
-      {
-        ...advise(entry, { code: 'config-misplaced', text, hint }),
-        position: positionOf(stray.value),
-      },
-    ]
+    return entry.failure ? [] : distinct([...warnings('', entry.ignored), ...ofChildren])
   })
 }
 

@@ -4,7 +4,7 @@ export const DEADLINES = {
   service: 2000,
   /** Once an entry has failed, slow entries get this long to show faults of their own. */
   afterFailure: 5000,
-  /** A boot that takes this long says what it is waiting for. */
+  /** A boot that takes this long says what it is waiting for, and shows what plugins have logged. */
   slowBoot: 5000,
   /** For disposers, after a failed boot. */
   rollback: 2000,
@@ -16,8 +16,6 @@ export const DEADLINES = {
   blockedDisposers: 1000,
   /** For cordis, when it works past a deadline without a pause. Then the process is ended. */
   overrun: 1000,
-  /** Early log messages wait for an exporter that the config may still be importing. */
-  logExporter: 1000,
   /** With stdin closed and nothing asked, a boot goes on so that a broken config is still named. */
   bootAfterInput: 3000,
   /** A failing process waits for a reader that does not read. */

@@ -13,7 +13,7 @@ const SEARCH_MS = 5000
 const STOP = 'data:text/javascript,process.exit()'
 const MODULE_SYNTAX = /^(?:Cannot use .* outside a module|Unexpected token 'export')$/
 
-type Remedy = Pick<Problem, 'hint' | 'needsHostLoader'>
+export type Remedy = Pick<Problem, 'hint' | 'needsHostLoader'>
 
 /** Every importer of a broken module gets the same error. */
 const found = new WeakMap<SyntaxError, Position | undefined>()

@@ -1,14 +1,45 @@
 // Every use of a private or undocumented member of cordis or its loader.
 // test/boot/contract.test.ts pins each of them.
+import { createRequire } from 'node:module'
 import { types } from 'node:util'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Disposable, EffectMeta, Exporter, Fiber, FiberState } from 'cordis'
+import { attempt } from '../report/cause.ts'
 
 // FiberState is a const enum, so only its numbers exist for us.
 export const PENDING = 0 as FiberState
 export const LOADING = 1 as FiberState
 export const ACTIVE = 2 as FiberState
 export const UNLOADING = 5 as FiberState
+
+/** The private members that a root context must have. A fork of cordis may lack some. */
+const NEEDED_MEMBERS = [
+  'fiber.provisions',
+  'fiber._disposables',
+  'fiber._runner',
+  'fiber._resolve',
+  'reflect._getImpl',
+  'events._hooks',
+  'events.unregister',
+  'logger.exporters',
+  'logger.buffer',
+]
+
+export function missingMembers(root: object): string[] {
+  const has = (path: string): boolean =>
+    path.split('.').reduce((at, key) => Object(at)[key], root) !== undefined
+  return NEEDED_MEMBERS.filter((path) => !has(path))
+}
+
+export function assertUsable(root: Context): void {
+  const missing = missingMembers(root)
+  if (missing.length > 0) throw new TypeError(`it has no ${missing.join(', ')}`)
+}
+
+/** The package that the name `cordis` leads to. */
+export function installedCordis(): { name: string; version: string } | undefined {
+  return attempt(() => createRequire(import.meta.url)('cordis/package.json'))
+}
 
 // Fibers
 
@@ -76,6 +107,11 @@ export function hasDependents(fiber: Fiber): boolean {
   return [...fiber.provisions].some(({ dependents }) => dependents.size > 0)
 }
 
+/** Makes the plugins that wait to inject the loader ask it again. */
+export function wakeLoaderWaiters(root: Context): void {
+  root.reflect.notify(['loader'], (ctx) => ctx.fiber.state === PENDING)
+}
+
 // Effects
 
 export interface Effect {
@@ -130,8 +166,8 @@ export function watchStart(
     !types.isGeneratorFunction(callback)
 
   // cordis knows a plugin by its callback. It reads that right after it has resolved the config,
-  // so the stand-in is there for that moment only.
-  function resolveThenStandIn(config: unknown): unknown {
+  // so the wrapper is there for that moment only.
+  function resolveThenWrap(config: unknown): unknown {
     delete inner._resolve
     const resolved = (inner._resolve as (config: unknown) => unknown)(config)
     runtime.callback = function (...args: unknown[]) {
@@ -143,7 +179,7 @@ export function watchStart(
     return resolved
   }
   inner._runner.execute = () => {
-    if (isPlain) inner._resolve = resolveThenStandIn
+    if (isPlain) inner._resolve = resolveThenWrap
     return watcher.around(run)
   }
 }
@@ -204,6 +240,28 @@ export function importToken(entry: Entry): object {
  */
 export function setExpressionGlobal(root: Context, name: string, value: unknown): void {
   Object.defineProperty(root, name, { value, configurable: true })
+}
+
+/** The loader calls `evaluate` only for `disabled`: the entry's own, or that of one that holds it. */
+export function watchDisabled(
+  entry: Entry,
+  note: (options: object, result: { value: unknown } | { thrown: unknown }) => void,
+): void {
+  const ownerOf = (at: Entry | undefined, code: string): object | undefined =>
+    at && (Object(at.options.disabled).__jsExpr === code ? at.options : ownerOf(holderOf(at), code))
+  const evaluate = entry.evaluate.bind(entry)
+  entry.evaluate = (code) => {
+    const owner = ownerOf(entry, code)
+    if (!owner) return evaluate(code)
+    try {
+      const value: unknown = evaluate(code)
+      note(owner, { value })
+      return value
+    } catch (thrown) {
+      note(owner, { thrown })
+      throw thrown
+    }
+  }
 }
 
 /** The group or include that holds it. */

@@ -1,7 +1,4 @@
 import type { Fiber } from 'cordis'
-import { wouldNotStop } from '../diagnose/failures.ts'
-import { identityOfFiber } from '../diagnose/records.ts'
-import type { Problem } from '../report/problem.ts'
 import type { Deadlines } from '../system/deadlines.ts'
 import { now, type WaitEnd, waitFor } from '../system/wait.ts'
 import {
@@ -20,6 +17,13 @@ import type { Tracker } from './tracker.ts'
 /** Each plugin's blocked disposers get this long, even when the deadline has passed. */
 const LAST_CHANCE_MS = 50
 
+/** A plugin that was not disposed by the deadline. */
+export interface Stuck {
+  fiber: Fiber
+  isChild: boolean
+  isStarting: boolean
+}
+
 /** Whether disposing the tree would run any plugin's code. A large tree is slow to dispose. */
 export function hasDisposers({ ctx, fibers }: Tracker): boolean {
   const loader = ctx.loader.root.ctx.fiber
@@ -32,12 +36,12 @@ export function hasDisposers({ ctx, fibers }: Tracker): boolean {
   return [...fibers.keys()].some((fiber) => runsCode(fiber) && !isFramework(fiber))
 }
 
-/** Disposes the whole tree within about `ms`, and names each plugin that would not stop. */
+/** Disposes the whole tree within about `ms`, and gives each plugin that would not stop. */
 export async function disposeTree(
   tracker: Tracker,
   ms: number,
   deadlines: Deadlines,
-): Promise<Problem[]> {
+): Promise<Stuck[]> {
   const { fiber: root } = tracker.ctx
   const deadline = now() + ms
   const disposed = tracker.isDisposed ? root.await() : root.dispose()
@@ -48,34 +52,38 @@ export async function disposeTree(
   let end = await wait()
   while (end === 'timeout' && now() < deadline && hasSlowDisposer()) end = await wait()
 
-  const problems = blockingFibers(tracker).map((fiber) =>
-    stopProblem(fiber, fiber.state === LOADING),
-  )
+  const stuck = blockingFibers(tracker).map((fiber) => stuckAs(fiber, fiber.state === LOADING))
   const slow = await undoBlockedEffects(
     tracker,
     Math.max(deadline, now() + deadlines.blockedDisposers),
   )
-  return [...problems, ...slow.map((fiber) => stopProblem(fiber, false))]
+  return [...stuck, ...slow.map((fiber) => stuckAs(fiber, false))]
 }
 
-/** The fibers that others are waiting for, and that wait for no other. */
+/** The fibers that others are waiting for, and that wait for no other and not for us. */
 function blockingFibers(tracker: Tracker): Fiber[] {
   const unfinished = [...tracker.fibers.keys()].filter((fiber) => pendingWork(fiber))
   const holders = new Set(unfinished.filter(isDisposed).flatMap(ancestorsOf))
   return unfinished.filter(
-    (fiber) => !holders.has(fiber) && (fiber.state === LOADING || !hasDependents(fiber)),
+    (fiber) =>
+      !holders.has(fiber) &&
+      !tracker.heldFibers.has(fiber) &&
+      (fiber.state === LOADING || !hasDependents(fiber)),
   )
 }
 
-function stopProblem(fiber: Fiber, isStarting: boolean): Problem {
+function stuckAs(fiber: Fiber, isStarting: boolean): Stuck {
   const isChild = fiber.entry !== undefined && !isEntryFiber(fiber)
-  return wouldNotStop(identityOfFiber(fiber), { isChild, isStarting })
+  return { fiber, isChild, isStarting }
 }
 
 /**
  * A stuck plugin blocks its own effects and its providers'. Gives the fibers that were too slow.
  */
-async function undoBlockedEffects({ ctx, fibers }: Tracker, deadline: number): Promise<Fiber[]> {
+async function undoBlockedEffects(
+  { ctx, fibers, heldFibers }: Tracker,
+  deadline: number,
+): Promise<Fiber[]> {
   const slow: Fiber[] = []
   for (const fiber of [ctx.fiber, ...fibers.keys()].reverse()) {
     const undoing = takeEffects(fiber).flatMap(({ dispose, waitsForOthers }) => {
@@ -86,7 +94,7 @@ async function undoBlockedEffects({ ctx, fibers }: Tracker, deadline: number): P
     })
     if (undoing.length === 0) continue
     const end = await waitFor(Promise.all(undoing), Math.max(deadline - now(), LAST_CHANCE_MS))
-    if (end !== 'done') slow.push(fiber)
+    if (end !== 'done' && !heldFibers.has(fiber)) slow.push(fiber)
   }
   return slow
 }

@@ -3,18 +3,29 @@ import type { Plugin } from 'cordis'
 import { GROUP_NAMES, INCLUDE_NAMES } from '../config/entry.ts'
 import { folderUrl } from '../config/path.ts'
 import type { EntryPlace } from '../config/place.ts'
-import { importFailure, notAPlugin, packageMissing, unknownBuiltin } from '../diagnose/imports.ts'
-import type { Failure } from '../diagnose/record.ts'
 import { runningBin } from '../system/processes.ts'
+import { extendsCordis3Service } from './cordis-internals.ts'
 import type { ImportQueue } from './import-queue.ts'
 import { resolveSpecifier } from './resolve.ts'
 
+/** Why an import gave no plugin. */
+export type ImportFault =
+  | { kind: 'unknown-builtin'; known: string[] }
+  | { kind: 'package-missing'; baseUrl: string; isBuiltin: boolean }
+  | { kind: 'no-plugin'; exports: Record<string, unknown> }
+  | { kind: 'inject-invalid' }
+  /** `importer` is our own file, which Node's message may name. */
+  | { kind: 'threw'; thrown: unknown; importer: string }
+
 export interface Imported {
+  specifier: string
   url?: string
   /** One of these two is there. */
   plugin?: Plugin
-  failure?: Failure
+  fault?: ImportFault
+  /** A named export that the module's default export hides from the loader. */
   hiddenExport?: string
+  isCordis3Service?: boolean
 }
 
 export interface PluginSources {
@@ -48,26 +59,32 @@ export async function importPlugin(
     [INCLUDE_NAMES, GROUP_NAMES].find((names) => names.includes(specifier))?.[0] ?? specifier
   const builtin = name.startsWith('cordis:') ? name.slice('cordis:'.length) : undefined
   let url: string | undefined
-  try {
+
+  async function find(): Promise<Pick<Imported, 'plugin' | 'fault'>> {
     if (plugin) return pickPlugin(plugin)
     if (builtin !== undefined && builtin in builtins) return pickPlugin(await builtins[builtin])
     // By our own package's name, since that folder lies above this one. A bundler follows it too.
     if (name === INSPECT) {
       url = await resolveSpecifier('cordis-boot/inspect', import.meta.url, [])
-      return { ...pickPlugin(await import('cordis-boot/inspect' as string)), url }
+      return pickPlugin(await import('cordis-boot/inspect' as string))
     }
     if (builtin !== undefined) {
-      const known = Object.keys(builtins).map((key) => `cordis:${key}`)
-      return { failure: unknownBuiltin(name, [...known, INSPECT]) }
+      const known = [...Object.keys(builtins).map((key) => `cordis:${key}`), INSPECT]
+      return { fault: { kind: 'unknown-builtin', known } }
     }
     url = await (packageFolder
       ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...installs])
       : resolveSpecifier(name, baseUrl, installs))
-    if (!url) return { failure: packageMissing(name, baseUrl, name in builtins) }
+    if (!url) return { fault: { kind: 'package-missing', baseUrl, isBuiltin: name in builtins } }
     onResolved?.(url)
-    return { ...pickPlugin(await queue.run(() => load(url!))), url }
-  } catch (error) {
-    return { failure: importFailure(name, url, error, fileURLToPath(import.meta.url)), url }
+    return pickPlugin(await queue.run(() => load(url!)))
+  }
+
+  try {
+    return { ...(await find()), specifier, url }
+  } catch (thrown) {
+    const importer = fileURLToPath(import.meta.url)
+    return { fault: { kind: 'threw', thrown, importer }, specifier, url }
   }
 }
 
@@ -76,12 +93,15 @@ function importModule(url: string): Promise<unknown> {
 }
 
 /** Chooses among a module's exports as the loader does. */
-function pickPlugin(module: unknown): Imported {
+function pickPlugin(module: unknown): Omit<Imported, 'specifier'> {
   const exports = Object(module)
   const outer = Object(exports.default ?? exports)
   const plugin = Object(outer.__esModule ? (outer.default ?? outer) : outer)
-  const failure = notAPlugin(plugin, exports)
-  if (failure) return { failure }
+  if (typeof plugin !== 'function' && typeof plugin.apply !== 'function')
+    return { fault: { kind: 'no-plugin', exports } }
+  if (plugin.inject && typeof plugin.inject !== 'object')
+    return { fault: { kind: 'inject-invalid' } }
   const isHidden = (key: string): boolean => exports[key] !== undefined && plugin[key] === undefined
-  return { plugin, hiddenExport: ['inject', 'Config'].find(isHidden) }
+  const hiddenExport = ['inject', 'Config'].find(isHidden)
+  return { plugin, hiddenExport, isCordis3Service: extendsCordis3Service(plugin) }
 }

@@ -1,19 +1,11 @@
 import type { Context, Fiber, Message } from 'cordis'
 import { isCancellation } from './cordis-errors.ts'
-import {
-  isEntryFiber,
-  isLoaderFiber,
-  LOADING,
-  setExporter,
-  startError,
-} from './cordis-internals.ts'
+import { isEntryFiber, LOADING, setExporter, startError } from './cordis-internals.ts'
 
 /** The log cannot decide whether a plugin failed, but a few failures show nowhere else. */
 export class LoggedErrors {
   /** Entries whose start threw while they were being disposed. cordis counts no failure then. */
   readonly interruptedStarts = new Map<Fiber, unknown>()
-  /** Groups and includes against which the loader logged an error that no import explains. */
-  readonly groupsWithErrors = new WeakSet<Fiber>()
   readonly #explained = new WeakSet<object>()
   readonly #lastLogged = new Map<Fiber, unknown>()
   readonly #isInterrupted: (fiber: Fiber) => boolean
@@ -40,7 +32,6 @@ export class LoggedErrors {
 
   #note({ fiber: ref, args: [error] }: Message): void {
     const fiber = ref!.deref()!
-    if (isLoaderFiber(fiber) && !this.isExplained(error)) this.groupsWithErrors.add(fiber)
     if (fiber.state !== LOADING) return
     if (this.#lastLogged.size === 0) queueMicrotask(() => this.#findThrows())
     this.#lastLogged.set(fiber, error)

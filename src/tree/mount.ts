@@ -1,29 +1,81 @@
-import { pathToFileURL } from 'node:url'
+// Makes the root context, and mounts the loader and the config on it. Importing this loads cordis.
+
+import { fileURLToPath, pathToFileURL } from 'node:url'
 import { Group, Loader } from '@cordisjs/plugin-loader'
+import { Context } from 'cordis'
+import { ROOT_ID } from '../config/entry.ts'
 import { folderUrl } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
-import { ROOT_ID } from '../diagnose/record.ts'
-import { throwSite } from '../report/cause.ts'
-import { nextTurn } from '../system/wait.ts'
+import { envState } from '../env/state.ts'
+import { describeCause } from '../report/cause.ts'
+import { formatPosition } from '../report/line.ts'
+import { redactorOf } from '../report/redactor.ts'
+import type { Reporter } from '../report/reporter.ts'
+import type { Environment } from '../system/folders.ts'
+import { syntaxSite } from '../system/import-error.ts'
+import { Composition } from './composition.ts'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
-import { type Imported, importPlugin, type PluginSources } from './import-plugin.ts'
+import { assertUsable, setExpressionGlobal } from './cordis-internals.ts'
+import { LoaderHold } from './hold.ts'
+import { type Imported, importPlugin, installsOf, type PluginSources } from './import-plugin.ts'
 import { ImportQueue } from './import-queue.ts'
-import type { Tracker } from './tracker.ts'
+import { type LoggedErrorListener, Logs } from './logs.ts'
+import { Tracker } from './tracker.ts'
 
-export interface MountOptions
-  extends Pick<TreeHost, 'composition' | 'reporter'>, Pick<PluginSources, 'installs' | 'load'> {
+export { Composition }
+
+export interface MountOptions extends Pick<TreeHost, 'composition' | 'reporter'> {
+  /** While it gives true, no plugin is told that the tree is up. */
+  isFailing: () => boolean
+  prepare?: (ctx: Context) => unknown
+  import?: (url: string) => Promise<unknown>
   builtins?: Record<string, unknown>
+  resolveFrom?: string | URL | readonly (string | URL)[]
+  /** Takes the place of `process.env` in `!!js`. */
+  variables?: Environment
 }
 
-/** Mounts the loader with our builtins and our way of importing. No entry is mounted yet. */
-export async function mountLoader(tracker: Tracker, options: MountOptions): Promise<void> {
+/** An empty root context that is being watched. Throws if this cordis lacks what we need. */
+export function createRoot(
+  reporter: Reporter,
+  onLoggedError?: LoggedErrorListener,
+): { tracker: Tracker; logs: Logs } {
+  const ctx = new Context()
+  assertUsable(ctx)
+  const tracker = new Tracker(ctx)
+  redactorOf(ctx, reporter.redactor).watchConfigs(() => tracker.configs())
+  return { tracker, logs: new Logs(tracker, reporter, onLoggedError) }
+}
+
+/** Mounts the loader, runs `prepare`, and mounts the config. Its entries then start by themselves. */
+export async function mount(tracker: Tracker, options: MountOptions): Promise<void> {
   const { ctx } = tracker
+  const { variables, composition } = options
+  const configUrl = pathToFileURL(composition.source.config)
+  const hold = new LoaderHold(tracker, options.isFailing)
+  ctx.baseUrl = new URL('.', configUrl).href
+  if (variables)
+    setExpressionGlobal(ctx, 'process', Object.create(process, { env: { value: variables } }))
+
+  await ctx.plugin(loaderFor(tracker, hold, options))
+  await options.prepare?.(ctx)
+  if (tracker.isDisposed) return
+  const root = { id: ROOT_ID, name: 'cordis:include', config: { path: configUrl.href } }
+  await ctx.loader.create(root)
+  void hold.wakeWaiters()
+}
+
+/** The loader, with our builtins and our way of importing. */
+function loaderFor(tracker: Tracker, hold: LoaderHold, options: MountOptions): typeof Loader {
   const builtins: Record<string, unknown> = Object.create(null)
-  const host: TreeHost = {
-    ...options,
-    stacks: tracker.stacks,
-    importFor: importer(tracker, { ...options, builtins, queue: new ImportQueue() }),
-  }
+  const importFor = importer(tracker, {
+    builtins,
+    installs: installsOf([options.resolveFrom ?? []].flat()),
+    queue: new ImportQueue(),
+    // A mock of vitest's throws at any export that it lacks, and its copy does not.
+    load: options.import && (async (url) => ({ ...Object(await options.import!(url)) })),
+  })
+  const host: TreeHost = { ...options, importFor }
 
   class Include extends ConfigTree {
     readonly host = host
@@ -36,74 +88,66 @@ export async function mountLoader(tracker: Tracker, options: MountOptions): Prom
       options.builtins,
     )
 
-    // The loader asks once for each entry, and its own answer scans every entry.
+    // Called through a context, `this.ctx` is the caller's.
     override getTasks(): Promise<void>[] {
-      return tracker.entryTasks() ?? super.getTasks()
+      return hold.tasksFor(this.ctx.fiber) ?? super.getTasks()
     }
 
     override import(specifier: string, token?: object): Promise<unknown> {
-      return host.importFor(this, specifier, token)
+      return importFor(this, specifier, token)
     }
   }
 
-  ctx.baseUrl = new URL('.', pathToFileURL(options.composition.source.config)).href
-  await ctx.plugin(Object.defineProperty(BootLoader, 'name', { value: 'Loader' }))
-}
-
-export async function mountConfig({ ctx }: Tracker, configFile: string): Promise<void> {
-  const entry = {
-    id: ROOT_ID,
-    name: 'cordis:include',
-    config: { path: pathToFileURL(configFile).href },
-  }
-  await ctx.loader.create(entry)
+  return Object.defineProperty(BootLoader, 'name', { value: 'Loader' })
 }
 
 function importer(tracker: Tracker, sources: PluginSources): TreeHost['importFor'] {
   // A tree cannot be disposed while it waits for an import, and an import may never end.
   const unfinished = new Set<(imported: undefined) => void>()
   void tracker.disposal.then(() => unfinished.forEach((giveUp) => giveUp(undefined)))
+  const untilDisposal = (importing: Promise<Imported>): Promise<Imported | undefined> =>
+    new Promise((resolve) => {
+      unfinished.add(resolve)
+      void importing.then(resolve).then(() => unfinished.delete(resolve))
+    })
 
   return async (tree, specifier, token) => {
     const entry = tracker.entryFor(token)
     if (entry) tracker.busyEntries?.add(entry)
     const place = entry && placeOf(entry.options)
     if (place?.baseFolder) entry!.ctx.baseUrl = folderUrl(place.baseFolder)
+    // It sets only what is unset, so what the one-file `loadEnv` took from its folder must go first.
+    if (entry && specifier === '@cordisjs/plugin-env')
+      envState.withdraw(fileURLToPath(new URL('.env', entry.ctx.baseUrl)))
     const onResolved = entry && ((url: string) => void tracker.urls.set(entry, url))
-    const imported = tracker.isDisposed
-      ? undefined
-      : await new Promise<Imported | undefined>((resolve) => {
-          unfinished.add(resolve)
-          void importPlugin(specifier, tree.ctx.baseUrl!, { ...sources, onResolved }, place).then(
-            async (result) => {
-              // In a turn of its own, no other plugin's code runs while stacks are paused.
-              await nextTurn()
-              unfinished.delete(resolve)
-              resolve(result)
-            },
-          )
-        })
+    const imported =
+      !tracker.isDisposed &&
+      (await untilDisposal(
+        importPlugin(specifier, tree.ctx.baseUrl!, { ...sources, onResolved }, place),
+      ))
     if (!imported) throw new Error(`${specifier} was not loaded, because the app is stopping`)
     if (entry) tracker.imports.set(entry, imported)
-    if (imported.failure) {
-      tracker.emit('failure')
-      const { cause, text } = imported.failure
-      const error = cause instanceof Error ? cause : new Error(`${specifier} ${text}`)
-      if (!entry) throw withPlace(error, text)
-      tracker.logged.markExplained(error)
-      throw error
-    }
-    if (entry) tracker.stacks.pause()
+    if (imported.hiddenExport || imported.isCordis3Service) tracker.emit('warning')
     // Wrapped, so that the loader's own choice among exports changes nothing.
-    return { default: imported.plugin }
+    if (!imported.fault) return { default: imported.plugin }
+
+    tracker.emit('failure')
+    const error = errorOf(imported)
+    if (!entry) throw withSite(error, imported)
+    tracker.logged.markExplained(error)
+    throw error
   }
 }
 
-/**
- * An import for no entry gets no record, and plugin-hmr only logs its error. A module's syntax error
- * does not name its file, as `text` does.
- */
-function withPlace(error: Error, text: string): Error {
-  if (!(error instanceof SyntaxError) || throwSite(error)) return error
-  return Object.assign(new SyntaxError(`a plugin ${text}`), { stack: error.stack })
+function errorOf({ specifier, fault }: Imported): Error {
+  const cause = fault!.kind === 'threw' ? fault!.thrown : undefined
+  return cause instanceof Error ? cause : new Error(`${specifier} gives no plugin`, { cause })
+}
+
+/** An import for no entry gets no record. plugin-hmr only logs its error, which names no file. */
+function withSite(error: Error, { url }: Imported): Error {
+  const site = syntaxSite(url!, error)
+  if (!site) return error
+  const message = `a plugin failed to import: ${describeCause(error)} (${formatPosition(site)})`
+  return Object.assign(new SyntaxError(message), { stack: error.stack })
 }

@@ -2,18 +2,20 @@ import { types } from 'node:util'
 import type { Fiber } from 'cordis'
 import { isOwnDisposer, watchEffects, watchStart } from './cordis-internals.ts'
 
+/** What has no effect in cordis 4: a plain function's result, or listening for one of these events. */
+export type IgnoredAction = 'promise' | 'disposer' | 'ready' | 'dispose'
+
 /** Hears what cordis drops of a plugin's work. */
 export interface WorkObserver {
   /** Runs the plugin's start. */
   start(run: () => unknown): unknown
   /** What its start really threw. cordis replaces any value that is no Error. */
   threw(thrown: unknown): void
-  /** A plain function gave a result, which cordis ignores because it calls it with `new`. */
-  returned(kind: 'promise' | 'disposer'): void
-  listened(event: string): void
+  ignored(action: IgnoredAction): void
   /** Work that nobody waits for has begun. `ended` never rejects. */
   detached(ended: Promise<unknown>): void
-  effectFailed(thrown: unknown): void
+  /** A plugin that awaits its effect gets the rejection, and may handle it. */
+  effectRejected(thrown: unknown, isAwaited: () => boolean): void
 }
 
 /** Only observes: the plugin gets the same arguments, and cordis the same results. */
@@ -21,18 +23,17 @@ export function watchWork(fiber: Fiber, observer: WorkObserver): void {
   watchStart(fiber, {
     around: (run) => observer.start(() => watchThrows(run, (thrown) => observer.threw(thrown))),
     constructed(result) {
-      if (typeof result === 'function' && !isOwnDisposer(result)) observer.returned('disposer')
+      if (typeof result === 'function' && !isOwnDisposer(result)) observer.ignored('disposer')
       if (!types.isPromise(result)) return
-      observer.returned('promise')
+      observer.ignored('promise')
       // `finally` leaves a rejection unhandled, as it would be without us.
       observer.detached(new Promise((resolve) => void result.finally(() => resolve(undefined))))
     },
   })
   watchEffects(fiber, {
-    listened: (event) => observer.listened(event),
+    listened: (event) => (event === 'ready' || event === 'dispose') && observer.ignored(event),
     began(task, isAwaited) {
-      // A plugin that awaits its effect gets the rejection, and may handle it.
-      observer.detached(task.catch((thrown) => isAwaited() || observer.effectFailed(thrown)))
+      observer.detached(task.catch((thrown) => observer.effectRejected(thrown, isAwaited)))
     },
   })
 }

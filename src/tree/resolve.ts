@@ -1,9 +1,10 @@
-import { existsSync, realpathSync, statSync } from 'node:fs'
+import { realpathSync, statSync } from 'node:fs'
 import { createRequire, Module } from 'node:module'
 import { isAbsolute, resolve } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { folderUrl } from '../config/path.ts'
 import { attempt, errorCode } from '../report/cause.ts'
+import { exists } from '../system/folders.ts'
 
 interface CompilingModule extends Module {
   _compile(source: string, filename: string, format: 'module'): void
@@ -72,7 +73,7 @@ function isThere(url: string): boolean {
 function pathUrl(specifier: string, baseUrl: string): string {
   if (specifier.startsWith('.') && !/[#?%]/.test(specifier)) return new URL(specifier, baseUrl).href
   const file = resolve(fileURLToPath(baseUrl), specifier)
-  return isAbsolute(specifier) || existsSync(file)
+  return isAbsolute(specifier) || exists(file)
     ? pathToFileURL(file).href
     : new URL(specifier, baseUrl).href
 }

@@ -1,11 +1,8 @@
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
-import { type ConfigEntry, type Expression, isGroup } from '../config/entry.ts'
+import { type ConfigEntry, isGroup } from '../config/entry.ts'
 import { unboxInstances } from '../config/instances.ts'
-import { expressionFailure, startFailure } from '../diagnose/failures.ts'
-import type { Failure, Oddity } from '../diagnose/record.ts'
-import { attempt } from '../report/cause.ts'
-import { redactorOf } from '../report/redactor.ts'
+import type { LiveConfig } from '../report/redactor.ts'
 import { now } from '../system/wait.ts'
 import { isCancellation } from './cordis-errors.ts'
 import {
@@ -13,6 +10,8 @@ import {
   importToken,
   isDisposed,
   isEntryFiber,
+  isGroupFiber,
+  liveFibers,
   LOADING,
   observe,
   onEmit,
@@ -22,64 +21,78 @@ import {
   providedServices,
   startError,
   UNLOADING,
+  watchDisabled,
 } from './cordis-internals.ts'
 import type { Imported } from './import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
-import { watchWork, type WorkObserver } from './plugin-work.ts'
-import { StackPause } from './stack-pause.ts'
+import { type IgnoredAction, watchWork, type WorkObserver } from './plugin-work.ts'
 
-/** What a fiber cannot tell afterwards. */
-export interface FiberNotes {
+/** What one start of a plugin did, which its fiber cannot tell afterwards. */
+export interface StartNotes extends LiveConfig {
   startedAt: number
   startMs?: number
-  /** Its config, with `!!js` evaluated. */
-  config?: unknown
-  failure?: Failure
+  /** A `!!js` expression of its config threw, so the plugin was never called. */
+  expression?: { thrown: unknown }
+  /** What the start really threw. cordis replaces any value that is no Error. */
+  thrown?: unknown
+  /** cordis itself threw while it handled that. */
+  hasBrokenCordis?: boolean
   /** A failed fiber forgets what it provided. */
   provided?: string[]
-  /** What its start really threw. */
-  thrown?: unknown
-  /** What an async effect of this start threw, if one failed. */
-  failedEffect?: { thrown: unknown }
-  oddities: Set<Oddity>
+  /** The plugin may yet await one of these, and handle its rejection. */
+  rejectedEffects: { thrown: unknown; isAwaited: () => boolean }[]
+  ignored: Set<IgnoredAction>
 }
 
-/** `doubt` is anything that may deserve a warning. */
-export type Change = 'state' | 'failure' | 'doubt' | 'disposal'
+/** `warning` is anything that may deserve one. `hold` is a plugin that is kept waiting. */
+export type Change = 'state' | 'failure' | 'warning' | 'hold' | 'disposal'
+
+/** Values of `disabled` that the loader takes for true, and that nobody can have meant so. */
+export function isMisleadingSwitch(value: unknown): boolean {
+  if (typeof value === 'string')
+    return /^\s*(?:0|false|no?|off|none|null|undefined)\s*$/i.test(value)
+  return typeof value === 'function' || 'then' in Object(value)
+}
 
 /** Watches a root context from before the loader mounts. It notes facts and judges nothing. */
 export class Tracker {
   /** Fibers that have begun to start, in that order, until they have been disposed to the end. */
-  readonly fibers = new Map<Fiber, FiberNotes>()
+  readonly fibers = new Map<Fiber, StartNotes>()
+  /** The latest start of each entry's own plugin. */
+  readonly starts = new WeakMap<Entry, StartNotes>()
   readonly imports = new WeakMap<Entry, Imported>()
   /** The module that each entry's specifier resolved to, from before it has loaded. */
   readonly urls = new WeakMap<Entry, string>()
+  /** What the `!!js` for `disabled` last gave, by the entry's options. An edit replaces those. */
+  readonly disabledResults = new WeakMap<object, { value: unknown } | { thrown: unknown }>()
   /** Entries whose plugin has changed its own config. */
   readonly updatedEntries = new WeakSet<Entry>()
   /** Async effects and other work that the boot does not wait for, until it has ended. */
   readonly detachedWork = new Map<Promise<unknown>, Fiber>()
+  /** The plugins that wait for the loader, and are not told that the tree is up. */
+  readonly heldFibers = new Set<Fiber>()
   /** Follows a plugin's callbacks. Before Node 24 that makes every `await` five times slower. */
   readonly runningFiber =
     parseInt(process.versions.node) >= 24
       ? new (process.getBuiltinModule('node:async_hooks').AsyncLocalStorage)<Fiber>()
       : undefined
-  /** The events of cordis 3 that the app emits by itself. Kept once a plugin listens for one. */
-  emitted?: Set<Oddity>
+  /** The app emits cordis 3's `ready` by itself. Undefined until a plugin listens for it. */
+  emitsReady?: boolean
   readonly listeners = new Set<(change: Change) => void>()
-  /** Entries that may have work under way. Kept during the boot only. */
+  /** Entries that may have work under way. Kept until the tree is up. */
   busyEntries: Set<Entry> | undefined = new Set()
   /** The root has begun to be disposed, by us or by a plugin. */
   isDisposed = false
   readonly disposal = new Promise<void>((resolve) =>
     this.listeners.add((change) => change === 'disposal' && resolve()),
   )
-  readonly stacks = new StackPause()
   readonly ctx: Context
   readonly logged: LoggedErrors
+  #hasNotedTrouble = false
+  #configsAtDisposal: LiveConfig[] = []
   /** What was really thrown, by the Error that cordis made of it. */
   readonly #originals = new WeakMap<object, unknown>()
   readonly #entriesByToken = new WeakMap<object, Entry>()
-  readonly #expressionValues = new WeakMap<Expression, unknown>()
 
   constructor(ctx: Context) {
     this.ctx = ctx
@@ -91,22 +104,48 @@ export class Tracker {
     observe(ctx, {
       stateChanged: (fiber) => this.#noteState(fiber),
       rootDisposed: () => {
+        this.#configsAtDisposal = this.configs()
         this.isDisposed = true
         this.emit('disposal')
       },
-      fiberCreated: (fiber) => watchWork(fiber, this.#workObserver(fiber)),
+      fiberCreated: (fiber) => {
+        watchWork(fiber, this.#workObserver(fiber))
+        this.emit('state')
+      },
       configCommitted: (fiber) => {
         if (!isEntryFiber(fiber)) return
         this.updatedEntries.add(fiber.entry!)
-        this.emit('doubt')
+        this.emit('warning')
       },
       fiberDisposed: (fiber) => queueMicrotask(() => this.#forgetWhenDone(fiber)),
-      entryCreated: (entry) => {
-        this.#entriesByToken.set(importToken(entry), entry)
-        this.busyEntries?.add(entry)
-      },
+      entryCreated: (entry) => this.#noteEntry(entry),
       resolveConfig: (fiber, evaluate) => this.#noteConfig(fiber, evaluate),
     })
+  }
+
+  /** The one quick check: nothing was noted, and every enabled entry and every child is active. */
+  isHealthy(): boolean {
+    if (this.#hasNotedTrouble) return false
+    // An include has a child of ours, which waits for plugin-hmr.
+    const isOurs = (fiber: Fiber): boolean =>
+      isGroupFiber(fiber.parent.fiber) && !isEntryFiber(fiber)
+    return (
+      liveFibers(this.ctx).every((fiber) => fiber.state === ACTIVE || isOurs(fiber)) &&
+      this.entries().every(
+        (entry) => !pendingImport(entry) && (entry.fiber || !this.imports.has(entry)),
+      )
+    )
+  }
+
+  entries(): Entry[] {
+    return [...(this.ctx.get('loader')?.entries() ?? [])]
+  }
+
+  /** The configs whose secrets a line may quote. A stopped entry's timer can still throw. */
+  configs(): LiveConfig[] {
+    if (this.isDisposed) return [...this.#configsAtDisposal, ...this.fibers.values()]
+    const ofEntries = this.entries().flatMap((entry) => this.starts.get(entry) ?? [])
+    return [...new Set([...this.fibers.values(), ...ofEntries])]
   }
 
   /** The entry that the loader is importing for. plugin-hmr imports for none. */
@@ -114,90 +153,60 @@ export class Tracker {
     return token && this.#entriesByToken.get(token)
   }
 
-  /** What `loader.getTasks()` gives, from the busy entries only. Undefined after the boot. */
-  entryTasks(): Promise<void>[] | undefined {
-    if (!this.busyEntries) return
-    const tasks: Promise<void>[] = []
-    for (const entry of this.busyEntries) {
-      const task = pendingImport(entry) ?? (entry.fiber && pendingWork(entry.fiber))
-      if (task) tasks.push(task)
-      else this.busyEntries.delete(entry)
-    }
-    return tasks
-  }
-
-  /** Every import and start that is under way. `loader.await()` would miss child plugins. */
-  bootTasks(): Promise<void>[] {
-    const imports = [...this.busyEntries!].flatMap((entry) => pendingImport(entry) ?? [])
-    // A fiber that failed is not waited for, since its disposer may hang.
-    const starts = [...this.fibers].flatMap(([fiber, { failure }]) =>
-      isDisposed(fiber) || startError(fiber) || failure ? [] : (pendingWork(fiber) ?? []),
-    )
-    return [...imports, ...starts]
-  }
-
-  /** What an expression gave during the boot. A served request must run no project code. */
-  expressionValue(entry: Entry, expression: Expression): unknown {
-    if (this.busyEntries && !this.#expressionValues.has(expression)) {
-      this.#expressionValues.set(
-        expression,
-        attempt(() => entry.evaluate(expression.__jsExpr)),
-      )
-    }
-    return this.#expressionValues.get(expression)
-  }
-
   originalOf(error: unknown): unknown {
     return this.#originals.get(error as object) ?? error
   }
 
   emit(change: Change): void {
+    this.#hasNotedTrouble ||= change === 'failure' || change === 'warning'
     for (const listener of this.listeners) listener(change)
   }
 
   #workObserver(fiber: Fiber): WorkObserver {
-    const notes = (): FiberNotes | undefined => this.fibers.get(fiber)
-    const noteOddity = (oddity: Oddity): void => {
-      notes()?.oddities.add(oddity)
-      this.emit('doubt')
-    }
+    const notes = (): StartNotes | undefined => this.fibers.get(fiber)
     return {
       start: (run) => (this.runningFiber ? this.runningFiber.run(fiber, run) : run()),
       threw: (thrown) => (notes()!.thrown = thrown),
-      returned: (kind) => noteOddity(kind),
-      listened: (event) => {
-        if (event !== 'ready' && event !== 'dispose') return
-        noteOddity(event)
-        if (this.emitted) return
-        const emitted = (this.emitted = new Set())
-        onEmit(this.ctx, (name) => name === 'ready' && emitted.add(name))
+      ignored: (action) => {
+        notes()?.ignored.add(action)
+        this.emit('warning')
+        if (action !== 'ready' || this.emitsReady !== undefined) return
+        this.emitsReady = false
+        onEmit(this.ctx, (event) => (this.emitsReady ||= event === 'ready'))
       },
       detached: (ended) => {
         this.detachedWork.set(ended, fiber)
         void ended.then(() => this.detachedWork.delete(ended))
       },
-      effectFailed: (thrown) => {
+      effectRejected: (thrown, isAwaited) => {
         // cordis itself logs the error of an effect that it is undoing.
         const isRunning = fiber.state === LOADING || fiber.state === ACTIVE
-        if (!isRunning || isDisposed(fiber) || isCancellation(thrown)) return
-        notes()!.failedEffect ??= { thrown }
+        if (!isRunning || isDisposed(fiber) || isCancellation(thrown) || isAwaited()) return
+        notes()!.rejectedEffects.push({ thrown, isAwaited })
         this.emit('failure')
       },
     }
   }
 
+  #noteEntry(entry: Entry): void {
+    this.#entriesByToken.set(importToken(entry), entry)
+    this.busyEntries?.add(entry)
+    watchDisabled(entry, (options, result) => {
+      this.disabledResults.set(options, result)
+      if ('thrown' in result) this.logged.markExplained(result.thrown)
+      if ('thrown' in result || isMisleadingSwitch(result.value)) this.emit('failure')
+    })
+  }
+
   #noteConfig(fiber: Fiber, evaluate: () => unknown): unknown {
-    this.stacks.resume()
     const notes = this.fibers.get(fiber)!
+    // A group's config is not evaluated, and holds the configs of its entries.
+    const isOwn = isEntryFiber(fiber) && !isGroup(fiber.entry!.options as ConfigEntry)
     try {
-      // A group's config is not copied, and holds the configs of its entries.
-      const isOwn = isEntryFiber(fiber) && !isGroup(fiber.entry!.options as ConfigEntry)
-      notes.config = isOwn ? unboxInstances(evaluate()) : evaluate()
-      redactorOf(this.ctx).addConfig(notes.config)
-      return notes.config
-    } catch (error) {
-      notes.failure = expressionFailure('config', error)
-      throw error
+      return (notes.config = isOwn ? unboxInstances(evaluate()) : evaluate())
+    } catch (thrown) {
+      notes.expression = { thrown }
+      throw thrown
     }
   }
 
@@ -206,32 +215,44 @@ export class Tracker {
     if (fiber.state === LOADING) this.#noteStart(fiber)
     const notes = this.fibers.get(fiber)!
     if (fiber.state === ACTIVE) notes.startMs = now() - notes.startedAt
-    const hasFailed = fiber.state === UNLOADING && startError(fiber)
-    if (hasFailed) {
+    const error = fiber.state === UNLOADING && startError(fiber)
+    if (error) {
       notes.provided = providedServices(fiber)
       if (typeof notes.thrown === 'object')
-        this.#originals.set(Object(hasFailed), this.originalOf(notes.thrown))
+        this.#originals.set(Object(error), this.originalOf(notes.thrown))
     }
-    this.emit(hasFailed ? 'failure' : 'state')
-    if (fiber.state === PENDING && isEntryFiber(fiber)) this.emit('doubt')
+    const mayHaveFailed = error || (fiber.state === ACTIVE && notes.rejectedEffects.length > 0)
+    this.emit(mayHaveFailed ? 'failure' : 'state')
+    if (fiber.state === PENDING && isEntryFiber(fiber)) this.emit('warning')
   }
 
   #noteStart(fiber: Fiber): void {
-    const notes: FiberNotes = { startedAt: now(), oddities: new Set() }
+    const notes: StartNotes = {
+      config: undefined,
+      schema: fiber.runtime!.Config,
+      startedAt: now(),
+      rejectedEffects: [],
+      ignored: new Set(),
+    }
     this.fibers.set(fiber, notes)
+    if (isEntryFiber(fiber)) this.starts.set(fiber.entry!, notes)
     // cordis overflows its stack while it logs an error that is its own cause.
     pendingWork(fiber)!.catch(() => {
-      notes.failure = startFailure(notes.thrown, notes.config)
+      notes.hasBrokenCordis = true
       this.emit('failure')
     })
   }
 
   #forgetWhenDone(fiber: Fiber): void {
     const work = pendingWork(fiber)
+    if (!work) {
+      this.fibers.delete(fiber)
+      return this.emit('state')
+    }
     // One whose start broke down inside cordis is kept, so that its effects can still be undone.
-    if (!work) return void this.fibers.delete(fiber)
-    void Promise.allSettled([work]).then(
-      ([{ status }]) => status === 'fulfilled' && this.#forgetWhenDone(fiber),
+    work.then(
+      () => this.#forgetWhenDone(fiber),
+      () => {},
     )
   }
 }

@@ -15,13 +15,14 @@ import {
   type SchemaIssue,
   startFailure,
 } from '../../diagnose/failures.ts'
+import { importFacts, importFailureOf } from '../../diagnose/import-facts.ts'
 import { findProblems } from '../../diagnose/index.ts'
 import { literalIssues } from '../../diagnose/literals.ts'
 import { type EntryRecord, NO_SERVICES } from '../../diagnose/record.ts'
-import { importFacts } from '../../diagnose/records.ts'
 import { GIVEN_SERVICES, mayChangeOnStart } from '../../diagnose/services.ts'
 import { distinct, errorsFirst, type Problem } from '../../report/problem.ts'
 import { stallOf, waitFor } from '../../system/wait.ts'
+import { assertUsable } from '../../tree/cordis-internals.ts'
 import { type Imported, importPlugin, installsOf } from '../../tree/import-plugin.ts'
 import { ImportQueue } from '../../tree/import-queue.ts'
 import { evaluateEntry } from './evaluated.ts'
@@ -117,19 +118,22 @@ function examineDisabled(
 
 function examinePlugin(
   options: ConfigEntry,
-  { plugin, failure }: Imported,
+  imported: Imported,
   scope: object,
 ): Partial<EntryRecord> {
-  if (!plugin) return { state: 'failed', failure }
+  const { plugin } = imported
+  if (!plugin) return { state: 'failed', failure: importFailureOf(imported) }
+  const given = { config: options.config, schema: plugin.Config }
   let injects: string[] = []
   try {
     injects = Object.keys(Inject.resolve(options.inject, Inject.resolve(plugin.inject)))
     return {
       injects,
+      given,
       ...(!isGroup(options) && checkConfig(options.config, plugin, injects, scope)),
     }
   } catch (error) {
-    return { injects, state: 'failed', failure: startFailure(error, options.config) }
+    return { injects, given, state: 'failed', failure: startFailure(error) }
   }
 }
 
@@ -149,15 +153,16 @@ function checkConfig(
   const failure = error
     ? expressionFailure('config', error)
     : issues.length > 0
-      ? schemaFailure(issues, value)
+      ? schemaFailure(issues)
       : undefined
   if (isKnown && !failure) return {}
-  if (failure && !mayChangeOnStart(injects, written)) return { state: 'failed', failure }
+  const given = { config: value, schema: plugin.Config }
+  if (failure && !mayChangeOnStart(injects, written)) return { given, state: 'failed', failure }
 
   const evaluated = isKnown ? value : mapExpressions(written, () => undefined)
   const certain = literalIssues({ vendor: String(standard?.vendor), issuesOf }, written, evaluated)
-  if (certain.length === 0) return { configFailure: failure }
-  return { state: 'failed', failure: schemaFailure(certain, evaluated) }
+  if (certain.length === 0) return { given, configFailure: failure }
+  return { given, state: 'failed', failure: schemaFailure(certain) }
 }
 
 function tryEvaluate(
@@ -174,6 +179,7 @@ function tryEvaluate(
 /** The loader runs an expression inside `with (ctx)`. */
 function contextFreeScope(): object {
   const ctx = new Context()
+  assertUsable(ctx)
   return new Proxy(
     {},
     {

@@ -1,0 +1,80 @@
+// What goes wrong with a boot or a stop as a whole.
+
+import { describeCause, describeThrow } from '../report/cause.ts'
+import { problem, type Problem } from '../report/problem.ts'
+import type { Deadlines } from '../system/deadlines.ts'
+import { type Stall, stallOf } from '../system/wait.ts'
+import type { Unsettled } from '../tree/settle.ts'
+import { hasChild } from './failures.ts'
+import { type EntryIdentity, warnAbout } from './record.ts'
+
+const INSTALL_CORDIS = 'run npm install "cordis@^4.0.0-rc.11" "@cordisjs/plugin-loader@^1.0.0-rc.8"'
+
+/** A plain `npm install cordis` gives version 3, and an alias may give a fork. */
+export function cordisUnusable(
+  cause: unknown,
+  installed?: { name: string; version: string },
+): Problem {
+  const { name = 'cordis', version = '' } = installed ?? {}
+  const message =
+    name !== 'cordis'
+      ? `cordis is ${name} ${version} here, which cannot be used: ${describeCause(cause)}`
+      : parseInt(version) < 4
+        ? `cordis ${version} is installed, but cordis 4 is needed`
+        : `cordis 4 and its loader cannot be used: ${describeCause(cause)}`
+  return problem('cordis-unusable', { message, hint: INSTALL_CORDIS, cause })
+}
+
+export function prepareFailed(
+  file: string,
+  { stall, cause }: { stall?: Stall; cause?: unknown },
+): Problem {
+  const text = stall ? `did not finish${stall.text}` : `failed: ${describeThrow(cause)}`
+  return problem('prepare-failed', { message: `prepare() ${text}`, position: { file }, cause })
+}
+
+export function aborted(cause: unknown): Problem {
+  const message = `the boot was stopped${cause ? `: ${describeCause(cause)}` : ''}`
+  return problem('aborted', { message, cause })
+}
+
+export function stallAfter(
+  end: Unsettled | undefined,
+  timeout: number,
+  { afterFailure }: Deadlines,
+): Stall | undefined {
+  if (end === 'after-failure')
+    return { text: ` within ${afterFailure} ms of another entry's failure` }
+  return end && stallOf(end, timeout)
+}
+
+/** A plugin that was not disposed by the deadline. */
+export function wouldNotStop(
+  entry: EntryIdentity,
+  how: { isChild: boolean; isStarting: boolean },
+): Problem {
+  const subject = how.isChild ? `${hasChild()} ` : ''
+  const text = `${subject}would not stop: ${how.isStarting ? 'it is still starting' : 'a disposer did not end'}`
+  const hint = how.isStarting ? undefined : 'if it is only slow, raise CORDIS_STOP_TIMEOUT_MS'
+  return warnAbout(entry, { code: 'stop-unfinished', text, hint })
+}
+
+/** No one plugin is at fault. */
+export function treeTooSlow(isStarting: boolean, ms: number, file: string): Problem {
+  return problem(isStarting ? 'start-unfinished' : 'stop-unfinished', {
+    message: `the tree did not ${isStarting ? 'start' : 'stop'} within ${ms} ms, and was cut off`,
+    hint: `cordis is slow on a long chain of services, so shorten it or raise --${isStarting ? '' : 'stop-'}timeout`,
+    position: { file },
+  })
+}
+
+/** An entry that is blamed for its start needs no second line for its rollback. */
+export function withUnstopped(
+  failures: readonly Problem[],
+  unstopped: readonly Problem[],
+): Problem[] {
+  const blamed = new Set(failures.filter(({ isAdvice }) => !isAdvice).map(({ entry }) => entry))
+  const others = unstopped.filter(({ entry }) => !blamed.has(entry))
+  // No setting changes the deadline of a rollback.
+  return [...failures, ...others.map((one) => ({ ...one, hint: undefined }))]
+}
