@@ -1,25 +1,19 @@
 #!/usr/bin/env node
 import { assertFrontEnd } from '../src/agent/serve.ts'
 import { ownProcess } from '../src/bin/index.ts'
-import {
-  assertEntriesLoaded,
-  boot,
-  installFailLoud,
-  loadEnv,
-  resolveConfigPath,
-} from '../src/index.ts'
+import { boot, installFailLoud, loadEnv, resolveConfigPath } from '../src/index.ts'
 
 const name = 'cordis-acp-agent'
 
 installFailLoud(name)
 const launch = await ownProcess(name, {
   agent: true,
+  usedVariables: ['OPENAI_*'],
   defaultConfig: new URL('acp-agent.cordis.yml', import.meta.url),
   summary: 'Speak the Agent Client Protocol on stdin and stdout.',
 })
 const config = resolveConfigPath(launch.configPath, launch.snapshotMode)
 const env = loadEnv(name, await launch.envOptions(config))
 const ctx = await boot(name, config, launch.bootOptions(env))
-assertEntriesLoaded(ctx, name)
 assertFrontEnd(ctx)
 launch.ready(ctx)

@@ -38,6 +38,7 @@ export interface App extends TreeSource {
   /** Beats `CORDIS_BOOT_TIMEOUT_MS`. */
   timeout?: number
   projectEnv?: boolean
+  usedVariables?: readonly string[]
   /** The file and the arguments with which `ownProcess` makes this app again. */
   bin?: readonly string[]
   /** What its command line gives to plugins. */
@@ -92,10 +93,6 @@ export function pathToResolve(path: string, snapshotMode: string | undefined): s
   return path.endsWith('.json')
     ? path.replace(/json$/, 'snapshot.json')
     : `${path.replace(/\.ya?ml$/, '')}.snapshot.yml`
-}
-
-export function launchSettings(app: App): Settings {
-  return app.settings
 }
 
 /** The bin's declarations, with those beside the config. It runs project code, and never rejects. */

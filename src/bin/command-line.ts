@@ -63,8 +63,6 @@ export function readCommandLine(
   return withArguments(line, spec, (message) => usageError(binName, message, hint))
 }
 
-export { takesConfig }
-
 /** The first two words that are no flags and no values of flags. */
 function leadingWords(argv: readonly string[], known: Flags): (string | undefined)[] {
   const end = argv.indexOf('--')

@@ -1,7 +1,8 @@
 // The flags that are in force for one command line.
 
 import type { Field } from '../env/declarations/field.ts'
-import { isSecretName, secretsInValue } from '../report/secrets.ts'
+import { secretsInValue } from '../report/secret-forms.ts'
+import { isSecretName } from '../report/secret-names.ts'
 import type { FlagValues } from './app.ts'
 import { type CommandOption, type FlagOption, type ProcessOptions, takesConfig } from './options.ts'
 

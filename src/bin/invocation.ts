@@ -1,14 +1,11 @@
-// What every command is given, and the little that several of them share.
+// One command line of one bin, and the app that it means.
 
 import { dirname, join } from 'node:path'
 import { absolutePath, findFile } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import { escapeControls } from '../report/line.ts'
 import { userConfigFolder } from '../system/folders.ts'
 import type { Supervision } from '../system/note.ts'
 import { runningBin } from '../system/processes.ts'
-import type { FullOptions } from '../tools/inspect/full.ts'
-import type { Snapshot } from '../tools/inspect/snapshot.ts'
 import {
   type App,
   createApp,
@@ -20,7 +17,6 @@ import { type CommandLine, usageError } from './arguments.ts'
 import type { Exit } from './exit.ts'
 import { secretsInFlag } from './flags.ts'
 import type { FlagOption, ProcessOptions } from './options.ts'
-import { stopOnSignals } from './signals.ts'
 
 /** One command line of one bin. */
 export interface Invocation {
@@ -58,6 +54,7 @@ export function appOf({ name, options, args, proc, exit }: Omit<Invocation, 'app
     declarationFiles: declarations && isBuiltIn ? [] : undefined,
     builtins,
     projectEnv,
+    usedVariables: options.usedVariables,
     patches: patches.map((patch) =>
       typeof patch === 'string' ? findFile(patch, [dirname(usual)]) : patch,
     ),
@@ -122,27 +119,4 @@ export async function declarationsOf(app: App, exit: Exit): Promise<EnvDeclarati
   const { declarations, problem } = await importAppDeclarations(app)
   if (problem) throw exit.reporter.error([problem])
   return declarations
-}
-
-/** Gives the function that takes a full snapshot. Its worker is stopped when this process is. */
-export function fullResolver(
-  { proc, exit, supervisor }: Invocation,
-  app: App,
-  options: Partial<FullOptions> = {},
-): () => Promise<Snapshot> {
-  stopOnSignals(proc, exit, supervisor !== undefined)
-  return async () => {
-    const { resolveFull } = await import('../tools/inspect/full.ts')
-    return resolveFull(app, {
-      kind: 'preview',
-      writesCache: true,
-      signal: exit.leaving,
-      ...options,
-    })
-  }
-}
-
-export function toJson(value: unknown): string {
-  // JSON leaves these as they are, and a terminal obeys them.
-  return `${JSON.stringify(value, undefined, 2).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, escapeControls)}\n`
 }

@@ -57,6 +57,8 @@ export interface ProcessOptions extends Pick<BootOptions, 'builtins' | 'patches'
   argv?: readonly string[]
   /** With `false`, no `.env` file of the working directory is read. */
   projectEnv?: boolean
+  /** As for `loadEnv`: a fault in a `.env` file then matters only for the variables in use. */
+  usedVariables?: readonly string[]
 }
 
 /** @internal */
@@ -76,6 +78,7 @@ const OPTIONS = {
   commands: KINDS.object,
   argv: KINDS.texts,
   projectEnv: KINDS.boolean,
+  usedVariables: KINDS.texts,
   agent: KINDS.boolean,
 }
 

@@ -3,7 +3,7 @@
 import type { Mask } from '../report/redactor.ts'
 import { mapSecrets, maskValue, type WalkOptions } from '../report/secret-data.ts'
 import { secretsAfterColon } from '../report/secret-forms.ts'
-import { isSecretName, MASK } from '../report/secrets.ts'
+import { isSecretName, MASK } from '../report/secret-names.ts'
 import type { ComposedEntry } from './composed.ts'
 import { isMap, variablesIn } from './entry.ts'
 

@@ -8,8 +8,6 @@ import { secretsInConfig } from '../report/secret-data.ts'
 import type { Stall } from '../system/wait.ts'
 import type { IgnoredAction } from '../tree/plugin-work.ts'
 
-export { ROOT_ID } from '../config/entry.ts'
-
 /** `unknown` is for a preview, where only a start could tell. */
 export type EntryState =
   | 'unknown'

@@ -1,8 +1,9 @@
-// The two questions that the environment has for the plugin tree. Each composes the tree, so it is
+// The questions that the environment has for the plugin tree. Each composes the tree, so it is
 // asked only where its answer would change something.
 
 import { statSync } from 'node:fs'
 import { dirname } from 'node:path'
+import { mapExpressions, variablesIn } from '../config/entry.ts'
 import type { TreeSource } from '../config/layers.ts'
 import { type Outline, readOutline } from '../config/outline.ts'
 import { attempt } from '../report/cause.ts'
@@ -36,6 +37,14 @@ export function withPluginFiles(files: FileLayers, search: Search, tree: TreeSou
 /** Whether the file is the config, one that it includes, or one of its patch files. */
 export function isReadByTree(file: string, tree: TreeSource): boolean {
   return outlineOf(tree)?.documents.has(file) === true
+}
+
+/** The variables that the tree's `!!js` expressions name. */
+export function variablesOfTree(tree: TreeSource): string[] {
+  const names: string[] = []
+  for (const { options } of outlineOf(tree)?.entries ?? [])
+    mapExpressions(options, ({ __jsExpr: code }) => names.push(...variablesIn(code)))
+  return names
 }
 
 /** A config that is a pipe is left for the boot, since it can be read only once. */

@@ -7,9 +7,7 @@ import { readableSchema } from './secret-schema.ts'
 import { DISTINCTIVE_LENGTH, outside, SecretValues } from './secret-values.ts'
 
 /** What one environment or one boot knows to be secret. */
-export type Secrets = KnownSecrets | Omit<KnownSecrets, 'publicNames'>
-
-interface KnownSecrets {
+export interface Secrets {
   /** Variables that are secret whatever their names look like. */
   names?: readonly string[]
   /** Variables that are declared to be no secret, whatever their names look like. */
@@ -46,12 +44,6 @@ export class Redactor {
 
   add(value: string): void {
     this.#values.add(value)
-  }
-
-  /** Short values are left out, since on other plugins' lines they would be ordinary words. */
-  addConfig(config: unknown): void {
-    for (const value of secretsInConfig(config))
-      if (value.length >= DISTINCTIVE_LENGTH) this.add(value)
   }
 
   /** `live` is asked each time that text is masked, and no config is read before that. */
@@ -132,10 +124,7 @@ export function maskProblems<P extends AnyProblem>(
   return problems.map((problem) => maskProblem(problem, mask))
 }
 
-function knowledgeOf(sources: readonly KnownSecrets[]): {
-  values: SecretValues
-  isSecret: NameRule
-} {
+function knowledgeOf(sources: readonly Secrets[]): { values: SecretValues; isSecret: NameRule } {
   const secretNames = new Set(sources.flatMap(({ names = [] }) => names))
   const publicNames = new Set(sources.flatMap((source) => source.publicNames ?? []))
   const isSecret: NameRule = (name, value) =>

@@ -1,5 +1,4 @@
 import editDistance from 'damerau-levenshtein'
-import type { Problem } from './problem.ts'
 
 /** The distance takes memory that grows with the square of the length. */
 const LONGEST_WORD = 200
@@ -27,24 +26,4 @@ function isWithin(edits: number, a: string, b: string): boolean {
 export function didYouMean(word: string, candidates: Iterable<string>): string | undefined {
   const match = nearest(word, candidates)
   return match && `did you mean "${match}"?`
-}
-
-/**
- * Only near misses and the names in `mistaken` get a warning, since a caller may pass an object
- * that has other uses too.
- */
-export function misspeltOptions(
-  owner: string,
-  given: readonly string[],
-  known: readonly string[],
-  mistaken: readonly string[] = [],
-): Problem[] {
-  return given.flatMap((name) => {
-    if (known.includes(name)) return []
-    const meant = known.find((option) => option === `${name}es`) ?? nearest(name, known)
-    if (!meant && !mistaken.includes(name)) return []
-    const hint = meant ? `did you mean "${meant}"?` : `it takes ${known.join(', ')}`
-    const message = `${owner} has no option "${name}"`
-    return [{ code: 'option-ignored', severity: 'warning', message, hint }]
-  })
 }

@@ -3,8 +3,6 @@ import { basename, dirname, isAbsolute, join } from 'node:path'
 import { attempt } from '../report/cause.ts'
 import { fingerprint } from './hash.ts'
 
-export { fingerprint }
-
 export type Environment = Readonly<Record<string, string | undefined>>
 
 function os(): typeof import('node:os') {

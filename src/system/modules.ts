@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url'
  */
 export function loadedModules(): string[] {
   const urls: string[] = []
-  const session = new (process.getBuiltinModule('node:inspector')).Session()
+  const session = new (process.getBuiltinModule('node:inspector').Session)()
   session.connect()
   for (const event of ['Debugger.scriptParsed', 'Debugger.scriptFailedToParse'] as const)
     session.on(event, ({ params }) => urls.push((params as { url: string }).url))

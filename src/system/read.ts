@@ -1,6 +1,5 @@
-import { isUtf8 } from 'node:buffer'
 import { closeSync, constants, fstatSync, lstatSync, openSync, readSync } from 'node:fs'
-import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js'
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js'
 
 export type FileRead =
   | { bytes: Buffer; isPipe: boolean }
@@ -41,26 +40,7 @@ export function isGarbled(text: string): boolean {
   return text.includes('\ufffd') || text.includes('\0')
 }
 
-export interface DecodedText {
-  text: string
-  /** Whether this part of the text comes from bytes that are not text. */
-  isGarbled: (part: string) => boolean
-}
-
 export const SAVE_AS_UTF8 = 'save the file as UTF-8'
-
-/** For UTF-8, or the UTF-16 that a byte order mark at the `start` announces. */
-export function decoderFor(start: Buffer): InstanceType<typeof TextDecoder> {
-  return new TextDecoder(getBOMEncoding(start) ?? 'utf-8')
-}
-
-export function decodeText(bytes: Buffer): DecodedText {
-  const decoder = decoderFor(bytes)
-  const text = decoder.decode(bytes)
-  // The decoder gives U+FFFD for a bad byte, but a valid file may hold that character too.
-  const isValid = decoder.encoding !== 'utf-8' || isUtf8(bytes)
-  return { text, isGarbled: (part) => part.includes('\0') || (!isValid && part.includes('\ufffd')) }
-}
 
 function readToEnd(fd: number, maxBytes: number): FileRead {
   const isFifo = fstatSync(fd).isFIFO()

@@ -71,12 +71,3 @@ export function listenToProcess(event: 'beforeExit' | 'exit', listener: () => vo
     if (shared[MEMBERS].size === 0) proc.off(event, shared)
   }
 }
-
-/**
- * Many boots or servers side by side must not raise Node's warning about listeners. 0 means no
- * limit.
- */
-export function changeListenerLimit(by: number): void {
-  const limit = process.getMaxListeners()
-  if (limit > 0) process.setMaxListeners(limit + by)
-}

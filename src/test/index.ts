@@ -6,6 +6,7 @@ import { createLauncher, type FullLauncher, type Launcher } from '../bin/launche
 import { boot } from '../boot.ts'
 import type { BootOptions } from '../boot.ts'
 import { absolutePath } from '../config/path.ts'
+import { handleOf } from '../diagnose/handle.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { declarationFilesOf, importDeclarations } from '../env/declarations/import.ts'
 import { readNoFile } from '../env/file-layers.ts'
@@ -20,7 +21,6 @@ import { maskProblems, redactorOf } from '../report/redactor.ts'
 import { BootError, problemsIn, type Warn } from '../report/reporter.ts'
 import type { Environment } from '../system/folders.ts'
 import { nextTurn } from '../system/wait.ts'
-import { handleOf } from '../tree/find-boot.ts'
 
 export interface TestOptions
   extends

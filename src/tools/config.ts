@@ -33,5 +33,8 @@ function entriesWithId(tree: readonly ComposedEntry[], id: string): ComposedEntr
   const found = exact.length > 0 ? exact : all.filter((entry) => entry.id!.endsWith(`:${id}`))
   if (found.length > 0) return found
   const ids = all.flatMap((entry) => [entry.id!, entry.id!.split(':').at(-1)!])
-  return problem('entry-unknown', { message: `no entry has the id "${id}"`, hint: didYouMean(id, ids) })
+  return problem('entry-unknown', {
+    message: `no entry has the id "${id}"`,
+    hint: didYouMean(id, ids),
+  })
 }

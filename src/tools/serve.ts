@@ -45,9 +45,7 @@ async function serveOnStdio(
   const sdk = await importSdk((cause) => {
     const message = `--mcp needs the MCP SDK: ${describeCause(cause)}`
     const hint = 'run "npm install @modelcontextprotocol/server"'
-    throw exit.reporter.error([
-      problem('mcp-sdk-missing', { message, hint, cause })
-    ])
+    throw exit.reporter.error([problem('mcp-sdk-missing', { message, hint, cause })])
   })
   // At the end of its input the SDK drops the requests under way. So it is not shown that end.
   const input = proc.stdin

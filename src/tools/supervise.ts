@@ -1,6 +1,6 @@
 import { usageError } from '../bin/arguments.ts'
-import { takesConfig } from '../bin/options.ts'
 import { appOf, type Invocation } from '../bin/invocation.ts'
+import { takesConfig } from '../bin/options.ts'
 import { Supervisor } from './supervisor/supervisor.ts'
 import type { SuperviseOptions } from './supervisor/target.ts'
 

@@ -23,20 +23,16 @@ export class Composition {
   /** The warnings that `finishBoot` will give. After it, a warning is printed at once. */
   #held: Problem[] | undefined = []
 
-  constructor(source: TreeSource, reporter: Reporter | Outline, old?: Reporter) {
+  constructor(source: TreeSource, reporter: Reporter) {
     this.source = source
-    this.outline = old ? (reporter as Outline) : readOutline(source)
+    this.outline = readOutline(source)
     this.problems = condense(this.outline.certainProblems)
     this.#unseen(this.outline.certainProblems)
-    this.#reporter = old ?? (reporter as Reporter)
+    this.#reporter = reporter
   }
 
   get warnings(): Problem[] {
     return condense([...this.#warnings.values()])
-  }
-
-  unmatched(): Problem[] {
-    return this.finishBoot()
   }
 
   /**

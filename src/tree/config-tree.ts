@@ -13,7 +13,6 @@ import { ancestorsOf, onConfigUpdate, pendingImport } from './cordis-internals.t
 /** What the trees of one boot share. */
 export interface TreeHost {
   reporter: Reporter
-  stacks?: unknown
   composition: Composition
   importFor(tree: EntryTree, specifier: string, token?: object): Promise<unknown>
 }

@@ -7,6 +7,7 @@ import { ROOT_ID } from '../config/entry.ts'
 import { folderUrl } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
 import { envState } from '../env/state.ts'
+import { ENV_PLUGIN } from '../env/tree-facts.ts'
 import { describeCause } from '../report/cause.ts'
 import { formatPosition } from '../report/line.ts'
 import { redactorOf } from '../report/redactor.ts'
@@ -117,7 +118,7 @@ function importer(tracker: Tracker, sources: PluginSources): TreeHost['importFor
     const place = entry && placeOf(entry.options)
     if (place?.baseFolder) entry!.ctx.baseUrl = folderUrl(place.baseFolder)
     // It sets only what is unset, so what the one-file `loadEnv` took from its folder must go first.
-    if (entry && specifier === '@cordisjs/plugin-env')
+    if (entry && specifier === ENV_PLUGIN)
       envState.withdraw(fileURLToPath(new URL('.env', entry.ctx.baseUrl)))
     const onResolved = entry && ((url: string) => void tracker.urls.set(entry, url))
     const imported =

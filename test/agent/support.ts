@@ -5,7 +5,7 @@ import { PassThrough, Readable, Writable } from 'node:stream'
 import { client, ndJsonStream } from '@agentclientprotocol/sdk'
 import { Context } from 'cordis'
 import { onTestFinished, vi } from 'vitest'
-import { isLiving } from '../../src/system/processes.ts'
+import { parentOf } from '../../src/system/processes.ts'
 import { projectRoot } from '../support/scratch.ts'
 
 export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 })
@@ -129,7 +129,7 @@ export const filesServer = (folder) =>
 /** An orphan that has ended keeps its pid until the system collects it. */
 export function isRunning(pid) {
   try {
-    return process.platform === 'linux' ? isLiving(pid) : process.kill(pid, 0)
+    return process.platform === 'linux' ? parentOf(pid) !== undefined : process.kill(pid, 0)
   } catch {
     return false
   }

@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Service } from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
+import { handleOf } from '../../src/diagnose/handle.ts'
 import { assertEntriesLoaded } from '../../src/index.ts'
-import { handleOf } from '../../src/tree/find-boot.ts'
 import { bootPlugins, never, QUICK } from '../support/app.ts'
 import { scratch } from '../support/scratch.ts'
 

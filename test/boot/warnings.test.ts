@@ -1,9 +1,9 @@
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { readOutline } from '../../src/config/outline.ts'
+import { handleOf } from '../../src/diagnose/handle.ts'
 import { formatProblem } from '../../src/report/line.ts'
 import { previewBoot } from '../../src/tools/worker/preview.ts'
-import { handleOf } from '../../src/tree/find-boot.ts'
 import { bootApp, never, project } from '../support/app.ts'
 
 const FILES = {

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path'
 import { expect, it } from 'vitest'
-import { launchConfigPath } from '../../src/bin/config-path.ts'
+import { pathToResolve } from '../../src/bin/app.ts'
 import { resolveConfigPath } from '../../src/index.ts'
 
 it.each([
@@ -30,5 +30,5 @@ it.each([
   ['cordis.yml', 'replay', 'cordis.snapshot.yml'],
   ['app.snapshot.yml', 'replay', 'app.snapshot.yml'],
 ])('a bin resolves %s in mode %s to %s', (path, mode, expected) => {
-  expect(launchConfigPath(path, mode)).toBe(resolve(expected))
+  expect(resolveConfigPath(pathToResolve(path, mode), mode)).toBe(resolve(expected))
 })

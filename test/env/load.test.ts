@@ -246,7 +246,9 @@ it('sets no variable that the layers have dropped or replaced', () => {
     '.env': 'A=low\nB=low\nURL=${A}\n',
     '.env.local': 'A=high\nWORKERS=many\n',
   })
-  const declarations = defineEnv({ variables: { WORKERS: field.integer({ optional: true, lenient: true }) } })
+  const declarations = defineEnv({
+    variables: { WORKERS: field.integer({ optional: true, lenient: true }) },
+  })
   const { values } = loadEnv('app', { cwd, declarations, warn() {} })
   expect({ ...process.env }).toEqual({ ...values })
   expect(values).toMatchObject({ A: 'high', B: 'low', URL: 'high' })

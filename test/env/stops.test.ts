@@ -108,13 +108,13 @@ describe('an assignment that is skipped or may be misread', () => {
     const { dir, again } = gatherIn({})
     symlinkSync('nowhere', join(dir, '.env'))
     expect(errorsOf(again())).toEqual(['env-file-unreadable'])
-    expect(errorsOf(again({ usedVariables: () => [] }))).toEqual([])
+    expect(errorsOf(again({ usedVariables: [] }))).toEqual([])
   })
 })
 
 describe("among other people's files", () => {
   const options = { ...declaring({ OURS: field.text({ optional: true }) }) }
-  const usedVariables = () => ['OPENAI_*', 'NAMED']
+  const usedVariables = ['OPENAI_*', 'NAMED']
 
   it.each([
     'OPENAI_API_KEY=abc#123',

@@ -2,7 +2,7 @@
 
 import { describe, expect, it } from 'vitest'
 import { Redactor } from '../../src/report/redactor.ts'
-import { isSecretName } from '../../src/report/secrets.ts'
+import { isSecretName } from '../../src/report/secret-names.ts'
 
 const TOKEN = 'Qv7nR2xL9dT4wZ8cYb3kM6pH1sF5'
 const mask = new Redactor().masker()

@@ -28,7 +28,8 @@ beforeEach(() => {
   return () => exitListenersSince(before).forEach((listener) => process.off('exit', listener))
 })
 
-const exitListenersSince = (before) => process.listeners('exit').filter((one) => !before.includes(one))
+const exitListenersSince = (before) =>
+  process.listeners('exit').filter((one) => !before.includes(one))
 const stepsIn = (fd) => readNote(fd).replies.map(({ step }) => step)
 
 function noteFile(note = EMPTY) {

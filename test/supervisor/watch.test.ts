@@ -8,7 +8,13 @@ import { declare, foreign, PLUGIN, project, superviseHere } from './support.ts'
 const WAITING = 'waiting for an edit'
 const REFUSED = 'the app keeps running as it was'
 /** Our own `run`, with its lines in a file. */
-const QUIET_RUN = ['sh', '-c', 'exec "$0" "$1" run 2>>stderr', process.execPath, binPath('cordis-boot')]
+const QUIET_RUN = [
+  'sh',
+  '-c',
+  'exec "$0" "$1" run 2>>stderr',
+  process.execPath,
+  binPath('cordis-boot'),
+]
 const watch = (files, command = QUIET_RUN) => superviseHere(files, { watch: true, command })
 
 const withPlugin = (code) => ({
@@ -38,7 +44,11 @@ describe('a first start that failed is tried again', () => {
       { 'c.mjs': '' },
     ],
     ['a missing require', { ...importing('./b.cjs'), 'b.cjs': 'require("./c")' }, { 'c.js': '' }],
-    ['an import that exits', { ...importing('./b.mjs'), 'b.mjs': 'process.exit(1)' }, { 'b.mjs': '' }],
+    [
+      'an import that exits',
+      { ...importing('./b.mjs'), 'b.mjs': 'process.exit(1)' },
+      { 'b.mjs': '' },
+    ],
     ["an entry's package", { 'cordis.yml': '- name: ./app.mjs\n- name: "@acme/late"' }, PACKAGE],
     ["a plugin's package", importing('@acme/late'), PACKAGE],
     [
@@ -48,12 +58,17 @@ describe('a first start that failed is tried again', () => {
     ],
     [
       'what a plugin imports as it starts',
-      { ...withPlugin('export const apply = async () => void await import("./b.mjs")'), 'b.mjs': '{' },
+      {
+        ...withPlugin('export const apply = async () => void await import("./b.mjs")'),
+        'b.mjs': '{',
+      },
       { 'b.mjs': '' },
     ],
     [
       'a file that a plugin reads as it starts',
-      withPlugin('import fs from "node:fs"; export const apply = () => void fs.readFileSync("key")'),
+      withPlugin(
+        'import fs from "node:fs"; export const apply = () => void fs.readFileSync("key")',
+      ),
       { key: '' },
     ],
     ['a missing module of the declarations', PORT, { 'port.mjs': 'export default 1' }],
@@ -89,8 +104,18 @@ describe('a first start that failed is tried again', () => {
 
 describe('a running app is restarted', () => {
   it.each([
-    ['a module of the declarations', { ...PORT, 'port.mjs': 'export default 1' }, { 'port.mjs': 'export default 2' }, { PORT: '2' }],
-    ["a secret's file", { ...SECRET, 'run/token': 'open-sesame' }, { 'run/token': 'rotated' }, { TOKEN: 'rotated' }],
+    [
+      'a module of the declarations',
+      { ...PORT, 'port.mjs': 'export default 1' },
+      { 'port.mjs': 'export default 2' },
+      { PORT: '2' },
+    ],
+    [
+      "a secret's file",
+      { ...SECRET, 'run/token': 'open-sesame' },
+      { 'run/token': 'rotated' },
+      { TOKEN: 'rotated' },
+    ],
   ])('for %s', async (_, files, edit, values) => {
     const app = watch(files, foreign())
     await app.start(1)
@@ -116,7 +141,10 @@ describe('a running app is restarted', () => {
 it("does not read a secret's named pipe", () => {
   const pipe = project().path('pipe')
   execFileSync('mkfifo', [pipe])
-  const watcher = new Watcher(() => [], () => {})
+  const watcher = new Watcher(
+    () => [],
+    () => {},
+  )
   watcher.close()
   watcher.addInputs([pipe])
   expect(watcher.changed()).toEqual([])

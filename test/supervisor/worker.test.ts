@@ -38,7 +38,8 @@ describe('a worker that dies says why', () => {
   it('with the place of a call of process.exit()', async () => {
     const { failure, path } = await die({ 'app.mjs': 'console.error("noise")\nprocess.exit(3)' })
     expect(failure).toMatchObject({
-      message: 'the process ended with status 3 while importing the plugins: process.exit() was called',
+      message:
+        'the process ended with status 3 while importing the plugins: process.exit() was called',
       position: { file: path('app.mjs'), line: 2 },
     })
   })
@@ -84,7 +85,9 @@ it("a bin's supervisor names a builtin's syntax error, and follows its declarati
   onTestFinished(async () => void (child.kill() && (await done)))
   await app.start(1)
   app.write({ 'app.mjs': '\n\nexport const = 1' })
-  await printed("acme: app.mjs:3: the process ended with status 1 while starting: Unexpected token '='")
+  await printed(
+    "acme: app.mjs:3: the process ended with status 1 while starting: Unexpected token '='",
+  )
   app.write({
     'app.mjs': PLUGIN,
     '.env': '',
@@ -103,7 +106,11 @@ describe('check --boot', () => {
   it.each([
     ['ctx.logger.error("no cache")', 'error-logged', 'warning'],
     [THROWS_AT_STOP, 'stop-failed', 'error'],
-    [`ctx.logger.exporter({ export() {} }); ctx.plugin((ctx) => { ${THROWS_AT_STOP} })`, 'stop-failed', 'error'],
+    [
+      `ctx.logger.exporter({ export() {} }); ctx.plugin((ctx) => { ${THROWS_AT_STOP} })`,
+      'stop-failed',
+      'error',
+    ],
     ['ctx.effect(() => () => ctx.launcher.exit(3))', 'check-cut-short', 'error'],
   ])('counts in its verdict a plugin that runs %s', async (code, problem, severity) => {
     enter(project(plugin(code)).dir)
@@ -114,11 +121,28 @@ describe('check --boot', () => {
   })
 
   it.each([
-    ['ctx.logger.error("no cache")', 0, /^ok .*, 1 warning\n$/, 'warning: ./app.mjs logged an error: no cache'],
-    [THROWS_AT_STOP, 1, /^failed +1 error\n$/, 'as the app stopped, ./app.mjs logged an error: stuck valve'],
-    ['ctx.effect(() => () => process.exit(0))', 1, /^failed +1 error\n$/, 'process.exit() was called'],
+    [
+      'ctx.logger.error("no cache")',
+      0,
+      /^ok .*, 1 warning\n$/,
+      'warning: ./app.mjs logged an error: no cache',
+    ],
+    [
+      THROWS_AT_STOP,
+      1,
+      /^failed +1 error\n$/,
+      'as the app stopped, ./app.mjs logged an error: stuck valve',
+    ],
+    [
+      'ctx.effect(() => () => process.exit(0))',
+      1,
+      /^failed +1 error\n$/,
+      'process.exit() was called',
+    ],
   ])('prints one line that agrees with its verdict: %s', async (code, status, verdict, line) => {
-    const result = await runBin('cordis-boot', ['check', '--boot'], { cwd: project(plugin(code)).dir })
+    const result = await runBin('cordis-boot', ['check', '--boot'], {
+      cwd: project(plugin(code)).dir,
+    })
     expect(result).toMatchObject({ status, stdout: expect.stringMatching(verdict) })
     expect(result.stderr.trimEnd().split('\n')).toEqual([expect.stringContaining(line)])
   })

@@ -10,7 +10,7 @@ import {
 } from 'node:fs'
 import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
-import { projectRoot, scratch } from './scratch.ts'
+import { install, projectRoot, scratch } from './scratch.ts'
 
 function readCases(set) {
   const root = join(projectRoot, 'fixtures', set)
@@ -22,7 +22,7 @@ function readCases(set) {
 }
 
 export const bootCases = readCases('boot')
-export const processCases = [...bootCases, ...readCases('silent'), ...readCases('patch')]
+export const processCases = [...bootCases, ...['silent', 'patch', 'defaults'].flatMap(readCases)]
 
 /** `CORDIS_BOOT_TIMEOUT_MS` for a case: short for the one that only the timeout can end. */
 export const timeoutFor = ({ name }, usual) => (name === 'init-never-settles-busy' ? '1500' : usual)
@@ -40,6 +40,7 @@ export function layOut({ folder, setup = {} }) {
   cpSync(folder, dir, { recursive: true })
   if (existsSync(join(dir, '_node_modules')))
     renameSync(join(dir, '_node_modules'), join(dir, 'node_modules'))
+  if (existsSync(join(dir, 'cordis.env.mjs'))) install(dir, 'cordis-boot')
   for (const [link, target] of Object.entries<string>(setup.symlink ?? {}))
     symlinkSync(target, join(dir, link))
   for (const [file, mode] of Object.entries<string>(setup.mode ?? {}))

@@ -32,7 +32,7 @@ export function fakeProcess(args = [], binName = 'cordis-boot', file = binPath(b
     for (const name of Object.keys(process.env))
       if (!(name in environment)) delete process.env[name]
     Object.assign(process.env, environment)
-    Object.assign(envState, { logFormat: undefined, settings: undefined, flagSecrets: [] })
+    Object.assign(envState, { settings: undefined, flagSecrets: [] })
   })
   return { proc, output, exited }
 }

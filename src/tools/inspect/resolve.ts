@@ -11,7 +11,13 @@ import { Cache, outlineKey, treeKey } from './cache.ts'
 import { type Entry, type Snapshot, SNAPSHOT_VERSION, unavailable } from './snapshot.ts'
 import { appTier } from './tiers/app.ts'
 import { cachedDeclarations, placeholderDeclarations } from './tiers/declarations.ts'
-import { environmentTier, type KnownEnv, maskerOf, withDeclarations, withoutDeclarations } from './tiers/environment.ts'
+import {
+  environmentTier,
+  type KnownEnv,
+  maskerOf,
+  withDeclarations,
+  withoutDeclarations,
+} from './tiers/environment.ts'
 import { gitTier } from './tiers/git.ts'
 import { projectTiers } from './tiers/project.ts'
 
@@ -122,7 +128,11 @@ export async function resolveFast(
   wanted?: Wanted,
 ): Promise<{ snapshot: Snapshot; known: KnownEnv & { env: LoadedEnv } }> {
   let known!: KnownEnv & { env: LoadedEnv }
-  const snapshot = await resolveSnapshot(app, () => (known = withheldFromSubfolder(app, findFast(app))), wanted)
+  const snapshot = await resolveSnapshot(
+    app,
+    () => (known = withheldFromSubfolder(app, findFast(app))),
+    wanted,
+  )
   return { snapshot, known }
 }
 
@@ -137,5 +147,8 @@ export function findFast(app: App): KnownEnv & { env: LoadedEnv } {
     return { ...withDeclarations(env, declarations, describeDeclarations(app.declarations)), env }
   if (declarations.status !== 'cached') return withoutDeclarations(env, declarations)
   const placeholders = placeholderDeclarations(declarations.value)
-  return withoutDeclarations(gatherEnv({ ...app, readFile, declarations: placeholders }), declarations)
+  return withoutDeclarations(
+    gatherEnv({ ...app, readFile, declarations: placeholders }),
+    declarations,
+  )
 }

@@ -146,7 +146,7 @@ async function readEnv(app: App, { readers, signal, ...job }: ReadOptions): Prom
     )
     if (problems.length > 0) return { problems, inputs }
     const { env } = result!
-    return { env, problems: env.problems, inputs: [...inputs, ...secretFilesOf(env)] }
+    return { env, problems: env.problems, inputs: [...inputs, ...env.secretFiles] }
   }
   const readFile =
     readers &&
@@ -156,7 +156,5 @@ async function readEnv(app: App, { readers, signal, ...job }: ReadOptions): Prom
     })
   const declarations = await readers?.declarations?.(app.config)
   const env = gatherEnv({ ...app, stateSubfolder: job.stateSubfolder, readFile, declarations })
-  return { env, problems: env.problems, inputs: [] }
+  return { env, problems: env.problems, inputs: env.secretFiles }
 }
-
-const secretFilesOf = (env: LoadedEnv): string[] => Object(env).secretFiles ?? []

@@ -1,7 +1,7 @@
 // Why a worker died, from the last that it wrote to stderr.
 import { describeCause, throwSite } from '../../report/cause.ts'
-import { importRemedy } from '../../system/import-error.ts'
 import type { ProblemDetails } from '../../report/problem.ts'
+import { importRemedy } from '../../system/import-error.ts'
 
 /** As Node prints an error that ends it: its place and a line of source, and then its stack. */
 const ERROR_LINE = /^(?:FATAL ERROR|\w*Error(?: \[\w+\])?): (.*)/
@@ -14,5 +14,10 @@ export function lastWords(stderr: string): ProblemDetails | undefined {
   const place = lines.slice(Math.max(0, at - 5), at).filter((line) => PLACE_LINE.test(line))
   const cause = new Error(ERROR_LINE.exec(lines[at]!)![1])
   cause.stack = [...place, ...lines.slice(at)].join('\n')
-  return { message: describeCause(cause), position: throwSite(cause), ...importRemedy(cause), cause }
+  return {
+    message: describeCause(cause),
+    position: throwSite(cause),
+    ...importRemedy(cause),
+    cause,
+  }
 }

@@ -4,16 +4,16 @@ import { type App, bootOptionsOf } from '../../bin/app.ts'
 import { createLauncher, REHEARSAL } from '../../bin/launcher.ts'
 import { SIGNAL_NUMBERS } from '../../bin/signals.ts'
 import { boot } from '../../boot.ts'
+import { handleOf } from '../../diagnose/handle.ts'
+import type { BootHandle } from '../../diagnose/handle.ts'
 import { summarize } from '../../diagnose/index.ts'
-import { askedToExit, type LoggedError, loggedError } from '../../diagnose/rehearsal.ts'
+import { askedToExit, loggedError } from '../../diagnose/rehearsal.ts'
 import type { LoadedEnv } from '../../env/gather.ts'
 import { reporterFor } from '../../env/state.ts'
 import { distinct, errorsFirst, type Problem } from '../../report/problem.ts'
 import { maskProblems, redactorOf } from '../../report/redactor.ts'
 import { problemsIn } from '../../report/reporter.ts'
 import { now } from '../../system/wait.ts'
-import { handleOf } from '../../tree/find-boot.ts'
-import type { BootHandle } from '../../tree/handle.ts'
 import type { Result } from './protocol.ts'
 
 export interface Rehearsal {
@@ -67,7 +67,7 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
       prepare,
       signal: leaving.signal,
       onProblems: (found) => problems.push(...found),
-      ...{ onLoggedError: (log: LoggedError) => problems.push(loggedError(log, isStoppingAfterBoot)) },
+      onLoggedError: (log) => problems.push(loggedError(log, isStoppingAfterBoot)),
     })
     const atBoot = handle!.problems()
     handle!.flushLogs()
@@ -75,7 +75,9 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
     leave()
     const unstopped = await handle!.stop()
     handle!.flushLogs()
-    problems.push(...maskProblems([...atBoot, ...handle!.failures(), ...unstopped], handle!.redactor))
+    problems.push(
+      ...maskProblems([...atBoot, ...handle!.failures(), ...unstopped], handle!.redactor),
+    )
     // A disposer may ask for the status 0, which a stop gives anyway.
     if (askedStatus) problems.push(askedToExit(askedStatus))
   } catch (error) {

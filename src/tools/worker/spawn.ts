@@ -103,7 +103,8 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
 
   function ended(status: number | null, killedBy: string | null): Answer {
     const what = `the process ended with ${killedBy ?? `status ${status}`}`
-    if (exiting) return cutShort(what, { ...exiting.exitCall, message: 'process.exit() was called' })
+    if (exiting)
+      return cutShort(what, { ...exiting.exitCall, message: 'process.exit() was called' })
     // Node aborts when it has no memory left. Any other signal came from outside, unannounced.
     return cutShort(what, killedBy && killedBy !== 'SIGABRT' ? undefined : lastWords(stderr))
   }
@@ -112,8 +113,7 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
     doing = step.doing
     // After a boot the worker also has the tree to stop.
     const grace =
-      app.deadlines.worker +
-      (isBoot ? 2 * (app.settings.stopTimeout ?? app.deadlines.stop) : 0)
+      app.deadlines.worker + (isBoot ? 2 * (app.settings.stopTimeout ?? app.deadlines.stop) : 0)
     clearTimeout(watchdog)
     watchdog = setTimeout(
       () => {

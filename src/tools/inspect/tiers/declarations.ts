@@ -5,7 +5,7 @@ import {
   describeDeclarations,
 } from '../../../env/declarations/describe.ts'
 import type { Field } from '../../../env/declarations/field.ts'
-import { isSecretName } from '../../../report/secrets.ts'
+import { isSecretName } from '../../../report/secret-names.ts'
 import { isPresent } from '../../../system/folders.ts'
 import type { Cache } from '../cache.ts'
 import { type Declarations, resolved, type Tier } from '../snapshot.ts'
@@ -43,9 +43,8 @@ export function placeholderDeclarations({ prefix, variables }: Declarations): En
   const placeholder = { value: '?', text: '?' }
   const fields = variables.map(({ name, hasDefault, secret, ...field }) => {
     // The cache does not say whether `false` was declared. It was, if the name says otherwise.
-    const isDeclared = secret || isSecretName(name)
-    const declared = { secret: isDeclared ? secret : undefined, default: hasDefault ? placeholder : undefined }
-    return [name, { ...field, ...declared, read }]
+    const isPublic = !secret && isSecretName(name)
+    return [name, { ...field, secret, isPublic, read, ...(hasDefault && { default: placeholder }) }]
   })
   return { prefix, variables: Object.fromEntries(fields), checksums: {} } as EnvDeclarations
 }

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { ROOT_ID } from '../../../config/entry.ts'
 import type { EntrySummary } from '../../../diagnose/index.ts'
-import { ROOT_ID } from '../../../diagnose/record.ts'
 import type { Mask } from '../../../report/redactor.ts'
 import { findUp } from '../../../system/folders.ts'
 import type { Entry, Fact } from '../snapshot.ts'

@@ -6,7 +6,7 @@ import { checksumVariables, SETTING_FIELDS } from '../../../env/settings.ts'
 import { envState } from '../../../env/state.ts'
 import type { Problem } from '../../../report/problem.ts'
 import { type Mask, Redactor } from '../../../report/redactor.ts'
-import { MASK } from '../../../report/secrets.ts'
+import { MASK } from '../../../report/secret-names.ts'
 import {
   type Declarations,
   type EnvironmentFacts,
@@ -54,7 +54,9 @@ export function withoutDeclarations<Env extends KnownEnv['env']>(
     // As in `A=${A}x`, it extends what it shadows, down to its default.
     return !declarations.value || variable.shadowed.some(({ layer }) => layer === 'default')
   }
-  const unknown = Object.keys(variables).filter((name) => [name, ...variables[name]!.uses].some(needsCode))
+  const unknown = Object.keys(variables).filter((name) =>
+    [name, ...variables[name]!.uses].some(needsCode),
+  )
   const knowsSecrets = declarations.value !== undefined
   return { env, declarations, knowsSecrets, unknownValues: new Set([...unknown, ...checksums]) }
 }
@@ -76,7 +78,11 @@ export function environmentTier(
       [origin, ...shadowed].some(({ layer }) => layer !== 'launch')
     )
   }
-  const names = new Set([...declared, ...unknownValues, ...Object.keys(env.variables).filter(isOfProject)])
+  const names = new Set([
+    ...declared,
+    ...unknownValues,
+    ...Object.keys(env.variables).filter(isOfProject),
+  ])
   const value = {
     mode: env.mode,
     files: [...env.files],

@@ -41,7 +41,10 @@ function textProblem(file: string, text: string, data: unknown): Problem | undef
     return problem('package-unreadable', { message, hint: SAVE_AS_UTF8, position: { file, line } })
   }
   if (data !== undefined) return
-  return problem('package-unreadable', { message: 'this file is not valid JSON', position: { file } })
+  return problem('package-unreadable', {
+    message: 'this file is not valid JSON',
+    position: { file },
+  })
 }
 
 /** `JSON.parse` keeps no lines, so the keys are followed through text that is known to be valid. */

@@ -1,1 +1,0 @@
-export { handleOf, onBoot, recordsOf } from '../diagnose/handle.ts'

@@ -1,1 +1,0 @@
-export type { BootHandle } from '../diagnose/handle.ts'
