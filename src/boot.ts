@@ -132,7 +132,7 @@ export async function boot(
   if (found.length === 0) {
     const unsettled = await settle(tracker, () => outlookOf(handle.suspects()), deadline, deadlines)
     // 4. Check that it is healthy. Only if it is not, find out why.
-    found = handle.diagnose(stallAfter(unsettled, timeout, deadlines))
+    found = handle.diagnose(stallAfter(unsettled, timeout, deadlines), strict)
   }
   endProgress()
   endWatch()

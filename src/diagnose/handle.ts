@@ -113,9 +113,12 @@ export class BootHandle {
   }
 
   /** All that is wrong with a tree that should be up by now. `stall` says why it was not awaited. */
-  diagnose(stall?: Stall): Problem[] {
+  diagnose(stall: Stall | undefined, isStrict: boolean): Problem[] {
     if (this.phase === 'stopping') return this.failures()
-    return distinct([...this.#interruptedStarts(), ...findProblems(this.suspects(), stall)])
+    return distinct([
+      ...this.#interruptedStarts(),
+      ...findProblems(this.suspects(), stall, isStrict),
+    ])
   }
 
   /** While the tree starts or stops, an entry that is not up is no problem. */
@@ -222,7 +225,8 @@ export class BootHandle {
 
   /** By the next turn a parent has had its chance to handle a child's failure. */
   #reportFailuresSoon(): void {
-    this.#audit ??= setImmediate(() => {
+    if (this.#audit) return
+    this.#audit = setImmediate(() => {
       this.#audit = undefined
       this.#reporter.problems(this.takeUnreported())
     })

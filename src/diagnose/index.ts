@@ -1,6 +1,6 @@
 // The list of rules, and every verdict that is drawn from it.
 
-import { distinct, errorsFirst, isFatal, type Problem } from '../report/problem.ts'
+import { distinct, errorsFirst, isFatal, type Problem, withStrictness } from '../report/problem.ts'
 import type { Stall } from '../system/wait.ts'
 import type { Outlook } from '../tree/settle.ts'
 import { isMisleadingSwitch } from '../tree/tracker.ts'
@@ -31,14 +31,19 @@ const WARNING_RULES: readonly Rule[] = [
 ]
 
 /** Every problem of a tree: errors before warnings, root causes first, then the config's order. */
-export function findProblems(entries: readonly EntryRecord[], stall?: Stall): Problem[] {
+export function findProblems(
+  entries: readonly EntryRecord[],
+  stall?: Stall,
+  isStrict = false,
+): Problem[] {
   const causes = [
     ...findFailures(entries),
     ...findStalls(withoutHeld(entries), stall),
     ...findWarnings(entries),
   ]
   // What waits for the tree to be up is at fault only if nothing else is.
-  const held = causes.some(isFatal) ? [] : findStalls(entries, stall).filter(isFatal)
+  const isExplained = withStrictness(causes, isStrict).some(isFatal)
+  const held = isExplained ? [] : findStalls(entries, stall).filter(isFatal)
   return errorsFirst([...held, ...causes])
 }
 

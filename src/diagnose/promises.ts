@@ -42,6 +42,7 @@ export function withoutHeld(entries: readonly EntryRecord[]): EntryRecord[] {
     const children = entry.children.filter((child) => !child.isHeld)
     const changes: Partial<EntryRecord> = {
       children,
+      isHeld: isHeld(entry) || entry.awaits.some(({ service }) => service === 'loader'),
       ...(served.has(entry) && { state: 'unknown' }),
     }
     // Not spread, which would work out its position.

@@ -54,7 +54,7 @@ export function unmetServices(entries: readonly EntryRecord[]): Problem[] {
       ? ', or see whether the waiting entries need each other'
       : ''
 
-  const held = entries.find((entry) => [entry, ...entry.children].some(({ isHeld }) => isHeld))
+  const held = entries.find(({ isHeld }) => isHeld)
   const orPromise = held
     ? `, or name it in "provide" if ${held.specifier} provides it once the loader is done`
     : ''

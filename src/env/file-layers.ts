@@ -1,6 +1,6 @@
 // Finds the `.env` files of the user and of the project, and reads each as a layer.
 
-import { dirname, join } from 'node:path'
+import { join } from 'node:path'
 import { problem } from '../report/problem.ts'
 import { type Environment, exists, foldersUpFrom, userConfigFolder } from '../system/folders.ts'
 import { type FileRead, isPipe } from '../system/read.ts'

@@ -43,12 +43,12 @@ export function stillEncrypted(variables: readonly ValueInUse[]): Problem[] {
     )
 }
 
-/** The launch environment is exempt, since a child inherits its parent's computed values. */
+/** A child inherits its parent's computed values, from the launch environment or a supervisor. */
 export function setThoughComputed({ variables }: ResolvedEnv): Problem[] {
   const computed = Object.entries(variables).filter(([, { origin }]) => origin.layer === 'computed')
   return computed.flatMap(([name, { shadowed }]) =>
     shadowed
-      .filter(({ layer }) => layer !== 'launch')
+      .filter(({ layer }) => layer !== 'launch' && layer !== 'computed')
       .map((unused) =>
         problem('env-computed', {
           message: `${name} is computed, and cannot be set`,

@@ -59,7 +59,7 @@ export const SEVERITIES = {
   'service-unmet': 'error',
   'start-failed': 'error',
   'start-unfinished': 'error',
-  'stop-failed': 'warning',
+  'stop-failed': 'error',
   'stop-unfinished': 'warning',
   uncaught: 'error',
   usage: 'error',

@@ -23,7 +23,7 @@ export class LoaderHold {
 
   /** What `loader.getTasks()` gives to `caller`. Undefined once the tree has come up. */
   tasksFor(caller: Fiber): Promise<void>[] | undefined {
-    const { busyEntries, heldFibers, isDisposed } = this.#tracker
+    const { busyEntries, heldFibers, starts, isDisposed } = this.#tracker
     if (!busyEntries) return
     if (isDisposed) return this.#hold(caller, new Promise(() => {}))
 
@@ -31,7 +31,8 @@ export class LoaderHold {
     const tasks: Promise<void>[] = []
     for (const entry of busyEntries) {
       const task = pendingImport(entry) ?? (entry.fiber && pendingWork(entry.fiber))
-      if (task) tasks.push(task)
+      // A start that broke down inside cordis leaves a rejected task for good.
+      if (task && !starts.get(entry)?.hasBrokenCordis) tasks.push(task)
       else busyEntries.delete(entry)
     }
     if (tasks.length > 0) return tasks
@@ -45,11 +46,11 @@ export class LoaderHold {
   /** The loader wakes those that inject it only as an entry mounts, and a hold may end later. */
   async wakeWaiters(): Promise<void> {
     const { ctx } = this.#tracker
-    const { loader } = ctx
+    const tasks = (): Promise<void>[] => this.tasksFor(ctx.fiber) ?? []
     do {
-      await loader.await()
-      wakeLoaderWaiters(ctx)
-    } while (this.#tracker.busyEntries && loader.getTasks().length > 0)
+      await Promise.allSettled(tasks())
+      if (tasks().length === 0) wakeLoaderWaiters(ctx)
+    } while (tasks().length > 0)
   }
 
   #ask(): { isFailing: boolean; changed: Promise<void>; expire: () => void } {

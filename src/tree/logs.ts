@@ -126,9 +126,9 @@ export class Logs {
 
   /** On a plugin's own lines, even the short secrets of its config are masked. */
   #ownSecrets(message: Message): string[] {
-    const fiber = message.fiber?.deref()
+    const fiber = message.fiber!.deref()!
     const { fibers, starts } = this.#tracker
-    return [fibers.get(fiber!), starts.get(fiber?.entry!)].flatMap((notes) =>
+    return [fibers.get(fiber), starts.get(Object(fiber).entry)].flatMap((notes) =>
       secretsInConfig(notes?.config, notes?.schema),
     )
   }

@@ -26,7 +26,7 @@ export function apply(ctx) {
 }`
 
 export const SHAPES = [
-  { title: '`host:6379` items', size: 20_000, files: withConfig((n) => `- host:6379`) },
+  { title: '`host:6379` items', size: 20_000, files: withConfig(() => `- host:6379`) },
   { title: '`host:6379` values', size: 10_000, files: withConfig((n) => `k${n}: host:6379`) },
   {
     title: 'Integers that would be rounded',

@@ -3,6 +3,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { ownProcess } from '../../src/bin/launch.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { formatJson } from '../../src/report/line.ts'
+import { nextTurn } from '../../src/system/wait.ts'
 import { never, project } from '../support/app.ts'
 import { startOwnBin } from '../support/cli.ts'
 import { fakeProcess } from '../support/fake-process.ts'
@@ -274,8 +275,9 @@ describe('CORDIS_LOG_FORMAT=json', () => {
     }
     const app = acme('serve --env CORDIS_LOG_FORMAT=json', { builtins: { api } })
     const head = { time: expect.stringMatching(/^\d{4}-.*Z$/), label: 'acme' }
-    expect(linesOf(await app.exited)).toEqual([
-      { ...head, severity: 'warning', message: 'cordis:api logged a warning: slow\\u009b' },
+    await app.exited
+    await nextTurn()
+    expect(linesOf(app.output)).toEqual([
       {
         ...head,
         code: 'start-failed',
@@ -285,6 +287,7 @@ describe('CORDIS_LOG_FORMAT=json', () => {
         entry: 'cordis:api',
         stack: expect.any(Array),
       },
+      { ...head, severity: 'warning', message: 'cordis:api logged a warning: slow\\u009b' },
     ])
   })
 

@@ -119,7 +119,7 @@ describe.each(Object.entries(RUNNERS))('a plugin that uses %s', (_, runnerOf) =>
 
 it('starts each of several plugins that await the loader, once', async () => {
   const apply = vi.fn(async () => {})
-  const runner = { inject: { loader: { await: true } }, apply }
+  const runner = { inject: { loader: { await: true } }, apply: async () => apply() }
   const { codes } = await bootPlugins('- name: cordis:runner\n'.repeat(5), { runner })
   expect([codes, apply.mock.calls.length]).toEqual([[], 5])
 })

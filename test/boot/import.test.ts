@@ -1,14 +1,15 @@
-import { readFileSync, symlinkSync } from 'node:fs'
+import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
 import { cordisProblem } from '../../src/boot.ts'
-import { importFailure, packageMissing } from '../../src/diagnose/imports.ts'
+import { importRemedy, packageRemedy } from '../../src/system/import-error.ts'
 import { importPlugin } from '../../src/tree/import-plugin.ts'
 import { resolveSpecifier } from '../../src/tree/resolve.ts'
 import { bootApp, project } from '../support/app.ts'
-import { install, scratch, writeFiles } from '../support/scratch.ts'
+import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
+import { runNode } from '../support/spawn.ts'
 
 const providing = (tag) => `export const apply = (ctx) => void ctx.provide('tag', '${tag}')`
 const packaged = (tag, manifest = { exports: { import: './index.mjs' } }) => ({
@@ -272,7 +273,7 @@ describe('an import that fails', () => {
     ['ERR_UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING', 'install tsx'],
   ])('says what to do about %s, which only some Node versions throw', (code, hint) => {
     const error = Object.assign(new Error('Unknown file extension ".ts"'), { code })
-    expect(importFailure('./a.ts', undefined, error).hint).toContain(hint)
+    expect(importRemedy(error).hint).toContain(hint)
   })
 })
 
@@ -314,7 +315,7 @@ describe('the hint for a package that is not found', () => {
 
   it("names Yarn under Plug'n'Play", () => {
     vi.spyOn(process, 'versions', 'get').mockReturnValue({ ...process.versions, pnp: '3' })
-    expect(packageMissing('plug', 'file:///nowhere/').hint).toBe('run "yarn add plug"')
+    expect(packageRemedy('plug', '/nowhere').hint).toBe('run "yarn add plug"')
   })
 })
 
@@ -341,13 +342,35 @@ describe('third-party plugins', () => {
 })
 
 describe('an incompatible cordis', () => {
-  it('is one problem, with the command that fixes it', async () => {
+  it('is one line, with the command that fixes it, for a fork under an alias', async () => {
+    const dir = scratch({ 'cordis.yml': '[]', 'package.json': '{}' })
+    const copy = join(dir, 'node_modules/cordis-boot')
+    for (const part of ['dist', 'package.json'])
+      cpSync(join(projectRoot, part), join(copy, part), { recursive: true })
+    const link = (name, as) => {
+      mkdirSync(dirname(join(dir, 'node_modules', as)), { recursive: true })
+      symlinkSync(join(projectRoot, 'node_modules', name), join(dir, 'node_modules', as))
+    }
+    link('@deepseek-ai/cordis', 'cordis')
+    link('@cordisjs/plugin-loader', '@cordisjs/plugin-loader')
+    for (const command of ['run', 'check']) {
+      const bin = join(copy, 'dist/bins/cordis-boot.js')
+      expect(await runNode([bin, command], { cwd: dir })).toMatchObject({
+        status: 1,
+        stderr: expect.stringMatching(
+          /^cordis-boot: cordis is @deepseek-ai\/cordis .* cannot be used: .*; run npm install "cordis@\^4.*\n$/,
+        ),
+      })
+    }
+  })
+
+  it('is one problem where it cannot be imported', async () => {
     vi.resetModules()
     vi.doMock('@cordisjs/plugin-loader', () => Promise.reject(new Error('cannot link')))
     const { boot } = await import('../../src/boot.ts')
-    await expect(boot('shop', 'cordis.yml')).rejects.toThrow(
-      /^shop: cordis 4 and its loader failed to import: .*; run npm install "cordis@\^4/,
-    )
+    await expect(boot('shop', 'cordis.yml')).rejects.toMatchObject({
+      problems: [{ code: 'cordis-unusable' }],
+    })
     vi.doUnmock('@cordisjs/plugin-loader')
   })
 

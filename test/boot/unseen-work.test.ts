@@ -267,7 +267,7 @@ describe('logs', () => {
       { db },
     )
     expect(logged[0]).toBe(harmless)
-    expect(logged[1].url).toBeUndefined()
+    expect(logged[1].url).toBe('pg://me:***@db')
     expect(logged[2].message).toBe('refused ***')
     expect(logged[2].stack).not.toContain('hunter2')
   })

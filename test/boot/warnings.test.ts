@@ -36,15 +36,18 @@ async function linesOf(config, files = {}) {
 describe('an expression for "disabled"', () => {
   const OFF = 'disabled: !!js process.env.SHOP_OFF'
 
-  it.each(['false', '0', 'No', 'OFF'])('warns when it gives the text %s', async (text) => {
-    vi.stubEnv('SHOP_OFF', text)
-    expect(await linesOf(`- { name: ./a.mjs, ${OFF} }`)).toEqual([
-      `shop: cordis.yml:1:3: warning: ./a.mjs is disabled, because its expression gives the text "${text}", and any text counts as true; compare it, as in === 'true'`,
-    ])
-  })
+  it.each(['false', '0', 'No', 'OFF'])(
+    'stops the start when it gives the text %s',
+    async (text) => {
+      vi.stubEnv('SHOP_OFF', text)
+      expect(await linesOf(`- { name: ./a.mjs, ${OFF} }`)).toEqual([
+        `shop: cordis.yml:1:3: ./a.mjs would be disabled, because its expression gives the text "${text}", and any text counts as true; compare it, as in === 'true'`,
+      ])
+    },
+  )
 
   it.each(['true', '1', 'offline', '', undefined])(
-    'does not warn when it gives %j',
+    'is taken as it is when it gives %j',
     async (text) => {
       vi.stubEnv('SHOP_OFF', text)
       expect(await linesOf(`- { name: ./a.mjs, ${OFF} }`)).toEqual([])
@@ -55,10 +58,10 @@ describe('an expression for "disabled"', () => {
     [
       'a group',
       `- { name: cordis:group, group: true, ${OFF}, config: [{ name: ./a.mjs }] }`,
-      'cordis.yml:1:3: warning: cordis:group is disabled',
+      'cordis.yml:1:3: cordis:group would be disabled',
     ],
-    ['a patch', patched(`{ id: a, ${OFF} }`), 'cordis.yml:5:9: warning: ./a.mjs is disabled'],
-  ])('warns on %s too', async (_, config, line) => {
+    ['a patch', patched(`{ id: a, ${OFF} }`), 'cordis.yml:5:9: ./a.mjs would be disabled'],
+  ])('stops the start on %s too', async (_, config, line) => {
     vi.stubEnv('SHOP_OFF', 'false')
     expect(await linesOf(config)).toEqual([expect.stringContaining(line)])
   })
@@ -68,6 +71,7 @@ describe('an expression for "disabled"', () => {
     const { ctx } = await bootApp({
       'cordis.yml': `
         - name: ./a.mjs
+          optional: true
           disabled: !!js "(process.env.SHOP_RUNS += 'x') && 'false'"`,
     })
     const runs = process.env.SHOP_RUNS
@@ -86,9 +90,9 @@ describe('an expression for "disabled"', () => {
 describe('an empty "config"', () => {
   const MISINDENTED = '  config:\n  url: postgres://db'
 
-  it('warns when a setting is indented as its sibling', async () => {
+  it('stops the start when a setting is indented as its sibling', async () => {
     expect(await linesOf(`- name: ./a.mjs\n${MISINDENTED}`)).toEqual([
-      'shop: cordis.yml:1:3: warning: ./a.mjs has an empty "config", with "url" beside it; indent what belongs under "config:"',
+      'shop: cordis.yml:1:3: ./a.mjs has an empty "config", with "url" beside it; indent what belongs under "config:"',
     ])
   })
 
@@ -97,17 +101,8 @@ describe('an empty "config"', () => {
     'config: null, $label: x',
     'label: x',
     'config: null, url: x, disabled: true',
-  ])('does not warn in { %s }', async (keys) => {
+  ])('is no fault in { %s }', async (keys) => {
     expect(await linesOf(`- { name: ./a.mjs, ${keys} }`)).toEqual([])
-  })
-
-  it('does not hide that its plugin would not stop', async () => {
-    const config = `- name: cordis:clingy\n${MISINDENTED}\n- name: ./gone.mjs`
-    const { codes } = await bootApp(
-      { 'cordis.yml': config },
-      { builtins: { clingy: () => never }, timeout: 1000 },
-    )
-    expect(codes).toEqual(['module-missing', 'config-misplaced', 'stop-unfinished'])
   })
 })
 
@@ -133,19 +128,19 @@ describe('a patched entry', () => {
 it.each([
   ['Promise.resolve(false)', 'promise'],
   ['"() => false"', 'function'],
-])('warns when "disabled" gives %s', async (expression, kind) => {
+])('stops the start when "disabled" gives %s', async (expression, kind) => {
   expect(await linesOf(`- name: ./a.mjs\n  disabled: !!js ${expression}`)).toEqual([
-    expect.stringContaining(`./a.mjs is disabled, because its expression gives a ${kind}`),
+    expect.stringContaining(`./a.mjs would be disabled, because its expression gives a ${kind}`),
   ])
 })
 
 describe('a value that does not arrive as written', () => {
   const withValue = (value) => linesOf(`- name: ./a.mjs\n  config:\n    ids: [${value}]`)
 
-  it.each(['1234567890123456789', '-1000000000000000001'])('warns of rounding %s', async (id) => {
+  it.each(['1234567890123456789', '-1000000000000000001'])('refuses to round %s', async (id) => {
     expect(await withValue(id)).toEqual([
       expect.stringMatching(
-        /^shop: cordis.yml:3:11: .* is rounded \(at config.ids.0\); put quotes/,
+        /^shop: cordis.yml:3:11: .* would be rounded \(at config.ids.0\); put quotes/,
       ),
     ])
   })
@@ -167,7 +162,16 @@ describe('a value that does not arrive as written', () => {
 
   it('is placed in the patch that gave it', async () => {
     expect(await linesOf(patched('{ id: a, config: { id: 1234567890123456789 } }'))).toEqual([
-      expect.stringMatching(/^shop: cordis.yml:5:32: .* is rounded/),
+      expect.stringMatching(/^shop: cordis.yml:5:32: .* would be rounded/),
     ])
   })
+})
+
+it('gives a plugin that has a warning a second line if it would not stop', async () => {
+  const clingy = (ctx) => (ctx.on('ready', () => {}), never)
+  const { codes } = await bootApp(
+    { 'cordis.yml': '- name: cordis:clingy\n- name: ./gone.mjs' },
+    { builtins: { clingy }, timeout: 1000 },
+  )
+  expect(codes).toEqual(['module-missing', 'cordis-3-form', 'stop-unfinished'])
 })

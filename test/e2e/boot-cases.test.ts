@@ -1,5 +1,7 @@
+import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { argumentsFor, layOut, listing, processCases, timeoutFor } from '../support/cases.ts'
+import { scratch } from '../support/scratch.ts'
 import { runBin } from '../support/spawn.ts'
 
 it.each(processCases)('cordis-boot run: $name', async (expected) => {
@@ -7,7 +9,11 @@ it.each(processCases)('cordis-boot run: $name', async (expected) => {
   const before = listing(dir)
   const { status, stdout, stderr } = await runBin('cordis-boot', argumentsFor(expected, config), {
     cwd: dir,
-    env: { CORDIS_BOOT_TIMEOUT_MS: timeoutFor(expected, '4000'), ...expected.setup?.env },
+    env: {
+      HOME: join(scratch(), 'home'),
+      CORDIS_BOOT_TIMEOUT_MS: timeoutFor(expected, '4000'),
+      ...expected.setup?.env,
+    },
   })
   const lines = stderr.split('\n').filter(Boolean)
   const needsPosition = expected.located ?? expected.outcome === 'fail'

@@ -69,12 +69,12 @@ describe('the token in a default URL', () => {
 })
 
 describe('CORDIS_BOOT_TIMEOUT_MS=-1, with declarations that take 50 ms', () => {
-  it.each(['run', 'check', 'supervise'])('makes %s warn and use the default', async (command) => {
+  it.each(['run', 'check', 'supervise'])('stops %s with one line about that', async (command) => {
     const cwd = greeter({ beforeDeclaring: 'await new Promise((done) => setTimeout(done, 50))' })
     const env = { CORDIS_BOOT_TIMEOUT_MS: '-1', SHOP_NAME: 'Ada' }
     expect(await runBin('cordis-boot', [command], { cwd, env })).toMatchObject({
-      status: 0,
-      stderr: expect.stringMatching(/^.*warning: CORDIS_BOOT_TIMEOUT_MS.*\n$/),
+      status: 1,
+      stderr: expect.stringMatching(/^cordis-boot: CORDIS_BOOT_TIMEOUT_MS.*\n$/),
     })
   })
 })

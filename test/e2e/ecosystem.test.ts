@@ -152,13 +152,13 @@ it.each([
   })
 })
 
-it.each(['run', 'check'])('%s --strict fails on a value that has a default', async (command) => {
+it.each(['run', 'check'])('%s --strict fails on a lenient value', async (command) => {
   const cwd = install(
     scratch({
       'cordis.yml': '[]',
       '.env': 'DRY_RUN=ture',
       'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
-        export default defineEnv({ variables: { DRY_RUN: field.flag({ default: false }) } })`,
+        export default defineEnv({ variables: { DRY_RUN: field.flag({ default: false, lenient: true }) } })`,
     }),
     'cordis-boot',
   )

@@ -133,7 +133,7 @@ describe('the built package', () => {
       ? '--permission'
       : '--experimental-permission'
     const granted = [projectRoot, join(dir, 'app')].map((folder) => `--allow-fs-read=${folder}`)
-    const code = `const { loadEnv } = await import('${pathToFileURL(join(projectRoot, 'dist/src/index.js'))}')
+    const code = `const { loadEnv } = await import('${pathToFileURL(join(projectRoot, 'dist/src/index.js')).href}')
       const { A, B } = loadEnv('app', {}).values
       console.log(A, B)`
     const args = [permission, '--no-warnings', ...granted, '--input-type=module', '-e', code]

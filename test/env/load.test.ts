@@ -145,7 +145,11 @@ describe('loadEnv with options', () => {
   it('warns of an invalid lenient variable, and replaces or removes it', () => {
     Object.assign(process.env, { PORT: '12abc', WORKERS: 'many' })
     const warn = vi.fn()
-    loadEnv('app', { cwd: scratch(), declarations, warn })
+    const variables = {
+      PORT: field.integer({ default: 8080, lenient: true }),
+      WORKERS: field.integer({ optional: true, lenient: true }),
+    }
+    loadEnv('app', { cwd: scratch(), declarations: defineEnv({ variables }), warn })
     expect(process.env.PORT).toBe('8080')
     expect(process.env.WORKERS).toBeUndefined()
     expect(warn.mock.calls.flat()).toEqual([

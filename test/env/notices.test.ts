@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { loadEnv } from '../../src/index.ts'
 import { unavailable } from '../../src/tools/inspect/snapshot.ts'
-import { environmentTier } from '../../src/tools/inspect/tiers/environment.ts'
+import { environmentTier, withoutDeclarations } from '../../src/tools/inspect/tiers/environment.ts'
 import { scratch } from '../support/scratch.ts'
 import { runBin } from '../support/spawn.ts'
 import { codesOf, gatherIn, isolateProcessEnv, linesOf } from './support.ts'
@@ -12,7 +12,10 @@ import { codesOf, gatherIn, isolateProcessEnv, linesOf } from './support.ts'
 isolateProcessEnv()
 
 const inspected = (env, more = {}) =>
-  environmentTier({ env, declarations: unavailable('not cached'), ...more }, (text) => text)
+  environmentTier(
+    { ...withoutDeclarations(env, unavailable('not cached')), ...more },
+    (text) => text,
+  )
 
 describe('a required reference', () => {
   it.each([

@@ -207,8 +207,8 @@ describe('the trial boot of check --boot', () => {
     })
     expect(stderr.mock.calls.flat()).toEqual([
       `shop: starting ${join(dir, '.env')}\n`,
-      'shop: stopping\n',
       'shop: ./a.mjs logged a warning: logged\n',
+      'shop: stopping\n',
     ])
   })
 
@@ -298,7 +298,9 @@ describe('the parent of a full resolution', () => {
       launch: { NODE_OPTIONS: '--no-such-flag' },
       overrides: { LARGE: 'x'.repeat(4 << 20) },
     })
-    expect(problems[0].message).toBe('the process ended with status 9 while starting')
+    expect(problems[0].message).toMatch(
+      /^the process ended with status 9 while starting: .*such-flag/,
+    )
   })
 
   it('passes on only the Node flags that affect module loading', () => {

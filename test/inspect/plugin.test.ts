@@ -192,15 +192,8 @@ describe('cordis:inspect', () => {
     const origin = { layer: 'project', file: join(dir, '.env'), line: 1 }
     process.env.SHOP_PORT = '1111'
     const variables = [{ name: 'SHOP_PORT', value: '1111', origin, shadowed: [], uses: [] }]
-    envState.handover = {
-      settledFolder: dir,
-      settled: [],
-      told: [],
-      secrets: [],
-      variables,
-      reply() {},
-    }
-    onTestFinished(() => void (envState.handover = undefined))
+    const supervisor = { settledFolder: dir, settled: [], secrets: [], variables }
+    vi.spyOn(envState, 'joinSupervisor').mockReturnValue(supervisor)
     await start()
     expect(
       variablesOf((await get(`${await leasedUrl()}/api/v1/environment`)).body).SHOP_PORT,

@@ -170,7 +170,7 @@ describe('a fast snapshot', () => {
     for (const tier of ['project', 'git', 'runtime', 'config', 'plugins', 'declarations'])
       expect(quick[tier].value, tier).toEqual(complete[tier].value)
     expect(quick.problems).toEqual(complete.problems)
-    expect(codesOf(quick)).toEqual(['env-missing', 'env-reference-unset', 'env-undeclared'])
+    expect(codesOf(quick)).toEqual(['env-reference-unset', 'env-missing', 'env-undeclared'])
     expect(complete.environment.value).toMatchObject({
       ...quick.environment.value,
       validated: true,

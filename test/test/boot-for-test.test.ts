@@ -75,14 +75,15 @@ it('gives a plugin streams, a command and a way to ask for an exit', async () =>
 })
 
 it('gives warnings as lines and as problems', async () => {
-  await using app = await bootForTest(configOf(), { env: { ...env, SHOP_PORT: 'x' } })
-  expect(app.warnings).toEqual([expect.stringContaining('warning: SHOP_PORT')])
-  expect(app.problems()).toMatchObject([{ code: 'env-invalid' }])
+  await using app = await bootForTest(configOf(), { env: { ...env, CORDIS_OTHER: 'x' } })
+  expect(app.warnings).toEqual([expect.stringContaining('warning: CORDIS_OTHER')])
+  expect(app.problems()).toMatchObject([{ code: 'env-undeclared' }])
 })
 
 it.each([
   ['env-missing', {}, {}],
-  ['env-invalid', {}, { env: { ...env, SHOP_PORT: 'x' }, strict: true }],
+  ['env-invalid', {}, { env: { ...env, SHOP_PORT: 'x' } }],
+  ['env-undeclared', {}, { env: { ...env, CORDIS_OTHER: 'x' }, strict: true }],
   ['env-declarations-failed', { 'cordis.env.mjs': 'throw 1' }, {}],
 ])('rejects with %s', async (code, files, options) => {
   await expect(bootForTest(configOf(files), options)).rejects.toMatchObject({

@@ -39,10 +39,10 @@ unknown  whether these are enabled: ./maybe.mjs; "check --boot" finds out
     })
     const { status, stdout, stderr } = await runCli('check')
     expect(status).toBe(1)
-    expect(stdout.split('\n')[0]).toBe('failed   2 errors, 1 warning')
+    expect(stdout.split('\n')[0]).toBe('failed   3 errors')
     expect(stderr.split('\n')).toMatchObject(
-      [/SHOP_SEED is empty/, /cordis.yml:5:7: .*no cache/, /warning: SHOP_PORT must be/, /^$/].map(
-        (line) => expect.stringMatching(line),
+      [/SHOP_PORT must be/, /SHOP_SEED is empty/, /cordis.yml:5:7: .*no cache/, /^$/].map((line) =>
+        expect.stringMatching(line),
       ),
     )
     process.env.CORDIS_DEBUG = '1'

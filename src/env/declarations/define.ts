@@ -34,7 +34,7 @@ export interface EnvDeclarations<Values = Record<string, unknown>> {
   /** @internal The glob library comes with the declarations, so that other apps never load it. */
   readonly findFiles: (globs: readonly string[], cwd: string) => string[]
   /** Never throws. */
-  parse(env: Environment): ParsedEnv<Values>
+  readonly parse: (env: Environment) => ParsedEnv<Values>
 }
 
 const OPTIONS = { variables: KINDS.object, prefix: KINDS.text, checksums: KINDS.object }

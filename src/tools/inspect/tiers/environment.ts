@@ -1,6 +1,9 @@
-import type { DescribedDeclarations } from '../../../env/declarations/describe.ts'
+import type {
+  DescribedDeclarations,
+  VariableDescription,
+} from '../../../env/declarations/describe.ts'
 import { type LoadedEnv, secretsOf } from '../../../env/gather.ts'
-import type { EnvOrigin } from '../../../env/layers.ts'
+import type { EnvOrigin, EnvVariable } from '../../../env/layers.ts'
 import { passedOver } from '../../../env/passed-over.ts'
 import { checksumVariables, SETTING_FIELDS } from '../../../env/settings.ts'
 import { envState } from '../../../env/state.ts'
@@ -103,14 +106,14 @@ export function environmentTier(
 function variableDescriber(known: KnownEnv, mask: Mask): (name: string) => Variable {
   const { env, declarations, described, knowsSecrets, unknownValues } = known
   const secrets = new Set(env.secrets)
-  const descriptions = new Map(described?.variables.map((one) => [one.name, one.description]))
+  const declared = new Map(described?.variables.map((one) => [one.name, one]))
   const placed = ({ layer, file, line }: EnvOrigin): EnvOrigin =>
     layer === 'default' && 'source' in declarations
       ? { layer, ...declarations.source }
       : { layer, file, line }
 
   return (name) => {
-    const variable = env.variables[name]
+    const variable = env.variables[name] ?? defaultOfFalse(declared.get(name))
     // Only a checksum has no variable yet and an unknown value.
     if (!variable && unknownValues.has(name))
       return { name, secret: false, origin: { layer: 'computed' }, shadowed: [] }
@@ -125,7 +128,7 @@ function variableDescriber(known: KnownEnv, mask: Mask): (name: string) => Varia
       name,
       value: variable && show(variable.value, !unknownValues.has(name)),
       secret: isDecided ? isSecret : undefined,
-      description: descriptions.get(name),
+      description: declared.get(name)?.description,
       origin: variable && placed(variable.origin),
       shadowed: (variable?.shadowed ?? []).map((unused) => ({
         ...placed(unused),
@@ -133,4 +136,10 @@ function variableDescriber(known: KnownEnv, mask: Mask): (name: string) => Varia
       })),
     }
   }
+}
+
+/** It sets no variable, and is shown all the same. */
+function defaultOfFalse(declared: VariableDescription | undefined): EnvVariable | undefined {
+  if (declared?.default === undefined) return
+  return { value: declared.default, origin: { layer: 'default' }, shadowed: [], uses: [] }
 }
