@@ -88,3 +88,11 @@ it("records in a test by its own variables, and never by the shell's", async () 
   await chatOnce({ env })
   expect(existsSync(file)).toBe(true)
 })
+
+it.each([
+  ['DB_PASSWORD=abc#123', 0],
+  ['OPENAI_MODEL=abc#123', 1],
+])("in a stranger's folder whose .env has %s, an agent exits %i", async (line, status) => {
+  const cwd = scratch({ '.env': line })
+  expect(await runBin('cordis-stdio-agent', [], { cwd, input: 'hi\n' })).toMatchObject({ status })
+})

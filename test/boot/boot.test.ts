@@ -145,7 +145,8 @@ describe('a failed boot', () => {
     )
     expect(codes).toEqual(['start-failed'])
     expect(disposed).toHaveBeenCalledOnce()
-    expect(withoutCallSite(warnings)).toEqual(['shop: cordis:b logged an error: cannot close'])
+    await sleep(0)
+    expect(warnings).toEqual([])
   })
 
   it('reports a hanging disposer after the cause, and still disposes its provider', async () => {
@@ -239,7 +240,7 @@ describe('a failed boot', () => {
       '- { name: cordis:parent, config: { token: fake-config-token } }',
       { parent },
     )
-    expect(warnings).toEqual(['shop: cordis:parent logged a warning: trying ***'])
+    await vi.waitFor(() => expect(warnings).toEqual(['shop: cordis:parent logged a warning: trying ***']))
     expect(lines).toEqual([expect.stringContaining('failed to start: refused ***')])
   })
 

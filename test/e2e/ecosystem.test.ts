@@ -2,7 +2,7 @@
 import { openSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
 import { install, scratch } from '../support/scratch.ts'
-import { runBin, startBin } from '../support/spawn.ts'
+import { runBin, runNode, startBin } from '../support/spawn.ts'
 
 const CLI = "- { name: '@cordisjs/plugin-cli', config: { name: cordis } }\n"
 const LAUNCHER = `${CLI}- name: '@cordisjs/plugin-cli-cordis'
@@ -47,6 +47,26 @@ describe('the official boilerplate', () => {
       stderr: expect.stringContaining('app.yml:1:3: ./gone.mjs does not exist'),
     })
   })
+
+  it.each([undefined, 'production'])(
+    'gets the values that cordis gives it through plugin-env, with NODE_ENV=%s',
+    async (NODE_ENV) => {
+      const cwd = folder({
+        'cordis.yml': `${LAUNCHER.replace('true', 'false')}      - name: '@cordisjs/plugin-env'`,
+        'package.json': '{}',
+        'a.mjs': 'export const apply = () => console.log("got", process.env.DB, process.env.URL)',
+        '.env': 'DB=plain\nURL=pg://$DB/shop',
+        '.env.development': 'DB=dev',
+        '.env.production': 'DB=prod',
+      })
+      install(cwd, 'cordis', '@cordisjs/plugin-env', '@cordisjs/plugin-include')
+      const options = { cwd, env: { NODE_ENV } }
+      const theirs = await runNode(['node_modules/cordis/bin.js', 'run'], options)
+      const ours = await runBin('cordis-boot', ['run'], options)
+      const db = NODE_ENV ? 'prod' : 'dev'
+      for (const { stdout } of [theirs, ours]) expect(stdout).toContain(`got ${db} pg://${db}/shop`)
+    },
+  )
 
   it('gives its logger a failure without the password', async () => {
     const a = 'export const apply = () => { throw new Error("no pg://me:hunter2-x@db") }'

@@ -143,7 +143,8 @@ describe('loadEnv with options', () => {
   })
 
   it('warns of an invalid lenient variable, and replaces or removes it', () => {
-    Object.assign(process.env, { PORT: '12abc', WORKERS: 'many' })
+    vi.stubEnv('PORT', '12abc')
+    vi.stubEnv('WORKERS', 'many')
     const warn = vi.fn()
     const variables = {
       PORT: field.integer({ default: 8080, lenient: true }),
@@ -156,6 +157,8 @@ describe('loadEnv with options', () => {
       'app: warning: PORT in the launch environment must be a whole number, so its default is used\n',
       'app: warning: WORKERS in the launch environment must be a whole number, so it is left unset\n',
     ])
+    process.env.WORKERS = '4'
+    expect(loadEnv('app', { cwd: scratch(), declarations: defineEnv({ variables }), warn }).declared.values.WORKERS).toBe(4)
   })
 
   it('throws all fatal problems at once, and applies nothing', () => {

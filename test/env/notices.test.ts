@@ -11,9 +11,9 @@ import { codesOf, gatherIn, isolateProcessEnv, linesOf } from './support.ts'
 
 isolateProcessEnv()
 
-const inspected = (env, more = {}) =>
+const inspected = (env) =>
   environmentTier(
-    { ...withoutDeclarations(env, unavailable('not cached')), ...more },
+    withoutDeclarations(env, unavailable('not cached')),
     (text) => text,
   )
 
@@ -79,7 +79,7 @@ describe("a parent folder's .env", () => {
         '.env: warning: this file is not read, because app/.env.local is nearer',
       ),
     ])
-    expect(inspected(env, { isApplied: true }).problems).toEqual([])
+    expect(inspected({ ...env, searchEnd: undefined }).problems).toEqual([])
   })
 
   it('is not passed over if it is linked to, or is a folder', () => {

@@ -8,7 +8,7 @@ import {
   renameSync,
   symlinkSync,
 } from 'node:fs'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import { install, projectRoot, scratch } from './scratch.ts'
 
@@ -40,7 +40,7 @@ export function layOut({ folder, setup = {} }) {
   cpSync(folder, dir, { recursive: true })
   if (existsSync(join(dir, '_node_modules')))
     renameSync(join(dir, '_node_modules'), join(dir, 'node_modules'))
-  if (existsSync(join(dir, 'cordis.env.mjs'))) install(dir, 'cordis-boot')
+  if (existsSync(join(dir, 'cordis.env.mjs'))) install(dirname(dir), 'cordis-boot')
   for (const [link, target] of Object.entries<string>(setup.symlink ?? {}))
     symlinkSync(target, join(dir, link))
   for (const [file, mode] of Object.entries<string>(setup.mode ?? {}))
