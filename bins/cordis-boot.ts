@@ -8,7 +8,19 @@ installFailLoud(name)
 const launch = await ownProcess(name, {
   summary: 'Boot, check and explain a cordis app. The config defaults to ./cordis.yml.',
   commands: { run: { summary: 'Boot a plugin tree.', args: '[config]' } },
-  tools: ['supervise', 'check', 'status', 'explain', 'graph', 'config', 'enter', 'serve', 'schema'],
+  tools: [
+    'init',
+    'supervise',
+    'check',
+    'status',
+    'explain',
+    'graph',
+    'config',
+    'plugin',
+    'enter',
+    'serve',
+    'schema',
+  ],
 })
 const config = resolveConfigPath(launch.configPath, launch.snapshotMode)
 const env = loadEnv(name, await launch.envOptions(config))

@@ -1,5 +1,5 @@
 import type { Context } from 'cordis'
-import { type PatchSource, type TreeSource, withMode } from './config/layers.ts'
+import { type Layers, type PatchSource, withMode } from './config/layers.ts'
 import { absolutePath } from './config/path.ts'
 import { BootHandle, handleOf, recordsOf } from './diagnose/handle.ts'
 import { findProblems, isFailing, outlookOf } from './diagnose/index.ts'
@@ -8,6 +8,7 @@ import { showProgress } from './diagnose/progress.ts'
 import { type LoadedEnv, secretsOf } from './env/gather.ts'
 import { readSettings } from './env/settings.ts'
 import { envState, reporterFor } from './env/state.ts'
+import { typedEnv } from './env/typed.ts'
 import { throwSite } from './report/cause.ts'
 import { checkOptions, KINDS, type OptionKind } from './report/options.ts'
 import { errorsFirst, isFatal, type Problem, withStrictness } from './report/problem.ts'
@@ -48,8 +49,8 @@ export interface BootOptions {
   onLoggedError?: LoggedErrorListener
   /** @internal */
   deadlines?: Deadlines
-  /** @internal The layers above the mode's. */
-  layers?: Pick<TreeSource, 'userPatch' | 'lastPatches' | 'caller'>
+  /** @internal A bin's layers. Its `patches` give way to the option of that name. */
+  layers?: Layers
 }
 
 const OPTIONS: Record<keyof BootOptions, OptionKind> = {
@@ -126,6 +127,7 @@ export async function boot(
     composition,
     reporter,
     variables,
+    typedEnv: typedEnv(env ?? envState.loaded?.env),
     isFailing: () => isFailing(handle.suspects(), strict),
   })
   let found = await awaitMount(Promise.race([mounting, tracker.disposal]), config, timeout)

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path'
 import type { BootOptions } from '../boot.ts'
 import { resolveConfigPath } from '../config-path.ts'
-import { type TreeSource, withMode } from '../config/layers.ts'
+import { type Layers, type TreeSource, withMode } from '../config/layers.ts'
 import { isReplayConfig } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import {
@@ -12,16 +12,18 @@ import {
 import { withoutUnset } from '../env/layers.ts'
 import { readSettings, type Settings } from '../env/settings.ts'
 import { envState } from '../env/state.ts'
-import { problem, type Problem } from '../report/problem.ts'
-import { nearest } from '../report/suggest.ts'
 import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
 import type { Environment } from '../system/folders.ts'
 import { runningBin } from '../system/processes.ts'
+import { type FlagVariables, misspeltFlagVariable } from './flags.ts'
+import type { Call } from './options.ts'
 
 /** One app and how it is launched. Apart from its code, it is data that a worker can be given. */
 export interface App extends TreeSource {
   /** The bin's name. It labels the lines, and names the user's `.env` folder. */
   name: string
+  /** The config is the bin's own, and no project's. */
+  isBuiltIn?: boolean
   /** The first of these that exists holds the declarations. */
   declarationFiles: readonly string[]
   /** The bin's own. They beat those of that file. */
@@ -42,20 +44,17 @@ export interface App extends TreeSource {
   /** The file and the arguments with which `ownProcess` makes this app again. */
   bin?: readonly string[]
   /** What its command line gives to plugins. */
-  call?: { command?: string; args: readonly string[]; flags: FlagValues }
-  /** Each of the bin's flags that sets a variable, in any command, with that variable. */
-  flagVariables?: readonly (readonly [flag: string, variable: string])[]
+  call?: Call
+  /** Required variables that its command can do without. */
+  optional?: readonly string[]
+  flagVariables?: FlagVariables
   deadlines: Deadlines
   /** As they are before any file is read. `LoadedEnv` has the final ones. */
   settings: Settings
 }
 
-export type FlagValues = Readonly<
-  Record<string, string | boolean | (string | boolean)[] | undefined>
->
-
 /** The parts of an app that JSON cannot hold. */
-export type AppCode = Pick<App, 'declarations' | 'builtins' | 'patches'>
+export type AppCode = Pick<App, 'declarations' | 'builtins' | 'patches' | 'commandPatches'>
 
 export type AppOptions = Pick<App, 'name'> & Partial<Omit<App, 'settings'>>
 
@@ -98,29 +97,8 @@ export function pathToResolve(path: string, snapshotMode: string | undefined): s
 /** The bin's declarations, with those beside the config. It runs project code, and never rejects. */
 export async function importAppDeclarations(app: App): Promise<ImportedDeclarations> {
   const imported = await importDeclarations(app, app.settings.timeout)
-  const problem = imported.problem ?? misspeltFlagVariable(app, imported.declarations)
+  const problem = imported.problem ?? misspeltFlagVariable(app.flagVariables, imported.declarations)
   return { ...imported, problem }
-}
-
-/** A flag that sets a near miss of a declared variable would seem to work, and change nothing. */
-export function misspeltFlagVariable(
-  { flagVariables = [] }: App,
-  declarations: EnvDeclarations | undefined,
-): Problem | undefined {
-  const declared = Object.keys(declarations?.variables ?? {})
-  for (const [flag, variable] of flagVariables) {
-    if (declared.includes(variable)) continue
-    // `--host` does not mean the variable of `--port`, however near their names are.
-    const isOfAnotherFlag = (name: string): boolean =>
-      flagVariables.some(([other, its]) => other !== flag && its === name)
-    const candidates = declared.filter((name) => !isOfAnotherFlag(name))
-    const meant = nearest(variable, candidates)
-    if (!meant) continue
-    return problem('env-declarations-invalid', {
-      message: `the flag --${flag} sets ${variable}, which is not declared`,
-      hint: `did you mean "${meant}"? If not, declare ${variable} too`,
-    })
-  }
 }
 
 /** The config and the layers that an app boots. */
@@ -128,8 +106,13 @@ export function treeOf(app: App): TreeSource {
   return withMode(app, app.settings)
 }
 
+/** The layers over its config, apart from the mode's. */
+export function layersOf({ patches, userPatch, commandPatches, lastPatches, caller }: App): Layers {
+  return { patches, userPatch, commandPatches, lastPatches, caller }
+}
+
 /** What an app says about its boot. */
 export function bootOptionsOf(app: App): BootOptions {
-  const { builtins, patches, resolveFrom, deadlines, userPatch, lastPatches, caller } = app
-  return { builtins, patches, resolveFrom, deadlines, layers: { userPatch, lastPatches, caller } }
+  const { builtins, patches, resolveFrom, deadlines } = app
+  return { builtins, patches, resolveFrom, deadlines, layers: layersOf(app) }
 }

@@ -4,8 +4,8 @@ import { parseArgs } from 'node:util'
 import { problem } from '../report/problem.ts'
 import { BootError } from '../report/reporter.ts'
 import { didYouMean } from '../report/suggest.ts'
-import type { FlagValues } from './app.ts'
 import type { Flag } from './flags.ts'
+import type { FlagValues } from './options.ts'
 
 export interface Arguments {
   /** The words that are no flags. */

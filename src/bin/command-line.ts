@@ -24,24 +24,33 @@ export function readCommandLine(
     ...flagsOf(options, [], [...tools.values()]),
     ...flagsOf(options, [...commands.values()], []),
   ])
-  const [first, second] = leadingWords(argv, everyFlag)
-  if (first === 'help' && !commands.has(first) && commands.size + tools.size > 0)
+  const leading = leadingWords(argv, everyFlag)
+  const [first] = leading
+  const ownCommand = commandIn(leading, commands)
+  if (first === 'help' && !ownCommand && commands.size + tools.size > 0)
     return readCommandLine(binName, ['--help', ...argv.toSpliced(argv.indexOf(first), 1)], options)
 
-  const tool = tools.get(first!)
-  const isCommand = (word?: string): boolean =>
-    commands.has(word!) && !takesConfig(commands.get(word!))
-  const named = tool ? (tool.takes !== 'name' && isCommand(second) ? second : undefined) : first
-  const refuseCommand = (word: string, candidates: ReadonlyMap<string, Tool>): never => {
-    // The word may be the value of a misspelt flag, and a secret. So that flag is refused first.
-    parseArguments(binName, argv.slice(0, argv.lastIndexOf(word)), everyFlag, () => [])
-    throw unknownCommand(binName, word, commands, candidates)
+  const tool = ownCommand ? undefined : tools.get(first!)
+  /** The command that a tool is to look at. */
+  const subjectIn = (words: readonly string[]): string | undefined => {
+    const named = commandIn(words, commands)
+    return takesConfig(commands.get(named!)) ? undefined : named
   }
-  if (!tool && first !== undefined && commands.size > 0 && !commands.has(first))
-    refuseCommand(first, tools)
-  const isTypo = tool?.usage.includes('[command]') && second && !named && !isConfigName([second])
-  if (isTypo) refuseCommand(second, new Map())
-  const command = commands.has(named!) ? named : undefined
+  const looksAtCommand = tool && tool.takes !== 'name' && tool.takes !== 'words'
+  const command = ownCommand ?? (looksAtCommand ? subjectIn(leading.slice(1)) : undefined)
+  const typed = leading.slice(tool ? 1 : 0)
+  const wantsCommand = tool
+    ? tool.usage.includes('[command]') && !isConfigName(typed.slice(0, 1))
+    : commands.size > 0
+  if (wantsCommand && !command && typed.length > 0) {
+    // The word may be the value of a misspelt flag, and a secret. So that flag is refused first.
+    const isGroup = [...commands.keys()].some((name) => name.startsWith(`${typed[0]} `))
+    const words = typed.slice(0, isGroup ? 2 : 1)
+    parseArguments(binName, argv.slice(0, argv.lastIndexOf(words.at(-1)!)), everyFlag, () => [])
+    const isHelp = isGroup && argv.some((word) => word === '--help' || word === '-h')
+    if (!isHelp) throw unknownCommand(binName, words, commands, tool ? [] : [...tools.keys()])
+  }
+
   const spec = commands.get(command!)
   const known = flagsOf(options, spec ? [spec] : [], tool ? [tool] : [])
   const commandsWith = (flag: string): string[] =>
@@ -55,16 +64,26 @@ export function readCommandLine(
   if (!tool && !command && commands.size > 0) throw usageError(binName, 'no command was given')
 
   // `supervise -- serve --port 80` means the bin's own command too.
-  if (tool?.takes === 'command' && !command && isCommand(parsed.rest?.[0]))
+  if (tool?.takes === 'command' && !command && subjectIn(parsed.rest ?? []))
     return readCommandLine(binName, argv.toSpliced(argv.indexOf('--'), 1), options)
-  const words = parsed.words.slice(Number(Boolean(tool)) + Number(Boolean(command)))
+  const words = parsed.words.slice(Number(Boolean(tool)) + (command?.split(' ').length ?? 0))
   const line = { ...parsed, ...topic, words, config: parsed.flags.config as string | undefined }
   const hint = `usage: ${binName} ${usageOf(options, topic)}`
   return withArguments(line, spec, (message) => usageError(binName, message, hint))
 }
 
-/** The first two words that are no flags and no values of flags. */
-function leadingWords(argv: readonly string[], known: Flags): (string | undefined)[] {
+/** The longest command that these words begin with. */
+function commandIn(
+  words: readonly string[],
+  commands: ReadonlyMap<string, unknown>,
+): string | undefined {
+  return [...commands.keys()]
+    .filter((name) => name.split(' ').every((word, index) => word === words[index]))
+    .sort((a, b) => b.length - a.length)[0]
+}
+
+/** The words that are no flags and no values of flags. */
+function leadingWords(argv: readonly string[], known: Flags): string[] {
   const end = argv.indexOf('--')
   return tokensOf(end < 0 ? argv : argv.slice(0, end), known).flatMap((token) =>
     token.kind === 'positional' ? [token.value] : [],
@@ -78,6 +97,7 @@ function withArguments(
   refuse: (message: string) => Error,
 ): Request {
   const { tool, words, rest = [] } = line
+  if (tool?.takes === 'words') return { ...line, words: [...words, ...rest], rest: undefined }
   if (command && !takesConfig(command)) {
     const all = [...words, ...rest]
     const wanted = command.args?.match(/<[^>]*>\S*|\[[^\]]*\]\S*/g) ?? []
@@ -108,14 +128,20 @@ function isConfigName([first, ...others]: readonly string[]): boolean {
 
 function unknownCommand(
   binName: string,
-  word: string,
+  words: readonly string[],
   commands: ReadonlyMap<string, CommandOption>,
-  tools: ReadonlyMap<string, Tool>,
+  tools: readonly string[],
 ): Error {
+  const typed = words.join(' ')
+  const names = [...commands.keys()]
+  const inGroup = names.filter((name) => name.startsWith(`${words[0]} `))
+  const choices = inGroup.length > 0 ? `write "${inGroup.join('" or "')}"` : undefined
+  if (choices && words.length === 1)
+    return usageError(binName, `"${typed}" is only the start of a command`, choices)
   const [runner] = [...commands].find(([, command]) => takesConfig(command)) ?? []
-  const configHint = runner ? `did you mean "${runner} ${word}"?` : 'name a config with --config'
-  const hint = /\.(?:ya?ml|json)$/.test(word)
+  const configHint = runner ? `did you mean "${runner} ${typed}"?` : 'name a config with --config'
+  const hint = /\.(?:ya?ml|json)$/.test(typed)
     ? configHint
-    : didYouMean(word, [...commands.keys(), ...tools.keys()])
-  return usageError(binName, `unknown command "${word}"`, hint)
+    : didYouMean(typed, [...names, ...tools, ...names.map((name) => name.split(' ')[0]!)])
+  return usageError(binName, `unknown command "${typed}"`, hint ?? choices)
 }

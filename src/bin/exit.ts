@@ -1,7 +1,7 @@
 import { type BootHandle, onBoot } from '../diagnose/handle.ts'
 import { exitDuringBoot, uncaughtProblem } from '../diagnose/uncaught.ts'
 import { reporterFor } from '../env/state.ts'
-import { isFatal } from '../report/problem.ts'
+import { isFatal, type Problem } from '../report/problem.ts'
 import type { Secrets } from '../report/redactor.ts'
 import { problemsIn, type Reporter } from '../report/reporter.ts'
 import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
@@ -24,6 +24,10 @@ export interface FailLoudProcess {
 }
 
 export const STATUS = { done: 0, failure: 1, usage: 2, restart: 75 } as const
+
+export function statusOf(problems: readonly Problem[]): number {
+  return problems.some(({ code }) => code === 'usage') ? STATUS.usage : STATUS.failure
+}
 
 /** The one way out of a process: say what is wrong, dispose every tree, flush, exit. */
 export class Exit {
@@ -86,7 +90,7 @@ export class Exit {
     this.reporter.problems(isAmongThem ? unreported : [...unreported, ...problems])
     this.hasFailed = true
     if (this.status === STATUS.done) this.status = STATUS.failure
-    this.leave(problems.some(({ code }) => code === 'usage') ? STATUS.usage : STATUS.failure)
+    this.leave(statusOf(problems))
   }
 
   leave(status: number): void {

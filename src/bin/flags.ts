@@ -1,10 +1,18 @@
 // The flags that are in force for one command line.
 
+import type { EnvDeclarations } from '../env/declarations/define.ts'
 import type { Field } from '../env/declarations/field.ts'
+import { problem, type Problem } from '../report/problem.ts'
 import { secretsInValue } from '../report/secret-forms.ts'
 import { isSecretName } from '../report/secret-names.ts'
-import type { FlagValues } from './app.ts'
-import { type CommandOption, type FlagOption, type ProcessOptions, takesConfig } from './options.ts'
+import { nearest } from '../report/suggest.ts'
+import {
+  type CommandOption,
+  type FlagOption,
+  type FlagValues,
+  type ProcessOptions,
+  takesConfig,
+} from './options.ts'
 
 export interface Flag {
   /**
@@ -42,6 +50,15 @@ const SHARED_FLAGS: Record<string, Flag> = {
   version: { summary: 'show the version', short: 'v' },
 }
 
+const MODE_WITHOUT_ENV_FILES = {
+  mode: { value: 'NAME', summary: 'also apply the patch file of that mode' },
+}
+
+/** Only a built-in config has a user's layer. */
+const SAFE_FLAG = {
+  safe: { summary: 'leave out your own patch file, and the plugins that it adds' },
+}
+
 export const CONFIG_FLAG = { value: 'FILE', summary: 'the config, in place of the usual one' }
 
 /** One of the bin's flags hides one of ours, by its name or its letter. */
@@ -59,6 +76,8 @@ export function flagsOf(
   for (const [name, flag] of Object.entries<Flag>({
     ...(hasCommands && { config: CONFIG_FLAG }),
     ...SHARED_FLAGS,
+    ...(options.projectEnv === false && MODE_WITHOUT_ENV_FILES),
+    ...(options.defaultConfig !== undefined && SAFE_FLAG),
   })) {
     const isTaken = own.some(([, { short }]) => short === flag.short)
     if (!flags.has(name)) flags.set(name, isTaken ? { ...flag, short: undefined } : flag)
@@ -93,4 +112,50 @@ export function secretsInFlag(
     const isSecret = field?.secret || names.some((name) => isSecretName(name, value))
     return isSecret ? [value] : secretsInValue(value)
   })
+}
+
+/** Each of the bin's flags that sets a variable, in any command, with that variable. */
+export type FlagVariables = readonly (readonly [flag: string, variable: string])[]
+
+export function flagVariablesOf(options: ProcessOptions): FlagVariables {
+  return [options, ...Object.values(options.commands ?? {})]
+    .flatMap(({ flags = {} }) => Object.entries(flags))
+    .flatMap(([flag, { env }]) => (env ? [[flag, env] as const] : []))
+}
+
+/** A flag that sets a near miss of a declared variable would seem to work, and change nothing. */
+export function misspeltFlagVariable(
+  flagVariables: FlagVariables = [],
+  declarations: EnvDeclarations | undefined,
+): Problem | undefined {
+  const declared = Object.keys(declarations?.variables ?? {})
+  for (const [flag, variable] of flagVariables) {
+    if (declared.includes(variable)) continue
+    // `--host` does not mean the variable of `--port`, however near their names are.
+    const isOfAnotherFlag = (name: string): boolean =>
+      flagVariables.some(([other, its]) => other !== flag && its === name)
+    const candidates = declared.filter((name) => !isOfAnotherFlag(name))
+    const meant = nearest(variable, candidates)
+    if (!meant) continue
+    return problem('env-declarations-invalid', {
+      message: `the flag --${flag} sets ${variable}, which is not declared`,
+      hint: `did you mean "${meant}"? If not, declare ${variable} too`,
+    })
+  }
+}
+
+/** The bin's flags, and those of one command. */
+export function ownFlagsOf(options: ProcessOptions, command?: string): Record<string, FlagOption> {
+  return { ...options.flags, ...options.commands?.[command!]?.flags }
+}
+
+/** The words that give these values. */
+export function spellFlags(values: FlagValues): string[] {
+  return Object.entries(values).flatMap(([flag, given = []]) =>
+    [given]
+      .flat()
+      .map((value) =>
+        typeof value === 'string' ? `--${flag}=${value}` : `--${value ? '' : 'no-'}${flag}`,
+      ),
+  )
 }

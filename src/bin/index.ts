@@ -1,8 +1,17 @@
 // The entry `cordis-boot/process`.
 export type { ProjectOrigin } from '../env/project-origin.ts'
 export { type Launch, ownProcess } from './launch.ts'
-export type { Launcher } from './launcher.ts'
-export type { CommandOption, FlagOption, ProcessOptions } from './options.ts'
+export { defineApp } from './define-app.ts'
+export type { Launcher, Register } from './launcher.ts'
+export type {
+  AppDefinition,
+  CallOf,
+  CommandCall,
+  CommandOption,
+  FlagOption,
+  ProcessOptions,
+  ValuesOf,
+} from './options.ts'
 export {
   type ChildEnv,
   type ChildEnvOptions,

@@ -1,8 +1,10 @@
 // One command line of one bin, and the app that it means.
 
 import { dirname, join } from 'node:path'
+import type { PatchSource } from '../config/layers.ts'
 import { absolutePath, findFile } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
+import { BootError } from '../report/reporter.ts'
 import { userConfigFolder } from '../system/folders.ts'
 import type { Supervision } from '../system/note.ts'
 import { runningBin } from '../system/processes.ts'
@@ -10,66 +12,78 @@ import {
   type App,
   createApp,
   importAppDeclarations,
-  misspeltFlagVariable,
+  type AppOptions,
   withReplayConfig,
 } from './app.ts'
 import { type CommandLine, usageError } from './arguments.ts'
 import type { Exit } from './exit.ts'
-import { secretsInFlag } from './flags.ts'
-import type { FlagOption, ProcessOptions } from './options.ts'
+import { flagVariablesOf, misspeltFlagVariable, ownFlagsOf, secretsInFlag } from './flags.ts'
+import type { ProcessOptions } from './options.ts'
 
-/** One command line of one bin. */
-export interface Invocation {
+/** One command line of one bin, and the app that it means. */
+export interface Meaning {
   name: string
   options: ProcessOptions
   args: CommandLine
-  /** The app that the command line means. */
   app: App
+}
+
+/** The same, in the process that was given it. */
+export interface Invocation extends Meaning {
   proc: NodeJS.Process
   exit: Exit
   supervisor?: Supervision
 }
 
-/** The app that a command line means. */
-export function appOf({ name, options, args, proc, exit }: Omit<Invocation, 'app'>): App {
+/** The app that a command line means. `host` has what only a process or a test can say. */
+export function appOf(
+  { name, options, args }: Omit<Meaning, 'app'>,
+  host: Pick<AppOptions, 'bin' | 'caller' | 'deadlines' | 'launch'>,
+): App {
   const { mode, overrides, timeout, command } = args
-  const { defaultConfig, declarations, builtins, projectEnv, commands = {} } = options
+  const { defaultConfig, declarations, builtins, projectEnv, usedVariables } = options
+  const { patches: commandPatches, optional } = options.commands?.[command!] ?? {}
   const usual = usualConfig(options)
   const config = args.config ?? usual
   const isBuiltIn = args.config === undefined && defaultConfig !== undefined
-  const patches = [...(options.patches ?? []), ...(commands[command!]?.patches ?? [])]
+  const besideUsual = (patch: PatchSource): PatchSource =>
+    typeof patch === 'string' ? findFile(patch, [dirname(usual)]) : patch
   const defaults = Object.entries(ownFlagsOf(options, command)).flatMap(([flag, option]) =>
     option.default === undefined ? [] : [[flag, option.default]],
   )
-  const flagVariables = [options, ...Object.values(commands)]
-    .flatMap(({ flags = {} }) => Object.entries(flags))
-    .flatMap(([flag, { env }]) => (env ? [[flag, env] as const] : []))
   const app = createApp({
+    ...host,
     name,
     config,
+    isBuiltIn,
     mode,
     overrides,
     timeout,
     declarations,
     declarationFiles: declarations && isBuiltIn ? [] : undefined,
+    optional,
     builtins,
     projectEnv,
-    usedVariables: options.usedVariables,
-    patches: patches.map((patch) =>
-      typeof patch === 'string' ? findFile(patch, [dirname(usual)]) : patch,
-    ),
+    usedVariables,
+    patches: options.patches?.map(besideUsual),
+    commandPatches: commandPatches?.map(besideUsual),
     lastPatches: args.patches.map((patch) => findFile(patch, ['.', dirname(config)])),
-    caller: { file: proc.argv[1]! },
     resolveFrom: [...[options.resolveFrom ?? []].flat().map(String), ...runningBin()],
-    bin: proc.argv.slice(1),
     call: { command, args: args.words, flags: { ...Object.fromEntries(defaults), ...args.own } },
-    flagVariables,
-    deadlines: exit.deadlines,
+    flagVariables: flagVariablesOf(options),
   })
   // From the launch environment, since a project's `.env` must not choose a file that runs code.
-  const folder = isBuiltIn && userConfigFolder(app.launch)
+  const folder = isBuiltIn && !args.flags.safe && userConfigFolder(app.launch)
   const userPatch = folder ? join(folder, name, 'cordis.patch.yml') : undefined
   return withReplayConfig({ ...app, userPatch })
+}
+
+/** What a running bin adds to its app. */
+export function hostOf({
+  proc,
+  exit,
+}: Pick<Invocation, 'proc' | 'exit'>): Parameters<typeof appOf>[1] {
+  return { bin: proc.argv.slice(1), caller: { file: proc.argv[1]! }, deadlines: exit.deadlines }
 }
 
 /** The config of a command line that names none. */
@@ -77,17 +91,13 @@ export function usualConfig({ defaultConfig = 'cordis.yml' }: ProcessOptions): s
   return absolutePath(defaultConfig)
 }
 
-function ownFlagsOf(options: ProcessOptions, command?: string): Record<string, FlagOption> {
-  return { ...options.flags, ...options.commands?.[command!]?.flags }
-}
-
 /** Throws for a flag whose variable is misspelt, or whose value its variable's declaration refuses. */
 export function checkFlags(
-  { name, options, args, app, exit }: Invocation,
+  { name, options, args, app }: Meaning,
   declarations: EnvDeclarations | undefined,
 ): void {
-  const misspelt = misspeltFlagVariable(app, declarations)
-  if (misspelt) throw exit.reporter.error([misspelt])
+  const misspelt = misspeltFlagVariable(app.flagVariables, declarations)
+  if (misspelt) throw new BootError(name, [misspelt])
   const flags = ownFlagsOf(options, args.command)
   for (const flag of Object.keys(args.own)) {
     const { env = '' } = flags[flag]!
@@ -98,7 +108,7 @@ export function checkFlags(
 
 /** The secrets in the bin's own flags and in `--env`. */
 export function commandLineSecrets(
-  { options, args, app }: Invocation,
+  { options, args, app }: Meaning,
   declarations: EnvDeclarations | undefined,
 ): string[] {
   const flags = ownFlagsOf(options, args.command)

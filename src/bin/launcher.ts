@@ -4,8 +4,8 @@ import type { LoadedEnv } from '../env/gather.ts'
 import { type ProjectOrigin, projectOrigin } from '../env/project-origin.ts'
 import type { Reporter } from '../report/reporter.ts'
 import type { Environment } from '../system/folders.ts'
-import type { FlagValues } from './app.ts'
 import { STATUS } from './exit.ts'
+import type { CallOf, FlagValues, ValuesOf } from './options.ts'
 
 /** The service `launcher`: what a plugin may ask of the process that runs it. */
 export interface Launcher {
@@ -19,6 +19,8 @@ export interface Launcher {
   readonly flags?: FlagValues
   /** The variables that the tree was started with. In a test, `process.env` does not have them. */
   readonly env?: Environment
+  /** The declared variables, typed: what `env.NAME` gives in `!!js`. */
+  readonly values?: Readonly<Record<string, unknown>>
   readonly state: 'starting' | 'ready' | 'stopping'
   /**
    * Resolves once the whole boot has succeeded, and otherwise never. Do not await it in `apply`,
@@ -40,8 +42,23 @@ export interface Launcher {
   restart(): void
 }
 
-/** What a plugin gets. A stand-in of your own may leave out the optional members. */
-export type FullLauncher = Launcher & Required<Pick<Launcher, 'args' | 'flags' | 'env'>>
+/** Add `app: typeof app` to this interface, and `ctx.launcher` has that app's types. */
+export interface Register {}
+
+type RegisteredApp = Register extends { app: infer App } ? App : undefined
+
+/** What a plugin gets. A stand-in of your own may leave out the optional members of `Launcher`. */
+export interface FullLauncher<App = RegisteredApp> extends Omit<
+  Launcher,
+  'command' | 'flags' | 'values'
+> {
+  readonly command?: CallOf<App>['command']
+  readonly args: readonly string[]
+  /** Those that were given, or have a default. */
+  readonly flags: Partial<CallOf<App>['flags']>
+  readonly env: Environment
+  readonly values: Readonly<ValuesOf<App>>
+}
 
 declare module 'cordis' {
   interface Context {
@@ -80,6 +97,9 @@ export function createLauncher(host: LauncherHost): {
     get env() {
       return host.env().values
     },
+    get values() {
+      return host.env().declared.values
+    },
     get state() {
       return host.isStopping() ? 'stopping' : isReady ? 'ready' : 'starting'
     },
@@ -103,7 +123,8 @@ export function createLauncher(host: LauncherHost): {
   return { launcher, markReady }
 }
 
-function checkedStatus(status: number): number {
+/** @internal */
+export function checkedStatus(status: number): number {
   // The system keeps only the low byte, so 256 would read as success.
   if (Number.isInteger(status) && status >= 0 && status <= 255) return status
   throw new RangeError(`an exit status is a whole number from 0 to 255, not ${status}`)

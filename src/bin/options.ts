@@ -1,30 +1,57 @@
-// What a bin tells `ownProcess`.
+// What a bin says of its app, and the types that follow from that.
 
+import type { Context } from 'cordis'
 import type { BootOptions } from '../boot.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import { DECLARATIONS } from '../load-env.ts'
-import { checkOptions, KINDS, type OptionKind } from '../report/options.ts'
 
 /** An option of `util.parseArgs`, with its help and its variable. */
 export interface FlagOption {
   type: 'string' | 'boolean'
   short?: string
   multiple?: boolean
-  /** For `launcher.flags` only. It never sets the variable. */
-  default?: string | boolean | string[] | boolean[]
+  /** For the flag's value only. It never sets the variable. */
+  default?: string | boolean | readonly string[] | readonly boolean[]
   /** The flag sets this variable, as `--env` does. Its declaration checks the value. */
   env?: string
   description?: string
 }
 
-export interface CommandOption {
+export type FlagValues = Readonly<
+  Record<string, string | boolean | (string | boolean)[] | undefined>
+>
+
+/** What a command's `run` is given. */
+export interface CommandCall<
+  Values = Record<string, unknown>,
+  Flags = FlagValues,
+  Args = readonly string[],
+> {
+  /** The root context, with the whole tree up. */
+  ctx: Context
+  args: Args
+  /** A switch that was not given is false. */
+  flags: Flags
+  /** The declared variables, typed. */
+  env: Readonly<Values>
+  /** Aborts when the app begins to stop, as on Ctrl-C. */
+  signal: AbortSignal
+}
+
+interface CommandBase {
   summary?: string
+  /** They lie over the user's patch file, and under `--patch`. */
+  patches?: BootOptions['patches']
+}
+
+export interface CommandOption extends CommandBase {
   /** Such as `<file> [more...]`. With `[config]`, the argument names the config. */
   args?: string
   /** Besides the bin's. */
   flags?: Record<string, FlagOption>
-  /** Over the bin's. */
-  patches?: BootOptions['patches']
+  /** Required variables that this command can do without. */
+  optional?: readonly string[]
+  /** Called once the tree is up. The app stops when it ends, and a number is the exit status. */
+  run?(call: CommandCall): unknown
 }
 
 export type ToolName =
@@ -35,10 +62,12 @@ export type ToolName =
   | 'config'
   | 'schema'
   | 'supervise'
+  | 'plugin'
   | 'enter'
   | 'serve'
+  | 'init'
 
-export interface ProcessOptions extends Pick<BootOptions, 'builtins' | 'patches' | 'resolveFrom'> {
+interface AppBase extends Pick<BootOptions, 'builtins' | 'patches' | 'resolveFrom'> {
   /** The config to boot when the command line names none. Defaults to `./cordis.yml`. */
   defaultConfig?: string | URL
   /** The bin talks on stdin and stdout. It stops when stdin ends, and stdout is guarded. */
@@ -47,11 +76,7 @@ export interface ProcessOptions extends Pick<BootOptions, 'builtins' | 'patches'
   summary?: string
   /** For `--version`. Defaults to that of cordis-boot. */
   version?: string
-  /** They follow the bin, whichever config it boots. */
-  declarations?: EnvDeclarations
-  flags?: Record<string, FlagOption>
-  commands?: Record<string, CommandOption>
-  /** Adds our commands to the bin. `true` adds all but `enter` and `serve`. */
+  /** Adds our commands to the bin. `true` adds all but `enter`, `serve` and `init`. */
   tools?: boolean | readonly ToolName[]
   /** In place of the process's own arguments, for a bin that has parsed some itself. */
   argv?: readonly string[]
@@ -61,64 +86,130 @@ export interface ProcessOptions extends Pick<BootOptions, 'builtins' | 'patches'
   usedVariables?: readonly string[]
 }
 
+/** An app's definition, without the types of its variables, flags and arguments. */
+export interface ProcessOptions extends AppBase {
+  /** They follow the bin, whichever config it boots. */
+  declarations?: EnvDeclarations
+  flags?: Record<string, FlagOption>
+  /** A name may have several words, such as `orders import`. */
+  commands?: Record<string, CommandOption>
+}
+
+/**
+ * An app's definition as the compiler reads it. `Flags` are the bin's. The last three map each
+ * command's name to its `flags`, its `args` and its `optional`. The compiler can infer only one
+ * type for each key of a mapped type, so `commands` is made of three.
+ */
+export interface AppDefinition<Values, Flags, CommandFlags, CommandArgs, Optional> extends AppBase {
+  declarations?: EnvDeclarations<Values>
+  flags?: Flags & Checked<Flags>
+  commands?: {
+    [Name in keyof CommandFlags]: CommandBase & {
+      flags?: CommandFlags[Name] & Checked<CommandFlags[Name]>
+      run?(
+        call: CommandCall<
+          WithOptional<Values, At<Optional, Name>>,
+          ValuesOfFlags<Flags & CommandFlags[Name]>,
+          ArgumentsOf<At<CommandArgs, Name>>
+        >,
+      ): unknown
+    }
+  } & { [Name in keyof CommandArgs]: { args?: CommandArgs[Name] & string } } & {
+    [Name in keyof Optional]: { optional?: readonly (Optional[Name] & keyof NoInfer<Values>)[] }
+  }
+}
+
+type At<Map, Name> = Name extends keyof Map ? Map[Name] : unknown
+
+/** An inferred object takes any key, so those that a flag cannot have are refused here. */
+type Checked<Flags> = {
+  [Name in keyof Flags]: FlagOption & {
+    [Key in Exclude<keyof Flags[Name], keyof FlagOption>]: never
+  }
+}
+
+type WithOptional<Values, Names> = {
+  [Name in keyof Values]: unknown extends Names
+    ? Values[Name]
+    : Values[Name] | (Name extends Names ? undefined : never)
+}
+
+type OneValue<Flag> = Flag extends { type: 'boolean' } ? boolean : string
+
+type ValuesOfFlags<Flags> = {
+  readonly [Name in keyof Flags]: Flags[Name] extends { multiple: true }
+    ? OneValue<Flags[Name]>[]
+    : Flags[Name] extends { type: 'boolean' } | { default: string }
+      ? OneValue<Flags[Name]>
+      : string | undefined
+}
+
+/** `<file> [more...]` gives `[string, ...string[]]`. */
+type ArgumentsOf<Usage> = Usage extends '[config]'
+  ? readonly string[]
+  : Usage extends `${string}${'<' | '['}${string}`
+    ? Readonly<Words<Usage>>
+    : readonly string[]
+
+type Words<Usage> = Usage extends `<${infer Name}>${infer Rest}`
+  ? [string, ...(IsRepeated<Name, Rest> extends true ? string[] : Words<Rest>)]
+  : Usage extends `[${infer Name}]${infer Rest}`
+    ? IsRepeated<Name, Rest> extends true
+      ? string[]
+      : Partial<[string, ...Words<Rest>]>
+    : Usage extends `${infer _First}${infer Rest}`
+      ? Words<Rest>
+      : []
+
+type Dots = '...' | '…'
+type IsRepeated<Name, Rest> = Name extends `${string}${Dots}`
+  ? true
+  : Rest extends `${Dots}${string}`
+    ? true
+    : false
+
+/** The declared variables of an app. One that any command can do without may be undefined. */
+export type ValuesOf<App> =
+  App extends AppDefinition<infer Values, infer _F, infer _C, infer _A, infer Optional>
+    ? WithOptional<
+        Values,
+        {
+          [Name in keyof Optional]: unknown extends Optional[Name] ? never : Optional[Name]
+        }[keyof Optional]
+      >
+    : Record<string, unknown>
+
+/** A command line, before its types are known. */
+export interface Call {
+  /** The command, if the bin has commands. */
+  readonly command?: string
+  /** Its arguments, and what follows `--`. */
+  readonly args: readonly string[]
+  /** The bin's own flags. */
+  readonly flags: FlagValues
+}
+
+/** The command lines of an app. Comparing `command` narrows the other two. */
+export type CallOf<App> =
+  App extends AppDefinition<infer _V, infer Flags, infer Commands, infer Args, infer _O>
+    ? [keyof Commands] extends [never]
+      ? Omit<Call, 'flags'> & { readonly flags: ValuesOfFlags<Flags> }
+      : {
+          [Name in keyof Commands]: {
+            readonly command: Name
+            readonly args: ArgumentsOf<At<Args, Name>>
+            readonly flags: ValuesOfFlags<Flags & Commands[Name]> & {
+              readonly [
+                Other in Exclude<FlagNames<Commands>, keyof (Flags & Commands[Name])>
+              ]?: undefined
+            }
+          }
+        }[keyof Commands]
+    : Call
+
+type FlagNames<Commands> = { [Name in keyof Commands]: keyof Commands[Name] }[keyof Commands]
+
 /** @internal */
 export function takesConfig(command: CommandOption | undefined): boolean {
   return command?.args === '[config]'
-}
-
-const OPTIONS = {
-  version: KINDS.text,
-  summary: KINDS.text,
-  defaultConfig: KINDS.path,
-  declarations: DECLARATIONS,
-  builtins: KINDS.object,
-  patches: KINDS.list,
-  resolveFrom: KINDS.paths,
-  flags: KINDS.object,
-  commands: KINDS.object,
-  argv: KINDS.texts,
-  projectEnv: KINDS.boolean,
-  usedVariables: KINDS.texts,
-  agent: KINDS.boolean,
-}
-
-const COMMAND_OPTIONS = {
-  summary: KINDS.text,
-  args: KINDS.text,
-  flags: KINDS.object,
-  patches: KINDS.list,
-}
-
-/** @internal Throws a `TypeError` for options that cannot be followed. */
-export function checkProcessOptions(options: ProcessOptions, toolNames: readonly string[]): void {
-  const isTool = (name: string): boolean => toolNames.includes(name)
-  const tools: OptionKind = [
-    `true, false or a list of some of ${toolNames.join(', ')}`,
-    (value) => typeof value === 'boolean' || (Array.isArray(value) && value.every(isTool)),
-  ]
-  checkOptions('ownProcess()', options, { ...OPTIONS, tools })
-  const commands = options.commands ?? {}
-  for (const [name, command] of Object.entries(commands))
-    checkOptions(`the command "${name}"`, command, COMMAND_OPTIONS)
-  for (const { flags = {} } of [options, ...Object.values(commands)])
-    for (const [name, flag] of Object.entries(flags)) checkFlag(`the flag --${name}`, flag)
-}
-
-function checkFlag(owner: string, flag: FlagOption): void {
-  const { type, multiple } = { ...flag }
-  if (type !== 'string' && type !== 'boolean')
-    throw new TypeError(`the type of ${owner} must be "string" or "boolean"`)
-  const isOfType = (value: unknown): boolean => typeof value === type
-  const matching = (pattern: RegExp) => (value: unknown) =>
-    typeof value === 'string' && pattern.test(value)
-  checkOptions(owner, flag, {
-    type: KINDS.text,
-    short: ['one character', matching(/^[^-]$/)],
-    multiple: KINDS.boolean,
-    default: multiple
-      ? [`a list of ${type}s`, (value) => Array.isArray(value) && value.every(isOfType)]
-      : [`a ${type}`, isOfType],
-    env: ["a variable's name", matching(/^[A-Za-z_][\w.-]*$/)],
-    description: KINDS.text,
-  })
 }

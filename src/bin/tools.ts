@@ -15,8 +15,13 @@ interface ToolDefinition {
   summary: string
   /** Besides those that every command takes. The tool reads them from `args.flags`. */
   flags: Record<string, Flag>
-  /** Its argument is a config, unless it is a variable's name. `command` takes one after `--`. */
-  takes?: 'name' | 'command'
+  /**
+   * Its argument is a config, unless it is a variable's name. `command` takes one after `--`, and
+   * `words` are the tool's own to read.
+   */
+  takes?: 'name' | 'command' | 'words'
+  /** What follows its name in the help, if that is not the usual for what it takes. */
+  args?: string
   /** `tools: true` leaves it out. */
   isOptIn?: boolean
   /** `run` gives the exit status, or nothing if it will end the process itself. */
@@ -32,6 +37,14 @@ const json = { summary: 'print JSON' }
 
 /** In the order of the help. */
 export const TOOLS: Record<ToolName, ToolDefinition> = {
+  init: {
+    summary: 'Make a TypeScript app in this folder. It overwrites nothing.',
+    flags: {},
+    takes: 'words',
+    args: '',
+    isOptIn: true,
+    load: () => import('../tools/init.ts'),
+  },
   supervise: {
     summary: 'Run the app or a command, and restart it with a fresh environment.',
     flags: { watch: { summary: 'restart when the config, the environment or a plugin changes' } },
@@ -52,6 +65,7 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
     summary: 'Say where a value came from, and what it shadowed.',
     flags: { config: CONFIG_FLAG, json },
     takes: 'name',
+    args: '[NAME-or-prefix]',
     load: () => import('../tools/explain.ts'),
   },
   graph: {
@@ -69,6 +83,13 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
       json,
     },
     load: () => import('../tools/config.ts'),
+  },
+  plugin: {
+    summary: 'Install, set up and remove plugins. It works while the app does not.',
+    flags: { config: CONFIG_FLAG, json },
+    takes: 'words',
+    args: 'add|remove|enable|disable|set|list …',
+    load: () => import('../tools/plugin/index.ts'),
   },
   enter: {
     summary: "Print the project's variables as exports, for a shell or an .envrc.",
@@ -105,12 +126,12 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
 /** The tools of one bin, by name. A command of the bin's own hides the tool of that name. */
 export function toolsOf({ tools, commands = {} }: ProcessOptions): Map<string, Tool> {
   const subject = Object.values(commands).every(takesConfig) ? '[config]' : '[command]'
-  const usages = { name: '[NAME-or-prefix]', command: `${subject} [-- PROGRAM…]` }
   const chosen = new Map<string, Tool>()
   for (const [name, tool] of Object.entries(TOOLS)) {
     const isWanted = tools === true ? !tool.isOptIn : tools && tools.includes(name as ToolName)
+    const args = tool.args ?? (tool.takes === 'command' ? `${subject} [-- PROGRAM…]` : subject)
     if (isWanted && !Object.hasOwn(commands, name))
-      chosen.set(name, { ...tool, usage: `${name} ${tool.takes ? usages[tool.takes] : subject}` })
+      chosen.set(name, { ...tool, usage: `${name} ${args}`.trim() })
   }
   return chosen
 }

@@ -11,7 +11,7 @@ import { findOversized } from './limits.ts'
 import type { Variables } from './lint.ts'
 import { checkPatch, type Patch, type Patcher, patchProblem, type PlacedPatch } from './patch.ts'
 import { findFile, modePatchOf, withEachExtension } from './path.ts'
-import { inside, type Place, placeInCode } from './place.ts'
+import { inside, type LayerKind, type Place, placeInCode } from './place.ts'
 
 /** A patch, or the path or URL of a file of them. */
 export type PatchSource = Patch | string | URL
@@ -25,6 +25,8 @@ export interface TreeSource {
   mode?: string
   /** A patch file that need not exist, and may have any extension that a config may. */
   userPatch?: string
+  /** Those of the command that is run. */
+  commandPatches?: readonly PatchSource[]
   /** From `--patch`, or from a test. */
   lastPatches?: readonly PatchSource[]
   /** The code that gave the patches which are no files. */
@@ -32,6 +34,8 @@ export interface TreeSource {
   /** The app's environment, if not `process.env`. Only its names are read, to lint `${NAME}`. */
   variables?: Variables
 }
+
+export type Layers = Omit<TreeSource, 'config' | 'mode' | 'variables'>
 
 export interface PatchLayer extends PlacedPatch {
   /** Its id is the full id of one entry, and also the end of another's. */
@@ -91,12 +95,19 @@ export function readLayers(
     return []
   }
 
-  return [
-    ...[source.patches ?? []].flat().flatMap(fromSource),
-    ...(mode === undefined ? [] : fromOptionalFile(modePatchOf(config, mode))),
-    ...(userPatch === undefined ? [] : fromOptionalFile(userPatch)),
-    ...[source.lastPatches ?? []].flat().flatMap(fromSource),
+  const fromSources = (given: readonly PatchSource[] = []): PatchLayer[] =>
+    [given].flat().flatMap(fromSource)
+  const byKind: [LayerKind, PatchLayer[]][] = [
+    ['bin', fromSources(source.patches)],
+    ['mode', mode === undefined ? [] : fromOptionalFile(modePatchOf(config, mode))],
+    ['user', userPatch === undefined ? [] : fromOptionalFile(userPatch)],
+    ['command', fromSources(source.commandPatches)],
+    ['patch', fromSources(source.lastPatches)],
   ]
+  let rank = 0
+  for (const [kind, layers] of byKind)
+    for (const { place: at } of layers) at.layer = { kind, rank: ++rank }
+  return byKind.flatMap(([, layers]) => layers)
 }
 
 /** Applies the layers that concern one file. Gives the entry that each has changed. */

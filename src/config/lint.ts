@@ -47,7 +47,10 @@ export function lintEntries(entries: readonly ConfigEntry[], variables: Variable
 }
 
 /** An empty key is read as null, which deletes. Commenting out its lines is enough to make one. */
-export function emptyKeys(patch: Record<string, unknown>, place: Place): [Place, Fault][] {
+export function emptyKeys(
+  patch: { merge?: unknown; config?: unknown },
+  place: Place,
+): [Place, Fault][] {
   const nulls = [...nullsIn(patch.merge, ['merge']), ...(patch.config === null ? [['config']] : [])]
   return nulls.flatMap((path): [Place, Fault][] => {
     const at = inside(place, ...path)

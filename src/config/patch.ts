@@ -9,6 +9,7 @@ import {
   type ConfigEntry,
   copyEntries,
   copyMembers,
+  type Expression,
   type Fault,
   INCLUDE_NAMES,
   isGroup,
@@ -22,18 +23,33 @@ import { emptyKeys, isStrayKey, withoutValue } from './lint.ts'
 import { findFile } from './path.ts'
 import { inside, markPatched, type Place, placeOf } from './place.ts'
 
+/** The keys of an entry, apart from its id. In a patch, each replaces that key. */
+interface EntryKeys {
+  /** In a patch, this is what the entry is expected to be. `use` changes it. */
+  name?: string
+  config?: unknown
+  group?: boolean | null
+  disabled?: boolean | Expression | null
+  optional?: boolean | null
+  mayWait?: boolean | null
+  inject?: readonly string[] | Record<string, unknown> | null
+  isolate?: Record<string, unknown> | null
+  intercept?: Record<string, unknown> | null
+  label?: string | null
+  /** Tools mark their own keys with $ or _. */
+  [key: `${'$' | '_'}${string}`]: unknown
+}
+
 /** A change to a tree. It has the format of plugin-include's patches, with `merge` and `use`. */
-export interface Patch {
+export interface Patch extends EntryKeys {
   /** The entry to change, or the group to insert into. Where two have it, `west:api`. */
   id?: string | number
   /** Entries to add. */
-  insert?: readonly ConfigEntry[]
+  insert?: readonly (EntryKeys & { id?: string | number; name: string })[]
   /** Merged into `config`: maps merge, lists replace, and a written `null` deletes. */
   merge?: Record<string, unknown>
   /** Another plugin in this entry's place: a specifier, or the plugin itself. */
   use?: string | object
-  /** Any other key of an entry, such as `config` or `disabled`, replaces that key. */
-  [key: string]: unknown
 }
 
 export interface PlacedPatch {
@@ -207,9 +223,10 @@ function strayKey(place: Place, key: string, { name }: ConfigEntry): Problem {
   })
 }
 
-/** A specifier that names `file` from `folder`. */
+/** A specifier that names `file` from `folder`. It is absolute where that is easier to read. */
 export function pathFrom(folder: string, file: string): string {
   const path = relative(folder, file).replaceAll(sep, '/')
+  if (path.startsWith('../../')) return file
   return path.startsWith('../') || isAbsolute(path) ? path : `./${path}`
 }
 

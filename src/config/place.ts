@@ -8,6 +8,17 @@ export interface Place {
   locate: (path: KeyPath) => Position
   /** Absent for a value that a program gave. */
   spell?: (path: KeyPath) => Spelling | undefined
+  /** Absent in the config and its includes. */
+  layer?: Layer
+}
+
+/** `patch` is for `--patch`, and for a test's patches. */
+export type LayerKind = 'bin' | 'mode' | 'user' | 'command' | 'patch'
+
+export interface Layer {
+  kind: LayerKind
+  /** Counts the patches of all layers from 1. A higher one wins. */
+  rank: number
 }
 
 /** The text of a key and its value, with any quotes and tags. */
@@ -55,8 +66,8 @@ export function placeInCode(position: Position): Place {
   return { path: [], locate: () => position }
 }
 
-export function inside({ path, locate, spell }: Place, ...keys: KeyPath): Place {
-  return { path: [...path, ...keys], locate, spell }
+export function inside({ path, locate, spell, layer }: Place, ...keys: KeyPath): Place {
+  return { path: [...path, ...keys], locate, spell, layer }
 }
 
 export function positionOf({ path, locate }: Place): Position {

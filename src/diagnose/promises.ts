@@ -50,28 +50,51 @@ export function withoutHeld(entries: readonly EntryRecord[]): EntryRecord[] {
   })
 }
 
+/** The entries that wait only for what the command has switched off, or for others that do. */
+export function leftOutByCommand(entries: readonly EntryRecord[]): Set<EntryRecord> {
+  const off = entries.filter(
+    ({ state, disabledAt }) => state === 'disabled' && disabledAt?.layer?.kind === 'command',
+  )
+  if (off.length === 0 || !entries.some(({ state }) => state === 'waiting')) return new Set()
+  // The command may have put another provider in its place.
+  const running = entries.filter(({ state }) => state === 'active' || state === 'starting')
+  const kept = new Set(running.flatMap((entry) => [...entry.provides, ...promisedBy(entry)]))
+  const withdrawn = ({ offers, declaredServices = [] }: EntryRecord): string[] =>
+    [...offers!, ...declaredServices].filter((service) => !kept.has(service))
+  return waitersOf(off.flatMap(withdrawn), entries, withdrawn)
+}
+
 /** The waiting entries that will start once the loader is done and `providers` keep their word. */
 function servedBy(
   providers: readonly EntryRecord[],
   entries: readonly EntryRecord[],
 ): Set<EntryRecord> {
-  const waitersOf = new Map<string, EntryRecord[]>()
+  return waitersOf(['loader', ...providers.flatMap(promisedBy)], entries, promisedBy)
+}
+
+/** The entries that wait for nothing but `services`, and for the `servicesOf` one another. */
+function waitersOf(
+  services: readonly string[],
+  entries: readonly EntryRecord[],
+  servicesOf: (entry: EntryRecord) => string[],
+): Set<EntryRecord> {
+  const byService = new Map<string, EntryRecord[]>()
   const lacking = new Map<EntryRecord, number>()
   for (const entry of entries) {
     lacking.set(entry, entry.awaits.length)
     for (const { service } of entry.awaits)
-      if (!waitersOf.get(service)?.push(entry)) waitersOf.set(service, [entry])
+      if (!byService.get(service)?.push(entry)) byService.set(service, [entry])
   }
-  const served = new Set<EntryRecord>()
+  const found = new Set<EntryRecord>()
   // It grows while it is walked.
-  const coming = new Set(['loader', ...providers.flatMap(promisedBy)])
-  for (const service of coming) {
-    for (const waiter of waitersOf.get(service) ?? []) {
+  const all = new Set(services)
+  for (const service of all) {
+    for (const waiter of byService.get(service) ?? []) {
       lacking.set(waiter, lacking.get(waiter)! - 1)
       if (lacking.get(waiter)! > 0) continue
-      served.add(waiter)
-      for (const promised of promisedBy(waiter)) coming.add(promised)
+      found.add(waiter)
+      for (const more of servicesOf(waiter)) all.add(more)
     }
   }
-  return served
+  return found
 }

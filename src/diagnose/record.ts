@@ -1,7 +1,7 @@
 // What the rules read: a tree as plain data, with no cordis in it.
 
 import type { ConfigEntry, Fault } from '../config/entry.ts'
-import { type EntryPlace, patchOf, positionOf } from '../config/place.ts'
+import { type EntryPlace, patchOf, type Place, positionOf } from '../config/place.ts'
 import { type Position, problem, type Problem } from '../report/problem.ts'
 import type { LiveConfig } from '../report/redactor.ts'
 import { secretsInConfig } from '../report/secret-data.ts'
@@ -83,6 +83,10 @@ export interface EntryRecord extends EntryIdentity, PluginRecord {
   provides: string[]
   /** What its plugin names in `provide`. Absent until the plugin is imported. */
   declaredServices?: string[]
+  /** What it would provide if it started. It costs a look at the disk, so it is read only on need. */
+  readonly offers?: string[]
+  /** Where `disabled` was written for it, or for what holds it. */
+  disabledAt?: Place
   /** In a preview: what is wrong with its config now, before any provider has started. */
   configFailure?: Failure
   children: ChildRecord[]

@@ -1,10 +1,11 @@
 // Turns a live tree into the records that the rules read.
 
 import { realpathSync } from 'node:fs'
+import { fileURLToPath } from 'node:url'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
 import { type ConfigEntry, holdsExpression, isGroup } from '../config/entry.ts'
-import { placeOf, positionOf } from '../config/place.ts'
+import { patchOf, type Place, placeOf, positionOf } from '../config/place.ts'
 import { attempt } from '../report/cause.ts'
 import {
   ACTIVE,
@@ -21,7 +22,9 @@ import {
 import type { Tracker } from '../tree/tracker.ts'
 import { notLoaded } from './failures.ts'
 import { importFacts } from './import-facts.ts'
+import { offersOf } from './offers.ts'
 import { disabledFacts, outcomeOf, withoutFiber } from './outcome.ts'
+import { leftOutByCommand } from './promises.ts'
 import { type ChildRecord, type EntryIdentity, type EntryRecord, NO_SERVICES } from './record.ts'
 
 type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>
@@ -48,10 +51,10 @@ export function readRecords(ctx: Context, tracker?: Tracker): EntryRecord[] {
     ({ state, provides }) =>
       state === 'failed' || state === 'starting' || provides.some((name) => name !== 'loader'),
   )
-  return [
-    ...entries.map((entry) => entryRecord(entry, fibersOf.get(entry) ?? [], tracker)),
-    ...notable,
-  ]
+  const records = entries.map((entry) => entryRecord(entry, fibersOf.get(entry) ?? [], tracker))
+  for (const record of leftOutByCommand(records))
+    Object.assign(record, { state: 'disabled', awaits: [] })
+  return [...records, ...notable]
 }
 
 /** For a context of which only `loader.entries()` can be read: a test's fake, or a fork's. */
@@ -142,11 +145,25 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
       parent: holderOf(entry)?.id,
       options: entry.options as ConfigEntry,
       url,
+      disabledAt: own ? undefined : disabledAt(entry),
       hasUpdatedItself: tracker?.updatedEntries.has(entry),
     },
   )
   const realFile = (): string | undefined => attempt(() => realpathSync(new URL(url!)))
-  return Object.defineProperty(record, 'realFile', { get: realFile })
+  const offers = (): string[] => (tracker ? offersOfEntry(entry, tracker) : [])
+  return Object.defineProperties(record, { realFile: { get: realFile }, offers: { get: offers } })
+}
+
+function offersOfEntry({ options, parent }: Entry, { offers, sources }: Tracker): string[] {
+  const folder = fileURLToPath(parent.tree.ctx.baseUrl!)
+  if (!offers.has(options)) offers.set(options, offersOf(options as ConfigEntry, folder, sources))
+  return offers.get(options)!
+}
+
+function disabledAt(entry: Entry | undefined): Place | undefined {
+  if (!entry?.options.disabled) return entry && disabledAt(holderOf(entry))
+  const place = placeOf(entry.options)
+  return place && (patchOf(place, ['disabled'])?.patch ?? place)
 }
 
 function fiberFacts(fiber: Fiber, children: readonly Fiber[], tracker?: Tracker): FiberFacts {

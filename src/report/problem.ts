@@ -26,6 +26,8 @@ export interface Problem<Code extends string = ProblemCode> {
   variable?: string
   /** @internal The import may work in a process that has a TypeScript loader. */
   needsHostLoader?: boolean
+  /** @internal Another bin may have what the check lacks. */
+  needsHost?: boolean
   /** @internal The entry works, but probably not as its author meant. */
   isAdvice?: boolean
   /** @internal A preview cannot tell whether the start would meet it. */
@@ -34,7 +36,7 @@ export interface Problem<Code extends string = ProblemCode> {
   secrets?: readonly string[]
 }
 
-/** The public form. A user's own `BootError` may carry codes that are not ours. */
+/** A user's own `BootError` may carry codes that are not ours. */
 export type AnyProblem = Problem<string>
 
 /** The one way to make a problem. Its code decides its severity, unless `details` has one. */

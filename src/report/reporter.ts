@@ -54,7 +54,7 @@ export function createReporter(options: ReporterOptions): Reporter {
 /** Its message holds one labelled line for each problem, root causes first. */
 export class BootError extends Error {
   override readonly name = 'BootError'
-  readonly problems: AnyProblem[]
+  readonly problems: Problem[]
 
   constructor(binName: string, problems: readonly AnyProblem[])
   /** @internal */
@@ -62,7 +62,7 @@ export class BootError extends Error {
   constructor(binName: string, problems: readonly AnyProblem[], redactor = new Redactor()) {
     const masked = maskProblems(problems, redactor)
     super(masked.map((problem) => formatProblem(binName, problem)).join('\n'))
-    this.problems = masked
+    this.problems = masked as Problem[]
   }
 }
 
@@ -70,5 +70,5 @@ export class BootError extends Error {
 export function problemsIn(thrown: unknown): Problem[] | undefined {
   if (!(thrown instanceof Error) || thrown.name !== 'BootError') return
   const { problems } = thrown as BootError
-  return Array.isArray(problems) ? (problems as Problem[]) : undefined
+  return Array.isArray(problems) ? problems : undefined
 }

@@ -1,82 +1,45 @@
 // The entry `cordis-boot/test`.
 import { PassThrough } from 'node:stream'
 import type { Context } from 'cordis'
-import { secretsInFlag } from '../bin/flags.ts'
-import { createLauncher, type FullLauncher, type Launcher } from '../bin/launcher.ts'
+import { type App, layersOf } from '../bin/app.ts'
+import { commandOf, runCommand } from '../bin/command.ts'
+import { STATUS, statusOf } from '../bin/exit.ts'
+import { createLauncher, type FullLauncher } from '../bin/launcher.ts'
+import type { AppDefinition, ProcessOptions } from '../bin/options.ts'
 import { boot } from '../boot.ts'
-import type { BootOptions } from '../boot.ts'
-import { absolutePath } from '../config/path.ts'
 import { handleOf } from '../diagnose/handle.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import { declarationFilesOf, importDeclarations } from '../env/declarations/import.ts'
+import { importDeclarations } from '../env/declarations/import.ts'
 import { readNoFile } from '../env/file-layers.ts'
 import { gatherEnv, type LoadedEnv, secretsOf } from '../env/gather.ts'
-import { readSettings } from '../env/settings.ts'
 import { reporterFor } from '../env/state.ts'
-import { DECLARATIONS } from '../load-env.ts'
 import { throwSite } from '../report/cause.ts'
-import { checkOptions, KINDS, type OptionKind } from '../report/options.ts'
-import { type AnyProblem, isFatal, isWarning } from '../report/problem.ts'
+import { isFatal, isWarning, type Problem } from '../report/problem.ts'
 import { maskProblems, redactorOf } from '../report/redactor.ts'
 import { BootError, problemsIn, type Warn } from '../report/reporter.ts'
-import type { Environment } from '../system/folders.ts'
 import { nextTurn } from '../system/wait.ts'
+import { subjectOf, type TestOptions } from './app.ts'
 
-export interface TestOptions
-  extends
-    Pick<
-      BootOptions,
-      'patches' | 'import' | 'builtins' | 'prepare' | 'resolveFrom' | 'timeout' | 'strict'
-    >,
-    Partial<Pick<Launcher, 'name' | 'command' | 'args' | 'flags'>> {
-  /** The app's whole environment, before the declared defaults. The shell's is not used. */
-  env?: Environment
-  /** By default, those of the `cordis.env.*` beside the config. */
-  declarations?: EnvDeclarations
-  /** Chooses the mode's patch file. `patches` lie over it. */
-  mode?: string
-}
+export type { TestOptions }
 
-const PATCHES: OptionKind = [
-  'a list of patches and their files',
-  (value) => typeof value === 'object' || typeof value === 'string',
-]
-
-const OPTIONS = {
-  env: KINDS.variables,
-  patches: PATCHES,
-  import: KINDS.function,
-  mode: KINDS.text,
-  declarations: DECLARATIONS,
-  name: KINDS.text,
-  command: KINDS.text,
-  args: KINDS.texts,
-  flags: KINDS.object,
-  builtins: KINDS.object,
-  prepare: KINDS.function,
-  resolveFrom: KINDS.paths,
-  timeout: KINDS.milliseconds,
-  strict: KINDS.boolean,
-}
-
-export interface TestLauncher extends FullLauncher {
+export interface TestLauncher<App = unknown> extends FullLauncher<App> {
   /** The test writes to it. */
   readonly stdin: PassThrough
   /** The test reads from it. */
   readonly stdout: PassThrough
-  /** The first status that a plugin asked to exit with. The tree keeps running. */
+  /** The first status that a plugin or the command asked for. The tree keeps running. */
   readonly exitStatus: number | undefined
   /** Resolves with that status. */
   readonly exited: Promise<number>
 }
 
-export interface TestApp {
+export interface TestApp<App = unknown> {
   ctx: Context
-  launcher: TestLauncher
+  launcher: TestLauncher<App>
   /** Each line that a bin would have printed on stderr so far. */
   warnings: string[]
-  /** What is wrong with the environment or the tree now, with its codes. */
-  problems(): AnyProblem[]
+  /** What is wrong with the environment, the tree or the command now, with its codes. */
+  problems(): Problem[]
   /** Disposes the tree. A plugin that would not stop is named in `warnings`. */
   stop(): Promise<void>
   [Symbol.asyncDispose](): Promise<void>
@@ -86,23 +49,36 @@ export interface TestApp {
  * Boots a real tree inside a test, or rejects with a `BootError`. It reads no `.env` file, stores
  * nothing and leaves `process.env` alone, so trees can run side by side.
  */
+export function bootForTest<Values, Flags, CommandFlags, CommandArgs, Optional>(
+  app: AppDefinition<Values, Flags, CommandFlags, CommandArgs, Optional>,
+  options?: TestOptions,
+): Promise<TestApp<typeof app>>
+export function bootForTest(
+  config: string | URL | ProcessOptions,
+  options?: TestOptions,
+): Promise<TestApp>
 export async function bootForTest(
-  config: string | URL,
+  target: string | URL | ProcessOptions,
   options: TestOptions = {},
 ): Promise<TestApp> {
-  checkOptions('bootForTest()', options, OPTIONS)
+  const subject = subjectOf(target, options, throwSite(new Error()))
   if ('clock' in setImmediate)
     throw new TypeError('bootForTest needs real timers; fake them after the boot')
-  const { name = 'test', command, args, flags, patches } = options
-  const { builtins, resolveFrom, timeout, strict } = options
-  const file = absolutePath(config)
-  const caller = throwSite(new Error())
+  const { app, meaning } = subject
+  const { name, builtins, patches, resolveFrom, timeout } = app
   const warnings: string[] = []
   const warn = (line: string): void => void warnings.push(line.trimEnd())
   const withAdvice = (error: unknown): never => {
     throw options.import ? error : withImportHint(name, error)
   }
-  const env = await testEnv(name, file, options, warn).catch(withAdvice)
+  const { declarations, problem } = await importDeclarations(
+    app,
+    app.settings.timeout,
+    options.import,
+  )
+  if (problem) withAdvice(reporterFor(name).error([problem]))
+  const flagSecrets = subject.readFlags(declarations)
+  const env = testEnv(app, declarations, warn)
 
   let exitStatus: number | undefined
   let noteExit: (status: number) => void
@@ -115,9 +91,7 @@ export async function bootForTest(
   )
   const { launcher: base, markReady } = createLauncher({
     name,
-    command,
-    args,
-    flags,
+    ...app.call,
     env: () => env,
     streams: { stdin: new PassThrough(), stdout: new PassThrough({ encoding: 'utf8' }) },
     warn: reporter.line,
@@ -129,20 +103,20 @@ export async function bootForTest(
     exited: { value: new Promise<number>((resolve) => (noteExit = resolve)) },
   }) as TestLauncher
 
-  const booting = boot(name, file, {
+  const booting = boot(name, app.config, {
     import: options.import,
     builtins,
     resolveFrom,
     timeout,
-    strict,
-    layers: { lastPatches: patches, caller },
+    patches,
+    strict: options.strict,
+    layers: layersOf(app),
     env,
     hidesProcessEnv: true,
     warn,
     prepare(ctx) {
       root = ctx
-      for (const [flag, given] of Object.entries(flags ?? {}))
-        for (const secret of secretsInFlag(given, [flag])) redactorOf(ctx).add(secret)
+      for (const secret of flagSecrets) redactorOf(ctx).add(secret)
       ctx.provide('launcher', launcher)
       return options.prepare?.(ctx)
     },
@@ -153,14 +127,30 @@ export async function bootForTest(
   // Plugins begin to serve when the launcher is ready, and the test may use them at once.
   await nextTurn()
 
+  const ofCommand: Problem[] = []
+  const cutOff = new AbortController()
+  handle.on('stopping', () => cutOff.abort())
+  if (meaning && commandOf(meaning)?.run && launcher.state === 'ready') {
+    const given = { ctx, env: env.declared.values, signal: cutOff.signal }
+    void runCommand(meaning, given).then(({ problems, status }) => {
+      if (cutOff.signal.aborted) return
+      reporter.problems(problems ?? [])
+      ofCommand.push(...(problems ?? []))
+      const isBroken = handle.failures().some(isFatal)
+      launcher.exit(
+        problems ? statusOf(problems) : status || (isBroken ? STATUS.failure : STATUS.done),
+      )
+    })
+  }
+
   let stopping: Promise<void> | undefined
   const stop = (): Promise<void> =>
     (stopping ??= keptAlive(handle.stop()).then((unstopped) => {
       reporter.problems([...handle.takeUnreported(), ...unstopped])
       launcher.stdout.end()
     }))
-  const problems = (): AnyProblem[] =>
-    maskProblems([...env.problems, ...handle.problems()], handle.redactor)
+  const problems = (): Problem[] =>
+    maskProblems([...env.problems, ...handle.problems(), ...ofCommand], handle.redactor)
   return { ctx, launcher, warnings, problems, stop, [Symbol.asyncDispose]: stop }
 }
 
@@ -184,27 +174,10 @@ function keptAlive<T>(work: Promise<T>): Promise<T> {
   return work.finally(() => port.close())
 }
 
-async function testEnv(
-  name: string,
-  config: string,
-  options: TestOptions,
-  warn: Warn,
-): Promise<LoadedEnv> {
-  const { env: launch = {}, mode, strict } = options
-  const source = {
-    config,
-    declarationFiles: options.declarations ? [] : declarationFilesOf(config),
-    ...options,
-  }
-  const { timeout } = readSettings(launch, options.timeout)
-  const { declarations, problem } = await importDeclarations(source, timeout, options.import)
-  if (problem) throw reporterFor(name).error([problem])
+function testEnv(app: App, declarations: EnvDeclarations | undefined, warn: Warn): LoadedEnv {
+  const { name } = app
   const env = gatherEnv({
-    name,
-    config,
-    launch,
-    mode,
-    overrides: strict ? { CORDIS_STRICT: '1' } : undefined,
+    ...app,
     declarations,
     readFile: readNoFile,
     whereToSet: 'in the env option',

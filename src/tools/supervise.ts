@@ -1,5 +1,6 @@
 import { usageError } from '../bin/arguments.ts'
-import { appOf, type Invocation } from '../bin/invocation.ts'
+import { spellFlags } from '../bin/flags.ts'
+import { appOf, hostOf, type Invocation } from '../bin/invocation.ts'
 import { takesConfig } from '../bin/options.ts'
 import { Supervisor } from './supervisor/supervisor.ts'
 import type { SuperviseOptions } from './supervisor/target.ts'
@@ -25,26 +26,19 @@ function ownApp(invocation: Invocation): SuperviseOptions['own'] {
   const { options, args, proc } = invocation
   const [first] = Object.keys(options.commands ?? {})
   const command = args.command ?? first
-  const app = appOf({ ...invocation, args: { ...args, command } })
+  const app = appOf({ ...invocation, args: { ...args, command } }, hostOf(invocation))
   const namesConfig = command === undefined || takesConfig(options.commands![command])
-  const ownFlags = Object.entries(args.own).flatMap(([flag, values]) =>
-    [values].flat().map((value) => spelt(flag, value!)),
-  )
   // What a bin has parsed itself stands before the arguments that it gave us.
   const parsedByBin = options.argv ? proc.argv.slice(2, -options.argv.length) : []
   const bin = [
     proc.argv[1]!,
     ...parsedByBin,
-    ...(command === undefined ? [] : [command]),
+    ...(command?.split(' ') ?? []),
     ...(args.config === undefined ? [] : [namesConfig ? app.config : `--config=${app.config}`]),
-    ...ownFlags,
+    ...spellFlags({ ...args.own, safe: args.flags.safe ?? args.own.safe }),
     ...app.lastPatches!.map((file) => `--patch=${file as string}`),
     ...(args.timeout ? [`--timeout=${args.timeout}`] : []),
     ...(args.words.length > 0 ? ['--', ...args.words] : []),
   ]
   return { app: { ...app, bin }, isAgent: options.agent === true }
-}
-
-function spelt(flag: string, value: string | boolean): string {
-  return typeof value === 'string' ? `--${flag}=${value}` : `--${value ? '' : 'no-'}${flag}`
 }

@@ -242,6 +242,20 @@ export function setExpressionGlobal(root: Context, name: string, value: unknown)
   Object.defineProperty(root, name, { value, configurable: true })
 }
 
+/** Changes what the loader is about to evaluate. Call it once the loader is mounted. */
+export function beforeEvaluation(
+  ctx: Context,
+  change: { config(fiber: Fiber, config: unknown): unknown; disabled(code: string): string },
+): void {
+  ctx.on('internal/config', (fiber, next) => change.config(fiber, next()))
+  const wrap = (entry: Entry): void => {
+    const evaluate = entry.evaluate.bind(entry)
+    entry.evaluate = (code) => evaluate(change.disabled(code))
+  }
+  // First, so that `watchDisabled` sees the code as it is written.
+  ctx.on('loader/entry-init', wrap, { prepend: true })
+}
+
 /** The loader calls `evaluate` only for `disabled`: the entry's own, or that of one that holds it. */
 export function watchDisabled(
   entry: Entry,

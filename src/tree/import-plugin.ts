@@ -65,16 +65,14 @@ export async function importPlugin(
     if (builtin !== undefined && builtin in builtins) return pickPlugin(await builtins[builtin])
     // By our own package's name, since that folder lies above this one. A bundler follows it too.
     if (name === INSPECT) {
-      url = await resolveSpecifier('cordis-boot/inspect', import.meta.url, [])
+      url = resolveSpecifier('cordis-boot/inspect', import.meta.url, [])
       return pickPlugin(await import('cordis-boot/inspect' as string))
     }
     if (builtin !== undefined) {
       const known = [...Object.keys(builtins).map((key) => `cordis:${key}`), INSPECT]
       return { fault: { kind: 'unknown-builtin', known } }
     }
-    url = await (packageFolder
-      ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...installs])
-      : resolveSpecifier(name, baseUrl, installs))
+    url = moduleUrl(name, baseUrl, installs, packageFolder)
     if (!url) return { fault: { kind: 'package-missing', baseUrl, isBuiltin: name in builtins } }
     onResolved?.(url)
     return pickPlugin(await queue.run(() => load(url!)))
@@ -86,6 +84,18 @@ export async function importPlugin(
     const importer = fileURLToPath(import.meta.url)
     return { fault: { kind: 'threw', thrown, importer }, specifier, url }
   }
+}
+
+/** A package that a layer names is looked for in that layer's folder first. */
+export function moduleUrl(
+  name: string,
+  baseUrl: string,
+  installs: readonly string[],
+  packageFolder?: string,
+): string | undefined {
+  return packageFolder
+    ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...installs])
+    : resolveSpecifier(name, baseUrl, installs)
 }
 
 function importModule(url: string): Promise<unknown> {

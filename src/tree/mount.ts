@@ -17,6 +17,7 @@ import { syntaxSite } from '../system/import-error.ts'
 import { Composition } from './composition.ts'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
 import { assertUsable, setExpressionGlobal } from './cordis-internals.ts'
+import { provideEnv } from './expressions.ts'
 import { LoaderHold } from './hold.ts'
 import { type Imported, importPlugin, installsOf, type PluginSources } from './import-plugin.ts'
 import { ImportQueue } from './import-queue.ts'
@@ -34,6 +35,8 @@ export interface MountOptions extends Pick<TreeHost, 'composition' | 'reporter'>
   resolveFrom?: string | URL | readonly (string | URL)[]
   /** Takes the place of `process.env` in `!!js`. */
   variables?: Environment
+  /** What `env` is in `!!js`. */
+  typedEnv: object
 }
 
 /** An empty root context that is being watched. Throws if this cordis lacks what we need. */
@@ -59,6 +62,7 @@ export async function mount(tracker: Tracker, options: MountOptions): Promise<vo
     setExpressionGlobal(ctx, 'process', Object.create(process, { env: { value: variables } }))
 
   await ctx.plugin(loaderFor(tracker, hold, options))
+  provideEnv(ctx, options.typedEnv)
   await options.prepare?.(ctx)
   if (tracker.isDisposed) return
   const root = { id: ROOT_ID, name: 'cordis:include', config: { path: configUrl.href } }
@@ -69,9 +73,9 @@ export async function mount(tracker: Tracker, options: MountOptions): Promise<vo
 /** The loader, with our builtins and our way of importing. */
 function loaderFor(tracker: Tracker, hold: LoaderHold, options: MountOptions): typeof Loader {
   const builtins: Record<string, unknown> = Object.create(null)
+  tracker.sources = { builtins, installs: installsOf([options.resolveFrom ?? []].flat()) }
   const importFor = importer(tracker, {
-    builtins,
-    installs: installsOf([options.resolveFrom ?? []].flat()),
+    ...tracker.sources,
     queue: new ImportQueue(),
     // A mock of vitest's throws at any export that it lacks, and its copy does not.
     load: options.import && (async (url) => ({ ...Object(await options.import!(url)) })),

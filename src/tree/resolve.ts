@@ -22,11 +22,11 @@ function isPathSpecifier(specifier: string): boolean {
  * there and then from each of `installs`; undefined when none has it. The loader's own way writes a
  * helper file into the project.
  */
-export async function resolveSpecifier(
+export function resolveSpecifier(
   specifier: string,
   baseUrl: string,
   installs: readonly string[],
-): Promise<string | undefined> {
+): string | undefined {
   if (isPathSpecifier(specifier)) return pathUrl(specifier, baseUrl)
   if (URL.canParse(specifier)) return specifier
   /** The package is there, and the file is not. Importing it gives the reason. */

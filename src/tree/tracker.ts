@@ -23,7 +23,7 @@ import {
   UNLOADING,
   watchDisabled,
 } from './cordis-internals.ts'
-import type { Imported } from './import-plugin.ts'
+import type { Imported, PluginSources } from './import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
 import { type IgnoredAction, watchWork, type WorkObserver } from './plugin-work.ts'
 
@@ -86,6 +86,10 @@ export class Tracker {
   readonly disposal = new Promise<void>((resolve) =>
     this.listeners.add((change) => change === 'disposal' && resolve()),
   )
+  /** Where its plugins come from. Set as the loader mounts. */
+  sources!: Pick<PluginSources, 'builtins' | 'installs'>
+  /** The services that an entry which has not started may provide, by its options. */
+  readonly offers = new WeakMap<object, string[]>()
   readonly ctx: Context
   readonly logged: LoggedErrors
   #hasNotedTrouble = false

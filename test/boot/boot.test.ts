@@ -240,7 +240,9 @@ describe('a failed boot', () => {
       '- { name: cordis:parent, config: { token: fake-config-token } }',
       { parent },
     )
-    await vi.waitFor(() => expect(warnings).toEqual(['shop: cordis:parent logged a warning: trying ***']))
+    await vi.waitFor(() =>
+      expect(warnings).toEqual(['shop: cordis:parent logged a warning: trying ***']),
+    )
     expect(lines).toEqual([expect.stringContaining('failed to start: refused ***')])
   })
 

@@ -158,7 +158,10 @@ describe('loadEnv with options', () => {
       'app: warning: WORKERS in the launch environment must be a whole number, so it is left unset\n',
     ])
     process.env.WORKERS = '4'
-    expect(loadEnv('app', { cwd: scratch(), declarations: defineEnv({ variables }), warn }).declared.values.WORKERS).toBe(4)
+    expect(
+      loadEnv('app', { cwd: scratch(), declarations: defineEnv({ variables }), warn }).declared
+        .values.WORKERS,
+    ).toBe(4)
   })
 
   it('throws all fatal problems at once, and applies nothing', () => {

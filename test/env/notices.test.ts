@@ -12,10 +12,7 @@ import { codesOf, gatherIn, isolateProcessEnv, linesOf } from './support.ts'
 isolateProcessEnv()
 
 const inspected = (env) =>
-  environmentTier(
-    withoutDeclarations(env, unavailable('not cached')),
-    (text) => text,
-  )
+  environmentTier(withoutDeclarations(env, unavailable('not cached')), (text) => text)
 
 describe('a required reference', () => {
   it.each([

@@ -21,9 +21,7 @@ import {
 
 // A debugger session would reset the coverage counts. The cache tests run the real module,
 // in a child process.
-vi.mock('../../src/system/modules.ts', () => ({
-  loadedModules: () => [import.meta.filename],
-}))
+vi.mock('../../src/system/modules.ts', () => ({ loadedModules: () => [import.meta.filename] }))
 
 isolateProcessEnv()
 

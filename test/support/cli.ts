@@ -4,7 +4,19 @@ import { fakeProcess } from './fake-process.ts'
 
 const CORDIS_BOOT = {
   commands: { run: { summary: 'Boot a plugin tree.', args: '[config]' } },
-  tools: ['supervise', 'check', 'status', 'explain', 'graph', 'config', 'enter', 'serve', 'schema'],
+  tools: [
+    'init',
+    'supervise',
+    'check',
+    'status',
+    'explain',
+    'graph',
+    'config',
+    'plugin',
+    'enter',
+    'serve',
+    'schema',
+  ],
 }
 
 /** Runs a bin with these options inside this process, where coverage sees it. */

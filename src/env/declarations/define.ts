@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { checkOptions, KINDS } from '../../report/options.ts'
+import { isFatal } from '../../report/problem.ts'
 import type { Environment } from '../../system/folders.ts'
 import { capProblems } from '../problems.ts'
 import { checksumVariables, isComputedName, SETTING_FIELDS } from '../settings.ts'
@@ -55,7 +56,8 @@ export function defineEnv<V extends Variables = Record<never, never>>(
   const parse = (env: Environment): ParsedEnv<never> => {
     const rules = { fields, prefixes: [prefix], given: env, cwd: '.' }
     const { declared, problems } = resolveDeclared([{ name: 'environment', values: env }], rules)
-    return { ...declared, problems: capProblems(problems) } as ParsedEnv as ParsedEnv<never>
+    const ok = !problems.some(isFatal)
+    return { ok, ...declared, problems: capProblems(problems) } as ParsedEnv as ParsedEnv<never>
   }
   return Object.freeze({ cordisEnv: 1, prefix, variables: fields, checksums, findFiles, parse })
 }

@@ -76,6 +76,12 @@ export function secretFileNames(fields: Fields): string[] {
     .map(([name]) => `${name}_FILE`)
 }
 
+export function withOptional(fields: Fields, names: readonly string[] = []): Fields {
+  const optional = Object.entries(fields).filter(([name]) => names.includes(name))
+  const changed = optional.map(([name, field]) => [name, { ...field, required: false }])
+  return { ...fields, ...Object.fromEntries(changed) }
+}
+
 export function notesOf({
   secret,
   lenient,

@@ -26,12 +26,16 @@ export interface EnvSummary {
   total: number
 }
 
-export interface ParsedEnv<Values = Record<string, unknown>> {
-  /** A variable with a fatal problem is left out. */
+export interface DeclaredValues<Values = Record<string, unknown>> {
   values: Readonly<Values>
-  problems: readonly Problem[]
   summary: EnvSummary
 }
+
+/** A variable with a fatal problem is left out, so all values are there only if it is `ok`. */
+export type ParsedEnv<Values = Record<string, unknown>> = { problems: readonly Problem[] } & (
+  | ({ ok: true } & DeclaredValues<Values>)
+  | ({ ok: false } & DeclaredValues<Partial<Values>>)
+)
 
 export interface Rules {
   fields: Fields
@@ -47,7 +51,7 @@ export interface Rules {
 }
 
 export interface ValidatedEnv extends ResolvedEnv {
-  declared: Omit<ParsedEnv, 'problems'>
+  declared: DeclaredValues
 }
 
 /** Resolves `layers` over the declared defaults. A reference sees the value that the app gets. */

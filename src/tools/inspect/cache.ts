@@ -102,7 +102,9 @@ function stampOf(file: string, readAt = Infinity): string {
 
 /** What a tree depends on, other than the text of its files. */
 export function treeKey(app: App, mode = app.settings.mode ?? ''): string {
-  const layers = [app.patches, app.userPatch, app.lastPatches].flat().filter(Boolean)
+  const layers = [app.patches, app.userPatch, app.commandPatches, app.lastPatches]
+    .flat()
+    .filter(Boolean)
   return layers.length === 0 ? mode : `${mode} ${fingerprint(inspect(layers, { depth: null }))}`
 }
 

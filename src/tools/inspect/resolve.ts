@@ -8,7 +8,7 @@ import { errorsFirst, type Problem } from '../../report/problem.ts'
 import { type Mask, maskProblem } from '../../report/redactor.ts'
 import { exists } from '../../system/folders.ts'
 import { Cache, outlineKey, treeKey } from './cache.ts'
-import { type Entry, type Snapshot, SNAPSHOT_VERSION, unavailable } from './snapshot.ts'
+import { type Entry, NO_PROJECT, type Snapshot, SNAPSHOT_VERSION, unavailable } from './snapshot.ts'
 import { appTier } from './tiers/app.ts'
 import { cachedDeclarations, placeholderDeclarations } from './tiers/declarations.ts'
 import {
@@ -43,11 +43,11 @@ export async function resolveSnapshot(
   find: () => Findings | Promise<Findings>,
   { withTree }: Wanted = {},
 ): Promise<Snapshot> {
-  const git = gitTier(dirname(app.config), app.launch)
+  const git = app.isBuiltIn ? NO_PROJECT : gitTier(dirname(app.config), app.launch)
   const found = await find()
   const { env, declarations, cache = new Cache(env.stateDir) } = found
   if (app.bin) cache.checker = app.name
-  const running = found.app ?? appTier(env.stateDir)
+  const lease = found.app ?? appTier(env.stateDir)
   const mask = maskerOf(found)
 
   const key = treeKey(app)
@@ -57,7 +57,7 @@ export async function resolveSnapshot(
     : (await import('./tiers/config.ts')).configTier(app, cache, mask)
   const { plugins = cache.read('plugins', key), lastBoot = cache.read('lastBoot', key) } = found
   const { environment, problems: envProblems } = environmentTier(found, mask)
-  const { project, runtime, problems: projectProblems } = projectTiers(app.config, mask)
+  const { project, runtime, problems: projectProblems } = projectTiers(app, mask)
 
   const treeProblems = found.treeProblems ?? [
     ...outline.problems,
@@ -71,6 +71,7 @@ export async function resolveSnapshot(
     ...[cache.problem ?? []].flat(),
   ]
   const problems = errorsFirst(all).map((problem) => publicProblem(problem, mask))
+  const running = await lease
   const tiers = {
     project,
     git: await git,
@@ -80,7 +81,7 @@ export async function resolveSnapshot(
     declarations,
     environment,
     lastBoot,
-    app: await running,
+    app: app.isBuiltIn && !running.value ? NO_PROJECT : running,
     ...(withTree && { tree: (await import('./tiers/config.ts')).treeTier(app, mask, found.tree) }),
   }
   return { version: SNAPSHOT_VERSION, ...tiers, problems }

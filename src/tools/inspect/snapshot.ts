@@ -147,3 +147,6 @@ export function unavailable(reason: string): Tier<never> {
 
 /** A config that is missing or no list has unknown entries, which is not the same as none. */
 export const UNREADABLE = unavailable('the config cannot be read')
+
+/** A product's users have no project, so what concerns one is left out for them. */
+export const NO_PROJECT = unavailable('the config is built in')

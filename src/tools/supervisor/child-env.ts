@@ -5,7 +5,7 @@ import { gatherEnv, type LoadedEnv } from '../../env/gather.ts'
 import { envState, reporterFor } from '../../env/state.ts'
 import { attempt, describeThrow } from '../../report/cause.ts'
 import { checkOptions, KINDS } from '../../report/options.ts'
-import { type AnyProblem, isFatal, type Problem, problem } from '../../report/problem.ts'
+import { isFatal, type Problem, problem } from '../../report/problem.ts'
 import type { Warn } from '../../report/reporter.ts'
 import type { Deadlines } from '../../system/deadlines.ts'
 import { type Environment, isPresent } from '../../system/folders.ts'
@@ -46,7 +46,7 @@ export interface ChildEnv {
   /** `launch` means that resolving failed and there was no good environment to fall back on. */
   source: 'fresh' | 'last-good' | 'launch'
   /** What this call found. With an error among them, `source` is not `fresh`. */
-  problems: readonly AnyProblem[]
+  problems: readonly Problem[]
 }
 
 export interface EnvAttempt {

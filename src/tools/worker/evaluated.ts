@@ -43,7 +43,9 @@ export function evaluateEntry(
   const value = result && 'value' in result && !result.issues ? result.value : filled
   // Only here are the schema and the derived values known. `maskComposed` masks the rest.
   const hide = (inner: unknown, isMarked: boolean, key: string): unknown =>
-    key === '__jsExpr' ? inner : maskValue(inner, isMarked || derived.has(inner), (text) => text)
+    key === '__jsExpr'
+      ? inner
+      : maskValue(inner, isMarked || derived.has(String(inner)), (text) => text)
   const masked = mapSecrets(value, hide, { schema: plugin.Config })
   return {
     config: { value: attempt(() => JSON.parse(JSON.stringify(masked, showable))) },

@@ -20,6 +20,8 @@ import { findProblems } from '../../diagnose/index.ts'
 import { literalIssues } from '../../diagnose/literals.ts'
 import { type EntryRecord, NO_SERVICES } from '../../diagnose/record.ts'
 import { GIVEN_SERVICES, mayChangeOnStart } from '../../diagnose/services.ts'
+import type { LoadedEnv } from '../../env/gather.ts'
+import { typedEnv, UndeclaredVariable } from '../../env/typed.ts'
 import { distinct, errorsFirst, type Problem } from '../../report/problem.ts'
 import { stallOf, waitFor } from '../../system/wait.ts'
 import { assertUsable } from '../../tree/cordis-internals.ts'
@@ -48,8 +50,10 @@ const NEEDS_A_START = Symbol('needs a start')
 export async function previewBoot(
   { resolveFrom, builtins, ...source }: TreeSource & Pick<App, 'resolveFrom' | 'builtins'>,
   timeout: number,
+  env?: LoadedEnv,
 ): Promise<Preview> {
-  const scope = contextFreeScope()
+  const scopeFor = contextFreeScopes(typedEnv(env))
+  const scope = scopeFor([])
   const outline = readOutline(source, (value) => tryEvaluate(scope, value).value)
   const sources = {
     builtins: Object.assign(Object.create(null), { include: INCLUDE, group: Group }, builtins),
@@ -84,16 +88,18 @@ export async function previewBoot(
       state: entry.enabled === false ? 'disabled' : isImporting ? 'importing' : 'unknown',
       ...NO_SERVICES,
       ...importFacts(imported),
-      ...(imported ? examinePlugin(entry.options, imported, scope) : examineDisabled(entry, scope)),
+      ...(imported
+        ? examinePlugin(entry.options, imported, scopeFor)
+        : examineDisabled(entry, scope)),
     }
   })
   const problems = [...outline.problems, ...findProblems(records, stallOf(end, timeout))]
   const evaluate: Preview['evaluate'] = (isSecret) =>
-    outline.entries.map((entry) =>
+    outline.entries.map((entry, index) =>
       evaluateEntry(
         entry.options,
         imports.get(entry)?.plugin,
-        (one) => tryEvaluate(scope, one).value,
+        (one) => tryEvaluate(scopeFor(records[index]!.injects), one).value,
         isSecret,
       ),
     )
@@ -112,14 +118,20 @@ function examineDisabled(
   if (parent?.enabled === false || !isExpression(options.disabled)) return {}
   const { value, error, isKnown } = tryEvaluate(scope, options.disabled)
   if (error && enabled === undefined)
-    return { state: 'failed', failure: expressionFailure('disabled', error) }
+    return {
+      state: 'failed',
+      failure: {
+        ...expressionFailure('disabled', error),
+        needsHost: error instanceof UndeclaredVariable,
+      },
+    }
   return { disabledBy: isKnown && value }
 }
 
 function examinePlugin(
   options: ConfigEntry,
   imported: Imported,
-  scope: object,
+  scopeFor: (injects: readonly string[]) => object,
 ): Partial<EntryRecord> {
   const { plugin } = imported
   if (!plugin) return { state: 'failed', failure: importFailureOf(imported) }
@@ -130,7 +142,7 @@ function examinePlugin(
     return {
       injects,
       given,
-      ...(!isGroup(options) && checkConfig(options.config, plugin, injects, scope)),
+      ...(!isGroup(options) && checkConfig(options.config, plugin, injects, scopeFor(injects))),
     }
   } catch (error) {
     return { injects, given, state: 'failed', failure: startFailure(error) }
@@ -157,6 +169,9 @@ function checkConfig(
       : undefined
   if (isKnown && !failure) return {}
   const given = { config: value, schema: plugin.Config }
+  // No start declares a variable, though another bin may have declarations of its own.
+  if (error instanceof UndeclaredVariable)
+    return { given, state: 'failed', failure: { ...failure!, needsHost: true } }
   if (failure && !mayChangeOnStart(injects, written)) return { given, state: 'failed', failure }
 
   const evaluated = isKnown ? value : mapExpressions(written, () => undefined)
@@ -176,17 +191,20 @@ function tryEvaluate(
   }
 }
 
-/** The loader runs an expression inside `with (ctx)`. */
-function contextFreeScope(): object {
+/** The loader runs an expression inside `with (ctx)`. A service called `env` keeps its name. */
+function contextFreeScopes(env: object): (injects: readonly string[]) => object {
   const ctx = new Context()
   assertUsable(ctx)
-  return new Proxy(
-    {},
-    {
-      has: (_, name) => name in ctx || name === 'ctx' || GIVEN_SERVICES.includes(name as string),
-      get(_, name) {
-        if (name !== Symbol.unscopables) throw NEEDS_A_START
+  const names: PropertyKey[] = ['ctx', 'env', ...GIVEN_SERVICES]
+  return (injects) =>
+    new Proxy(
+      {},
+      {
+        has: (_, name) => name in ctx || names.includes(name),
+        get(_, name) {
+          if (name === 'env' && !injects.includes(name)) return env
+          if (name !== Symbol.unscopables) throw NEEDS_A_START
+        },
       },
-    },
-  )
+    )
 }

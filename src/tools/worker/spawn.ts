@@ -1,8 +1,6 @@
 // The parent's side. Project code runs in a process of its own, so no module is stale, the parent's
 // environment stays clean, and code that exits, crashes or never yields becomes a problem.
 import { spawn } from 'node:child_process'
-import { createRequire } from 'node:module'
-import { dirname, join } from 'node:path'
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
 import type { AppCode } from '../../bin/app.ts'
@@ -12,6 +10,7 @@ import { type Problem, problem, type ProblemDetails } from '../../report/problem
 import { maskProblem } from '../../report/redactor.ts'
 import { DEADLINES } from '../../system/deadlines.ts'
 import { withoutDebugPort } from '../../system/debug-flags.ts'
+import { ownFile } from '../../system/packages.ts'
 import { parseJson } from '../../system/state.ts'
 import { LONGEST_TIMER_MS } from '../../system/wait.ts'
 import { lastWords } from './death.ts'
@@ -37,6 +36,7 @@ const NO_CODE: Record<keyof AppCode, undefined> = {
   declarations: undefined,
   builtins: undefined,
   patches: undefined,
+  commandPatches: undefined,
 }
 const DESCRIPTORS = { stdout: 1, stderr: 2 }
 /** Enough of its stderr for the stack of the error that a worker died of. */
@@ -64,8 +64,7 @@ export function nodeArguments(role: 'cordis-boot' | 'worker', bin?: readonly str
     word.startsWith('-') ? (isKept = !isDropped(word)) : isKept,
   )
   if (bin) return [...flags, ...bin]
-  const manifest = createRequire(import.meta.url).resolve('cordis-boot/package.json')
-  return [...flags, join(dirname(manifest), 'dist', 'bins', `${role}.js`)]
+  return [...flags, ownFile('dist', 'bins', `${role}.js`)]
 }
 
 /** Runs one job in a new process. */

@@ -13,7 +13,7 @@ const EXPRESSION = {
   anyOf: [
     { type: 'object', required: ['__jsExpr'] },
     // An editor sees a tagged value as its text.
-    { type: 'string', pattern: '\\b(?:process|ctx|launcher)\\.' },
+    { type: 'string', pattern: '\\b(?:process|ctx|env|launcher)\\.' },
   ],
 }
 const KEYS: Record<string, Schema> = {

@@ -7,7 +7,7 @@ import { count, displayPath, formatProblem } from '../../../report/line.ts'
 import { isFatal } from '../../../report/problem.ts'
 import type { Environment } from '../../../system/folders.ts'
 import type { Verdict } from '../answers.ts'
-import type { Requirement, Snapshot, Tier } from '../snapshot.ts'
+import { NO_PROJECT, type Requirement, type Snapshot, type Tier } from '../snapshot.ts'
 import { type Cell, type Table, tableFor, type Tone, toned } from './table.ts'
 import { bestEntries, treeRows } from './tree.ts'
 import { variableRow } from './variables.ts'
@@ -67,7 +67,7 @@ export function overviewRows(snapshot: Snapshot): Cell[][] {
     ),
     row('app', app, ({ state, url, pid }) => `${state} at ${url}, process ${pid}`),
     [toned('bold', 'problems'), toned(health, tally(problems).join(', ') || 'none')],
-  ]
+  ].filter((cells) => cells.length > 0)
 }
 
 export function renderStatus(binName: string, snapshot: Snapshot, table: Table): string {
@@ -86,6 +86,7 @@ export function renderStatus(binName: string, snapshot: Snapshot, table: Table):
 }
 
 function row<T>(label: string, tier: Tier<T>, describe: (value: T) => string, tone?: Tone): Cell[] {
+  if (tier === NO_PROJECT) return []
   if (tier.status === 'unavailable') return [toned('bold', label), toned('dim', tier.reason)]
   return [
     toned('bold', label),

@@ -2,11 +2,12 @@ import { dirname, join, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import satisfies from 'semver/functions/satisfies.js'
 import validRange from 'semver/ranges/valid.js'
+import type { App } from '../../../bin/app.ts'
 import { type Position, problem, type Problem } from '../../../report/problem.ts'
 import type { Mask } from '../../../report/redactor.ts'
 import { findUp } from '../../../system/folders.ts'
+import { type Manifest, readManifest } from '../../../system/packages.ts'
 import { type Fact, type Requirement, resolved, type Snapshot } from '../snapshot.ts'
-import { type Manifest, readManifest } from './manifest.ts'
 
 const PACKAGES = ['cordis', '@cordisjs/plugin-loader']
 const DEPENDENCY_KEYS = ['dependencies', 'devDependencies', 'peerDependencies']
@@ -19,7 +20,7 @@ export function projectManifest(config: string): string | undefined {
 }
 
 export function projectTiers(
-  config: string,
+  { config, isBuiltIn }: App,
   mask: Mask,
 ): Pick<Snapshot, 'project' | 'runtime' | 'problems'> {
   const file = projectManifest(config)
@@ -33,7 +34,7 @@ export function projectTiers(
     config,
     name: manifest?.fact('name'),
     version: manifest?.fact('version'),
-    scripts: scripts ?? [],
+    scripts: isBuiltIn ? [] : (scripts ?? []),
   }
   const node = { value: process.versions.node, source: { constant: 'process.versions.node' } }
   const runtime = [

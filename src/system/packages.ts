@@ -1,15 +1,47 @@
-import { problem, type Problem } from '../../../report/problem.ts'
-import { isGarbled, readFileWithin, SAVE_AS_UTF8, toText } from '../../../system/read.ts'
-import { parseJson } from '../../../system/state.ts'
-import type { Fact } from '../snapshot.ts'
+// Installed packages, their package.json files, and the programs that install them.
+
+import { createRequire } from 'node:module'
+import { dirname, join } from 'node:path'
+import { type Position, problem, type Problem } from '../report/problem.ts'
+import { exists, foldersUpFrom } from './folders.ts'
+import { isGarbled, readFileWithin, SAVE_AS_UTF8, toText } from './read.ts'
+import { parseJson } from './state.ts'
+
+export type PackageManager = 'npm' | 'pnpm' | 'yarn' | 'bun'
+
+const LOCK_FILES: [string, PackageManager][] = [
+  ['pnpm-lock.yaml', 'pnpm'],
+  ['yarn.lock', 'yarn'],
+  ['bun.lock', 'bun'],
+  ['bun.lockb', 'bun'],
+  ['package-lock.json', 'npm'],
+]
+
+/** The nearest folder that names one, or has its lock file, decides. */
+export function packageManagerOf(folder: string): PackageManager {
+  for (const above of foldersUpFrom(folder)) {
+    const named = readManifest(join(above, 'package.json')).fact('packageManager')?.value
+    const found =
+      LOCK_FILES.find(([, manager]) => named?.startsWith(`${manager}@`)) ??
+      LOCK_FILES.find(([file]) => exists(join(above, file)))
+    if (found) return found[1]
+  }
+  return 'npm'
+}
+
+/** A file of this package. */
+export function ownFile(...path: string[]): string {
+  return join(dirname(createRequire(import.meta.url).resolve('cordis-boot/package.json')), ...path)
+}
 
 const MAX_BYTES = 4 << 20
 
 /** A package.json. */
 export interface Manifest {
+  data: unknown
   problem?: Problem
   /** The text at this path of keys, with its line. */
-  fact(...path: string[]): Fact | undefined
+  fact(...path: string[]): { value: string; source: Position } | undefined
   keys(key: string): string[]
 }
 
@@ -20,6 +52,7 @@ export function readManifest(file: string): Manifest {
   const at = (path: string[]): unknown =>
     path.reduce<unknown>((value, key) => Object(value)[key], data)
   return {
+    data,
     problem:
       'reason' in read
         ? problem('package-unreadable', { message: `this file ${read.reason}`, position: { file } })

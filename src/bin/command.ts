@@ -1,0 +1,51 @@
+// A command that does a job and ends, in a bin and in a test alike.
+
+import { describeThrow } from '../report/cause.ts'
+import { problem, type Problem } from '../report/problem.ts'
+import { problemsIn } from '../report/reporter.ts'
+import { stallOf, type WaitEnd, waitFor } from '../system/wait.ts'
+import { ownFlagsOf } from './flags.ts'
+import type { Meaning } from './invocation.ts'
+import { checkedStatus } from './launcher.ts'
+import type { Call, CommandCall, CommandOption } from './options.ts'
+
+/** The command line as its types promise it: each switch is true or false, and each list is one. */
+export function callOf({ options, app }: Meaning): Call {
+  const { command, args, flags } = app.call!
+  const notGiven = Object.entries(ownFlagsOf(options, command)).flatMap(([name, flag]) => {
+    if (flag.multiple) return [[name, []]]
+    return flag.type === 'boolean' ? [[name, false]] : []
+  })
+  return { command, args, flags: { ...Object.fromEntries(notGiven), ...flags } }
+}
+
+export function commandOf({ options, args }: Meaning): CommandOption | undefined {
+  return options.commands?.[args.command!]
+}
+
+/** Calls the command's `run`. Gives the status that it returned, if any, or why it failed. */
+export async function runCommand(
+  meaning: Meaning,
+  given: Pick<CommandCall, 'ctx' | 'env' | 'signal'>,
+): Promise<{ status?: number; problems?: Problem[] }> {
+  const { command, args, flags } = callOf(meaning)
+  const running = (async () => {
+    const result = await commandOf(meaning)!.run!({ ...given, args, flags })
+    return typeof result === 'number' ? checkedStatus(result) : undefined
+  })()
+  let end: WaitEnd
+  do end = await waitFor(running, Infinity)
+  while (end === 'timeout')
+  if (end === 'idle') {
+    const { text, hint } = stallOf(end, Infinity)
+    const message = `${command} did not finish${text}`
+    return { problems: [problem('command-failed', { message, hint })] }
+  }
+  return running.then(
+    (status) => ({ status }),
+    (cause: unknown) => {
+      const message = `${command} failed: ${describeThrow(cause)}`
+      return { problems: problemsIn(cause) ?? [problem('command-failed', { message, cause })] }
+    },
+  )
+}

@@ -1,0 +1,25 @@
+// `env` in a `!!js` expression.
+
+import { didYouMean } from '../report/suggest.ts'
+import type { LoadedEnv } from './gather.ts'
+
+export class UndeclaredVariable extends Error {}
+
+/** Whatever takes the whole object asks for these. */
+const PROBED_KEYS = ['then', 'toJSON']
+
+/** The typed values. Any other name throws, since `undefined` would hide a typo. */
+export function typedEnv(env: Pick<LoadedEnv, 'declared' | 'declaredNames'> | undefined): object {
+  const names = env?.declaredNames ?? []
+  return new Proxy(
+    { ...env?.declared.values },
+    {
+      get(values, name) {
+        if (typeof name === 'symbol' || name in values || [...names, ...PROBED_KEYS].includes(name))
+          return Reflect.get(values, name)
+        const hint = didYouMean(name, names) ?? `declare it, or write process.env.${name}`
+        throw new UndeclaredVariable(`env.${name} is not a declared variable; ${hint}`)
+      },
+    },
+  )
+}

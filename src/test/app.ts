@@ -1,0 +1,133 @@
+// What a test boots: a config with its options, or an app with a command line.
+
+import { type App, createApp } from '../bin/app.ts'
+import type { CommandLine } from '../bin/arguments.ts'
+import { readCommandLine } from '../bin/command-line.ts'
+import { checkDefinition } from '../bin/define-app.ts'
+import { secretsInFlag, spellFlags } from '../bin/flags.ts'
+import { appOf, checkFlags, commandLineSecrets, type Meaning } from '../bin/invocation.ts'
+import type { Launcher } from '../bin/launcher.ts'
+import type { ProcessOptions } from '../bin/options.ts'
+import type { BootOptions } from '../boot.ts'
+import { absolutePath } from '../config/path.ts'
+import type { EnvDeclarations } from '../env/declarations/define.ts'
+import { DECLARATIONS } from '../load-env.ts'
+import { checkOptions, KINDS, type OptionKind } from '../report/options.ts'
+import type { Position } from '../report/problem.ts'
+import type { Environment } from '../system/folders.ts'
+
+export interface TestOptions
+  extends
+    Pick<
+      BootOptions,
+      'patches' | 'import' | 'builtins' | 'prepare' | 'resolveFrom' | 'timeout' | 'strict'
+    >,
+    Partial<Pick<Launcher, 'name' | 'command' | 'args' | 'flags'>> {
+  /** For an app: its command line, without the bin's name. */
+  argv?: readonly string[]
+  /** The app's whole environment, before the declared defaults. The shell's is not used. */
+  env?: Environment
+  /** By default, the app's, or those of the `cordis.env.*` beside the config. */
+  declarations?: EnvDeclarations
+  /** Chooses the mode's patch file. `patches` lie over it. */
+  mode?: string
+}
+
+const OPTIONS: Record<keyof TestOptions, OptionKind> = {
+  env: KINDS.variables,
+  argv: KINDS.texts,
+  patches: [
+    'a list of patches and their files',
+    (value) => typeof value === 'object' || typeof value === 'string',
+  ],
+  import: KINDS.function,
+  mode: KINDS.text,
+  declarations: DECLARATIONS,
+  name: KINDS.text,
+  command: KINDS.text,
+  args: KINDS.texts,
+  flags: KINDS.object,
+  builtins: KINDS.object,
+  prepare: KINDS.function,
+  resolveFrom: KINDS.paths,
+  timeout: KINDS.milliseconds,
+  strict: KINDS.boolean,
+}
+
+/** @internal */
+export interface Subject {
+  app: App
+  /** Absent for a config. */
+  meaning?: Meaning
+  /** Throws for a flag that the declarations refuse. Gives the secrets on the command line. */
+  readFlags(declarations: EnvDeclarations | undefined): string[]
+}
+
+/** @internal Throws on wrong usage. */
+export function subjectOf(
+  target: string | URL | ProcessOptions,
+  options: TestOptions,
+  caller: Position | undefined,
+): Subject {
+  checkOptions('bootForTest()', options, OPTIONS)
+  const isConfig = typeof target === 'string' || target instanceof URL
+  const subject = isConfig ? configSubject(target, options) : appSubject(target, options)
+  const { app } = subject
+  const { declarations, resolveFrom = [], patches = [] } = options
+  const withOptions = createApp({
+    ...app,
+    ...(declarations && { declarations, declarationFiles: [] }),
+    builtins: { ...app.builtins, ...options.builtins },
+    resolveFrom: [...[resolveFrom].flat().map(String), ...app.resolveFrom],
+    mode: app.mode ?? options.mode,
+    timeout: app.timeout ?? options.timeout,
+    overrides: { ...(options.strict && { CORDIS_STRICT: '1' }), ...app.overrides },
+    // A test does not depend on the files of whoever runs it.
+    userPatch: undefined,
+    lastPatches: [...(app.lastPatches ?? []), ...[patches].flat()],
+    caller,
+  })
+  return { ...subject, app: withOptions }
+}
+
+function configSubject(config: string | URL, options: TestOptions): Subject {
+  const { name = 'test', env: launch = {}, argv, command, args = [], flags = {} } = options
+  if (argv) throw new TypeError('bootForTest() takes "argv" only with what defineApp() returns')
+  const call = { command, args, flags }
+  return {
+    app: createApp({ name, launch, config: absolutePath(config), call }),
+    readFlags: () => Object.entries(flags).flatMap(([flag, given]) => secretsInFlag(given, [flag])),
+  }
+}
+
+function appSubject(definition: ProcessOptions, options: TestOptions): Subject {
+  checkDefinition('the app given to bootForTest()', definition)
+  const { name = 'test', env: launch = {} } = options
+  const line = { name, options: definition, args: commandLineOf(name, definition, options) }
+  const meaning = { ...line, app: appOf(line, { launch }) }
+  return {
+    app: meaning.app,
+    meaning,
+    readFlags(declarations) {
+      checkFlags(meaning, declarations)
+      return commandLineSecrets(meaning, declarations)
+    },
+  }
+}
+
+function commandLineOf(
+  name: string,
+  definition: ProcessOptions,
+  options: TestOptions,
+): CommandLine {
+  const { argv, command, args = [], flags = {} } = options
+  const inParts = [...(command?.split(' ') ?? []), ...spellFlags(flags)]
+  if (args.length > 0) inParts.push('--', ...args)
+  if (argv && inParts.length > 0)
+    throw new TypeError('bootForTest() takes "argv", or "command", "args" and "flags", not both')
+  // With no command line, it is the tree that all commands share.
+  const asked = argv || command ? definition : { ...definition, commands: undefined }
+  const line = readCommandLine(name, argv ?? inParts, asked)
+  if (typeof line !== 'string' && !line.tool) return line
+  throw new TypeError('this "argv" boots nothing; test a tool or --help in a child process')
+}
