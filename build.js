@@ -115,7 +115,7 @@ await build({
     comments: false,
     codeSplitting: {
       groups: [
-        { name: (id, graph) => (isCore(id, graph) ? 'core' : null) },
+        { name: (id, graph) => (isCore(id, graph) ? 'core' : null), debugName: 'core' },
         group('bin', 'src/bin/index.ts'),
         group(
           'reader',

@@ -12,10 +12,12 @@ import type { Call, CommandCall, CommandOption } from './options.ts'
 /** The command line as its types promise it: each switch is true or false, and each list is one. */
 export function callOf({ options, app }: Meaning): Call {
   const { command, args, flags } = app.call!
-  const notGiven = Object.entries(ownFlagsOf(options, command)).flatMap(([name, flag]) => {
-    if (flag.multiple) return [[name, []]]
-    return flag.type === 'boolean' ? [[name, false]] : []
-  })
+  const notGiven = Object.entries(ownFlagsOf(options, command)).flatMap(
+    ([name, flag]): [string, [] | false][] => {
+      if (flag.multiple) return [[name, []]]
+      return flag.type === 'boolean' ? [[name, false]] : []
+    },
+  )
   return { command, args, flags: { ...Object.fromEntries(notGiven), ...flags } }
 }
 

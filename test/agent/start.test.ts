@@ -9,6 +9,7 @@ import * as tools from '../../src/agent/plugins/tools.ts'
 import { assertFrontEnd } from '../../src/agent/serve.ts'
 import { bootForTest } from '../../src/test/index.ts'
 import { install, scratch } from '../support/scratch.ts'
+import { runBin } from '../support/spawn.ts'
 import { modelOf, toolOf, until } from './support.ts'
 
 /** From the source, in place of the built files that the names resolve to. */

@@ -1,4 +1,4 @@
-// The example in fixtures/acme, bundled into one file, and the edit loop.
+// The example in template/, bundled into one file, and the edit loop.
 import { cpSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { buildSync } from 'esbuild'
@@ -8,7 +8,7 @@ import { runNode, startBin, startNode } from '../support/spawn.ts'
 
 /** Leaves a folder with the bundle and no node_modules. */
 function bundled(dir, entry, options = {}) {
-  install(dir, 'cordis-boot', 'cordis')
+  install(dir, 'cordis-boot', 'cordis', 'zod')
   const outfile = join(dir, 'dist/bin.mjs')
   const settings = { bundle: true, platform: 'node', format: 'esm', logLevel: 'error' }
   buildSync({ ...settings, entryPoints: [join(dir, entry)], outfile, ...options })
@@ -19,14 +19,14 @@ function bundled(dir, entry, options = {}) {
 describe('a bin in one file', () => {
   function acme() {
     const dir = scratch()
-    cpSync(join(projectRoot, 'fixtures/acme'), dir, { recursive: true })
+    cpSync(join(projectRoot, 'template'), dir, { recursive: true })
     return { bin: bundled(dir, 'src/bin.ts'), cwd: scratch({ token: 'hunter2-x\n' }) }
   }
 
-  it('serves under its own supervisor, with a mounted secret and only its probes', async () => {
+  it('serves under its own supervisor, with a mounted secret', async () => {
     const { bin, cwd } = acme()
-    const args = [bin, 'supervise', 'serve', '-p', '0', '--mode', 'production']
-    const env = { ACME_TOKEN_FILE: 'token', ACME_PROBE_PORT: '0' }
+    const args = [bin, 'supervise', 'serve', '-p', '0']
+    const env = { ACME_TOKEN_FILE: 'token' }
     const app = startNode(args, { cwd, env })
     await app.printed('\n')
     const [url] = /http:\S+/.exec(app.output.stdout) ?? [app.output.stderr]
@@ -40,7 +40,10 @@ describe('a bin in one file', () => {
   it('checks and explains itself', async () => {
     const { bin, cwd } = acme()
     const run = (...args) => runNode([bin, ...args], { cwd, env: { ACME_TOKEN_FILE: 'token' } })
-    expect(await run('check', '--boot', '-p', '0')).toMatchObject({ status: 0, stderr: '' })
+    expect(await run('check', 'serve', '--boot', '-p', '0')).toMatchObject({
+      status: 0,
+      stderr: '',
+    })
     expect((await run('graph')).stdout).toContain('cordis:store')
     expect((await run('explain', 'ACME_TOKEN')).stdout).toMatch(/^ACME_TOKEN +token +\*\*\*/)
   })
