@@ -5,6 +5,7 @@ import { BootHandle, handleOf, recordsOf } from './diagnose/handle.ts'
 import { findProblems, isFailing, outlookOf } from './diagnose/index.ts'
 import { aborted, cordisUnusable, prepareFailed, stallAfter } from './diagnose/lifecycle.ts'
 import { showProgress } from './diagnose/progress.ts'
+import type { EntryRecord } from './diagnose/record.ts'
 import { type LoadedEnv, secretsOf } from './env/gather.ts'
 import { readSettings } from './env/settings.ts'
 import { envState, reporterFor } from './env/state.ts'
@@ -103,7 +104,7 @@ export async function boot(
   const source = withMode({ caller, ...options.layers, config, patches, variables }, settings)
 
   // 1. Load cordis. Imported at the top, version 3 would end the process before it could say why.
-  const { Composition, mount, tracker, logs } = await import('./tree/mount.ts')
+  const { Composition, installsOf, mount, tracker, logs } = await import('./tree/mount.ts')
     .then((tree) => ({ ...tree, ...tree.createRoot(reporter, options.onLoggedError) }))
     .catch((error: unknown) => {
       throw reporter.error([cordisProblem(error)])
@@ -113,7 +114,11 @@ export async function boot(
   // 2. Compose the config with its layers. Nothing starts from one that has a fault.
   const composition = new Composition(source, reporter)
   const inConfig = withStrictness(composition.problems, strict)
-  if (inConfig.some(isFatal)) throw reporter.error(inConfig.filter(isFatal))
+  const explained = async (problems: Problem[], entries: EntryRecord[]): Promise<Problem[]> => {
+    const { explain } = await import('./diagnose/explain.ts')
+    return explain(problems, { source, entries, installs: installsOf(options.resolveFrom) })
+  }
+  if (inConfig.some(isFatal)) throw reporter.error(await explained(inConfig.filter(isFatal), []))
 
   // 3. Mount it, and wait until nothing more will start.
   const handle = new BootHandle({ tracker, logs, reporter, deadlines, composition, timeout })
@@ -148,9 +153,11 @@ export async function boot(
     handle.markUp(problems)
     return tracker.ctx
   }
+  // Disposal wipes the records.
+  const entries = handle.records()
   const all = await handle.rollBack(problems, rollbackMs)
   if (handle.wasStopped) all.push(aborted(signal?.reason))
-  if (all.some(isFatal)) throw reporter.error(errorsFirst(all))
+  if (all.some(isFatal)) throw reporter.error(await explained(errorsFirst(all), entries))
   // A plugin disposed the app, and nothing was wrong.
   reporter.problems(all)
   return tracker.ctx

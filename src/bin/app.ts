@@ -8,6 +8,7 @@ import {
   declarationFilesOf,
   importDeclarations,
   type ImportedDeclarations,
+  presentDeclarationFiles,
 } from '../env/declarations/import.ts'
 import { withoutUnset } from '../env/layers.ts'
 import { readSettings, type Settings } from '../env/settings.ts'
@@ -22,8 +23,6 @@ import type { Call } from './options.ts'
 export interface App extends TreeSource {
   /** The bin's name. It labels the lines, and names the user's `.env` folder. */
   name: string
-  /** The config is the bin's own, and no project's. */
-  isBuiltIn?: boolean
   /** The first of these that exists holds the declarations. */
   declarationFiles: readonly string[]
   /** The bin's own. They beat those of that file. */
@@ -96,9 +95,14 @@ export function pathToResolve(path: string, snapshotMode: string | undefined): s
 
 /** The bin's declarations, with those beside the config. It runs project code, and never rejects. */
 export async function importAppDeclarations(app: App): Promise<ImportedDeclarations> {
-  const imported = await importDeclarations(app, app.settings.timeout)
+  const imported = await importDeclarations({ ...app, ...treeOf(app) }, app.settings.timeout)
   const problem = imported.problem ?? misspeltFlagVariable(app.flagVariables, imported.declarations)
   return { ...imported, problem }
+}
+
+/** The files whose code declares some of its variables. */
+export function declaringFilesOf(app: App): string[] {
+  return presentDeclarationFiles({ ...app, ...treeOf(app) }).map(({ file }) => file)
 }
 
 /** The config and the layers that an app boots. */
@@ -107,8 +111,9 @@ export function treeOf(app: App): TreeSource {
 }
 
 /** The layers over its config, apart from the mode's. */
-export function layersOf({ patches, userPatch, commandPatches, lastPatches, caller }: App): Layers {
-  return { patches, userPatch, commandPatches, lastPatches, caller }
+export function layersOf(app: App): Layers {
+  const { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand } = app
+  return { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand }
 }
 
 /** What an app says about its boot. */

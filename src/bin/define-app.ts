@@ -36,7 +36,7 @@ export function defineApp<
 function faultInPatches({ patches = [] }: Pick<CommandOption, 'patches'>): Problem | undefined {
   const problems: Problem[] = []
   for (const patch of patches)
-    if (typeof patch !== 'string' && !(patch instanceof URL))
+    if (typeof patch !== 'string' && !(patch instanceof URL) && !patch?.bundle)
       checkPatch(patch, placeInCode({ file: '' }), problems)
   return problems[0]
 }

@@ -1,9 +1,12 @@
+import { formatPosition } from '../report/line.ts'
 import type { Problem } from '../report/problem.ts'
 import { nearest } from '../report/suggest.ts'
 import {
   type ConfigEntry,
   type Fault,
   INCLUDE_NAMES,
+  isBundleItem,
+  MISPLACED_BUNDLE,
   isExpression,
   isGroup,
   isMap,
@@ -13,7 +16,7 @@ import {
   QUOTE_EXPRESSION,
   withMembers,
 } from './entry.ts'
-import { placeOf, positionOf } from './place.ts'
+import { placeOf, positionOf, rankOf } from './place.ts'
 
 type Shape = [fits: (value: unknown) => boolean, expected: string]
 
@@ -48,11 +51,19 @@ const MISTAKEN_FOR = new Map([
 
 /** Everything that is wrong with the entries of one file. */
 export function checkEntries(entries: readonly ConfigEntry[]): Problem[] {
-  const owners = new Map<string, ConfigEntry>()
-  return withMembers(entries).flatMap((entry) => {
+  const all = withMembers(entries)
+  // An id belongs to the entry of the lowest layer, so that the clash is placed where it was made.
+  const owners = new Map<unknown, ConfigEntry>()
+  for (const entry of all) {
+    const owner = owners.get(entry.id)
+    if (!owner || rankOf(placeOf(entry)) < rankOf(placeOf(owner))) owners.set(entry.id, entry)
+  }
+  return all.flatMap((entry) => {
+    if (isBundleItem(entry))
+      return [problemAt(placeOf(entry)!, undefined, 'this entry', MISPLACED_BUNDLE)]
     const faults = [
       ...keyFaults(entry, ENTRY_KEYS),
-      ...idFaults(entry, owners),
+      ...idFaults(entry, owners.get(entry.id)!),
       ...configFaults(entry),
     ]
     const name = typeof entry.name === 'string' && entry.name.trim() ? entry.name : undefined
@@ -114,7 +125,7 @@ function strayKeyFault(
   return meant && known.includes(meant) && !(meant in map) ? fault(`did you mean "${meant}"?`) : []
 }
 
-function idFaults(entry: ConfigEntry, owners: Map<string, ConfigEntry>): Fault[] {
+function idFaults(entry: ConfigEntry, owner: ConfigEntry): Fault[] {
   const { id } = entry
   if (typeof id !== 'string' || id === '') return []
   if (id.includes(':')) {
@@ -126,13 +137,12 @@ function idFaults(entry: ConfigEntry, owners: Map<string, ConfigEntry>): Fault[]
       },
     ]
   }
-  const owner = owners.get(id)
-  if (owner) {
-    const text = `has the id "${id}", which ${owner.name} on line ${positionOf(placeOf(owner)!).line} already has`
-    return [{ code: 'entry-id-duplicate', text, hint: 'give each entry its own id' }]
-  }
-  owners.set(id, entry)
-  return []
+  if (owner === entry) return []
+  const first = positionOf(placeOf(owner)!)
+  const isSameFile = first.line && first.file === positionOf(placeOf(entry)!).file
+  const where = isSameFile ? `on line ${first.line}` : `at ${formatPosition(first)}`
+  const text = `has the id "${id}", which ${owner.name} ${where} already has`
+  return [{ code: 'entry-id-duplicate', text, hint: 'give each entry its own id' }]
 }
 
 function configFaults(entry: ConfigEntry): Fault[] {

@@ -36,13 +36,16 @@ const PASTE_HINTS: [RegExp, string][] = [
 export function readDocument(file: string, mayBeEmpty = false): ConfigDocument {
   const read = readFileWithin(file, CONFIG_LIMITS.fileBytes)
   if ('failure' in read) return read
-  const text = toText(read.bytes)
+  return parseDocument(file, toText(read.bytes), mayBeEmpty)
+}
+
+export function parseDocument(file: string, text: string, mayBeEmpty: boolean): ConfigDocument {
   if (text.includes('\0')) return notUtf8(file, text)
   let documents: unknown[]
   try {
     documents = parseYaml(text)
   } catch (error) {
-    const syntax = syntaxProblem(file, error)
+    const syntax = itemsBelowEmptyList(file, text) ?? syntaxProblem(file, error)
     return { problem: { ...syntax, hint: pasteHint(text) ?? syntax.hint } }
   }
 
@@ -73,6 +76,25 @@ function notUtf8(file: string, text: string): ConfigDocument {
   const position = { file, line: Math.max(lines.findIndex(isGarbled), 0) + 1 }
   const message = 'this line is not UTF-8'
   return { problem: problem('config-unreadable', { message, hint: SAVE_AS_UTF8, position }) }
+}
+
+/** A starter file holds `[]`, and people and installers add their items below it. */
+function itemsBelowEmptyList(file: string, text: string): Problem | undefined {
+  const lines = text.split(/\r\n?|\n/).map((line) => line.replace(/(?:^|\s)#.*/, '').trim())
+  const at = lines.findIndex((line) => line !== '' && line !== '---')
+  if (
+    !/^\[\s*\]$/.test(lines[at]!) ||
+    !lines
+      .slice(at + 1)
+      .find(Boolean)
+      ?.startsWith('-')
+  )
+    return
+  return problem('config-syntax', {
+    message: 'items follow "[]", which is a whole empty list',
+    hint: 'remove the "[]"',
+    position: { file, line: at + 1 },
+  })
 }
 
 function pasteHint(text: string): string | undefined {

@@ -65,6 +65,8 @@ export interface Fault {
   code: ProblemCode
   text: string
   hint?: string
+  /** The id that the `plugin` tool takes to get rid of it. */
+  id?: string
 }
 
 /** The id of the include through which `boot` mounts the config. It is no entry of the user's. */
@@ -80,6 +82,17 @@ export const GROUP_NAMES: readonly string[] = [
   '@cordisjs/plugin-group',
   '@deepseek-ai/cordis-plugin-group',
 ]
+
+/** `- bundle: NAME`, in a patch file or in the app's own config. */
+export function isBundleItem(item: unknown): item is Record<string, unknown> {
+  return isMap(item) && 'bundle' in item && !('name' in item) && !('id' in item)
+}
+
+export const MISPLACED_BUNDLE: Fault = {
+  code: 'patch-invalid',
+  text: 'names a bundle where none can be applied',
+  hint: "move it to a patch file, or to the top of the app's own config",
+}
 
 export function isGroup(entry: ConfigEntry): boolean {
   return GROUP_NAMES.includes(entry.name) || (entry.group === true && Array.isArray(entry.config))
@@ -98,9 +111,17 @@ export function problemAt(
   place: Place,
   entry: string | undefined,
   subject: string,
-  { code, text, hint }: Fault,
+  { code, text, hint, id }: Fault,
 ): Problem {
-  return problem(code, { message: `${subject} ${text}`, hint, entry, position: positionOf(place) })
+  const position = positionOf(place)
+  return problem(code, {
+    message: `${subject} ${text}`,
+    hint,
+    entry,
+    position,
+    layer: place.layer,
+    id,
+  })
 }
 
 /** Fresh entries that know their places. The loader changes entries, and aliases may share them. */
@@ -108,9 +129,11 @@ export function copyEntries(
   items: readonly unknown[],
   list: Place,
   problems: Problem[],
+  takesBundles = false,
 ): ConfigEntry[] {
   return items.flatMap((item, index) => {
     const place = inside(list, index)
+    if (isBundleItem(item) && takesBundles) return []
     if (!isMap(item)) {
       problems.push(problemAt(place, undefined, 'this entry', notAMap(item)))
       return []

@@ -78,7 +78,7 @@ export function composeFile(
   if (holdsPatches(document.items)) return refuse(patchesAsConfig(document.place))
 
   const problems: Problem[] = []
-  const copied = copyEntries(document.items, document.place, problems)
+  const copied = copyEntries(document.items, document.place, problems, !inclusion.place)
   const entries = unwrapBoilerplate(copied, problems)
   const patcher = new Patcher(entries, dirname(file), problems)
   if (patches) patcher.applyOwn(patches, originsOf(place)(['config', 'patches']))

@@ -1,17 +1,10 @@
 // The patches that lie over a config, and whose ids reach every file of its tree.
 
-import { dirname } from 'node:path'
-import { displayPath, listSome } from '../report/line.ts'
-import { type Position, type Problem, problem } from '../report/problem.ts'
-import { isPresent } from '../system/folders.ts'
-import { type ConfigDocument, READ_FAILURE_CODES } from './document.ts'
+import { listSome } from '../report/line.ts'
+import type { Position, Problem } from '../report/problem.ts'
 import { INCLUDE_NAMES } from './entry.ts'
-import { boxInstances } from './instances.ts'
-import { findOversized } from './limits.ts'
 import type { Variables } from './lint.ts'
-import { checkPatch, type Patch, type Patcher, patchProblem, type PlacedPatch } from './patch.ts'
-import { findFile, modePatchOf, withEachExtension } from './path.ts'
-import { inside, type LayerKind, type Place, placeInCode } from './place.ts'
+import { type Patch, type Patcher, patchProblem, type PlacedPatch } from './patch.ts'
 
 /** A patch, or the path or URL of a file of them. */
 export type PatchSource = Patch | string | URL
@@ -33,6 +26,12 @@ export interface TreeSource {
   caller?: Position
   /** The app's environment, if not `process.env`. Only its names are read, to lint `${NAME}`. */
   variables?: Variables
+  /** The config is the bin's own, and no project's. */
+  isBuiltIn?: boolean
+  /** Such as `acme plugin`, if the bin has that tool. */
+  pluginCommand?: string
+  /** The text that some files would have after an edit, by their paths. */
+  drafts?: Readonly<Record<string, string>>
 }
 
 export type Layers = Omit<TreeSource, 'config' | 'mode' | 'variables'>
@@ -48,67 +47,6 @@ export interface PatchLayer extends PlacedPatch {
  * The ids of the includes that lead to an entry, and its own. An include with none counts as ''.
  */
 export type IdPath = readonly string[]
-
-export function readLayers(
-  source: TreeSource,
-  read: (file: string) => ConfigDocument,
-  problems: Problem[],
-): PatchLayer[] {
-  const { config, mode, userPatch, caller = { file: config } } = source
-  const place = placeInCode(caller)
-
-  function fromFile(file: string): PatchLayer[] {
-    const document = read(file)
-    if ('items' in document) return fromList(document.items, document.place, dirname(file))
-    problems.push('problem' in document ? document.problem : unreadPatchFile(file, document))
-    return []
-  }
-
-  function fromOptionalFile(usual: string): PatchLayer[] {
-    const files = withEachExtension(usual)
-    // All are read, so that whoever watches or caches the documents sees any of them appear.
-    for (const file of files) read(file)
-    const present = files.filter(isPresent)
-    if (present.length <= 1) return present.flatMap(fromFile)
-    problems.push(ambiguousFile(present))
-    return []
-  }
-
-  function fromList(items: readonly unknown[], list: Place, folder: string): PatchLayer[] {
-    return items.flatMap((item, index) => {
-      const placed = checkPatch(item, inside(list, index), problems)
-      return placed
-        ? [{ ...placed, folder, ownId: placed.patch.id?.toString().split(':').at(-1) }]
-        : []
-    })
-  }
-
-  function fromSource(given: PatchSource): PatchLayer[] {
-    if (typeof given === 'string' || given instanceof URL)
-      return fromFile(findFile(String(given), [dirname(config), '.']))
-    const boxed = boxInstances({ ...given, use: undefined }) as Patch
-    const oversized = findOversized([boxed])
-    if ('use' in Object(given)) boxed.use = given.use
-    else delete boxed.use
-    if (!oversized) return fromList([boxed], place, dirname(config))
-    problems.push(patchProblem(place, { code: 'config-limit', text: oversized.excess }))
-    return []
-  }
-
-  const fromSources = (given: readonly PatchSource[] = []): PatchLayer[] =>
-    [given].flat().flatMap(fromSource)
-  const byKind: [LayerKind, PatchLayer[]][] = [
-    ['bin', fromSources(source.patches)],
-    ['mode', mode === undefined ? [] : fromOptionalFile(modePatchOf(config, mode))],
-    ['user', userPatch === undefined ? [] : fromOptionalFile(userPatch)],
-    ['command', fromSources(source.commandPatches)],
-    ['patch', fromSources(source.lastPatches)],
-  ]
-  let rank = 0
-  for (const [kind, layers] of byKind)
-    for (const { place: at } of layers) at.layer = { kind, rank: ++rank }
-  return byKind.flatMap(([, layers]) => layers)
-}
 
 /** Applies the layers that concern one file. Gives the entry that each has changed. */
 export function applyLayers(
@@ -155,22 +93,6 @@ export function ambiguousPatch({ patch, place }: PatchLayer, paths: readonly IdP
   })
 }
 
-function unreadPatchFile(
-  file: string,
-  { failure, reason }: Extract<ConfigDocument, { failure: string }>,
-): Problem {
-  const message = `the patch file ${reason}`
-  return problem(READ_FAILURE_CODES[failure], { message, position: { file } })
-}
-
-function ambiguousFile([file, ...others]: readonly string[]): Problem {
-  return problem('patch-file-ambiguous', {
-    message: `this patch file has the same name as ${others.map(displayPath).join(' and ')}, so it is unclear which is meant`,
-    hint: 'put their patches in one, and remove the rest',
-    position: { file: file! },
-  })
-}
-
 /** A replay depends on no file of the mode's or the user's. */
 export function withMode(
   source: TreeSource,
@@ -178,4 +100,18 @@ export function withMode(
 ): TreeSource {
   const isReplay = snapshotMode === 'replay'
   return isReplay ? { ...source, mode: undefined, userPatch: undefined } : { ...source, mode }
+}
+
+/** For a fault in the user's layer: how to get the app back. `action` is for the `plugin` tool. */
+export function wayOutOf(
+  { pluginCommand }: TreeSource,
+  layer: Problem['layer'],
+  action?: string,
+): string | undefined {
+  if (layer?.kind !== 'user') return
+  // It is there to be pasted into a shell.
+  const isPlain = /^[a-z]+ [\w@][\w@:./-]*$/.test(action ?? '')
+  return pluginCommand && isPlain
+    ? `to get the app back, run "${pluginCommand} ${action}", or add --safe`
+    : 'to start without your patch file, add --safe'
 }

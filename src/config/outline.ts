@@ -3,7 +3,7 @@
 import { dirname } from 'node:path'
 import { distinct, isFatal, type Problem } from '../report/problem.ts'
 import { condense } from './condense.ts'
-import { type ConfigDocument, readDocument } from './document.ts'
+import { type ConfigDocument, parseDocument, readDocument } from './document.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
 import {
   type ComposedFile,
@@ -12,14 +12,8 @@ import {
   type Inclusion,
   tooManyEntries,
 } from './include.ts'
-import {
-  ambiguousPatch,
-  fullId,
-  type IdPath,
-  type PatchLayer,
-  readLayers,
-  type TreeSource,
-} from './layers.ts'
+import { type BundleItem, LayerReader } from './layer-reader.ts'
+import { ambiguousPatch, fullId, type IdPath, type PatchLayer, type TreeSource } from './layers.ts'
 import { CONFIG_LIMITS } from './limits.ts'
 import { unmatchedPatches } from './patch.ts'
 import { findFile } from './path.ts'
@@ -51,6 +45,7 @@ export interface Outline {
   /** Every file that was looked for, found or not. */
   documents: Map<string, ConfigDocument>
   layers: PatchLayer[]
+  bundles: BundleItem[]
   /** Those of the documents that are patch files. */
   patchFiles: string[]
   /** Layers that have matched nothing, but may in a file that only an expression names. */
@@ -78,11 +73,19 @@ interface Walk extends Pick<Outline, 'entries' | 'files'> {
  */
 export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => value): Outline {
   const documents = new Map<string, ConfigDocument>()
-  const read = (file: string, mayBeEmpty = false): ConfigDocument =>
-    documents.get(file) ?? documents.set(file, readDocument(file, mayBeEmpty)).get(file)!
+  const read = (file: string, mayBeEmpty = false): ConfigDocument => {
+    if (documents.has(file)) return documents.get(file)!
+    const draft = source.drafts?.[file]
+    const document =
+      draft === undefined ? readDocument(file, mayBeEmpty) : parseDocument(file, draft, mayBeEmpty)
+    return documents.set(file, document).get(file)!
+  }
   read(source.config)
-  const layerProblems: Problem[] = []
-  const layers = readLayers(source, (file) => read(file, true), layerProblems)
+  const {
+    layers,
+    bundles,
+    problems: layerProblems,
+  } = new LayerReader(source, (file) => read(file, true))
   const patchFiles = [...documents.keys()].slice(1)
 
   const { config: file, variables } = source
@@ -107,6 +110,7 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
     files,
     documents,
     layers,
+    bundles,
     patchFiles,
     undecided: isWhole ? [] : unmatched,
     certainProblems: certain,

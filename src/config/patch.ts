@@ -12,6 +12,8 @@ import {
   type Expression,
   type Fault,
   INCLUDE_NAMES,
+  isBundleItem,
+  MISPLACED_BUNDLE,
   isGroup,
   isMap,
   isPlainMap,
@@ -44,6 +46,8 @@ interface EntryKeys {
 export interface Patch extends EntryKeys {
   /** The entry to change, or the group to insert into. Where two have it, `west:api`. */
   id?: string | number
+  /** A package whose patches and variables apply here. The patch then has no other key. */
+  bundle?: string
   /** Entries to add. */
   insert?: readonly (EntryKeys & { id?: string | number; name: string })[]
   /** Merged into `config`: maps merge, lists replace, and a written `null` deletes. */
@@ -60,6 +64,8 @@ export interface PlacedPatch {
 }
 
 export const PATCH_KEYS: readonly string[] = [...ENTRY_KEYS, 'insert', 'merge', 'use']
+
+const INSERT_IT = 'to add an entry, list it under "insert:"'
 
 const ORDINARY_PROPERTY = { enumerable: true, writable: true, configurable: true }
 
@@ -203,11 +209,17 @@ export function checkPatch(
 export function unmatchedPatches(patches: readonly PlacedPatch[], ids: () => string[]): Problem[] {
   return patches.map(({ patch, place }, index) => {
     const remedy = patch.name
-      ? 'to add an entry, list it under "insert:"'
+      ? INSERT_IT
       : `give that id to an entry of the config${place.spell ? ', or remove the patch' : ''}`
-    const nearMiss = index < MOST_OF_A_KIND ? didYouMean(String(patch.id), ids()) : undefined
+    const nearMiss =
+      index < MOST_OF_A_KIND && !patch.name ? didYouMean(String(patch.id), ids()) : undefined
     const text = `is for the id "${patch.id}", which no entry has`
-    return patchProblem(place, { code: 'patch-unmatched', text, hint: nearMiss ?? remedy })
+    return patchProblem(place, {
+      code: 'patch-unmatched',
+      text,
+      hint: nearMiss ?? remedy,
+      id: String(patch.id),
+    })
   })
 }
 
@@ -231,6 +243,7 @@ export function pathFrom(folder: string, file: string): string {
 }
 
 function formFaults(patch: Record<string, unknown>): Fault[] {
+  if (isBundleItem(patch)) return [MISPLACED_BUNDLE]
   const faults = keyFaults(patch, PATCH_KEYS)
   if (faults.length > 0) return faults
   const { id, insert, merge, use } = patch
@@ -239,7 +252,9 @@ function formFaults(patch: Record<string, unknown>): Fault[] {
   if ('use' in patch && !canUse(use)) return [invalid('has a "use" that names no plugin')]
   if (insert && (merge || use)) return [invalid('both inserts and changes', 'write two patches')]
   const hasId = id !== undefined && id !== null
-  return hasId || insert ? [] : [invalid('has no id', 'add the id of the entry to change')]
+  if (hasId || insert) return []
+  if (patch.name) return [invalid('has no id, and looks like an entry', INSERT_IT)]
+  return [invalid('has no id', 'add the id of the entry to change')]
 }
 
 function canUse(use: unknown): boolean {

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module'
 import { dirname, join, parse, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { attempt } from '../report/cause.ts'
-import { isPresent } from '../system/folders.ts'
+import { exists, foldersUpFrom, isPresent } from '../system/folders.ts'
 
 export function isReplayConfig(file: string): boolean {
   return /\.snapshot\.(?:ya?ml|json)$/.test(file)
@@ -37,6 +37,20 @@ function packageFile(path: string, folder: string): string | undefined {
       .map((root) => join(root, path))
       .find(isPresent)
   )
+}
+
+/** The package that a specifier names, if it is no path, URL or builtin. */
+export function packageNameOf(specifier: unknown): string | undefined {
+  return /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/.exec(String(specifier))?.[0]
+}
+
+/** A package's folder as the first of `folders` that has it sees it. It may be a link. */
+export function findPackage(name: string, folders: readonly string[]): string | undefined {
+  return folders
+    .flatMap((folder) => [folder, attempt(() => realpathSync(folder)) ?? folder])
+    .flatMap(foldersUpFrom)
+    .map((above) => join(above, 'node_modules', name))
+    .find((folder) => exists(join(folder, 'package.json')))
 }
 
 export function folderUrl(folder: string): string {

@@ -12,13 +12,19 @@ export interface Place {
   layer?: Layer
 }
 
-/** `patch` is for `--patch`, and for a test's patches. */
-export type LayerKind = 'bin' | 'mode' | 'user' | 'command' | 'patch'
+/** `config` is for the bundles that the config lists. `patch` is for `--patch`, and for a test. */
+export type LayerKind = 'config' | 'bin' | 'mode' | 'user' | 'command' | 'patch'
 
 export interface Layer {
   kind: LayerKind
   /** Counts the patches of all layers from 1. A higher one wins. */
   rank: number
+  /** The bundle that it came with, as the layer names it. */
+  bundle?: string
+}
+
+export function rankOf(place: Place | undefined): number {
+  return place?.layer?.rank ?? 0
 }
 
 /** The text of a key and its value, with any quotes and tags. */
@@ -90,6 +96,11 @@ export function patchOf(
   path: KeyPath,
 ): PatchedValue | undefined {
   return patched?.findLast((one) => startsWith(path, one.path) || startsWith(one.path, path))
+}
+
+/** What decides whether an entry is on: the last patch that says, or else the entry. */
+export function switchOf(entry: EntryPlace): Place {
+  return patchOf(entry, ['disabled'])?.patch ?? entry
 }
 
 /** The patched values that no later patch has replaced, oldest first. */

@@ -1,6 +1,8 @@
 // Entries that failed, or that did not finish starting.
 
+import { rankOf } from '../config/place.ts'
 import { describeCause, describeThrow } from '../report/cause.ts'
+import { formatPosition } from '../report/line.ts'
 import type { Problem } from '../report/problem.ts'
 import { problemsIn } from '../report/reporter.ts'
 import type { Stall } from '../system/wait.ts'
@@ -12,6 +14,7 @@ import {
   type EntryRecord,
   type EntryState,
   type Failure,
+  mountedAt,
   secretsOf,
 } from './record.ts'
 
@@ -28,7 +31,7 @@ export function failedEntries(entries: readonly EntryRecord[]): Problem[] {
     const hasPlaces = problemsIn(failure.cause)?.every(({ position }) => position)
     return hasPlaces
       ? thrownProblems(entry, failure)!
-      : [blame(entry, duplicateService(failure, entries) ?? failure)]
+      : [duplicateService(entry, entries) ?? mountedTwice(entry, entries) ?? blame(entry, failure)]
   })
 }
 
@@ -176,22 +179,52 @@ export function hasChild(name?: string): string {
 
 /** cordis names the first provider by a fiber's name, which is often just "root". */
 function duplicateService(
-  { cause }: Failure,
+  entry: EntryRecord,
   entries: readonly EntryRecord[],
-): Failure | undefined {
+): Problem | undefined {
+  const { cause } = entry.failure!
   const fault = cordisFault(cause)
   if (fault?.kind !== 'duplicate-service') return
   const { service } = fault
   const owner = entries.find(
     ({ state, provides }) => state !== 'failed' && provides.includes(service),
   )
-  const hint = `remove one of them, or give each "isolate: { ${service}: true }"`
-  return (
-    owner && {
-      code: 'service-duplicate',
-      text: `provides service "${service}", which ${owner.specifier} already provides`,
-      hint,
-      cause,
-    }
+  if (!owner) return
+  const [higher, lower] = higherFirst(entry, owner)
+  const failure: Failure = {
+    code: 'service-duplicate',
+    text: `provides service "${service}", which ${lower.specifier}${placeInOtherFile(lower, higher)} already provides`,
+    hint: `remove one of them, or give each "isolate: { ${service}: true }"`,
+    place: mountedAt(higher),
+    cause,
+  }
+  return { ...blame(higher, failure), severity: entry.optional ? 'warning' : 'error' }
+}
+
+/** With other settings in the same layer, a second mount is meant, and says nothing of a failure. */
+function mountedTwice(entry: EntryRecord, entries: readonly EntryRecord[]): Problem | undefined {
+  const { failure, url, specifier, options } = entry
+  if (failure!.code !== 'start-failed') return
+  const { isDeepStrictEqual } = process.getBuiltinModule('node:util')
+  const running = entries.filter(
+    (other) =>
+      other.state === 'active' && (url ? other.url === url : other.specifier === specifier),
   )
+  const alike = running.find((other) => isDeepStrictEqual(other.options?.config, options?.config))
+  const twin =
+    alike ?? running.find((other) => rankOf(mountedAt(other)) !== rankOf(mountedAt(entry)))
+  if (!twin?.position) return
+  const [higher, lower] = alike ? higherFirst(entry, twin) : [entry, twin]
+  const text = `${failure!.text}, and the same plugin is also mounted at ${formatPosition(lower.position!)}`
+  const severity = entry.optional ? 'warning' : 'error'
+  return { ...blame(higher, { ...failure!, text, place: mountedAt(higher) }), severity }
+}
+
+/** Which of two entries fails is a matter of timing. The one from the higher layer made the clash. */
+function higherFirst(failed: EntryRecord, other: EntryRecord): [EntryRecord, EntryRecord] {
+  return rankOf(mountedAt(other)) > rankOf(mountedAt(failed)) ? [other, failed] : [failed, other]
+}
+
+function placeInOtherFile({ position }: EntryRecord, here: EntryRecord): string {
+  return position && position.file !== here.position?.file ? ` at ${formatPosition(position)}` : ''
 }

@@ -44,6 +44,10 @@ export function importFailure(
       const text = 'exports an "inject" that is not a list'
       return { code: 'no-plugin', text, hint: 'write it as ["name"]' }
     }
+    case 'schema-invalid': {
+      const text = 'exports a "Config" that is not a Standard Schema'
+      return { code: 'no-plugin', text, hint: 'make it with a library such as zod, or rename it' }
+    }
     case 'threw': {
       const cause = fault.thrown
       if (missing) {

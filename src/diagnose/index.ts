@@ -8,13 +8,7 @@ import { failedChildren, failedEntries, misleadingSwitches, unfinishedStarts } f
 import { awaitsPromisedService, waitsInVain, withoutHeld } from './promises.ts'
 import type { EntryRecord, Rule } from './record.ts'
 import { isWaiting, lostProviders, misspeltChildInjects, unmetServices } from './services.ts'
-import {
-  cordis3Services,
-  hiddenExports,
-  ignoredActions,
-  uncertainConfigs,
-  unsavedUpdates,
-} from './warnings.ts'
+import { cordis3Services, hiddenExports, ignoredActions, uncertainConfigs } from './warnings.ts'
 
 /** What has gone wrong for good. */
 const FAILURE_RULES: readonly Rule[] = [failedEntries, misleadingSwitches, failedChildren]
@@ -27,7 +21,6 @@ const WARNING_RULES: readonly Rule[] = [
   ignoredActions,
   cordis3Services,
   misspeltChildInjects,
-  unsavedUpdates,
 ]
 
 /** Every problem of a tree: errors before warnings, root causes first, then the config's order. */

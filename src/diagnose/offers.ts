@@ -3,6 +3,7 @@
 
 import { dirname, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import type { Plugin } from 'cordis'
 import { readDocument } from '../config/document.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isMap, membersOf } from '../config/entry.ts'
 import { findFile, folderUrl } from '../config/path.ts'
@@ -60,9 +61,16 @@ function ownOffers(
     const url = moduleUrl(entry.name, folderUrl(folder), sources.installs, packageFolder)
     return offersInFile(fileURLToPath(url!), seen)
   }
-  const { default: own = loaded } = Object(loaded)
-  const code = String(typeof own === 'function' ? own : own.apply)
-  return [...[own.provide ?? []].flat(), ...offersInCode(code)]
+  return offersOfPlugin(Object(loaded).default ?? loaded)
+}
+
+/** A class may leave it to the class that it extends. */
+export function offersOfPlugin(plugin: Plugin): string[] {
+  const code = typeof plugin === 'function' ? plugin : plugin.apply
+  const parent = Object.getPrototypeOf(code) as Plugin
+  const inherited =
+    parent === Function.prototype || typeof parent !== 'function' ? [] : offersOfPlugin(parent)
+  return [...[plugin.provide ?? []].flat(), ...offersInCode(String(code)), ...inherited]
 }
 
 /** A package's entry point may only pass on what its other files export. */

@@ -1,7 +1,14 @@
 // What the rules read: a tree as plain data, with no cordis in it.
 
 import type { ConfigEntry, Fault } from '../config/entry.ts'
-import { type EntryPlace, patchOf, type Place, positionOf } from '../config/place.ts'
+import {
+  type EntryPlace,
+  patchOf,
+  type Place,
+  placeOf,
+  positionOf,
+  rankOf,
+} from '../config/place.ts'
 import { type Position, problem, type Problem } from '../report/problem.ts'
 import type { LiveConfig } from '../report/redactor.ts'
 import { secretsInConfig } from '../report/secret-data.ts'
@@ -22,11 +29,13 @@ export type EntryState =
 
 /** What is wrong with one plugin, in words that follow its name. */
 export interface Failure
-  extends Fault, Omit<Problem, 'code' | 'severity' | 'message' | 'position' | 'entry'> {
+  extends Fault, Omit<Problem, 'code' | 'severity' | 'message' | 'position' | 'entry' | 'id'> {
   /** The entry's key whose value is at fault. If a patch set it, the patch is the place to fix. */
   key?: 'config' | 'disabled' | 'inject'
   /** The keys that lead on from there to the value at fault. */
   path?: readonly string[]
+  /** Where a higher layer has brought it about, if not in this entry. */
+  place?: Place
 }
 
 /** One instance of a plugin: an entry's own, or a child. */
@@ -64,6 +73,8 @@ export interface EntryRecord extends EntryIdentity, PluginRecord {
   parent?: string
   /** The entry as the config has it. A plugin with no entry has none. */
   options?: ConfigEntry
+  /** The folder of the file that it is mounted from. */
+  folder?: string
   /** The module that the specifier resolved to. */
   url?: string
   /** The same as a stack shows it. It costs a look at the disk, so it is read only on need. */
@@ -72,8 +83,6 @@ export interface EntryRecord extends EntryIdentity, PluginRecord {
   hiddenExport?: string
   /** Its plugin extends the `Service` of cordis 3. */
   isCordis3Service?: boolean
-  /** Its plugin has called `fiber.update()`. */
-  hasUpdatedItself?: boolean
   /** What its `!!js` expression for `disabled` gave. */
   disabledBy?: unknown
   injects: string[]
@@ -99,14 +108,12 @@ export interface EntryRecord extends EntryIdentity, PluginRecord {
 export type Rule = (entries: readonly EntryRecord[], stall?: Stall) => Problem[]
 
 /** The problem of an entry. It is an error unless the entry is optional. */
-export function blame(
-  entry: EntryIdentity,
-  { code, text, key, path = [], secrets = [], ...details }: Failure,
-): Problem {
+export function blame(entry: EntryIdentity, failure: Failure): Problem {
+  const { code, text, key, place, path = [], secrets = [], ...details } = failure
   const { specifier, optional } = entry
   const patched = patchOf(entry, [key ?? 'name', ...path])
   // A merge has many values, so its line is the value's own.
-  const patch = patched && patched.path.length > 1 ? patched.value : patched?.patch
+  const patch = place ?? (patched && patched.path.length > 1 ? patched.value : patched?.patch)
   return problem(code, {
     ...details,
     secrets: [...secrets, ...secretsOf(entry)],
@@ -114,6 +121,8 @@ export function blame(
     message: `${specifier} ${text}`,
     position: patch ? positionOf(patch) : entry.position,
     entry: specifier,
+    subject: entry,
+    layer: patch?.layer,
   })
 }
 
@@ -132,3 +141,10 @@ export function warnAbout(entry: EntryIdentity, failure: Failure): Problem {
 
 /** The lists of an entry that has no running plugin. */
 export const NO_SERVICES = { injects: [], awaits: [], provides: [], children: [] }
+
+/** The place that made an entry run: where it is written, or the patch that switched it on. */
+export function mountedAt({ options }: EntryRecord): Place | undefined {
+  const place = options && placeOf(options)
+  const patches = [['name'], ['disabled']].map((path) => place && patchOf(place, path)?.patch)
+  return [place, ...patches].reduce((a, b) => (rankOf(b) > rankOf(a) ? b : a))
+}

@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
 import { type ConfigEntry, holdsExpression, isGroup } from '../config/entry.ts'
-import { patchOf, type Place, placeOf, positionOf } from '../config/place.ts'
+import { type Place, placeOf, positionOf, switchOf } from '../config/place.ts'
 import { attempt } from '../report/cause.ts'
 import {
   ACTIVE,
@@ -144,26 +144,26 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
       id: entry.id,
       parent: holderOf(entry)?.id,
       options: entry.options as ConfigEntry,
+      folder: attempt(() => fileURLToPath(entry.parent.tree.ctx.baseUrl!)),
       url,
       disabledAt: own ? undefined : disabledAt(entry),
-      hasUpdatedItself: tracker?.updatedEntries.has(entry),
     },
   )
   const realFile = (): string | undefined => attempt(() => realpathSync(new URL(url!)))
-  const offers = (): string[] => (tracker ? offersOfEntry(entry, tracker) : [])
+  const offers = (): string[] => {
+    const { options, folder } = record
+    if (!tracker) return []
+    if (!tracker.offers.has(options))
+      tracker.offers.set(options, offersOf(options, folder!, tracker.sources))
+    return tracker.offers.get(options)!
+  }
   return Object.defineProperties(record, { realFile: { get: realFile }, offers: { get: offers } })
-}
-
-function offersOfEntry({ options, parent }: Entry, { offers, sources }: Tracker): string[] {
-  const folder = fileURLToPath(parent.tree.ctx.baseUrl!)
-  if (!offers.has(options)) offers.set(options, offersOf(options as ConfigEntry, folder, sources))
-  return offers.get(options)!
 }
 
 function disabledAt(entry: Entry | undefined): Place | undefined {
   if (!entry?.options.disabled) return entry && disabledAt(holderOf(entry))
   const place = placeOf(entry.options)
-  return place && (patchOf(place, ['disabled'])?.patch ?? place)
+  return place && switchOf(place)
 }
 
 function fiberFacts(fiber: Fiber, children: readonly Fiber[], tracker?: Tracker): FiberFacts {

@@ -1,12 +1,15 @@
 import { holdsExpression, INCLUDE_NAMES } from '../config/entry.ts'
-import { count, listSome } from '../report/line.ts'
+import { positionOf, rankOf } from '../config/place.ts'
+import { count, formatPosition, listSome } from '../report/line.ts'
 import type { Problem } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
 import { hasChild } from './failures.ts'
-import { advise, blame, type EntryRecord } from './record.ts'
+import { advise, blame, type EntryRecord, mountedAt } from './record.ts'
 
 /** There before any entry starts: `loader` comes with every boot, and `launcher` with our bins. */
 export const GIVEN_SERVICES: readonly string[] = ['loader', 'launcher']
+
+const OR_MAY_WAIT = 'or give this entry "mayWait: true" if it may stay idle'
 
 const CORDIS_3_INJECT =
   '"inject: { required, optional }" is a form of cordis 3, so list the required services instead'
@@ -65,9 +68,19 @@ export function unmetServices(entries: readonly EntryRecord[]): Problem[] {
     if (roots.length === 0 && !isAnyDown)
       hints.push('they wait for each other, so move one of these injects into a "ctx.inject" child')
     if (hints.length === 0 && !isAnyDown && reasons.some(({ provider }) => !provider))
-      hints.push(`add an entry that provides it${orCircle}${orPromise}`)
+      hints.push(`add an entry that provides it${orCircle}${orPromise}, ${OR_MAY_WAIT}`)
     const hint = [...new Set(hints)].join(' ') || undefined
-    return blame(entry, { code: 'service-unmet', key: 'inject', text: textOf(line), hint })
+    const off = reasons.find(({ provider }) => provider?.state === 'disabled')?.provider
+    const isOffFromAbove = off && rankOf(off.disabledAt) > rankOf(mountedAt(entry))
+    const place = isOffFromAbove ? off.disabledAt : undefined
+    const found = blame(entry, {
+      code: 'service-unmet',
+      key: 'inject',
+      text: textOf(line),
+      hint,
+      place,
+    })
+    return isOffFromAbove ? { ...found, subject: off } : found
   })
 }
 
@@ -118,10 +131,13 @@ function explain(waiting: readonly EntryRecord[], entries: readonly EntryRecord[
   const offers = (key: 'declaredServices' | 'provides'): (readonly [string, EntryRecord])[] =>
     entries.flatMap((entry) => entry[key]?.map((name) => [name, entry] as const) ?? [])
   const providers = new Map([...offers('declaredServices'), ...offers('provides')])
-  return waiting.map((entry) => ({
-    entry,
-    reasons: entry.awaits.map(({ service, isVisible }) => whyUnmet(service, isVisible, providers)),
-  }))
+  const known = new Map<string, Reason>()
+  const reasonFor = ({ service, isVisible }: EntryRecord['awaits'][number]): Reason => {
+    const key = `${isVisible} ${service}`
+    if (!known.has(key)) known.set(key, whyUnmet(service, isVisible, providers, entries))
+    return known.get(key)!
+  }
+  return waiting.map((entry) => ({ entry, reasons: entry.awaits.map(reasonFor) }))
 }
 
 /**
@@ -165,19 +181,63 @@ function suggestService(service: string, known: Iterable<string>): string | unde
   )
 }
 
+/** The entry that would provide the service, if it were on. */
+function switchedOff(service: string, entries: readonly EntryRecord[]): Reason | undefined {
+  // The last, since a group offers all that its members do.
+  const provider = entries.findLast(
+    (entry) => entry.state === 'disabled' && entry.disabledAt && entry.offers!.includes(service),
+  )
+  if (!provider) return
+  const where = formatPosition(positionOf(provider.disabledAt!))
+  const text = `"${service}", whose provider ${provider.specifier} is disabled at ${where}`
+  return { text, hint: `enable that, ${OR_MAY_WAIT}`, provider }
+}
+
+/** For an `inject` that holds an entry's package or its id. */
+function servicesOfNamed(name: string, entries: readonly EntryRecord[]): string | undefined {
+  const named = entries.find(({ specifier, options }) => specifier === name || options?.id === name)
+  const services = new Set([...(named?.provides ?? []), ...(named?.declaredServices ?? [])])
+  if (services.size === 0) return
+  return `"inject" takes services, and ${named!.specifier} provides "${[...services].join('" and "')}"`
+}
+
+/** In a preview. Only a start can show for certain that no other plugin provides the service. */
+export function disabledProviders(entries: readonly EntryRecord[]): Problem[] {
+  const on = entries.filter(({ state }) => state !== 'disabled')
+  const leftOut = ({ provider }: Reason): boolean => provider!.disabledAt!.layer?.kind === 'command'
+  // A holder offers what its disabled members do.
+  const holders = new Set(entries.map(({ parent }) => parent))
+  const isOffered = (service: string): boolean =>
+    on.some(({ id, offers }) => !holders.has(id) && offers!.includes(service))
+  const needing = on.filter(({ options, optional }) => !options!.mayWait && !optional)
+  return undeclaredServices(
+    on.map(({ injects, declaredServices }) => ({ injects, provides: declaredServices })),
+  ).flatMap((service) => {
+    const entry = needing.find(({ injects }) => injects.includes(service))
+    const reason = entry && switchedOff(service, entries)
+    if (!reason || leftOut(reason) || isOffered(service)) return []
+    const text = `would wait for service ${reason.text}`
+    return [advise(entry, { code: 'service-unmet', text, hint: reason.hint, isUncertain: true })]
+  })
+}
+
 function whyUnmet(
   service: string,
   isVisible: boolean,
   providers: ReadonlyMap<string, EntryRecord>,
+  entries: readonly EntryRecord[],
 ): Reason {
   const provider = providers.get(service)
   const which = `"${service}", which ${provider?.specifier ?? 'its provider'}`
   if (isVisible) return { text: `${which} provides, but which is not ready`, provider }
+  const off = !provider || provider.state === 'disabled' ? switchedOff(service, entries) : undefined
+  if (off) return off
   if (!provider) {
     const isOldForm = service === 'required' || service === 'optional'
     const hint = isOldForm
       ? CORDIS_3_INJECT
-      : suggestService(service, [...providers.keys(), 'launcher'])
+      : (servicesOfNamed(service, entries) ??
+        suggestService(service, [...providers.keys(), 'launcher']))
     return { text: `"${service}"`, hint }
   }
   if (provider.state === 'failed' || provider.children.some(({ failure }) => failure))

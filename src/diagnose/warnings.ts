@@ -24,12 +24,6 @@ export const cordis3Services = warningRule(({ isCordis3Service }) => {
   return { code: 'cordis-3-form', text, hint: 'use a version of it that is made for cordis 4' }
 })
 
-export const unsavedUpdates = warningRule(({ hasUpdatedItself }) => {
-  if (!hasUpdatedItself) return
-  const text = 'changed its own config, which is not saved and is lost at the next start'
-  return { code: 'config-not-saved', text, hint: 'make the change in the file too' }
-})
-
 const IGNORED: Record<IgnoredAction, Failure> = {
   promise: {
     code: 'result-ignored',

@@ -17,6 +17,7 @@ export const SEVERITIES = {
   'config-unreadable': 'error',
   'disabled-by-object': 'error',
   'disabled-by-text': 'error',
+  'edit-refused': 'warning',
   'entry-id-duplicate': 'error',
   'entry-id-invalid': 'error',
   'entry-invalid': 'error',
@@ -38,6 +39,7 @@ export const SEVERITIES = {
   'module-missing': 'error',
   'no-plugin': 'error',
   'not-loaded': 'error',
+  'package-mismatch': 'warning',
   'package-missing': 'error',
   'runtime-unsupported': 'warning',
 
@@ -122,6 +124,7 @@ export const SEVERITIES = {
   'mcp-message-refused': 'warning',
   'mcp-sdk-missing': 'error',
   'package-unreadable': 'warning',
+  'plugin-not-changed': 'error',
   'variable-unknown': 'error',
   'version-mismatch': 'warning',
 

@@ -32,6 +32,14 @@ export interface Problem<Code extends string = ProblemCode> {
   isAdvice?: boolean
   /** @internal A preview cannot tell whether the start would meet it. */
   isUncertain?: boolean
+  /** @internal The patch layer that brought it about. Masking removes the field. */
+  layer?: { kind: string; bundle?: string }
+  /** @internal The id of the entry or the patch at fault. Masking removes the field. */
+  id?: string
+  /** @internal The record of the entry at fault. Masking removes the field. */
+  subject?: object
+  /** @internal The other entries that share its line. */
+  alike?: readonly string[]
   /** @internal Values to mask in this problem only. Masking removes the field. */
   secrets?: readonly string[]
 }
@@ -78,4 +86,9 @@ export function problemKey({ position, severity, message, hint }: AnyProblem): s
 /** A file that is included twice has each of its faults twice. */
 export function distinct(problems: readonly Problem[]): Problem[] {
   return [...new Map(problems.map((problem) => [problemKey(problem), problem])).values()]
+}
+
+/** Adds to its hint. */
+export function withHint(found: Problem, ...more: (string | undefined)[]): Problem {
+  return { ...found, hint: [found.hint, ...more].filter(Boolean).join('; ') || undefined }
 }

@@ -10,7 +10,7 @@ export type Warn = (line: string) => void
 export interface Reporter {
   readonly redactor: Redactor
   /** The severity and the entry show only in JSON. `secrets` are masked in this line alone. */
-  line: (text: string, about?: Pick<Partial<Problem>, 'severity' | 'entry' | 'secrets'>) => void
+  line: (text: string, about?: Partial<Problem>) => void
   problems(problems: readonly Problem[]): void
   /** Prints nothing: the caller throws it. */
   error(problems: readonly Problem[]): BootError

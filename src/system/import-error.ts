@@ -61,9 +61,11 @@ export function packageRemedy(specifier: string, folder: string): Remedy {
   const name = /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/.exec(specifier)?.[0]
   if (!name) return {}
   const install = process.versions.pnp ? 'yarn add' : 'npm install'
-  return {
-    hint: `run "${install} ${Object.hasOwn(PEERS, name) ? `${name}@${PEERS[name]}` : name}"`,
-  }
+  return { hint: `run "${install} ${withPeerRange(name)}"` }
+}
+
+export function withPeerRange(name: string): string {
+  return Object.hasOwn(PEERS, name) ? `${name}@${PEERS[name]}` : name
 }
 
 function search(url: string, { message }: SyntaxError): Position | undefined {

@@ -291,8 +291,6 @@ export interface TreeObserver {
   rootDisposed(): void
   fiberCreated(fiber: Fiber): void
   fiberDisposed(fiber: Fiber): void
-  /** A plugin has changed its own config, and asks for that to be saved. */
-  configCommitted(fiber: Fiber): void
   entryCreated(entry: Entry): void
   /**
    * Called just before a plugin is. `evaluate` runs its `!!js`, and cordis's schema check follows.
@@ -309,7 +307,6 @@ export function observe(ctx: Context, observer: TreeObserver): void {
     if (isDisposed(fiber)) observer.fiberDisposed(fiber)
     else observer.fiberCreated(fiber)
   })
-  ctx.on('internal/commit', (fiber) => observer.configCommitted(fiber))
   ctx.on('loader/entry-init', (entry) => observer.entryCreated(entry))
   ctx.on('internal/config', (fiber, next) => observer.resolveConfig(fiber, next))
 }

@@ -13,7 +13,7 @@ export type ImportFault =
   | { kind: 'unknown-builtin'; known: string[] }
   | { kind: 'package-missing'; baseUrl: string; isBuiltin: boolean }
   | { kind: 'no-plugin'; exports: Record<string, unknown> }
-  | { kind: 'inject-invalid' }
+  | { kind: 'inject-invalid' | 'schema-invalid' }
   /** `importer` is our own file, which Node's message may name. */
   | { kind: 'threw'; thrown: unknown; importer: string }
 
@@ -43,8 +43,8 @@ export interface PluginSources {
 const INSPECT = 'cordis:inspect'
 
 /** The places that the caller names, then the running bin, then this package. */
-export function installsOf(resolveFrom: readonly (string | URL)[]): string[] {
-  const places = [...resolveFrom.map(String), ...runningBin(), import.meta.url]
+export function installsOf(resolveFrom: string | URL | readonly (string | URL)[] = []): string[] {
+  const places = [...[resolveFrom].flat().map(String), ...runningBin(), import.meta.url]
   return places.map((from) => (from.startsWith('file:') ? from : pathToFileURL(from).href))
 }
 
@@ -111,6 +111,8 @@ function pickPlugin(module: unknown): Omit<Imported, 'specifier'> {
     return { fault: { kind: 'no-plugin', exports } }
   if (plugin.inject && typeof plugin.inject !== 'object')
     return { fault: { kind: 'inject-invalid' } }
+  if (plugin.Config && typeof plugin.Config['~standard']?.validate !== 'function')
+    return { fault: { kind: 'schema-invalid' } }
   const isHidden = (key: string): boolean => exports[key] !== undefined && plugin[key] === undefined
   const hiddenExport = ['inject', 'Config'].find(isHidden)
   return { plugin, hiddenExport, isCordis3Service: extendsCordis3Service(plugin) }

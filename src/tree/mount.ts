@@ -24,7 +24,7 @@ import { ImportQueue } from './import-queue.ts'
 import { type LoggedErrorListener, Logs } from './logs.ts'
 import { Tracker } from './tracker.ts'
 
-export { Composition }
+export { Composition, installsOf }
 
 export interface MountOptions extends Pick<TreeHost, 'composition' | 'reporter'> {
   /** While it gives true, no plugin is told that the tree is up. */
@@ -73,7 +73,7 @@ export async function mount(tracker: Tracker, options: MountOptions): Promise<vo
 /** The loader, with our builtins and our way of importing. */
 function loaderFor(tracker: Tracker, hold: LoaderHold, options: MountOptions): typeof Loader {
   const builtins: Record<string, unknown> = Object.create(null)
-  tracker.sources = { builtins, installs: installsOf([options.resolveFrom ?? []].flat()) }
+  tracker.sources = { builtins, installs: installsOf(options.resolveFrom) }
   const importFor = importer(tracker, {
     ...tracker.sources,
     queue: new ImportQueue(),

@@ -1,6 +1,6 @@
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
-import { type ConfigEntry, isGroup } from '../config/entry.ts'
+import { type ConfigEntry, isExpression, isGroup, isPlainMap } from '../config/entry.ts'
 import { unboxInstances } from '../config/instances.ts'
 import type { LiveConfig } from '../report/redactor.ts'
 import { now } from '../system/wait.ts'
@@ -31,6 +31,7 @@ import { type IgnoredAction, watchWork, type WorkObserver } from './plugin-work.
 export interface StartNotes extends LiveConfig {
   startedAt: number
   startMs?: number
+  isResolved?: boolean
   /** A `!!js` expression of its config threw, so the plugin was never called. */
   expression?: { thrown: unknown }
   /** What the start really threw. cordis replaces any value that is no Error. */
@@ -65,8 +66,8 @@ export class Tracker {
   readonly urls = new WeakMap<Entry, string>()
   /** What the `!!js` for `disabled` last gave, by the entry's options. An edit replaces those. */
   readonly disabledResults = new WeakMap<object, { value: unknown } | { thrown: unknown }>()
-  /** Entries whose plugin has changed its own config. */
-  readonly updatedEntries = new WeakSet<Entry>()
+  /** What each `!!js` of an entry's config gave as it started, by its code. */
+  readonly expressionValues = new WeakMap<Entry, Map<string, unknown>>()
   /** Async effects and other work that the boot does not wait for, until it has ended. */
   readonly detachedWork = new Map<Promise<unknown>, Fiber>()
   /** The plugins that wait for the loader, and are not told that the tree is up. */
@@ -115,11 +116,6 @@ export class Tracker {
       fiberCreated: (fiber) => {
         watchWork(fiber, this.#workObserver(fiber))
         this.emit('state')
-      },
-      configCommitted: (fiber) => {
-        if (!isEntryFiber(fiber)) return
-        this.updatedEntries.add(fiber.entry!)
-        this.emit('warning')
       },
       fiberDisposed: (fiber) => queueMicrotask(() => this.#forgetWhenDone(fiber)),
       entryCreated: (entry) => this.#noteEntry(entry),
@@ -207,10 +203,24 @@ export class Tracker {
     // A group's config is not evaluated, and holds the configs of its entries.
     const isOwn = isEntryFiber(fiber) && !isGroup(fiber.entry!.options as ConfigEntry)
     try {
-      return (notes.config = isOwn ? unboxInstances(evaluate()) : evaluate())
+      const config = isOwn ? unboxInstances(evaluate()) : evaluate()
+      // An update comes here too, and `fiber.config` is then still the one before it.
+      if (isOwn && !notes.isResolved) this.#noteExpressions(fiber.entry!, fiber.config, config)
+      notes.isResolved = true
+      return (notes.config = config)
     } catch (thrown) {
       notes.expression = { thrown }
       throw thrown
+    }
+  }
+
+  #noteExpressions(entry: Entry, written: unknown, value: unknown): void {
+    if (isExpression(written)) {
+      const known = this.expressionValues.get(entry) ?? new Map<string, unknown>()
+      this.expressionValues.set(entry, known.set(written.__jsExpr, value))
+    } else if (Array.isArray(written) || isPlainMap(written)) {
+      for (const [key, inner] of Object.entries(written))
+        this.#noteExpressions(entry, inner, Object(value)[key])
     }
   }
 

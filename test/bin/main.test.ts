@@ -25,7 +25,7 @@ describe('cordis-boot', () => {
   it('lists every command in its help', async () => {
     const { status, stdout } = await runCli('--help')
     expect(status).toBe(0)
-    expect(stdout.match(/^  [a-z]+/gm)).toHaveLength(10)
+    expect(stdout.match(/^  [a-z]+/gm)).toHaveLength(12)
   })
 
   it('has a help for each command', async () => {

@@ -65,7 +65,7 @@ describe('a mistake in the bin', () => {
     [{ flags: { a: { type: 'string', env: '$A' } } }, "must be a variable's name"],
     [{ commands: { serve: () => {} } }, 'the command "serve" takes its options as an object'],
     [{ commands: { serve: { args: ['<a>'] } } }, '"args" of the command "serve" must be text'],
-    [{ tools: ['chek'] }, 'a list of some of supervise, check'],
+    [{ tools: ['chek'] }, 'a list of some of init, supervise, check'],
     [{ declarations: { PORT: field.integer() } }, 'must be what defineEnv() returns'],
     [{ version: 2 }, '"version" of ownProcess() must be text'],
   ])('%j stops it', async (options, text) => {

@@ -123,10 +123,7 @@ describe('the worker of a full resolution', () => {
   })
 
   it('takes a finished environment as it is, and masks the secrets that it is told of', async () => {
-    enterWithPlugin('throw new Error(`${process.env.PLAIN} ${process.env.A}`)', {
-      '.env': 'A=1',
-      'cordis.env.mjs': 'broken',
-    })
+    enterWithPlugin('throw new Error(`${process.env.PLAIN} ${process.env.A}`)', { '.env': 'A=1' })
     const { proc } = fakeProcess()
     const messages = []
     const app = createApp({ name: 'shop', launch: { PLAIN: 'open-sesame' } })

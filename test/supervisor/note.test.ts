@@ -209,7 +209,7 @@ describe('in a process that has found a note', () => {
       findSupervisor: () => findSupervisor(fd),
     }))
     // A debugger session would reset the coverage counts.
-    vi.doMock('../../src/system/modules.ts', () => ({ loadedModules: () => [] }))
+    vi.doMock('../../src/system/modules.ts', () => ({ watchModules: () => () => [] }))
     return { fd, ...(await import('../../src/index.ts')) }
   }
 

@@ -22,7 +22,10 @@ function readCases(set) {
 }
 
 export const bootCases = readCases('boot')
-export const processCases = [...bootCases, ...['silent', 'patch', 'defaults'].flatMap(readCases)]
+export const processCases = [
+  ...bootCases,
+  ...['silent', 'patch', 'defaults', 'plugins'].flatMap(readCases),
+]
 
 /** `CORDIS_BOOT_TIMEOUT_MS` for a case: short for the one that only the timeout can end. */
 export const timeoutFor = ({ name }, usual) => (name === 'init-never-settles-busy' ? '1500' : usual)

@@ -126,7 +126,7 @@ it('lets the caller import the declarations and the plugins', async () => {
 
 it.each([
   [{ patchs: [] }, 'did you mean "patches"?'],
-  [{ fakes: [] }, 'it takes env, patches'],
+  [{ fakes: [] }, 'it takes env, argv, patches'],
   [{ env: { UNSET: undefined, SHOP_PORT: 0 } }, 'whose values are text'],
   [{ timeout: '5s' }, '"timeout" of bootForTest() must be a number of milliseconds'],
   [{ patches: () => [] }, 'must be a list of patches'],

@@ -28,8 +28,8 @@ export interface EnvDeclarations<Values = Record<string, unknown>> {
   /** The version of this object's shape, by which another copy of this package knows it. */
   readonly cordisEnv: 1
   readonly prefix?: string
-  /** @internal Where two declarations were joined, the prefix of the other. */
-  readonly otherPrefix?: string
+  /** @internal Where declarations were joined, the prefixes of the others. */
+  readonly otherPrefixes?: readonly string[]
   readonly variables: Fields
   readonly checksums: Readonly<Record<string, readonly string[]>>
   /** @internal The glob library comes with the declarations, so that other apps never load it. */

@@ -25,6 +25,8 @@ export interface Field<T = unknown> {
   readonly secret: boolean
   /** @internal It was declared with `secret: false`, so its name does not make it one. */
   readonly isPublic?: boolean
+  /** @internal For a variable of a user's bundle, how to go on without that. */
+  readonly wayOut?: string
   readonly lenient?: boolean
   readonly description?: string
   /** `text` is missing if no text would read back as this value. */
@@ -82,6 +84,7 @@ export function withOptional(fields: Fields, names: readonly string[] = []): Fie
   return { ...fields, ...Object.fromEntries(changed) }
 }
 
+/** @internal */
 export function notesOf({
   secret,
   lenient,

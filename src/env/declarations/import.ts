@@ -1,8 +1,10 @@
 import { statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
+import { bundlesOf } from '../../config/layer-reader.ts'
+import { type TreeSource, wayOutOf } from '../../config/layers.ts'
 import { describeCause, describeThrow, sitesOf } from '../../report/cause.ts'
-import { problem, type Problem } from '../../report/problem.ts'
+import { problem, type Problem, withHint } from '../../report/problem.ts'
 import { isPresent } from '../../system/folders.ts'
 import { importRemedy, syntaxSite } from '../../system/import-error.ts'
 import { stallOf, waitFor } from '../../system/wait.ts'
@@ -19,39 +21,71 @@ export interface ImportedDeclarations {
   problem?: Problem
 }
 
-interface Source {
-  config: string
+interface Source extends TreeSource {
   declarationFiles: readonly string[]
   declarations?: EnvDeclarations
 }
 
-/** Runs the app's `cordis.env.*`, afresh if it has changed. Never rejects. */
+interface DeclarationFile {
+  file: string
+  /** For a bundle of the user's, how to go on without it. */
+  wayOut?: string
+}
+
+/** The files that declare an app's variables. Earlier ones win, and the bin's own beat them all. */
+export function presentDeclarationFiles(app: Source): DeclarationFile[] {
+  const own = app.declarationFiles.filter(isPresent).slice(0, 1)
+  const ofBundles = bundlesOf(app).flatMap(({ name, folder, place: { layer } }) => {
+    const file = folder && join(folder, 'cordis.env.mjs')
+    const wayOut = wayOutOf(app, layer, `remove ${layer!.bundle ?? name}`)
+    return file && isPresent(file) ? [{ file, wayOut }] : []
+  })
+  return [...own.map((file) => ({ file })), ...ofBundles]
+}
+
+/** Runs the `cordis.env.*` of the app and its bundles, afresh if they have changed. Never rejects. */
 export async function importDeclarations(
   app: Source,
   timeout: number,
   load = importAfresh,
 ): Promise<ImportedDeclarations> {
-  const file = app.declarationFiles.find(isPresent)
-  if (file === undefined) return { declarations: app.declarations }
+  let { declarations } = app
+  for (const { file, wayOut } of presentDeclarationFiles(app)) {
+    const found = await importWithin(file, timeout, load)
+    if (found.problem) return { problem: withHint(found.problem, wayOut) }
+    declarations = joined(declarations, found.declarations!, wayOut)
+  }
+  return { declarations }
+}
+
+async function importWithin(
+  file: string,
+  timeout: number,
+  load: typeof importAfresh,
+): Promise<ImportedDeclarations> {
   const importing = importFile(file, load).catch((cause: unknown) => ({
     problem: failedImport(file, cause),
   }))
   const end = await waitFor(importing, timeout)
-  if (end === 'done') return withOwn(await importing, app.declarations)
+  if (end === 'done') return importing
   const { text, hint } = stallOf(end, timeout)
-  const message = `the cordis.env file beside the config did not finish importing${text}`
-  const position = { file: app.config }
-  return { problem: problem('env-declarations-failed', { message, hint, position }) }
+  const message = `the declarations did not finish importing${text}`
+  return { problem: problem('env-declarations-failed', { message, hint, position: { file } }) }
 }
 
-/** A config may declare more variables, for plugins that the bin does not know. */
-function withOwn(imported: ImportedDeclarations, own?: EnvDeclarations): ImportedDeclarations {
-  const { declarations: found } = imported
-  if (!found || !own) return imported
-  const variables = { ...found.variables, ...own.variables }
-  const checksums = { ...found.checksums, ...own.checksums }
-  const [prefix, otherPrefix] = [own.prefix, found.prefix].filter(Boolean)
-  return { declarations: { ...own, prefix, otherPrefix, variables, checksums } }
+/** A config or a bundle may declare more variables, for plugins that the bin does not know. */
+function joined(
+  own: EnvDeclarations | undefined,
+  more: EnvDeclarations,
+  wayOut?: string,
+): EnvDeclarations {
+  if (!own && !wayOut) return more
+  const added = Object.entries(more.variables).map(([name, field]) => [name, { ...field, wayOut }])
+  const variables = { ...Object.fromEntries(added), ...own?.variables }
+  const checksums = { ...more.checksums, ...own?.checksums }
+  const prefixes = [own?.prefix, ...(own?.otherPrefixes ?? []), more.prefix]
+  const [prefix, ...otherPrefixes] = prefixes.filter((one) => one !== undefined)
+  return { ...(own ?? more), prefix, otherPrefixes, variables, checksums }
 }
 
 function importAfresh(url: string): Promise<unknown> {

@@ -1,7 +1,7 @@
 // Resolves layers under declarations: which value each declared variable takes, and its type.
 
 import { resolve } from 'node:path'
-import { problem, type Problem } from '../../report/problem.ts'
+import { isFatal, problem, type Problem, withHint } from '../../report/problem.ts'
 import { type Environment, expandHome } from '../../system/folders.ts'
 import type { Declared, Evaluated } from '../evaluate.ts'
 import {
@@ -70,7 +70,7 @@ export function resolveDeclared(layers: readonly EnvLayer[], rules: Rules): Vali
       known: [...Object.keys({ ...fields, ...settings }), ...secretFileNames(fields)],
       ignoredLinks: chooser.ignoredLinks,
     }),
-  ]
+  ].map((found) => (isFatal(found) ? withHint(found, fields[found.variable!]?.wayOut) : found))
   return { ...resolved, problems, declared: chooser.typedValues() }
 }
 

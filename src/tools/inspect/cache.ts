@@ -2,7 +2,7 @@ import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { inspect } from 'node:util'
 import { version as tool } from '../../../package.json'
-import { type App, treeOf } from '../../bin/app.ts'
+import { type App, declaringFilesOf, treeOf } from '../../bin/app.ts'
 import { modePatchOf } from '../../config/path.ts'
 import { describeCause } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
@@ -112,4 +112,11 @@ export function treeKey(app: App, mode = app.settings.mode ?? ''): string {
 export function outlineKey(app: App): string {
   const { mode } = treeOf(app)
   return treeKey(app, mode && isPresent(modePatchOf(app.config, mode)) ? mode : '')
+}
+
+/** Which bundles declare variables. */
+export function declarationsKey(app: App): string {
+  return declaringFilesOf(app)
+    .filter((file) => !app.declarationFiles.includes(file))
+    .join()
 }

@@ -1,9 +1,9 @@
 import { dirname, join } from 'node:path'
-import type { App } from '../../bin/app.ts'
+import { type App, declaringFilesOf } from '../../bin/app.ts'
 import { isFatal } from '../../report/problem.ts'
 import type { Job, Result } from '../worker/protocol.ts'
 import { runWorker, type WorkerOptions } from '../worker/spawn.ts'
-import { Cache, treeKey } from './cache.ts'
+import { Cache, declarationsKey, treeKey } from './cache.ts'
 import { findFast, type Findings, resolveSnapshot, withheldFromSubfolder } from './resolve.ts'
 import { type Entry, resolved, type Snapshot, unavailable, UNREADABLE } from './snapshot.ts'
 import { declarationsTier } from './tiers/declarations.ts'
@@ -59,10 +59,19 @@ function findingsOf(app: App, result: Result, cache: Cache): Findings {
 
   const root = dirname(projectManifest(config) ?? config)
   const installFiles = INSTALL_FILES.map((name) => join(root, name))
-  const declarationInputs = [...app.declarationFiles, ...declarations.modules]
+  const declarationInputs = [
+    ...app.declarationFiles,
+    ...declaringFilesOf(app),
+    ...declarations.modules,
+  ]
   const { described } = declarations
   const found = { ...withDeclarations(env, declarationsTier(app, described), described), cache }
-  cache.write('declarations', found.declarations, [...declarationInputs, ...installFiles])
+  cache.write(
+    'declarations',
+    found.declarations,
+    [...declarationInputs, ...installFiles],
+    declarationsKey(app),
+  )
   if (!preview) {
     return problems.length > 0
       ? { ...found, plugins: unavailable('cordis failed to import'), treeProblems: problems }

@@ -1,4 +1,4 @@
-import { type App, createApp } from '../../bin/app.ts'
+import { type App, createApp, declaringFilesOf } from '../../bin/app.ts'
 import type { EnvDeclarations } from '../../env/declarations/define.ts'
 import { readNoFile } from '../../env/file-layers.ts'
 import { gatherEnv, type LoadedEnv } from '../../env/gather.ts'
@@ -8,7 +8,7 @@ import { checkOptions, KINDS } from '../../report/options.ts'
 import { isFatal, type Problem, problem } from '../../report/problem.ts'
 import type { Warn } from '../../report/reporter.ts'
 import type { Deadlines } from '../../system/deadlines.ts'
-import { type Environment, isPresent } from '../../system/folders.ts'
+import type { Environment } from '../../system/folders.ts'
 import type { FileRead } from '../../system/read.ts'
 import type { Answer, Job } from '../worker/protocol.ts'
 
@@ -139,7 +139,7 @@ export function fallbackWarning(
 
 async function readEnv(app: App, { readers, signal, ...job }: ReadOptions): Promise<EnvAttempt> {
   // In this process the declarations would be stale, or what they import, and they could end it.
-  if (!readers && (app.declarations || app.declarationFiles.some(isPresent))) {
+  if (!readers && (app.declarations || declaringFilesOf(app).length > 0)) {
     const { result, problems, inputs } = await askWorker(
       { kind: 'declarations', app, ...job },
       signal,

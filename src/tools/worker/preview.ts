@@ -8,7 +8,8 @@ import { unboxInstances } from '../../config/instances.ts'
 import type { TreeSource } from '../../config/layers.ts'
 import { isCertain, type Outline, type OutlineEntry, readOutline } from '../../config/outline.ts'
 import { folderUrl } from '../../config/path.ts'
-import { placeOf, positionOf } from '../../config/place.ts'
+import { type Place, placeOf, positionOf, switchOf } from '../../config/place.ts'
+import { explain, packageWarnings } from '../../diagnose/explain.ts'
 import {
   expressionFailure,
   schemaFailure,
@@ -18,8 +19,9 @@ import {
 import { importFacts, importFailureOf } from '../../diagnose/import-facts.ts'
 import { findProblems } from '../../diagnose/index.ts'
 import { literalIssues } from '../../diagnose/literals.ts'
+import { offersOf, offersOfPlugin } from '../../diagnose/offers.ts'
 import { type EntryRecord, NO_SERVICES } from '../../diagnose/record.ts'
-import { GIVEN_SERVICES, mayChangeOnStart } from '../../diagnose/services.ts'
+import { disabledProviders, GIVEN_SERVICES, mayChangeOnStart } from '../../diagnose/services.ts'
 import type { LoadedEnv } from '../../env/gather.ts'
 import { typedEnv, UndeclaredVariable } from '../../env/typed.ts'
 import { distinct, errorsFirst, type Problem } from '../../report/problem.ts'
@@ -34,6 +36,8 @@ export interface Preview {
   /** One for each of the outline's entries. */
   records: EntryRecord[]
   problems: Problem[]
+  /** These hold after a boot too. */
+  packageWarnings: Problem[]
   /** plugin-hmr needs Node's internals to reload a module. */
   canReloadCode: boolean
   /** For each of the outline's entries, what its plugin would get. */
@@ -74,6 +78,7 @@ export async function previewBoot(
   const records = outline.entries.map((entry): EntryRecord => {
     const place = placeOf(entry.options)!
     const imported = imports.get(entry)
+    let offers: string[] | undefined
     const isImporting = isImportable(entry) && !imported
     return {
       id: ids.get(entry)!,
@@ -83,6 +88,12 @@ export async function previewBoot(
       get position() {
         return positionOf(place)
       },
+      get offers() {
+        const ofPlugin = imported?.plugin ? offersOfPlugin(imported.plugin) : []
+        return (offers ??= [...ofPlugin, ...offersOf(entry.options, dirname(entry.file), sources)])
+      },
+      folder: dirname(entry.file),
+      disabledAt: disabledAt(entry),
       patched: place.patched,
       optional: entry.optional || !isCertain(entry.parent),
       state: entry.enabled === false ? 'disabled' : isImporting ? 'importing' : 'unknown',
@@ -93,7 +104,13 @@ export async function previewBoot(
         : examineDisabled(entry, scope)),
     }
   })
-  const problems = [...outline.problems, ...findProblems(records, stallOf(end, timeout))]
+  const setting = { source, installs: sources.installs, entries: records }
+  const warnings = packageWarnings(setting)
+  const found = [...outline.problems, ...findProblems(records, stallOf(end, timeout))]
+  const problems = [
+    ...explain(errorsFirst(distinct(found)), setting),
+    ...disabledProviders(records),
+  ]
   const evaluate: Preview['evaluate'] = (isSecret) =>
     outline.entries.map((entry, index) =>
       evaluateEntry(
@@ -104,7 +121,12 @@ export async function previewBoot(
       ),
     )
   const canReloadCode = ModuleLoader.fromInternal() !== undefined
-  return { outline, records, problems: errorsFirst(distinct(problems)), canReloadCode, evaluate }
+  return { outline, records, problems, packageWarnings: warnings, canReloadCode, evaluate }
+}
+
+function disabledAt(entry: OutlineEntry | undefined): Place | undefined {
+  if (!entry?.options.disabled) return entry && disabledAt(entry.parent)
+  return switchOf(placeOf(entry.options)!)
 }
 
 function isImportable({ enabled, options }: OutlineEntry): boolean {

@@ -28,6 +28,8 @@ const KEYS: Record<string, Schema> = {
   isolate: { type: orNull('object') },
   intercept: { type: orNull('object') },
   label: { type: 'string' },
+  bundle: { type: 'string', description: 'A package whose patches and variables apply here' },
+  patches: { $ref: '#', description: 'After a bundle, changes to its entries' },
   insert: { $ref: '#', description: 'In a patch, the entries to add' },
   merge: { type: 'object', description: 'In a patch, merged into the config. null deletes a key' },
   use: { type: 'string', description: "In a patch, another plugin in this entry's place" },

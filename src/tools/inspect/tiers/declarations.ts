@@ -1,4 +1,4 @@
-import type { App } from '../../../bin/app.ts'
+import { type App, declaringFilesOf } from '../../../bin/app.ts'
 import type { EnvDeclarations } from '../../../env/declarations/define.ts'
 import {
   type DescribedDeclarations,
@@ -6,8 +6,7 @@ import {
 } from '../../../env/declarations/describe.ts'
 import type { Field } from '../../../env/declarations/field.ts'
 import { isSecretName } from '../../../report/secret-names.ts'
-import { isPresent } from '../../../system/folders.ts'
-import type { Cache } from '../cache.ts'
+import { type Cache, declarationsKey } from '../cache.ts'
 import { type Declarations, resolved, type Tier } from '../snapshot.ts'
 
 /** Never a default or a description, since this goes into the cache. */
@@ -15,7 +14,7 @@ export function declarationsTier(
   app: App,
   { prefix, variables, checksums }: DescribedDeclarations,
 ): Tier<Declarations> {
-  const file = app.declarationFiles.find(isPresent)
+  const [file] = declaringFilesOf(app)
   return resolved(
     file ? { file } : { constant: app.declarations ? 'the bin' : 'no cordis.env file' },
     {
@@ -33,7 +32,7 @@ export function declarationsTier(
 }
 
 export function cachedDeclarations(app: App, cache: Cache): Tier<Declarations> {
-  if (app.declarationFiles.some(isPresent)) return cache.read('declarations')
+  if (declaringFilesOf(app).length > 0) return cache.read('declarations', declarationsKey(app))
   return declarationsTier(app, describeDeclarations(app.declarations))
 }
 

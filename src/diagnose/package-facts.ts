@@ -1,0 +1,153 @@
+// What the disk says of an entry's package. It is gathered only after a failure, or by `check`.
+
+import { readdirSync, realpathSync } from 'node:fs'
+import { dirname, join, relative, resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import satisfies from 'semver/functions/satisfies.js'
+import validRange from 'semver/ranges/valid.js'
+import { findPackage, packageNameOf } from '../config/path.ts'
+import { placeOf } from '../config/place.ts'
+import { attempt } from '../report/cause.ts'
+import { exists, findUp, foldersUpFrom } from '../system/folders.ts'
+import { type Manifest, readManifest } from '../system/packages.ts'
+import type { EntryRecord } from './record.ts'
+
+/** A plugin must get the app's own copy of these, since they keep state or are extended. */
+export const SHARED_PACKAGES: readonly string[] = [
+  'cordis',
+  '@cordisjs/plugin-loader',
+  'cordis-boot',
+]
+
+export interface PackageFacts {
+  /** Its name and its version. */
+  title: string
+  /** With no link in it. */
+  folder: string
+  /** What it asks for in `engines` or of a peer, and does not get. */
+  unmet: { name: string; range: string; version: string }[]
+  /** Where it gets its own copy of a package that the app runs too. */
+  copies: { name: string; folder: string }[]
+  /** The file that it names as its entry point, if that is not there. */
+  missingFile?: string
+  /** If it is a link: what it depends on, the app has, and it cannot see. */
+  unseen: string[]
+}
+
+/** The packages of one app. */
+export class Packages {
+  /** The folders of the bin and of `resolveFrom`. */
+  readonly #hostFolders: string[]
+  readonly #entries: readonly EntryRecord[]
+  #running?: Map<string, string>
+
+  constructor(installs: readonly string[], entries: readonly EntryRecord[] = []) {
+    this.#hostFolders = installs.map((url) => fileURLToPath(new URL('.', url)))
+    this.#entries = entries
+  }
+
+  /** The bin's own package, or one that the bin can import. */
+  ofHost(name: string): string | undefined {
+    const own = this.#hostFolders
+      .flatMap((folder) => findUp('package.json', folder) ?? [])
+      .find((file) => readManifest(file).fact('name')?.value === name)
+    return real(own ? dirname(own) : findPackage(name, this.#hostFolders))
+  }
+
+  /** Where an entry's package is looked for, in order. */
+  searchedFor({ options, folder }: Pick<EntryRecord, 'options' | 'folder'>): string[] {
+    const own = [options && placeOf(options)?.packageFolder, folder]
+    return [...own.filter((one) => one !== undefined), ...this.#hostFolders]
+  }
+
+  /** The installed packages that `name` could be a typo of. */
+  namesBeside(name: string, folders: readonly string[]): string[] {
+    const namesIn = (folder: string): string[] => attempt(() => readdirSync(folder)) ?? []
+    return [...new Set(folders.flatMap(foldersUpFrom))].flatMap((above) =>
+      namesIn(join(above, 'node_modules')).flatMap((one) => {
+        if (!one.startsWith('@')) return name.startsWith('@') ? [] : [one]
+        return namesIn(join(above, 'node_modules', one)).map((inner) => `${one}/${inner}`)
+      }),
+    )
+  }
+
+  /** Undefined for an entry that is no package, or none that is installed. */
+  factsOf(entry: EntryRecord): PackageFacts | undefined {
+    const name = packageNameOf(entry.specifier)
+    const seenAt = name && findPackage(name, this.searchedFor(entry))
+    if (!seenAt) return
+    const folder = real(seenAt)!
+    const manifest = readManifest(join(folder, 'package.json'))
+    const peers = manifest.keys('peerDependencies')
+    const needed = [...new Set([...peers, ...manifest.keys('dependencies')])]
+    const own = new Map(needed.map((one) => [one, real(findPackage(one, [folder]))]))
+    const running = (one: string): string | undefined => this.#runningCopies().get(one)
+    const wanted = [
+      {
+        name: 'Node',
+        range: manifest.fact('engines', 'node')?.value,
+        version: process.versions.node,
+      },
+      ...peers.map((peer) => ({
+        name: peer,
+        range: manifest.fact('peerDependencies', peer)?.value,
+        version: versionIn(running(peer) ?? own.get(peer) ?? this.ofHost(peer)),
+      })),
+    ]
+    const isLink = relative(real(dirname(seenAt))!, folder).startsWith('..')
+    return {
+      title: [name, manifest.fact('version')?.value].filter(Boolean).join(' '),
+      folder,
+      unmet: wanted.filter(isUnmet),
+      copies: [...own].flatMap(([one, copy]) =>
+        copy && running(one) && copy !== running(one) ? [{ name: one, folder: copy }] : [],
+      ),
+      missingFile:
+        name === entry.specifier ? missingFileOf(folder, manifest, entry.url) : undefined,
+      unseen: needed.filter(
+        (one) => isLink && !own.get(one) && findPackage(one, this.searchedFor(entry)),
+      ),
+    }
+  }
+
+  /** The folder of each package that the app itself runs. */
+  #runningCopies(): Map<string, string> {
+    if (this.#running) return this.#running
+    const running = (this.#running = new Map<string, string>())
+    for (const entry of this.#entries) {
+      const name = entry.state !== 'disabled' && packageNameOf(entry.specifier)
+      const folder = name && real(findPackage(name, this.searchedFor(entry)))
+      if (folder) running.set(name, folder)
+    }
+    for (const name of SHARED_PACKAGES) {
+      const folder = this.ofHost(name)
+      if (folder) running.set(name, folder)
+    }
+    return running
+  }
+}
+
+export function versionIn(folder: string | undefined): string | undefined {
+  return folder && readManifest(join(folder, 'package.json')).fact('version')?.value
+}
+
+function real(folder: string | undefined): string | undefined {
+  return folder && realpathSync(folder)
+}
+
+/** A range may also be a tag, a path or a URL. */
+function isUnmet(
+  wanted: Partial<PackageFacts['unmet'][number]>,
+): wanted is PackageFacts['unmet'][number] {
+  const { range, version } = wanted
+  if (!range || !version || validRange(range) === null) return false
+  return !satisfies(version, range, { includePrerelease: true })
+}
+
+function missingFileOf(folder: string, manifest: Manifest, url?: string): string | undefined {
+  const main = manifest.fact('main')?.value
+  const file = url ? attempt(() => fileURLToPath(url)) : main && resolve(folder, main)
+  if (!file || exists(file)) return
+  // Node gives the path of a missing file with its links still in it.
+  return url ? file.replace(/^.*node_modules[/\\](?:@[^/\\]+[/\\])?[^/\\]+[/\\]/, '') : main
+}
