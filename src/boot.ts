@@ -6,6 +6,7 @@ import { findProblems, isFailing, outlookOf } from './diagnose/index.ts'
 import { aborted, cordisUnusable, prepareFailed, stallAfter } from './diagnose/lifecycle.ts'
 import { showProgress } from './diagnose/progress.ts'
 import type { EntryRecord } from './diagnose/record.ts'
+import { type EditOptions, Edits } from './edits/watch.ts'
 import { type LoadedEnv, secretsOf } from './env/gather.ts'
 import { readSettings } from './env/settings.ts'
 import { envState, reporterFor } from './env/state.ts'
@@ -48,6 +49,8 @@ export interface BootOptions {
   onProblems?: (problems: Problem[]) => void
   /** @internal Takes the errors that plugins log, masked, in place of `warn`. */
   onLoggedError?: LoggedErrorListener
+  /** @internal What becomes of the edits that plugins make. */
+  saving?: EditOptions['saving']
   /** @internal */
   deadlines?: Deadlines
   /** @internal A bin's layers. Its `patches` give way to the option of that name. */
@@ -68,6 +71,7 @@ const OPTIONS: Record<keyof BootOptions, OptionKind> = {
   hidesProcessEnv: KINDS.internal,
   onProblems: KINDS.internal,
   onLoggedError: KINDS.internal,
+  saving: KINDS.internal,
   deadlines: KINDS.internal,
   layers: KINDS.internal,
 }
@@ -133,6 +137,7 @@ export async function boot(
     reporter,
     variables,
     typedEnv: typedEnv(env ?? envState.loaded?.env),
+    edits: new Edits({ tracker, composition, reporter, handle, saving: options.saving }),
     isFailing: () => isFailing(handle.suspects(), strict),
   })
   let found = await awaitMount(Promise.race([mounting, tracker.disposal]), config, timeout)

@@ -3,7 +3,7 @@ import { exitDuringBoot, uncaughtProblem } from '../diagnose/uncaught.ts'
 import { reporterFor } from '../env/state.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
 import type { Secrets } from '../report/redactor.ts'
-import { problemsIn, type Reporter } from '../report/reporter.ts'
+import { isReported, problemsIn, type Reporter } from '../report/reporter.ts'
 import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
 import { type Output, Outputs } from './outputs.ts'
 
@@ -74,6 +74,7 @@ export class Exit {
 
   /** The first failure wins, since later ones mostly follow from it. */
   fail(thrown: unknown, kind = 'uncaught exception'): void {
+    if (isReported(thrown)) return
     const boots = [...this.boots]
     const problems = problemsIn(thrown) ?? [
       uncaughtProblem(

@@ -84,7 +84,7 @@ export const GROUP_NAMES: readonly string[] = [
 ]
 
 /** `- bundle: NAME`, in a patch file or in the app's own config. */
-export function isBundleItem(item: unknown): item is Record<string, unknown> {
+export function isBundleItem(item: unknown): item is { bundle: unknown; patches?: unknown } {
   return isMap(item) && 'bundle' in item && !('name' in item) && !('id' in item)
 }
 

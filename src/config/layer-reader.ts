@@ -105,7 +105,7 @@ export class LayerReader {
   }
 
   /** Its own `patches` follow it. A project keeps its changes to the bundle's entries there. */
-  #addBundle(item: Record<string, unknown>, place: Place, from: string): void {
+  #addBundle(item: { bundle: unknown; patches?: unknown }, place: Place, from: string): void {
     const { bundle: name, patches = [], ...others } = item
     if (typeof name !== 'string' || !Array.isArray(patches) || Object.keys(others).length > 0) {
       const text = 'takes only the name of a package under "bundle", and a list of "patches"'

@@ -64,6 +64,9 @@ export class BootHandle {
   readonly redactor: Redactor
   /** The config and the layers that it was booted from. */
   readonly source: TreeSource
+  /** Resolves once the edits so far are saved or undone. */
+  edits?: Promise<void>
+  readonly up: Promise<void>
   /** Milliseconds for its boot. */
   readonly timeout: number
   readonly #tracker: Tracker
@@ -89,6 +92,7 @@ export class BootHandle {
     this.#composition = composition
     this.source = composition.source
     this.timeout = timeout
+    this.up = new Promise((resolve) => this.on('up', resolve))
     tracker.listeners.add((change) => {
       if (change === 'disposal') this.#noteDisposal()
       if (change === 'failure' && this.phase === 'up') this.#reportFailuresSoon()
@@ -212,6 +216,7 @@ export class BootHandle {
     if (this.#disposal) return this.#disposal
     const endWatch = this.watchDeadline(ms)
     return (this.#disposal = disposeTree(this.#tracker, ms, this.#deadlines)
+      .finally(() => this.#editsConcluded())
       .then((stuck) => stuck.map((one) => wouldNotStop(identityOfFiber(one.fiber), one)))
       .finally(endWatch))
   }
@@ -226,10 +231,16 @@ export class BootHandle {
   /** By the next turn a parent has had its chance to handle a child's failure. */
   #reportFailuresSoon(): void {
     if (this.#audit) return
-    this.#audit = setImmediate(() => {
+    this.#audit = setImmediate(async () => {
+      // An edit that fails is undone, and gets a line of its own.
+      await this.#editsConcluded()
       this.#audit = undefined
       this.#reporter.problems(this.takeUnreported())
     })
+  }
+
+  async #editsConcluded(): Promise<void> {
+    for (let awaited; awaited !== this.edits;) await (awaited = this.edits)
   }
 
   /** A provider that restarts is back within the time that it has during the boot. */

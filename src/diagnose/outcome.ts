@@ -51,7 +51,16 @@ export function outcomeOf(fiber: Fiber, tracker?: Tracker): PluginRecord {
 function failureOfStart(fiber: Fiber, notes?: StartNotes, tracker?: Tracker): Failure | undefined {
   if (notes?.hasBrokenCordis) return startFailure(notes.thrown)
   const error = startError(fiber)
-  if (!error) return
+  return error ? thrownFailure(fiber, error, notes, tracker) : undefined
+}
+
+/** What it means that a fiber's start, or the check of its new config, threw this. */
+export function thrownFailure(
+  fiber: Fiber,
+  error: unknown,
+  notes?: StartNotes,
+  tracker?: Tracker,
+): Failure {
   if (notes?.expression) return expressionFailure('config', notes.expression.thrown)
   const config: unknown = notes ? notes.config : fiber.config
   // The error may be a child's, passed on by a plugin that has no schema.

@@ -1,4 +1,3 @@
-import { ROOT_ID } from '../config/entry.ts'
 import { listSome } from '../report/line.ts'
 import { problem } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
@@ -21,7 +20,7 @@ export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: nu
     // Its failure will be told within a few seconds.
     if (handle.phase !== 'starting' || outlookOf(records).isLost) return
     handle.flushLogs()
-    const isMounted = records.some(({ id }) => id === ROOT_ID)
+    const isMounted = records.some(({ options }) => options)
     const what = isMounted ? listSome(waitingFor(records)) : 'prepare() has not ended'
     if (!what) return
     const message = `still starting after ${Math.round((now() - began) / 1000)} s: ${what}`

@@ -71,7 +71,7 @@ function bareRecords(ctx: Context): EntryRecord[] {
     }))
 }
 
-function identityOf(entry: Entry, tracker?: Tracker): EntryIdentity {
+export function identityOf(entry: Entry, tracker?: Tracker): EntryIdentity {
   const place = placeOf(entry.options)
   return {
     specifier: entry.options.name,

@@ -72,3 +72,15 @@ export function problemsIn(thrown: unknown): Problem[] | undefined {
   const { problems } = thrown as BootError
   return Array.isArray(problems) ? problems : undefined
 }
+
+const REPORTED = Symbol('reported')
+
+/** For an error that has had its line, and that must not end the app if nobody catches it. */
+export function markReported<Thrown>(thrown: Thrown): Thrown {
+  Reflect.defineProperty(Object(thrown), REPORTED, { value: true })
+  return thrown
+}
+
+export function isReported(thrown: unknown): boolean {
+  return REPORTED in Object(thrown)
+}

@@ -20,6 +20,7 @@ import { opensDebugPort } from './debug-flags.ts'
 import { exists } from './folders.ts'
 import { fingerprint } from './hash.ts'
 import { ancestors, Family } from './processes.ts'
+import type { Written } from './state.ts'
 
 /** Clear of 3, 4 and 9, which shell scripts like to use. */
 export const NOTE_FD = 7
@@ -56,6 +57,8 @@ export type BootStep =
   | { step: 'booting'; timeout?: number }
   /** With the files whose change may mend the boot. */
   | { step: 'failed'; inputs: string[] }
+  /** The app has saved an edit, which calls for no restart. */
+  | ({ step: 'wrote' } & Written)
   /** Once the bin has ended, these could no longer be traced to it. */
   | { step: 'exiting'; descendants: number[] }
 
@@ -71,6 +74,7 @@ export interface Supervision extends Omit<Note, 'reported'> {
   booting(timeout: number): void
   ready(): void
   failed(inputs: string[]): void
+  wrote(written: Written): void
 }
 
 /** Long enough to tell that a wrapper has set another value, and too short to give one away. */
@@ -168,5 +172,6 @@ function answer(fd: number, { reported, ...note }: Note): Supervision {
       reply({ step: 'ready' })
     },
     failed: (inputs) => reply({ step: 'failed', inputs }),
+    wrote: (written) => note.watches && reply({ step: 'wrote', ...written }),
   }
 }

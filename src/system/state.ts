@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { attempt } from '../report/cause.ts'
 import { readFileWithin } from './read.ts'
@@ -29,4 +29,24 @@ export function readStateFile(file: string, maxBytes = 1 << 20): string {
 /** Undefined for text that is not JSON. */
 export function parseJson(text: string): unknown {
   return attempt(() => JSON.parse(text) as unknown)
+}
+
+/** Changes whenever the file does. */
+export function stampOf(file: string): string {
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false })
+    // Reading a named pipe changes its times.
+    return stats?.isFile()
+      ? [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join()
+      : String(stats?.mode)
+  } catch {
+    return 'out of reach'
+  }
+}
+
+/** A write, by the stamps that the file had before it and after it. */
+export interface Written {
+  file: string
+  from: string
+  to: string
 }

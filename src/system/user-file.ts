@@ -11,10 +11,25 @@ import {
   renameSync,
   rmSync,
   statSync,
+  utimesSync,
   writeFileSync,
 } from 'node:fs'
 import { dirname, resolve } from 'node:path'
-import { attempt } from '../report/cause.ts'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { attempt, errorCode } from '../report/cause.ts'
+import { toText } from './read.ts'
+import { listenToProcess } from './wait.ts'
+
+const LOCK_POLL_MS = 10
+const STALE_LOCK_MS = 3000
+
+/** Those that `toText` reads. */
+const ENCODINGS = [
+  (text: string) => Buffer.from(text),
+  (text: string) => Buffer.from(`\ufeff${text}`),
+  (text: string) => Buffer.from(`\ufeff${text}`, 'utf16le'),
+  (text: string) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16(),
+]
 
 /**
  * A reader sees the old text or the new, never a part. A link stays a link, and the file keeps its
@@ -38,9 +53,57 @@ export function replaceUserFile(path: string, text: string | Uint8Array, newMode
 }
 
 /** The file that a path leads to, even through a link whose file has yet to be made. */
-export function targetOf(path: string): string {
+function targetOf(path: string): string {
   return (
     attempt(() => realpathSync(path)) ??
     resolve(dirname(path), attempt(() => readlinkSync(path)) ?? path)
   )
+}
+
+/** The text of a file, and how to spell a new text as that file does. Undefined if some would be lost. */
+export function editableText(
+  bytes: Buffer,
+): { text: string; encode(text: string): Buffer } | undefined {
+  const text = toText(bytes)
+  const encode = ENCODINGS.find((one) => one(text).equals(bytes))
+  return encode && { text, encode }
+}
+
+/** Runs `work` while no other process of ours changes any of these files. */
+export async function withLocks<T>(
+  files: readonly string[],
+  work: () => T | Promise<T>,
+): Promise<T> {
+  // In one order, so that two processes do not wait for each other.
+  const [file, ...others] = files.toSorted()
+  if (file === undefined) return work()
+  const lock = `${targetOf(file)}.lock`
+  mkdirSync(dirname(lock), { recursive: true, mode: 0o700 })
+  while (!takeLock(lock)) await sleep(LOCK_POLL_MS)
+  const heartbeat = setInterval(
+    () => attempt(() => utimesSync(lock, new Date(), new Date())),
+    STALE_LOCK_MS / 6,
+  )
+  const release = (): void => rmSync(lock, { recursive: true, force: true })
+  const stopListening = listenToProcess('exit', release)
+  try {
+    return await withLocks(others, work)
+  } finally {
+    clearInterval(heartbeat)
+    stopListening()
+    release()
+  }
+}
+
+/** Making a folder is atomic on every file system. The lock of a killed process goes stale. */
+function takeLock(lock: string): boolean {
+  try {
+    mkdirSync(lock)
+    return true
+  } catch (error) {
+    if (errorCode(error) !== 'EEXIST') throw error
+    const age = Date.now() - (statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Date.now())
+    if (Math.abs(age) > STALE_LOCK_MS) rmSync(lock, { recursive: true, force: true })
+    return false
+  }
 }

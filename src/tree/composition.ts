@@ -1,3 +1,4 @@
+import type { EntryTree } from '@cordisjs/plugin-loader'
 import { condense } from '../config/condense.ts'
 import { readDocument } from '../config/document.ts'
 import { type ComposedFile, composeFile, type Inclusion } from '../config/include.ts'
@@ -15,6 +16,8 @@ export class Composition {
   /** Each brings one mounted file up to date. Outer files come first. */
   readonly updaters = new Set<() => Promise<void>>()
   outline: Outline
+  /** The tree of the app's own config, if its entries stand directly in the loader. */
+  rootTree?: EntryTree
   readonly #reporter: Reporter
   /** The layers that have found their entry in a mounted file. */
   readonly #matched = new Set<PatchLayer>()
@@ -65,6 +68,11 @@ export class Composition {
     release(this.outline)
     const left = this.outline.undecided.filter((layer) => !this.#matched.has(layer))
     return condense([...unmatchedPatches(left, () => []), ...held])
+  }
+
+  /** After a saved edit, so that an include which starts later gets the layers as they are now. */
+  reread(): void {
+    release((this.outline = readOutline(this.source)))
   }
 
   /** Reads every file again, since an edit of one can change what a layer means in another. */

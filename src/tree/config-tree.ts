@@ -1,8 +1,15 @@
 import { fileURLToPath, pathToFileURL } from 'node:url'
-import { type Entry, type EntryOptions, EntryTree } from '@cordisjs/plugin-loader'
+import { type Entry, type EntryGroup, type EntryOptions, EntryTree } from '@cordisjs/plugin-loader'
 import { type Context, type Fiber, Service } from 'cordis'
 import { AFTER_PRELUDE } from '../config/boilerplate.ts'
-import { type ConfigEntry, isGroup, membersOf, ROOT_ID, withMembers } from '../config/entry.ts'
+import {
+  type ConfigEntry,
+  isGroup,
+  isMap,
+  membersOf,
+  ROOT_ID,
+  withMembers,
+} from '../config/entry.ts'
 import type { IncludeConfig, Inclusion } from '../config/include.ts'
 import { findFile } from '../config/path.ts'
 import { placeOf, setPlace } from '../config/place.ts'
@@ -14,6 +21,7 @@ import { ancestorsOf, onConfigUpdate, pendingImport } from './cordis-internals.t
 export interface TreeHost {
   reporter: Reporter
   composition: Composition
+  edits: { watchTree(tree: EntryTree): void; watchFibers(ctx: Context): void }
   importFor(tree: EntryTree, specifier: string, token?: object): Promise<unknown>
 }
 
@@ -21,14 +29,14 @@ interface Hmr {
   watch?(file: string, onChange: () => unknown): unknown
 }
 
-/** Takes the place of plugin-include, which rewrites the user's file. This one only reads. */
-export abstract class ConfigTree extends EntryTree {
+/** Takes the place of plugin-include, which rewrites the user's file. This one only reads: see `edits/`. */
+export class ConfigTree extends EntryTree {
   static inject = ['loader']
-  abstract readonly host: TreeHost
+  readonly host: TreeHost
   readonly filename: string
   config: IncludeConfig
-  /** The entries of the last read, by what the file said of them. */
-  private known = new Map<string, ConfigEntry[]>()
+  /** What the file says of each running entry, and the id of its group. */
+  private known = new Map<ConfigEntry, { written: ConfigEntry; parentId: string }>()
   /** What was created or moved at run time, with the id of its group. An edit keeps these. */
   private readonly added = new Map<string, { entry: ConfigEntry; parentId: string }>()
   /** The ids of the file's entries that were removed or moved at run time. */
@@ -36,8 +44,10 @@ export abstract class ConfigTree extends EntryTree {
   private lastId = 0
   private applying = Promise.resolve()
 
-  constructor(ctx: Context, config: IncludeConfig) {
+  constructor(ctx: Context, config: IncludeConfig, host: TreeHost) {
     super(ctx)
+    this.host = host
+    host.edits.watchTree(this)
     if (typeof config?.path !== 'string') throw new TypeError('its "path" is not text')
     this.config = config
     this.enableLogs = config.enableLogs ?? ctx.fiber.entry?.parent.tree.enableLogs
@@ -67,17 +77,42 @@ export abstract class ConfigTree extends EntryTree {
     await this.apply(entries)
   }
 
+  /** Mounts the file's entries in the loader's own group, with no entry for the file. */
+  mountIn(group: EntryGroup): void {
+    this.host.composition.rootTree = this
+    this.root = group
+    this.store = group.tree.store
+    const { composition } = this.host
+    composition.updaters.add(() => this.follow(false))
+    void this.apply(composition.take(this.inclusion(), false).entries)
+  }
+
+  /** The tree of the file that holds an entry, if that is one of the config's files. */
+  static of(entry: Entry, root: ConfigTree | undefined): ConfigTree | undefined {
+    const { tree } = entry.parent
+    if (tree instanceof ConfigTree) return tree.isOfConfig() ? tree : undefined
+    return placeOf(entry.options) && root
+  }
+
+  /** The file now says this of an entry, or nothing. So a reload has nothing to change. */
+  noteSaved(entry: ConfigEntry, written: ConfigEntry | undefined): void {
+    const group = this.store[entry.id!]?.parent
+    this.added.delete(entry.id!)
+    this.removed.delete(entry.id!)
+    if (!written || !group) return void this.known.delete(entry)
+    this.known.set(entry, { written, parentId: this.idOf(group) })
+  }
+
   /** Brings the tree up to date with the file. */
   refresh(): Promise<void> {
     return this.follow(true)
   }
 
-  /** Changes made at run time stay in memory. */
+  /** Until it is saved, a change made at run time outlasts a reload. */
   commit({ id, group, options, legacy, from }: Parameters<EntryTree['commit']>[0]): void {
     if ((!options || from) && !this.added.delete(id)) this.removed.add(id)
     if (options && (!legacy || from)) {
-      const parentId = group === this.root ? '' : group.ctx.fiber.entry!.options.id
-      this.added.set(id, { entry: options as ConfigEntry, parentId })
+      this.added.set(id, { entry: options as ConfigEntry, parentId: this.idOf(group) })
     }
     this.context.emit('loader/config-update')
   }
@@ -103,6 +138,19 @@ export abstract class ConfigTree extends EntryTree {
     await this.apply(entries)
   }
 
+  private idOf(group: EntryGroup): string {
+    return group === this.root ? '' : group.ctx.fiber.entry!.options.id
+  }
+
+  /** An include that a plugin mounts by itself is no part of the config's tree. */
+  private isOfConfig(): boolean {
+    const [outermost = this] = this.outerTrees()
+    return (
+      outermost === this.host.composition.rootTree ||
+      outermost.ctx.fiber.entry?.options.id === ROOT_ID
+    )
+  }
+
   /** Its own fiber, and those above it. */
   private fibers(): Fiber[] {
     return [this.ctx.fiber, ...ancestorsOf(this.ctx.fiber)]
@@ -110,7 +158,9 @@ export abstract class ConfigTree extends EntryTree {
 
   /** The includes that lead here, outermost first. */
   private outerTrees(): ConfigTree[] {
-    const trees = new Set(this.fibers().map((fiber) => fiber.entry?.subtree))
+    const entries = this.fibers().flatMap((fiber) => fiber.entry ?? [])
+    const trees = new Set(entries.map(({ subtree }) => subtree))
+    if (placeOf(entries.at(-1)?.options ?? {})) trees.add(this.host.composition.rootTree)
     return [...trees]
       .filter((tree): tree is ConfigTree => tree instanceof ConfigTree && tree !== this)
       .reverse()
@@ -130,14 +180,17 @@ export abstract class ConfigTree extends EntryTree {
       place: fiber.entry && placeOf(fiber.entry.options),
       // Neither the root's id nor one that we made up is part of a full id.
       scope: ids.slice(1).map((id) => (id.startsWith('~') ? '' : id)),
-      // An include that a plugin mounts by itself is no part of the config's tree.
-      layers: ids[0] === ROOT_ID ? outline.layers : [],
+      layers: this.isOfConfig() ? outline.layers : [],
       variables: source.variables,
     }
   }
 
   private apply(entries: ConfigEntry[]): Promise<void> {
-    const before = this.known
+    const before = new Map<string, ConfigEntry[]>()
+    for (const [entry, { written, parentId }] of this.known) {
+      const key = keyOf(written, parentId)
+      if (!before.get(key)?.push(entry)) before.set(key, [entry])
+    }
     this.known = new Map()
     const given = withMembers(entries).filter(({ id }) => id)
     // The loader would keep the old plugin running under an id whose entry now names another.
@@ -163,13 +216,12 @@ export abstract class ConfigTree extends EntryTree {
     parentId: string,
   ): ConfigEntry[] {
     const written = entries.flatMap((fresh) => {
-      const key = parentId + JSON.stringify(isGroup(fresh) ? { ...fresh, config: [] } : fresh)
-      const old = before.get(key)?.shift()
+      const old = before.size > 0 ? before.get(keyOf(fresh, parentId))?.shift() : undefined
       const entry = old && !isGroup(fresh) ? old : fresh
       setPlace(entry, placeOf(fresh)!)
       entry.id ||= old?.id ?? this.newId(taken)
       if (isGroup(entry)) entry.config = this.identify(membersOf(entry), before, taken, entry.id)
-      if (!this.known.get(key)?.push(entry)) this.known.set(key, [entry])
+      this.known.set(entry, { written: { ...fresh }, parentId })
       // An entry that the edit has changed is wanted again.
       if (!old) this.removed.delete(entry.id)
       if (!old) this.added.delete(entry.id)
@@ -183,6 +235,22 @@ export abstract class ConfigTree extends EntryTree {
     const id = `~${++this.lastId}`
     return taken.has(id) ? this.newId(taken) : id
   }
+}
+
+/** The same for two entries that differ only in the order of their keys, or in an id that we made up. */
+function keyOf(entry: ConfigEntry, parentId: string): string {
+  const id = entry.id?.startsWith('~') ? undefined : entry.id
+  const keys = {
+    ...entry,
+    id,
+    disabled: entry.disabled || undefined,
+    ...(isGroup(entry) && { config: [] }),
+  }
+  const sorted = (_key: string, value: unknown): unknown =>
+    isMap(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => a.localeCompare(b)))
+      : value
+  return parentId + JSON.stringify(keys, sorted)
 }
 
 /** Resolves once each entry that stands above this one has started, failed or begun to wait. */

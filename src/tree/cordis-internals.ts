@@ -218,6 +218,19 @@ export function watchEffects(
   Reflect.set(fiber, 'effect', watched)
 }
 
+/** Runs around each call of a fiber's `update`. The loader's own calls ask for nothing to be saved. */
+export function watchUpdates(
+  ctx: Context,
+  around: (fiber: Fiber, isSaved: boolean, update: () => unknown) => unknown,
+): void {
+  function watched(this: Fiber, config: unknown, noSave = false): unknown {
+    const { fiber } = this.ctx
+    const own = Object.getPrototypeOf(fiber) as Fiber
+    return around(fiber, !noSave, () => own.update.call(fiber, config, noSave))
+  }
+  ctx.on('internal/plugin', (fiber) => void Reflect.set(fiber, 'update', watched))
+}
+
 /** cordis 4 constructs such a class, but nobody gets its service and nothing calls `start`. */
 export function extendsCordis3Service(plugin: object): boolean {
   return Reflect.get(plugin, 'immediate') === Symbol.for('cordis.immediate')

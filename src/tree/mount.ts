@@ -1,9 +1,11 @@
 // Makes the root context, and mounts the loader and the config on it. Importing this loads cordis.
 
 import { fileURLToPath, pathToFileURL } from 'node:url'
-import { Group, Loader } from '@cordisjs/plugin-loader'
+import { type EntryOptions, Group, Loader } from '@cordisjs/plugin-loader'
 import { Context } from 'cordis'
+import { AFTER_PRELUDE } from '../config/boilerplate.ts'
 import { ROOT_ID } from '../config/entry.ts'
+import type { IncludeConfig } from '../config/include.ts'
 import { folderUrl } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
 import { envState } from '../env/state.ts'
@@ -26,7 +28,7 @@ import { Tracker } from './tracker.ts'
 
 export { Composition, installsOf }
 
-export interface MountOptions extends Pick<TreeHost, 'composition' | 'reporter'> {
+export interface MountOptions extends Pick<TreeHost, 'composition' | 'reporter' | 'edits'> {
   /** While it gives true, no plugin is told that the tree is up. */
   isFailing: () => boolean
   prepare?: (ctx: Context) => unknown
@@ -54,24 +56,37 @@ export function createRoot(
 /** Mounts the loader, runs `prepare`, and mounts the config. Its entries then start by themselves. */
 export async function mount(tracker: Tracker, options: MountOptions): Promise<void> {
   const { ctx } = tracker
-  const { variables, composition } = options
+  const { variables, composition, edits } = options
   const configUrl = pathToFileURL(composition.source.config)
   const hold = new LoaderHold(tracker, options.isFailing)
   ctx.baseUrl = new URL('.', configUrl).href
   if (variables)
     setExpressionGlobal(ctx, 'process', Object.create(process, { env: { value: variables } }))
 
-  await ctx.plugin(loaderFor(tracker, hold, options))
+  const { BootLoader, host } = loaderFor(tracker, hold, options)
+  edits.watchFibers(ctx)
+  await ctx.plugin(BootLoader)
   provideEnv(ctx, options.typedEnv)
   await options.prepare?.(ctx)
   if (tracker.isDisposed) return
-  const root = { id: ROOT_ID, name: 'cordis:include', config: { path: configUrl.href } }
-  await ctx.loader.create(root)
+  const config = { path: configUrl.href }
+  const { root } = ctx.loader
+  if (composition.outline.entries.some((entry) => entry.options[AFTER_PRELUDE])) {
+    // As under the boilerplate's own launcher, the outermost include is the app's.
+    new ConfigTree(root.ctx, config, host).mountIn(root)
+  } else {
+    await ctx.loader.create({ id: ROOT_ID, name: 'cordis:include', config } as EntryOptions)
+  }
+  edits.watchTree(root.tree)
   void hold.wakeWaiters()
 }
 
 /** The loader, with our builtins and our way of importing. */
-function loaderFor(tracker: Tracker, hold: LoaderHold, options: MountOptions): typeof Loader {
+function loaderFor(
+  tracker: Tracker,
+  hold: LoaderHold,
+  options: MountOptions,
+): { BootLoader: typeof Loader; host: TreeHost } {
   const builtins: Record<string, unknown> = Object.create(null)
   tracker.sources = { builtins, installs: installsOf(options.resolveFrom) }
   const importFor = importer(tracker, {
@@ -83,7 +98,9 @@ function loaderFor(tracker: Tracker, hold: LoaderHold, options: MountOptions): t
   const host: TreeHost = { ...options, importFor }
 
   class Include extends ConfigTree {
-    readonly host = host
+    constructor(ctx: Context, config: IncludeConfig) {
+      super(ctx, config, host)
+    }
   }
 
   class BootLoader extends Loader {
@@ -103,7 +120,7 @@ function loaderFor(tracker: Tracker, hold: LoaderHold, options: MountOptions): t
     }
   }
 
-  return Object.defineProperty(BootLoader, 'name', { value: 'Loader' })
+  return { BootLoader: Object.defineProperty(BootLoader, 'name', { value: 'Loader' }), host }
 }
 
 function importer(tracker: Tracker, sources: PluginSources): TreeHost['importFor'] {

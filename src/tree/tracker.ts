@@ -10,7 +10,7 @@ import {
   importToken,
   isDisposed,
   isEntryFiber,
-  isGroupFiber,
+  isLoaderFiber,
   liveFibers,
   LOADING,
   observe,
@@ -128,7 +128,7 @@ export class Tracker {
     if (this.#hasNotedTrouble) return false
     // An include has a child of ours, which waits for plugin-hmr.
     const isOurs = (fiber: Fiber): boolean =>
-      isGroupFiber(fiber.parent.fiber) && !isEntryFiber(fiber)
+      isLoaderFiber(fiber.parent.fiber) && !isEntryFiber(fiber)
     return (
       liveFibers(this.ctx).every((fiber) => fiber.state === ACTIVE || isOurs(fiber)) &&
       this.entries().every(

@@ -65,6 +65,7 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
       env,
       timeout,
       prepare,
+      saving: 'quiet',
       signal: leaving.signal,
       onProblems: (found) => problems.push(...found),
       onLoggedError: (log) => problems.push(loggedError(log, isStoppingAfterBoot)),

@@ -1,0 +1,152 @@
+// What each command of the `plugin` tool changes in a draft.
+
+import { join } from 'node:path'
+import { type ConfigEntry, isExpression } from '../../config/entry.ts'
+import { BUNDLE_PATCH } from '../../config/layer-reader.ts'
+import { fullId } from '../../config/layers.ts'
+import type { Outline, OutlineEntry } from '../../config/outline.ts'
+import { findPackage, packageNameOf } from '../../config/path.ts'
+import { placeOf } from '../../config/place.ts'
+import { type Change, changed, valueAt } from '../../config/write/data.ts'
+import type { Draft } from '../../config/write/draft.ts'
+import { NotSaved } from '../../config/write/files.ts'
+import { listSome } from '../../report/line.ts'
+import { didYouMean } from '../../report/suggest.ts'
+import { exists } from '../../system/folders.ts'
+
+export function idOf({ scope, options: { id } }: OutlineEntry): string | undefined {
+  return id ? fullId([...scope, id]) : undefined
+}
+
+/** Adds the item for an installed package, unless it has one. Gives what was added, in words. */
+export function addPackage(
+  draft: Draft,
+  name: string,
+  where: { folder: string; binName: string },
+  settings: readonly Change[],
+): string {
+  const isBundle = exists(join(findPackage(name, [where.folder]) ?? where.folder, BUNDLE_PATCH))
+  const entriesOf = (): OutlineEntry[] =>
+    isBundle
+      ? entriesOfBundle(draft.outline, name)
+      : draft.outline.entries.filter(({ options }) => packageNameOf(options.name) === name)
+  if (isBundle && !draft.outline.bundles.some((bundle) => bundle.name === name))
+    draft.addBundle(name)
+  if (!isBundle && entriesOf().length === 0)
+    draft.insert({ id: freshId(draft.outline, name, where.binName), name })
+  const ids = entriesOf().flatMap((entry) => idOf(entry) ?? [])
+  if (settings.length > 0 && ids.length !== 1)
+    throw new NotSaved(
+      `it has ${ids.length} entries with an id, so it is unclear whose the settings are; add it first, and then use "set"`,
+    )
+  if (settings.length > 0) setValues(draft, ids[0]!, settings)
+  return ids.length > 0 ? `${name}, as ${listSome(ids)}` : name
+}
+
+/** `@me/acme-plugin-slack` gives `slack`. */
+function freshId({ entries }: Outline, name: string, binName: string): string {
+  const bare = name.replace(/^@.*\//, '')
+  const prefix = [`${binName}-plugin-`, 'cordis-plugin-', 'plugin-'].find((one) =>
+    bare.startsWith(one),
+  )
+  const stem = bare.slice(prefix?.length)
+  const taken = new Set(entries.map(({ options }) => options.id))
+  let id = stem
+  for (let number = 2; taken.has(id); number++) id = `${stem}-${number}`
+  return id
+}
+
+/** Each path starts at the entry. */
+export function setValues(draft: Draft, id: string, values: readonly Change[]): void {
+  const find = (outline: Outline): OutlineEntry => entryWithId(outline, id)
+  const { options } = find(draft.outline)
+  for (const { path } of values) {
+    const above = path.map((_, depth) => valueAt(options, path.slice(0, depth)))
+    if (above.some(isExpression))
+      throw new NotSaved(`a !!js expression gives what holds "${path.slice(1).join('.')}"`)
+    const list = above.findIndex(
+      (value, depth) => Array.isArray(value) && !(Number(path[depth]) <= value.length),
+    )
+    if (list >= 0)
+      throw new NotSaved(
+        `"${path.slice(1, list).join('.') || 'config'}" is a list, and has no item "${path[list]}"`,
+      )
+  }
+  draft.update(find, options, values.reduce(changed, options) as ConfigEntry)
+}
+
+/** Gives the packages that nothing uses any more, or undefined if nothing has that name or id. */
+export function removeNamed(
+  draft: Draft,
+  word: string,
+  listed: ReadonlyMap<string, string>,
+): string[] | undefined {
+  const packages = new Set(listed.has(word) ? [word] : [])
+  const ownBundle = (name: string | undefined): Outline['bundles'][number] | undefined =>
+    draft.outline.bundles.find((bundle) => bundle.name === name && draft.ownSpot(bundle.place))
+  const withId = draft.outline.entries.find((entry) => hasId(entry, word))
+  const itsBundle = withId && placeOf(withId.options)!.layer?.bundle
+  // By an id, only the bundle that brings nothing else.
+  const name =
+    !ownBundle(word) && itsBundle && entriesOfBundle(draft.outline, itsBundle).length === 1
+      ? itsBundle
+      : word
+  const before = draft.files.texts()
+
+  if (ownBundle(name)) {
+    draft.removePatches(entriesOfBundle(draft.outline, name).flatMap((entry) => idOf(entry) ?? []))
+    for (let item; (item = ownBundle(name));) draft.removeBundle(item)
+    packages.add(name)
+  }
+  const isMeant = (entry: OutlineEntry): boolean =>
+    (hasId(entry, word) ||
+      entry.options.name === word ||
+      packageNameOf(entry.options.name) === word) &&
+    draft.ownSpot(placeOf(entry.options)!) !== undefined
+  for (let entry; (entry = draft.outline.entries.find(isMeant));) {
+    packages.add(packageNameOf(entry.options.name) ?? '')
+    draft.remove((outline) => outline.entries.find(isMeant)!)
+  }
+  const isUntouched = (): boolean => JSON.stringify(before) === JSON.stringify(draft.files.texts())
+  if (isUntouched()) draft.removePatches([withId ? idOf(withId)! : word])
+  if (isUntouched() && packages.size === 0) return undefined
+
+  const { entries, bundles } = draft.outline
+  const used = [
+    ...entries.map(({ options }) => packageNameOf(options.name)),
+    ...bundles.map((bundle) => bundle.name),
+  ]
+  return [...packages].filter((one) => listed.has(one) && !used.includes(one))
+}
+
+export function entryWithId({ entries }: Outline, id: string): OutlineEntry {
+  const exact = entries.filter((entry) => idOf(entry) === id)
+  const found = exact.length > 0 ? exact : entries.filter((entry) => hasId(entry, id))
+  // Where an id is taken twice, it is the later entry that is in the way.
+  if (new Set(found.map(idOf)).size === 1) return found.at(-1)!
+  if (found.length > 0)
+    throw new NotSaved(
+      `${found.length} entries have the id "${id}"; write one of ${listSome(found.map((one) => idOf(one)!))}`,
+    )
+  const ofPackage = entries
+    .filter(({ options }) => options.name === id || placeOf(options)!.layer?.bundle === id)
+    .flatMap((one) => idOf(one) ?? [])
+  const hint =
+    ofPackage.length > 0
+      ? `that package has ${listSome(ofPackage)}`
+      : didYouMean(
+          id,
+          entries.flatMap(({ options }) => options.id ?? []),
+        )
+  throw new NotSaved([`no entry has the id "${id}"`, hint].filter(Boolean).join('; '))
+}
+
+function hasId(entry: OutlineEntry, id: string): boolean {
+  return `:${idOf(entry) ?? ''}`.endsWith(`:${id}`)
+}
+
+function entriesOfBundle({ entries }: Outline, name: string): OutlineEntry[] {
+  const isOf = (entry?: OutlineEntry): boolean =>
+    entry !== undefined && (placeOf(entry.options)!.layer?.bundle === name || isOf(entry.parent))
+  return entries.filter(isOf)
+}
