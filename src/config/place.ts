@@ -98,6 +98,11 @@ export function patchOf(
   return patched?.findLast((one) => startsWith(path, one.path) || startsWith(one.path, path))
 }
 
+/** The patch that gave the whole value at `path`, if one did. */
+export function decidingPatch(entry: EntryPlace, path: KeyPath): PatchedValue | undefined {
+  return standingPatches(entry).findLast((one) => startsWith(path, one.path))
+}
+
 /** What decides whether an entry is on: the last patch that says, or else the entry. */
 export function switchOf(entry: EntryPlace): Place {
   return patchOf(entry, ['disabled'])?.patch ?? entry

@@ -52,7 +52,7 @@ async function undoIfFailed(edit: Edit, edits: Edits): Promise<void> {
 /** Gives the reason why it is not saved, if it changed anything. */
 async function save(
   edit: Edit,
-  { options: { composition, tracker, saving } }: Edits,
+  { pending, options: { composition, tracker, saving } }: Edits,
 ): Promise<string | void> {
   const { entry, before, after, next, isMove } = edit
   const tree = ConfigTree.of(entry, composition.rootTree as ConfigTree | undefined)
@@ -61,8 +61,11 @@ async function save(
   const written = live && ownKeysOf({ ...live, config })
   const changes = changesBetween(before && ownKeysOf(before.options), written)
   // The next edit is compared with this, and must find the expressions in it.
-  if (live && !isGroup(live) && entry.options.config === live.config && config !== undefined)
-    entry.options.config = config
+  const later = pending
+    .filter((one) => one !== edit && one.entry === entry)
+    .flatMap((one) => [one.before?.options, one.after?.options])
+  for (const options of live && !isGroup(live) ? [entry.options, ...later] : [])
+    if (options?.config !== undefined && options.config === live!.config) options.config = config
   if (changes.length === 0 && !isMove) return
   if (typeof saving !== 'function') return 'only a bin with ownProcess() saves edits'
   if (!tree) return 'it is in no file of the config'

@@ -3,7 +3,7 @@
 
 import type { Entry, EntryTree } from '@cordisjs/plugin-loader'
 import type { Context } from 'cordis'
-import { type ConfigEntry, isGroup } from '../config/entry.ts'
+import { type ConfigEntry, isGroup, membersOf } from '../config/entry.ts'
 import { hasFailed, refusedEdit } from '../diagnose/edits.ts'
 import type { BootHandle } from '../diagnose/handle.ts'
 import { attempt } from '../report/cause.ts'
@@ -94,7 +94,17 @@ export class Edits {
         const entry = attempt(
           () => tree.resolveGroup(parent ?? null).tree.store[(options as ConfigEntry).id!],
         )
-        if (entry) this.#follow({ entry, wasFailed: false, ...placedState(entry) }, task)
+        if (!entry) return task
+        const { after, next } = placedState(entry)
+        this.#follow(
+          {
+            entry,
+            wasFailed: false,
+            after: { ...after!, options: withMembersCopied(after!.options) },
+            next,
+          },
+          task,
+        )
         return task
       },
       remove: (id) => {
@@ -111,22 +121,26 @@ export class Edits {
         const task = own.update.call(tree, id, options, parent, position)
         this.#onInvalid = undefined
         const edit = { ...before, ...placedState(entry), isMove: parent !== undefined }
-        if (!isInvalid) this.#follow(edit, task)
-        else void Promise.allSettled([task, this.undo(edit)])
+        if (isInvalid) {
+          // The plugin still runs on this, and so needs no restart.
+          entry.options.config = before.before!.options.config
+          void Promise.allSettled([task, this.undo(edit)])
+        } else {
+          this.#follow(edit, task)
+        }
         return task
       },
     }
     Object.assign(tree, watched)
   }
 
-  /** Puts the entry back as it was. A plugin that still has its old config is not restarted. */
+  /** Puts the entry back as it was. */
   undo({ entry, before, after, isMove }: Omit<Edit, 'done'>): Promise<void> | void {
     const { loader } = this.options.tracker.ctx
     this.#isOwnEdit = true
     try {
       if (!before) return loader.remove(entry.id)
       const { options, holder, position } = before
-      if (entry.fiber?.config === options.config) entry.options.config = options.config
       const added = Object.fromEntries(Object.keys(after!.options).map((key) => [key, null]))
       const parent = isMove ? idPath(holder) : undefined
       return loader.update(entry.id, { ...added, ...options } as never, parent, position)
@@ -178,6 +192,11 @@ function stateOf(entry: Entry): EntryState {
   const twins = earlier.filter((other) => isDeepStrictEqual(ownKeysOf(other), ownKeysOf(options)))
   const holder = holderOf(entry)
   return { options, position, twins: twins.length, holder: holder && stateOf(holder) }
+}
+
+/** Later edits change a group's own list. */
+function withMembersCopied(entry: ConfigEntry): ConfigEntry {
+  return { ...entry, ...(isGroup(entry) && { config: membersOf(entry).map(withMembersCopied) }) }
 }
 
 function placedState(entry: Entry): Pick<Edit, 'after' | 'next'> {

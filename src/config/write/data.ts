@@ -35,6 +35,8 @@ export function changed(data: unknown, { path: [key, ...rest], value, isInsert }
 /** What turns `before` into `after`. Unless `entersLists`, a list that differs is one change. */
 export function changesBetween(before: unknown, after: unknown, entersLists = false): Change[] {
   if (isDeepStrictEqual(before, after)) return []
+  // Key by key, so that what else has been put there by now stays.
+  if (!entersLists && isPlainMap(after) && Object.keys(after).length > 0) before ??= {}
   const areLists = Array.isArray(before) && Array.isArray(after) && before.length === after.length
   if (!(isPlainMap(before) && isPlainMap(after)) && !(entersLists && areLists))
     return [{ path: [], value: after }]

@@ -15,7 +15,7 @@ import {
   inside,
   type KeyPath,
   originsOf,
-  patchOf,
+  decidingPatch,
   type Place,
   placeOf,
   positionOf,
@@ -172,12 +172,11 @@ export class Draft {
     const place = placeOf(entry.options)!
     const decider = originsOf(place)(path.map(String))
     const spot = this.ownSpot(decider)
-    const keys = decider.path.slice(patchOf(place, path)?.patch.path.length)
-    const isPatched =
-      decider.locate !== place.locate || !String(decider.path).startsWith(`${String(place.path)},`)
+    const patched = decidingPatch(place, path)
     // In a patch, leaving a key out would bring back the value below it.
     const absent = path[0] === 'disabled' ? false : null
-    const needsNull = isPatched && (keys[0] === 'merge' || path.length === 1)
+    const needsNull =
+      patched && (path.length === 1 || patched.value.path[patched.patch.path.length] === 'merge')
     if (spot)
       return this.#change(spot.file, {
         path: spot.path,
