@@ -142,7 +142,7 @@ function idFaults(entry: ConfigEntry, owner: ConfigEntry): Fault[] {
   const isSameFile = first.line && first.file === positionOf(placeOf(entry)!).file
   const where = isSameFile ? `on line ${first.line}` : `at ${formatPosition(first)}`
   const text = `has the id "${id}", which ${owner.name} ${where} already has`
-  return [{ code: 'entry-id-duplicate', text, hint: 'give each entry its own id' }]
+  return [{ code: 'entry-id-duplicate', text, hint: 'give each entry its own id', id }]
 }
 
 function configFaults(entry: ConfigEntry): Fault[] {

@@ -5,9 +5,8 @@ import type { Position } from '../report/problem.ts'
 import { AFTER_PRELUDE } from './boilerplate.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isGroup, isMap } from './entry.ts'
 import { fullId } from './layers.ts'
-import type { OutlineEntry } from './outline.ts'
-import { pathFrom } from './patch.ts'
-import { findFile } from './path.ts'
+import { idOf, type OutlineEntry } from './outline.ts'
+import { findFile, pathFrom } from './path.ts'
 import { placeOf, positionOf, standingPatches } from './place.ts'
 
 export interface ComposedEntry {
@@ -43,12 +42,12 @@ export function composedEntries(
   const composed = new Map<OutlineEntry, ComposedEntry>()
   const ids = new UniqueIds(entries)
   for (const [index, entry] of entries.entries()) {
-    const { options, scope, included, parent } = entry
+    const { options, included, parent } = entry
     const place = placeOf(options)!
     const holds = included !== undefined || isGroup(options)
     const { config: given, schema } = evaluated[index] ?? {}
     const one: ComposedEntry = {
-      id: options.id && fullId([...scope, options.id]),
+      id: idOf(entry),
       source: positionOf(place),
       options: {
         // The id and the name come first.

@@ -21,7 +21,7 @@ import {
 import { applyLayers, type IdPath, type PatchLayer } from './layers.ts'
 import { CONFIG_LIMITS, findOversized } from './limits.ts'
 import { lintEntries, type Variables } from './lint.ts'
-import { Patcher } from './patch.ts'
+import { Patcher } from './patcher.ts'
 import { isReplayConfig, withEachExtension } from './path.ts'
 import { inside, originsOf, type Place, placeInCode, placeOf, positionOf } from './place.ts'
 

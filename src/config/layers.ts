@@ -4,7 +4,8 @@ import { listSome } from '../report/line.ts'
 import type { Position, Problem } from '../report/problem.ts'
 import { INCLUDE_NAMES } from './entry.ts'
 import type { Variables } from './lint.ts'
-import { type Patch, type Patcher, patchProblem, type PlacedPatch } from './patch.ts'
+import { type Patch, patchProblem, type PlacedPatch } from './patch.ts'
+import type { Patcher } from './patcher.ts'
 
 /** A patch, or the path or URL of a file of them. */
 export type PatchSource = Patch | string | URL

@@ -122,6 +122,11 @@ function sharedIds({ matches }: Walk): [PatchLayer, IdPath[]][] {
   return [...matches].filter(([, paths]) => paths.length > 1)
 }
 
+/** The id that a patch would use, such as `west:api`. */
+export function idOf({ scope, options: { id } }: OutlineEntry): string | undefined {
+  return id ? fullId([...scope, id]) : undefined
+}
+
 function idsOf(entries: readonly OutlineEntry[]): string[] {
   return entries.flatMap(({ scope, options: { id } }) => (id ? [id, fullId([...scope, id])] : []))
 }

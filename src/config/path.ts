@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { dirname, join, parse, resolve, sep } from 'node:path'
+import { dirname, isAbsolute, join, parse, relative, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { attempt } from '../report/cause.ts'
 import { exists, foldersUpFrom, isPresent } from '../system/folders.ts'
@@ -67,4 +67,11 @@ export function withEachExtension(file: string): string[] {
 export function modePatchOf(config: string, mode: string): string {
   const usual = join(dirname(config), `${parse(config).name}.${mode}.patch.yml`)
   return withEachExtension(usual).find(isPresent) ?? usual
+}
+
+/** A specifier that names `file` from `folder`. It is absolute where that is easier to read. */
+export function pathFrom(folder: string, file: string): string {
+  const path = relative(folder, file).replaceAll(sep, '/')
+  if (path.startsWith('../../')) return file
+  return path.startsWith('../') || isAbsolute(path) ? path : `./${path}`
 }

@@ -41,7 +41,8 @@ async function undoIfFailed(edit: Edit, edits: Edits): Promise<void> {
     const settled = Promise.all(ofEntry().map(({ done }) => done)).then(() => entry.fiber?.await())
     await Promise.race([settled.catch(() => {}), tracker.disposal])
     const latest = ofEntry().at(-1)!
-    const rejection = await Promise.race([latest.done, tracker.disposal])
+    const isSuperseded = edits.pending.findLast((one) => one.entry === entry) !== latest
+    const rejection = isSuperseded ? undefined : await Promise.race([latest.done, tracker.disposal])
     if (!latest.after || (!rejection && !hasFailed(entry, tracker))) return
     latest.isRefused = true
     reporter.problems([refusedEdit(entry, tracker, rejection?.thrown)])

@@ -57,7 +57,7 @@ describe('a change to a text touches nothing else', () => {
   })
 
   it('refuses a layout that it would damage', () => {
-    expect(() => edit('- { a, b: 1 }', [0, 'a'], 2)).toThrow(/./)
+    expect(() => edit('- a: 1\r  b: 1\r- c', [0, 'b'], 2)).toThrow(/./)
   })
 })
 

@@ -318,7 +318,10 @@ describe('an edit that cannot be saved says so', () => {
       'some of cordis.yml would be lost',
       after({ 'cordis.yml': Buffer.from(`# caf\xe9\n${CONFIG}`, 'latin1') }),
     ],
-    ['only a person can change safely', after({ 'cordis.yml': CONFIG.replace('n: 1', 'n') })],
+    [
+      'only a person can change safely',
+      after({ 'cordis.yml': `# old Mac\n${CONFIG}`.replaceAll('\n', '\r') }),
+    ],
     [
       'cordis.yml cannot be written',
       (app) => (symlinkSync('cordis.yml.lock', join(app.dir, 'cordis.yml.lock')), setN(app)),

@@ -8,9 +8,8 @@ import { AFTER_PRELUDE } from '../boilerplate.ts'
 import { type ConfigEntry, isGroup, isMap, membersOf } from '../entry.ts'
 import type { BundleItem } from '../layer-reader.ts'
 import { fullId, type TreeSource } from '../layers.ts'
-import { type Outline, type OutlineEntry, readOutline } from '../outline.ts'
-import { pathFrom } from '../patch.ts'
-import { withEachExtension } from '../path.ts'
+import { type Outline, idOf, type OutlineEntry, readOutline } from '../outline.ts'
+import { pathFrom, withEachExtension } from '../path.ts'
 import {
   inside,
   type KeyPath,
@@ -89,13 +88,10 @@ export class Draft {
     const isInside = (other?: OutlineEntry): boolean =>
       other !== undefined && (other === entry || isInside(other.parent))
     const position = this.outline.entries.indexOf(entry)
-    const gone = this.outline.entries.filter(isInside)
+    const idsOf = (entries: OutlineEntry[]): string[] => entries.flatMap((one) => idOf(one) ?? [])
+    const staying = new Set(idsOf(this.outline.entries.filter((one) => !isInside(one))))
     // The patches go first, since they are found through what they match.
-    this.removePatches(
-      gone
-        .filter(({ options }) => options.id)
-        .map((one) => fullId([...one.scope, one.options.id!])),
-    )
+    this.removePatches(idsOf(this.outline.entries).filter((id) => !staying.has(id)))
     this.removeItem(this.ownSpot(placeOf(this.outline.entries[position]!.options)!)!)
   }
 
@@ -116,9 +112,7 @@ export class Draft {
   removePatches(ids: readonly string[]): boolean {
     const isMeant = (id: unknown): boolean =>
       id !== undefined && ids.some((full) => `:${full}`.endsWith(`:${String(id as string)}`))
-    const others = this.outline.entries
-      .map(({ scope, options }) => fullId([...scope, options.id ?? '']))
-      .filter((id) => !ids.includes(id))
+    const others = this.outline.entries.map(idOf).filter((id) => !ids.includes(id!))
     const spots = this.outline.layers
       .filter(({ patch: { id } }) => isMeant(id) && !others.includes(String(id)))
       .flatMap(({ place }) => this.ownSpot(place) ?? [])

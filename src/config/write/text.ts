@@ -2,6 +2,7 @@
 // The `yaml` package finds the places. Its own output would lay the whole file out anew.
 
 import { isAlias, isMap, isSeq } from 'yaml'
+import { isPlainMap } from '../entry.ts'
 import type { KeyPath } from '../place.ts'
 import { asItem, hasMembers, inlineText, valueLines } from '../yaml-text.ts'
 import { parseYaml } from '../yaml.ts'
@@ -90,8 +91,9 @@ class Editor {
         `${/[^\n]$/.test(this.#text) ? '\n' : ''}${lines.join('\n')}\n`,
       )
     }
-    // A single value keeps its anchor. Whatever shared it gets the old value afterwards.
-    const anchor = node && !isAlias(node) && node.anchor ? ` &${node.anchor}` : ''
+    // It keeps its anchor, and whatever shared it gets the old value afterwards. A merge needs a map.
+    const kept = node && !isAlias(node) && (!isMap(node) || isPlainMap(value)) ? node : undefined
+    const anchor = kept?.anchor ? ` &${kept.anchor}` : ''
     const wasFlow = this.#syntax.slotsOf(node).some(({ isFlow }) => isFlow)
     const margin = `\n${this.#marginOf(slot)}  `
     const text =
@@ -102,7 +104,7 @@ class Editor {
       start,
       end,
       slot.start === start ? (anchor + text).slice(1) : anchor + text,
-      node,
+      kept,
     )
   }
 

@@ -3,8 +3,7 @@
 import { join } from 'node:path'
 import { type ConfigEntry, isExpression } from '../../config/entry.ts'
 import { BUNDLE_PATCH } from '../../config/layer-reader.ts'
-import { fullId } from '../../config/layers.ts'
-import type { Outline, OutlineEntry } from '../../config/outline.ts'
+import { idOf, type Outline, type OutlineEntry } from '../../config/outline.ts'
 import { findPackage, packageNameOf } from '../../config/path.ts'
 import { placeOf } from '../../config/place.ts'
 import { type Change, changed, valueAt } from '../../config/write/data.ts'
@@ -13,10 +12,6 @@ import { NotSaved } from '../../config/write/files.ts'
 import { listSome } from '../../report/line.ts'
 import { didYouMean } from '../../report/suggest.ts'
 import { exists } from '../../system/folders.ts'
-
-export function idOf({ scope, options: { id } }: OutlineEntry): string | undefined {
-  return id ? fullId([...scope, id]) : undefined
-}
 
 /** Adds the item for an installed package, unless it has one. Gives what was added, in words. */
 export function addPackage(

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path'
 import { type App, treeOf } from '../../bin/app.ts'
-import { type OutlineEntry, readOutline } from '../../config/outline.ts'
+import { idOf, type OutlineEntry, readOutline } from '../../config/outline.ts'
 import { findPackage, packageNameOf } from '../../config/path.ts'
 import { type Layer, placeOf, positionOf } from '../../config/place.ts'
 import { Packages, versionIn } from '../../diagnose/package-facts.ts'
@@ -8,7 +8,6 @@ import type { Position, Problem } from '../../report/problem.ts'
 import type { Mask } from '../../report/redactor.ts'
 import { installsOf } from '../../tree/import-plugin.ts'
 import { type Cell, toned } from '../inspect/render/table.ts'
-import { idOf } from './changes.ts'
 
 export interface ListedEntry {
   id?: string
