@@ -1,6 +1,8 @@
 # The built-in config of cordis-acp-agent. Copy it to start your own.
 - id: acp
   name: cordis-boot/agent/acp
+  config:
+    offerSetup: true
 
 - id: tools
   name: cordis-boot/agent/tools

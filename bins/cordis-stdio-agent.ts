@@ -6,12 +6,15 @@ import { boot, installFailLoud, loadEnv, resolveConfigPath } from '../src/index.
 const name = 'cordis-stdio-agent'
 
 installFailLoud(name)
+const isSetup = process.argv.includes('--setup')
 const launch = await ownProcess(name, {
-  agent: true,
+  agent: !isSetup,
+  flags: { setup: { type: 'boolean', description: 'ask for a model, try it and save it' } },
   usedVariables: ['OPENAI_*'],
   defaultConfig: new URL('stdio-agent.cordis.yml', import.meta.url),
   summary: 'Chat with a model on stdin and stdout.',
 })
+if (isSetup) process.exit(await (await import('../src/agent/setup.ts')).setUp(name, process))
 const config = resolveConfigPath(launch.configPath, launch.snapshotMode)
 const env = loadEnv(name, await launch.envOptions(config))
 const ctx = await boot(name, config, launch.bootOptions(env))

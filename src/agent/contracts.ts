@@ -7,12 +7,16 @@ export interface Message {
   content: string
   /** On a prompt: the replies to it that called tools. The final answer is the next message. */
   steps?: readonly Step[]
+  /** On an answer: what the model gave to `keep`. */
+  extra?: unknown
 }
 
 /** One reply that called tools, and what each of them gave. */
 export interface Step {
   content: string
   calls: readonly (ToolCall & { result: string })[]
+  /** What the model gave to `keep` during this reply. */
+  extra?: unknown
 }
 
 export interface ToolCall {
@@ -36,18 +40,40 @@ export type StopReason = 'end_turn' | 'max_tokens' | 'refusal' | 'cancelled'
 
 export interface ReplyContext {
   sessionId: string
+  /** The config's, with the session's folder and the instructions of its MCP servers. */
   systemPrompt: string | undefined
   tools: readonly ToolDescription[]
   /** Shows a piece of reasoning, which is no part of the answer. */
   think: (text: string) => Promise<void>
   /** Asks for a call. It is made when the reply has ended, and the model is then asked again. */
   callTool: (call: ToolCall) => void
+  /** Keeps a JSON value with this reply, as its `extra` in later requests. */
+  keep: (extra: unknown) => void
   /** @internal A key for a WeakMap, which lasts as long as the session. */
   session: object
   /** @internal */
   warn: (message: string) => Promise<void>
+  /** @internal For what stderr has said already, where an editor's user does not see it. */
+  notify: (message: string) => Promise<void>
   /** @internal Shows a recorded update. */
   show: (update: Update) => Promise<void>
+}
+
+/** The `code` of a model's error, for those that an agent acts on. */
+export const MODEL_ERRORS = {
+  /** The model is asked again with less history. */
+  tooLong: 'context_length_exceeded',
+  /** An editor offers to log in. */
+  keyRefused: 'invalid_api_key',
+  /** The same request would be refused again, so its prompt stays out of the history. */
+  badRequest: 'invalid_request',
+} as const
+
+/** What a session has to offer the model. */
+export interface Offer {
+  tools: Tool[]
+  /** Paragraphs for the system prompt. */
+  instructions: string[]
 }
 
 /** The service `model`. */
@@ -98,8 +124,9 @@ export interface Frontend {
   warn: (message: string) => Promise<void>
   /** A failure to ask is a refusal, and its message goes to the model. */
   askPermission: (call: ShownCall, signal: AbortSignal) => Promise<Permission>
-  /** The tools that only this session has. */
-  sessionTools?: () => Promise<Tool[]>
+  notify?: (message: string) => Promise<void>
+  /** Adds what only this session has. */
+  offer?: (offer: Offer) => Promise<void>
 }
 
 declare module 'cordis' {
@@ -108,8 +135,8 @@ declare module 'cordis' {
   }
   // The agents ask through events, so that a config without the `tools` service still works.
   interface Events {
-    /** @internal Each listener adds the tools that it has. */
-    'agent/list-tools'(tools: Tool[]): void | Promise<void>
+    /** @internal Each listener adds what it has. */
+    'agent/offer'(offer: Offer): void | Promise<void>
     /** @internal True for a tool that may run without a question. */
     'agent/is-allowed'(name: string): boolean
   }

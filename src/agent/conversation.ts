@@ -1,9 +1,9 @@
 import type { Context } from 'cordis'
-import { describeCause } from '../report/cause.ts'
-import type { Frontend, Message, Step, Update } from './contracts.ts'
-import { optionalText, settings, wholeNumber } from './settings.ts'
+import { describeCause, errorCode } from '../report/cause.ts'
+import { type Frontend, MODEL_ERRORS, type Step, type Update } from './contracts.ts'
+import { optionalText, wholeNumber } from './settings.ts'
 import { Toolbox } from './tools/toolbox.ts'
-import { Turn, type TurnStop } from './turn.ts'
+import { type Exchange, Turn, type TurnSetup, type TurnStop } from './turn.ts'
 
 /** For all of an agent's conversations together. */
 const MAX_CHARACTERS = 32_000_000
@@ -13,10 +13,10 @@ export interface ConversationSettings {
   maxTurnRequests: number
 }
 
-export const Config = settings<ConversationSettings>({
+export const CONVERSATION_SETTINGS = {
   systemPrompt: optionalText,
   maxTurnRequests: wholeNumber(1, 1000, 25),
-})
+}
 
 export interface EndedTurn {
   /** Counts up in the order of asking, across all conversations. */
@@ -29,6 +29,8 @@ export interface EndedTurn {
   steps: Step[]
   stop?: TurnStop
   error?: string
+  /** As it went into the history, unless it stayed out. */
+  exchange?: Exchange
 }
 
 declare module 'cordis' {
@@ -44,33 +46,58 @@ interface Totals {
   characters: number
 }
 
+/** A conversation of an earlier run. */
+export interface Resumed {
+  id: string
+  turns: readonly Pick<EndedTurn, 'updates' | 'exchange'>[]
+}
+
 /** Gives the function that starts a conversation. */
-export function conversationsOf(ctx: Context, config: ConversationSettings): () => Conversation {
+export function conversationsOf(
+  ctx: Context,
+  config: ConversationSettings,
+): (resumed?: Resumed) => Conversation {
   const totals = { turns: 0, characters: 0 }
-  return () => new Conversation(ctx, config, totals)
+  return (resumed) => new Conversation(ctx, config, totals, resumed)
 }
 
 /** One history of prompts and answers. */
 export class Conversation {
-  readonly id: string = crypto.randomUUID()
+  readonly id: string
   readonly #ctx: Context
   readonly #config: ConversationSettings
   readonly #totals: Totals
   readonly #toolbox: Toolbox
-  readonly #history: Message[] = []
+  /** Each with the characters that it counts for. */
+  readonly #history: { exchange: Exchange; characters: number }[] = []
+  #hasDropped = false
   #characters = 0
   #latest: number | undefined
   #idle: Promise<unknown> = Promise.resolve()
 
-  constructor(ctx: Context, config: ConversationSettings, totals: Totals) {
+  constructor(ctx: Context, config: ConversationSettings, totals: Totals, resumed?: Resumed) {
+    this.id = resumed?.id ?? crypto.randomUUID()
     this.#ctx = ctx
     this.#config = config
     this.#totals = totals
     this.#toolbox = new Toolbox(ctx, this.id)
+    for (const { updates, exchange } of resumed?.turns ?? []) {
+      for (const update of updates)
+        if (update.type === 'call') this.#toolbox.callsShown = Number(update.id.replace(/\D/g, ''))
+      if (!exchange) continue
+      const characters = JSON.stringify(exchange).length
+      this.#history.push({ exchange, characters })
+      this.#count(characters)
+    }
   }
 
   /** A prompt waits for the turn before it, and counts towards the limit while it does. */
-  async ask(prompt: string, signal: AbortSignal, frontend: Frontend): Promise<TurnStop> {
+  async ask(
+    prompt: string,
+    signal: AbortSignal,
+    frontend: Frontend,
+    onEnd?: (turn: EndedTurn) => void,
+  ): Promise<TurnStop> {
     let reserved = 0
     const reserve = (characters: number): void => {
       this.#assertRoom(characters)
@@ -80,11 +107,16 @@ export class Conversation {
     reserve(prompt.length)
 
     const asked = this.#idle.then(async () => {
-      const historyLength = this.#history.length
+      let exchange: Exchange | undefined
       try {
-        return signal.aborted ? 'cancelled' : await this.#take(prompt, signal, frontend, reserve)
+        if (signal.aborted) return 'cancelled'
+        return await this.#take({ prompt, signal, frontend, reserve }, (ended) => {
+          ;({ exchange } = ended)
+          onEnd?.(ended)
+        })
       } finally {
-        if (this.#history.length === historyLength) this.#count(-reserved)
+        if (exchange) this.#history.push({ exchange, characters: reserved })
+        else this.#count(-reserved)
       }
     })
     // The error is dropped, since its stack would keep the whole turn in memory.
@@ -99,21 +131,17 @@ export class Conversation {
   }
 
   async #take(
-    prompt: string,
-    signal: AbortSignal,
-    frontend: Frontend,
-    reserve: (characters: number) => void,
+    asked: Pick<TurnSetup, 'prompt' | 'signal' | 'frontend' | 'reserve'>,
+    onEnd: (turn: EndedTurn) => void,
   ): Promise<TurnStop> {
+    const { prompt, frontend } = asked
     const turn = new Turn({
       ...this.#config,
+      ...asked,
       model: this.#ctx.model,
       toolbox: this.#toolbox,
-      history: this.#history,
+      history: this.#history.map(({ exchange }) => exchange),
       sessionId: this.id,
-      prompt,
-      signal,
-      frontend,
-      reserve,
     })
     const { updates, steps } = turn
     const ended: EndedTurn = {
@@ -123,17 +151,29 @@ export class Conversation {
       updates,
       steps,
     }
+    let isRefused = false
     try {
       ended.stop = await turn.run()
+      isRefused = ended.stop === 'refusal'
     } catch (error) {
       ended.error = describeCause(error)
+      isRefused = errorCode(error) === MODEL_ERRORS.badRequest
       throw error
     } finally {
+      // What was refused would be refused again with each later prompt.
+      if (!isRefused || steps.length > 0) {
+        ended.exchange = turn.messages()
+        this.#latest = ended.turn
+      }
+      for (const { characters } of this.#history.splice(0, turn.dropped)) this.#count(-characters)
+      onEnd(ended)
       this.#ctx.emit('agent/turn-end', ended)
     }
-    if (ended.stop !== 'refusal' && updates.some(({ type }) => type !== 'thought')) {
-      this.#history.push(...turn.messages())
-      this.#latest = ended.turn
+    if (turn.dropped > 0 && !this.#hasDropped) {
+      this.#hasDropped = true
+      await frontend.warn(
+        "the conversation has outgrown the model's context, so its oldest turns are left out from now on",
+      )
     }
     const hasText = updates.some((update) => update.type === 'text' && update.text.trim())
     if (ended.stop === 'end_turn' && !hasText) await frontend.warn('the model gave an empty answer')

@@ -14,11 +14,12 @@ import { isMap } from './text.ts'
  */
 export type Setting<T> = (value: unknown) => T
 
-/** A plugin's `Config`. Importing a schema library would double the time to start. */
-export function settings<T>(known: { [K in keyof T]: Setting<T[K]> }): StandardSchemaV1<
-  unknown,
-  T
-> {
+/** A plugin's `Config`. Importing a schema library would double the time to start.
+ * `mismatch` says why settings that are each valid do not go together. */
+export function settings<T>(
+  known: { [K in keyof T]: Setting<T[K]> },
+  mismatch?: (value: T) => string | undefined,
+): StandardSchemaV1<unknown, T> {
   const readers = Object.entries<Setting<unknown>>(known)
   const names = Object.keys(known)
 
@@ -39,6 +40,8 @@ export function settings<T>(known: { [K in keyof T]: Setting<T[K]> }): StandardS
         issues.push({ message: `${name} ${(error as Error).message}` })
       }
     }
+    const message = issues.length === 0 && mismatch?.(value as T)
+    if (message) issues.push({ message })
     return issues.length > 0 ? { issues } : { value: value as T }
   }
 

@@ -7,7 +7,8 @@ import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js'
 import { toText } from '../system/read.ts'
 
 const MAX_LINE_BYTES = 8 << 20
-const HEAD_BYTES = 1024
+/** How much is kept of each end of a line that is too long. */
+const EDGE_BYTES = 1024
 export const LINE_TOO_LONG = `is larger than the limit of ${MAX_LINE_BYTES >> 20} MiB`
 
 export interface Line {
@@ -16,6 +17,8 @@ export interface Line {
   isTooLong: boolean
   /** Judged by its bytes, since a prompt may quote a text that holds U+FFFD. */
   isGarbled: boolean
+  /** For a line that is too long: its last characters, once they have come. */
+  tail?: Promise<string>
 }
 
 /**
@@ -42,30 +45,40 @@ export async function* readChunks(
  * Node's readline has no limit, and the ACP SDK's reader closes the connection at its own.
  * This one reports a long line as soon as it passes the limit, skips the rest of it and reads on.
  */
-export async function* readLines(stdin: Readable, signal: AbortSignal): AsyncGenerator<Line, void> {
+export async function* readLines(
+  stdin: Readable,
+  signal: AbortSignal,
+  maxBytes = MAX_LINE_BYTES,
+): AsyncGenerator<Line, void> {
   const parts: Buffer[] = []
   let size = 0
+  let skipped: { tail: Buffer; end: (tail: string) => void } | undefined
   for await (const chunk of asUtf8(readChunks(stdin, signal))) {
     for (let start = 0; start < chunk.length && !signal.aborted;) {
       const newline = chunk.indexOf('\n', start)
-      const end = newline < 0 ? chunk.length : newline
-      if (size <= MAX_LINE_BYTES) {
-        parts.push(chunk.subarray(start, end))
-        size += end - start
-        if (size > MAX_LINE_BYTES || newline >= 0) yield lineOf(parts.splice(0), size)
+      const part = chunk.subarray(start, newline < 0 ? chunk.length : newline)
+      start += part.length + 1
+      size += part.length
+      if (skipped) skipped.tail = Buffer.concat([skipped.tail, part]).subarray(-EDGE_BYTES)
+      else parts.push(part)
+      if (!skipped && size > maxBytes) {
+        const seen = Buffer.concat(parts.slice(-2)).subarray(-EDGE_BYTES)
+        const tail = new Promise<string>((end) => (skipped = { tail: seen, end }))
+        yield { ...lineOf(Buffer.concat(parts.splice(0), EDGE_BYTES)), isTooLong: true, tail }
       }
-      if (newline >= 0) size = 0
-      start = end + 1
+      if (newline < 0) continue
+      if (skipped) skipped.end(String(skipped.tail))
+      else yield lineOf(Buffer.concat(parts.splice(0)))
+      skipped = undefined
+      size = 0
     }
   }
-  if (parts.length > 0 && !signal.aborted) yield lineOf(parts, size)
+  if (parts.length > 0 && !signal.aborted) yield lineOf(Buffer.concat(parts))
 }
 
-function lineOf(parts: Buffer[], size: number): Line {
-  const isTooLong = size > MAX_LINE_BYTES
-  const bytes = Buffer.concat(parts, isTooLong ? HEAD_BYTES : size)
+function lineOf(bytes: Buffer): Line {
   const isGarbled = !isUtf8(bytes) || bytes.includes(0)
-  return { text: toText(bytes).replace(/\r$/, ''), isTooLong, isGarbled }
+  return { text: toText(bytes).replace(/\r$/, ''), isTooLong: false, isGarbled }
 }
 
 /** Windows PowerShell saves a file of prompts as UTF-16, where a line feed is not one byte. */

@@ -34,3 +34,12 @@ export function parseArguments(text: string): Record<string, unknown> | undefine
   const value: unknown = attempt(() => JSON.parse(text.trim() || '{}'))
   return isMap(value) ? value : undefined
 }
+
+/** The id of a JSON-RPC message that is not parsed, if only plain members come before it. */
+const LEADING_ID =
+  /^\s*\{(?:\s*"\w+"\s*:\s*"[^"\\]*"\s*,)*?\s*"id"\s*:\s*(?:(-?\d+)\s*[,}]|"([^"\\]*)")/
+
+export function leadingId(text: string): string | number | null {
+  const [, digits, name] = LEADING_ID.exec(text.slice(0, 1024)) ?? []
+  return digits ? Number(digits) : (name ?? null)
+}

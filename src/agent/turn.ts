@@ -1,5 +1,14 @@
+import { errorCode } from '../report/cause.ts'
 import { unlessAborted } from './abort.ts'
-import type { Frontend, Message, Model, Step, ToolCall, Update } from './contracts.ts'
+import {
+  type Frontend,
+  type Message,
+  type Model,
+  MODEL_ERRORS,
+  type Step,
+  type ToolCall,
+  type Update,
+} from './contracts.ts'
 import type { Toolbox } from './tools/toolbox.ts'
 
 const MAX_PIECES = 1_000_000
@@ -13,12 +22,20 @@ export const TURN_STOPS = [
 ] as const
 export type TurnStop = (typeof TURN_STOPS)[number]
 
+/** A prompt and its answer. */
+export type Exchange = readonly [Message, Message]
+
+/** Shorter results are not worth cutting. */
+const SHORTEST_CUT = 400
+const CUT_NOTE = "\n[cut to fit the model's context]"
+
 export interface TurnSetup {
   model: Model
   toolbox: Toolbox
   frontend: Frontend
   signal: AbortSignal
-  history: readonly Message[]
+  /** The earlier turns, oldest first. */
+  history: readonly Exchange[]
   prompt: string
   sessionId: string
   systemPrompt: string | undefined
@@ -27,14 +44,22 @@ export interface TurnSetup {
   reserve: (characters: number) => void
 }
 
+interface Reply {
+  stop: TurnStop
+  calls: ToolCall[]
+}
+
 /** The loop: ask the model, run the tools that it calls, and ask again. */
 export class Turn {
   /** All that was shown, with neighbouring pieces of text joined. */
   readonly updates: Update[] = []
   readonly steps: Step[] = []
+  /** How many of the oldest turns were left out of a request that then fitted. */
+  dropped = 0
   readonly #setup: TurnSetup
   /** The text since the latest step. */
   #content = ''
+  #extra: unknown
   #pieces = 0
   #isOver = false
 
@@ -43,11 +68,11 @@ export class Turn {
   }
 
   /** The prompt and the answer, for the history. */
-  messages(): [Message, Message] {
+  messages(): Exchange {
     const steps = this.steps.length > 0 && { steps: [...this.steps] }
     return [
       { role: 'user', content: this.#setup.prompt, ...steps },
-      { role: 'assistant', content: this.#content },
+      { role: 'assistant', content: this.#content, ...this.#kept() },
     ]
   }
 
@@ -56,7 +81,7 @@ export class Turn {
     const { signal, maxTurnRequests } = this.#setup
     try {
       for (let requests = 1; ; requests++) {
-        const { stop, calls } = await unlessAborted(this.#askModel(), signal)
+        const { stop, calls } = await unlessAborted(this.#askWithinContext(), signal)
         // The calls of a reply that was cut short may be incomplete.
         if (stop !== 'end_turn' || calls.length === 0) return stop
         // No request is left in which the model could read the results.
@@ -72,18 +97,53 @@ export class Turn {
     }
   }
 
-  async #askModel(): Promise<{ stop: TurnStop; calls: ToolCall[] }> {
-    const { model, toolbox, frontend, signal, history, sessionId, systemPrompt } = this.#setup
+  /** A prompt that does not fit by itself costs no history. */
+  async #askWithinContext(): Promise<Reply> {
+    const { history, signal } = this.#setup
+    for (let dropped = this.dropped; ;) {
+      const pieces = this.#pieces
+      try {
+        const reply = await this.#askModel(history.slice(dropped))
+        this.dropped = dropped
+        return reply
+      } catch (error) {
+        if (errorCode(error) !== MODEL_ERRORS.tooLong || this.#pieces > pieces || signal.aborted)
+          throw error
+        if (dropped < history.length) dropped += oldestThird(history.slice(dropped))
+        else if (!(await this.#cutResults())) throw tooLargeAlone(error)
+      }
+    }
+  }
+
+  /** Halves the longest results of this turn. False if there is nothing to cut. */
+  async #cutResults(): Promise<boolean> {
+    const calls = this.steps.flatMap((step) => step.calls)
+    const length = calls.reduce((most, { result }) => Math.max(most, result.length), 0) >> 1
+    if (length < SHORTEST_CUT / 2) return false
+    if (!calls.some(({ result }) => result.endsWith(CUT_NOTE)))
+      await this.#setup.frontend.warn("a tool's result was cut to fit the model's context")
+    for (const call of calls)
+      if (call.result.length > length)
+        call.result = Buffer.from(call.result.slice(0, length)).toString() + CUT_NOTE
+    return true
+  }
+
+  async #askModel(history: readonly Exchange[]): Promise<Reply> {
+    const { model, toolbox, frontend, signal, sessionId } = this.#setup
     const calls: ToolCall[] = []
-    const tools = await toolbox.offer(frontend, signal)
-    const reply = model.reply([...history, this.messages()[0]], signal, {
+    const { tools, instructions } = await toolbox.offer(frontend, signal)
+    const systemPrompt =
+      [this.#setup.systemPrompt, ...instructions].filter(Boolean).join('\n\n') || undefined
+    const reply = model.reply([...history.flat(), this.messages()[0]], signal, {
       sessionId,
       session: toolbox,
       systemPrompt,
       tools,
       think: (text) => this.#showPiece('thought', text),
       callTool: (call) => void calls.push(call),
+      keep: (extra) => void (this.#extra = extra),
       warn: frontend.warn,
+      notify: async (message) => frontend.notify?.(message),
       show: (update) => this.#show(update),
     })
     let returned: unknown
@@ -100,17 +160,32 @@ export class Turn {
   async #runTools(calls: readonly ToolCall[]): Promise<void> {
     const { toolbox, frontend, signal, reserve } = this.#setup
     const watched = { ...frontend, show: (update: Update) => this.#show(update) }
+    if (
+      !calls.every((call) =>
+        [call.id, call.name, call.arguments].every((field) => typeof field === 'string'),
+      )
+    )
+      throw new Error("a tool call's id, name and arguments must be strings")
     const made = []
-    for (const call of calls) {
-      if (![call.id, call.name, call.arguments].every((field) => typeof field === 'string'))
-        throw new Error("a tool call's id, name and arguments must be strings")
-      reserve(JSON.stringify(call).length)
-      const result = await toolbox.run(call, watched, signal)
-      reserve(result.length)
-      made.push({ ...call, result })
+    try {
+      for (const call of calls) {
+        reserve(JSON.stringify(call).length)
+        const result = await toolbox.run(call, watched, signal)
+        made.push({ ...call, result })
+        reserve(result.length)
+      }
+    } finally {
+      // A call that has run is never forgotten, or the model might make it again.
+      if (made.length > 0) {
+        this.steps.push({ content: this.#content, calls: made, ...this.#kept() })
+        this.#content = ''
+        this.#extra = undefined
+      }
     }
-    this.steps.push({ content: this.#content, calls: made })
-    this.#content = ''
+  }
+
+  #kept(): { extra?: unknown } {
+    return this.#extra === undefined ? {} : { extra: this.#extra }
   }
 
   async #showPiece(type: 'text' | 'thought', text: unknown): Promise<void> {
@@ -131,4 +206,16 @@ export class Turn {
     else this.updates.push({ ...update })
     await this.#setup.frontend.show(update)
   }
+}
+
+/** How many turns hold the first third of the text. Dropping more than one spares many refusals. */
+function oldestThird(history: readonly Exchange[]): number {
+  const sizes = history.map((exchange) => JSON.stringify(exchange).length)
+  let left = sizes.reduce((sum, size) => sum + size) / 3
+  return sizes.findIndex((size) => (left -= size) <= 0) + 1
+}
+
+function tooLargeAlone(cause: unknown): Error {
+  const message = "the prompt is too large for the model's context, even with no history"
+  return Object.assign(new Error(message, { cause }), { code: MODEL_ERRORS.badRequest })
 }

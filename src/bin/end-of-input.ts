@@ -12,7 +12,8 @@ const PROGRESS_CHECK_MS = 250
 
 /** Stops an agent when its stdin ends, once the requests that it accepted have been answered. */
 export class EndOfInput {
-  readonly #holds = new Set<Promise<unknown>>()
+  /** Each with whether it has a deadline of its own. */
+  readonly #holds = new Map<Promise<unknown>, boolean>()
   readonly #ended: Promise<unknown>
   #wasEmpty = false
   #bootGrace?: NodeJS.Timeout
@@ -29,8 +30,8 @@ export class EndOfInput {
     stdin.unref?.()
   }
 
-  hold(work: Promise<unknown>): void {
-    this.#holds.add(work)
+  hold(work: Promise<unknown>, hasDeadline = false): void {
+    this.#holds.set(work, hasDeadline)
     // A rejection stays unhandled, and so is reported.
     void work.finally(() => this.#holds.delete(work))
   }
@@ -55,10 +56,12 @@ export class EndOfInput {
     let progress = { bytes: stdout.bytesWritten, at: now() }
     while (this.#holds.size > 0 && this.#exit.status === undefined) {
       if (
-        (await waitFor(Promise.all(this.#holds), Math.min(quietMs, PROGRESS_CHECK_MS))) === 'idle'
+        (await waitFor(Promise.all(this.#holds.keys()), Math.min(quietMs, PROGRESS_CHECK_MS))) ===
+        'idle'
       )
         return false
-      if (stdout.bytesWritten > progress.bytes || stdout.writableLength > 0)
+      const isBounded = [...this.#holds.values()].includes(true)
+      if (isBounded || stdout.bytesWritten > progress.bytes || stdout.writableLength > 0)
         progress = { bytes: stdout.bytesWritten, at: now() }
       if (this.#holds.size > 0 && now() - progress.at >= quietMs) return false
     }

@@ -34,8 +34,13 @@ export interface Launcher {
   warn(message: string): void
   /** The project's `.env` file and line that gave this variable its value, if one did. */
   projectOrigin(variable: string): ProjectOrigin | undefined
-  /** When stdin ends, an agent waits for `work`, within a bound, before it stops. */
-  hold(work: Promise<unknown>): void
+  /**
+   * When stdin ends, an agent waits for `work`, within a bound, before it stops. With `hasDeadline`,
+   * the default bound is lifted while that work lasts.
+   */
+  hold(work: Promise<unknown>, hasDeadline?: boolean): void
+  /** @internal Where a plugin may keep what outlasts a start. A test and a replay have none. */
+  readonly stateFolder?: string
   /** Disposes the tree and ends the process. */
   exit(status?: number): void
   /** Ends the process with status 75, which asks its supervisor for a fresh start. */
@@ -79,6 +84,7 @@ interface LauncherHost extends Pick<Launcher, 'name' | 'command' | 'args' | 'fla
   isStopping: () => boolean
   exit: (status: number) => void
   hold?: Launcher['hold']
+  stateFolder?: () => string | undefined
 }
 
 /** @internal The launcher of a bin, of `check --boot` or of a test. */
@@ -99,6 +105,9 @@ export function createLauncher(host: LauncherHost): {
     },
     get values() {
       return host.env().declared.values
+    },
+    get stateFolder() {
+      return host.stateFolder?.()
     },
     get state() {
       return host.isStopping() ? 'stopping' : isReady ? 'ready' : 'starting'

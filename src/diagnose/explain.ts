@@ -1,11 +1,11 @@
-// The last step before a failure is told: what its package has to do with it, which entries share
-// its cause, and how a user gets the app back. It is imported only when there is something to tell.
+// The last step before a failure is told: what its package has to do with it, and
+// how a user gets the app back. It is imported only when there is something to tell.
 
 import { dirname, join, resolve } from 'node:path'
 import { type TreeSource, wayOutOf } from '../config/layers.ts'
 import { packageNameOf } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
-import { count, displayPath, listSome } from '../report/line.ts'
+import { displayPath } from '../report/line.ts'
 import { isFatal, type Problem, withHint } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
 import { findUp, foldersUpFrom } from '../system/folders.ts'
@@ -30,9 +30,6 @@ const OF_A_PACKAGE: readonly Problem['code'][] = [
 /** Looking for a near miss reads every node_modules folder. */
 const MOST_NEAR_MISSES = 5
 
-/** Two missing packages may be two typos. More than that is one install which did not happen. */
-const FEWEST_MISSING_TO_SHARE = 3
-
 export interface Setting {
   source: TreeSource
   /** The files that packages are resolved from, after the config's folder. */
@@ -51,7 +48,7 @@ export function explain(problems: readonly Problem[], setting: Setting): Problem
     const facts = entry && isOwn && packages.factsOf(entry)
     return facts ? withPackageFacts(found, facts) : found
   })
-  return shareLines(withFacts).map((found) =>
+  return withFacts.map((found) =>
     isFatal(found) ? withHint(found, wayOut(found, setting)) : found,
   )
 }
@@ -119,7 +116,9 @@ function withInstall(
     return { ...found, hint: `run "${pluginCommand} add ${layer.bundle ?? name}"` }
   // A package manager installs in the nearest project, which a global bin's user is not in.
   const here = dirname(findUp('package.json', resolve()) ?? resolve('package.json'))
-  const where = foldersUpFrom(folders[0]!).includes(here) ? '' : ` --prefix ${quoted(folders[0]!)}`
+  const where = foldersUpFrom(folders[0]!).includes(here)
+    ? ''
+    : ` --prefix ${quoted(resolve(folders[0]!))}`
   const manager = where ? 'npm' : packageManagerOf(project)
   const verb = isListed || manager === 'npm' ? 'install' : 'add'
   return {
@@ -130,37 +129,6 @@ function withInstall(
 
 function quoted(path: string): string {
   return /^[\w@:.\\/-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`
-}
-
-/** Entries that fail in the same words share the first one's line. */
-function shareLines(problems: readonly Problem[]): Problem[] {
-  const lines = new Map<unknown, Problem[]>()
-  for (const found of problems) {
-    const { code, severity, entry = '', message, hint = '', subject } = found
-    const words = [message.slice(entry.length), hint.replace(packageNameOf(entry) ?? entry, '')]
-    const key = subject && isFatal(found) ? [code, severity, ...words].join('\n') : found
-    if (!lines.get(key)?.push(found)) lines.set(key, [found])
-  }
-  return [...lines.values()].flatMap((all) => {
-    const [first, ...others] = all as [Problem, ...Problem[]]
-    if (all.length < (first.code === 'package-missing' ? FEWEST_MISSING_TO_SHARE : 2)) return all
-    const alike = others.map(({ entry }) => entry!)
-    const names = others.map(({ entry, position }) =>
-      entry === first.entry && position?.line
-        ? `${displayPath(position.file)}:${position.line}`
-        : entry!,
-    )
-    const more = count(others.length, 'more entry fails', 'more entries fail')
-    const secrets = all.flatMap((one) => one.secrets!)
-    return [
-      {
-        ...first,
-        alike,
-        secrets,
-        message: `${first.message}, and ${more} alike (${listSome(names)})`,
-      },
-    ]
-  })
 }
 
 /** The layer of the patch at fault, or else the one that added the entry or what holds it. */

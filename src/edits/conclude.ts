@@ -15,16 +15,20 @@ import { type Edit, type Edits, type EntryState, ownKeysOf } from './watch.ts'
 import { asWritten } from './written.ts'
 
 export async function conclude(edit: Edit, edits: Edits, isDuringBoot: boolean): Promise<void> {
-  const { handle, tracker, reporter, saving } = edits.options
+  const { handle, tracker, reporter, composition, saving } = edits.options
   if (isDuringBoot) {
     // What a plugin mounts beside the config as it starts, it will mount again the next time.
     if (!edit.before && !holderOf(edit.entry)) return
     await Promise.race([handle.up, tracker.disposal])
     if (handle.failures().some(isFatal)) return
   }
-  await undoIfFailed(edit, edits)
+  const tree = ConfigTree.of(edit.entry, composition.rootTree as ConfigTree | undefined)
+  if (tree) await undoIfFailed(edit, edits)
+  else await Promise.race([settled([edit]), tracker.disposal])
+  // A plugin that a program mounts by itself fails like any other.
+  if (!tree && hasFailed(edit.entry, tracker)) return
   if (edit.isRefused || saving === 'quiet') return
-  const reason = await save(edit, edits).catch((error: Error) => error.message)
+  const reason = await save(edit, tree, edits).catch((error: Error) => error.message)
   if (!reason || (!saving && edits.warned.has(edit.entry))) return
   edits.warned.add(edit.entry)
   const what = edit.before ? (edit.after ? 'changed' : 'removed') : 'added'
@@ -38,8 +42,7 @@ async function undoIfFailed(edit: Edit, edits: Edits): Promise<void> {
   while (edit.after && !edit.isRefused && !edit.wasFailed) {
     const ofEntry = (): Edit[] =>
       edits.pending.filter((one) => one.entry === entry && !one.isRefused)
-    const settled = Promise.all(ofEntry().map(({ done }) => done)).then(() => entry.fiber?.await())
-    await Promise.race([settled.catch(() => {}), tracker.disposal])
+    await Promise.race([settled(ofEntry()), tracker.disposal])
     const latest = ofEntry().at(-1)!
     const isSuperseded = edits.pending.findLast((one) => one.entry === entry) !== latest
     const rejection = isSuperseded ? undefined : await Promise.race([latest.done, tracker.disposal])
@@ -50,13 +53,19 @@ async function undoIfFailed(edit: Edit, edits: Edits): Promise<void> {
   }
 }
 
+/** Resolves once an entry has done what these edits of it have begun. */
+async function settled(edits: readonly Edit[]): Promise<void> {
+  await Promise.all(edits.map(({ done }) => done))
+  await Promise.allSettled([edits[0]!.entry.fiber?.await()])
+}
+
 /** Gives the reason why it is not saved, if it changed anything. */
 async function save(
   edit: Edit,
+  tree: ConfigTree | undefined,
   { pending, options: { composition, tracker, saving } }: Edits,
 ): Promise<string | void> {
   const { entry, before, after, next, isMove } = edit
-  const tree = ConfigTree.of(entry, composition.rootTree as ConfigTree | undefined)
   const live = after?.options
   const config = live && asWritten(live, before?.options, entry, tracker)
   const written = live && ownKeysOf({ ...live, config })

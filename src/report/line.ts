@@ -66,3 +66,29 @@ export function listSome(names: readonly string[], most = 5): string {
   const rest = names.length > most ? ` and ${names.length - most} more` : ''
   return names.slice(0, most).join(', ') + rest
 }
+
+/** Their messages begin with the entry, and the rest is the cause. */
+const SHARING_CODES =
+  /^(?:(?:import|start|child|effect|expression)-failed|package-missing|no-plugin|plugin-config-invalid)$/
+
+/** Two lines are quickly read, and each has its place. */
+const FEWEST_TO_SHARE = 3
+
+/** Entries that fail in the same words share the first one's line. */
+export function withSharedLines<P extends AnyProblem>(problems: readonly P[]): P[] {
+  const lines = new Map<unknown, P[]>()
+  for (const found of problems) {
+    const { code, severity, entry = '', message, hint = '' } = found
+    const words = [code, severity, message.slice(entry.length), hint.replace(entry, '')]
+    const key = SHARING_CODES.test(code) ? words.join('\n') : found
+    if (!lines.get(key)?.push(found)) lines.set(key, [found])
+  }
+  return [...lines.values()].flatMap((all) => {
+    if (all.length < FEWEST_TO_SHARE) return all
+    const [first, ...others] = all as [P, ...P[]]
+    const names = listSome([...new Set(others.map(({ entry }) => entry!))])
+    const secrets = all.flatMap((one) => one.secrets ?? [])
+    const message = `${first.message}, and ${others.length} more entries fail alike (${names})`
+    return [{ ...first, cause: first.cause, secrets, message }]
+  })
+}

@@ -38,8 +38,6 @@ export interface Problem<Code extends string = ProblemCode> {
   id?: string
   /** @internal The record of the entry at fault. Masking removes the field. */
   subject?: object
-  /** @internal The other entries that share its line. */
-  alike?: readonly string[]
   /** @internal Values to mask in this problem only. Masking removes the field. */
   secrets?: readonly string[]
 }

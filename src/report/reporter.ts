@@ -1,5 +1,5 @@
 import { framesOf } from './cause.ts'
-import { formatJson, formatLine, formatProblem } from './line.ts'
+import { formatJson, formatLine, formatProblem, withSharedLines } from './line.ts'
 import type { AnyProblem, Problem } from './problem.ts'
 import { maskProblem, maskProblems, Redactor } from './redactor.ts'
 
@@ -38,7 +38,7 @@ export function createReporter(options: ReporterOptions): Reporter {
       if (problems.length === 0) return
       const mask = redactor.masker()
       const [hasStacks, asJson] = [showsStacks(), isJson()]
-      for (const problem of problems) {
+      for (const problem of asJson ? problems : withSharedLines(problems)) {
         const masked = maskProblem(problem, mask)
         const frames = hasStacks ? framesOf(problem.cause).map((one) => mask(one, problem)) : []
         const lines = asJson
@@ -51,7 +51,7 @@ export function createReporter(options: ReporterOptions): Reporter {
   }
 }
 
-/** Its message holds one labelled line for each problem, root causes first. */
+/** Its message holds the labelled lines of its problems, root causes first. */
 export class BootError extends Error {
   override readonly name = 'BootError'
   readonly problems: Problem[]
@@ -61,7 +61,11 @@ export class BootError extends Error {
   constructor(binName: string, problems: readonly AnyProblem[], redactor: Redactor)
   constructor(binName: string, problems: readonly AnyProblem[], redactor = new Redactor()) {
     const masked = maskProblems(problems, redactor)
-    super(masked.map((problem) => formatProblem(binName, problem)).join('\n'))
+    super(
+      withSharedLines(masked)
+        .map((problem) => formatProblem(binName, problem))
+        .join('\n'),
+    )
     this.problems = masked as Problem[]
   }
 }

@@ -134,7 +134,7 @@ describe('the command line', () => {
     expect(await exited).toMatchObject({
       status: 1,
       stderr: expect.stringContaining(
-        'cordis.env file beside the config did not finish importing within 200 ms',
+        'cordis.env.mjs: the declarations did not finish importing within 200 ms',
       ),
     })
   })

@@ -416,7 +416,9 @@ describe('a missing service', () => {
         a: needs('db', 'mail'),
         db: provide('db'),
       }),
-    ).toEqual(['cordis:a waits for services "mail" and "cache"; add an entry that provides it'])
+    ).toEqual([
+      'cordis:a waits for services "mail" and "cache"; add an entry that provides it, or give this entry "mayWait: true" if it may stay idle',
+    ])
   })
 
   it('suggests a dependency cycle when several entries wait', async () => {
@@ -432,7 +434,7 @@ describe('a missing service', () => {
     const config = '[{ name: cordis:a }, { name: cordis:b }]'
     const chain = await linesOf(config, { a: link('a', 'b'), b: link('b', 'nobody') })
     expect(chain).toEqual([
-      'cordis:b waits for service "nobody"; add an entry that provides it',
+      'cordis:b waits for service "nobody"; add an entry that provides it, or give this entry "mayWait: true" if it may stay idle',
       'cordis:a waits for service "b", which cordis:b has yet to provide',
     ])
     const cycle = await linesOf(config, { a: link('a', 'b'), b: link('b', 'a') })

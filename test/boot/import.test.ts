@@ -152,11 +152,11 @@ describe('an import that fails', () => {
     ['./db.cjs', { 'db.mjs': '' }, 'module-missing', 'did you mean "./db.mjs"?'],
     ['kit/opnai', KIT, 'module-missing', 'did you mean "kit/openai"?'],
     ['kit/openai.js', KIT, 'module-missing', 'did you mean "kit/openai"?'],
-    ['kit', KIT, 'module-missing', 'openai.mjs)'],
+    ['kit', KIT, 'module-missing', 'its file openai.mjs is missing'],
     ['group', {}, 'package-missing', 'write "cordis:group" for the builtin of that name'],
     ['./sub/db.mjs', {}, 'module-missing', 'its folder does not exist either'],
     ['db.mjs', { 'db.mjs': '' }, 'package-missing', 'write "./db.mjs" for the file of that name'],
-    ['@shop/db/plugin', {}, 'package-missing', 'run "npm install @shop/db"'],
+    ['@shop/db/plugin', {}, 'package-missing', 'run "npm install @shop/db --prefix /'],
     [
       'plug/other',
       packaged('x'),

@@ -228,9 +228,7 @@ describe('after the boot', () => {
       await fiber.update({ n })
       await sleep(150)
     }
-    expect(warnings).toEqual([
-      expect.stringContaining('changed its own config, which is not saved'),
-    ])
+    expect(warnings).toEqual([expect.stringContaining('was changed, but that is not saved')])
   })
 })
 

@@ -11,14 +11,20 @@ import {
   type ToolCall,
 } from '@agentclientprotocol/sdk'
 import type { Context } from 'cordis'
+import { describeCause } from '../../report/cause.ts'
 import { oneLine } from '../../report/line.ts'
 import { redactorOf } from '../../report/redactor.ts'
 import type { Frontend, Permission, ShownCall, Update } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'
+import type { McpSettings } from '../tools/mcp-connection.ts'
 import { McpServer } from '../tools/mcp-server.ts'
 import type { TurnStop } from '../turn.ts'
+import type { SavedTurn, SessionStore } from './store.ts'
 
 type Client = AgentRequestContext<PromptRequest>['client']
+
+export type SessionRequest = Pick<NewSessionRequest, 'cwd' | 'systemPrompt'> &
+  Partial<NewSessionRequest>
 
 const OPTIONS: (PermissionOption & { optionId: Permission })[] = [
   { optionId: 'once', kind: 'allow_once', name: 'Allow' },
@@ -31,6 +37,9 @@ export class Session {
   readonly #ctx: Context
   readonly #conversation: Conversation
   readonly #showsNotices: boolean
+  readonly #cwd: string
+  readonly #store?: SessionStore
+  #hasWarnedOfStore = false
   readonly #servers: McpServer[] = []
   /** Held for a prompt: before `session/new` is answered, the client does not know the session. */
   readonly #notices: string[] = []
@@ -40,20 +49,51 @@ export class Session {
   constructor(
     ctx: Context,
     conversation: Conversation,
-    { cwd, mcpServers }: NewSessionRequest,
-    showsNotices: boolean,
+    { cwd, mcpServers = [] }: SessionRequest,
+    { showsNotices, store }: { showsNotices: boolean; store?: SessionStore },
   ) {
+    this.#cwd = cwd
+    this.#store = store
     this.#ctx = ctx
     this.#conversation = conversation
     this.#showsNotices = showsNotices
+    const byName = (pairs: { name: string; value: string }[]): Record<string, string> =>
+      Object.fromEntries(pairs.map(({ name, value }) => [name, value]))
+    const start = (settings: McpSettings): number =>
+      this.#servers.push(new McpServer(ctx, settings, (message) => this.#warn(message)))
     for (const server of mcpServers) {
-      if ('command' in server) {
-        const env = Object.fromEntries(server.env.map(({ name, value }) => [name, value]))
-        const settings = { ...server, env, cwd }
-        this.#servers.push(new McpServer(ctx, settings, (message) => this.#warn(message)))
-      } else {
-        this.#warn(`the MCP server "${server.name}" is unused, since it is not a stdio server`)
+      const { name } = server
+      if ('command' in server) start({ ...server, env: byName(server.env), cwd })
+      else if (server.type === 'http')
+        start({ name, url: server.url, headers: byName(server.headers) })
+      else
+        this.#warn(
+          `the MCP server "${name}" is unused, since it is neither a stdio nor an HTTP server`,
+        )
+    }
+  }
+
+  /** With no turn, it saves only that the session is there. */
+  save(turn?: SavedTurn): void {
+    try {
+      this.#store?.add(this.#conversation.id, this.#cwd, turn)
+    } catch (error) {
+      if (!this.#hasWarnedOfStore)
+        this.#warn(`this session is not saved in full: ${describeCause(error)}`)
+      this.#hasWarnedOfStore = true
+    }
+  }
+
+  /** Shows the turns of an earlier run again. */
+  async replay(turns: readonly SavedTurn[], client: Client): Promise<void> {
+    const sessionId = this.#conversation.id
+    for (const { prompt, updates } of turns) {
+      const asked: SessionUpdate = {
+        sessionUpdate: 'user_message_chunk',
+        content: { type: 'text', text: prompt },
       }
+      for (const update of [asked, ...updates.map(toSessionUpdate)])
+        await client.notify('session/update', { sessionId, update })
     }
   }
 
@@ -61,7 +101,9 @@ export class Session {
     const { params, client, signal } = request
     const aborted = AbortSignal.any([this.#cancel.signal, signal, disposed])
     const frontend = this.#frontend(client, aborted)
-    return this.#conversation.ask(promptText(params.prompt), aborted, frontend)
+    return this.#conversation.ask(promptText(params.prompt), aborted, frontend, (turn) =>
+      this.save(turn),
+    )
   }
 
   cancel(): void {
@@ -100,6 +142,10 @@ export class Session {
         this.#warn(message)
         return sendNotices()
       },
+      notify: (message) => {
+        this.#notices.push(`Warning: ${message}`)
+        return sendNotices()
+      },
       async askPermission(call, cancellationSignal) {
         const reply = await client.request(
           'session/request_permission',
@@ -111,10 +157,11 @@ export class Session {
         const chosen = outcome?.outcome === 'selected' && outcome.optionId
         return chosen === 'once' || chosen === 'always' ? chosen : 'refused'
       },
-      sessionTools: async () => {
-        const tools = await Promise.all(this.#servers.map((server) => server.tools()))
+      offer: async (offer) => {
+        offer.instructions.push(`The user's working folder is ${JSON.stringify(this.#cwd)}.`)
+        // In turn, so that the order is the same in each request. They have started side by side.
+        for (const server of this.#servers) await server.addTo(offer)
         await sendNotices()
-        return tools.flat()
       },
     }
   }

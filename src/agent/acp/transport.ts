@@ -10,15 +10,12 @@ import {
 } from '@agentclientprotocol/sdk'
 import type { Launcher } from '../../bin/launcher.ts'
 import { type Line, LINE_TOO_LONG, readLines, write } from '../stdio.ts'
+import { leadingId } from '../text.ts'
 
 const REQUEST_CANCELLED = -32800
 // A few megabytes of tiny values would fill the heap once parsed and validated.
 const MAX_VALUES = 20_000
 const MAX_DEPTH = 100
-/** The id of a message that is not parsed, if only plain members come before it. */
-const LEADING_ID =
-  /^\s*\{(?:\s*"\w+"\s*:\s*"[^"\\]*"\s*,)*?\s*"id"\s*:\s*(?:(-?\d+)\s*[,}]|"([^"\\]*)")/
-
 /**
  * Serves until the input is exhausted and each request has its reply. The SDK's own transport drops
  * pending replies at the end of input, and closes at the first message that is too large.
@@ -119,11 +116,6 @@ function checkEnvelope(parsed: unknown): Received {
 
 function refusal(id: JsonRpcId, error: RequestError): Received {
   return { refusal: { jsonrpc: '2.0', id, error: error.toErrorResponse() } }
-}
-
-function leadingId(text: string): JsonRpcId {
-  const [, digits, name] = LEADING_ID.exec(text.slice(0, 1024)) ?? []
-  return digits ? Number(digits) : (name ?? null)
 }
 
 function exceededLimit(json: string): string | undefined {

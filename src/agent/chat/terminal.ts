@@ -4,6 +4,7 @@ import { PassThrough, type Readable, type Writable } from 'node:stream'
 import type { ReadStream } from 'node:tty'
 import type { Context } from 'cordis'
 import { escapeControls } from '../../report/line.ts'
+import { listenToProcess } from '../../system/wait.ts'
 import type { Permission, ShownCall } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'
 import { readChunks } from '../stdio.ts'
@@ -14,7 +15,36 @@ const INTERRUPTED = 130
 // Node 20's readline garbles several keys at once in the middle of a line, and is slow to take a
 // long paste key by key.
 const ONE_KEY = /^(?:\r\n|.)/su
-const LONG_PASTE = /^\P{Cc}{100,10000}/u
+const LONG_PASTE = /^[\P{Cc}\t]{100,10000}/u
+
+/** Asked to, a terminal marks the start and the end of a paste. */
+const PASTE = { on: '\x1b[?2004h', off: '\x1b[?2004l', start: '\x1b[200~', end: '\x1b[201~' }
+/** Stands for a pasted line end, since the editor takes only one line. */
+const LINE_END = '\u2424'
+
+/** Gives the function that turns what a terminal sends into keys. A paste is held until it ends. */
+function pasteReader(): (typed: string) => string {
+  let held = ''
+  return (typed) => {
+    let keys = ''
+    held += typed
+    for (let start; (start = held.indexOf(PASTE.start)) >= 0;) {
+      const end = held.indexOf(PASTE.end, start)
+      keys += held.slice(0, start)
+      held = held.slice(start)
+      if (end < 0) return keys
+      const pasted = held.slice(PASTE.start.length, end - start)
+      keys += pasted.replace(/\r\n?|\n/g, LINE_END).replace(/[^\P{Cc}\t]/gu, '')
+      held = held.slice(end - start + PASTE.end.length)
+    }
+    // A mark may be split between two reads.
+    const mark = held.lastIndexOf('\x1b')
+    const whole = mark >= 0 && PASTE.start.startsWith(held.slice(mark)) ? mark : held.length
+    keys += held.slice(0, whole)
+    held = held.slice(whole)
+    return keys
+  }
+}
 
 /** Keys typed during an answer wait for the next prompt, so that they do not break into it. */
 export async function chatOnTerminal(
@@ -77,15 +107,23 @@ export async function chatOnTerminal(
   }
   const leaveAtCtrlD = (): void => leave(0)
 
-  editor.on('line', (line) => (line.trim() ? (answered = answer(line)) : editor.prompt()))
+  editor.on('line', (line) => {
+    const prompt = line.replaceAll(LINE_END, '\n')
+    if (prompt.trim()) answered = answer(prompt)
+    else editor.prompt()
+  })
+  const endPasteMarks = (): void => void stdout.write(PASTE.off)
+  const stopListening = listenToProcess('exit', endPasteMarks)
+  stdout.write(PASTE.on)
   editor
     .on('SIGINT', () => leave(INTERRUPTED))
     .on('close', leaveAtCtrlD)
     .prompt()
   try {
     const decoder = new TextDecoder()
+    const keysIn = pasteReader()
     for await (const chunk of readChunks(stdin, over)) {
-      const typed = decoder.decode(chunk, { stream: true })
+      const typed = keysIn(decoder.decode(chunk, { stream: true }))
       if (question && !typed.includes(CTRL_C)) question.write(typed)
       else typedAhead += typed
       if (turn && typedAhead.includes(CTRL_C)) {
@@ -99,6 +137,8 @@ export async function chatOnTerminal(
     while (turn) await answered
     if (isAtPrompt) stdout.write('\n')
   } finally {
+    stopListening()
+    endPasteMarks()
     editor.off('close', leaveAtCtrlD).close()
   }
 }

@@ -1,10 +1,10 @@
 import type { ToolCall } from '../contracts.ts'
+import { isMap } from '../text.ts'
 
 const MAX_CALLS_LENGTH = 16_000_000
 
-/** DeepSeek and Gemini refuse a call that comes back without these. */
+/** Gemini refuses a call that comes back without this. */
 export interface CallExtra {
-  reasoning_content?: string
   extra_content?: unknown
 }
 
@@ -21,12 +21,7 @@ export class CallCollector {
   readonly #byIndex = new Map<number | undefined, ToolCall & { extra: CallExtra }>()
   /** Those whose arguments end in a brace. Looking at the joined text would copy it each time. */
   readonly #closed = new Set<ToolCall>()
-  #reasoning: string | undefined
   #length = 0
-
-  addReasoning(text: unknown): void {
-    if (typeof text === 'string') this.#reasoning = (this.#reasoning ?? '') + text
-  }
 
   /** `index` may be missing or always 0, so a new id starts a new call too. */
   add(delta: CallDelta): void {
@@ -49,8 +44,57 @@ export class CallCollector {
   }
 
   finish(): ToolCall[] {
-    const [first] = this.#calls
-    if (first) first.extra.reasoning_content = this.#reasoning
     return this.#calls
   }
+}
+
+/** The fields that we read ourselves, or that no server takes back. */
+const OWN_FIELDS = [
+  'role',
+  'content',
+  'refusal',
+  'tool_calls',
+  'function_call',
+  'annotations',
+  'audio',
+  'index',
+  'reasoning',
+]
+
+/**
+ * Puts together what else a server sends with an assistant message, such as DeepSeek's
+ * `reasoning_content` and OpenRouter's `reasoning_details`. It must go back with that message.
+ */
+export class ExtraCollector {
+  readonly fields: Record<string, unknown> = {}
+  #length = 0
+
+  add(delta: object): void {
+    for (const [name, piece] of Object.entries(delta)) {
+      if (OWN_FIELDS.includes(name) || piece === null || name === '__proto__') continue
+      if ((this.#length += JSON.stringify(piece).length) > MAX_CALLS_LENGTH)
+        throw new Error(`the reasoning is longer than the limit of ${MAX_CALLS_LENGTH} characters`)
+      const old = this.fields[name]
+      if (Array.isArray(piece)) this.fields[name] = withBlocks(Array.isArray(old) ? old : [], piece)
+      else if (isMap(piece)) this.fields[name] = { ...Object(old), ...piece }
+      else this.fields[name] = STREAMED.test(name) && typeof old === 'string' ? old + piece : piece
+    }
+  }
+}
+
+/** These come in pieces. Any other text is whole each time. */
+const STREAMED = /^(?:text|summary|thinking|reasoning_(?:content|text))$/
+
+/** A block of text comes in many pieces, and its signature with the last. */
+function withBlocks(blocks: unknown[], pieces: readonly unknown[]): unknown[] {
+  for (const piece of pieces) {
+    const last: Record<string, unknown> = Object(blocks.at(-1))
+    const isContinued =
+      isMap(piece) && piece.type === last.type && piece.index === last.index && !last.signature
+    if (!isContinued || !Object.keys(last).some((key) => STREAMED.test(key))) blocks.push(piece)
+    else
+      for (const [key, value] of Object.entries(piece))
+        if (value) last[key] = STREAMED.test(key) ? String(last[key] ?? '') + String(value) : value
+  }
+  return blocks
 }

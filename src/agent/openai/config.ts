@@ -34,7 +34,8 @@ export const Config = settings<Endpoint>({
       throw new Error('(OPENAI_API_KEY) holds a line break or a character that is not ASCII')
     return key
   },
-  stallTimeoutMs: wholeNumber(1, FETCH_TIMEOUT_MS, 120_000),
+  // A local server is silent while it loads a model.
+  stallTimeoutMs: wholeNumber(1, FETCH_TIMEOUT_MS, FETCH_TIMEOUT_MS),
   retries: wholeNumber(0, 10, 3),
   maxRetryWaitMs: wholeNumber(0, 600_000, 20_000),
   extraBody(value = {}) {

@@ -3,17 +3,21 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Launcher } from '../../bin/launcher.ts'
 import { describeCause, errorCode } from '../../report/cause.ts'
 import type { Redactor } from '../../report/redactor.ts'
-import { excerpt, parseObject } from '../text.ts'
+import { MODEL_ERRORS } from '../contracts.ts'
 import type { Endpoint } from './config.ts'
+import { errorText, StatusError } from './errors.ts'
 
 const FIRST_BACKOFF_MS = 500
 const MAX_ERROR_LENGTH = 1 << 16
+const FETCH_TIMEOUTS: unknown[] = ['UND_ERR_HEADERS_TIMEOUT', 'UND_ERR_BODY_TIMEOUT']
 const BROKEN_CONNECTION: unknown[] = ['ECONNRESET', 'EPIPE', 'UND_ERR_SOCKET']
 
 export interface Client extends Endpoint {
   /** Masks what the server says before it is cut to length. */
   redactor: Redactor
   env: Launcher['env']
+  /** Tells the launcher that the silence has a deadline of its own. */
+  hold?: Launcher['hold']
 }
 
 export interface Reply {
@@ -21,15 +25,6 @@ export interface Reply {
   headers: Headers
   /** Leaving it early closes the connection. */
   body: AsyncIterable<string>
-}
-
-export class StatusError extends Error {
-  readonly status: number
-
-  constructor(status: number, message: string) {
-    super(message)
-    this.status = status
-  }
 }
 
 class BrokenConnection extends Error {}
@@ -81,9 +76,11 @@ async function failureOf(reply: Reply, endpoint: Client): Promise<Failure> {
   const advice = headers.get('x-should-retry')
   const isTransientStatus = [408, 409, 429].includes(status) || status >= 500
   const mayRetry = advice === 'true' || (advice !== 'false' && isTransientStatus)
+  const error = new StatusError(status, message + remedyFor(reply, endpoint), body)
   return {
-    error: new StatusError(status, message + remedyFor(reply, endpoint)),
-    isTransient: mayRetry && !body.includes('"insufficient_quota"'),
+    error,
+    isTransient:
+      mayRetry && error.code !== MODEL_ERRORS.tooLong && !body.includes('"insufficient_quota"'),
     waitMs: retryAfterMs(headers),
   }
 }
@@ -98,15 +95,16 @@ async function post(endpoint: Client, json: string, signal: AbortSignal): Promis
   async function receive<T>(pending: Promise<T>, failure: string, hint = ''): Promise<T> {
     const timer = setTimeout(() => connection.abort(), stallTimeoutMs)
     try {
+      endpoint.hold?.(Promise.allSettled([pending]), true)
       return await pending
     } catch (error) {
       signal.throwIfAborted()
-      if (connection.signal.aborted)
-        throw new Error(
-          `the model endpoint stalled: it sent nothing for ${stallTimeoutMs / 1000} s${hint}`,
-        )
       // `fetch` wraps the cause in an error that says only "fetch failed" or "terminated".
       const { cause } = error as Error
+      if (connection.signal.aborted || FETCH_TIMEOUTS.includes(errorCode(cause)))
+        throw new Error(
+          `the model endpoint stalled: it sent nothing for ${stallTimeoutMs / 1000} s, the limit that stallTimeoutMs sets${hint}`,
+        )
       const Kind = BROKEN_CONNECTION.includes(errorCode(cause)) ? BrokenConnection : Error
       throw new Kind(`${failure}: ${describeCause(cause)}${hint}`)
     } finally {
@@ -165,17 +163,6 @@ export async function readUpTo(body: AsyncIterable<string>, length: number): Pro
   let text = ''
   for await (const part of body) if ((text += part).length > length) break
   return text
-}
-
-/**
- * Servers put their message in `error.message`, in `error` or `message`, or in no JSON at all.
- * Gemini puts all of that in a list.
- */
-export function errorText(body: string, redactor: Redactor): string {
-  const [first] = [parseObject(body)].flat()
-  const { error, message } = Object(first) as { error?: { message?: unknown }; message?: unknown }
-  const text = error?.message ?? error ?? message
-  return excerpt(typeof text === 'string' ? text : body, 300, redactor)
 }
 
 function remedyFor({ status, headers }: Reply, { apiKey }: Client): string {

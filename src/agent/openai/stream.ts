@@ -1,9 +1,10 @@
 import { createParser } from 'eventsource-parser'
 import type { Redactor } from '../../report/redactor.ts'
-import type { ReplyContext, StopReason } from '../contracts.ts'
+import { MODEL_ERRORS, type ReplyContext, type StopReason } from '../contracts.ts'
 import { excerpt, parseObject } from '../text.ts'
-import { CallCollector, type CallDelta } from './calls.ts'
-import { errorText, readUpTo, type Reply } from './request.ts'
+import { CallCollector, type CallDelta, ExtraCollector } from './calls.ts'
+import { errorText, TOO_LONG } from './errors.ts'
+import { readUpTo, type Reply } from './request.ts'
 
 const MAX_EVENT_LENGTH = 4_000_000
 
@@ -44,6 +45,7 @@ interface Part {
 
 interface Completion {
   error?: unknown
+  usage?: { prompt_tokens?: number } | null
   choices?: { delta?: Content; message?: Content; finish_reason?: unknown; error?: unknown }[]
 }
 
@@ -52,8 +54,10 @@ export async function* streamAnswer(
   reply: Reply,
   redactor: Redactor,
   context: ReplyContext | undefined,
+  onUsage: (promptTokens: number) => void,
 ): AsyncGenerator<string, StopReason> {
   const calls = new CallCollector()
+  const extra = new ExtraCollector()
   let stop: Finish | undefined
   let isRefusal = false
   try {
@@ -62,14 +66,18 @@ export async function* streamAnswer(
         stop ??= 'end_turn'
         break
       }
-      const { delta, message, finish_reason } = parseCompletion(data, redactor).choices?.[0] ?? {}
+      const { choices, usage } = parseCompletion(data, redactor)
+      const { delta, message, finish_reason } = choices?.[0] ?? {}
+      if (usage?.prompt_tokens) onUsage(usage.prompt_tokens)
+      extra.add(delta ?? message ?? {})
+      // At once, since a turn that is cancelled stays in the history too.
+      if (Object.keys(extra.fields).length > 0) context?.keep(extra.fields)
       const { content, refusal, reasoning_content, reasoning, tool_calls } = delta ?? message ?? {}
       const thought = textOf(reasoning_content || reasoning) || textOf(content, 'thinking')
       if (thought) await context?.think(thought)
       const text = textOf(content) || textOf(refusal)
       isRefusal ||= Boolean(refusal)
       if (text) yield text
-      calls.addReasoning(reasoning_content)
       for (const piece of tool_calls ?? []) calls.add(piece)
       stop = finishOf(finish_reason, (reason) => excerpt(reason, 80, redactor)) ?? stop
     }
@@ -177,5 +185,6 @@ function tooLong(): Error {
 }
 
 function modelError(data: string, redactor: Redactor): Error {
-  return new Error(`the model reported an error: ${errorText(data, redactor)}`)
+  const error = new Error(`the model reported an error: ${errorText(data, redactor)}`)
+  return Object.assign(error, TOO_LONG.test(data) && { code: MODEL_ERRORS.tooLong })
 }

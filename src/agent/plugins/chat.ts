@@ -2,15 +2,21 @@ import type { Context } from 'cordis'
 import { SAVE_AS_UTF8 } from '../../system/read.ts'
 import { printAnswer } from '../chat/answer.ts'
 import type { ShownCall } from '../contracts.ts'
-import { type Conversation, type ConversationSettings, conversationsOf } from '../conversation.ts'
+import {
+  type Conversation,
+  CONVERSATION_SETTINGS,
+  type ConversationSettings,
+  conversationsOf,
+} from '../conversation.ts'
 import { serveWhenReady } from '../serve.ts'
+import { settings } from '../settings.ts'
 import { LINE_TOO_LONG, readLines } from '../stdio.ts'
 
-export { Config } from '../conversation.ts'
 export type { Message, Model, ReplyContext, StopReason } from '../contracts.ts'
 
 export const name = 'chat'
 export const inject = ['launcher', 'model']
+export const Config = settings<ConversationSettings>(CONVERSATION_SETTINGS)
 
 /** A chat on stdin and stdout. */
 export async function apply(ctx: Context, config: ConversationSettings): Promise<void> {

@@ -11,7 +11,8 @@ export const Config = settings({ quiet: flag })
 
 const HOW_TO_CONFIGURE =
   'no model is configured, so answers echo the prompt; ' +
-  'set OPENAI_MODEL, with OPENAI_API_KEY for OpenAI or OPENAI_BASE_URL for another server'
+  'set OPENAI_MODEL, with OPENAI_API_KEY for OpenAI or OPENAI_BASE_URL for another server, ' +
+  'as an agent does when it is run with --setup'
 
 /** A model that answers with the prompt. */
 export function apply(ctx: Context, { quiet }: { quiet: boolean }): void {
@@ -19,8 +20,13 @@ export function apply(ctx: Context, { quiet }: { quiet: boolean }): void {
   requireFrontEnd(ctx)
   // Not before then: a failed boot prints its problems and nothing else.
   if (!quiet) void launcher.ready.then(() => launcher.warn(HOW_TO_CONFIGURE))
+  const told = new WeakSet<object>()
   ctx.provide('model', {
-    async *reply(messages) {
+    async *reply(messages, _, context) {
+      if (context && !quiet && !told.has(context.session)) {
+        told.add(context.session)
+        await context.notify(HOW_TO_CONFIGURE)
+      }
       yield* inPieces(messages.at(-1)!.content)
     },
   })

@@ -18,13 +18,15 @@ export function apply(ctx: Context, endpoint: Endpoint): void {
   if (endpoint.apiKey) redactor.add(endpoint.apiKey)
   assertNothingLeaks(ctx.launcher, endpoint)
   requireFrontEnd(ctx)
+  const { env } = ctx.launcher
+  const hold = ctx.launcher.hold.bind(ctx.launcher)
   const lifetime = new AbortController()
   ctx.effect(() => () => lifetime.abort())
   let model: OpenAiModel | undefined
   ctx.provide('model', {
     async *reply(messages, signal, context) {
       const { OpenAiModel } = await import('../openai/model.ts')
-      model ??= new OpenAiModel({ ...endpoint, redactor, env: ctx.launcher.env })
+      model ??= new OpenAiModel({ ...endpoint, redactor, env, hold })
       return yield* model.reply(messages, AbortSignal.any([signal, lifetime.signal]), context)
     },
   })

@@ -34,6 +34,7 @@ export function apply(ctx: Context, config: { file: string | undefined }): void 
     async *reply(messages, _, context) {
       const turn = matcher.take(messages)
       if (!turn) throw notRecorded(messages.at(-1)!.content)
+      context?.keep(matcher.markOf(turn))
       for (const update of turn.updates ?? [{ type: 'text', text: turn.answer }]) {
         if (update.type === 'text') yield* inPieces(update.text)
         else await context?.show(update)

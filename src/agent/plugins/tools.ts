@@ -50,7 +50,7 @@ class Tools extends Service {
     }
     return this.ctx.effect(() => {
       this.names.add(name)
-      const stopOffering = this.ctx.on('agent/list-tools', (tools) => void tools.push(offered))
+      const stopOffering = this.ctx.on('agent/offer', ({ tools }) => void tools.push(offered))
       return () => {
         stopOffering()
         this.names.delete(name)

@@ -17,7 +17,7 @@ export const MAX_RECORDING_BYTES = 64 << 20
 /** Every line starts so, which tells a line that was cut off from a line of some other file. */
 const LINE_START = '{"cordisSnapshot":'
 
-export interface RecordedTurn extends Omit<EndedTurn, 'updates' | 'steps'> {
+export interface RecordedTurn extends Omit<EndedTurn, 'updates' | 'steps' | 'exchange'> {
   cordisSnapshot: 1 | typeof VERSION
   /** Shared by the turns that one process recorded. */
   run: string
@@ -110,7 +110,7 @@ function isRecordedTurn(fields: Partial<RecordedTurn>): fields is RecordedTurn {
   )
 }
 
-function areUpdates(updates: unknown): boolean {
+export function areUpdates(updates: unknown): boolean {
   let latestCall: string | undefined
   function isUpdate(update: Update): boolean {
     if (update.type === 'call') {

@@ -2,6 +2,8 @@ import { MASK } from '../../report/secret-names.ts'
 import type { Message } from '../contracts.ts'
 import { countWords, type RecordedTurn } from './format.ts'
 
+const LEFT_OUT = 'left out'
+
 /** Finds the recorded turn that answers a conversation. */
 export class Matcher {
   /**
@@ -32,15 +34,33 @@ export class Matcher {
    * again.
    */
   take(messages: readonly Message[]): RecordedTurn | undefined {
-    const matches = this.withPrompt(messages.at(-1)!.content).filter((turn) =>
-      this.#follows(turn, messages),
-    )
+    const candidates = this.withPrompt(messages.at(-1)!.content)
+    const without = (isLeftOut: (answer: Message) => boolean): Message[] =>
+      messages.filter((_, at) => !messages[at | 1] || !isLeftOut(messages[at | 1]!))
+    // A recording says which turns were in the history. One that failed or gave nothing may not be.
+    const histories = [
+      without(({ extra }) => extra === LEFT_OUT),
+      without(
+        ({ extra, content }) => extra === LEFT_OUT || (extra === undefined && content === ''),
+      ),
+    ]
+    const matches =
+      histories
+        .map((history) => candidates.filter((turn) => this.#follows(turn, history)))
+        .find((found) => found.length > 0) ?? []
     const exact = matches.filter((turn) => turn.promptWords === undefined)
     const best = exact.length > 0 ? exact : matches
     const latest = best.filter((turn) => turn.run === best[0]!.run)
     const turn = latest.find((candidate) => !this.#played.has(candidate)) ?? latest.at(-1)
     if (turn) this.#played.add(turn)
     return turn
+  }
+
+  /** To keep with the turn's answer, for later calls of `take`. */
+  markOf(turn: RecordedTurn): string | undefined {
+    const isIncomplete = turn.error !== undefined || turn.stop === 'refusal' || turn.answer === ''
+    if (!isIncomplete) return undefined
+    return [...this.#previous.values()].includes(turn) ? 'kept' : LEFT_OUT
   }
 
   withPrompt(prompt: string): RecordedTurn[] {

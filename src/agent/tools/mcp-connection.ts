@@ -1,138 +1,147 @@
 // Everything that needs the MCP client. It is large, so import this file lazily.
 
-import type { Readable } from 'node:stream'
-import { setTimeout as sleep } from 'node:timers/promises'
-import { Client, type ContentBlock, type Tool as McpTool } from '@modelcontextprotocol/client'
+import { isDeepStrictEqual } from 'node:util'
 import {
-  DEFAULT_INHERITED_ENV_VARS,
-  StdioClientTransport,
-} from '@modelcontextprotocol/client/stdio'
+  type CallToolResult,
+  Client,
+  type ContentBlock,
+  ProtocolError,
+  type Tool as McpTool,
+} from '@modelcontextprotocol/client'
+import { DEFAULT_INHERITED_ENV_VARS } from '@modelcontextprotocol/client/stdio'
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker'
 import { version } from '../../../package.json'
 import type { Launcher } from '../../bin/launcher.ts'
-import { Family } from '../../system/processes.ts'
-import { listenToProcess, now } from '../../system/wait.ts'
-import type { Tool } from '../contracts.ts'
+import { attempt } from '../../report/cause.ts'
+import type { Offer, Tool } from '../contracts.ts'
+import { HttpTransport, ProgramTransport } from './mcp-transports.ts'
 
 const CALL_TIMEOUT_MS = 600_000
-const KEPT_STDERR_LENGTH = 1 << 14
-/** Counted from the end of a server's input. A client may kill the agent itself after 1.5 s. */
-const DELAYS_MS = { terminate: 300, kill: 900, giveUp: 1100 }
-const POLL_MS = 10
+const LIST_TIMEOUT_MS = 10_000
+const MAX_INSTRUCTIONS_LENGTH = 16_000
 
-export interface McpSettings {
+export type McpSettings = {
   name: string
-  command: string
-  args: string[]
-  env: Record<string, string>
-  cwd: string
   /** An editor has no way to give one for its servers. */
   startTimeoutMs?: number
+} & (
+  | { command: string; args: string[]; env: Record<string, string>; cwd: string; url?: undefined }
+  | { url: string; headers: Record<string, string> }
+)
+
+interface StartOptions {
+  timeout: number
+  signal: AbortSignal
 }
 
 export class McpConnection {
-  tools: Tool[] = []
-  /** The end of what the server wrote there. Passed on, it could hold secrets or escape codes. */
-  stderr = ''
   readonly #settings: McpSettings
-  readonly #transport: Transport
-  readonly #client: Client
+  readonly #launcher: Launcher
+  /** A tool stays the same object when the list changes, since "always" is kept with it. */
+  #tools = new Map<string, Tool>()
+  #transport!: ProgramTransport | HttpTransport
+  #client!: Client
+  #isStale = false
+  #listing?: Promise<unknown>
+  #isClosed = false
 
   constructor(settings: McpSettings, launcher: Launcher) {
-    const { command, args, cwd } = settings
     this.#settings = settings
-    const env = { ...inheritedVariables(launcher), ...settings.env }
-    this.#transport = new Transport({ command, args, cwd, env, stderr: 'pipe' })
-    const stderr = this.#transport.stderr as Readable
-    stderr.setEncoding('utf8').on('data', (text: string) => {
-      this.stderr = (this.stderr + text).slice(-KEPT_STDERR_LENGTH)
-    })
-    this.#client = new Client(
-      { name: launcher.name, version },
-      {
-        // The default validator prints warnings about a server's schemas.
-        jsonSchemaValidator: new CfWorkerJsonSchemaValidator(),
-        listChanged: {
-          tools: { debounceMs: 0, onChanged: (_, tools) => tools && this.#setTools(tools) },
-        },
-      },
-    )
+    this.#launcher = launcher
   }
 
-  async open(options: { timeout: number; signal: AbortSignal }, onStop: () => void): Promise<void> {
-    await this.#client.connect(this.#transport, options)
-    if (this.#client.getServerCapabilities()?.tools)
-      this.#setTools((await this.#client.listTools(undefined, options)).tools)
+  get stderr(): string {
+    return this.#program()?.stderr ?? ''
+  }
+
+  async open(options: StartOptions, onStop: () => void): Promise<void> {
+    // Some programs end or fall silent at a request that they do not know, so the old way is first.
+    try {
+      await this.#connect(this.#settings.url ? 'auto' : 'legacy', options)
+    } catch (error) {
+      await this.#transport.close()
+      if (!(error instanceof ProtocolError) || this.#settings.url || this.#isClosed) throw error
+      await this.#connect('auto', options)
+    }
+    if (this.#client.getServerCapabilities()?.tools) await this.#list(options)
     this.#client.onclose = onStop
-    this.#noteProcesses()
+    this.#program()?.noteProcesses()
+  }
+
+  /** If a changed list cannot be read, the old one stays. */
+  async offer(): Promise<Offer> {
+    if (this.#isStale)
+      this.#listing = Promise.allSettled([this.#list({ timeout: LIST_TIMEOUT_MS })])
+    await this.#listing
+    const text = this.#client.getInstructions()?.trim().slice(0, MAX_INSTRUCTIONS_LENGTH)
+    const instructions = text
+      ? [`The MCP server "${this.#settings.name}" says of its tools:\n${text}`]
+      : []
+    return { tools: [...this.#tools.values()], instructions }
   }
 
   close(): Promise<void> {
+    this.#isClosed = true
     return this.#transport.close()
   }
 
-  /** Now, since a crash or a signal to the agent's group may end their parents before we do. */
-  #noteProcesses(): void {
-    this.#transport.family!.update()
+  #connect(mode: 'legacy' | 'auto', options: StartOptions): Promise<void> {
+    const settings = this.#settings
+    this.#transport =
+      settings.url === undefined
+        ? new ProgramTransport([settings.command, ...settings.args], settings.cwd, {
+            ...inheritedVariables(this.#launcher),
+            ...settings.env,
+          })
+        : new HttpTransport(settings.url, settings.headers)
+    const onChanged = (): void => void (this.#isStale = true)
+    this.#client = new Client(
+      { name: this.#launcher.name, version },
+      {
+        // The default validator prints warnings about a server's schemas.
+        jsonSchemaValidator: new CfWorkerJsonSchemaValidator(),
+        listChanged: { tools: { debounceMs: 0, autoRefresh: false, onChanged } },
+        versionNegotiation: { mode },
+      },
+    )
+    return this.#client.connect(this.#transport, options)
   }
 
-  #setTools(tools: McpTool[]): void {
-    this.tools = tools.map(({ name, description = '', inputSchema }) => ({
+  #program(): ProgramTransport | undefined {
+    return this.#transport instanceof ProgramTransport ? this.#transport : undefined
+  }
+
+  async #list(options: Partial<StartOptions>): Promise<void> {
+    this.#isStale = false
+    const { tools } = await this.#client.listTools(undefined, { ...options, cacheMode: 'refresh' })
+    this.#tools = new Map(
+      tools.map((tool) => [
+        tool.name,
+        Object.assign(this.#tools.get(tool.name) ?? {}, this.#toolOf(tool)),
+      ]),
+    )
+  }
+
+  #toolOf({ name, description = '', inputSchema }: McpTool): Tool {
+    return {
       name: `${this.#settings.name}__${name}`,
       description,
       inputSchema,
       run: async (input, { signal }) => {
-        const { content, structuredContent, isError } = await this.#client
+        const result = await this.#client
           .callTool({ name, arguments: input }, { signal, timeout: CALL_TIMEOUT_MS })
-          .finally(() => this.#noteProcesses())
-        const text = content.map(blockText).join('\n') || JSON.stringify(structuredContent)
-        if (isError) throw new Error(text)
-        return text
+          .finally(() => this.#program()?.noteProcesses())
+        // The notice of a change may come after the result, and the next request follows at once.
+        this.#isStale ||= this.#client.getServerCapabilities()!.tools!.listChanged === true
+        if (result.isError) throw new Error(resultText(result))
+        return resultText(result)
       },
-    }))
+    }
   }
 }
 
-/** The SDK's own transport waits 4 s, and then kills only a wrapper such as `npx` or `sh`. */
-class Transport extends StdioClientTransport {
-  family: Family | undefined
-  #closed: Promise<void> | undefined
-  #stopListening: (() => void) | undefined
-
-  override start(): Promise<void> {
-    const started = super.start()
-    if (this.pid) {
-      const family = (this.family = new Family(this.pid))
-      // For an exit that does not wait, as at a second signal.
-      this.#stopListening = listenToProcess('exit', () => family.signal('SIGKILL'))
-    }
-    return started
-  }
-
-  override close(): Promise<void> {
-    return (this.#closed ??= this.family ? this.#end(this.family) : super.close())
-  }
-
-  async #end(family: Family): Promise<void> {
-    const began = now()
-    let isOpen = true
-    async function outlasts(ms: number): Promise<boolean> {
-      const isRunning = (): boolean => isOpen || family.isLiving()
-      while (isRunning() && now() - began < ms) await sleep(POLL_MS)
-      return isRunning()
-    }
-
-    family.update()
-    void super.close().then(() => (isOpen = false))
-    if (await outlasts(DELAYS_MS.terminate)) family.signal('SIGTERM')
-    if (await outlasts(DELAYS_MS.kill)) family.signal('SIGKILL')
-    await outlasts(DELAYS_MS.giveUp)
-    this.#stopListening!()
-  }
-}
-
-/** The few that every server gets. Each is named, or the SDK would take the process's own. */
-function inheritedVariables(launcher: Launcher): Record<string, string> {
+/** The few that every server gets. */
+function inheritedVariables(launcher: Launcher): Record<string, string | undefined> {
   const env = { ...launcher.env }
   const variables = DEFAULT_INHERITED_ENV_VARS.map((name) => {
     // Windows spells PATH as Path.
@@ -142,7 +151,7 @@ function inheritedVariables(launcher: Launcher): Record<string, string> {
     // A project's `.env` file must not choose the program, as it could through PATH or HOME.
     return [name, spelling && !launcher.projectOrigin(spelling) ? env[spelling] : undefined]
   })
-  return Object.fromEntries(variables) as Record<string, string>
+  return Object.fromEntries(variables)
 }
 
 function blockText(block: ContentBlock): string {
@@ -150,4 +159,18 @@ function blockText(block: ContentBlock): string {
   if (block.type === 'resource_link') return `[${block.name}](${block.uri})`
   if (block.type === 'resource' && 'text' in block.resource) return block.resource.text
   return `[${block.type} content, left out because it is not text]`
+}
+
+/** A server should repeat its structured data as text, but need not. */
+function resultText({ content, structuredContent: data }: CallToolResult): string {
+  const texts = content.map(blockText).filter(Boolean)
+  const isRepeated = (text: string): boolean =>
+    isDeepStrictEqual(
+      attempt(() => JSON.parse(text)),
+      data,
+    ) || isDeepStrictEqual(Object.values(Object(data)), [text])
+  return [
+    ...texts,
+    ...(data === undefined || texts.some(isRepeated) ? [] : [JSON.stringify(data)]),
+  ].join('\n')
 }

@@ -3,7 +3,7 @@ import type { Context } from 'cordis'
 import { attempt, describeCause } from '../../report/cause.ts'
 import { redactorOf } from '../../report/redactor.ts'
 import { secretsInConfig } from '../../report/secret-data.ts'
-import type { Tool } from '../contracts.ts'
+import type { Offer } from '../contracts.ts'
 import { snapshotModeOf } from '../settings.ts'
 import { excerpt } from '../text.ts'
 import type { McpConnection, McpSettings } from './mcp-connection.ts'
@@ -11,7 +11,7 @@ import type { McpConnection, McpSettings } from './mcp-connection.ts'
 /** Below the 30 s that an agent waits for output once its input has ended. */
 export const START_TIMEOUT_MS = 25_000
 
-/** A stdio MCP server that starts in the background. One that fails is reported and unused. */
+/** An MCP server that starts in the background. One that fails is reported and unused. */
 export class McpServer {
   readonly #ctx: Context
   readonly #settings: McpSettings
@@ -24,14 +24,18 @@ export class McpServer {
     this.#ctx = ctx
     this.#settings = settings
     this.#report = report
-    for (const secret of secretsInConfig([settings.env, settings.args])) redactorOf(ctx).add(secret)
+    for (const secret of secretsInConfig({ ...settings, name: undefined }))
+      redactorOf(ctx).add(secret)
     if (snapshotModeOf(ctx.launcher) !== 'replay')
       this.#started = this.#start().catch((error) => this.#fail('failed to start', error))
   }
 
-  async tools(): Promise<Tool[]> {
+  async addTo(offer: Offer): Promise<void> {
     await this.#started
-    return this.#connection && !this.#isOver ? this.#connection.tools : []
+    if (!this.#connection || this.#isOver) return
+    const { tools, instructions } = await this.#connection.offer()
+    for (const tool of tools) offer.tools.push(tool)
+    offer.instructions.push(...instructions)
   }
 
   async close(): Promise<void> {
@@ -41,13 +45,15 @@ export class McpServer {
 
   async #start(): Promise<void> {
     const { launcher } = this.#ctx
-    const { cwd, startTimeoutMs } = this.#settings
+    const settings = this.#settings
+    const { startTimeoutMs } = settings
     // A boot that fails, or is only a check, starts no server.
     await launcher.ready
     const { McpConnection } = await import('./mcp-connection.ts')
     if (this.#isOver) return
     // Node would say that the command is missing.
-    if (!isFolder(cwd)) throw new Error(`${cwd} is not a folder`)
+    if (settings.url === undefined && !isFolder(settings.cwd))
+      throw new Error(`${settings.cwd} is not a folder`)
     this.#connection = new McpConnection(this.#settings, launcher)
     const timeout = startTimeoutMs ?? START_TIMEOUT_MS
     const signal = AbortSignal.timeout(timeout)

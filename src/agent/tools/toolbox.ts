@@ -3,7 +3,7 @@ import { attempt, describeCause } from '../../report/cause.ts'
 import { type Redactor, redactorOf } from '../../report/redactor.ts'
 import { mapSecrets } from '../../report/secret-data.ts'
 import { unlessAborted } from '../abort.ts'
-import type { Frontend, ShownCall, Tool, ToolCall, ToolDescription } from '../contracts.ts'
+import type { Frontend, Offer, ShownCall, Tool, ToolCall, ToolDescription } from '../contracts.ts'
 import { parseArguments } from '../text.ts'
 
 const MAX_NAME_LENGTH = 64
@@ -18,7 +18,8 @@ export class Toolbox {
   readonly #alwaysAllowed = new WeakSet<Tool>()
   /** By the name that the model was given. */
   #offered = new Map<string, Tool>()
-  #callsShown = 0
+  /** A session that is opened again goes on counting. */
+  callsShown = 0
 
   constructor(ctx: Context, sessionId: string) {
     this.#ctx = ctx
@@ -26,19 +27,29 @@ export class Toolbox {
   }
 
   /** The tools of this moment, under names that models accept. */
-  async offer(frontend: Frontend, signal: AbortSignal): Promise<ToolDescription[]> {
-    const tools: Tool[] = []
-    const [own = []] = await unlessAborted(
-      Promise.all([frontend.sessionTools?.(), this.#ctx.parallel('agent/list-tools', tools)]),
+  async offer(
+    frontend: Frontend,
+    signal: AbortSignal,
+  ): Promise<{ tools: ToolDescription[]; instructions: string[] }> {
+    const [shared, own]: [Offer, Offer] = [
+      { tools: [], instructions: [] },
+      { tools: [], instructions: [] },
+    ]
+    await unlessAborted(
+      Promise.all([frontend.offer?.(own), this.#ctx.parallel('agent/offer', shared)]),
       signal,
     )
     this.#offered = new Map()
-    for (const tool of [...tools, ...own]) this.#offered.set(this.#freeName(tool.name), tool)
-    return Array.from(this.#offered, ([name, { description, inputSchema }]) => ({
-      name,
-      description,
-      inputSchema,
-    }))
+    for (const tool of [...shared.tools, ...own.tools])
+      this.#offered.set(this.#freeName(tool.name), tool)
+    return {
+      tools: Array.from(this.#offered, ([name, { description, inputSchema }]) => ({
+        name,
+        description,
+        inputSchema,
+      })),
+      instructions: [...own.instructions, ...shared.instructions],
+    }
   }
 
   /** Gives the text for the model, whether the call worked or not. */
@@ -48,7 +59,7 @@ export class Toolbox {
     const tool = this.#offered.get(call.name)
     const input = parseArguments(call.arguments)
     // A model's own ids may repeat within a session.
-    const id = `call-${++this.#callsShown}`
+    const id = `call-${++this.callsShown}`
     const whole = { id, name: tool?.name ?? call.name, input: input ?? call.arguments }
     const shown = withoutKnownSecrets(whole, redactor)
     await frontend.show({ type: 'call', ...shown })

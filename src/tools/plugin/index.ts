@@ -169,17 +169,15 @@ async function check(
   ]
 }
 
-/** Lines move and faults share lines, so a problem is known by its code and its subject. */
+/** Lines move, so a problem is known by its code and its subject. */
 function addedProblems(
   before: readonly Problem[],
   after: readonly Problem[],
   action: Action,
 ): Problem[] {
-  const keysOf = ({ code, entry, variable, message, alike = [] }: Problem): string[] =>
-    [entry ?? variable ?? message.replace(/\d+/g, ''), ...alike].map(
-      (subject) => `${code} ${subject}`,
-    )
-  const known = new Set(before.flatMap(keysOf))
+  const keyOf = ({ code, entry, variable, message }: Problem): string =>
+    `${code} ${entry ?? variable ?? message.replace(/\d+/g, '')}`
+  const known = new Set(before.map(keyOf))
   // One fault can hide others. Taking something out must not be blamed for what that brings to light.
   const wasCutShort = before.some(({ code }) =>
     /^(?:check-cut-short|uncaught|env-declarations-)/.test(code),
@@ -188,7 +186,7 @@ function addedProblems(
   const wasHidden = ({ code }: Problem): boolean =>
     isWayOut && (wasCutShort || code === 'patch-unmatched')
   return after
-    .filter((found) => keysOf(found).some((key) => !known.has(key)))
+    .filter((found) => !known.has(keyOf(found)))
     .map((found): Problem => {
       if (wasHidden(found)) return { ...found, severity: 'warning' }
       // `check` cannot rule out another provider. Here nothing else has changed.

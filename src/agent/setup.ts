@@ -1,0 +1,134 @@
+// `--setup`: asks for a model, tries it, and writes the user's `.env`. It boots nothing, so it works
+// while that file is what keeps the agent from starting.
+
+import { chmodSync } from 'node:fs'
+import { join } from 'node:path'
+import { createInterface } from 'node:readline'
+import { Writable } from 'node:stream'
+import { readDotenv, readEnvFile } from '../env/dotenv/parse.ts'
+import { describeCause } from '../report/cause.ts'
+import { displayPath, formatLine, oneLine } from '../report/line.ts'
+import { Redactor } from '../report/redactor.ts'
+import { exists, userConfigFolder } from '../system/folders.ts'
+import { SAVE_AS_UTF8 } from '../system/read.ts'
+import { editableText, replaceUserFile, withLocks } from '../system/user-file.ts'
+import { Config } from './openai/config.ts'
+import { OpenAiModel } from './openai/model.ts'
+
+const OPENAI = 'https://api.openai.com/v1'
+
+type Answers = Record<'OPENAI_BASE_URL' | 'OPENAI_MODEL' | 'OPENAI_API_KEY', string>
+type Terminal = Pick<NodeJS.Process, 'stdin' | 'stdout' | 'stderr' | 'env'>
+
+/** Gives the exit status. Nothing is written unless the model answers. */
+export async function setUp(binName: string, proc: Terminal): Promise<number> {
+  const redactor = new Redactor()
+  const say = (text: string): boolean => proc.stdout.write(`${oneLine(redactor.mask(text))}\n`)
+  try {
+    const folder = userConfigFolder(proc.env)
+    if (!folder) throw new Error('there is no home folder')
+    const file = join(folder, binName, '.env')
+    const answers = await ask(proc, valuesIn(file, open(file).text))
+    redactor.add(answers.OPENAI_API_KEY)
+    say('Asking the model…')
+    await tryModel(answers, redactor, proc)
+    await withLocks([file], () => write(file, answers))
+    say(`It works. Saved in ${displayPath(file)}.`)
+    for (const [name, value] of Object.entries(answers))
+      if (proc.env[name] && proc.env[name] !== value)
+        say(`Unset ${name} in your shell, since that beats the file.`)
+    return 0
+  } catch (error) {
+    proc.stderr.write(
+      `${formatLine(binName, redactor.mask(`nothing was saved: ${describeCause(error)}`))}\n`,
+    )
+    return 1
+  }
+}
+
+async function ask({ stdin, stdout }: Terminal, old: Partial<Answers>): Promise<Answers> {
+  let isHidden = false
+  const output = new Writable({
+    write: (chunk, _, done) => (isHidden || stdout.write(chunk), done()),
+  })
+  const editor = createInterface({
+    input: stdin,
+    output,
+    terminal: stdin.isTTY === true,
+    historySize: 0,
+  })
+  editor.on('SIGINT', () => editor.close())
+  const lines = editor[Symbol.asyncIterator]()
+  async function question(label: string, hides = false): Promise<string> {
+    stdout.write(`${oneLine(label)}: `)
+    editor.setPrompt(`${oneLine(label)}: `)
+    isHidden = hides
+    const { value, done } = await lines.next()
+    if (hides || done || !stdin.isTTY) stdout.write('\n')
+    if (done) throw new Error('not every question was answered')
+    return value.trim()
+  }
+  try {
+    const usual = old.OPENAI_BASE_URL || OPENAI
+    const url = (await question(`Endpoint [${new Redactor().mask(usual)}]`)) || usual
+    const model =
+      (await question(old.OPENAI_MODEL ? `Model [${old.OPENAI_MODEL}]` : 'Model')) ||
+      old.OPENAI_MODEL
+    // A key is never sent to another endpoint than it was given for.
+    const oldKey = url === usual ? old.OPENAI_API_KEY : undefined
+    const key = (await question(`API key [${oldKey ? 'the saved one' : 'none'}]`, true)) || oldKey
+    return { OPENAI_BASE_URL: url, OPENAI_MODEL: model ?? '', OPENAI_API_KEY: key ?? '' }
+  } finally {
+    editor.close()
+  }
+}
+
+async function tryModel(answers: Answers, redactor: Redactor, { env }: Terminal): Promise<void> {
+  const { OPENAI_BASE_URL: baseUrl, OPENAI_MODEL: model, OPENAI_API_KEY: apiKey } = answers
+  const result = await Config['~standard'].validate({ baseUrl, model, apiKey, retries: 0 })
+  if (result.issues) throw new Error(result.issues[0]!.message)
+  const client = new OpenAiModel({ ...result.value, redactor, env })
+  const done = new AbortController()
+  // The first piece of an answer is proof enough.
+  await client
+    .reply([{ role: 'user', content: 'Say ok.' }], done.signal, undefined)
+    .next()
+    .finally(() => done.abort())
+}
+
+function open(file: string): NonNullable<ReturnType<typeof editableText>> {
+  const read = readEnvFile(file)
+  if ('failure' in read ? read.failure !== 'missing' : read.isPipe)
+    throw new Error(`${displayPath(file)} is no file that can be rewritten`)
+  const editable = editableText('bytes' in read ? read.bytes : Buffer.alloc(0))
+  if (!editable) throw new Error(`some of ${displayPath(file)} would be lost; ${SAVE_AS_UTF8}`)
+  return editable
+}
+
+function valuesIn(file: string, text: string): Record<string, string> {
+  const { assignments } = readDotenv(file, { bytes: Buffer.from(text), isPipe: false })
+  return Object.fromEntries(Array.from(assignments, ([name, { value }]) => [name, value]))
+}
+
+/** Each variable's line is replaced where it stands. Every other line stays. */
+function write(file: string, answers: Answers): void {
+  const { text: before, encode } = open(file)
+  const lineEnd = before.includes('\r\n') ? '\r\n' : '\n'
+  let text = before
+  for (const [name, value] of Object.entries(answers)) {
+    const line = `${name}=${/^[\w@+=:,./-]*$/.test(value) ? value : `"${value.replace(/["\\$]/g, '\\$&')}"`}`
+    const old = new RegExp(
+      `^([ \\t]*(?:export[ \\t]+)?)${name}[ \\t]*=.*?([ \\t]+#[^"'\\r\\n]*)?$`,
+      'gm',
+    )
+    if (old.test(text))
+      text = text.replace(old, (_, start: string, comment = '') => start + line + comment)
+    else if (value) text += (/[^\n]$/.test(text) ? lineEnd : '') + line + lineEnd
+  }
+  const [wanted, found] = [{ ...valuesIn(file, before), ...answers }, valuesIn(file, text)]
+  if (Object.entries(wanted).some(([name, value]) => (found[name] ?? '') !== value))
+    throw new Error(`${displayPath(file)} has a layout that only a person can change safely`)
+  // First, so that the key is never readable by others.
+  if (exists(file)) chmodSync(file, 0o600)
+  replaceUserFile(file, encode(text))
+}
