@@ -3,7 +3,7 @@ import { describeCause, errorCode } from '../report/cause.ts'
 import { type Frontend, MODEL_ERRORS, type Step, type Update } from './contracts.ts'
 import { optionalText, wholeNumber } from './settings.ts'
 import { Toolbox } from './tools/toolbox.ts'
-import { type Exchange, Turn, type TurnSetup, type TurnStop } from './turn.ts'
+import { type Exchange, refusal, Turn, type TurnSetup, type TurnStop } from './turn.ts'
 
 /** For all of an agent's conversations together. */
 const MAX_CHARACTERS = 32_000_000
@@ -183,7 +183,7 @@ export class Conversation {
   #assertRoom(characters: number): void {
     if (this.#totals.characters + characters <= MAX_CHARACTERS) return
     const limit = `longer than the limit of ${MAX_CHARACTERS} characters`
-    throw new Error(
+    throw refusal(
       this.#characters === this.#totals.characters
         ? `the conversation is ${limit}; start a new one`
         : `all sessions together are ${limit}; close one, or restart the agent`,

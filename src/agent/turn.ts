@@ -110,7 +110,11 @@ export class Turn {
         if (errorCode(error) !== MODEL_ERRORS.tooLong || this.#pieces > pieces || signal.aborted)
           throw error
         if (dropped < history.length) dropped += oldestThird(history.slice(dropped))
-        else if (!(await this.#cutResults())) throw tooLargeAlone(error)
+        else if (!(await this.#cutResults()))
+          throw refusal(
+            "the prompt is too large for the model's context, even with no history",
+            error,
+          )
       }
     }
   }
@@ -193,7 +197,7 @@ export class Turn {
     if (typeof text !== 'string')
       throw new Error(`the model must yield strings, and yielded ${typeof text}`)
     if (++this.#pieces > MAX_PIECES)
-      throw new Error(`the answer has more pieces than the limit of ${MAX_PIECES}`)
+      throw refusal(`the answer has more pieces than the limit of ${MAX_PIECES}`)
     this.#setup.reserve(text.length)
     if (type === 'text') this.#content += text
     if (text) await this.#show({ type, text })
@@ -215,7 +219,7 @@ function oldestThird(history: readonly Exchange[]): number {
   return sizes.findIndex((size) => (left -= size) <= 0) + 1
 }
 
-function tooLargeAlone(cause: unknown): Error {
-  const message = "the prompt is too large for the model's context, even with no history"
+/** The error of a turn that would fail the same way again, and so stays out of the history. */
+export function refusal(message: string, cause?: unknown): Error {
   return Object.assign(new Error(message, { cause }), { code: MODEL_ERRORS.badRequest })
 }

@@ -106,7 +106,7 @@ export function withMode(
 /** For a fault in the user's layer: how to get the app back. `action` is for the `plugin` tool. */
 export function wayOutOf(
   { pluginCommand }: TreeSource,
-  layer: Problem['layer'],
+  layer: { kind: string } | undefined,
   action?: string,
 ): string | undefined {
   if (layer?.kind !== 'user') return

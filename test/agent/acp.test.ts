@@ -28,7 +28,9 @@ describe('initialize', () => {
       protocolVersion: 1,
       agentInfo: { name: 'agent', version: manifest.version },
       agentCapabilities: {
+        loadSession: false,
         promptCapabilities: { embeddedContext: true },
+        mcpCapabilities: { http: true },
         sessionCapabilities: { close: {} },
       },
       authMethods: [],
@@ -47,7 +49,7 @@ describe('initialize', () => {
 
 describe('a prompt', () => {
   it('streams text, links and embedded text through the model', async () => {
-    const { session, updates } = await served(echo)
+    const { session, updates } = await served([echo, { quiet: true }])
     const answer = await (
       await session()
     ).ask([
@@ -152,7 +154,9 @@ describe('a session', () => {
     const app = await start([model, [acp, { systemPrompt: 'Be brief.' }]])
     const { session, updates } = await connect(app.stdin, app.stdout)
     const one = await session()
-    expect((await one.ask('a')).text).toBe(`${one.sessionId} Be brief.`)
+    expect((await one.ask('a')).text).toBe(
+      `${one.sessionId} Be brief.\n\nThe user's working folder is "${process.cwd()}".`,
+    )
     expect(updates[0].update).toEqual({
       sessionUpdate: 'agent_thought_chunk',
       content: { type: 'text', text: 'hm' },
@@ -190,11 +194,12 @@ describe('a session', () => {
     await expect(one.ask('a')).rejects.toMatchObject({ code: -32002 })
   })
 
-  it('shares one limit with the others, and frees its part when it fails or closes', async () => {
+  it('shares one limit with the others, and frees its part when it is refused or closes', async () => {
     const { session } = await served(
       modelOf(async function* (messages) {
         yield 'ok'
-        if (messages.at(-1).content.startsWith('fail')) throw new Error('failed')
+        if (messages.at(-1).content.startsWith('fail'))
+          throw Object.assign(new Error('failed'), { code: 'invalid_request' })
       }),
     )
     const [a, b] = [await session(), await session()]
@@ -262,7 +267,7 @@ describe('an error leaves the agent serving', () => {
       code,
       message: expect.stringContaining(text),
     })
-    expect((await one.ask('a')).text).toBe('[a]')
+    expect((await one.ask('a')).text).toMatch(/^\[(?:fail\|\|)?a\]$/)
   })
 
   it('an error message has its secrets masked', async () => {

@@ -58,9 +58,9 @@ describe('in a pipe', () => {
     })
   })
 
-  it('carries on after an error when someone is typing, and forgets the failed turn', async () => {
+  it('carries on after an error when someone is typing, and keeps the failed prompt', async () => {
     expect(await piped(historyModel().plugin, 'fail\nb\n', { stdinIsTTY: true })).toMatchObject({
-      stdout: '[b]\n',
+      stdout: '[fail||b]\n',
       exits: [],
     })
   })

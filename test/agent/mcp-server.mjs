@@ -22,6 +22,11 @@ const tools = {
     child.unref()
     return text(String(child.pid))
   },
+  big: ({ after = 0 }, id) => {
+    const line = JSON.stringify({ result: text('x'.repeat(11 << 20)), jsonrpc: '2.0', id })
+    console.log(JSON.stringify({ method: 'notifications/message', params: 'x'.repeat(11 << 20) }))
+    setTimeout(() => console.log(line), after)
+  },
   hang: () => undefined,
   exit: () => process.exit(1),
   grow() {
@@ -43,12 +48,12 @@ const methods = {
       annotations: { readOnlyHint: true },
     })),
   }),
-  'tools/call': ({ name, arguments: input }) => tools[name](input),
+  'tools/call': ({ name, arguments: input }, id) => tools[name](input, id),
   'notifications/cancelled': () => void cancelled++,
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(line)
-  const result = methods[method]?.(params)
+  const result = methods[method]?.(params, id)
   if (result && !has('silent')) send({ id, result })
 }

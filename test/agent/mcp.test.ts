@@ -104,9 +104,9 @@ describe("a session's server", () => {
     [{ ...testServer('crash'), env: token }, {}, 'it printed: Error: bad token \\*\\*\\*'],
     [testServer(), { cwd: join(import.meta.dirname, 'none') }, 'none is not a folder'],
     [
-      { type: 'http', name: 'test', url: 'http://127.0.0.1:1', headers: [] },
+      { type: 'sse', name: 'test', url: 'http://127.0.0.1:1', headers: [] },
       {},
-      'not a stdio server',
+      'neither a stdio nor an HTTP server',
     ],
   ])(
     'is reported once if it cannot start, and the chat goes on (%#)',

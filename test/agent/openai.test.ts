@@ -3,6 +3,7 @@ import { describe, expect, it, vi } from 'vitest'
 import { conversationsOf } from '../../src/agent/conversation.ts'
 import * as openai from '../../src/agent/plugins/openai.ts'
 import * as tools from '../../src/agent/plugins/tools.ts'
+import { describeCause } from '../../src/report/cause.ts'
 import {
   answers,
   calls,
@@ -65,7 +66,12 @@ describe('a request', () => {
       { role: 'user', content: 'b' },
     ]
     expect(requests[1].headers.authorization).toBe('Bearer sk-test-0001')
-    expect(requests[1].body).toEqual({ model: 'small', stream: true, messages })
+    expect(requests[1].body).toEqual({
+      model: 'small',
+      stream: true,
+      stream_options: { include_usage: true },
+      messages,
+    })
   })
 
   it.each([
@@ -112,6 +118,7 @@ describe('a request', () => {
     expect(requests[0].body).toEqual({
       model: 'small',
       stream: true,
+      stream_options: { include_usage: true },
       temperature: 0,
       messages: [
         { role: 'system', content: 'Be brief.' },
@@ -388,7 +395,7 @@ describe('tools', () => {
     ])
     await ask('one')
     await ask('two')
-    const parameters = { type: 'object' }
+    const parameters = { type: 'object', properties: {} }
     expect(requests[0].body.tools).toEqual([
       { type: 'function', function: { name: 'look', description: 'A tool', parameters } },
     ])
@@ -473,7 +480,7 @@ describe('tools', () => {
     ['breaks off', Array(4).fill((response) => response.destroy()), 'gave up after 4 tries'],
   ])('are still offered after a request that %s', async (_, handlers, message) => {
     const { ask, requests, warnings } = await withTool([handlers, answers('ok')].flat())
-    await expect(ask()).rejects.toThrow(message)
+    expect(describeCause(await ask().catch((error) => error))).toContain(message)
     await ask()
     expect(requests.at(-1).body.tools).toHaveLength(1)
     expect(warnings).toEqual([])

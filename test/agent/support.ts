@@ -11,7 +11,13 @@ import { projectRoot } from '../support/scratch.ts'
 export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 })
 
 /** A real context with a launcher whose streams the test holds. */
-export function host({ stdinIsTTY = false, stdoutIsTTY = false, origins = {}, env = {} } = {}) {
+export function host({
+  stdinIsTTY = false,
+  stdoutIsTTY = false,
+  origins = {},
+  env = {},
+  stateFolder = undefined,
+} = {}) {
   const ctx = new Context()
   ctx.baseUrl = new URL('.', import.meta.url).href
   const stdin = Object.assign(new PassThrough(), { isTTY: stdinIsTTY, setRawMode: vi.fn() })
@@ -23,6 +29,7 @@ export function host({ stdinIsTTY = false, stdoutIsTTY = false, origins = {}, en
   stdout.on('data', (bytes) => (seen.stdout += bytes))
   ctx.provide('launcher', {
     name: 'agent',
+    stateFolder,
     env,
     ready,
     stdin,
@@ -153,8 +160,8 @@ export async function connect(stdin, stdout, clientCapabilities = {}) {
     .connect(ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(bytes)))
   const initialized = await agent.request('initialize', { protocolVersion: 1, clientCapabilities })
 
-  async function session(params = {}) {
-    const { sessionId } = await agent.request('session/new', {
+  async function session(params = {}, method = 'session/new') {
+    const { sessionId = params.sessionId } = await agent.request(method, {
       cwd: process.cwd(),
       mcpServers: [],
       ...params,
@@ -223,7 +230,7 @@ export async function endpoint(...handlers) {
       closed: once(response, 'close'),
     })
     const handle = handlers[requests.length - 1] ?? handlers.at(-1)
-    handle(response)
+    handle(response, body)
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   const close = () => new Promise((resolve) => server.close(resolve).closeAllConnections())

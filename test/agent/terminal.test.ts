@@ -43,7 +43,16 @@ it('takes a long paste at either end of the line', async () => {
   await until(() => expect(screen()).toContain(`[${head}${tail}]`))
 })
 
-it('keeps pasted lines for their own prompts', async () => {
+it('takes a paste of several lines as one prompt, however it is split', async () => {
+  const { type, screen, seen, finish } = await terminal()
+  expect(seen.stdout).toContain('\x1b[?2004h')
+  for (const keys of ['see \x1b[2', '00~a\r\n\tb\x03\r', 'c\r\x1b[201~!\x1b[200~\x1b[201~', '\r'])
+    type(keys)
+  await until(() => expect(screen()).toContain('[see a\n\tb\nc\n!]'))
+  expect((await finish()).stdout).toContain('\x1b[?2004l')
+})
+
+it('keeps lines that are typed ahead for their own prompts', async () => {
   const { type, shows, seen } = await terminal()
   type('a\r\nb\nc')
   await shows('> a\n[a]\n> b\n[a|[a]|b]\n> c')
@@ -79,7 +88,7 @@ it('shows nothing that the model says after Ctrl-C', async () => {
 it('carries on after a model error', async () => {
   const { type, shows, seen } = await terminal()
   type('fail\rb\r')
-  await shows('> fail\n> b\n[b]\n> ')
+  await shows('> fail\n> b\n[fail||b]\n> ')
   expect(seen).toMatchObject({ warnings: ['out of credit'], exits: [] })
 })
 

@@ -36,7 +36,7 @@ it('chats with the SDK client, and exits 0 when the client closes stdin', async 
   expect(initialized).toMatchObject({ protocolVersion: 1, agentInfo: { name: BIN } })
   expect(await (await session()).ask('hello there')).toEqual({
     stopReason: 'end_turn',
-    text: 'hello there',
+    text: expect.stringMatching(/^Warning: no model is configured.*\n\nhello there$/),
   })
   child.stdin.end()
   expect(await done).toMatchObject({
@@ -70,7 +70,7 @@ it('aborts the model request on session/cancel, and survives a model error', asy
   expect((await turn).stopReason).toBe('cancelled')
   await server.requests[0].closed
   await expect(one.ask('b')).rejects.toMatchObject({
-    code: -32603,
+    code: -32000,
     message: 'the model endpoint answered 401; set OPENAI_API_KEY',
   })
   expect((await one.ask('c')).text).toBe('done')

@@ -63,14 +63,14 @@ export class ProgramTransport implements Transport {
     const family = new Family(child.pid)
     // For an exit that does not wait, as at a second signal.
     const stopListening = listenToProcess('exit', () => family.signal('SIGKILL'))
-    const running = (this.#running = { child, family, isOpen: true, stopListening })
+    this.#running = { child, family, isOpen: true, stopListening }
     child.stdin!.on('error', () => {})
     child.stderr!.setEncoding('utf8').on('data', (text: string) => {
       this.stderr = (this.stderr + text).slice(-KEPT_STDERR_LENGTH)
     })
     const ended = new Promise((resolve) => child.on('close', resolve))
     void Promise.allSettled([this.#read(child), ended]).then(() => {
-      running.isOpen = false
+      this.#running!.isOpen = false
       this.onclose?.()
     })
   }

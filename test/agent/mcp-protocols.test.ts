@@ -1,0 +1,118 @@
+import { once } from 'node:events'
+import { createServer as createHttpServer } from 'node:http'
+import { join } from 'node:path'
+import { Readable } from 'node:stream'
+import { createMcpHandler } from '@modelcontextprotocol/server'
+import { describe, expect, it, onTestFinished } from 'vitest'
+import * as acp from '../../src/agent/plugins/acp.ts'
+import * as mcp from '../../src/agent/plugins/mcp.ts'
+import * as tools from '../../src/agent/plugins/tools.ts'
+import { createServer } from './official-server.mjs'
+import { callingModel, choose, connect, modelOf, start, testServer } from './support.ts'
+
+async function overHttp(options) {
+  const handler = createMcpHandler(createServer, options)
+  const server = createHttpServer(async (request, response) => {
+    const { method, headers } = request
+    if (headers.authorization !== 'Bearer hunter2-hunter2') return response.writeHead(401).end()
+    const body = method === 'POST' ? Buffer.concat(await request.toArray()) : undefined
+    const reply = await handler.fetch(
+      new Request('http://127.0.0.1/mcp', { method, headers, body }),
+    )
+    response.writeHead(reply.status, Object.fromEntries(reply.headers))
+    Readable.from(reply.body ?? []).pipe(response)
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  onTestFinished(() => void server.close().closeAllConnections())
+  const headers = [{ name: 'Authorization', value: 'Bearer hunter2-hunter2' }]
+  return {
+    type: 'http',
+    name: 'shop',
+    url: `http://127.0.0.1:${server.address().port}/mcp`,
+    headers,
+  }
+}
+
+const modernProgram = () => ({
+  name: 'shop',
+  command: process.execPath,
+  args: [join(import.meta.dirname, 'official-server.mjs')],
+  env: [],
+})
+
+async function sessionWith(mcpServers, ...plugins) {
+  const app = await start([acp, ...plugins])
+  const client = await connect(app.stdin, app.stdout)
+  return { ...app, ...client, one: await client.session({ mcpServers }) }
+}
+
+describe.each([
+  ['a program of the 2026-07-28 protocol', modernProgram],
+  ['HTTP', () => overHttp({})],
+  ['HTTP of the 2026-07-28 protocol', () => overHttp({ legacy: 'reject' })],
+])('over %s', (_, serve) => {
+  it('gives structured data, and outlives a result that is too large', async () => {
+    const { one, seen } = await sessionWith([await serve()], callingModel())
+    expect((await one.ask('shop__big shop__count')).text).toMatch(
+      /^Error: .*limit of 10 MiB\|Counted.\n\{"n":3\}$/,
+    )
+    expect(seen.warnings).toEqual([])
+  })
+})
+
+it("takes an HTTP server from a config, and gives the model the server's instructions", async () => {
+  const { url } = await overHttp({})
+  const model = modelOf(async function* (_, __, { systemPrompt }) {
+    yield systemPrompt
+  })
+  const config = { name: 'shop', url, headers: { Authorization: 'Bearer hunter2-hunter2' } }
+  const { one } = await sessionWith([], model, tools, [mcp, config])
+  expect((await one.ask('a')).text).toMatch(
+    /working folder[^]*"shop" says of its tools:\nCount first.$/,
+  )
+})
+
+it('reports an HTTP server that refuses', async () => {
+  const { one } = await sessionWith([{ ...(await overHttp({})), headers: [] }], callingModel())
+  expect((await one.ask('list')).text).toMatch(/"shop" failed to start: .*401/)
+})
+
+it.each([
+  [{}, 'command is missing'],
+  [{ url: 'ftp://a' }, 'must start with http'],
+  [{ url: 'http://a', args: ['x'] }, 'takes no command, args'],
+  [{ command: 'a', headers: { a: 'b' } }, 'headers are for'],
+])('refuses the settings %j', (config, text) => {
+  expect(mcp.Config['~standard'].validate({ name: 'a', ...config }).issues[0].message).toContain(
+    text,
+  )
+})
+
+it('fails only the call whose result is too large, among several', async () => {
+  const { command, args } = testServer()
+  const { one, session } = await sessionWith(
+    [],
+    callingModel(),
+    [tools, { allow: ['*'] }],
+    [mcp, { name: 'test', command, args }],
+  )
+  const other = await session()
+  const hanging = other.ask('test__hang')
+  expect((await one.ask('test__big={"after":200}')).text).toContain('limit of 10 MiB')
+  await other.cancel()
+  expect((await hanging).stopReason).toBe('cancelled')
+})
+
+it('has a new tool in the very next request, and remembers "always"', async () => {
+  const model = modelOf(async function* (messages, _, { tools: offered, callTool }) {
+    if (messages.at(-1).steps) yield offered.at(-1).name
+    else callTool({ id: 'a', name: 'test__grow', arguments: '' })
+  })
+  const { one, permit } = await sessionWith([testServer()], model)
+  permit.mockImplementation(choose('allow_always'))
+  expect([(await one.ask('a')).text, (await one.ask('b')).text]).toEqual([
+    'test__grown',
+    'test__grown',
+  ])
+  expect(permit).toHaveBeenCalledOnce()
+})

@@ -1,0 +1,212 @@
+import {
+  appendFileSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+} from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, it, vi } from 'vitest'
+import { SessionStore } from '../../src/agent/acp/store.ts'
+import * as acp from '../../src/agent/plugins/acp.ts'
+import * as echo from '../../src/agent/plugins/echo.ts'
+import * as tools from '../../src/agent/plugins/tools.ts'
+import { Redactor } from '../../src/report/redactor.ts'
+import { projectRoot, scratch, writeFiles } from '../support/scratch.ts'
+import { startBin } from '../support/spawn.ts'
+import { callingModel, connect, historyModel, start, toolOf } from './support.ts'
+
+async function agentIn(
+  stateFolder,
+  plugins = [historyModel().plugin],
+  config = {},
+  capabilities = {},
+) {
+  const app = await start([...plugins, [acp, config]], { stateFolder })
+  const client = await connect(app.stdin, app.stdout, capabilities)
+  const list = async (params = {}) => (await client.agent.request('session/list', params)).sessions
+  return { ...app, ...client, list }
+}
+
+const fileOf = (folder, { sessionId }) => join(folder, 'sessions', `${sessionId}.jsonl`)
+
+it('loads a session with all that was shown, and goes on from there', async () => {
+  const folder = scratch()
+  const plugins = () => [callingModel(), [tools, { allow: ['*'] }], toolOf('look', () => 'seen')]
+  const first = await agentIn(folder, plugins())
+  const { sessionId, ask } = await first.session()
+  await ask('look')
+  const second = await agentIn(folder, plugins())
+  const loaded = await second.session({ sessionId }, 'session/load')
+  const asked = { sessionUpdate: 'user_message_chunk', content: { type: 'text', text: 'look' } }
+  expect(second.updates).toEqual([{ sessionId, update: asked }, ...first.updates])
+  await loaded.ask('look')
+  expect(second.updates.findLast(({ update }) => update.toolCallId).update.toolCallId).toBe(
+    'call-2',
+  )
+})
+
+it('resumes in silence, lists by folder, and deletes', async () => {
+  const folder = scratch()
+  const first = await agentIn(folder)
+  const [one, empty] = [await first.session(), await first.session({ cwd: folder })]
+  await one.ask('a\nmore')
+  expect(await first.list({ cwd: folder })).toMatchObject([{ sessionId: empty.sessionId }])
+  const second = await agentIn(folder)
+  expect(await second.list()).toEqual([
+    { sessionId: one.sessionId, cwd: process.cwd(), title: 'a', updatedAt: expect.any(String) },
+  ])
+  await expect(second.list({ cursor: 'x' })).rejects.toMatchObject({ code: -32602 })
+  await second.session({ sessionId: empty.sessionId }, 'session/load')
+  const resumed = await second.session(
+    { sessionId: one.sessionId, mcpServers: undefined },
+    'session/resume',
+  )
+  expect([second.updates.length, (await resumed.ask('b')).text]).toEqual([
+    0,
+    '[a\nmore|[a\nmore]|b]',
+  ])
+  for (const sessionId of [one.sessionId, '../x']) {
+    await second.agent.request('session/delete', { sessionId })
+    await expect(second.session({ sessionId }, 'session/load')).rejects.toMatchObject({
+      code: -32002,
+    })
+  }
+})
+
+it("keeps its files private, and free of the environment's secrets", async () => {
+  vi.stubEnv('SHOP_TOKEN', 'hunter2-"quoted"')
+  const folder = scratch()
+  const one = await (
+    await agentIn(folder, [
+      callingModel(),
+      [tools, { allow: ['*'] }],
+      toolOf('look', (input) => input),
+    ])
+  ).session()
+  await one.ask(`look=${JSON.stringify({ a: 'hunter2-"quoted"' })}`)
+  expect(readFileSync(fileOf(folder, one), 'utf8')).not.toContain('hunter2')
+  expect(
+    [fileOf(folder, one), join(folder, 'sessions')].map((path) => statSync(path).mode & 0o777),
+  ).toEqual([0o600, 0o700])
+})
+
+it('loses only the damaged turn, and refuses a later version', async () => {
+  const folder = scratch()
+  const { session } = await agentIn(folder)
+  const one = await session()
+  for (const prompt of 'ab') await one.ask(prompt)
+  const file = fileOf(folder, one)
+  truncateSync(file, statSync(file).size - 9)
+  const reopen = () => session({ sessionId: one.sessionId }, 'session/resume')
+  await (await reopen()).ask('c')
+  appendFileSync(file, '\n{"cordisSession":1,"turn":{"prompt":"x","updates":[],"exchange":[1]}}')
+  expect((await (await reopen()).ask('d')).text).toBe('[a|[a]|c|[a|[a]|c]|d]')
+  appendFileSync(file, '\n{"cordisSession":2}')
+  await expect(reopen()).rejects.toThrow('upgrade cordis-boot')
+})
+
+it('opens a session of version 1', async () => {
+  const sessionId = '00000000-0000-4000-8000-000000000000'
+  const folder = scratch({
+    [`sessions/${sessionId}.jsonl`]: readFileSync(
+      join(projectRoot, 'fixtures/released/session.jsonl'),
+    ),
+  })
+  const one = await (await agentIn(folder)).session({ sessionId }, 'session/load')
+  expect((await one.ask('b')).text).toBe('[what time is it?|Noon.|b]')
+})
+
+it('stores nothing when it is told not to, and says once when it cannot', async () => {
+  const folder = scratch()
+  const off = await agentIn(folder, undefined, { saveSessions: false })
+  const { sessionId, ask } = await off.session()
+  await ask('a')
+  await expect(off.session({ sessionId }, 'session/load')).rejects.toMatchObject({ code: -32002 })
+  await off.agent.request('session/delete', { sessionId })
+  expect([
+    off.initialized.agentCapabilities.loadSession,
+    await off.list(),
+    readdirSync(folder),
+  ]).toEqual([false, [], []])
+  writeFiles(folder, { sessions: 'a file' })
+  const blocked = await agentIn(folder)
+  await (await blocked.session()).ask('a')
+  expect([blocked.seen.warnings, await blocked.list()]).toEqual([
+    [expect.stringContaining('not saved in full')],
+    [],
+  ])
+})
+
+describe('the store is bounded', () => {
+  const idOf = (n) => String(n).padStart(36, '0')
+  const turn = (prompt) => ({ prompt, updates: [] })
+
+  it('in each file, which loses its oldest turns', () => {
+    const store = new SessionStore(scratch(), new Redactor(), {
+      fileBytes: 1000,
+      totalBytes: 1e6,
+      sessions: 9,
+    })
+    for (let n = 0; n < 50; n++) store.add(idOf(1), '/', turn(`p${n}`))
+    expect(store.read(idOf(1)).at(-1).prompt).toBe('p49')
+    expect(store.read(idOf(1)).length).toBeLessThan(15)
+    store.add(idOf(1), '/', turn('x'.repeat(820)))
+    expect(store.read(idOf(1))).toHaveLength(1)
+    expect(() => store.add(idOf(1), '/', turn('x'.repeat(1000)))).toThrow('larger than the limit')
+  })
+
+  it('in all, where the empty sessions go first and then the oldest', () => {
+    const folder = scratch({ 'notes.txt': '', [`${idOf(9)}.jsonl`]: 'damaged' })
+    const store = new SessionStore(folder, new Redactor(), {
+      fileBytes: 1e6,
+      totalBytes: 1e6,
+      sessions: 3,
+    })
+    expect(store.list()).toEqual([])
+    for (const n of [1, 2, 3, 4, 5]) {
+      store.add(idOf(n), '/', n === 3 ? undefined : turn('p'))
+      utimesSync(join(folder, `${idOf(n)}.jsonl`), n, n)
+    }
+    expect(store.list().map(({ sessionId }) => Number(sessionId))).toEqual([5, 4, 2])
+  })
+})
+
+it('offers setup only to a client with a terminal, and tells each session of an echo once', async () => {
+  const methodsFor = async (capabilities) =>
+    (await agentIn(undefined, [echo], { offerSetup: true }, capabilities)).initialized.authMethods
+  expect(await methodsFor({ auth: { terminal: true } })).toMatchObject([
+    { type: 'terminal', args: ['--setup'] },
+  ])
+  expect(await methodsFor({})).toEqual([])
+  const one = await (await agentIn(undefined, [echo])).session()
+  expect([(await one.ask('a')).text, (await one.ask('b')).text]).toEqual([
+    expect.stringContaining('no model is configured'),
+    'b',
+  ])
+})
+
+it("reopens a thread after SIGKILL, from a folder that a project's .env does not choose", async () => {
+  const [HOME, cwd] = [
+    scratch(),
+    scratch({ '.env': 'CORDIS_STATE_DIR=./state\nXDG_STATE_HOME=/tmp' }),
+  ]
+  const launch = async (env = {}) => {
+    const app = startBin('cordis-acp-agent', [], { cwd, env: { HOME, ...env } })
+    return { ...app, ...(await connect(app.child.stdin, app.child.stdout)) }
+  }
+  const first = await launch()
+  const { sessionId, ask } = await first.session()
+  await ask('remember me')
+  first.child.kill('SIGKILL')
+  expect((await (await launch()).session({ sessionId }, 'session/load')).said()).toBe('remember me')
+  expect(
+    readdirSync(join(HOME, '.local/state/cordis-boot/cordis-acp-agent/sessions')),
+  ).toHaveLength(1)
+  const replay = await launch({
+    CORDIS_SNAPSHOT: 'replay',
+    CORDIS_SNAPSHOT_FILE: join(projectRoot, 'fixtures/released/recording.jsonl'),
+  })
+  expect(replay.initialized.agentCapabilities.loadSession).toBe(false)
+})
