@@ -232,7 +232,7 @@ describe('an error leaves the agent serving', () => {
       -32002,
       'not found',
     ],
-    ['an unknown method', ({ agent }) => agent.request('session/list', {}), -32601, 'session/list'],
+    ['an unknown method', ({ agent }) => agent.request('session/fork', {}), -32601, 'session/fork'],
     [
       'a relative cwd',
       ({ session }) => session({ cwd: 'src' }),

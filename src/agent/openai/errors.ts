@@ -6,7 +6,7 @@ import { excerpt, parseObject } from '../text.ts'
 
 /** The words of OpenAI, llama.cpp, vLLM, LM Studio, Anthropic, Gemini, Groq and xAI. */
 export const TOO_LONG =
-  /context_length_exceeded|exceed_context_size|(?:maximum|exceeds?\b[^.]{0,40}|than the\b[^.]{0,40})context.(?:length|size|window)|context (?:length of only|size has been exceeded)|(?:prompt|input) is too long|token count[^.]{0,40}exceeds|reduce the length of the messages|maximum (?:prompt|model) length/i
+  /context_length_exceeded|exceed_context_size|(?:maximum |exceeds?\b[^.]{0,40}|than the\b[^.]{0,40})context.(?:length|size|window)|context (?:length of only|size has been exceeded)|(?:prompt|input) is too long|token count[^.]{0,40}exceeds|reduce the length of the messages|maximum (?:prompt|model) length/i
 
 /** Gemini answers 400 to a wrong key. A 403 may also be a moderator's. */
 const NAMES_KEY = /api.?key|authenticat|credential|access token/i
