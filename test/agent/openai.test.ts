@@ -409,7 +409,7 @@ describe('tools', () => {
       { role: 'user', content: 'one' },
       { role: 'assistant', content: 'Looking.', reasoning_content: '', tool_calls: [call] },
       { role: 'tool', tool_call_id: 'x', content: 'saw a' },
-      { role: 'assistant', content: '(no answer)' },
+      { role: 'assistant', content: '(no answer)', reasoning_content: '' },
       { role: 'user', content: 'two' },
     ])
   })

@@ -36,7 +36,7 @@ async function boots() {
     'dsh-app-boot',
     'Floor',
     '÷ faster peer',
-    '÷ floor',
+    'Three-line bin ÷ faster peer',
     'Peak MB',
     '÷ cordis bin',
   )
@@ -53,9 +53,10 @@ async function boots() {
       `${size} ${hasServices ? 'in a binary tree of services' : 'independent'}`
     if (!isWanted(title)) continue
     const verify = (stdout) => assert.equal(JSON.parse(stdout).started, size)
-    const { ours, cordis, dsh, floor } = await race(
+    const { ours, plain, cordis, dsh, floor } = await race(
       {
         ours: { args: [bin('cordis-boot'), 'run'], verify },
+        plain: { args: ['three-lines.mjs'], verify },
         cordis: { args: [join(projectRoot, 'node_modules/cordis/bin.js')], verify },
         dsh: { args: ['dsh.mjs'], verify },
         floor: { args: ['floor.mjs'], verify },
@@ -73,7 +74,7 @@ async function boots() {
       title,
       ...times,
       Math.max(timeRatio(ours, cordis), timeRatio(ours, dsh)).toFixed(2),
-      timeRatio(ours, floor),
+      Math.max(timeRatio(plain, cordis), timeRatio(plain, dsh)).toFixed(2),
       ours.megabytes.toFixed(0),
       (ours.megabytes / cordis.megabytes).toFixed(2),
     )

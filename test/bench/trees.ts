@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process'
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
 
 export const projectRoot = join(import.meta.dirname, '../..')
 
@@ -34,6 +35,10 @@ export function writeTree(dir, size, hasServices) {
     'dsh.mjs': [
       'import { boot, installFailLoud, loadEnv, resolveConfigPath } from "@deepseek-ai/dsh-app-boot"',
       'installFailLoud("dsh"); loadEnv("dsh"); await boot("dsh", resolveConfigPath("cordis.yml", undefined))',
+    ].join('\n'),
+    'three-lines.mjs': [
+      `import { boot, installFailLoud, loadEnv, resolveConfigPath } from ${JSON.stringify(pathToFileURL(join(projectRoot, 'dist/src/index.js')))}`,
+      'installFailLoud("shop"); loadEnv("shop"); await boot("shop", resolveConfigPath("cordis.yml", undefined))',
     ].join('\n'),
     'empty.mjs': '',
     '.gitignore': 'node_modules\n',
