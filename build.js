@@ -1,5 +1,5 @@
 import { chmodSync, readdirSync, readFileSync } from 'node:fs'
-import { join, resolve, sep } from 'node:path'
+import { join, resolve } from 'node:path'
 import { build } from 'rolldown'
 import manifest from './package.json' with { type: 'json' }
 
@@ -76,7 +76,13 @@ const COSTLY_BUILTINS = ['node:buffer', 'node:fs', 'node:util']
 const builtinMembers = {
   name: 'builtin-members',
   resolveId(id, importer) {
-    if (COSTLY_BUILTINS.includes(id) && importer.startsWith(resolve('src'))) return `\0${id}`
+    if (
+      COSTLY_BUILTINS.includes(id) &&
+      [resolve('src'), resolve('node_modules/@exodus')].some((folder) =>
+        importer.startsWith(folder),
+      )
+    )
+      return `\0${id}`
   },
   load(virtualId) {
     const id = COSTLY_BUILTINS.find((name) => virtualId === `\0${name}`)
@@ -91,14 +97,23 @@ function group(name, ...files) {
   return { name, test: (id) => files.some((file) => id === resolve(file)) }
 }
 
-/**
- * The five helpers, and what the command line takes from the folders below it. A boot needs some of
- * that too, and must not load the command line's chunk to get it.
- */
-function isCore(id, graph) {
-  const isIn = (folder) => (file) => file.startsWith(resolve(folder) + sep)
-  if (isIn('src/bin')(id) || isIn('src/tools')(id)) return false
-  return id === resolve('src/index.ts') || graph.getModuleInfo(id).importers.some(isIn('src/bin'))
+/** Its one module also holds the dumper and the types of YAML 1.1, which are half of its size. */
+const yamlLoader = {
+  name: 'yaml-loader',
+  resolveId(id, importer) {
+    if (id === 'js-yaml') return '\0js-yaml'
+    if (id === './schema/default' && importer.includes('js-yaml')) return inJsYaml('schema/json')
+  },
+  load: (id) =>
+    id === '\0js-yaml'
+      ? `export { loadAll } from ${JSON.stringify(inJsYaml('loader'))}
+        export { default as Type } from ${JSON.stringify(inJsYaml('type'))}
+        export { default as JSON_SCHEMA } from ${JSON.stringify(inJsYaml('schema/json'))}`
+      : undefined,
+}
+
+function inJsYaml(file) {
+  return resolve(`node_modules/js-yaml/lib/${file}.js`)
 }
 
 // Our code is bundled because each file on the start-up path costs time.
@@ -107,22 +122,19 @@ await build({
   external: (id) => installed.some((name) => id === name || id.startsWith(`${name}/`)),
   platform: 'node',
   preserveEntrySignatures: 'strict',
-  plugins: [builtinMembers, assets],
+  plugins: [builtinMembers, yamlLoader, assets],
   output: {
     dir: 'dist',
     cleanDir: true,
     chunkFileNames: 'chunks/[name].js',
     comments: false,
+    // One character beyond ASCII makes V8 keep a whole file at two bytes for each.
+    charset: 'ascii',
     codeSplitting: {
       groups: [
-        { name: (id, graph) => (isCore(id, graph) ? 'core' : null), debugName: 'core' },
+        group('core', 'src/index.ts'),
         group('bin', 'src/bin/index.ts'),
-        group(
-          'reader',
-          'src/config/outline.ts',
-          'src/tree/import-plugin.ts',
-          'src/tree/import-queue.ts',
-        ),
+        group('mount', 'src/tree/mount.ts'),
         group('snapshot', 'src/tools/enter.ts', 'src/tools/status.ts'),
       ],
     },

@@ -15,8 +15,13 @@ const FIRST_WITH_SOUND_HOOKS = 24
  * `key` stands for. Node's own variables come first, and a folder that cannot be made is left at
  * that. Gives the function to call once the app is up.
  */
-export async function enableCaches(env: Environment, key: string): Promise<(() => void) | undefined> {
-  const node = process.getBuiltinModule('node:module') as unknown as Hooks & { enableCompileCache?: (folder: string) => unknown }
+export async function enableCaches(
+  env: Environment,
+  key: string,
+): Promise<(() => void) | undefined> {
+  const node = process.getBuiltinModule('node:module') as unknown as Hooks & {
+    enableCompileCache?: (folder: string) => unknown
+  }
   // Cached code also makes V8's coverage less exact.
   const isDecided = env.NODE_COMPILE_CACHE ?? env.NODE_DISABLE_COMPILE_CACHE ?? env.NODE_V8_COVERAGE
   const root = node.enableCompileCache && isDecided === undefined && userCacheFolder(env)

@@ -15,7 +15,8 @@ const VERSION = 1
 const MAX_BYTES = 32 << 20
 
 /** With these, something other than Node's plain rules decides, or wants to see each import. */
-const OTHER_RULES = /(?:^|\s)"?(?:-r|--(?:import|require|(?:experimental-)?loader|preserve-symlinks|permission|watch))/
+const OTHER_RULES =
+  /(?:^|\s)"?(?:-r|--(?:import|require|(?:experimental-)?loader|preserve-symlinks|permission|watch))/
 
 /** A file that changed this shortly before the start may change again with the same time. */
 const CLOCK_STEP_MS = { fine: 50, coarse: 2000 }
@@ -72,7 +73,8 @@ export class ResolutionCache {
     const { parentURL: parent } = context
     const conditions = [...context.conditions].join()
     // `require` searches more widely, and has a cache of its own.
-    if (!parent?.includes('/node_modules/') || !conditions.includes(',import')) return next(specifier, context)
+    if (!parent?.includes('/node_modules/') || !conditions.includes(',import'))
+      return next(specifier, context)
     const key = `${conditions} ${parent.slice(0, parent.lastIndexOf('/'))} ${specifier}`
     const known = this.#learnt.has(key) ? undefined : (this.#used.get(key) ?? this.#recall(key))
     if (known) return { ...known, shortCircuit: true }
@@ -88,15 +90,20 @@ export class ResolutionCache {
     const fresh = new Map<string, string[]>()
     for (const [key, { specifier, parent }] of this.#learnt) {
       const { url } = this.#used.get(key)!
-      const inputs = attempt(() => inputsOfResolution(specifier, dirname(fileURLToPath(parent)), fileURLToPath(url)))
+      const inputs = attempt(() =>
+        inputsOfResolution(specifier, dirname(fileURLToPath(parent)), fileURLToPath(url)),
+      )
       if (inputs?.every((path) => this.#stampOf(path))) fresh.set(key, inputs)
     }
     if (fresh.size === 0) return
     const places = new Map<string, number>()
-    const placeOf = (path: string): number => places.get(path) ?? places.set(path, places.size).size - 1
+    const placeOf = (path: string): number =>
+      places.get(path) ?? places.set(path, places.size).size - 1
     const answers: Stored['answers'] = {}
     for (const [key, { url, format }] of this.#used) {
-      const inputs = this.#learnt.has(key) ? fresh.get(key) : this.#stored.answers[key]![2].map((at) => this.#stored.stamps[at]![0])
+      const inputs = this.#learnt.has(key)
+        ? fresh.get(key)
+        : this.#stored.answers[key]![2].map((at) => this.#stored.stamps[at]![0])
       if (inputs) answers[key] = [url, format, [...new Set(inputs)].map(placeOf)]
     }
     const stamps = Array.from(places.keys(), (path) => [path, this.#stampOf(path)])
@@ -116,7 +123,8 @@ export class ResolutionCache {
     if (this.#stamps.has(path)) return this.#stamps.get(path)
     const stats = attempt(() => statSync(path))
     const step = stats && stats.ctimeMs % 1000 === 0 ? CLOCK_STEP_MS.coarse : CLOCK_STEP_MS.fine
-    const stamp = stats && stats.ctimeMs < this.#startedAt - step ? `${stats.ino}-${stats.ctimeMs}` : undefined
+    const stamp =
+      stats && stats.ctimeMs < this.#startedAt - step ? `${stats.ino}-${stats.ctimeMs}` : undefined
     return this.#stamps.set(path, stamp).get(path)
   }
 
@@ -131,9 +139,12 @@ export class ResolutionCache {
 export function rememberResolutions(file: string, node: Hooks): (() => void) | undefined {
   const { execArgv, env, versions } = process
   const flags = [...execArgv, env.NODE_OPTIONS].join(' ')
-  if (OTHER_RULES.test(flags) || env.NODE_PRESERVE_SYMLINKS || versions.pnp || hasOtherHooks()) return
+  if (OTHER_RULES.test(flags) || env.NODE_PRESERVE_SYMLINKS || versions.pnp || hasOtherHooks())
+    return
   const cache = new ResolutionCache(file)
-  let hook: ReturnType<Hooks['registerHooks']> | undefined = node.registerHooks({ resolve: cache.resolve })
+  let hook: ReturnType<Hooks['registerHooks']> | undefined = node.registerHooks({
+    resolve: cache.resolve,
+  })
   const stop = (): void => {
     unsubscribe('worker_threads', stop)
     hook?.deregister()
@@ -157,8 +168,14 @@ function hasOtherHooks(): boolean {
     return true
   } catch (error) {
     const frames = framesOf(error)
-    const below = frames.slice(0, frames.findIndex((frame) => frame.includes('hasOtherHooks')))
-    return below.length === 0 || below.some((frame) => !frame.includes('node:internal') || frame.includes('hooks'))
+    const below = frames.slice(
+      0,
+      frames.findIndex((frame) => frame.includes('hasOtherHooks')),
+    )
+    return (
+      below.length === 0 ||
+      below.some((frame) => !frame.includes('node:internal') || frame.includes('hooks'))
+    )
   } finally {
     Error.stackTraceLimit = stackTraceLimit
   }
