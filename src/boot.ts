@@ -49,6 +49,8 @@ export interface BootOptions {
   onProblems?: (problems: Problem[]) => void
   /** @internal Takes the errors that plugins log, masked, in place of `warn`. */
   onLoggedError?: LoggedErrorListener
+  /** @internal Times each import. */
+  isTimed?: boolean
   /** @internal What becomes of the edits that plugins make. */
   saving?: EditOptions['saving']
   /** @internal */
@@ -71,6 +73,7 @@ const OPTIONS: Record<keyof BootOptions, OptionKind> = {
   hidesProcessEnv: KINDS.internal,
   onProblems: KINDS.internal,
   onLoggedError: KINDS.internal,
+  isTimed: KINDS.internal,
   saving: KINDS.internal,
   deadlines: KINDS.internal,
   layers: KINDS.internal,

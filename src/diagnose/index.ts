@@ -126,6 +126,9 @@ const SUMMARY_KEYS = [
   'injects',
   'provides',
   'declaredServices',
+  'beganMs',
+  'importMs',
+  'waitMs',
   'startMs',
 ] as const
 

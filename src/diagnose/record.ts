@@ -67,7 +67,17 @@ export interface EntryIdentity extends Pick<EntryPlace, 'patched'>, Pick<PluginR
   optional: boolean
 }
 
-export interface EntryRecord extends EntryIdentity, PluginRecord {
+/** An entry's part of a boot. All but `startMs` are there only if the imports were timed. */
+export interface Timing {
+  /** When its import began, from the beginning of the boot. Absent if it has started again since. */
+  beganMs?: number
+  importMs?: number
+  /** Between its import and its start. */
+  waitMs?: number
+  startMs?: number
+}
+
+export interface EntryRecord extends EntryIdentity, PluginRecord, Timing {
   id: string
   /** The id of the group or include that holds it. */
   parent?: string
@@ -99,7 +109,6 @@ export interface EntryRecord extends EntryIdentity, PluginRecord {
   /** In a preview: what is wrong with its config now, before any provider has started. */
   configFailure?: Failure
   children: ChildRecord[]
-  startMs?: number
 }
 
 /**

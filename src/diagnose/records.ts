@@ -19,13 +19,20 @@ import {
   providedServices,
   visibleService,
 } from '../tree/cordis-internals.ts'
+import type { ImportSpan } from '../tree/import-queue.ts'
 import type { Tracker } from '../tree/tracker.ts'
 import { notLoaded } from './failures.ts'
 import { importFacts } from './import-facts.ts'
 import { offersOf } from './offers.ts'
 import { disabledFacts, outcomeOf, withoutFiber } from './outcome.ts'
 import { leftOutByCommand } from './promises.ts'
-import { type ChildRecord, type EntryIdentity, type EntryRecord, NO_SERVICES } from './record.ts'
+import {
+  type ChildRecord,
+  type EntryIdentity,
+  type EntryRecord,
+  NO_SERVICES,
+  type Timing,
+} from './record.ts'
 
 type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>
 
@@ -137,6 +144,7 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
     own ? fiberFacts(own, children, tracker) : { ...NO_SERVICES, ...withoutFiber(entry, tracker) },
     {
       ...importFacts(imported),
+      ...(imported?.span && timingOf(entry, imported.span, tracker!)),
       // A group is started whatever its `disabled` says, and any other running entry is enabled.
       ...((!own || entry.options.group) && disabledFacts(entry, tracker)),
     } as object,
@@ -158,6 +166,13 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
     return tracker.offers.get(options)!
   }
   return Object.defineProperties(record, { realFile: { get: realFile }, offers: { get: offers } })
+}
+
+function timingOf(entry: Entry, { began, ended }: Required<ImportSpan>, tracker: Tracker): Timing {
+  const start = tracker.starts.get(entry)
+  const importMs = ended - began
+  if (start?.isDuringBoot === false) return { importMs }
+  return { beganMs: began - tracker.createdAt, importMs, waitMs: start && start.startedAt - ended }
 }
 
 function disabledAt(entry: Entry | undefined): Place | undefined {

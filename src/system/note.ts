@@ -1,6 +1,7 @@
 // The protocol between a supervisor and its app. The note is a nameless file behind an inherited
 // descriptor, so no variable is spent on it. The supervisor writes the first line, and each bin
 // below it adds a line for each step of its boot. Both ends must be of the same release.
+// On Windows a wrapper passes no descriptor on, so the file keeps its name, and a variable gives it.
 import {
   closeSync,
   constants,
@@ -17,13 +18,13 @@ import { join } from 'node:path'
 import { attempt } from '../report/cause.ts'
 import type { Problem } from '../report/problem.ts'
 import { opensDebugPort } from './debug-flags.ts'
-import { exists } from './folders.ts'
 import { fingerprint } from './hash.ts'
-import { ancestors, Family } from './processes.ts'
+import { ancestors, Family, isWindows } from './processes.ts'
 import type { Written } from './state.ts'
 
 /** Clear of 3, 4 and 9, which shell scripts like to use. */
 export const NOTE_FD = 7
+export const NOTE_VARIABLE = 'CORDIS_SUPERVISOR_NOTE'
 const HEADER = 'cordis-boot note 2 '
 const HEARTBEAT_MS = 250
 
@@ -59,6 +60,8 @@ export type BootStep =
   | { step: 'failed'; inputs: string[] }
   /** The app has saved an edit, which calls for no restart. */
   | ({ step: 'wrote' } & Written)
+  /** From the supervisor, on Windows, where a signal would end a bin at once. */
+  | { step: 'stop'; signal: NodeJS.Signals }
   /** Once the bin has ended, these could no longer be traced to it. */
   | { step: 'exiting'; descendants: number[] }
 
@@ -75,6 +78,8 @@ export interface Supervision extends Omit<Note, 'reported'> {
   ready(): void
   failed(inputs: string[]): void
   wrote(written: Written): void
+  /** On Windows, the signal that the supervisor would have sent by now. */
+  unsentSignal(): NodeJS.Signals | undefined
 }
 
 /** Long enough to tell that a wrapper has set another value, and too short to give one away. */
@@ -86,19 +91,34 @@ export function markOfProblem({ code, message, position }: Problem): string {
   return markOf([code, message, position?.file, position?.line].join())
 }
 
-/** Gives the note's descriptor, or nothing if none of the folders can be written to. */
-export function writeNote(note: Note, folders: readonly string[]): number | undefined {
+export interface OpenNote {
+  fd: number
+  /** Only on Windows. */
+  file?: string
+}
+
+/** Gives nothing if none of the folders can be written to. */
+export function writeNote(note: Note, folders: readonly string[]): OpenNote | undefined {
   for (const folder of folders) {
     const file = join(folder, `cordis-boot-${process.pid}-${Math.random().toString(36).slice(2)}`)
-    try {
+    // The folder may be missing, read-only or full, and the next may do.
+    const fd = attempt(() => {
       writeFileSync(file, `${HEADER}${JSON.stringify(note)}\n`, { flag: 'wx', mode: 0o600 })
       return openSync(file, 'a+')
-    } catch {
-      // Missing, read-only or full: the next may do.
-    } finally {
-      if (exists(file)) unlinkSync(file)
-    }
+    })
+    if (fd !== undefined && isWindows()) return { fd, file }
+    attempt(() => unlinkSync(file))
+    if (fd !== undefined) return { fd }
   }
+}
+
+export function closeNote({ fd, file }: OpenNote): void {
+  closeSync(fd)
+  if (file) attempt(() => unlinkSync(file))
+}
+
+export function addStep(fd: number, step: BootStep): void {
+  attempt(() => writeSync(fd, `${JSON.stringify({ pid: process.pid, ...step })}\n`))
 }
 
 /** Undefined if the open file is something else. */
@@ -119,6 +139,7 @@ export function readNote(fd: number): { note: Note; replies: Reply[] } | undefin
 export function findSupervisor(fd = NOTE_FD, wrappers = ancestors): Supervision | undefined {
   // A supervisor always sets this variable, so other processes look no further.
   if (process.env.CORDIS_APP_NAME === undefined) return
+  if (isWindows()) return takeNamedNote()
   const above = wrappers()
   // Wrappers such as npx keep the descriptor to themselves. On Linux we can open theirs.
   for (const pid of [undefined, ...above]) {
@@ -133,6 +154,16 @@ export function findSupervisor(fd = NOTE_FD, wrappers = ancestors): Supervision 
   }
 }
 
+function takeNamedNote(): Supervision | undefined {
+  const file = process.env[NOTE_VARIABLE]
+  // A bin that the app itself starts is not the supervisor's child.
+  delete process.env[NOTE_VARIABLE]
+  return attempt(() => {
+    const fd = openSync(file!, constants.O_RDWR | constants.O_APPEND)
+    return answer(fd, readNote(fd)!.note)
+  })
+}
+
 function openNameless(path: string): number | undefined {
   const stats = statSync(path)
   return stats.isFile() && stats.nlink === 0
@@ -141,8 +172,7 @@ function openNameless(path: string): number | undefined {
 }
 
 function answer(fd: number, { reported, ...note }: Note): Supervision {
-  const reply = (step: BootStep): void =>
-    void attempt(() => writeSync(fd, `${JSON.stringify({ pid: process.pid, ...step })}\n`))
+  const reply = (step: BootStep): void => addStep(fd, step)
   /** It fails if the note is another user's. */
   const touch = (): boolean =>
     attempt(() => futimesSync(fd, new Date(), new Date()) ?? true) === true
@@ -173,5 +203,7 @@ function answer(fd: number, { reported, ...note }: Note): Supervision {
     },
     failed: (inputs) => reply({ step: 'failed', inputs }),
     wrote: (written) => note.watches && reply({ step: 'wrote', ...written }),
+    unsentSignal: () =>
+      attempt(() => readNote(fd)!.replies.find((one) => one.step === 'stop')?.signal),
   }
 }

@@ -17,7 +17,11 @@ export async function run(invocation: Invocation): Promise<number> {
   const title = displayPath(app.config)
   const table = tableFor(proc.stdout, process.env)
   const formats = {
-    text: () => table([[toned('bold', `${title}: entries, ${from}`)], ...treeRows(entries)]),
+    text: () =>
+      table([
+        [toned('bold', `${title}: entries, ${from}`)],
+        ...treeRows(entries, table.isTerminal),
+      ]),
     mermaid: () => renderMermaid(title, entries),
     dot: () => renderDot(title, entries),
   }

@@ -4,8 +4,9 @@ import { GROUP_NAMES, INCLUDE_NAMES } from '../config/entry.ts'
 import { folderUrl } from '../config/path.ts'
 import type { EntryPlace } from '../config/place.ts'
 import { runningBin } from '../system/processes.ts'
+import { now } from '../system/wait.ts'
 import { extendsCordis3Service } from './cordis-internals.ts'
-import type { ImportQueue } from './import-queue.ts'
+import type { ImportQueue, ImportSpan } from './import-queue.ts'
 import { resolveSpecifier } from './resolve.ts'
 
 /** Why an import gave no plugin. */
@@ -26,6 +27,8 @@ export interface Imported {
   /** A named export that the module's default export hides from the loader. */
   hiddenExport?: string
   isCordis3Service?: boolean
+  /** There if the imports are timed. */
+  span?: Required<ImportSpan>
 }
 
 export interface PluginSources {
@@ -40,7 +43,7 @@ export interface PluginSources {
   queue: ImportQueue
 }
 
-const INSPECT = 'cordis:inspect'
+export const INSPECT = 'cordis:inspect'
 
 /** The places that the caller names, then the running bin, then this package. */
 export function installsOf(resolveFrom: string | URL | readonly (string | URL)[] = []): string[] {
@@ -59,6 +62,7 @@ export async function importPlugin(
     [INCLUDE_NAMES, GROUP_NAMES].find((names) => names.includes(specifier))?.[0] ?? specifier
   const builtin = name.startsWith('cordis:') ? name.slice('cordis:'.length) : undefined
   let url: string | undefined
+  const span = { began: now(), ended: now() }
 
   async function find(): Promise<Pick<Imported, 'plugin' | 'fault'>> {
     if (plugin) return pickPlugin(plugin)
@@ -66,7 +70,7 @@ export async function importPlugin(
     // By our own package's name, since that folder lies above this one. A bundler follows it too.
     if (name === INSPECT) {
       url = resolveSpecifier('cordis-boot/inspect', import.meta.url, [])
-      return pickPlugin(await import('cordis-boot/inspect' as string))
+      return pickPlugin(await queue.run(() => import('cordis-boot/inspect' as string), span))
     }
     if (builtin !== undefined) {
       const known = [...Object.keys(builtins).map((key) => `cordis:${key}`), INSPECT]
@@ -75,15 +79,13 @@ export async function importPlugin(
     url = moduleUrl(name, baseUrl, installs, packageFolder)
     if (!url) return { fault: { kind: 'package-missing', baseUrl, isBuiltin: name in builtins } }
     onResolved?.(url)
-    return pickPlugin(await queue.run(() => load(url!)))
+    return pickPlugin(await queue.run(() => load(url!), span))
   }
 
-  try {
-    return { ...(await find()), specifier, url }
-  } catch (thrown) {
-    const importer = fileURLToPath(import.meta.url)
-    return { fault: { kind: 'threw', thrown, importer }, specifier, url }
-  }
+  const found = await find().catch((thrown: unknown): Pick<Imported, 'fault'> => ({
+    fault: { kind: 'threw', thrown, importer: fileURLToPath(import.meta.url) },
+  }))
+  return { ...found, specifier, url, span: queue.isTimed ? span : undefined }
 }
 
 /** A package that a layer names is looked for in that layer's folder first. */

@@ -21,7 +21,13 @@ import { ConfigTree, type TreeHost } from './config-tree.ts'
 import { assertUsable, setExpressionGlobal } from './cordis-internals.ts'
 import { provideEnv } from './expressions.ts'
 import { LoaderHold } from './hold.ts'
-import { type Imported, importPlugin, installsOf, type PluginSources } from './import-plugin.ts'
+import {
+  type Imported,
+  importPlugin,
+  INSPECT,
+  installsOf,
+  type PluginSources,
+} from './import-plugin.ts'
 import { ImportQueue } from './import-queue.ts'
 import { type LoggedErrorListener, Logs } from './logs.ts'
 import { Tracker } from './tracker.ts'
@@ -39,6 +45,8 @@ export interface MountOptions extends Pick<TreeHost, 'composition' | 'reporter' 
   variables?: Environment
   /** What `env` is in `!!js`. */
   typedEnv: object
+  /** Times each import. By default, only an app that serves its own status does. */
+  isTimed?: boolean
 }
 
 /** An empty root context that is being watched. Throws if this cordis lacks what we need. */
@@ -91,7 +99,7 @@ function loaderFor(
   tracker.sources = { builtins, installs: installsOf(options.resolveFrom) }
   const importFor = importer(tracker, {
     ...tracker.sources,
-    queue: new ImportQueue(),
+    queue: new ImportQueue(options.isTimed ?? showsTimes(options.composition)),
     // A mock of vitest's throws at any export that it lacks, and its copy does not.
     load: options.import && (async (url) => ({ ...Object(await options.import!(url)) })),
   })
@@ -121,6 +129,13 @@ function loaderFor(
   }
 
   return { BootLoader: Object.defineProperty(BootLoader, 'name', { value: 'Loader' }), host }
+}
+
+function showsTimes({ outline }: Composition): boolean {
+  return outline.entries.some(
+    ({ options: { name, disabled, config } }) =>
+      name === INSPECT && disabled !== true && Object(config).routes !== 'health',
+  )
 }
 
 function importer(tracker: Tracker, sources: PluginSources): TreeHost['importFor'] {

@@ -31,6 +31,7 @@ import { type IgnoredAction, watchWork, type WorkObserver } from './plugin-work.
 export interface StartNotes extends LiveConfig {
   startedAt: number
   startMs?: number
+  isDuringBoot: boolean
   isResolved?: boolean
   /** A `!!js` expression of its config threw, so the plugin was never called. */
   expression?: { thrown: unknown }
@@ -91,6 +92,7 @@ export class Tracker {
   sources!: Pick<PluginSources, 'builtins' | 'installs'>
   /** The services that an entry which has not started may provide, by its options. */
   readonly offers = new WeakMap<object, string[]>()
+  readonly createdAt = now()
   readonly ctx: Context
   readonly logged: LoggedErrors
   #hasNotedTrouble = false
@@ -245,6 +247,7 @@ export class Tracker {
       config: undefined,
       schema: fiber.runtime!.Config,
       startedAt: now(),
+      isDuringBoot: this.busyEntries !== undefined,
       rejectedEffects: [],
       ignored: new Set(),
     }

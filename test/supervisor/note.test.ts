@@ -33,7 +33,7 @@ const exitListenersSince = (before) =>
 const stepsIn = (fd) => readNote(fd).replies.map(({ step }) => step)
 
 function noteFile(note = EMPTY) {
-  const fd = writeNote(note, [scratch()])
+  const { fd } = writeNote(note, [scratch()])
   onTestFinished(() => closeSync(fd))
   return fd
 }
@@ -64,7 +64,7 @@ describe("the supervisor's note", () => {
     const { note } = handOver({ '.env': 'HIDDEN=open-sesame', '.env.local': 'HIDDEN=other-secret' })
     const dir = scratch()
     expect(writeNote(note, [join(dir, 'gone')])).toBeUndefined()
-    const fd = writeNote(note, [join(dir, 'gone'), dir])
+    const { fd } = writeNote(note, [join(dir, 'gone'), dir])
     expect(readNote(fd).note).toEqual(JSON.parse(JSON.stringify(note)))
     expect(JSON.stringify(note)).not.toMatch(/sesame|other-secret/)
     expect(readdirSync(dir)).toEqual([])

@@ -1,6 +1,6 @@
 import type { ComposedEntry } from '../../config/composed.ts'
 import type { Readiness } from '../../diagnose/index.ts'
-import type { EntryState } from '../../diagnose/record.ts'
+import type { EntryState, Timing } from '../../diagnose/record.ts'
 import type { EnvSummary } from '../../env/declarations/validate.ts'
 import type { EnvOrigin } from '../../env/layers.ts'
 import type { Position, Problem } from '../../report/problem.ts'
@@ -65,7 +65,7 @@ export interface Requirement {
   satisfied?: boolean
 }
 
-export interface Entry {
+export interface Entry extends Timing {
   specifier: string
   /** The index of the group or include that holds it. */
   parent?: number
@@ -78,7 +78,6 @@ export interface Entry {
   injects?: string[]
   /** Before a start, only what the plugin declares, and absent if it declares nothing. */
   provides?: string[]
-  startMs?: number
   problem?: Pick<Problem, 'code' | 'severity'>
 }
 

@@ -167,15 +167,15 @@ export class Installation {
 
   #linkPeers(): void {
     const host = new Packages(installsOf(this.#app.resolveFrom))
-    for (const name of new Set([
-      ...SHARED_PACKAGES,
-      ...this.#peers().map(({ name: peer }) => peer),
-    ])) {
+    const link = (name: string): void => {
       const target = !exists(this.#modules(name)) && host.ofHost(name)
-      if (!target) continue
+      if (!target) return
       mkdirSync(dirname(this.#modules(name)), { recursive: true })
       symlinkSync(target, this.#modules(name), 'junction')
     }
+    for (const { name } of this.#peers()) link(name)
+    // A plugin may forget to name these. Most do not need them, and some file systems have no links.
+    for (const name of SHARED_PACKAGES) attempt(() => link(name))
   }
 
   #hostLinks(): string[] {

@@ -66,6 +66,7 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
       timeout,
       prepare,
       saving: 'quiet',
+      isTimed: true,
       signal: leaving.signal,
       onProblems: (found) => problems.push(...found),
       onLoggedError: (log) => problems.push(loggedError(log, isStoppingAfterBoot)),

@@ -79,7 +79,7 @@ export function renderStatus(binName: string, snapshot: Snapshot, table: Table):
   ])
   return (
     table(overviewRows(snapshot)) +
-    section(`Entries, ${from}`, treeRows(entries)) +
+    section(`Entries, ${from}`, treeRows(entries, table.isTerminal)) +
     section('Variables', snapshot.environment.value!.variables.map(variableRow)) +
     section('Problems', problems)
   )

@@ -3,13 +3,16 @@ import widthOf from 'fast-string-width'
 import { escapeControls } from '../../../report/line.ts'
 import type { Environment } from '../../../system/folders.ts'
 
-/** ASCII and box drawing. The width library takes milliseconds at its first call. */
-const NARROW = /^[ -~\u2500-\u257f]*$/
+/** ASCII, box drawing and blocks. The width library takes milliseconds at its first call. */
+const NARROW = /^[ -~\u2500-\u259f]*$/
 
 export type Tone = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan'
 export type Cell = string | { text: string; tone?: Tone }
 /** Lays rows out in columns. All text is escaped here, so none can move the cursor. */
-export type Table = (rows: readonly (readonly Cell[])[]) => string
+export interface Table {
+  (rows: readonly (readonly Cell[])[]): string
+  isTerminal: boolean
+}
 
 export function toned(tone: Tone | undefined, text: string): Cell {
   return { text, tone }
@@ -27,7 +30,7 @@ export function tableFor({ isTTY }: { isTTY?: boolean }, env: Environment): Tabl
     return { shown, width: NARROW.test(safe) ? safe.length : widthOf(safe) }
   }
 
-  return (rows) => {
+  function layOut(rows: readonly (readonly Cell[])[]): string {
     const measured = rows
       .map((row) => row.map(measure))
       .map((row) => row.slice(0, row.findLastIndex(({ width }) => width > 0) + 1))
@@ -45,4 +48,6 @@ export function tableFor({ isTTY }: { isTTY?: boolean }, env: Environment): Tabl
     )
     return lines.map((cells) => `${cells.join('')}\n`).join('')
   }
+
+  return Object.assign(layOut, { isTerminal: isTTY === true })
 }

@@ -1,6 +1,7 @@
 import type { EntryState } from '../../../diagnose/record.ts'
 import type { Entry, Snapshot } from '../snapshot.ts'
 import { type Cell, type Tone, toned } from './table.ts'
+import { ownMs, slowestOf, timelineOf } from './timeline.ts'
 
 const TONES: Partial<Record<EntryState, Tone>> = {
   active: 'green',
@@ -27,22 +28,15 @@ export function bestEntries({ app, lastBoot, plugins, config }: Snapshot): {
     : { entries: config.value?.entries ?? [], from: 'as written' }
 }
 
-/** A group's time is that of its members, so only the others compete. */
-export function slowestOf(entries: readonly Entry[]): Entry | undefined {
-  const holders = new Set(entries.map(({ parent }) => parent))
-  const timed = entries.filter(({ startMs }, index) => startMs !== undefined && !holders.has(index))
-  return timed.length > 1
-    ? timed.reduce((slowest, entry) => (entry.startMs! > slowest.startMs! ? entry : slowest))
-    : undefined
-}
-
 /** One row for each entry, with the branches drawn. */
-export function treeRows(entries: readonly Entry[]): Cell[][] {
+export function treeRows(entries: readonly Entry[], isTerminal = false): Cell[][] {
+  const timeline = timelineOf(entries, isTerminal)
   const slowest = slowestOf(entries)
   const lastOf = new Map(entries.map(({ parent }, index) => [parent, index]))
   const stems = new Map<number | undefined, string>()
-  return entries.map((entry, index) => {
-    const { specifier, parent, state, version, injects, provides, startMs, problem } = entry
+  const rows = entries.map((entry, index) => {
+    const { specifier, parent, state, version, injects, provides, problem } = entry
+    const ms = ownMs(entry)
     const stem = stems.get(parent) ?? ''
     const isLast = lastOf.get(parent) === index
     stems.set(index, stem + (isLast ? '   ' : '│  '))
@@ -53,11 +47,13 @@ export function treeRows(entries: readonly Entry[]): Cell[][] {
       toned('dim', version?.value ?? ''),
       toned(TONES[state] ?? 'yellow', state + (problem ? ` (${problem.code})` : '')),
       entry === slowest
-        ? toned('yellow', `${startMs} ms (slowest)`)
-        : startMs === undefined
+        ? toned('yellow', `${ms} ms (slowest)`)
+        : ms === undefined
           ? ''
-          : `${startMs} ms`,
+          : `${ms} ms`,
+      timeline.cellOf(entry),
       [...listed('provides', provides), ...listed('injects', injects)].join('; '),
     ]
   })
+  return [...rows, ...timeline.legend]
 }

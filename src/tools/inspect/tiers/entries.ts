@@ -32,7 +32,7 @@ export function entryDescriber(mask: Mask): (summaries: readonly EntrySummary[])
     const own = summaries.filter(({ id }) => id !== ROOT_ID)
     const indexes = new Map(own.map(({ id }, index) => [id, index]))
     return own.map((summary): Entry => {
-      const { specifier, state, url, injects, provides, declaredServices, startMs } = summary
+      const { specifier, state, url, injects, provides, declaredServices } = summary
       const module = url?.startsWith('file:///') ? fileURLToPath(url) : undefined
       const hasStarted = state === 'active' || provides.length > 0
       const services = hasStarted
@@ -50,9 +50,16 @@ export function entryDescriber(mask: Mask): (summaries: readonly EntrySummary[])
         injects:
           declaredServices || injects.length > 0 ? injects.map((name) => mask(name)) : undefined,
         provides: services?.map((name) => mask(name)),
-        startMs: startMs && Math.round(startMs * 10) / 10,
+        beganMs: inTenths(summary.beganMs),
+        importMs: inTenths(summary.importMs),
+        waitMs: inTenths(summary.waitMs),
+        startMs: inTenths(summary.startMs),
         problem: summary.problem,
       }
     })
   }
+}
+
+function inTenths(ms: number | undefined): number | undefined {
+  return ms && Math.round(ms * 10) / 10
 }
