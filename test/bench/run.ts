@@ -5,16 +5,13 @@ import { cpus, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { race, timeRatio } from './measure.ts'
+import { raceRealApp } from './real-app.ts'
 import { SHAPES, writeShape } from './shapes.ts'
 import { commitAll, projectRoot, times, writeApp, writeEntries, writeTree } from './trees.ts'
-// npm run bench -- [--rounds N] [--only REGEX] [--release FOLDER]
+// npm run bench -- [--rounds N] [--only REGEX]
 
 const { values } = parseArgs({
-  options: {
-    rounds: { type: 'string', default: '21' },
-    only: { type: 'string', default: '' },
-    release: { type: 'string' },
-  },
+  options: { rounds: { type: 'string', default: '21' }, only: { type: 'string', default: '' } },
 })
 const home = mkdtempSync(join(tmpdir(), 'cordis-boot-bench-'))
 const settings = { home, rounds: Number(values.rounds) }
@@ -81,6 +78,14 @@ async function boots() {
   }
 }
 
+async function realApp() {
+  if (parseInt(process.versions.node) < 22) return console.log('\nThe real app needs Node 22.')
+  const results = await raceRealApp(settings)
+  table('The real app, started by', 'Time', '÷ dsh-app-boot')
+  for (const [title, result] of Object.entries(results))
+    row(title, `${result.ms.toFixed(0)} ms`, timeRatio(result, results['dsh-app-boot']))
+}
+
 async function commands() {
   const cwd = writeTree(join(home, 'commands'), 100, true)
   writeFileSync(join(cwd, '.env'), 'SHOP_PORT=8080\n')
@@ -103,21 +108,12 @@ async function commands() {
         request,
         verify: (stdout) => assert.match(stdout, /protocolVersion/),
       },
-      // A built checkout of an earlier release.
-      ...(values.release && {
-        'The same, from that release': {
-          args: [join(values.release, 'dist/bins/cordis-acp-agent.js')],
-          request,
-        },
-      }),
     },
     { ...settings, cwd },
   )
   table('In a 100-entry project', 'Time', '÷ empty script')
   for (const [title, result] of Object.entries(results))
     row(title, `${result.ms.toFixed(0)} ms`, timeRatio(result, results['An empty Node script']))
-  const [reply, released] = Object.values(results).slice(3)
-  if (released) console.log(`\nThe ACP reply ÷ that of the release: ${timeRatio(reply, released)}`)
 }
 
 /** The trees above have no disposer, so nothing is disposed at their end. The peers never dispose. */
@@ -272,6 +268,7 @@ console.log(
 )
 try {
   await boots()
+  if (isWanted('real')) await realApp()
   if (isWanted('commands')) await commands()
   if (isWanted('stops')) await stops()
   if (isWanted('failures')) await failures()
