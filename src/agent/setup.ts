@@ -10,8 +10,7 @@ import { describeCause } from '../report/cause.ts'
 import { displayPath, formatLine, oneLine } from '../report/line.ts'
 import { Redactor } from '../report/redactor.ts'
 import { exists, userConfigFolder } from '../system/folders.ts'
-import { SAVE_AS_UTF8 } from '../system/read.ts'
-import { editableText, replaceUserFile, withLocks } from '../system/user-file.ts'
+import { type EditableText, editableText, replaceUserFile, withLocks } from '../system/user-file.ts'
 import { Config } from './openai/config.ts'
 import { OpenAiModel } from './openai/model.ts'
 
@@ -57,7 +56,6 @@ async function ask({ stdin, stdout }: Terminal, old: Partial<Answers>): Promise<
     terminal: stdin.isTTY === true,
     historySize: 0,
   })
-  editor.on('SIGINT', () => editor.close())
   const lines = editor[Symbol.asyncIterator]()
   async function question(label: string, hides = false): Promise<string> {
     stdout.write(`${oneLine(label)}: `)
@@ -96,12 +94,9 @@ async function tryModel(answers: Answers, redactor: Redactor, { env }: Terminal)
     .finally(() => done.abort())
 }
 
-function open(file: string): NonNullable<ReturnType<typeof editableText>> {
-  const read = readEnvFile(file)
-  if ('failure' in read ? read.failure !== 'missing' : read.isPipe)
-    throw new Error(`${displayPath(file)} is no file that can be rewritten`)
-  const editable = editableText('bytes' in read ? read.bytes : Buffer.alloc(0))
-  if (!editable) throw new Error(`some of ${displayPath(file)} would be lost; ${SAVE_AS_UTF8}`)
+function open(file: string): EditableText {
+  const editable = editableText(file, readEnvFile(file))
+  if (typeof editable === 'string') throw new Error(editable)
   return editable
 }
 

@@ -107,11 +107,11 @@ export function withMode(
 export function wayOutOf(
   { pluginCommand }: TreeSource,
   layer: { kind: string } | undefined,
-  action?: string,
+  action: string,
 ): string | undefined {
   if (layer?.kind !== 'user') return
   // It is there to be pasted into a shell.
-  const isPlain = /^[a-z]+ [\w@][\w@:./-]*$/.test(action ?? '')
+  const isPlain = /^[a-z]+ [\w@][\w@:./-]*$/.test(action)
   return pluginCommand && isPlain
     ? `to get the app back, run "${pluginCommand} ${action}", or add --safe`
     : 'to start without your patch file, add --safe'

@@ -103,7 +103,7 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
     ...layerProblems,
     ...walk.certain,
     ...sharedIds(walk).map(([layer, paths]) => ambiguousPatch(layer, paths)),
-    ...(isWhole ? unmatchedPatches(unmatched, () => idsOf(entries)) : []),
+    ...(isWhole ? unmatchedPatches(unmatched, () => shortAndFullIds(entries)) : []),
   ])
   return {
     entries,
@@ -127,7 +127,7 @@ export function idOf({ scope, options: { id } }: OutlineEntry): string | undefin
   return id ? fullId([...scope, id]) : undefined
 }
 
-function idsOf(entries: readonly OutlineEntry[]): string[] {
+function shortAndFullIds(entries: readonly OutlineEntry[]): string[] {
   return entries.flatMap(({ scope, options: { id } }) => (id ? [id, fullId([...scope, id])] : []))
 }
 
@@ -227,4 +227,8 @@ function isLiteralInclude(config: unknown): config is IncludeConfig {
   const decidesShape = (patch: unknown): boolean =>
     isMap(patch) && [patch, patch.id, patch.name, patch.insert].some(isExpression)
   return ![config.patches].flat().some(decidesShape)
+}
+
+export function idsOf(entries: readonly OutlineEntry[]): string[] {
+  return entries.flatMap((entry) => idOf(entry) ?? [])
 }

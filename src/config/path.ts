@@ -47,7 +47,9 @@ export function packageNameOf(specifier: unknown): string | undefined {
 /** A package's folder as the first of `folders` that has it sees it. It may be a link. */
 export function findPackage(name: string, folders: readonly string[]): string | undefined {
   return folders
-    .flatMap((folder) => [folder, attempt(() => realpathSync(folder)) ?? folder])
+    .flatMap((folder) =>
+      [folder, attempt(() => realpathSync(folder))].filter((one) => one !== undefined),
+    )
     .flatMap(foldersUpFrom)
     .map((above) => join(above, 'node_modules', name))
     .find((folder) => exists(join(folder, 'package.json')))

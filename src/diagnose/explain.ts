@@ -144,7 +144,7 @@ function wayOut(found: Problem, setting: Setting): string | undefined {
   const { options, state } = (found.subject ?? {}) as Partial<EntryRecord>
   const id = options?.id?.startsWith('~') ? undefined : options?.id
   const isAdded = options && layerOf({ ...found, layer: undefined }, setting)?.kind === 'user'
-  let action: string | undefined
+  let action: string
   if (id && state === 'disabled') action = `enable ${id}`
   else if (id && isAdded) action = `disable ${id}`
   else if (layer?.bundle) action = `remove ${layer.bundle}`

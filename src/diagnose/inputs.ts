@@ -17,10 +17,12 @@ export function inputsOf(problems: readonly Problem[]): string[] {
 }
 
 function inputsOfOne({ code, entry, position, cause }: Problem): string[] {
-  const files = [...(position ? [position.file] : []), ...(attempt(() => namedBy(cause)) ?? [])]
+  const files = [position?.file, attempt(() => namedBy(cause))]
+    .flat()
+    .filter((one) => one !== undefined)
   // A warning's files are watched while the app runs, so only an import's reach further.
   if (!IMPORT_CODES.includes(code) && !(cause instanceof SyntaxError)) return files
-  const importers = position ? [position.file, resolve('package.json')] : []
+  const importers = [...files, resolve('package.json')]
   return [
     ...files,
     ...files.flatMap((file) => inFoldersAbove(file, RESOLUTION_FILES)),

@@ -10,7 +10,8 @@ import { attempt } from '../report/cause.ts'
 import { markReported, type Reporter } from '../report/reporter.ts'
 import type { Written } from '../system/state.ts'
 import type { Composition } from '../tree/composition.ts'
-import { holderOf, isEntryFiber, watchUpdates } from '../tree/cordis-internals.ts'
+import { watchUpdates } from '../tree/cordis-hooks.ts'
+import { holderOf, isEntryFiber } from '../tree/cordis-internals.ts'
 import type { Tracker } from '../tree/tracker.ts'
 
 /** An entry as it stood at one moment. */

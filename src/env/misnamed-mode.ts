@@ -91,7 +91,10 @@ function filesIn(folder: string): string[] {
 }
 
 function wordsOf(name: string): string[] {
-  return name.toLowerCase().match(/[^\s._-]+/g) ?? []
+  return name
+    .toLowerCase()
+    .split(/[\s._-]+/)
+    .filter(Boolean)
 }
 
 function withoutFillers(words: readonly string[]): string {

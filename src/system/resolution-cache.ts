@@ -136,10 +136,14 @@ export class ResolutionCache {
 }
 
 /** Uses the cache in `file` until the result is called, which also saves it. */
-export function rememberResolutions(file: string, node: Hooks): (() => void) | undefined {
+export function rememberResolutions(
+  file: string,
+  node: Hooks,
+  probe = failToResolve,
+): (() => void) | undefined {
   const { execArgv, env, versions } = process
   const flags = [...execArgv, env.NODE_OPTIONS].join(' ')
-  if (OTHER_RULES.test(flags) || env.NODE_PRESERVE_SYMLINKS || versions.pnp || hasOtherHooks())
+  if (OTHER_RULES.test(flags) || env.NODE_PRESERVE_SYMLINKS || versions.pnp || hasOtherHooks(probe))
     return
   const cache = new ResolutionCache(file)
   let hook: ReturnType<Hooks['registerHooks']> | undefined = node.registerHooks({
@@ -159,23 +163,26 @@ export function rememberResolutions(file: string, node: Hooks): (() => void) | u
   }
 }
 
+function failToResolve(): unknown {
+  return import.meta.resolve('#cordis-boot-probe')
+}
+
 /** Node does not list its hooks. They are on the stack of an import that fails. */
-function hasOtherHooks(): boolean {
+function hasOtherHooks(probe: () => unknown): boolean {
   const { stackTraceLimit } = Error
   Error.stackTraceLimit = Infinity
   try {
-    import.meta.resolve('#cordis-boot-probe')
+    probe()
     return true
   } catch (error) {
     const frames = framesOf(error)
     const below = frames.slice(
       0,
-      frames.findIndex((frame) => frame.includes('hasOtherHooks')),
+      frames.findIndex((frame) => frame.includes(probe.name)),
     )
-    return (
-      below.length === 0 ||
-      below.some((frame) => !frame.includes('node:internal') || frame.includes('hooks'))
-    )
+    const isNodesOwn = (frame: string): boolean =>
+      frame.includes('node:internal') && !frame.includes('hooks')
+    return below.length === 0 || !below.every(isNodesOwn)
   } finally {
     Error.stackTraceLimit = stackTraceLimit
   }

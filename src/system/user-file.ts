@@ -17,7 +17,8 @@ import {
 import { dirname, resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { attempt, errorCode } from '../report/cause.ts'
-import { toText } from './read.ts'
+import { displayPath } from '../report/line.ts'
+import { type FileRead, SAVE_AS_UTF8, toText } from './read.ts'
 import { listenToProcess } from './wait.ts'
 
 const LOCK_POLL_MS = 10
@@ -60,13 +61,20 @@ function targetOf(path: string): string {
   )
 }
 
-/** The text of a file, and how to spell a new text as that file does. Undefined if some would be lost. */
-export function editableText(
-  bytes: Buffer,
-): { text: string; encode(text: string): Buffer } | undefined {
+export interface EditableText {
+  text: string
+  /** Spells a new text as the file does. */
+  encode(text: string): Buffer
+}
+
+/** A missing file is empty. Gives the reason, as text, if writing it back would lose something. */
+export function editableText(file: string, read: FileRead): EditableText | string {
+  if ('failure' in read ? read.failure !== 'missing' : read.isPipe)
+    return `${displayPath(file)} is no file that can be rewritten`
+  const bytes = 'bytes' in read ? read.bytes : Buffer.alloc(0)
   const text = toText(bytes)
   const encode = ENCODINGS.find((one) => one(text).equals(bytes))
-  return encode && { text, encode }
+  return encode ? { text, encode } : `some of ${displayPath(file)} would be lost; ${SAVE_AS_UTF8}`
 }
 
 /** Runs `work` while no other process of ours changes any of these files. */
@@ -102,7 +110,8 @@ function takeLock(lock: string): boolean {
     return true
   } catch (error) {
     if (errorCode(error) !== 'EEXIST') throw error
-    const age = Date.now() - (statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Date.now())
+    // Its holder may have just let go of it.
+    const age = Date.now() - Number(statSync(lock, { throwIfNoEntry: false })?.mtimeMs)
     if (Math.abs(age) > STALE_LOCK_MS) rmSync(lock, { recursive: true, force: true })
     return false
   }

@@ -5,6 +5,7 @@ import { unboxInstances } from '../config/instances.ts'
 import type { LiveConfig } from '../report/redactor.ts'
 import { now } from '../system/wait.ts'
 import { isCancellation } from './cordis-errors.ts'
+import { observe, onEmit, watchDisabled } from './cordis-hooks.ts'
 import {
   ACTIVE,
   importToken,
@@ -13,15 +14,12 @@ import {
   isLoaderFiber,
   liveFibers,
   LOADING,
-  observe,
-  onEmit,
   PENDING,
   pendingImport,
   pendingWork,
   providedServices,
   startError,
   UNLOADING,
-  watchDisabled,
 } from './cordis-internals.ts'
 import type { Imported, PluginSources } from './import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'

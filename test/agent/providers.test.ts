@@ -253,3 +253,26 @@ it('remembers the prompt and the call of a turn that failed, but not a prompt th
       .map(({ content }) => content),
   ).toEqual(['do it', '', 'seen', '(no answer)', 'continue'])
 })
+
+it('cuts only the long results of a turn', async () => {
+  const two = deltaOf({
+    tool_calls: ['long', 'short'].map((name, index) => ({
+      index,
+      id: name,
+      function: { name, arguments: '{}' },
+    })),
+  })
+  const tooLong = refuses(400, { code: 'context_length_exceeded', message: 'too long' })
+  const { ask, sent } = await chat(
+    [streams(two, delta(undefined, 'tool_calls')), tooLong, answers('ok')],
+    [toolOf('long', () => 'x'.repeat(50_000)), toolOf('short', () => 'seen')],
+  )
+  await ask('a')
+  expect(sent('tool').map(({ content }) => content.length)).toEqual([expect.closeTo(25_000, -3), 4])
+})
+
+it('takes the usage of a prompt with no words for what it is', async () => {
+  const usage = event({ choices: [], usage: { prompt_tokens: 1 } })
+  const { ask, warnings } = await chat(streams(STOP, usage), [])
+  expect([await ask('?!'), warnings]).toEqual(['ok', []])
+})

@@ -15,7 +15,7 @@ import * as tools from '../../src/agent/plugins/tools.ts'
 import { Redactor } from '../../src/report/redactor.ts'
 import { projectRoot, scratch, writeFiles } from '../support/scratch.ts'
 import { startBin } from '../support/spawn.ts'
-import { callingModel, connect, historyModel, start, toolOf } from './support.ts'
+import { callingModel, connect, historyModel, modelOf, start, toolOf } from './support.ts'
 
 async function agentIn(
   stateFolder,
@@ -209,4 +209,16 @@ it("reopens a thread after SIGKILL, from a folder that a project's .env does not
     CORDIS_SNAPSHOT_FILE: join(projectRoot, 'fixtures/released/recording.jsonl'),
   })
   expect(replay.initialized.agentCapabilities.loadSession).toBe(false)
+})
+
+it('shows a refused turn again, and keeps it from the model', async () => {
+  const folder = scratch()
+  const refusing = modelOf(async function* () {
+    yield 'no'
+    return 'refusal'
+  })
+  const { sessionId, ask } = await (await agentIn(folder, [refusing])).session()
+  await ask('a')
+  const loaded = await (await agentIn(folder)).session({ sessionId }, 'session/load')
+  expect([loaded.said(), (await loaded.ask('b')).text]).toEqual(['no', '[b]'])
 })

@@ -1,11 +1,14 @@
 import { existsSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { PassThrough } from 'node:stream'
-import { expect, it } from 'vitest'
+import { expect, it, vi } from 'vitest'
 import { setUp } from '../../src/agent/setup.ts'
+import { userConfigFolder } from '../../src/system/folders.ts'
 import { scratch } from '../support/scratch.ts'
 import { runBin } from '../support/spawn.ts'
 import { answers, endpoint, until } from './support.ts'
+
+vi.mock('../../src/system/folders.ts', { spy: true })
 
 async function setup(lines, { old = undefined, isTTY = false, env = {} } = {}) {
   const home = scratch(old === undefined ? {} : { 'shop/.env': old })
@@ -92,3 +95,18 @@ it.each(['cordis-stdio-agent', 'cordis-acp-agent'])(
     expect(await runBin(bin, [], { env, input: '' })).toMatchObject({ status: 0, stderr: '' })
   },
 )
+
+it('creates the file, with no line for a key that was not given', async () => {
+  const { baseUrl } = await endpoint(answers('ok'))
+  expect((await setup([baseUrl, 'm', ''])).saved).toBe(
+    `OPENAI_BASE_URL=${baseUrl}\nOPENAI_MODEL=m\n`,
+  )
+})
+
+it('stops at Ctrl-C, and asks nothing if it could not save', async () => {
+  expect((await setup(['\x03'], { isTTY: true })).shown).toContain('not every question')
+  const XDG_CONFIG_HOME = scratch({ 'shop/.env/pyvenv.cfg': '' })
+  expect((await setup([], { env: { XDG_CONFIG_HOME } })).shown).toContain('no file that can be')
+  vi.mocked(userConfigFolder).mockReturnValueOnce(undefined)
+  expect((await setup([])).shown).toContain('there is no home folder')
+})

@@ -1,12 +1,15 @@
 import { existsSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it, vi } from 'vitest'
-import { enableCompileCache } from '../../src/bin/compile-cache.ts'
+import { enableCaches } from '../../src/bin/caches.ts'
 import { ownProcess } from '../../src/bin/index.ts'
+import { rememberResolutions } from '../../src/system/resolution-cache.ts'
 import { project } from '../support/app.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { scratch } from '../support/scratch.ts'
 import { runBin } from '../support/spawn.ts'
+
+vi.mock('../../src/system/resolution-cache.ts')
 
 /** Node 20 has no such cache, and a later Node must not get one inside the test runner. */
 function fakeCache() {
@@ -32,9 +35,9 @@ it.each([
   { NODE_COMPILE_CACHE: '/elsewhere' },
   { NODE_DISABLE_COMPILE_CACHE: '1' },
   { XDG_CACHE_HOME: '/dev/null/cache' },
-])('stays as it is with %j', (env) => {
+])('stays as it is with %j', async (env) => {
   const enable = fakeCache()
-  enableCompileCache({ HOME: scratch(), ...env })
+  expect(await enableCaches({ HOME: scratch(), ...env }, 'app')).toBeUndefined()
   expect(enable).not.toHaveBeenCalled()
 })
 
@@ -43,4 +46,15 @@ it('is filled by a real start wherever Node has one', async () => {
   await runBin('cordis-boot', ['run'], { cwd, env: { XDG_CACHE_HOME } })
   const hasCache = 'enableCompileCache' in process.getBuiltinModule('node:module')
   expect(existsSync(join(XDG_CACHE_HOME, 'cordis-boot/compiled'))).toBe(hasCache)
+})
+
+it.each([
+  ['22.20.0', 0],
+  ['24.0.0', 1],
+])('on Node %s, sets %i hooks for resolutions', async (node, count) => {
+  fakeCache()
+  vi.mocked(rememberResolutions).mockClear()
+  vi.spyOn(process, 'versions', 'get').mockReturnValue({ ...process.versions, node })
+  await enableCaches({ HOME: scratch() }, 'app')
+  expect(vi.mocked(rememberResolutions)).toHaveBeenCalledTimes(count)
 })

@@ -5,7 +5,7 @@ import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { handleOf } from '../../src/diagnose/handle.ts'
 import { exitOf } from '../../src/fail-loud.ts'
 import { BootError, installFailLoud } from '../../src/index.ts'
-import { onStateChange } from '../../src/tree/cordis-internals.ts'
+import { onStateChange } from '../../src/tree/cordis-hooks.ts'
 import { bootApp, bootPlugins, never, QUICK } from '../support/app.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 

@@ -2,18 +2,17 @@ import Loader, { EntryTree, interpolate } from '@cordisjs/plugin-loader'
 import * as cordis from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
 import { nextTurn } from '../../src/system/wait.ts'
+import { onStateChange, setExpressionGlobal } from '../../src/tree/cordis-hooks.ts'
 import {
   ACTIVE,
   LOADING,
-  onStateChange,
   PENDING,
-  setExpressionGlobal,
   startError,
   UNLOADING,
   visibleService,
 } from '../../src/tree/cordis-internals.ts'
 import { never } from '../support/app.ts'
-// The behaviour of cordis and its loader that src/boot relies on.
+// The behaviour of cordis and its loader that src/tree relies on.
 // An upgrade that changes any of it fails the test that describes it.
 
 const { Context } = cordis

@@ -42,3 +42,16 @@ it('is not held up by imports that never end, and then leaves no timer', async (
   expect(await last).toMatchObject({ plugin: expect.anything() })
   expect(vi.getTimerCount()).toBe(0)
 })
+
+it('when timed, lets no import begin while the last one keeps the thread busy', async () => {
+  const queue = new ImportQueue(true)
+  const [first, second] = [{}, {}]
+  async function work() {
+    for (let step = 0; step < 8; step++) {
+      for (const end = Date.now() + 10; Date.now() < end;);
+      await new Promise(setImmediate)
+    }
+  }
+  await Promise.all([queue.run(work, first), queue.run(async () => {}, second)])
+  expect(second.began).toBeGreaterThanOrEqual(first.ended)
+})

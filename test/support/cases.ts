@@ -22,9 +22,11 @@ function readCases(set) {
 }
 
 export const bootCases = readCases('boot')
+export const pluginCases = readCases('plugins')
 export const processCases = [
   ...bootCases,
-  ...['silent', 'patch', 'defaults', 'plugins'].flatMap(readCases),
+  ...pluginCases,
+  ...['silent', 'patch', 'defaults'].flatMap(readCases),
 ]
 
 /** `CORDIS_BOOT_TIMEOUT_MS` for a case: short for the one that only the timeout can end. */

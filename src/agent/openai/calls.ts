@@ -94,7 +94,7 @@ function withBlocks(blocks: unknown[], pieces: readonly unknown[]): unknown[] {
     if (!isContinued || !Object.keys(last).some((key) => STREAMED.test(key))) blocks.push(piece)
     else
       for (const [key, value] of Object.entries(piece))
-        if (value) last[key] = STREAMED.test(key) ? String(last[key] ?? '') + String(value) : value
+        if (value) last[key] = STREAMED.test(key) ? [last[key], value].join('') : value
   }
   return blocks
 }

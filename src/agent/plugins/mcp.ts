@@ -41,7 +41,7 @@ export const Config = settings<Settings>(
 )
 
 function httpUrl(text: string | undefined): string | undefined {
-  if (text === undefined || /^https?:$/.test(URL.parse(text)?.protocol ?? '')) return text
+  if (text === undefined || /^https?:$/.test(String(URL.parse(text)?.protocol))) return text
   throw new Error('must start with http:// or https://')
 }
 

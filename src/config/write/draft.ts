@@ -8,7 +8,7 @@ import { AFTER_PRELUDE } from '../boilerplate.ts'
 import { type ConfigEntry, isGroup, isMap, membersOf } from '../entry.ts'
 import type { BundleItem } from '../layer-reader.ts'
 import { fullId, type TreeSource } from '../layers.ts'
-import { type Outline, idOf, type OutlineEntry, readOutline } from '../outline.ts'
+import { type Outline, idOf, idsOf, type OutlineEntry, readOutline } from '../outline.ts'
 import { pathFrom, withEachExtension } from '../path.ts'
 import {
   inside,
@@ -88,7 +88,6 @@ export class Draft {
     const isInside = (other?: OutlineEntry): boolean =>
       other !== undefined && (other === entry || isInside(other.parent))
     const position = this.outline.entries.indexOf(entry)
-    const idsOf = (entries: OutlineEntry[]): string[] => entries.flatMap((one) => idOf(one) ?? [])
     const staying = new Set(idsOf(this.outline.entries.filter((one) => !isInside(one))))
     // The patches go first, since they are found through what they match.
     this.removePatches(idsOf(this.outline.entries).filter((id) => !staying.has(id)))

@@ -2,9 +2,14 @@
 
 import { describeCause } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
-import { readFileWithin, SAVE_AS_UTF8 } from '../../system/read.ts'
+import { readFileWithin } from '../../system/read.ts'
 import { stampOf, type Written } from '../../system/state.ts'
-import { editableText, replaceUserFile, withLocks } from '../../system/user-file.ts'
+import {
+  type EditableText,
+  editableText,
+  replaceUserFile,
+  withLocks,
+} from '../../system/user-file.ts'
 import { parseDocument } from '../document.ts'
 import { CONFIG_LIMITS } from '../limits.ts'
 import type { Change } from './data.ts'
@@ -13,12 +18,10 @@ import { changeText } from './text.ts'
 /** Its message says why, and follows "since". */
 export class NotSaved extends Error {}
 
-interface EditedFile {
+interface EditedFile extends EditableText {
   /** As it was when it was read. */
   stamp: string
   original: string
-  text: string
-  encode(text: string): Uint8Array
 }
 
 export class EditedFiles {
@@ -67,11 +70,8 @@ export class EditedFiles {
   #open(file: string): EditedFile {
     if (this.#files.has(file)) return this.#files.get(file)!
     const stamp = stampOf(file)
-    const read = readFileWithin(file, CONFIG_LIMITS.fileBytes)
-    if ('failure' in read ? read.failure !== 'missing' : read.isPipe)
-      throw new NotSaved(`${displayPath(file)} is no file that can be rewritten`)
-    const editable = editableText('bytes' in read ? read.bytes : Buffer.alloc(0))
-    if (!editable) throw new NotSaved(`some of ${displayPath(file)} would be lost; ${SAVE_AS_UTF8}`)
+    const editable = editableText(file, readFileWithin(file, CONFIG_LIMITS.fileBytes))
+    if (typeof editable === 'string') throw new NotSaved(editable)
     return this.#files.set(file, { ...editable, stamp, original: editable.text }).get(file)!
   }
 }

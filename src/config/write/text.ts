@@ -173,7 +173,7 @@ class Editor {
     parseYaml(this.#text, (event, { anchor: found, result, position }) => {
       if (event === 'close' && found === anchor && position > range[0]!) value ??= result
     })
-    return value ?? null
+    return value
   }
 
   #aliasAt(offset: number): Syntax['aliases'][number] {

@@ -30,7 +30,7 @@ export interface KnownNames {
 export function isServiceLink(name: string, env: Environment): boolean {
   const service = LINK_NAME.exec(name)?.[1]
   return [name, `${service}_PORT`].some(
-    (address) => service && env[name] && LINK_ADDRESS.test(env[address] ?? ''),
+    (address) => service && env[name] && LINK_ADDRESS.test(String(env[address])),
   )
 }
 

@@ -3,7 +3,7 @@
 import { join } from 'node:path'
 import { type ConfigEntry, isExpression } from '../../config/entry.ts'
 import { BUNDLE_PATCH } from '../../config/layer-reader.ts'
-import { idOf, type Outline, type OutlineEntry } from '../../config/outline.ts'
+import { idOf, idsOf, type Outline, type OutlineEntry } from '../../config/outline.ts'
 import { findPackage, packageNameOf } from '../../config/path.ts'
 import { placeOf } from '../../config/place.ts'
 import { type Change, changed, valueAt } from '../../config/write/data.ts'
@@ -29,7 +29,7 @@ export function addPackage(
     draft.addBundle(name)
   if (!isBundle && entriesOf().length === 0)
     draft.insert({ id: freshId(draft.outline, name, where.binName), name })
-  const ids = entriesOf().flatMap((entry) => idOf(entry) ?? [])
+  const ids = idsOf(entriesOf())
   if (settings.length > 0 && ids.length !== 1)
     throw new NotSaved(
       `it has ${ids.length} entries with an id, so it is unclear whose the settings are; add it first, and then use "set"`,
@@ -89,7 +89,7 @@ export function removeNamed(
   const before = draft.files.texts()
 
   if (ownBundle(name)) {
-    draft.removePatches(entriesOfBundle(draft.outline, name).flatMap((entry) => idOf(entry) ?? []))
+    draft.removePatches(idsOf(entriesOfBundle(draft.outline, name)))
     for (let item; (item = ownBundle(name));) draft.removeBundle(item)
     packages.add(name)
   }
@@ -121,18 +121,15 @@ export function entryWithId({ entries }: Outline, id: string): OutlineEntry {
   if (new Set(found.map(idOf)).size === 1) return found.at(-1)!
   if (found.length > 0)
     throw new NotSaved(
-      `${found.length} entries have the id "${id}"; write one of ${listSome(found.map((one) => idOf(one)!))}`,
+      `${found.length} entries have the id "${id}"; write one of ${listSome(idsOf(found))}`,
     )
-  const ofPackage = entries
-    .filter(({ options }) => options.name === id || placeOf(options)!.layer?.bundle === id)
-    .flatMap((one) => idOf(one) ?? [])
+  const ofPackage = idsOf(
+    entries.filter(({ options }) => options.name === id || placeOf(options)!.layer?.bundle === id),
+  )
   const hint =
     ofPackage.length > 0
       ? `that package has ${listSome(ofPackage)}`
-      : didYouMean(
-          id,
-          entries.flatMap(({ options }) => options.id ?? []),
-        )
+      : didYouMean(id, idsOf(entries))
   throw new NotSaved([`no entry has the id "${id}"`, hint].filter(Boolean).join('; '))
 }
 

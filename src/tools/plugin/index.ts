@@ -162,11 +162,7 @@ async function check(
     { kind: 'preview', app: { ...app, drafts } },
     { signal },
   )
-  return [
-    ...(failure ? [failure] : []),
-    ...(result?.env.problems ?? []),
-    ...(result?.problems ?? []),
-  ]
+  return [failure, result?.env.problems, result?.problems].flat().filter((one) => one !== undefined)
 }
 
 /** Lines move, so a problem is known by its code and its subject. */
