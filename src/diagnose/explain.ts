@@ -116,9 +116,7 @@ function withInstall(
     return { ...found, hint: `run "${pluginCommand} add ${layer.bundle ?? name}"` }
   // A package manager installs in the nearest project, which a global bin's user is not in.
   const here = dirname(findUp('package.json', resolve()) ?? resolve('package.json'))
-  const where = foldersUpFrom(folders[0]!).includes(here)
-    ? ''
-    : ` --prefix ${quoted(resolve(folders[0]!))}`
+  const where = foldersUpFrom(folders[0]!).includes(here) ? '' : ` --prefix ${quoted(folders[0]!)}`
   const manager = where ? 'npm' : packageManagerOf(project)
   const verb = isListed || manager === 'npm' ? 'install' : 'add'
   return {

@@ -1,6 +1,7 @@
 // Turns a live tree into the records that the rules read.
 
 import { realpathSync } from 'node:fs'
+import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
@@ -152,7 +153,7 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
       id: entry.id,
       parent: holderOf(entry)?.id,
       options: entry.options as ConfigEntry,
-      folder: attempt(() => fileURLToPath(entry.parent.tree.ctx.baseUrl!)),
+      folder: attempt(() => resolve(fileURLToPath(entry.parent.tree.ctx.baseUrl!))),
       url,
       disabledAt: own ? undefined : disabledAt(entry),
     },

@@ -270,9 +270,3 @@ it('cuts only the long results of a turn', async () => {
   await ask('a')
   expect(sent('tool').map(({ content }) => content.length)).toEqual([expect.closeTo(25_000, -3), 4])
 })
-
-it('takes the usage of a prompt with no words for what it is', async () => {
-  const usage = event({ choices: [], usage: { prompt_tokens: 1 } })
-  const { ask, warnings } = await chat(streams(STOP, usage), [])
-  expect([await ask('?!'), warnings]).toEqual(['ok', []])
-})

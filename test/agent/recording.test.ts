@@ -411,3 +411,9 @@ describe('the recorder', () => {
     )
   })
 })
+
+it('replays past a turn that an earlier release left out of the history', async () => {
+  const failed = line({ answer: '', error: 'overloaded' })
+  const file = newFile(failed + line({ turn: 2, prompt: 'b', answer: 'fine' }))
+  expect((await replayed(file, 'a\nb\n')).stdout).toContain('fine')
+})

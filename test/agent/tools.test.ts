@@ -257,3 +257,10 @@ describe('permission', () => {
     )
   })
 })
+
+it('keeps no step of a turn whose first call is past the limit', async () => {
+  const model = modelCalling('look', { text: 'x'.repeat(33_000_000) })
+  const app = await start([model, tools, toolOf('look', () => 'seen'), acp])
+  const { ask } = await (await connect(app.stdin, app.stdout)).session()
+  await expect(ask('a')).rejects.toThrow('limit')
+})

@@ -9,7 +9,7 @@ import { defineEnv, field } from '../../src/env/index.ts'
 import { BootError } from '../../src/index.ts'
 import { bootForTest } from '../../src/test/index.ts'
 import { never, project } from '../support/app.ts'
-import { startOwnBin } from '../support/cli.ts'
+import { runCli, startOwnBin } from '../support/cli.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
 import { runNode } from '../support/spawn.ts'
@@ -456,4 +456,18 @@ it("speaks of no project in a product's status, and shows a far plugin by its wh
   expect(stdout).toContain(`─ ${join(home, 'deep/acme/own.mjs')}`)
   expect(stdout).not.toMatch(/\bgit\b|scripts|cordis:inspect|\.\.\//)
   expect(existsSync(join(dir, 'lib/acme/.cordis'))).toBe(false)
+})
+
+it("speaks to a product's users of no project", async () => {
+  const dir = project({ 'acme.yml': '[]' })
+  vi.stubEnv('XDG_STATE_HOME', dir)
+  const app = defineApp({ defaultConfig: join(dir, 'acme.yml'), tools: true })
+  const { stdout } = await startOwnBin('acme', app, ['status', '--fast']).exited
+  expect(stdout).toMatch(/^config /m)
+  expect(stdout).not.toMatch(/git|scripts|cordis:inspect/)
+})
+
+it('takes the word after a tool for a config, where the command of that name takes one', async () => {
+  project({})
+  expect((await runCli('config', 'run')).stderr).toContain('unknown command "run"')
 })

@@ -1,13 +1,15 @@
 import cluster from 'node:cluster'
 import { once } from 'node:events'
-import { readdirSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { Writable } from 'node:stream'
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
+import { z } from 'zod'
 import { version } from '../../package.json'
 import { ownProcess } from '../../src/bin/launch.ts'
+import { handleOf } from '../../src/diagnose/handle.ts'
 import { exitOf } from '../../src/fail-loud.ts'
 import { boot, loadEnv, resolveConfigPath } from '../../src/index.ts'
 import { never, project, QUICK } from '../support/app.ts'
@@ -609,4 +611,73 @@ it('leaves the whole command line for cluster.fork()', async () => {
   delete cluster.settings.args
   await startApp(() => {}, { args: ['--mode', 'test'] }).started
   expect(cluster.settings.args).toEqual(['--mode', 'test'])
+})
+
+describe('what a plugin may keep', () => {
+  it("lies in the user's state folder", async () => {
+    const { launcher } = await startApp(() => {}).started
+    expect(launcher.stateFolder).toBe(join(process.env.CORDIS_STATE_DIR, 'shop'))
+  })
+
+  it("is not moved by a project's file", async () => {
+    const before = () => vi.stubEnv('CORDIS_STATE_DIR', undefined)
+    const { launcher } = await startApp(() => {}, {
+      before,
+      files: { '.env': 'CORDIS_STATE_DIR=here' },
+    }).started
+    expect(launcher.stateFolder).toMatch(/cordis-boot.shop$/)
+  })
+
+  it('is nothing in a replay, not even an edit', async () => {
+    vi.stubEnv('CORDIS_SNAPSHOT', 'replay')
+    const files = { 'cordis.snapshot.yml': '- { id: a, name: cordis:app }' }
+    const { started, output } = startApp(() => {}, { files })
+    const { launcher, ctx } = await started
+    await ctx.loader.update('root:a', { config: 1 })
+    await handleOf(ctx).edits
+    expect([launcher.stateFolder, output.stderr]).toEqual([
+      undefined,
+      expect.stringContaining('not saved'),
+    ])
+  })
+})
+
+it('saves an edit, and outlives one that is invalid and not awaited', async () => {
+  const Config = z.number().optional()
+  const { started, proc } = startApp(
+    { Config, apply() {} },
+    { files: { 'cordis.yml': '- { id: a, name: cordis:app }' } },
+  )
+  const { ctx, launcher } = await started
+  await ctx.loader.update('root:a', { config: 1 })
+  await handleOf(ctx).edits
+  expect(readFileSync(join(process.cwd(), 'cordis.yml'), 'utf8')).toContain('config: 1')
+  try {
+    ctx.loader.resolve('root:a').fiber.update('one')
+  } catch (error) {
+    proc.emit('unhandledRejection', error)
+  }
+  expect(launcher.state).toBe('ready')
+})
+
+it('lets work with a deadline of its own end after stdin', async () => {
+  let isDone = false
+  const work = ({ launcher }) =>
+    launcher.hold(
+      sleep(50).then(() => (isDone = true)),
+      true,
+    )
+  const { proc, exited } = startApp((ctx) => void work(ctx), { agent: true })
+  proc.stdin.end('a')
+  proc.stdin.resume()
+  expect([(await exited).status, isDone]).toEqual([0, true])
+})
+
+it("leaves a cluster worker's settings alone", async () => {
+  const { settings } = cluster
+  Object.assign(cluster, { isPrimary: false, settings: {} })
+  await startApp(() => {}, { args: ['--strict'] }).started
+  const found = cluster.settings
+  Object.assign(cluster, { isPrimary: true, settings })
+  expect(found).toEqual({})
 })

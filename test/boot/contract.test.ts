@@ -2,7 +2,12 @@ import Loader, { EntryTree, interpolate } from '@cordisjs/plugin-loader'
 import * as cordis from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
 import { nextTurn } from '../../src/system/wait.ts'
-import { onStateChange, setExpressionGlobal } from '../../src/tree/cordis-hooks.ts'
+import {
+  beforeEvaluation,
+  watchUpdates,
+  onStateChange,
+  setExpressionGlobal,
+} from '../../src/tree/cordis-hooks.ts'
 import {
   ACTIVE,
   LOADING,
@@ -226,4 +231,26 @@ it("lets a property of the root hide a global from the loader's expressions", ()
   const ctx = new cordis.Context()
   setExpressionGlobal(ctx, 'process', { env: { A: '1' } })
   expect(interpolate(ctx.extend(), { __jsExpr: 'process.env.A' })).toBe('1')
+})
+
+describe('the hooks that we set', () => {
+  it("see each update of a fiber, and whether the loader's own call made it", async () => {
+    const ctx = await withLoader({ a() {} })
+    const saved = []
+    watchUpdates(ctx, (_, isSaved, update) => (saved.push(isSaved), update()))
+    await ctx.loader.create({ id: 'a', name: 'cordis:a', config: 1 })
+    await ctx.loader.await()
+    await ctx.loader.update('a', { config: 2 })
+    await ctx.loader.resolve('a').fiber.update(3)
+    expect(saved).toEqual([false, true])
+  })
+
+  it('change a config and a `disabled` before the loader evaluates them', async () => {
+    const a = vi.fn(() => {})
+    const ctx = await withLoader({ a: { apply: (_, config) => a(config) } })
+    beforeEvaluation(ctx, { config: () => ({ __jsExpr: '1 + 1' }), disabled: (code) => `!${code}` })
+    await ctx.loader.create({ name: 'cordis:a', config: 1, disabled: { __jsExpr: 'true' } })
+    await ctx.loader.await()
+    expect(a).toHaveBeenCalledExactlyOnceWith(2)
+  })
 })

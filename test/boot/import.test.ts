@@ -6,6 +6,7 @@ import { describe, expect, it, vi } from 'vitest'
 import { cordisProblem } from '../../src/boot.ts'
 import { importRemedy, packageRemedy } from '../../src/system/import-error.ts'
 import { importPlugin } from '../../src/tree/import-plugin.ts'
+import { ImportQueue } from '../../src/tree/import-queue.ts'
 import { resolveSpecifier } from '../../src/tree/resolve.ts'
 import { bootApp, project } from '../support/app.ts'
 import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
@@ -107,6 +108,7 @@ describe('a specifier', () => {
     const imported = await importPlugin('cordis:inspect', 'file:///nowhere/', {
       builtins: {},
       installs: [],
+      queue: new ImportQueue(),
     })
     expect(imported).toMatchObject({
       url: expect.stringMatching(/inspect\/index\.js$/),

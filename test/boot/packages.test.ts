@@ -2,11 +2,14 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
+import { boot } from '../../src/boot.ts'
 import { packageWarnings } from '../../src/diagnose/explain.ts'
+import { cordisUnusable } from '../../src/diagnose/lifecycle.ts'
 import { Packages } from '../../src/diagnose/package-facts.ts'
 import { readRecords } from '../../src/diagnose/records.ts'
 import { formatProblem } from '../../src/report/line.ts'
 import { previewBoot } from '../../src/tools/worker/preview.ts'
+import { assertUsable } from '../../src/tree/cordis-internals.ts'
 import { enter } from '../supervisor/support.ts'
 import { bootApp, bootPlugins, project } from '../support/app.ts'
 import { layOut, pluginCases } from '../support/cases.ts'
@@ -213,4 +216,28 @@ it.each([
 ])('refuses %s', async (config, text) => {
   const files = { 'cordis.yml': config, 'empty.yml': '[]', 'one/cordis.patch.yml': '- bundle: ./' }
   expect((await bootApp(files)).lines).toEqual([expect.stringContaining(text)])
+})
+
+it('places a second provider at the patch that switched it on', async () => {
+  const { lines } = await bootApp(
+    {
+      'cordis.yml': '- name: cordis:db\n- { id: b, name: cordis:db, disabled: true }',
+      'on.yml': '- { id: b, disabled: false }',
+    },
+    { builtins: { db: provides('db') }, patches: ['on.yml'] },
+  )
+  expect(lines).toEqual([expect.stringMatching(/^shop: on.yml:1:3: /)])
+})
+
+it('names a fork of cordis, and what it lacks', () => {
+  expect(() => assertUsable({})).toThrow('it has no fiber.provisions')
+  const fork = { name: '@acme/cordis', version: '4.0.1' }
+  expect([fork, undefined].map((one) => cordisUnusable(new Error('no'), one).message)).toEqual([
+    'cordis is @acme/cordis 4.0.1 here, which cannot be used: no',
+    'cordis 4 and its loader cannot be used: no',
+  ])
+})
+
+it('refuses more arguments than it takes', async () => {
+  await expect(boot('shop', '/cordis.yml', undefined, () => {})).rejects.toThrow(TypeError)
 })

@@ -61,3 +61,7 @@ it.each([
   const { line, column } = positionOf(inside(topOf('cordis.yml', text), ...path))
   expect(`${line}:${column}`).toBe(place)
 })
+
+it('has no spelling for what the file does not hold', () => {
+  expect(spellingOf(inside(topOf('a.yml', '- name: a'), 0, 'config'))).toBeUndefined()
+})

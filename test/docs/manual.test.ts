@@ -1,6 +1,7 @@
 import { execSync } from 'node:child_process'
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { delimiter, dirname, join } from 'node:path'
+import { buildSync } from 'esbuild'
 import { describe, expect, it } from 'vitest'
 import { bin } from '../../package.json'
 import { SEVERITIES } from '../../src/report/codes.ts'
@@ -16,7 +17,18 @@ const blocksOf = (page) =>
     text,
   }))
 
-const GUIDES = ['ship', 'configure', 'layers', 'testing', 'inspect', 'deploy', 'agents', 'migrate']
+const GUIDES = [
+  'ship',
+  'plugins',
+  'extend',
+  'configure',
+  'layers',
+  'testing',
+  'inspect',
+  'deploy',
+  'agents',
+  'migrate',
+]
 const BINS = {
   ...bin,
   cordis: 'node_modules/cordis/bin.js',
@@ -30,11 +42,27 @@ function projectOf(page, ...packages) {
     return name ? [[name, text]] : []
   })
   const cwd = scratch({ 'package.json': '{}', ...Object.fromEntries(files) })
-  install(cwd, 'cordis-boot', 'cordis', 'vitest', ...packages)
+  install(cwd, 'cordis-boot', 'cordis', 'vitest', 'zod', 'pino', ...packages)
   mkdirSync(join(cwd, 'node_modules/.bin'))
   for (const [name, file] of Object.entries(BINS))
     symlinkSync(join(projectRoot, file), join(cwd, 'node_modules/.bin', name))
   return cwd
+}
+
+/** A folder with the template's bin, as a global install would give it. */
+function globalAcme() {
+  const dir = install(scratch(), 'cordis-boot', 'cordis', 'zod')
+  cpSync(join(projectRoot, 'template'), dir, { recursive: true })
+  buildSync({
+    entryPoints: [join(dir, 'src/bin.ts')],
+    outdir: join(dir, 'dist'),
+    bundle: true,
+    packages: 'external',
+    platform: 'node',
+    format: 'esm',
+  })
+  symlinkSync('dist/bin.js', join(dir, 'acme'))
+  return dir
 }
 
 it.each(['README.md', ...GUIDES.map((name) => `docs/${name}.md`)])(
@@ -42,7 +70,7 @@ it.each(['README.md', ...GUIDES.map((name) => `docs/${name}.md`)])(
   (page) => {
     const cwd = projectOf(page)
     const env = {
-      PATH: dirname(process.execPath) + delimiter + process.env.PATH,
+      PATH: [dirname(process.execPath), globalAcme(), process.env.PATH].join(delimiter),
       HOME: scratch(),
       npm_config_offline: 'true',
       npm_config_update_notifier: 'false',
@@ -54,7 +82,7 @@ it.each(['README.md', ...GUIDES.map((name) => `docs/${name}.md`)])(
       .flatMap(({ text }) => text.split(/^\$ /m).slice(1))
     const transcript = steps
       .map((step) => step.split('\n')[0])
-      .map((command) => `${command}\n${run(command)}`)
+      .map((command) => `${command}\n${run(command).replaceAll(env.HOME, '/home/ada')}`)
     expect(steps).not.toEqual([])
     expect(transcript).toEqual(steps)
   },
@@ -134,8 +162,8 @@ it.each(pages)('no link in %s is broken', (page) => {
   expect(broken.map(([link]) => link)).toEqual([])
 })
 
-it('shows in docs/ship.md the code that the example has', () => {
-  const example = read('fixtures/acme/src/bin.ts') + read('fixtures/acme/src/app.ts')
-  const shown = blocksOf('docs/ship.md').filter(({ language }) => language === 'ts')
-  expect(shown.map(({ text }) => example.includes(text))).toEqual([true, true])
-})
+it.each(['src/bin.ts', 'src/app.ts', 'src/env.ts', 'app.yml'])(
+  "docs/ship.md shows the template's %s whole",
+  (file) =>
+    expect(blocksOf('docs/ship.md').map(({ text }) => text)).toContain(read(`template/${file}`)),
+)

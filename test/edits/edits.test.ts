@@ -10,7 +10,7 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import fc from 'fast-check'
 import { describe, expect, it, vi } from 'vitest'
 import { z } from 'zod'
@@ -225,6 +225,117 @@ describe('an edit is saved where a person would type it', () => {
     expect([await saved(), warnings]).toEqual([
       config.replace('first\n', 'first\n  config:\n    made: true\n'),
       [],
+    ])
+  })
+})
+
+describe('an edit in a less usual place', () => {
+  const builtIn = () => ({ isBuiltIn: true, userPatch: join(scratch(), 'cordis.patch.yml') })
+
+  it('names an id that two files have by its include, and respells the paths of a group', async () => {
+    const layers = builtIn()
+    const { ctx, tree, saved, dir } = await start(
+      {
+        'cordis.yml':
+          '[{ id: a, name: cordis:a }, { id: in, name: cordis:include, config: { path: in.yml } }]',
+        'in.yml': '- { id: a, name: cordis:a }',
+        'x.mjs': 'export function apply() {}',
+      },
+      { layers, patches: [{ id: 'in:a', config: 1 }] },
+    )
+    await ctx.loader.update('root:in:a', { config: 2 })
+    await tree.create({ name: 'cordis:group', group: true, config: [{ name: './x.mjs' }] })
+    await saved()
+    const text = readFileSync(layers.userPatch, 'utf8')
+    expect(text).toMatch(/id: "?in:a"?\n  config: 2/)
+    expect(text).toContain(`name: ../${basename(dir)}/x.mjs`)
+  })
+
+  it("leaves the bin's patches and bundles where they are", async () => {
+    const { tree, saved, warnings } = await start(
+      {
+        'cordis.yml': '- { id: a, name: cordis:a }\n- { id: b, name: cordis:a }\n',
+        'kit/cordis.patch.yml': '',
+      },
+      { patches: [{ bundle: './kit' }, { id: 'a', config: 1 }, { id: 'b', config: 1 }] },
+    )
+    tree.remove('a')
+    await tree.update('b', { config: 2 })
+    expect([await saved(), warnings]).toEqual([
+      '- { id: b, name: cordis:a }\n',
+      [expect.stringContaining('no file of yours')],
+    ])
+  })
+
+  it('has no place for a built-in config where there is no home folder', async () => {
+    const files = { 'cordis.yml': '- { id: a, name: cordis:a }' }
+    const { tree, saved, warnings } = await start(files, { layers: { isBuiltIn: true } })
+    await tree.update('a', { config: 2 }).then(() => saved())
+    expect(warnings).toEqual([expect.stringContaining('no file of yours')])
+  })
+
+  it('keeps the expressions of a list, and of an entry that never ran', async () => {
+    const { tree, saved, dir } = await start({
+      'cordis.yml':
+        '- { id: a, name: cordis:a, config: [!!js 1 + 1, 3] }\n- { id: b, name: cordis:a, disabled: true, config: { n: !!js 2 + 2 } }\n',
+    })
+    await tree.update('a', { config: [2, undefined, 4] })
+    await tree.update('b', { config: { ...tree.resolve('b').options.config, m: 1 } })
+    expect(await saved()).toMatch(/\[!!js 1 \+ 1, null, 4\][^]*n: !!js 2 \+ 2, m: 1/)
+    // The same edit by hand leaves nothing to write.
+    writeFiles(dir, { 'cordis.yml': '- { id: a, name: cordis:a, config: 5 } # mine' })
+    await tree.update('a', { config: 5 })
+    expect(await saved()).toBe('- { id: a, name: cordis:a, config: 5 } # mine')
+  })
+
+  it('is moved back into a nested group if it fails', async () => {
+    const group = (id, member) => ({ id, name: 'cordis:group', group: true, config: [member] })
+    const config = JSON.stringify([group('g', group('h', { id: 'a', name: 'cordis:a' }))])
+    const { tree, saved } = await start({ 'cordis.yml': config })
+    await tree.update('a', { config: { crash: true } }, null).catch(() => {})
+    expect([await saved(), tree.resolve('a').parent.ctx.fiber.entry.options.id]).toEqual([
+      config,
+      'h',
+    ])
+  })
+
+  it("is saved in the boilerplate's prelude", async () => {
+    const { ctx, saved, warnings, reload } = await start(
+      {
+        'cordis.yml':
+          "- name: '@cordisjs/plugin-cli-cordis'\n  config: { path: ./app.yml, prelude: [{ id: p, name: cordis:a, config: 1 }] }",
+        'app.yml': '[]',
+      },
+      { patches: [{ id: 'p', label: 'P' }] },
+    )
+    await ctx.loader.update('p', { config: 2 })
+    expect(await saved()).toContain('config: 2')
+    await reload('app.yml')
+    expect(warnings).toEqual([])
+  })
+
+  it('is not saved for an include that a plugin mounted', async () => {
+    const { ctx, saved, warnings } = await start({
+      'cordis.yml': '[]',
+      'more.yml': '- { id: a, name: cordis:a }',
+    })
+    await ctx.loader.create({ id: 'own', name: 'cordis:include', config: { path: 'more.yml' } })
+    await ctx.loader.await()
+    await ctx.loader.update('own:a', { config: 1 })
+    expect(await saved('more.yml')).toBe('- { id: a, name: cordis:a }')
+    expect(warnings.at(-1)).toMatch(/cordis:a was changed.*no file of the config/)
+  })
+
+  it('is not saved if the boot that made it fails', async () => {
+    const config = '- { name: cordis:a, config: 1 }\n- name: cordis:bad'
+    const builtins = {
+      a: (ctx, n) => void (n === 1 && queueMicrotask(() => ctx.fiber.update(2))),
+      bad: () => new Promise((_, reject) => setTimeout(reject, 50)),
+    }
+    const { dir, codes } = await bootApp({ 'cordis.yml': config }, { builtins, saving() {} })
+    expect([codes, readFileSync(join(dir, 'cordis.yml'), 'utf8')]).toEqual([
+      ['start-failed'],
+      config,
     ])
   })
 })

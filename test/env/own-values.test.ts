@@ -1,9 +1,12 @@
 // The values that we put into the environment ourselves.
 import { join } from 'node:path'
-import { describe, expect, it } from 'vitest'
+import { describe, expect, it, vi } from 'vitest'
 import { z } from 'zod'
 import { secretsOf } from '../../src/env/gather.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
+import { loadEnv } from '../../src/load-env.ts'
+import { bootApp, project } from '../support/app.ts'
+import { install } from '../support/scratch.ts'
 import { gatherIn } from './support.ts'
 
 const declaring = (variables) => ({ declarations: defineEnv({ variables }) })
@@ -101,4 +104,35 @@ describe('with @cordisjs/plugin-env', () => {
   ])('not mounted, NODE_ENV chooses nothing: %j', (config) => {
     expect(gatherIn({ ...FILES, 'cordis.yml': config }).env.values.A).toBe('general')
   })
+})
+
+it("takes back what the one-file form loaded, so that plugin-env's own order holds", async () => {
+  const dir = install(
+    project({
+      'cordis.yml': "- name: '@cordisjs/plugin-env'",
+      '.env': 'OWN_A=general',
+      '.env.eu': 'OWN_A=eu',
+    }),
+    '@cordisjs/plugin-env',
+  )
+  vi.stubEnv('NODE_ENV', 'eu')
+  vi.stubEnv('OWN_A', undefined)
+  loadEnv('shop', dir)
+  await bootApp(dir)
+  expect(process.env.OWN_A).toBe('eu')
+})
+
+it('stops for a fault in a variable that only `!!js` reads', () => {
+  const files = {
+    'cordis.yml': '- { name: ./a.mjs, config: !!js process.env.A }',
+    '.env': 'A=a#1\nB=b#1',
+  }
+  const { problems } = gatherIn(files, { usedVariables: [] }).env
+  expect(problems.filter(({ severity }) => severity === 'error')).toMatchObject([
+    { position: { line: 1 } },
+  ])
+})
+
+it('finds no misnamed mode beside a config whose folder is gone', () => {
+  expect(gatherIn({}, { mode: 'prod', config: '/no/such/cordis.yml' }).lines).toEqual([])
 })

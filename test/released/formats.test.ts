@@ -1,4 +1,4 @@
-// Today's build must open what 0.1.0 wrote. fixtures/README.md lists the files and placeholders.
+// Today's build must open what each release wrote. fixtures/README.md lists the files and placeholders.
 import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
 import { cpSync, readFileSync, statSync } from 'node:fs'
@@ -7,6 +7,7 @@ import { createRequire } from 'node:module'
 import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { connect } from '../agent/support.ts'
 import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
 import { runBin, startBin } from '../support/spawn.ts'
 
@@ -76,6 +77,19 @@ describe('a released recording', () => {
       stdout: 'Hello!\nBonjour,\nça va ?\nYes, *** is valid\nHello again!\nOne, two\nWell\n',
       stderr: expect.stringMatching(/^.*token limit.*\n.*the model is overloaded\n$/),
     })
+  })
+
+  it('replays version 2, with its tool call, and past a turn that failed', async () => {
+    const { child } = startBin('cordis-acp-agent', [], {
+      cwd: scratch({ 'cordis.snapshot.jsonl': fixture('recording-2.jsonl') }),
+      env: { CORDIS_SNAPSHOT: 'replay' },
+    })
+    const { session, updates } = await connect(child.stdin, child.stdout)
+    const { ask } = await session()
+    expect((await ask('what time is it?')).text).toBe('Noon.')
+    await expect(ask('fail')).rejects.toThrow('the model is overloaded')
+    expect((await ask('and then?')).text).toBe('turn 2')
+    expect(JSON.stringify(updates)).toMatch(/clock.*tool_call.*12:00/)
   })
 
   it('can be added to', async () => {

@@ -144,3 +144,12 @@ describe('a logged error', () => {
     expect(masked).toMatchObject({ message: 'refused', part: 'a value that cannot be printed' })
   })
 })
+
+it('follows a reference in a schema', () => {
+  const pin = z.string().meta({ id: 'pin', writeOnly: true })
+  expect(found({ door: '1234-5678' }, z.object({ door: pin }))).toEqual(['1234-5678'])
+})
+
+it('leaves an empty item of a secret list as it is', () => {
+  expect(mask('{"password": ["Qv7nR2xL9d", ""]}')).toBe('{"password": ["***", ""]}')
+})

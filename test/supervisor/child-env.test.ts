@@ -133,3 +133,9 @@ describe('with real files', () => {
     expect(options.warn.mock.calls).toEqual([[expect.stringContaining(text)]])
   })
 })
+
+it('is there in cordis-boot/process', async () => {
+  const entry = await import('../../src/bin/index.ts')
+  const { values } = await entry.resolveChildEnv('shop', { launch: { A: '1' }, readers: {} })
+  expect(values.A).toBe('1')
+})

@@ -289,3 +289,9 @@ describe('in a process that has found a note', () => {
     },
   )
 })
+
+it.each([true, false])('a bin tells of a saved edit only if files are watched: %s', (watches) => {
+  const fd = noteFile({ ...EMPTY, watches })
+  findSupervisor(fd).wrote({ file: '/a', from: '1', to: '2' })
+  expect(stepsIn(fd).includes('wrote')).toBe(watches)
+})

@@ -1,8 +1,10 @@
 import { EventEmitter } from 'node:events'
-import { readdirSync, statSync } from 'node:fs'
+import { readdirSync, statSync, writeFileSync } from 'node:fs'
 import { isatty } from 'node:tty'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { inputsOf } from '../../src/diagnose/inputs.ts'
 import { Family, signalAll } from '../../src/system/processes.ts'
+import { stampOf } from '../../src/system/state.ts'
 import { Child } from '../../src/tools/supervisor/child.ts'
 import { Requests } from '../../src/tools/supervisor/requests.ts'
 import { Target } from '../../src/tools/supervisor/target.ts'
@@ -129,4 +131,47 @@ it.each([
   expect(target.inputs(true)).toEqual([])
   await target.check({ values: {}, secrets: [] }, new AbortController().signal)
   expect(target.inputs(true)).toHaveLength(count)
+})
+
+it("takes no edit that the app has saved for a change, unless it was made on top of another's", () => {
+  const app = project({ 'a.yml': '[]', 'b.yml': '[]' })
+  const files = [app.path('a.yml'), app.path('b.yml')]
+  const writes = []
+  const watcher = new Watcher(
+    () => files,
+    () => {},
+    () => writes,
+  )
+  watcher.mark()
+  watcher.close()
+  app.write({ 'b.yml': '[] # by hand' })
+  for (const file of files) {
+    const from = stampOf(file)
+    writeFileSync(file, '[] # by the app')
+    writes.push({ file, from, to: stampOf(file) })
+  }
+  expect(watcher.changed()).toEqual([files[1]])
+})
+
+it('watches where a missing package or file may turn up', () => {
+  const position = { file: '/shop/cordis.yml' }
+  const cause = Object.assign(new Error('gone'), { code: 'ENOENT', path: '/shop/key.pem' })
+  expect(
+    inputsOf([
+      { code: 'package-missing', entry: '@acme/db/pool', position },
+      { code: 'package-missing', entry: 'late', position },
+      { code: 'start-failed', cause },
+    ]),
+  ).toEqual(
+    expect.arrayContaining([
+      '/shop/node_modules/@acme/db/package.json',
+      '/node_modules/late/index.js',
+      '/shop/key.pem',
+    ]),
+  )
+})
+
+it('stops a child that could not be started', async () => {
+  const child = new Child(['no-such-program'], {}, undefined, () => {})
+  expect(await child.stop('SIGTERM', 5000)).toBe(true)
 })

@@ -11,6 +11,8 @@ import {
   NOTE_VARIABLE,
   writeNote,
 } from '../../src/system/note.ts'
+// Before the platform changes, since its library asks for that as it loads.
+import '../../src/system/spawn.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { scratch } from '../support/scratch.ts'
 import { binPath } from '../support/spawn.ts'

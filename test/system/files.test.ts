@@ -2,7 +2,9 @@ import { execFileSync, spawn } from 'node:child_process'
 import { closeSync, openSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
+import { readEnvFile } from '../../src/env/dotenv/parse.ts'
 import { isGarbled, readFileWithin, toText } from '../../src/system/read.ts'
+import { withLocks } from '../../src/system/user-file.ts'
 import { scratch } from '../support/scratch.ts'
 
 const MIB = 1 << 20
@@ -81,4 +83,18 @@ describe('readFileWithin', () => {
     expect(readFileWithin(file, MIB).reason).toBe('is a pipe whose writer never finished')
     closeSync(writer)
   })
+})
+
+it('says why a lock cannot be taken', async () => {
+  await expect(withLocks([join(scratch(), 'x'.repeat(252))], () => {})).rejects.toThrow(
+    'ENAMETOOLONG',
+  )
+})
+
+it('takes a .env that was not granted for a missing one', () => {
+  const file = join(scratch({ '.env': 'A=1' }), '.env')
+  process.permission = { has: () => false }
+  const read = readEnvFile(file)
+  delete process.permission
+  expect(read.failure).toBe('missing')
 })

@@ -296,3 +296,13 @@ it.each([
     stdout: expect.stringMatching(drawing),
   })
 })
+
+it("explains a flag's default of false, which sets no variable", async () => {
+  enterProject({
+    'cordis.yml': '[]',
+    'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
+      export default defineEnv({ variables: { SHOP_DRY: field.flag({ default: false }) } })`,
+  })
+  await runCli('check')
+  expect((await runCli('explain', 'SHOP_DRY')).stdout).toMatch(/SHOP_DRY +default +false/)
+})

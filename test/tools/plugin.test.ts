@@ -1,11 +1,15 @@
 // The `plugin` tool, with the real npm on local packages.
 import { execFileSync } from 'node:child_process'
-import { existsSync, readFileSync, rmSync } from 'node:fs'
+import { chmodSync, existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
+import { Draft } from '../../src/config/write/draft.ts'
+import { userConfigFolder } from '../../src/system/folders.ts'
 import { startOwnBin, runCli } from '../support/cli.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 import { runNode } from '../support/spawn.ts'
+
+vi.mock('../../src/system/folders.ts', { spy: true })
 
 const says = (word, more = '') =>
   `${more}\nexport const apply = (ctx, config) => console.log('${word}', JSON.stringify(config))`
@@ -292,3 +296,72 @@ it("changes a project's own files, with its own package manager", async () => {
     stderr: expect.stringContaining('no longer used'),
   })
 }, 120_000)
+
+it('says why for an id that two includes have, a list, and an entry that `!!js` decides', async () => {
+  const include = (id) => `{ id: ${id}, name: cordis:include, config: { path: part.yml } }`
+  const { plugin } = product({
+    'part.yml': '- { id: db, name: ./a.mjs, config: [1], disabled: !!js 1 > 2 }',
+    'a.mjs': says('a'),
+    'cordis.patch.yml': `- insert: [${include('east')}, ${include('west')}]`,
+  })
+  expect(await plugin('disable', 'db')).toMatchObject(refused('write one of east:db, west:db'))
+  expect(await plugin('set', 'east:db', 'x=1')).toMatchObject(refused('"config" is a list'))
+  expect((await plugin('list')).stdout).toMatch(/east:db .* undecided/)
+})
+
+it('adds a bundle that only patches, and changes nothing for a file that it cannot write', async () => {
+  const { plugin, folder } = product()
+  const theme = packageOf('theme', { 'cordis.patch.yml': '- { id: api, config: 1 }' })
+  expect((await plugin('add', theme)).stdout).toMatch(/^added theme, in /)
+  rmSync(join(folder, 'package.json'))
+  symlinkSync('gone/package.json', join(folder, 'package.json'))
+  expect(await plugin('add', theme)).toMatchObject(refused('nothing was changed, since ENOENT'))
+}, 120_000)
+
+it('changes nothing if the package manager lists nothing', async () => {
+  const bin = scratch({ npm: '#!/bin/sh\nmkdir -p node_modules' })
+  chmodSync(join(bin, 'npm'), 0o755)
+  vi.stubEnv('PATH', `${bin}:${process.env.PATH}`)
+  expect(await product().plugin('add', 'x')).toMatchObject(refused('npm did not list it'))
+})
+
+it('makes its change on top of one that came while it checked', async () => {
+  const { plugin, patch, folder } = product({
+    'meddle.mjs': `import { appendFileSync, readFileSync } from 'node:fs'
+      const file = new URL('cordis.patch.yml', import.meta.url)
+      if (!readFileSync(file, 'utf8').includes('#')) appendFileSync(file, '# by hand\\n')
+      export function apply() {}`,
+    'cordis.patch.yml': '- insert: [{ id: m, name: ./meddle.mjs, disabled: true }]\n',
+  })
+  expect(await plugin('enable', 'm')).toMatchObject(OK)
+  expect([patch(), existsSync(join(folder, '.cordis-plugins.lock'))]).toEqual([
+    expect.stringMatching(/disabled: false.*\n# by hand/),
+    false,
+  ])
+})
+
+it('needs a home folder, and lets a fault of its own through', async () => {
+  const { plugin } = product()
+  vi.mocked(userConfigFolder).mockReturnValue(undefined)
+  expect(await plugin('disable', 'api')).toMatchObject(refused('no home folder'))
+  vi.mocked(userConfigFolder).mockReset()
+  vi.spyOn(Draft.prototype, 'update').mockImplementation(() => null.x)
+  expect(await plugin('disable', 'api')).toMatchObject(refused('uncaught exception'))
+})
+
+it("reads a bundle's variables, and names the way out of them", async () => {
+  const { folder } = product({
+    'cordis.patch.yml': '- bundle: suite\n- bundle: plain',
+    'node_modules/plain/package.json': '{}',
+    'node_modules/plain/cordis.patch.yml': '',
+    'node_modules/suite/package.json': '{}',
+    'node_modules/suite/cordis.patch.yml': '',
+    'node_modules/suite/cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
+      export default defineEnv({ variables: { SUITE_PIN: field.integer() } })`,
+  })
+  install(folder, 'cordis-boot')
+  const options = { tools: true, defaultConfig: join(scratch({ 'a.yml': '[]' }), 'a.yml') }
+  expect(await startOwnBin('acme', options, []).exited).toMatchObject(
+    refused('SUITE_PIN is not set', '"acme plugin remove suite"'),
+  )
+})

@@ -150,6 +150,6 @@ function refusesTools(error: unknown): error is StatusError {
 /** Well below what any tokenizer gives: a token is about a short word, or four characters. */
 function fewestTokensIn({ messages }: Body): number {
   const text = messages.map(({ content }) => content).join(' ')
-  const words = text.match(/\p{L}{1,8}|\p{N}{1,3}/gu)?.length ?? 0
+  const words = text.split(/\p{L}{1,8}|\p{N}{1,3}/u).length - 1
   return 0.75 * Math.min(words, text.length / 4)
 }
