@@ -32,6 +32,8 @@ export interface CommandLine extends Arguments {
   config?: string
   /** The command's arguments, or a tool's. */
   words: string[]
+  /** The bin has that tool, so a failure's line may name it. */
+  hasPluginTool?: boolean
 }
 
 export type Flags = ReadonlyMap<string, Flag>

@@ -67,7 +67,8 @@ export function readCommandLine(
   if (tool?.takes === 'command' && !command && subjectIn(parsed.rest ?? []))
     return readCommandLine(binName, argv.toSpliced(argv.indexOf('--'), 1), options)
   const words = parsed.words.slice(Number(Boolean(tool)) + (command?.split(' ').length ?? 0))
-  const line = { ...parsed, ...topic, words, config: parsed.flags.config as string | undefined }
+  const config = parsed.flags.config as string | undefined
+  const line = { ...parsed, ...topic, words, config, hasPluginTool: tools.has('plugin') }
   const hint = `usage: ${binName} ${usageOf(options, topic)}`
   return withArguments(line, spec, (message) => usageError(binName, message, hint))
 }

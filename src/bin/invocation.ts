@@ -19,7 +19,6 @@ import { type CommandLine, usageError } from './arguments.ts'
 import type { Exit } from './exit.ts'
 import { flagVariablesOf, misspeltFlagVariable, ownFlagsOf, secretsInFlag } from './flags.ts'
 import type { ProcessOptions } from './options.ts'
-import { toolsOf } from './tools.ts'
 
 /** One command line of one bin, and the app that it means. */
 export interface Meaning {
@@ -57,7 +56,7 @@ export function appOf(
     name,
     config,
     isBuiltIn,
-    pluginCommand: toolsOf(options).has('plugin') ? `${name} plugin` : undefined,
+    pluginCommand: args.hasPluginTool ? `${name} plugin` : undefined,
     mode,
     overrides,
     timeout,

@@ -66,7 +66,8 @@ function ownOffers(
 
 /** A class may leave it to the class that it extends. */
 export function offersOfPlugin(plugin: Plugin): string[] {
-  const code = typeof plugin === 'function' ? plugin : plugin.apply
+  const code =
+    typeof plugin === 'function' ? plugin : (Reflect.get(plugin, 'apply') as Plugin.Function)
   const parent = Object.getPrototypeOf(code) as Plugin
   const inherited =
     parent === Function.prototype || typeof parent !== 'function' ? [] : offersOfPlugin(parent)

@@ -64,7 +64,7 @@ function targetOf(path: string): string {
 export interface EditableText {
   text: string
   /** Spells a new text as the file does. */
-  encode(text: string): Buffer
+  encode: (text: string) => Buffer
 }
 
 /** A missing file is empty. Gives the reason, as text, if writing it back would lose something. */

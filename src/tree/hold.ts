@@ -46,11 +46,14 @@ export class LoaderHold {
   /** The loader wakes those that inject it only as an entry mounts, and a hold may end later. */
   async wakeWaiters(): Promise<void> {
     const { ctx } = this.#tracker
-    const tasks = (): Promise<void>[] => this.tasksFor(ctx.fiber) ?? []
-    do {
-      await Promise.allSettled(tasks())
-      if (tasks().length === 0) wakeLoaderWaiters(ctx)
-    } while (tasks().length > 0)
+    let tasks = this.tasksFor(ctx.fiber)!
+    for (;;) {
+      await Promise.allSettled(tasks)
+      if (!this.tasksFor(ctx.fiber)?.length) wakeLoaderWaiters(ctx)
+      const more = this.tasksFor(ctx.fiber)
+      if (!more?.length) return
+      tasks = more
+    }
   }
 
   #ask(): { isFailing: boolean; changed: Promise<void>; expire: () => void } {

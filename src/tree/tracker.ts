@@ -265,9 +265,8 @@ export class Tracker {
       return this.emit('state')
     }
     // One whose start broke down inside cordis is kept, so that its effects can still be undone.
-    work.then(
-      () => this.#forgetWhenDone(fiber),
-      () => {},
+    void Promise.allSettled([work]).then(
+      ([{ status }]) => status === 'fulfilled' && this.#forgetWhenDone(fiber),
     )
   }
 }

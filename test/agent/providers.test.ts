@@ -232,7 +232,7 @@ describe('a model with a small context', () => {
     const { ask, warnings } = await chat(ollama)
     await ask('some words here '.repeat(1000))
     expect(warnings).toEqual([])
-    for (const _ of 'ab') await ask('some words here '.repeat(1500))
+    for (let turn = 0; turn < 2; turn++) await ask('some words here '.repeat(1500))
     expect(warnings).toEqual([expect.stringMatching(/only 4096 tokens.*OLLAMA_CONTEXT_LENGTH/)])
   })
 })

@@ -10,7 +10,7 @@ import { answers, endpoint, until } from './support.ts'
 
 vi.mock('../../src/system/folders.ts', { spy: true })
 
-async function setup(lines, { old = undefined, isTTY = false, env = {} } = {}) {
+async function setup(lines, { old, isTTY = false, env = {} } = {}) {
   const home = scratch(old === undefined ? {} : { 'shop/.env': old })
   const stdin = Object.assign(new PassThrough(), { isTTY })
   const stdout = new PassThrough({ encoding: 'utf8' })

@@ -16,7 +16,7 @@ export function host({
   stdoutIsTTY = false,
   origins = {},
   env = {},
-  stateFolder = undefined,
+  stateFolder,
 } = {}) {
   const ctx = new Context()
   ctx.baseUrl = new URL('.', import.meta.url).href
@@ -47,7 +47,7 @@ export function host({
     seen,
     becomeReady,
     /** Ends the input, and waits as the launcher would. */
-    async finish(input?) {
+    finish: async (input?) => {
       stdin.end(input)
       await Promise.all(held)
       await new Promise(setImmediate)

@@ -71,7 +71,7 @@ function install() {
 }
 
 async function answer(request, response) {
-  const { tools, messages }: any = await json(request)
+  const { tools, messages } = Object(await json(request))
   const input = JSON.stringify({ file_path: 'done.txt', content: 'done' })
   const call = {
     index: 0,

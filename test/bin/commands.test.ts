@@ -469,5 +469,5 @@ it("speaks to a product's users of no project", async () => {
 
 it('takes the word after a tool for a config, where the command of that name takes one', async () => {
   project({})
-  expect((await runCli('config', 'run')).stderr).toContain('unknown command "run"')
+  expect((await runCli('config', 'run')).stderr).toContain('run: the config file does not exist')
 })

@@ -27,7 +27,7 @@ describe('a specifier', () => {
     'may be the file %s',
     async (name) => {
       const dir = scratch({ [name]: '' })
-      expect(await resolveSpecifier(name, `${pathToFileURL(dir).href}/`, [])).toBe(
+      expect(resolveSpecifier(name, `${pathToFileURL(dir).href}/`, [])).toBe(
         pathToFileURL(join(dir, name)).href,
       )
     },
@@ -80,13 +80,13 @@ describe('a specifier', () => {
     symlinkSync(join(store, 'node_modules/bundle'), join(dir, 'node_modules/bundle'))
     const find = () =>
       resolveSpecifier('plug', pathToFileURL(join(dir, 'node_modules/bundle/')).href, [])
-    expect(await find()).toContain(pathToFileURL(store).href)
+    expect(find()).toContain(pathToFileURL(store).href)
     vi.stubEnv('NODE_OPTIONS', '--preserve-symlinks')
-    expect(await find()).toContain(pathToFileURL(dir).href)
+    expect(find()).toContain(pathToFileURL(dir).href)
   })
 
   it('may be a module of Node, and its folder need not exist', async () => {
-    expect(await resolveSpecifier('fs', 'file:///nowhere/', [])).toBe('node:fs')
+    expect(resolveSpecifier('fs', 'file:///nowhere/', [])).toBe('node:fs')
   })
 
   it('finds a subpath with no extension, and a package made for require', async () => {
@@ -158,7 +158,7 @@ describe('an import that fails', () => {
     ['group', {}, 'package-missing', 'write "cordis:group" for the builtin of that name'],
     ['./sub/db.mjs', {}, 'module-missing', 'its folder does not exist either'],
     ['db.mjs', { 'db.mjs': '' }, 'package-missing', 'write "./db.mjs" for the file of that name'],
-    ['@shop/db/plugin', {}, 'package-missing', 'run "npm install @shop/db --prefix /'],
+    ['@shop/db/plugin', {}, 'package-missing', 'run "npm install @shop/db"'],
     [
       'plug/other',
       packaged('x'),

@@ -315,3 +315,15 @@ it('names a thrown object whose message cordis has lost', async () => {
   const { lines } = await bootOne(async (ctx) => void (await ctx.effect(effect)))
   expect(lines).toEqual([expect.stringContaining('it threw an object that is not an Error')])
 })
+
+it('undoes the effects of a plugin whose error is its own cause', async () => {
+  const undo = vi.fn(() => {})
+  const error = new Error('round')
+  error.cause = error
+  async function round(ctx) {
+    ctx.effect(() => undo)
+    throw error
+  }
+  const { lines } = await bootPlugins('- name: cordis:round', { round })
+  expect([lines[0], undo.mock.calls.length]).toEqual([expect.stringContaining('round'), 1])
+})

@@ -5,7 +5,7 @@ import { createApp } from '../../src/bin/app.ts'
 import { DEADLINES } from '../../src/system/deadlines.ts'
 import { resolveFull } from '../../src/tools/inspect/full.ts'
 import { serveJob } from '../../src/tools/worker/serve.ts'
-import { nodeArguments } from '../../src/tools/worker/spawn.ts'
+import { nodeArguments, runWorker } from '../../src/tools/worker/spawn.ts'
 import { isolateProcessEnv } from '../env/support.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { binPath } from '../support/spawn.ts'
@@ -353,4 +353,29 @@ describe('the evaluated tree', () => {
     ])
     expect(entries[3].schema).toEqual({ type: 'object' })
   })
+})
+
+it('a worker says who ends it', async () => {
+  enterWithPlugin('globalThis.endWorker(); export function apply() {}')
+  const { proc, messages, done } = startJob()
+  globalThis.endWorker = () => proc.emit('exit')
+  await done.catch(() => {})
+  expect(messages.find(({ exitCall }) => exitCall).exitCall.position).toMatchObject({
+    line: expect.any(Number),
+  })
+})
+
+it('a rehearsal warns of an error that a plugin logs', async () => {
+  enterWithPlugin("export const apply = (ctx) => ctx.logger.error('no cache')")
+  expect((await trialBoot()).problems).toMatchObject([{ code: 'error-logged', entry: './a.mjs' }])
+})
+
+it("a worker's stderr is shown only for why it died", async () => {
+  const dir = enterProject({
+    'bin.mjs': 'console.error("noise"); throw new TypeError("no licence")',
+  })
+  const write = vi.spyOn(process.stderr, 'write')
+  const app = createApp({ name: 'shop', bin: [join(dir, 'bin.mjs')] })
+  expect((await runWorker({ kind: 'preview', app })).failure.message).toMatch(/: no licence$/)
+  expect(write).not.toHaveBeenCalled()
 })

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs'
-import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { describe, expect, it, onTestFinished } from 'vitest'
 import { createApp } from '../../src/bin/app.ts'
-import { lastWords } from '../../src/tools/worker/death.ts'
 import { runWorker } from '../../src/tools/worker/spawn.ts'
 import { isolateProcessEnv } from '../env/support.ts'
 import { startJob } from '../inspect/support.ts'
@@ -147,37 +146,4 @@ describe('check --boot', () => {
     expect(result).toMatchObject({ status, stdout: expect.stringMatching(verdict) })
     expect(result.stderr.trimEnd().split('\n')).toEqual([expect.stringContaining(line)])
   })
-})
-
-it("keeps a bin's last words to itself, unless it dies", async () => {
-  const app = project({ 'bin.mjs': 'console.error("no licence"); process.exit(3)' })
-  const job = {
-    kind: 'preview',
-    app: createApp({ name: 'shop', cwd: app.dir, bin: [app.path('bin.mjs')] }),
-  }
-  expect((await runWorker(job)).failure.message).toContain('no licence')
-  expect(lastWords('noise\nTypeError: no licence\n    at /bin.mjs:2:1')).toMatchObject({
-    message: 'no licence',
-    position: { line: 2 },
-  })
-})
-
-it('a worker says who ends it', async () => {
-  const app = project({ 'app.mjs': 'await new Promise((done) => setTimeout(done, 200))' })
-  const { proc, messages, done } = startJob({ cwd: app.dir })
-  await vi.waitFor(() => expect(proc.listenerCount('exit')).toBe(1), {
-    interval: 1,
-    timeout: 30_000,
-  })
-  proc.emit('exit')
-  await done
-  expect(messages.find(({ exitCall }) => exitCall).exitCall.position.file).toBe(
-    import.meta.filename,
-  )
-})
-
-it('a rehearsal warns of an error that a plugin logs', async () => {
-  const app = project({ 'app.mjs': "export const apply = (ctx) => ctx.logger.error('no cache')" })
-  const { problems } = await startJob({ kind: 'boot', cwd: app.dir }).done
-  expect(problems).toMatchObject([{ code: 'error-logged', entry: './app.mjs' }])
 })

@@ -304,5 +304,5 @@ it("explains a flag's default of false, which sets no variable", async () => {
       export default defineEnv({ variables: { SHOP_DRY: field.flag({ default: false }) } })`,
   })
   await runCli('check')
-  expect((await runCli('explain', 'SHOP_DRY')).stdout).toMatch(/SHOP_DRY +default +false/)
+  expect((await runCli('explain', 'SHOP_DRY')).stdout).toMatch(/SHOP_DRY +default in .* false/)
 })

@@ -255,7 +255,7 @@ it.each([
     'put quotes around it',
   ]),
 ])('refuses the usage %j', async (args, text) => {
-  expect(await runCli('plugin', ...args)).toMatchObject({
+  expect(await runCli('plugin', ...(args as string[]))).toMatchObject({
     status: 2,
     stderr: expect.stringContaining(text),
   })

@@ -40,7 +40,7 @@ export function changesBetween(before: unknown, after: unknown, entersLists = fa
   const areLists = Array.isArray(before) && Array.isArray(after) && before.length === after.length
   if (!(isPlainMap(before) && isPlainMap(after)) && !(entersLists && areLists))
     return [{ path: [], value: after }]
-  return Object.keys({ ...Object(before), ...after }).flatMap((key) =>
+  return Object.keys({ ...Object(before), ...Object(after) }).flatMap((key) =>
     changesBetween(valueAt(before, [key]), valueAt(after, [key]), entersLists).map(
       ({ path, value }) => ({ path: [key, ...path], value }),
     ),

@@ -20,7 +20,8 @@ export function addPackage(
   where: { folder: string; binName: string },
   settings: readonly Change[],
 ): string {
-  const isBundle = exists(join(findPackage(name, [where.folder]) ?? where.folder, BUNDLE_PATCH))
+  const folder = findPackage(name, [where.folder])
+  const isBundle = folder !== undefined && exists(join(folder, BUNDLE_PATCH))
   const entriesOf = (): OutlineEntry[] =>
     isBundle
       ? entriesOfBundle(draft.outline, name)
