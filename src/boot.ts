@@ -1,5 +1,5 @@
 import type { Context } from 'cordis'
-import { type Layers, type PatchSource, withMode } from './config/layers.ts'
+import { type Layers, type PatchSource, type TreeSource, withMode } from './config/layers.ts'
 import { absolutePath } from './config/path.ts'
 import { BootHandle, handleOf, recordsOf } from './diagnose/handle.ts'
 import { findProblems, isFailing, outlookOf } from './diagnose/index.ts'
@@ -15,7 +15,7 @@ import { throwSite } from './report/cause.ts'
 import { checkOptions, KINDS, type OptionKind } from './report/options.ts'
 import { errorsFirst, isFatal, type Problem, withStrictness } from './report/problem.ts'
 import { maskProblems, redactorOf } from './report/redactor.ts'
-import type { Warn } from './report/reporter.ts'
+import type { Reporter, Warn } from './report/reporter.ts'
 import { type Deadlines, DEADLINES } from './system/deadlines.ts'
 import { now, stallOf, waitFor } from './system/wait.ts'
 import { installedCordis } from './tree/cordis-internals.ts'
@@ -88,42 +88,33 @@ export async function boot(
   absoluteConfigPath: string,
   options: BootOptions = {},
 ): Promise<Context> {
-  if (arguments.length > 3) throw new TypeError('boot() takes a name, a config and its options')
+  if (arguments.length > 3 || !KINDS.path[1](absoluteConfigPath))
+    throw new TypeError('boot() takes a name, a config and its options')
   checkOptions('boot()', options, OPTIONS)
-  const { env, signal, patches, onProblems, deadlines: usual = DEADLINES } = options
-  const settings = env?.settings ?? readSettings(process.env)
-  const { timeout = settings.timeout, strict = settings.strict } = options
-  const deadlines = { ...usual, stop: settings.stopTimeout ?? usual.stop }
-  const rollbackMs = Math.min(timeout, deadlines.rollback)
-  // The tree keeps the secrets that it starts with, even if another environment is loaded later.
-  const secrets = [env ? secretsOf(env) : envState.secrets()]
-  const reporter = reporterFor(
+  const { signal } = options
+  const { source, reporter, timeout, strict, deadlines } = planOf(
     binName,
-    options.warn,
-    () => secrets,
-    () => settings,
+    absoluteConfigPath,
+    options,
   )
-  if (onProblems) reporter.problems = (found) => onProblems(maskProblems(found, reporter.redactor))
-  // A patch that is no file is placed at the call that gave it.
-  const caller = patches?.length ? throwSite(new Error()) : undefined
-  const config = absolutePath(absoluteConfigPath)
-  const variables = options.hidesProcessEnv ? env?.values : undefined
-  const source = withMode({ caller, ...options.layers, config, patches, variables }, settings)
+  const rollbackMs = Math.min(timeout, deadlines.rollback)
 
   // 1. Load cordis. Imported at the top, version 3 would end the process before it could say why.
-  const { Composition, installsOf, mount, tracker, logs } = await import('./tree/mount.ts')
-    .then((tree) => ({ ...tree, ...tree.createRoot(reporter, options.onLoggedError) }))
-    .catch((error: unknown) => {
-      throw reporter.error([cordisProblem(error)])
-    })
+  const refuseCordis = (error: unknown): never => {
+    throw reporter.error([cordisProblem(error)])
+  }
+  const tree = await import('./tree/mount.ts').catch(refuseCordis)
+  const { tracker, logs } = await Promise.resolve()
+    .then(() => tree.createRoot(reporter, options.onLoggedError))
+    .catch(refuseCordis)
   if (signal?.aborted) throw reporter.error([aborted(signal.reason)])
 
   // 2. Compose the config with its layers. Nothing starts from one that has a fault.
-  const composition = new Composition(source, reporter)
+  const composition = new tree.Composition(source, reporter)
   const inConfig = withStrictness(composition.problems, strict)
   const explained = async (problems: Problem[], entries: EntryRecord[]): Promise<Problem[]> => {
     const { explain } = await import('./diagnose/explain.ts')
-    return explain(problems, { source, entries, installs: installsOf(options.resolveFrom) })
+    return explain(problems, { source, entries, installs: tree.installsOf(options.resolveFrom) })
   }
   if (inConfig.some(isFatal)) throw reporter.error(await explained(inConfig.filter(isFatal), []))
 
@@ -133,28 +124,30 @@ export async function boot(
   signal?.addEventListener('abort', abort)
   const endProgress = showProgress(handle, reporter, deadlines.slowBoot)
   const endWatch = handle.watchDeadline(timeout)
-  const deadline = now() + timeout
-  const mounting = mount(tracker, {
+  const giveUpAt = now() + timeout
+  const mounting = tree.mount(tracker, {
     ...options,
     composition,
     reporter,
-    variables,
-    typedEnv: typedEnv(env ?? envState.loaded?.env),
+    variables: source.variables,
+    typedEnv: typedEnv(options.env ?? envState.loaded?.env),
     edits: new Edits({ tracker, composition, reporter, handle, saving: options.saving }),
+    // Holds `loader.await()`. The suspects are every entry's record, or none if the tree is healthy.
     isFailing: () => isFailing(handle.suspects(), strict),
   })
-  let found = await awaitMount(Promise.race([mounting, tracker.disposal]), config, timeout)
-  if (found.length === 0) {
-    const unsettled = await settle(tracker, () => outlookOf(handle.suspects()), deadline, deadlines)
+  let inTree = await awaitMount(Promise.race([mounting, tracker.disposal]), source.config, timeout)
+  if (inTree.length === 0) {
+    const unsettled = await settle(tracker, () => outlookOf(handle.suspects()), giveUpAt, deadlines)
     // 4. Check that it is healthy. Only if it is not, find out why.
-    found = handle.diagnose(stallAfter(unsettled, timeout, deadlines), strict)
+    inTree = handle.diagnose(stallAfter(unsettled, timeout, deadlines), strict)
   }
   endProgress()
   endWatch()
   signal?.removeEventListener('abort', abort)
+  // A file that `!!js` names is read only as it mounts. After a failure, it may never have been.
   const inLateFiles = composition.finishBoot()
-  if (!found.some(isFatal)) found.push(...inLateFiles)
-  const problems = withStrictness([...inConfig, ...found], strict)
+  if (!inTree.some(isFatal)) inTree.push(...inLateFiles)
+  const problems = withStrictness([...inConfig, ...inTree], strict)
 
   // 5. Give the tree to the caller, or roll it back.
   if (!tracker.isDisposed && !problems.some(isFatal)) {
@@ -163,12 +156,53 @@ export async function boot(
   }
   // Disposal wipes the records.
   const entries = handle.records()
-  const all = await handle.rollBack(problems, rollbackMs)
-  if (handle.wasStopped) all.push(aborted(signal?.reason))
-  if (all.some(isFatal)) throw reporter.error(await explained(errorsFirst(all), entries))
+  const afterRollback = await handle.rollBack(problems, rollbackMs)
+  if (handle.wasStopped) afterRollback.push(aborted(signal?.reason))
+  if (afterRollback.some(isFatal))
+    throw reporter.error(await explained(errorsFirst(afterRollback), entries))
   // A plugin disposed the app, and nothing was wrong.
-  reporter.problems(all)
+  reporter.problems(afterRollback)
   return tracker.ctx
+}
+
+/** What the options and the `CORDIS_*` settings come to. */
+interface Plan {
+  source: TreeSource
+  reporter: Reporter
+  /** Milliseconds for the whole boot. */
+  timeout: number
+  strict: boolean
+  /** The bounds of the shorter waits. */
+  deadlines: Deadlines
+}
+
+function planOf(binName: string, configPath: string, options: BootOptions): Plan {
+  const { env, patches, onProblems, deadlines = DEADLINES } = options
+  const settings = env?.settings ?? readSettings(process.env)
+  // The tree keeps the secrets that it starts with, even if another environment is loaded later.
+  const secrets = [env ? secretsOf(env) : envState.secrets()]
+  const reporter = reporterFor(
+    binName,
+    options.warn,
+    () => secrets,
+    () => settings,
+  )
+  if (onProblems) reporter.problems = (found) => onProblems(maskProblems(found, reporter.redactor))
+  const source = {
+    // A patch that is no file is placed at the call that gave it.
+    caller: patches?.length ? throwSite(new Error()) : undefined,
+    ...options.layers,
+    config: absolutePath(configPath),
+    patches,
+    variables: options.hidesProcessEnv ? env?.values : undefined,
+  }
+  return {
+    source: withMode(source, settings),
+    reporter,
+    timeout: options.timeout ?? settings.timeout,
+    strict: options.strict ?? settings.strict,
+    deadlines: { ...deadlines, stop: settings.stopTimeout ?? deadlines.stop },
+  }
 }
 
 /** Throws a `BootError` when an enabled entry did not load, has failed or still waits. */

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path'
 
 /**
- * The config's absolute path. In mode `replay`, `cordis.yml` gives way to the `cordis.snapshot.yml`
- * beside it.
+ * The config's absolute path. In mode `replay`, a name that ends in `cordis.yml` gives way to the
+ * one beside it that ends in `cordis.snapshot.yml`.
  */
 export function resolveConfigPath(
   path: string,

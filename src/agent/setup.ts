@@ -45,7 +45,7 @@ export async function setUp(binName: string, proc: Terminal): Promise<number> {
   }
 }
 
-async function ask({ stdin, stdout }: Terminal, old: Partial<Answers>): Promise<Answers> {
+async function ask({ stdin, stdout, env }: Terminal, old: Partial<Answers>): Promise<Answers> {
   let isHidden = false
   const output = new Writable({
     write: (chunk, _, done) => (isHidden || stdout.write(chunk), done()),
@@ -67,13 +67,13 @@ async function ask({ stdin, stdout }: Terminal, old: Partial<Answers>): Promise<
     return value.trim()
   }
   try {
-    const usual = old.OPENAI_BASE_URL || OPENAI
+    const usual = old.OPENAI_BASE_URL || env.OPENAI_BASE_URL || OPENAI
     const url = (await question(`Endpoint [${new Redactor().mask(usual)}]`)) || usual
     const model =
       (await question(old.OPENAI_MODEL ? `Model [${old.OPENAI_MODEL}]` : 'Model')) ||
       old.OPENAI_MODEL
     // A key is never sent to another endpoint than it was given for.
-    const oldKey = url === usual ? old.OPENAI_API_KEY : undefined
+    const oldKey = url === (old.OPENAI_BASE_URL || OPENAI) ? old.OPENAI_API_KEY : undefined
     const key = (await question(`API key [${oldKey ? 'the saved one' : 'none'}]`, true)) || oldKey
     return { OPENAI_BASE_URL: url, OPENAI_MODEL: model ?? '', OPENAI_API_KEY: key ?? '' }
   } finally {

@@ -108,11 +108,12 @@ export function wayOutOf(
   { pluginCommand }: TreeSource,
   layer: { kind: string } | undefined,
   action: string,
+  cost = '',
 ): string | undefined {
   if (layer?.kind !== 'user') return
   // It is there to be pasted into a shell.
   const isPlain = /^[a-z]+ [\w@][\w@:./-]*$/.test(action)
   return pluginCommand && isPlain
-    ? `to get the app back, run "${pluginCommand} ${action}", or add --safe`
+    ? `to get the app back, run "${pluginCommand} ${action}"${cost}, or add --safe`
     : 'to start without your patch file, add --safe'
 }

@@ -47,11 +47,11 @@ export function lintEntries(entries: readonly ConfigEntry[], variables: Variable
 }
 
 /** An empty key is read as null, which deletes. Commenting out its lines is enough to make one. */
-export function emptyKeys(
-  patch: { merge?: unknown; config?: unknown },
-  place: Place,
-): [Place, Fault][] {
-  const nulls = [...nullsIn(patch.merge, ['merge']), ...(patch.config === null ? [['config']] : [])]
+export function emptyKeys(patch: { merge?: unknown }, place: Place): [Place, Fault][] {
+  const nulls = [
+    ...nullsIn(patch.merge, ['merge']),
+    ...ENTRY_KEYS.flatMap((key) => (Reflect.get(patch, key) === null ? [[key]] : [])),
+  ]
   return nulls.flatMap((path): [Place, Fault][] => {
     const at = inside(place, ...path)
     const spelling = spellingOf(at)
@@ -101,7 +101,12 @@ function lintSettings(entry: ConfigEntry, variables: Variables): Problem[] {
     const setting = { key: path.at(-1)!, value, spelling: () => spellingOf(origin()), variables }
     const keyFault = misreadKey(setting) ?? roundedKey(setting)
     const fault =
-      keyFault ?? misreadText(setting) ?? rounded(setting) ?? reference(setting) ?? encrypted(value)
+      keyFault ??
+      misreadText(setting) ??
+      rounded(setting) ??
+      reference(setting) ??
+      untagged(setting) ??
+      encrypted(value)
     // A misread key holds a value, which may be a secret.
     const shown = keyFault ? path.slice(0, -1) : path
     if (fault) problems.push(problemAt(origin(), entry.name, entry.name, withPath(fault, shown)))
@@ -170,19 +175,31 @@ function roundingFault(value: number, source = ''): Fault | undefined {
   }
 }
 
-/** `${NAME}` is common in templates, so it counts only if the variable is set. */
+/** `${NAME}` is common in templates, so it counts only if that is set, or is the whole value. */
 function reference({ value, variables }: Setting): Fault | undefined {
   if (typeof value !== 'string' || !value.includes('${')) return
   const forms = /\$\{(?:\{\s*env\.(?<koishi>\w+)|(?<shell>[A-Za-z_]\w*)[-+?:}])/g
   for (const match of value.matchAll(forms)) {
     const { koishi, shell } = match.groups!
-    if (!koishi && !Object.hasOwn(variables, shell!)) continue
+    if (!koishi && !Object.hasOwn(variables, shell!) && !/^\$\{[A-Z][A-Z\d_]+\}$/.test(value))
+      continue
     const written = koishi ? `\${{ env.${koishi} }}` : `\${${shell}}`
     return {
       code: 'config-not-expanded',
       text: `gets "${written}" as it is written, since a config expands no variables`,
       hint: `write !!js process.env.${koishi ?? shell}`,
     }
+  }
+}
+
+function untagged({ value, spelling }: Setting): Fault | undefined {
+  const isCode =
+    typeof value === 'string' && /^(?:process\.)?env\.[A-Z][A-Z\d_]*(?:$| \?\?| \|\|)/.test(value)
+  if (!isCode || spelling()?.value !== value) return
+  return {
+    code: 'config-misread',
+    text: 'is given an expression with no !!js, which YAML reads as text',
+    hint: 'put !!js before it, or quotes around the text',
   }
 }
 

@@ -157,7 +157,9 @@ function strayKey(place: Place, key: string, { name }: ConfigEntry): Problem {
   return problemAt(place, name, name, {
     code: 'config-misplaced',
     text: `gets the key "${withoutValue(key)}" from a patch, which the loader would ignore`,
-    hint: 'put a setting under "merge:"',
+    hint: /^(?:remove|delete)d?$/.test(key)
+      ? 'write "disabled: true"'
+      : 'put a setting under "merge:"',
   })
 }
 

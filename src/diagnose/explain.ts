@@ -142,12 +142,15 @@ function wayOut(found: Problem, setting: Setting): string | undefined {
   const { options, state } = (found.subject ?? {}) as Partial<EntryRecord>
   const id = options?.id?.startsWith('~') ? undefined : options?.id
   const isAdded = options && layerOf({ ...found, layer: undefined }, setting)?.kind === 'user'
-  let action: string
-  if (id && state === 'disabled') action = `enable ${id}`
-  else if (id && isAdded) action = `disable ${id}`
-  else if (layer?.bundle) action = `remove ${layer.bundle}`
-  // For an entry of the bin's, this drops the user's patches.
-  else
-    action = `remove ${id ?? found.id ?? (isAdded ? packageNameOf(found.entry) : undefined) ?? ''}`
-  return wayOutOf(setting.source, layer, action)
+  const say = (action: string, cost?: string): string | undefined =>
+    wayOutOf(setting.source, layer, action, cost)
+  if (id && state === 'disabled') return say(`enable ${id}`)
+  if (id && isAdded) return say(`disable ${id}`)
+  if (layer?.bundle) return say(`remove ${layer.bundle}`)
+  const added = isAdded ? packageNameOf(found.entry) : undefined
+  const dropsPatches = (id && !isAdded) || found.code === 'patch-unmatched'
+  return say(
+    `remove ${id ?? found.id ?? added ?? ''}`,
+    dropsPatches ? ' to drop all your settings for it' : '',
+  )
 }

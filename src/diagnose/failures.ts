@@ -157,7 +157,10 @@ export function schemaFailure(issues: readonly SchemaIssue[], cause?: unknown): 
     return keys ? `${issue.message} (at ${keys})` : issue.message
   })
   const text = `has an invalid config: ${listed.join(', ')}`
-  return { code: 'plugin-config-invalid', key: 'config', path: pathOf(issues[0]!), text, cause }
+  const path = pathOf(issues[0]!)
+  const isAbsent = path.length === 0 && /object.*undefined/i.test(issues[0]!.message)
+  const hint = isAbsent ? 'for its defaults, write "config: {}"' : undefined
+  return { code: 'plugin-config-invalid', key: 'config', path, text, hint, cause }
 }
 
 export function pathOf({ path = [] }: SchemaIssue): string[] {

@@ -21,7 +21,7 @@ import {
   visibleService,
 } from '../tree/cordis-internals.ts'
 import type { ImportSpan } from '../tree/import-queue.ts'
-import type { Tracker } from '../tree/tracker.ts'
+import type { StartNotes, Tracker } from '../tree/tracker.ts'
 import { notLoaded } from './failures.ts'
 import { importFacts } from './import-facts.ts'
 import { offersOf } from './offers.ts'
@@ -145,7 +145,7 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
     own ? fiberFacts(own, children, tracker) : { ...NO_SERVICES, ...withoutFiber(entry, tracker) },
     {
       ...importFacts(imported),
-      ...(imported?.span && timingOf(entry, imported.span, tracker!)),
+      ...(imported?.span && timingOf(entry, children, imported.span, tracker!)),
       // A group is started whatever its `disabled` says, and any other running entry is enabled.
       ...((!own || entry.options.group) && disabledFacts(entry, tracker)),
     } as object,
@@ -169,11 +169,29 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
   return Object.defineProperties(record, { realFile: { get: realFile }, offers: { get: offers } })
 }
 
-function timingOf(entry: Entry, { began, ended }: Required<ImportSpan>, tracker: Tracker): Timing {
-  const start = tracker.starts.get(entry)
+function timingOf(
+  entry: Entry,
+  children: readonly Fiber[],
+  { began, ended }: Required<ImportSpan>,
+  tracker: Tracker,
+): Timing {
+  const own = tracker.starts.get(entry)
   const importMs = ended - began
-  if (start?.isDuringBoot === false) return { importMs }
-  return { beganMs: began - tracker.createdAt, importMs, waitMs: start && start.startedAt - ended }
+  if (own?.isDuringBoot === false) return { importMs }
+  const beganMs = began - tracker.createdAt
+  if (own?.startMs === undefined) return { beganMs, importMs, waitMs: own && own.startedAt - ended }
+  // The boot waits for its children too. Their starts may overlap, or have waits between them.
+  const starts = children
+    .map((child) => tracker.fibers.get(child))
+    .filter((notes) => notes?.isDuringBoot && notes.startMs !== undefined)
+  let [startMs, endedAt] = [own.startMs, own.startedAt + own.startMs]
+  for (const { startedAt, startMs: ms } of (starts as StartNotes[]).sort(
+    (a, b) => a.startedAt - b.startedAt,
+  )) {
+    startMs += Math.max(startedAt + ms! - Math.max(startedAt, endedAt), 0)
+    endedAt = Math.max(endedAt, startedAt + ms!)
+  }
+  return { beganMs, importMs, waitMs: endedAt - ended - startMs, startMs }
 }
 
 function disabledAt(entry: Entry | undefined): Place | undefined {

@@ -113,7 +113,11 @@ export function misspeltChildInjects(entries: readonly EntryRecord[]): Problem[]
 
 /** Expressions run once the injects are there. By then a provider may have set what they read. */
 export function mayChangeOnStart(injects: readonly string[], config: unknown): boolean {
-  return injects.some((name) => !GIVEN_SERVICES.includes(name)) && holdsExpression(config)
+  // The typed values are fixed before any plugin starts.
+  const mayChange = (code: string): boolean => injects.includes('env') || !/^env\.\w+$/.test(code)
+  return (
+    injects.some((name) => !GIVEN_SERVICES.includes(name)) && holdsExpression(config, mayChange)
+  )
 }
 
 /**
@@ -242,7 +246,14 @@ function whyUnmet(
   }
   if (provider.state === 'failed' || provider.children.some(({ failure }) => failure))
     return { text: `${which} failed to provide`, provider }
-  if (!provider.provides.includes(service)) return { text: `${which} has yet to provide`, provider }
+  if (!provider.provides.includes(service)) {
+    // One that may wait has no line of its own.
+    const lacked = provider.options?.mayWait && provider.awaits[0]?.service
+    return {
+      text: `${which} has yet to provide${lacked ? `, since it waits for "${lacked}"` : ''}`,
+      provider,
+    }
+  }
   return {
     text: `${which} provides in another isolation`,
     hint: 'give both the same "isolate" label',

@@ -3,12 +3,14 @@
 import { isDeepStrictEqual } from 'node:util'
 import { type ConfigEntry, isGroup, membersOf, ROOT_ID } from '../config/entry.ts'
 import type { Outline, OutlineEntry } from '../config/outline.ts'
-import { changesBetween } from '../config/write/data.ts'
+import { type Change, changesBetween } from '../config/write/data.ts'
 import type { Draft, Finder } from '../config/write/draft.ts'
 import { hasFailed, refusedEdit, unsavedEdit } from '../diagnose/edits.ts'
 import { envState } from '../env/state.ts'
 import { isFatal } from '../report/problem.ts'
 import { Redactor } from '../report/redactor.ts'
+import { mapSecrets } from '../report/secret-data.ts'
+import { isPlainWord } from '../report/secret-names.ts'
 import { ConfigTree } from '../tree/config-tree.ts'
 import { holderOf } from '../tree/cordis-internals.ts'
 import { type Edit, type Edits, type EntryState, ownKeysOf } from './watch.ts'
@@ -79,9 +81,9 @@ async function save(
   if (changes.length === 0 && !isMove) return
   if (typeof saving !== 'function') return 'only a bin with ownProcess() saves edits'
   if (!tree) return 'it is in no file of the config'
-  const text = JSON.stringify(changes)
-  if (new Redactor(() => [envState.secrets()]).exactMasker()(text) !== text)
-    return 'it holds a secret of the environment, which a config reads with !!js'
+  const leak = changes.find(holdsSecret)
+  if (leak)
+    return `"${leak.path.join('.')}" holds a secret of the environment, which a config reads with !!js`
 
   const { Draft } = await import('../config/write/draft.ts')
   const locate = (outline: Outline): [OutlineEntry?, OutlineEntry?] => [
@@ -109,6 +111,18 @@ async function save(
     composition.reread()
     return tree.noteSaved(entry.options as ConfigEntry, live && { ...live, config })
   }
+}
+
+/** A secret that is a plain word, such as "postgres", counts only under a key for secrets. */
+function holdsSecret({ path, value }: Change): boolean {
+  const mask = new Redactor(() => [envState.secrets()]).exactMasker()
+  let isFound = false
+  mapSecrets({ [String(path.at(-1))]: value }, (one, isSecret) => {
+    const text = String(one)
+    isFound ||= (isSecret || !isPlainWord(text)) && mask(text) !== text
+    return one
+  })
+  return isFound
 }
 
 /** The entry of the files that a running one came from. The app's own config is none. */

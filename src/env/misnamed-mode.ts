@@ -50,9 +50,11 @@ export function misnamedModeFiles(mode: string, search: ModeSearch): Problem[] {
     const file = files.find((one) => isNear(modeOfFile(one)) && !search.isExcused(one, kind))
     if (file === undefined) return []
     const other = modeOfFile(file)
+    const orMeant = other === own ? '' : `, or did you mean the mode "${other}"?`
+    const orEmpty = spellings.includes(other!) ? '' : ` If neither, create an empty ${names[0]}`
     return problem('mode-unknown', {
       message: `this file is not read in the mode "${mode}"`,
-      hint: `name it ${names[0]}${other === own ? '' : `, or did you mean the mode "${other}"?`}`,
+      hint: `name it ${names[0]}${orMeant}${orEmpty}`,
       position: { file },
     })
   })

@@ -17,7 +17,9 @@ export function typedEnv(env: Pick<LoadedEnv, 'declared' | 'declaredNames'> | un
       get(values, name) {
         if (typeof name === 'symbol' || name in values || [...names, ...PROBED_KEYS].includes(name))
           return Reflect.get(values, name)
-        const hint = didYouMean(name, names) ?? `declare it, or write process.env.${name}`
+        const hint =
+          didYouMean(name, names) ??
+          `${env ? 'declare it' : 'give loadEnv the declarations'}, or write process.env.${name}`
         throw new UndeclaredVariable(`env.${name} is not a declared variable; ${hint}`)
       },
     },

@@ -88,5 +88,6 @@ export function distinct(problems: readonly Problem[]): Problem[] {
 
 /** Adds to its hint. */
 export function withHint(found: Problem, ...more: (string | undefined)[]): Problem {
-  return { ...found, hint: [found.hint, ...more].filter(Boolean).join('; ') || undefined }
+  const hint = [found.hint, ...more].filter(Boolean).join('; ').replaceAll('"?; ', '"? ')
+  return { ...found, hint: hint || undefined }
 }

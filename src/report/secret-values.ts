@@ -15,6 +15,7 @@ const FILE_OR_SCHEME =
   /(?<![\w@./\\:-])(?:[\w@./\\-]+\.(?:[cm]?[jt]sx?|ya?ml|json)\b(?::\d+)*|\w+:\/\/)/g
 /** The part that matters of `Bearer abc` and of `user:abc`. */
 const CREDENTIAL = /^(?:(?:Basic|Bearer|Token|Bot) |[\w.@-]+:(?!\/\/))(\S{6,})$/i
+const LIST_OF_TOKENS = /^[\w.+/=-]+(?:, ?[\w.+/=-]+)+$/
 
 export class SecretValues {
   readonly #spellings: Set<string>
@@ -99,7 +100,7 @@ export function outside(areas: readonly Span[], spans: readonly Span[]): Span[] 
     })
 }
 
-/** Errors quote a value as it is, escaped, inside a URL or a form, in base64, or line by line. */
+/** Errors quote a value as it is, escaped, inside a URL or a form, in base64, or in parts. */
 function spellingsOf(secret: string): string[] {
   const value = secret.trim()
   if (TOO_PLAIN_TO_MASK.test(value)) return []
@@ -110,7 +111,8 @@ function spellingsOf(secret: string): string[] {
 
   const wellFormed = bytes.toString()
   const json = JSON.stringify(value).slice(1, -1)
-  const lines = value.split(/\n|\\n/).map((line) => line.trim())
+  const parts = value.split(/\n|\\n/).map((line) => line.trim())
+  if (LIST_OF_TOKENS.test(value)) parts.push(...value.split(/, ?/))
   return [
     value,
     json,
@@ -122,7 +124,7 @@ function spellingsOf(secret: string): string[] {
     String(new URLSearchParams({ _: value })).slice('_='.length),
     ...base64,
     ...(CREDENTIAL.exec(value)?.slice(1) ?? []),
-    ...lines.filter((line) => line.length >= DISTINCTIVE_LENGTH),
+    ...parts.filter((part) => part.length >= DISTINCTIVE_LENGTH),
   ]
 }
 

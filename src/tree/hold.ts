@@ -1,31 +1,47 @@
 // Plugins take `loader.await()` and `inject: { loader: { await: true } }` to mean that the tree is
-// up. Both ask the loader for its tasks, so a tree that is failing is given one task more.
+// up. Both ask the loader for its tasks, so a tree that is failing, or whose child plugins may yet
+// fail, is given one task more.
 
+import type { Entry } from '@cordisjs/plugin-loader'
 import type { Fiber } from 'cordis'
-import { isLoaderFiber, pendingImport, pendingWork, wakeLoaderWaiters } from './cordis-internals.ts'
+import {
+  isLoaderFiber,
+  LOADING,
+  pendingImport,
+  pendingWork,
+  wakeLoaderWaiters,
+} from './cordis-internals.ts'
 import type { Tracker } from './tracker.ts'
+
+interface Answer {
+  isHeld: boolean
+  changed: Promise<void>
+  expire: () => void
+}
 
 export class LoaderHold {
   readonly #tracker: Tracker
   readonly #isFailing: () => boolean
-  /** The answer of `isFailing`, until the tree changes. */
-  #answer?: { isFailing: boolean; changed: Promise<void>; expire: () => void }
+  /** The entries whose plugins have asked. `undefined` stands for the root context. */
+  readonly #askers = new Set<Entry | undefined>()
+  /** It stands until the tree changes. */
+  #answer?: Answer
 
   constructor(tracker: Tracker, isFailing: () => boolean) {
     this.#tracker = tracker
     this.#isFailing = isFailing
-    tracker.listeners.add((change) => {
-      if (change === 'hold') return
-      this.#answer?.expire()
-      this.#answer = undefined
-    })
+    tracker.listeners.add((change) => change === 'hold' || this.#expire())
   }
 
   /** What `loader.getTasks()` gives to `caller`. Undefined once the tree has come up. */
-  tasksFor(caller: Fiber): Promise<void>[] | undefined {
+  tasksFor(caller?: Fiber): Promise<void>[] | undefined {
     const { busyEntries, heldFibers, starts, isDisposed } = this.#tracker
     if (!busyEntries) return
     if (isDisposed) return this.#hold(caller, new Promise(() => {}))
+    if (caller && !isLoaderFiber(caller) && !this.#askers.has(caller.entry)) {
+      this.#askers.add(caller.entry)
+      this.#expire()
+    }
 
     // The loader asks once for each entry, and its own answer would scan every entry.
     const tasks: Promise<void>[] = []
@@ -37,34 +53,47 @@ export class LoaderHold {
     }
     if (tasks.length > 0) return tasks
 
-    const { isFailing, changed } = (this.#answer ??= this.#ask())
-    if (isFailing) return this.#hold(caller, changed)
+    const { isHeld, changed } = (this.#answer ??= this.#ask())
+    if (isHeld) return this.#hold(caller, changed)
     heldFibers.clear()
     return []
   }
 
   /** The loader wakes those that inject it only as an entry mounts, and a hold may end later. */
   async wakeWaiters(): Promise<void> {
-    const { ctx } = this.#tracker
-    let tasks = this.tasksFor(ctx.fiber)!
+    let tasks = this.tasksFor()!
     for (;;) {
       await Promise.allSettled(tasks)
-      if (!this.tasksFor(ctx.fiber)?.length) wakeLoaderWaiters(ctx)
-      const more = this.tasksFor(ctx.fiber)
+      if (!this.tasksFor()?.length) wakeLoaderWaiters(this.#tracker.ctx)
+      const more = this.tasksFor()
       if (!more?.length) return
       tasks = more
     }
   }
 
-  #ask(): { isFailing: boolean; changed: Promise<void>; expire: () => void } {
+  #ask(): Answer {
     let expire!: () => void
     const changed = new Promise<void>((resolve) => (expire = resolve))
-    return { isFailing: this.#isFailing(), changed, expire }
+    return { isHeld: this.#hasStartingChild() || this.#isFailing(), changed, expire }
   }
 
-  #hold(caller: Fiber, until: Promise<void>): Promise<void>[] {
+  #expire(): void {
+    this.#answer?.expire()
+    this.#answer = undefined
+  }
+
+  /** A child that asks would wait for itself, and it may ask through its parent or the root. */
+  #hasStartingChild(): boolean {
+    const mayAsk = ({ entry }: Fiber): boolean =>
+      this.#askers.has(entry) || this.#askers.has(undefined)
+    return [...this.#tracker.fibers.keys()].some(
+      (fiber) => fiber.state === LOADING && fiber.entry && !mayAsk(fiber),
+    )
+  }
+
+  #hold(caller: Fiber | undefined, until: Promise<void>): Promise<void>[] {
     const { heldFibers } = this.#tracker
-    if (caller.runtime && !isLoaderFiber(caller) && !heldFibers.has(caller)) {
+    if (caller?.runtime && !isLoaderFiber(caller) && !heldFibers.has(caller)) {
       heldFibers.add(caller)
       this.#tracker.emit('hold')
     }

@@ -1,5 +1,6 @@
 // Makes the root context, and mounts the loader and the config on it. Importing this loads cordis.
 
+import { dirname } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { type EntryOptions, Group, Loader } from '@cordisjs/plugin-loader'
 import { Context } from 'cordis'
@@ -98,12 +99,14 @@ function loaderFor(
 ): { BootLoader: typeof Loader; host: TreeHost } {
   const builtins: Record<string, unknown> = Object.create(null)
   tracker.sources = { builtins, installs: installsOf(options.resolveFrom) }
-  const importFor = importer(tracker, {
+  const { userPatch } = options.composition.source
+  const sources: PluginSources = {
     ...tracker.sources,
     queue: new ImportQueue(options.isTimed ?? showsTimes(options.composition)),
     // A mock of vitest's throws at any export that it lacks, and its copy does not.
     load: options.import && (async (url) => ({ ...Object(await options.import!(url)) })),
-  })
+  }
+  const importFor = importer(tracker, sources, userPatch && dirname(userPatch))
   const host: TreeHost = { ...options, importFor }
 
   class Include extends ConfigTree {
@@ -139,7 +142,12 @@ function showsTimes({ outline }: Composition): boolean {
   )
 }
 
-function importer(tracker: Tracker, sources: PluginSources): TreeHost['importFor'] {
+/** `userFolder` has the user's own packages, which an entry that is created at run time may name. */
+function importer(
+  tracker: Tracker,
+  sources: PluginSources,
+  userFolder?: string,
+): TreeHost['importFor'] {
   // A tree cannot be disposed while it waits for an import, and an import may never end.
   const unfinished = new Set<(imported: undefined) => void>()
   void tracker.disposal.then(() => unfinished.forEach((giveUp) => giveUp(undefined)))
@@ -161,7 +169,12 @@ function importer(tracker: Tracker, sources: PluginSources): TreeHost['importFor
     const imported =
       !tracker.isDisposed &&
       (await untilDisposal(
-        importPlugin(specifier, tree.ctx.baseUrl!, { ...sources, onResolved }, place),
+        importPlugin(
+          specifier,
+          tree.ctx.baseUrl!,
+          { ...sources, onResolved },
+          place ?? { packageFolder: userFolder },
+        ),
       ))
     if (!imported) throw new Error(`${specifier} was not loaded, because the app is stopping`)
     if (entry) tracker.imports.set(entry, imported)

@@ -270,3 +270,11 @@ it('cuts only the long results of a turn', async () => {
   await ask('a')
   expect(sent('tool').map(({ content }) => content.length)).toEqual([expect.closeTo(25_000, -3), 4])
 })
+
+it('sets a warning off from the answer, for an editor that shows no notices', async () => {
+  const usage = event({ choices: [], usage: { prompt_tokens: 300 } })
+  const { baseUrl } = await endpoint(streams(STOP, usage))
+  const app = await start([[openai, { baseUrl, model: 'm' }], acp])
+  const { ask } = await (await connect(app.stdin, app.stdout)).session()
+  expect((await ask('some words here '.repeat(1500))).text).toMatch(/^ok\n\nWarning: /)
+})

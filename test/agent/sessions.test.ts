@@ -222,3 +222,19 @@ it('shows a refused turn again, and keeps it from the model', async () => {
   const loaded = await (await agentIn(folder)).session({ sessionId }, 'session/load')
   expect([loaded.said(), (await loaded.ask('b')).text]).toEqual(['no', '[b]'])
 })
+
+it('gives back a placeholder that is an ordinary word, and never a real secret in its place', () => {
+  const [folder, id] = [scratch(), crypto.randomUUID()]
+  const storeWith = (API_KEY) =>
+    new SessionStore(folder, new Redactor(() => [{ values: [API_KEY ?? ''] }]), undefined, {
+      API_KEY,
+      MODE: 'serve',
+    })
+  const prompt = 'run ollama serve ***{API_KEY:6}'
+  storeWith('ollama').add(id, '/', { prompt, updates: [] })
+  expect(readFileSync(join(folder, `${id}.jsonl`), 'utf8')).not.toContain('ollama')
+  expect(['ollama', 'sk-123', undefined].map((key) => storeWith(key).read(id)[0].prompt)).toEqual([
+    prompt,
+    ...Array(2).fill('run *** serve ***{API_KEY:6}'),
+  ])
+})

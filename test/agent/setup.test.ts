@@ -110,3 +110,10 @@ it('stops at Ctrl-C, and asks nothing if it could not save', async () => {
   vi.mocked(userConfigFolder).mockReturnValueOnce(undefined)
   expect((await setup([])).shown).toContain('there is no home folder')
 })
+
+it("offers the shell's endpoint, without a key that was saved for the default one", async () => {
+  const { baseUrl, requests } = await endpoint(answers('ok'))
+  const options = { old: 'OPENAI_API_KEY=sk-saved-key', env: { OPENAI_BASE_URL: baseUrl } }
+  expect((await setup(['', 'm', ''], options)).status).toBe(0)
+  expect(requests[0].headers.authorization).toBeUndefined()
+})

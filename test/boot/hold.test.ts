@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, it, vi } from 'vitest'
 import { nextTurn } from '../../src/system/wait.ts'
 import { bootPlugins, never } from '../support/app.ts'
@@ -185,3 +186,43 @@ describe('an effect that is rejected during its start', () => {
     expect([codes, lines[0]]).toEqual([[code], expect.stringContaining('no disk')])
   })
 })
+
+describe.each(Object.entries(RUNNERS))(
+  '%s, beside a child that is still starting',
+  (_, runnerOf) => {
+    async function boot(end) {
+      const order = []
+      async function child() {
+        await sleep(30)
+        order.push('child')
+        end()
+      }
+      const { codes } = await bootPlugins('[name: cordis:runner, name: cordis:parent]', {
+        runner: runnerOf(() => order.push('work')),
+        parent: (ctx) => void ctx.plugin(child),
+      })
+      await nextTurn()
+      return { codes, order }
+    }
+
+    it('goes on after it', async () => {
+      expect(await boot(plain)).toEqual({ codes: [], order: ['child', 'work'] })
+    })
+
+    it('does no work if it fails', async () => {
+      expect(await boot(broken)).toEqual({ codes: ['child-failed'], order: ['child'] })
+    })
+  },
+)
+
+it.each([(ctx) => ctx, (ctx) => ctx.root])(
+  'lets a child ask through another context %#',
+  async (pick) => {
+    const parent = {
+      inject: ['loader'],
+      apply: (ctx) =>
+        void ctx.plugin(async () => void (await sleep(10).then(() => pick(ctx).loader.await()))),
+    }
+    expect((await bootPlugins('- name: cordis:parent', { parent })).lines).toEqual([])
+  },
+)

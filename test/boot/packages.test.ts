@@ -2,6 +2,7 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
+import { z } from 'zod'
 import { boot } from '../../src/boot.ts'
 import { packageWarnings } from '../../src/diagnose/explain.ts'
 import { cordisUnusable } from '../../src/diagnose/lifecycle.ts'
@@ -82,7 +83,7 @@ describe("a fault in the user's layer names the way out", () => {
     ['- insert: [{ id: "a b", name: cordis:fails }]', 'without your patch file, add --safe'],
     ['- bundle: suite', '"shop plugin remove suite"'],
     ['- { id: db, disabled: true }', '"shop plugin enable db"'],
-    ['- { id: db, use: cordis:fails }', '"shop plugin remove db"'],
+    ['- { id: db, use: cordis:fails }', '"shop plugin remove db" to drop all your settings for it'],
   ])('%s', async (patch, text) => {
     const dir = project({
       ...SUITE,
@@ -238,6 +239,15 @@ it('names a fork of cordis, and what it lacks', () => {
   ])
 })
 
-it('refuses more arguments than it takes', async () => {
+it('refuses more or fewer arguments than it takes', async () => {
+  await expect(boot('/cordis.yml')).rejects.toThrow(TypeError)
   await expect(boot('shop', '/cordis.yml', undefined, () => {})).rejects.toThrow(TypeError)
+})
+
+it('names what a provider that may wait is waiting for, and how to get the defaults', async () => {
+  const builtins = { db: provides('db'), api() {}, typed: { Config: z.object({}), apply() {} } }
+  const waiting =
+    '[{ name: cordis:db, inject: [disk], mayWait: true }, { name: cordis:api, inject: [db] }]'
+  expect((await bootPlugins(waiting, builtins)).lines[0]).toContain('since it waits for "disk"')
+  expect((await bootPlugins('- name: cordis:typed', builtins)).lines[0]).toContain('"config: {}"')
 })

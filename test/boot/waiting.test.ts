@@ -90,7 +90,9 @@ describe('mayWait', () => {
       { web, idle },
     )
     expect(failed.codes).toEqual(['start-failed'])
-    expect(behind.lines).toEqual([expect.stringMatching(/cordis:web has yet to provide$/)])
+    expect(behind.lines).toEqual([
+      expect.stringMatching(/cordis:web has yet to provide, since it waits for "server"$/),
+    ])
   })
 
   it("is not what a tool's maxWait means", async () => {

@@ -224,3 +224,22 @@ it('refuses a value that is still encrypted', () => {
     anError('still encrypted'),
   )
 })
+
+it.each([
+  ['- { name: cordis:a, config: { url: process.env.DB_URL } }', [], ['config-misread']],
+  ['- { name: cordis:a, config: { url: "process.env.DB_URL" } }', [], []],
+  ['- { name: cordis:a, config: { url: !!js process.env.DB_URL } }', [], []],
+  ['- { name: cordis:a, config: { url: "${NEVER_SET}" } }', [], ['config-not-expanded']],
+  ['- { name: cordis:a, id: a, disabled: true }', ['empty.yml'], ['patch-invalid']],
+])('is not misled by %s under %j', async (config, patches, codes) => {
+  const files = { 'cordis.yml': config, 'empty.yml': '- id: a\n  disabled:' }
+  expect((await bootApp(files, { builtins: { a() {} }, patches, strict: true })).codes).toEqual(
+    codes,
+  )
+})
+
+it('tells how to take an entry out', async () => {
+  const options = { builtins: { a() {} }, patches: [{ id: 'a', remove: true }] }
+  const { lines } = await bootApp({ 'cordis.yml': '- { name: cordis:a, id: a }' }, options)
+  expect(lines).toEqual([expect.stringContaining('write "disabled: true"')])
+})

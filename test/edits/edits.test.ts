@@ -10,7 +10,7 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs'
-import { basename, join } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import fc from 'fast-check'
 import { describe, expect, it, vi } from 'vitest'
 import { z } from 'zod'
@@ -288,6 +288,21 @@ describe('an edit in a less usual place', () => {
     expect(await saved()).toBe('- { id: a, name: cordis:a, config: 5 } # mine')
   })
 
+  it("finds a package of the user's, and takes a plain word for no secret", async () => {
+    vi.stubEnv('DB_PASSWORD', 'password')
+    const layers = builtIn()
+    writeFiles(dirname(layers.userPatch), {
+      'node_modules/knob/index.js': 'exports.apply = () => {}',
+    })
+    const { tree, saved, warnings } = await start({ 'cordis.yml': '[]' }, { layers })
+    await tree.create({ id: 'k', name: 'knob', config: { label: 'password', password: 'typed' } })
+    await saved()
+    expect([readFileSync(layers.userPatch, 'utf8'), warnings]).toEqual([
+      expect.stringContaining('typed'),
+      [],
+    ])
+  })
+
   it('is moved back into a nested group if it fails', async () => {
     const group = (id, member) => ({ id, name: 'cordis:group', group: true, config: [member] })
     const config = JSON.stringify([group('g', group('h', { id: 'a', name: 'cordis:a' }))])
@@ -344,7 +359,7 @@ describe('an edit that does not work is undone, with one line', () => {
   const CONFIG =
     '- { id: t, name: cordis:typed, config: { port: 1 } }\n- { id: off, name: cordis:typed, disabled: true }\n- { id: g, name: cordis:group, config: [] }\n'
   const INVALID =
-    /^shop: cordis.yml:\d:3: warning: cordis:typed has an invalid config: .*, so the change is undone$/
+    /^shop: cordis.yml:\d:3: warning: cordis:typed has an invalid config: .*, so the change is undone/
 
   it.each([
     [

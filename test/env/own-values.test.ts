@@ -5,6 +5,7 @@ import { z } from 'zod'
 import { secretsOf } from '../../src/env/gather.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { loadEnv } from '../../src/load-env.ts'
+import { Redactor } from '../../src/report/redactor.ts'
 import { bootApp, project } from '../support/app.ts'
 import { install } from '../support/scratch.ts'
 import { gatherIn } from './support.ts'
@@ -135,4 +136,27 @@ it('stops for a fault in a variable that only `!!js` reads', () => {
 
 it('finds no misnamed mode beside a config whose folder is gone', () => {
   expect(gatherIn({}, { mode: 'prod', config: '/no/such/cordis.yml' }).lines).toEqual([])
+})
+
+it.each([
+  ['S_LIST=["a","b"]', 'no quotes or brackets'],
+  ['S_LIST="a","b"', 'no quotes or brackets'],
+  ['s_list=a', 'did you mean "S_LIST"'],
+  ['S_LIST=a \\\n  b', 'joins no lines'],
+])('stops for %j', (line, text) => {
+  const declarations = defineEnv({
+    prefix: 'S_',
+    variables: { S_LIST: field.list({ default: [] }) },
+  })
+  const { problems } = gatherIn({ '.env': line }, { declarations }).env
+  expect(problems[0]).toMatchObject({ severity: 'error', hint: expect.any(String) })
+  expect(problems[0].message + problems[0].hint).toContain(text)
+})
+
+it('masks a secret as its type or its list spells it', () => {
+  const { env } = gatherIn(
+    { '.env': 'PIN=00482913\nAPI_TOKENS=tokaaa1111,tokbbb2222' },
+    declaring({ PIN: field.integer({ secret: true }) }),
+  )
+  expect(new Redactor(() => [secretsOf(env)]).mask('482913 tokbbb2222')).toBe('*** ***')
 })

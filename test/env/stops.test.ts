@@ -181,7 +181,11 @@ describe('a mode', () => {
     ['prod', '.env.prod.txt', 'name it .env.prod'],
     ['prod', '.env.local.prod', 'name it .env.prod'],
     ['production', '.env.prod', 'name it .env.production, or did you mean the mode "prod"?'],
-    ['stagign', '.env.staging.local', 'name it .env.stagign, or did you mean the mode "staging"?'],
+    [
+      'stagign',
+      '.env.staging.local',
+      'name it .env.stagign, or did you mean the mode "staging"? If neither, create an empty .env.stagign',
+    ],
     ['prod', 'cordis.prod.yml', 'name it cordis.prod.patch.yml'],
     ['prod', 'cordis.patch.prod.json', 'name it cordis.prod.patch.yml'],
     ['prod', 'cordis.prod.patch', 'name it cordis.prod.patch.yml'],

@@ -1,5 +1,6 @@
 // `--watch` restarts for whatever mends the app.
 import { execFileSync } from 'node:child_process'
+import { rmSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
 import { Watcher } from '../../src/tools/supervisor/watcher.ts'
 import { binPath } from '../support/spawn.ts'
@@ -148,4 +149,11 @@ it("does not read a secret's named pipe", () => {
   watcher.close()
   watcher.addInputs([pipe])
   expect(watcher.changed()).toEqual([])
+})
+
+it('starts the app once a misnamed file of its mode is removed', async () => {
+  const app = superviseHere({ '.env.development': '' }, { watch: true, mode: 'dev' })
+  await app.logged('waiting for an edit')
+  rmSync(app.path('.env.development'))
+  expect((await app.start(1)).env.CORDIS_MODE).toBe('dev')
 })

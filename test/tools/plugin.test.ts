@@ -196,7 +196,9 @@ describe('a fault in the layer of the user names the way out, and that works', (
     ['- insert: [{ id: api, name: ./bad.mjs }]', 'remove api'],
   ])('%s', async (text, command) => {
     const { run, plugin } = product({ ...BROKEN, 'cordis.patch.yaml': text })
-    expect(await run()).toMatchObject(refused(`run "acme plugin ${command}", or add --safe\n$`))
+    expect(await run()).toMatchObject(
+      refused(`run "acme plugin ${command}"[^,]*, or add --safe\n$`),
+    )
     expect(await plugin(...command.split(' '))).toMatchObject(OK)
     expect(await run()).toMatchObject(OK)
   })
@@ -364,4 +366,20 @@ it("reads a bundle's variables, and names the way out of them", async () => {
   expect(await startOwnBin('acme', options, []).exited).toMatchObject(
     refused('SUITE_PIN is not set', '"acme plugin remove suite"'),
   )
+})
+
+it('refuses a setting that only a provider could mend, and says what it drops or cannot know', async () => {
+  const { plugin } = product({
+    'strict.mjs': `export const inject = ['store']
+      export const Config = { '~standard': { validate: (value) => 'prot' in value ? { issues: [{ message: 'unknown key' }] } : { value } } }
+      export function apply() {}`,
+    'needy.mjs': says('needy', "export const inject = ['database']"),
+    'cordis.patch.yml': `- insert: [{ id: s, name: ./strict.mjs, config: { at: !!js Date.now() } }, { id: n, name: ./needy.mjs, disabled: true }]
+- { id: api, config: 1 }`,
+  })
+  expect(await plugin('set', 's', 'prot=1')).toMatchObject(refused('unknown key'))
+  expect((await plugin('enable', 'n')).stderr).toContain(
+    'no plugin says that it provides "database"',
+  )
+  expect((await plugin('remove', 'api')).stdout).toMatch(/^removed your settings for api/)
 })

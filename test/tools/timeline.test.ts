@@ -43,9 +43,10 @@ it('draws each import, wait and start, and marks what decided the total', () => 
 
 it('gives the same in words where there is no terminal', () => {
   expect(draw(ENTRIES.slice(4), false)).toMatchInlineSnapshot(`
-    "├─ db   active  130 ms (slowest)  import 30, wait 0, start 100  provides db
+    "├─ db   active  130 ms (slowest)  import 30, wait 0, start 100*  provides db
     ├─ bad  failed  20 ms             import 20
     └─ off  disabled
+    * decided the total of 250 ms
     "
   `)
 })
@@ -78,4 +79,38 @@ it('is not held up by an import that waits for a later one', async () => {
   expect(timesOf().beganMs).toBeGreaterThan(0)
   await ctx.loader.resolve('root:b').fiber.restart()
   expect([timesOf().beganMs, timesOf().importMs]).toEqual([undefined, expect.any(Number)])
+})
+
+const marked = (entries) =>
+  Array.from(draw(entries, false).matchAll(/─ (\w+).*\*/g), ([, name]) => name)
+
+it.each([[['db']], [[]]])(
+  'marks a provider that was late, for an entry that injects %j',
+  (injects) => {
+    const late = timed('late', [0, 1, 0, 1], { provides: ['db'] })
+    expect(marked([late, timed('api', [5, 1, 600, 10], { injects })])).toEqual(['late', 'api'])
+  },
+)
+
+it('calls the one slowest that kept the thread busy', () => {
+  const entries = [
+    timed('quick', [0, 1, 0, 402]),
+    timed('big', [2, 400, 0, 0]),
+    timed('last', [404, 1, 0, 0]),
+  ]
+  expect(draw(entries)).toMatch(/big.*slowest/)
+})
+
+it("counts its children's starts for an entry, and not their waits", async () => {
+  const pause = 'new Promise((done) => setTimeout(done, 200))'
+  const { ctx } = await bootApp(
+    {
+      'cordis.yml': '[name: ./parent.mjs, name: ./db.mjs]',
+      'parent.mjs': `export const apply = (ctx) => void [1, 2].map(() => ctx.inject(['db'], async () => void (await ${pause})))`,
+      'db.mjs': `export async function apply(ctx) { await ${pause}; ctx.provide('db', 1) }`,
+    },
+    { isTimed: true },
+  )
+  const { waitMs, startMs } = recordsOf(ctx).find(({ specifier }) => specifier === './parent.mjs')
+  expect(Math.min(waitMs, startMs)).toBeGreaterThan(190)
 })

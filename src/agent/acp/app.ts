@@ -14,7 +14,7 @@ import { redactorOf } from '../../report/redactor.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
 import { type ConversationSettings, conversationsOf, type Resumed } from '../conversation.ts'
 import { Session, type SessionRequest } from './session.ts'
-import { type SavedTurn, SessionStore } from './store.ts'
+import { type SavedTurn, SessionStore, STORE_LIMITS } from './store.ts'
 import { serveOnStdio } from './transport.ts'
 
 const INTERNAL_ERROR = -32603
@@ -45,7 +45,9 @@ export async function serveAgent(
   const sessions = new Map<string, Session>()
   const startConversation = conversationsOf(ctx, config)
   const folder = config.saveSessions && launcher.stateFolder
-  const store = folder ? new SessionStore(join(folder, 'sessions'), redactorOf(ctx)) : undefined
+  const store = folder
+    ? new SessionStore(join(folder, 'sessions'), redactorOf(ctx), STORE_LIMITS, launcher.env)
+    : undefined
   let showsNotices = false
 
   function open(request: SessionRequest, resumed?: Resumed): [id: string, session: Session] {

@@ -123,6 +123,7 @@ export class Session {
 
   #frontend(client: Client, aborted: AbortSignal): Frontend {
     const sessionId = this.#conversation.id
+    let followsText = false
     const send = (update: SessionUpdate): Promise<void> =>
       client.notify('session/update', { sessionId, update })
     const sendNotices = async (): Promise<void> => {
@@ -131,13 +132,19 @@ export class Session {
         await send(
           this.#showsNotices
             ? { sessionUpdate: 'notice', severity: 'warning', title }
-            : toSessionUpdate({ type: 'text', text: `${title}\n\n` }),
+            : toSessionUpdate({
+                type: 'text',
+                text: followsText ? `\n\n${title}` : `${title}\n\n`,
+              }),
         )
       }
     }
 
     return {
-      show: (update) => send(toSessionUpdate(update)),
+      show(update) {
+        followsText = update.type === 'text'
+        return send(toSessionUpdate(update))
+      },
       warn: (message) => {
         this.#warn(message)
         return sendNotices()

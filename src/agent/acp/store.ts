@@ -15,6 +15,8 @@ import { join } from 'node:path'
 import { attempt } from '../../report/cause.ts'
 import type { Redactor } from '../../report/redactor.ts'
 import { mapSecrets } from '../../report/secret-data.ts'
+import { isPlainWord, MASK } from '../../report/secret-names.ts'
+import type { Environment } from '../../system/folders.ts'
 import { readStateFile, writeFileAtomically } from '../../system/state.ts'
 import type { Message } from '../contracts.ts'
 import type { EndedTurn } from '../conversation.ts'
@@ -39,6 +41,12 @@ const LINE_HEAD =
   /^(\{"cordisSession":\d+,"cwd":"(?:[^"\\\n]|\\.)*"(?:,"title":"(?:[^"\\\n]|\\.)*")?)/gm
 const FILE_NAME = /^([\da-f-]{36})\.jsonl$/
 
+/**
+ * A placeholder such as `OPENAI_API_KEY=ollama` is also an ordinary word, which a reopened session
+ * needs back. It is saved as its variable and its length. `***{}` stands for a written `***{`.
+ */
+const SAVED_WORD = /\*\*\*\{(?:(\w+):(\d+))?\}/g
+
 export type SavedTurn = Pick<EndedTurn, 'prompt' | 'updates' | 'exchange'>
 
 interface SavedLine {
@@ -61,8 +69,10 @@ export class SessionStore {
   readonly #folder: string
   readonly #redactor: Redactor
   readonly #limits: typeof STORE_LIMITS
+  readonly #env: Environment
 
-  constructor(folder: string, redactor: Redactor, limits = STORE_LIMITS) {
+  constructor(folder: string, redactor: Redactor, limits = STORE_LIMITS, env: Environment = {}) {
+    this.#env = env
     this.#folder = folder
     this.#redactor = redactor
     this.#limits = limits
@@ -70,15 +80,10 @@ export class SessionStore {
 
   /** At once, since editors stop an agent with SIGKILL. Throws if it cannot. */
   add(id: string, cwd: string, ended?: SavedTurn): void {
-    const mask = this.#redactor.exactMasker()
     const { prompt, updates, exchange } = { ...ended }
-    const turn =
-      ended &&
-      (mapSecrets({ prompt, updates, exchange }, (value) =>
-        typeof value === 'string' ? mask(value) : value,
-      ) as SavedTurn)
+    const turn = ended && mapTexts({ prompt: prompt!, updates: updates!, exchange }, this.#hider())
     const title =
-      turn && this.#redactor.mask(turn.prompt.trim().split('\n', 1)[0]!).slice(0, TITLE_LENGTH)
+      ended && this.#redactor.mask(ended.prompt.trim().split('\n', 1)[0]!).slice(0, TITLE_LENGTH)
     // The line end comes first, so that a line which was cut off does not take this one with it.
     const line = `\n${JSON.stringify({ cordisSession: VERSION, cwd, title, turn } satisfies SavedLine)}`
     const { fileBytes } = this.#limits
@@ -106,7 +111,9 @@ export class SessionStore {
       .map((line) => ({ ...parseObject(line) }) as SavedLine)
     if (lines.some(({ cordisSession }) => cordisSession > VERSION))
       throw new Error('a later release has saved this session; upgrade cordis-boot')
-    return lines.flatMap(({ turn }) => (attempt(() => isTurn(turn!)) ? [turn!] : []))
+    return lines.flatMap(({ turn }) =>
+      attempt(() => isTurn(turn!)) ? [mapTexts(turn!, (text) => this.#withWords(text))] : [],
+    )
   }
 
   /** The latest first. */
@@ -124,6 +131,25 @@ export class SessionStore {
   delete(id: string): void {
     const file = this.#fileOf(id)
     if (file) rmSync(file, { force: true })
+  }
+
+  #hider(): (text: string) => string {
+    const mask = this.#redactor.exactMasker()
+    const names = new Map<string, string>()
+    for (const [name, value = ''] of Object.entries(this.#env))
+      if (isPlainWord(value) && mask(value) !== value) names.set(value, name)
+    const saveWord = (word: string): string =>
+      names.has(word) ? `***{${names.get(word)}:${word.length}}` : word
+    return (text) => mask(text.replaceAll('***{', '***{}').replace(/\b[a-z]+\b/g, saveWord))
+  }
+
+  /** A variable that has since been given a real secret brings nothing back. */
+  #withWords(text: string): string {
+    return text.replace(SAVED_WORD, (_, name?: string, length?: string) => {
+      if (!name) return '***{'
+      const word = String(this.#env[name])
+      return isPlainWord(word) && this.#env[name]?.length === Number(length) ? word : MASK
+    })
   }
 
   /** An editor begins a session each time that its panel opens, so the empty ones go first. */
@@ -157,6 +183,12 @@ export class SessionStore {
   #fileOf(id: string): string | undefined {
     return FILE_NAME.test(`${id}.jsonl`) ? join(this.#folder, `${id}.jsonl`) : undefined
   }
+}
+
+function mapTexts(turn: SavedTurn, change: (text: string) => string): SavedTurn {
+  return mapSecrets(turn, (value) =>
+    typeof value === 'string' ? change(value) : value,
+  ) as SavedTurn
 }
 
 function headOf(file: string): string {

@@ -141,11 +141,14 @@ function list<O extends boolean = false>(
       type: 'list',
       expects: `a list separated by "${separator}"`,
       json: { type: 'string' },
-      parse: (raw) =>
-        raw
-          .split(separator)
-          .map((item) => item.trim())
-          .filter(Boolean),
+      parse(raw) {
+        const items = raw.split(separator).map((item) => item.trim())
+        // As JSON, or with quotes around each item, it would keep half of them.
+        return items.some((item) => /^\[?["']|["']\]?$/.test(item))
+          ? undefined
+          : items.filter(Boolean)
+      },
+      hint: () => 'write the items with no quotes or brackets',
       format: (items) => items.join(separator),
     },
     options,

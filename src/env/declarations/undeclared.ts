@@ -41,7 +41,8 @@ export function undeclaredProblems(resolved: ResolvedEnv, names: KnownNames): Pr
   const links = ignoredLinks.map((name) => `${name} (not valid, so it is ignored)`)
   const problems: Problem[] = []
   for (const name in resolved.variables) {
-    const prefix = prefixes.find((one) => one && name.startsWith(one))
+    const spelt = known.has(name.toUpperCase()) ? name.toUpperCase() : name
+    const prefix = prefixes.find((one) => one && spelt.startsWith(one))
     if (prefix === undefined || known.has(name) || isComputedName(name)) continue
     if (isServiceLink(name, given)) links.push(name)
     else problems.push(undeclared(name, prefix, names.known, resolved))

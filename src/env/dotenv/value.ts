@@ -88,6 +88,12 @@ function faultOfBare(rest: string): ValueFault | undefined {
       hint: `${SINGLE_QUOTE_IT}, or a space before the comment`,
     }
   }
+  if (/\s\\$/.test(rest))
+    return {
+      code: 'env-backslash',
+      message: 'ends in " \\", which joins no lines here',
+      hint: 'put the value in quotes, which may span lines',
+    }
   if (/^\s*[“”„‘’]/.test(rest))
     return { code: 'env-quote', message: 'has curly quotes', hint: 'use straight quotes' }
 }

@@ -6,10 +6,12 @@ import { usageError } from '../../bin/arguments.ts'
 import { STATUS } from '../../bin/exit.ts'
 import { appOf, hostOf, type Invocation } from '../../bin/invocation.ts'
 import { stopOnSignals } from '../../bin/signals.ts'
+import { idOf } from '../../config/outline.ts'
 import type { Change } from '../../config/write/data.ts'
 import { Draft } from '../../config/write/draft.ts'
 import { NotSaved } from '../../config/write/files.ts'
 import { parseYaml } from '../../config/yaml.ts'
+import { undeclaredServices } from '../../diagnose/services.ts'
 import { attempt } from '../../report/cause.ts'
 import { displayPath, oneLine } from '../../report/line.ts'
 import { isFatal, problem, type Problem } from '../../report/problem.ts'
@@ -97,12 +99,17 @@ async function change(
       const draft = new Draft(treeOf(app))
       const { done, unused = [] } = plan(draft)
       const found = await check(app, draft.files.texts(), exit.leaving)
-      const added = addedProblems(before, found, request.action)
+      const added = addedProblems(before.problems, found.problems, request.action)
       exit.reporter.problems(added.map(withoutWayOut))
       if (added.some(isFatal)) throw new NotSaved('the app would not start with that')
       const written = await draft.files.write()
       // Someone else has written meanwhile, so the change is made again on top of theirs.
       if (!written) continue
+      for (const service of found.unknown.filter((one) => !before.unknown.includes(one)))
+        exit.reporter.line(
+          `no plugin says that it provides "${service}"; "check --boot" finds out`,
+          { severity: 'warning' },
+        )
       for (const name of unused)
         await installation
           .remove(name)
@@ -117,12 +124,13 @@ async function change(
     }
   } catch (error) {
     // A file with a fault hides its entries, and that fault is the real cause.
-    if (error instanceof NotSaved)
-      exit.reporter.problems(
-        before.filter(({ code }) => /^config-(?:syntax|not-a-list|unreadable|missing)$/.test(code)),
-      )
+    const faults = before.problems.filter(({ code }) =>
+      /^config-(?:syntax|not-a-list|unreadable|missing)$/.test(code),
+    )
     await installation.undo()
-    throw error
+    if (!(error instanceof NotSaved) || faults.length === 0) throw error
+    exit.reporter.problems(faults)
+    throw new NotSaved('that file has a fault')
   }
 }
 
@@ -139,7 +147,8 @@ async function planFor(
   if (action === 'remove') {
     return (draft) => {
       const unused = removeNamed(draft, target, installation.listed())
-      if (unused) return { done: `removed ${target}`, unused }
+      const isLeft = draft.outline.entries.some((entry) => idOf(entry) === target)
+      if (unused) return { done: `removed ${isLeft ? 'your settings for ' : ''}${target}`, unused }
       entryWithId(draft.outline, target)
       throw new NotSaved(
         `you did not add "${target}" by itself; run "${app.pluginCommand} disable ${target}" to switch it off`,
@@ -157,12 +166,19 @@ async function check(
   app: App,
   drafts: Record<string, string>,
   signal: AbortSignal,
-): Promise<Problem[]> {
+): Promise<{ problems: Problem[]; unknown: string[] }> {
   const { result, failure } = await runWorker(
     { kind: 'preview', app: { ...app, drafts } },
     { signal },
   )
-  return [failure, result?.env.problems, result?.problems].flat().filter((one) => one !== undefined)
+  const problems = [failure, result?.env.problems, result?.problems].flat()
+  const entries = [result?.preview?.entries].flat().filter((one) => one !== undefined)
+  return {
+    problems: problems.filter((one) => one !== undefined),
+    unknown: undeclaredServices(
+      entries.map(({ injects, declaredServices }) => ({ injects, provides: declaredServices })),
+    ),
+  }
 }
 
 /** Lines move, so a problem is known by its code and its subject. */
@@ -186,16 +202,18 @@ function addedProblems(
     .map((found): Problem => {
       if (wasHidden(found)) return { ...found, severity: 'warning' }
       // `check` cannot rule out another provider. Here nothing else has changed.
-      return found.code === 'service-unmet' ? { ...found, severity: 'error' } : found
+      const isCertain = found.code === 'service-unmet' || (action === 'set' && found.isUncertain)
+      return isCertain ? { ...found, severity: 'error' } : found
     })
 }
 
-/** The change is not made, so the app needs no rescue. */
+/** The change is not made, so the app needs no rescue, and the installed copy is gone. */
 function withoutWayOut(found: Problem): Problem {
-  return {
-    ...found,
-    hint: found.hint?.replace(/(?:^|; )to (?:get the app back|start without).*$/, ''),
-  }
+  const hint = found.hint
+    ?.replace(/;? ?to (?:get the app back|start without).*$/, '')
+    .replace(/build it in .*, or install/, 'build it first, or install')
+    .replace(/^run "npm install [^"]*"/, 'a package.json must list that')
+  return { ...found, hint }
 }
 
 function readWords(

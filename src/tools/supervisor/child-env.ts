@@ -53,7 +53,7 @@ export interface EnvAttempt {
   /** There only if no problem is an error. */
   env?: LoadedEnv
   problems: readonly Problem[]
-  /** The secrets' files and, with `listsModules`, the modules of the declarations. */
+  /** The secrets' files, those at fault and, with `listsModules`, the modules of the declarations. */
   inputs: readonly string[]
 }
 
@@ -105,7 +105,10 @@ export async function resolveChildEnv(
 export async function attemptEnv(app: () => App, options: ReadOptions): Promise<EnvAttempt> {
   try {
     const { env, problems, inputs } = await readEnv(app(), options)
-    return { env: problems.some(isFatal) ? undefined : env, problems, inputs }
+    const errors = problems.filter(isFatal)
+    // Removing a misnamed file mends it too.
+    const named = errors.flatMap(({ position }) => position?.file ?? [])
+    return { env: errors.length > 0 ? undefined : env, problems, inputs: [...inputs, ...named] }
   } catch (cause) {
     const message = `the environment cannot be read: ${describeThrow(cause)}`
     return { problems: [problem('child-env-failed', { message, cause })], inputs: [] }

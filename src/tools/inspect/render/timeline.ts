@@ -4,8 +4,8 @@ import type { Entry } from '../snapshot.ts'
 import { type Cell, toned } from './table.ts'
 
 const WIDTH = 30
-const MARKS = { import: '▒', wait: '┄', start: '█', chain: '*' }
-/** An import that held up the later ones is marked if it took this much of the total. */
+const MARKS = { import: '▒', wait: '┄', start: '█' }
+/** A wait or an import counts for the chain if it took this much of the total. */
 const NOTABLE_SHARE = 0.1
 
 /** What an entry itself took. A wait is the time of its providers. */
@@ -26,7 +26,19 @@ function highest(entries: readonly Entry[], measure: (entry: Entry) => number): 
 
 export function slowestOf(entries: readonly Entry[]): Entry | undefined {
   const timed = leavesOf(entries).filter((entry) => ownMs(entry) !== undefined)
-  return timed.length > 1 ? highest(timed, (entry) => ownMs(entry)!) : undefined
+  const chain = decidingChain(onTimeline(entries))
+  // One that only waited while another kept the thread busy takes a little longer than that one.
+  const weighed = (entry: Entry): number =>
+    ownMs(entry)! * (chain.has(entry) ? 1 + NOTABLE_SHARE : 1)
+  return timed.length > 1 ? highest(timed, weighed) : undefined
+}
+
+function onTimeline(entries: readonly Entry[]): Entry[] {
+  return leavesOf(entries).filter(({ beganMs }) => beganMs !== undefined)
+}
+
+function totalOf(timed: readonly Entry[]): number {
+  return timed.reduce((most, entry) => Math.max(most, endOf(entry)), 1)
 }
 
 function endOf({ beganMs = 0, importMs = 0, waitMs = 0, startMs = 0 }: Entry): number {
@@ -34,17 +46,24 @@ function endOf({ beganMs = 0, importMs = 0, waitMs = 0, startMs = 0 }: Entry): n
 }
 
 /** From the entry that ended last, back through each provider that it had to wait for. */
-function decidingChain(timed: readonly Entry[], totalMs: number): Set<Entry> {
+function decidingChain(timed: readonly Entry[]): Set<Entry> {
   const chain = new Set<Entry>()
+  const totalMs = totalOf(timed)
   let first: Entry | undefined
   for (let entry = highest(timed, endOf); entry;) {
     chain.add((first = entry))
-    const { beganMs, importMs, injects = [] } = entry
-    const wasAwaited = (other: Entry): boolean =>
-      !chain.has(other) &&
-      endOf(other) > beganMs! + importMs! &&
-      injects.some((service) => other.provides?.includes(service))
-    entry = highest(timed.filter(wasAwaited), endOf)
+    const { beganMs, importMs, waitMs = 0, injects = [] } = entry
+    const hasWaited = waitMs >= totalMs * NOTABLE_SHARE
+    const others = timed.filter((other) => !chain.has(other) && other.provides?.length)
+    const providers = others.filter(({ provides }) =>
+      provides!.some((name) => injects.includes(name)),
+    )
+    // A provider may give its service long after its start, and a child's injects are not listed.
+    const awaited = providers.length > 0 || !hasWaited ? providers : others
+    entry = highest(
+      awaited.filter((other) => hasWaited || endOf(other) > beganMs! + importMs!),
+      endOf,
+    )
   }
   // Its import had to wait for those before it.
   const before = timed.filter(({ beganMs }) => beganMs! <= first!.beganMs!)
@@ -61,21 +80,24 @@ export interface Timeline {
 }
 
 export function timelineOf(entries: readonly Entry[], isTerminal: boolean): Timeline {
-  const timed = leavesOf(entries).filter(({ beganMs }) => beganMs !== undefined)
-  if (!isTerminal || timed.length === 0) return { cellOf: inWords, legend: [] }
-  const totalMs = Math.max(endOf(highest(timed, endOf)!), 1)
-  const chain = decidingChain(timed, totalMs)
-  const drawn = new Set(timed)
-  const key = Object.entries(MARKS).map(([part, mark]) =>
-    part === 'chain' ? `${mark} decided the total of ${Math.ceil(totalMs)} ms` : `${mark} ${part}`,
-  )
+  const timed = onTimeline(entries)
+  const totalMs = totalOf(timed)
+  const chain = decidingChain(timed)
+  const drawn = new Set(isTerminal ? timed : [])
+  const key = [
+    ...(isTerminal ? Object.entries(MARKS).map(([part, mark]) => `${mark} ${part}`) : []),
+    `* decided the total of ${Math.ceil(totalMs)} ms`,
+  ]
   return {
     cellOf(entry) {
-      if (!drawn.has(entry)) return ''
-      const bar = `│${barOf(entry, totalMs)}│`
-      return chain.has(entry) ? toned('yellow', `${bar}${MARKS.chain}`) : bar
+      const parts = drawn.has(entry)
+        ? `│${barOf(entry, totalMs)}│`
+        : isTerminal
+          ? ''
+          : inWords(entry)
+      return chain.has(entry) ? toned('yellow', `${parts}*`) : parts
     },
-    legend: [[toned('dim', key.join('  '))]],
+    legend: timed.length > 0 ? [[toned('dim', key.join('  '))]] : [],
   }
 }
 
