@@ -7,7 +7,7 @@ import { Context } from 'cordis'
 import { AFTER_PRELUDE } from '../config/boilerplate.ts'
 import { ROOT_ID } from '../config/entry.ts'
 import type { IncludeConfig } from '../config/include.ts'
-import { folderUrl } from '../config/path.ts'
+import { folderUrl, packageNameOf } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
 import { envState } from '../env/state.ts'
 import { ENV_PLUGIN } from '../env/tree-facts.ts'
@@ -173,7 +173,7 @@ function importer(
           specifier,
           tree.ctx.baseUrl!,
           { ...sources, onResolved },
-          place ?? { packageFolder: userFolder },
+          place ?? { packageFolder: packageNameOf(specifier) && userFolder },
         ),
       ))
     if (!imported) throw new Error(`${specifier} was not loaded, because the app is stopping`)

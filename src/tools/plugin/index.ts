@@ -105,16 +105,19 @@ async function change(
       const written = await draft.files.write()
       // Someone else has written meanwhile, so the change is made again on top of theirs.
       if (!written) continue
-      for (const service of found.unknown.filter((one) => !before.unknown.includes(one)))
+      const isAdding = request.action === 'add' || request.action === 'enable'
+      for (const service of found.unknown.filter(
+        (one) => isAdding && !before.unknown.includes(one),
+      ))
         exit.reporter.line(
-          `no plugin says that it provides "${service}"; "check --boot" finds out`,
+          `warning: no plugin says that it provides "${service}"; "check --boot" finds out`,
           { severity: 'warning' },
         )
       for (const name of unused)
         await installation
           .remove(name)
           .catch((error: Error) =>
-            exit.reporter.line(`${name} is no longer used, but ${error.message}`, {
+            exit.reporter.line(`warning: ${name} is no longer used, but ${error.message}`, {
               severity: 'warning',
             }),
           )
