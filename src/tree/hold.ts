@@ -38,18 +38,20 @@ export class LoaderHold {
     const { busyEntries, heldFibers, starts, isDisposed } = this.#tracker
     if (!busyEntries) return
     if (isDisposed) return this.#hold(caller, new Promise(() => {}))
-    if (caller && !isLoaderFiber(caller) && !this.#askers.has(caller.entry)) {
+    const isPlugin = caller !== undefined && !isLoaderFiber(caller)
+    if (isPlugin && !this.#askers.has(caller.entry)) {
       this.#askers.add(caller.entry)
       this.#expire()
     }
 
-    // The loader asks once for each entry, and its own answer would scan every entry.
     const tasks: Promise<void>[] = []
     for (const entry of busyEntries) {
       const task = pendingImport(entry) ?? (entry.fiber && pendingWork(entry.fiber))
       // A start that broke down inside cordis leaves a rejected task for good.
       if (task && !starts.get(entry)?.hasBrokenCordis) tasks.push(task)
       else busyEntries.delete(entry)
+      // The loader asks once for each entry, and only whether there is any.
+      if (!isPlugin && tasks.length > 0) break
     }
     if (tasks.length > 0) return tasks
 
