@@ -94,15 +94,7 @@ export function removeNamed(
     for (let item; (item = ownBundle(name));) draft.removeBundle(item)
     packages.add(name)
   }
-  const isMeant = (entry: OutlineEntry): boolean =>
-    (hasId(entry, word) ||
-      entry.options.name === word ||
-      packageNameOf(entry.options.name) === word) &&
-    draft.ownSpot(placeOf(entry.options)!) !== undefined
-  for (let entry; (entry = draft.outline.entries.find(isMeant));) {
-    packages.add(packageNameOf(entry.options.name) ?? '')
-    draft.remove((outline) => outline.entries.find(isMeant)!)
-  }
+  for (const one of removeEntries(draft, word)) packages.add(one)
   const isUntouched = (): boolean => JSON.stringify(before) === JSON.stringify(draft.files.texts())
   if (isUntouched()) draft.removePatches([withId ? idOf(withId)! : word])
   if (isUntouched() && packages.size === 0) return undefined
@@ -113,6 +105,19 @@ export function removeNamed(
     ...bundles.map((bundle) => bundle.name),
   ]
   return [...packages].filter((one) => listed.has(one) && !used.includes(one))
+}
+
+/** Takes out the user's own entries of that id or name, and gives their packages. */
+function removeEntries(draft: Draft, word: string): string[] {
+  const isMeant = (entry: OutlineEntry): boolean =>
+    (hasId(entry, word) ||
+      entry.options.name === word ||
+      packageNameOf(entry.options.name) === word) &&
+    draft.ownSpot(placeOf(entry.options)!) !== undefined
+  const entry = draft.outline.entries.find(isMeant)
+  if (!entry) return []
+  draft.remove((outline) => outline.entries.find(isMeant)!)
+  return [packageNameOf(entry.options.name) ?? '', ...removeEntries(draft, word)]
 }
 
 export function entryWithId({ entries }: Outline, id: string): OutlineEntry {
