@@ -135,7 +135,11 @@ await build({
         group('core', 'src/index.ts'),
         group('bin', 'src/bin/index.ts'),
         group('mount', 'src/tree/mount.ts'),
-        group('snapshot', 'src/tools/enter.ts', 'src/tools/status.ts'),
+        group(
+          'snapshot',
+          'src/tools/inspect/commands/enter.ts',
+          'src/tools/inspect/commands/status.ts',
+        ),
       ],
     },
   },

@@ -9,9 +9,9 @@ const SLOW_FILES = [
   'test/e2e/inspect.test.ts',
   'test/boot/boot.test.ts',
   'test/boot/generated.test.ts',
-  'test/supervisor/supervisor.test.ts',
+  'test/tools/supervisor/supervisor.test.ts',
   'test/e2e/',
-  'test/supervisor/',
+  'test/tools/supervisor/',
 ]
 
 /** Starts the slow files first. With no cached timings, as in CI, vitest goes by file size. */

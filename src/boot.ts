@@ -1,12 +1,17 @@
 import type { Context } from 'cordis'
-import { type Layers, type PatchSource, type TreeSource, withMode } from './config/layers.ts'
+import { BootHandle, handleOf, recordsOf } from './boot/handle.ts'
+import { showProgress } from './boot/progress.ts'
+import {
+  type Layers,
+  type PatchSource,
+  type TreeSource,
+  withMode,
+} from './config/patches/layers.ts'
 import { absolutePath } from './config/path.ts'
-import { BootHandle, handleOf, recordsOf } from './diagnose/handle.ts'
 import { findProblems, isFailing, outlookOf } from './diagnose/index.ts'
 import { aborted, cordisUnusable, prepareFailed, stallAfter } from './diagnose/lifecycle.ts'
-import { showProgress } from './diagnose/progress.ts'
-import type { EntryRecord } from './diagnose/record.ts'
-import { type EditOptions, Edits } from './edits/watch.ts'
+import type { EntryRecord } from './diagnose/records/record.ts'
+import { type EditOptions, Edits } from './edit/watch.ts'
 import { type LoadedEnv, secretsOf } from './env/gather.ts'
 import { readSettings } from './env/settings.ts'
 import { envState, reporterFor } from './env/state.ts'
@@ -14,11 +19,11 @@ import { typedEnv } from './env/typed.ts'
 import { throwSite } from './report/cause.ts'
 import { checkOptions, KINDS, type OptionKind } from './report/options.ts'
 import { errorsFirst, isFatal, type Problem, withStrictness } from './report/problem.ts'
-import { maskProblems, redactorOf } from './report/redactor.ts'
 import type { Reporter, Warn } from './report/reporter.ts'
+import { maskProblems, redactorOf } from './report/secrets/redactor.ts'
 import { type Deadlines, DEADLINES } from './system/deadlines.ts'
 import { now, stallOf, waitFor } from './system/wait.ts'
-import { installedCordis } from './tree/cordis-internals.ts'
+import { installedCordis } from './tree/cordis/internals.ts'
 import type { LoggedErrorListener } from './tree/logs.ts'
 import { settle } from './tree/settle.ts'
 

@@ -1,7 +1,7 @@
 // What the agents' plugins are given: their configs and their variables.
 
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import type { Launcher } from '../bin/launcher.ts'
+import type { Launcher } from '../app/launcher.ts'
 import type { ProblemCode } from '../report/codes.ts'
 import { problem, type ProblemDetails } from '../report/problem.ts'
 import { BootError } from '../report/reporter.ts'

@@ -1,5 +1,5 @@
 import { attempt } from '../report/cause.ts'
-import type { Redactor } from '../report/redactor.ts'
+import type { Redactor } from '../report/secrets/redactor.ts'
 
 /** Outside text, short enough for a message. Masked first, or the cut could leave half a secret. */
 export function excerpt(text: string, length: number, redactor: Redactor): string {

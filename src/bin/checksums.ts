@@ -1,10 +1,10 @@
-import type { BootHandle } from '../diagnose/handle.ts'
+import type { Exit } from '../boot/exit.ts'
+import type { BootHandle } from '../boot/handle.ts'
 import { checksumsHeldBack } from '../diagnose/warnings.ts'
 import { storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
 import { nextTurn } from '../system/wait.ts'
-import type { Exit } from './exit.ts'
 
 /** A step that the checksums guard may be running in an async effect, and may yet fail. */
 export async function storeChecksumsAfterWork(

@@ -2,13 +2,19 @@
 
 import { statSync } from 'node:fs'
 import { version } from '../../package.json'
+import {
+  type CommandLine,
+  type Flags,
+  parseArguments,
+  tokensOf,
+  usageError,
+} from '../app/arguments.ts'
+import { flagsOf } from '../app/flags.ts'
+import { type CommandOption, type ProcessOptions, takesConfig } from '../app/options.ts'
 import { attempt } from '../report/cause.ts'
 import { didYouMean } from '../report/suggest.ts'
-import { type CommandLine, type Flags, parseArguments, tokensOf, usageError } from './arguments.ts'
-import { flagsOf } from './flags.ts'
+import { type Tool, toolsOf } from '../tools/index.ts'
 import { helpText, usageOf } from './help.ts'
-import { type CommandOption, type ProcessOptions, takesConfig } from './options.ts'
-import { type Tool, toolsOf } from './tools.ts'
 
 type Request = CommandLine & { tool?: Tool }
 

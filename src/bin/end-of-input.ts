@@ -1,10 +1,10 @@
 import type { Readable } from 'node:stream'
+import type { RealStdout } from '../app/stdout-guard.ts'
+import { type Exit, STATUS } from '../boot/exit.ts'
 import { findStalls } from '../diagnose/index.ts'
 import { withoutHeld } from '../diagnose/promises.ts'
 import { isFatal, problem, type Problem } from '../report/problem.ts'
 import { nextTurn, now, waitFor } from '../system/wait.ts'
-import { type Exit, STATUS } from './exit.ts'
-import type { RealStdout } from './stdout-guard.ts'
 
 type Stdin = Readable & { isTTY?: boolean; ref?: () => void; unref?: () => void }
 

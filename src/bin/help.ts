@@ -1,6 +1,6 @@
-import { type Flags, placeholderOf } from './arguments.ts'
-import type { ProcessOptions } from './options.ts'
-import { type Tool, toolsOf } from './tools.ts'
+import { type Flags, placeholderOf } from '../app/arguments.ts'
+import type { ProcessOptions } from '../app/options.ts'
+import { type Tool, toolsOf } from '../tools/index.ts'
 
 /** What the help is about. With neither, it is about the bin. */
 interface Topic {

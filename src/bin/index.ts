@@ -1,8 +1,8 @@
 // The entry `cordis-boot/process`.
-export type { ProjectOrigin } from '../env/project-origin.ts'
+export type { ProjectOrigin } from '../env/layers/project-origin.ts'
 export { type Launch, ownProcess } from './launch.ts'
-export { defineApp } from './define-app.ts'
-export type { Launcher, Register } from './launcher.ts'
+export { defineApp } from '../app/define-app.ts'
+export type { Launcher, Register } from '../app/launcher.ts'
 export type {
   AppDefinition,
   CallOf,
@@ -11,7 +11,7 @@ export type {
   FlagOption,
   ProcessOptions,
   ValuesOf,
-} from './options.ts'
+} from '../app/options.ts'
 export {
   type ChildEnv,
   type ChildEnvOptions,
@@ -19,4 +19,4 @@ export {
   resolveChildEnv,
   supervise,
   type SuperviseOptions,
-} from './tools.ts'
+} from '../tools/index.ts'

@@ -7,7 +7,6 @@ import { type Problem, problem } from '../report/problem.ts'
 import { isPresent } from '../system/folders.ts'
 import { unwrapBoilerplate } from './boilerplate.ts'
 import { checkEntries } from './check.ts'
-import { type ConfigDocument, READ_FAILURE_CODES } from './document.ts'
 import {
   type ConfigEntry,
   copyEntries,
@@ -18,12 +17,13 @@ import {
   membersOf,
   problemAt,
 } from './entry.ts'
-import { applyLayers, type IdPath, type PatchLayer } from './layers.ts'
-import { CONFIG_LIMITS, findOversized } from './limits.ts'
 import { lintEntries, type Variables } from './lint.ts'
-import { Patcher } from './patcher.ts'
+import { applyLayers, type IdPath, type PatchLayer } from './patches/layers.ts'
+import { Patcher } from './patches/patcher.ts'
 import { isReplayConfig, withEachExtension } from './path.ts'
 import { inside, originsOf, type Place, placeInCode, placeOf, positionOf } from './place.ts'
+import { type ConfigDocument, READ_FAILURE_CODES } from './read/document.ts'
+import { CONFIG_LIMITS, findOversized } from './read/limits.ts'
 
 /** The config of an include entry, as plugin-include takes it. */
 export interface IncludeConfig {

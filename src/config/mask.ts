@@ -1,9 +1,9 @@
 // A config with its secrets masked, in the shape that it had.
 
-import type { Mask } from '../report/redactor.ts'
-import { mapSecrets, maskValue, type WalkOptions } from '../report/secret-data.ts'
-import { secretsAfterColon } from '../report/secret-forms.ts'
-import { isSecretName, MASK } from '../report/secret-names.ts'
+import { mapSecrets, maskValue, type WalkOptions } from '../report/secrets/data.ts'
+import { secretsAfterColon } from '../report/secrets/forms.ts'
+import { isSecretName, MASK } from '../report/secrets/names.ts'
+import type { Mask } from '../report/secrets/redactor.ts'
 import type { ComposedEntry } from './composed.ts'
 import { isMap, variablesIn } from './entry.ts'
 

@@ -3,7 +3,6 @@
 import { dirname } from 'node:path'
 import { distinct, isFatal, type Problem } from '../report/problem.ts'
 import { condense } from './condense.ts'
-import { type ConfigDocument, parseDocument, readDocument } from './document.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
 import {
   type ComposedFile,
@@ -12,12 +11,19 @@ import {
   type Inclusion,
   tooManyEntries,
 } from './include.ts'
-import { type BundleItem, LayerReader } from './layer-reader.ts'
-import { ambiguousPatch, fullId, type IdPath, type PatchLayer, type TreeSource } from './layers.ts'
-import { CONFIG_LIMITS } from './limits.ts'
-import { unmatchedPatches } from './patch.ts'
+import { type BundleItem, LayerReader } from './patches/layer-reader.ts'
+import {
+  ambiguousPatch,
+  fullId,
+  type IdPath,
+  type PatchLayer,
+  type TreeSource,
+} from './patches/layers.ts'
+import { unmatchedPatches } from './patches/patch.ts'
 import { findFile } from './path.ts'
 import { type Place, placeOf } from './place.ts'
+import { type ConfigDocument, parseDocument, readDocument } from './read/document.ts'
+import { CONFIG_LIMITS } from './read/limits.ts'
 
 /** An entry with its position in the tree. */
 export interface OutlineEntry {

@@ -3,12 +3,12 @@
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Fiber } from 'cordis'
 import type { Problem } from '../report/problem.ts'
-import { isDisposed, startError } from '../tree/cordis-internals.ts'
+import { isDisposed, startError } from '../tree/cordis/internals.ts'
 import type { Tracker } from '../tree/tracker.ts'
 import { startFailure } from './failures.ts'
-import { thrownFailure, withoutFiber } from './outcome.ts'
-import { warnAbout } from './record.ts'
-import { identityOf } from './records.ts'
+import { thrownFailure, withoutFiber } from './records/outcome.ts'
+import { identityOf } from './records/read.ts'
+import { warnAbout } from './records/record.ts'
 
 /** Whether an entry's own import or start has failed. */
 export function hasFailed(entry: Entry, tracker: Tracker): boolean {

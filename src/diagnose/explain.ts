@@ -2,7 +2,7 @@
 // how a user gets the app back. It is imported only when there is something to tell.
 
 import { dirname, join, resolve } from 'node:path'
-import { type TreeSource, wayOutOf } from '../config/layers.ts'
+import { type TreeSource, wayOutOf } from '../config/patches/layers.ts'
 import { packageNameOf } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
 import { displayPath } from '../report/line.ts'
@@ -12,7 +12,7 @@ import { findUp, foldersUpFrom } from '../system/folders.ts'
 import { withPeerRange } from '../system/import-error.ts'
 import { packageManagerOf, readManifest } from '../system/packages.ts'
 import { type PackageFacts, Packages } from './package-facts.ts'
-import { advise, type EntryRecord } from './record.ts'
+import { advise, type EntryRecord } from './records/record.ts'
 
 /** The failures that a package's own state can cause. */
 const OF_A_PACKAGE: readonly Problem['code'][] = [

@@ -6,7 +6,7 @@ import { formatPosition } from '../report/line.ts'
 import type { Problem } from '../report/problem.ts'
 import { problemsIn } from '../report/reporter.ts'
 import type { Stall } from '../system/wait.ts'
-import { cordisFault } from '../tree/cordis-errors.ts'
+import { cordisFault } from '../tree/cordis/errors.ts'
 import { isMisleadingSwitch } from '../tree/tracker.ts'
 import {
   blame,
@@ -16,7 +16,7 @@ import {
   type Failure,
   mountedAt,
   secretsOf,
-} from './record.ts'
+} from './records/record.ts'
 
 export interface SchemaIssue {
   message: string

@@ -6,8 +6,8 @@ import { displayPath, formatPosition } from '../report/line.ts'
 import type { Position } from '../report/problem.ts'
 import { didYouMean, nearest } from '../report/suggest.ts'
 import type { Remedy } from '../system/import-error.ts'
-import type { ImportFault } from '../tree/import-plugin.ts'
-import type { Failure } from './record.ts'
+import type { ImportFault } from '../tree/imports/import-plugin.ts'
+import type { Failure } from './records/record.ts'
 
 /** What the disk showed. */
 export interface ImportFindings {

@@ -6,7 +6,7 @@ import type { Outlook } from '../tree/settle.ts'
 import { isMisleadingSwitch } from '../tree/tracker.ts'
 import { failedChildren, failedEntries, misleadingSwitches, unfinishedStarts } from './failures.ts'
 import { awaitsPromisedService, waitsInVain, withoutHeld } from './promises.ts'
-import type { EntryRecord, Rule } from './record.ts'
+import type { EntryRecord, Rule } from './records/record.ts'
 import { isWaiting, lostProviders, misspeltChildInjects, unmetServices } from './services.ts'
 import { cordis3Services, hiddenExports, ignoredActions, uncertainConfigs } from './warnings.ts'
 

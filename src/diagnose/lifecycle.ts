@@ -6,7 +6,7 @@ import type { Deadlines } from '../system/deadlines.ts'
 import { type Stall, stallOf } from '../system/wait.ts'
 import type { Unsettled } from '../tree/settle.ts'
 import { hasChild } from './failures.ts'
-import { type EntryIdentity, warnAbout } from './record.ts'
+import { type EntryIdentity, warnAbout } from './records/record.ts'
 
 const INSTALL_CORDIS = 'run npm install "cordis@^4.0.0-rc.11" "@cordisjs/plugin-loader@^1.0.0-rc.8"'
 

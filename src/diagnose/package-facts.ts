@@ -10,7 +10,7 @@ import { placeOf } from '../config/place.ts'
 import { attempt } from '../report/cause.ts'
 import { exists, findUp, foldersUpFrom } from '../system/folders.ts'
 import { type Manifest, readManifest } from '../system/packages.ts'
-import type { EntryRecord } from './record.ts'
+import type { EntryRecord } from './records/record.ts'
 
 /** A plugin must get the app's own copy of these, since they keep state or are extended. */
 export const SHARED_PACKAGES: readonly string[] = [

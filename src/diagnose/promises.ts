@@ -1,6 +1,6 @@
 // A plugin promises a service by naming it in `provide`. These say which waits can end well.
 
-import type { EntryRecord } from './record.ts'
+import type { EntryRecord } from './records/record.ts'
 import { isWaiting } from './services.ts'
 
 /** What an entry names in `provide`, and has yet to provide. */

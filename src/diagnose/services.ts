@@ -4,7 +4,7 @@ import { count, formatPosition, listSome } from '../report/line.ts'
 import type { Problem } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
 import { hasChild } from './failures.ts'
-import { advise, blame, type EntryRecord, mountedAt } from './record.ts'
+import { advise, blame, type EntryRecord, mountedAt } from './records/record.ts'
 
 /** There before any entry starts: `loader` comes with every boot, and `launcher` with our bins. */
 export const GIVEN_SERVICES: readonly string[] = ['loader', 'launcher']

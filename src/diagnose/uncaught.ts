@@ -3,7 +3,7 @@
 import { describeThrow, sitesOf } from '../report/cause.ts'
 import { listSome } from '../report/line.ts'
 import { problem, type Problem } from '../report/problem.ts'
-import { type EntryIdentity, type EntryRecord, secretsOf } from './record.ts'
+import { type EntryIdentity, type EntryRecord, secretsOf } from './records/record.ts'
 
 /**
  * An error that nothing caught. `kind` is "uncaught exception" or the like. `running` is blamed

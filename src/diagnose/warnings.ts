@@ -10,7 +10,7 @@ import {
   type Failure,
   type Rule,
   warnAbout,
-} from './record.ts'
+} from './records/record.ts'
 
 export const hiddenExports = warningRule(({ hiddenExport }) => {
   if (!hiddenExport) return

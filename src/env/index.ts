@@ -2,5 +2,5 @@ export { defineEnv, type EnvDeclarations, type EnvDefinition } from './declarati
 export type { Field, FieldOptions } from './declarations/field.ts'
 export { field } from './declarations/presets.ts'
 export type { EnvSummary, ParsedEnv } from './declarations/validate.ts'
-export { envDelta, type EnvLayer, type EnvOrigin } from './layers.ts'
-export { type EnvVariable, type ResolvedEnv, resolveEnv } from './resolve.ts'
+export { envDelta, type EnvLayer, type EnvOrigin } from './layers/layers.ts'
+export { type EnvVariable, type ResolvedEnv, resolveEnv } from './layers/resolve.ts'

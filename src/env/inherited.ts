@@ -1,6 +1,6 @@
 // The variables that a parent process has worked out for us, such as a supervisor.
 import type { Environment } from '../system/folders.ts'
-import { type EnvLayer, type EnvOrigin, recordOf } from './layers.ts'
+import { type EnvLayer, type EnvOrigin, recordOf } from './layers/layers.ts'
 
 export interface Inherited {
   variables: readonly { name: string; value: string; origin: EnvOrigin; uses: readonly string[] }[]

@@ -2,7 +2,7 @@
 
 import { isFatal, problem, type Problem } from '../report/problem.ts'
 import type { DotenvProblem } from './dotenv/parse.ts'
-import { type EnvLayer, type EnvOrigin, originPosition, type ResolvedEnv } from './layers.ts'
+import { type EnvLayer, type EnvOrigin, originPosition, type ResolvedEnv } from './layers/layers.ts'
 
 const MAX_LISTED = 20
 /** There is at most one of these for each declaration. */

@@ -4,8 +4,8 @@
 import { statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { mapExpressions, variablesIn } from '../config/entry.ts'
-import type { TreeSource } from '../config/layers.ts'
 import { type Outline, readOutline } from '../config/outline.ts'
+import type { TreeSource } from '../config/patches/layers.ts'
 import { attempt } from '../report/cause.ts'
 import {
   envFilesIn,
@@ -13,7 +13,7 @@ import {
   isMissing,
   readFileLayers,
   type Search,
-} from './file-layers.ts'
+} from './layers/file-layers.ts'
 
 /** The official boilerplate mounts it. */
 export const ENV_PLUGIN = '@cordisjs/plugin-env'

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url'
 import { formatPosition } from './line.ts'
 import type { Position } from './problem.ts'
-import { maskData } from './secret-data.ts'
+import { maskData } from './secrets/data.ts'
 
 const MAX_CAUSES = 20
 /** A frame in one of these belongs to the framework that called the faulty code. */

@@ -1,7 +1,7 @@
 import { framesOf } from './cause.ts'
 import { formatJson, formatLine, formatProblem, withSharedLines } from './line.ts'
 import type { AnyProblem, Problem } from './problem.ts'
-import { maskProblem, maskProblems, Redactor } from './redactor.ts'
+import { maskProblem, maskProblems, Redactor } from './secrets/redactor.ts'
 
 /** Receives one labelled line, with its line end. */
 export type Warn = (line: string) => void

@@ -2,9 +2,9 @@
 
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
-import { usageError } from '../bin/arguments.ts'
-import { STATUS } from '../bin/exit.ts'
-import type { Invocation } from '../bin/invocation.ts'
+import { usageError } from '../app/arguments.ts'
+import type { Invocation } from '../app/invocation.ts'
+import { STATUS } from '../boot/exit.ts'
 import { isMap } from '../config/entry.ts'
 import { describeCause } from '../report/cause.ts'
 import { problem, type ProblemDetails } from '../report/problem.ts'

@@ -1,10 +1,10 @@
 import type { EntryTree } from '@cordisjs/plugin-loader'
 import { condense } from '../config/condense.ts'
-import { readDocument } from '../config/document.ts'
 import { type ComposedFile, composeFile, type Inclusion } from '../config/include.ts'
-import type { PatchLayer, TreeSource } from '../config/layers.ts'
 import { type Outline, readOutline } from '../config/outline.ts'
-import { unmatchedPatches } from '../config/patch.ts'
+import type { PatchLayer, TreeSource } from '../config/patches/layers.ts'
+import { unmatchedPatches } from '../config/patches/patch.ts'
+import { readDocument } from '../config/read/document.ts'
 import { distinct, isFatal, isWarning, type Problem, problemKey } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
 

@@ -15,8 +15,8 @@ import { findFile } from '../config/path.ts'
 import { placeOf, setPlace } from '../config/place.ts'
 import type { Reporter } from '../report/reporter.ts'
 import type { Composition } from './composition.ts'
-import { onConfigUpdate } from './cordis-hooks.ts'
-import { ancestorsOf, pendingImport } from './cordis-internals.ts'
+import { onConfigUpdate } from './cordis/hooks.ts'
+import { ancestorsOf, pendingImport } from './cordis/internals.ts'
 
 /** What the trees of one boot share. */
 export interface TreeHost {

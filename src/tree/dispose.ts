@@ -11,7 +11,7 @@ import {
   LOADING,
   pendingWork,
   takeEffects,
-} from './cordis-internals.ts'
+} from './cordis/internals.ts'
 import type { Tracker } from './tracker.ts'
 
 /** Each plugin's blocked disposers get this long, even when the deadline has passed. */

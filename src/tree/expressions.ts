@@ -4,8 +4,8 @@
 import type { Context } from 'cordis'
 import { type ConfigEntry, holdsExpression, isGroup, mapExpressions } from '../config/entry.ts'
 import { attempt } from '../report/cause.ts'
-import { beforeEvaluation, setExpressionGlobal } from './cordis-hooks.ts'
-import { isEntryFiber } from './cordis-internals.ts'
+import { beforeEvaluation, setExpressionGlobal } from './cordis/hooks.ts'
+import { isEntryFiber } from './cordis/internals.ts'
 
 const SCOPE = '$envScope'
 

@@ -10,7 +10,7 @@ import {
   pendingImport,
   pendingWork,
   wakeLoaderWaiters,
-} from './cordis-internals.ts'
+} from './cordis/internals.ts'
 import type { Tracker } from './tracker.ts'
 
 interface Answer {

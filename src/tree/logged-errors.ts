@@ -1,6 +1,6 @@
 import type { Context, Fiber, Message } from 'cordis'
-import { isCancellation } from './cordis-errors.ts'
-import { isEntryFiber, LOADING, setExporter, startError } from './cordis-internals.ts'
+import { isCancellation } from './cordis/errors.ts'
+import { isEntryFiber, LOADING, setExporter, startError } from './cordis/internals.ts'
 
 /** The log cannot decide whether a plugin failed, but a few failures show nowhere else. */
 export class LoggedErrors {

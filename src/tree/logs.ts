@@ -1,10 +1,10 @@
 import { type Exporter, Logger, type Message } from 'cordis'
 import { describeThrow } from '../report/cause.ts'
-import { maskError } from '../report/mask-error.ts'
 import type { Reporter } from '../report/reporter.ts'
-import { secretsInConfig } from '../report/secret-data.ts'
+import { secretsInConfig } from '../report/secrets/data.ts'
+import { maskError } from '../report/secrets/mask-error.ts'
 import { listenToProcess } from '../system/wait.ts'
-import { isLoaderFiber, mountedExporters, setExporter } from './cordis-internals.ts'
+import { isLoaderFiber, mountedExporters, setExporter } from './cordis/internals.ts'
 import { errorChain } from './logged-errors.ts'
 import type { Tracker } from './tracker.ts'
 

@@ -13,14 +13,14 @@ import { envState } from '../env/state.ts'
 import { ENV_PLUGIN } from '../env/tree-facts.ts'
 import { describeCause } from '../report/cause.ts'
 import { formatPosition } from '../report/line.ts'
-import { redactorOf } from '../report/redactor.ts'
 import type { Reporter } from '../report/reporter.ts'
+import { redactorOf } from '../report/secrets/redactor.ts'
 import type { Environment } from '../system/folders.ts'
 import { syntaxSite } from '../system/import-error.ts'
 import { Composition } from './composition.ts'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
-import { setExpressionGlobal } from './cordis-hooks.ts'
-import { assertUsable } from './cordis-internals.ts'
+import { setExpressionGlobal } from './cordis/hooks.ts'
+import { assertUsable } from './cordis/internals.ts'
 import { provideEnv } from './expressions.ts'
 import { LoaderHold } from './hold.ts'
 import {
@@ -29,8 +29,8 @@ import {
   INSPECT,
   installsOf,
   type PluginSources,
-} from './import-plugin.ts'
-import { ImportQueue } from './import-queue.ts'
+} from './imports/import-plugin.ts'
+import { ImportQueue } from './imports/import-queue.ts'
 import { type LoggedErrorListener, Logs } from './logs.ts'
 import { Tracker } from './tracker.ts'
 

@@ -1,6 +1,6 @@
 import type { Context } from 'cordis'
 import { LONGEST_TIMER_MS, now } from '../system/wait.ts'
-import { onStateChange } from './cordis-hooks.ts'
+import { onStateChange } from './cordis/hooks.ts'
 
 /** Fewer late changes than this follow one slow plugin, and the usual deadline deals with that. */
 const LATE_CHANGES = 50

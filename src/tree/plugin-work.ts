@@ -1,7 +1,7 @@
 import { types } from 'node:util'
 import type { Fiber } from 'cordis'
-import { watchEffects, watchStart } from './cordis-hooks.ts'
-import { isOwnDisposer } from './cordis-internals.ts'
+import { watchEffects, watchStart } from './cordis/hooks.ts'
+import { isOwnDisposer } from './cordis/internals.ts'
 
 /** What has no effect in cordis 4: a plain function's result, or listening for one of these events. */
 export type IgnoredAction = 'promise' | 'disposer' | 'ready' | 'dispose'

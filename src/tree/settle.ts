@@ -1,6 +1,6 @@
 import type { Deadlines } from '../system/deadlines.ts'
 import { nextTurn, now, waitFor } from '../system/wait.ts'
-import { isDisposed, pendingImport, pendingWork, startError } from './cordis-internals.ts'
+import { isDisposed, pendingImport, pendingWork, startError } from './cordis/internals.ts'
 import type { Change, Tracker } from './tracker.ts'
 
 /** What the rules make of a tree that is still booting. */

@@ -2,10 +2,10 @@ import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
 import { type ConfigEntry, isExpression, isGroup, isPlainMap } from '../config/entry.ts'
 import { unboxInstances } from '../config/instances.ts'
-import type { LiveConfig } from '../report/redactor.ts'
+import type { LiveConfig } from '../report/secrets/redactor.ts'
 import { now } from '../system/wait.ts'
-import { isCancellation } from './cordis-errors.ts'
-import { observe, onEmit, watchDisabled } from './cordis-hooks.ts'
+import { isCancellation } from './cordis/errors.ts'
+import { observe, onEmit, watchDisabled } from './cordis/hooks.ts'
 import {
   ACTIVE,
   importToken,
@@ -20,8 +20,8 @@ import {
   providedServices,
   startError,
   UNLOADING,
-} from './cordis-internals.ts'
-import type { Imported, PluginSources } from './import-plugin.ts'
+} from './cordis/internals.ts'
+import type { Imported, PluginSources } from './imports/import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
 import { type IgnoredAction, watchWork, type WorkObserver } from './plugin-work.ts'
 

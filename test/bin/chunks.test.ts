@@ -49,7 +49,7 @@ it.each([[binPath('cordis-boot'), 'run'], ['own.mjs']])(
     const sources = await sourcesLoadedBy(...args)
     expect(sources).toContain('src/bin/command-line.ts')
     // That file gives two constants, by which a bin knows that it is a worker.
-    const isTool = (file) => file.startsWith('src/tools/') && !file.endsWith('/protocol.ts')
+    const isTool = (file) => file.startsWith('src/tools/') && !/\/(protocol|tools\/index)\.ts$/.test(file)
     expect(sources.filter(isTool)).toEqual([])
   },
 )

@@ -2,7 +2,7 @@
 import { openSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it, vi } from 'vitest'
-import { createApp } from '../../src/bin/app.ts'
+import { createApp } from '../../src/app/app.ts'
 import { ownProcess } from '../../src/bin/index.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { project } from '../support/app.ts'

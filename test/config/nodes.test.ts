@@ -1,9 +1,9 @@
 import fc from 'fast-check'
 import { dump } from 'js-yaml'
 import { expect, it } from 'vitest'
-import { topOf } from '../../src/config/nodes.ts'
 import { inside, positionOf, spellingOf } from '../../src/config/place.ts'
-import { parseYaml } from '../../src/config/yaml.ts'
+import { topOf } from '../../src/config/read/nodes.ts'
+import { parseYaml } from '../../src/config/read/yaml.ts'
 
 function leavesOf(value, path = []) {
   if (typeof value !== 'object' || value === null) return [[path, value]]

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path'
 import { expect, it } from 'vitest'
-import { pathToResolve } from '../../src/bin/app.ts'
+import { pathToResolve } from '../../src/app/app.ts'
 import { resolveConfigPath } from '../../src/index.ts'
 
 it.each([

@@ -5,10 +5,17 @@ import { Client } from '@modelcontextprotocol/client'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { isExportable } from '../../src/tools/inspect/shell/names.ts'
-import { get, hasProgram, secretsIn, SHOP, stateFiles, variablesOf } from '../inspect/support.ts'
 import { bootCases, layOut, listing, timeoutFor } from '../support/cases.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 import { binPath, runBin, startBin, startNode } from '../support/spawn.ts'
+import {
+  get,
+  hasProgram,
+  secretsIn,
+  SHOP,
+  stateFiles,
+  variablesOf,
+} from '../tools/inspect/support.ts'
 
 const NOISE = 'console.log("noise"); process.getBuiltinModule("fs").writeSync(1, "noise");'
 const NOISY = {

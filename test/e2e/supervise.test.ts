@@ -5,9 +5,16 @@ import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { declare, eventually, foreign, isRunning, PLUGIN, project } from '../supervisor/support.ts'
 import { install, projectRoot } from '../support/scratch.ts'
 import { binPath, runBin, runNode, startBin, startNode } from '../support/spawn.ts'
+import {
+  declare,
+  eventually,
+  foreign,
+  isRunning,
+  PLUGIN,
+  project,
+} from '../tools/supervisor/support.ts'
 
 const THREE_LINES = `import { boot, installFailLoud, loadEnv, resolveConfigPath } from 'cordis-boot'
 installFailLoud('my-app')

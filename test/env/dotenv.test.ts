@@ -2,8 +2,8 @@ import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
 import { quoteValue } from '../../src/env/declarations/render.ts'
 import { MAX_FILE_BYTES, parseDotenv } from '../../src/env/dotenv/parse.ts'
+import { resolveEnv } from '../../src/env/layers/resolve.ts'
 import { capProblems } from '../../src/env/problems.ts'
-import { resolveEnv } from '../../src/env/resolve.ts'
 import { codesOf } from './support.ts'
 
 const parse = (text) => parseDotenv('/app/.env', Buffer.from(text))

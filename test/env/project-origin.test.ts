@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
 import { gatherEnv } from '../../src/env/gather.ts'
-import { projectOrigin } from '../../src/env/project-origin.ts'
+import { projectOrigin } from '../../src/env/layers/project-origin.ts'
 import { scratch } from '../support/scratch.ts'
 
 /** As on Windows: any spelling finds a variable, and the list has the first that was set. */

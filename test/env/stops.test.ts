@@ -3,8 +3,8 @@ import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { z } from 'zod'
-import { readNoFile } from '../../src/env/file-layers.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
+import { readNoFile } from '../../src/env/layers/file-layers.ts'
 import { gatherIn, linesOf } from './support.ts'
 
 const declaring = (variables, more) => ({ declarations: defineEnv({ variables, ...more }) })

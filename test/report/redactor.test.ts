@@ -2,8 +2,8 @@ import { inspect } from 'node:util'
 import fc from 'fast-check'
 import { describe, expect, it, vi } from 'vitest'
 import { z } from 'zod'
-import { maskProblems, Redactor } from '../../src/report/redactor.ts'
 import { createReporter } from '../../src/report/reporter.ts'
+import { maskProblems, Redactor } from '../../src/report/secrets/redactor.ts'
 
 const mask = (text, values = []) => new Redactor(() => [{ values }]).mask(text)
 const TOKEN = 'Qv7nR2xL9dT4wZ8cYb3kM6pH1sF5'

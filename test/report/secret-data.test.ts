@@ -2,9 +2,9 @@ import { inspect } from 'node:util'
 import Schema from 'schemastery'
 import { describe, expect, it } from 'vitest'
 import { z } from 'zod'
-import { maskError } from '../../src/report/mask-error.ts'
-import { Redactor } from '../../src/report/redactor.ts'
-import { maskData, secretsInConfig } from '../../src/report/secret-data.ts'
+import { maskData, secretsInConfig } from '../../src/report/secrets/data.ts'
+import { maskError } from '../../src/report/secrets/mask-error.ts'
+import { Redactor } from '../../src/report/secrets/redactor.ts'
 
 const mask = new Redactor(() => [{ values: ['hunter-22', 'hunter-33'] }]).masker()
 const found = (config, schema?) => [...new Set(secretsInConfig(config, schema))]

@@ -1,8 +1,8 @@
 // The table of what is hidden and what is shown. A new rule adds a row to each side.
 
 import { describe, expect, it } from 'vitest'
-import { Redactor } from '../../src/report/redactor.ts'
-import { isSecretName } from '../../src/report/secret-names.ts'
+import { isSecretName } from '../../src/report/secrets/names.ts'
+import { Redactor } from '../../src/report/secrets/redactor.ts'
 
 const TOKEN = 'Qv7nR2xL9dT4wZ8cYb3kM6pH1sF5'
 const mask = new Redactor().masker()

@@ -13,7 +13,7 @@ import {
 import type { Context } from 'cordis'
 import { describeCause } from '../../report/cause.ts'
 import { oneLine } from '../../report/line.ts'
-import { redactorOf } from '../../report/redactor.ts'
+import { redactorOf } from '../../report/secrets/redactor.ts'
 import type { Frontend, Permission, ShownCall, Update } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'
 import type { McpSettings } from '../tools/mcp-connection.ts'

@@ -8,7 +8,7 @@ import {
   type JsonRpcId,
   RequestError,
 } from '@agentclientprotocol/sdk'
-import type { Launcher } from '../../bin/launcher.ts'
+import type { Launcher } from '../../app/launcher.ts'
 import { type Line, LINE_TOO_LONG, readLines, write } from '../stdio.ts'
 import { leadingId } from '../text.ts'
 

@@ -1,7 +1,7 @@
 import type { Context } from 'cordis'
 import { describeCause } from '../../report/cause.ts'
 import { escapeControls } from '../../report/line.ts'
-import { redactorOf } from '../../report/redactor.ts'
+import { redactorOf } from '../../report/secrets/redactor.ts'
 import { nextTurn } from '../../system/wait.ts'
 import type { Frontend, ShownCall, Update } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'

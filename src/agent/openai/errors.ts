@@ -1,6 +1,6 @@
 // What a server's error says, and what it means.
 
-import type { Redactor } from '../../report/redactor.ts'
+import type { Redactor } from '../../report/secrets/redactor.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
 import { excerpt, parseObject } from '../text.ts'
 

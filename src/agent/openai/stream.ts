@@ -1,5 +1,5 @@
 import { createParser } from 'eventsource-parser'
-import type { Redactor } from '../../report/redactor.ts'
+import type { Redactor } from '../../report/secrets/redactor.ts'
 import { MODEL_ERRORS, type ReplyContext, type StopReason } from '../contracts.ts'
 import { excerpt, parseObject } from '../text.ts'
 import { CallCollector, type CallDelta, ExtraCollector } from './calls.ts'

@@ -1,4 +1,4 @@
-import type { Launcher } from '../../bin/launcher.ts'
+import type { Launcher } from '../../app/launcher.ts'
 import { failStart } from '../settings.ts'
 import type { Endpoint } from './config.ts'
 

@@ -1,5 +1,5 @@
 import type { Context } from 'cordis'
-import { redactorOf } from '../../report/redactor.ts'
+import { redactorOf } from '../../report/secrets/redactor.ts'
 import type {} from '../contracts.ts'
 import type { Endpoint } from '../openai/config.ts'
 import type { OpenAiModel } from '../openai/model.ts'

@@ -1,6 +1,6 @@
 import type { Context } from 'cordis'
 import { displayPath } from '../../report/line.ts'
-import { redactorOf } from '../../report/redactor.ts'
+import { redactorOf } from '../../report/secrets/redactor.ts'
 import type { StopReason } from '../contracts.ts'
 import { readRecording, recordingPath } from '../recording/format.ts'
 import { Matcher } from '../recording/match.ts'

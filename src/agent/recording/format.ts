@@ -2,7 +2,7 @@
 
 import { isUtf8 } from 'node:buffer'
 import { resolve } from 'node:path'
-import type { Launcher } from '../../bin/launcher.ts'
+import type { Launcher } from '../../app/launcher.ts'
 import { formatPosition } from '../../report/line.ts'
 import { readFileWithin, SAVE_AS_UTF8, toText } from '../../system/read.ts'
 import { TOOL_STATUSES, type Update } from '../contracts.ts'

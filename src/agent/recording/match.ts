@@ -1,4 +1,4 @@
-import { MASK } from '../../report/secret-names.ts'
+import { MASK } from '../../report/secrets/names.ts'
 import type { Message } from '../contracts.ts'
 import { countWords, type RecordedTurn } from './format.ts'
 

@@ -11,7 +11,7 @@ import {
 import { DEFAULT_INHERITED_ENV_VARS } from '@modelcontextprotocol/client/stdio'
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker'
 import { version } from '../../../package.json'
-import type { Launcher } from '../../bin/launcher.ts'
+import type { Launcher } from '../../app/launcher.ts'
 import { attempt } from '../../report/cause.ts'
 import type { Offer, Tool } from '../contracts.ts'
 import { HttpTransport, ProgramTransport } from './mcp-transports.ts'

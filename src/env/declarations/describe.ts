@@ -1,4 +1,4 @@
-import { secretsInValue } from '../../report/secret-forms.ts'
+import { secretsInValue } from '../../report/secrets/forms.ts'
 import type { EnvDeclarations } from './define.ts'
 import { type Field, isSecret } from './field.ts'
 

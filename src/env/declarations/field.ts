@@ -1,4 +1,4 @@
-import { isSecretName } from '../../report/secret-names.ts'
+import { isSecretName } from '../../report/secrets/names.ts'
 import type { Environment } from '../../system/folders.ts'
 
 /**

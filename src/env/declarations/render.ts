@@ -1,5 +1,5 @@
 import { escapeControls, oneLine } from '../../report/line.ts'
-import { secretsInConfig } from '../../report/secret-data.ts'
+import { secretsInConfig } from '../../report/secrets/data.ts'
 import { WINDOWS_PATH } from '../dotenv/value.ts'
 import type { EnvDeclarations } from './define.ts'
 import { describeDeclarations, type VariableDescription } from './describe.ts'

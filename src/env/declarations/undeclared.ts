@@ -6,7 +6,7 @@ import { listSome } from '../../report/line.ts'
 import { problem, type Problem } from '../../report/problem.ts'
 import { nearest } from '../../report/suggest.ts'
 import type { Environment } from '../../system/folders.ts'
-import { describeVariable, originPosition, type ResolvedEnv } from '../layers.ts'
+import { describeVariable, originPosition, type ResolvedEnv } from '../layers/layers.ts'
 import { isComputedName } from '../settings.ts'
 
 /** The loader sets the first for the processes that it starts, and `enter` exports the others. */

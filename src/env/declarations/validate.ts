@@ -3,7 +3,7 @@
 import { resolve } from 'node:path'
 import { isFatal, problem, type Problem, withHint } from '../../report/problem.ts'
 import { type Environment, expandHome } from '../../system/folders.ts'
-import type { Declared, Evaluated } from '../evaluate.ts'
+import type { Declared, Evaluated } from '../layers/evaluate.ts'
 import {
   type Candidate,
   describeVariable,
@@ -13,8 +13,8 @@ import {
   originPosition,
   recordOf,
   type ResolvedEnv,
-} from '../layers.ts'
-import { resolveLayers } from '../resolve.ts'
+} from '../layers/layers.ts'
+import { resolveLayers } from '../layers/resolve.ts'
 import { type Complaint, type Field, type Fields, isSecret, secretFileNames } from './field.ts'
 import { isServiceLink, undeclaredProblems } from './undeclared.ts'
 

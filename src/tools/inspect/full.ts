@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path'
-import { type App, declaringFilesOf } from '../../bin/app.ts'
+import { type App, declaringFilesOf } from '../../app/app.ts'
 import { isFatal } from '../../report/problem.ts'
 import type { Job, Result } from '../worker/protocol.ts'
 import { runWorker, type WorkerOptions } from '../worker/spawn.ts'

@@ -1,4 +1,4 @@
-import { createApp } from '../../bin/app.ts'
+import { createApp } from '../../app/app.ts'
 import { checkOptions, KINDS } from '../../report/options.ts'
 import { resolveFast } from './resolve.ts'
 import type { Snapshot } from './snapshot.ts'

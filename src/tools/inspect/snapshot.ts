@@ -1,8 +1,8 @@
 import type { ComposedEntry } from '../../config/composed.ts'
 import type { Readiness } from '../../diagnose/index.ts'
-import type { EntryState, Timing } from '../../diagnose/record.ts'
+import type { EntryState, Timing } from '../../diagnose/records/record.ts'
 import type { EnvSummary } from '../../env/declarations/validate.ts'
-import type { EnvOrigin } from '../../env/layers.ts'
+import type { EnvOrigin } from '../../env/layers/layers.ts'
 import type { Position, Problem } from '../../report/problem.ts'
 
 export const SNAPSHOT_VERSION = 1

@@ -14,10 +14,10 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
-import type { App } from '../../bin/app.ts'
+import type { App } from '../../app/app.ts'
 import { findPackage, packageNameOf } from '../../config/path.ts'
-import { NotSaved } from '../../config/write/files.ts'
 import { Packages, SHARED_PACKAGES } from '../../diagnose/package-facts.ts'
+import { NotSaved } from '../../edit/write/files.ts'
 import { attempt, describeCause } from '../../report/cause.ts'
 import { exists, expandHome } from '../../system/folders.ts'
 import {
@@ -27,7 +27,7 @@ import {
   readManifest,
 } from '../../system/packages.ts'
 import { spawnProgram } from '../../system/spawn.ts'
-import { installsOf } from '../../tree/import-plugin.ts'
+import { installsOf } from '../../tree/imports/import-plugin.ts'
 import { projectManifest } from '../inspect/tiers/project.ts'
 
 /** The folder is npm's in all else, so this is the version of what we expect in it. */

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path'
 import { checksumValues, storeChecksums } from '../../env/checksums.ts'
 import type { LoadedEnv } from '../../env/gather.ts'
-import { envDelta } from '../../env/layers.ts'
+import { envDelta } from '../../env/layers/layers.ts'
 import { isFatal, isWarning, type Problem } from '../../report/problem.ts'
 import type { Environment } from '../../system/folders.ts'
 import { markOf, markOfProblem, type Note, type NotedVariable } from '../../system/note.ts'

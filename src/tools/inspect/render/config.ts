@@ -1,7 +1,7 @@
 // The composed tree as YAML that loads again. A comment gives the place of each entry and patch.
 
 import type { ComposedEntry } from '../../../config/composed.ts'
-import { asItem, indent, valueLines } from '../../../config/yaml-text.ts'
+import { asItem, indent, valueLines } from '../../../edit/write/yaml-text.ts'
 import { displayPath, escapeControls, formatPosition } from '../../../report/line.ts'
 
 export function renderConfig(entries: readonly ComposedEntry[]): string {

@@ -1,4 +1,4 @@
-import type { EntryState } from '../../../diagnose/record.ts'
+import type { EntryState } from '../../../diagnose/records/record.ts'
 import type { Entry, Snapshot } from '../snapshot.ts'
 import { type Cell, type Tone, toned } from './table.ts'
 import { ownMs, slowestOf, timelineOf } from './timeline.ts'

@@ -1,4 +1,4 @@
-import type { EnvOrigin } from '../../../env/layers.ts'
+import type { EnvOrigin } from '../../../env/layers/layers.ts'
 import { formatPosition } from '../../../report/line.ts'
 import type { Variable } from '../snapshot.ts'
 import { type Cell, type Table, toned } from './table.ts'

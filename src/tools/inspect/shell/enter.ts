@@ -1,6 +1,6 @@
 import { dirname } from 'node:path'
-import { type App, createApp } from '../../../bin/app.ts'
-import { originPosition } from '../../../env/layers.ts'
+import { type App, createApp } from '../../../app/app.ts'
+import { originPosition } from '../../../env/layers/layers.ts'
 import type { Settings } from '../../../env/settings.ts'
 import { listSome } from '../../../report/line.ts'
 import { problem, type Problem } from '../../../report/problem.ts'

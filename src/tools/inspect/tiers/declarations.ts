@@ -1,11 +1,11 @@
-import { type App, declaringFilesOf } from '../../../bin/app.ts'
+import { type App, declaringFilesOf } from '../../../app/app.ts'
 import type { EnvDeclarations } from '../../../env/declarations/define.ts'
 import {
   type DescribedDeclarations,
   describeDeclarations,
 } from '../../../env/declarations/describe.ts'
 import type { Field } from '../../../env/declarations/field.ts'
-import { isSecretName } from '../../../report/secret-names.ts'
+import { isSecretName } from '../../../report/secrets/names.ts'
 import { type Cache, declarationsKey } from '../cache.ts'
 import { type Declarations, resolved, type Tier } from '../snapshot.ts'
 

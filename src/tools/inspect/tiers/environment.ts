@@ -3,13 +3,13 @@ import type {
   VariableDescription,
 } from '../../../env/declarations/describe.ts'
 import { type LoadedEnv, secretsOf } from '../../../env/gather.ts'
-import type { EnvOrigin, EnvVariable } from '../../../env/layers.ts'
+import type { EnvOrigin, EnvVariable } from '../../../env/layers/layers.ts'
 import { passedOver } from '../../../env/passed-over.ts'
 import { checksumVariables, SETTING_FIELDS } from '../../../env/settings.ts'
 import { envState } from '../../../env/state.ts'
 import type { Problem } from '../../../report/problem.ts'
-import { type Mask, Redactor } from '../../../report/redactor.ts'
-import { MASK } from '../../../report/secret-names.ts'
+import { MASK } from '../../../report/secrets/names.ts'
+import { type Mask, Redactor } from '../../../report/secrets/redactor.ts'
 import {
   type Declarations,
   type EnvironmentFacts,

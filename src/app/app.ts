@@ -1,0 +1,123 @@
+import { resolve } from 'node:path'
+import type { BootOptions } from '../boot.ts'
+import { resolveConfigPath } from '../config-path.ts'
+import { type Layers, type TreeSource, withMode } from '../config/patches/layers.ts'
+import { isReplayConfig } from '../config/path.ts'
+import type { EnvDeclarations } from '../env/declarations/define.ts'
+import {
+  declarationFilesOf,
+  importDeclarations,
+  type ImportedDeclarations,
+  presentDeclarationFiles,
+} from '../env/declarations/import.ts'
+import { withoutUnset } from '../env/layers/layers.ts'
+import { readSettings, type Settings } from '../env/settings.ts'
+import { envState } from '../env/state.ts'
+import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
+import type { Environment } from '../system/folders.ts'
+import { runningBin } from '../system/processes.ts'
+import { type FlagVariables, misspeltFlagVariable } from './flags.ts'
+import type { Call } from './options.ts'
+
+/** One app and how it is launched. Apart from its code, it is data that a worker can be given. */
+export interface App extends TreeSource {
+  /** The bin's name. It labels the lines, and names the user's `.env` folder. */
+  name: string
+  /** The first of these that exists holds the declarations. */
+  declarationFiles: readonly string[]
+  /** The bin's own. They beat those of that file. */
+  declarations?: EnvDeclarations
+  builtins?: Record<string, unknown>
+  /** Files to resolve packages from, after the config's folder. */
+  resolveFrom: readonly string[]
+  /** The environment that the process was started with. */
+  launch: Environment
+  /** Where the search for `.env` files starts, if not in the working directory. Absolute. */
+  cwd?: string
+  /** Beat the launch environment, as `--env` does. */
+  overrides?: Environment
+  /** Beats `CORDIS_BOOT_TIMEOUT_MS`. */
+  timeout?: number
+  projectEnv?: boolean
+  usedVariables?: readonly string[]
+  /** The file and the arguments with which `ownProcess` makes this app again. */
+  bin?: readonly string[]
+  /** What its command line gives to plugins. */
+  call?: Call
+  /** Required variables that its command can do without. */
+  optional?: readonly string[]
+  flagVariables?: FlagVariables
+  deadlines: Deadlines
+  /** As they are before any file is read. `LoadedEnv` has the final ones. */
+  settings: Settings
+}
+
+/** The parts of an app that JSON cannot hold. */
+export type AppCode = Pick<App, 'declarations' | 'builtins' | 'patches' | 'commandPatches'>
+
+export type AppOptions = Pick<App, 'name'> & Partial<Omit<App, 'settings'>>
+
+/** By default the app is the `cordis.yml` of the working directory, under the running bin. */
+export function createApp(options: AppOptions): App {
+  const { launch = envState.launchEnvironment(), overrides, mode, timeout } = options
+  const cwd = options.cwd && resolve(options.cwd)
+  const config = resolve(cwd ?? '.', options.config ?? 'cordis.yml')
+  const given = { ...withoutUnset({ ...overrides }), ...withoutUnset({ CORDIS_MODE: mode }) }
+  return {
+    ...options,
+    config,
+    cwd,
+    launch,
+    declarationFiles: options.declarationFiles ?? declarationFilesOf(config),
+    resolveFrom: options.resolveFrom ?? runningBin(),
+    deadlines: options.deadlines ?? DEADLINES,
+    settings: readSettings({ ...launch, ...given }, timeout),
+  }
+}
+
+/** In a replay, a bin boots the replay config in place of any other, whatever its name. */
+export function withReplayConfig(app: App): App {
+  const { snapshotMode } = app.settings
+  return {
+    ...app,
+    config: resolveConfigPath(pathToResolve(app.config, snapshotMode), snapshotMode),
+  }
+}
+
+/** `resolveConfigPath` swaps only a `cordis.yml`, so in a replay any other name is swapped here. */
+export function pathToResolve(path: string, snapshotMode: string | undefined): string {
+  if (snapshotMode !== 'replay' || isReplayConfig(resolveConfigPath(path, snapshotMode)))
+    return path
+  return path.endsWith('.json')
+    ? path.replace(/json$/, 'snapshot.json')
+    : `${path.replace(/\.ya?ml$/, '')}.snapshot.yml`
+}
+
+/** The bin's declarations, with those beside the config. It runs project code, and never rejects. */
+export async function importAppDeclarations(app: App): Promise<ImportedDeclarations> {
+  const imported = await importDeclarations({ ...app, ...treeOf(app) }, app.settings.timeout)
+  const problem = imported.problem ?? misspeltFlagVariable(app.flagVariables, imported.declarations)
+  return { ...imported, problem }
+}
+
+/** The files whose code declares some of its variables. */
+export function declaringFilesOf(app: App): string[] {
+  return presentDeclarationFiles({ ...app, ...treeOf(app) }).map(({ file }) => file)
+}
+
+/** The config and the layers that an app boots. */
+export function treeOf(app: App): TreeSource {
+  return withMode(app, app.settings)
+}
+
+/** The layers over its config, apart from the mode's. */
+export function layersOf(app: App): Layers {
+  const { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand } = app
+  return { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand }
+}
+
+/** What an app says about its boot. */
+export function bootOptionsOf(app: App): BootOptions {
+  const { builtins, patches, resolveFrom, deadlines } = app
+  return { builtins, patches, resolveFrom, deadlines, layers: layersOf(app) }
+}

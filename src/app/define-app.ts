@@ -1,0 +1,132 @@
+// Refuses a definition that cannot be followed. The types do too, so this is for JavaScript callers.
+
+import { checkPatch } from '../config/patches/patch.ts'
+import { placeInCode } from '../config/place.ts'
+import { DECLARATIONS } from '../load-env.ts'
+import { checkOptions, KINDS, type OptionKind } from '../report/options.ts'
+import type { Problem } from '../report/problem.ts'
+import { didYouMean } from '../report/suggest.ts'
+import { TOOLS } from '../tools/index.ts'
+import { flagVariablesOf, misspeltFlagVariable } from './flags.ts'
+import type { AppDefinition, CommandOption, FlagOption, ProcessOptions } from './options.ts'
+
+/**
+ * Takes the options of `ownProcess` and keeps their types, so that the bin, its tools and its tests
+ * share one value. Throws a `TypeError` that names the key at fault.
+ */
+export function defineApp<
+  Values = Record<string, unknown>,
+  const Flags = unknown,
+  const CommandFlags = unknown,
+  const CommandArgs = unknown,
+  const Optional = unknown,
+>(
+  app: AppDefinition<Values, Flags, CommandFlags, CommandArgs, Optional>,
+): AppDefinition<Values, Flags, CommandFlags, CommandArgs, Optional> {
+  const options = app as ProcessOptions
+  checkDefinition('defineApp()', options)
+  // A start would find these too, but only for the command that it runs.
+  refuse('the app', misspeltFlagVariable(flagVariablesOf(options), options.declarations))
+  refuse('the "patches" of the app', faultInPatches(options))
+  for (const [name, command] of Object.entries(options.commands ?? {}))
+    refuse(`the "patches" of the command "${name}"`, faultInPatches(command))
+  return app
+}
+
+function faultInPatches({ patches = [] }: Pick<CommandOption, 'patches'>): Problem | undefined {
+  const problems: Problem[] = []
+  for (const patch of patches)
+    if (typeof patch !== 'string' && !(patch instanceof URL) && !patch?.bundle)
+      checkPatch(patch, placeInCode({ file: '' }), problems)
+  return problems[0]
+}
+
+function refuse(where: string, problem: Problem | undefined): void {
+  if (!problem) return
+  throw new TypeError(`in ${where}, ${[problem.message, problem.hint].filter(Boolean).join('; ')}`)
+}
+
+const matching = (pattern: RegExp) => (value: unknown) =>
+  typeof value === 'string' && pattern.test(value)
+
+const OPTIONS: Record<keyof ProcessOptions, OptionKind> = {
+  version: KINDS.text,
+  summary: KINDS.text,
+  defaultConfig: KINDS.path,
+  declarations: DECLARATIONS,
+  builtins: KINDS.object,
+  patches: KINDS.list,
+  resolveFrom: KINDS.paths,
+  flags: KINDS.object,
+  commands: KINDS.object,
+  argv: KINDS.texts,
+  projectEnv: KINDS.boolean,
+  usedVariables: KINDS.texts,
+  agent: KINDS.boolean,
+  tools: [
+    `true, false or a list of some of ${Object.keys(TOOLS).join(', ')}`,
+    (value) =>
+      typeof value === 'boolean' ||
+      (Array.isArray(value) && value.every((name) => Object.hasOwn(TOOLS, name))),
+  ],
+}
+
+const COMMAND_OPTIONS: Record<keyof CommandOption, OptionKind> = {
+  summary: KINDS.text,
+  args: KINDS.text,
+  flags: KINDS.object,
+  patches: KINDS.list,
+  optional: KINDS.texts,
+  run: KINDS.function,
+}
+
+/** @internal */
+export function checkDefinition(owner: string, options: ProcessOptions): void {
+  checkOptions(owner, options, OPTIONS)
+  checkFlags({ ...options.flags })
+  for (const [name, command] of Object.entries(options.commands ?? {})) {
+    if (!/^[^\s-]\S*(?: [^\s-]\S*)*$/.test(name))
+      throw new TypeError(`"${name}" cannot name a command; write words with one space between`)
+    checkOptions(`the command "${name}"`, command, COMMAND_OPTIONS)
+    checkFlags({ ...options.flags, ...command.flags })
+    checkOptional(name, command, options)
+  }
+}
+
+/** With no declarations of the bin's own, only the config's can tell. */
+function checkOptional(name: string, command: CommandOption, app: ProcessOptions): void {
+  const declared = app.declarations && Object.keys(app.declarations.variables)
+  const stray = declared && command.optional?.find((variable) => !declared.includes(variable))
+  if (stray === undefined) return
+  const hint = didYouMean(stray, declared!) ?? 'declare it'
+  throw new TypeError(
+    `the option "optional" of the command "${name}" names ${stray}, which is not declared; ${hint}`,
+  )
+}
+
+function checkFlags(flags: Record<string, FlagOption>): void {
+  const owners = new Map<string, string>()
+  for (const [name, flag] of Object.entries(flags)) {
+    checkFlag(`the flag --${name}`, flag)
+    const other = flag.short && owners.get(flag.short)
+    if (other) throw new TypeError(`the flags --${other} and --${name} have the same "short"`)
+    if (flag.short) owners.set(flag.short, name)
+  }
+}
+
+function checkFlag(owner: string, flag: FlagOption): void {
+  const { type, multiple } = { ...flag }
+  if (type !== 'string' && type !== 'boolean')
+    throw new TypeError(`the type of ${owner} must be "string" or "boolean"`)
+  const isOfType = (value: unknown): boolean => typeof value === type
+  checkOptions(owner, flag, {
+    type: KINDS.text,
+    short: ['one character', matching(/^[^-]$/)],
+    multiple: KINDS.boolean,
+    default: multiple
+      ? [`a list of ${type}s`, (value) => Array.isArray(value) && value.every(isOfType)]
+      : [`a ${type}`, isOfType],
+    env: ["a variable's name", matching(/^[A-Za-z_][\w.-]*$/)],
+    description: KINDS.text,
+  })
+}

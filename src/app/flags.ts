@@ -1,0 +1,161 @@
+// The flags that are in force for one command line.
+
+import type { EnvDeclarations } from '../env/declarations/define.ts'
+import type { Field } from '../env/declarations/field.ts'
+import { problem, type Problem } from '../report/problem.ts'
+import { secretsInValue } from '../report/secrets/forms.ts'
+import { isSecretName } from '../report/secrets/names.ts'
+import { nearest } from '../report/suggest.ts'
+import {
+  type CommandOption,
+  type FlagOption,
+  type FlagValues,
+  type ProcessOptions,
+  takesConfig,
+} from './options.ts'
+
+export interface Flag {
+  /**
+   * Its value's placeholder in the help, or the values it allows. `MS` must be milliseconds. A
+   * switch has none.
+   */
+  value?: string | readonly string[]
+  summary: string
+  short?: string
+  /** It sets this variable, and so reaches a worker and a supervised app too. */
+  variable?: string
+  /** It is the bin's, and not ours. */
+  own?: FlagOption
+}
+
+/** Every bin and every command takes these. */
+const SHARED_FLAGS: Record<string, Flag> = {
+  mode: {
+    value: 'NAME',
+    summary: 'also read .env.NAME, .env.NAME.local and the patch file of that mode',
+  },
+  env: {
+    value: 'NAME=VALUE',
+    summary: 'set a variable above every file and the shell (repeatable)',
+  },
+  patch: { value: 'FILE', summary: 'lay a patch file over the config (repeatable)' },
+  timeout: { value: 'MS', summary: 'how long the plugin tree may take to start (default 30000)' },
+  'stop-timeout': {
+    value: 'MS',
+    summary: 'how long the plugins may take to stop (default 5000)',
+    variable: 'CORDIS_STOP_TIMEOUT_MS',
+  },
+  strict: { summary: 'treat every warning at the start as an error', variable: 'CORDIS_STRICT' },
+  help: { summary: 'show this help', short: 'h' },
+  version: { summary: 'show the version', short: 'v' },
+}
+
+const MODE_WITHOUT_ENV_FILES = {
+  mode: { value: 'NAME', summary: 'also apply the patch file of that mode' },
+}
+
+/** Only a built-in config has a user's layer. */
+const SAFE_FLAG = {
+  safe: { summary: 'leave out your own patch file, and the plugins that it adds' },
+}
+
+export const CONFIG_FLAG = { value: 'FILE', summary: 'the config, in place of the usual one' }
+
+/** One of the bin's flags hides one of ours, by its name or its letter. */
+export function flagsOf(
+  options: ProcessOptions,
+  commands: readonly CommandOption[],
+  tools: readonly { flags: Record<string, Flag> }[],
+): Map<string, Flag> {
+  const own = [options, ...commands].flatMap(({ flags = {} }) => Object.entries(flags))
+  const flags = new Map(own.map(([name, option]) => [name, ownFlag(name, option)]))
+  const hasCommands = !Object.values(options.commands ?? {}).every(takesConfig)
+  const ofTools = tools.flatMap((tool) => Object.entries(tool.flags))
+  // A tool means nothing without its own flags.
+  for (const [name, flag] of ofTools) flags.set(name, flag)
+  for (const [name, flag] of Object.entries<Flag>({
+    ...(hasCommands && { config: CONFIG_FLAG }),
+    ...SHARED_FLAGS,
+    ...(options.projectEnv === false && MODE_WITHOUT_ENV_FILES),
+    ...(options.defaultConfig !== undefined && SAFE_FLAG),
+  })) {
+    const isTaken = own.some(([, { short }]) => short === flag.short)
+    if (!flags.has(name)) flags.set(name, isTaken ? { ...flag, short: undefined } : flag)
+  }
+  return flags
+}
+
+function ownFlag(name: string, own: FlagOption): Flag {
+  const { type, short, env, description } = own
+  const notes = [
+    env && `sets ${env}`,
+    own.default !== undefined && `default ${String(own.default)}`,
+  ]
+  const noted = notes.filter(Boolean).join(', ')
+  return {
+    own,
+    short,
+    variable: env,
+    value: type === 'string' ? name.toUpperCase() : undefined,
+    summary: [description, noted && `(${noted})`].filter(Boolean).join(' '),
+  }
+}
+
+/** The declaration of the flag's variable decides, or else the `names` of the flag and the variable. */
+export function secretsInFlag(
+  given: FlagValues[string],
+  names: readonly string[],
+  field?: Field,
+): string[] {
+  return [given].flat().flatMap((value) => {
+    if (typeof value !== 'string') return []
+    const isSecret = field?.secret || names.some((name) => isSecretName(name, value))
+    return isSecret ? [value] : secretsInValue(value)
+  })
+}
+
+/** Each of the bin's flags that sets a variable, in any command, with that variable. */
+export type FlagVariables = readonly (readonly [flag: string, variable: string])[]
+
+export function flagVariablesOf(options: ProcessOptions): FlagVariables {
+  return [options, ...Object.values(options.commands ?? {})]
+    .flatMap(({ flags = {} }) => Object.entries(flags))
+    .flatMap(([flag, { env }]) => (env ? [[flag, env] as const] : []))
+}
+
+/** A flag that sets a near miss of a declared variable would seem to work, and change nothing. */
+export function misspeltFlagVariable(
+  flagVariables: FlagVariables = [],
+  declarations: EnvDeclarations | undefined,
+): Problem | undefined {
+  const declared = Object.keys(declarations?.variables ?? {})
+  for (const [flag, variable] of flagVariables) {
+    if (declared.includes(variable)) continue
+    // `--host` does not mean the variable of `--port`, however near their names are.
+    const isOfAnotherFlag = (name: string): boolean =>
+      flagVariables.some(([other, its]) => other !== flag && its === name)
+    const candidates = declared.filter((name) => !isOfAnotherFlag(name))
+    const meant = nearest(variable, candidates)
+    if (!meant) continue
+    return problem('env-declarations-invalid', {
+      message: `the flag --${flag} sets ${variable}, which is not declared`,
+      hint: `did you mean "${meant}"? If not, declare ${variable} too`,
+    })
+  }
+}
+
+/** The bin's flags, and those of one command. */
+export function ownFlagsOf(options: ProcessOptions, command?: string): Record<string, FlagOption> {
+  return { ...options.flags, ...options.commands?.[command!]?.flags }
+}
+
+/** The words that give these values. */
+export function spellFlags(values: FlagValues): string[] {
+  return Object.entries(values).flatMap(([flag, given = []]) =>
+    [given]
+      .flat()
+      .map((value) =>
+        typeof value === 'string' ? `--${flag}=${value}` : `--${value ? '' : 'no-'}${flag}`,
+      ),
+  )
+}

@@ -1,0 +1,133 @@
+// One command line of one bin, and the app that it means.
+
+import { dirname, join } from 'node:path'
+import type { Exit } from '../boot/exit.ts'
+import type { PatchSource } from '../config/patches/layers.ts'
+import { absolutePath, findFile } from '../config/path.ts'
+import type { EnvDeclarations } from '../env/declarations/define.ts'
+import { BootError } from '../report/reporter.ts'
+import { userConfigFolder } from '../system/folders.ts'
+import type { Supervision } from '../system/note.ts'
+import { runningBin } from '../system/processes.ts'
+import {
+  type App,
+  createApp,
+  importAppDeclarations,
+  type AppOptions,
+  withReplayConfig,
+} from './app.ts'
+import { type CommandLine, usageError } from './arguments.ts'
+import { flagVariablesOf, misspeltFlagVariable, ownFlagsOf, secretsInFlag } from './flags.ts'
+import type { ProcessOptions } from './options.ts'
+
+/** One command line of one bin, and the app that it means. */
+export interface Meaning {
+  name: string
+  options: ProcessOptions
+  args: CommandLine
+  app: App
+}
+
+/** The same, in the process that was given it. */
+export interface Invocation extends Meaning {
+  proc: NodeJS.Process
+  exit: Exit
+  supervisor?: Supervision
+}
+
+/** The app that a command line means. `host` has what only a process or a test can say. */
+export function appOf(
+  { name, options, args }: Omit<Meaning, 'app'>,
+  host: Pick<AppOptions, 'bin' | 'caller' | 'deadlines' | 'launch'>,
+): App {
+  const { mode, overrides, timeout, command } = args
+  const { defaultConfig, declarations, builtins, projectEnv, usedVariables } = options
+  const { patches: commandPatches, optional } = options.commands?.[command!] ?? {}
+  const usual = usualConfig(options)
+  const config = args.config ?? usual
+  const isBuiltIn = args.config === undefined && defaultConfig !== undefined
+  const besideUsual = (patch: PatchSource): PatchSource =>
+    typeof patch === 'string' ? findFile(patch, [dirname(usual)]) : patch
+  const defaults = Object.entries(ownFlagsOf(options, command)).flatMap(([flag, option]) =>
+    option.default === undefined ? [] : [[flag, option.default]],
+  )
+  const app = createApp({
+    ...host,
+    name,
+    config,
+    isBuiltIn,
+    pluginCommand: args.hasPluginTool ? `${name} plugin` : undefined,
+    mode,
+    overrides,
+    timeout,
+    declarations,
+    declarationFiles: declarations && isBuiltIn ? [] : undefined,
+    optional,
+    builtins,
+    projectEnv,
+    usedVariables,
+    patches: options.patches?.map(besideUsual),
+    commandPatches: commandPatches?.map(besideUsual),
+    lastPatches: args.patches.map((patch) => findFile(patch, ['.', dirname(config)])),
+    resolveFrom: [...[options.resolveFrom ?? []].flat().map(String), ...runningBin()],
+    call: { command, args: args.words, flags: { ...Object.fromEntries(defaults), ...args.own } },
+    flagVariables: flagVariablesOf(options),
+  })
+  // From the launch environment, since a project's `.env` must not choose a file that runs code.
+  const folder = isBuiltIn && !args.flags.safe && userConfigFolder(app.launch)
+  const userPatch = folder ? join(folder, name, 'cordis.patch.yml') : undefined
+  return withReplayConfig({ ...app, userPatch })
+}
+
+/** What a running bin adds to its app. */
+export function hostOf({
+  proc,
+  exit,
+}: Pick<Invocation, 'proc' | 'exit'>): Parameters<typeof appOf>[1] {
+  return { bin: proc.argv.slice(1), caller: { file: proc.argv[1]! }, deadlines: exit.deadlines }
+}
+
+/** The config of a command line that names none. */
+export function usualConfig({ defaultConfig = 'cordis.yml' }: ProcessOptions): string {
+  return absolutePath(defaultConfig)
+}
+
+/** Throws for a flag whose variable is misspelt, or whose value its variable's declaration refuses. */
+export function checkFlags(
+  { name, options, args, app }: Meaning,
+  declarations: EnvDeclarations | undefined,
+): void {
+  const misspelt = misspeltFlagVariable(app.flagVariables, declarations)
+  if (misspelt) throw new BootError(name, [misspelt])
+  const flags = ownFlagsOf(options, args.command)
+  for (const flag of Object.keys(args.own)) {
+    const { env = '' } = flags[flag]!
+    const reading = declarations?.variables[env]?.read(args.overrides[env]!)
+    if (reading && 'complaint' in reading) throw usageError(name, `--${flag} ${reading.complaint}`)
+  }
+}
+
+/** The secrets in the bin's own flags and in `--env`. */
+export function commandLineSecrets(
+  { options, args, app }: Meaning,
+  declarations: EnvDeclarations | undefined,
+): string[] {
+  const flags = ownFlagsOf(options, args.command)
+  const fields = declarations?.variables ?? {}
+  return [
+    ...Object.entries(app.call!.flags).flatMap(([flag, given]) => {
+      const { env = '' } = flags[flag]!
+      return secretsInFlag(given, [flag, env], fields[env])
+    }),
+    ...Object.entries(args.overrides).flatMap(([variable, value]) =>
+      secretsInFlag(value, [variable], fields[variable]),
+    ),
+  ]
+}
+
+/** Imports the app's declarations into this process. */
+export async function declarationsOf(app: App, exit: Exit): Promise<EnvDeclarations | undefined> {
+  const { declarations, problem } = await importAppDeclarations(app)
+  if (problem) throw exit.reporter.error([problem])
+  return declarations
+}

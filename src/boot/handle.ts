@@ -1,0 +1,286 @@
+import { channel } from 'node:diagnostics_channel'
+import type { Context } from 'cordis'
+import type { TreeSource } from '../config/patches/layers.ts'
+import { startFailure } from '../diagnose/failures.ts'
+import {
+  findFailures,
+  findProblems,
+  judgeEarlyEnd,
+  laterWarnings,
+  type Phase,
+} from '../diagnose/index.ts'
+import { treeTooSlow, withUnstopped, wouldNotStop } from '../diagnose/lifecycle.ts'
+import { identityOfFiber, readRecords, usesChecksum } from '../diagnose/records/read.ts'
+import { blame, type EntryIdentity, type EntryRecord } from '../diagnose/records/record.ts'
+import { distinct, isFatal, type Problem, problemKey } from '../report/problem.ts'
+import type { Reporter } from '../report/reporter.ts'
+import type { Redactor } from '../report/secrets/redactor.ts'
+import type { Deadlines } from '../system/deadlines.ts'
+import type { Stall } from '../system/wait.ts'
+import type { Composition } from '../tree/composition.ts'
+import { isGroupFiber } from '../tree/cordis/internals.ts'
+import { disposeTree, hasDisposers } from '../tree/dispose.ts'
+import type { Logs } from '../tree/logs.ts'
+import { watchOverrun } from '../tree/overrun.ts'
+import type { Tracker } from '../tree/tracker.ts'
+
+/**
+ * `ended` comes once a tree has nothing left to report. One that failed after its boot never ends.
+ * `overrun` comes when cordis is busy past a deadline, and only an exit can still keep it.
+ */
+type BootEvent = 'up' | 'stopping' | 'ended' | 'overrun'
+
+interface HandleOptions {
+  tracker: Tracker
+  logs: Logs
+  reporter: Reporter
+  deadlines: Deadlines
+  composition: Composition
+  timeout: number
+}
+
+const HANDLE = Symbol('boot handle')
+/** `installFailLoud` and `boot` share no argument, so each boot is announced here. */
+const boots = channel(Symbol('cordis-boot'))
+
+/** Calls `listener` with each boot of this process as it begins. Returns what stops that. */
+export function onBoot(listener: (handle: BootHandle) => void): () => void {
+  const subscriber = (handle: unknown): void => listener(handle as BootHandle)
+  boots.subscribe(subscriber)
+  return () => void boots.unsubscribe(subscriber)
+}
+
+/** The boot that a context belongs to, if `boot` made it. */
+export function handleOf(ctx: Context): BootHandle | undefined {
+  return (ctx as { [HANDLE]?: BootHandle })[HANDLE]
+}
+
+/** The records of any context. */
+export function recordsOf(ctx: Context): EntryRecord[] {
+  return handleOf(ctx)?.records() ?? readRecords(ctx)
+}
+
+/** One tree, from the start of its boot to the end of its disposal. It reports each problem once. */
+export class BootHandle {
+  phase: Phase = 'starting'
+  /** Set when `overrun` is emitted. */
+  overrun?: Problem
+  /** Something outside the tree stopped it. */
+  wasStopped = false
+  readonly redactor: Redactor
+  /** The config and the layers that it was booted from. */
+  readonly source: TreeSource
+  /** Resolves once the edits so far are saved or undone. */
+  edits?: Promise<void>
+  readonly up: Promise<void>
+  /** Milliseconds for its boot. */
+  readonly timeout: number
+  readonly #tracker: Tracker
+  readonly #composition: Composition
+  readonly #logs: Logs
+  readonly #reporter: Reporter
+  readonly #deadlines: Deadlines
+  readonly #listeners: [BootEvent, () => void][] = []
+  #reportedFailures = new Set<string>()
+  readonly #reportedWarnings = new Set<string>()
+  /** What was wrong when disposal began, which wipes the evidence. */
+  #problemsAtDisposal?: Problem[]
+  #audit?: NodeJS.Immediate
+  #review?: NodeJS.Timeout
+  #disposal?: Promise<Problem[]>
+
+  constructor({ tracker, logs, reporter, deadlines, composition, timeout }: HandleOptions) {
+    this.#tracker = tracker
+    this.#logs = logs
+    this.#reporter = reporter
+    this.#deadlines = deadlines
+    this.redactor = reporter.redactor
+    this.#composition = composition
+    this.source = composition.source
+    this.timeout = timeout
+    this.up = new Promise((resolve) => this.on('up', resolve))
+    tracker.listeners.add((change) => {
+      if (change === 'disposal') this.#noteDisposal()
+      if (change === 'failure' && this.phase === 'up') this.#reportFailuresSoon()
+      if (change === 'warning' && this.phase === 'up') this.#reportWarningsLater()
+    })
+    Reflect.set(tracker.ctx, HANDLE, this)
+    boots.publish(this)
+  }
+
+  /** `stopping` comes while the tree is still whole. */
+  on(event: BootEvent, listener: () => void): void {
+    this.#listeners.push([event, listener])
+  }
+
+  records(): EntryRecord[] {
+    return readRecords(this.#tracker.ctx, this.#tracker)
+  }
+
+  /** What the rules are given. A healthy tree gives them nothing, and so costs nothing. */
+  suspects(): EntryRecord[] {
+    return this.#tracker.isHealthy() ? [] : this.records()
+  }
+
+  /** All that is wrong with a tree that should be up by now. `stall` says why it was not awaited. */
+  diagnose(stall: Stall | undefined, isStrict: boolean): Problem[] {
+    if (this.phase === 'stopping') return this.failures()
+    return distinct([
+      ...this.#interruptedStarts(),
+      ...findProblems(this.suspects(), stall, isStrict),
+    ])
+  }
+
+  /** While the tree starts or stops, an entry that is not up is no problem. */
+  problems(): Problem[] {
+    if (this.phase !== 'up') return this.failures()
+    return [...findProblems(this.suspects()), ...this.#composition.warnings]
+  }
+
+  /** What has gone wrong for good. */
+  failures(): Problem[] {
+    const known = this.#problemsAtDisposal ?? findFailures(this.suspects())
+    return distinct([...known, ...this.#interruptedStarts()])
+  }
+
+  /** The failures that nobody has printed yet. The caller must print them. */
+  takeUnreported(): Problem[] {
+    const failures = this.failures()
+    const unreported = failures.filter((one) => !this.#reportedFailures.has(problemKey(one)))
+    // Only current failures are kept, so one that was fixed and comes back is reported again.
+    this.#reportedFailures = new Set(failures.map(problemKey))
+    return unreported
+  }
+
+  /** Prints the log messages that are being held back. */
+  flushLogs(): void {
+    this.#logs.release()
+  }
+
+  /** The async effects, and other work that the boot did not wait for, that checksums may guard. */
+  guardedWork(): { entry: EntryIdentity; ended: Promise<unknown> }[] {
+    const { detachedWork } = this.#tracker
+    if (detachedWork.size === 0) return []
+    // Where the config names no checksum, any plugin may be reading one.
+    const isNamed = this.#tracker.entries().some(usesChecksum)
+    return [...detachedWork]
+      .filter(([, { entry }]) => !isNamed || usesChecksum(entry))
+      .map(([ended, fiber]) => ({ entry: identityOfFiber(fiber, this.#tracker), ended }))
+  }
+
+  /** The entry whose start led to the code that runs now, where Node can tell. */
+  runningEntry(): EntryIdentity | undefined {
+    const fiber = this.#tracker.runningFiber?.getStore()
+    return fiber?.entry && !isGroupFiber(fiber) ? identityOfFiber(fiber, this.#tracker) : undefined
+  }
+
+  hasDisposers(): boolean {
+    return hasDisposers(this.#tracker)
+  }
+
+  /** For an app that ends by itself. If that is during the boot, the boot is judged as it stands. */
+  noteOwnEnd(): void {
+    if (this.phase === 'up' && this.#review) this.#reportWarnings()
+    if (this.phase === 'starting') this.#problemsAtDisposal ??= judgeEarlyEnd(this.suspects())
+  }
+
+  markUp(warnings: readonly Problem[]): void {
+    this.#tracker.busyEntries = undefined
+    this.#tracker.emit('state')
+    this.#logs.release()
+    this.phase = 'up'
+    this.#emit('up')
+    this.#reportedFailures = new Set(warnings.map(problemKey))
+    this.#warnOnce(warnings)
+  }
+
+  /** Emits `overrun` if need be. Returns the function that ends the watch. */
+  watchDeadline(ms: number): () => void {
+    return watchOverrun(this.#tracker.ctx, ms, this.#deadlines.overrun, () => {
+      this.overrun = treeTooSlow(this.phase === 'starting', ms, this.source.config)
+      this.#emit('overrun')
+    })
+  }
+
+  /** Disposes the tree within about `ms`, and gives the plugins that would not stop. */
+  stop(ms = this.#deadlines.stop): Promise<Problem[]> {
+    this.wasStopped = true
+    return this.#dispose(ms)
+  }
+
+  /** Disposes a tree whose boot ended with these problems. Gives them with those that follow. */
+  async rollBack(problems: Problem[], ms: number): Promise<Problem[]> {
+    this.#problemsAtDisposal = problems
+    if (problems.some(isFatal)) this.#logs.mute()
+    const unstopped = await this.#dispose(ms)
+    this.#logs.showAfterCause()
+    this.#emit('ended')
+    return withUnstopped(this.failures(), unstopped)
+  }
+
+  #dispose(ms: number): Promise<Problem[]> {
+    if (this.#disposal) return this.#disposal
+    const endWatch = this.watchDeadline(ms)
+    return (this.#disposal = disposeTree(this.#tracker, ms, this.#deadlines)
+      .finally(() => this.#editsConcluded())
+      .then((stuck) => stuck.map((one) => wouldNotStop(identityOfFiber(one.fiber), one)))
+      .finally(endWatch))
+  }
+
+  /** The starts that threw while their entry was being disposed. No record shows them. */
+  #interruptedStarts(): Problem[] {
+    return Array.from(this.#tracker.logged.interruptedStarts, ([fiber, error]) =>
+      blame(identityOfFiber(fiber, this.#tracker), startFailure(error)),
+    )
+  }
+
+  /** By the next turn a parent has had its chance to handle a child's failure. */
+  #reportFailuresSoon(): void {
+    if (this.#audit) return
+    this.#audit = setImmediate(async () => {
+      // An edit that fails is undone, and gets a line of its own.
+      await this.#editsConcluded()
+      this.#audit = undefined
+      this.#reporter.problems(this.takeUnreported())
+    })
+  }
+
+  async #editsConcluded(): Promise<void> {
+    for (let awaited; awaited !== this.edits;) await (awaited = this.edits)
+  }
+
+  /** A provider that restarts is back within the time that it has during the boot. */
+  #reportWarningsLater(): void {
+    clearTimeout(this.#review)
+    this.#review = setTimeout(() => this.#reportWarnings(), this.#deadlines.service).unref()
+  }
+
+  #reportWarnings(): void {
+    clearTimeout(this.#review)
+    this.#review = undefined
+    if (this.phase !== 'up') return
+    const { warnings, isSettled } = laterWarnings(this.records())
+    if (!isSettled) this.#reportWarningsLater()
+    this.#warnOnce(warnings)
+  }
+
+  #warnOnce(warnings: readonly Problem[]): void {
+    const fresh = warnings.filter((warning) => !this.#reportedWarnings.has(problemKey(warning)))
+    for (const warning of fresh) this.#reportedWarnings.add(problemKey(warning))
+    this.#reporter.problems(fresh)
+  }
+
+  #noteDisposal(): void {
+    if (!this.wasStopped) this.noteOwnEnd()
+    this.phase = 'stopping'
+    this.#problemsAtDisposal ??= this.failures()
+    this.#emit('stopping')
+    void this.#tracker.ctx.fiber
+      .await()
+      .then(() => this.failures().some(isFatal) || this.#emit('ended'))
+  }
+
+  #emit(event: BootEvent): void {
+    for (const [wanted, listener] of this.#listeners) if (wanted === event) listener()
+  }
+}

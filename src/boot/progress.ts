@@ -1,0 +1,31 @@
+import { outlookOf, waitingFor } from '../diagnose/index.ts'
+import { listSome } from '../report/line.ts'
+import { problem } from '../report/problem.ts'
+import type { Reporter } from '../report/reporter.ts'
+import { now } from '../system/wait.ts'
+import type { BootHandle } from './handle.ts'
+
+/** Says what a slow boot waits for, each time after twice as long. Returns what ends that. */
+export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: number): () => void {
+  const began = now()
+  let timer: NodeJS.Timeout
+  const schedule = (ms: number): void => {
+    timer = setTimeout(() => {
+      report()
+      schedule(2 * ms)
+    }, ms).unref()
+  }
+  const report = (): void => {
+    const records = handle.records()
+    // Its failure will be told within a few seconds.
+    if (handle.phase !== 'starting' || outlookOf(records).isLost) return
+    handle.flushLogs()
+    const isMounted = records.some(({ options }) => options)
+    const what = isMounted ? listSome(waitingFor(records)) : 'prepare() has not ended'
+    if (!what) return
+    const message = `still starting after ${Math.round((now() - began) / 1000)} s: ${what}`
+    reporter.problems([problem('boot-slow', { message })])
+  }
+  schedule(firstMs)
+  return () => clearTimeout(timer)
+}

@@ -1,0 +1,114 @@
+// The state of one fiber or entry, read from cordis and from the tracker's notes.
+
+import type { Entry } from '@cordisjs/plugin-loader'
+import type { Fiber } from 'cordis'
+import { type ConfigEntry, isExpression } from '../../config/entry.ts'
+import { attempt, stackOf } from '../../report/cause.ts'
+import { isValidationError } from '../../tree/cordis/errors.ts'
+import {
+  ACTIVE,
+  bufferedErrors,
+  LOADING,
+  PENDING,
+  pendingImport,
+  startError,
+} from '../../tree/cordis/internals.ts'
+import type { StartNotes, Tracker } from '../../tree/tracker.ts'
+import {
+  effectFailure,
+  expressionFailure,
+  notLoaded,
+  schemaFailure,
+  startFailure,
+} from '../failures.ts'
+import { importFailureOf } from './import-facts.ts'
+import type { EntryRecord, EntryState, Failure, PluginRecord } from './record.ts'
+
+const STATE_NAMES: Partial<Record<number, EntryState>> = {
+  [PENDING]: 'waiting',
+  [LOADING]: 'starting',
+  [ACTIVE]: 'active',
+}
+
+export function outcomeOf(fiber: Fiber, tracker?: Tracker): PluginRecord {
+  const notes = tracker?.fibers.get(fiber)
+  const rejected = notes?.rejectedEffects.find(({ isAwaited }) => !isAwaited())
+  const failedEffect = rejected && effectFailure(rejected.thrown)
+  // Until its start has ended, the plugin may still await that effect.
+  const failure =
+    failureOfStart(fiber, notes, tracker) ?? (fiber.state === LOADING ? undefined : failedEffect)
+  const ignored = [...(notes?.ignored ?? [])]
+  return {
+    state: failure ? 'failed' : (STATE_NAMES[fiber.state] ?? 'stopping'),
+    failure,
+    failedEffect,
+    given: notes ?? { config: fiber.config, schema: fiber.runtime!.Config },
+    isHeld: tracker?.heldFibers.has(fiber),
+    ignored: ignored.filter((action) => action !== 'ready' || !tracker!.emitsReady),
+  }
+}
+
+function failureOfStart(fiber: Fiber, notes?: StartNotes, tracker?: Tracker): Failure | undefined {
+  if (notes?.hasBrokenCordis) return startFailure(notes.thrown)
+  const error = startError(fiber)
+  return error ? thrownFailure(fiber, error, notes, tracker) : undefined
+}
+
+/** What it means that a fiber's start, or the check of its new config, threw this. */
+export function thrownFailure(
+  fiber: Fiber,
+  error: unknown,
+  notes?: StartNotes,
+  tracker?: Tracker,
+): Failure {
+  if (notes?.expression) return expressionFailure('config', notes.expression.thrown)
+  const config: unknown = notes ? notes.config : fiber.config
+  // The error may be a child's, passed on by a plugin that has no schema.
+  const result =
+    isValidationError(error) && attempt(() => fiber.runtime!.Config!['~standard'].validate(config))
+  return result && 'issues' in result && result.issues?.length
+    ? schemaFailure(result.issues, error)
+    : startFailure(tracker?.originalOf(error) ?? error)
+}
+
+/** Why an entry has no running fiber. */
+export function withoutFiber(
+  entry: Entry,
+  tracker?: Tracker,
+): Pick<EntryRecord, 'state' | 'failure'> {
+  if (pendingImport(entry)) return { state: 'importing' }
+  const imported = tracker?.imports.get(entry)
+  if (entry.fiber && !imported?.fault) return { state: 'stopped' }
+  // The loader imports every entry that is enabled. An edit may have disabled it since.
+  if ((tracker && !imported) || attempt(() => entry.disabled) !== false)
+    return { state: 'disabled' }
+  const failure = imported?.fault ? importFailureOf(imported) : notLoaded(loggedImportError(entry))
+  return { state: 'failed', failure }
+}
+
+/** What the entry's `!!js` for `disabled` gave. It is run again only in a tree that we do not watch. */
+export function disabledFacts(entry: Entry, tracker?: Tracker): Partial<EntryRecord> {
+  const { disabled } = entry.options as ConfigEntry
+  if (!isExpression(disabled)) return {}
+  const evaluate = (): { value: unknown } | { thrown: unknown } => {
+    try {
+      return { value: entry.evaluate(disabled.__jsExpr) }
+    } catch (thrown) {
+      return { thrown }
+    }
+  }
+  const result = tracker ? tracker.disabledResults.get(entry.options) : evaluate()
+  if (!result || 'value' in result) return { disabledBy: result?.value }
+  return { state: 'failed', failure: expressionFailure('disabled', result.thrown) }
+}
+
+/** In a tree that we did not boot, the reason is only in cordis's log, against the group. */
+function loggedImportError({ parent, options }: Entry): unknown {
+  const errors = bufferedErrors(parent.ctx.fiber)
+  const unloaded = parent.data.filter(
+    ({ id, disabled }) => !parent.tree.store[id]?.fiber && disabled !== true,
+  )
+  if (unloaded.length === 1) return errors.at(-1)
+  const file = options.name.replace(/^\.+\//, '/')
+  return errors.findLast((error) => stackOf(error).some((line) => line.includes(file)))
+}

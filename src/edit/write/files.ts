@@ -1,0 +1,77 @@
+// The texts of a draft, and how they reach the disk.
+
+import { parseDocument } from '../../config/read/document.ts'
+import { CONFIG_LIMITS } from '../../config/read/limits.ts'
+import { describeCause } from '../../report/cause.ts'
+import { displayPath } from '../../report/line.ts'
+import { readFileWithin } from '../../system/read.ts'
+import { stampOf, type Written } from '../../system/state.ts'
+import {
+  type EditableText,
+  editableText,
+  replaceUserFile,
+  withLocks,
+} from '../../system/user-file.ts'
+import type { Change } from './data.ts'
+import { changeText } from './text.ts'
+
+/** Its message says why, and follows "since". */
+export class NotSaved extends Error {}
+
+interface EditedFile extends EditableText {
+  /** As it was when it was read. */
+  stamp: string
+  original: string
+}
+
+export class EditedFiles {
+  readonly #files = new Map<string, EditedFile>()
+
+  /** The files that have changed. */
+  texts(): Record<string, string> {
+    const changed = [...this.#files].filter(([, { original, text }]) => text !== original)
+    return Object.fromEntries(changed.map(([file, { text }]) => [file, text]))
+  }
+
+  dataOf(file: string): unknown[] {
+    const document = parseDocument(file, this.#open(file).text, true)
+    if ('items' in document) return document.items
+    throw new NotSaved(`${displayPath(file)} has a fault`)
+  }
+
+  change(file: string, change: Change, isPatchFile: boolean): void {
+    const opened = this.#open(file)
+    const isJson = file.endsWith('.json')
+    try {
+      opened.text = changeText(opened.text, change, { isJson, mayBeEmpty: isPatchFile && !isJson })
+    } catch {
+      // The parser's message would quote the file.
+      throw new NotSaved(`${displayPath(file)} has a layout that only a person can change safely`)
+    }
+  }
+
+  /** Writes nothing, and gives undefined, if someone else has changed one of them meanwhile. */
+  write(): Promise<Written[] | undefined> {
+    const files = Object.keys(this.texts())
+    return withLocks(files, () => {
+      if (files.some((file) => stampOf(file) !== this.#open(file).stamp)) return undefined
+      return files.map((file) => {
+        const { stamp, text, encode } = this.#open(file)
+        replaceUserFile(file, encode(text))
+        return { file, from: stamp, to: stampOf(file) }
+      })
+    }).catch((cause: unknown) => {
+      throw new NotSaved(
+        `${files.map(displayPath).join(' or ')} cannot be written: ${describeCause(cause)}`,
+      )
+    })
+  }
+
+  #open(file: string): EditedFile {
+    if (this.#files.has(file)) return this.#files.get(file)!
+    const stamp = stampOf(file)
+    const editable = editableText(file, readFileWithin(file, CONFIG_LIMITS.fileBytes))
+    if (typeof editable === 'string') throw new NotSaved(editable)
+    return this.#files.set(file, { ...editable, stamp, original: editable.text }).get(file)!
+  }
+}

@@ -1,0 +1,115 @@
+// Secrets inside data: a config, a tool's input, a thrown object. One walk finds them and masks them.
+
+import { secretsAfterColon, secretsInValue } from './forms.ts'
+import { isSecretName, MASK } from './names.ts'
+import { readableSchema, SchemaPlace } from './schema.ts'
+
+export interface WalkOptions {
+  /** The `Config` of the plugin whose config this is, or its JSON Schema. */
+  schema?: unknown
+  /** All of the data is secret. */
+  isSecret?: boolean
+}
+
+/** Gives what takes the place of a key, or of a value that is neither a list nor a plain object. */
+type Replace = (value: unknown, isSecret: boolean, key: string) => unknown
+
+/**
+ * A copy of the lists and plain objects in `data`, with `replace` applied to all else. A value is
+ * secret under a key such as `token`, after a flag such as `--token`, or where the schema says so.
+ * The data may be a running plugin's, so getters are left out and a proxy is not looked into.
+ */
+export function mapSecrets(data: unknown, replace: Replace, options: WalkOptions = {}): unknown {
+  const copies = { secret: new Map<object, object>(), open: new Map<object, object>() }
+
+  function walk(value: unknown, key: string, place: SchemaPlace, isUnderSecret: boolean): unknown {
+    const isSecret = isUnderSecret || place.isSecret
+    if (!isContainer(value)) return replace(value, isSecret, key)
+    const seen = isSecret ? copies.secret : copies.open
+    if (seen.has(value)) return seen.get(value)
+    const copy = Array.isArray(value) ? [] : {}
+    seen.set(value, copy)
+    const members = dataMembers(value)
+    for (const [index, [name, member]] of members.entries()) {
+      const label = Array.isArray(value) ? flagName(members[index - 1]?.[1], member) : name
+      const shown = Array.isArray(value) ? name : replaceKey(name, isSecret && member === null)
+      const inner = walk(member, name, place.inside(name), isSecret || isSecretName(label, member))
+      // Two keys may have become the same.
+      define(copy, Object.hasOwn(copy, shown) ? `${shown} (${index + 1})` : shown, inner)
+    }
+    return copy
+  }
+
+  /** YAML reads `secrets: { db:abc }` as one key with no value. */
+  function replaceKey(key: string, mayHoldValue: boolean): string {
+    const valueAt = mayHoldValue ? key.indexOf(':') + 1 : 0
+    return key.slice(0, valueAt) + String(replace(key.slice(valueAt), valueAt > 0, ''))
+  }
+
+  const schema = new SchemaPlace(readableSchema(options.schema))
+  return walk(data, '', schema, options.isSecret ?? false)
+}
+
+/** The secrets in a plugin's config, at any depth. `schema` is the plugin's `Config`. */
+export function secretsInConfig(config: unknown, schema?: unknown): string[] {
+  const secrets: string[] = []
+  const collect: Replace = (value, isSecret) => {
+    if (isSecret && (typeof value === 'string' || typeof value === 'number'))
+      secrets.push(String(value))
+    if (typeof value === 'string')
+      for (const part of [...secretsInValue(value), ...secretsAfterColon(value)]) secrets.push(part)
+    return value
+  }
+  mapSecrets(config, collect, { schema, isSecret: schema === true })
+  return secrets
+}
+
+/** A copy of `data` in which each secret is `***`, and `mask` has been applied to all other text. */
+export function maskData(
+  data: unknown,
+  mask: (text: string) => string,
+  options?: WalkOptions,
+): unknown {
+  return mapSecrets(data, (value, isSecret) => maskValue(value, isSecret, mask), options)
+}
+
+/** Empty text and a switch give nothing away. */
+export function maskValue(
+  value: unknown,
+  isSecret: boolean,
+  mask: (text: string) => string,
+): unknown {
+  if (typeof value === 'string') return isSecret && value ? MASK : mask(value)
+  return isSecret && typeof value === 'number' ? MASK : value
+}
+
+function isContainer(value: unknown): value is object {
+  if (typeof value !== 'object' || value === null) return false
+  if (process.getBuiltinModule('node:util').types.isProxy(value)) return false
+  const prototype: unknown = Object.getPrototypeOf(value)
+  return Array.isArray(value) || prototype === Object.prototype || prototype === null
+}
+
+function dataMembers(container: object): [string, unknown][] {
+  return Object.keys(container).flatMap((key): [string, unknown][] => {
+    const member = Object.getOwnPropertyDescriptor(container, key)!
+    return 'value' in member ? [[key, member.value]] : []
+  })
+}
+
+/** In a list of arguments, an item is named by the flag before it. */
+function flagName(previous: unknown, item: unknown): string {
+  const isFlag = (text: unknown): text is string =>
+    typeof text === 'string' && text.startsWith('--')
+  return isFlag(previous) && !previous.includes('=') && !isFlag(item) ? previous.slice(2) : ''
+}
+
+/** Not by assignment, which a key named `__proto__` would turn into a change of prototype. */
+function define(target: object, key: string, value: unknown): void {
+  Object.defineProperty(target, key, {
+    value,
+    enumerable: true,
+    writable: true,
+    configurable: true,
+  })
+}

@@ -1,0 +1,162 @@
+import type { Context } from 'cordis'
+import type { AnyProblem } from '../problem.ts'
+import { secretsInConfig } from './data.ts'
+import { type NameRule, secretsInValue, secretSpans, type Span } from './forms.ts'
+import { isSecretName, MASK } from './names.ts'
+import { readableSchema } from './schema.ts'
+import { DISTINCTIVE_LENGTH, outside, SecretValues } from './values.ts'
+
+/** What one environment or one boot knows to be secret. */
+export interface Secrets {
+  /** Variables that are secret whatever their names look like. */
+  names?: readonly string[]
+  /** Variables that are declared to be no secret, whatever their names look like. */
+  publicNames?: readonly string[]
+  /** Values that variables have, or had in a layer that lost. The rules say which are secret. */
+  variables?: readonly (readonly [name: string, value: string])[]
+  values?: readonly string[]
+}
+
+/** A running plugin's config, and the plugin's `Config`. */
+export interface LiveConfig {
+  config: unknown
+  schema?: unknown
+}
+
+/**
+ * Masks a text. If it is a problem's, that problem's own secrets are masked and its entry is not.
+ */
+export type Mask = (text: string, about?: Partial<AnyProblem>) => string
+
+/** Shared, since a plugin may come from another copy of this package. */
+const ON_CONTEXT = Symbol.for('cordis-boot.redactor')
+
+/** Masks the secrets of `process.env`, those that it is given, and what the rules find by form. */
+export class Redactor {
+  readonly #values = new Set<string>()
+  readonly #inherited: () => Secrets[]
+  readonly #configSources: (() => Iterable<LiveConfig>)[] = []
+
+  /** `inherited` is asked each time that text is masked. */
+  constructor(inherited: () => Secrets[] = () => []) {
+    this.#inherited = inherited
+  }
+
+  add(value: string): void {
+    this.#values.add(value)
+  }
+
+  /** `live` is asked each time that text is masked, and no config is read before that. */
+  watchConfigs(live: () => Iterable<LiveConfig>): void {
+    this.#configSources.push(live)
+  }
+
+  secrets(): Secrets[] {
+    return [...this.#inherited(), { values: [...this.#values, ...this.#secretsInConfigs()] }]
+  }
+
+  /** Short values are left out, since on other plugins' lines they would be ordinary words. */
+  #secretsInConfigs(): string[] {
+    const schemas = new Map<unknown, unknown>()
+    return this.#configSources
+      .flatMap((live) => [...live()])
+      .flatMap(({ config, schema }) => {
+        if (!schemas.has(schema)) schemas.set(schema, readableSchema(schema))
+        return secretsInConfig(config, schemas.get(schema))
+      })
+      .filter((value) => value.length >= DISTINCTIVE_LENGTH)
+  }
+
+  mask(text: string): string {
+    return this.masker()(text)
+  }
+
+  /** For many texts: the secrets are looked up once. */
+  masker(): Mask {
+    const { values, isSecret } = knowledgeOf(this.secrets())
+    const ownValues = new WeakMap<readonly string[], SecretValues>()
+    return (text, { entry, secrets } = {}) => {
+      if (secrets && !ownValues.has(secrets)) ownValues.set(secrets, new SecretValues(secrets))
+      const own = secrets ? ownValues.get(secrets)!.spansIn(text) : []
+      const byValue = outside(occurrences(text, entry), [...values.spansIn(text), ...own])
+      return replaceSpans(text, [...secretSpans(text, isSecret), ...byValue])
+    }
+  }
+
+  /**
+   * For text that must be read whole. It hides only known secrets. With `showsCommands` it spares one
+   * that reads as a shell command, or a project's `.env` could hide what a user is asked to allow.
+   */
+  exactMasker({ showsCommands = false } = {}): Mask {
+    const { values } = knowledgeOf(this.secrets())
+    const isShown = (part: string): boolean =>
+      showsCommands && /\s/.test(part) && /[;&|`$<>]/.test(part)
+    return (text) =>
+      replaceSpans(
+        text,
+        values.spansIn(text).filter((span) => !isShown(text.slice(...span))),
+      )
+  }
+}
+
+/** The redactor of a context's tree. It is made at the first call, unless one is given. */
+export function redactorOf(ctx: Context, first = new Redactor()): Redactor {
+  return (((ctx.root ?? ctx) as { [ON_CONTEXT]?: Redactor })[ON_CONTEXT] ??= first)
+}
+
+/** A copy that is safe to print whole: its text is masked, and `cause` is not enumerable. */
+export function maskProblem<P extends AnyProblem>(problem: P, mask: Mask): P {
+  const { cause, secrets: _secrets, layer: _layer, id: _id, subject: _subject, ...masked } = problem
+  for (const key of ['message', 'hint', 'entry'] as const) {
+    if (problem[key]) masked[key] = mask(problem[key], problem)
+  }
+  return (
+    cause === undefined ? masked : Object.defineProperty(masked, 'cause', { value: cause })
+  ) as P
+}
+
+export function maskProblems<P extends AnyProblem>(
+  problems: readonly P[],
+  redactor: Redactor,
+): P[] {
+  if (problems.length === 0) return []
+  const mask = redactor.masker()
+  return problems.map((problem) => maskProblem(problem, mask))
+}
+
+function knowledgeOf(sources: readonly Secrets[]): { values: SecretValues; isSecret: NameRule } {
+  const secretNames = new Set(sources.flatMap(({ names = [] }) => names))
+  const publicNames = new Set(sources.flatMap((source) => source.publicNames ?? []))
+  const isSecret: NameRule = (name, value) =>
+    secretNames.has(name) || (!publicNames.has(name) && isSecretName(name, value))
+
+  const variables = [
+    ...Object.entries(process.env),
+    ...sources.flatMap((source) => source.variables ?? []),
+  ]
+  const inVariables = variables.flatMap(([name, value = '']) => [
+    ...(isSecret(name, value) ? [value] : []),
+    ...secretsInValue(value),
+  ])
+  const given = sources.flatMap(({ values = [] }) => values)
+  return { values: new SecretValues([...inVariables, ...given]), isSecret }
+}
+
+function occurrences(text: string, part: string | undefined): Span[] {
+  if (!part) return []
+  const spans: Span[] = []
+  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + part.length))
+    spans.push([at, at + part.length])
+  return spans
+}
+
+/** Spans that overlap get one mask, so that neither is left half visible. */
+function replaceSpans(text: string, spans: Span[]): string {
+  let masked = ''
+  let done = 0
+  for (const [start, end] of spans.sort(([a], [b]) => a - b)) {
+    if (start >= done) masked += text.slice(done, start) + MASK
+    done = Math.max(done, end)
+  }
+  return masked + text.slice(done)
+}

@@ -1,0 +1,138 @@
+// Finds known secrets in a text, in the spellings that messages give them. One pass over the text
+// finds them all, however many there are.
+
+import type { Span } from './forms.ts'
+import { isPlainWord, TOO_PLAIN_TO_MASK } from './names.ts'
+
+/** A shorter secret is masked only as a whole word, or it would blot out ordinary text. */
+export const DISTINCTIVE_LENGTH = 8
+const SHORTEST = 3
+/** The least of a secret that is recognised where a message has cut it short. */
+const FRAGMENT_LENGTH = 6
+const ELLIPSIS = /["'`]?(?:\.\.\.|…)["'`]?/g
+/** A password such as "postgres" must not hide `postgres.mjs:2` or `postgres://`. */
+const FILE_OR_SCHEME =
+  /(?<![\w@./\\:-])(?:[\w@./\\-]+\.(?:[cm]?[jt]sx?|ya?ml|json)\b(?::\d+)*|\w+:\/\/)/g
+/** The part that matters of `Bearer abc` and of `user:abc`. */
+const CREDENTIAL = /^(?:(?:Basic|Bearer|Token|Bot) |[\w.@-]+:(?!\/\/))(\S{6,})$/i
+const LIST_OF_TOKENS = /^[\w.+/=-]+(?:, ?[\w.+/=-]+)+$/
+
+export class SecretValues {
+  readonly #spellings: Set<string>
+  /**
+   * The first 3, 6, 12, … characters of each spelling. The longest of them leads to the spelling's
+   * length, so a search goes only as far as the text agrees with some secret.
+   */
+  readonly #lengthsByStart = new Map<string, Set<number>>()
+  #fragments: Set<string> | undefined
+
+  constructor(secrets: readonly string[]) {
+    this.#spellings = new Set([...new Set(secrets)].flatMap(spellingsOf))
+    for (const spelling of this.#spellings) {
+      for (let size = SHORTEST; size <= spelling.length; size *= 2) {
+        const start = spelling.slice(0, size)
+        const lengths = this.#lengthsByStart.get(start) ?? new Set()
+        if (spelling.length < size * 2) lengths.add(spelling.length)
+        this.#lengthsByStart.set(start, lengths)
+      }
+    }
+  }
+
+  spansIn(text: string): Span[] {
+    if (this.#spellings.size === 0) return []
+    const words: Span[] = []
+    const others: Span[] = []
+    for (const span of this.#occurrences(text)) {
+      const secret = text.slice(...span)
+      const isInWord = /\w/.test(text.charAt(span[0] - 1) + text.charAt(span[1]))
+      if (secret.length < DISTINCTIVE_LENGTH && isInWord) continue
+      const list = isPlainWord(secret) ? words : others
+      list.push(span)
+    }
+    const places = words.length > 0 ? spansOf(FILE_OR_SCHEME, text) : []
+    return [...outside(places, words), ...others, ...this.#fragmentsIn(text)]
+  }
+
+  #occurrences(text: string): Span[] {
+    const spans: Span[] = []
+    for (let at = 0; at < text.length; at++) {
+      for (let size = SHORTEST; at + size <= text.length; size *= 2) {
+        const lengths = this.#lengthsByStart.get(text.slice(at, at + size))
+        if (!lengths) break
+        for (const length of lengths)
+          if (this.#spellings.has(text.slice(at, at + length))) spans.push([at, at + length])
+      }
+    }
+    return spans
+  }
+
+  /** Node quotes only a part of a long value, as in `"Qv7nR2xL9d"... is not valid JSON`. */
+  #fragmentsIn(text: string): Span[] {
+    const ellipses = spansOf(ELLIPSIS, text)
+    if (ellipses.length === 0) return []
+    const fragments = (this.#fragments ??= new Set([...this.#spellings].flatMap(fragmentsOf)))
+    const isFragment = (at: number): boolean => fragments.has(text.slice(at, at + FRAGMENT_LENGTH))
+    return ellipses.flatMap(([start, end], index) => {
+      const previous = ellipses[index - 1]?.[1] ?? 0
+      const next = ellipses[index + 1]?.[0] ?? text.length
+      let from = start - FRAGMENT_LENGTH
+      while (from >= previous && isFragment(from)) from--
+      let to = end + FRAGMENT_LENGTH
+      while (to <= next && isFragment(to - FRAGMENT_LENGTH)) to++
+      const sides: Span[] = [
+        [from + 1, start],
+        [end, to - 1],
+      ]
+      return sides.filter(([first, last]) => last - first >= FRAGMENT_LENGTH)
+    })
+  }
+}
+
+/** The `spans` that lie inside none of the `areas`, which are in order and do not overlap. */
+export function outside(areas: readonly Span[], spans: readonly Span[]): Span[] {
+  let index = 0
+  return spans
+    .toSorted(([a], [b]) => a - b)
+    .filter(([start, end]) => {
+      while (index < areas.length && areas[index]![1] <= start) index++
+      const area = areas[index]
+      return !(area && area[0] <= start && end <= area[1])
+    })
+}
+
+/** Errors quote a value as it is, escaped, inside a URL or a form, in base64, or in parts. */
+function spellingsOf(secret: string): string[] {
+  const value = secret.trim()
+  if (TOO_PLAIN_TO_MASK.test(value)) return []
+  const bytes = Buffer.from(value)
+  const base64 =
+    value.length < DISTINCTIVE_LENGTH ? [] : [bytes.toString('base64').replace(/=+$/, '')]
+  if (/^[\w.-]+$/.test(value)) return [value, ...base64]
+
+  const wellFormed = bytes.toString()
+  const json = JSON.stringify(value).slice(1, -1)
+  const parts = value.split(/\n|\\n/).map((line) => line.trim())
+  if (LIST_OF_TOKENS.test(value)) parts.push(...value.split(/, ?/))
+  return [
+    value,
+    json,
+    JSON.stringify(json).slice(1, -1),
+    // `util.inspect` escapes a backslash, and mostly no quote.
+    json.replaceAll('\\"', '"'),
+    encodeURI(wellFormed),
+    encodeURIComponent(wellFormed),
+    String(new URLSearchParams({ _: value })).slice('_='.length),
+    ...base64,
+    ...(CREDENTIAL.exec(value)?.slice(1) ?? []),
+    ...parts.filter((part) => part.length >= DISTINCTIVE_LENGTH),
+  ]
+}
+
+function fragmentsOf(spelling: string): string[] {
+  const length = Math.max(spelling.length - FRAGMENT_LENGTH + 1, 0)
+  return Array.from({ length }, (_, at) => spelling.slice(at, at + FRAGMENT_LENGTH))
+}
+
+function spansOf(pattern: RegExp, text: string): Span[] {
+  return Array.from(text.matchAll(pattern), ({ 0: found, index }) => [index, index + found.length])
+}

@@ -1,0 +1,23 @@
+import type { Invocation } from '../../../app/invocation.ts'
+import { STATUS } from '../../../boot/exit.ts'
+import { explain } from '../answers.ts'
+import { tableFor } from '../render/table.ts'
+import { renderVariables } from '../render/variables.ts'
+import { fullResolver, toJson } from './common.ts'
+
+/** The problems that bear on a value, or on whether it could be found out. */
+const RELEVANT_CODE = /^(?:env-|config-missing$|check-cut-short$|uncaught$)/
+
+export async function run(invocation: Invocation): Promise<number> {
+  const { args, proc, exit } = invocation
+  const snapshot = await fullResolver(invocation, { kind: 'declarations' })()
+  exit.reporter.problems(snapshot.problems.filter(({ code }) => RELEVANT_CODE.test(code)))
+  const answer = explain(snapshot, args.words[0])
+  if ('code' in answer) throw exit.reporter.error([answer])
+  proc.stdout.write(
+    args.flags.json
+      ? toJson(answer)
+      : renderVariables(answer.variables, tableFor(proc.stdout, process.env)),
+  )
+  return STATUS.done
+}

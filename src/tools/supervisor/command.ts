@@ -1,0 +1,44 @@
+import { usageError } from '../../app/arguments.ts'
+import { spellFlags } from '../../app/flags.ts'
+import { appOf, hostOf, type Invocation } from '../../app/invocation.ts'
+import { takesConfig } from '../../app/options.ts'
+import { Supervisor } from './supervisor.ts'
+import type { SuperviseOptions } from './target.ts'
+
+export async function run(invocation: Invocation): Promise<number> {
+  const { name, args, proc, exit } = invocation
+  const { config, rest: command, flags, mode, overrides, timeout } = args
+  if (command && !command[0]) throw usageError(name, 'no command follows --')
+  if (command && args.patches.length > 0)
+    throw usageError(name, '--patch does not reach a command', 'give it to the command, after --')
+  const options: SuperviseOptions = {
+    ...(command ? { config, command, mode, overrides, timeout } : { own: ownApp(invocation) }),
+    watch: flags.watch === true,
+    stopTimeout: Number(flags['stop-timeout']) || undefined,
+    deadlines: exit.deadlines,
+    warn: (line) => exit.outputs.print(line),
+  }
+  return new Supervisor(name, options, proc).run()
+}
+
+/** This bin again, with its first command unless one was named. Variables reach it as variables. */
+function ownApp(invocation: Invocation): SuperviseOptions['own'] {
+  const { options, args, proc } = invocation
+  const [first] = Object.keys(options.commands ?? {})
+  const command = args.command ?? first
+  const app = appOf({ ...invocation, args: { ...args, command } }, hostOf(invocation))
+  const namesConfig = command === undefined || takesConfig(options.commands![command])
+  // What a bin has parsed itself stands before the arguments that it gave us.
+  const parsedByBin = options.argv ? proc.argv.slice(2, -options.argv.length) : []
+  const bin = [
+    proc.argv[1]!,
+    ...parsedByBin,
+    ...(command?.split(' ') ?? []),
+    ...(args.config === undefined ? [] : [namesConfig ? app.config : `--config=${app.config}`]),
+    ...spellFlags({ ...args.own, safe: args.flags.safe ?? args.own.safe }),
+    ...app.lastPatches!.map((file) => `--patch=${file as string}`),
+    ...(args.timeout ? [`--timeout=${args.timeout}`] : []),
+    ...(args.words.length > 0 ? ['--', ...args.words] : []),
+  ]
+  return { app: { ...app, bin }, isAgent: options.agent === true }
+}

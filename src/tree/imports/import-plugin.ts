@@ -1,0 +1,121 @@
+import { fileURLToPath, pathToFileURL } from 'node:url'
+import type { Plugin } from 'cordis'
+import { GROUP_NAMES, INCLUDE_NAMES } from '../../config/entry.ts'
+import { folderUrl } from '../../config/path.ts'
+import type { EntryPlace } from '../../config/place.ts'
+import { runningBin } from '../../system/processes.ts'
+import { now } from '../../system/wait.ts'
+import { extendsCordis3Service } from '../cordis/internals.ts'
+import type { ImportQueue, ImportSpan } from './import-queue.ts'
+import { resolveSpecifier } from './resolve.ts'
+
+/** Why an import gave no plugin. */
+export type ImportFault =
+  | { kind: 'unknown-builtin'; known: string[] }
+  | { kind: 'package-missing'; baseUrl: string; isBuiltin: boolean }
+  | { kind: 'no-plugin'; exports: Record<string, unknown> }
+  | { kind: 'inject-invalid' | 'schema-invalid' }
+  /** `importer` is our own file, which Node's message may name. */
+  | { kind: 'threw'; thrown: unknown; importer: string }
+
+export interface Imported {
+  specifier: string
+  url?: string
+  /** One of these two is there. */
+  plugin?: Plugin
+  fault?: ImportFault
+  /** A named export that the module's default export hides from the loader. */
+  hiddenExport?: string
+  isCordis3Service?: boolean
+  /** There if the imports are timed. */
+  span?: Required<ImportSpan>
+}
+
+export interface PluginSources {
+  /** By name, without the `cordis:` prefix. */
+  builtins: Record<string, unknown>
+  /** File URLs to resolve packages from when the config's folder lacks them. */
+  installs: readonly string[]
+  load?: (url: string) => Promise<unknown>
+  /** Told the module's URL before it is imported. */
+  onResolved?: (url: string) => void
+  /** Shared by the imports of one tree. */
+  queue: ImportQueue
+}
+
+export const INSPECT = 'cordis:inspect'
+
+/** The places that the caller names, then the running bin, then this package. */
+export function installsOf(resolveFrom: string | URL | readonly (string | URL)[] = []): string[] {
+  const places = [...[resolveFrom].flat().map(String), ...runningBin(), import.meta.url]
+  return places.map((from) => (from.startsWith('file:') ? from : pathToFileURL(from).href))
+}
+
+/** Loads an entry's plugin and starts nothing. Never rejects. */
+export async function importPlugin(
+  specifier: string,
+  baseUrl: string,
+  { builtins, installs, queue, onResolved, load = importModule }: PluginSources,
+  { plugin, packageFolder }: Pick<EntryPlace, 'plugin' | 'packageFolder'> = {},
+): Promise<Imported> {
+  const name =
+    [INCLUDE_NAMES, GROUP_NAMES].find((names) => names.includes(specifier))?.[0] ?? specifier
+  const builtin = name.startsWith('cordis:') ? name.slice('cordis:'.length) : undefined
+  let url: string | undefined
+  const span = { began: now(), ended: now() }
+
+  async function find(): Promise<Pick<Imported, 'plugin' | 'fault'>> {
+    if (plugin) return pickPlugin(plugin)
+    if (builtin !== undefined && builtin in builtins) return pickPlugin(await builtins[builtin])
+    // By our own package's name, since that folder lies above this one. A bundler follows it too.
+    if (name === INSPECT) {
+      url = resolveSpecifier('cordis-boot/inspect', import.meta.url, [])
+      return pickPlugin(await queue.run(() => import('cordis-boot/inspect' as string), span))
+    }
+    if (builtin !== undefined) {
+      const known = [...Object.keys(builtins).map((key) => `cordis:${key}`), INSPECT]
+      return { fault: { kind: 'unknown-builtin', known } }
+    }
+    url = moduleUrl(name, baseUrl, installs, packageFolder)
+    if (!url) return { fault: { kind: 'package-missing', baseUrl, isBuiltin: name in builtins } }
+    onResolved?.(url)
+    return pickPlugin(await queue.run(() => load(url!), span))
+  }
+
+  const found = await find().catch((thrown: unknown): Pick<Imported, 'fault'> => ({
+    fault: { kind: 'threw', thrown, importer: fileURLToPath(import.meta.url) },
+  }))
+  return { ...found, specifier, url, span: queue.isTimed ? span : undefined }
+}
+
+/** A package that a layer names is looked for in that layer's folder first. */
+export function moduleUrl(
+  name: string,
+  baseUrl: string,
+  installs: readonly string[],
+  packageFolder?: string,
+): string | undefined {
+  return packageFolder
+    ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...installs])
+    : resolveSpecifier(name, baseUrl, installs)
+}
+
+function importModule(url: string): Promise<unknown> {
+  return import(/* @vite-ignore */ url)
+}
+
+/** Chooses among a module's exports as the loader does. */
+function pickPlugin(module: unknown): Omit<Imported, 'specifier'> {
+  const exports = Object(module)
+  const outer = Object(exports.default ?? exports)
+  const plugin = Object(outer.__esModule ? (outer.default ?? outer) : outer)
+  if (typeof plugin !== 'function' && typeof plugin.apply !== 'function')
+    return { fault: { kind: 'no-plugin', exports } }
+  if (plugin.inject && typeof plugin.inject !== 'object')
+    return { fault: { kind: 'inject-invalid' } }
+  if (plugin.Config && typeof plugin.Config['~standard']?.validate !== 'function')
+    return { fault: { kind: 'schema-invalid' } }
+  const isHidden = (key: string): boolean => exports[key] !== undefined && plugin[key] === undefined
+  const hiddenExport = ['inject', 'Config'].find(isHidden)
+  return { plugin, hiddenExport, isCordis3Service: extendsCordis3Service(plugin) }
+}

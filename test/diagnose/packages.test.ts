@@ -1,0 +1,253 @@
+// The facts that a failure's line takes from packages and from other entries.
+import { symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, it, vi } from 'vitest'
+import { z } from 'zod'
+import { boot } from '../../src/boot.ts'
+import { packageWarnings } from '../../src/diagnose/explain.ts'
+import { cordisUnusable } from '../../src/diagnose/lifecycle.ts'
+import { Packages } from '../../src/diagnose/package-facts.ts'
+import { readRecords } from '../../src/diagnose/records/read.ts'
+import { formatProblem } from '../../src/report/line.ts'
+import { previewBoot } from '../../src/tools/check/preview.ts'
+import { assertUsable } from '../../src/tree/cordis/internals.ts'
+import { bootApp, bootPlugins, project } from '../support/app.ts'
+import { layOut, pluginCases } from '../support/cases.ts'
+import { scratch, writeFiles } from '../support/scratch.ts'
+import { enter } from '../tools/supervisor/support.ts'
+
+const PLUGIN = 'export function apply() {}'
+const packageOf = (name, manifest = {}, at = '') => ({
+  [`${at}node_modules/${name}/package.json`]: JSON.stringify({
+    name,
+    version: '1.0.0',
+    type: 'module',
+    main: 'index.js',
+    ...manifest,
+  }),
+  [`${at}node_modules/${name}/index.js`]: PLUGIN,
+})
+const provides = (name) => ({ provide: name, apply: (ctx) => void ctx.provide(name, {}) })
+const fails = () => {
+  throw new Error('cold')
+}
+
+// vitest itself would load the linked one.
+it.each(pluginCases.filter(({ name }) => !name.startsWith('linked')))('$name', async (expected) => {
+  const { dir } = layOut(expected)
+  const patches = expected.setup?.args?.filter((word) => word !== '--patch')
+  const { lines } = await bootApp(dir, { patches })
+  expect(expected.stderr.filter((text) => !lines.join().includes(text))).toEqual([])
+})
+
+it('says what a linked plugin cannot see', async () => {
+  const dir = project({ 'cordis.yml': '- name: notes', ...packageOf('kit') })
+  const checkout = join(
+    scratch(packageOf('notes', { peerDependencies: { kit: '1' } })),
+    'node_modules/notes',
+  )
+  writeFiles(checkout, { 'index.js': "import 'kit'" })
+  symlinkSync(checkout, join(dir, 'node_modules/notes'))
+  expect((await bootApp(dir)).lines[0]).toMatch(/it is a link to .*, and looks for kit from there/)
+})
+
+describe('a missing package', () => {
+  it.each([
+    [{ 'pnpm-lock.yaml': '' }, 'run "pnpm add absent"'],
+    [{ 'package.json': '{ "dependencies": { "absent": "1" } }' }, 'run "npm install"'],
+    [packageOf('abzent'), 'did you mean "abzent"?'],
+  ])('in a project with %j', async (files, hint) => {
+    const dir = scratch({ 'package.json': '{}', 'cordis.yml': '- name: absent', ...files })
+    enter(dir)
+    const { lines } = await bootApp(dir)
+    expect(lines).toEqual([expect.stringContaining(hint)])
+  })
+
+  it('is installed where the config is, which a shell gets as text', async () => {
+    const dir = join(scratch({ "it's/cordis.yml": '- bundle: absent' }), "it's")
+    project({ 'package.json': '{}' })
+    expect((await bootApp(dir)).lines[0]).toMatch(/npm install absent --prefix '.*it'\\''s'"$/)
+  })
+})
+
+describe("a fault in the user's layer names the way out", () => {
+  const SUITE = {
+    ...packageOf('suite'),
+    'node_modules/suite/cordis.patch.yml': '- insert: [name: cordis:fails]',
+  }
+  it.each([
+    ['- insert: [name: absent]', 'run "shop plugin add absent"'],
+    ['- bundle: absent', 'run "shop plugin add absent"'],
+    ['- insert: [{ id: mine, name: cordis:fails }]', '"shop plugin disable mine", or add --safe'],
+    ['- insert: [name: broken]', '"shop plugin remove broken"'],
+    ['- insert: [{ id: "a b", name: cordis:fails }]', 'without your patch file, add --safe'],
+    ['- bundle: suite', '"shop plugin remove suite"'],
+    ['- { id: db, disabled: true }', '"shop plugin enable db"'],
+    ['- { id: db, use: cordis:fails }', '"shop plugin remove db" to drop all your settings for it'],
+  ])('%s', async (patch, text) => {
+    const dir = project({
+      ...SUITE,
+      ...packageOf('broken', { main: 'bad.js' }),
+      'node_modules/broken/bad.js': 'throw 1',
+      'cordis.yml': '- { id: db, name: cordis:db }\n- { name: cordis:api, inject: [db] }',
+      'user.yml': patch,
+    })
+    const { lines } = await bootApp(dir, {
+      builtins: { db: provides('db'), api() {}, fails },
+      layers: { userPatch: join(dir, 'user.yml'), pluginCommand: 'shop plugin' },
+    })
+    expect(lines[0]).toContain(text)
+  })
+})
+
+describe('a clash of two entries', () => {
+  const once = () => {
+    let isUsed = false
+    return () => (isUsed ? fails() : void (isUsed = true))
+  }
+
+  it('only warns if the one that fails is optional', async () => {
+    const { warnings } = await bootPlugins(
+      '[name: cordis:db, name: cordis:once, { name: cordis:db, optional: true }, { name: cordis:once, optional: true }]',
+      { db: provides('db'), once: once() },
+    )
+    expect(warnings.join()).toMatch(/warning.*already provides.*warning.*also mounted at/)
+  })
+
+  it('is placed in the higher layer, whichever fails', async () => {
+    const { lines } = await bootApp(
+      {
+        'cordis.yml': '- { name: cordis:db, inject: [late] }\n- { name: cordis:once, config: 1 }',
+        'mine.yml':
+          '- insert: [name: cordis:db, name: cordis:late, { name: cordis:once, config: 2 }]',
+      },
+      {
+        builtins: { db: provides('db'), late: provides('late'), once: once() },
+        patches: ['mine.yml'],
+      },
+    )
+    expect(lines).toEqual([
+      expect.stringMatching(/^shop: mine.yml:1.*cordis:db at cordis.yml:1:\d+ already provides/),
+      expect.stringMatching(/^shop: mine.yml:1.*also mounted at cordis.yml:2/),
+    ])
+  })
+
+  it('is a plain failure if the first provider is no plugin', async () => {
+    const prepare = (ctx) => ctx.provide('db', {})
+    const { codes } = await bootPlugins('- name: cordis:db', { db: provides('db') }, { prepare })
+    expect(codes).toEqual(['start-failed'])
+  })
+})
+
+describe('before a start', () => {
+  async function preview(files, options = {}) {
+    const config = join(project(files), 'cordis.yml')
+    const { problems, records } = await previewBoot({ config, resolveFrom: [], ...options }, 30_000)
+    const all = [...problems, ...packageWarnings({ installs: [], entries: records })]
+    return [...new Set(all.map((found) => formatProblem('shop', found)))]
+  }
+
+  it('a package that may not work gets a warning', async () => {
+    const lines = await preview({
+      'cordis.yml': '[name: a, name: b]',
+      ...packageOf('a', {
+        engines: { node: '>=99' },
+        dependencies: { b: '1' },
+        peerDependencies: { absent: '1' },
+      }),
+      ...packageOf('b'),
+      ...packageOf('b', {}, 'node_modules/a/'),
+    })
+    expect(lines).toEqual([
+      expect.stringMatching(/warning: a may not work: .*Node >=99.*second copy of b/),
+    ])
+  })
+
+  const OFF = {
+    'db.mjs': "export const provide = 'db'\nexport const apply = (ctx) => ctx.provide('db', 1)",
+    'other.mjs': "export const apply = (ctx) => ctx.provide('db', 1)",
+    'api.mjs': `export const inject = ['db']\n${PLUGIN}`,
+  }
+  it.each([
+    ['disabled: true }', {}, 1],
+    ['disabled: true }\n- name: ./other.mjs', {}, 0],
+    ['}', { commandPatches: [{ id: 'db', disabled: true }] }, 0],
+  ])('so does a provider that is off, unless that is meant: %j', async (rest, options, count) => {
+    const config = `- name: ./api.mjs\n- { id: db, name: ./db.mjs, ${rest}`
+    const lines = await preview({ ...OFF, 'cordis.yml': config }, options)
+    expect(lines.filter((line) => line.includes('is disabled at'))).toHaveLength(count)
+  })
+
+  it('`env` has only what is declared, unless it is a service', async () => {
+    const lines = await preview({
+      'a.mjs': PLUGIN,
+      'cordis.yml':
+        '- { name: ./a.mjs, config: !!js env.PROT }\n- { name: ./a.mjs, inject: [env], config: !!js env.X }',
+    })
+    expect(lines).toEqual([expect.stringMatching(/cordis.yml:1.*PROT/)])
+  })
+})
+
+it('finds no package of a host that has none', () => {
+  const packages = new Packages([`file://${scratch()}/bin.mjs`])
+  expect(packages.ofHost('cordis')).toBeUndefined()
+})
+
+it('reads `disabled` by itself in a tree that it does not watch', async () => {
+  vi.stubEnv('OFF', '1')
+  const { ctx } = await bootPlugins('- { name: cordis:a, disabled: !!js process.env.OFF.length }', {
+    a() {},
+  })
+  expect(readRecords(ctx).at(-1)).toMatchObject({ state: 'disabled', disabledBy: 1, offers: [] })
+  vi.stubEnv('OFF', undefined)
+  expect(readRecords(ctx).at(-1).failure.code).toBe('expression-failed')
+  expect([...ctx.loader.entries()].at(-1).evaluate('1 + 1')).toBe(2)
+})
+
+it.each([
+  ['- { bundle: ./one, patches: 1 }', 'takes only the name of a package'],
+  ['- bundle: ./one', 'applies ./ inside itself'],
+  ['- { name: cordis:group, group: true, config: [bundle: a] }', 'bundle'],
+  ['- { name: cordis:include, config: { path: empty.yml, patches: [bundle: a] } }', 'bundle'],
+  [
+    '- { name: cordis:include, config: { path: empty.yml, patches: [name: a] } }',
+    'looks like an entry',
+  ],
+  ['[]\nplugins: 1', 'cordis.yml:2'],
+])('refuses %s', async (config, text) => {
+  const files = { 'cordis.yml': config, 'empty.yml': '[]', 'one/cordis.patch.yml': '- bundle: ./' }
+  expect((await bootApp(files)).lines).toEqual([expect.stringContaining(text)])
+})
+
+it('places a second provider at the patch that switched it on', async () => {
+  const { lines } = await bootApp(
+    {
+      'cordis.yml': '- name: cordis:db\n- { id: b, name: cordis:db, disabled: true }',
+      'on.yml': '- { id: b, disabled: false }',
+    },
+    { builtins: { db: provides('db') }, patches: ['on.yml'] },
+  )
+  expect(lines).toEqual([expect.stringMatching(/^shop: on.yml:1:3: /)])
+})
+
+it('names a fork of cordis, and what it lacks', () => {
+  expect(() => assertUsable({})).toThrow('it has no fiber.provisions')
+  const fork = { name: '@acme/cordis', version: '4.0.1' }
+  expect([fork, undefined].map((one) => cordisUnusable(new Error('no'), one).message)).toEqual([
+    'cordis is @acme/cordis 4.0.1 here, which cannot be used: no',
+    'cordis 4 and its loader cannot be used: no',
+  ])
+})
+
+it('refuses more or fewer arguments than it takes', async () => {
+  await expect(boot('/cordis.yml')).rejects.toThrow(TypeError)
+  await expect(boot('shop', '/cordis.yml', undefined, () => {})).rejects.toThrow(TypeError)
+})
+
+it('names what a provider that may wait is waiting for, and how to get the defaults', async () => {
+  const builtins = { db: provides('db'), api() {}, typed: { Config: z.object({}), apply() {} } }
+  const waiting =
+    '[{ name: cordis:db, inject: [disk], mayWait: true }, { name: cordis:api, inject: [db] }]'
+  expect((await bootPlugins(waiting, builtins)).lines[0]).toContain('since it waits for "disk"')
+  expect((await bootPlugins('- name: cordis:typed', builtins)).lines[0]).toContain('"config: {}"')
+})

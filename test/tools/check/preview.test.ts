@@ -1,0 +1,154 @@
+import { join } from 'node:path'
+import { describe, expect, it, vi } from 'vitest'
+import { boot } from '../../../src/boot.ts'
+import { formatProblem } from '../../../src/report/line.ts'
+import { previewBoot } from '../../../src/tools/check/preview.ts'
+import { scratch } from '../../support/scratch.ts'
+
+const PLUGINS = {
+  'good.mjs': 'export function apply() {}',
+  'strict.mjs': `
+    const validate = (value) => value?.url ? { value } : { issues: [{ message: 'needs a url' }] }
+    export const Config = { '~standard': { validate } }
+    export function apply() {}`,
+  'vault.mjs': `
+    export const provide = 'vault'
+    export function apply(ctx) {
+      process.env.PREVIEW_URL = 'x'
+      ctx.provide('vault', { url: 'x' })
+    }`,
+}
+
+async function preview(yaml, files = {}, timeout = 30_000) {
+  const config = join(scratch({ ...PLUGINS, ...files, 'cordis.yml': yaml }), 'cordis.yml')
+  const result = await previewBoot({ config, resolveFrom: [] }, timeout)
+  return {
+    ...result,
+    config,
+    found: result.problems.map(({ severity, code }) => `${severity} ${code}`),
+  }
+}
+
+describe('a preview', () => {
+  it('lists the injected and declared services of each plugin, and starts none', async () => {
+    const { records, found } = await preview(
+      `
+- name: ./vault.mjs
+- name: cordis:group
+  config:
+    - { name: ./user.mjs, inject: [clock] }
+    - { name: ./gone.mjs, disabled: true }`,
+      {
+        'user.mjs': `
+          export const inject = ['vault']
+          export function apply() { throw new Error('started') }`,
+      },
+    )
+    expect(found).toEqual([])
+    expect(records).toMatchObject([
+      {
+        state: 'unknown',
+        declaredServices: ['vault'],
+        url: expect.stringMatching(/vault\.mjs$/),
+        position: { line: 2 },
+      },
+      { specifier: 'cordis:group' },
+      { parent: records[1].id, injects: ['vault', 'clock'], declaredServices: [] },
+      { state: 'disabled' },
+    ])
+  })
+
+  it.each([
+    ['a missing module', '- name: ./gone.mjs'],
+    ['a config that its schema rejects', '- name: ./strict.mjs'],
+    [
+      'an expression that throws in a config',
+      '- { name: ./good.mjs, config: { a: !!js "nothing.here" } }',
+    ],
+    [
+      'an expression that throws in "disabled"',
+      '- { name: ./good.mjs, disabled: !!js "nothing.here" }',
+    ],
+    ['a schema that throws', '- name: ./throws.mjs'],
+    ['an entry with no name', '- config: {}'],
+    [
+      'a missing file that an expression names',
+      '- { name: cordis:include, config: { path: !!js "`./${1 + 1}.yml`" } }',
+    ],
+  ])('reports %s in the same words as boot', async (_, yaml) => {
+    const throws = `
+      export const Config = { '~standard': { validate() { throw new Error('bad schema') } } }
+      export function apply() {}`
+    const { problems, config } = await preview(yaml, { 'throws.mjs': throws })
+    const error = await boot('app', config, { warn() {} }).catch((thrown) => thrown)
+    expect(problems.map((problem) => formatProblem('app', problem)).join('\n')).toBe(error.message)
+  })
+
+  it.each([
+    ['reads the context', '- { name: ./strict.mjs, config: { url: !!js ctx.baseUrl } }', []],
+    [
+      'reads a member of the context by its bare name',
+      '- { name: ./strict.mjs, config: { url: !!js baseUrl } }',
+      [],
+    ],
+    [
+      'asks the context whether it is disabled',
+      '- { name: ./gone.mjs, disabled: !!js "!ctx.get(`nothing`)" }',
+      [],
+    ],
+    ['is disabled by an expression', '- { name: ./gone.mjs, disabled: !!js 1 + 1 === 2 }', []],
+    [
+      'names a service that it waits for',
+      `
+      - name: ./vault.mjs
+      - { name: ./strict.mjs, inject: [vault], config: { url: !!js vault.url } }`,
+      [],
+    ],
+    [
+      'reads what its provider sets',
+      `
+      - name: ./vault.mjs
+      - name: ./strict.mjs
+        inject: [vault]
+        config: { a: null, url: !!js process.env.PREVIEW_URL }`,
+      ['warning plugin-config-invalid'],
+    ],
+    [
+      'has an optional entry that fails',
+      '- { name: ./gone.mjs, optional: true }',
+      ['warning module-missing'],
+    ],
+  ])('does not refuse a config that boots and %s', async (_, yaml, expected) => {
+    vi.stubEnv('PREVIEW_URL', '')
+    const { found, config } = await preview(yaml)
+    expect(found).toEqual(expected)
+    await (await boot('app', config, { warn() {} })).fiber.dispose()
+  })
+
+  it('rejects an invalid literal config of a waiting plugin, and lists errors first', async () => {
+    const { found } = await preview(
+      `
+      - { name: ./gone.mjs, optional: true }
+      - { name: ./strict.mjs, inject: [vault], config: { port: 1 } }`,
+    )
+    expect(found).toEqual(['error plugin-config-invalid', 'warning module-missing'])
+  })
+
+  it('only warns about entries in a group that may never be mounted', async () => {
+    const { found } = await preview(
+      '- { name: cordis:group, inject: [later], config: [{ name: ./gone.mjs }] }',
+    )
+    expect(found).toEqual(['warning module-missing'])
+  })
+
+  it('reports an import that hangs', async () => {
+    const { problems } = await preview(
+      '- name: ./stuck.mjs',
+      { 'stuck.mjs': 'await new Promise(() => {})' },
+      50,
+    )
+    expect(problems).toMatchObject([
+      { code: 'start-unfinished', message: './stuck.mjs did not finish importing within 50 ms' },
+    ])
+  })
+})

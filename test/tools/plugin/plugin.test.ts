@@ -1,0 +1,385 @@
+// The `plugin` tool, with the real npm on local packages.
+import { execFileSync } from 'node:child_process'
+import { chmodSync, existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import { describe, expect, it, vi } from 'vitest'
+import { Draft } from '../../../src/edit/write/draft.ts'
+import { userConfigFolder } from '../../../src/system/folders.ts'
+import { startOwnBin, runCli } from '../../support/cli.ts'
+import { install, scratch, writeFiles } from '../../support/scratch.ts'
+import { runNode } from '../../support/spawn.ts'
+
+vi.mock('../../../src/system/folders.ts', { spy: true })
+
+const says = (word, more = '') =>
+  `${more}\nexport const apply = (ctx, config) => console.log('${word}', JSON.stringify(config))`
+
+function packageOf(name, files, manifest = {}) {
+  const own = { name, version: '1.0.0', type: 'module', main: 'index.js', ...manifest }
+  return scratch({ 'package.json': JSON.stringify(own), ...files })
+}
+
+const slack = () =>
+  packageOf(
+    'acme-plugin-slack',
+    { 'index.js': says('slack', "import 'cordis'") },
+    { peerDependencies: { acme: '^2.0.0', cordis: '*' } },
+  )
+
+const suite = () =>
+  packageOf('suite', {
+    'cordis.patch.yml':
+      '- insert:\n  - { id: one, name: suite, config: { key: !!js env.SUITE_PIN } }\n  - { id: two, name: ./two.js }',
+    'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
+      export default defineEnv({ prefix: 'SUITE_', variables: { SUITE_PIN: field.integer({ secret: true }) } })`,
+    'index.js': says('one'),
+    'two.js': says('two'),
+  })
+
+function offline(home) {
+  const env = {
+    HOME: home,
+    XDG_CONFIG_HOME: home,
+    XDG_STATE_HOME: home,
+    npm_config_offline: 'true',
+    npm_config_loglevel: 'silent',
+  }
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value)
+  return env
+}
+
+/** A product. `plugin` runs in this process, and `run` in another. */
+function product(userFiles = {}) {
+  const dir = install(
+    scratch({
+      'package.json': '{ "name": "acme", "version": "2.0.0" }',
+      'acme.yml':
+        '- { id: store, name: ./store.mjs, config: { size: 1, hosts: [a], made: !!js "({})" } }\n- { id: api, name: ./api.mjs }',
+      'store.mjs': "export const apply = (ctx) => void ctx.provide('store', 1)",
+      'api.mjs': says('api', "export const inject = ['store']"),
+      'bin.mjs': `import { boot, installFailLoud, loadEnv } from 'cordis-boot'
+        import { ownProcess } from 'cordis-boot/process'
+        installFailLoud('acme')
+        const launch = await ownProcess('acme', { tools: true, defaultConfig: new URL('acme.yml', import.meta.url) })
+        launch.ready(await boot('acme', launch.config, launch.bootOptions(loadEnv('acme', await launch.envOptions(launch.config)))))`,
+    }),
+    'cordis-boot',
+    'cordis',
+  )
+  const home = scratch()
+  const folder = join(home, 'acme')
+  writeFiles(folder, userFiles)
+  const env = offline(home)
+  const bin = join(dir, 'bin.mjs')
+  const options = { tools: true, defaultConfig: join(dir, 'acme.yml'), resolveFrom: bin }
+  return {
+    folder,
+    patch: (name = 'cordis.patch.yml') => readFileSync(join(folder, name), 'utf8'),
+    has: (name) => existsSync(join(folder, 'node_modules', name)),
+    plugin: (...args) => startOwnBin('acme', options, ['plugin', ...args], bin).exited,
+    run: (...args) => runNode([bin, ...args], { cwd: home, env }),
+  }
+}
+
+const OK = { status: 0, stderr: '' }
+const refused = (...texts) => ({
+  status: 1,
+  stderr: expect.stringMatching(new RegExp(texts.join('[^]*'))),
+})
+
+it('adds, sets, disables, lists and removes a plugin', async () => {
+  const { plugin, run, patch, has } = product({ 'cordis.patch.yml': '# mine\n[]\n' })
+  expect(await plugin('add', slack(), 'room=dev', 'retry.times=3')).toMatchObject({
+    ...OK,
+    stdout: expect.stringContaining('added acme-plugin-slack, as slack'),
+  })
+  expect(
+    await plugin('set', 'slack', 'room=null', 'tags=[a, b]', 'tags.2=c', 'note='),
+  ).toMatchObject(OK)
+  expect((await run()).stdout).toContain(
+    'slack {"retry":{"times":3},"tags":["a","b","c"],"note":""}',
+  )
+  expect([has('acme'), has('cordis')]).toEqual([true, true])
+
+  expect(await plugin('disable', 'slack')).toMatchObject(OK)
+  expect(JSON.parse((await plugin('list', '--json')).stdout).entries.at(-1)).toMatchObject({
+    id: 'slack',
+    package: 'acme-plugin-slack',
+    version: '1.0.0',
+    state: 'disabled',
+    layer: 'user',
+  })
+  expect(await plugin('enable', 'slack')).toMatchObject(OK)
+  expect((await plugin('list')).stdout).toMatch(
+    /^api +.\/api.mjs +enabled +config\nslack +acme-plugin-slack +1.0.0 +enabled +user$/m,
+  )
+
+  expect(await plugin('remove', 'slack')).toMatchObject(OK)
+  expect([patch().trim(), has('acme-plugin-slack')]).toEqual(['# mine', false])
+}, 120_000)
+
+it('applies a bundle with its variables, and takes it out with its patches', async () => {
+  const { plugin, run, patch, folder } = product()
+  expect(await plugin('add', suite())).toMatchObject(
+    refused('SUITE_PIN is not set', 'nothing was changed'),
+  )
+  expect(existsSync(join(folder, 'package.json'))).toBe(false)
+  writeFiles(folder, { '.env': 'SUITE_PIN=987654' })
+  expect(await plugin('add', suite(), 'a=1')).toMatchObject(refused('it has 2 entries'))
+  expect(await plugin('add', suite())).toMatchObject(OK)
+  expect(await plugin('set', 'two', 'n=1')).toMatchObject(OK)
+  expect(patch()).toBe('- bundle: suite\n- id: two\n  merge:\n    n: 1\n')
+  expect((await run()).stdout).toContain('one {"key":987654}')
+  expect((await run('explain', 'SUITE_PIN')).stdout).toContain('***')
+  expect((await plugin('list')).stdout).toContain('user, bundle suite')
+  expect(await plugin('disable', 'suite')).toMatchObject(refused('that package has one, two'))
+  expect(await plugin('remove', 'two', '--safe')).toMatchObject(OK)
+  expect(await plugin('remove', 'two')).toMatchObject(refused('run "acme plugin disable two"'))
+
+  writeFiles(folder, {
+    '.env': 'SUITE_PIN=x',
+    'cordis.patch.yml': `${patch()}- { id: one, disabled: true }`,
+  })
+  expect(await run()).toMatchObject(refused('SUITE_PIN must be', 'run "acme plugin remove suite"'))
+  expect(await plugin('remove', 'suite')).toMatchObject(OK)
+  expect(patch().trim()).toBe('')
+}, 120_000)
+
+it('undoes an upgrade that breaks, and repairs an install that is gone', async () => {
+  const { plugin, run, folder } = product()
+  const source = slack()
+  await plugin('add', source)
+  writeFiles(source, { 'index.js': 'throw new Error("v2 is broken")' })
+  const result = await plugin('add', source)
+  expect(result).toMatchObject(refused('v2 is broken', 'nothing was changed'))
+  expect(result.stderr).not.toContain('--safe')
+  expect(await run()).toMatchObject({ ...OK, stdout: expect.stringContaining('slack') })
+
+  writeFiles(source, { 'index.js': says('again') })
+  rmSync(join(folder, 'node_modules'), { recursive: true })
+  expect(await run()).toMatchObject(
+    refused('is not installed; run "acme plugin add acme-plugin-slack"'),
+  )
+  expect((await plugin('list')).stdout).toContain('missing')
+  expect(await plugin('add', 'acme-plugin-slack')).toMatchObject(OK)
+  expect((await run()).stdout.match(/again/g)).toHaveLength(1)
+}, 120_000)
+
+it('takes a tarball from here, gives it a free id, and installs a peer that the bin lacks', async () => {
+  const { plugin, has, patch } = product()
+  const peerDependencies = { kit: packageOf('kit', { 'index.js': '' }), maybe: '*' }
+  const source = packageOf(
+    '@me/plugin-api',
+    { 'index.js': says('x', "import 'kit'") },
+    { peerDependencies, peerDependenciesMeta: { maybe: { optional: true } } },
+  )
+  execFileSync('npm', ['pack'], { cwd: source })
+  vi.spyOn(process, 'cwd').mockReturnValue(source)
+  expect(await plugin('add', 'me-plugin-api-1.0.0.tgz')).toMatchObject(OK)
+  expect(await plugin('add', 'file:me-plugin-api-1.0.0.tgz')).toMatchObject(OK)
+  expect([patch(), has('kit')]).toEqual([
+    '- insert:\n    - id: api-2\n      name: "@me/plugin-api"\n',
+    true,
+  ])
+}, 120_000)
+
+describe('a fault in the layer of the user names the way out, and that works', () => {
+  const BROKEN = { 'bad.mjs': 'throw new Error("cold")' }
+
+  it.each([
+    ['- insert: [{ id: bad, name: ./bad.mjs }]', 'disable bad'],
+    ['- { id: gone, disabled: true }', 'remove gone'],
+    ['- { id: store, disabled: true }', 'enable store'],
+    ['- { id: api, use: ./bad.mjs }', 'remove api'],
+    ['- insert: [{ name: absent }]', 'remove absent'],
+    ['- bundle: absent', 'remove absent'],
+    ['- insert: [{ id: api, name: ./bad.mjs }]', 'remove api'],
+  ])('%s', async (text, command) => {
+    const { run, plugin } = product({ ...BROKEN, 'cordis.patch.yaml': text })
+    expect(await run()).toMatchObject(
+      refused(`run "acme plugin ${command}"[^,]*, or add --safe\n$`),
+    )
+    expect(await plugin(...command.split(' '))).toMatchObject(OK)
+    expect(await run()).toMatchObject(OK)
+  })
+
+  it('a file that does not parse', async () => {
+    const { run, plugin } = product({ 'cordis.patch.yml': '- [' })
+    expect(await run()).toMatchObject(refused('add --safe'))
+    expect(await run('--safe')).toMatchObject(OK)
+    expect(await plugin('disable', 'api')).toMatchObject(
+      refused('cordis.patch.yml:2', 'has a fault'),
+    )
+    expect(await plugin('list')).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining('store'),
+    })
+  })
+
+  it('one of two faults, even where the first hid the second', async () => {
+    const { plugin } = product({
+      'exit.mjs': 'process.exit(3)',
+      ...BROKEN,
+      'cordis.patch.yml': '- insert: [{ id: a, name: ./exit.mjs }, { id: b, name: ./bad.mjs }]',
+    })
+    expect(await plugin('disable', 'a')).toMatchObject({
+      status: 0,
+      stderr: expect.stringContaining('cold'),
+    })
+  })
+})
+
+it.each([
+  [['disable', 'store'], 'would wait for service "store"'],
+  [['disable', 'stor'], 'did you mean "store"'],
+  [['remove', 'zzz'], 'no entry has the id "zzz"'],
+  [['set', 'store', 'made.x=1'], 'a !!js expression gives'],
+  [['set', 'store', 'hosts.x=1'], '"hosts" is a list'],
+  [['set', 'store', 'size=!!js nope'], 'nope is not defined'],
+  [['add', '$(touch x); no-such-package'], '"npm add" failed'],
+])('changes nothing for %j', async (args, text) => {
+  const { plugin, folder } = product()
+  expect(await plugin(...args)).toMatchObject(refused(text))
+  expect(
+    ['cordis.patch.yml', 'package.json', 'x'].filter((name) => existsSync(join(folder, name))),
+  ).toEqual([])
+})
+
+it.each([
+  [[], 'plugin needs a command'],
+  [['ad'], 'did you mean "add"'],
+  [['list', 'x'], 'too many arguments'],
+  [['set', 'a'], 'an argument is missing'],
+  [['set', 'a', 'b'], 'KEY=VALUE'],
+  [['add', '--', '--global'], 'cannot begin with "-"'],
+  ...['a #b', '#fff', '007', '12345678901234567890', '[', '*a'].map((value) => [
+    ['set', 'a', `k=${value}`],
+    'put quotes around it',
+  ]),
+])('refuses the usage %j', async (args, text) => {
+  expect(await runCli('plugin', ...(args as string[]))).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining(text),
+  })
+})
+
+it("changes a project's own files, with its own package manager", async () => {
+  const dir = install(scratch({ 'cordis.yml': '# ours\n[]\n', '.git/HEAD': '' }))
+  offline(scratch())
+  vi.spyOn(process, 'cwd').mockReturnValue(dir)
+  const plugin = (...args) => runCli('plugin', ...args, '--config', join(dir, 'cordis.yml'))
+  const config = () => readFileSync(join(dir, 'cordis.yml'), 'utf8')
+  const bundle = (name) =>
+    packageOf(name, {
+      'cordis.patch.yml': `- insert: [{ id: ${name}-x, name: ./index.js }]`,
+      'index.js': says(name),
+    })
+
+  expect(await plugin('add', packageOf('bad', { 'index.js': '' }))).toMatchObject(
+    refused('exports no plugin'),
+  )
+  expect(
+    ['package.json', 'node_modules/bad'].filter((name) => existsSync(join(dir, name))),
+  ).toEqual([])
+  expect(await plugin('add', bundle('first'))).toMatchObject(OK)
+  expect(await plugin('add', bundle('second'), 'n=1')).toMatchObject(OK)
+  expect(await plugin('disable', 'first-x')).toMatchObject(OK)
+  expect(await plugin('remove', 'second-x')).toMatchObject(OK)
+  expect(config()).toBe(
+    '# ours\n- bundle: first\n  patches:\n    - id: first-x\n      disabled: true\n',
+  )
+
+  writeFiles(dir, {
+    'package.json': '{ "packageManager": "bun@1", "dependencies": { "first": "1" } }',
+  })
+  expect(await plugin('add', 'x')).toMatchObject(refused('"bun \\w+" could not be run'))
+  expect(await plugin('remove', 'first')).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('no longer used'),
+  })
+}, 120_000)
+
+it('says why for an id that two includes have, a list, and an entry that `!!js` decides', async () => {
+  const include = (id) => `{ id: ${id}, name: cordis:include, config: { path: part.yml } }`
+  const { plugin } = product({
+    'part.yml': '- { id: db, name: ./a.mjs, config: [1], disabled: !!js 1 > 2 }',
+    'a.mjs': says('a'),
+    'cordis.patch.yml': `- insert: [${include('east')}, ${include('west')}]`,
+  })
+  expect(await plugin('disable', 'db')).toMatchObject(refused('write one of east:db, west:db'))
+  expect(await plugin('set', 'east:db', 'x=1')).toMatchObject(refused('"config" is a list'))
+  expect((await plugin('list')).stdout).toMatch(/east:db .* undecided/)
+})
+
+it('adds a bundle that only patches, and changes nothing for a file that it cannot write', async () => {
+  const { plugin, folder } = product()
+  const theme = packageOf('theme', { 'cordis.patch.yml': '- { id: api, config: 1 }' })
+  expect((await plugin('add', theme)).stdout).toMatch(/^added theme, in /)
+  rmSync(join(folder, 'package.json'))
+  symlinkSync('gone/package.json', join(folder, 'package.json'))
+  expect(await plugin('add', theme)).toMatchObject(refused('nothing was changed, since ENOENT'))
+}, 120_000)
+
+it('changes nothing if the package manager lists nothing', async () => {
+  const bin = scratch({ npm: '#!/bin/sh\nmkdir -p node_modules' })
+  chmodSync(join(bin, 'npm'), 0o755)
+  vi.stubEnv('PATH', `${bin}:${process.env.PATH}`)
+  expect(await product().plugin('add', 'x')).toMatchObject(refused('npm did not list it'))
+})
+
+it('makes its change on top of one that came while it checked', async () => {
+  const { plugin, patch, folder } = product({
+    'meddle.mjs': `import { appendFileSync, readFileSync } from 'node:fs'
+      const file = new URL('cordis.patch.yml', import.meta.url)
+      if (!readFileSync(file, 'utf8').includes('#')) appendFileSync(file, '# by hand\\n')
+      export function apply() {}`,
+    'cordis.patch.yml': '- insert: [{ id: m, name: ./meddle.mjs, disabled: true }]\n',
+  })
+  expect(await plugin('enable', 'm')).toMatchObject(OK)
+  expect([patch(), existsSync(join(folder, '.cordis-plugins.lock'))]).toEqual([
+    expect.stringMatching(/disabled: false.*\n# by hand/),
+    false,
+  ])
+})
+
+it('needs a home folder, and lets a fault of its own through', async () => {
+  const { plugin } = product()
+  vi.mocked(userConfigFolder).mockReturnValue(undefined)
+  expect(await plugin('disable', 'api')).toMatchObject(refused('no home folder'))
+  vi.mocked(userConfigFolder).mockReset()
+  vi.spyOn(Draft.prototype, 'update').mockImplementation(() => null.x)
+  expect(await plugin('disable', 'api')).toMatchObject(refused('uncaught exception'))
+})
+
+it("reads a bundle's variables, and names the way out of them", async () => {
+  const { folder } = product({
+    'cordis.patch.yml': '- bundle: suite\n- bundle: plain',
+    'node_modules/plain/package.json': '{}',
+    'node_modules/plain/cordis.patch.yml': '',
+    'node_modules/suite/package.json': '{}',
+    'node_modules/suite/cordis.patch.yml': '',
+    'node_modules/suite/cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
+      export default defineEnv({ variables: { SUITE_PIN: field.integer() } })`,
+  })
+  install(folder, 'cordis-boot')
+  const options = { tools: true, defaultConfig: join(scratch({ 'a.yml': '[]' }), 'a.yml') }
+  expect(await startOwnBin('acme', options, []).exited).toMatchObject(
+    refused('SUITE_PIN is not set', '"acme plugin remove suite"'),
+  )
+})
+
+it('refuses a setting that only a provider could mend, and says what it drops or cannot know', async () => {
+  const { plugin } = product({
+    'strict.mjs': `export const inject = ['store']
+      export const Config = { '~standard': { validate: (value) => 'prot' in value ? { issues: [{ message: 'unknown key' }] } : { value } } }
+      export function apply() {}`,
+    'needy.mjs': says('needy', "export const inject = ['database']"),
+    'cordis.patch.yml': `- insert: [{ id: s, name: ./strict.mjs, config: { at: !!js Date.now() } }, { id: n, name: ./needy.mjs, disabled: true }]
+- { id: api, config: 1 }`,
+  })
+  expect(await plugin('set', 's', 'prot=1')).toMatchObject(refused('unknown key'))
+  expect((await plugin('enable', 'n')).stderr).toContain(
+    'no plugin says that it provides "database"',
+  )
+  expect((await plugin('remove', 'api')).stdout).toMatch(/^removed your settings for api/)
+})
