@@ -1,7 +1,7 @@
 // Re-exported so that a consumer's TypeScript sees `ctx.loader`.
 export type { Loader } from '@cordisjs/plugin-loader'
 export { assertEntriesLoaded, boot } from './boot.ts'
-export type { BootOptions } from './boot.ts'
+export type { BootOptions } from './boot/options.ts'
 export { resolveConfigPath } from './config-path.ts'
 export type { LoadedEnv } from './env/gather.ts'
 export { loadEnv, type LoadEnvOptions } from './load-env.ts'

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path'
-import type { BootOptions } from '../boot.ts'
+import type { BootOptions, StartExtras } from '../boot/options.ts'
 import { resolveConfigPath } from '../config-path.ts'
 import { type Layers, type TreeSource, withMode } from '../config/patches/layers.ts'
 import { isReplayConfig } from '../config/path.ts'
@@ -117,7 +117,10 @@ export function layersOf(app: App): Layers {
 }
 
 /** What an app says about its boot. */
-export function bootOptionsOf(app: App): BootOptions {
-  const { builtins, patches, resolveFrom, deadlines } = app
-  return { builtins, patches, resolveFrom, deadlines, layers: layersOf(app) }
+export function bootOptionsOf({ builtins, patches, resolveFrom }: App): BootOptions {
+  return { builtins, patches, resolveFrom }
+}
+
+export function extrasOf(app: App): StartExtras {
+  return { layers: layersOf(app), deadlines: app.deadlines }
 }

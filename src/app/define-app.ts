@@ -6,9 +6,14 @@ import { DECLARATIONS } from '../load-env.ts'
 import { checkOptions, KINDS, type OptionKind } from '../report/options.ts'
 import type { Problem } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
-import { TOOLS } from '../tools/index.ts'
 import { flagVariablesOf, misspeltFlagVariable } from './flags.ts'
-import type { AppDefinition, CommandOption, FlagOption, ProcessOptions } from './options.ts'
+import {
+  type AppDefinition,
+  type CommandOption,
+  type FlagOption,
+  type ProcessOptions,
+  TOOL_NAMES,
+} from './options.ts'
 
 /**
  * Takes the options of `ownProcess` and keeps their types, so that the bin, its tools and its tests
@@ -64,10 +69,10 @@ const OPTIONS: Record<keyof ProcessOptions, OptionKind> = {
   usedVariables: KINDS.texts,
   agent: KINDS.boolean,
   tools: [
-    `true, false or a list of some of ${Object.keys(TOOLS).join(', ')}`,
+    `true, false or a list of some of ${TOOL_NAMES.join(', ')}`,
     (value) =>
       typeof value === 'boolean' ||
-      (Array.isArray(value) && value.every((name) => Object.hasOwn(TOOLS, name))),
+      (Array.isArray(value) && value.every((name) => TOOL_NAMES.includes(name))),
   ],
 }
 

@@ -1,7 +1,7 @@
 // What a bin says of its app, and the types that follow from that.
 
 import type { Context } from 'cordis'
-import type { BootOptions } from '../boot.ts'
+import type { BootOptions } from '../boot/options.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 
 /** An option of `util.parseArgs`, with its help and its variable. */
@@ -54,18 +54,21 @@ export interface CommandOption extends CommandBase {
   run?(call: CommandCall): unknown
 }
 
-export type ToolName =
-  | 'check'
-  | 'status'
-  | 'explain'
-  | 'graph'
-  | 'config'
-  | 'schema'
-  | 'supervise'
-  | 'plugin'
-  | 'enter'
-  | 'serve'
-  | 'init'
+export const TOOL_NAMES = [
+  'init',
+  'supervise',
+  'check',
+  'status',
+  'explain',
+  'graph',
+  'config',
+  'plugin',
+  'enter',
+  'serve',
+  'schema',
+] as const
+
+export type ToolName = (typeof TOOL_NAMES)[number]
 
 interface AppBase extends Pick<BootOptions, 'builtins' | 'patches' | 'resolveFrom'> {
   /** The config to boot when the command line names none. Defaults to `./cordis.yml`. */

@@ -8,7 +8,7 @@ import { appOf, checkFlags, commandLineSecrets, type Meaning } from '../app/invo
 import type { Launcher } from '../app/launcher.ts'
 import type { ProcessOptions } from '../app/options.ts'
 import { readCommandLine } from '../bin/command-line.ts'
-import type { BootOptions } from '../boot.ts'
+import type { BootOptions } from '../boot/options.ts'
 import { absolutePath } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { DECLARATIONS } from '../load-env.ts'

@@ -1,13 +1,14 @@
 // The entry `cordis-boot/test`.
 import { PassThrough } from 'node:stream'
 import type { Context } from 'cordis'
-import { type App, layersOf } from '../app/app.ts'
+import { type App, bootOptionsOf, extrasOf } from '../app/app.ts'
 import { commandOf, runCommand } from '../app/command.ts'
 import { createLauncher, type FullLauncher } from '../app/launcher.ts'
 import type { AppDefinition, ProcessOptions } from '../app/options.ts'
-import { boot } from '../boot.ts'
 import { STATUS, statusOf } from '../boot/exit.ts'
 import { handleOf } from '../boot/handle.ts'
+import type { BootOptions } from '../boot/options.ts'
+import { start } from '../boot/start.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { importDeclarations } from '../env/declarations/import.ts'
 import { gatherEnv, type LoadedEnv, secretsOf } from '../env/gather.ts'
@@ -65,7 +66,7 @@ export async function bootForTest(
   if ('clock' in setImmediate)
     throw new TypeError('bootForTest needs real timers; fake them after the boot')
   const { app, meaning } = subject
-  const { name, builtins, patches, resolveFrom, timeout } = app
+  const { name, timeout } = app
   const warnings: string[] = []
   const warn = (line: string): void => void warnings.push(line.trimEnd())
   const withAdvice = (error: unknown): never => {
@@ -103,16 +104,12 @@ export async function bootForTest(
     exited: { value: new Promise<number>((resolve) => (noteExit = resolve)) },
   }) as TestLauncher
 
-  const booting = boot(name, app.config, {
+  const bootOptions: BootOptions = {
+    ...bootOptionsOf(app),
     import: options.import,
-    builtins,
-    resolveFrom,
     timeout,
-    patches,
     strict: options.strict,
-    layers: layersOf(app),
     env,
-    hidesProcessEnv: true,
     warn,
     prepare(ctx) {
       root = ctx
@@ -120,7 +117,8 @@ export async function bootForTest(
       ctx.provide('launcher', launcher)
       return options.prepare?.(ctx)
     },
-  })
+  }
+  const booting = start(name, app.config, bootOptions, { ...extrasOf(app), hidesProcessEnv: true })
   const ctx = await keptAlive(booting).catch(withAdvice)
   const handle = handleOf(ctx)!
   markReady()

@@ -30,7 +30,7 @@ interface Hmr {
   watch?(file: string, onChange: () => unknown): unknown
 }
 
-/** Takes the place of plugin-include, which rewrites the user's file. This one only reads: see `edits/`. */
+/** Takes the place of plugin-include, which rewrites the user's file. This one only reads: see `edit/`. */
 export class ConfigTree extends EntryTree {
   static inject = ['loader']
   readonly host: TreeHost

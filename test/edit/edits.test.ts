@@ -15,9 +15,12 @@ import fc from 'fast-check'
 import { describe, expect, it, vi } from 'vitest'
 import { z } from 'zod'
 import { handleOf } from '../../src/boot/handle.ts'
+import { saveEdit } from '../../src/edit/save.ts'
 import { bootApp, project } from '../support/app.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 import { runBin, startBin } from '../support/spawn.ts'
+
+const save = (edit, queue) => saveEdit(edit, queue, () => {})
 
 /** Boots with saving on. `starts` has each config that `cordis:a` was started with. */
 async function start(files, options = {}) {
@@ -32,7 +35,7 @@ async function start(files, options = {}) {
     builtins: { a: apply, typed: { Config, apply } },
     prepare: (root) =>
       root.provide('hmr', { watch: (file, changed) => watchers.set(file, changed) }),
-    saving: () => {},
+    saveEdit: save,
     ...options,
   })
   expect(lines).toEqual([])
@@ -347,7 +350,7 @@ describe('an edit in a less usual place', () => {
       a: (ctx, n) => void (n === 1 && queueMicrotask(() => ctx.fiber.update(2))),
       bad: () => new Promise((_, reject) => setTimeout(reject, 50)),
     }
-    const { dir, codes } = await bootApp({ 'cordis.yml': config }, { builtins, saving() {} })
+    const { dir, codes } = await bootApp({ 'cordis.yml': config }, { builtins, saveEdit: save })
     expect([codes, readFileSync(join(dir, 'cordis.yml'), 'utf8')]).toEqual([
       ['start-failed'],
       config,
@@ -425,7 +428,7 @@ describe('an edit that cannot be saved says so', () => {
     [
       'only a bin with ownProcess() saves edits',
       (app) => setN(app).then(() => app.tree.remove('a')),
-      { saving: undefined },
+      { saveEdit: undefined },
     ],
     ['it is in no file of the config', ({ ctx }) => ctx.loader.create({ name: 'cordis:a' })],
     ['not plain data', ({ fiberOf }) => fiberOf('a').update({ n: new Date() })],

@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
-import { boot } from '../../src/index.ts'
+import { start } from '../../src/boot/start.ts'
 import { DEADLINES } from '../../src/system/deadlines.ts'
 import { scratch } from './scratch.ts'
 
@@ -23,13 +23,17 @@ export function project(files) {
   return dir
 }
 
-/** Boots the `cordis.yml` in `files`, in process. Returns the context or error, and the output. */
+/**
+ * Boots the `cordis.yml` in `files`, in process. Returns the context or error, and the output.
+ * `options` may hold the extras of `start` too.
+ */
 export async function bootApp(files, options = {}) {
   const dir = typeof files === 'string' ? files : project(files)
   const warnings = []
   const warn = (line) => warnings.push(line.trimEnd())
   try {
-    const ctx = await boot('shop', join(dir, 'cordis.yml'), { warn, deadlines: QUICK, ...options })
+    const all = { warn, deadlines: QUICK, ...options }
+    const ctx = await start('shop', join(dir, 'cordis.yml'), all, all)
     onTestFinished(() => void ctx.fiber.dispose())
     return { ctx, dir, warnings, lines: [], codes: [] }
   } catch (error) {

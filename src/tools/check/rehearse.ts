@@ -1,11 +1,11 @@
 import { Readable } from 'node:stream'
 import type { Context } from 'cordis'
-import { type App, bootOptionsOf } from '../../app/app.ts'
+import { type App, bootOptionsOf, extrasOf } from '../../app/app.ts'
 import { createLauncher, REHEARSAL } from '../../app/launcher.ts'
 import { SIGNAL_NUMBERS } from '../../app/signals.ts'
-import { boot } from '../../boot.ts'
 import { handleOf } from '../../boot/handle.ts'
 import type { BootHandle } from '../../boot/handle.ts'
+import { start } from '../../boot/start.ts'
 import { summarize } from '../../diagnose/index.ts'
 import { askedToExit, loggedError } from '../../diagnose/rehearsal.ts'
 import type { LoadedEnv } from '../../env/gather.ts'
@@ -60,14 +60,12 @@ export async function rehearse(app: App, env: LoadedEnv, timeout: number): Promi
   const signals = Object.keys(SIGNAL_NUMBERS)
   for (const signal of signals) process.on(signal, leave)
   try {
-    await boot(app.name, app.config, {
-      ...bootOptionsOf(app),
-      env,
-      timeout,
-      prepare,
-      saving: 'quiet',
+    const options = { ...bootOptionsOf(app), env, timeout, prepare, signal: leaving.signal }
+    await start(app.name, app.config, options, {
+      ...extrasOf(app),
+      // Nothing is saved, and that needs no warning.
+      saveEdit: async () => {},
       isTimed: true,
-      signal: leaving.signal,
       onProblems: (found) => problems.push(...found),
       onLoggedError: (log) => problems.push(loggedError(log, isStoppingAfterBoot)),
     })

@@ -3,58 +3,18 @@
 
 import type { Entry, EntryTree } from '@cordisjs/plugin-loader'
 import type { Context } from 'cordis'
-import type { BootHandle } from '../boot/handle.ts'
-import { type ConfigEntry, isGroup, membersOf } from '../config/entry.ts'
-import { hasFailed, refusedEdit } from '../diagnose/edits.ts'
-import { attempt } from '../report/cause.ts'
-import { markReported, type Reporter } from '../report/reporter.ts'
-import type { Written } from '../system/state.ts'
-import type { Composition } from '../tree/composition.ts'
-import { watchUpdates } from '../tree/cordis/hooks.ts'
-import { holderOf, isEntryFiber } from '../tree/cordis/internals.ts'
-import type { Tracker } from '../tree/tracker.ts'
-
-/** An entry as it stood at one moment. */
-export interface EntryState {
-  options: ConfigEntry
-  holder?: EntryState
-  /** Its index among the entries of its holder. */
-  position: number
-  /** How many entries before it have no id either, and the same keys. */
-  twins: number
-}
-
-export interface Edit {
-  entry: Entry
-  /** Absent for an entry that was created. */
-  before?: EntryState
-  /** Absent for one that was removed. */
-  after?: EntryState
-  /** For one that was created or moved, the entry that follows it. */
-  next?: EntryState
-  isMove?: boolean
-  /** The entry's work on it. It never rejects. */
-  done: Promise<{ thrown: unknown } | undefined>
-  /** The entry had failed already, so a failure says nothing of the edit. */
-  wasFailed: boolean
-  isRefused?: boolean
-}
-
-export interface EditOptions {
-  tracker: Tracker
-  composition: Composition
-  reporter: Reporter
-  handle: BootHandle
-  /** A function saves edits, and is told of each write. By default they get a warning. */
-  saving?: 'quiet' | ((written: Written) => void)
-}
+import { type ConfigEntry, isGroup, membersOf } from '../../config/entry.ts'
+import { hasFailed, refusedEdit } from '../../diagnose/edits.ts'
+import { attempt } from '../../report/cause.ts'
+import { markReported } from '../../report/reporter.ts'
+import { watchUpdates } from '../../tree/cordis/hooks.ts'
+import { holderOf, isEntryFiber } from '../../tree/cordis/internals.ts'
+import { type Edit, type EditOptions, type EditQueue, type EntryState, ownKeysOf } from './edit.ts'
 
 type Editable = Pick<EntryTree, 'create' | 'update' | 'remove'>
 
-export class Edits {
-  /** Those that are neither saved nor undone yet, oldest first. */
+export class Edits implements EditQueue {
   readonly pending: Edit[] = []
-  /** The entries that have had a warning that their edits are not saved. */
   readonly warned = new WeakSet<Entry>()
   readonly options: EditOptions
   /** Set during a tree's `update`, to hear of a config that its schema refuses. */
@@ -135,7 +95,6 @@ export class Edits {
     Object.assign(tree, watched)
   }
 
-  /** Puts the entry back as it was. */
   undo({ entry, before, after, isMove }: Omit<Edit, 'done'>): Promise<void> | void {
     const { loader } = this.options.tracker.ctx
     this.#isOwnEdit = true
@@ -173,16 +132,6 @@ export class Edits {
   }
 }
 
-/** An id that we made up is in no file, and a group's members are entries of their own. */
-export function ownKeysOf(options: ConfigEntry): Partial<ConfigEntry> {
-  const { id, config, ...keys } = options
-  return {
-    ...(id && !id.startsWith('~') && { id }),
-    ...keys,
-    ...(config !== undefined && !isGroup(options) && { config }),
-  }
-}
-
 function stateOf(entry: Entry): EntryState {
   const { isDeepStrictEqual } = process.getBuiltinModule('node:util')
   const options = { ...entry.options } as ConfigEntry
@@ -190,9 +139,9 @@ function stateOf(entry: Entry): EntryState {
   const earlier = ownKeysOf(options).id
     ? []
     : (entry.parent.data.slice(0, position) as ConfigEntry[])
-  const twins = earlier.filter((other) => isDeepStrictEqual(ownKeysOf(other), ownKeysOf(options)))
+  const equal = earlier.filter((other) => isDeepStrictEqual(ownKeysOf(other), ownKeysOf(options)))
   const holder = holderOf(entry)
-  return { options, position, twins: twins.length, holder: holder && stateOf(holder) }
+  return { options, position, equalEntriesBefore: equal.length, holder: holder && stateOf(holder) }
 }
 
 /** Later edits change a group's own list. */

@@ -1,72 +1,25 @@
-// An edit that works is saved. One that does not is undone, with one line.
+// Writes an edit that a plugin has made to the file where a person would have typed it.
 
 import { isDeepStrictEqual } from 'node:util'
+import { type Edit, type EditQueue, type EntryState, ownKeysOf } from '../boot/edits/edit.ts'
 import { type ConfigEntry, isGroup, membersOf, ROOT_ID } from '../config/entry.ts'
 import type { Outline, OutlineEntry } from '../config/outline.ts'
-import { hasFailed, refusedEdit, unsavedEdit } from '../diagnose/edits.ts'
 import { envState } from '../env/state.ts'
-import { isFatal } from '../report/problem.ts'
 import { mapSecrets } from '../report/secrets/data.ts'
 import { isPlainWord } from '../report/secrets/names.ts'
 import { Redactor } from '../report/secrets/redactor.ts'
+import type { Written } from '../system/state.ts'
 import { ConfigTree } from '../tree/config-tree.ts'
-import { holderOf } from '../tree/cordis/internals.ts'
-import { type Edit, type Edits, type EntryState, ownKeysOf } from './watch.ts'
+import { asWritten } from './as-written.ts'
 import { type Change, changesBetween } from './write/data.ts'
-import type { Draft, Finder } from './write/draft.ts'
-import { asWritten } from './written.ts'
+import { Draft, type Finder } from './write/draft.ts'
 
-export async function conclude(edit: Edit, edits: Edits, isDuringBoot: boolean): Promise<void> {
-  const { handle, tracker, reporter, composition, saving } = edits.options
-  if (isDuringBoot) {
-    // What a plugin mounts beside the config as it starts, it will mount again the next time.
-    if (!edit.before && !holderOf(edit.entry)) return
-    await Promise.race([handle.up, tracker.disposal])
-    if (handle.failures().some(isFatal)) return
-  }
-  const tree = ConfigTree.of(edit.entry, composition.rootTree as ConfigTree | undefined)
-  if (tree) await undoIfFailed(edit, edits)
-  else await Promise.race([settled([edit]), tracker.disposal])
-  // A plugin that a program mounts by itself fails like any other.
-  if (!tree && hasFailed(edit.entry, tracker)) return
-  if (edit.isRefused || saving === 'quiet') return
-  const reason = await save(edit, tree, edits).catch((error: Error) => error.message)
-  if (!reason || (!saving && edits.warned.has(edit.entry))) return
-  edits.warned.add(edit.entry)
-  const what = edit.before ? (edit.after ? 'changed' : 'removed') : 'added'
-  reporter.problems([unsavedEdit(edit.entry, tracker, what, reason)])
-}
-
-/** Edits in quick succession share one restart, so a failure is put down to the latest. */
-async function undoIfFailed(edit: Edit, edits: Edits): Promise<void> {
-  const { reporter, tracker } = edits.options
-  const { entry } = edit
-  while (edit.after && !edit.isRefused && !edit.wasFailed) {
-    const ofEntry = (): Edit[] =>
-      edits.pending.filter((one) => one.entry === entry && !one.isRefused)
-    await Promise.race([settled(ofEntry()), tracker.disposal])
-    const latest = ofEntry().at(-1)!
-    const isSuperseded = edits.pending.findLast((one) => one.entry === entry) !== latest
-    const rejection = isSuperseded ? undefined : await Promise.race([latest.done, tracker.disposal])
-    if (!latest.after || (!rejection && !hasFailed(entry, tracker))) return
-    latest.isRefused = true
-    reporter.problems([refusedEdit(entry, tracker, rejection?.thrown)])
-    if (!tracker.isDisposed) await Promise.allSettled([edits.undo(latest)])
-  }
-}
-
-/** Resolves once an entry has done what these edits of it have begun. */
-async function settled(edits: readonly Edit[]): Promise<void> {
-  await Promise.all(edits.map(({ done }) => done))
-  await Promise.allSettled([edits[0]!.entry.fiber?.await()])
-}
-
-/** Gives the reason why it is not saved, if it changed anything. */
-async function save(
+/** Rejects with the reason, if the edit cannot be saved. `onWrite` is told of each file. */
+export async function saveEdit(
   edit: Edit,
-  tree: ConfigTree | undefined,
-  { pending, options: { composition, tracker, saving } }: Edits,
-): Promise<string | void> {
+  { pending, options: { composition, tracker } }: EditQueue,
+  onWrite: (written: Written) => void,
+): Promise<void> {
   const { entry, before, after, next, isMove } = edit
   const live = after?.options
   const config = live && asWritten(live, before?.options, entry, tracker)
@@ -79,13 +32,14 @@ async function save(
   for (const options of live && !isGroup(live) ? [entry.options, ...later] : [])
     if (options?.config !== undefined && options.config === live!.config) options.config = config
   if (changes.length === 0 && !isMove) return
-  if (typeof saving !== 'function') return 'only a bin with ownProcess() saves edits'
-  if (!tree) return 'it is in no file of the config'
+  const tree = ConfigTree.of(entry, composition.rootTree as ConfigTree | undefined)
+  if (!tree) throw new Error('it is in no file of the config')
   const leak = changes.find(holdsSecret)
   if (leak)
-    return `"${leak.path.join('.')}" holds a secret of the environment, which a config reads with !!js`
+    throw new Error(
+      `"${leak.path.join('.')}" holds a secret of the environment, which a config reads with !!js`,
+    )
 
-  const { Draft } = await import('./write/draft.ts')
   const locate = (outline: Outline): [OutlineEntry?, OutlineEntry?] => [
     entryIn(outline, after!.holder),
     next && findOrNone(outline, next),
@@ -107,7 +61,7 @@ async function save(
     const writes = await draft.files.write()
     // Someone else has written meanwhile, so the change is made again on top of theirs.
     if (!writes) continue
-    writes.forEach(saving)
+    writes.forEach(onWrite)
     composition.reread()
     return tree.noteSaved(entry.options as ConfigEntry, live && { ...live, config })
   }
@@ -135,7 +89,7 @@ function entryIn(outline: Outline, state: EntryState | undefined): OutlineEntry 
 
 function findOrNone(
   outline: Outline,
-  { options, holder, twins }: EntryState,
+  { options, holder, equalEntriesBefore }: EntryState,
 ): OutlineEntry | undefined {
   const parent = entryIn(outline, holder)
   const keys = ownKeysOf(options)
@@ -146,8 +100,10 @@ function findOrNone(
       (keys.id || one.options.name === keys.name),
   )
   // A person may have edited it since.
-  if (siblings.length === 1 && twins === 0) return siblings[0]
-  return siblings.filter((one) => isDeepStrictEqual(ownKeysOf(one.options), keys))[twins]
+  if (siblings.length === 1 && equalEntriesBefore === 0) return siblings[0]
+  return siblings.filter((one) => isDeepStrictEqual(ownKeysOf(one.options), keys))[
+    equalEntriesBefore
+  ]
 }
 
 function withoutMadeUpIds(entry: ConfigEntry): ConfigEntry {

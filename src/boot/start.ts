@@ -1,0 +1,168 @@
+// One boot, from loading cordis to a tree that is up or has been rolled back.
+
+import type { Context } from 'cordis'
+import { type TreeSource, withMode } from '../config/patches/layers.ts'
+import { absolutePath } from '../config/path.ts'
+import { isFailing, outlookOf } from '../diagnose/index.ts'
+import { aborted, cordisUnusable, prepareFailed, stallAfter } from '../diagnose/lifecycle.ts'
+import type { EntryRecord } from '../diagnose/records/record.ts'
+import { secretsOf } from '../env/gather.ts'
+import { readSettings } from '../env/settings.ts'
+import { envState, reporterFor } from '../env/state.ts'
+import { typedEnv } from '../env/typed.ts'
+import { throwSite } from '../report/cause.ts'
+import { errorsFirst, isFatal, type Problem, withStrictness } from '../report/problem.ts'
+import type { Reporter } from '../report/reporter.ts'
+import { maskProblems } from '../report/secrets/redactor.ts'
+import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
+import { now, stallOf, waitFor } from '../system/wait.ts'
+import { installedCordis } from '../tree/cordis/internals.ts'
+import { settle } from '../tree/settle.ts'
+import { Edits } from './edits/watch.ts'
+import { BootHandle } from './handle.ts'
+import type { BootOptions, StartExtras } from './options.ts'
+import { showProgress } from './progress.ts'
+
+/** What `boot` does once it has checked its options. */
+export async function start(
+  binName: string,
+  configPath: string,
+  options: BootOptions,
+  extras: StartExtras = {},
+): Promise<Context> {
+  const { signal } = options
+  const { source, reporter, timeout, strict, deadlines } = planOf(
+    binName,
+    configPath,
+    options,
+    extras,
+  )
+  const rollbackMs = Math.min(timeout, deadlines.rollback)
+
+  // 1. Load cordis. Imported at the top, version 3 would end the process before it could say why.
+  const refuseCordis = (error: unknown): never => {
+    throw reporter.error([cordisProblem(error)])
+  }
+  const tree = await import('../tree/mount.ts').catch(refuseCordis)
+  const { tracker, logs } = await Promise.resolve()
+    .then(() => tree.createRoot(reporter, extras.onLoggedError))
+    .catch(refuseCordis)
+  if (signal?.aborted) throw reporter.error([aborted(signal.reason)])
+
+  // 2. Compose the config with its layers. Nothing starts from one that has a fault.
+  const composition = new tree.Composition(source, reporter)
+  const inConfig = withStrictness(composition.problems, strict)
+  const explained = async (problems: Problem[], entries: EntryRecord[]): Promise<Problem[]> => {
+    const { explain } = await import('../diagnose/explain.ts')
+    return explain(problems, { source, entries, installs: tree.installsOf(options.resolveFrom) })
+  }
+  if (inConfig.some(isFatal)) throw reporter.error(await explained(inConfig.filter(isFatal), []))
+
+  // 3. Mount it, and wait until nothing more will start.
+  const handle = new BootHandle({ tracker, logs, reporter, deadlines, composition, timeout })
+  const abort = (): void => void handle.stop(rollbackMs)
+  signal?.addEventListener('abort', abort)
+  const endProgress = showProgress(handle, reporter, deadlines.slowBoot)
+  const endWatch = handle.watchDeadline(timeout)
+  const giveUpAt = now() + timeout
+  const mounting = tree.mount(tracker, {
+    ...options,
+    isTimed: extras.isTimed,
+    composition,
+    reporter,
+    variables: source.variables,
+    typedEnv: typedEnv(options.env ?? envState.loaded?.env),
+    edits: new Edits({ tracker, composition, reporter, handle, save: extras.saveEdit }),
+    // Holds `loader.await()`. The suspects are every entry's record, or none if the tree is healthy.
+    isFailing: () => isFailing(handle.suspects(), strict),
+  })
+  let inTree = await awaitMount(Promise.race([mounting, tracker.disposal]), source.config, timeout)
+  if (inTree.length === 0) {
+    const unsettled = await settle(tracker, () => outlookOf(handle.suspects()), giveUpAt, deadlines)
+    // 4. Check that it is healthy. Only if it is not, find out why.
+    inTree = handle.diagnose(stallAfter(unsettled, timeout, deadlines), strict)
+  }
+  endProgress()
+  endWatch()
+  signal?.removeEventListener('abort', abort)
+  // A file that `!!js` names is read only as it mounts. After a failure, it may never have been.
+  const inLateFiles = composition.finishBoot()
+  if (!inTree.some(isFatal)) inTree.push(...inLateFiles)
+  const problems = withStrictness([...inConfig, ...inTree], strict)
+
+  // 5. Give the tree to the caller, or roll it back.
+  if (!tracker.isDisposed && !problems.some(isFatal)) {
+    handle.markUp(problems)
+    return tracker.ctx
+  }
+  // Disposal wipes the records.
+  const entries = handle.records()
+  const afterRollback = await handle.rollBack(problems, rollbackMs)
+  if (handle.wasStopped) afterRollback.push(aborted(signal?.reason))
+  if (afterRollback.some(isFatal))
+    throw reporter.error(await explained(errorsFirst(afterRollback), entries))
+  // A plugin disposed the app, and nothing was wrong.
+  reporter.problems(afterRollback)
+  return tracker.ctx
+}
+
+/** What the options and the `CORDIS_*` settings come to. */
+interface Plan {
+  source: TreeSource
+  reporter: Reporter
+  /** Milliseconds for the whole boot. */
+  timeout: number
+  strict: boolean
+  /** The bounds of the shorter waits. */
+  deadlines: Deadlines
+}
+
+function planOf(
+  binName: string,
+  configPath: string,
+  options: BootOptions,
+  extras: StartExtras,
+): Plan {
+  const { env, patches } = options
+  const { onProblems, deadlines = DEADLINES } = extras
+  const settings = env?.settings ?? readSettings(process.env)
+  // The tree keeps the secrets that it starts with, even if another environment is loaded later.
+  const secrets = [env ? secretsOf(env) : envState.secrets()]
+  const reporter = reporterFor(
+    binName,
+    options.warn,
+    () => secrets,
+    () => settings,
+  )
+  if (onProblems) reporter.problems = (found) => onProblems(maskProblems(found, reporter.redactor))
+  const source = {
+    // A patch that is no file is placed at the call that gave it.
+    caller: patches?.length ? throwSite(new Error()) : undefined,
+    ...extras.layers,
+    config: absolutePath(configPath),
+    patches,
+    variables: extras.hidesProcessEnv ? env?.values : undefined,
+  }
+  return {
+    source: withMode(source, settings),
+    reporter,
+    timeout: options.timeout ?? settings.timeout,
+    strict: options.strict ?? settings.strict,
+    deadlines: { ...deadlines, stop: settings.stopTimeout ?? deadlines.stop },
+  }
+}
+
+/** Why cordis or its loader cannot be used. */
+export function cordisProblem(cause: unknown): Problem {
+  return cordisUnusable(cause, installedCordis())
+}
+
+/** The only code of the caller's that a mount waits for is `prepare`, so that is what can fail. */
+async function awaitMount(mounting: Promise<void>, file: string, ms: number): Promise<Problem[]> {
+  const end = await waitFor(mounting, ms)
+  if (end !== 'done') return [prepareFailed(file, { stall: stallOf(end, ms) })]
+  return mounting.then(
+    () => [],
+    (cause: unknown) => [prepareFailed(file, { cause })],
+  )
+}
