@@ -24,7 +24,7 @@ export interface Arguments {
   overrides: Record<string, string>
 }
 
-/** What a command line means, once its words are shared out. */
+/** What a command line means, once each word has its place. */
 export interface CommandLine extends Arguments {
   /** The bin's command: the one that is run, or that a tool is to look at. */
   command?: string
@@ -32,7 +32,7 @@ export interface CommandLine extends Arguments {
   config?: string
   /** The command's arguments, or a tool's. */
   words: string[]
-  /** The bin has that tool, so a failure's line may name it. */
+  /** The bin has the `plugin` tool, so a hint may suggest it. */
   hasPluginTool?: boolean
 }
 
@@ -63,7 +63,7 @@ export function parseArguments(
   binName: string,
   argv: readonly string[],
   known: Flags,
-  commandsWith: (flag: string) => string[],
+  ownersOfFlag: (flag: string) => string[],
 ): Arguments {
   const parsed: Arguments = { words: [], flags: {}, own: {}, patches: [], overrides: {} }
   for (const token of tokensOf(argv, known)) {
@@ -72,18 +72,20 @@ export function parseArguments(
       parsed.words.push(token.value)
       continue
     }
-    const negated = known.get(token.name.replace(/^no-/, ''))
-    const isNegated = !known.has(token.name) && negated?.own?.type === 'boolean'
-    const name = isNegated ? token.name.slice('no-'.length) : token.name
+    // `--no-color` turns off the bin's own switch `--color`.
+    const withoutNo = token.name.replace(/^no-/, '')
+    const isNegated = !known.has(token.name) && known.get(withoutNo)?.own?.type === 'boolean'
+    const name = isNegated ? withoutNo : token.name
     const flag = known.get(name)
     if (!flag) {
-      const owners = commandsWith(name)
+      const owners = ownersOfFlag(name)
         .map((command) => `"${command}"`)
         .join(', ')
       const spellings = Array.from(known.keys(), (key) => `--${key}`)
       const hint = owners ? `it belongs to ${owners}` : didYouMean(`--${name}`, spellings)
       throw usageError(binName, `unknown flag ${token.rawName}`, hint)
     }
+    // In `--port --help`, the port has no value.
     const isNextFlag = !token.inlineValue && token.value?.startsWith('--')
     const value = isNextFlag ? undefined : token.value
     const fault = valueFault(flag, value) ?? store(parsed, name, flag, value ?? !isNegated)
@@ -102,7 +104,7 @@ function valueFault(flag: Flag, value: string | undefined): string | undefined {
     return 'takes a whole number of milliseconds above 0'
 }
 
-/** Returns what is wrong with the value, if anything. */
+/** Adds one flag to `parsed`. Returns what is wrong with its value, if anything. */
 function store(
   parsed: Arguments,
   name: string,

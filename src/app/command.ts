@@ -9,7 +9,7 @@ import type { Meaning } from './invocation.ts'
 import { checkedStatus } from './launcher.ts'
 import type { Call, CommandCall, CommandOption } from './options.ts'
 
-/** The command line as its types promise it: each switch is true or false, and each list is one. */
+/** The command line as its types promise it: a switch that was not given is false, and a list empty. */
 export function callOf({ options, app }: Meaning): Call {
   const { command, args, flags } = app.call!
   const notGiven = Object.entries(ownFlagsOf(options, command)).flatMap(
@@ -27,14 +27,15 @@ export function commandOf({ options, args }: Meaning): CommandOption | undefined
 
 /** Calls the command's `run`. Gives the status that it returned, if any, or why it failed. */
 export async function runCommand(
-  meaning: Meaning,
+  parsed: Meaning,
   given: Pick<CommandCall, 'ctx' | 'env' | 'signal'>,
 ): Promise<{ status?: number; problems?: Problem[] }> {
-  const { command, args, flags } = callOf(meaning)
+  const { command, args, flags } = callOf(parsed)
   const running = (async () => {
-    const result = await commandOf(meaning)!.run!({ ...given, args, flags })
+    const result = await commandOf(parsed)!.run!({ ...given, args, flags })
     return typeof result === 'number' ? checkedStatus(result) : undefined
   })()
+  // One timer cannot wait for ever, and a command has no time limit.
   let end: WaitEnd
   do end = await waitFor(running, Infinity)
   while (end === 'timeout')

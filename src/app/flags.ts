@@ -24,7 +24,7 @@ export interface Flag {
   short?: string
   /** It sets this variable, and so reaches a worker and a supervised app too. */
   variable?: string
-  /** It is the bin's, and not ours. */
+  /** Its definition, if the bin has added it. */
   own?: FlagOption
 }
 
@@ -54,7 +54,7 @@ const MODE_WITHOUT_ENV_FILES = {
   mode: { value: 'NAME', summary: 'also apply the patch file of that mode' },
 }
 
-/** Only a built-in config has a user's layer. */
+/** Only a built-in config has a user's patch file. */
 const SAFE_FLAG = {
   safe: { summary: 'leave out your own patch file, and the plugins that it adds' },
 }
@@ -71,16 +71,17 @@ export function flagsOf(
   const flags = new Map(own.map(([name, option]) => [name, ownFlag(name, option)]))
   const hasCommands = !Object.values(options.commands ?? {}).every(takesConfig)
   const ofTools = tools.flatMap((tool) => Object.entries(tool.flags))
-  // A tool means nothing without its own flags.
+  // A tool's flags win over the bin's, since the tool cannot work without them.
   for (const [name, flag] of ofTools) flags.set(name, flag)
-  for (const [name, flag] of Object.entries<Flag>({
+  const shared: Record<string, Flag> = {
     ...(hasCommands && { config: CONFIG_FLAG }),
     ...SHARED_FLAGS,
     ...(options.projectEnv === false && MODE_WITHOUT_ENV_FILES),
     ...(options.defaultConfig !== undefined && SAFE_FLAG),
-  })) {
-    const isTaken = own.some(([, { short }]) => short === flag.short)
-    if (!flags.has(name)) flags.set(name, isTaken ? { ...flag, short: undefined } : flag)
+  }
+  for (const [name, flag] of Object.entries(shared)) {
+    const isLetterTaken = own.some(([, { short }]) => short === flag.short)
+    if (!flags.has(name)) flags.set(name, isLetterTaken ? { ...flag, short: undefined } : flag)
   }
   return flags
 }
@@ -149,7 +150,7 @@ export function ownFlagsOf(options: ProcessOptions, command?: string): Record<st
   return { ...options.flags, ...options.commands?.[command!]?.flags }
 }
 
-/** The words that give these values. */
+/** The command-line words that give these values. */
 export function spellFlags(values: FlagValues): string[] {
   return Object.entries(values).flatMap(([flag, given = []]) =>
     [given]

@@ -39,7 +39,7 @@ export interface CommandCall<
 
 interface CommandBase {
   summary?: string
-  /** They lie over the user's patch file, and under `--patch`. */
+  /** They override the user's patch file, and `--patch` overrides them. */
   patches?: BootOptions['patches']
 }
 

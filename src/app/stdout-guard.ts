@@ -30,11 +30,9 @@ export function guardStdout(
     return true
   }
   stdout.end = (...args: unknown[]) => {
-    stdout.write(
-      ...((typeof args[0] === 'string' || args[0] instanceof Uint8Array ? args : ['', args[0]]) as [
-        string,
-      ]),
-    )
+    // `end(callback)` has no data.
+    const hasData = typeof args[0] === 'string' || args[0] instanceof Uint8Array
+    stdout.write(...((hasData ? args : ['', args[0]]) as [string]))
     return stdout
   }
   exit.outputs.realStdout = real

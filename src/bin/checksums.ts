@@ -6,31 +6,34 @@ import type { LoadedEnv } from '../env/gather.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
 import { nextTurn } from '../system/wait.ts'
 
-/** A step that the checksums guard may be running in an async effect, and may yet fail. */
+/**
+ * A plugin skips a step while its checksum is unchanged. That step may still be running in an async
+ * effect, and may yet fail, so the new checksums are stored only once it has ended well.
+ */
 export async function storeChecksumsAfterWork(
   env: LoadedEnv,
   handle: BootHandle,
   exit: Exit,
 ): Promise<void> {
-  let isDue = env.checksums.some(({ changed }) => changed)
-  if (!isDue) return
-  const conclude = (): void => {
-    if (!isDue) return
-    isDue = false
-    // The failure has its own line.
-    if (exit.hasFailed || handle.failures().some(isUnfinishedWork)) return
+  let isPending = env.checksums.some(({ changed }) => changed)
+  if (!isPending) return
+  const storeOrWarn = (): void => {
+    if (!isPending) return
+    isPending = false
+    // A failure is reported elsewhere.
+    if (exit.hasFailed || handle.failures().some(isFailedWork)) return
     const [work] = handle.guardedWork()
     exit.reporter.problems(work ? [checksumsHeldBack(work.entry)] : storeChecksums(env))
   }
-  handle.on('stopping', conclude)
+  handle.on('stopping', storeOrWarn)
   for (let work = handle.guardedWork(); work.length > 0; work = handle.guardedWork()) {
     await Promise.all(work.map(({ ended }) => ended))
     // A failure is noted by then, also that of a rejection which nobody handled.
     await nextTurn()
   }
-  conclude()
+  storeOrWarn()
 }
 
-function isUnfinishedWork(problem: Problem): boolean {
+function isFailedWork(problem: Problem): boolean {
   return isFatal(problem) || problem.code === 'effect-failed'
 }

@@ -12,11 +12,12 @@ const PROGRESS_CHECK_MS = 250
 
 /** Stops an agent when its stdin ends, once the requests that it accepted have been answered. */
 export class EndOfInput {
-  /** Each with whether it has a deadline of its own. */
-  readonly #holds = new Map<Promise<unknown>, boolean>()
+  /** What plugins gave to `launcher.hold`, and has not settled yet. */
+  readonly #pending = new Map<Promise<unknown>, { hasDeadline: boolean }>()
   readonly #ended: Promise<unknown>
+  /** Stdin ended during the boot, with nothing in it. */
   #wasEmpty = false
-  #bootGrace?: NodeJS.Timeout
+  #bootTimer?: NodeJS.Timeout
   readonly #stdin: Stdin
   readonly #exit: Exit
 
@@ -25,25 +26,26 @@ export class EndOfInput {
     this.#exit = exit
     this.#ended = new Promise((resolve) => stdin.once('end', resolve).once('close', resolve))
     if (stdin.isTTY) return
-    // This looks without taking anything. An open stdin must not hide that a stuck boot is idle.
-    stdin.once('readable', this.#peek).once('end', this.#peek)
+    // This reads nothing, so a plugin still gets all of the input.
+    stdin.once('readable', this.#checkForInput).once('end', this.#checkForInput)
+    // An open stdin would keep a stuck boot from being seen as idle.
     stdin.unref?.()
   }
 
   hold(work: Promise<unknown>, hasDeadline = false): void {
-    this.#holds.set(work, hasDeadline)
+    this.#pending.set(work, { hasDeadline })
     // A rejection stays unhandled, and so is reported.
-    void work.finally(() => this.#holds.delete(work))
+    void work.finally(() => this.#pending.delete(work))
   }
 
-  /** Call when the tree is up. `quietMs` bounds how long held work may go without any output. */
+  /** Call when the tree is up. `quietMs` is how long pending work may go without any output. */
   async watch(stdout: RealStdout, quietMs: number): Promise<void> {
-    clearTimeout(this.#bootGrace)
-    this.#stdin.off('readable', this.#peek).off('end', this.#peek).ref?.()
+    clearTimeout(this.#bootTimer)
+    this.#stdin.off('readable', this.#checkForInput).off('end', this.#checkForInput).ref?.()
     await nextTurn()
     if (this.#wasEmpty) return this.#exit.leave(STATUS.done)
     // With no reader, the end would never be seen.
-    if (this.#holds.size === 0 && this.#stdin.readableFlowing === null) this.#stdin.resume()
+    if (this.#pending.size === 0 && this.#stdin.readableFlowing === null) this.#stdin.resume()
     await this.#ended
     await nextTurn()
     if (await this.#drain(stdout, quietMs)) return this.#exit.leave(STATUS.done)
@@ -52,26 +54,25 @@ export class EndOfInput {
     this.#fail([problem('request-unfinished', { message, hint })])
   }
 
+  /** Waits for the pending work. False if it can never finish, or is quiet for too long. */
   async #drain(stdout: RealStdout, quietMs: number): Promise<boolean> {
     let progress = { bytes: stdout.bytesWritten, at: now() }
-    while (this.#holds.size > 0 && this.#exit.status === undefined) {
-      if (
-        (await waitFor(Promise.all(this.#holds.keys()), Math.min(quietMs, PROGRESS_CHECK_MS))) ===
-        'idle'
-      )
-        return false
-      const isBounded = [...this.#holds.values()].includes(true)
-      if (isBounded || stdout.bytesWritten > progress.bytes || stdout.writableLength > 0)
-        progress = { bytes: stdout.bytesWritten, at: now() }
-      if (this.#holds.size > 0 && now() - progress.at >= quietMs) return false
+    while (this.#pending.size > 0 && this.#exit.status === undefined) {
+      const allDone = Promise.all(this.#pending.keys())
+      const end = await waitFor(allDone, Math.min(quietMs, PROGRESS_CHECK_MS))
+      if (end === 'idle') return false
+      const hasOwnDeadline = [...this.#pending.values()].some(({ hasDeadline }) => hasDeadline)
+      const isWriting = stdout.bytesWritten > progress.bytes || stdout.writableLength > 0
+      if (hasOwnDeadline || isWriting) progress = { bytes: stdout.bytesWritten, at: now() }
+      if (this.#pending.size > 0 && now() - progress.at >= quietMs) return false
     }
     return true
   }
 
-  readonly #peek = (): void => {
+  readonly #checkForInput = (): void => {
     this.#wasEmpty = this.#stdin.readableLength === 0 && !this.#stdin.readableDidRead
     if (this.#wasEmpty)
-      this.#bootGrace ??= setTimeout(
+      this.#bootTimer ??= setTimeout(
         () => this.#giveUpBoot(),
         this.#exit.deadlines.bootAfterInput,
       ).unref()

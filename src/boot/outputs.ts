@@ -8,14 +8,14 @@ export interface Output {
 const NON_STREAM_FLUSH_MS = 500
 
 /**
- * `process.exit` drops what a pipe has not taken yet, so writes are counted until they are through.
+ * `process.exit` drops what a pipe has not taken yet, so writes are counted until they are done.
  */
 export class Outputs {
   /** Set while `process.stdout` leads elsewhere. */
   realStdout?: Output
   readonly #streams: { stderr: Output; stdout?: Output }
   #pending = 0
-  #flushed?: () => void
+  #onFlushed?: () => void
   #timer?: NodeJS.Timeout
   #isOutOfTime = false
 
@@ -27,15 +27,15 @@ export class Outputs {
     this.#write(this.#streams.stderr, line)
   }
 
-  /** Calls `flushed` once everything written so far is through: at once, if it already is. */
+  /** Calls `flushed` once everything written so far is out: at once, if it already is. */
   flush(flushed: () => void): void {
     for (const output of [this.realStdout ?? this.#streams.stdout, this.#streams.stderr]) {
       // A write that failed emits its error a moment later, and that changes the exit status.
-      if (output?.errored) setImmediate(this.#begin())
+      if (output?.errored) setImmediate(this.#countWrite())
       else if (output?.writableLength) this.#write(output, '')
     }
-    this.#flushed = flushed
-    this.#check()
+    this.#onFlushed = flushed
+    this.#finishFlush()
   }
 
   /** From now on, `flush` waits no longer than `ms`. */
@@ -43,43 +43,40 @@ export class Outputs {
     this.#timer ??= setTimeout(
       () => {
         this.#isOutOfTime = true
-        this.#check()
+        this.#finishFlush()
       },
       this.#streams.stderr.writableLength === undefined ? NON_STREAM_FLUSH_MS : ms,
     )
   }
 
-  /** Counts one write. Gives the function to call when it is through. */
-  #begin(): () => void {
-    let isThrough = false
+  /** Counts one write. Gives the function to call when it is done. */
+  #countWrite(): () => void {
+    let isDone = false
     this.#pending++
     return () => {
-      if (isThrough) return
-      isThrough = true
+      if (isDone) return
+      isDone = true
       this.#pending--
-      this.#check()
+      this.#finishFlush()
     }
   }
 
   #write(output: Output, text: string): void {
-    const written = this.#begin()
+    const written = this.#countWrite()
     try {
+      const isAccepted = output.write(text, written) !== false
       // A writer that takes no callback has done its work when it returns.
-      if (
-        output.write(text, written) !== false &&
-        output.write.length < 2 &&
-        !output.writableLength
-      )
-        written()
+      const takesCallback = output.write.length >= 2
+      if (isAccepted && !takesCallback && !output.writableLength) written()
     } catch {
       written()
     }
   }
 
-  #check(): void {
-    const flushed = this.#flushed
+  #finishFlush(): void {
+    const flushed = this.#onFlushed
     if (!flushed || (this.#pending > 0 && !this.#isOutOfTime)) return
-    this.#flushed = undefined
+    this.#onFlushed = undefined
     clearTimeout(this.#timer)
     flushed()
   }

@@ -29,7 +29,7 @@ export interface TestOptions
   env?: Environment
   /** By default, the app's, or those of the `cordis.env.*` beside the config. */
   declarations?: EnvDeclarations
-  /** Chooses the mode's patch file. `patches` lie over it. */
+  /** Chooses the mode's patch file. `patches` override it. */
   mode?: string
 }
 
@@ -55,24 +55,24 @@ const OPTIONS: Record<keyof TestOptions, OptionKind> = {
 }
 
 /** @internal */
-export interface Subject {
+export interface TestTarget {
   app: App
   /** Absent for a config. */
-  meaning?: Meaning
+  parsed?: Meaning
   /** Throws for a flag that the declarations refuse. Gives the secrets on the command line. */
   readFlags(declarations: EnvDeclarations | undefined): string[]
 }
 
 /** @internal Throws on wrong usage. */
-export function subjectOf(
-  target: string | URL | ProcessOptions,
+export function testTargetOf(
+  given: string | URL | ProcessOptions,
   options: TestOptions,
   caller: Position | undefined,
-): Subject {
+): TestTarget {
   checkOptions('bootForTest()', options, OPTIONS)
-  const isConfig = typeof target === 'string' || target instanceof URL
-  const subject = isConfig ? configSubject(target, options) : appSubject(target, options)
-  const { app } = subject
+  const isConfig = typeof given === 'string' || given instanceof URL
+  const target = isConfig ? configTarget(given, options) : appTarget(given, options)
+  const { app } = target
   const { declarations, resolveFrom = [], patches = [] } = options
   const withOptions = createApp({
     ...app,
@@ -87,10 +87,10 @@ export function subjectOf(
     lastPatches: [...(app.lastPatches ?? []), ...[patches].flat()],
     caller,
   })
-  return { ...subject, app: withOptions }
+  return { ...target, app: withOptions }
 }
 
-function configSubject(config: string | URL, options: TestOptions): Subject {
+function configTarget(config: string | URL, options: TestOptions): TestTarget {
   const { name = 'test', env: launch = {}, argv, command, args = [], flags = {} } = options
   if (argv) throw new TypeError('bootForTest() takes "argv" only with what defineApp() returns')
   const call = { command, args, flags }
@@ -100,17 +100,17 @@ function configSubject(config: string | URL, options: TestOptions): Subject {
   }
 }
 
-function appSubject(definition: ProcessOptions, options: TestOptions): Subject {
+function appTarget(definition: ProcessOptions, options: TestOptions): TestTarget {
   checkDefinition('the app given to bootForTest()', definition)
   const { name = 'test', env: launch = {} } = options
   const line = { name, options: definition, args: commandLineOf(name, definition, options) }
-  const meaning = { ...line, app: appOf(line, { launch }) }
+  const parsed = { ...line, app: appOf(line, { launch }) }
   return {
-    app: meaning.app,
-    meaning,
+    app: parsed.app,
+    parsed,
     readFlags(declarations) {
-      checkFlags(meaning, declarations)
-      return commandLineSecrets(meaning, declarations)
+      checkFlags(parsed, declarations)
+      return commandLineSecrets(parsed, declarations)
     },
   }
 }
@@ -121,13 +121,13 @@ function commandLineOf(
   options: TestOptions,
 ): CommandLine {
   const { argv, command, args = [], flags = {} } = options
-  const inParts = [...(command?.split(' ') ?? []), ...spellFlags(flags)]
-  if (args.length > 0) inParts.push('--', ...args)
-  if (argv && inParts.length > 0)
+  const fromOptions = [...(command?.split(' ') ?? []), ...spellFlags(flags)]
+  if (args.length > 0) fromOptions.push('--', ...args)
+  if (argv && fromOptions.length > 0)
     throw new TypeError('bootForTest() takes "argv", or "command", "args" and "flags", not both')
   // With no command line, it is the tree that all commands share.
-  const asked = argv || command ? definition : { ...definition, commands: undefined }
-  const line = readCommandLine(name, argv ?? inParts, asked)
+  const toRead = argv || command ? definition : { ...definition, commands: undefined }
+  const line = readCommandLine(name, argv ?? fromOptions, toRead)
   if (typeof line !== 'string' && !line.tool) return line
   throw new TypeError('this "argv" boots nothing; test a tool or --help in a child process')
 }

@@ -19,7 +19,7 @@ import { isFatal, isWarning, type Problem } from '../report/problem.ts'
 import { BootError, problemsIn, type Warn } from '../report/reporter.ts'
 import { maskProblems, redactorOf } from '../report/secrets/redactor.ts'
 import { nextTurn } from '../system/wait.ts'
-import { subjectOf, type TestOptions } from './app.ts'
+import { testTargetOf, type TestOptions } from './app.ts'
 
 export type { TestOptions }
 
@@ -59,17 +59,17 @@ export function bootForTest(
   options?: TestOptions,
 ): Promise<TestApp>
 export async function bootForTest(
-  target: string | URL | ProcessOptions,
+  configOrApp: string | URL | ProcessOptions,
   options: TestOptions = {},
 ): Promise<TestApp> {
-  const subject = subjectOf(target, options, throwSite(new Error()))
+  const target = testTargetOf(configOrApp, options, throwSite(new Error()))
   if ('clock' in setImmediate)
     throw new TypeError('bootForTest needs real timers; fake them after the boot')
-  const { app, meaning } = subject
+  const { app, parsed } = target
   const { name, timeout } = app
   const warnings: string[] = []
   const warn = (line: string): void => void warnings.push(line.trimEnd())
-  const withAdvice = (error: unknown): never => {
+  const throwWithHint = (error: unknown): never => {
     throw options.import ? error : withImportHint(name, error)
   }
   const { declarations, problem } = await importDeclarations(
@@ -77,8 +77,8 @@ export async function bootForTest(
     app.settings.timeout,
     options.import,
   )
-  if (problem) withAdvice(reporterFor(name).error([problem]))
-  const flagSecrets = subject.readFlags(declarations)
+  if (problem) throwWithHint(reporterFor(name).error([problem]))
+  const flagSecrets = target.readFlags(declarations)
   const env = testEnv(app, declarations, warn)
 
   let exitStatus: number | undefined
@@ -119,25 +119,25 @@ export async function bootForTest(
     },
   }
   const booting = start(name, app.config, bootOptions, { ...extrasOf(app), hidesProcessEnv: true })
-  const ctx = await keptAlive(booting).catch(withAdvice)
+  const ctx = await keptAlive(booting).catch(throwWithHint)
   const handle = handleOf(ctx)!
   markReady()
   // Plugins begin to serve when the launcher is ready, and the test may use them at once.
   await nextTurn()
 
-  const ofCommand: Problem[] = []
-  const cutOff = new AbortController()
-  handle.on('stopping', () => cutOff.abort())
-  if (meaning && commandOf(meaning)?.run && launcher.state === 'ready') {
-    const given = { ctx, env: env.declared.values, signal: cutOff.signal }
-    void runCommand(meaning, given).then(({ problems, status }) => {
-      if (cutOff.signal.aborted) return
+  const commandProblems: Problem[] = []
+  const stopped = new AbortController()
+  handle.on('stopping', () => stopped.abort())
+  if (parsed && commandOf(parsed)?.run && launcher.state === 'ready') {
+    const given = { ctx, env: env.declared.values, signal: stopped.signal }
+    void runCommand(parsed, given).then(({ problems, status }) => {
+      if (stopped.signal.aborted) return
       reporter.problems(problems ?? [])
-      ofCommand.push(...(problems ?? []))
+      commandProblems.push(...(problems ?? []))
+      if (problems) return launcher.exit(statusOf(problems))
+      // As in a bin, a failed plugin turns the status 0 into 1.
       const isBroken = handle.failures().some(isFatal)
-      launcher.exit(
-        problems ? statusOf(problems) : status || (isBroken ? STATUS.failure : STATUS.done),
-      )
+      launcher.exit(status || (isBroken ? STATUS.failure : STATUS.done))
     })
   }
 
@@ -148,7 +148,7 @@ export async function bootForTest(
       launcher.stdout.end()
     }))
   const problems = (): Problem[] =>
-    maskProblems([...env.problems, ...handle.problems(), ...ofCommand], handle.redactor)
+    maskProblems([...env.problems, ...handle.problems(), ...commandProblems], handle.redactor)
   return { ctx, launcher, warnings, problems, stop, [Symbol.asyncDispose]: stop }
 }
 
