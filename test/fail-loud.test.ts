@@ -3,10 +3,8 @@ import { Writable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { handleOf } from '../src/boot/handle.ts'
-import { exitOf } from '../src/fail-loud.ts'
 import { BootError, installFailLoud } from '../src/index.ts'
-import { onStateChange } from '../src/tree/cordis/hooks.ts'
-import { bootApp, bootPlugins, never, QUICK } from './support/app.ts'
+import { bootApp, bootPlugins, never } from './support/app.ts'
 import { fakeProcess } from './support/fake-process.ts'
 
 const problem = (message) => ({ code: 'sample', severity: 'error', message })
@@ -323,62 +321,6 @@ describe('process.exit during the boot', () => {
 
   it('is an error with any other status', async () => {
     expect(await linesAfter('- name: ./a.mjs', 3)).toMatch(/:3: .\/a.mjs called process.exit\(3\)/)
-  })
-})
-
-describe('a chain of services that keeps cordis busy past a deadline', () => {
-  const block = (ms) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms)
-  const chain = Array.from({ length: 150 }, (_, n) => ({
-    name: 'cordis:link',
-    config: n,
-    inject: n > 0 ? [`s${n - 1}`] : [],
-  }))
-  const deadlines = { ...QUICK, overrun: 50, stop: 50, slowBoot: 400 }
-  const bootChain = (startMs, stopMs, timeout) => {
-    const link = (ctx, n) => {
-      block(startMs)
-      ctx.provide(`s${n}`, {})
-      return () => block(stopMs)
-    }
-    return bootPlugins(JSON.stringify(chain.toReversed()), { link }, { deadlines, timeout })
-  }
-
-  it('ends the start', async () => {
-    const { exited } = fakeProcess([], 'shop')
-    await bootChain(20, 0, 1500)
-    expect(await exited).toMatchObject({
-      status: 1,
-      stderr: expect.stringContaining('cordis.yml: the tree did not start within 1500 ms'),
-    })
-  })
-
-  it('ends the stop, with the status that it had', async () => {
-    const { proc, exited } = fakeProcess([], 'shop')
-    await bootChain(0, 5)
-    Object.assign(exitOf('shop', proc), { deadlines }).leave(143)
-    expect(await exited).toMatchObject({
-      status: 143,
-      stderr: expect.stringContaining('warning: the tree did not stop within 50 ms'),
-    })
-  })
-
-  it('ends the stop while cordis is still on its way down the chain', async () => {
-    const { proc, exited } = fakeProcess([], 'shop')
-    const { ctx } = await bootChain(0, 0)
-    let changes = 0
-    // It stands for cordis's own cost on a chain of thousands.
-    onStateChange(ctx, () => ++changes < chain.length && block(5))
-    const exit = Object.assign(exitOf('shop', proc), { deadlines })
-    const changesAtEnd = new Promise((resolve) => exit.onEnd.add(() => resolve(changes)))
-    exit.leave(143)
-    expect(await changesAtEnd).toBeLessThan(chain.length)
-    expect((await exited).stderr).toContain('the tree did not stop within 50 ms')
-  })
-
-  it('leaves a program alone that stops its tree by itself', async () => {
-    const { output } = fakeProcess([], 'shop')
-    await handleOf((await bootChain(0, 5)).ctx).stop()
-    expect(output.stderr).toBe('')
   })
 })
 

@@ -61,13 +61,6 @@ export class Exit {
     this.reporter = reporterFor(binName, (line) => this.outputs.print(line), secrets)
     this.close = onBoot((handle) => {
       this.boots.add(handle)
-      handle.on('overrun', () => {
-        // A tree that a program stops by itself must not end that program.
-        if (handle.wasStopped && this.status === undefined) return
-        this.reporter.problems([...handle.takeUnreported(), handle.overrun!])
-        // With no way out begun, it was a boot or its rollback.
-        this.endNow((this.status ??= STATUS.failure))
-      })
       handle.on('ended', () => this.boots.delete(handle))
     })
   }

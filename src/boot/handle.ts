@@ -9,7 +9,7 @@ import {
   laterWarnings,
   type Phase,
 } from '../diagnose/index.ts'
-import { treeTooSlow, withUnstopped, wouldNotStop } from '../diagnose/lifecycle.ts'
+import { withUnstopped, wouldNotStop } from '../diagnose/lifecycle.ts'
 import { identityOfFiber, readRecords, usesChecksum } from '../diagnose/records/read.ts'
 import { blame, type EntryIdentity, type EntryRecord } from '../diagnose/records/record.ts'
 import { distinct, isFatal, type Problem, problemKey } from '../report/problem.ts'
@@ -21,14 +21,10 @@ import type { Composition } from '../tree/composition.ts'
 import { isGroupFiber } from '../tree/cordis/internals.ts'
 import { disposeTree, hasDisposers } from '../tree/dispose.ts'
 import type { Logs } from '../tree/logs.ts'
-import { watchOverrun } from '../tree/overrun.ts'
 import type { Tracker } from '../tree/tracker.ts'
 
-/**
- * `ended` comes once a tree has nothing left to report. One that failed after its boot never ends.
- * `overrun` comes when cordis is busy past a deadline, and only an exit can still keep it.
- */
-type BootEvent = 'up' | 'stopping' | 'ended' | 'overrun'
+/** `ended` comes once a tree has nothing left to report. One that failed after its boot never ends. */
+type BootEvent = 'up' | 'stopping' | 'ended'
 
 interface HandleOptions {
   tracker: Tracker
@@ -63,8 +59,6 @@ export function recordsOf(ctx: Context): EntryRecord[] {
 /** One tree, from the start of its boot to the end of its disposal. It reports each problem once. */
 export class BootHandle {
   phase: Phase = 'starting'
-  /** Set when `overrun` is emitted. */
-  overrun?: Problem
   /** Something outside the tree stopped it. */
   wasStopped = false
   readonly redactor: Redactor
@@ -194,14 +188,6 @@ export class BootHandle {
     this.#warnOnce(warnings)
   }
 
-  /** Emits `overrun` if need be. Returns the function that ends the watch. */
-  watchDeadline(ms: number): () => void {
-    return watchOverrun(this.#tracker.ctx, ms, this.#deadlines.overrun, () => {
-      this.overrun = treeTooSlow(this.phase === 'starting', ms, this.source.config)
-      this.#emit('overrun')
-    })
-  }
-
   /** Disposes the tree within about `ms`, and gives the plugins that would not stop. */
   stop(ms = this.#deadlines.stop): Promise<Problem[]> {
     this.wasStopped = true
@@ -219,12 +205,10 @@ export class BootHandle {
   }
 
   #dispose(ms: number): Promise<Problem[]> {
-    if (this.#disposal) return this.#disposal
-    const endWatch = this.watchDeadline(ms)
-    return (this.#disposal = disposeTree(this.#tracker, ms, this.#deadlines)
+    this.#disposal ??= disposeTree(this.#tracker, ms, this.#deadlines)
       .finally(() => this.#editsConcluded())
       .then((stuck) => stuck.map((one) => wouldNotStop(identityOfFiber(one.fiber), one)))
-      .finally(endWatch))
+    return this.#disposal
   }
 
   /** The starts that threw while their entry was being disposed. No record shows them. */

@@ -63,7 +63,6 @@ export async function start(
   const abort = (): void => void handle.stop(rollbackMs)
   signal?.addEventListener('abort', abort)
   const endProgress = showProgress(handle, reporter, deadlines.slowBoot)
-  const endWatch = handle.watchDeadline(timeout)
   const giveUpAt = now() + timeout
   const mounting = tree.mount(tracker, {
     ...options,
@@ -83,7 +82,6 @@ export async function start(
     inTree = handle.diagnose(stallAfter(unsettled, timeout, deadlines), strict)
   }
   endProgress()
-  endWatch()
   signal?.removeEventListener('abort', abort)
   // A file that `!!js` names is read only as it mounts. After a failure, it may never have been.
   const inLateFiles = composition.finishBoot()

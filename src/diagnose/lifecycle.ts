@@ -59,15 +59,6 @@ export function wouldNotStop(
   return warnAbout(entry, { code: 'stop-unfinished', text, hint })
 }
 
-/** No one plugin is at fault. */
-export function treeTooSlow(isStarting: boolean, ms: number, file: string): Problem {
-  return problem(isStarting ? 'start-unfinished' : 'stop-unfinished', {
-    message: `the tree did not ${isStarting ? 'start' : 'stop'} within ${ms} ms, and was cut off`,
-    hint: `cordis is slow on a long chain of services, so shorten it or raise --${isStarting ? '' : 'stop-'}timeout`,
-    position: { file },
-  })
-}
-
 /** An entry that is blamed for its start needs no second line for its rollback. */
 export function withUnstopped(
   failures: readonly Problem[],

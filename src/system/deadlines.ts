@@ -14,8 +14,6 @@ export const DEADLINES = {
   interruptedStart: 1000,
   /** For the disposers that a stuck plugin had blocked. */
   blockedDisposers: 1000,
-  /** For cordis, when it works past a deadline without a pause. Then the process is ended. */
-  overrun: 1000,
   /** With stdin closed and nothing asked, a boot goes on so that a broken config is still named. */
   bootAfterInput: 3000,
   /** A failing process waits for a reader that does not read. */

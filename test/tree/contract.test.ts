@@ -5,7 +5,6 @@ import { nextTurn } from '../../src/system/wait.ts'
 import {
   beforeEvaluation,
   watchUpdates,
-  onStateChange,
   setExpressionGlobal,
 } from '../../src/tree/cordis/hooks.ts'
 import {
@@ -212,19 +211,6 @@ describe("a plugin's work", () => {
       'x',
     )
   })
-})
-
-it('tells a hook that is no effect of each change of state, even while the root is disposed', async () => {
-  const ctx = new cordis.Context()
-  await ctx.plugin((inner) => void inner.provide('db', {}))
-  const heard = vi.fn()
-  const stop = onStateChange(ctx, heard)
-  await ctx.fiber.dispose()
-  expect(heard).toHaveBeenCalled()
-  stop()
-  heard.mockClear()
-  await ctx.plugin(() => {})
-  expect(heard).not.toHaveBeenCalled()
 })
 
 it("lets a property of the root hide a global from the loader's expressions", () => {

@@ -160,16 +160,6 @@ export function observe(ctx: Context, observer: TreeObserver): void {
   ctx.on('internal/config', (fiber, next) => observer.resolveConfig(fiber, next))
 }
 
-/**
- * Tells of each fiber's change of state. Not through `ctx.on`, whose effect is undone as a
- * disposal begins. Returns the function that stops it.
- */
-export function onStateChange(ctx: Context, callback: () => void): () => void {
-  const { events } = ctx
-  ;(events._hooks['internal/status'] ??= []).push({ ctx, callback, global: true })
-  return () => void events['unregister']('internal/status', callback)
-}
-
 /** Tells of each event that a plugin emits. It slows them all, so it is for the rare case. */
 export function onEmit(ctx: Context, listener: (event: string) => void): void {
   ctx.on('internal/dispatch', (_type, event) => listener(String(event)))

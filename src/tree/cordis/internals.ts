@@ -18,8 +18,6 @@ const NEEDED_MEMBERS = [
   'fiber._runner',
   'fiber._resolve',
   'reflect._getImpl',
-  'events._hooks',
-  'events.unregister',
   'logger.exporters',
   'logger.buffer',
 ]
