@@ -1,28 +1,27 @@
-import { dirname } from 'node:path'
+// Reads Node's errors for a failed import: where the fault lies, and what to do about it.
+
 import { peerDependencies } from '../../package.json'
 import { describeCause, errorCode, throwSite } from '../report/cause.ts'
-import { displayPath } from '../report/line.ts'
 import type { Position, Problem } from '../report/problem.ts'
-import { aliasConfig } from './path-alias.ts'
 
-/** Asked for by name alone, cordis comes as version 3. */
 const PEERS: Record<string, string> = peerDependencies
 const USE_TSX = 'install tsx and set NODE_OPTIONS="--import tsx"'
-const SEARCH_MS = 5000
+const CHILD_TIMEOUT_MS = 5000
 /** Node parses every module before it runs one, so with this in front no project code runs. */
-const STOP = 'data:text/javascript,process.exit()'
+const EXITING_MODULE = 'data:text/javascript,process.exit()'
 const MODULE_SYNTAX = /^(?:Cannot use .* outside a module|Unexpected token 'export')$/
+const PACKAGE_NAME = /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/
 
 export type Remedy = Pick<Problem, 'hint' | 'needsHostLoader'>
 
-/** Every importer of a broken module gets the same error. */
-const found = new WeakMap<SyntaxError, Position | undefined>()
+/** Every importer of a broken module gets the same error, so each error is looked up once. */
+const knownSites = new WeakMap<SyntaxError, Position | undefined>()
 
 /** Where importing `url` met a syntax error. Node gives that only when it dies of the error. */
 export function syntaxSite(url: string, thrown: unknown): Position | undefined {
   if (!(thrown instanceof SyntaxError) || throwSite(thrown)) return
-  if (!found.has(thrown)) found.set(thrown, search(url, thrown))
-  return found.get(thrown)
+  if (!knownSites.has(thrown)) knownSites.set(thrown, findSiteInChildProcess(url, thrown))
+  return knownSites.get(thrown)
 }
 
 /** What to do about a module that Node cannot load, be it a plugin or the declarations. */
@@ -47,34 +46,41 @@ export function importRemedy(thrown: unknown): Remedy {
       hint: 'if it is an ES module, set "type": "module" in package.json, or end its name in .mjs',
     }
   }
-  const [, name, importer] = /^Cannot find package '([^']+)' imported from (.+)/.exec(reason) ?? []
-  return name ? packageRemedy(name, dirname(importer!)) : {}
+  const name = /^Cannot find package '([^']+)' imported from /.exec(reason)?.[1]
+  return name ? packageRemedy(name) : {}
 }
 
-/** What to do about a package that was not found from `folder`, if the specifier can be one's. */
-export function packageRemedy(specifier: string, folder: string): Remedy {
-  const config = aliasConfig(specifier, folder)
-  if (config) {
-    const hint = `it is an alias in ${displayPath(config)}, which Node does not read, so write a relative path, or ${USE_TSX}`
+/** What to do about a bare specifier that was not found. */
+export function packageRemedy(specifier: string): Remedy {
+  const name = PACKAGE_NAME.exec(specifier)?.[0]
+  if (!name) {
+    const hint = `if it is a tsconfig alias, write a relative path, or ${USE_TSX}`
     return { hint, needsHostLoader: true }
   }
-  const name = /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/.exec(specifier)?.[0]
-  if (!name) return {}
   const install = process.versions.pnp ? 'yarn add' : 'npm install'
   return { hint: `run "${install} ${withPeerRange(name)}"` }
 }
 
+/** The package that an `import` or a `require` did not find. Node's error has no field for it. */
+export function missingPackageOf(thrown: unknown): string | undefined {
+  const specifier = /Cannot find (?:package|module) '([^']+)'/.exec(describeCause(thrown))?.[1]
+  return specifier && PACKAGE_NAME.exec(specifier)?.[0]
+}
+
+/** Adds the range to one of our peers, since `npm install cordis` gives version 3. */
 export function withPeerRange(name: string): string {
   return Object.hasOwn(PEERS, name) ? `${name}@${PEERS[name]}` : name
 }
 
-function search(url: string, { message }: SyntaxError): Position | undefined {
-  const script = [STOP, url].map((module) => `import ${JSON.stringify(module)}`).join('\n')
+function findSiteInChildProcess(url: string, { message }: SyntaxError): Position | undefined {
+  const script = [EXITING_MODULE, url]
+    .map((module) => `import ${JSON.stringify(module)}`)
+    .join('\n')
   const { stderr } = process
     .getBuiltinModule('node:child_process')
     .spawnSync(process.execPath, ['--no-warnings', '--input-type=module', '--eval', script], {
       env: {},
-      timeout: SEARCH_MS,
+      timeout: CHILD_TIMEOUT_MS,
     })
   return String(stderr).includes(message) ? throwSite({ stack: String(stderr) }) : undefined
 }

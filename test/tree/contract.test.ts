@@ -2,11 +2,7 @@ import Loader, { EntryTree, interpolate } from '@cordisjs/plugin-loader'
 import * as cordis from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
 import { nextTurn } from '../../src/system/wait.ts'
-import {
-  beforeEvaluation,
-  watchUpdates,
-  setExpressionGlobal,
-} from '../../src/tree/cordis/hooks.ts'
+import { beforeEvaluation, watchUpdates, setExpressionGlobal } from '../../src/tree/cordis/hooks.ts'
 import {
   ACTIVE,
   LOADING,

@@ -280,44 +280,21 @@ describe('an import that fails', () => {
 })
 
 describe('the hint for a package that is not found', () => {
-  const PATHS = `{ "compilerOptions": { "paths": {
-    // "old/*": ["./old/*"],
-    "*": ["./types/*"], "@app/*": ["./src/*"], "lib/*": ["./lib/*"], "settings": ["./s.ts"],
-  } } }`
-  const BASE = { 'jsconfig.json': '{ "compilerOptions": { "baseUrl": "src" } }' }
-  const ALIAS = /it is an alias in [tj]sconfig.*--import tsx"$/
-
   it.each([
-    ['@app/db', { 'tsconfig.json': PATHS }, ALIAS],
-    ['lib/db', { 'tsconfig.base.json': PATHS }, ALIAS],
-    ['settings', { 'tsconfig.json': PATHS }, ALIAS],
-    ['models', { ...BASE, 'src/models/index.ts': '' }, ALIAS],
-    ['redis', { ...BASE, 'src/redis.conf': '' }, /npm install redis/],
-    ['old/db', { 'tsconfig.json': PATHS }, /npm install old/],
-    ['library', { 'tsconfig.json': PATHS }, /npm install library/],
-    ['@/db', {}, /^(?!.*npm install)/],
-  ])('fits %s, as an entry and as an import', async (name, files, hint) => {
+    ['@app/db', /run "npm install @app\/db"$/],
+    ['lib/db', /run "npm install lib"$/],
+    ['@/db', /; if it is a tsconfig alias, .*--import tsx"$/],
+  ])('fits %s, as an entry and as an import', async (name, hint) => {
     const { lines } = await bootApp({
       'cordis.yml': `- name: "${name}"\n- name: ./src/a.mjs`,
       'src/a.mjs': `import "${name}"`,
-      ...files,
     })
     expect(lines).toEqual([expect.stringMatching(hint), expect.stringMatching(hint)])
   })
 
-  it("takes none of the project's aliases for a package's import", async () => {
-    const { lines } = await bootApp({
-      'cordis.yml': '- name: plug',
-      'tsconfig.json': PATHS,
-      ...packaged('x'),
-      'node_modules/plug/index.mjs': 'import "settings"',
-    })
-    expect(lines).toEqual([expect.stringContaining('npm install settings')])
-  })
-
   it("names Yarn under Plug'n'Play", () => {
     vi.spyOn(process, 'versions', 'get').mockReturnValue({ ...process.versions, pnp: '3' })
-    expect(packageRemedy('plug', '/nowhere').hint).toBe('run "yarn add plug"')
+    expect(packageRemedy('plug').hint).toBe('run "yarn add plug"')
   })
 })
 

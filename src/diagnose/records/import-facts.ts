@@ -28,7 +28,7 @@ function lookInto({ specifier, url }: Imported, fault: ImportFault): ImportFindi
   if (fault.kind === 'package-missing') {
     const folder = fileURLToPath(fault.baseUrl)
     const isLocalFile = exists(join(folder, specifier))
-    return isLocalFile ? { isLocalFile } : { remedy: packageRemedy(specifier, folder) }
+    return isLocalFile ? { isLocalFile } : { remedy: packageRemedy(specifier) }
   }
   if (fault.kind !== 'threw') return {}
   const file = url?.startsWith('file:///') ? fileURLToPath(url) : undefined
