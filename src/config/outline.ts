@@ -133,6 +133,10 @@ export function idOf({ scope, options: { id } }: OutlineEntry): string | undefin
   return id ? fullId([...scope, id]) : undefined
 }
 
+export function idPathOf({ scope, options }: OutlineEntry): IdPath {
+  return [...scope, options.id ?? '']
+}
+
 function shortAndFullIds(entries: readonly OutlineEntry[]): string[] {
   return entries.flatMap(({ scope, options: { id } }) => (id ? [id, fullId([...scope, id])] : []))
 }
