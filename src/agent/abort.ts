@@ -1,6 +1,6 @@
 import { addAbortListener } from 'node:events'
 
-/** Rejects as soon as `signal` aborts, whatever becomes of `work`. */
+/** Rejects as soon as `signal` aborts, even if `work` never settles. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const listener = addAbortListener(signal, () => reject(signal.reason))

@@ -1,4 +1,4 @@
-// What the loop in turn.ts needs from a model, from a tool and from a front end.
+// The interfaces between the agent's loop (turn.ts) and its models, tools and front ends.
 
 import type {} from 'cordis'
 
@@ -11,7 +11,7 @@ export interface Message {
   extra?: unknown
 }
 
-/** One reply that called tools, and what each of them gave. */
+/** One reply that called tools, with the result of each call. */
 export interface Step {
   content: string
   calls: readonly (ToolCall & { result: string })[]
@@ -49,17 +49,17 @@ export interface ReplyContext {
   callTool: (call: ToolCall) => void
   /** Keeps a JSON value with this reply, as its `extra` in later requests. */
   keep: (extra: unknown) => void
-  /** @internal A key for a WeakMap, which lasts as long as the session. */
+  /** @internal The same object for the whole session, to use as the key of a WeakMap. */
   session: object
   /** @internal */
   warn: (message: string) => Promise<void>
-  /** @internal For what stderr has said already, where an editor's user does not see it. */
+  /** @internal Repeats a stderr line in the editor, whose user cannot see stderr. */
   notify: (message: string) => Promise<void>
   /** @internal Shows a recorded update. */
   show: (update: Update) => Promise<void>
 }
 
-/** The `code` of a model's error, for those that an agent acts on. */
+/** The error codes that the agent acts on when a model throws. */
 export const MODEL_ERRORS = {
   /** The model is asked again with less history. */
   tooLong: 'context_length_exceeded',
@@ -69,9 +69,14 @@ export const MODEL_ERRORS = {
   badRequest: 'invalid_request',
 } as const
 
-/** What a session has to offer the model. */
-export interface Offer {
-  tools: Tool[]
+/** An error for a turn that would fail the same way again, and so is left out of the history. */
+export function badRequestError(message: string, cause?: unknown): Error {
+  return Object.assign(new Error(message, { cause }), { code: MODEL_ERRORS.badRequest })
+}
+
+/** The tools for one model request. Each source of tools adds its own. */
+export interface ToolList<T = Tool> {
+  tools: T[]
   /** Paragraphs for the system prompt. */
   instructions: string[]
 }
@@ -95,20 +100,20 @@ export interface Tool<Input = Record<string, unknown>> {
   description: string
   /** A JSON Schema for an object. The model's arguments are checked against it. */
   inputSchema: object
-  /** Gives text or a JSON value for the model. What it throws goes to the model too. */
+  /** Returns text or a JSON value for the model. A thrown error goes to the model too. */
   run(input: Input, call: { signal: AbortSignal; sessionId: string }): unknown
 }
 
 export const TOOL_STATUSES = ['in_progress', 'completed', 'failed'] as const
 
-/** All of a call, but for the characters of known secrets. */
+/** A tool call as the user sees it: complete, with only known secrets masked. */
 export interface ShownCall {
   id: string
   name: string
   input: unknown
 }
 
-/** Recordings hold these as they are, so a change needs a new version of that format. */
+/** Recordings and saved sessions store these, so a change needs new format versions. */
 export type Update =
   | { type: 'text'; text: string }
   | { type: 'thought'; text: string }
@@ -122,11 +127,11 @@ export type Permission = 'once' | 'always' | 'refused'
 export interface Frontend {
   show: (update: Update) => Promise<void>
   warn: (message: string) => Promise<void>
-  /** A failure to ask is a refusal, and its message goes to the model. */
+  /** If this throws, the call is refused, and the model gets the error's message. */
   askPermission: (call: ShownCall, signal: AbortSignal) => Promise<Permission>
   notify?: (message: string) => Promise<void>
-  /** Adds what only this session has. */
-  offer?: (offer: Offer) => Promise<void>
+  /** Adds the tools that only this session has. */
+  addTools?: (list: ToolList) => Promise<void>
 }
 
 declare module 'cordis' {
@@ -135,9 +140,9 @@ declare module 'cordis' {
   }
   // The agents ask through events, so that a config without the `tools` service still works.
   interface Events {
-    /** @internal Each listener adds what it has. */
-    'agent/offer'(offer: Offer): void | Promise<void>
-    /** @internal True for a tool that may run without a question. */
+    /** @internal Each listener adds its tools to `list`. */
+    'agent/list-tools'(list: ToolList): void | Promise<void>
+    /** @internal True for a tool that may run without the user's permission. */
     'agent/is-allowed'(name: string): boolean
   }
 }

@@ -1,9 +1,9 @@
 import type { Context } from 'cordis'
 import { describeCause, errorCode } from '../report/cause.ts'
-import { type Frontend, MODEL_ERRORS, type Step, type Update } from './contracts.ts'
+import { badRequestError, MODEL_ERRORS, type Step, type Update } from './contracts.ts'
 import { optionalText, wholeNumber } from './settings.ts'
 import { Toolbox } from './tools/toolbox.ts'
-import { type Exchange, refusal, Turn, type TurnSetup, type TurnStop } from './turn.ts'
+import { type Exchange, Turn, type TurnRequest, type TurnStop } from './turn.ts'
 
 /** For all of an agent's conversations together. */
 const MAX_CHARACTERS = 32_000_000
@@ -21,15 +21,15 @@ export const CONVERSATION_SETTINGS = {
 export interface EndedTurn {
   /** Counts up in the order of asking, across all conversations. */
   turn: number
-  /** The latest turn in the history that the model was given. */
+  /** The number of the previous turn in this conversation's history. */
   after?: number
   prompt: string
   updates: Update[]
-  /** The calls and their results as the model has them, and so unmasked. */
+  /** The tool calls and their results, unmasked. */
   steps: Step[]
   stop?: TurnStop
   error?: string
-  /** As it went into the history, unless it stayed out. */
+  /** Unset if the turn was left out of the history. */
   exchange?: Exchange
 }
 
@@ -40,137 +40,97 @@ declare module 'cordis' {
   }
 }
 
-/** What an agent's conversations count together. */
-interface Totals {
-  turns: number
-  characters: number
+/** Counters that all of an agent's conversations share. */
+export class Totals {
+  turns = 0
+  characters = 0
 }
 
-/** A conversation of an earlier run. */
-export interface Resumed {
-  id: string
-  turns: readonly Pick<EndedTurn, 'updates' | 'exchange'>[]
-}
-
-/** Gives the function that starts a conversation. */
-export function conversationsOf(
-  ctx: Context,
-  config: ConversationSettings,
-): (resumed?: Resumed) => Conversation {
-  const totals = { turns: 0, characters: 0 }
-  return (resumed) => new Conversation(ctx, config, totals, resumed)
-}
-
-/** One history of prompts and answers. */
+/** One history of prompts and answers. It runs one turn at a time. */
 export class Conversation {
   readonly id: string
   readonly #ctx: Context
   readonly #config: ConversationSettings
   readonly #totals: Totals
   readonly #toolbox: Toolbox
-  /** Each with the characters that it counts for. */
   readonly #history: { exchange: Exchange; characters: number }[] = []
-  #hasDropped = false
+  #hasWarnedOfDroppedTurns = false
   #characters = 0
-  #latest: number | undefined
-  #idle: Promise<unknown> = Promise.resolve()
+  #previousTurn: number | undefined
+  #queue: Promise<unknown> = Promise.resolve()
 
-  constructor(ctx: Context, config: ConversationSettings, totals: Totals, resumed?: Resumed) {
-    this.id = resumed?.id ?? crypto.randomUUID()
+  constructor(ctx: Context, config: ConversationSettings, totals = new Totals(), id?: string) {
+    this.id = id ?? crypto.randomUUID()
     this.#ctx = ctx
     this.#config = config
     this.#totals = totals
     this.#toolbox = new Toolbox(ctx, this.id)
-    for (const { updates, exchange } of resumed?.turns ?? []) {
-      for (const update of updates)
-        if (update.type === 'call') this.#toolbox.callsShown = Number(update.id.replace(/\D/g, ''))
-      if (!exchange) continue
-      const characters = JSON.stringify(exchange).length
-      this.#history.push({ exchange, characters })
-      this.#count(characters)
-    }
   }
 
-  /** A prompt waits for the turn before it, and counts towards the limit while it does. */
-  async ask(
-    prompt: string,
-    signal: AbortSignal,
-    frontend: Frontend,
-    onEnd?: (turn: EndedTurn) => void,
-  ): Promise<TurnStop> {
-    let reserved = 0
-    const reserve = (characters: number): void => {
-      this.#assertRoom(characters)
-      this.#count(characters)
-      reserved += characters
-    }
-    reserve(prompt.length)
+  /** Adds a turn that an earlier process saved. */
+  restore({ updates, exchange }: Pick<EndedTurn, 'updates' | 'exchange'>): void {
+    for (const update of updates) if (update.type === 'call') this.#toolbox.continueAfter(update.id)
+    if (!exchange) return
+    const characters = JSON.stringify(exchange).length
+    this.#history.push({ exchange, characters })
+    this.#addCharacters(characters)
+  }
 
-    const asked = this.#idle.then(async () => {
-      let exchange: Exchange | undefined
-      try {
-        if (signal.aborted) return 'cancelled'
-        return await this.#take({ prompt, signal, frontend, reserve }, (ended) => {
-          ;({ exchange } = ended)
-          onEnd?.(ended)
-        })
-      } finally {
-        if (exchange) this.#history.push({ exchange, characters: reserved })
-        else this.#count(-reserved)
-      }
+  async ask(request: TurnRequest, onEnd?: (turn: EndedTurn) => void): Promise<TurnStop> {
+    // A queued prompt takes memory too. Once its turn starts, the turn counts it.
+    this.#reserve(request.prompt.length)
+    const result = this.#queue.then(() => {
+      this.#addCharacters(-request.prompt.length)
+      return request.signal.aborted ? 'cancelled' : this.#runTurn(request, onEnd)
     })
     // The error is dropped, since its stack would keep the whole turn in memory.
-    this.#idle = asked.catch(() => {})
-    return asked
+    this.#queue = result.catch(() => {})
+    return result
   }
 
-  /** Gives its room to the other conversations, once its turns have ended. */
+  /** Waits for the queued turns, and then frees this conversation's share of the size limit. */
   async close(): Promise<void> {
-    await this.#idle
-    this.#count(-this.#characters)
+    await this.#queue
+    this.#addCharacters(-this.#characters)
   }
 
-  async #take(
-    asked: Pick<TurnSetup, 'prompt' | 'signal' | 'frontend' | 'reserve'>,
-    onEnd: (turn: EndedTurn) => void,
-  ): Promise<TurnStop> {
-    const { prompt, frontend } = asked
+  async #runTurn(request: TurnRequest, onEnd?: (turn: EndedTurn) => void): Promise<TurnStop> {
+    const { prompt, frontend } = request
     const turn = new Turn({
       ...this.#config,
-      ...asked,
+      ...request,
       model: this.#ctx.model,
       toolbox: this.#toolbox,
       history: this.#history.map(({ exchange }) => exchange),
-      sessionId: this.id,
+      reserve: (characters) => this.#reserve(characters),
     })
     const { updates, steps } = turn
-    const ended: EndedTurn = {
-      turn: ++this.#totals.turns,
-      after: this.#latest,
-      prompt,
-      updates,
-      steps,
-    }
-    let isRefused = false
+    const number = ++this.#totals.turns
+    const ended: EndedTurn = { turn: number, after: this.#previousTurn, prompt, updates, steps }
+    let wasRefused = false
     try {
       ended.stop = await turn.run()
-      isRefused = ended.stop === 'refusal'
+      wasRefused = ended.stop === 'refusal'
     } catch (error) {
       ended.error = describeCause(error)
-      isRefused = errorCode(error) === MODEL_ERRORS.badRequest
+      wasRefused = errorCode(error) === MODEL_ERRORS.badRequest
       throw error
     } finally {
-      // What was refused would be refused again with each later prompt.
-      if (!isRefused || steps.length > 0) {
-        ended.exchange = turn.messages()
-        this.#latest = ended.turn
+      const dropped = this.#history.splice(0, turn.droppedTurns)
+      for (const { characters } of dropped) this.#addCharacters(-characters)
+      // Left in the history, a refused prompt would get every later prompt refused too.
+      if (wasRefused && steps.length === 0) {
+        this.#addCharacters(-turn.characters)
+      } else {
+        ended.exchange = turn.exchange()
+        this.#history.push({ exchange: ended.exchange, characters: turn.characters })
+        this.#previousTurn = number
       }
-      for (const { characters } of this.#history.splice(0, turn.dropped)) this.#count(-characters)
-      onEnd(ended)
+      onEnd?.(ended)
       this.#ctx.emit('agent/turn-end', ended)
     }
-    if (turn.dropped > 0 && !this.#hasDropped) {
-      this.#hasDropped = true
+    if (turn.droppedTurns > 0 && !this.#hasWarnedOfDroppedTurns) {
+      this.#hasWarnedOfDroppedTurns = true
       await frontend.warn(
         "the conversation has outgrown the model's context, so its oldest turns are left out from now on",
       )
@@ -180,17 +140,19 @@ export class Conversation {
     return ended.stop
   }
 
-  #assertRoom(characters: number): void {
-    if (this.#totals.characters + characters <= MAX_CHARACTERS) return
-    const limit = `longer than the limit of ${MAX_CHARACTERS} characters`
-    throw refusal(
-      this.#characters === this.#totals.characters
-        ? `the conversation is ${limit}; start a new one`
-        : `all sessions together are ${limit}; close one, or restart the agent`,
-    )
+  #reserve(characters: number): void {
+    if (this.#totals.characters + characters > MAX_CHARACTERS) {
+      const tooLong = `longer than the limit of ${MAX_CHARACTERS} characters`
+      throw badRequestError(
+        this.#characters === this.#totals.characters
+          ? `the conversation is ${tooLong}; start a new one`
+          : `all sessions together are ${tooLong}; close one, or restart the agent`,
+      )
+    }
+    this.#addCharacters(characters)
   }
 
-  #count(characters: number): void {
+  #addCharacters(characters: number): void {
     this.#characters += characters
     this.#totals.characters += characters
   }

@@ -11,7 +11,7 @@ declare module 'cordis' {
   }
 }
 
-/** A user's bin may talk to the model itself. With these, the config is the whole app. */
+/** Under these launchers the config is the whole app. A user's bin may call the model itself. */
 const CONFIG_ONLY_LAUNCHERS = ['cordis-boot', 'test']
 const NOT_A_FRONT_END = /^cordis-boot\/agent\/(?:echo|mcp|openai|replay|tools)$/
 
@@ -46,28 +46,33 @@ function claimStdin(ctx: Context): void {
   ctx.on('agent/front-end', () => ctx.fiber.name)
 }
 
-/** For the two agent bins, once the tree is up. Only `launcher` leads to their real stdout. */
+/** For the agent bins, after the boot. A front end needs `model`, or `launcher` for stdout. */
 export function assertFrontEnd(ctx: Context): void {
   const fibers = [...ctx.registry.values()].flatMap((runtime) => [...runtime.fibers])
-  const mayServe = ({ entry, inject, provisions }: Fiber): boolean =>
+  const mayBeFrontEnd = ({ entry, inject, provisions }: Fiber): boolean =>
     'model' in inject ||
     ('launcher' in inject &&
       !NOT_A_FRONT_END.test(String(entry?.options.name)) &&
       ![...provisions].some(({ name }) => name === 'model'))
-  if (!fibers.some(mayServe)) failWithoutFrontEnd(ctx)
+  if (!fibers.some(mayBeFrontEnd)) failWithoutFrontEnd(ctx)
 }
 
 /**
- * For a model under any other launcher: fails the start where it is certain that nothing will ask
- * the model. Any plugin of a user's may, even without injecting it.
+ * For a model plugin under `cordis-boot run` or in a test. Fails the start only if all the running
+ * plugins are ours and none is a front end, since a user's plugin may call the model without `inject`.
  */
 export function requireFrontEnd(ctx: Context): void {
   const { launcher } = ctx
   if (!CONFIG_ONLY_LAUNCHERS.includes(launcher.name)) return
-  const mayServe = ({ fiber, subgroup, subtree, options }: NonNullable<Fiber['entry']>): boolean =>
+  const mayBeFrontEnd = ({
+    fiber,
+    subgroup,
+    subtree,
+    options,
+  }: NonNullable<Fiber['entry']>): boolean =>
     Boolean(fiber) && !subgroup && !subtree && !NOT_A_FRONT_END.test(options.name)
   ctx.inject({ loader: { await: true } }, ({ loader }) => {
-    if (launcher.state === 'starting' && ![...loader.entries()].some(mayServe))
+    if (launcher.state === 'starting' && ![...loader.entries()].some(mayBeFrontEnd))
       failWithoutFrontEnd(ctx)
   })
 }

@@ -1,27 +1,28 @@
-// What the agents' plugins are given: their configs and their variables.
+// Reads the configs and the variables of the agents' plugins.
 
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Launcher } from '../app/launcher.ts'
+import { isMap } from '../config/entry.ts'
 import type { ProblemCode } from '../report/codes.ts'
 import { problem, type ProblemDetails } from '../report/problem.ts'
 import { BootError } from '../report/reporter.ts'
 import { didYouMean } from '../report/suggest.ts'
-import { isMap } from './text.ts'
 
 /**
- * Gets undefined for a setting that is unset or blank. What it throws completes a sentence about
- * the setting.
+ * Reads one setting, which is undefined if it is unset or blank. The message of an error that it
+ * throws is printed after the setting's name.
  */
 export type Setting<T> = (value: unknown) => T
 
-/** A plugin's `Config`. Importing a schema library would double the time to start.
- * `mismatch` says why settings that are each valid do not go together. */
+/**
+ * Makes a plugin's `Config`. A schema library would double the agent's start-up time.
+ * `findConflict` returns a message if settings that are each valid do not go together.
+ */
 export function settings<T>(
-  known: { [K in keyof T]: Setting<T[K]> },
-  mismatch?: (value: T) => string | undefined,
+  readers: { [K in keyof T]: Setting<T[K]> },
+  findConflict?: (value: T) => string | undefined,
 ): StandardSchemaV1<unknown, T> {
-  const readers = Object.entries<Setting<unknown>>(known)
-  const names = Object.keys(known)
+  const names = Object.keys(readers)
 
   function validate(config: unknown): StandardSchemaV1.Result<T> {
     const given = config ?? {}
@@ -32,15 +33,15 @@ export function settings<T>(
         message: `"${name}" is not a setting; ${didYouMean(name, names) ?? `this plugin takes ${names.join(', ')}`}`,
       }))
     const value: Record<string, unknown> = {}
-    for (const [name, read] of readers) {
-      const raw = given[name]
+    for (const [name, read] of Object.entries<Setting<unknown>>(readers)) {
+      const raw = given[name] ?? ''
       try {
-        value[name] = read(typeof raw === 'string' ? raw.trim() || undefined : (raw ?? undefined))
+        value[name] = read(typeof raw === 'string' ? raw.trim() || undefined : raw)
       } catch (error) {
         issues.push({ message: `${name} ${(error as Error).message}` })
       }
     }
-    const message = issues.length === 0 && mismatch?.(value as T)
+    const message = issues.length === 0 && findConflict?.(value as T)
     if (message) issues.push({ message })
     return issues.length > 0 ? { issues } : { value: value as T }
   }
@@ -53,7 +54,7 @@ export function optionalText(value: unknown): string | undefined {
   throw new Error('must be text')
 }
 
-/** `remedy` follows the word "set". */
+/** `remedy` completes the message "… is missing: set …". */
 export function requiredText(remedy: string): Setting<string> {
   return (value) => {
     const text = optionalText(value)
@@ -67,7 +68,7 @@ export function textList(value: unknown = []): string[] {
   throw new Error('must be a list of texts')
 }
 
-/** Leaves out what has no value, as `!!js process.env.NAME` has for an unset variable. */
+/** Skips empty entries, since `!!js process.env.NAME` is undefined for an unset variable. */
 export function textMap(value: unknown = {}): Record<string, string> {
   const entries = isMap(value) && Object.entries(value).filter(([, item]) => item != null)
   if (!entries || !entries.every(([, item]) => isScalar(item)))
@@ -75,12 +76,12 @@ export function textMap(value: unknown = {}): Record<string, string> {
   return Object.fromEntries(entries.map(([name, item]) => [name, String(item)]))
 }
 
-/** YAML reads an unquoted `8080` or `true` as a number or a flag. */
+/** YAML reads an unquoted `8080` or `true` as a number or a boolean. */
 function isScalar(value: unknown): boolean {
   return ['string', 'number', 'boolean'].includes(typeof value)
 }
 
-/** Digits count too, since a variable is always text. */
+/** Also accepts digits in a string, since a value from a variable is always a string. */
 export function wholeNumber(min: number, max: number, fallback: number): Setting<number> {
   return (value = fallback) => {
     const number = typeof value === 'string' ? Number(value) : value
@@ -90,12 +91,16 @@ export function wholeNumber(min: number, max: number, fallback: number): Setting
   }
 }
 
+export function isHttpUrl(text: string): boolean {
+  return /^https?:$/.test(URL.parse(text)?.protocol ?? '')
+}
+
 export function flag(value: unknown = false): boolean {
   if (typeof value === 'boolean') return value
   throw new Error('must be true or false')
 }
 
-/** The launcher has checked the value. */
+/** `record`, `replay` or nothing. The launcher has refused any other value. */
 export function snapshotModeOf({ env }: Launcher): string | undefined {
   return env?.CORDIS_SNAPSHOT?.trim()
 }

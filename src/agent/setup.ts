@@ -14,12 +14,14 @@ import { type EditableText, editableText, replaceUserFile, withLocks } from '../
 import { Config } from './openai/config.ts'
 import { OpenAiModel } from './openai/model.ts'
 
-const OPENAI = 'https://api.openai.com/v1'
+const OPENAI_URL = 'https://api.openai.com/v1'
+const LINE_PREFIX = String.raw`[ \t]*(?:export[ \t]+)?`
+const LINE_COMMENT = String.raw`[ \t]+#[^"'\r\n]*`
 
 type Answers = Record<'OPENAI_BASE_URL' | 'OPENAI_MODEL' | 'OPENAI_API_KEY', string>
 type Terminal = Pick<NodeJS.Process, 'stdin' | 'stdout' | 'stderr' | 'env'>
 
-/** Gives the exit status. Nothing is written unless the model answers. */
+/** Returns the exit status. Nothing is written unless the model answers. */
 export async function setUp(binName: string, proc: Terminal): Promise<number> {
   const redactor = new Redactor()
   const say = (text: string): boolean => proc.stdout.write(`${oneLine(redactor.mask(text))}\n`)
@@ -27,11 +29,11 @@ export async function setUp(binName: string, proc: Terminal): Promise<number> {
     const folder = userConfigFolder(proc.env)
     if (!folder) throw new Error('there is no home folder')
     const file = join(folder, binName, '.env')
-    const answers = await ask(proc, valuesIn(file, open(file).text))
+    const answers = await ask(proc, parseValues(file, readEditable(file).text))
     redactor.add(answers.OPENAI_API_KEY)
     say('Asking the model…')
-    await tryModel(answers, redactor, proc)
-    await withLocks([file], () => write(file, answers))
+    await testModel(answers, redactor, proc)
+    await withLocks([file], () => saveAnswers(file, answers))
     say(`It works. Saved in ${displayPath(file)}.`)
     for (const [name, value] of Object.entries(answers))
       if (proc.env[name] && proc.env[name] !== value)
@@ -48,7 +50,10 @@ export async function setUp(binName: string, proc: Terminal): Promise<number> {
 async function ask({ stdin, stdout, env }: Terminal, old: Partial<Answers>): Promise<Answers> {
   let isHidden = false
   const output = new Writable({
-    write: (chunk, _, done) => (isHidden || stdout.write(chunk), done()),
+    write(chunk, _, done) {
+      if (!isHidden) stdout.write(chunk)
+      done()
+    },
   })
   const editor = createInterface({
     input: stdin,
@@ -57,23 +62,23 @@ async function ask({ stdin, stdout, env }: Terminal, old: Partial<Answers>): Pro
     historySize: 0,
   })
   const lines = editor[Symbol.asyncIterator]()
-  async function question(label: string, hides = false): Promise<string> {
+  async function question(label: string, isSecret = false): Promise<string> {
     stdout.write(`${oneLine(label)}: `)
     editor.setPrompt(`${oneLine(label)}: `)
-    isHidden = hides
+    isHidden = isSecret
     const { value, done } = await lines.next()
-    if (hides || done || !stdin.isTTY) stdout.write('\n')
+    if (isSecret || done || !stdin.isTTY) stdout.write('\n')
     if (done) throw new Error('not every question was answered')
     return value.trim()
   }
   try {
-    const usual = old.OPENAI_BASE_URL || env.OPENAI_BASE_URL || OPENAI
-    const url = (await question(`Endpoint [${new Redactor().mask(usual)}]`)) || usual
+    const defaultUrl = old.OPENAI_BASE_URL || env.OPENAI_BASE_URL || OPENAI_URL
+    const url = (await question(`Endpoint [${new Redactor().mask(defaultUrl)}]`)) || defaultUrl
     const model =
       (await question(old.OPENAI_MODEL ? `Model [${old.OPENAI_MODEL}]` : 'Model')) ||
       old.OPENAI_MODEL
     // A key is never sent to another endpoint than it was given for.
-    const oldKey = url === (old.OPENAI_BASE_URL || OPENAI) ? old.OPENAI_API_KEY : undefined
+    const oldKey = url === (old.OPENAI_BASE_URL || OPENAI_URL) ? old.OPENAI_API_KEY : undefined
     const key = (await question(`API key [${oldKey ? 'the saved one' : 'none'}]`, true)) || oldKey
     return { OPENAI_BASE_URL: url, OPENAI_MODEL: model ?? '', OPENAI_API_KEY: key ?? '' }
   } finally {
@@ -81,7 +86,7 @@ async function ask({ stdin, stdout, env }: Terminal, old: Partial<Answers>): Pro
   }
 }
 
-async function tryModel(answers: Answers, redactor: Redactor, { env }: Terminal): Promise<void> {
+async function testModel(answers: Answers, redactor: Redactor, { env }: Terminal): Promise<void> {
   const { OPENAI_BASE_URL: baseUrl, OPENAI_MODEL: model, OPENAI_API_KEY: apiKey } = answers
   const result = await Config['~standard'].validate({ baseUrl, model, apiKey, retries: 0 })
   if (result.issues) throw new Error(result.issues[0]!.message)
@@ -94,36 +99,36 @@ async function tryModel(answers: Answers, redactor: Redactor, { env }: Terminal)
     .finally(() => done.abort())
 }
 
-function open(file: string): EditableText {
+function readEditable(file: string): EditableText {
   const editable = editableText(file, readEnvFile(file))
   if (typeof editable === 'string') throw new Error(editable)
   return editable
 }
 
-function valuesIn(file: string, text: string): Record<string, string> {
+function parseValues(file: string, text: string): Record<string, string> {
   const { assignments } = readDotenv(file, { bytes: Buffer.from(text), isPipe: false })
   return Object.fromEntries(Array.from(assignments, ([name, { value }]) => [name, value]))
 }
 
 /** Each variable's line is replaced where it stands. Every other line stays. */
-function write(file: string, answers: Answers): void {
-  const { text: before, encode } = open(file)
+function saveAnswers(file: string, answers: Answers): void {
+  const { text: before, encode } = readEditable(file)
   const lineEnd = before.includes('\r\n') ? '\r\n' : '\n'
   let text = before
   for (const [name, value] of Object.entries(answers)) {
-    const line = `${name}=${/^[\w@+=:,./-]*$/.test(value) ? value : `"${value.replace(/["\\$]/g, '\\$&')}"`}`
-    const old = new RegExp(
-      `^([ \\t]*(?:export[ \\t]+)?)${name}[ \\t]*=.*?([ \\t]+#[^"'\\r\\n]*)?$`,
-      'gm',
-    )
+    const needsQuotes = /[^\w@+=:,./-]/.test(value)
+    const line = needsQuotes ? `${name}="${value.replace(/["\\$]/g, '\\$&')}"` : `${name}=${value}`
+    const old = new RegExp(`^(${LINE_PREFIX})${name}[ \\t]*=.*?(${LINE_COMMENT})?$`, 'gm')
     if (old.test(text))
       text = text.replace(old, (_, start: string, comment = '') => start + line + comment)
     else if (value) text += (/[^\n]$/.test(text) ? lineEnd : '') + line + lineEnd
   }
-  const [wanted, found] = [{ ...valuesIn(file, before), ...answers }, valuesIn(file, text)]
+  // The pattern could have matched inside a multi-line value, so parse the result to be sure.
+  const wanted = { ...parseValues(file, before), ...answers }
+  const found = parseValues(file, text)
   if (Object.entries(wanted).some(([name, value]) => (found[name] ?? '') !== value))
     throw new Error(`${displayPath(file)} has a layout that only a person can change safely`)
-  // First, so that the key is never readable by others.
+  // Before writing, so that the key is never readable by others.
   if (exists(file)) chmodSync(file, 0o600)
   replaceUserFile(file, encode(text))
 }

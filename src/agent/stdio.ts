@@ -15,7 +15,7 @@ export interface Line {
   /** Without its line end. Only the start of a line that is too long. */
   text: string
   isTooLong: boolean
-  /** Judged by its bytes, since a prompt may quote a text that holds U+FFFD. */
+  /** Not valid UTF-8. The bytes decide, since a valid prompt may hold U+FFFD. */
   isGarbled: boolean
   /** For a line that is too long: its last characters, once they have come. */
   tail?: Promise<string>
@@ -64,19 +64,19 @@ export async function* readLines(
       if (!skipped && size > maxBytes) {
         const seen = Buffer.concat(parts.slice(-2)).subarray(-EDGE_BYTES)
         const tail = new Promise<string>((end) => (skipped = { tail: seen, end }))
-        yield { ...lineOf(Buffer.concat(parts.splice(0), EDGE_BYTES)), isTooLong: true, tail }
+        yield { ...decodeLine(Buffer.concat(parts.splice(0), EDGE_BYTES)), isTooLong: true, tail }
       }
       if (newline < 0) continue
       if (skipped) skipped.end(String(skipped.tail))
-      else yield lineOf(Buffer.concat(parts.splice(0)))
+      else yield decodeLine(Buffer.concat(parts.splice(0)))
       skipped = undefined
       size = 0
     }
   }
-  if (parts.length > 0 && !signal.aborted) yield lineOf(Buffer.concat(parts))
+  if (parts.length > 0 && !signal.aborted) yield decodeLine(Buffer.concat(parts))
 }
 
-function lineOf(bytes: Buffer): Line {
+function decodeLine(bytes: Buffer): Line {
   const isGarbled = !isUtf8(bytes) || bytes.includes(0)
   return { text: toText(bytes).replace(/\r$/, ''), isTooLong: false, isGarbled }
 }

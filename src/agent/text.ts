@@ -1,16 +1,24 @@
-import { attempt } from '../report/cause.ts'
+import { isMap } from '../config/entry.ts'
 import type { Redactor } from '../report/secrets/redactor.ts'
+import { parseJson } from '../system/state.ts'
 
-/** Outside text, short enough for a message. Masked first, or the cut could leave half a secret. */
+/** Shortens outside text for a message. Masks it first, or the cut could leave half a secret. */
 export function excerpt(text: string, length: number, redactor: Redactor): string {
   const masked = redactor.mask(text).trim()
   return masked.length > length ? `${masked.slice(0, length)}…` : masked
 }
 
+/** Shortens a tool's result, with a note that tells the model why. */
+export function cut(result: string, length: number, reason: string): string {
+  if (result.length <= length) return result
+  // Copied through a buffer, since a slice would keep the whole text in memory.
+  return `${Buffer.from(result.slice(0, length)).toString()}\n[cut ${reason}]`
+}
+
 const MAX_PIECES = 256
 
-/** Cuts a finished text between words, so that it streams as a live answer does. */
-export function* inPieces(text: string): Generator<string, void> {
+/** Splits a finished text between words, so that it streams as a live answer does. */
+export function* splitForStreaming(text: string): Generator<string, void> {
   const step = Math.ceil(text.length / MAX_PIECES)
   for (let start = 0; start < text.length;) {
     const space = text.indexOf(' ', start + step)
@@ -20,22 +28,13 @@ export function* inPieces(text: string): Generator<string, void> {
   }
 }
 
-/** Undefined for text that is not JSON. Any JSON value gives an object. */
-export function parseObject(text: string): object | undefined {
-  return attempt(() => Object(JSON.parse(text)) as object)
-}
-
-export function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
-}
-
-/** Undefined unless they are a JSON object. Models write nothing for a tool that takes nothing. */
+/** Undefined unless the text is a JSON object. Models send '' for a tool without parameters. */
 export function parseArguments(text: string): Record<string, unknown> | undefined {
-  const value: unknown = attempt(() => JSON.parse(text.trim() || '{}'))
+  const value = parseJson(text.trim() || '{}')
   return isMap(value) ? value : undefined
 }
 
-/** The id of a JSON-RPC message that is not parsed, if only plain members come before it. */
+/** Finds the id of a JSON-RPC message that cannot be parsed, if only strings come before it. */
 const LEADING_ID =
   /^\s*\{(?:\s*"\w+"\s*:\s*"[^"\\]*"\s*,)*?\s*"id"\s*:\s*(?:(-?\d+)\s*[,}]|"([^"\\]*)")/
 

@@ -1,14 +1,8 @@
 import { errorCode } from '../report/cause.ts'
 import { unlessAborted } from './abort.ts'
-import {
-  type Frontend,
-  type Message,
-  type Model,
-  MODEL_ERRORS,
-  type Step,
-  type ToolCall,
-  type Update,
-} from './contracts.ts'
+import { badRequestError, MODEL_ERRORS } from './contracts.ts'
+import type { Frontend, Message, Model, Step, ToolCall, Update } from './contracts.ts'
+import { cut } from './text.ts'
 import type { Toolbox } from './tools/toolbox.ts'
 
 const MAX_PIECES = 1_000_000
@@ -25,22 +19,23 @@ export type TurnStop = (typeof TURN_STOPS)[number]
 /** A prompt and its answer. */
 export type Exchange = readonly [Message, Message]
 
-/** Shorter results are not worth cutting. */
-const SHORTEST_CUT = 400
-const CUT_NOTE = "\n[cut to fit the model's context]"
+/** A tool's result is never cut to less than this. */
+const MIN_CUT_LENGTH = 200
 
-export interface TurnSetup {
+export interface TurnRequest {
+  prompt: string
+  signal: AbortSignal
+  frontend: Frontend
+}
+
+interface TurnOptions extends TurnRequest {
   model: Model
   toolbox: Toolbox
-  frontend: Frontend
-  signal: AbortSignal
   /** The earlier turns, oldest first. */
   history: readonly Exchange[]
-  prompt: string
-  sessionId: string
   systemPrompt: string | undefined
   maxTurnRequests: number
-  /** Throws if there is no room to keep this many more characters. */
+  /** Counts characters towards the conversations' size limit, and throws past it. */
   reserve: (characters: number) => void
 }
 
@@ -49,37 +44,37 @@ interface Reply {
   calls: ToolCall[]
 }
 
-/** The loop: ask the model, run the tools that it calls, and ask again. */
+/** The agent's loop for one prompt: ask the model, run the tools that it calls, and ask again. */
 export class Turn {
-  /** All that was shown, with neighbouring pieces of text joined. */
+  /** Everything that the front end showed, with adjacent pieces of text joined. */
   readonly updates: Update[] = []
   readonly steps: Step[] = []
-  /** How many of the oldest turns were left out of a request that then fitted. */
-  dropped = 0
-  readonly #setup: TurnSetup
-  /** The text since the latest step. */
-  #content = ''
-  #extra: unknown
-  #pieces = 0
-  #isOver = false
+  /** How many of the oldest turns had to be left out to fit the model's context. */
+  droppedTurns = 0
+  /** How many characters this turn has reserved. */
+  characters = 0
+  readonly #options: TurnOptions
+  /** What the model has said since its last tool calls. */
+  #answer: Pick<Message, 'content' | 'extra'> = { content: '' }
+  #pieceCount = 0
+  #hasCutResults = false
+  #hasEnded = false
 
-  constructor(setup: TurnSetup) {
-    this.#setup = setup
+  constructor(options: TurnOptions) {
+    this.#options = options
   }
 
-  /** The prompt and the answer, for the history. */
-  messages(): Exchange {
-    const steps = this.steps.length > 0 && { steps: [...this.steps] }
-    return [
-      { role: 'user', content: this.#setup.prompt, ...steps },
-      { role: 'assistant', content: this.#content, ...this.#kept() },
-    ]
+  exchange(): Exchange {
+    const prompt: Message = { role: 'user', content: this.#options.prompt }
+    if (this.steps.length > 0) prompt.steps = [...this.steps]
+    return [prompt, { role: 'assistant', ...this.#answer }]
   }
 
   /** Ends as soon as the signal aborts, even if the model or a tool ignores it. */
   async run(): Promise<TurnStop> {
-    const { signal, maxTurnRequests } = this.#setup
+    const { prompt, signal, maxTurnRequests } = this.#options
     try {
+      this.#reserve(prompt.length)
       for (let requests = 1; ; requests++) {
         const { stop, calls } = await unlessAborted(this.#askWithinContext(), signal)
         // The calls of a reply that was cut short may be incomplete.
@@ -93,133 +88,128 @@ export class Turn {
       if (signal.aborted) return 'cancelled'
       throw error
     } finally {
-      this.#isOver = true
+      this.#hasEnded = true
     }
   }
 
-  /** A prompt that does not fit by itself costs no history. */
+  /**
+   * While the request is too long, asks again with fewer old turns, and then with shorter tool
+   * results. The turns are dropped for good only once a request has fitted.
+   */
   async #askWithinContext(): Promise<Reply> {
-    const { history, signal } = this.#setup
-    for (let dropped = this.dropped; ;) {
-      const pieces = this.#pieces
+    const { history, signal } = this.#options
+    let dropped = this.droppedTurns
+    for (;;) {
+      const piecesBefore = this.#pieceCount
       try {
         const reply = await this.#askModel(history.slice(dropped))
-        this.dropped = dropped
+        this.droppedTurns = dropped
         return reply
       } catch (error) {
-        if (errorCode(error) !== MODEL_ERRORS.tooLong || this.#pieces > pieces || signal.aborted)
-          throw error
-        if (dropped < history.length) dropped += oldestThird(history.slice(dropped))
-        else if (!(await this.#cutResults()))
-          throw refusal(
-            "the prompt is too large for the model's context, even with no history",
-            error,
-          )
+        const hasAnswered = this.#pieceCount > piecesBefore
+        if (errorCode(error) !== MODEL_ERRORS.tooLong || hasAnswered || signal.aborted) throw error
+        if (dropped < history.length) dropped += turnsInOldestThird(history.slice(dropped))
+        else await this.#halveLongestResults(error)
       }
     }
   }
 
-  /** Halves the longest results of this turn. False if there is nothing to cut. */
-  async #cutResults(): Promise<boolean> {
+  async #halveLongestResults(cause: unknown): Promise<void> {
     const calls = this.steps.flatMap((step) => step.calls)
-    const length = calls.reduce((most, { result }) => Math.max(most, result.length), 0) >> 1
-    if (length < SHORTEST_CUT / 2) return false
-    if (!calls.some(({ result }) => result.endsWith(CUT_NOTE)))
-      await this.#setup.frontend.warn("a tool's result was cut to fit the model's context")
-    for (const call of calls)
-      if (call.result.length > length)
-        call.result = Buffer.from(call.result.slice(0, length)).toString() + CUT_NOTE
-    return true
+    const longest = calls.reduce((most, { result }) => Math.max(most, result.length), 0)
+    const length = Math.floor(longest / 2)
+    if (length < MIN_CUT_LENGTH) {
+      const message = "the prompt is too large for the model's context, even with no history"
+      throw badRequestError(message, cause)
+    }
+    if (!this.#hasCutResults)
+      await this.#options.frontend.warn("a tool's result was cut to fit the model's context")
+    this.#hasCutResults = true
+    for (const call of calls) call.result = cut(call.result, length, "to fit the model's context")
   }
 
   async #askModel(history: readonly Exchange[]): Promise<Reply> {
-    const { model, toolbox, frontend, signal, sessionId } = this.#setup
-    const calls: ToolCall[] = []
-    const { tools, instructions } = await toolbox.offer(frontend, signal)
-    const systemPrompt =
-      [this.#setup.systemPrompt, ...instructions].filter(Boolean).join('\n\n') || undefined
-    const reply = model.reply([...history.flat(), this.messages()[0]], signal, {
-      sessionId,
+    const { model, toolbox, frontend, signal, systemPrompt } = this.#options
+    const { tools, instructions } = await toolbox.list(frontend, signal)
+    const [prompt] = this.exchange()
+    const reply: Reply = { stop: 'end_turn', calls: [] }
+    const stream = model.reply([...history.flat(), prompt], signal, {
+      sessionId: toolbox.sessionId,
       session: toolbox,
-      systemPrompt,
+      systemPrompt: [systemPrompt, ...instructions].filter(Boolean).join('\n\n') || undefined,
       tools,
       think: (text) => this.#showPiece('thought', text),
-      callTool: (call) => void calls.push(call),
-      keep: (extra) => void (this.#extra = extra),
+      callTool: (call) => void reply.calls.push(call),
+      keep: (extra) => void (this.#answer.extra = extra),
       warn: frontend.warn,
       notify: async (message) => frontend.notify?.(message),
       show: (update) => this.#show(update),
     })
-    let returned: unknown
-    // `for await` alone would drop what the model returns.
-    for await (const piece of (async function* () {
-      returned = yield* reply
-    })()) {
+    // `for await` ignores a generator's return value, which here is the stop reason.
+    async function* pieces(): AsyncGenerator<string> {
+      const returned = yield* stream
+      if (returned && TURN_STOPS.includes(returned)) reply.stop = returned
+    }
+    for await (const piece of pieces()) {
       if (signal.aborted) break
       await this.#showPiece('text', piece)
     }
-    return { stop: TURN_STOPS.find((stop) => stop === returned) ?? 'end_turn', calls }
+    return reply
   }
 
   async #runTools(calls: readonly ToolCall[]): Promise<void> {
-    const { toolbox, frontend, signal, reserve } = this.#setup
-    const watched = { ...frontend, show: (update: Update) => this.#show(update) }
-    if (
-      !calls.every((call) =>
-        [call.id, call.name, call.arguments].every((field) => typeof field === 'string'),
-      )
-    )
+    const { toolbox, signal } = this.#options
+    const frontend = { ...this.#options.frontend, show: (update: Update) => this.#show(update) }
+    const fields = calls.flatMap((call) => [call.id, call.name, call.arguments])
+    if (fields.some((field) => typeof field !== 'string'))
       throw new Error("a tool call's id, name and arguments must be strings")
-    const made = []
+    const finished = []
     try {
       for (const call of calls) {
-        reserve(JSON.stringify(call).length)
-        const result = await toolbox.run(call, watched, signal)
-        made.push({ ...call, result })
-        reserve(result.length)
+        this.#reserve(JSON.stringify(call).length)
+        const result = await toolbox.run(call, frontend, signal)
+        finished.push({ ...call, result })
+        this.#reserve(result.length)
       }
     } finally {
-      // A call that has run is never forgotten, or the model might make it again.
-      if (made.length > 0) {
-        this.steps.push({ content: this.#content, calls: made, ...this.#kept() })
-        this.#content = ''
-        this.#extra = undefined
+      // Keep the calls that ran even if the turn fails, or the model might repeat them.
+      if (finished.length > 0) {
+        this.steps.push({ ...this.#answer, calls: finished })
+        this.#answer = { content: '' }
       }
     }
   }
 
-  #kept(): { extra?: unknown } {
-    return this.#extra === undefined ? {} : { extra: this.#extra }
+  #reserve(characters: number): void {
+    this.#options.reserve(characters)
+    this.characters += characters
   }
 
   async #showPiece(type: 'text' | 'thought', text: unknown): Promise<void> {
-    if (this.#isOver || this.#setup.signal.aborted) return
+    if (this.#hasEnded || this.#options.signal.aborted) return
     if (typeof text !== 'string')
       throw new Error(`the model must yield strings, and yielded ${typeof text}`)
-    if (++this.#pieces > MAX_PIECES)
-      throw refusal(`the answer has more pieces than the limit of ${MAX_PIECES}`)
-    this.#setup.reserve(text.length)
-    if (type === 'text') this.#content += text
+    if (++this.#pieceCount > MAX_PIECES)
+      throw badRequestError(`the answer has more pieces than the limit of ${MAX_PIECES}`)
+    this.#reserve(text.length)
+    if (type === 'text') this.#answer.content += text
     if (text) await this.#show({ type, text })
   }
 
   async #show(update: Update): Promise<void> {
-    if (this.#isOver) return
+    if (this.#hasEnded) return
     const last = this.updates.at(-1)
     if ('text' in update && last?.type === update.type) last.text += update.text
     else this.updates.push({ ...update })
-    await this.#setup.frontend.show(update)
+    await this.#options.frontend.show(update)
   }
 }
 
-/** How many turns hold the first third of the text. Dropping more than one spares many refusals. */
-function oldestThird(history: readonly Exchange[]): number {
+/** Dropping a third of the text at once takes fewer refused requests than one turn at a time. */
+function turnsInOldestThird(history: readonly Exchange[]): number {
   const sizes = history.map((exchange) => JSON.stringify(exchange).length)
-  let left = sizes.reduce((sum, size) => sum + size) / 3
-  return sizes.findIndex((size) => (left -= size) <= 0) + 1
-}
-
-/** The error of a turn that would fail the same way again, and so stays out of the history. */
-export function refusal(message: string, cause?: unknown): Error {
-  return Object.assign(new Error(message, { cause }), { code: MODEL_ERRORS.badRequest })
+  const third = sizes.reduce((sum, size) => sum + size) / 3
+  let count = 0
+  for (let size = 0; size < third; count++) size += sizes[count]!
+  return count
 }

@@ -1,6 +1,6 @@
 import { globalAgent } from 'node:http'
 import { describe, expect, it, vi } from 'vitest'
-import { conversationsOf } from '../../src/agent/conversation.ts'
+import { Conversation } from '../../src/agent/conversation.ts'
 import * as openai from '../../src/agent/plugins/openai.ts'
 import * as tools from '../../src/agent/plugins/tools.ts'
 import { describeCause } from '../../src/report/cause.ts'
@@ -37,7 +37,7 @@ async function model(handlers, { systemPrompt, env, ...config } = {}, ...plugins
     ],
     { env },
   )
-  const startConversation = conversationsOf(app.ctx, { systemPrompt, maxTurnRequests: 5 })
+  const startConversation = () => new Conversation(app.ctx, { systemPrompt, maxTurnRequests: 5 })
   let conversation = startConversation()
   const newSession = () => void (conversation = startConversation())
   const pieces = []
@@ -49,7 +49,7 @@ async function model(handlers, { systemPrompt, env, ...config } = {}, ...plugins
     askPermission: async () => 'once',
   }
   async function ask(prompt = 'hi', signal = new AbortController().signal) {
-    const stop = await conversation.ask(prompt, signal, frontend)
+    const stop = await conversation.ask({ prompt, signal, frontend })
     return { stop, text: pieces.splice(0).join('') }
   }
   return { ...server, ...app, pieces, thoughts, warnings, ask, newSession }
@@ -248,12 +248,6 @@ describe('a failure is reported with its cause, and not retried', () => {
       streams(event({ object: 'error', message: 'overloaded' })),
       'reported an error: overloaded',
     ],
-    ['an abort', streams(delta('a', 'abort'), event('[DONE]')), 'cut off: the server aborted it'],
-    [
-      'a lack of resources',
-      streams(delta('a', 'insufficient_system_resource')),
-      'ran out of resources',
-    ],
     [
       'an error field',
       streams('error: {"message":"too long"}\n\n', event('[DONE]')),
@@ -279,7 +273,7 @@ describe('a failure is reported with its cause, and not retried', () => {
       ),
       'the tool calls are longer than the limit of 16000000 characters',
     ],
-    ...['network_error', 'MALFORMED_FUNCTION_CALL', 7].map((reason) => [
+    ...['abort', 'insufficient_system_resource', 'MALFORMED_FUNCTION_CALL', 7].map((reason) => [
       `the finish_reason ${reason}`,
       streams(delta('a', reason), event('[DONE]')),
       `cut off: the server ended it with finish_reason ${reason}`,

@@ -12,8 +12,8 @@ import { describeCause, errorCode } from '../../report/cause.ts'
 import { oneLine } from '../../report/line.ts'
 import { redactorOf } from '../../report/secrets/redactor.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
-import { type ConversationSettings, conversationsOf, type Resumed } from '../conversation.ts'
-import { Session, type SessionRequest } from './session.ts'
+import { Conversation, type ConversationSettings, Totals } from '../conversation.ts'
+import { replay, Session, type SessionRequest } from './session.ts'
 import { type SavedTurn, SessionStore, STORE_LIMITS } from './store.ts'
 import { serveOnStdio } from './transport.ts'
 
@@ -21,7 +21,7 @@ const INTERNAL_ERROR = -32603
 const AUTH_REQUIRED = -32000
 const MAX_SESSIONS = 1000
 
-const SETUP: AuthMethod = {
+const SETUP_METHOD: AuthMethod = {
   type: 'terminal',
   id: 'setup',
   name: 'Set up a model',
@@ -43,38 +43,35 @@ export async function serveAgent(
 ): Promise<void> {
   const { launcher } = ctx
   const sessions = new Map<string, Session>()
-  const startConversation = conversationsOf(ctx, config)
+  const totals = new Totals()
   const folder = config.saveSessions && launcher.stateFolder
   const store = folder
     ? new SessionStore(join(folder, 'sessions'), redactorOf(ctx), STORE_LIMITS, launcher.env)
     : undefined
   let showsNotices = false
 
-  function open(request: SessionRequest, resumed?: Resumed): [id: string, session: Session] {
-    if (sessions.size >= MAX_SESSIONS)
-      throw RequestError.invalidRequest(
-        undefined,
-        `${MAX_SESSIONS} sessions are the limit; close one`,
-      )
-    const conversation = startConversation(resumed)
+  function open(request: SessionRequest, id?: string, turns: SavedTurn[] = []): Session {
+    const limit = `${MAX_SESSIONS} sessions are the limit; close one`
+    if (sessions.size >= MAX_SESSIONS) throw RequestError.invalidRequest(undefined, limit)
+    const conversation = new Conversation(ctx, config, totals, id)
+    for (const turn of turns) conversation.restore(turn)
     const session = new Session(ctx, conversation, request, { showsNotices, store })
-    sessions.set(conversation.id, session)
-    return [conversation.id, session]
+    sessions.set(session.id, session)
+    return session
   }
 
-  async function reopen(
-    request: SessionRequest & { sessionId: string },
-  ): Promise<[Session, SavedTurn[]]> {
-    const { sessionId: id } = request
+  /** Opens a saved session, and returns its turns. */
+  async function reopen(request: SessionRequest & { sessionId: string }): Promise<SavedTurn[]> {
+    const { sessionId } = request
     checkRequest(request)
-    if (!store) throw RequestError.sessionNotFound(id)
-    // A turn that is still running ends first, and is saved.
-    await close(id)
-    const turns = await Promise.resolve()
-      .then(() => store.read(id))
-      .catch(fail)
-    if (!turns) throw RequestError.sessionNotFound(id)
-    return [open(request, { id, turns })[1], turns]
+    if (!store) throw RequestError.sessionNotFound(sessionId)
+    // If the session is open, its running turn must end and be saved before the file is read.
+    const turns = await close(sessionId)
+      .then(() => store.read(sessionId))
+      .catch(throwAsRequestError)
+    if (!turns) throw RequestError.sessionNotFound(sessionId)
+    open(request, sessionId, turns)
+    return turns
   }
 
   async function close(id: string): Promise<void> {
@@ -83,13 +80,13 @@ export async function serveAgent(
     await session?.close()
   }
 
-  function sessionOf({ sessionId }: { sessionId: string }): Session {
+  function getSession({ sessionId }: { sessionId: string }): Session {
     const session = sessions.get(sessionId)
     if (!session) throw RequestError.sessionNotFound(sessionId)
     return session
   }
 
-  function fail(error: unknown): never {
+  function throwAsRequestError(error: unknown): never {
     const code = errorCode(error) === MODEL_ERRORS.keyRefused ? AUTH_REQUIRED : INTERNAL_ERROR
     throw new RequestError(code, oneLine(redactorOf(ctx).mask(describeCause(error))))
   }
@@ -97,7 +94,7 @@ export async function serveAgent(
   const app = agent({ name: launcher.name })
     .onRequest('initialize', ({ params: { clientCapabilities } }) => {
       showsNotices = Boolean(clientCapabilities?.session?.notices)
-      // The client's version if we speak it, else our latest: with one version, both are the same.
+      // We speak only one version, so the version that the client asks for does not matter.
       return {
         protocolVersion: PROTOCOL_VERSION,
         agentInfo: { name: launcher.name, version },
@@ -107,24 +104,24 @@ export async function serveAgent(
           mcpCapabilities: { http: true },
           sessionCapabilities: { close: {}, ...(store && { list: {}, resume: {}, delete: {} }) },
         },
-        authMethods: config.offerSetup && hasTerminal(clientCapabilities) ? [SETUP] : [],
+        authMethods: config.offerSetup && hasTerminalAuth(clientCapabilities) ? [SETUP_METHOD] : [],
       }
     })
     .onRequest('session/new', ({ params }) => {
       checkRequest(params)
-      const [sessionId, session] = open(params)
+      const session = open(params)
       session.save()
-      return { sessionId }
+      return { sessionId: session.id }
     })
     .onRequest('session/load', async ({ params, client }) => {
-      const [session, turns] = await reopen(params)
-      await session.replay(turns, client)
+      await replay(params.sessionId, await reopen(params), client)
       return {}
     })
     .onRequest('session/resume', ({ params }) => reopen(params).then(() => ({})))
     .onRequest('session/list', ({ params: { cwd, cursor } }) => {
       if (cursor) throw RequestError.invalidParams({ cursor }, 'this agent gives no cursors')
       if (cwd) checkRequest({ cwd })
+      // An editor opens an empty session with each panel. Those of earlier runs are not listed.
       const used = (store?.list() ?? []).filter(
         ({ title, sessionId }) => title !== undefined || sessions.has(sessionId),
       )
@@ -136,11 +133,12 @@ export async function serveAgent(
       return {}
     })
     .onRequest('session/prompt', async (request) => ({
-      stopReason: await sessionOf(request.params).prompt(request, disposed).catch(fail),
+      stopReason: await getSession(request.params)
+        .prompt(request, disposed)
+        .catch(throwAsRequestError),
     }))
     .onRequest('session/close', async ({ params }) => {
-      sessionOf(params)
-      await close(params.sessionId)
+      await close(getSession(params).id)
       return {}
     })
     .onNotification('session/cancel', ({ params }) => sessions.get(params.sessionId)?.cancel())
@@ -158,7 +156,7 @@ function checkRequest({ cwd, systemPrompt }: SessionRequest): void {
     throw RequestError.invalidParams(undefined, 'this agent takes no systemPrompt from a client')
 }
 
-/** The protocol forbids offering it to any other client. Some still say so under `_meta`. */
-function hasTerminal(capabilities: ClientCapabilities | undefined): boolean {
+/** Only such clients may be offered terminal auth. Older ones announce it under `_meta`. */
+function hasTerminalAuth(capabilities: ClientCapabilities | undefined): boolean {
   return Boolean(capabilities?.auth?.terminal || capabilities?._meta?.['terminal-auth'])
 }

@@ -1,32 +1,23 @@
 import { isUtf8 } from 'node:buffer'
-import {
-  type AgentRequestContext,
-  type ContentBlock,
-  type EmbeddedResource,
-  type NewSessionRequest,
-  type PermissionOption,
-  type PromptRequest,
-  RequestError,
-  type SessionUpdate,
-  type ToolCall,
-} from '@agentclientprotocol/sdk'
+import type * as acp from '@agentclientprotocol/sdk'
+import { RequestError } from '@agentclientprotocol/sdk'
 import type { Context } from 'cordis'
 import { describeCause } from '../../report/cause.ts'
 import { oneLine } from '../../report/line.ts'
 import { redactorOf } from '../../report/secrets/redactor.ts'
 import type { Frontend, Permission, ShownCall, Update } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'
-import type { McpSettings } from '../tools/mcp-connection.ts'
 import { McpServer } from '../tools/mcp-server.ts'
 import type { TurnStop } from '../turn.ts'
 import type { SavedTurn, SessionStore } from './store.ts'
 
-type Client = AgentRequestContext<PromptRequest>['client']
+type PromptContext = acp.AgentRequestContext<acp.PromptRequest>
+type Client = PromptContext['client']
 
-export type SessionRequest = Pick<NewSessionRequest, 'cwd' | 'systemPrompt'> &
-  Partial<NewSessionRequest>
+export type SessionRequest = Pick<acp.NewSessionRequest, 'cwd' | 'systemPrompt'> &
+  Partial<acp.NewSessionRequest>
 
-const OPTIONS: (PermissionOption & { optionId: Permission })[] = [
+const PERMISSION_OPTIONS: (acp.PermissionOption & { optionId: Permission })[] = [
   { optionId: 'once', kind: 'allow_once', name: 'Allow' },
   { optionId: 'always', kind: 'allow_always', name: 'Allow this tool for the session' },
   { optionId: 'refused', kind: 'reject_once', name: 'Refuse' },
@@ -34,14 +25,15 @@ const OPTIONS: (PermissionOption & { optionId: Permission })[] = [
 
 /** A conversation with its own MCP servers, shown to an ACP client. */
 export class Session {
+  readonly id: string
   readonly #ctx: Context
   readonly #conversation: Conversation
   readonly #showsNotices: boolean
   readonly #cwd: string
   readonly #store?: SessionStore
-  #hasWarnedOfStore = false
+  #hasFailedToSave = false
   readonly #servers: McpServer[] = []
-  /** Held for a prompt: before `session/new` is answered, the client does not know the session. */
+  /** Sent during the next prompt, since they may arise before the client knows the session. */
   readonly #notices: string[] = []
   /** Aborts the running turn and those that wait behind it. */
   #cancel = new AbortController()
@@ -52,58 +44,42 @@ export class Session {
     { cwd, mcpServers = [] }: SessionRequest,
     { showsNotices, store }: { showsNotices: boolean; store?: SessionStore },
   ) {
+    this.id = conversation.id
     this.#cwd = cwd
     this.#store = store
     this.#ctx = ctx
     this.#conversation = conversation
     this.#showsNotices = showsNotices
-    const byName = (pairs: { name: string; value: string }[]): Record<string, string> =>
-      Object.fromEntries(pairs.map(({ name, value }) => [name, value]))
-    const start = (settings: McpSettings): number =>
-      this.#servers.push(new McpServer(ctx, settings, (message) => this.#warn(message)))
+    const warn = (message: string): void => this.#warn(message)
     for (const server of mcpServers) {
       const { name } = server
-      if ('command' in server) start({ ...server, env: byName(server.env), cwd })
-      else if (server.type === 'http')
-        start({ name, url: server.url, headers: byName(server.headers) })
-      else
-        this.#warn(
-          `the MCP server "${name}" is unused, since it is neither a stdio nor an HTTP server`,
-        )
+      if ('command' in server) {
+        this.#servers.push(new McpServer(ctx, { ...server, env: toRecord(server.env), cwd }, warn))
+      } else if (server.type === 'http') {
+        const headers = toRecord(server.headers)
+        this.#servers.push(new McpServer(ctx, { name, url: server.url, headers }, warn))
+      } else {
+        warn(`the MCP server "${name}" is unused, since it is neither a stdio nor an HTTP server`)
+      }
     }
   }
 
-  /** With no turn, it saves only that the session is there. */
+  /** Without a turn, this saves only that the session exists. */
   save(turn?: SavedTurn): void {
     try {
-      this.#store?.add(this.#conversation.id, this.#cwd, turn)
+      this.#store?.add(this.id, this.#cwd, turn)
     } catch (error) {
-      if (!this.#hasWarnedOfStore)
+      if (!this.#hasFailedToSave)
         this.#warn(`this session is not saved in full: ${describeCause(error)}`)
-      this.#hasWarnedOfStore = true
+      this.#hasFailedToSave = true
     }
   }
 
-  /** Shows the turns of an earlier run again. */
-  async replay(turns: readonly SavedTurn[], client: Client): Promise<void> {
-    const sessionId = this.#conversation.id
-    for (const { prompt, updates } of turns) {
-      const asked: SessionUpdate = {
-        sessionUpdate: 'user_message_chunk',
-        content: { type: 'text', text: prompt },
-      }
-      for (const update of [asked, ...updates.map(toSessionUpdate)])
-        await client.notify('session/update', { sessionId, update })
-    }
-  }
-
-  prompt(request: AgentRequestContext<PromptRequest>, disposed: AbortSignal): Promise<TurnStop> {
-    const { params, client, signal } = request
+  prompt({ params, client, signal }: PromptContext, disposed: AbortSignal): Promise<TurnStop> {
     const aborted = AbortSignal.any([this.#cancel.signal, signal, disposed])
     const frontend = this.#frontend(client, aborted)
-    return this.#conversation.ask(promptText(params.prompt), aborted, frontend, (turn) =>
-      this.save(turn),
-    )
+    const request = { prompt: promptText(params.prompt), signal: aborted, frontend }
+    return this.#conversation.ask(request, (turn) => this.save(turn))
   }
 
   cancel(): void {
@@ -122,21 +98,17 @@ export class Session {
   }
 
   #frontend(client: Client, aborted: AbortSignal): Frontend {
-    const sessionId = this.#conversation.id
+    const sessionId = this.id
     let followsText = false
-    const send = (update: SessionUpdate): Promise<void> =>
+    const send = (update: acp.SessionUpdate): Promise<void> =>
       client.notify('session/update', { sessionId, update })
     const sendNotices = async (): Promise<void> => {
       while (this.#notices.length > 0 && !aborted.aborted) {
         const title = this.#notices.shift()!
-        await send(
-          this.#showsNotices
-            ? { sessionUpdate: 'notice', severity: 'warning', title }
-            : toSessionUpdate({
-                type: 'text',
-                text: followsText ? `\n\n${title}` : `${title}\n\n`,
-              }),
-        )
+        // A client without notices gets a paragraph in the answer.
+        const text = followsText ? `\n\n${title}` : `${title}\n\n`
+        if (this.#showsNotices) await send({ sessionUpdate: 'notice', severity: 'warning', title })
+        else await send(toSessionUpdate({ type: 'text', text }))
       }
     }
 
@@ -156,7 +128,7 @@ export class Session {
       async askPermission(call, cancellationSignal) {
         const reply = await client.request(
           'session/request_permission',
-          { sessionId, toolCall: toToolCall(call), options: OPTIONS },
+          { sessionId, toolCall: toToolCall(call), options: PERMISSION_OPTIONS },
           { cancellationSignal },
         )
         // The SDK does not check a reply, so it may be null.
@@ -164,22 +136,36 @@ export class Session {
         const chosen = outcome?.outcome === 'selected' && outcome.optionId
         return chosen === 'once' || chosen === 'always' ? chosen : 'refused'
       },
-      offer: async (offer) => {
-        offer.instructions.push(`The user's working folder is ${JSON.stringify(this.#cwd)}.`)
-        // In turn, so that the order is the same in each request. They have started side by side.
-        for (const server of this.#servers) await server.addTo(offer)
+      addTools: async (list) => {
+        list.instructions.push(`The user's working folder is ${JSON.stringify(this.#cwd)}.`)
+        // One by one, to keep the order of the tools stable. The servers still start in parallel.
+        for (const server of this.#servers) await server.addToolsTo(list)
         await sendNotices()
       },
     }
   }
 }
 
-/** The kind is always `other`. Clients allow calls by kind, and a server's word is no proof. */
-function toToolCall({ id, name, input }: ShownCall): ToolCall {
+/** Shows a client the turns of a saved session. */
+export async function replay(sessionId: string, turns: SavedTurn[], client: Client): Promise<void> {
+  for (const { prompt, updates } of turns) {
+    const content = { type: 'text', text: prompt } as const
+    const asked: acp.SessionUpdate = { sessionUpdate: 'user_message_chunk', content }
+    for (const update of [asked, ...updates.map(toSessionUpdate)])
+      await client.notify('session/update', { sessionId, update })
+  }
+}
+
+function toRecord(pairs: { name: string; value: string }[]): Record<string, string> {
+  return Object.fromEntries(pairs.map(({ name, value }) => [name, value]))
+}
+
+/** Always of kind `other`: clients allow calls by kind, and a server's hints are untrusted. */
+function toToolCall({ id, name, input }: ShownCall): acp.ToolCall {
   return { toolCallId: id, title: oneLine(name), kind: 'other', status: 'pending', rawInput: input }
 }
 
-function toSessionUpdate(update: Update): SessionUpdate {
+function toSessionUpdate(update: Update): acp.SessionUpdate {
   if (update.type === 'call') return { sessionUpdate: 'tool_call', ...toToolCall(update) }
   if (update.type === 'status') {
     const { id, status, output } = update
@@ -194,27 +180,25 @@ function toSessionUpdate(update: Update): SessionUpdate {
   return { sessionUpdate, content: { type: 'text', text: update.text } }
 }
 
-/** A prompt's blocks as the one text that a model takes. A link is passed on, and never opened. */
-function promptText(blocks: readonly ContentBlock[]): string {
+/** Joins a prompt's blocks into one text for the model. Links are not opened. */
+function promptText(blocks: readonly acp.ContentBlock[]): string {
   const text = blocks.map(blockText).join('\n')
   if (!text.trim()) throw RequestError.invalidParams(undefined, 'the prompt is empty')
   return text
 }
 
-function blockText(block: ContentBlock): string {
+function blockText(block: acp.ContentBlock): string {
   if (block.type === 'text') return block.text
   if (block.type === 'resource_link') return `[${block.name}](${block.uri})`
   if (block.type === 'resource') {
     const uri = JSON.stringify(block.resource.uri)
     return `<resource uri=${uri}>\n${resourceText(block)}\n</resource>`
   }
-  throw RequestError.invalidParams(
-    undefined,
-    `this agent reads only text, and the prompt holds ${block.type} content`,
-  )
+  const message = `this agent reads only text, and the prompt holds ${block.type} content`
+  throw RequestError.invalidParams(undefined, message)
 }
 
-function resourceText({ resource }: EmbeddedResource): string {
+function resourceText({ resource }: acp.EmbeddedResource): string {
   if ('text' in resource) return resource.text
   const bytes = Buffer.from(resource.blob, 'base64')
   if (isUtf8(bytes) && !bytes.includes(0)) return bytes.toString()

@@ -17,18 +17,17 @@ import { mapSecrets } from '../../report/secrets/data.ts'
 import { isPlainWord, MASK } from '../../report/secrets/names.ts'
 import type { Redactor } from '../../report/secrets/redactor.ts'
 import type { Environment } from '../../system/folders.ts'
-import { readStateFile, writeFileAtomically } from '../../system/state.ts'
+import { parseJson, readStateFile, writeFileAtomically } from '../../system/state.ts'
 import type { Message } from '../contracts.ts'
 import type { EndedTurn } from '../conversation.ts'
 import { areUpdates } from '../recording/format.ts'
-import { parseObject } from '../text.ts'
 
 const VERSION = 1
 
 export const STORE_LIMITS = {
-  /** Past it, a file loses its oldest turns. */
+  /** Past this, a file loses its oldest turns. */
   fileBytes: 16 << 20,
-  /** Past either, the sessions that were used least lately go. */
+  /** Past either of these, the least recently used sessions are deleted. */
   totalBytes: 256 << 20,
   sessions: 500,
 }
@@ -36,7 +35,7 @@ export const STORE_LIMITS = {
 const TITLE_LENGTH = 80
 /** Enough for the first line of a file, and the start of the second. */
 const HEAD_BYTES = 16 << 10
-/** A line's folder and title come before its turn, so that a list need not read that. */
+/** A line's folder and title come before its turn, so that `list` can skip the turn. */
 const LINE_HEAD =
   /^(\{"cordisSession":\d+,"cwd":"(?:[^"\\\n]|\\.)*"(?:,"title":"(?:[^"\\\n]|\\.)*")?)/gm
 const FILE_NAME = /^([\da-f-]{36})\.jsonl$/
@@ -78,14 +77,16 @@ export class SessionStore {
     this.#limits = limits
   }
 
-  /** At once, since editors stop an agent with SIGKILL. Throws if it cannot. */
+  /** Writes synchronously, since editors stop an agent with SIGKILL. Throws if it cannot. */
   add(id: string, cwd: string, ended?: SavedTurn): void {
-    const { prompt, updates, exchange } = { ...ended }
-    const turn = ended && mapTexts({ prompt: prompt!, updates: updates!, exchange }, this.#hider())
-    const title =
-      ended && this.#redactor.mask(ended.prompt.trim().split('\n', 1)[0]!).slice(0, TITLE_LENGTH)
+    const saved: SavedLine = { cordisSession: VERSION, cwd }
+    if (ended) {
+      const { prompt, updates, exchange } = ended
+      saved.title = this.#redactor.mask(prompt.trim().split('\n', 1)[0]!).slice(0, TITLE_LENGTH)
+      saved.turn = mapTexts({ prompt, updates, exchange }, this.#secretMasker())
+    }
     // The line end comes first, so that a line which was cut off does not take this one with it.
-    const line = `\n${JSON.stringify({ cordisSession: VERSION, cwd, title, turn } satisfies SavedLine)}`
+    const line = `\n${JSON.stringify(saved)}`
     const { fileBytes } = this.#limits
     const bytes = Buffer.byteLength(line)
     if (bytes > fileBytes) throw new Error(`it is larger than the limit of ${fileBytes >> 20} MiB`)
@@ -95,6 +96,7 @@ export class SessionStore {
     if (size + bytes <= fileBytes) {
       appendFileSync(file, line, { mode: 0o600 })
     } else {
+      // Keep only the newer half, so that the next turns can be appended again.
       const old = Buffer.from(readStateFile(file, fileBytes))
       const from = old.indexOf('\n', old.length - (fileBytes - bytes) / 2)
       writeFileAtomically(file, (from < 0 ? '' : String(old.subarray(from))) + line)
@@ -108,11 +110,13 @@ export class SessionStore {
     if (!file || !statSync(file, { throwIfNoEntry: false })) return
     const lines = readStateFile(file, 2 * this.#limits.fileBytes)
       .split('\n')
-      .map((line) => ({ ...parseObject(line) }) as SavedLine)
+      .map((line) => Object(parseJson(line)) as SavedLine)
     if (lines.some(({ cordisSession }) => cordisSession > VERSION))
       throw new Error('a later release has saved this session; upgrade cordis-boot')
     return lines.flatMap(({ turn }) =>
-      attempt(() => isTurn(turn!)) ? [mapTexts(turn!, (text) => this.#withWords(text))] : [],
+      attempt(() => isValidTurn(turn!))
+        ? [mapTexts(turn!, (text) => this.#restoreWords(text))]
+        : [],
     )
   }
 
@@ -120,8 +124,8 @@ export class SessionStore {
   list(): SavedSession[] {
     return this.#files().flatMap(({ id, file, modifiedAt }) => {
       const heads = Array.from(
-        headOf(file).matchAll(LINE_HEAD),
-        ([, head]) => ({ ...parseObject(`${head}}`) }) as SavedLine,
+        readHead(file).matchAll(LINE_HEAD),
+        ([, head]) => Object(parseJson(`${head}}`)) as SavedLine,
       )
       const { cwd, title } = heads.find((head) => head.title !== undefined) ?? heads[0] ?? {}
       return cwd ? [{ sessionId: id, cwd, title, updatedAt: modifiedAt.toISOString() }] : []
@@ -133,7 +137,7 @@ export class SessionStore {
     if (file) rmSync(file, { force: true })
   }
 
-  #hider(): (text: string) => string {
+  #secretMasker(): (text: string) => string {
     const mask = this.#redactor.exactMasker()
     const names = new Map<string, string>()
     for (const [name, value = ''] of Object.entries(this.#env))
@@ -143,8 +147,8 @@ export class SessionStore {
     return (text) => mask(text.replaceAll('***{', '***{}').replace(/\b[a-z]+\b/g, saveWord))
   }
 
-  /** A variable that has since been given a real secret brings nothing back. */
-  #withWords(text: string): string {
+  /** If the variable now holds a real secret in place of the word, the text stays masked. */
+  #restoreWords(text: string): string {
     return text.replace(SAVED_WORD, (_, name?: string, length?: string) => {
       if (!name) return '***{'
       const word = String(this.#env[name])
@@ -152,7 +156,7 @@ export class SessionStore {
     })
   }
 
-  /** An editor begins a session each time that its panel opens, so the empty ones go first. */
+  /** An editor begins a session each time that its panel opens, so empty sessions are deleted first. */
   #prune(keptId: string): void {
     const files = this.#files()
     const { sessions, totalBytes } = this.#limits
@@ -160,7 +164,7 @@ export class SessionStore {
     let excess = files.length - sessions
     if (excess <= 0 && bytes <= totalBytes) return
     const oldestFirst = files.filter(({ id }) => id !== keptId).reverse()
-    const empty = oldestFirst.filter(({ file }) => !headOf(file).includes('"title":'))
+    const empty = oldestFirst.filter(({ file }) => !readHead(file).includes('"title":'))
     for (const { file, size } of new Set([...empty, ...oldestFirst])) {
       if (excess-- <= 0 && bytes <= totalBytes) return
       rmSync(file, { force: true })
@@ -191,7 +195,7 @@ function mapTexts(turn: SavedTurn, change: (text: string) => string): SavedTurn 
   ) as SavedTurn
 }
 
-function headOf(file: string): string {
+function readHead(file: string): string {
   const bytes = Buffer.alloc(HEAD_BYTES)
   attempt(() => {
     const fd = openSync(file, 'r')
@@ -201,8 +205,8 @@ function headOf(file: string): string {
   return String(bytes)
 }
 
-/** Throws or gives false for a line that has been damaged into other JSON. */
-function isTurn({ prompt, updates, exchange }: SavedTurn): boolean {
+/** Returns false, or throws, for a damaged line that is still JSON. */
+function isValidTurn({ prompt, updates, exchange }: SavedTurn): boolean {
   const textsOf = ({ content, steps = [] }: Message): unknown[] => [
     content,
     ...steps.flatMap(({ calls }) =>

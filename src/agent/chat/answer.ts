@@ -9,13 +9,13 @@ import { write } from '../stdio.ts'
 import { excerpt } from '../text.ts'
 import type { TurnStop } from '../turn.ts'
 
-const CUT_SHORT: Partial<Record<TurnStop, string>> = {
+const STOP_WARNINGS: Partial<Record<TurnStop, string>> = {
   max_tokens: "the answer was cut short at the model's token limit",
   max_turn_requests: 'the model was still calling tools at the limit that maxTurnRequests sets',
   refusal: 'the model refused to answer',
 }
 
-/** Streams one answer to stdout and ends its line. A failure goes to stderr, and gives false. */
+/** Streams one answer to stdout and ends its line. Reports a failure and returns false. */
 export async function printAnswer(
   ctx: Context,
   conversation: Conversation,
@@ -25,26 +25,26 @@ export async function printAnswer(
 ): Promise<boolean> {
   const { launcher } = ctx
   const { stdout } = launcher
-  let last = ''
+  let lastPrinted = ''
   let isThinking = false
   let call: ShownCall
 
   function print(piece: string): Promise<void> {
-    last = piece
+    lastPrinted = piece
     if (!stdout.isTTY) return write(stdout, piece, signal)
-    const text = forTerminal(piece)
+    const text = escapeForTerminal(piece)
     const isDim = isThinking && !launcher.env?.NO_COLOR
     return write(stdout, isDim ? `\x1b[2m${text}\x1b[22m` : text, signal)
   }
 
   async function endLine(): Promise<void> {
     isThinking = false
-    if (last && !last.endsWith('\n')) await print('\n')
+    if (lastPrinted && !lastPrinted.endsWith('\n')) await print('\n')
   }
 
   async function report(message: string): Promise<void> {
     await endLine()
-    // Writes to stdout queue for a moment. In a log of both streams, this line must follow them.
+    // Let queued stdout writes go first, in case both streams go to one file.
     await nextTurn()
     launcher.warn(message)
   }
@@ -72,11 +72,11 @@ export async function printAnswer(
   }
 
   try {
-    const stop = await conversation.ask(prompt, signal, { show, warn, askPermission })
+    const stop = await conversation.ask({ prompt, signal, frontend: { show, warn, askPermission } })
     // An empty answer still takes a line, so that a pipe's answers line up with its prompts.
-    await (last || signal.aborted ? endLine() : print('\n'))
-    const note = CUT_SHORT[stop]
-    if (note) await warn(note)
+    await (lastPrinted || signal.aborted ? endLine() : print('\n'))
+    const warning = STOP_WARNINGS[stop]
+    if (warning) await warn(warning)
     return true
   } catch (error) {
     await report(describeCause(error))
@@ -84,6 +84,6 @@ export async function printAnswer(
   }
 }
 
-function forTerminal(text: string): string {
+function escapeForTerminal(text: string): string {
   return text.replaceAll('\r', '').replace(/[^\n\t]+/g, escapeControls)
 }

@@ -11,42 +11,36 @@ import { readChunks } from '../stdio.ts'
 import { printAnswer } from './answer.ts'
 
 const CTRL_C = '\x03'
-const INTERRUPTED = 130
-// Node 20's readline garbles several keys at once in the middle of a line, and is slow to take a
-// long paste key by key.
+const SIGINT_EXIT_CODE = 130
+// Input goes to readline key by key, because Node 20 garbles several keys at once in the middle of
+// a line. That is slow for a long paste, which at the end of the line can safely go in one piece.
 const ONE_KEY = /^(?:\r\n|.)/su
 const LONG_PASTE = /^[\P{Cc}\t]{100,10000}/u
 
-/** Asked to, a terminal marks the start and the end of a paste. */
-const PASTE = { on: '\x1b[?2004h', off: '\x1b[?2004l', start: '\x1b[200~', end: '\x1b[201~' }
-/** Stands for a pasted line end, since the editor takes only one line. */
+/** Bracketed paste: while it is on, the terminal marks the start and the end of a paste. */
+const PASTE = { on: '\x1b[?2004h', off: '\x1b[?2004l' }
+const ESC = '\x1b'
+const WHOLE_PASTE = new RegExp(`${ESC}\\[200~(.*?)${ESC}\\[201~`, 'gs')
+/** A paste that has not ended yet, or the first characters of its start mark. */
+const UNFINISHED_PASTE = new RegExp(`${ESC}(?:\\[200~|(?:\\[|\\[2|\\[20|\\[200)?$)`)
+const CONTROLS_EXCEPT_TAB = /[^\P{Cc}\t]/gu
+/** Stands for a pasted line end, since readline edits only one line. */
 const LINE_END = '\u2424'
 
-/** Gives the function that turns what a terminal sends into keys. A paste is held until it ends. */
-function pasteReader(): (typed: string) => string {
-  let held = ''
-  return (typed) => {
-    let keys = ''
-    held += typed
-    for (let start; (start = held.indexOf(PASTE.start)) >= 0;) {
-      const end = held.indexOf(PASTE.end, start)
-      keys += held.slice(0, start)
-      held = held.slice(start)
-      if (end < 0) return keys
-      const pasted = held.slice(PASTE.start.length, end - start)
-      keys += pasted.replace(/\r\n?|\n/g, LINE_END).replace(/[^\P{Cc}\t]/gu, '')
-      held = held.slice(end - start + PASTE.end.length)
-    }
-    // A mark may be split between two reads.
-    const mark = held.lastIndexOf('\x1b')
-    const whole = mark >= 0 && PASTE.start.startsWith(held.slice(mark)) ? mark : held.length
-    keys += held.slice(0, whole)
-    held = held.slice(whole)
-    return keys
+/** Returns a filter for the terminal's input. It makes a paste plain text on the current line. */
+function createPasteFilter(): (input: string) => string {
+  let pending = ''
+  return (input) => {
+    const keys = (pending + input).replace(WHOLE_PASTE, (_, pasted: string) =>
+      pasted.replace(/\r\n?|\n/g, LINE_END).replace(CONTROLS_EXCEPT_TAB, ''),
+    )
+    const completeLength = UNFINISHED_PASTE.exec(keys)?.index ?? keys.length
+    pending = keys.slice(completeLength)
+    return keys.slice(0, completeLength)
   }
 }
 
-/** Keys typed during an answer wait for the next prompt, so that they do not break into it. */
+/** Keys typed during an answer wait for the next prompt, so that their echo does not mix with it. */
 export async function chatOnTerminal(
   ctx: Context,
   conversation: Conversation,
@@ -64,8 +58,8 @@ export async function chatOnTerminal(
     prompt: '> ',
     historySize: 1000,
   })
-  const left = new AbortController()
-  const over = AbortSignal.any([disposed, left.signal])
+  const exiting = new AbortController()
+  const closed = AbortSignal.any([disposed, exiting.signal])
   let typedAhead = ''
   let turn: AbortController | undefined
   let answered: Promise<void> | undefined
@@ -74,13 +68,11 @@ export async function chatOnTerminal(
   const inputEnded = new AbortController()
 
   function feedEditor(): void {
-    while (typedAhead && !turn && !over.aborted) {
-      const [typed] =
-        (editor.cursor === editor.line.length && LONG_PASTE.exec(typedAhead)) ||
-        ONE_KEY.exec(typedAhead)!
+    while (typedAhead && !turn && !closed.aborted) {
+      const isAtLineEnd = editor.cursor === editor.line.length
+      const [typed] = (isAtLineEnd && LONG_PASTE.exec(typedAhead)) || ONE_KEY.exec(typedAhead)!
       typedAhead = typedAhead.slice(typed.length)
-      // Emitted rather than written, so that a finished line has started its turn before the loop
-      // goes on.
+      // `emit` is synchronous, so Enter has started its turn before the loop goes on.
       keys.emit('data', typed)
     }
   }
@@ -88,42 +80,42 @@ export async function chatOnTerminal(
   async function askPermission(call: ShownCall, signal: AbortSignal): Promise<Permission> {
     if (inputEnded.signal.aborted) return 'refused'
     question = new PassThrough()
-    const unanswerable = AbortSignal.any([signal, inputEnded.signal])
-    return askOnTerminal(call, question, stdout, unanswerable).finally(() => (question = undefined))
+    const aborted = AbortSignal.any([signal, inputEnded.signal])
+    return askOnTerminal(call, question, stdout, aborted).finally(() => (question = undefined))
   }
 
   async function answer(prompt: string): Promise<void> {
     turn = new AbortController()
-    const signal = AbortSignal.any([over, turn.signal])
+    const signal = AbortSignal.any([closed, turn.signal])
     await printAnswer(ctx, conversation, prompt, signal, askPermission)
     turn = undefined
-    if (!over.aborted) editor.prompt()
+    if (!closed.aborted) editor.prompt()
     feedEditor()
   }
 
-  function leave(status: number): void {
-    left.abort()
+  function exit(status: number): void {
+    exiting.abort()
     launcher.exit(status)
   }
-  const leaveAtCtrlD = (): void => leave(0)
+  const exitAtCtrlD = (): void => exit(0)
 
   editor.on('line', (line) => {
     const prompt = line.replaceAll(LINE_END, '\n')
     if (prompt.trim()) answered = answer(prompt)
     else editor.prompt()
   })
-  const endPasteMarks = (): void => void stdout.write(PASTE.off)
-  const stopListening = listenToProcess('exit', endPasteMarks)
+  const disablePasteMarks = (): void => void stdout.write(PASTE.off)
+  const stopListening = listenToProcess('exit', disablePasteMarks)
   stdout.write(PASTE.on)
   editor
-    .on('SIGINT', () => leave(INTERRUPTED))
-    .on('close', leaveAtCtrlD)
+    .on('SIGINT', () => exit(SIGINT_EXIT_CODE))
+    .on('close', exitAtCtrlD)
     .prompt()
   try {
     const decoder = new TextDecoder()
-    const keysIn = pasteReader()
-    for await (const chunk of readChunks(stdin, over)) {
-      const typed = keysIn(decoder.decode(chunk, { stream: true }))
+    const filterPastes = createPasteFilter()
+    for await (const chunk of readChunks(stdin, closed)) {
+      const typed = filterPastes(decoder.decode(chunk, { stream: true }))
       if (question && !typed.includes(CTRL_C)) question.write(typed)
       else typedAhead += typed
       if (turn && typedAhead.includes(CTRL_C)) {
@@ -138,8 +130,8 @@ export async function chatOnTerminal(
     if (isAtPrompt) stdout.write('\n')
   } finally {
     stopListening()
-    endPasteMarks()
-    editor.off('close', leaveAtCtrlD).close()
+    disablePasteMarks()
+    editor.off('close', exitAtCtrlD).close()
   }
 }
 
@@ -151,18 +143,15 @@ async function askOnTerminal(
   signal: AbortSignal,
 ): Promise<Permission> {
   stdout.write(`${escapeControls(`The model wants to run ${name} ${JSON.stringify(input)}`)}\n`)
-  const editor = createInterface({ input: keys, output: stdout, terminal: true })
+  const editor = createInterface({ input: keys, output: stdout, terminal: true, signal })
   let answer: string | undefined
-  const close = (): void => editor.close()
-  signal.addEventListener('abort', close)
   editor.question('Allow it? [y]es, [a]lways in this chat, [N]o: ', (line) => {
     answer = line.trim()
-    close()
+    editor.close()
   })
-  // At once, so that the line has ended before anything else is printed.
-  editor.on('close', () => answer ?? stdout.write('\n'))
+  // Ends an unanswered question's line synchronously, before anything else is printed.
+  editor.on('close', () => answer === undefined && stdout.write('\n'))
   await once(editor, 'close')
-  signal.removeEventListener('abort', close)
   if (/^y(?:es)?$/i.test(answer ?? '')) return 'once'
   return /^a(?:lways)?$/i.test(answer ?? '') ? 'always' : 'refused'
 }

@@ -1,11 +1,12 @@
 // The JSON of a chat completions request.
 
+import { isMap } from '../../config/entry.ts'
 import type { Message, Step, ToolDescription } from '../contracts.ts'
-import { isMap, parseArguments } from '../text.ts'
+import { parseArguments } from '../text.ts'
 import type { CallExtra } from './calls.ts'
 import type { Endpoint } from './config.ts'
 
-/** What a server has shown that it wants. */
+/** What we have learned about a server from its errors. */
 export interface Dialect {
   /** The fields that it refuses, in a request or in a message. */
   refusedFields: Set<string>
@@ -17,13 +18,15 @@ export interface Body extends Record<string, unknown> {
   messages: Record<string, unknown>[]
 }
 
+export interface ChatRequest {
+  messages: readonly Message[]
+  systemPrompt?: string
+  tools: readonly ToolDescription[]
+}
+
 export function requestBody(
   { model, extraBody }: Endpoint,
-  {
-    messages,
-    systemPrompt,
-    tools,
-  }: { messages: readonly Message[]; systemPrompt?: string; tools: readonly ToolDescription[] },
+  { messages, systemPrompt, tools }: ChatRequest,
   { refusedFields, needsReasoning }: Dialect,
 ): Body {
   const system = systemPrompt ? [{ role: 'system', content: systemPrompt }] : []
@@ -32,25 +35,25 @@ export function requestBody(
     { ...(isMap(extra) && extra), role, content: content || '(no answer)' },
     ...steps.flatMap(stepMessages),
   ])
-  const isReasoning = needsReasoning || history.some((message) => 'reasoning_content' in message)
-  const accepted = (fields: object): Record<string, unknown> =>
+  const addsReasoning = needsReasoning || history.some((message) => 'reasoning_content' in message)
+  const withoutRefused = (fields: object): Record<string, unknown> =>
     Object.fromEntries(Object.entries(fields).filter(([name]) => !refusedFields.has(name)))
   const functions = tools.map(({ name, description, inputSchema }) => ({
     type: 'function',
     function: {
       name,
       description,
-      parameters: { type: 'object', properties: {}, ...Object(withItems(inputSchema)) },
+      parameters: { type: 'object', properties: {}, ...Object(withArrayItems(inputSchema)) },
     },
   }))
   return {
     // Without it, a server does not say how much of the prompt it has read.
-    ...accepted({ stream_options: { include_usage: true } }),
+    ...withoutRefused({ stream_options: { include_usage: true } }),
     ...extraBody,
     model,
     messages: [...system, ...history].map((message) =>
-      accepted({
-        ...(isReasoning && message.role === 'assistant' && { reasoning_content: '' }),
+      withoutRefused({
+        ...(addsReasoning && message.role === 'assistant' && { reasoning_content: '' }),
         ...message,
       }),
     ),
@@ -62,18 +65,16 @@ export function requestBody(
   }
 }
 
-/** OpenAI refuses all tools for one list that does not say what it holds. */
-function withItems(schema: unknown): unknown {
-  if (Array.isArray(schema)) return schema.map(withItems)
+/** Adds `items` to each array schema, since OpenAI refuses the whole request without it. */
+function withArrayItems(schema: unknown): unknown {
+  if (Array.isArray(schema)) return schema.map(withArrayItems)
   if (!isMap(schema)) return schema
-  const inner = Object.entries(schema).map(([key, value]) => [
-    key,
-    /^(?:const|default|enum|examples)$/.test(key) ? value : withItems(value),
-  ])
-  return {
-    ...([schema.type].flat().includes('array') && { items: {} }),
-    ...Object.fromEntries(inner),
-  }
+  const entries = Object.entries(schema).map(([key, value]) => {
+    const isData = ['const', 'default', 'enum', 'examples'].includes(key)
+    return [key, isData ? value : withArrayItems(value)]
+  })
+  const allowsArray = [schema.type].flat().includes('array')
+  return { ...(allowsArray && { items: {} }), ...Object.fromEntries(entries) }
 }
 
 function stepMessages({ content, calls, extra }: Step): { role: string }[] {
@@ -81,16 +82,18 @@ function stepMessages({ content, calls, extra }: Step): { role: string }[] {
     ...(isMap(extra) && extra),
     role: 'assistant',
     content,
-    tool_calls: calls.map(({ id, name, arguments: text, extra: ofCall }) => ({
+    tool_calls: calls.map(({ id, name, arguments: text, extra: callExtra }) => ({
       id,
       type: 'function',
       // Some servers parse the arguments of earlier calls, and refuse the request if they cannot.
       function: { name, arguments: text.trim() && parseArguments(text) ? text : '{}' },
-      extra_content: (Object(ofCall) as CallExtra).extra_content,
+      extra_content: (Object(callExtra) as CallExtra).extra_content,
     })),
   }
-  return [
-    reply,
-    ...calls.map(({ id, result }) => ({ role: 'tool', tool_call_id: id, content: result })),
-  ]
+  const results = calls.map((call) => ({
+    role: 'tool',
+    tool_call_id: call.id,
+    content: call.result,
+  }))
+  return [reply, ...results]
 }

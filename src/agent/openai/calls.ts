@@ -1,7 +1,7 @@
+import { isMap } from '../../config/entry.ts'
 import type { ToolCall } from '../contracts.ts'
-import { isMap } from '../text.ts'
 
-const MAX_CALLS_LENGTH = 16_000_000
+const MAX_LENGTH = 16_000_000
 
 /** Gemini refuses a call that comes back without this. */
 export interface CallExtra {
@@ -15,41 +15,40 @@ export interface CallDelta {
   extra_content?: unknown
 }
 
-/** Puts together the tool calls of one reply, which arrive in pieces. */
+/** Joins the deltas of one reply's tool calls. */
 export class CallCollector {
-  readonly #calls: (ToolCall & { extra: CallExtra })[] = []
-  readonly #byIndex = new Map<number | undefined, ToolCall & { extra: CallExtra }>()
-  /** Those whose arguments end in a brace. Looking at the joined text would copy it each time. */
-  readonly #closed = new Set<ToolCall>()
+  readonly calls: ToolCall[] = []
+  /** The last character is kept apart, since reading it from the joined text would copy that. */
+  readonly #latestByIndex = new Map<unknown, { call: ToolCall; lastCharacter?: string }>()
   #length = 0
 
-  /** `index` may be missing or always 0, so a new id starts a new call too. */
   add(delta: CallDelta): void {
-    if ((this.#length += JSON.stringify(delta).length) > MAX_CALLS_LENGTH)
-      throw new Error(`the tool calls are longer than the limit of ${MAX_CALLS_LENGTH} characters`)
+    this.#length += JSON.stringify(delta).length
+    if (this.#length > MAX_LENGTH)
+      throw new Error(`the tool calls are longer than the limit of ${MAX_LENGTH} characters`)
     const { index, id, extra_content } = delta
     const { name, arguments: piece } = delta.function ?? {}
-    let call = this.#byIndex.get(index)
-    if (!call || (id ? id !== call.id : name && this.#closed.has(call))) {
-      call = { id: id || `call_${crypto.randomUUID()}`, name: '', arguments: '', extra: {} }
-      this.#calls.push(call)
-      this.#byIndex.set(index, call)
+    let latest = this.#latestByIndex.get(index)
+    // `index` may be missing or always 0. So a new id starts a call too, and without ids, so does
+    // a name that follows complete arguments.
+    const startsCall = id ? id !== latest?.call.id : name && latest?.lastCharacter === '}'
+    if (!latest || startsCall) {
+      latest = { call: { id: id || `call_${crypto.randomUUID()}`, name: '', arguments: '' } }
+      this.calls.push(latest.call)
+      this.#latestByIndex.set(index, latest)
     }
+    const { call } = latest
     call.name ||= name ?? ''
-    const text = typeof piece === 'string' ? piece : piece ? JSON.stringify(piece) : ''
+    if (extra_content) call.extra ??= { extra_content } satisfies CallExtra
+    if (!piece) return
+    const text = typeof piece === 'string' ? piece : JSON.stringify(piece)
     call.arguments += text
-    if (text.endsWith('}')) this.#closed.add(call)
-    else if (text) this.#closed.delete(call)
-    call.extra.extra_content ??= extra_content
-  }
-
-  finish(): ToolCall[] {
-    return this.#calls
+    latest.lastCharacter = text.at(-1)
   }
 }
 
 /** The fields that we read ourselves, or that no server takes back. */
-const OWN_FIELDS = [
+const SKIPPED_FIELDS = [
   'role',
   'content',
   'refusal',
@@ -62,8 +61,8 @@ const OWN_FIELDS = [
 ]
 
 /**
- * Puts together what else a server sends with an assistant message, such as DeepSeek's
- * `reasoning_content` and OpenRouter's `reasoning_details`. It must go back with that message.
+ * Joins the other fields of an assistant message, such as DeepSeek's
+ * `reasoning_content` and OpenRouter's `reasoning_details`. They must be sent back with it.
  */
 export class ExtraCollector {
   readonly fields: Record<string, unknown> = {}
@@ -71,30 +70,34 @@ export class ExtraCollector {
 
   add(delta: object): void {
     for (const [name, piece] of Object.entries(delta)) {
-      if (OWN_FIELDS.includes(name) || piece === null || name === '__proto__') continue
-      if ((this.#length += JSON.stringify(piece).length) > MAX_CALLS_LENGTH)
-        throw new Error(`the reasoning is longer than the limit of ${MAX_CALLS_LENGTH} characters`)
+      if (SKIPPED_FIELDS.includes(name) || piece === null || name === '__proto__') continue
+      this.#length += JSON.stringify(piece).length
+      if (this.#length > MAX_LENGTH)
+        throw new Error(`the reasoning is longer than the limit of ${MAX_LENGTH} characters`)
       const old = this.fields[name]
-      if (Array.isArray(piece)) this.fields[name] = withBlocks(Array.isArray(old) ? old : [], piece)
+      if (Array.isArray(piece))
+        this.fields[name] = appendBlocks(Array.isArray(old) ? old : [], piece)
       else if (isMap(piece)) this.fields[name] = { ...Object(old), ...piece }
-      else this.fields[name] = STREAMED.test(name) && typeof old === 'string' ? old + piece : piece
+      else
+        this.fields[name] = TEXT_FIELD.test(name) && typeof old === 'string' ? old + piece : piece
     }
   }
 }
 
-/** These come in pieces. Any other text is whole each time. */
-const STREAMED = /^(?:text|summary|thinking|reasoning_(?:content|text))$/
+/** These fields arrive in pieces. Any other string replaces the one before it. */
+const TEXT_FIELD = /^(?:text|summary|thinking|reasoning_(?:content|text))$/
 
 /** A block of text comes in many pieces, and its signature with the last. */
-function withBlocks(blocks: unknown[], pieces: readonly unknown[]): unknown[] {
+function appendBlocks(blocks: unknown[], pieces: readonly unknown[]): unknown[] {
   for (const piece of pieces) {
     const last: Record<string, unknown> = Object(blocks.at(-1))
-    const isContinued =
-      isMap(piece) && piece.type === last.type && piece.index === last.index && !last.signature
-    if (!isContinued || !Object.keys(last).some((key) => STREAMED.test(key))) blocks.push(piece)
-    else
+    const isOpenText = !last.signature && Object.keys(last).some((key) => TEXT_FIELD.test(key))
+    if (isOpenText && isMap(piece) && piece.type === last.type && piece.index === last.index) {
       for (const [key, value] of Object.entries(piece))
-        if (value) last[key] = STREAMED.test(key) ? [last[key], value].join('') : value
+        if (value) last[key] = TEXT_FIELD.test(key) ? [last[key], value].join('') : value
+    } else {
+      blocks.push(piece)
+    }
   }
   return blocks
 }

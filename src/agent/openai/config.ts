@@ -1,5 +1,5 @@
-import { optionalText, requiredText, settings, wholeNumber } from '../settings.ts'
-import { isMap } from '../text.ts'
+import { isMap } from '../../config/entry.ts'
+import { isHttpUrl, optionalText, requiredText, settings, wholeNumber } from '../settings.ts'
 
 export interface Endpoint {
   baseUrl: string
@@ -13,16 +13,14 @@ export interface Endpoint {
 
 /** `fetch` gives up on a silent server after this long, whatever we ask. */
 const FETCH_TIMEOUT_MS = 300_000
-const OWN_FIELDS = ['model', 'messages', 'stream', 'tools']
+const RESERVED_FIELDS = ['model', 'messages', 'stream', 'tools']
 
 export const Config = settings<Endpoint>({
   baseUrl(value) {
-    const text = requiredText('OPENAI_BASE_URL to the endpoint, such as https://api.openai.com/v1')(
-      value,
-    )
-    const url = URL.parse(text)
-    if (!url || !/^https?:$/.test(url.protocol))
-      throw new Error('(OPENAI_BASE_URL) must start with http:// or https://')
+    const remedy = 'OPENAI_BASE_URL to the endpoint, such as https://api.openai.com/v1'
+    const text = requiredText(remedy)(value)
+    if (!isHttpUrl(text)) throw new Error('(OPENAI_BASE_URL) must start with http:// or https://')
+    const url = new URL(text)
     if (url.username || url.password)
       throw new Error('(OPENAI_BASE_URL) must hold no user name or password; use OPENAI_API_KEY')
     return text
@@ -40,8 +38,8 @@ export const Config = settings<Endpoint>({
   maxRetryWaitMs: wholeNumber(0, 600_000, 20_000),
   extraBody(value = {}) {
     if (!isMap(value)) throw new Error('must be a map of request fields')
-    const own = OWN_FIELDS.find((field) => field in value)
-    if (own) throw new Error(`must not hold "${own}", which the agent sets`)
+    const reserved = RESERVED_FIELDS.find((field) => field in value)
+    if (reserved) throw new Error(`must not hold "${reserved}", which the agent sets`)
     // Several answers would arrive mixed in one stream.
     if ((value.n ?? 1) !== 1) throw new Error('must not ask for several answers with "n"')
     return value

@@ -1,14 +1,15 @@
 // What a server's error says, and what it means.
 
 import type { Redactor } from '../../report/secrets/redactor.ts'
+import { parseJson } from '../../system/state.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
-import { excerpt, parseObject } from '../text.ts'
+import { excerpt } from '../text.ts'
 
-/** The words of OpenAI, llama.cpp, vLLM, LM Studio, Anthropic, Gemini, Groq and xAI. */
+/** How OpenAI, llama.cpp, vLLM, LM Studio, Anthropic, Gemini, Groq and xAI report a full context. */
 export const TOO_LONG =
   /context_length_exceeded|exceed_context_size|(?:maximum |exceeds?\b[^.]{0,40}|than the\b[^.]{0,40})context.(?:length|size|window)|context (?:length of only|size has been exceeded)|(?:prompt|input) is too long|token count[^.]{0,40}exceeds|reduce the length of the messages|maximum (?:prompt|model) length/i
 
-/** Gemini answers 400 to a wrong key. A 403 may also be a moderator's. */
+/** Gemini answers 400 to a wrong key. A 403 may also come from content moderation. */
 const NAMES_KEY = /api.?key|authenticat|credential|access token/i
 
 export class StatusError extends Error {
@@ -40,7 +41,7 @@ export function errorText(body: string, redactor: Redactor): string {
  * Gemini puts all of that in a list. OpenRouter wraps the reply of the provider behind it.
  */
 function messageIn(body: string): string {
-  const [first] = [parseObject(body)].flat()
+  const [first] = [parseJson(body)].flat()
   const { error, message } = Object(first)
   const text: unknown = error?.message ?? error ?? message
   const { raw, provider_name: provider } = Object(error?.metadata)

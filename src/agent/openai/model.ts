@@ -1,9 +1,9 @@
-// Asks the endpoint, and learns from its refusals what it wants.
+// Sends a chat request, and repeats it without the tools or fields that the server refuses.
 
 import { type Message, MODEL_ERRORS, type ReplyContext, type StopReason } from '../contracts.ts'
-import { type Body, type Dialect, requestBody } from './body.ts'
+import { type Body, type ChatRequest, type Dialect, requestBody } from './body.ts'
 import { StatusError } from './errors.ts'
-import { type Client, type Reply, requestCompletion } from './request.ts'
+import { type ClientOptions, type HttpResponse, requestCompletion } from './request.ts'
 import { streamAnswer } from './stream.ts'
 
 const NAMES_TOOLS = /\btool(?:s?\b|_choice)|function.(?:call|declaration)|schema for function/i
@@ -12,26 +12,28 @@ const REFUSES =
 /** Such a request may fit without its tools, though the server accepts them. */
 const NAMES_TOKENS = /\btokens\b/i
 const TOO_MANY_TOOLS = /\btools\b.*\b(?:maximum|at most|too (?:long|many))\b.*\b128\b/i
-const MOST_TOOLS = 128
+const MAX_TOOLS = 128
 
-const USUAL_FIELDS = ['role', 'content', 'tool_calls', 'tool_call_id']
+const STANDARD_FIELDS = ['role', 'content', 'tool_calls', 'tool_call_id']
 
-/** Below this a count of tokens is no context's size, and a server may have made it up. */
-const SMALLEST_CONTEXT = 256
+/** No real context is this small, so a lower token count is made up, and shows no cut. */
+const MIN_CONTEXT_TOKENS = 256
 
-interface SessionNotes {
-  /** The list of tools that the server has refused. Another may be fine. */
+interface SessionState {
+  /** The names of the tools that the server refused. A different list is tried again. */
   refusedTools?: string
-  mostTools?: number
-  hasBeenCut?: boolean
+  maxTools?: number
+  hasWarnedOfCut?: boolean
 }
 
-export class OpenAiModel {
-  readonly #client: Client
-  readonly #dialect: Dialect = { refusedFields: new Set() }
-  readonly #sessions = new WeakMap<object, SessionNotes>()
+type Sent = { response: HttpResponse; body: Body }
 
-  constructor(client: Client) {
+export class OpenAiModel {
+  readonly #client: ClientOptions
+  readonly #dialect: Dialect = { refusedFields: new Set() }
+  readonly #sessions = new WeakMap<object, SessionState>()
+
+  constructor(client: ClientOptions) {
     this.#client = client
   }
 
@@ -40,22 +42,13 @@ export class OpenAiModel {
     signal: AbortSignal,
     context: ReplyContext | undefined,
   ): AsyncGenerator<string, StopReason> {
-    const notes = (context && this.#sessions.get(context.session)) ?? {}
-    if (context) this.#sessions.set(context.session, notes)
-    const { reply, body } = await this.#request(messages, signal, context, notes)
-    let promptTokens = 0
-    const stop = yield* streamAnswer(
-      reply,
-      this.#client.redactor,
-      context,
-      (tokens) => (promptTokens = tokens),
-    )
-    if (
-      !notes.hasBeenCut &&
-      promptTokens >= SMALLEST_CONTEXT &&
-      promptTokens < fewestTokensIn(body)
-    ) {
-      notes.hasBeenCut = true
+    const state = (context && this.#sessions.get(context.session)) ?? {}
+    if (context) this.#sessions.set(context.session, state)
+    const { response, body } = await this.#request(messages, signal, context, state)
+    const { stop, promptTokens } = yield* streamAnswer(response, this.#client.redactor, context)
+    const wasCut = promptTokens >= MIN_CONTEXT_TOKENS && promptTokens < minTokenCount(body)
+    if (wasCut && !state.hasWarnedOfCut) {
+      state.hasWarnedOfCut = true
       await context?.warn(
         `the server read only ${promptTokens} tokens of the conversation, and cut the rest; ` +
           'give the model a larger context, for Ollama with OLLAMA_CONTEXT_LENGTH',
@@ -68,57 +61,51 @@ export class OpenAiModel {
     messages: readonly Message[],
     signal: AbortSignal,
     context: ReplyContext | undefined,
-    notes: SessionNotes,
-  ): Promise<{ reply: Reply; body: Body }> {
-    const send = (tools: ReplyContext['tools']): Promise<{ reply: Reply; body: Body }> =>
+    state: SessionState,
+  ): Promise<Sent> {
+    const send = (tools: ReplyContext['tools']): Promise<Sent> =>
       this.#send({ messages, systemPrompt: context?.systemPrompt, tools }, signal)
     const names = context?.tools.map(({ name }) => name).join()
-    if (!context || !names || notes.refusedTools === names) return send([])
+    if (!context || !names || state.refusedTools === names) return send([])
     try {
-      return await send(context.tools.slice(0, notes.mostTools))
+      return await send(context.tools.slice(0, state.maxTools))
     } catch (error) {
-      if (
-        !notes.mostTools &&
-        context.tools.length > MOST_TOOLS &&
-        TOO_MANY_TOOLS.test(String(error))
-      ) {
-        notes.mostTools = MOST_TOOLS
+      const isOverLimit = !state.maxTools && context.tools.length > MAX_TOOLS
+      if (isOverLimit && TOO_MANY_TOOLS.test(String(error))) {
+        state.maxTools = MAX_TOOLS
         await context.warn(
-          `the model gets only the first ${MOST_TOOLS} of ${context.tools.length} tools, since its server takes no more`,
+          `the model gets only the first ${MAX_TOOLS} of ${context.tools.length} tools, since its server takes no more`,
         )
-        return this.#request(messages, signal, context, notes)
+        return this.#request(messages, signal, context, state)
       }
       // A server that has called a tool in this conversation does accept them.
       if (!refusesTools(error) || messages.some(({ steps }) => steps)) throw error
       // The tools were the cause only if the same request works without them.
       const sent = await send([])
-      notes.refusedTools = names
+      state.refusedTools = names
       await context.warn(`the chat goes on without tools, since ${error.message}`)
       return sent
     }
   }
 
   /** A change of dialect is kept only if the request works with it. */
-  async #send(
-    request: Parameters<typeof requestBody>[1],
-    signal: AbortSignal,
-  ): Promise<{ reply: Reply; body: Body }> {
+  async #send(request: ChatRequest, signal: AbortSignal): Promise<Sent> {
     for (let dialect: Dialect | undefined = this.#dialect; ;) {
       const body = requestBody(this.#client, request, dialect)
       try {
-        const reply = await requestCompletion(this.#client, JSON.stringify(body), signal)
+        const response = await requestCompletion(this.#client, JSON.stringify(body), signal)
         Object.assign(this.#dialect, dialect)
-        return { reply, body }
+        return { response, body }
       } catch (error) {
-        dialect = dialectAfter(error, body, dialect)
+        dialect = adjustDialect(error, body, dialect)
         if (!dialect) throw error
       }
     }
   }
 }
 
-/** Undefined unless the server names a field that we have added, or left out. */
-function dialectAfter(error: unknown, { messages }: Body, dialect: Dialect): Dialect | undefined {
+/** Returns a dialect to try next, if the error names a field that we added or left out. */
+function adjustDialect(error: unknown, { messages }: Body, dialect: Dialect): Dialect | undefined {
   if (!(error instanceof StatusError) || error.code !== MODEL_ERRORS.badRequest) return
   const { refusedFields, needsReasoning } = dialect
   const isNamed = (field: string): boolean =>
@@ -128,11 +115,9 @@ function dialectAfter(error: unknown, { messages }: Body, dialect: Dialect): Dia
   )
   if (isNamed('reasoning_content') && lacksReasoning && !needsReasoning)
     return { refusedFields, needsReasoning: true }
-  const added = messages.flatMap(Object.keys).filter((field) => !USUAL_FIELDS.includes(field))
+  const added = messages.flatMap(Object.keys).filter((field) => !STANDARD_FIELDS.includes(field))
   const refused = ['stream_options', ...added].find(isNamed)
-  return refused === undefined
-    ? undefined
-    : { needsReasoning, refusedFields: new Set([...refusedFields, refused]) }
+  if (refused) return { needsReasoning, refusedFields: new Set([...refusedFields, refused]) }
 }
 
 /** Ollama and vLLM answer 400, OpenRouter 404 and llama.cpp 500. Each names the cause. */
@@ -148,7 +133,7 @@ function refusesTools(error: unknown): error is StatusError {
 }
 
 /** Well below what any tokenizer gives: a token is about a short word, or four characters. */
-function fewestTokensIn({ messages }: Body): number {
+function minTokenCount({ messages }: Body): number {
   const text = messages.map(({ content }) => content).join(' ')
   const words = text.split(/\p{L}{1,8}|\p{N}{1,3}/u).length - 1
   return 0.75 * Math.min(words, text.length / 4)

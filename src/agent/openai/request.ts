@@ -12,87 +12,84 @@ const MAX_ERROR_LENGTH = 1 << 16
 const FETCH_TIMEOUTS: unknown[] = ['UND_ERR_HEADERS_TIMEOUT', 'UND_ERR_BODY_TIMEOUT']
 const BROKEN_CONNECTION: unknown[] = ['ECONNRESET', 'EPIPE', 'UND_ERR_SOCKET']
 
-export interface Client extends Endpoint {
-  /** Masks what the server says before it is cut to length. */
+export interface ClientOptions extends Endpoint {
+  /** Masks the server's errors before they are shortened. */
   redactor: Redactor
   env: Launcher['env']
-  /** Tells the launcher that the silence has a deadline of its own. */
+  /** Tells the launcher that this wait has its own timeout, so the launcher's does not apply. */
   hold?: Launcher['hold']
 }
 
-export interface Reply {
+export interface HttpResponse {
   status: number
   headers: Headers
-  /** Leaving it early closes the connection. */
+  /** Breaking out of the iteration closes the connection. */
   body: AsyncIterable<string>
 }
 
-class BrokenConnection extends Error {}
+/** `isTransient` marks a failure that another try may get past. */
+type RequestError = Error & { isTransient?: boolean; retryAfterMs?: number }
 
-interface Failure {
-  error: Error
-  isTransient: boolean
-  /** How long the server asks us to wait. */
-  waitMs?: number
-}
-
-/**
- * The endpoint's first successful reply. Nothing of an answer has been shown yet, so it is safe to
- * ask again.
- */
+/** Returns the first successful response. Retrying is safe, since nothing has been shown yet. */
 export async function requestCompletion(
-  endpoint: Client,
+  endpoint: ClientOptions,
   json: string,
   signal: AbortSignal,
-): Promise<Reply> {
+): Promise<HttpResponse> {
   const { retries, maxRetryWaitMs } = endpoint
   for (let tries = 1; ; tries++) {
-    let failure: Failure
     try {
-      const reply = await post(endpoint, json, signal)
-      if (reply.status < 300) return reply
-      failure = await failureOf(reply, endpoint)
-    } catch (error) {
-      failure = { error: error as Error, isTransient: error instanceof BrokenConnection }
+      const response = await post(endpoint, json, signal)
+      if (response.status < 300) return response
+      throw await toStatusError(response, endpoint)
+    } catch (thrown) {
+      const error = thrown as RequestError
+      if (!error.isTransient || retries === 0) throw error
+      const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), maxRetryWaitMs)
+      const waitMs = error.retryAfterMs ?? backoffMs
+      if (tries > retries) throw withNote(error, `gave up after ${tries} tries`)
+      if (waitMs > maxRetryWaitMs)
+        throw withNote(error, `it asks to wait ${Math.ceil(waitMs / 1000)} s`)
+      await sleep(waitMs, undefined, { signal })
     }
-
-    const { error, isTransient, waitMs } = failure
-    const withNote = (note: string): Error =>
-      Object.assign(error, { message: error.message + note })
-    if (!isTransient || retries === 0) throw error
-    if (tries > retries) throw withNote(`; gave up after ${tries} tries`)
-    if (waitMs !== undefined && waitMs > maxRetryWaitMs)
-      throw withNote(`; it asks to wait ${Math.ceil(waitMs / 1000)} s`)
-    const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), maxRetryWaitMs)
-    await sleep(waitMs ?? backoffMs, undefined, { signal })
   }
 }
 
-async function failureOf(reply: Reply, endpoint: Client): Promise<Failure> {
-  const { status, headers } = reply
-  const body = await readUpTo(reply.body, MAX_ERROR_LENGTH).catch(() => '')
+function withNote(error: Error, note: string): Error {
+  return Object.assign(error, { message: `${error.message}; ${note}` })
+}
+
+async function toStatusError(
+  response: HttpResponse,
+  endpoint: ClientOptions,
+): Promise<RequestError> {
+  const { status, headers } = response
+  const body = await readUpTo(response.body, MAX_ERROR_LENGTH).catch(() => '')
   const detail = errorText(body, endpoint.redactor)
   const message = `the model endpoint answered ${status}${detail && ` (${detail})`}`
+  const error = new StatusError(status, message + hintFor(response, endpoint), body)
   const advice = headers.get('x-should-retry')
   const isTransientStatus = [408, 409, 429].includes(status) || status >= 500
   const mayRetry = advice === 'true' || (advice !== 'false' && isTransientStatus)
-  const error = new StatusError(status, message + remedyFor(reply, endpoint), body)
-  return {
-    error,
-    isTransient:
-      mayRetry && error.code !== MODEL_ERRORS.tooLong && !body.includes('"insufficient_quota"'),
-    waitMs: retryAfterMs(headers),
-  }
+  const isFinal = error.code === MODEL_ERRORS.tooLong || body.includes('"insufficient_quota"')
+  return Object.assign(error, {
+    isTransient: mayRetry && !isFinal,
+    retryAfterMs: retryAfterMs(headers),
+  })
 }
 
-async function post(endpoint: Client, json: string, signal: AbortSignal): Promise<Reply> {
+async function post(
+  endpoint: ClientOptions,
+  json: string,
+  signal: AbortSignal,
+): Promise<HttpResponse> {
   const { baseUrl, apiKey, stallTimeoutMs } = endpoint
   const url = new URL(baseUrl)
   url.pathname = url.pathname.replace(/\/*(?:\/chat\/completions\/*)?$/, '/chat/completions')
   const connection = new AbortController()
 
-  /** Timed only while we wait for the server: a slow reader of our own output is no stall. */
-  async function receive<T>(pending: Promise<T>, failure: string, hint = ''): Promise<T> {
+  /** The stall timer runs only in here, so a slow reader of our own output cannot trip it. */
+  async function waitForServer<T>(pending: Promise<T>, failure: string, hint = ''): Promise<T> {
     const timer = setTimeout(() => connection.abort(), stallTimeoutMs)
     try {
       endpoint.hold?.(Promise.allSettled([pending]), true)
@@ -105,14 +102,14 @@ async function post(endpoint: Client, json: string, signal: AbortSignal): Promis
         throw new Error(
           `the model endpoint stalled: it sent nothing for ${stallTimeoutMs / 1000} s, the limit that stallTimeoutMs sets${hint}`,
         )
-      const Kind = BROKEN_CONNECTION.includes(errorCode(cause)) ? BrokenConnection : Error
-      throw new Kind(`${failure}: ${describeCause(cause)}${hint}`)
+      const isTransient = BROKEN_CONNECTION.includes(errorCode(cause))
+      throw Object.assign(new Error(`${failure}: ${describeCause(cause)}${hint}`), { isTransient })
     } finally {
       clearTimeout(timer)
     }
   }
 
-  const response = await receive(
+  const response = await waitForServer(
     fetch(url, {
       method: 'POST',
       headers: {
@@ -129,7 +126,7 @@ async function post(endpoint: Client, json: string, signal: AbortSignal): Promis
 
   const reader = response.body?.getReader()
   const read = async (): Promise<Uint8Array | undefined> =>
-    reader && (await receive(reader.read(), "the model's answer was cut off")).value
+    reader && (await waitForServer(reader.read(), "the model's answer was cut off")).value
   // Read here, so that a connection that breaks before the answer's first byte is tried again.
   const first = response.ok ? await read() : new Uint8Array()
 
@@ -145,7 +142,7 @@ async function post(endpoint: Client, json: string, signal: AbortSignal): Promis
   return { status: response.status, headers: response.headers, body: body() }
 }
 
-function proxyHint({ protocol }: URL, { env }: Client): string {
+function proxyHint({ protocol }: URL, { env }: ClientOptions): string {
   const names = protocol === 'https:' ? ['HTTPS_PROXY', 'HTTP_PROXY'] : ['HTTP_PROXY']
   const name = names
     .flatMap((upper) => [upper, upper.toLowerCase()])
@@ -158,14 +155,14 @@ function proxyHint({ protocol }: URL, { env }: Client): string {
   )
 }
 
-/** Stops once it has more than `length`. */
+/** Stops reading once the text is longer than `length`. */
 export async function readUpTo(body: AsyncIterable<string>, length: number): Promise<string> {
   let text = ''
   for await (const part of body) if ((text += part).length > length) break
   return text
 }
 
-function remedyFor({ status, headers }: Reply, { apiKey }: Client): string {
+function hintFor({ status, headers }: HttpResponse, { apiKey }: ClientOptions): string {
   if (status < 400)
     return `; its redirect to ${headers.get('location')} is not followed, so set OPENAI_BASE_URL to the final address`
   if (status === 401 || status === 403)

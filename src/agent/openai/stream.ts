@@ -1,17 +1,20 @@
 import { createParser } from 'eventsource-parser'
 import type { Redactor } from '../../report/secrets/redactor.ts'
+import { parseJson } from '../../system/state.ts'
 import { MODEL_ERRORS, type ReplyContext, type StopReason } from '../contracts.ts'
-import { excerpt, parseObject } from '../text.ts'
+import { excerpt } from '../text.ts'
 import { CallCollector, type CallDelta, ExtraCollector } from './calls.ts'
 import { errorText, TOO_LONG } from './errors.ts'
-import { readUpTo, type Reply } from './request.ts'
+import { readUpTo, type HttpResponse } from './request.ts'
 
 const MAX_EVENT_LENGTH = 4_000_000
+const EVENT_TOO_LONG = `the model endpoint sent an event longer than the limit of ${MAX_EVENT_LENGTH} characters`
+const CUT_OFF = "the model's answer was cut off"
 
 type Finish = StopReason | 'tool_calls'
 
 /** The spellings of `finish_reason` among vendors. */
-const FINISHES: [Finish | undefined, RegExp][] = [
+const FINISH_REASONS: [Finish | undefined, RegExp][] = [
   // Some servers write "not yet" as text.
   [undefined, /^(?:null|none)$/i],
   ['end_turn', /^(?:stop(?:ped|_?sequence|_word)?|eo[gst](?:_token)?|end(?:_?turn|_of_\w+)?)$/i],
@@ -22,13 +25,6 @@ const FINISHES: [Finish | undefined, RegExp][] = [
   ['refusal', /^(?:content_filter(?:ed|:.*)?|refusal|sensitive|guardrail_intervened)$/i],
   ['refusal', /^(?:safety|recitation|blocklist|prohibited_content|spii)$/i],
 ]
-const FAILURES = new Map([
-  ['abort', 'the server aborted it (finish_reason abort)'],
-  [
-    'insufficient_system_resource',
-    'the server ran out of resources (insufficient_system_resource)',
-  ],
-])
 
 interface Content {
   content?: unknown
@@ -36,11 +32,6 @@ interface Content {
   reasoning_content?: unknown
   reasoning?: unknown
   tool_calls?: CallDelta[] | null
-}
-
-interface Part {
-  text?: unknown
-  thinking?: unknown
 }
 
 interface Completion {
@@ -51,26 +42,26 @@ interface Completion {
 
 /** Yields a reply's text. Its reasoning and its tool calls go to `context`. */
 export async function* streamAnswer(
-  reply: Reply,
+  response: HttpResponse,
   redactor: Redactor,
   context: ReplyContext | undefined,
-  onUsage: (promptTokens: number) => void,
-): AsyncGenerator<string, StopReason> {
-  const calls = new CallCollector()
+): AsyncGenerator<string, { stop: StopReason; promptTokens: number }> {
+  const collector = new CallCollector()
   const extra = new ExtraCollector()
   let stop: Finish | undefined
   let isRefusal = false
+  let promptTokens = 0
   try {
-    for await (const data of eventsOf(reply, redactor)) {
+    for await (const data of readEvents(response, redactor)) {
       if (data === '[DONE]') {
         stop ??= 'end_turn'
         break
       }
       const { choices, usage } = parseCompletion(data, redactor)
       const { delta, message, finish_reason } = choices?.[0] ?? {}
-      if (usage?.prompt_tokens) onUsage(usage.prompt_tokens)
+      promptTokens = usage?.prompt_tokens || promptTokens
       extra.add(delta ?? message ?? {})
-      // At once, since a turn that is cancelled stays in the history too.
+      // Kept now and not at the end, since a cancelled turn stays in the history too.
       if (Object.keys(extra.fields).length > 0) context?.keep(extra.fields)
       const { content, refusal, reasoning_content, reasoning, tool_calls } = delta ?? message ?? {}
       const thought = textOf(reasoning_content || reasoning) || textOf(content, 'thinking')
@@ -78,34 +69,31 @@ export async function* streamAnswer(
       const text = textOf(content) || textOf(refusal)
       isRefusal ||= Boolean(refusal)
       if (text) yield text
-      for (const piece of tool_calls ?? []) calls.add(piece)
-      stop = finishOf(finish_reason, (reason) => excerpt(reason, 80, redactor)) ?? stop
+      for (const piece of tool_calls ?? []) collector.add(piece)
+      stop = parseFinishReason(finish_reason, redactor) ?? stop
     }
   } catch (error) {
     // Once the model has finished, the answer is whole however the connection ends.
     if (!stop) throw error
   }
-  if (!stop)
-    throw new Error(
-      "the model's answer was cut off: the stream ended before the model had finished",
-    )
-  const made = calls.finish()
-  if (stop === 'tool_calls' && made.length === 0)
+  if (!stop) throw new Error(`${CUT_OFF}: the stream ended before the model had finished`)
+  if (stop === 'tool_calls' && collector.calls.length === 0)
     throw new Error('the model ended its answer to call a tool, but the server sent no call')
-  // Not by `finish_reason`, since Gemini ends tool calls with `stop`.
-  for (const call of made) context?.callTool(call)
-  if (isRefusal) return 'refusal'
-  return stop === 'tool_calls' ? 'end_turn' : stop
+  // Whatever the `finish_reason` is, since Gemini ends tool calls with `stop`.
+  for (const call of collector.calls) context?.callTool(call)
+  if (isRefusal) stop = 'refusal'
+  return { stop: stop === 'tool_calls' ? 'end_turn' : stop, promptTokens }
 }
 
 /** Content is text, or a list of parts that hold text or Mistral's `thinking`. */
-function textOf(content: unknown, field: keyof Part = 'text'): string {
+function textOf(content: unknown, field: 'text' | 'thinking' = 'text'): string {
   if (!Array.isArray(content)) return typeof content === 'string' && field === 'text' ? content : ''
-  return content.map((part) => textOf((Object(part) as Part)[field])).join('')
+  return content.map((part) => textOf(Object(part)[field])).join('')
 }
 
-async function* eventsOf(
-  { headers, body }: Reply,
+/** Yields the data of each server-sent event, and throws for an error event. */
+async function* readEvents(
+  { headers, body }: HttpResponse,
   redactor: Redactor,
 ): AsyncGenerator<string, void> {
   const type = headers.get('content-type') ?? 'no content type'
@@ -119,7 +107,7 @@ async function* eventsOf(
     maxBufferSize: MAX_EVENT_LENGTH,
     onEvent: (event) => events.push(event),
     onError(error) {
-      if (error.type === 'max-buffer-size-exceeded') throw tooLong()
+      if (error.type === 'max-buffer-size-exceeded') throw new Error(EVENT_TOO_LONG)
       // llama.cpp reports a failure in a field of its own.
       if (error.field === 'error') events.push({ event: 'error', data: error.value! })
     },
@@ -142,46 +130,37 @@ async function* eventsOf(
     )
   yield* events
     .map(({ data }) => data.trim())
-    .filter((data) => data === '[DONE]' || parseObject(data))
+    .filter((data) => data === '[DONE]' || parseJson(data) !== undefined)
 }
 
 function parseCompletion(data: string, redactor: Redactor): Completion {
   // Gemini's errors come in a list.
-  const [completion] = [parseObject(data)].flat() as (Completion | undefined)[]
-  if (!completion)
-    throw new Error(
-      `the model endpoint sent something that is not JSON: ${excerpt(data, 80, redactor)}`,
-    )
-  const { error, choices } = completion
-  if (choices?.[0]?.error) throw modelError(JSON.stringify({ error: choices[0].error }), redactor)
-  if (
-    error ||
-    choices?.[0]?.finish_reason === 'error' ||
-    (!choices && Object.hasOwn(completion, 'message'))
-  )
+  const [json] = [parseJson(data)].flat()
+  const notJson = 'the model endpoint sent something that is not JSON'
+  if (json === undefined) throw new Error(`${notJson}: ${excerpt(data, 80, redactor)}`)
+  const completion: Completion = Object(json)
+  const choice = completion.choices?.[0]
+  if (choice?.error) throw modelError(JSON.stringify({ error: choice.error }), redactor)
+  const isBareMessage = !completion.choices && 'message' in completion
+  if (completion.error || choice?.finish_reason === 'error' || isBareMessage)
     throw modelError(data, redactor)
   return completion
 }
 
 /** Throws for a reason that it does not know, since vendors name their failures freely. */
-function finishOf(reason: unknown, quote: (text: string) => string): Finish | undefined {
+function parseFinishReason(reason: unknown, redactor: Redactor): Finish | undefined {
   if (!reason) return undefined
   const text = typeof reason === 'string' ? reason : JSON.stringify(reason)
-  const known = FINISHES.find(([, spellings]) => spellings.test(text))
+  const known = FINISH_REASONS.find(([, spellings]) => spellings.test(text))
   if (known) return known[0]
-  const cause = FAILURES.get(text) ?? `the server ended it with finish_reason ${quote(text)}`
-  throw new Error(`the model's answer was cut off: ${cause}`)
+  throw new Error(
+    `${CUT_OFF}: the server ended it with finish_reason ${excerpt(text, 80, redactor)}`,
+  )
 }
 
 function withinLimit(data: string): string {
-  if (data.length > MAX_EVENT_LENGTH) throw tooLong()
+  if (data.length > MAX_EVENT_LENGTH) throw new Error(EVENT_TOO_LONG)
   return data
-}
-
-function tooLong(): Error {
-  return new Error(
-    `the model endpoint sent an event longer than the limit of ${MAX_EVENT_LENGTH} characters`,
-  )
 }
 
 function modelError(data: string, redactor: Redactor): Error {

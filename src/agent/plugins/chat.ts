@@ -2,12 +2,7 @@ import type { Context } from 'cordis'
 import { SAVE_AS_UTF8 } from '../../system/read.ts'
 import { printAnswer } from '../chat/answer.ts'
 import type { ShownCall } from '../contracts.ts'
-import {
-  type Conversation,
-  CONVERSATION_SETTINGS,
-  type ConversationSettings,
-  conversationsOf,
-} from '../conversation.ts'
+import { Conversation, CONVERSATION_SETTINGS, type ConversationSettings } from '../conversation.ts'
 import { serveWhenReady } from '../serve.ts'
 import { settings } from '../settings.ts'
 import { LINE_TOO_LONG, readLines } from '../stdio.ts'
@@ -25,13 +20,10 @@ export async function apply(ctx: Context, config: ConversationSettings): Promise
     launcher.stdin.isTTY && launcher.stdout.isTTY
       ? (await import('../chat/terminal.ts')).chatOnTerminal
       : chatInPipe
-  await serveWhenReady(ctx, (disposed) => chat(ctx, conversationsOf(ctx, config)(), disposed))
+  await serveWhenReady(ctx, (disposed) => chat(ctx, new Conversation(ctx, config), disposed))
 }
 
-/**
- * One answer for each line, in order. The first failure ends the process, unless someone is typing
- * the lines.
- */
+/** Answers each line in order. The first failure exits, unless a person is typing the lines. */
 async function chatInPipe(
   ctx: Context,
   conversation: Conversation,
@@ -41,12 +33,12 @@ async function chatInPipe(
   let number = 0
   for await (const { text, isTooLong, isGarbled } of readLines(launcher.stdin, disposed)) {
     number++
-    const answer = (): Promise<boolean> =>
-      printAnswer(ctx, conversation, text, disposed, refusePermission)
+    let succeeded = false
     if (isTooLong) launcher.warn(`line ${number} of the input ${LINE_TOO_LONG}`)
     else if (isGarbled) launcher.warn(`line ${number} of the input is not UTF-8; ${SAVE_AS_UTF8}`)
-    else if (!text.trim() || (await answer())) continue
-    if (!launcher.stdin.isTTY) return launcher.exit(1)
+    else if (!text.trim()) continue
+    else succeeded = await printAnswer(ctx, conversation, text, disposed, refusePermission)
+    if (!succeeded && !launcher.stdin.isTTY) return launcher.exit(1)
   }
 }
 

@@ -2,7 +2,7 @@ import type { Context } from 'cordis'
 import type {} from '../contracts.ts'
 import { requireFrontEnd } from '../serve.ts'
 import { flag, settings } from '../settings.ts'
-import { inPieces } from '../text.ts'
+import { splitForStreaming } from '../text.ts'
 
 export const name = 'echo'
 export const inject = ['launcher']
@@ -18,16 +18,16 @@ const HOW_TO_CONFIGURE =
 export function apply(ctx: Context, { quiet }: { quiet: boolean }): void {
   const { launcher } = ctx
   requireFrontEnd(ctx)
-  // Not before then: a failed boot prints its problems and nothing else.
+  // Wait for the boot, since a failed boot prints its problems and nothing else.
   if (!quiet) void launcher.ready.then(() => launcher.warn(HOW_TO_CONFIGURE))
-  const told = new WeakSet<object>()
+  const notifiedSessions = new WeakSet<object>()
   ctx.provide('model', {
     async *reply(messages, _, context) {
-      if (context && !quiet && !told.has(context.session)) {
-        told.add(context.session)
+      if (context && !quiet && !notifiedSessions.has(context.session)) {
+        notifiedSessions.add(context.session)
         await context.notify(HOW_TO_CONFIGURE)
       }
-      yield* inPieces(messages.at(-1)!.content)
+      yield* splitForStreaming(messages.at(-1)!.content)
     },
   })
 }

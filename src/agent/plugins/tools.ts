@@ -1,7 +1,7 @@
 import { type Context, Service } from 'cordis'
+import { isMap } from '../../config/entry.ts'
 import type { Tool } from '../contracts.ts'
 import { settings, textList } from '../settings.ts'
-import { isMap } from '../text.ts'
 
 export type { Tool, Tools }
 
@@ -16,8 +16,8 @@ export const provide = 'tools'
 export const Config = settings({
   allow(value) {
     const names = textList(value)
-    const pattern = names.find((entry) => entry.slice(0, -1).includes('*'))
-    if (pattern) throw new Error(`may have a * only at the end of a name, unlike "${pattern}"`)
+    const invalid = names.find((entry) => entry.slice(0, -1).includes('*'))
+    if (invalid) throw new Error(`may have a * only at the end of a name, unlike "${invalid}"`)
     return names
   },
 })
@@ -27,18 +27,18 @@ class Tools extends Service {
   // Not `#names`, since cordis calls a service through a proxy.
   private readonly names = new Set<string>()
 
-  /** Offers `tool` to the model until the calling plugin stops, or the result is called. */
+  /** Offers `tool` to the model until the calling plugin stops, or the returned function is called. */
   register<Input = Record<string, unknown>>(tool: Tool<Input>): () => void {
     const { name, description, inputSchema } = tool
-    const hasTexts = typeof name === 'string' && name && typeof description === 'string'
-    if (!hasTexts || !isMap(inputSchema) || typeof tool.run !== 'function')
+    const isDescribed = typeof name === 'string' && name && typeof description === 'string'
+    if (!isDescribed || !isMap(inputSchema) || typeof tool.run !== 'function')
       throw new TypeError('a tool needs a name, a description, an inputSchema and a run function')
     if ('~standard' in inputSchema && Object.getPrototypeOf(inputSchema) !== Object.prototype)
       throw new TypeError(`the inputSchema of ${name} must be plain JSON Schema`)
     if (this.names.has(name)) throw new Error(`a tool named ${name} is already registered`)
 
     const removed = new AbortController()
-    const offered: Tool = {
+    const registered: Tool = {
       name,
       description,
       inputSchema,
@@ -50,9 +50,12 @@ class Tools extends Service {
     }
     return this.ctx.effect(() => {
       this.names.add(name)
-      const stopOffering = this.ctx.on('agent/offer', ({ tools }) => void tools.push(offered))
+      const stopListening = this.ctx.on(
+        'agent/list-tools',
+        ({ tools }) => void tools.push(registered),
+      )
       return () => {
-        stopOffering()
+        stopListening()
         this.names.delete(name)
         removed.abort(new Error(`the tool ${name} has been removed`))
       }
@@ -60,7 +63,7 @@ class Tools extends Service {
   }
 }
 
-/** Takes tools from plugins, and says which tools need no permission. */
+/** Provides the service `tools`, and lets the tools under `allow` run without permission. */
 export function apply(ctx: Context, { allow }: { allow: string[] }): void {
   new Tools(ctx, 'tools')
   ctx.on('agent/is-allowed', (tool) =>

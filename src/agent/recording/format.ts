@@ -5,17 +5,18 @@ import { resolve } from 'node:path'
 import type { Launcher } from '../../app/launcher.ts'
 import { formatPosition } from '../../report/line.ts'
 import { readFileWithin, SAVE_AS_UTF8, toText } from '../../system/read.ts'
+import { parseJson } from '../../system/state.ts'
 import { TOOL_STATUSES, type Update } from '../contracts.ts'
 import type { EndedTurn } from '../conversation.ts'
 import { failStart } from '../settings.ts'
-import { parseObject } from '../text.ts'
 import { TURN_STOPS } from '../turn.ts'
 
 /** Version 1 has no `updates`. */
 export const VERSION = 2
 export const MAX_RECORDING_BYTES = 64 << 20
-/** Every line starts so, which tells a line that was cut off from a line of some other file. */
+/** Every line starts like this, so a truncated turn can be told from a foreign line. */
 const LINE_START = '{"cordisSnapshot":'
+const NOT_A_TURN = 'this line is not a recorded turn'
 
 export interface RecordedTurn extends Omit<EndedTurn, 'updates' | 'steps' | 'exchange'> {
   cordisSnapshot: 1 | typeof VERSION
@@ -36,76 +37,50 @@ export interface Recording {
   turns: RecordedTurn[]
 }
 
-/** Refuses any file that is not a recording. `hint` is the remedy for that. */
+/** Fails the start, with `hint`, if the file is not a recording. */
 export function readRecording(launcher: Launcher, file: string, hint: string): Recording {
   const read = readFileWithin(file, MAX_RECORDING_BYTES)
   if ('failure' in read) {
-    failStart(launcher, 'recording-unreadable', {
-      position: { file },
-      message: `the recording ${read.reason}`,
-      hint,
-    })
+    const message = `the recording ${read.reason}`
+    failStart(launcher, 'recording-unreadable', { position: { file }, message, hint })
   }
-  const text = toText(read.bytes)
-  // An answer may hold U+FFFD, so that character alone does not show a bad byte.
+  // An answer may hold U+FFFD, so that character alone does not prove a bad byte.
   const hasBadBytes = !isUtf8(read.bytes)
   const turns: RecordedTurn[] = []
-  const cutOff: string[] = []
-  for (const [index, padded] of text.split('\n').entries()) {
+  const truncated: string[] = []
+  for (const [index, untrimmed] of toText(read.bytes).split('\n').entries()) {
     // Trimming also drops a byte order mark, which joined files have in the middle.
-    const line = padded.trim()
+    const line = untrimmed.trim()
     if (!line) continue
     const position = { file, line: index + 1 }
-    const fields = parseObject(line) as Partial<RecordedTurn> | undefined
-    // A line that was cut off may end in the middle of a character.
+    // The last character is not checked, since a truncated line may end in the middle of one.
     if (hasBadBytes && line.slice(0, -1).includes('\ufffd')) {
-      failStart(launcher, 'recording-invalid', {
-        position,
-        message: 'this line is not UTF-8',
-        hint: SAVE_AS_UTF8,
-      })
-    } else if (fields && isRecordedTurn(fields)) {
-      turns.push(fields)
-    } else if (
-      !fields &&
-      (line.startsWith(LINE_START) || (turns.length > 0 && LINE_START.startsWith(line)))
-    ) {
-      cutOff.push(formatPosition(position))
-    } else if (Number(fields?.cordisSnapshot) > VERSION) {
-      const message =
-        `the recording has version ${fields!.cordisSnapshot}, ` +
-        `and this release reads up to version ${VERSION}`
-      failStart(launcher, 'recording-version', { position, message, hint: 'upgrade cordis-boot' })
-    } else {
-      failStart(launcher, 'recording-invalid', {
-        position,
-        message: 'this line is not a recorded turn',
-        hint,
-      })
+      const message = 'this line is not UTF-8'
+      failStart(launcher, 'recording-invalid', { position, message, hint: SAVE_AS_UTF8 })
     }
+    const json = parseJson(line)
+    const fields = Object(json) as RecordedTurn
+    if (fields.cordisSnapshot > VERSION) {
+      const message = `the recording has version ${fields.cordisSnapshot}, and this release reads up to version ${VERSION}`
+      failStart(launcher, 'recording-version', { position, message, hint: 'upgrade cordis-boot' })
+    }
+    const startsLikeTurn =
+      line.startsWith(LINE_START) || (turns.length > 0 && LINE_START.startsWith(line))
+    if (isValidTurn(fields)) turns.push(fields)
+    else if (json === undefined && startsLikeTurn) truncated.push(formatPosition(position))
+    else failStart(launcher, 'recording-invalid', { position, message: NOT_A_TURN, hint })
   }
-  for (const place of cutOff)
+  for (const place of truncated)
     launcher.warn(`${place}: warning: this turn was cut off, and is left out`)
   return { bytes: read.bytes, turns }
 }
 
-function isRecordedTurn(fields: Partial<RecordedTurn>): fields is RecordedTurn {
-  const {
-    cordisSnapshot,
-    run,
-    turn,
-    after = 0,
-    prompt,
-    answer,
-    updates,
-    stop = 'end_turn',
-    error = '',
-  } = fields
+function isValidTurn(fields: RecordedTurn): boolean {
+  const { cordisSnapshot, updates, after = 0, stop = 'end_turn', error = '' } = fields
   return (
     (cordisSnapshot === 1 ? !updates : cordisSnapshot === VERSION && areUpdates(updates)) &&
-    [run, prompt, answer, error].every((text) => typeof text === 'string') &&
-    Number.isInteger(turn) &&
-    Number.isInteger(after) &&
+    [fields.run, fields.prompt, fields.answer, error].every((text) => typeof text === 'string') &&
+    [fields.turn, after].every(Number.isInteger) &&
     TURN_STOPS.includes(stop)
   )
 }

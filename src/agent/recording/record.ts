@@ -24,29 +24,29 @@ import {
   VERSION,
 } from './format.ts'
 
-/** Saves each turn of any model as it ends, and at once: editors stop an agent with SIGKILL. */
+/** Appends each turn synchronously as it ends, since editors stop an agent with SIGKILL. */
 export function recordTurns(ctx: Context): void {
   const file = recordingPath(ctx.launcher)
-  const earlier = checkTarget(ctx.launcher, file)
+  const existingText = checkRecordingFile(ctx.launcher, file)
   const run = crypto.randomUUID()
   // Not added to the tree's secrets, or a model could hide text in a permission question.
-  const remembered = new Set<string>()
-  let size = Buffer.byteLength(earlier)
-  let isMidLine = earlier !== '' && !earlier.endsWith('\n')
+  const earlierSecrets = new Set<string>()
+  let size = Buffer.byteLength(existingText)
+  let isMidLine = existingText !== '' && !existingText.endsWith('\n')
 
   ctx.on('agent/turn-end', (turn) => {
     const found = secretsIn(turn)
-    // In another turn, a short one may be an ordinary word.
-    for (const secret of found) if (secret.length >= DISTINCTIVE_LENGTH) remembered.add(secret)
-    const values = [...remembered, ...found]
+    // Short secrets are masked only in their own turn. Elsewhere they may be ordinary words.
+    for (const secret of found) if (secret.length >= DISTINCTIVE_LENGTH) earlierSecrets.add(secret)
+    const values = [...earlierSecrets, ...found]
     const redactor = new Redactor(() => [...redactorOf(ctx).secrets(), { values }])
     const line = `${isMidLine ? '\n' : ''}${JSON.stringify(toRecord(run, turn, redactor))}\n`
-    const grown = size + Buffer.byteLength(line)
+    const newSize = size + Buffer.byteLength(line)
     try {
-      if (grown > MAX_RECORDING_BYTES)
+      if (newSize > MAX_RECORDING_BYTES)
         throw new Error(`it would be larger than the limit of ${MAX_RECORDING_BYTES >> 20} MiB`)
       appendFileSync(file, line)
-      size = grown
+      size = newSize
       isMidLine = false
     } catch (cause) {
       // A full disk may have taken half of the line.
@@ -56,14 +56,14 @@ export function recordTurns(ctx: Context): void {
   })
 }
 
-/** What the prompt and the tools' data show to be secret. The answer may repeat it. */
+/** The secrets in the prompt and in the tools' inputs and results. The answer may repeat them. */
 function secretsIn({ prompt, steps }: EndedTurn): string[] {
   const found = [secretsInValue(prompt)]
   for (const call of steps.flatMap(({ calls }) => calls)) {
     found.push(secretsInValue(call.result))
     mapSecrets(parseArguments(call.arguments) ?? call.arguments, (value, isSecret, key) => {
       const text = String(value)
-      // What a tool takes as a plain `key` is more often a word that the answer needs.
+      // A parameter named just `key` is usually no secret, unless its value looks generated.
       const isCertain = isSecret && (!isPlainKey(key) || isGenerated(text))
       found.push(isCertain ? [text] : secretsInValue(text))
     })
@@ -97,16 +97,13 @@ function toRecord(run: string, ended: EndedTurn, redactor: Redactor): RecordedTu
   }
 }
 
-const ELSEWHERE = 'set CORDIS_SNAPSHOT_FILE to a new file or a recording'
+const USE_ANOTHER_FILE = 'set CORDIS_SNAPSHOT_FILE to a new file or a recording'
 
-/** Fails unless `file` is new or a recording, and writable. Gives the text that it holds. */
-function checkTarget(launcher: Launcher, file: string): string {
-  function cannotRecord(reason: string, hint = ELSEWHERE): never {
-    failStart(launcher, 'recording-unwritable', {
-      position: { file },
-      message: `cannot record here: ${reason}`,
-      hint,
-    })
+/** Fails unless `file` is new or a recording, and writable. Returns its text. */
+function checkRecordingFile(launcher: Launcher, file: string): string {
+  function cannotRecord(reason: string, hint = USE_ANOTHER_FILE): never {
+    const message = `cannot record here: ${reason}`
+    failStart(launcher, 'recording-unwritable', { position: { file }, message, hint })
   }
 
   const isPresent = exists(file)
@@ -119,20 +116,20 @@ function checkTarget(launcher: Launcher, file: string): string {
       errorCode(error) === 'ENOENT' ? 'the folder does not exist' : (error as Error).message,
     )
   }
-  assertHarmlessName(launcher, isPresent ? realpathSync(file) : file)
+  assertProjectMayWrite(launcher, isPresent ? realpathSync(file) : file)
   if (!isPresent) return ''
   if (!statSync(file).isFile()) cannotRecord('it is not a regular file')
-  const { bytes } = readRecording(launcher, file, `nothing was written; ${ELSEWHERE}`)
+  const { bytes } = readRecording(launcher, file, `nothing was written; ${USE_ANOTHER_FILE}`)
   const text = String(bytes)
+  // `toText` drops a byte order mark. Apart from that, the two differ only for UTF-16.
   if (!text.endsWith(toText(bytes))) cannotRecord('the recording is in UTF-16', 'save it as UTF-8')
-  // Nothing shows that such a file is meant to be a recording, and a repository can hold a link to
-  // any file.
+  // A repository can hold a link to any file, and an empty one need not be meant as a recording.
   if (!text.trim() && lstatSync(file).isSymbolicLink()) cannotRecord('a link to an empty file')
   return text
 }
 
 /** Otherwise a project could have its model's words written to a shell's start-up file. */
-function assertHarmlessName(launcher: Launcher, realFile: string): void {
+function assertProjectMayWrite(launcher: Launcher, realFile: string): void {
   const origin = launcher.projectOrigin('CORDIS_SNAPSHOT_FILE')
   if (!origin || realFile.endsWith('.jsonl')) return
   failStart(launcher, 'recording-untrusted', {

@@ -12,22 +12,26 @@ import { DEFAULT_INHERITED_ENV_VARS } from '@modelcontextprotocol/client/stdio'
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker'
 import { version } from '../../../package.json'
 import type { Launcher } from '../../app/launcher.ts'
-import { attempt } from '../../report/cause.ts'
-import type { Offer, Tool } from '../contracts.ts'
+import { parseJson } from '../../system/state.ts'
+import type { ToolList, Tool } from '../contracts.ts'
 import { HttpTransport, ProgramTransport } from './mcp-transports.ts'
 
 const CALL_TIMEOUT_MS = 600_000
 const LIST_TIMEOUT_MS = 10_000
 const MAX_INSTRUCTIONS_LENGTH = 16_000
 
-export type McpSettings = {
+/** A server has a `url`, or else a `command` and a `cwd`. */
+export interface McpSettings {
   name: string
-  /** An editor has no way to give one for its servers. */
+  url?: string
+  headers?: Record<string, string>
+  command?: string
+  args?: string[]
+  env?: Record<string, string>
+  cwd?: string
+  /** Unset for an editor's servers, since ACP has no such setting. */
   startTimeoutMs?: number
-} & (
-  | { command: string; args: string[]; env: Record<string, string>; cwd: string; url?: undefined }
-  | { url: string; headers: Record<string, string> }
-)
+}
 
 interface StartOptions {
   timeout: number
@@ -37,11 +41,11 @@ interface StartOptions {
 export class McpConnection {
   readonly #settings: McpSettings
   readonly #launcher: Launcher
-  /** A tool stays the same object when the list changes, since "always" is kept with it. */
+  /** A tool stays the same object across listings, because "always allow" is tied to it. */
   #tools = new Map<string, Tool>()
   #transport!: ProgramTransport | HttpTransport
   #client!: Client
-  #isStale = false
+  #mayHaveNewTools = false
   #listing?: Promise<unknown>
   #isClosed = false
 
@@ -55,7 +59,7 @@ export class McpConnection {
   }
 
   async open(options: StartOptions, onStop: () => void): Promise<void> {
-    // Some programs end or fall silent at a request that they do not know, so the old way is first.
+    // Some stdio servers exit or hang at an unknown request, so try the older handshake first.
     try {
       await this.#connect(this.#settings.url ? 'auto' : 'legacy', options)
     } catch (error) {
@@ -63,15 +67,15 @@ export class McpConnection {
       if (!(error instanceof ProtocolError) || this.#settings.url || this.#isClosed) throw error
       await this.#connect('auto', options)
     }
-    if (this.#client.getServerCapabilities()?.tools) await this.#list(options)
+    if (this.#client.getServerCapabilities()?.tools) await this.#fetchTools(options)
     this.#client.onclose = onStop
     this.#program()?.noteProcesses()
   }
 
   /** If a changed list cannot be read, the old one stays. */
-  async offer(): Promise<Offer> {
-    if (this.#isStale)
-      this.#listing = Promise.allSettled([this.#list({ timeout: LIST_TIMEOUT_MS })])
+  async listTools(): Promise<ToolList> {
+    if (this.#mayHaveNewTools)
+      this.#listing = Promise.allSettled([this.#fetchTools({ timeout: LIST_TIMEOUT_MS })])
     await this.#listing
     const text = this.#client.getInstructions()?.trim().slice(0, MAX_INSTRUCTIONS_LENGTH)
     const instructions = text
@@ -86,15 +90,13 @@ export class McpConnection {
   }
 
   #connect(mode: 'legacy' | 'auto', options: StartOptions): Promise<void> {
-    const settings = this.#settings
+    const { url, headers, command, args, cwd, env } = this.#settings
+    const variables = { ...inheritedVariables(this.#launcher), ...env }
     this.#transport =
-      settings.url === undefined
-        ? new ProgramTransport([settings.command, ...settings.args], settings.cwd, {
-            ...inheritedVariables(this.#launcher),
-            ...settings.env,
-          })
-        : new HttpTransport(settings.url, settings.headers)
-    const onChanged = (): void => void (this.#isStale = true)
+      url === undefined
+        ? new ProgramTransport([command!, ...args!], cwd!, variables)
+        : new HttpTransport(url, headers!)
+    const onChanged = (): void => void (this.#mayHaveNewTools = true)
     this.#client = new Client(
       { name: this.#launcher.name, version },
       {
@@ -111,18 +113,18 @@ export class McpConnection {
     return this.#transport instanceof ProgramTransport ? this.#transport : undefined
   }
 
-  async #list(options: Partial<StartOptions>): Promise<void> {
-    this.#isStale = false
+  async #fetchTools(options: Partial<StartOptions>): Promise<void> {
+    this.#mayHaveNewTools = false
     const { tools } = await this.#client.listTools(undefined, { ...options, cacheMode: 'refresh' })
     this.#tools = new Map(
       tools.map((tool) => [
         tool.name,
-        Object.assign(this.#tools.get(tool.name) ?? {}, this.#toolOf(tool)),
+        Object.assign(this.#tools.get(tool.name) ?? {}, this.#toTool(tool)),
       ]),
     )
   }
 
-  #toolOf({ name, description = '', inputSchema }: McpTool): Tool {
+  #toTool({ name, description = '', inputSchema }: McpTool): Tool {
     return {
       name: `${this.#settings.name}__${name}`,
       description,
@@ -131,8 +133,8 @@ export class McpConnection {
         const result = await this.#client
           .callTool({ name, arguments: input }, { signal, timeout: CALL_TIMEOUT_MS })
           .finally(() => this.#program()?.noteProcesses())
-        // The notice of a change may come after the result, and the next request follows at once.
-        this.#isStale ||= this.#client.getServerCapabilities()!.tools!.listChanged === true
+        // A list_changed notification may arrive too late for the next model request.
+        this.#mayHaveNewTools ||= this.#client.getServerCapabilities()!.tools!.listChanged === true
         if (result.isError) throw new Error(resultText(result))
         return resultText(result)
       },
@@ -140,7 +142,7 @@ export class McpConnection {
   }
 }
 
-/** The few that every server gets. */
+/** The few variables, such as PATH, that every stdio server gets. */
 function inheritedVariables(launcher: Launcher): Record<string, string | undefined> {
   const env = { ...launcher.env }
   const variables = DEFAULT_INHERITED_ENV_VARS.map((name) => {
@@ -164,13 +166,9 @@ function blockText(block: ContentBlock): string {
 /** A server should repeat its structured data as text, but need not. */
 function resultText({ content, structuredContent: data }: CallToolResult): string {
   const texts = content.map(blockText).filter(Boolean)
-  const isRepeated = (text: string): boolean =>
-    isDeepStrictEqual(
-      attempt(() => JSON.parse(text)),
-      data,
-    ) || isDeepStrictEqual(Object.values(Object(data)), [text])
-  return [
-    ...texts,
-    ...(data === undefined || texts.some(isRepeated) ? [] : [JSON.stringify(data)]),
-  ].join('\n')
+  const holdsData = (text: string): boolean =>
+    isDeepStrictEqual(parseJson(text), data) ||
+    isDeepStrictEqual(Object.values(Object(data)), [text])
+  if (data !== undefined && !texts.some(holdsData)) texts.push(JSON.stringify(data))
+  return texts.join('\n')
 }

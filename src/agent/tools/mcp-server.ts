@@ -3,7 +3,7 @@ import type { Context } from 'cordis'
 import { attempt, describeCause } from '../../report/cause.ts'
 import { secretsInConfig } from '../../report/secrets/data.ts'
 import { redactorOf } from '../../report/secrets/redactor.ts'
-import type { Offer } from '../contracts.ts'
+import type { ToolList } from '../contracts.ts'
 import { snapshotModeOf } from '../settings.ts'
 import { excerpt } from '../text.ts'
 import type { McpConnection, McpSettings } from './mcp-connection.ts'
@@ -11,14 +11,14 @@ import type { McpConnection, McpSettings } from './mcp-connection.ts'
 /** Below the 30 s that an agent waits for output once its input has ended. */
 export const START_TIMEOUT_MS = 25_000
 
-/** An MCP server that starts in the background. One that fails is reported and unused. */
+/** An MCP server that starts in the background. If it fails, the agent goes on without it. */
 export class McpServer {
   readonly #ctx: Context
   readonly #settings: McpSettings
   readonly #report: (message: string) => void
   readonly #started: Promise<void> | undefined
   #connection: McpConnection | undefined
-  #isOver = false
+  #isClosed = false
 
   constructor(ctx: Context, settings: McpSettings, report: (message: string) => void) {
     this.#ctx = ctx
@@ -30,30 +30,28 @@ export class McpServer {
       this.#started = this.#start().catch((error) => this.#fail('failed to start', error))
   }
 
-  async addTo(offer: Offer): Promise<void> {
+  async addToolsTo(list: ToolList): Promise<void> {
     await this.#started
-    if (!this.#connection || this.#isOver) return
-    const { tools, instructions } = await this.#connection.offer()
-    for (const tool of tools) offer.tools.push(tool)
-    offer.instructions.push(...instructions)
+    if (!this.#connection || this.#isClosed) return
+    const { tools, instructions } = await this.#connection.listTools()
+    for (const tool of tools) list.tools.push(tool)
+    list.instructions.push(...instructions)
   }
 
   async close(): Promise<void> {
-    this.#isOver = true
+    this.#isClosed = true
     await this.#connection?.close()
   }
 
   async #start(): Promise<void> {
     const { launcher } = this.#ctx
-    const settings = this.#settings
-    const { startTimeoutMs } = settings
+    const { url, cwd, startTimeoutMs } = this.#settings
     // A boot that fails, or is only a check, starts no server.
     await launcher.ready
     const { McpConnection } = await import('./mcp-connection.ts')
-    if (this.#isOver) return
-    // Node would say that the command is missing.
-    if (settings.url === undefined && !isFolder(settings.cwd))
-      throw new Error(`${settings.cwd} is not a folder`)
+    if (this.#isClosed) return
+    // For a missing cwd, spawn's own error would blame the command.
+    if (url === undefined && !isFolder(cwd!)) throw new Error(`${cwd} is not a folder`)
     this.#connection = new McpConnection(this.#settings, launcher)
     const timeout = startTimeoutMs ?? START_TIMEOUT_MS
     const signal = AbortSignal.timeout(timeout)
@@ -66,15 +64,12 @@ export class McpServer {
   }
 
   #fail(what: string, error?: unknown): void {
-    if (this.#isOver) return
+    if (this.#isClosed) return
     void this.close()
     const redactor = redactorOf(this.#ctx)
     const lines = (this.#connection?.stderr ?? '').trim().split('\n')
-    const printed = excerpt(
-      lines.findLast((line) => /error:/i.test(line)) ?? lines.at(-1)!,
-      300,
-      redactor,
-    )
+    const errorLine = lines.findLast((line) => /error:/i.test(line)) ?? lines.at(-1)!
+    const printed = excerpt(errorLine, 300, redactor)
     const cause = error ? `: ${excerpt(describeCause(error), 300, redactor)}` : ''
     this.#report(
       `the MCP server "${this.#settings.name}" ${what}${cause}${printed && `; it printed: ${printed}`}`,

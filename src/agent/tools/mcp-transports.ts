@@ -15,9 +15,10 @@ import { attempt } from '../../report/cause.ts'
 import type { Environment } from '../../system/folders.ts'
 import { Family } from '../../system/processes.ts'
 import { spawnProgram } from '../../system/spawn.ts'
+import { parseJson } from '../../system/state.ts'
 import { listenToProcess, now } from '../../system/wait.ts'
 import { type Line, readLines } from '../stdio.ts'
-import { leadingId, parseObject } from '../text.ts'
+import { leadingId } from '../text.ts'
 
 const MAX_MESSAGE_BYTES = 10 << 20
 const KEPT_STDERR_LENGTH = 1 << 14
@@ -136,7 +137,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
       requestInit: { headers },
       fetch: async (target, request) => {
         const response = await fetch(target, request)
-        const { method, id } = Object(parseObject(String(request?.body as string)))
+        const { method, id } = Object(parseJson(String(request?.body as string)))
         if (method !== 'tools/call' || !response.body) return response
         let bytes = 0
         const limit = new TransformStream<Uint8Array>({

@@ -3,8 +3,15 @@ import { attempt, describeCause } from '../../report/cause.ts'
 import { mapSecrets } from '../../report/secrets/data.ts'
 import { type Redactor, redactorOf } from '../../report/secrets/redactor.ts'
 import { unlessAborted } from '../abort.ts'
-import type { Frontend, Offer, ShownCall, Tool, ToolCall, ToolDescription } from '../contracts.ts'
-import { parseArguments } from '../text.ts'
+import type {
+  Frontend,
+  ToolList,
+  ShownCall,
+  Tool,
+  ToolCall,
+  ToolDescription,
+} from '../contracts.ts'
+import { cut, parseArguments } from '../text.ts'
 
 const MAX_NAME_LENGTH = 64
 const MAX_RESULT_LENGTH = 200_000
@@ -13,55 +20,52 @@ const CANCELLED = 'the turn was cancelled'
 
 /** One session's tools: it offers them to the model, and runs those that the user permits. */
 export class Toolbox {
+  readonly sessionId: string
   readonly #ctx: Context
-  readonly #sessionId: string
   readonly #alwaysAllowed = new WeakSet<Tool>()
-  /** By the name that the model was given. */
-  #offered = new Map<string, Tool>()
-  /** A session that is opened again goes on counting. */
-  callsShown = 0
+  /** The tools of the latest request, by the names that the model was given. */
+  readonly #tools = new Map<string, Tool>()
+  #callCount = 0
 
   constructor(ctx: Context, sessionId: string) {
     this.#ctx = ctx
-    this.#sessionId = sessionId
+    this.sessionId = sessionId
   }
 
-  /** The tools of this moment, under names that models accept. */
-  async offer(
-    frontend: Frontend,
-    signal: AbortSignal,
-  ): Promise<{ tools: ToolDescription[]; instructions: string[] }> {
-    const [shared, own]: [Offer, Offer] = [
-      { tools: [], instructions: [] },
-      { tools: [], instructions: [] },
-    ]
-    await unlessAborted(
-      Promise.all([frontend.offer?.(own), this.#ctx.parallel('agent/offer', shared)]),
-      signal,
-    )
-    this.#offered = new Map()
-    for (const tool of [...shared.tools, ...own.tools])
-      this.#offered.set(this.#freeName(tool.name), tool)
-    return {
-      tools: Array.from(this.#offered, ([name, { description, inputSchema }]) => ({
-        name,
-        description,
-        inputSchema,
-      })),
-      instructions: [...own.instructions, ...shared.instructions],
-    }
+  /** Numbers the next calls after one of a saved session, so that the editor sees no id twice. */
+  continueAfter(callId: string): void {
+    this.#callCount = Number(callId.replace(/\D/g, ''))
   }
 
-  /** Gives the text for the model, whether the call worked or not. */
+  /** The current tools of the config and of the session, under names that models accept. */
+  async list(frontend: Frontend, signal: AbortSignal): Promise<ToolList<ToolDescription>> {
+    const shared: ToolList = { tools: [], instructions: [] }
+    const own: ToolList = { tools: [], instructions: [] }
+    // Two lists, so that the order does not depend on which servers start first.
+    const listed = Promise.all([
+      frontend.addTools?.(own),
+      this.#ctx.parallel('agent/list-tools', shared),
+    ])
+    await unlessAborted(listed, signal)
+    this.#tools.clear()
+    const tools = [...shared.tools, ...own.tools].map((tool) => {
+      const name = this.#unusedName(tool.name)
+      this.#tools.set(name, tool)
+      return { name, description: tool.description, inputSchema: tool.inputSchema }
+    })
+    return { tools, instructions: [...own.instructions, ...shared.instructions] }
+  }
+
+  /** Returns the text for the model, also for a call that failed. */
   async run(call: ToolCall, frontend: Frontend, signal: AbortSignal): Promise<string> {
     if (signal.aborted) return `Error: ${CANCELLED}`
     const redactor = redactorOf(this.#ctx)
-    const tool = this.#offered.get(call.name)
+    const tool = this.#tools.get(call.name)
     const input = parseArguments(call.arguments)
     // A model's own ids may repeat within a session.
-    const id = `call-${++this.callsShown}`
-    const whole = { id, name: tool?.name ?? call.name, input: input ?? call.arguments }
-    const shown = withoutKnownSecrets(whole, redactor)
+    const id = `call-${++this.#callCount}`
+    const name = tool?.name ?? call.name
+    const shown = maskKnownSecrets({ id, name, input: input ?? call.arguments }, redactor)
     await frontend.show({ type: 'call', ...shown })
 
     let status: 'completed' | 'failed' = 'completed'
@@ -73,15 +77,15 @@ export class Toolbox {
       await this.#assertPermitted(tool, shown, frontend, signal)
       await frontend.show({ type: 'status', id, status: 'in_progress' })
       signal.throwIfAborted()
-      const running = tool.run(input, { signal, sessionId: this.#sessionId })
+      const running = tool.run(input, { signal, sessionId: this.sessionId })
       const value = await unlessAborted(Promise.resolve(running), signal)
       result = typeof value === 'string' ? value : (JSON.stringify(value) ?? '')
     } catch (error) {
       status = 'failed'
       result = signal.aborted ? CANCELLED : describeCause(error)
     }
-    await frontend.show({ type: 'status', id, status, output: shortened(redactor.mask(result)) })
-    return shortened(status === 'failed' ? `Error: ${result}` : result)
+    await frontend.show({ type: 'status', id, status, output: cutToLimit(redactor.mask(result)) })
+    return cutToLimit(status === 'failed' ? `Error: ${result}` : result)
   }
 
   async #assertPermitted(
@@ -97,21 +101,21 @@ export class Toolbox {
     if (permission === 'always') this.#alwaysAllowed.add(tool)
   }
 
-  #freeName(wanted: string): string {
-    const plain = wanted.replace(/[^\w-]/g, '_')
+  #unusedName(wanted: string): string {
+    const safeName = wanted.replace(/[^\w-]/g, '_')
     for (let number = 1; ; number++) {
       const suffix = number > 1 ? `_${number}` : ''
-      const name = plain.slice(0, MAX_NAME_LENGTH - suffix.length) + suffix
-      if (!this.#offered.has(name)) return name
+      const name = safeName.slice(0, MAX_NAME_LENGTH - suffix.length) + suffix
+      if (!this.#tools.has(name)) return name
     }
   }
 }
 
 /**
- * The user permits what they see. So nothing is hidden because it looks like a secret, or has the
- * name of one: the model could put a command there.
+ * The user must see all that they permit. So a value that only looks like a secret is not masked:
+ * the model could hide a command in it.
  */
-function withoutKnownSecrets({ id, name, input }: ShownCall, redactor: Redactor): ShownCall {
+function maskKnownSecrets({ id, name, input }: ShownCall, redactor: Redactor): ShownCall {
   const mask = redactor.exactMasker({ showsCommands: true })
   function maskScalar(value: unknown): unknown {
     const masked = mask(String(value))
@@ -120,18 +124,15 @@ function withoutKnownSecrets({ id, name, input }: ShownCall, redactor: Redactor)
   return { id, name: mask(name), input: mapSecrets(input, maskScalar) }
 }
 
-/** A schema that the validator cannot read leaves the check to the tool. */
+/** If the validator cannot read the schema, the tool must check the input itself. */
 async function assertValid(input: object, schema: object): Promise<void> {
   const { CfWorkerJsonSchemaValidator: Validator } =
     await import('@modelcontextprotocol/client/validators/cf-worker')
   // The validator writes to the schema that it is given.
-  const verdict = attempt(() => new Validator().getValidator(structuredClone(schema))(input))
-  if (verdict?.valid === false) throw new Error(`invalid arguments: ${verdict.errorMessage}`)
+  const result = attempt(() => new Validator().getValidator(structuredClone(schema))(input))
+  if (result?.valid === false) throw new Error(`invalid arguments: ${result.errorMessage}`)
 }
 
-function shortened(result: string): string {
-  if (result.length <= MAX_RESULT_LENGTH) return result
-  // A copy, since a slice would keep the whole text in memory.
-  const start = Buffer.from(result.slice(0, MAX_RESULT_LENGTH)).toString()
-  return `${start}\n[cut at the limit of ${MAX_RESULT_LENGTH} characters]`
+function cutToLimit(result: string): string {
+  return cut(result, MAX_RESULT_LENGTH, `at the limit of ${MAX_RESULT_LENGTH} characters`)
 }
