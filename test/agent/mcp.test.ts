@@ -31,7 +31,7 @@ describe("a session's server", () => {
   it('runs in its folder with its variables, for it alone, and ends with it', async () => {
     vi.stubEnv('USER', 'not-the-launchers')
     const cwd = scratch()
-    const server = { ...testServer('stubborn'), env: [{ name: 'SHOP', value: 'corner' }] }
+    const server = { ...testServer(), env: [{ name: 'SHOP', value: 'corner' }] }
     const { one, about, session, permit, seen } = await sessionWith(server, { cwd })
     const { pid, env, ...rest } = await about()
     expect(rest).toMatchObject({ cwd })

@@ -328,7 +328,7 @@ describe('a failure is reported with its cause, and not retried', () => {
     ['inside', hangsAfter(delta('a'))],
   ])('a stall %s the stream', async (_, handler) => {
     await expect((await model(handler, { stallTimeoutMs: '200' })).ask()).rejects.toThrow(
-      'stalled: it sent nothing for 0.2 s',
+      'stalled: it sent nothing for 0.2 s, the limit that stallTimeoutMs sets',
     )
   })
 
@@ -520,10 +520,10 @@ describe('retries', () => {
       times.push(performance.now())
       handler(response)
     }
-    const handlers = [refuses(429, '', { 'retry-after': '1' }), answers('hello')].map(timed)
+    const handlers = [refuses(429, '', { 'retry-after': '0.2' }), answers('hello')].map(timed)
     const { ask } = await model(handlers, { maxRetryWaitMs: 1000 })
     await ask()
-    expect(times[1] - times[0]).toBeGreaterThan(900)
+    expect(times[1] - times[0]).toBeGreaterThan(180)
   })
 
   it.each([['3600'], [new Date(3_600_000).toUTCString()]])(

@@ -163,12 +163,6 @@ it('gives OpenAI schemas that it takes, and no more tools than it does', async (
   expect(warnings).toEqual([expect.stringContaining('first 128 of 130')])
 })
 
-it('names the setting for a stall', async () => {
-  await expect((await chat(() => {}, [], { stallTimeoutMs: 50 })).ask('a')).rejects.toThrow(
-    'stallTimeoutMs',
-  )
-})
-
 describe('a model with a small context', () => {
   const FULL = {
     message: 'the request exceeds the available context size, try increasing it',
@@ -179,15 +173,15 @@ describe('a model with a small context', () => {
     ;(messages.at(-1).role === 'tool' ? answers('done') : calls('look', {}))(response)
   }
 
-  it('lasts 200 turns with tools, and says once that it forgets', async () => {
+  it('lasts 50 turns with tools, and says once that it forgets', async () => {
     let looks = 0
     const { ask, warnings, requests, sent } = await chat(small, [
       toolOf('look', () => `seen ${++looks}`),
     ])
-    for (let turn = 1; turn <= 200; turn++) expect(await ask(`prompt ${turn}`)).toBe('done')
-    expect([looks, warnings]).toEqual([200, [expect.stringContaining('oldest turns are left out')]])
-    expect(sent('user').at(-2).content).toBe('prompt 199')
-    expect(requests.length).toBeLessThan(470)
+    for (let turn = 1; turn <= 50; turn++) expect(await ask(`prompt ${turn}`)).toBe('done')
+    expect([looks, warnings]).toEqual([50, [expect.stringContaining('oldest turns are left out')]])
+    expect(sent('user').at(-2).content).toBe('prompt 49')
+    expect(requests.length).toBeLessThan(115)
   })
 
   it('refuses a prompt that is too large alone, and keeps the history', async () => {

@@ -412,6 +412,25 @@ describe('the recorder', () => {
   })
 })
 
+it('replays a conversation in which one failed turn was kept and another left out', async () => {
+  const file = newFile()
+  const model = modelOf(async function* (messages) {
+    const prompt = messages.at(-1).content
+    if (prompt === 'busy') throw new Error('busy')
+    if (prompt === 'bad') throw Object.assign(new Error('bad'), { code: 'invalid_request' })
+    yield `${messages.length} messages`
+  })
+  const live = await recorded(file, 'busy\nbad\na\n', model)
+  expect(live.stdout).toBe('3 messages\n')
+  expect(await replayed(file, 'busy\nbad\na\n')).toEqual(live)
+  expect((await replayed(file, 'busy\nnew\na\n')).stdout).toBe(live.stdout)
+})
+
+it('replays past an empty answer that an earlier release left out of the history', async () => {
+  const file = newFile(line({ answer: '' }) + line({ turn: 2, prompt: 'b', answer: 'fine' }))
+  expect((await replayed(file, 'a\nb\n')).stdout).toBe('\nfine\n')
+})
+
 it('replays past a turn that an earlier release left out of the history', async () => {
   const failed = line({ answer: '', error: 'overloaded' })
   const file = newFile(failed + line({ turn: 2, prompt: 'b', answer: 'fine' }))

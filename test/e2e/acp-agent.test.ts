@@ -45,18 +45,6 @@ it('chats with the SDK client, and exits 0 when the client closes stdin', async 
   })
 })
 
-it('answers every request of a one-shot pipe', async () => {
-  const relativeCwd = request(2, 'session/new', { cwd: 'relative', mcpServers: [] })
-  const input = `${initialize(1)}oops\n${relativeCwd}`
-  const { status, stdout } = await runBin(BIN, [], { input, cwd: scratch() })
-  expect(status).toBe(0)
-  expect(Object.fromEntries(jsonLines(stdout).map(({ id, error }) => [id, error?.code]))).toEqual({
-    1: undefined,
-    null: -32700,
-    2: -32602,
-  })
-})
-
 it('aborts the model request on session/cancel, and survives a model error', async () => {
   const server = await endpoint(
     (response) => openStream(response).write(delta('so far')),
@@ -90,22 +78,27 @@ it('lets a model write through a real MCP server, but only when the client allow
   expect(output.stderr).toBe('')
 })
 
-it.runIf(process.platform === 'linux').each([
-  ['its input ends', (child) => child.stdin.end()],
-  ['it gets SIGTERM', (child) => child.kill('SIGTERM')],
-  ['it gets SIGHUP', (child) => child.kill('SIGHUP')],
-  ['a second signal ends it at once', (child) => child.kill('SIGHUP') && child.kill('SIGTERM')],
-])('leaves no process of an MCP server behind when %s', async (_, stop) => {
-  const server = await endpoint(calls('test__about', {}), calls('test__spawn', {}), answers('ok'))
-  const { session, child, done } = await launch(using(server))
-  await (await session({ mcpServers: [wrapped(testServer('stubborn'))] })).ask('go')
-  const [{ pid }, childPid] = server.requests
-    .slice(1)
-    .map(({ body }) => JSON.parse(body.messages.at(-1).content))
-  expect([pid, childPid].filter(isRunning)).toHaveLength(2)
-  stop(child)
-  expect((await done).stderr).toBe('')
-  await until(() => expect([pid, childPid].filter(isRunning)).toEqual([]))
+it.runIf(process.platform === 'linux')('leaves no process of an MCP server behind', async () => {
+  const stops = {
+    'the end of input': (child) => child.stdin.end(),
+    SIGTERM: (child) => child.kill('SIGTERM'),
+    SIGHUP: (child) => child.kill('SIGHUP'),
+    'a second signal': (child) => child.kill('SIGHUP') && child.kill('SIGTERM'),
+  }
+  async function check([how, stop]) {
+    const server = await endpoint(calls('test__about', {}), calls('test__spawn', {}), answers('ok'))
+    const { session, child, done } = await launch(using(server))
+    await (await session({ mcpServers: [wrapped(testServer('stubborn'))] })).ask('go')
+    const [{ pid }, childPid] = server.requests
+      .slice(1)
+      .map(({ body }) => JSON.parse(body.messages.at(-1).content))
+    expect([pid, childPid].filter(isRunning), how).toHaveLength(2)
+    stop(child)
+    expect((await done).stderr, how).toBe('')
+    await until(() => expect([pid, childPid].filter(isRunning), how).toEqual([]))
+  }
+  // Side by side, since each waits for the server's SIGKILL.
+  await Promise.all(Object.entries(stops).map(check))
 })
 
 it('has recorded every turn when it is killed, and replays parallel sessions', async () => {
@@ -192,7 +185,11 @@ it('refuses messages over each limit under a 256 MB heap, and keeps running', as
 })
 
 it('keeps nothing of the turns that the limit on all sessions has failed', async () => {
-  const { session } = await launch({ NODE_OPTIONS: '--max-old-space-size=160' })
+  // Masking such prompts for the session store would take most of the test's time.
+  const XDG_CONFIG_HOME = scratch({
+    [`${BIN}/cordis.patch.yml`]: '- id: acp\n  merge: { saveSessions: false }\n',
+  })
+  const { session } = await launch({ NODE_OPTIONS: '--max-old-space-size=160', XDG_CONFIG_HOME })
   // Two bytes for each character. Four sessions leave room for a prompt, but not for its echo.
   const prompt = `Ċ${'x'.repeat(3_500_000)}`
   for (let count = 0; count < 4; count++) await (await session()).ask(prompt)

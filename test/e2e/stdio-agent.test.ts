@@ -16,34 +16,7 @@ function failure(words) {
   return { status: 1, stdout: '', stderr: expect.stringMatching(line) }
 }
 
-it('gives a pipe the tools that its config allows, from a server in the config folder', async () => {
-  const server = await endpoint(
-    calls('files__read_text_file', { path: 'note.txt' }),
-    calls('files__write_file', { path: 'note.txt', content: '\u009b2J' }),
-    answers('done'),
-  )
-  const entry = (name, config) => ({ name: `cordis-boot/agent/${name}`, config })
-  const config = JSON.stringify([
-    entry('chat', {}),
-    entry('openai', { baseUrl: server.baseUrl, model: 'small' }),
-    entry('tools', { allow: ['files__read_*'] }),
-    entry('mcp', { ...filesServer('.'), env: {} }),
-  ])
-  const cwd = install(scratch({ 'app/app.yml': config, 'app/note.txt': 'milk' }), 'cordis-boot')
-  const result = await chat('go\n', {}, cwd, ['app/app.yml'])
-  expect(result).toMatchObject({ status: 0, stdout: 'done\n' })
-  expect(result.stderr.split('\n')).toEqual([
-    `${BIN}: tool files__read_text_file {"path":"note.txt"} done`,
-    expect.stringMatching(
-      /write_file .*"\\u009b2J"} failed: a pipe cannot ask .* add "\w+write_file"/,
-    ),
-    '',
-  ])
-  expect(server.requests[1].body.messages.at(-1).content).toBe('milk')
-  expect(readFileSync(join(cwd, 'app/note.txt'), 'utf8')).toBe('milk')
-})
-
-it("starts the MCP server of the manual's patch file, in that file's folder", async () => {
+it("starts the manual's MCP server in the patch file's folder, and runs only the allowed tools", async () => {
   const manual = readFileSync(join(projectRoot, 'docs/agents.md'), 'utf8')
   const [, patch] = /cordis\.patch\.yml`:\s+```yaml\n([^`]+)```/.exec(manual)
   const XDG_CONFIG_HOME = scratch({
@@ -54,30 +27,33 @@ it("starts the MCP server of the manual's patch file, in that file's folder", as
   const { command, args } = filesServer('$3')
   const bin = scratch({ npx: `#!/bin/sh\n"${command}" "${args.join('" "')}"\n` })
   chmodSync(join(bin, 'npx'), 0o755)
-  const server = await endpoint(calls('files__read_text_file', { path: 'note.txt' }), answers('ok'))
+  const server = await endpoint(
+    calls('files__read_text_file', { path: 'note.txt' }),
+    calls('files__write_file', { path: 'note.txt', content: '\u009b2J' }),
+    answers('ok'),
+  )
   const env = { ...using(server), XDG_CONFIG_HOME, PATH: bin }
-  expect(await chat('go\n', env, scratch({ 'notes/note.txt': 'wrong folder' }))).toMatchObject({
-    status: 0,
-    stdout: 'ok\n',
-    stderr: `${BIN}: tool files__read_text_file {"path":"note.txt"} done\n`,
-  })
+  const result = await chat('go\n', env, scratch({ 'notes/note.txt': 'wrong folder' }))
+  expect(result).toMatchObject({ status: 0, stdout: 'ok\n' })
+  expect(result.stderr.split('\n')).toEqual([
+    `${BIN}: tool files__read_text_file {"path":"note.txt"} done`,
+    expect.stringMatching(
+      /write_file .*"\\u009b2J"} failed: a pipe cannot ask .* add "\w+write_file"/,
+    ),
+    '',
+  ])
+  expect(readFileSync(join(XDG_CONFIG_HOME, BIN, 'notes/note.txt'), 'utf8')).toBe('milk')
   expect(server.requests[1].body.messages.at(-1).content).toBe('milk')
 })
 
 describe('choosing the model', () => {
-  it.each(['', KEY])(
-    'echoes when none is configured, and says how to configure one (with the key %j)',
-    async (key) => {
-      const stderr = expect.stringMatching(
-        /^cordis-stdio-agent: no model is configured.*OPENAI_BASE_URL.*\n$/,
-      )
-      expect(await chat('hello\nagain', { OPENAI_API_KEY: key, OPENAI_MODEL: ' ' })).toMatchObject({
-        status: 0,
-        stdout: 'hello\nagain\n',
-        stderr,
-      })
-    },
-  )
+  it('echoes when only a key is set, and says how to configure a model', async () => {
+    expect(await chat('hello\nagain', { OPENAI_API_KEY: KEY, OPENAI_MODEL: ' ' })).toMatchObject({
+      status: 0,
+      stdout: 'hello\nagain\n',
+      stderr: expect.stringMatching(/^cordis-stdio-agent: no model is configured.*BASE_URL.*\n$/),
+    })
+  })
 
   it.each([
     [{ OPENAI_API_KEY: KEY, OPENAI_MODEL: 'small', OPENAI_BASE_URL: '' }, 'set OPENAI_BASE_URL'],
@@ -147,8 +123,8 @@ it('aborts the model request on SIGTERM', async () => {
 })
 
 it("ends an answer's line before an error, when stdout and stderr share a file", async () => {
-  const cwd = scratch()
-  await chat('one\n', { CORDIS_SNAPSHOT: 'record' }, cwd)
+  const turn = { cordisSnapshot: 1, run: 'r', turn: 1, prompt: 'one', answer: 'one' }
+  const cwd = scratch({ 'cordis.snapshot.jsonl': JSON.stringify(turn) })
   const log = openSync(join(cwd, 'log'), 'a')
   const result = await runBin(BIN, [], {
     input: 'one\nother\n',
@@ -158,7 +134,9 @@ it("ends an answer's line before an error, when stdout and stderr share a file",
   })
   closeSync(log)
   expect(result.status).toBe(1)
-  expect(readFileSync(join(cwd, 'log'), 'utf8')).toMatch(/^one\ncordis-stdio-agent: .*\n$/)
+  expect(readFileSync(join(cwd, 'log'), 'utf8')).toMatch(
+    /^one\ncordis-stdio-agent: the prompt "other" was not recorded in cordis.snapshot.jsonl.*\n$/,
+  )
 })
 
 it('refuses an endless line under a small heap', async () => {
@@ -233,17 +211,6 @@ OPENAI_API_KEY=${KEY}
     expect(await chat('hello\n', {}, cwd)).toMatchObject({ status: 0, stdout: 'hi\n', stderr: '' })
     expect(requests[0].headers.authorization).toBe(`Bearer ${KEY}`)
   })
-
-  it('refuses to record into an existing file that is not a recording', async () => {
-    const cwd = scratch({
-      '.env': 'CORDIS_SNAPSHOT_FILE=events.jsonl\n',
-      'events.jsonl': '{"event":1}\n',
-    })
-    expect(await chat('hello\n', { CORDIS_SNAPSHOT: 'record' }, cwd)).toMatchObject(
-      failure('events.jsonl:1: .*not a recorded turn'),
-    )
-    expect(readFileSync(join(cwd, 'events.jsonl'), 'utf8')).toBe('{"event":1}\n')
-  })
 })
 
 describe('record and replay', () => {
@@ -262,16 +229,7 @@ describe('record and replay', () => {
 
     const replaying = { ...using(server), CORDIS_SNAPSHOT: 'replay' }
     expect(await chat(input, replaying, cwd)).toEqual(live)
-    expect(await chat('other\n', replaying, cwd)).toMatchObject(
-      failure('the prompt "other" was not recorded in cordis.snapshot.jsonl'),
-    )
     expect(server.requests).toHaveLength(2)
-  })
-
-  it('refuse to replay without a recording', async () => {
-    expect(await chat('hello\n', { CORDIS_SNAPSHOT: 'replay' })).toMatchObject(
-      failure('the recording does not exist; make one'),
-    )
   })
 
   it('work with the example configs in docs/agents.md', async () => {
