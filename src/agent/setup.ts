@@ -1,5 +1,5 @@
-// `--setup`: asks for a model, tries it, and writes the user's `.env`. It boots nothing, so it works
-// while that file is what keeps the agent from starting.
+// `--setup`: asks for a model, tries it, and writes the user's `.env`. It boots nothing, so it
+// works even if that file keeps the agent from starting.
 
 import { chmodSync } from 'node:fs'
 import { join } from 'node:path'

@@ -40,7 +40,7 @@ function createPasteFilter(): (input: string) => string {
   }
 }
 
-/** Keys typed during an answer wait for the next prompt, so that their echo does not mix with it. */
+/** Keys typed during an answer wait for the next prompt, so that they do not garble the answer. */
 export async function chatOnTerminal(
   ctx: Context,
   conversation: Conversation,

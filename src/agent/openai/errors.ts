@@ -5,7 +5,7 @@ import { parseJson } from '../../system/state.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
 import { excerpt } from '../text.ts'
 
-/** How OpenAI, llama.cpp, vLLM, LM Studio, Anthropic, Gemini, Groq and xAI report a full context. */
+/** A full context at OpenAI, llama.cpp, vLLM, LM Studio, Anthropic, Gemini, Groq and xAI. */
 export const TOO_LONG =
   /context_length_exceeded|exceed_context_size|(?:maximum |exceeds?\b[^.]{0,40}|than the\b[^.]{0,40})context.(?:length|size|window)|context (?:length of only|size has been exceeded)|(?:prompt|input) is too long|token count[^.]{0,40}exceeds|reduce the length of the messages|maximum (?:prompt|model) length/i
 

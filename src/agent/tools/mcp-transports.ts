@@ -1,4 +1,4 @@
-// The two ways to an MCP server. In both, a result that is too large fails its own call and no more.
+// The stdio and HTTP transports for MCP. In both, a result that is too large fails only its call.
 
 import type { ChildProcess } from 'node:child_process'
 import { once } from 'node:events'
