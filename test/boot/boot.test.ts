@@ -3,9 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
 import { handleOf } from '../../src/boot/handle.ts'
-import { assertEntriesLoaded, boot, BootError, loadEnv } from '../../src/index.ts'
+import { assertEntriesLoaded, boot } from '../../src/index.ts'
 import { bootApp, bootPlugins, never } from '../support/app.ts'
-import { bootCases, layOut, listing } from '../support/cases.ts'
+import { listing } from '../support/cases.ts'
 import { projectRoot } from '../support/scratch.ts'
 
 const fail = (message) => () => {
@@ -20,37 +20,7 @@ const needs = (...inject) => ({ inject, apply() {} })
 const withoutCallSite = (lines) =>
   lines.map((line) => line.replace(/ \(\S+\.test\.ts:\d+:\d+\)/, ''))
 
-describe('the fixtures', () => {
-  // The other cases run only as processes: they leave timers behind on purpose, fail after the
-  // boot, or have a path that vitest misreads.
-  const inProcess = bootCases.filter(
-    ({ name }) =>
-      !/^late-|after-boot|hanging-disposer|never|inject-|root-dispose|odd-directory/.test(name),
-  )
-
-  it.each(inProcess)('$name', async (expected) => {
-    const { dir, config } = layOut(expected)
-    const before = listing(dir)
-    const printed = []
-    vi.spyOn(console, 'log').mockImplementation((line) => printed.push(line))
-    vi.stubEnv('SHOP_API_KEY', undefined)
-    loadEnv('shop', dir)
-    const reported = []
-    let outcome = 'ok'
-    try {
-      const ctx = await boot('shop', join(dir, config), { warn: (line) => reported.push(line) })
-      await ctx.fiber.dispose()
-    } catch (error) {
-      if (!(error instanceof BootError)) throw error
-      reported.push(error.message)
-      outcome = 'fail'
-    }
-    expect(outcome, reported.join()).toBe(expected.outcome)
-    expect(expected.stderr.filter((text) => !reported.join().includes(text))).toEqual([])
-    expect(expected.stdout.filter((text) => !printed.join().includes(text))).toEqual([])
-    expect(listing(dir)).toEqual(before)
-  })
-
+describe('a healthy boot', () => {
   it('uses the value that `disabled` had when the entry was mounted', async () => {
     vi.stubEnv('SHOP_OFF', '1')
     const flip = () => void vi.stubEnv('SHOP_OFF', '')
@@ -64,7 +34,7 @@ describe('the fixtures', () => {
   it('takes a file URL for the path', async () => {
     const ctx = await boot(
       'shop',
-      pathToFileURL(join(projectRoot, 'fixtures/boot/ok-empty-list/cordis.yml')).href,
+      pathToFileURL(join(projectRoot, 'fixtures/apps/config/ok-empty-list/cordis.yml')).href,
     )
     expect(ctx.loader.name).toBe('loader')
     await ctx.fiber.dispose()
@@ -74,7 +44,7 @@ describe('the fixtures', () => {
     vi.spyOn(console, 'log').mockImplementation(() => {})
     const ctx = await boot(
       'shop',
-      join(projectRoot, 'fixtures/boot/ok-provider-is-slow-child/cordis.yml'),
+      join(projectRoot, 'fixtures/apps/services/ok-provider-is-slow-child/cordis.yml'),
     )
     expect(ctx.root).toBe(ctx)
     expect(ctx.get('warehouse').tag).toBe('child')

@@ -12,7 +12,6 @@ import { formatProblem } from '../../src/report/line.ts'
 import { previewBoot } from '../../src/tools/check/preview.ts'
 import { assertUsable } from '../../src/tree/cordis/internals.ts'
 import { bootApp, bootPlugins, project } from '../support/app.ts'
-import { layOut, pluginCases } from '../support/cases.ts'
 import { scratch, writeFiles } from '../support/scratch.ts'
 import { enter } from '../tools/supervisor/support.ts'
 
@@ -31,14 +30,6 @@ const provides = (name) => ({ provide: name, apply: (ctx) => void ctx.provide(na
 const fails = () => {
   throw new Error('cold')
 }
-
-// vitest itself would load the linked one.
-it.each(pluginCases.filter(({ name }) => !name.startsWith('linked')))('$name', async (expected) => {
-  const { dir } = layOut(expected)
-  const patches = expected.setup?.args?.filter((word) => word !== '--patch')
-  const { lines } = await bootApp(dir, { patches })
-  expect(expected.stderr.filter((text) => !lines.join().includes(text))).toEqual([])
-})
 
 it('says what a linked plugin cannot see', async () => {
   const dir = project({ 'cordis.yml': '- name: notes', ...packageOf('kit') })

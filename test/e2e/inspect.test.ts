@@ -5,7 +5,6 @@ import { Client } from '@modelcontextprotocol/client'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { isExportable } from '../../src/tools/inspect/shell/names.ts'
-import { bootCases, layOut, listing, timeoutFor } from '../support/cases.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 import { binPath, runBin, startBin, startNode } from '../support/spawn.ts'
 import {
@@ -35,32 +34,6 @@ function project(files) {
     start: (...args) => startBin('cordis-boot', args, options),
   }
 }
-
-describe('check, on the boot cases', () => {
-  const failsLater = ({ name }) => /^late-|after-boot$/.test(name)
-
-  it.each(bootCases.filter((one) => !failsLater(one)))('$name', async (bootCase) => {
-    const { dir, config } = layOut(bootCase)
-    const before = listing(dir)
-    const hangs = /never|hanging/.test(bootCase.name)
-    const check = (...args) =>
-      runBin('cordis-boot', ['check', config, ...args], {
-        cwd: dir,
-        env: hangs ? { CORDIS_BOOT_TIMEOUT_MS: timeoutFor(bootCase, '2500') } : {},
-      })
-    const isOk = bootCase.outcome === 'ok'
-    const [booted, previewed] = await Promise.all([check('--boot'), isOk ? check() : { status: 0 }])
-    expect({ withBoot: booted.status, withoutBoot: previewed.status }, booted.stderr).toEqual({
-      withBoot: isOk ? 0 : 1,
-      withoutBoot: 0,
-    })
-    expect(bootCase.stderr.filter((text) => !booted.stderr.includes(text))).toEqual([])
-    expect(
-      (bootCase.absent ?? []).filter((text) => (booted.stdout + booted.stderr).includes(text)),
-    ).toEqual([])
-    expect(listing(dir)).toEqual(before)
-  })
-})
 
 it('gives the same snapshot by CLI, HTTP and MCP, without secrets or stray output', async () => {
   const { options, cli, start } = project(NOISY)

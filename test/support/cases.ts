@@ -9,37 +9,21 @@ import {
   symlinkSync,
 } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { onTestFinished } from 'vitest'
+import { expect, onTestFinished } from 'vitest'
 import { install, projectRoot, scratch } from './scratch.ts'
 
-function readCases(set) {
-  const root = join(projectRoot, 'fixtures', set)
-  return readdirSync(root).map((name) => ({
+const root = join(projectRoot, 'fixtures/apps')
+
+/** Each folder `fixtures/apps/<subject>/<case>`. fixtures/README.md explains its `expect.json`. */
+export const cases = readdirSync(root)
+  .flatMap((subject) => readdirSync(join(root, subject)).map((name) => `${subject}/${name}`))
+  .map((name) => ({
     name,
     folder: join(root, name),
     ...JSON.parse(readFileSync(join(root, name, 'expect.json'), 'utf8')),
   }))
-}
 
-export const bootCases = readCases('boot')
-export const pluginCases = readCases('plugins')
-export const processCases = [
-  ...bootCases,
-  ...pluginCases,
-  ...['silent', 'patch', 'defaults'].flatMap(readCases),
-]
-
-/** `CORDIS_BOOT_TIMEOUT_MS` for a case: short for the one that only the timeout can end. */
-export const timeoutFor = ({ name }, usual) => (name === 'init-never-settles-busy' ? '1500' : usual)
-
-/** The command line of a case, after the bin's name. */
-export const argumentsFor = ({ setup = {} }, config) => [
-  ...(setup.command ?? ['run']),
-  config,
-  ...(setup.args ?? []),
-]
-
-/** Copies a boot case to a scratch folder and applies its `setup`. */
+/** Copies a case to a scratch folder and applies its `setup`. */
 export function layOut({ folder, setup = {} }) {
   const dir = join(scratch(), setup.dir ?? 'project')
   cpSync(folder, dir, { recursive: true })
@@ -52,7 +36,40 @@ export function layOut({ folder, setup = {} }) {
     chmodSync(join(dir, file), mode)
   if (setup.readOnly) chmodSync(dir, 0o555)
   onTestFinished(() => chmodSync(dir, 0o755))
-  return { dir, config: setup.config ?? 'cordis.yml' }
+  const config = setup.config ?? 'cordis.yml'
+  return {
+    dir,
+    config,
+    args: [...(setup.command ?? ['run']), config, ...(setup.args ?? [])],
+    env: { HOME: join(scratch(), 'home'), CORDIS_BOOT_TIMEOUT_MS: '4000', ...setup.env },
+  }
+}
+
+/** Compares the status and the output of a run with the case's `expect.json`. */
+export function expectOutcome(expected, { status, stdout, stderr }) {
+  const lines = stderr.split('\n').filter(Boolean)
+  const needsPosition = expected.located ?? expected.outcome === 'fail'
+  expect(
+    {
+      status,
+      missingText: [
+        ...expected.stderr.filter((text) => !stderr.includes(text)),
+        ...expected.stdout.filter((text) => !stdout.includes(text)),
+      ],
+      leaks: (expected.absent ?? []).filter((text) => (stdout + stderr).includes(text)),
+      unlabelled: lines.filter((line) => !line.startsWith('cordis-boot: ')),
+      extraLines: lines.slice(expected.lines ?? 4),
+      missingPosition: needsPosition && !/\.(ya?ml|json):\d+/.test(stderr),
+    },
+    stderr.slice(0, 1000),
+  ).toEqual({
+    status: expected.outcome === 'fail' ? 1 : 0,
+    missingText: [],
+    leaks: [],
+    unlabelled: [],
+    extraLines: [],
+    missingPosition: false,
+  })
 }
 
 /** The name, mode and content of everything under `dir`, to detect any change. */

@@ -1,3 +1,4 @@
+import { onTestFinished, vi } from 'vitest'
 import { ownProcess } from '../../src/bin/launch.ts'
 import { boot, loadEnv } from '../../src/index.ts'
 import { fakeProcess } from './fake-process.ts'
@@ -35,3 +36,11 @@ export function startOwnBin(name, options, args, file) {
 export const startCli = (...args) => startOwnBin('cordis-boot', CORDIS_BOOT, args)
 
 export const runCli = (...args) => startCli(...args).exited
+
+/** Gives this process a working folder and more variables, until the test ends. */
+export function workIn(dir, env = {}) {
+  const previous = process.cwd()
+  process.chdir(dir)
+  onTestFinished(() => process.chdir(previous))
+  for (const [name, value] of Object.entries<string>(env)) vi.stubEnv(name, value)
+}
