@@ -1,3 +1,5 @@
+// The handle of one running tree, through which bins, tools and the exit path inspect it and stop it.
+
 import { channel } from 'node:diagnostics_channel'
 import type { Context } from 'cordis'
 import type { TreeSource } from '../config/patches/layers.ts'
@@ -23,7 +25,7 @@ import { disposeTree, hasDisposers } from '../tree/dispose.ts'
 import type { Logs } from '../tree/logs.ts'
 import type { Tracker } from '../tree/tracker.ts'
 
-/** `ended` comes once a tree has nothing left to report. One that failed after its boot never ends. */
+/** `ended` comes after disposal, unless a failure after the boot still has to set the exit status. */
 type BootEvent = 'up' | 'stopping' | 'ended'
 
 interface HandleOptions {
@@ -39,7 +41,7 @@ const HANDLE = Symbol('boot handle')
 /** `installFailLoud` and `boot` share no argument, so each boot is announced here. */
 const boots = channel(Symbol('cordis-boot'))
 
-/** Calls `listener` with each boot of this process as it begins. Returns what stops that. */
+/** Calls `listener` with each boot of this process as it begins. Returns a stop function. */
 export function onBoot(listener: (handle: BootHandle) => void): () => void {
   const subscriber = (handle: unknown): void => listener(handle as BootHandle)
   boots.subscribe(subscriber)
@@ -79,8 +81,8 @@ export class BootHandle {
   readonly #reportedWarnings = new Set<string>()
   /** What was wrong when disposal began, which wipes the evidence. */
   #problemsAtDisposal?: Problem[]
-  #audit?: NodeJS.Immediate
-  #review?: NodeJS.Timeout
+  #failureCheck?: NodeJS.Immediate
+  #warningCheck?: NodeJS.Timeout
   #disposal?: Promise<Problem[]>
 
   constructor({ tracker, logs, reporter, deadlines, composition, timeout }: HandleOptions) {
@@ -111,7 +113,7 @@ export class BootHandle {
     return readRecords(this.#tracker.ctx, this.#tracker)
   }
 
-  /** What the rules are given. A healthy tree gives them nothing, and so costs nothing. */
+  /** No rule can find anything in a healthy tree, so its records are not built. */
   suspects(): EntryRecord[] {
     return this.#tracker.isHealthy() ? [] : this.records()
   }
@@ -131,7 +133,7 @@ export class BootHandle {
     return [...findProblems(this.suspects()), ...this.#composition.warnings]
   }
 
-  /** What has gone wrong for good. */
+  /** The problems that more waiting cannot mend. */
   failures(): Problem[] {
     const known = this.#problemsAtDisposal ?? findFailures(this.suspects())
     return distinct([...known, ...this.#interruptedStarts()])
@@ -146,19 +148,19 @@ export class BootHandle {
     return unreported
   }
 
-  /** Prints the log messages that are being held back. */
+  /** Prints the log messages that are buffered. */
   flushLogs(): void {
     this.#logs.release()
   }
 
   /** The async effects, and other work that the boot did not wait for, that checksums may guard. */
   guardedWork(): { entry: EntryIdentity; ended: Promise<unknown> }[] {
-    const { detachedWork } = this.#tracker
-    if (detachedWork.size === 0) return []
+    const { backgroundWork } = this.#tracker
+    if (backgroundWork.size === 0) return []
     // Where the config names no checksum, any plugin may be reading one.
-    const isNamed = this.#tracker.entries().some(usesChecksum)
-    return [...detachedWork]
-      .filter(([, { entry }]) => !isNamed || usesChecksum(entry))
+    const namesChecksum = this.#tracker.entries().some(usesChecksum)
+    return [...backgroundWork]
+      .filter(([, { entry }]) => !namesChecksum || usesChecksum(entry))
       .map(([ended, fiber]) => ({ entry: identityOfFiber(fiber, this.#tracker), ended }))
   }
 
@@ -174,13 +176,12 @@ export class BootHandle {
 
   /** For an app that ends by itself. If that is during the boot, the boot is judged as it stands. */
   noteOwnEnd(): void {
-    if (this.phase === 'up' && this.#review) this.#reportWarnings()
+    if (this.phase === 'up' && this.#warningCheck) this.#reportWarnings()
     if (this.phase === 'starting') this.#problemsAtDisposal ??= judgeEarlyEnd(this.suspects())
   }
 
   markUp(warnings: readonly Problem[]): void {
-    this.#tracker.busyEntries = undefined
-    this.#tracker.emit('state')
+    this.#tracker.endBoot()
     this.#logs.release()
     this.phase = 'up'
     this.#emit('up')
@@ -194,7 +195,7 @@ export class BootHandle {
     return this.#dispose(ms)
   }
 
-  /** Disposes a tree whose boot ended with these problems. Gives them with those that follow. */
+  /** Disposes a tree whose boot ended with `problems`. Returns those, and any from the disposal. */
   async rollBack(problems: Problem[], ms: number): Promise<Problem[]> {
     this.#problemsAtDisposal = problems
     if (problems.some(isFatal)) this.#logs.mute()
@@ -207,7 +208,7 @@ export class BootHandle {
   #dispose(ms: number): Promise<Problem[]> {
     this.#disposal ??= disposeTree(this.#tracker, ms, this.#deadlines)
       .finally(() => this.#editsConcluded())
-      .then((stuck) => stuck.map((one) => wouldNotStop(identityOfFiber(one.fiber), one)))
+      .then((stuck) => stuck.map(wouldNotStop))
     return this.#disposal
   }
 
@@ -220,28 +221,33 @@ export class BootHandle {
 
   /** By the next turn a parent has had its chance to handle a child's failure. */
   #reportFailuresSoon(): void {
-    if (this.#audit) return
-    this.#audit = setImmediate(async () => {
+    if (this.#failureCheck) return
+    this.#failureCheck = setImmediate(async () => {
       // An edit that fails is undone, and gets a line of its own.
       await this.#editsConcluded()
-      this.#audit = undefined
+      this.#failureCheck = undefined
       this.#reporter.problems(this.takeUnreported())
     })
   }
 
   async #editsConcluded(): Promise<void> {
-    for (let awaited; awaited !== this.edits;) await (awaited = this.edits)
+    let awaited: Promise<void> | undefined
+    // Another edit may come during the wait.
+    while (awaited !== this.edits) {
+      awaited = this.edits
+      await awaited
+    }
   }
 
-  /** A provider that restarts is back within the time that it has during the boot. */
+  /** Waits as long as the boot would for a provider, which may only be restarting. */
   #reportWarningsLater(): void {
-    clearTimeout(this.#review)
-    this.#review = setTimeout(() => this.#reportWarnings(), this.#deadlines.service).unref()
+    clearTimeout(this.#warningCheck)
+    this.#warningCheck = setTimeout(() => this.#reportWarnings(), this.#deadlines.service).unref()
   }
 
   #reportWarnings(): void {
-    clearTimeout(this.#review)
-    this.#review = undefined
+    clearTimeout(this.#warningCheck)
+    this.#warningCheck = undefined
     if (this.phase !== 'up') return
     const { warnings, isSettled } = laterWarnings(this.records())
     if (!isSettled) this.#reportWarningsLater()
@@ -259,9 +265,9 @@ export class BootHandle {
     this.phase = 'stopping'
     this.#problemsAtDisposal ??= this.failures()
     this.#emit('stopping')
-    void this.#tracker.ctx.fiber
-      .await()
-      .then(() => this.failures().some(isFatal) || this.#emit('ended'))
+    void this.#tracker.ctx.fiber.await().then(() => {
+      if (!this.failures().some(isFatal)) this.#emit('ended')
+    })
   }
 
   #emit(event: BootEvent): void {

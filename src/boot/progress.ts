@@ -1,11 +1,11 @@
-import { outlookOf, waitingFor } from '../diagnose/index.ts'
+import { bootStatusOf, waitingFor } from '../diagnose/index.ts'
 import { listSome } from '../report/line.ts'
 import { problem } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
 import { now } from '../system/wait.ts'
 import type { BootHandle } from './handle.ts'
 
-/** Says what a slow boot waits for, each time after twice as long. Returns what ends that. */
+/** Says what a slow boot waits for, each time after twice as long. Returns a stop function. */
 export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: number): () => void {
   const began = now()
   let timer: NodeJS.Timeout
@@ -17,8 +17,8 @@ export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: nu
   }
   const report = (): void => {
     const records = handle.records()
-    // Its failure will be told within a few seconds.
-    if (handle.phase !== 'starting' || outlookOf(records).isLost) return
+    // A boot with a failed entry ends within a few seconds, and reports that.
+    if (handle.phase !== 'starting' || bootStatusOf(records).hasFailedEntry) return
     handle.flushLogs()
     const isMounted = records.some(({ options }) => options)
     const what = isMounted ? listSome(waitingFor(records)) : 'prepare() has not ended'

@@ -1,14 +1,17 @@
 // One boot, from loading cordis to a tree that is up or has been rolled back.
 
+import { fileURLToPath } from 'node:url'
+import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context } from 'cordis'
 import { type TreeSource, withMode } from '../config/patches/layers.ts'
 import { absolutePath } from '../config/path.ts'
-import { isFailing, outlookOf } from '../diagnose/index.ts'
-import { aborted, cordisUnusable, prepareFailed, stallAfter } from '../diagnose/lifecycle.ts'
+import { isFailing, bootStatusOf } from '../diagnose/index.ts'
+import { aborted, cordisUnusable, prepareFailed } from '../diagnose/lifecycle.ts'
 import type { EntryRecord } from '../diagnose/records/record.ts'
 import { secretsOf } from '../env/gather.ts'
 import { readSettings } from '../env/settings.ts'
 import { envState, reporterFor } from '../env/state.ts'
+import { ENV_PLUGIN } from '../env/tree-facts.ts'
 import { typedEnv } from '../env/typed.ts'
 import { throwSite } from '../report/cause.ts'
 import { errorsFirst, isFatal, type Problem, withStrictness } from '../report/problem.ts'
@@ -31,7 +34,7 @@ export async function start(
   extras: StartExtras = {},
 ): Promise<Context> {
   const { signal } = options
-  const { source, reporter, timeout, strict, deadlines } = planOf(
+  const { source, reporter, timeout, strict, deadlines } = resolveOptions(
     binName,
     configPath,
     options,
@@ -51,19 +54,20 @@ export async function start(
 
   // 2. Compose the config with its layers. Nothing starts from one that has a fault.
   const composition = new tree.Composition(source, reporter)
-  const inConfig = withStrictness(composition.problems, strict)
-  const explained = async (problems: Problem[], entries: EntryRecord[]): Promise<Problem[]> => {
+  const configProblems = withStrictness(composition.problems, strict)
+  const withHints = async (problems: Problem[], entries: EntryRecord[]): Promise<Problem[]> => {
     const { explain } = await import('../diagnose/explain.ts')
     return explain(problems, { source, entries, installs: tree.installsOf(options.resolveFrom) })
   }
-  if (inConfig.some(isFatal)) throw reporter.error(await explained(inConfig.filter(isFatal), []))
+  if (configProblems.some(isFatal))
+    throw reporter.error(await withHints(configProblems.filter(isFatal), []))
 
   // 3. Mount it, and wait until nothing more will start.
   const handle = new BootHandle({ tracker, logs, reporter, deadlines, composition, timeout })
   const abort = (): void => void handle.stop(rollbackMs)
   signal?.addEventListener('abort', abort)
   const endProgress = showProgress(handle, reporter, deadlines.slowBoot)
-  const giveUpAt = now() + timeout
+  const limits = { beganAt: now(), timeout, deadlines }
   const mounting = tree.mount(tracker, {
     ...options,
     isTimed: extras.isTimed,
@@ -72,21 +76,25 @@ export async function start(
     variables: source.variables,
     typedEnv: typedEnv(options.env ?? envState.loaded?.env),
     edits: new Edits({ tracker, composition, reporter, handle, save: extras.saveEdit }),
-    // Holds `loader.await()`. The suspects are every entry's record, or none if the tree is healthy.
+    beforeImport: makeWayForEnvPlugin,
     isFailing: () => isFailing(handle.suspects(), strict),
   })
-  let inTree = await awaitMount(Promise.race([mounting, tracker.disposal]), source.config, timeout)
-  if (inTree.length === 0) {
-    const unsettled = await settle(tracker, () => outlookOf(handle.suspects()), giveUpAt, deadlines)
+  let treeProblems = await awaitMount(
+    Promise.race([mounting, tracker.disposal]),
+    source.config,
+    timeout,
+  )
+  if (treeProblems.length === 0) {
+    const stall = await settle(tracker, () => bootStatusOf(handle.suspects()), limits)
     // 4. Check that it is healthy. Only if it is not, find out why.
-    inTree = handle.diagnose(stallAfter(unsettled, timeout, deadlines), strict)
+    treeProblems = handle.diagnose(stall, strict)
   }
   endProgress()
   signal?.removeEventListener('abort', abort)
   // A file that `!!js` names is read only as it mounts. After a failure, it may never have been.
-  const inLateFiles = composition.finishBoot()
-  if (!inTree.some(isFatal)) inTree.push(...inLateFiles)
-  const problems = withStrictness([...inConfig, ...inTree], strict)
+  const lateFileProblems = composition.finishBoot()
+  if (!treeProblems.some(isFatal)) treeProblems.push(...lateFileProblems)
+  const problems = withStrictness([...configProblems, ...treeProblems], strict)
 
   // 5. Give the tree to the caller, or roll it back.
   if (!tracker.isDisposed && !problems.some(isFatal)) {
@@ -98,14 +106,14 @@ export async function start(
   const afterRollback = await handle.rollBack(problems, rollbackMs)
   if (handle.wasStopped) afterRollback.push(aborted(signal?.reason))
   if (afterRollback.some(isFatal))
-    throw reporter.error(await explained(errorsFirst(afterRollback), entries))
+    throw reporter.error(await withHints(errorsFirst(afterRollback), entries))
   // A plugin disposed the app, and nothing was wrong.
   reporter.problems(afterRollback)
   return tracker.ctx
 }
 
 /** What the options and the `CORDIS_*` settings come to. */
-interface Plan {
+interface ResolvedOptions {
   source: TreeSource
   reporter: Reporter
   /** Milliseconds for the whole boot. */
@@ -115,12 +123,12 @@ interface Plan {
   deadlines: Deadlines
 }
 
-function planOf(
+function resolveOptions(
   binName: string,
   configPath: string,
   options: BootOptions,
   extras: StartExtras,
-): Plan {
+): ResolvedOptions {
   const { env, patches } = options
   const { onProblems, deadlines = DEADLINES } = extras
   const settings = env?.settings ?? readSettings(process.env)
@@ -148,6 +156,11 @@ function planOf(
     strict: options.strict ?? settings.strict,
     deadlines: { ...deadlines, stop: settings.stopTimeout ?? deadlines.stop },
   }
+}
+
+/** plugin-env sets only what is unset, so unset what the one-file `loadEnv` read from its `.env`. */
+function makeWayForEnvPlugin({ options, ctx }: Entry): void {
+  if (options.name === ENV_PLUGIN) envState.withdraw(fileURLToPath(new URL('.env', ctx.baseUrl)))
 }
 
 /** Why cordis or its loader cannot be used. */

@@ -6,8 +6,6 @@ import { formatPosition } from '../report/line.ts'
 import type { Problem } from '../report/problem.ts'
 import { problemsIn } from '../report/reporter.ts'
 import type { Stall } from '../system/wait.ts'
-import { cordisFault } from '../tree/cordis/errors.ts'
-import { isMisleadingSwitch } from '../tree/tracker.ts'
 import {
   blame,
   type ChildRecord,
@@ -17,6 +15,8 @@ import {
   mountedAt,
   secretsOf,
 } from './records/record.ts'
+
+const THROW_AN_ERROR = 'throw an Error with a message'
 
 export interface SchemaIssue {
   message: string
@@ -64,7 +64,13 @@ function childFailure(child: ChildRecord, { text, cause, hint }: Failure): Failu
   }
 }
 
-/** The loader takes any such value for true, so the entry is off, and nobody meant that. */
+/** A value of `disabled` that the loader takes for true, and that nobody can have meant so. */
+export function isMisleadingSwitch(value: unknown): boolean {
+  if (typeof value === 'string')
+    return /^\s*(?:0|false|no?|off|none|null|undefined)\s*$/i.test(value)
+  return typeof value === 'function' || 'then' in Object(value)
+}
+
 export function misleadingSwitches(entries: readonly EntryRecord[]): Problem[] {
   return entries
     .filter(({ disabledBy }) => isMisleadingSwitch(disabledBy))
@@ -111,29 +117,24 @@ export function unfinishedStarts(entries: readonly EntryRecord[], stall?: Stall)
   })
 }
 
+/** cordis gives its errors no codes, so the hint is chosen by their messages. */
 export function startFailure(cause: unknown): Failure {
-  const fault = cordisFault(cause)
   const failure = (reason: string, hint?: string): Failure => ({
     code: 'start-failed',
     text: `failed to start: ${reason}`,
     hint,
     cause,
   })
-  switch (fault?.kind) {
-    case 'lost-object':
-      return failure('it threw an object that is not an Error', 'throw an Error with a message')
-    case 'lost-nothing':
-      return failure('it gave no reason', 'throw an Error with a message')
-    case 'not-injected':
-      return failure(describeThrow(cause), `add "${fault.service}" to the plugin's inject`)
-    case 'invalid-effect':
-      return failure(
-        describeThrow(cause),
-        'a plugin may return only a disposer, a promise or nothing',
-      )
-    default:
-      return failure(describeThrow(cause))
-  }
+  const message = describeCause(cause)
+  // cordis wraps a thrown value that is no Error in `new Error(value)`.
+  if (message === '[object Object]')
+    return failure('it threw an object that is not an Error', THROW_AN_ERROR)
+  if (message === 'Error') return failure('it gave no reason', THROW_AN_ERROR)
+  const reason = describeThrow(cause)
+  if (message.includes('Invalid effect'))
+    return failure(reason, 'a plugin may return only a disposer, a promise or nothing')
+  const service = /cannot get property "(.+?)" without inject/.exec(message)?.[1]
+  return failure(reason, service && `add "${service}" to the plugin's inject`)
 }
 
 export function effectFailure(cause: unknown): Failure {
@@ -186,9 +187,8 @@ function duplicateService(
   entries: readonly EntryRecord[],
 ): Problem | undefined {
   const { cause } = entry.failure!
-  const fault = cordisFault(cause)
-  if (fault?.kind !== 'duplicate-service') return
-  const { service } = fault
+  const service = /service "(.+?)" has been registered at </.exec(describeCause(cause))?.[1]
+  if (!service) return
   const owner = entries.find(
     ({ state, provides }) => state !== 'failed' && provides.includes(service),
   )

@@ -2,9 +2,14 @@
 
 import { distinct, errorsFirst, isFatal, type Problem, withStrictness } from '../report/problem.ts'
 import type { Stall } from '../system/wait.ts'
-import type { Outlook } from '../tree/settle.ts'
-import { isMisleadingSwitch } from '../tree/tracker.ts'
-import { failedChildren, failedEntries, misleadingSwitches, unfinishedStarts } from './failures.ts'
+import type { BootStatus } from '../tree/settle.ts'
+import {
+  failedChildren,
+  failedEntries,
+  isMisleadingSwitch,
+  misleadingSwitches,
+  unfinishedStarts,
+} from './failures.ts'
 import { awaitsPromisedService, waitsInVain, withoutHeld } from './promises.ts'
 import type { EntryRecord, Rule } from './records/record.ts'
 import { isWaiting, lostProviders, misspeltChildInjects, unmetServices } from './services.ts'
@@ -70,13 +75,13 @@ export function laterWarnings(entries: readonly EntryRecord[]): {
   }
 }
 
-export function outlookOf(entries: readonly EntryRecord[]): Outlook {
+export function bootStatusOf(entries: readonly EntryRecord[]): BootStatus {
   const needed = entries.filter(({ optional }) => !optional)
   return {
-    isLost: needed.some(hasFailed),
-    hasFailure: needed.some((entry) => hasFailed(entry) || hasFailedChild(entry)),
-    waiting: entries.filter(isWaiting).length,
-    awaitsPromised: awaitsPromisedService(entries),
+    hasFailedEntry: needed.some(hasFailed),
+    hasFailedChild: needed.some(hasFailedChild),
+    waitingCount: entries.filter(isWaiting).length,
+    awaitsDeclaredService: awaitsPromisedService(entries),
   }
 }
 

@@ -1,12 +1,13 @@
-// What goes wrong with a boot or a stop as a whole.
+// The problems of a boot or a stop as a whole: an unusable cordis, `prepare`, an abort, a stuck plugin.
 
 import { describeCause, describeThrow } from '../report/cause.ts'
 import { problem, type Problem } from '../report/problem.ts'
-import type { Deadlines } from '../system/deadlines.ts'
-import { type Stall, stallOf } from '../system/wait.ts'
-import type { Unsettled } from '../tree/settle.ts'
+import type { Stall } from '../system/wait.ts'
+import { isEntryFiber } from '../tree/cordis/internals.ts'
+import type { StuckPlugin } from '../tree/dispose.ts'
 import { hasChild } from './failures.ts'
-import { type EntryIdentity, warnAbout } from './records/record.ts'
+import { identityOfFiber } from './records/read.ts'
+import { warnAbout } from './records/record.ts'
 
 const INSTALL_CORDIS = 'run npm install "cordis@^4.0.0-rc.11" "@cordisjs/plugin-loader@^1.0.0-rc.8"'
 
@@ -16,12 +17,11 @@ export function cordisUnusable(
   installed?: { name: string; version: string },
 ): Problem {
   const { name = 'cordis', version = '' } = installed ?? {}
-  const message =
-    name !== 'cordis'
-      ? `cordis is ${name} ${version} here, which cannot be used: ${describeCause(cause)}`
-      : parseInt(version) < 4
-        ? `cordis ${version} is installed, but cordis 4 is needed`
-        : `cordis 4 and its loader cannot be used: ${describeCause(cause)}`
+  const reason = describeCause(cause)
+  let message = `cordis 4 and its loader cannot be used: ${reason}`
+  if (name !== 'cordis')
+    message = `cordis is ${name} ${version} here, which cannot be used: ${reason}`
+  else if (parseInt(version) < 4) message = `cordis ${version} is installed, but cordis 4 is needed`
   return problem('cordis-unusable', { message, hint: INSTALL_CORDIS, cause })
 }
 
@@ -38,25 +38,11 @@ export function aborted(cause: unknown): Problem {
   return problem('aborted', { message, cause })
 }
 
-export function stallAfter(
-  end: Unsettled | undefined,
-  timeout: number,
-  { afterFailure }: Deadlines,
-): Stall | undefined {
-  if (end === 'after-failure')
-    return { text: ` within ${afterFailure} ms of another entry's failure` }
-  return end && stallOf(end, timeout)
-}
-
-/** A plugin that was not disposed by the deadline. */
-export function wouldNotStop(
-  entry: EntryIdentity,
-  how: { isChild: boolean; isStarting: boolean },
-): Problem {
-  const subject = how.isChild ? `${hasChild()} ` : ''
-  const text = `${subject}would not stop: ${how.isStarting ? 'it is still starting' : 'a disposer did not end'}`
-  const hint = how.isStarting ? undefined : 'if it is only slow, raise CORDIS_STOP_TIMEOUT_MS'
-  return warnAbout(entry, { code: 'stop-unfinished', text, hint })
+export function wouldNotStop({ fiber, isStarting }: StuckPlugin): Problem {
+  const subject = fiber.entry && !isEntryFiber(fiber) ? `${hasChild()} ` : ''
+  const text = `${subject}would not stop: ${isStarting ? 'it is still starting' : 'a disposer did not end'}`
+  const hint = isStarting ? undefined : 'if it is only slow, raise CORDIS_STOP_TIMEOUT_MS'
+  return warnAbout(identityOfFiber(fiber), { code: 'stop-unfinished', text, hint })
 }
 
 /** An entry that is blamed for its start needs no second line for its rollback. */

@@ -1,7 +1,7 @@
 // What the loader accepts, though it is probably not what the author meant.
 
 import { distinct, type Problem } from '../report/problem.ts'
-import type { IgnoredAction } from '../tree/plugin-work.ts'
+import type { IgnoredAction } from '../tree/tracker.ts'
 import { hasChild } from './failures.ts'
 import {
   advise,

@@ -1,3 +1,6 @@
+// The config of one boot, with its includes and patch layers applied. It is read once before anything
+// starts, and each include takes its entries from here as it mounts.
+
 import type { EntryTree } from '@cordisjs/plugin-loader'
 import { condense } from '../config/condense.ts'
 import { type ComposedFile, composeFile, type Inclusion } from '../config/include.ts'
@@ -8,7 +11,6 @@ import { readDocument } from '../config/read/document.ts'
 import { distinct, isFatal, isWarning, type Problem, problemKey } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
 
-/** The composed tree of one boot. Each include takes its entries from here. */
 export class Composition {
   readonly source: TreeSource
   /** What is wrong with the tree, as far as that is known before it is mounted. */
@@ -24,13 +26,13 @@ export class Composition {
   /** Every warning so far, by its key, so that none is given twice. */
   readonly #warnings = new Map<string, Problem>()
   /** The warnings that `finishBoot` will give. After it, a warning is printed at once. */
-  #held: Problem[] | undefined = []
+  #bootWarnings: Problem[] | undefined = []
 
   constructor(source: TreeSource, reporter: Reporter) {
     this.source = source
     this.outline = readOutline(source)
     this.problems = condense(this.outline.certainProblems)
-    this.#unseen(this.outline.certainProblems)
+    this.#noteWarnings(this.outline.certainProblems)
     this.#reporter = reporter
   }
 
@@ -55,24 +57,25 @@ export class Composition {
           (file) => (mayHaveChanged ? undefined : documents.get(file)) ?? readDocument(file),
         )
     for (const [layer] of matches) this.#matched.add(layer)
-    const warnings = this.#unseen(problems)
-    if (this.#held) for (const warning of warnings) this.#held.push(warning)
+    const warnings = this.#noteWarnings(problems)
+    if (this.#bootWarnings) for (const warning of warnings) this.#bootWarnings.push(warning)
     else this.#reporter.problems(condense(warnings))
     return { entries, problems: condense(distinct(problems.filter(isFatal))) }
   }
 
   /** Gives the problems that only the mount could show. From now on, files are read afresh. */
   finishBoot(): Problem[] {
-    const held = this.#held!
-    this.#held = undefined
-    release(this.outline)
-    const left = this.outline.undecided.filter((layer) => !this.#matched.has(layer))
-    return condense([...unmatchedPatches(left, () => []), ...held])
+    const bootWarnings = this.#bootWarnings!
+    this.#bootWarnings = undefined
+    dropFiles(this.outline)
+    const unmatched = this.outline.undecided.filter((layer) => !this.#matched.has(layer))
+    return condense([...unmatchedPatches(unmatched, () => []), ...bootWarnings])
   }
 
   /** After a saved edit, so that an include which starts later gets the layers as they are now. */
   reread(): void {
-    release((this.outline = readOutline(this.source)))
+    this.outline = readOutline(this.source)
+    dropFiles(this.outline)
   }
 
   /** Reads every file again, since an edit of one can change what a layer means in another. */
@@ -82,12 +85,15 @@ export class Composition {
     if (errors.length > 0) return this.#reporter.problems(condense(errors))
     this.outline = outline
     this.#matched.clear()
-    for (const update of Array.from(this.updaters)) if (this.updaters.has(update)) await update()
-    release(outline)
+    for (const update of Array.from(this.updaters)) {
+      // The update of an outer file may have removed this include.
+      if (this.updaters.has(update)) await update()
+    }
+    dropFiles(outline)
   }
 
-  /** The warnings among `problems` that have not been seen before. */
-  #unseen(problems: readonly Problem[]): Problem[] {
+  /** Remembers the warnings among `problems`, and returns those that are new. */
+  #noteWarnings(problems: readonly Problem[]): Problem[] {
     const warnings = distinct(problems.filter(isWarning))
     const unseen = warnings.filter((warning) => !this.#warnings.has(problemKey(warning)))
     for (const warning of unseen) this.#warnings.set(problemKey(warning), warning)
@@ -95,7 +101,8 @@ export class Composition {
   }
 }
 
-function release({ files, documents }: Outline): void {
+/** Frees the parsed files, so that the next use reads the disk. */
+function dropFiles({ files, documents }: Outline): void {
   files.clear()
   documents.clear()
 }

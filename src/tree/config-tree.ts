@@ -1,3 +1,6 @@
+// Mounts the entries of one config file, and updates them when the file changes. It takes the place of
+// plugin-include, which rewrites the user's file. This one only reads: edit/ does the writing.
+
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { type Entry, type EntryGroup, type EntryOptions, EntryTree } from '@cordisjs/plugin-loader'
 import { type Context, type Fiber, Service } from 'cordis'
@@ -15,7 +18,6 @@ import { findFile } from '../config/path.ts'
 import { placeOf, setPlace } from '../config/place.ts'
 import type { Reporter } from '../report/reporter.ts'
 import type { Composition } from './composition.ts'
-import { onConfigUpdate } from './cordis/hooks.ts'
 import { ancestorsOf, pendingImport } from './cordis/internals.ts'
 
 /** What the trees of one boot share. */
@@ -30,14 +32,13 @@ interface Hmr {
   watch?(file: string, onChange: () => unknown): unknown
 }
 
-/** Takes the place of plugin-include, which rewrites the user's file. This one only reads: see `edit/`. */
 export class ConfigTree extends EntryTree {
   static inject = ['loader']
   readonly host: TreeHost
   readonly filename: string
   config: IncludeConfig
   /** What the file says of each running entry, and the id of its group. */
-  private known = new Map<ConfigEntry, { written: ConfigEntry; parentId: string }>()
+  private fromFile = new Map<ConfigEntry, { written: ConfigEntry; parentId: string }>()
   /** What was created or moved at run time, with the id of its group. An edit keeps these. */
   private readonly added = new Map<string, { entry: ConfigEntry; parentId: string }>()
   /** The ids of the file's entries that were removed or moved at run time. */
@@ -54,7 +55,8 @@ export class ConfigTree extends EntryTree {
     this.enableLogs = config.enableLogs ?? ctx.fiber.entry?.parent.tree.enableLogs
     this.filename = findFile(config.path, [fileURLToPath(this.ctx.baseUrl!)])
     this.ctx.baseUrl = new URL('.', pathToFileURL(this.filename)).href
-    onConfigUpdate<IncludeConfig>(ctx, (updated, next) => {
+    // A new config for the same file needs no restart, which is what `next` does.
+    ctx.on('internal/update', (updated: IncludeConfig, next) => {
       if (updated.path !== this.config.path) return next()
       this.config = updated
       return this.refresh()
@@ -65,13 +67,13 @@ export class ConfigTree extends EntryTree {
   async *[Service.init](): AsyncGenerator<() => void> {
     const { entry } = this.ctx.fiber
     if ((entry?.options as ConfigEntry | undefined)?.[AFTER_PRELUDE])
-      await startOfThoseAbove(entry!)
+      await awaitEarlierSiblings(entry!)
     const { composition, reporter } = this.host
     // The service that it has waited for may have written the file.
-    const hasWaited = this.fibers().some((fiber) => fiber.entry?.options.inject)
+    const hasWaited = this.fiberChain().some((fiber) => fiber.entry?.options.inject)
     const { entries, problems } = composition.take(this.inclusion(), hasWaited)
     if (problems.length > 0) throw reporter.error(problems)
-    const update = (): Promise<void> => this.follow(false)
+    const update = (): Promise<void> => this.reapply(false)
     composition.updaters.add(update)
     yield () => void composition.updaters.delete(update)
     yield () => this.root.stop()
@@ -80,11 +82,11 @@ export class ConfigTree extends EntryTree {
 
   /** Mounts the file's entries in the loader's own group, with no entry for the file. */
   mountIn(group: EntryGroup): void {
-    this.host.composition.rootTree = this
+    const { composition } = this.host
+    composition.rootTree = this
     this.root = group
     this.store = group.tree.store
-    const { composition } = this.host
-    composition.updaters.add(() => this.follow(false))
+    composition.updaters.add(() => this.reapply(false))
     void this.apply(composition.take(this.inclusion(), false).entries)
   }
 
@@ -100,21 +102,23 @@ export class ConfigTree extends EntryTree {
     const group = this.store[entry.id!]?.parent
     this.added.delete(entry.id!)
     this.removed.delete(entry.id!)
-    if (!written || !group) return void this.known.delete(entry)
-    this.known.set(entry, { written, parentId: this.idOf(group) })
+    if (!written || !group) return void this.fromFile.delete(entry)
+    this.fromFile.set(entry, { written, parentId: this.idOf(group) })
   }
 
   /** Brings the tree up to date with the file. */
   refresh(): Promise<void> {
-    return this.follow(true)
+    return this.reapply(true)
   }
 
   /** Until it is saved, a change made at run time outlasts a reload. */
   commit({ id, group, options, legacy, from }: Parameters<EntryTree['commit']>[0]): void {
-    if ((!options || from) && !this.added.delete(id)) this.removed.add(id)
-    if (options && (!legacy || from)) {
+    // A move is a removal from one group, and an addition to another.
+    const isRemoval = !options || from
+    const isAddition = options && (!legacy || from)
+    if (isRemoval && !this.added.delete(id)) this.removed.add(id)
+    if (isAddition)
       this.added.set(id, { entry: options as ConfigEntry, parentId: this.idOf(group) })
-    }
     this.context.emit('loader/config-update')
   }
 
@@ -126,6 +130,7 @@ export class ConfigTree extends EntryTree {
     const { composition } = this.host
     const isRoot = this.outerTrees().length === 0
     const reload = (): Promise<void> => composition.reload()
+    // With layers, an edit of this file can change which entry a patch means in another.
     hmr.watch?.(this.filename, () =>
       composition.outline.layers.length > 0 ? reload() : this.refresh(),
     )
@@ -133,7 +138,7 @@ export class ConfigTree extends EntryTree {
   }
 
   /** A broken edit is reported, and leaves the tree as it is. */
-  private async follow(mayHaveChanged: boolean): Promise<void> {
+  private async reapply(mayHaveChanged: boolean): Promise<void> {
     const { entries, problems } = this.host.composition.take(this.inclusion(), mayHaveChanged)
     if (problems.length > 0) return this.host.reporter.problems(problems)
     await this.apply(entries)
@@ -153,13 +158,13 @@ export class ConfigTree extends EntryTree {
   }
 
   /** Its own fiber, and those above it. */
-  private fibers(): Fiber[] {
+  private fiberChain(): Fiber[] {
     return [this.ctx.fiber, ...ancestorsOf(this.ctx.fiber)]
   }
 
   /** The includes that lead here, outermost first. */
   private outerTrees(): ConfigTree[] {
-    const entries = this.fibers().flatMap((fiber) => fiber.entry ?? [])
+    const entries = this.fiberChain().flatMap((fiber) => fiber.entry ?? [])
     const trees = new Set(entries.map(({ subtree }) => subtree))
     if (placeOf(entries.at(-1)?.options ?? {})) trees.add(this.host.composition.rootTree)
     return [...trees]
@@ -167,6 +172,7 @@ export class ConfigTree extends EntryTree {
       .reverse()
   }
 
+  /** Describes this include, for the composition to give its entries. */
   private inclusion(): Inclusion {
     const { fiber } = this.ctx
     const { outline, source } = this.host.composition
@@ -186,60 +192,63 @@ export class ConfigTree extends EntryTree {
     }
   }
 
+  /** Gives the loader the file's entries. Updates run one after another. */
   private apply(entries: ConfigEntry[]): Promise<void> {
-    const before = new Map<string, ConfigEntry[]>()
-    for (const [entry, { written, parentId }] of this.known) {
-      const key = keyOf(written, parentId)
-      if (!before.get(key)?.push(entry)) before.set(key, [entry])
+    const previous = new Map<string, ConfigEntry[]>()
+    for (const [entry, { written, parentId }] of this.fromFile) {
+      const key = contentKey(written, parentId)
+      if (!previous.has(key)) previous.set(key, [])
+      previous.get(key)!.push(entry)
     }
-    this.known = new Map()
-    const given = withMembers(entries).filter(({ id }) => id)
-    // The loader would keep the old plugin running under an id whose entry now names another.
-    for (const { id, name } of given)
-      if (this.store[id!] && this.store[id!]!.options.name !== name)
-        this.store[id!]!.parent.remove(id!, true)
-    const identified = this.identify(
-      entries,
-      before,
-      new Set(given.map(({ id }) => id)),
-      '',
-    ) as EntryOptions[]
-    return (this.applying = this.applying.then(() => this.root.update(identified)))
+    this.fromFile = new Map()
+    const withIds = withMembers(entries).filter(({ id }) => id)
+    for (const { id, name } of withIds) {
+      const running = this.store[id!]
+      // The loader would keep the old plugin running under an id whose entry now names another.
+      if (running && running.options.name !== name) running.parent.remove(id!, true)
+    }
+    const usedIds = new Set(withIds.map(({ id }) => id))
+    const identified = this.assignIds(entries, previous, usedIds, '') as EntryOptions[]
+    this.applying = this.applying.then(() => this.root.update(identified))
+    return this.applying
   }
 
-  /**
-   * An unchanged entry keeps its id and its state, so editing its neighbour does not restart it.
-   */
-  private identify(
+  /** An unchanged entry keeps its id and its state, so editing its neighbour does not restart it. */
+  private assignIds(
     entries: ConfigEntry[],
-    before: Map<string, ConfigEntry[]>,
-    taken: Set<unknown>,
+    previous: Map<string, ConfigEntry[]>,
+    usedIds: Set<unknown>,
     parentId: string,
   ): ConfigEntry[] {
-    const written = entries.flatMap((fresh) => {
-      const old = before.size > 0 ? before.get(keyOf(fresh, parentId))?.shift() : undefined
-      const entry = old && !isGroup(fresh) ? old : fresh
+    const kept = entries.flatMap((fresh) => {
+      const unchanged =
+        previous.size > 0 ? previous.get(contentKey(fresh, parentId))?.shift() : undefined
+      const entry = unchanged && !isGroup(fresh) ? unchanged : fresh
       setPlace(entry, placeOf(fresh)!)
-      entry.id ||= old?.id ?? this.newId(taken)
-      if (isGroup(entry)) entry.config = this.identify(membersOf(entry), before, taken, entry.id)
-      this.known.set(entry, { written: { ...fresh }, parentId })
-      // An entry that the edit has changed is wanted again.
-      if (!old) this.removed.delete(entry.id)
-      if (!old) this.added.delete(entry.id)
+      entry.id ||= unchanged?.id ?? this.newId(usedIds)
+      if (isGroup(entry))
+        entry.config = this.assignIds(membersOf(entry), previous, usedIds, entry.id)
+      this.fromFile.set(entry, { written: { ...fresh }, parentId })
+      // A change in the file overrides a change that was made at run time.
+      if (!unchanged) {
+        this.removed.delete(entry.id)
+        this.added.delete(entry.id)
+      }
       return this.removed.has(entry.id) ? [] : [entry]
     })
     const added = [...this.added.values()].filter((one) => one.parentId === parentId)
-    return [...written, ...added.map(({ entry }) => entry)]
+    return [...kept, ...added.map(({ entry }) => entry)]
   }
 
-  private newId(taken: Set<unknown>): string {
+  /** The ids that we make up begin with `~`. */
+  private newId(usedIds: Set<unknown>): string {
     const id = `~${++this.lastId}`
-    return taken.has(id) ? this.newId(taken) : id
+    return usedIds.has(id) ? this.newId(usedIds) : id
   }
 }
 
 /** The same for two entries that differ only in the order of their keys, or in an id that we made up. */
-function keyOf(entry: ConfigEntry, parentId: string): string {
+function contentKey(entry: ConfigEntry, parentId: string): string {
   const id = entry.id?.startsWith('~') ? undefined : entry.id
   const keys = {
     ...entry,
@@ -255,10 +264,10 @@ function keyOf(entry: ConfigEntry, parentId: string): string {
 }
 
 /** Resolves once each entry that stands above this one has started, failed or begun to wait. */
-async function startOfThoseAbove({ parent, options }: Entry): Promise<void> {
+async function awaitEarlierSiblings({ parent, options }: Entry): Promise<void> {
   for (const { id } of parent.data.slice(0, parent.data.indexOf(options))) {
-    const above = parent.tree.store[id]
-    await Promise.allSettled([above && pendingImport(above)])
-    await Promise.allSettled([above?.fiber?.await()])
+    const sibling = parent.tree.store[id]
+    await Promise.allSettled([sibling && pendingImport(sibling)])
+    await Promise.allSettled([sibling?.fiber?.await()])
   }
 }

@@ -1,3 +1,5 @@
+// Disposes a tree within a deadline, even when one of its plugins hangs.
+
 import type { Fiber } from 'cordis'
 import type { Deadlines } from '../system/deadlines.ts'
 import { now, type WaitEnd, waitFor } from '../system/wait.ts'
@@ -6,7 +8,6 @@ import {
   effectsOf,
   hasDependents,
   isDisposed,
-  isEntryFiber,
   isGroupFiber,
   LOADING,
   pendingWork,
@@ -18,9 +19,8 @@ import type { Tracker } from './tracker.ts'
 const LAST_CHANCE_MS = 50
 
 /** A plugin that was not disposed by the deadline. */
-export interface Stuck {
+export interface StuckPlugin {
   fiber: Fiber
-  isChild: boolean
   isStarting: boolean
 }
 
@@ -41,10 +41,11 @@ export async function disposeTree(
   tracker: Tracker,
   ms: number,
   deadlines: Deadlines,
-): Promise<Stuck[]> {
+): Promise<StuckPlugin[]> {
   const { fiber: root } = tracker.ctx
   const deadline = now() + ms
   const disposed = tracker.isDisposed ? root.await() : root.dispose()
+  // A plugin that is still starting gets one short wait. A slow disposer gets until the deadline.
   const wait = (): Promise<WaitEnd> =>
     waitFor(disposed, Math.min(deadline - now(), deadlines.interruptedStart))
   const hasSlowDisposer = (): boolean =>
@@ -52,36 +53,35 @@ export async function disposeTree(
   let end = await wait()
   while (end === 'timeout' && now() < deadline && hasSlowDisposer()) end = await wait()
 
-  const stuck = blockingFibers(tracker).map((fiber) => stuckAs(fiber, fiber.state === LOADING))
+  const stuck = blockingFibers(tracker).map((fiber) => ({
+    fiber,
+    isStarting: fiber.state === LOADING,
+  }))
   const slow = await undoBlockedEffects(
     tracker,
     Math.max(deadline, now() + deadlines.blockedDisposers),
   )
-  return [...stuck, ...slow.map((fiber) => stuckAs(fiber, false))]
+  return [...stuck, ...slow.map((fiber) => ({ fiber, isStarting: false }))]
 }
 
-/** The fibers that others are waiting for, and that wait for no other and not for us. */
+/** The unfinished fibers that are at fault: they wait for no child, no dependent and no loader. */
 function blockingFibers(tracker: Tracker): Fiber[] {
   const unfinished = [...tracker.fibers.keys()].filter((fiber) => pendingWork(fiber))
-  const holders = new Set(unfinished.filter(isDisposed).flatMap(ancestorsOf))
+  const parents = new Set(unfinished.filter(isDisposed).flatMap(ancestorsOf))
   return unfinished.filter(
     (fiber) =>
-      !holders.has(fiber) &&
-      !tracker.heldFibers.has(fiber) &&
+      !parents.has(fiber) &&
+      !tracker.loaderWaiters.has(fiber) &&
       (fiber.state === LOADING || !hasDependents(fiber)),
   )
 }
 
-function stuckAs(fiber: Fiber, isStarting: boolean): Stuck {
-  const isChild = fiber.entry !== undefined && !isEntryFiber(fiber)
-  return { fiber, isChild, isStarting }
-}
-
 /**
- * A stuck plugin blocks its own effects and its providers'. Gives the fibers that were too slow.
+ * cordis never undoes the effects of a stuck plugin or of its providers, so this does, newest first.
+ * Returns the fibers whose disposers did not end in time.
  */
 async function undoBlockedEffects(
-  { ctx, fibers, heldFibers }: Tracker,
+  { ctx, fibers, loaderWaiters }: Tracker,
   deadline: number,
 ): Promise<Fiber[]> {
   const slow: Fiber[] = []
@@ -94,7 +94,7 @@ async function undoBlockedEffects(
     })
     if (undoing.length === 0) continue
     const end = await waitFor(Promise.all(undoing), Math.max(deadline - now(), LAST_CHANCE_MS))
-    if (end !== 'done' && !heldFibers.has(fiber)) slow.push(fiber)
+    if (end !== 'done' && !loaderWaiters.has(fiber)) slow.push(fiber)
   }
   return slow
 }

@@ -18,17 +18,17 @@ export function provideEnv(root: Context, env: object): void {
     config(fiber, config) {
       // The loader evaluates no other config.
       const isEvaluated = isEntryFiber(fiber) && !isGroup(fiber.entry!.options as ConfigEntry)
-      if (!isEvaluated || !holdsExpression(config, namesEnv)) return config
+      if (!isEvaluated || !holdsExpression(config, usesEnv)) return config
       return mapExpressions(config, ({ __jsExpr }) => ({ __jsExpr: inScope(__jsExpr) }))
     },
   })
 }
 
-function namesEnv(code: string): boolean {
+function usesEnv(code: string): boolean {
   return /(?<!process\.)\benv\b/.test(code)
 }
 
 function inScope(code: string): string {
-  // The line end closes a comment.
-  return namesEnv(code) ? `with (${SCOPE}(ctx)) {${code}\n}` : code
+  // The line end is there in case the code ends in a `//` comment.
+  return usesEnv(code) ? `with (${SCOPE}(ctx)) {${code}\n}` : code
 }

@@ -1,51 +1,63 @@
-import type { Context, Fiber, Message } from 'cordis'
-import { isCancellation } from './cordis/errors.ts'
-import { isEntryFiber, LOADING, setExporter, startError } from './cordis/internals.ts'
+// Finds the start failures that show only in cordis's log, and remembers which errors need no log line.
 
-/** The log cannot decide whether a plugin failed, but a few failures show nowhere else. */
+import type { Context, Fiber, Message } from 'cordis'
+import {
+  isCancellation,
+  isDisposed,
+  isEntryFiber,
+  LOADING,
+  setExporter,
+  startError,
+} from './cordis/internals.ts'
+
+interface Tracker {
+  ctx: Context
+  isDisposed: boolean
+  emit(change: 'failure'): void
+}
+
 export class LoggedErrors {
   /** Entries whose start threw while they were being disposed. cordis counts no failure then. */
   readonly interruptedStarts = new Map<Fiber, unknown>()
-  readonly #explained = new WeakSet<object>()
+  readonly #hidden = new WeakSet<object>()
+  /** The last error that each starting plugin has logged in this tick. */
   readonly #lastLogged = new Map<Fiber, unknown>()
-  readonly #isInterrupted: (fiber: Fiber) => boolean
-  readonly #onInterruptedStart: () => void
+  readonly #tracker: Tracker
 
-  constructor(
-    ctx: Context,
-    isInterrupted: (fiber: Fiber) => boolean,
-    onInterruptedStart: () => void,
-  ) {
-    this.#isInterrupted = isInterrupted
-    this.#onInterruptedStart = onInterruptedStart
-    setExporter(ctx, 'errors', { levels: { default: 0 }, export: (message) => this.#note(message) })
+  constructor(tracker: Tracker) {
+    this.#tracker = tracker
+    const exporter = { levels: { default: 0 }, export: (message: Message) => this.#note(message) }
+    setExporter(tracker.ctx, 'errors', exporter)
   }
 
-  /** Marks an error, with all that it wraps, as one that gets a problem's line, or needs none. */
-  markExplained(error: unknown): void {
-    for (const part of errorChain(error)) this.#explained.add(Object(part) as object)
+  /** Keeps an error and all that it wraps out of the printed log, since a problem reports it. */
+  hide(error: unknown): void {
+    for (const part of errorChain(error)) this.#hidden.add(Object(part) as object)
   }
 
-  isExplained(error: unknown): boolean {
-    return this.#explained.has(error as object)
+  isHidden(error: unknown): boolean {
+    return this.#hidden.has(error as object)
   }
 
   #note({ fiber: ref, args: [error] }: Message): void {
     const fiber = ref!.deref()!
     if (fiber.state !== LOADING) return
-    if (this.#lastLogged.size === 0) queueMicrotask(() => this.#findThrows())
+    if (this.#lastLogged.size === 0) queueMicrotask(() => this.#findFailedStarts())
     this.#lastLogged.set(fiber, error)
   }
 
-  /** cordis logs the error and changes the state in one tick. A plugin that only logs goes on. */
-  #findThrows(): void {
+  #findFailedStarts(): void {
     for (const [fiber, logged] of this.#lastLogged) {
-      if (fiber.state === LOADING || !(startError(fiber) || this.#isInterrupted(fiber))) continue
+      // cordis logs a throw and changes the state in one tick. A plugin that only logs goes on.
+      if (fiber.state === LOADING) continue
+      const isInterrupted = this.#tracker.isDisposed || isDisposed(fiber)
+      if (!isInterrupted && !startError(fiber)) continue
       const error = startError(fiber) ?? logged
-      this.markExplained(error)
-      if (!this.#isInterrupted(fiber) || !isEntryFiber(fiber) || isCancellation(error)) continue
-      this.interruptedStarts.set(fiber, error)
-      this.#onInterruptedStart()
+      this.hide(error)
+      if (isInterrupted && isEntryFiber(fiber) && !isCancellation(error)) {
+        this.interruptedStarts.set(fiber, error)
+        this.#tracker.emit('failure')
+      }
     }
     this.#lastLogged.clear()
   }

@@ -1,3 +1,6 @@
+// Prints the warnings and errors that plugins log, unless the config mounts a log exporter of its own.
+// Messages are buffered at first: that exporter may yet come, and so may a failure, whose line goes first.
+
 import { type Exporter, Logger, type Message } from 'cordis'
 import { describeThrow } from '../report/cause.ts'
 import type { Reporter } from '../report/reporter.ts'
@@ -11,22 +14,18 @@ import type { Tracker } from './tracker.ts'
 export type LoggedErrorListener = (log: { message: string; entry?: string }) => void
 
 /** `isExported` says that the config's own exporters have had it. */
-type Queued = Message & { isExported?: boolean }
+type QueuedMessage = Message & { isExported?: boolean }
 
 /** As many as cordis's own buffer keeps. */
-const MOST_EARLY_MESSAGES = 1000
+const MAX_EARLY_MESSAGES = 1000
 
-/**
- * Prints the warnings and errors that plugins log, unless the config mounts an exporter. They are
- * held back at first: such an exporter may yet come, and so may a failure, whose line goes first.
- */
 export class Logs {
   readonly #tracker: Tracker
   readonly #reporter: Reporter
   readonly #onError?: LoggedErrorListener
-  readonly #exporter: Exporter = { export: (message) => this.#take(message) }
-  #queue: Queued[] = []
-  #mode: 'holding' | 'showing' | 'muted' = 'holding'
+  readonly #exporter: Exporter = { export: (message) => this.#receive(message) }
+  #queue: QueuedMessage[] = []
+  #mode: 'buffering' | 'showing' | 'muted' = 'buffering'
 
   constructor(tracker: Tracker, reporter: Reporter, onError?: LoggedErrorListener) {
     this.#onError = onError
@@ -36,7 +35,7 @@ export class Logs {
     tracker.listeners.add((change) => change === 'disposal' && this.release())
   }
 
-  /** Shows what was held back, and from now on each message as it comes. */
+  /** Shows what was buffered, and from now on each message as it comes. */
   release(): void {
     if (this.#mode === 'muted') return
     this.#mode = 'showing'
@@ -45,13 +44,13 @@ export class Logs {
 
   /** Call before a rollback. What plugins log because of it would only hide the cause. */
   mute(): void {
-    if (this.#others().length > 0) this.#flush()
+    if (this.#appExporters().length > 0) this.#flush()
     this.#mode = 'muted'
   }
 
   /** Shows what was logged before a rollback, once the boot's caller has printed the cause. */
   showAfterCause(): void {
-    if (!this.#queue.some(isTrouble)) return
+    if (!this.#queue.some(isWarningOrError)) return
     const show = (): void => {
       stopListening()
       this.#flush()
@@ -60,20 +59,23 @@ export class Logs {
     setImmediate(show)
   }
 
-  #others(): Exporter[] {
+  #appExporters(): Exporter[] {
     return mountedExporters(this.#tracker.ctx)
   }
 
-  #take(message: Message): void {
-    const { busyEntries: isBooting, isDisposed } = this.#tracker
-    const isExported = this.#others().length > 0
-    if (isExported && this.#queue.some((held) => !held.isExported)) this.#flush()
+  #receive(message: Message): void {
+    const { isBooting, isDisposed } = this.#tracker
+    const isExported = this.#appExporters().length > 0
+    if (isExported && this.#queue.some((queued) => !queued.isExported)) this.#flush()
+    // The copy keeps the original errors, which `#maskErrors` replaces in place.
     const args = [...message.args]
     if (isExported) this.#maskErrors(message)
     if (this.#mode === 'muted') return
-    if (!isTrouble(message)) {
-      const mayBeWanted = isBooting && !isExported && this.#queue.length < MOST_EARLY_MESSAGES
-      return void (mayBeWanted && this.#queue.push(message))
+    if (!isWarningOrError(message)) {
+      // We print no such message, but an exporter that mounts later in the boot will.
+      if (isBooting && !isExported && this.#queue.length < MAX_EARLY_MESSAGES)
+        this.#queue.push(message)
+      return
     }
     // While the tree starts or stops, the records say why an entry did not load.
     if (isFromLoader(message) && (isBooting || isDisposed)) return
@@ -84,17 +86,18 @@ export class Logs {
   }
 
   #flush(): void {
-    const { busyEntries: isBooting, logged } = this.#tracker
-    const mayGetExporter = isBooting && this.#others().length === 0
-    const messages = this.#queue.filter((message) => isTrouble(message) || !mayGetExporter)
-    this.#queue = mayGetExporter ? this.#queue.filter((message) => !isTrouble(message)) : []
+    const { isBooting, logged } = this.#tracker
+    const mayGetExporter = isBooting && this.#appExporters().length === 0
+    const messages = this.#queue.filter((message) => isWarningOrError(message) || !mayGetExporter)
+    this.#queue = mayGetExporter ? this.#queue.filter((message) => !isWarningOrError(message)) : []
+    // cordis logs an error's causes too, and the error's own line already quotes them.
     const wrapped = new Set(messages.flatMap(({ args }) => errorChain(args[0]).slice(1)))
     for (const message of messages)
-      if (!wrapped.has(message.args[0]) && !logged.isExplained(message.args[0])) this.#show(message)
+      if (!wrapped.has(message.args[0]) && !logged.isHidden(message.args[0])) this.#show(message)
   }
 
-  #show({ isExported, ...message }: Queued): void {
-    const others = this.#others()
+  #show({ isExported, ...message }: QueuedMessage): void {
+    const exporters = this.#appExporters()
     const secrets = this.#ownSecrets(message)
     const text = (): string => `${sourceOf(message)}: ${textOf(this.#exporter, message)}`
     if (message.type === 'error' && this.#onError) {
@@ -103,15 +106,16 @@ export class Logs {
         message: this.#reporter.redactor.masker()(text(), { entry, secrets }),
         entry,
       })
-    } else if (isTrouble(message) && !isExported && others.length === 0) {
+    } else if (isWarningOrError(message) && !isExported && exporters.length === 0) {
       const severity = message.type === 'warn' ? 'warning' : 'error'
       this.#reporter.line(text(), { severity, secrets })
     }
-    if (isExported || others.length === 0) return
+    if (isExported || exporters.length === 0) return
     this.#maskErrors(message)
-    for (const other of others)
-      if ((other.levels?.[message.name] ?? other.levels?.default ?? Infinity) >= message.level)
-        other.export(message)
+    for (const exporter of exporters) {
+      const maxLevel = exporter.levels?.[message.name] ?? exporter.levels?.default ?? Infinity
+      if (message.level <= maxLevel) exporter.export(message)
+    }
   }
 
   /** Every exporter gets the same `args`, and ours comes before those that plugins mount. */
@@ -134,7 +138,7 @@ export class Logs {
   }
 }
 
-function isTrouble({ type }: Message): boolean {
+function isWarningOrError({ type }: Message): boolean {
   return type === 'warn' || type === 'error'
 }
 
@@ -145,7 +149,8 @@ function isFromLoader({ type, fiber }: Message): boolean {
 
 function sourceOf(message: Message): string {
   if (isFromLoader(message)) return 'a change to the config was not applied'
-  return `${message.fiber?.deref()?.entry?.options.name ?? message.name} logged ${message.type === 'warn' ? 'a warning' : 'an error'}`
+  const name = message.fiber?.deref()?.entry?.options.name ?? message.name
+  return `${name} logged ${message.type === 'warn' ? 'a warning' : 'an error'}`
 }
 
 function textOf(exporter: Exporter, message: Message): string {

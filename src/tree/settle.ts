@@ -1,66 +1,81 @@
+// Waits until a booting tree has started all that it is going to start.
+
 import type { Deadlines } from '../system/deadlines.ts'
-import { nextTurn, now, waitFor } from '../system/wait.ts'
+import { nextTurn, now, type Stall, stallOf, waitFor } from '../system/wait.ts'
 import { isDisposed, pendingImport, pendingWork, startError } from './cordis/internals.ts'
 import type { Change, Tracker } from './tracker.ts'
 
-/** What the rules make of a tree that is still booting. */
-export interface Outlook {
-  /** An entry has failed, so the boot will. */
-  isLost: boolean
-  /** So has a child, perhaps, whose parent may still handle that. */
-  hasFailure: boolean
+/** What the rules say of a tree that is still booting. It decides how long the wait goes on. */
+export interface BootStatus {
+  /** A required entry has failed, so the boot will. */
+  hasFailedEntry: boolean
+  /** A required entry's child has failed. A parent that is still starting may yet handle that. */
+  hasFailedChild: boolean
   /** How many entries wait for a service. */
-  waiting: number
-  /** One of them waits for a service that a running entry has promised. */
-  awaitsPromised: boolean
+  waitingCount: number
+  /** One of them waits for a service that a running plugin names in `provide`. */
+  awaitsDeclaredService: boolean
 }
 
-/** Why the wait ended before the tree had settled. */
-export type Unsettled = 'timeout' | 'idle' | 'after-failure'
-
-/** Waits until nothing more will start, until `deadline`, or until the root is disposed. */
+/**
+ * Resolves once the tree has settled or is disposed. If the wait has to be given up first, at the
+ * latest `timeout` ms after `beganAt`, it resolves to the reason.
+ */
 export async function settle(
   tracker: Tracker,
-  outlook: () => Outlook,
-  deadline: number,
-  deadlines: Deadlines,
-): Promise<Unsettled | undefined> {
-  let lostAt = Infinity
-  let grace = { waiting: 0, until: 0 }
+  readStatus: () => BootStatus,
+  { beganAt, timeout, deadlines }: { beganAt: number; timeout: number; deadlines: Deadlines },
+): Promise<Stall | undefined> {
+  const deadline = beganAt + timeout
+  let failedAt = Infinity
+  let lastWaiting = { count: 0, since: 0 }
   let hasNewFailure = false
-  let wake = (_change: Change): void => {}
+  let wake: ((change: Change) => void) | undefined
   const listen = (change: Change): void => {
-    hasNewFailure ||= change === 'failure'
-    wake(change)
+    if (change === 'failure') hasNewFailure = true
+    wake?.(change)
   }
-  tracker.listeners.add(listen)
 
+  /** Slow starts get until the deadline, but only a short time once an entry has failed. */
+  function limitForStarts(): number {
+    if (hasNewFailure && failedAt === Infinity && readStatus().hasFailedEntry) failedAt = now()
+    hasNewFailure = false
+    return failedAt + deadlines.afterFailure
+  }
+
+  /** A provider may return at once, and provide its service a moment later. */
+  function limitForServices(): number | undefined {
+    const { waitingCount, hasFailedEntry, hasFailedChild, awaitsDeclaredService } = readStatus()
+    if (waitingCount === 0 || hasFailedEntry || hasFailedChild) return
+    if (waitingCount !== lastWaiting.count) lastWaiting = { count: waitingCount, since: now() }
+    return awaitsDeclaredService ? deadline : lastWaiting.since + deadlines.service
+  }
+
+  /** Resolves when the tree is worth another look. While starts run, few changes make it so. */
+  function nextProgress(starts: Promise<void>[]): Promise<void> {
+    return new Promise((resolve) => {
+      wake = (change) => {
+        const isMinor = change === 'state' || change === 'warning'
+        if (starts.length === 0 || !isMinor) resolve()
+      }
+      if (starts.length > 0) void Promise.allSettled(starts).then(() => resolve())
+    })
+  }
+
+  tracker.listeners.add(listen)
   try {
     for (;;) {
       await nextTurn()
       if (tracker.isDisposed) return
-      const tasks = startsUnderWay(tracker)
-      if (tasks.length > 0 && hasNewFailure && lostAt === Infinity) {
-        hasNewFailure = false
-        if (outlook().isLost) lostAt = now()
-      }
-      let until = Math.min(deadline, lostAt + deadlines.afterFailure)
-      if (tasks.length === 0) {
-        const { waiting, hasFailure, awaitsPromised } = outlook()
-        if (waiting === 0 || hasFailure) return
-        // A provider may return at once, and provide its service a moment later.
-        if (waiting !== grace.waiting) grace = { waiting, until: now() + deadlines.service }
-        if (!awaitsPromised) until = Math.min(deadline, grace.until)
-      }
+      const starts = startsUnderWay(tracker)
+      const limit = starts.length > 0 ? limitForStarts() : limitForServices()
+      if (limit === undefined) return
 
-      const progress = new Promise<void>((resolve) => {
-        const isMinor = (change: Change): boolean => change === 'state' || change === 'warning'
-        wake = (change) => (tasks.length > 0 && isMinor(change) ? undefined : resolve())
-        if (tasks.length > 0) void Promise.allSettled(tasks).then(() => resolve())
-      })
-      const end = now() < until ? await waitFor(progress, until - now()) : 'timeout'
+      const remainingMs = Math.min(limit, deadline) - now()
+      const end = remainingMs > 0 ? await waitFor(nextProgress(starts), remainingMs) : 'timeout'
       if (end === 'done' || tracker.isDisposed) continue
-      return end === 'timeout' && until < deadline ? 'after-failure' : end
+      if (end === 'idle' || limit >= deadline) return stallOf(end, timeout)
+      return { text: ` within ${deadlines.afterFailure} ms of another entry's failure` }
     }
   } finally {
     tracker.listeners.delete(listen)
@@ -68,12 +83,13 @@ export async function settle(
 }
 
 /** Every import and start that may yet end. `loader.await()` would miss child plugins. */
-function startsUnderWay({ busyEntries, fibers, heldFibers }: Tracker): Promise<void>[] {
-  const imports = [...busyEntries!].flatMap((entry) => pendingImport(entry) ?? [])
+function startsUnderWay({ changedEntries, fibers, loaderWaiters }: Tracker): Promise<void>[] {
+  const imports = [...changedEntries].flatMap((entry) => pendingImport(entry) ?? [])
   const starts = [...fibers].flatMap(([fiber, { hasBrokenCordis }]) => {
     // A fiber that failed is not waited for, since its disposer may hang.
     const isOver = isDisposed(fiber) || startError(fiber) || hasBrokenCordis
-    return isOver || heldFibers.has(fiber) ? [] : (pendingWork(fiber) ?? [])
+    if (isOver || loaderWaiters.has(fiber)) return []
+    return pendingWork(fiber) ?? []
   })
   return [...imports, ...starts]
 }

@@ -1,11 +1,13 @@
+// Watches a tree from before the loader mounts, and notes the facts that cordis does not keep.
+// It judges nothing: the rules in diagnose/ do that.
+
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
 import { type ConfigEntry, isExpression, isGroup, isPlainMap } from '../config/entry.ts'
 import { unboxInstances } from '../config/instances.ts'
 import type { LiveConfig } from '../report/secrets/redactor.ts'
 import { now } from '../system/wait.ts'
-import { isCancellation } from './cordis/errors.ts'
-import { observe, onEmit, watchDisabled } from './cordis/hooks.ts'
+import { type Evaluation, watchDisabled } from './cordis/hooks.ts'
 import {
   ACTIVE,
   importToken,
@@ -23,38 +25,36 @@ import {
 } from './cordis/internals.ts'
 import type { Imported, PluginSources } from './imports/import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
-import { type IgnoredAction, watchWork, type WorkObserver } from './plugin-work.ts'
 
-/** What one start of a plugin did, which its fiber cannot tell afterwards. */
+/** What has no effect in cordis 4: a plain function's result, or listening for one of these events. */
+export type IgnoredAction = 'promise' | 'disposer' | 'ready' | 'dispose'
+
+/** What happened in one start of a plugin. */
 export interface StartNotes extends LiveConfig {
   startedAt: number
+  /** Set once the start has succeeded. */
   startMs?: number
   isDuringBoot: boolean
-  isResolved?: boolean
+  isConfigEvaluated?: boolean
   /** A `!!js` expression of its config threw, so the plugin was never called. */
   expression?: { thrown: unknown }
   /** What the start really threw. cordis replaces any value that is no Error. */
   thrown?: unknown
   /** cordis itself threw while it handled that. */
   hasBrokenCordis?: boolean
-  /** A failed fiber forgets what it provided. */
+  /** The services that it had provided when it failed. */
   provided?: string[]
   /** The plugin may yet await one of these, and handle its rejection. */
   rejectedEffects: { thrown: unknown; isAwaited: () => boolean }[]
   ignored: Set<IgnoredAction>
 }
 
-/** `warning` is anything that may deserve one. `hold` is a plugin that is kept waiting. */
-export type Change = 'state' | 'failure' | 'warning' | 'hold' | 'disposal'
+/**
+ * What a listener hears. `failure` and `warning` say only that the rules may now find one.
+ * `awaits-loader` is a plugin that the `LoaderGate` has begun to keep waiting.
+ */
+export type Change = 'state' | 'failure' | 'warning' | 'awaits-loader' | 'disposal'
 
-/** Values of `disabled` that the loader takes for true, and that nobody can have meant so. */
-export function isMisleadingSwitch(value: unknown): boolean {
-  if (typeof value === 'string')
-    return /^\s*(?:0|false|no?|off|none|null|undefined)\s*$/i.test(value)
-  return typeof value === 'function' || 'then' in Object(value)
-}
-
-/** Watches a root context from before the loader mounts. It notes facts and judges nothing. */
 export class Tracker {
   /** Fibers that have begun to start, in that order, until they have been disposed to the end. */
   readonly fibers = new Map<Fiber, StartNotes>()
@@ -64,14 +64,14 @@ export class Tracker {
   /** The module that each entry's specifier resolved to, from before it has loaded. */
   readonly urls = new WeakMap<Entry, string>()
   /** What the `!!js` for `disabled` last gave, by the entry's options. An edit replaces those. */
-  readonly disabledResults = new WeakMap<object, { value: unknown } | { thrown: unknown }>()
+  readonly disabledResults = new WeakMap<object, Evaluation>()
   /** What each `!!js` of an entry's config gave as it started, by its code. */
   readonly expressionValues = new WeakMap<Entry, Map<string, unknown>>()
   /** Async effects and other work that the boot does not wait for, until it has ended. */
-  readonly detachedWork = new Map<Promise<unknown>, Fiber>()
-  /** The plugins that wait for the loader, and are not told that the tree is up. */
-  readonly heldFibers = new Set<Fiber>()
-  /** Follows a plugin's callbacks. Before Node 24 that makes every `await` five times slower. */
+  readonly backgroundWork = new Map<Promise<unknown>, Fiber>()
+  /** The plugins that the `LoaderGate` keeps waiting. */
+  readonly loaderWaiters = new Set<Fiber>()
+  /** Says whose code is running. Before Node 24 it would make every `await` five times slower. */
   readonly runningFiber =
     parseInt(process.versions.node) >= 24
       ? new (process.getBuiltinModule('node:async_hooks').AsyncLocalStorage)<Fiber>()
@@ -79,8 +79,10 @@ export class Tracker {
   /** The app emits cordis 3's `ready` by itself. Undefined until a plugin listens for it. */
   emitsReady?: boolean
   readonly listeners = new Set<(change: Change) => void>()
-  /** Entries that may have work under way. Kept until the tree is up. */
-  busyEntries: Set<Entry> | undefined = new Set()
+  /** The entries that have changed during the boot, and so may have work under way. */
+  readonly changedEntries = new Set<Entry>()
+  /** True until the tree is up. It stays true for a tree that is disposed before that. */
+  isBooting = true
   /** The root has begun to be disposed, by us or by a plugin. */
   isDisposed = false
   readonly disposal = new Promise<void>((resolve) =>
@@ -94,46 +96,35 @@ export class Tracker {
   readonly ctx: Context
   readonly logged: LoggedErrors
   #hasNotedTrouble = false
+  /** Disposal removes the entries, but a line may still quote their secrets. */
   #configsAtDisposal: LiveConfig[] = []
-  /** What was really thrown, by the Error that cordis made of it. */
   readonly #originals = new WeakMap<object, unknown>()
   readonly #entriesByToken = new WeakMap<object, Entry>()
 
   constructor(ctx: Context) {
     this.ctx = ctx
-    this.logged = new LoggedErrors(
-      ctx,
-      (fiber) => this.isDisposed || isDisposed(fiber),
-      () => this.emit('failure'),
+    this.logged = new LoggedErrors(this)
+    // The root has no runtime, and changes its state only as it is disposed.
+    ctx.on('internal/status', (fiber) =>
+      fiber.runtime ? this.#noteState(fiber) : this.#noteDisposal(),
     )
-    observe(ctx, {
-      stateChanged: (fiber) => this.#noteState(fiber),
-      rootDisposed: () => {
-        this.#configsAtDisposal = this.configs()
-        this.isDisposed = true
-        this.emit('disposal')
-      },
-      fiberCreated: (fiber) => {
-        watchWork(fiber, this.#workObserver(fiber))
-        this.emit('state')
-      },
-      fiberDisposed: (fiber) => queueMicrotask(() => this.#forgetWhenDone(fiber)),
-      entryCreated: (entry) => this.#noteEntry(entry),
-      resolveConfig: (fiber, evaluate) => this.#noteConfig(fiber, evaluate),
-    })
+    ctx.on('internal/plugin', (fiber) => this.#noteFiber(fiber))
+    ctx.on('loader/entry-init', (entry) => this.#noteEntry(entry))
+    // It comes before the loader's own listener, so `evaluate` runs the config's `!!js`.
+    ctx.on('internal/config', (fiber, evaluate) => this.#noteConfig(fiber, evaluate))
   }
 
-  /** The one quick check: nothing was noted, and every enabled entry and every child is active. */
+  /** A quick check that spares the rules: nothing was noted, and every enabled plugin is active. */
   isHealthy(): boolean {
     if (this.#hasNotedTrouble) return false
     // An include has a child of ours, which waits for plugin-hmr.
     const isOurs = (fiber: Fiber): boolean =>
       isLoaderFiber(fiber.parent.fiber) && !isEntryFiber(fiber)
+    const isLoading = (entry: Entry): boolean =>
+      pendingImport(entry) !== undefined || (this.imports.has(entry) && !entry.fiber)
     return (
       liveFibers(this.ctx).every((fiber) => fiber.state === ACTIVE || isOurs(fiber)) &&
-      this.entries().every(
-        (entry) => !pendingImport(entry) && (entry.fiber || !this.imports.has(entry)),
-      )
+      !this.entries().some(isLoading)
     )
   }
 
@@ -153,6 +144,7 @@ export class Tracker {
     return token && this.#entriesByToken.get(token)
   }
 
+  /** What a plugin really threw, given the Error that cordis made of it. */
   originalOf(error: unknown): unknown {
     return this.#originals.get(error as object) ?? error
   }
@@ -162,58 +154,58 @@ export class Tracker {
     for (const listener of this.listeners) listener(change)
   }
 
-  #workObserver(fiber: Fiber): WorkObserver {
-    const notes = (): StartNotes | undefined => this.fibers.get(fiber)
-    return {
-      start: (run) => (this.runningFiber ? this.runningFiber.run(fiber, run) : run()),
-      threw: (thrown) => (notes()!.thrown = thrown),
-      ignored: (action) => {
-        notes()?.ignored.add(action)
-        this.emit('warning')
-        if (action !== 'ready' || this.emitsReady !== undefined) return
-        this.emitsReady = false
-        onEmit(this.ctx, (event) => (this.emitsReady ||= event === 'ready'))
-      },
-      detached: (ended) => {
-        this.detachedWork.set(ended, fiber)
-        void ended.then(() => this.detachedWork.delete(ended))
-      },
-      effectRejected: (thrown, isAwaited) => {
-        // cordis itself logs the error of an effect that it is undoing.
-        const isRunning = fiber.state === LOADING || fiber.state === ACTIVE
-        if (!isRunning || isDisposed(fiber) || isCancellation(thrown) || isAwaited()) return
-        notes()!.rejectedEffects.push({ thrown, isAwaited })
-        this.emit('failure')
-      },
-    }
+  noteChanged(entry: Entry): void {
+    if (this.isBooting) this.changedEntries.add(entry)
+  }
+
+  endBoot(): void {
+    this.isBooting = false
+    this.changedEntries.clear()
+    this.emit('state')
+  }
+
+  #noteDisposal(): void {
+    this.#configsAtDisposal = this.configs()
+    this.isDisposed = true
+    this.emit('disposal')
+  }
+
+  /** cordis tells of a fiber twice: as it is created, and as it is disposed. */
+  #noteFiber(fiber: Fiber): void {
+    if (isDisposed(fiber)) return queueMicrotask(() => this.#forgetWhenDone(fiber))
+    this.emit('state')
   }
 
   #noteEntry(entry: Entry): void {
     this.#entriesByToken.set(importToken(entry), entry)
-    this.busyEntries?.add(entry)
+    this.noteChanged(entry)
     watchDisabled(entry, (options, result) => {
       this.disabledResults.set(options, result)
-      if ('thrown' in result) this.logged.markExplained(result.thrown)
-      if ('thrown' in result || isMisleadingSwitch(result.value)) this.emit('failure')
+      if ('thrown' in result) this.logged.hide(result.thrown)
+      // The loader takes any text or object for true. The rules judge whether that was meant.
+      if ('thrown' in result || (result.value && result.value !== true)) this.emit('failure')
     })
   }
 
   #noteConfig(fiber: Fiber, evaluate: () => unknown): unknown {
     const notes = this.fibers.get(fiber)!
     // A group's config is not evaluated, and holds the configs of its entries.
-    const isOwn = isEntryFiber(fiber) && !isGroup(fiber.entry!.options as ConfigEntry)
+    const isEvaluated = isEntryFiber(fiber) && !isGroup(fiber.entry!.options as ConfigEntry)
     try {
-      const config = isOwn ? unboxInstances(evaluate()) : evaluate()
+      const config = isEvaluated ? unboxInstances(evaluate()) : evaluate()
       // An update comes here too, and `fiber.config` is then still the one before it.
-      if (isOwn && !notes.isResolved) this.#noteExpressions(fiber.entry!, fiber.config, config)
-      notes.isResolved = true
-      return (notes.config = config)
+      if (isEvaluated && !notes.isConfigEvaluated)
+        this.#noteExpressions(fiber.entry!, fiber.config, config)
+      notes.isConfigEvaluated = true
+      notes.config = config
+      return config
     } catch (thrown) {
       notes.expression = { thrown }
       throw thrown
     }
   }
 
+  /** Walks the config as it is written beside the config as it was evaluated. */
   #noteExpressions(entry: Entry, written: unknown, value: unknown): void {
     if (isExpression(written)) {
       const known = this.expressionValues.get(entry) ?? new Map<string, unknown>()
@@ -225,7 +217,7 @@ export class Tracker {
   }
 
   #noteState(fiber: Fiber): void {
-    if (fiber.entry) this.busyEntries?.add(fiber.entry)
+    if (fiber.entry) this.noteChanged(fiber.entry)
     if (fiber.state === LOADING) this.#noteStart(fiber)
     const notes = this.fibers.get(fiber)!
     if (fiber.state === ACTIVE) notes.startMs = now() - notes.startedAt
@@ -245,7 +237,7 @@ export class Tracker {
       config: undefined,
       schema: fiber.runtime!.Config,
       startedAt: now(),
-      isDuringBoot: this.busyEntries !== undefined,
+      isDuringBoot: this.isBooting,
       rejectedEffects: [],
       ignored: new Set(),
     }

@@ -4,7 +4,6 @@ import type { Entry } from '@cordisjs/plugin-loader'
 import type { Fiber } from 'cordis'
 import { type ConfigEntry, isExpression } from '../../config/entry.ts'
 import { attempt, stackOf } from '../../report/cause.ts'
-import { isValidationError } from '../../tree/cordis/errors.ts'
 import {
   ACTIVE,
   bufferedErrors,
@@ -43,7 +42,7 @@ export function outcomeOf(fiber: Fiber, tracker?: Tracker): PluginRecord {
     failure,
     failedEffect,
     given: notes ?? { config: fiber.config, schema: fiber.runtime!.Config },
-    isHeld: tracker?.heldFibers.has(fiber),
+    isHeld: tracker?.loaderWaiters.has(fiber),
     ignored: ignored.filter((action) => action !== 'ready' || !tracker!.emitsReady),
   }
 }
@@ -63,9 +62,10 @@ export function thrownFailure(
 ): Failure {
   if (notes?.expression) return expressionFailure('config', notes.expression.thrown)
   const config: unknown = notes ? notes.config : fiber.config
+  const isValidationError = Symbol.for('ValidationError') in (error as object)
   // The error may be a child's, passed on by a plugin that has no schema.
   const result =
-    isValidationError(error) && attempt(() => fiber.runtime!.Config!['~standard'].validate(config))
+    isValidationError && attempt(() => fiber.runtime!.Config!['~standard'].validate(config))
   return result && 'issues' in result && result.issues?.length
     ? schemaFailure(result.issues, error)
     : startFailure(tracker?.originalOf(error) ?? error)

@@ -13,7 +13,7 @@ import { type Position, problem, type Problem } from '../../report/problem.ts'
 import { secretsInConfig } from '../../report/secrets/data.ts'
 import type { LiveConfig } from '../../report/secrets/redactor.ts'
 import type { Stall } from '../../system/wait.ts'
-import type { IgnoredAction } from '../../tree/plugin-work.ts'
+import type { IgnoredAction } from '../../tree/tracker.ts'
 
 /** `unknown` is for a preview, where only a start could tell. */
 export type EntryState =

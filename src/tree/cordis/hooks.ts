@@ -1,22 +1,27 @@
 // The hooks that we set in cordis and its loader, through private or undocumented members.
+
 import { types } from 'node:util'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
-import { holderOf, isDisposed } from './internals.ts'
+import { holderOf } from './internals.ts'
 
 // A plugin's work. Each of these sets a property on one fiber, and touches no prototype.
 
-/** `constructed` gets the result of a plain function, which cordis calls with `new`. */
+/**
+ * `around` runs each start of the plugin. `onResult` gets the result of a plain function, which
+ * cordis calls with `new`, and so drops.
+ */
 export function watchStart(
   fiber: Fiber,
-  watcher: { around(run: () => unknown): unknown; constructed(result: unknown): void },
+  around: (start: () => unknown) => unknown,
+  onResult: (result: unknown) => void,
 ): void {
   const inner = fiber as unknown as { _runner: { execute(): unknown }; _resolve?: unknown }
   const runtime = fiber.runtime!
   const { callback } = runtime
   const run = inner._runner.execute.bind(fiber)
   // A class's `prototype` is read-only, and an arrow function has none.
-  const isPlain =
+  const isPlainFunction =
     Object.getOwnPropertyDescriptor(callback, 'prototype')?.writable &&
     !types.isGeneratorFunction(callback)
 
@@ -28,29 +33,28 @@ export function watchStart(
     runtime.callback = function (...args: unknown[]) {
       runtime.callback = callback
       const result: unknown = Reflect.construct(callback, args)
-      watcher.constructed(result)
+      onResult(result)
       return result
     }
     return resolved
   }
   inner._runner.execute = () => {
-    if (isPlain) inner._resolve = resolveThenWrap
-    return watcher.around(run)
+    if (isPlainFunction) inner._resolve = resolveThenWrap
+    return around(run)
   }
 }
 
-/** `began` gets the work of each async effect, and a way to ask whether the plugin awaits it. */
+/** `onAsyncEffect` gets the effect's work, and a way to ask whether the plugin awaits it. */
 export function watchEffects(
   fiber: Fiber,
-  watcher: {
-    listened(event: string): void
-    began(task: Promise<unknown>, isAwaited: () => boolean): void
-  },
+  onListener: (event: string) => void,
+  onAsyncEffect: (task: Promise<unknown>, isAwaited: () => boolean) => void,
 ): void {
   type Effect = (this: Fiber, execute: () => unknown, label?: string) => PromiseLike<unknown>
   const effect = Reflect.get(fiber, 'effect') as Effect
   const watched: Effect = function (execute, label) {
-    if (label?.startsWith?.('ctx.on("')) watcher.listened(label.slice('ctx.on("'.length, -2))
+    // A listener is an effect with the label `ctx.on("name")`.
+    if (label?.startsWith?.('ctx.on("')) onListener(label.slice('ctx.on("'.length, -2))
     let result: unknown
     const run = function (this: unknown): unknown {
       return (result = execute.call(this))
@@ -58,6 +62,7 @@ export function watchEffects(
     const disposer = effect.call(this, run, label)
     const isAsync = types.isPromise(result) || Symbol.asyncIterator in Object(result)
     if (!isAsync) return disposer
+    // Awaiting an effect calls the `then` of its disposer.
     const then = disposer.then.bind(disposer)
     let isAwaited = false
     Reflect.set(disposer, 'then', (...handlers: []) => {
@@ -67,7 +72,7 @@ export function watchEffects(
     const task = Promise.resolve(then())
     // The effect's own promise has what was really thrown.
     const original = types.isPromise(result) ? result : undefined
-    watcher.began(Promise.all([original, task]), () => isAwaited)
+    onAsyncEffect(Promise.all([original, task]), () => isAwaited)
     return disposer
   }
   Reflect.set(fiber, 'effect', watched)
@@ -109,66 +114,26 @@ export function beforeEvaluation(
   ctx.on('loader/entry-init', wrap, { prepend: true })
 }
 
-/** The loader calls `evaluate` only for `disabled`: the entry's own, or that of one that holds it. */
+export type Evaluation = { value: unknown } | { thrown: unknown }
+
+/** The loader calls `evaluate` only for `disabled`: the entry's own, or that of one of its parents. */
 export function watchDisabled(
   entry: Entry,
-  note: (options: object, result: { value: unknown } | { thrown: unknown }) => void,
+  onEvaluated: (options: object, result: Evaluation) => void,
 ): void {
-  const ownerOf = (at: Entry | undefined, code: string): object | undefined =>
-    at && (Object(at.options.disabled).__jsExpr === code ? at.options : ownerOf(holderOf(at), code))
   const evaluate = entry.evaluate.bind(entry)
   entry.evaluate = (code) => {
-    // Code that a plugin evaluates by itself belongs to no options.
-    const owner = ownerOf(entry, code)
+    let owner: Entry | undefined = entry
+    while (owner && Object(owner.options.disabled).__jsExpr !== code) owner = holderOf(owner)
+    // Code that a plugin evaluates by itself belongs to no entry.
     if (!owner) return evaluate(code)
     try {
       const value: unknown = evaluate(code)
-      note(owner, { value })
+      onEvaluated(owner.options, { value })
       return value
     } catch (thrown) {
-      note(owner, { thrown })
+      onEvaluated(owner.options, { thrown })
       throw thrown
     }
   }
-}
-
-// Events
-
-export interface TreeObserver {
-  stateChanged(fiber: Fiber): void
-  /** The root has begun to be disposed. The tree is still whole. */
-  rootDisposed(): void
-  fiberCreated(fiber: Fiber): void
-  fiberDisposed(fiber: Fiber): void
-  entryCreated(entry: Entry): void
-  /**
-   * Called just before a plugin is. `evaluate` runs its `!!js`, and cordis's schema check follows.
-   */
-  resolveConfig(fiber: Fiber, evaluate: () => unknown): unknown
-}
-
-/** Call before the loader mounts, so that `resolveConfig` runs around the loader's own hook. */
-export function observe(ctx: Context, observer: TreeObserver): void {
-  ctx.on('internal/status', (fiber) =>
-    fiber.runtime ? observer.stateChanged(fiber) : observer.rootDisposed(),
-  )
-  ctx.on('internal/plugin', (fiber) => {
-    if (isDisposed(fiber)) observer.fiberDisposed(fiber)
-    else observer.fiberCreated(fiber)
-  })
-  ctx.on('loader/entry-init', (entry) => observer.entryCreated(entry))
-  ctx.on('internal/config', (fiber, next) => observer.resolveConfig(fiber, next))
-}
-
-/** Tells of each event that a plugin emits. It slows them all, so it is for the rare case. */
-export function onEmit(ctx: Context, listener: (event: string) => void): void {
-  ctx.on('internal/dispatch', (_type, event) => listener(String(event)))
-}
-
-/** Lets a plugin take a new config without a restart. `next` restarts it after all. */
-export function onConfigUpdate<Config>(
-  ctx: Context,
-  update: (config: Config, next: () => void) => unknown,
-): void {
-  ctx.on('internal/update', update as never)
 }

@@ -1,9 +1,10 @@
 // What we read of the private or undocumented members of cordis and its loader. The hooks that we
-// set are in cordis-hooks.ts. test/boot/contract.test.ts pins both.
+// set are in hooks.ts. test/tree/contract.test.ts pins both.
+
 import { createRequire } from 'node:module'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Disposable, EffectMeta, Exporter, Fiber, FiberState } from 'cordis'
-import { attempt } from '../../report/cause.ts'
+import { attempt, errorCode } from '../../report/cause.ts'
 
 // FiberState is a const enum, so only its numbers exist for us.
 export const PENDING = 0 as FiberState
@@ -24,7 +25,7 @@ const NEEDED_MEMBERS = [
 
 export function missingMembers(root: object): string[] {
   const has = (path: string): boolean =>
-    path.split('.').reduce((at, key) => Object(at)[key], root) !== undefined
+    path.split('.').reduce((parent, key) => Object(parent)[key], root) !== undefined
   return NEEDED_MEMBERS.filter((path) => !has(path))
 }
 
@@ -38,7 +39,7 @@ export function installedCordis(): { name: string; version: string } | undefined
   return attempt(() => createRequire(import.meta.url)('cordis/package.json'))
 }
 
-// Fibers
+// Fibers. A fiber is one running instance of a plugin.
 
 /** Every plugin instance that has not been disposed, children too. */
 export function liveFibers(ctx: Context): Fiber[] {
@@ -50,6 +51,16 @@ export function liveFibers(ctx: Context): Fiber[] {
  */
 export function startError(fiber: Fiber): unknown {
   return (fiber as unknown as { _error?: unknown })._error
+}
+
+/** An error that a start gets because it is being stopped, through no fault of its own. */
+export function isCancellation(error: unknown): boolean {
+  const { name, message } = Object(error) as Error
+  return (
+    errorCode(error) === 'INACTIVE_EFFECT' ||
+    name === 'AbortError' ||
+    String(message).endsWith(' in inactive context')
+  )
 }
 
 /** Its start or its clean-up, while that is under way. */
@@ -95,7 +106,7 @@ export function visibleService(
   return fiber.ctx.reflect._getImpl(name, false)
 }
 
-/** A fiber that has failed forgets these. */
+/** The names of the services that it provides. cordis clears them when the fiber fails. */
 export function providedServices(fiber: Fiber): string[] {
   return Array.from(fiber.provisions, ({ name }) => name)
 }
@@ -163,14 +174,14 @@ export function importToken(entry: Entry): object {
   return entry.getOuterStack
 }
 
-/** The group or include that holds it. */
+/** The group or include that it stands in. */
 export function holderOf(entry: Entry): Entry | undefined {
   return entry.parent.ctx.fiber.entry
 }
 
 // The log
 
-/** cordis counts its exporters from 1, and the first is its own buffer. Ours lie below. */
+/** cordis counts its exporters from 1, and the first is its own buffer. Ours get lower keys, and so come first. */
 const EXPORTER_KEYS = { errors: -1, logs: 0, buffer: 1 } as const
 
 /** Not through `ctx.logger.exporter`, whose effect is undone before the last disposer has run. */

@@ -1,3 +1,5 @@
+// Imports the plugin that an entry names, or says why there is none. It starts nothing.
+
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { Plugin } from 'cordis'
 import { GROUP_NAMES, INCLUDE_NAMES } from '../../config/entry.ts'
@@ -21,13 +23,13 @@ export type ImportFault =
 export interface Imported {
   specifier: string
   url?: string
-  /** One of these two is there. */
+  /** Either `plugin` or `fault` is set. */
   plugin?: Plugin
   fault?: ImportFault
   /** A named export that the module's default export hides from the loader. */
   hiddenExport?: string
   isCordis3Service?: boolean
-  /** There if the imports are timed. */
+  /** Set only if the imports are timed. */
   span?: Required<ImportSpan>
 }
 
@@ -51,13 +53,14 @@ export function installsOf(resolveFrom: string | URL | readonly (string | URL)[]
   return places.map((from) => (from.startsWith('file:') ? from : pathToFileURL(from).href))
 }
 
-/** Loads an entry's plugin and starts nothing. Never rejects. */
+/** Never rejects: a failure is the result's `fault`. */
 export async function importPlugin(
   specifier: string,
   baseUrl: string,
   { builtins, installs, queue, onResolved, load = importModule }: PluginSources,
   { plugin, packageFolder }: Pick<EntryPlace, 'plugin' | 'packageFolder'> = {},
 ): Promise<Imported> {
+  // The official include and group packages stand for our builtins.
   const name =
     [INCLUDE_NAMES, GROUP_NAMES].find((names) => names.includes(specifier))?.[0] ?? specifier
   const builtin = name.startsWith('cordis:') ? name.slice('cordis:'.length) : undefined
@@ -67,7 +70,7 @@ export async function importPlugin(
   async function find(): Promise<Pick<Imported, 'plugin' | 'fault'>> {
     if (plugin) return pickPlugin(plugin)
     if (builtin !== undefined && builtin in builtins) return pickPlugin(await builtins[builtin])
-    // By our own package's name, since that folder lies above this one. A bundler follows it too.
+    // Imported by the package's name, since tree/ may not import tools/. A bundler follows it too.
     if (name === INSPECT) {
       url = resolveSpecifier('cordis-boot/inspect', import.meta.url, [])
       return pickPlugin(await queue.run(() => import('cordis-boot/inspect' as string), span))

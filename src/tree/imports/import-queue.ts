@@ -1,3 +1,6 @@
+// Keeps a tree's imports within the limit of open files. Node opens the files of all imports at
+// once, and never retries a module for which it had no descriptor left.
+
 import { openFileLimit } from '../../system/processes.ts'
 import { nextTurn, now } from '../../system/wait.ts'
 
@@ -5,6 +8,7 @@ import { nextTurn, now } from '../../system/wait.ts'
 const FILES_PER_IMPORT = 16
 /** Where the system does not show its limit. It is the default of macOS. */
 const ASSUMED_LIMIT = 256
+/** If no import ends for this long, more are let in. */
 const STALL_MS = 20
 
 /** When an import had its turn, and when it ended. */
@@ -13,26 +17,24 @@ export interface ImportSpan {
   ended?: number
 }
 
-/**
- * Keeps a tree's imports within the limit of open files. Node opens the files of all imports at
- * once, and never retries a module for which it had no descriptor left.
- */
 export class ImportQueue {
   #running = 0
-  #stall?: NodeJS.Timeout
+  #stallTimer?: NodeJS.Timeout
   readonly #waiting: (() => void)[] = []
-  readonly #batch: number
-  /** Imports then run one by one, since those that share the thread all take the longest's time. */
+  readonly #concurrency: number
+  /** Timed imports run one by one. Side by side, each would seem as slow as the slowest. */
   readonly isTimed: boolean
 
   constructor(isTimed = false) {
     this.isTimed = isTimed
-    this.#batch = isTimed ? 1 : Math.ceil((openFileLimit() ?? ASSUMED_LIMIT) / FILES_PER_IMPORT)
+    this.#concurrency = isTimed
+      ? 1
+      : Math.ceil((openFileLimit() ?? ASSUMED_LIMIT) / FILES_PER_IMPORT)
   }
 
   async run<T>(load: () => Promise<T>, span: ImportSpan = {}): Promise<T> {
-    if (this.#running < this.#batch) this.#running++
-    else await this.#turn()
+    if (this.#running < this.#concurrency) this.#running++
+    else await this.#waitForTurn()
     // The plugin that was imported last starts first, so that its time is not counted here.
     if (this.isTimed) await nextTurn()
     span.began = now()
@@ -41,30 +43,31 @@ export class ImportQueue {
     } finally {
       span.ended = now()
       this.#running--
-      this.#admit(this.#batch - this.#running)
+      this.#admit(this.#concurrency - this.#running)
     }
   }
 
-  #turn(): Promise<void> {
+  #waitForTurn(): Promise<void> {
     const turn = new Promise<void>((resolve) => this.#waiting.push(resolve))
-    if (!this.#stall) this.#admit(0)
+    if (!this.#stallTimer) this.#admit(0)
     return turn
   }
 
+  /** Lets `count` waiting imports begin, and sets the timer for those that are left. */
   #admit(count: number): void {
     for (const begin of this.#waiting.splice(0, Math.max(count, 0))) {
       this.#running++
       begin()
     }
-    clearTimeout(this.#stall)
-    this.#stall = undefined
+    clearTimeout(this.#stallTimer)
+    this.#stallTimer = undefined
     if (this.#waiting.length === 0) return
     // A top-level await holds no file open, and may wait for a module that is still in the queue.
-    const idleBefore = this.isTimed && performance.nodeTiming.idleTime
-    this.#stall = setTimeout(() => {
-      const isWorking =
-        idleBefore !== false && performance.nodeTiming.idleTime - idleBefore < STALL_MS / 2
-      this.#admit(isWorking ? 0 : this.#batch)
+    const idleBefore = this.isTimed ? performance.nodeTiming.idleTime : 0
+    this.#stallTimer = setTimeout(() => {
+      // A timed import that keeps the CPU busy is only slow, and must go on alone.
+      const isBusy = this.isTimed && performance.nodeTiming.idleTime - idleBefore < STALL_MS / 2
+      this.#admit(isBusy ? 0 : this.#concurrency)
     }, STALL_MS)
   }
 }

@@ -1,3 +1,5 @@
+// Turns an entry's `name` into the URL of a module.
+
 import { realpathSync, statSync } from 'node:fs'
 import { createRequire, Module } from 'node:module'
 import { isAbsolute, resolve } from 'node:path'
@@ -33,7 +35,7 @@ export function resolveSpecifier(
   let missingFile: string | undefined
   for (const from of new Set([realFolderUrl(baseUrl), baseUrl, ...installs])) {
     const url = attempt(() => importResolver(from)(specifier))
-    if (url && isThere(url)) return url
+    if (url && isExistingFile(url)) return url
     const required = url ? attempt(() => requireUrl(specifier, from)) : requireUrl(specifier, from)
     if (required) return required
     missingFile ??= url
@@ -62,7 +64,7 @@ function importResolver(from: string): (specifier: string) => string {
 }
 
 /** `import.meta.resolve` also gives the URL of a folder, or of a file that does not exist. */
-function isThere(url: string): boolean {
+function isExistingFile(url: string): boolean {
   return !url.startsWith('file:') || attempt(() => statSync(fileURLToPath(url)).isFile()) === true
 }
 

@@ -1,0 +1,110 @@
+// Keeps `loader.await()` waiting while the tree is failing, or while a child plugin may yet fail.
+//
+// Plugins take `loader.await()` and `inject: { loader: { await: true } }` to mean that the tree is
+// up. Both wait until `loader.getTasks()` is empty, so a closed gate adds one task to that list.
+
+import type { Entry } from '@cordisjs/plugin-loader'
+import type { Fiber } from 'cordis'
+import {
+  isLoaderFiber,
+  LOADING,
+  pendingImport,
+  pendingWork,
+  wakeLoaderWaiters,
+} from './cordis/internals.ts'
+import type { Tracker } from './tracker.ts'
+
+/** It is kept until the tree changes, since `isFailing` may read the whole tree. */
+interface Decision {
+  isClosed: boolean
+  expired: Promise<void>
+  expire: () => void
+}
+
+export class LoaderGate {
+  readonly #tracker: Tracker
+  readonly #isFailing: () => boolean
+  /** The entries whose plugins have waited for the loader. `undefined` stands for the root. */
+  readonly #callers = new Set<Entry | undefined>()
+  #decision?: Decision
+
+  constructor(tracker: Tracker, isFailing: () => boolean) {
+    this.#tracker = tracker
+    this.#isFailing = isFailing
+    tracker.listeners.add((change) => {
+      if (change !== 'awaits-loader') this.#expireDecision()
+    })
+  }
+
+  /** What `loader.getTasks()` returns to `caller` during the boot. */
+  tasksFor(caller?: Fiber): Promise<void>[] {
+    if (this.#tracker.isDisposed) return this.#block(caller, new Promise(() => {}))
+    const isPlugin = caller !== undefined && !isLoaderFiber(caller)
+    if (isPlugin && !this.#callers.has(caller.entry)) {
+      this.#callers.add(caller.entry)
+      this.#expireDecision()
+    }
+
+    // The loader itself calls once for each entry, and needs to know only whether there is a task.
+    const tasks = this.#entryTasks(isPlugin ? Infinity : 1)
+    if (tasks.length > 0) return tasks
+
+    this.#decision ??= this.#decide()
+    if (this.#decision.isClosed) return this.#block(caller, this.#decision.expired)
+    this.#tracker.loaderWaiters.clear()
+    return []
+  }
+
+  /** The loader wakes those that inject it only as an entry mounts, and the gate may open later. */
+  async wakeWaitersWhenOpen(): Promise<void> {
+    const tracker = this.#tracker
+    const remainingTasks = (): Promise<void>[] => (tracker.isBooting ? this.tasksFor() : [])
+    do {
+      await Promise.allSettled(remainingTasks())
+      // The plugins that wake have starts of their own, which may close the gate again.
+      if (remainingTasks().length === 0) wakeLoaderWaiters(tracker.ctx)
+    } while (remainingTasks().length > 0)
+  }
+
+  /** Up to `limit` of the entries' imports and starts that are under way. */
+  #entryTasks(limit: number): Promise<void>[] {
+    const { changedEntries, starts } = this.#tracker
+    const tasks: Promise<void>[] = []
+    for (const entry of changedEntries) {
+      const task = pendingImport(entry) ?? (entry.fiber && pendingWork(entry.fiber))
+      // A start that broke down inside cordis leaves a rejected task for good.
+      if (task && !starts.get(entry)?.hasBrokenCordis) tasks.push(task)
+      else changedEntries.delete(entry)
+      if (tasks.length >= limit) break
+    }
+    return tasks
+  }
+
+  #decide(): Decision {
+    let expire!: () => void
+    const expired = new Promise<void>((resolve) => (expire = resolve))
+    return { isClosed: this.#hasStartingChild() || this.#isFailing(), expired, expire }
+  }
+
+  #expireDecision(): void {
+    this.#decision?.expire()
+    this.#decision = undefined
+  }
+
+  /** Skips a child that may be the caller, through its parent or the root: it would await itself. */
+  #hasStartingChild(): boolean {
+    if (this.#callers.has(undefined)) return false
+    return [...this.#tracker.fibers.keys()].some(
+      ({ state, entry }) => state === LOADING && entry && !this.#callers.has(entry),
+    )
+  }
+
+  #block(caller: Fiber | undefined, until: Promise<void>): Promise<void>[] {
+    const { loaderWaiters } = this.#tracker
+    if (caller?.runtime && !isLoaderFiber(caller) && !loaderWaiters.has(caller)) {
+      loaderWaiters.add(caller)
+      this.#tracker.emit('awaits-loader')
+    }
+    return [until]
+  }
+}
