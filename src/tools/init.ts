@@ -1,4 +1,4 @@
-// Makes a project of the files in `template/`.
+// The `init` tool: copies `template/` into the working folder, and overwrites no file.
 
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
@@ -13,12 +13,15 @@ import { ownFile, packageManagerOf, readManifest } from '../system/packages.ts'
 import { toText } from '../system/read.ts'
 import { replaceUserFile } from '../system/user-file.ts'
 
-type Json = Record<string, unknown>
+type Manifest = Record<string, unknown>
 
 const DEPENDENCY_KEYS = ['dependencies', 'devDependencies']
 
-/** What `npm init` writes. */
-const NO_TEST = /^echo "Error: no test specified"/
+/** The test script that `npm init` writes. */
+const PLACEHOLDER_TEST = /^echo "Error: no test specified"/
+
+/** An app with one of these names would clash with a dependency, or with its variables. */
+const RESERVED_NAMES = 'cordis cordis-boot node npm tsx typescript vitest zod'.split(' ')
 
 export async function run({ name: binName, args, proc, exit }: Invocation): Promise<number> {
   if (args.words.length > 0)
@@ -27,82 +30,81 @@ export async function run({ name: binName, args, proc, exit }: Invocation): Prom
       'init takes no arguments',
       'run it in the folder that is to hold the app',
     )
-  const file = resolve('package.json')
   const refuse = (details: ProblemDetails): never => {
     throw exit.reporter.error([problem('init-refused', details)])
   }
-  const manifest = isPresent(file) ? readManifest(file) : undefined
-  if (manifest && (manifest.problem || !isMap(manifest.data)))
-    refuse({
-      message: 'this file holds no object',
-      position: { file },
-      ...manifest.problem,
-      severity: 'error',
-    })
-  const before = (manifest?.data ?? {}) as Json
-  if (before.type !== 'module' && hasCode())
+
+  const file = resolve('package.json')
+  const existing = isPresent(file) ? readManifest(file) : undefined
+  if (existing?.problem) refuse({ ...existing.problem, severity: 'error' })
+  if (existing && !isMap(existing.data))
+    refuse({ message: 'this file holds no object', position: { file } })
+  const before = (existing?.data ?? {}) as Manifest
+  if (before.type !== 'module' && hasJsFiles(resolve()))
     refuse({
       message: 'the app needs "type": "module", which would change how the .js files here load',
       hint: 'set it in package.json yourself, or run init in an empty folder',
     })
 
-  const { 'package.json': wanted, ...files } = templateFor(appName(before.name))
+  const { 'package.json': templateManifest, ...files } = readTemplate(appName(before.name))
   const created = Object.keys(files).filter((path) => !isPresent(resolve(path)))
   const kept = Object.keys(files).filter((path) => !created.includes(path))
-  const after = merged(before, JSON.parse(wanted!))
-  const isChanged = JSON.stringify(after) !== JSON.stringify(before)
+  const after = addMissingFields(before, JSON.parse(templateManifest!))
+  const manifestChanged = JSON.stringify(after) !== JSON.stringify(before)
   try {
     for (const path of created) {
       mkdirSync(dirname(resolve(path)), { recursive: true })
       writeFileSync(resolve(path), files[path]!, { flag: 'wx' })
     }
-    if (isChanged)
-      replaceUserFile(file, inStyleOf(manifest && toText(readFileSync(file)), after), 0o666)
+    if (manifestChanged) {
+      const oldText = existing ? toText(readFileSync(file)) : ''
+      replaceUserFile(file, formatLike(oldText, after), 0o666)
+    }
   } catch (cause) {
     refuse({ message: `the app was not written in full: ${describeCause(cause)}`, cause })
   }
 
+  const lines: string[] = []
+  if (created.length > 0) lines.push(`Created ${created.join(', ')}.`)
+  if (manifestChanged)
+    lines.push(existing ? 'Added what package.json lacked.' : 'Created package.json.')
+  if (kept.length > 0) lines.push(`Kept your ${kept.join(', ')}.`)
   const manager = packageManagerOf(resolve())
-  const lines = [
-    created.length > 0 && `Created ${created.join(', ')}.`,
-    isChanged && (manifest ? 'Added what package.json lacked.' : 'Created package.json.'),
-    kept.length > 0 && `Kept your ${kept.join(', ')}.`,
-    `\nNext:\n  ${manager} install\n  ${manager} test\n  ${manager} run dev`,
-  ]
-  proc.stdout.write(`${lines.filter(Boolean).join('\n')}\n`)
+  lines.push('', 'Next:', `  ${manager} install`, `  ${manager} test`, `  ${manager} run dev`)
+  proc.stdout.write(`${lines.join('\n')}\n`)
   return STATUS.done
 }
 
-function hasCode(folder = resolve()): boolean {
-  return readdirSync(folder, { withFileTypes: true }).some((entry) =>
-    entry.isDirectory()
-      ? !/^(?:\.|node_modules$)/.test(entry.name) &&
-        !isPresent(join(folder, entry.name, 'package.json')) &&
-        hasCode(join(folder, entry.name))
-      : entry.name.endsWith('.js'),
-  )
+/** Skips hidden folders, and those in which another package.json decides how files load. */
+function hasJsFiles(folder: string): boolean {
+  return readdirSync(folder, { withFileTypes: true }).some((entry) => {
+    if (!entry.isDirectory()) return entry.name.endsWith('.js')
+    if (entry.name.startsWith('.') || entry.name === 'node_modules') return false
+    const subfolder = join(folder, entry.name)
+    return !isPresent(join(subfolder, 'package.json')) && hasJsFiles(subfolder)
+  })
 }
 
-/** It names the bin and begins each variable, so it is plain, and none of ours. */
+/** The name becomes the bin's name and its variables' prefix, so it keeps only plain words. */
 function appName(packageName: unknown): string {
   const given = basename(typeof packageName === 'string' ? packageName : resolve())
   const words = given.toLowerCase().match(/[a-z][a-z\d]*/g) ?? []
   const name = words.join('-')
-  return /^(?:|cordis(?:-boot)?|node|npm|tsx|typescript|vitest|zod)$/.test(name) ? 'my-app' : name
+  return name === '' || RESERVED_NAMES.includes(name) ? 'my-app' : name
 }
 
-/** Each file's text, by its path in the project. npm would not pack a `.gitignore`. */
-function templateFor(name: string): Record<string, string> {
+/** Each file's text, by its path in the project, with `name` in place of "acme". */
+function readTemplate(name: string): Record<string, string> {
   const root = ownFile('template')
-  const files = filesIn(root).map((file) => [
-    relative(root, file)
-      .replaceAll(sep, '/')
-      .replace(/^gitignore$/, '.gitignore'),
-    readFileSync(file, 'utf8').replace(/acme|ACME/g, (word) =>
-      word === 'acme' ? name : name.toUpperCase().replaceAll('-', '_'),
-    ),
-  ])
-  return Object.fromEntries(files)
+  const prefix = name.toUpperCase().replaceAll('-', '_')
+  const files: Record<string, string> = {}
+  for (const file of filesIn(root)) {
+    const path = relative(root, file).replaceAll(sep, '/')
+    const text = readFileSync(file, 'utf8').replaceAll('acme', name).replaceAll('ACME', prefix)
+    // The template has it without the dot, because npm does not pack a `.gitignore`.
+    files[path === 'gitignore' ? '.gitignore' : path] = text
+  }
+  return files
 }
 
 function filesIn(folder: string): string[] {
@@ -111,28 +113,31 @@ function filesIn(folder: string): string[] {
   )
 }
 
-/** What the project has stays, apart from the test and the type that `npm init` leaves there. */
-function merged(before: Json, wanted: Json): Json {
-  const after: Json = { ...before, type: wanted.type }
-  const listed = DEPENDENCY_KEYS.flatMap((key) => Object.keys(Object(before[key])))
-  for (const [key, value] of Object.entries(wanted)) {
-    const own = after[key]
-    if (!isMap(value) || !isMap(own ?? {})) {
-      after[key] ??= value
+/** Keeps all that the project has, except for its `type` and the test script of `npm init`. */
+function addMissingFields(project: Manifest, template: Manifest): Manifest {
+  const result: Manifest = { ...project, type: template.type }
+  const dependencies = DEPENDENCY_KEYS.flatMap((key) => Object.keys(Object(project[key])))
+  for (const [key, value] of Object.entries(template)) {
+    const own = result[key] ?? {}
+    if (!isMap(value) || !isMap(own)) {
+      result[key] ??= value
       continue
     }
-    const lacking = Object.entries(value).filter(([name]) =>
-      DEPENDENCY_KEYS.includes(key)
-        ? !listed.includes(name)
-        : !(name in Object(own)) || NO_TEST.test(Object(own)[name]),
-    )
-    if (lacking.length > 0) after[key] = { ...Object(own), ...Object.fromEntries(lacking) }
+    const missing = Object.entries(value).filter(([name]) => {
+      // A package counts as present in either list of dependencies.
+      if (DEPENDENCY_KEYS.includes(key)) return !dependencies.includes(name)
+      return !(name in own) || PLACEHOLDER_TEST.test(String(own[name]))
+    })
+    if (missing.length > 0) result[key] = { ...own, ...Object.fromEntries(missing) }
   }
-  const { name, version } = after
-  return 'name' in before ? after : { name, version, ...after }
+  // A new name and version go first, where npm puts them.
+  const { name, version } = result
+  return 'name' in project ? result : { name, version, ...result }
 }
 
-function inStyleOf(old: string | undefined = '', manifest: Json): string {
-  const text = `${JSON.stringify(manifest, undefined, /^[ \t]+/m.exec(old)?.[0] ?? 2)}\n`
-  return old.includes('\r\n') ? text.replaceAll('\n', '\r\n') : text
+/** JSON with the indentation and the line ends of `oldText`. */
+function formatLike(oldText: string, manifest: Manifest): string {
+  const indent = /^[ \t]+/m.exec(oldText)?.[0] ?? 2
+  const text = `${JSON.stringify(manifest, undefined, indent)}\n`
+  return oldText.includes('\r\n') ? text.replaceAll('\n', '\r\n') : text
 }
