@@ -1,5 +1,5 @@
-// The official cordis boilerplate. Its cordis.yml holds only a command line, plugin-cli-cordis,
-// which boots the real app in another context, out of our sight. So that app is put in its place.
+// The official cordis boilerplate lists only plugin-cli-cordis, which boots the real app in another
+// context, where we cannot see it fail. So that entry is replaced by an include of the real app.
 
 import type { Problem } from '../report/problem.ts'
 import { type ConfigEntry, copyEntries, isMap } from './entry.ts'
@@ -24,10 +24,14 @@ export function unwrapBoilerplate(entries: ConfigEntry[], problems: Problem[]): 
     config: { path, enableLogs: true },
   }
   setPlace(app, place)
-  const first = Array.isArray(prelude)
+  const preludeEntries = Array.isArray(prelude)
     ? copyEntries(prelude, inside(place, 'config', 'prelude'), problems)
     : []
-  return [...first, app, ...otherCommands(entries.filter((entry) => entry !== boilerplate))]
+  return [
+    ...preludeEntries,
+    app,
+    ...otherCommands(entries.filter((entry) => entry !== boilerplate)),
+  ]
 }
 
 /** plugin-cli exits 1 when it is given no command, so it runs only for arguments after `--`. */

@@ -1,3 +1,6 @@
+// Checks the keys of each entry: what the loader would reject, or would ignore in silence.
+
+import { groupBy } from '../report/collections.ts'
 import { formatPosition } from '../report/line.ts'
 import type { Problem } from '../report/problem.ts'
 import { nearest } from '../report/suggest.ts'
@@ -12,154 +15,147 @@ import {
   isMap,
   isPlainMap,
   MAP_AS_KEY,
-  problemAt,
+  entryProblem,
+  invalidEntry,
+  isName,
   QUOTE_EXPRESSION,
   withMembers,
 } from './entry.ts'
 import { placeOf, positionOf, rankOf } from './place.ts'
 
-type Shape = [fits: (value: unknown) => boolean, expected: string]
+type Shape = [isValid: (value: unknown) => boolean, expected: string]
 
-const isSwitch = (value: unknown): boolean =>
+/** 0 and 1 count too. */
+const isBoolean = (value: unknown): boolean =>
   typeof value === 'boolean' || value === 0 || value === 1
+
+const isListOfText = (value: unknown): boolean =>
+  Array.isArray(value) && value.every((item) => typeof item === 'string')
 
 const SHAPES: Record<string, Shape> = {
   id: [(value) => typeof value === 'string' || typeof value === 'number', 'text'],
-  name: [(value) => typeof value === 'string' && value.trim() !== '', 'a path or a package name'],
-  group: [isSwitch, 'true or false'],
-  optional: [isSwitch, 'true or false'],
-  mayWait: [isSwitch, 'true or false'],
-  disabled: [(value) => isSwitch(value) || isExpression(value), 'true, false or a !!js expression'],
-  inject: [
-    (value) =>
-      Array.isArray(value) ? value.every((name) => typeof name === 'string') : isPlainMap(value),
-    'a list of service names',
+  name: [isName, 'a path or a package name'],
+  group: [isBoolean, 'true or false'],
+  optional: [isBoolean, 'true or false'],
+  mayWait: [isBoolean, 'true or false'],
+  disabled: [
+    (value) => isBoolean(value) || isExpression(value),
+    'true, false or a !!js expression',
   ],
+  inject: [(value) => isListOfText(value) || isPlainMap(value), 'a list of service names'],
   isolate: [isPlainMap, 'a map of service names'],
   intercept: [isPlainMap, 'a map of service names'],
 }
 
 export const ENTRY_KEYS: readonly string[] = [...Object.keys(SHAPES), 'config']
 const INCLUDE_KEYS = ['path', 'patches', 'initial', 'enableLogs']
-/** Every short word is close to "id", and a tool's "maxWait" is no typo. */
+/** Too near to real words to be suggested for a typo: "if" is near "id", and "maxWait" is valid. */
 const NEAR_OTHER_WORDS = ['id', 'mayWait']
-/** Mistakes that are no typos, or that would be taken for a typo of the wrong key. */
+/** Wrong keys that spelling alone would not lead to the right one. */
 const MISTAKEN_FOR = new Map([
   ['options', 'config'],
   ['patch', 'patches'],
 ])
 
-/** Everything that is wrong with the entries of one file. */
+/** The problems of one file's entries, after its patches. */
 export function checkEntries(entries: readonly ConfigEntry[]): Problem[] {
   const all = withMembers(entries)
-  // An id belongs to the entry of the lowest layer, so that the clash is placed where it was made.
-  const owners = new Map<unknown, ConfigEntry>()
-  for (const entry of all) {
-    const owner = owners.get(entry.id)
-    if (!owner || rankOf(placeOf(entry)) < rankOf(placeOf(owner))) owners.set(entry.id, entry)
-  }
-  return all.flatMap((entry) => {
-    if (isBundleItem(entry))
-      return [problemAt(placeOf(entry)!, undefined, 'this entry', MISPLACED_BUNDLE)]
-    const faults = [
-      ...keyFaults(entry, ENTRY_KEYS),
-      ...idFaults(entry, owners.get(entry.id)!),
-      ...configFaults(entry),
-    ]
-    const name = typeof entry.name === 'string' && entry.name.trim() ? entry.name : undefined
-    if (faults.length === 0 && !name)
-      faults.push({
-        code: 'entry-invalid',
-        text: 'has no name',
-        hint: `add "name: ${entry.group ? 'cordis:group' : './plugin.js'}"`,
-      })
-    return faults.map((fault) => problemAt(placeOf(entry)!, name, name ?? 'this entry', fault))
-  })
+  // Of two entries with one id, the one from the later patch is the duplicate.
+  const byRank = all.toSorted((a, b) => rankOf(placeOf(a)) - rankOf(placeOf(b)))
+  const byId = groupBy(byRank, ({ id }) => id)
+  return all.flatMap((entry) =>
+    entryFaults(entry, byId.get(entry.id)![0]!).map((fault) =>
+      entryProblem(placeOf(entry)!, entry, fault),
+    ),
+  )
+}
+
+function entryFaults(entry: ConfigEntry, firstWithId: ConfigEntry): Fault[] {
+  if (isBundleItem(entry)) return [MISPLACED_BUNDLE]
+  const faults = [
+    ...keyFaults(entry, ENTRY_KEYS),
+    ...idFaults(entry, firstWithId),
+    ...configFaults(entry),
+  ]
+  // A misspelt key may be why the name is missing.
+  if (faults.length > 0 || isName(entry.name)) return faults
+  if (entry.group) return [invalidEntry('has no name', 'add "name: cordis:group"')]
+  const looksLikePatch = entry.id ?? entry.insert
+  const orPatch = looksLikePatch ? ', or, if this is a patch file, give it with --patch' : ''
+  return [invalidEntry('has no name', `add "name: ./plugin.js"${orPatch}`)]
 }
 
 /** Misspelt keys and values of the wrong kind, in an entry or a patch. */
 export function keyFaults(map: Record<string, unknown>, known: readonly string[]): Fault[] {
   return Object.entries(map).flatMap(([key, value]) =>
-    known.includes(key) ? shapeFault(key, value) : strayKeyFault(key, map, known),
+    known.includes(key) ? valueFaults(key, value) : unknownKeyFaults(key, map, known),
   )
 }
 
-function shapeFault(key: string, value: unknown): Fault[] {
-  const shape = SHAPES[key]
-  if (!shape || value === null || value === undefined || shape[0](value)) return []
-  const isMisread = typeof value === 'string' && shape[0](true)
-  const text = isMisread
-    ? `has text for "${key}", and any text counts as true`
-    : `has the wrong kind of value for "${key}"`
-  const isSplit = key === 'disabled' && MAP_AS_KEY in Object(value)
-  return [{ code: 'entry-invalid', text, hint: isSplit ? QUOTE_EXPRESSION : `write ${shape[1]}` }]
+function valueFaults(key: string, value: unknown): Fault[] {
+  if (!SHAPES[key] || value === null || value === undefined) return []
+  const [isValid, expected] = SHAPES[key]
+  if (isValid(value)) return []
+  const takesBoolean = isValid(true)
+  if (takesBoolean && typeof value === 'string')
+    return [invalidEntry(`has text for "${key}", and any text counts as true`, `write ${expected}`)]
+  const isUnquotedExpression = key === 'disabled' && MAP_AS_KEY in Object(value)
+  const hint = isUnquotedExpression ? QUOTE_EXPRESSION : `write ${expected}`
+  return [invalidEntry(`has the wrong kind of value for "${key}"`, hint)]
 }
 
-function strayKeyFault(
+/** An unknown key is allowed, unless it is a known one written wrongly. */
+function unknownKeyFaults(
   key: string,
   map: Record<string, unknown>,
   known: readonly string[],
 ): Fault[] {
+  const code = 'entry-key-misspelt'
   // What follows the colon is not quoted, since it may be a secret.
   const unspaced = known.find((name) => key.startsWith(`${name}:`))
   if (unspaced) {
     const text = `has no space after "${unspaced}:", so the loader would ignore that key`
-    return [{ code: 'entry-key-misspelt', text, hint: 'add the space' }]
+    return [{ code, text, hint: 'add the space' }]
   }
-  const fault = (hint: string): Fault[] => [
-    {
-      code: 'entry-key-misspelt',
-      text: `has the key "${key}", which the loader would ignore`,
-      hint,
-    },
-  ]
+  const text = `has the key "${key}", which the loader would ignore`
   if (/^enabled?$/.test(key) && map[key] !== true && !('disabled' in map))
-    return fault('write "disabled: true" to switch an entry off')
+    return [{ code, text, hint: 'write "disabled: true" to switch an entry off' }]
   // Tools mark their own keys with $ or _.
-  const candidates = /^[a-z]/i.test(key)
-    ? known.filter(
-        (name) => !NEAR_OTHER_WORDS.includes(name) || name.toLowerCase() === key.toLowerCase(),
-      )
-    : []
+  if (!/^[a-z]/i.test(key)) return []
+  const candidates = known.filter(
+    (name) => !NEAR_OTHER_WORDS.includes(name) || name.toLowerCase() === key.toLowerCase(),
+  )
   const meant = MISTAKEN_FOR.get(key) ?? nearest(key, candidates)
-  return meant && known.includes(meant) && !(meant in map) ? fault(`did you mean "${meant}"?`) : []
+  if (!meant || !known.includes(meant) || meant in map) return []
+  return [{ code, text, hint: `did you mean "${meant}"?` }]
 }
 
-function idFaults(entry: ConfigEntry, owner: ConfigEntry): Fault[] {
+function idFaults(entry: ConfigEntry, firstWithId: ConfigEntry): Fault[] {
   const { id } = entry
   if (typeof id !== 'string' || id === '') return []
   if (id.includes(':')) {
-    return [
-      {
-        code: 'entry-id-invalid',
-        text: `has the id "${id}", but ":" separates nested ids`,
-        hint: `write "${id.replaceAll(':', '-')}"`,
-      },
-    ]
+    const text = `has the id "${id}", but ":" separates nested ids`
+    return [{ code: 'entry-id-invalid', text, hint: `write "${id.replaceAll(':', '-')}"` }]
   }
-  if (owner === entry) return []
-  const first = positionOf(placeOf(owner)!)
+  if (entry === firstWithId) return []
+  const first = positionOf(placeOf(firstWithId)!)
   const isSameFile = first.line && first.file === positionOf(placeOf(entry)!).file
   const where = isSameFile ? `on line ${first.line}` : `at ${formatPosition(first)}`
-  const text = `has the id "${id}", which ${owner.name} ${where} already has`
+  const text = `has the id "${id}", which ${firstWithId.name} ${where} already has`
   return [{ code: 'entry-id-duplicate', text, hint: 'give each entry its own id', id }]
 }
 
+/** Only for groups and includes. A plugin's config is checked by its own schema. */
 function configFaults(entry: ConfigEntry): Fault[] {
   const { name, config } = entry
-  if (isGroup(entry) && !Array.isArray(config)) {
+  if (isGroup(entry) && !Array.isArray(config))
     return [
-      {
-        code: 'entry-invalid',
-        text: 'is a group whose config is not a list',
-        hint: 'list its entries under "config:"',
-      },
+      invalidEntry('is a group whose config is not a list', 'list its entries under "config:"'),
     ]
-  }
   if (!INCLUDE_NAMES.includes(name) || isExpression(config)) return []
-  const faults = isMap(config) ? keyFaults(config, INCLUDE_KEYS) : []
-  const hasPath = isMap(config) && (typeof config.path === 'string' || isExpression(config.path))
-  return hasPath || faults.length > 0
-    ? faults
-    : [{ code: 'entry-invalid', text: 'names no file', hint: 'add "config: { path: ./more.yml }"' }]
+  const include = isMap(config) ? config : {}
+  const faults = keyFaults(include, INCLUDE_KEYS)
+  if (faults.length > 0 || typeof include.path === 'string' || isExpression(include.path))
+    return faults
+  return [invalidEntry('names no file', 'add "config: { path: ./more.yml }"')]
 }

@@ -1,13 +1,13 @@
-// A composed tree as one list of entries, which loads from the config's folder.
+// The tree as the `config` command shows it: one nested list that loads from the config's folder.
 
 import { dirname, resolve } from 'node:path'
+import { groupBy } from '../report/collections.ts'
 import type { Position } from '../report/problem.ts'
 import { AFTER_PRELUDE } from './boilerplate.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isGroup, isMap } from './entry.ts'
 import { idOf, type OutlineEntry } from './outline.ts'
-import { fullId } from './patches/layers.ts'
 import { findFile, pathFrom } from './path.ts'
-import { placeOf, positionOf, standingPatches } from './place.ts'
+import { placeOf, positionOf, originsOf } from './place.ts'
 
 export interface ComposedEntry {
   /** The id that a patch would use, such as `west:api`. */
@@ -26,7 +26,7 @@ export interface ComposedEntry {
   schema?: unknown
 }
 
-/** What a preview adds to an entry. */
+/** What `config --evaluated` learns by importing an entry's plugin. */
 export interface PreviewFacts extends Pick<ComposedEntry, 'schema'> {
   /** What its plugin would get. */
   config?: { value: unknown }
@@ -38,71 +38,77 @@ export function composedEntries(
   entries: readonly OutlineEntry[],
   evaluated: readonly PreviewFacts[] = [],
 ): ComposedEntry[] {
-  const top: ComposedEntry[] = []
-  const composed = new Map<OutlineEntry, ComposedEntry>()
-  const ids = new UniqueIds(entries)
+  const topLevel: ComposedEntry[] = []
+  const composedOf = new Map<OutlineEntry, ComposedEntry>()
+  const newIds = renamedIds(entries)
   for (const [index, entry] of entries.entries()) {
-    const { options, included, parent } = entry
-    const place = placeOf(options)!
-    const holds = included !== undefined || isGroup(options)
-    const { config: given, schema } = evaluated[index] ?? {}
-    const one: ComposedEntry = {
+    const { included, parent } = entry
+    const { config: evaluatedConfig, schema } = evaluated[index] ?? {}
+    const hasEntries = included !== undefined || isGroup(entry.options)
+    let options = optionsFrom(dirname(config), entry)
+    // The id and the name come first.
+    if (options.id) options = Object.assign({ id: '', name: '' }, options, newIds.get(entry))
+    if (evaluatedConfig) options.config = evaluatedConfig.value
+    if (hasEntries) delete options.config
+
+    const composed: ComposedEntry = {
       id: idOf(entry),
-      source: positionOf(place),
-      options: {
-        // The id and the name come first.
-        ...(options.id && { id: '', name: '' }),
-        ...fromFolder(dirname(config), entry),
-        ...(options.id && { id: ids.of(entry) }),
-        ...(given && { config: given.value }),
-      },
-      patched: standingPatches(place).map(({ path, value }) => ({
-        path,
-        source: positionOf(value),
-      })),
+      source: positionOf(placeOf(entry.options)!),
+      options,
+      patched: patchedValues(entry),
       included,
-      specifier: options.name,
+      specifier: entry.options.name,
       schema,
-      entries: holds ? [] : undefined,
+      entries: hasEntries ? [] : undefined,
     }
-    if (holds) delete one.options.config
-    composed.set(entry, one)
-    ;(parent ? composed.get(parent)!.entries! : top).push(one)
+    composedOf.set(entry, composed)
+    const siblings = parent ? composedOf.get(parent)!.entries! : topLevel
+    siblings.push(composed)
   }
-  return top
+  return topLevel
 }
 
 export function flattenComposed(entries: readonly ComposedEntry[]): ComposedEntry[] {
   return entries.flatMap((entry) => [entry, ...flattenComposed(entry.entries ?? [])])
 }
 
-/** Each file has ids of its own, but one list must not have any twice. */
-class UniqueIds {
-  readonly #counts = new Map<string | undefined, number>()
-
-  constructor(entries: readonly OutlineEntry[]) {
-    for (const { options } of entries)
-      this.#counts.set(options.id, (this.#counts.get(options.id) ?? 0) + 1)
-  }
-
-  of({ options, scope }: OutlineEntry): string {
-    if (scope.length === 0 || this.#counts.get(options.id) === 1) return options.id!
-    const stem = fullId([...scope, options.id!]).replaceAll(':', '-')
-    let id = stem
-    for (let number = 2; this.#counts.has(id); number++) id = `${stem}-${number}`
-    this.#counts.set(id, 1)
-    return id
-  }
+/** Without those that a later patch has replaced. */
+function patchedValues({ options }: OutlineEntry): ComposedEntry['patched'] {
+  const place = placeOf(options)!
+  const originOf = originsOf(place)
+  return (place.patched ?? [])
+    .filter((patched) => originOf(patched.path).patched === patched)
+    .map(({ path, value }) => ({ path, source: positionOf(value) }))
 }
 
-function fromFolder(folder: string, { options, file, included }: OutlineEntry): ConfigEntry {
-  const { [AFTER_PRELUDE]: _, ...kept } = options
-  const { name, config } = options
-  if (included) return { ...kept, name: 'cordis:group' }
-  if (INCLUDE_NAMES.includes(name) && isMap(config) && typeof config.path === 'string') {
-    const path = pathFrom(folder, findFile(config.path, [dirname(file)]))
-    return { ...options, config: { ...config, path } }
+/** Two files may use the same id, but one list may not. So `api` in `west` becomes `west-api`. */
+function renamedIds(entries: readonly OutlineEntry[]): Map<OutlineEntry, { id: string }> {
+  const byId = groupBy(entries, ({ options }) => options.id)
+  const renamed = new Map<OutlineEntry, { id: string }>()
+  const taken = new Set(byId.keys())
+  for (const entry of entries) {
+    const { options, scope } = entry
+    if (!options.id || scope.length === 0 || byId.get(options.id)!.length === 1) continue
+    const stem = idOf(entry)!.replaceAll(':', '-')
+    let id = stem
+    for (let number = 2; taken.has(id); number++) id = `${stem}-${number}`
+    taken.add(id)
+    renamed.set(entry, { id })
   }
-  const isMoved = typeof name === 'string' && name.startsWith('.') && dirname(file) !== folder
-  return isMoved ? { ...options, name: pathFrom(folder, resolve(dirname(file), name)) } : options
+  return renamed
+}
+
+/** A copy of the entry's options, with paths that start at `folder`. */
+function optionsFrom(folder: string, { options, file, included }: OutlineEntry): ConfigEntry {
+  const copy = { ...options }
+  const { name, config } = options
+  if (included) {
+    copy.name = 'cordis:group'
+    delete copy[AFTER_PRELUDE]
+  } else if (INCLUDE_NAMES.includes(name) && isMap(config) && typeof config.path === 'string') {
+    copy.config = { ...config, path: pathFrom(folder, findFile(config.path, [dirname(file)])) }
+  } else if (typeof name === 'string' && name.startsWith('.') && dirname(file) !== folder) {
+    copy.name = pathFrom(folder, resolve(dirname(file), name))
+  }
+  return copy
 }

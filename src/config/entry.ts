@@ -1,3 +1,5 @@
+// The entries of a config in the loader's form, and the values in them.
+
 import type { ProblemCode } from '../report/codes.ts'
 import { type Problem, problem } from '../report/problem.ts'
 import { inside, type Place, positionOf, setPlace } from './place.ts'
@@ -7,7 +9,7 @@ export interface Expression {
   __jsExpr: string
 }
 
-/** YAML takes `!!js a ? b : c` and `{{ a }}` for maps whose key is a map, and gives this key. */
+/** YAML reads `!!js a ? b : c` and `{{ a }}` as a map whose key is a map. This is that key. */
 export const MAP_AS_KEY = '[object Object]'
 
 export const QUOTE_EXPRESSION = 'put quotes around all that follows !!js'
@@ -16,16 +18,19 @@ export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
-/** Neither an expression nor, in a patch from code, an instance of a class. */
+/** A map that is neither an expression nor an instance of a class. */
 export function isPlainMap(value: unknown): value is Record<string, unknown> {
   const prototype: unknown = isMap(value) && Object.getPrototypeOf(value)
   return (prototype === Object.prototype || prototype === null) && !isExpression(value)
 }
 
-export function holdsExpression(value: unknown, fits = (_code: string): boolean => true): boolean {
-  if (isExpression(value)) return fits(value.__jsExpr)
+export function holdsExpression(
+  value: unknown,
+  matches = (_code: string): boolean => true,
+): boolean {
+  if (isExpression(value)) return matches(value.__jsExpr)
   if (typeof value !== 'object' || value === null) return false
-  return Object.values(value).some((inner) => holdsExpression(inner, fits))
+  return Object.values(value).some((inner) => holdsExpression(inner, matches))
 }
 
 /** A copy of `value`, with each expression replaced. */
@@ -60,7 +65,7 @@ export interface ConfigEntry {
   [key: string]: unknown
 }
 
-/** What is wrong with an entry, in words that follow its name. */
+/** A problem without its subject and its place. The text follows the subject: "has no name". */
 export interface Fault {
   code: ProblemCode
   text: string
@@ -69,7 +74,7 @@ export interface Fault {
   id?: string
 }
 
-/** The id of the include through which `boot` mounts the config. It is no entry of the user's. */
+/** The id of the include that `boot` adds to mount the config. */
 export const ROOT_ID = 'root'
 
 export const INCLUDE_NAMES: readonly string[] = [
@@ -107,35 +112,33 @@ export function withMembers(entries: readonly ConfigEntry[]): ConfigEntry[] {
   return entries.flatMap((entry) => [entry, ...withMembers(membersOf(entry))])
 }
 
-export function problemAt(
-  place: Place,
-  entry: string | undefined,
-  subject: string,
-  { code, text, hint, id }: Fault,
-): Problem {
+export function problemAt(place: Place, subject: string, { code, text, hint, id }: Fault): Problem {
   const position = positionOf(place)
-  return problem(code, {
-    message: `${subject} ${text}`,
-    hint,
-    entry,
-    position,
-    layer: place.layer,
-    id,
-  })
+  return problem(code, { message: `${subject} ${text}`, hint, position, layer: place.layer, id })
 }
 
-/** Fresh entries that know their places. The loader changes entries, and aliases may share them. */
+/** A problem whose subject is the entry's name, if it has one. */
+export function entryProblem(place: Place, { name }: { name?: unknown }, fault: Fault): Problem {
+  if (!isName(name)) return problemAt(place, 'this entry', fault)
+  return { ...problemAt(place, name, fault), entry: name }
+}
+
+export function isName(value: unknown): value is string {
+  return typeof value === 'string' && value.trim() !== ''
+}
+
+/** Copies that know their places. The loader changes entries, and an alias may share an item. */
 export function copyEntries(
   items: readonly unknown[],
   list: Place,
   problems: Problem[],
-  takesBundles = false,
+  { skipsBundles = false } = {},
 ): ConfigEntry[] {
   return items.flatMap((item, index) => {
     const place = inside(list, index)
-    if (isBundleItem(item) && takesBundles) return []
+    if (skipsBundles && isBundleItem(item)) return []
     if (!isMap(item)) {
-      problems.push(problemAt(place, undefined, 'this entry', notAMap(item)))
+      problems.push(problemAt(place, 'this entry', notAMap(item)))
       return []
     }
     const entry = { ...item } as ConfigEntry
@@ -146,24 +149,20 @@ export function copyEntries(
   })
 }
 
-/** A config that is no list is left for the entry's own check to name. */
+/** A group's config that is not a list stays as it is, for `checkEntries` to report. */
 export function copyMembers(config: unknown, place: Place, problems: Problem[]): unknown {
   return Array.isArray(config) ? copyEntries(config, place, problems) : (config ?? [])
 }
 
+export function invalidEntry(text: string, hint?: string): Fault {
+  return { code: 'entry-invalid', text, hint }
+}
+
 function notAMap(item: unknown): Fault {
-  if (item === null)
-    return { code: 'entry-invalid', text: 'is empty', hint: 'remove the stray "-"' }
-  if (typeof item === 'string' && item.includes(':\u00a0'))
-    return { code: 'entry-invalid', text: 'has a no-break space after its key' }
-  // Only what looks like a specifier is quoted; other text could be a misplaced secret.
-  const specifier =
-    typeof item === 'string'
-      ? /^(?:name:)?([\w@:./-]*[/.-][\w@./-]*)$/.exec(item.slice(0, 200))?.[1]
-      : undefined
-  return {
-    code: 'entry-invalid',
-    text: 'is not a map',
-    hint: `write "- name: ${specifier ?? './plugin.js'}"`,
-  }
+  if (item === null) return invalidEntry('is empty', 'remove the stray "-"')
+  const text = typeof item === 'string' ? item.slice(0, 200) : ''
+  if (text.includes(':\u00a0')) return invalidEntry('has a no-break space after its key')
+  // Quote only what looks like a specifier, since other text could be a misplaced secret.
+  const [, specifier = './plugin.js'] = /^(?:name:)?([\w@:./-]*[/.-][\w@./-]*)$/.exec(text) ?? []
+  return invalidEntry('is not a map', `write "- name: ${specifier}"`)
 }

@@ -1,12 +1,12 @@
 // A patch in code may hold an instance, such as a fake client. The loader would copy it into a
-// plain object, but it leaves a function alone. So the instance travels inside one.
+// plain object, but it does not copy functions. So the instance is wrapped in one until it is used.
 
 import { isExpression, isPlainMap } from './entry.ts'
 
 const BOX = Symbol('instance')
 
 export function boxInstances(value: unknown, seen: readonly unknown[] = []): unknown {
-  // A value that holds itself is left for the limits to name.
+  // A value that contains itself stays as it is, for `findOversized` to report.
   if (typeof value !== 'object' || value === null || isExpression(value) || seen.includes(value))
     return value
   if (!Array.isArray(value) && !isPlainMap(value))

@@ -1,4 +1,4 @@
-// What YAML and the loader accept, though it would not reach a plugin as its author meant.
+// Finds values that YAML and the loader accept, but that would not reach a plugin as written.
 
 import type { Problem } from '../report/problem.ts'
 import { ENTRY_KEYS } from './check.ts'
@@ -11,7 +11,7 @@ import {
   isPlainMap,
   MAP_AS_KEY,
   membersOf,
-  problemAt,
+  entryProblem,
 } from './entry.ts'
 import { inside, originsOf, type Place, placeOf, type Spelling, spellingOf } from './place.ts'
 
@@ -35,7 +35,7 @@ const UNSPACED_KEY: Fault = {
   hint: 'add the space, or put quotes around the key',
 }
 
-/** Lints the patched entries of one file, so a value that is replaced or switched off is spared. */
+/** It runs after the patches, so a value that is replaced or disabled is not reported. */
 export function lintEntries(entries: readonly ConfigEntry[], variables: Variables): Problem[] {
   return entries.flatMap((entry) => {
     if (entry.disabled && !isExpression(entry.disabled)) return []
@@ -70,7 +70,7 @@ function nullsIn(map: unknown, path: readonly string[]): string[][] {
   )
 }
 
-/** Neither the loader's, nor the web UI's, nor marked as a tool's own with $ or _. */
+/** A key that nothing reads. The web UI reads `label`, and tools mark their keys with $ or _. */
 export function isStrayKey(key: string): boolean {
   return /^[a-z]/i.test(key) && key !== 'label' && !ENTRY_KEYS.includes(key)
 }
@@ -84,7 +84,7 @@ function misplacedSettings(entry: ConfigEntry): Problem[] {
   const stray = entry.config === null && Object.keys(entry).find(isStrayKey)
   if (!stray) return []
   return [
-    problemAt(placeOf(entry)!, entry.name, entry.name, {
+    entryProblem(placeOf(entry)!, entry, {
       code: 'config-misplaced',
       text: `has an empty "config", with "${withoutValue(stray)}" beside it`,
       hint: 'indent what belongs under "config:"',
@@ -103,13 +103,13 @@ function lintSettings(entry: ConfigEntry, variables: Variables): Problem[] {
     const fault =
       keyFault ??
       misreadText(setting) ??
-      rounded(setting) ??
-      reference(setting) ??
-      untagged(setting) ??
-      encrypted(value)
+      roundedValue(setting) ??
+      unexpandedVariable(setting) ??
+      untaggedExpression(setting) ??
+      stillEncrypted(value)
     // A misread key holds a value, which may be a secret.
     const shown = keyFault ? path.slice(0, -1) : path
-    if (fault) problems.push(problemAt(origin(), entry.name, entry.name, withPath(fault, shown)))
+    if (fault) problems.push(entryProblem(origin(), entry, withPath(fault, shown)))
     else if (typeof value === 'object' && value !== null && !isExpression(value))
       for (const [key, inner] of Object.entries(value)) visit(inner, [...path, key])
   }
@@ -149,25 +149,26 @@ function misreadText({ key, value, spelling }: Setting): Fault | undefined {
   }
 }
 
-function rounded({ value, spelling }: Setting): Fault | undefined {
-  return isUnsafe(value) ? roundingFault(value, spelling()?.value) : undefined
+function roundedValue({ value, spelling }: Setting): Fault | undefined {
+  return isUnsafeInteger(value) ? roundingFault(value, spelling()?.value) : undefined
 }
 
-/** A key is made into a number before it is made into text. */
+/** YAML reads a numeric key as a number first, and then turns it into text. */
 function roundedKey({ key, spelling }: Setting): Fault | undefined {
-  return isUnsafe(Number(key)) ? roundingFault(Number(key), spelling()?.key) : undefined
+  return isUnsafeInteger(Number(key)) ? roundingFault(Number(key), spelling()?.key) : undefined
 }
 
-function isUnsafe(value: unknown): value is number {
+function isUnsafeInteger(value: unknown): value is number {
   return Number.isInteger(value) && !Number.isSafeInteger(value)
 }
 
-/** `1e18` is as large, and loses nothing. Nor does an integer that prints as it was written. */
+/** No fault for a form such as `1e18`, or for an integer that prints as it was written. */
 function roundingFault(value: number, source = ''): Fault | undefined {
   const [, digits] = /^(?:!!int\s+)?[-+]?(\d+|0[box][\da-f]+)$/i.exec(source) ?? []
   if (!digits) return
   const size = Math.abs(value)
-  if (/^\d+$/.test(digits) ? digits === String(size) : BigInt(digits) === BigInt(size)) return
+  const isExact = /^\d+$/.test(digits) ? digits === String(size) : BigInt(digits) === BigInt(size)
+  if (isExact) return
   return {
     code: 'config-integer-rounded',
     text: 'has an integer that is too large for a number, and would be rounded',
@@ -176,7 +177,7 @@ function roundingFault(value: number, source = ''): Fault | undefined {
 }
 
 /** `${NAME}` is common in templates, so it counts only if that is set, or is the whole value. */
-function reference({ value, variables }: Setting): Fault | undefined {
+function unexpandedVariable({ value, variables }: Setting): Fault | undefined {
   if (typeof value !== 'string' || !value.includes('${')) return
   const forms = /\$\{(?:\{\s*env\.(?<koishi>\w+)|(?<shell>[A-Za-z_]\w*)[-+?:}])/g
   for (const match of value.matchAll(forms)) {
@@ -192,7 +193,7 @@ function reference({ value, variables }: Setting): Fault | undefined {
   }
 }
 
-function untagged({ value, spelling }: Setting): Fault | undefined {
+function untaggedExpression({ value, spelling }: Setting): Fault | undefined {
   const isCode =
     typeof value === 'string' && /^(?:process\.)?env\.[A-Z][A-Z\d_]*(?:$| \?\?| \|\|)/.test(value)
   if (!isCode || spelling()?.value !== value) return
@@ -203,7 +204,7 @@ function untagged({ value, spelling }: Setting): Fault | undefined {
   }
 }
 
-function encrypted(value: unknown): Fault | undefined {
+function stillEncrypted(value: unknown): Fault | undefined {
   if (typeof value !== 'string' || !/^encrypted:[\w+/=]{20}/.test(value)) return
   return {
     code: 'config-encrypted',

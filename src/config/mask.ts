@@ -1,13 +1,13 @@
-// A config with its secrets masked, in the shape that it had.
+// Masks the secrets in the tree that the `config` command shows.
 
 import { mapSecrets, maskValue, type WalkOptions } from '../report/secrets/data.ts'
 import { secretsAfterColon } from '../report/secrets/forms.ts'
-import { isSecretName, MASK } from '../report/secrets/names.ts'
+import { isSecretName } from '../report/secrets/names.ts'
 import type { Mask } from '../report/secrets/redactor.ts'
 import type { ComposedEntry } from './composed.ts'
 import { isMap, variablesIn } from './entry.ts'
 
-/** These hold only names and switches, and a service may well be called `token`. */
+/** These hold no secrets, but may name a service such as `token`, which would be masked. */
 const SHOWN_KEYS = ['id', 'name', 'inject', 'isolate']
 
 export function maskComposed(entries: readonly ComposedEntry[], mask: Mask): ComposedEntry[] {
@@ -38,14 +38,14 @@ function maskConfig(config: unknown, mask: Mask, options?: WalkOptions): unknown
   )
 }
 
-/** A quoted text is a secret too under a secret's key, or in `process.env.API_KEY ?? 'abc'`. */
-function maskCode(code: string, mask: Mask, isSecret: boolean): string {
-  const hasFallback =
-    /^[\w.[\]'"]+\s*(?:\?\?|\|\|)/.test(code) &&
-    variablesIn(code).some((name) => isSecretName(name))
-  const quoted = /(?<!env\[)(['"`])((?:\\.|(?!\1)[^\\])*)\1|env\[.*?\]/gs
-  return code.replace(quoted, (whole, quote?: string, text?: string) =>
-    quote ? quote + ((isSecret || hasFallback) && text ? MASK : mask(text!)) + quote : whole,
+/** Masks the string literals of an expression: all of them in `process.env.API_KEY ?? 'abc'`. */
+function maskCode(code: string, mask: Mask, isUnderSecretKey: boolean): string {
+  const hasFallback = /^[\w.[\]'"]+\s*(?:\?\?|\|\|)/.test(code)
+  const isSecret =
+    isUnderSecretKey || (hasFallback && variablesIn(code).some((name) => isSecretName(name)))
+  const literalOrEnvIndex = /(?<!env\[)(['"`])((?:\\.|(?!\1)[^\\])*)\1|env\[.*?\]/gs
+  return code.replace(literalOrEnvIndex, (whole, quote?: string, text?: string) =>
+    quote ? `${quote}${maskValue(text, isSecret, mask) as string}${quote}` : whole,
   )
 }
 
@@ -53,10 +53,12 @@ function maskCode(code: string, mask: Mask, isSecret: boolean): string {
 function maskDefaults(schema: unknown, mask: Mask, name = ''): unknown {
   if (Array.isArray(schema)) return schema.map((one) => maskDefaults(one, mask, name))
   if (!isMap(schema)) return schema
-  const masked = Object.entries(schema).map(([key, value]) =>
-    key === 'default' && name !== 'properties'
-      ? [key, maskConfig(value, mask, { schema, isSecret: isSecretName(name, value) })]
-      : [key, maskDefaults(value, mask, key.endsWith('Of') ? name : key)],
-  )
+  const masked = Object.entries(schema).map(([key, value]) => {
+    // Under `properties`, "default" is the name of a setting.
+    if (key === 'default' && name !== 'properties')
+      return [key, maskConfig(value, mask, { schema, isSecret: isSecretName(name, value) })]
+    // The branches of `anyOf`, `oneOf` and `allOf` describe the same setting.
+    return [key, maskDefaults(value, mask, key.endsWith('Of') ? name : key)]
+  })
   return Object.fromEntries(masked)
 }

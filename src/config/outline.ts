@@ -1,40 +1,41 @@
-// The one composition of a tree: its files and layers, read, patched and checked, with no cordis.
+// Composes a whole tree, with no cordis and without running any of its code:
+//
+//   read/     turns each file into a list of items
+//   patches/  collects the patches
+//   include   patches and checks the entries of one file
+//   here      follows the includes, and checks that each patch found one entry
 
 import { dirname } from 'node:path'
+import { groupBy } from '../report/collections.ts'
 import { distinct, isFatal, type Problem } from '../report/problem.ts'
 import { condense } from './condense.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
-import {
-  type ComposedFile,
-  composeFile,
-  type IncludeConfig,
-  type Inclusion,
-  tooManyEntries,
-} from './include.ts'
-import { type BundleItem, LayerReader } from './patches/layer-reader.ts'
-import {
-  ambiguousPatch,
-  fullId,
-  type IdPath,
-  type PatchLayer,
-  type TreeSource,
-} from './patches/layers.ts'
-import { unmatchedPatches } from './patches/patch.ts'
+import { fullId, type IdPath, isExactId } from './ids.ts'
+import { type ComposedFile, composeFile, type IncludeConfig, type Inclusion } from './include.ts'
+import type { PatchMatch } from './patches/apply.ts'
+import { type BundleItem, PatchReader } from './patches/layer-reader.ts'
+import type { PatchLayer, TreeSource } from './patches/layers.ts'
+import { ambiguousPatch, unmatchedPatches } from './patches/patch.ts'
 import { findFile } from './path.ts'
 import { type Place, placeOf } from './place.ts'
-import { type ConfigDocument, parseDocument, readDocument } from './read/document.ts'
-import { CONFIG_LIMITS } from './read/limits.ts'
+import {
+  type ConfigDocument,
+  parseDocument,
+  type ReadDocument,
+  readDocument,
+} from './read/document.ts'
+import { CONFIG_LIMITS, tooManyEntries } from './read/limits.ts'
 
 /** An entry with its position in the tree. */
 export interface OutlineEntry {
   options: ConfigEntry
-  /** The file that it is mounted from, whose folder its specifier resolves from. */
+  /** The file that it is mounted from. Its specifier resolves from that file's folder. */
   file: string
   /** The ids of the includes that lead to it. */
   scope: IdPath
   /** The group or include that holds it. */
   parent?: OutlineEntry
-  /** For an include, the file whose entries follow it. */
+  /** For an include, the file that it includes. */
   included?: string
   /** Undefined where a `!!js` expression decides, on it or above it. */
   enabled: boolean | undefined
@@ -42,11 +43,11 @@ export interface OutlineEntry {
   optional: boolean
 }
 
-/** A config with its includes and layers, as far as they can be known without running any code. */
+/** A config with its includes and patches, as far as they can be known without running code. */
 export interface Outline {
   /** Parents come before their children. */
   entries: OutlineEntry[]
-  /** What there is to mount, by the place of the include. The app's own config has none. */
+  /** The files to mount, by the place of their include. The app's own config has no place. */
   files: Map<Place | undefined, ComposedFile>
   /** Every file that was looked for, found or not. */
   documents: Map<string, ConfigDocument>
@@ -54,161 +55,139 @@ export interface Outline {
   bundles: BundleItem[]
   /** Those of the documents that are patch files. */
   patchFiles: string[]
-  /** Layers that have matched nothing, but may in a file that only an expression names. */
+  /** Patches that have matched nothing yet, but may in a file that only an expression names. */
   undecided: PatchLayer[]
   /** The problems that a boot is certain to meet. */
   certainProblems: Problem[]
-  /** To show: those, and as warnings the problems of files that may never be mounted, condensed. */
+  /** The list to show. It adds, as warnings, the problems of files that may never be mounted. */
   problems: Problem[]
 }
 
 type Evaluate = (value: unknown) => unknown
 
-interface Walk extends Pick<Outline, 'entries' | 'files'> {
-  certain: Problem[]
-  uncertain: Problem[]
-  /** The entries that each layer has changed. */
-  matches: Map<PatchLayer, IdPath[]>
-  /** False where a file has a fault, or only an expression names it. */
-  isWhole: boolean
-}
-
-/**
- * Composes a tree, for the boot and for every command. `evaluate` may fill in the `!!js`
- * expressions of a value. By default none is run.
- */
 export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => value): Outline {
+  const { config, drafts, variables } = source
   const documents = new Map<string, ConfigDocument>()
-  const read = (file: string, mayBeEmpty = false): ConfigDocument => {
+  const read = (file: string, isPatchFile = false): ConfigDocument => {
     if (documents.has(file)) return documents.get(file)!
-    const draft = source.drafts?.[file]
+    const draft = drafts?.[file]
     const document =
-      draft === undefined ? readDocument(file, mayBeEmpty) : parseDocument(file, draft, mayBeEmpty)
-    return documents.set(file, document).get(file)!
+      draft === undefined
+        ? readDocument(file, isPatchFile)
+        : parseDocument(file, draft, isPatchFile)
+    documents.set(file, document)
+    return document
   }
-  read(source.config)
-  const {
-    layers,
-    bundles,
-    problems: layerProblems,
-  } = new LayerReader(source, (file) => read(file, true))
-  const patchFiles = [...documents.keys()].slice(1)
 
-  const { config: file, variables } = source
-  const top: Inclusion = { file, through: [], scope: [], layers, variables }
+  read(config)
+  const { patches, bundles, problems } = new PatchReader(source, (file) => read(file, true))
+  const patchFiles = [...documents.keys()].filter((file) => file !== config)
+
+  const top: Inclusion = { file: config, through: [], scope: [], layers: patches, variables }
   let walk = walkTree(top, read, evaluate)
-  // An id that is one entry's full id means that entry. Only a whole walk can show that.
-  for (const [layer, paths] of sharedIds(walk))
-    layer.isFullId = paths.some((path) => path.join(':') === String(layer.patch.id))
-  if (layers.some(({ isFullId }) => isFullId)) walk = walkTree(top, read, evaluate)
+  // An exact id wins over a partial one, but only a walk shows that there are both.
+  for (const [patch, paths] of ambiguousMatches(walk))
+    patch.needsExactId = paths.some((path) => isExactId(path, String(patch.patch.id)))
+  if (patches.some(({ needsExactId }) => needsExactId)) walk = walkTree(top, read, evaluate)
 
-  const { entries, files, matches } = walk
-  const unmatched = layers.filter((layer) => layer.patch.id !== undefined && !matches.has(layer))
-  const isWhole = walk.isWhole && layerProblems.length === 0
-  const certain = distinct([
-    ...layerProblems,
-    ...walk.certain,
-    ...sharedIds(walk).map(([layer, paths]) => ambiguousPatch(layer, paths)),
-    ...(isWhole ? unmatchedPatches(unmatched, () => shortAndFullIds(entries)) : []),
+  const matched = new Set(walk.matches.map(([patch]) => patch))
+  const unmatched = patches.filter((one) => one.patch.id !== undefined && !matched.has(one))
+  const isComplete = walk.isComplete && problems.length === 0
+  const certainProblems = distinct([
+    ...problems,
+    ...walk.certainProblems,
+    ...ambiguousMatches(walk).map(([patch, paths]) => ambiguousPatch(patch, paths)),
+    ...unmatchedPatches(isComplete ? unmatched : [], () => idsOf(walk.entries)),
   ])
   return {
-    entries,
-    files,
+    entries: walk.entries,
+    files: walk.files,
     documents,
-    layers,
+    layers: patches,
     bundles,
     patchFiles,
-    undecided: isWhole ? [] : unmatched,
-    certainProblems: certain,
-    problems: condense(distinct([...certain, ...walk.uncertain])),
+    undecided: isComplete ? [] : unmatched,
+    certainProblems,
+    problems: condense(distinct([...certainProblems, ...walk.possibleProblems])),
   }
 }
 
-function sharedIds({ matches }: Walk): [PatchLayer, IdPath[]][] {
-  return [...matches].filter(([, paths]) => paths.length > 1)
+interface Walk extends Pick<Outline, 'entries' | 'files' | 'certainProblems'> {
+  possibleProblems: Problem[]
+  matches: PatchMatch[]
+  /** False if entries may be missing: a file has an error, or only an expression names it. */
+  isComplete: boolean
 }
 
-/** The id that a patch would use, such as `west:api`. */
-export function idOf({ scope, options: { id } }: OutlineEntry): string | undefined {
-  return id ? fullId([...scope, id]) : undefined
-}
-
-export function idPathOf({ scope, options }: OutlineEntry): IdPath {
-  return [...scope, options.id ?? '']
-}
-
-function shortAndFullIds(entries: readonly OutlineEntry[]): string[] {
-  return entries.flatMap(({ scope, options: { id } }) => (id ? [id, fullId([...scope, id])] : []))
-}
-
-function walkTree(
-  top: Inclusion,
-  read: (file: string) => ConfigDocument,
-  evaluate: Evaluate,
-): Walk {
+function walkTree(top: Inclusion, read: ReadDocument, evaluate: Evaluate): Walk {
   const walk: Walk = {
     entries: [],
     files: new Map(),
-    certain: [],
-    uncertain: [],
-    matches: new Map(),
-    isWhole: true,
+    certainProblems: [],
+    possibleProblems: [],
+    matches: [],
+    isComplete: true,
   }
-  let count = 0
+  let entryCount = 0
 
-  /** A file that is switched off is walked only so that a layer may name its entries. */
-  function addFile(inclusion: Inclusion, parent?: OutlineEntry): void {
-    // A file of faults may be included thousands of times.
-    if (!walk.isWhole && walk.certain.length + walk.uncertain.length > CONFIG_LIMITS.entries) return
+  /** The file of a disabled include is not listed. It is composed so that patches may match in it. */
+  function addFile(inclusion: Inclusion, include?: OutlineEntry): void {
+    // Give up if a broken file is included thousands of times.
+    const problemCount = walk.certainProblems.length + walk.possibleProblems.length
+    if (!walk.isComplete && problemCount > CONFIG_LIMITS.entries) return
     const composed = composeFile(inclusion, read)
-    const isOff = parent?.enabled === false
-    if (!isOff) {
+    const isListed = include?.enabled !== false
+    if (isListed) {
       walk.files.set(inclusion.place, composed)
-      addProblems(composed.problems, parent)
+      addProblems(composed.problems, include)
     }
-    for (const [layer, path] of composed.matches)
-      if (!walk.matches.get(layer)?.push(path)) walk.matches.set(layer, [path])
-    for (const options of composed.entries) addEntry(options, inclusion, isOff, parent)
+    for (const match of composed.matches) walk.matches.push(match)
+    for (const options of composed.entries) addEntry(options, inclusion, isListed, include)
   }
 
-  function addProblems(problems: readonly Problem[], parent?: OutlineEntry): void {
-    if (problems.some(isFatal)) walk.isWhole = false
+  function addProblems(problems: readonly Problem[], include?: OutlineEntry): void {
+    if (problems.some(isFatal)) walk.isComplete = false
     for (const problem of problems) {
-      if (isCertain(parent)) walk.certain.push(problem)
-      else walk.uncertain.push({ ...problem, severity: 'warning' })
+      if (isCertain(include)) walk.certainProblems.push(problem)
+      else walk.possibleProblems.push({ ...problem, severity: 'warning' })
     }
   }
 
   function addEntry(
     options: ConfigEntry,
     from: Inclusion,
-    isUnlisted: boolean,
+    isListed: boolean,
     parent?: OutlineEntry,
   ): void {
-    if (count > CONFIG_LIMITS.entries) return
-    const enabled = parent?.enabled !== false && isEnabled(evaluate(options.disabled), parent)
+    if (entryCount > CONFIG_LIMITS.entries) return
+    if (++entryCount > CONFIG_LIMITS.entries) addProblems([tooManyEntries(top.file)])
+    const enabled = isEnabled(evaluate(options.disabled), parent)
     const optional = Boolean(options.optional || parent?.optional)
-    const { file, scope, through } = from
-    const entry: OutlineEntry = { options, file, scope, parent, enabled, optional }
-    if (!isUnlisted) walk.entries.push(entry)
-    if (++count > CONFIG_LIMITS.entries) addProblems([tooManyEntries(top.file)])
-    for (const member of membersOf(options)) addEntry(member, from, isUnlisted, entry)
+    const entry = { options, file: from.file, scope: from.scope, parent, enabled, optional }
+    if (isListed) walk.entries.push(entry)
+    for (const member of membersOf(options)) addEntry(member, from, isListed, entry)
+    if (INCLUDE_NAMES.includes(options.name)) followInclude(entry, from)
+  }
 
-    if (!INCLUDE_NAMES.includes(options.name)) return
-    if (enabled === false && top.layers.length === 0) return
-    const include = enabled === false ? options.config : evaluate(options.config)
-    if (!isLiteralInclude(include)) return void (walk.isWhole &&= enabled === false)
+  function followInclude(entry: OutlineEntry, from: Inclusion): void {
+    const isDisabled = entry.enabled === false
+    if (isDisabled && top.layers.length === 0) return
+    const config = isDisabled ? entry.options.config : evaluate(entry.options.config)
+    if (!isStaticInclude(config)) {
+      if (!isDisabled) walk.isComplete = false
+      return
+    }
     const inclusion = {
       ...top,
-      file: findFile(include.path, [dirname(file)]),
-      patches: include.patches,
-      initial: include.initial,
-      written: options.config,
-      through: [...through, file],
-      place: placeOf(options),
-      scope: [...scope, options.id ?? ''],
+      file: findFile(config.path, [dirname(from.file)]),
+      patches: config.patches,
+      initial: config.initial,
+      written: entry.options.config,
+      through: [...from.through, from.file],
+      place: placeOf(entry.options),
+      scope: idPathOf(entry),
     }
-    if (enabled !== false) entry.included = inclusion.file
+    if (!isDisabled) entry.included = inclusion.file
     addFile(inclusion, entry)
   }
 
@@ -216,27 +195,42 @@ function walkTree(
   return walk
 }
 
+/** The patches that have matched more than one entry. */
+function ambiguousMatches({ matches }: Walk): [PatchLayer, IdPath[]][] {
+  return [...groupBy(matches, ([patch]) => patch)]
+    .filter(([, group]) => group.length > 1)
+    .map(([patch, group]) => [patch, group.map(([, path]) => path)])
+}
+
 function isEnabled(disabled: unknown, parent?: OutlineEntry): boolean | undefined {
+  if (parent?.enabled === false) return false
   if (isExpression(disabled)) return undefined
-  return !disabled && (parent ? parent.enabled : true)
+  if (disabled) return false
+  return parent ? parent.enabled : true
 }
 
-/** An include that waits for a service may name a file which that service has yet to write. */
+/** It must start, and waits for no service, which could write an included file in the meantime. */
 export function isCertain(entry: OutlineEntry | undefined): boolean {
-  return (
-    !entry ||
-    (entry.enabled === true && !entry.optional && !entry.options.inject && isCertain(entry.parent))
-  )
+  if (!entry) return true
+  const { enabled, optional, options, parent } = entry
+  return enabled === true && !optional && !options.inject && isCertain(parent)
 }
 
-/**
- * The loader evaluates an include's config, so an expression there can change which entries exist.
- */
-function isLiteralInclude(config: unknown): config is IncludeConfig {
+/** No expression decides which file it includes, or which entries its patches add or change. */
+function isStaticInclude(config: unknown): config is IncludeConfig {
   if (!isMap(config) || typeof config.path !== 'string') return false
-  const decidesShape = (patch: unknown): boolean =>
+  const isDynamic = (patch: unknown): boolean =>
     isMap(patch) && [patch, patch.id, patch.name, patch.insert].some(isExpression)
-  return ![config.patches].flat().some(decidesShape)
+  return ![config.patches].flat().some(isDynamic)
+}
+
+export function idPathOf({ scope, options }: OutlineEntry): IdPath {
+  return [...scope, options.id ?? '']
+}
+
+/** The id that a patch would use, such as `west:api`. */
+export function idOf(entry: OutlineEntry): string | undefined {
+  return entry.options.id ? fullId(idPathOf(entry)) : undefined
 }
 
 export function idsOf(entries: readonly OutlineEntry[]): string[] {

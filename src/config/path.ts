@@ -14,44 +14,39 @@ export function absolutePath(path: string | URL): string {
   return String(path).startsWith('file:') ? fileURLToPath(path) : resolve(String(path))
 }
 
-/** A file URL, a path from one of `folders`, or a file in a package. Else it lies in the first. */
+/** `path` is a file URL, a path from one of `folders`, or a file in a package. It need not exist. */
 export function findFile(path: string, folders: readonly string[]): string {
-  const asPaths = folders.map(
-    (folder) => attempt(() => fileURLToPath(path)) ?? resolve(folder, path),
-  )
-  const inPackage = (): string | undefined =>
-    /^[@\w].*\.(?:ya?ml|json)$/.test(path)
-      ? folders.map((folder) => packageFile(path, resolve(folder))).find(Boolean)
-      : undefined
-  return asPaths.find(isPresent) ?? inPackage() ?? asPaths[0]!
+  const fromUrl = path.startsWith('file:') && attempt(() => fileURLToPath(path))
+  if (fromUrl) return fromUrl
+  const files = folders.map((folder) => resolve(folder, path))
+  return files.find(isPresent) ?? findInPackage(path, folders) ?? files[0]!
 }
 
-/** A package need not list such a file in its `exports`. */
-function packageFile(path: string, folder: string): string | undefined {
-  const real = attempt(() => realpathSync(folder)) ?? folder
-  const { resolve: find } = createRequire(join(real, 'cordis.yml'))
-  return (
-    attempt(() => find(path)) ??
-    find
-      .paths(path)!
-      .map((root) => join(root, path))
-      .find(isPresent)
-  )
+function findInPackage(path: string, folders: readonly string[]): string | undefined {
+  if (!/^[@\w].*\.(?:ya?ml|json)$/.test(path)) return
+  for (const folder of folders) {
+    const real = attempt(() => realpathSync(folder)) ?? resolve(folder)
+    const exported = attempt(() => createRequire(join(real, sep)).resolve(path))
+    // A package need not list the file in its `exports`.
+    const file = exported ?? inNodeModules(path, real).find(isPresent)
+    if (file) return file
+  }
 }
 
-/** The package that a specifier names, if it is no path, URL or builtin. */
+function inNodeModules(path: string, folder: string): string[] {
+  return foldersUpFrom(folder).map((above) => join(above, 'node_modules', path))
+}
+
+/** The package that a specifier names, unless it is a path, a URL or a builtin. */
 export function packageNameOf(specifier: unknown): string | undefined {
   return /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/.exec(String(specifier))?.[0]
 }
 
-/** A package's folder as the first of `folders` that has it sees it. It may be a link. */
+/** The folder of a package, as seen from the first of `folders` that has it. It may be a link. */
 export function findPackage(name: string, folders: readonly string[]): string | undefined {
   return folders
-    .flatMap((folder) =>
-      [folder, attempt(() => realpathSync(folder))].filter((one) => one !== undefined),
-    )
-    .flatMap(foldersUpFrom)
-    .map((above) => join(above, 'node_modules', name))
+    .flatMap((folder) => [folder, attempt(() => realpathSync(folder)) ?? folder])
+    .flatMap((folder) => inNodeModules(name, folder))
     .find((folder) => exists(join(folder, 'package.json')))
 }
 
@@ -65,7 +60,7 @@ export function withEachExtension(file: string): string[] {
   return ['yml', 'yaml', 'json'].map((extension) => join(dir, `${name}.${extension}`))
 }
 
-/** The mode's patch file: the one that is there, or else the usual one. */
+/** The mode's patch file: the one that exists, or else the one with `.yml`. */
 export function modePatchOf(config: string, mode: string): string {
   const usual = join(dirname(config), `${parse(config).name}.${mode}.patch.yml`)
   return withEachExtension(usual).find(isPresent) ?? usual

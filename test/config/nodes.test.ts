@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { dump } from 'js-yaml'
 import { expect, it } from 'vitest'
 import { inside, positionOf, spellingOf } from '../../src/config/place.ts'
-import { topOf } from '../../src/config/read/nodes.ts'
+import { placeOfFile } from '../../src/config/read/nodes.ts'
 import { parseYaml } from '../../src/config/read/yaml.ts'
 
 function leavesOf(value, path = []) {
@@ -33,7 +33,7 @@ it('finds the place and the spelling of every value, in any style', () => {
       const text = dump([item, { again: item }], options)
         .trimEnd()
         .replaceAll('\n', end)
-      const top = topOf('cordis.yml', text)
+      const top = placeOfFile('cordis.yml', text)
       for (const [path, leaf] of leavesOf(parseYaml(text)[0])) {
         const written = spellingOf(inside(top, ...path)).value
         const { line, column } = positionOf(inside(top, ...path))
@@ -58,10 +58,10 @@ it.each([
   ['- { a }', [0, 'a', 'b'], '1:5'],
   ['- { a: 1, <<: { a: 2 } }', [0, 'a'], '1:8'],
 ])('places in %j the path %j', (text, path, place) => {
-  const { line, column } = positionOf(inside(topOf('cordis.yml', text), ...path))
+  const { line, column } = positionOf(inside(placeOfFile('cordis.yml', text), ...path))
   expect(`${line}:${column}`).toBe(place)
 })
 
 it('has no spelling for what the file does not hold', () => {
-  expect(spellingOf(inside(topOf('a.yml', '- name: a'), 0, 'config'))).toBeUndefined()
+  expect(spellingOf(inside(placeOfFile('a.yml', '- name: a'), 0, 'config'))).toBeUndefined()
 })

@@ -1,100 +1,48 @@
-// The patches that lie over a config, and whose ids reach every file of its tree.
+// What a tree is composed from: a config, and the patches that apply to all of its files.
 
-import { listSome } from '../../report/line.ts'
-import type { Position, Problem } from '../../report/problem.ts'
-import { INCLUDE_NAMES } from '../entry.ts'
+import type { Position } from '../../report/problem.ts'
 import type { Variables } from '../lint.ts'
-import { type Patch, patchProblem, type PlacedPatch } from './patch.ts'
-import type { Patcher } from './patcher.ts'
+import type { Patch, PlacedPatch } from './patch.ts'
 
-/** A patch, or the path or URL of a file of them. */
+/** A patch, or the path or URL of a patch file. */
 export type PatchSource = Patch | string | URL
 
-/** A config and its layers. Later ones win, in the order of these fields. */
+/** Patches apply in the order of these fields, so later ones win. */
 export interface TreeSource {
   config: string
   /** The bin's, or those given to `boot`. */
   patches?: readonly PatchSource[]
   /** Chooses a patch file beside the config, if there is one. */
   mode?: string
-  /** A patch file that need not exist, and may have any extension that a config may. */
+  /** The user's patch file. It need not exist, and may have any extension that a config may. */
   userPatch?: string
   /** Those of the command that is run. */
   commandPatches?: readonly PatchSource[]
   /** From `--patch`, or from a test. */
   lastPatches?: readonly PatchSource[]
-  /** The code that gave the patches which are no files. */
+  /** Where to report a problem of a patch that was given in code. */
   caller?: Position
   /** The app's environment, if not `process.env`. Only its names are read, to lint `${NAME}`. */
   variables?: Variables
-  /** The config is the bin's own, and no project's. */
+  /** The config ships with the bin, and is not a project's. */
   isBuiltIn?: boolean
   /** Such as `acme plugin`, if the bin has that tool. */
   pluginCommand?: string
-  /** The text that some files would have after an edit, by their paths. */
+  /** Unsaved texts by their paths. Each is read in place of its file. */
   drafts?: Readonly<Record<string, string>>
 }
 
 export type Layers = Omit<TreeSource, 'config' | 'mode' | 'variables'>
 
+/** A patch whose id is looked for in every file of the tree. */
 export interface PatchLayer extends PlacedPatch {
-  /** Its id is the full id of one entry, and also the end of another's. */
-  isFullId?: boolean
-  /** The last part of its id. */
-  ownId?: string
+  /** The last part of its id: `api` for `west:api`. */
+  shortId?: string
+  /** Its id matches several entries, and one of them exactly. */
+  needsExactId?: boolean
 }
 
-/**
- * The ids of the includes that lead to an entry, and its own. An include with none counts as ''.
- */
-export type IdPath = readonly string[]
-
-/** Applies the layers that concern one file. Gives the entry that each has changed. */
-export function applyLayers(
-  patcher: Patcher,
-  layers: readonly PatchLayer[],
-  scope: IdPath,
-): [PatchLayer, IdPath][] {
-  const matches: [PatchLayer, IdPath][] = []
-  const includeId = scope.at(-1)
-  for (const layer of layers) {
-    const { patch, ownId } = layer
-    if (ownId === undefined) {
-      if (scope.length === 0) patcher.apply(layer)
-      continue
-    }
-    // What is inserted into an include goes to the top of its file.
-    if (patch.insert && includeId && ownId === includeId && isMeant(layer, scope))
-      patcher.apply(layer)
-    const target = patcher.byId.get(ownId)
-    if (!target || !isMeant(layer, [...scope, ownId])) continue
-    if (!patch.insert || !INCLUDE_NAMES.includes(target.name)) patcher.apply(layer, target)
-    matches.push([layer, [...scope, ownId]])
-  }
-  return matches
-}
-
-function isMeant({ patch: { id }, isFullId }: PatchLayer, path: IdPath): boolean {
-  return isFullId ? path.join(':') === String(id) : `:${fullId(path)}`.endsWith(`:${id}`)
-}
-
-export function fullId(path: IdPath): string {
-  return path.filter(Boolean).join(':')
-}
-
-export function ambiguousPatch({ patch, place }: PatchLayer, paths: readonly IdPath[]): Problem {
-  const ids = new Set(paths.map((path) => `"${fullId(path)}"`))
-  const canChoose = ids.size === paths.length && !ids.has(`"${patch.id}"`)
-  return patchProblem(place, {
-    code: 'patch-ambiguous',
-    text: `is for the id "${patch.id}", which ${paths.length} entries have`,
-    hint: canChoose
-      ? `write one of ${listSome([...ids])}`
-      : 'give each of their includes an id, and write it before a ":"',
-  })
-}
-
-/** A replay depends on no file of the mode's or the user's. */
+/** A replay skips the mode's patch file and the user's, so that it runs alike everywhere. */
 export function withMode(
   source: TreeSource,
   { mode, snapshotMode }: { mode: string | undefined; snapshotMode: string | undefined },
@@ -103,17 +51,19 @@ export function withMode(
   return isReplay ? { ...source, mode: undefined, userPatch: undefined } : { ...source, mode }
 }
 
-/** For a fault in the user's layer: how to get the app back. `action` is for the `plugin` tool. */
+/**
+ * How to get the app to start again, if the problem comes from the user's patch file. `action` is
+ * a command of the `plugin` tool, and `cost` says what else that command would do.
+ */
 export function wayOutOf(
   { pluginCommand }: TreeSource,
-  layer: { kind: string } | undefined,
+  origin: { kind: string } | undefined,
   action: string,
   cost = '',
 ): string | undefined {
-  if (layer?.kind !== 'user') return
-  // It is there to be pasted into a shell.
-  const isPlain = /^[a-z]+ [\w@][\w@:./-]*$/.test(action)
-  return pluginCommand && isPlain
+  if (origin?.kind !== 'user') return
+  const isSafeInShell = /^[a-z]+ [\w@][\w@:./-]*$/.test(action)
+  return pluginCommand && isSafeInShell
     ? `to get the app back, run "${pluginCommand} ${action}"${cost}, or add --safe`
     : 'to start without your patch file, add --safe'
 }

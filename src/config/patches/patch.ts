@@ -1,9 +1,9 @@
-// One patch, and what can be wrong with its form.
+// The format of a patch, and the problems that a patch can have.
 
+import { listSome } from '../../report/line.ts'
 import type { Problem } from '../../report/problem.ts'
-import { didYouMean } from '../../report/suggest.ts'
 import { ENTRY_KEYS, keyFaults } from '../check.ts'
-import { MOST_OF_A_KIND } from '../condense.ts'
+import { MAX_PER_KIND } from '../condense.ts'
 import {
   type Expression,
   type Fault,
@@ -13,8 +13,9 @@ import {
   MISPLACED_BUNDLE,
   problemAt,
 } from '../entry.ts'
+import { didYouMeanId, fullId, type IdPath } from '../ids.ts'
 import { emptyKeys } from '../lint.ts'
-import type { Place } from '../place.ts'
+import { isInFile, type Place } from '../place.ts'
 
 /** The keys of an entry, apart from its id. In a patch, each replaces that key. */
 interface EntryKeys {
@@ -50,72 +51,82 @@ export interface Patch extends EntryKeys {
 export interface PlacedPatch {
   patch: Patch
   place: Place
-  /** Where its paths start, if not in the folder of the file that it changes. */
+  /** Where its paths start. An include's own patches have none, and use the included file's. */
   folder?: string
 }
 
-export const PATCH_KEYS: readonly string[] = [...ENTRY_KEYS, 'insert', 'merge', 'use']
+const PATCH_KEYS = [...ENTRY_KEYS, 'insert', 'merge', 'use']
+const INSERT_HINT = 'to add an entry, list it under "insert:"'
 
-const INSERT_IT = 'to add an entry, list it under "insert:"'
-
-/** Gives the patch, unless its form is wrong. */
+/** Returns the patch if it is valid, and otherwise adds to `problems`. */
 export function checkPatch(
   item: unknown,
   place: Place,
   problems: Problem[],
 ): PlacedPatch | undefined {
-  const faults = isMap(item) ? formFaults(item) : [invalid('is not a map')]
+  const faults = formatFaults(item)
   for (const fault of faults) problems.push(patchProblem(place, fault))
   if (faults.length > 0) return
   const patch = item as Patch
   const empty = emptyKeys(patch, place)
-  for (const [at, fault] of empty) problems.push(patchProblem(at, fault))
-  return empty.length > 0 ? undefined : { patch: { ...patch, id: patch.id ?? undefined }, place }
+  for (const [keyPlace, fault] of empty) problems.push(patchProblem(keyPlace, fault))
+  if (empty.length === 0) return { patch: { ...patch, id: patch.id ?? undefined }, place }
 }
 
-/** Looking for a near miss takes a pass over all ids, so only the patches that get a line have one. */
+function formatFaults(patch: unknown): Fault[] {
+  if (!isMap(patch)) return [invalidPatch('is not a map')]
+  if (isBundleItem(patch)) return [MISPLACED_BUNDLE]
+  const faults = keyFaults(patch, PATCH_KEYS)
+  if (faults.length > 0) return faults
+  const { id, name, insert, merge, use } = patch as Patch
+  if (insert && !Array.isArray(insert)) return [invalidPatch('has an "insert" that is not a list')]
+  if (merge && !isPlainMap(merge)) return [invalidPatch('has a "merge" that is not a map')]
+  if ('use' in patch && !namesPlugin(use)) return [invalidPatch('has a "use" that names no plugin')]
+  if (insert && (merge || use))
+    return [invalidPatch('both inserts and changes', 'write two patches')]
+  if (insert || (id !== undefined && id !== null)) return []
+  if (name) return [invalidPatch('has no id, and looks like an entry', INSERT_HINT)]
+  return [invalidPatch('has no id', 'add the id of the entry to change')]
+}
+
+function namesPlugin(use: unknown): boolean {
+  if (typeof use === 'string') return use.trim() !== ''
+  const { apply, default: defaultExport } = Object(use)
+  return typeof apply === 'function' || defaultExport !== undefined
+}
+
 export function unmatchedPatches(patches: readonly PlacedPatch[], ids: () => string[]): Problem[] {
   return patches.map(({ patch, place }, index) => {
-    const remedy = patch.name
-      ? INSERT_IT
-      : `give that id to an entry of the config${place.spell ? ', or remove the patch' : ''}`
-    const nearMiss =
-      index < MOST_OF_A_KIND && !patch.name ? didYouMean(String(patch.id), ids()) : undefined
-    const text = `is for the id "${patch.id}", which no entry has`
+    const id = String(patch.id)
+    // A suggestion takes a pass over all ids, so only the patches that will be shown get one.
+    const suggestion = index < MAX_PER_KIND ? didYouMeanId(id, ids()) : undefined
+    const orRemove = isInFile(place) ? ', or remove the patch' : ''
+    const hint = suggestion ?? `give that id to an entry of the config${orRemove}`
     return patchProblem(place, {
       code: 'patch-unmatched',
-      text,
-      hint: nearMiss ?? remedy,
-      id: String(patch.id),
+      text: `is for the id "${id}", which no entry has`,
+      hint: patch.name ? INSERT_HINT : hint,
+      id,
     })
   })
 }
 
+export function ambiguousPatch({ patch, place }: PlacedPatch, paths: readonly IdPath[]): Problem {
+  const ids = new Set(paths.map((path) => `"${fullId(path)}"`))
+  const canChoose = ids.size === paths.length && !ids.has(`"${patch.id}"`)
+  return patchProblem(place, {
+    code: 'patch-ambiguous',
+    text: `is for the id "${patch.id}", which ${paths.length} entries have`,
+    hint: canChoose
+      ? `write one of ${listSome([...ids])}`
+      : 'give each of their includes an id, and write it before a ":"',
+  })
+}
+
 export function patchProblem(place: Place, fault: Fault): Problem {
-  return problemAt(place, undefined, place.spell ? 'this patch' : 'a patch in this program', fault)
+  return problemAt(place, isInFile(place) ? 'this patch' : 'a patch in this program', fault)
 }
 
-function formFaults(patch: Record<string, unknown>): Fault[] {
-  if (isBundleItem(patch)) return [MISPLACED_BUNDLE]
-  const faults = keyFaults(patch, PATCH_KEYS)
-  if (faults.length > 0) return faults
-  const { id, insert, merge, use } = patch
-  if (insert && !Array.isArray(insert)) return [invalid('has an "insert" that is not a list')]
-  if (merge && !isPlainMap(merge)) return [invalid('has a "merge" that is not a map')]
-  if ('use' in patch && !canUse(use)) return [invalid('has a "use" that names no plugin')]
-  if (insert && (merge || use)) return [invalid('both inserts and changes', 'write two patches')]
-  const hasId = id !== undefined && id !== null
-  if (hasId || insert) return []
-  if (patch.name) return [invalid('has no id, and looks like an entry', INSERT_IT)]
-  return [invalid('has no id', 'add the id of the entry to change')]
-}
-
-function canUse(use: unknown): boolean {
-  if (typeof use === 'string') return use.trim() !== ''
-  const { apply, default: inner } = Object(use)
-  return typeof apply === 'function' || inner !== undefined
-}
-
-export function invalid(text: string, hint?: string): Fault {
+export function invalidPatch(text: string, hint?: string): Fault {
   return { code: 'patch-invalid', text, hint }
 }

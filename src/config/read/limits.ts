@@ -1,7 +1,7 @@
-/**
- * Far above real use, and low enough that a refusal is quick in a small heap. docs/limits.md lists
- * them.
- */
+import { type Problem, problem } from '../../report/problem.ts'
+import type { Fault } from '../entry.ts'
+
+/** Far above real use, but low enough for a quick refusal. docs/limits.md lists them. */
 export const CONFIG_LIMITS = {
   fileBytes: 4 << 20,
   /** The size of one file once its aliases are expanded. */
@@ -12,16 +12,13 @@ export const CONFIG_LIMITS = {
   entries: 10_000,
 } as const
 
-/** What any value costs, apart from its text. */
+/** The size that each value counts for, on top of its text. */
 const VALUE_BYTES = 16
 
-/**
- * An alias costs nothing to parse, but the loader copies what it points to. Returns the first item
- * that passes a limit.
- */
+/** The first item that passes a limit. An alias is cheap to parse, but the loader copies its value. */
 export function findOversized(
   items: readonly unknown[],
-): { index: number; excess: string } | undefined {
+): { index: number; fault: Fault } | undefined {
   let bytesLeft: number = CONFIG_LIMITS.expandedBytes
 
   function measure(value: unknown, depth: number): string | undefined {
@@ -40,6 +37,11 @@ export function findOversized(
 
   for (const [index, item] of items.entries()) {
     const excess = measure(item, 1)
-    if (excess) return { index, excess }
+    if (excess) return { index, fault: { code: 'config-limit', text: excess } }
   }
+}
+
+export function tooManyEntries(file: string): Problem {
+  const message = `the config passes the limit of ${CONFIG_LIMITS.entries} entries`
+  return problem('config-limit', { message, position: { file } })
 }

@@ -1,4 +1,5 @@
-// The nodes of a YAML file: where each value stands, and how it is spelt.
+// Finds the position and the source text of a value in a YAML file. js-yaml has no syntax tree, so
+// one is built from the events of a second parse.
 
 import type { Position } from '../../report/problem.ts'
 import type { KeyPath, Place, Spelling } from '../place.ts'
@@ -22,12 +23,13 @@ interface Member {
   value?: YamlNode
 }
 
-const LAYOUT = /(?:\s+|#.*)*/y
-const LAYOUT_AND_PROPERTIES = /(?:\s+|#.*|[&!]\S*)*/y
-const LAYOUT_AND_ANCHOR = /(?:\s+|#.*|&[^\s,[\]{}]*)*/y
+// Each of these skips white space and comments.
+const BLANKS = /(?:\s+|#.*)*/y
+const BLANKS_ANCHOR_AND_TAG = /(?:\s+|#.*|[&!]\S*)*/y
+const BLANKS_AND_ANCHOR = /(?:\s+|#.*|&[^\s,[\]{}]*)*/y
 
-/** The top of a file that is known to parse. It is parsed for its nodes only on request. */
-export function topOf(file: string, text: string): Place {
+/** The text must be known to parse. It is parsed again only when a position is asked for. */
+export function placeOfFile(file: string, text: string): Place {
   let nodes: YamlNodes | undefined
   const parsed = (): YamlNodes => (nodes ??= new YamlNodes(text))
   return {
@@ -54,17 +56,18 @@ class YamlNodes {
       node.value = result
       open.at(-1)!.children.push(node)
       if (anchor !== null) anchors.set(anchor, node)
-      else if (node.children.length === 0 && text[this.#skip(LAYOUT, node.start)] === '*')
+      else if (node.children.length === 0 && text[this.#skip(BLANKS, node.start)] === '*')
         node.target = anchors.get(this.#source(node).slice(1))
     })
     this.#root = open[0]!.children.find((document) => document.value !== null)!
   }
 
-  /** A path that leaves the file, as into what an expression gave, ends at its last node. */
+  /** For a path that goes further than the file, as into an expression's result, its last node. */
   locate(path: KeyPath): Omit<Position, 'file'> {
     const { key, value } = this.#follow(path).member
-    const node = value && (!key || this.#source(value) !== '') ? value : key!
-    const offset = this.#skip(LAYOUT, node.start)
+    const isEmpty = !value || this.#source(value) === ''
+    const node = isEmpty && key ? key : value!
+    const offset = this.#skip(BLANKS, node.start)
     this.#lineStarts ??= [
       0,
       ...Array.from(this.#text.matchAll(/\r\n?|\n/g), (end) => end.index + end[0].length),
@@ -77,7 +80,7 @@ class YamlNodes {
     const { member, isFound } = this.#follow(path)
     if (!isFound) return
     const { key, value } = member
-    const gap = key && value ? this.#text.slice(key.end, this.#skip(LAYOUT, value.start)) : ''
+    const gap = key && value ? this.#text.slice(key.end, this.#skip(BLANKS, value.start)) : ''
     return {
       key: key && this.#source(key),
       value: value && this.#source(this.#content(value)),
@@ -100,10 +103,11 @@ class YamlNodes {
     return (node.members ??= Array.isArray(node.value) ? this.#items(node) : this.#pairs(node))
   }
 
-  /** Follows an alias, and passes the node that the parser opens in case a value is a key. */
+  /** Follows an alias, and unwraps the extra node that the parser opens to try a value as a key. */
   #content(node: YamlNode): YamlNode {
     const [first] = node.children
-    const inner = node.target ?? (first && Object.is(first.value, node.value) ? first : undefined)
+    const isWrapper = first && Object.is(first.value, node.value)
+    const inner = node.target ?? (isWrapper ? first : undefined)
     return inner ? this.#content(inner) : node
   }
 
@@ -112,28 +116,28 @@ class YamlNodes {
     for (let at = 0; at < children.length; at++) {
       const key = children[at]!
       const value = this.#hasColon(key) ? children[++at] : undefined
-      if (this.#source(key) !== '<<') members.set(String(key.value), { key, value })
-      else
-        for (const merged of this.#mergedMaps(value!))
-          for (const [name, member] of this.#membersOf(merged))
-            if (!members.has(name)) members.set(name, member)
+      if (this.#source(key) === '<<') this.#addMerged(members, value!)
+      else members.set(String(key.value), { key, value })
     }
     return members
   }
 
-  #mergedMaps(node: YamlNode): YamlNode[] {
-    if (!Array.isArray(node.value)) return [node]
-    return Array.from(this.#membersOf(node).values(), ({ value }) => value!)
+  /** `<<` takes a map or a list of maps, and replaces no key. */
+  #addMerged(members: Map<string, Member>, merged: YamlNode): void {
+    for (const [name, member] of this.#membersOf(merged)) {
+      if (Array.isArray(merged.value)) this.#addMerged(members, member.value!)
+      else if (!members.has(name)) members.set(name, member)
+    }
   }
 
   #items({ start, value: values, children }: YamlNode): Map<string, Member> {
     const members = new Map<string, Member>()
-    let offset = this.#skip(LAYOUT_AND_PROPERTIES, start)
+    let offset = this.#skip(BLANKS_ANCHOR_AND_TAG, start)
     let at = 0
     for (const [index, value] of (values as unknown[]).entries()) {
       let item = children[at]
       const isDash = this.#text[offset] === '-'
-      if (isDash && item?.start !== this.#skip(LAYOUT, offset + 1)) {
+      if (isDash && item?.start !== this.#skip(BLANKS, offset + 1)) {
         // The parser opens no node for a dash with nothing after it.
         item = { ...nodeAt(offset), end: offset + 1 }
       } else if (!item) {
@@ -141,22 +145,23 @@ class YamlNodes {
       } else if (Object.is(item.value, value)) {
         at++
       } else {
-        // Nor does it for the map in `[a: 1]`.
-        const pair = children.slice(at, (at += this.#hasColon(item) ? 2 : 1))
+        // The parser opens no node for the map in `[a: 1]`.
+        const pair = children.slice(at, at + (this.#hasColon(item) ? 2 : 1))
+        at += pair.length
         item = { start: item.start, end: pair.at(-1)!.end, value, children: pair }
       }
       members.set(String(index), { value: item })
-      offset = this.#skip(LAYOUT, item.end)
+      offset = this.#skip(BLANKS, item.end)
     }
     return members
   }
 
   #hasColon(key: YamlNode): boolean {
-    return this.#text[this.#skip(LAYOUT, key.end)] === ':'
+    return this.#text[this.#skip(BLANKS, key.end)] === ':'
   }
 
   #source({ start, end }: YamlNode): string {
-    return this.#text.slice(this.#skip(LAYOUT_AND_ANCHOR, start), end).trimEnd()
+    return this.#text.slice(this.#skip(BLANKS_AND_ANCHOR, start), end).trimEnd()
   }
 
   #skip(pattern: RegExp, offset: number): number {

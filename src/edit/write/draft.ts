@@ -4,15 +4,23 @@ import { dirname, isAbsolute, relative, resolve, sep } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { AFTER_PRELUDE } from '../../config/boilerplate.ts'
 import { type ConfigEntry, isGroup, isMap, membersOf } from '../../config/entry.ts'
-import { type Outline, idOf, idsOf, type OutlineEntry, readOutline } from '../../config/outline.ts'
+import { findById, matchesId } from '../../config/ids.ts'
+import {
+  type Outline,
+  idOf,
+  idPathOf,
+  idsOf,
+  type OutlineEntry,
+  readOutline,
+} from '../../config/outline.ts'
 import type { BundleItem } from '../../config/patches/layer-reader.ts'
-import { fullId, type TreeSource } from '../../config/patches/layers.ts'
+import type { TreeSource } from '../../config/patches/layers.ts'
 import { pathFrom, withEachExtension } from '../../config/path.ts'
 import {
   inside,
   type KeyPath,
   originsOf,
-  decidingPatch,
+  isInFile,
   type Place,
   placeOf,
   positionOf,
@@ -56,7 +64,7 @@ export class Draft {
       if (isDone()) continue
       this.#set(current(), change)
       if (isDone()) continue
-      const decider = positionOf(originsOf(placeOf(current().options)!)(change.path.map(String)))
+      const decider = positionOf(originsOf(placeOf(current().options)!)(change.path))
       throw new NotSaved(`${formatPosition(decider)} decides "${change.path.join('.')}"`)
     }
   }
@@ -109,11 +117,14 @@ export class Draft {
 
   /** Takes the patches for these full ids out of the user's own files. False if there are none. */
   removePatches(ids: readonly string[]): boolean {
-    const isMeant = (id: unknown): boolean =>
-      id !== undefined && ids.some((full) => `:${full}`.endsWith(`:${String(id as string)}`))
-    const others = this.outline.entries.map(idOf).filter((id) => !ids.includes(id!))
+    const isForOneOfThem = (id: string): boolean => {
+      const targets = idsOf(findById(this.outline.entries, id, idPathOf))
+      if (targets.length > 0) return targets.some((one) => ids.includes(one))
+      // The entry may be gone already.
+      return ids.some((one) => matchesId(one.split(':'), id))
+    }
     const spots = this.outline.layers
-      .filter(({ patch: { id } }) => isMeant(id) && !others.includes(String(id)))
+      .filter(({ patch: { id } }) => id !== undefined && isForOneOfThem(String(id)))
       .flatMap(({ place }) => this.ownSpot(place) ?? [])
     for (const spot of spots.reverse()) this.removeItem(spot)
     return spots.length > 0
@@ -145,7 +156,7 @@ export class Draft {
   /** Undefined for what belongs to the bin or to a package. */
   ownSpot(place: Place): Spot | undefined {
     const { kind, bundle } = place.layer ?? {}
-    if (!place.spell || bundle || kind === 'bin' || kind === 'command') return
+    if (!isInFile(place) || bundle || kind === 'bin' || kind === 'command') return
     const { file } = positionOf(place)
     return kind === 'patch' || this.#isOwnFile(file) ? { file, path: place.path } : undefined
   }
@@ -162,10 +173,9 @@ export class Draft {
   }
 
   #set(entry: OutlineEntry, { path, value }: Change): void {
-    const place = placeOf(entry.options)!
-    const decider = originsOf(place)(path.map(String))
-    const spot = this.ownSpot(decider)
-    const patched = decidingPatch(place, path)
+    const origin = originsOf(placeOf(entry.options)!)(path)
+    const spot = this.ownSpot(origin)
+    const { patched } = origin
     // In a patch, leaving a key out would bring back the value below it.
     const absent = path[0] === 'disabled' ? false : null
     const needsNull =
@@ -217,10 +227,11 @@ export class Draft {
   }
 
   /** The shortest id that means this entry alone. */
-  #patchId({ options: { id }, scope }: OutlineEntry): string {
+  #patchId(entry: OutlineEntry): string {
+    const { id } = entry.options
     if (!id) throw new NotSaved('it is not in a file of yours, and has no id for a patch to use')
     const isShared = this.outline.entries.filter(({ options }) => options.id === id).length > 1
-    return isShared ? fullId([...scope, id]) : id
+    return isShared ? idOf(entry)! : id
   }
 
   #append({ file, path }: Spot, value: unknown): void {
