@@ -46,7 +46,9 @@ export class Composition {
    */
   take(inclusion: Inclusion, mayHaveChanged: boolean): Pick<ComposedFile, 'entries' | 'problems'> {
     const { files, documents } = this.outline
-    const known = mayHaveChanged ? undefined : files.get(inclusion.place)
+    // The outline has read the drafts, and the disk does not have them.
+    const readsDisk = mayHaveChanged && !this.source.drafts
+    const known = readsDisk ? undefined : files.get(inclusion.place)
     const isComposed = known !== undefined && isSameInclusion(known.inclusion, inclusion)
     // The loader changes the entries that it mounts, so they serve only once.
     if (isComposed) files.delete(inclusion.place)
@@ -54,7 +56,7 @@ export class Composition {
       ? known
       : composeFile(
           inclusion,
-          (file) => (mayHaveChanged ? undefined : documents.get(file)) ?? readDocument(file),
+          (file) => (readsDisk ? undefined : documents.get(file)) ?? readDocument(file),
         )
     for (const [layer] of matches) this.#matched.add(layer)
     const warnings = this.#noteWarnings(problems)
