@@ -9,14 +9,15 @@ function os(): typeof import('node:os') {
   return process.getBuiltinModule('node:os')
 }
 
-/** A container may run as a user that the system has no record of, and who so has none. */
+/** Undefined in a container that runs as a user whom the system does not know. */
 export function homeFolder(env: Environment): string | undefined {
   return env.HOME || env.USERPROFILE || attempt(() => os().homedir()) || undefined
 }
 
 /** With no home folder the `~` stays, as in a shell. */
 export function expandHome(path: string, env: Environment): string {
-  return (/^~(?:$|[/\\])/.test(path) && inHome(env, path.slice(1))) || path
+  if (!/^~(?:$|[/\\])/.test(path)) return path
+  return inHome(env, path.slice(1)) ?? path
 }
 
 export function userConfigFolder(env: Environment): string | undefined {
@@ -38,25 +39,20 @@ function inHome(env: Environment, path: string): string | undefined {
   return home && join(home, path)
 }
 
-/** Anyone may write to the temporary folder, so ours is made first and then checked. */
+/** Another user could have made this folder first, so check its owner and its mode. */
 function privateTempFolder(): string | undefined {
   const user = process.geteuid?.()
   const folder = join(os().tmpdir(), `cordis-boot-${user}`)
   attempt(() => mkdirSync(folder, { mode: 0o700 }))
   const stats = attempt(() => lstatSync(folder))
-  return stats?.isDirectory() && stats.uid === user && (stats.mode & 0o077) === 0
-    ? folder
-    : undefined
+  const isPrivate = stats?.isDirectory() && stats.uid === user && (stats.mode & 0o077) === 0
+  return isPrivate ? folder : undefined
 }
 
-/** Each config has its own, named so that a person can tell whose it is. */
+/** Each config has its own state folder. The project's name in it is for people. */
 export function stateFolder(root: string, config: string): string {
-  return join(
-    root,
-    `${basename(dirname(config))
-      .replace(/[^\w-]/g, '_')
-      .slice(0, 40)}-${fingerprint(config)}`,
-  )
+  const project = basename(dirname(config)).replace(/[^\w-]/g, '_')
+  return join(root, `${project.slice(0, 40)}-${fingerprint(config)}`)
 }
 
 /** The XDG specification says to ignore a relative path. */
@@ -78,13 +74,11 @@ export function foldersUpFrom(folder: string): string[] {
 /** `name` in `folder`, or in the nearest folder above it that has one. */
 export function findUp(name: string, folder: string): string | undefined {
   return foldersUpFrom(folder)
-    .map((one) => join(one, name))
+    .map((parent) => join(parent, name))
     .find(exists)
 }
 
-/**
- * A dangling link counts, so that it is reported. A folder that cannot be entered holds nothing.
- */
+/** As `exists`, but true for a dangling link too, so that reading it reports the fault. */
 export function isPresent(file: string): boolean {
   return attempt(() => lstatSync(file, { throwIfNoEntry: false })) !== undefined
 }

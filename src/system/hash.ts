@@ -1,5 +1,5 @@
-// The one hash for names and marks: FNV-1a, because loading node:crypto would slow every start.
-// Both widths are part of stored formats, so their values must not change.
+// These hashes use FNV-1a, because loading node:crypto would slow every start. Both are part of
+// stored formats, so their values must not change.
 
 const FNV = {
   32: { basis: 0x811c9dc5n, prime: 0x01000193n },

@@ -4,7 +4,7 @@ import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { type Position, problem, type Problem } from '../report/problem.ts'
 import { exists, foldersUpFrom } from './folders.ts'
-import { isGarbled, readFileWithin, SAVE_AS_UTF8, toText } from './read.ts'
+import { type FileRead, isGarbled, readFileWithin, SAVE_AS_UTF8, toText } from './read.ts'
 import { parseJson } from './state.ts'
 
 export type PackageManager = 'npm' | 'pnpm' | 'yarn' | 'bun'
@@ -17,7 +17,7 @@ const LOCK_FILES: [string, PackageManager][] = [
   ['package-lock.json', 'npm'],
 ]
 
-/** The nearest folder that names one, or has its lock file, decides. */
+/** The nearest folder with a `packageManager` field or a lock file decides. */
 export function packageManagerOf(folder: string): PackageManager {
   for (const above of foldersUpFrom(folder)) {
     const named = readManifest(join(above, 'package.json')).fact('packageManager')?.value
@@ -29,7 +29,7 @@ export function packageManagerOf(folder: string): PackageManager {
   return 'npm'
 }
 
-/** A file of this package. */
+/** The path of a file in cordis-boot's own package. */
 export function ownFile(...path: string[]): string {
   return join(dirname(createRequire(import.meta.url).resolve('cordis-boot/package.json')), ...path)
 }
@@ -40,7 +40,7 @@ const MAX_BYTES = 4 << 20
 export interface Manifest {
   data: unknown
   problem?: Problem
-  /** The text at this path of keys, with its line. */
+  /** The string at this path of keys, with its line. */
   fact(...path: string[]): { value: string; source: Position } | undefined
   keys(key: string): string[]
 }
@@ -49,48 +49,46 @@ export function readManifest(file: string): Manifest {
   const read = readFileWithin(file, MAX_BYTES)
   const text = 'bytes' in read ? toText(read.bytes) : ''
   const data = parseJson(text)
-  const at = (path: string[]): unknown =>
+  const valueAt = (path: string[]): unknown =>
     path.reduce<unknown>((value, key) => Object(value)[key], data)
   return {
     data,
-    problem:
-      'reason' in read
-        ? problem('package-unreadable', { message: `this file ${read.reason}`, position: { file } })
-        : textProblem(file, text, data),
+    problem: manifestProblem(file, read, text, data),
     fact(...path) {
-      const value = at(path)
-      return typeof value === 'string'
-        ? { value, source: { file, line: lineOf(text, path) } }
-        : undefined
+      const value = valueAt(path)
+      if (typeof value === 'string') return { value, source: { file, line: lineOf(text, path) } }
     },
-    keys: (key) => Object.keys(Object(at([key]))),
+    keys: (key) => Object.keys(Object(valueAt([key]))),
   }
 }
 
-function textProblem(file: string, text: string, data: unknown): Problem | undefined {
+function manifestProblem(
+  file: string,
+  read: FileRead,
+  text: string,
+  data: unknown,
+): Problem | undefined {
   if (isGarbled(text)) {
     const line = text.split('\n').findIndex(isGarbled) + 1
     const message = 'this line is not UTF-8'
     return problem('package-unreadable', { message, hint: SAVE_AS_UTF8, position: { file, line } })
   }
   if (data !== undefined) return
-  return problem('package-unreadable', {
-    message: 'this file is not valid JSON',
-    position: { file },
-  })
+  const reason = 'reason' in read ? read.reason : 'is not valid JSON'
+  return problem('package-unreadable', { message: `this file ${reason}`, position: { file } })
 }
 
-/** `JSON.parse` keeps no lines, so the keys are followed through text that is known to be valid. */
+/** A string, with the colon that makes it a key, or a brace. */
+const JSON_TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}]/g
+
+/** `JSON.parse` keeps no lines, so follow the keys through text that is known to be valid. */
 function lineOf(text: string, path: readonly string[]): number {
-  const tokens = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}]/g
-  const trail: string[] = []
-  let end = 0
-  for (let token; !end && (token = tokens.exec(text));) {
-    if (token[0] === '{') trail.push('')
-    else if (token[0] === '}') trail.pop()
-    else if (token[2]) trail[trail.length - 1] = JSON.parse(token[1]!)
-    if (trail.length === path.length && path.every((key, depth) => trail[depth] === key))
-      end = token.index
-  }
-  return text.slice(0, end).split('\n').length
+  const keys: string[] = []
+  const found = [...text.matchAll(JSON_TOKEN)].find(([token, string, colon]) => {
+    if (token === '{') keys.push('')
+    else if (token === '}') keys.pop()
+    else if (colon) keys[keys.length - 1] = JSON.parse(string!)
+    return keys.length === path.length && path.every((key, depth) => keys[depth] === key)
+  })
+  return text.slice(0, found?.index).split('\n').length
 }

@@ -13,7 +13,7 @@ const WRITER_WAIT_MS = 500
 const PIPE_WAIT_MS = 10_000
 const POLL_MS = 5
 
-/** Never throws, never reads past `maxBytes`, and never blocks for good on a named pipe. */
+/** Never throws, never reads past `maxBytes`, and never blocks forever on a named pipe. */
 export function readFileWithin(file: string, maxBytes: number): FileRead {
   let fd: number | undefined
   try {
@@ -35,7 +35,7 @@ export function toText(bytes: Uint8Array): string {
   return legacyHookDecode(bytes)
 }
 
-/** Whether text came from bytes in another encoding. UTF-16 with no mark gives zero bytes. */
+/** Whether text came from bytes in another encoding. UTF-16 with no BOM gives zero bytes. */
 export function isGarbled(text: string): boolean {
   return text.includes('\ufffd') || text.includes('\0')
 }
@@ -48,33 +48,41 @@ function readToEnd(fd: number, maxBytes: number): FileRead {
   const chunks: Buffer[] = []
   for (let size = 0; size <= maxBytes;) {
     const chunk = readChunk(fd)
-    if (chunk?.length) {
+    const waited = Date.now() - started
+    if (chunk === 'not-yet') {
+      if (waited > PIPE_WAIT_MS) return unreadable('is a pipe whose writer never finished')
+      sleepSync(POLL_MS)
+    } else if (chunk.length > 0) {
       size += chunk.length
       chunks.push(chunk)
-    } else if (chunk && (!isFifo || size > 0)) {
-      return { bytes: Buffer.concat(chunks), isPipe: isFifo }
-    } else if (Date.now() - started > (chunk ? WRITER_WAIT_MS : PIPE_WAIT_MS)) {
-      return {
-        failure: 'unreadable',
-        reason: chunk
-          ? 'is a pipe that nothing writes to'
-          : 'is a pipe whose writer never finished',
-      }
+    } else if (isFifo && size === 0) {
+      // A pipe reads as ended until a writer has opened it.
+      if (waited > WRITER_WAIT_MS) return unreadable('is a pipe that nothing writes to')
+      sleepSync(POLL_MS)
     } else {
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS)
+      return { bytes: Buffer.concat(chunks), isPipe: isFifo }
     }
   }
   return { failure: 'too-large', reason: `is larger than the limit of ${maxBytes / (1 << 20)} MiB` }
 }
 
-/** Empty at the end, and for a pipe with no writer; undefined while a writer has yet to write. */
-function readChunk(fd: number): Buffer | undefined {
+/** Empty at the end of the file, and 'not-yet' for a pipe whose writer has written nothing new. */
+function readChunk(fd: number): Buffer | 'not-yet' {
   const chunk = Buffer.allocUnsafe(CHUNK_BYTES)
   try {
     return chunk.subarray(0, readSync(fd, chunk))
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') throw error
+    if ((error as NodeJS.ErrnoException).code === 'EAGAIN') return 'not-yet'
+    throw error
   }
+}
+
+function sleepSync(ms: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms)
+}
+
+function unreadable(reason: string): FileRead {
+  return { failure: 'unreadable', reason }
 }
 
 function whyUnreadable(file: string, code: string | undefined): FileRead {
@@ -87,5 +95,5 @@ function whyUnreadable(file: string, code: string | undefined): FileRead {
     EACCES: 'cannot be read: permission denied',
     ERR_ACCESS_DENIED: 'cannot be read: --allow-fs-read does not grant it',
   }
-  return { failure: 'unreadable', reason: reasons[String(code)] ?? `cannot be read (${code})` }
+  return unreadable(reasons[String(code)] ?? `cannot be read (${code})`)
 }

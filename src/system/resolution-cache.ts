@@ -9,16 +9,16 @@ import { fileURLToPath } from 'node:url'
 import { attempt, framesOf } from '../report/cause.ts'
 import { fingerprint } from './hash.ts'
 import { inputsOfResolution } from './resolution-inputs.ts'
-import { parseJson, readStateFile, writeFileAtomically } from './state.ts'
+import { readStateFile, writeFileAtomically } from './state.ts'
 
 const VERSION = 1
 const MAX_BYTES = 32 << 20
 
-/** With these, something other than Node's plain rules decides, or wants to see each import. */
-const OTHER_RULES =
+/** Flags that change how Node resolves, or under which something must see each import. */
+const RESOLVER_FLAGS =
   /(?:^|\s)"?(?:-r|--(?:import|require|(?:experimental-)?loader|preserve-symlinks|permission|watch))/
 
-/** A file that changed this shortly before the start may change again with the same time. */
+/** The precision of files' times. Two changes within one step may get the same time. */
 const CLOCK_STEP_MS = { fine: 50, coarse: 2000 }
 
 interface Resolved {
@@ -41,10 +41,17 @@ export interface Hooks {
   registerHooks(hooks: { resolve: ResolveHook }): { deregister(): void }
 }
 
-/** Each answer lists its inputs by their places in `stamps`. */
+/** The file's contents. An answer lists the paths that it depends on by their index in `stamps`. */
 interface Stored {
   stamps: [path: string, stamp: string][]
   answers: Record<string, [url: string, format: Resolved['format'], inputs: number[]]>
+}
+
+/** An import that this start has resolved. */
+interface Answer {
+  resolved: Resolved
+  /** Set if Node resolved it, and absent if it came from the file. */
+  request?: { specifier: string; parent: string }
 }
 
 export class ResolutionCache {
@@ -54,9 +61,7 @@ export class ResolutionCache {
   readonly #startedAt: number
   /** Each path is looked at once, when an answer first needs it. */
   readonly #stamps = new Map<string, string | undefined>()
-  readonly #used = new Map<string, Resolved>()
-  /** Those that Node had to work out, by their keys. */
-  readonly #learnt = new Map<string, { specifier: string; parent: string }>()
+  readonly #answers = new Map<string, Answer>()
 
   constructor(file: string, startedAt = Date.now() - process.uptime() * 1000) {
     const { version, execArgv, env } = process
@@ -65,8 +70,8 @@ export class ResolutionCache {
     this.#header = fingerprint(JSON.stringify([VERSION, version, execArgv, env.NODE_OPTIONS]))
     const text = readStateFile(file, MAX_BYTES)
     const body = text.slice(text.indexOf('\n') + 1)
-    const stored = text.startsWith(this.#firstLine(body)) && (parseJson(body) as Stored | undefined)
-    this.#stored = stored || { stamps: [], answers: {} }
+    const isValid = text.startsWith(this.#firstLine(body))
+    this.#stored = isValid ? JSON.parse(body) : { stamps: [], answers: {} }
   }
 
   readonly resolve: ResolveHook = (specifier, context, next) => {
@@ -76,59 +81,74 @@ export class ResolutionCache {
     if (!parent?.includes('/node_modules/') || !conditions.includes(',import'))
       return next(specifier, context)
     const key = `${conditions} ${parent.slice(0, parent.lastIndexOf('/'))} ${specifier}`
-    const known = this.#learnt.has(key) ? undefined : (this.#used.get(key) ?? this.#recall(key))
-    if (known) return { ...known, shortCircuit: true }
+    const known = this.#answers.get(key) ?? this.#fromFile(key)
+    if (known && !known.request) return { ...known.resolved, shortCircuit: true }
     const resolved = next(specifier, context)
-    if (!resolved.url.startsWith('file:')) return resolved
-    this.#used.set(key, { url: resolved.url, format: resolved.format })
-    this.#learnt.set(key, { specifier, parent })
+    const { url, format } = resolved
+    if (url.startsWith('file:'))
+      this.#answers.set(key, { resolved: { url, format }, request: { specifier, parent } })
     return resolved
   }
 
-  /** Keeps the answers of this start, if any is new. */
+  /** Stores the answers of this start, if any of them is new. */
   save(): void {
-    const fresh = new Map<string, string[]>()
-    for (const [key, { specifier, parent }] of this.#learnt) {
-      const { url } = this.#used.get(key)!
-      const inputs = attempt(() =>
-        inputsOfResolution(specifier, dirname(fileURLToPath(parent)), fileURLToPath(url)),
-      )
-      if (inputs?.every((path) => this.#stampOf(path))) fresh.set(key, inputs)
+    const fromNode = [...this.#answers].filter(([, { request }]) => request)
+    const newInputs = new Map(fromNode.map(([key, answer]) => [key, this.#inputsOf(answer)]))
+    if (![...newInputs.values()].some(Boolean)) return
+
+    const indexes = new Map<string, number>()
+    const indexOf = (path: string): number => {
+      if (!indexes.has(path)) indexes.set(path, indexes.size)
+      return indexes.get(path)!
     }
-    if (fresh.size === 0) return
-    const places = new Map<string, number>()
-    const placeOf = (path: string): number =>
-      places.get(path) ?? places.set(path, places.size).size - 1
     const answers: Stored['answers'] = {}
-    for (const [key, { url, format }] of this.#used) {
-      const inputs = this.#learnt.has(key)
-        ? fresh.get(key)
-        : this.#stored.answers[key]![2].map((at) => this.#stored.stamps[at]![0])
-      if (inputs) answers[key] = [url, format, [...new Set(inputs)].map(placeOf)]
+    for (const [key, { resolved, request }] of this.#answers) {
+      const inputs = request ? newInputs.get(key) : this.#storedInputs(key)
+      if (inputs) answers[key] = [resolved.url, resolved.format, [...new Set(inputs)].map(indexOf)]
     }
-    const stamps = Array.from(places.keys(), (path) => [path, this.#stampOf(path)])
+    const stamps = Array.from(indexes.keys(), (path) => [path, this.#stampOf(path)])
     const body = JSON.stringify({ stamps, answers })
     attempt(() => writeFileAtomically(this.#file, this.#firstLine(body) + body))
   }
 
-  #recall(key: string): Resolved | undefined {
-    const { answers, stamps } = this.#stored
-    const [url, format, inputs] = answers[key] ?? []
-    if (!inputs?.every((at) => this.#stampOf(stamps[at]![0]) === stamps[at]![1])) return
-    return this.#used.set(key, { url: url!, format }).get(key)
+  /** The stored answer, if none of the paths that it depends on has changed. */
+  #fromFile(key: string): Answer | undefined {
+    const [url, format, inputs] = this.#stored.answers[key] ?? []
+    const isUnchanged = (index: number): boolean => {
+      const [path, stamp] = this.#stored.stamps[index]!
+      return this.#stampOf(path) === stamp
+    }
+    if (!inputs?.every(isUnchanged)) return
+    const answer = { resolved: { url: url!, format } }
+    this.#answers.set(key, answer)
+    return answer
   }
 
-  /** Undefined for what is missing, or so new that Node may have seen it as it was before. */
+  #storedInputs(key: string): string[] {
+    const [, , inputs] = this.#stored.answers[key]!
+    return inputs.map((index) => this.#stored.stamps[index]![0])
+  }
+
+  /** The paths that an answer of Node's depends on. Undefined if it is not safe to store. */
+  #inputsOf({ resolved, request }: Answer): string[] | undefined {
+    const { specifier, parent } = request!
+    const inputs = attempt(() =>
+      inputsOfResolution(specifier, dirname(fileURLToPath(parent)), fileURLToPath(resolved.url)),
+    )
+    return inputs?.every((path) => this.#stampOf(path)) ? inputs : undefined
+  }
+
+  /** Undefined for a path that is missing, or so new that Node may have seen its earlier state. */
   #stampOf(path: string): string | undefined {
     if (this.#stamps.has(path)) return this.#stamps.get(path)
     const stats = attempt(() => statSync(path))
     const step = stats && stats.ctimeMs % 1000 === 0 ? CLOCK_STEP_MS.coarse : CLOCK_STEP_MS.fine
-    const stamp =
-      stats && stats.ctimeMs < this.#startedAt - step ? `${stats.ino}-${stats.ctimeMs}` : undefined
-    return this.#stamps.set(path, stamp).get(path)
+    const isOldEnough = stats && stats.ctimeMs < this.#startedAt - step
+    this.#stamps.set(path, isOldEnough ? `${stats.ino}-${stats.ctimeMs}` : undefined)
+    return this.#stamps.get(path)
   }
 
-  /** The sum shows damage that would still parse. */
+  /** The checksum detects damage, even where the body would still parse. */
   #firstLine(body: string): string {
     const { crc32 } = process.getBuiltinModule('node:zlib')
     return `${this.#header} ${crc32(body)}\n`
@@ -143,7 +163,12 @@ export function rememberResolutions(
 ): (() => void) | undefined {
   const { execArgv, env, versions } = process
   const flags = [...execArgv, env.NODE_OPTIONS].join(' ')
-  if (OTHER_RULES.test(flags) || env.NODE_PRESERVE_SYMLINKS || versions.pnp || hasOtherHooks(probe))
+  if (
+    RESOLVER_FLAGS.test(flags) ||
+    env.NODE_PRESERVE_SYMLINKS ||
+    versions.pnp ||
+    hasOtherHooks(probe)
+  )
     return
   const cache = new ResolutionCache(file)
   let hook: ReturnType<Hooks['registerHooks']> | undefined = node.registerHooks({
@@ -157,9 +182,8 @@ export function rememberResolutions(
   // `module.register()` starts a thread for its hooks, which would come after ours.
   subscribe('worker_threads', stop)
   return () => {
-    const isAlone = hook !== undefined
+    if (hook) cache.save()
     stop()
-    if (isAlone) cache.save()
   }
 }
 
@@ -176,13 +200,11 @@ function hasOtherHooks(probe: () => unknown): boolean {
     return true
   } catch (error) {
     const frames = framesOf(error)
-    const below = frames.slice(
-      0,
-      frames.findIndex((frame) => frame.includes(probe.name)),
-    )
+    const probeIndex = frames.findIndex((frame) => frame.includes(probe.name))
+    const calledByProbe = frames.slice(0, probeIndex)
     const isNodesOwn = (frame: string): boolean =>
       frame.includes('node:internal') && !frame.includes('hooks')
-    return below.length === 0 || !below.every(isNodesOwn)
+    return calledByProbe.length === 0 || !calledByProbe.every(isNodesOwn)
   } finally {
     Error.stackTraceLimit = stackTraceLimit
   }

@@ -1,4 +1,4 @@
-// What Node's answer to one import inside node_modules depends on.
+// What Node's answer to path import inside node_modules depends on.
 
 import { readFileSync, realpathSync } from 'node:fs'
 import { dirname, join, sep } from 'node:path'
@@ -8,8 +8,8 @@ const MODULES = `${sep}node_modules${sep}`
 
 /**
  * The folders and package.json files that must all be unchanged for `specifier`, imported in
- * `folder`, to give `file` again. A folder changes when a name in it comes or goes. Undefined where
- * more than that had a say: a link inside a package, a pattern, or a guess at an ending.
+ * `folder`, to give `file` again. A folder's time changes when a name is added or removed. Undefined
+ * if the answer depends on more: a link inside a package, a pattern, or a guessed extension.
  */
 export function inputsOfResolution(
   specifier: string,
@@ -22,39 +22,42 @@ export function inputsOfResolution(
     inner.length < root.length ? [inner] : [inner, ...foldersFrom(dirname(inner))]
   // A package.json on the way says whether the file is an ES module, or maps its own name.
   const withManifests = (folders: string[]): string[] =>
-    folders.flatMap((one) => [one, join(one, 'package.json')])
+    folders.flatMap((path) => [path, join(path, 'package.json')])
   const ofFile = withManifests(foldersFrom(dirname(file)))
   if (specifier.startsWith('.'))
     return join(folder, specifier) === file ? ofFile.filter(exists) : undefined
 
   const [name] = /^(?:@[^/]+\/)?[^/]+/.exec(specifier)!
   const above = foldersFrom(folder)
-  const candidates = [...above.map((one) => join(one, 'node_modules', name)), join(root, name)]
+  const candidates = [...above.map((path) => join(path, 'node_modules', name)), join(root, name)]
   const found = candidates.find(exists)
-  if (!found || !namesPlainly(realpathSync(found), `.${specifier.slice(name.length)}`, file)) return
+  const subpath = `.${specifier.slice(name.length)}`
+  if (!found || !mapsLiterally(realpathSync(found), subpath, file)) return
+  // A nearer copy of the package would appear in path of these.
   const searched = candidates
-    .flatMap((one) => [dirname(one), dirname(dirname(one))])
-    .filter((one) => `${one}${sep}`.startsWith(root))
+    .flatMap((path) => [dirname(path), dirname(dirname(path))])
+    .filter((path) => `${path}${sep}`.startsWith(root))
   return [...withManifests([...above, found]), ...searched, ...ofFile].filter(exists)
 }
 
-/** Whether a package gives `file` for `subpath` in so many words. */
-function namesPlainly(folder: string, subpath: string, file: string): boolean {
-  const { exports, main = 'index.js' } = JSON.parse(
-    readFileSync(join(folder, 'package.json'), 'utf8'),
-  )
-  const hasSubpaths = Object.keys(Object(exports)).some((key) => key.startsWith('.'))
-  const given: unknown = exports
-    ? hasSubpaths
-      ? exports[subpath]
-      : exports
-    : subpath === '.'
-      ? main
-      : subpath
-  const targets = textsIn(given).map((target) => join(folder, target))
-  return targets.includes(file) && targets.every((one) => !exists(one) || realpathSync(one) === one)
+/** Whether a package maps `subpath` to `file` with no pattern, guessed extension or link. */
+function mapsLiterally(folder: string, subpath: string, file: string): boolean {
+  const manifest = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'))
+  const targets = stringsIn(targetOf(manifest, subpath)).map((target) => join(folder, target))
+  const isLink = (target: string): boolean => exists(target) && realpathSync(target) !== target
+  return targets.includes(file) && !targets.some(isLink)
 }
 
-function textsIn(value: unknown): string[] {
-  return typeof value === 'string' ? [value] : Object.values(Object(value)).flatMap(textsIn)
+/** A path, or an object of conditions and their paths. */
+function targetOf(
+  { exports, main = 'index.js' }: Record<string, unknown>,
+  subpath: string,
+): unknown {
+  if (!exports) return subpath === '.' ? main : subpath
+  const hasSubpaths = Object.keys(exports).some((key) => key.startsWith('.'))
+  return hasSubpaths ? Object(exports)[subpath] : exports
+}
+
+function stringsIn(value: unknown): string[] {
+  return typeof value === 'string' ? [value] : Object.values(Object(value)).flatMap(stringsIn)
 }

@@ -1,26 +1,45 @@
-import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import {
+  chmodSync,
+  chownSync,
+  mkdirSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+} from 'node:fs'
 import { dirname } from 'node:path'
 import { attempt } from '../report/cause.ts'
 import { readFileWithin } from './read.ts'
 
 /**
- * A reader sees the old text or the new, never a part. Only the owner may read the file.
- * The libraries for this hook the process's signals, and write through a link. A project's `.env`
- * can choose the state folder, so a link there must be replaced and not followed.
+ * Writes a temporary file and renames it, so that a reader never sees half of the text. The file
+ * gets `mode`, or the mode and the owner of `like`.
+ *
+ * A link at `file` is replaced and not followed, because a project's `.env` can choose the state
+ * folder. The libraries for this job follow links, and also install signal handlers.
  */
-export function writeFileAtomically(file: string, text: string): void {
+export function writeFileAtomically(
+  file: string,
+  text: string | Uint8Array,
+  { mode = 0o600, like }: { mode?: number; like?: Stats } = {},
+): void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 })
   // The process id alone is not unique among containers that share a volume.
-  const draft = `${file}.${process.pid}.${Math.random().toString(36).slice(2)}.tmp`
+  const temporary = `${file}.${process.pid}.${Math.random().toString(36).slice(2)}.tmp`
   try {
-    writeFileSync(draft, text, { mode: 0o600, flag: 'wx', flush: true })
-    renameSync(draft, file)
+    writeFileSync(temporary, text, { mode, flag: 'wx', flush: true })
+    if (like) {
+      attempt(() => chownSync(temporary, like.uid, like.gid))
+      chmodSync(temporary, like.mode)
+    }
+    renameSync(temporary, file)
   } finally {
-    rmSync(draft, { force: true })
+    rmSync(temporary, { force: true })
   }
 }
 
-/** Empty for a file that cannot be read, which for a file of our own state is no error. */
+/** Gives '' for a file that cannot be read, since our own state can always be made again. */
 export function readStateFile(file: string, maxBytes = 1 << 20): string {
   const read = readFileWithin(file, maxBytes)
   return 'bytes' in read ? String(read.bytes) : ''
@@ -31,7 +50,7 @@ export function parseJson(text: string): unknown {
   return attempt(() => JSON.parse(text) as unknown)
 }
 
-/** Changes whenever the file does. */
+/** A text that changes whenever the file does. */
 export function stampOf(file: string): string {
   try {
     const stats = statSync(file, { throwIfNoEntry: false })
@@ -44,7 +63,7 @@ export function stampOf(file: string): string {
   }
 }
 
-/** A write, by the stamps that the file had before it and after it. */
+/** A file that we wrote, with its stamps before and after the write. */
 export interface Written {
   file: string
   from: string

@@ -2,29 +2,26 @@
 
 import {
   accessSync,
-  chmodSync,
-  chownSync,
   constants,
   mkdirSync,
   readlinkSync,
   realpathSync,
-  renameSync,
   rmSync,
   statSync,
   utimesSync,
-  writeFileSync,
 } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { attempt, errorCode } from '../report/cause.ts'
 import { displayPath } from '../report/line.ts'
 import { type FileRead, SAVE_AS_UTF8, toText } from './read.ts'
+import { writeFileAtomically } from './state.ts'
 import { listenToProcess } from './wait.ts'
 
 const LOCK_POLL_MS = 10
 const STALE_LOCK_MS = 3000
 
-/** Those that `toText` reads. */
+/** The encodings that `toText` reads: UTF-8, and UTF-8, UTF-16LE and UTF-16BE with a BOM. */
 const ENCODINGS = [
   (text: string) => Buffer.from(text),
   (text: string) => Buffer.from(`\ufeff${text}`),
@@ -33,27 +30,18 @@ const ENCODINGS = [
 ]
 
 /**
- * A reader sees the old text or the new, never a part. A link stays a link, and the file keeps its
- * mode and its owner. `newMode` is for a file that does not exist yet.
+ * Writes atomically. A link stays a link, and the file keeps its mode and its owner. `newMode` is
+ * for a file that does not exist yet.
  */
 export function replaceUserFile(path: string, text: string | Uint8Array, newMode = 0o600): void {
   const file = targetOf(path)
   const old = statSync(file, { throwIfNoEntry: false })
-  // A rename would get round a file's own protection.
+  // A rename would succeed even on a read-only file.
   if (old) accessSync(file, constants.W_OK)
-  const draft = `${file}.${process.pid}.${Math.random().toString(36).slice(2)}.tmp`
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 })
-  try {
-    writeFileSync(draft, text, { mode: old ? 0o600 : newMode, flag: 'wx', flush: true })
-    if (old) attempt(() => chownSync(draft, old.uid, old.gid))
-    if (old) chmodSync(draft, old.mode)
-    renameSync(draft, file)
-  } finally {
-    rmSync(draft, { force: true })
-  }
+  writeFileAtomically(file, text, old ? { like: old } : { mode: newMode })
 }
 
-/** The file that a path leads to, even through a link whose file has yet to be made. */
+/** Follows links, even one whose target does not exist yet. */
 function targetOf(path: string): string {
   return (
     attempt(() => realpathSync(path)) ??
@@ -63,17 +51,17 @@ function targetOf(path: string): string {
 
 export interface EditableText {
   text: string
-  /** Spells a new text as the file does. */
+  /** Encodes a new text in the file's own encoding. */
   encode: (text: string) => Buffer
 }
 
 /** A missing file is empty. Gives the reason, as text, if writing it back would lose something. */
 export function editableText(file: string, read: FileRead): EditableText | string {
-  if ('failure' in read ? read.failure !== 'missing' : read.isPipe)
-    return `${displayPath(file)} is no file that can be rewritten`
+  const canRewrite = 'bytes' in read ? !read.isPipe : read.failure === 'missing'
+  if (!canRewrite) return `${displayPath(file)} is no file that can be rewritten`
   const bytes = 'bytes' in read ? read.bytes : Buffer.alloc(0)
   const text = toText(bytes)
-  const encode = ENCODINGS.find((one) => one(text).equals(bytes))
+  const encode = ENCODINGS.find((encoding) => encoding(text).equals(bytes))
   return encode ? { text, encode } : `some of ${displayPath(file)} would be lost; ${SAVE_AS_UTF8}`
 }
 
@@ -82,7 +70,7 @@ export async function withLocks<T>(
   files: readonly string[],
   work: () => T | Promise<T>,
 ): Promise<T> {
-  // In one order, so that two processes do not wait for each other.
+  // Lock in sorted order, so that two processes cannot deadlock.
   const [file, ...others] = files.toSorted()
   if (file === undefined) return work()
   const lock = `${targetOf(file)}.lock`
@@ -110,7 +98,7 @@ function takeLock(lock: string): boolean {
     return true
   } catch (error) {
     if (errorCode(error) !== 'EEXIST') throw error
-    // Its holder may have just let go of it.
+    // The age is NaN if the lock has just been released.
     const age = Date.now() - Number(statSync(lock, { throwIfNoEntry: false })?.mtimeMs)
     if (Math.abs(age) > STALE_LOCK_MS) rmSync(lock, { recursive: true, force: true })
     return false

@@ -43,12 +43,12 @@ export function stallOf(end: WaitEnd, timeout: number): Stall {
     : { text: ` within ${timeout} ms`, hint: 'if it is only slow, raise CORDIS_BOOT_TIMEOUT_MS' }
 }
 
-/** cordis passes state along in promise callbacks, all of which have run by then. */
+/** Waits until all pending promise callbacks have run, which is where cordis updates its state. */
 export function nextTurn(): Promise<void> {
   return new Promise((resolve) => setImmediate(resolve))
 }
 
-/** Steady milliseconds. `performance.now()` would load a dozen of Node's modules. */
+/** A monotonic clock, in milliseconds. `performance.now()` would load a dozen of Node's modules. */
 export function now(): number {
   return process.uptime() * 1000
 }
@@ -59,7 +59,7 @@ export function now(): number {
  */
 export function listenToProcess(event: 'beforeExit' | 'exit', listener: () => void): () => void {
   const proc: NodeJS.EventEmitter = process
-  let shared = proc.listeners(event).find((one): one is SharedListener => MEMBERS in one)
+  let shared = proc.listeners(event).find((other): other is SharedListener => MEMBERS in other)
   if (!shared) {
     const members = new Set<() => void>()
     shared = Object.assign(() => members.forEach((member) => member()), { [MEMBERS]: members })
