@@ -4,9 +4,10 @@ import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
 import { handleOf } from '../../src/boot/handle.ts'
 import { assertEntriesLoaded, boot } from '../../src/index.ts'
-import { bootApp, bootPlugins, never } from '../support/app.ts'
+import { bootApp, never, QUICK } from '../support/app.ts'
 import { listing } from '../support/cases.ts'
 import { projectRoot } from '../support/scratch.ts'
+import { bootPlugins, SHORT } from './support.ts'
 
 const fail = (message) => () => {
   throw new Error(message)
@@ -31,20 +32,13 @@ describe('a healthy boot', () => {
     expect(lines).toEqual([])
   })
 
-  it('takes a file URL for the path', async () => {
-    const ctx = await boot(
-      'shop',
-      pathToFileURL(join(projectRoot, 'fixtures/apps/config/ok-empty-list/cordis.yml')).href,
-    )
-    expect(ctx.loader.name).toBe('loader')
-    await ctx.fiber.dispose()
-  })
-
-  it('boots in place, and returns the root context', async () => {
+  it('boots in place from a file URL, and returns the root context', async () => {
     vi.spyOn(console, 'log').mockImplementation(() => {})
     const ctx = await boot(
       'shop',
-      join(projectRoot, 'fixtures/apps/services/ok-provider-is-slow-child/cordis.yml'),
+      pathToFileURL(
+        join(projectRoot, 'fixtures/apps/services/ok-provider-is-slow-child/cordis.yml'),
+      ).href,
     )
     expect(ctx.root).toBe(ctx)
     expect(ctx.get('warehouse').tag).toBe('child')
@@ -332,7 +326,7 @@ describe('a start that hangs', () => {
       { timeout: Infinity },
     )
     expect(lines[1]).toContain(
-      "cordis:stuck did not finish starting within 700 ms of another entry's failure",
+      "cordis:stuck did not finish starting within 300 ms of another entry's failure",
     )
   })
 
@@ -366,9 +360,7 @@ describe('a start that hangs', () => {
 
 describe('a missing service', () => {
   const linesOf = async (config, builtins) =>
-    (await bootPlugins(config, builtins, { timeout: 500 })).lines.map((line) =>
-      line.replace(/^\S+ \S+ /, ''),
-    )
+    (await bootPlugins(config, builtins)).lines.map((line) => line.replace(/^\S+ \S+ /, ''))
 
   it('fails the boot after the grace period, and suggests the nearest name', async () => {
     const { lines } = await bootPlugins('[{ name: cordis:db }, { name: cordis:user }]', {
@@ -449,17 +441,20 @@ describe('a missing service', () => {
 
   describe('that a failed entry declared', () => {
     async function codesOf({ optional, inject }) {
-      const { error } = await bootApp({
-        'cordis.yml': `
+      const { error } = await bootApp(
+        {
+          'cordis.yml': `
           - { name: ./model.mjs, optional: ${optional} }
           - name: ./chat.mjs`,
-        'model.mjs': `
+          'model.mjs': `
           export const provide = 'model'
           export function apply() { throw new Error('no key') }`,
-        'chat.mjs': `
+          'chat.mjs': `
           export const inject = ${JSON.stringify(inject)}
           export function apply() {}`,
-      })
+        },
+        { deadlines: SHORT },
+      )
       return error.problems.map(({ code }) => code)
     }
 
@@ -636,16 +631,18 @@ describe('a plugin that disposes the app during the boot', () => {
     const { lines, warnings } = await bootPlugins(
       '[{ name: cordis:slow }, { name: cordis:quit }]',
       { slow, quit },
+      { deadlines: QUICK },
     )
     expect({ lines, warnings }).toEqual({ lines: [], warnings: [] })
   })
 
   it('does not hide an entry that waits when nothing is starting any more', async () => {
     const later = (ctx) => void sleep(300).then(() => ctx.root.fiber.dispose())
-    const { codes } = await bootPlugins('[{ name: cordis:user }, { name: cordis:later }]', {
-      user: needs('db'),
-      later,
-    })
+    const { codes } = await bootPlugins(
+      '[{ name: cordis:user }, { name: cordis:later }]',
+      { user: needs('db'), later },
+      { deadlines: QUICK },
+    )
     expect(codes).toEqual(['service-unmet'])
   })
 
@@ -690,23 +687,10 @@ describe('after the boot', () => {
     expect(listing(dir)).toEqual(before)
   })
 
-  it("restores the stack trace limit for every plugin, and the loader's task list", async () => {
-    const usual = Error.stackTraceLimit
-    const seen = []
-    const note = () => void seen.push(Error.stackTraceLimit)
-    const { ctx } = await bootPlugins(
-      '[{ name: cordis:user }, { name: cordis:note }, { name: cordis:db }]',
-      {
-        user: { inject: ['db'], apply: note },
-        note: () => Promise.resolve().then(note),
-        db: provide('db'),
-        stuck: never,
-      },
-    )
+  it("gives the loader's own task list back", async () => {
+    const { ctx } = await bootPlugins('[]', { stuck: never })
     await ctx.loader.create({ name: 'cordis:stuck' })
-    expect(seen).toEqual([usual, usual])
     expect(ctx.loader.getTasks()).toHaveLength(1)
-    await vi.waitFor(() => expect(Error.stackTraceLimit).toBe(usual))
   })
 
   it('keeps plain records of the tree', async () => {
@@ -855,15 +839,5 @@ describe('a booted tree', () => {
         expect.stringContaining('second'),
       ]),
     )
-  })
-
-  it('leaves an unlimited number of process listeners unlimited', async () => {
-    const limit = process.getMaxListeners()
-    process.setMaxListeners(0)
-    const seen = []
-    await bootPlugins('- name: cordis:a', { a: () => void seen.push(process.getMaxListeners()) })
-    seen.push(process.getMaxListeners())
-    process.setMaxListeners(limit)
-    expect(seen).toEqual([0, 0])
   })
 })

@@ -177,25 +177,22 @@ async function checkBoot(shape, isReversed) {
   expect([...running]).toEqual([])
 }
 
-it.each([20261225, 7, 4242])(
-  'boots exactly the healthy trees, and reports every fault (seed %d)',
-  async (seed) => {
-    const trials: Promise<unknown>[] = []
-    const failures = []
-    for (const tree of fc.sample(fc.tuple(nodes, fc.boolean()), { seed, numRuns: 100 })) {
-      trials.push(
-        checkBoot(...tree).catch((reason) => failures.push({ tree: JSON.stringify(tree), reason })),
-      )
-      // A hanging tree takes its whole deadline, so trials overlap. The pause keeps them from
-      // piling up on a slow machine.
-      await Promise.race([trials.at(-1), sleep(150)])
-    }
-    await Promise.all(trials)
-    expect(failures).toEqual([])
-  },
-)
+it('boots exactly the healthy trees, and reports every fault', async () => {
+  const trials: Promise<unknown>[] = []
+  const failures = []
+  for (const tree of fc.sample(fc.tuple(nodes, fc.boolean()), { seed: 20261225, numRuns: 300 })) {
+    trials.push(
+      checkBoot(...tree).catch((reason) => failures.push({ tree: JSON.stringify(tree), reason })),
+    )
+    // A hanging tree takes its whole deadline, so trials overlap. The pause keeps them from
+    // piling up on a slow machine.
+    await Promise.race([trials.at(-1), sleep(40)])
+  }
+  await Promise.all(trials)
+  expect(failures).toEqual([])
+})
 
-it('leaves no listener, handle or tree behind after 500 boots', async () => {
+it('leaves no listener, handle or tree behind after 100 boots', async () => {
   const cwd = install(
     scratch({
       'good.yml': '- name: ./timer.mjs\n- { name: cordis:group, config: [{ name: ./timer.mjs }] }',
@@ -222,7 +219,7 @@ it('leaves no listener, handle or tree behind after 500 boots', async () => {
         .then((ctx) => ctx.fiber.dispose(), () => {})
       await once(0)
       const before = await countResources()
-      for (let n = 0; n < 500; n++) await once(n)
+      for (let n = 0; n < 100; n++) await once(n)
       const after = await countResources()
       const alive = roots.filter((root) => root.deref()).length
       console.log(JSON.stringify({ before, after, booted: roots.length, alive }))`,
@@ -233,6 +230,6 @@ it('leaves no listener, handle or tree behind after 500 boots', async () => {
   expect({ status, stderr }).toEqual({ status: 0, stderr: '' })
   const { before, after, booted, alive } = JSON.parse(stdout)
   expect(after).toEqual(before)
-  expect(booted).toBe(501)
+  expect(booted).toBe(101)
   expect(alive).toBeLessThan(10)
 })

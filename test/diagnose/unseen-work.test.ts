@@ -4,7 +4,8 @@ import { Service } from 'cordis'
 import { describe, expect, it, vi } from 'vitest'
 import { handleOf } from '../../src/boot/handle.ts'
 import { assertEntriesLoaded } from '../../src/index.ts'
-import { bootPlugins, never, QUICK } from '../support/app.ts'
+import { bootPlugins } from '../boot/support.ts'
+import { never, QUICK } from '../support/app.ts'
 import { scratch } from '../support/scratch.ts'
 
 const bootOne = (a, options = {}) => bootPlugins('- name: cordis:a', { a }, options)

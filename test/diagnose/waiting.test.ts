@@ -1,5 +1,6 @@
 import { describe, expect, it, vi } from 'vitest'
-import { bootPlugins, QUICK } from '../support/app.ts'
+import { bootPlugins } from '../boot/support.ts'
+import { QUICK } from '../support/app.ts'
 
 const idle = () => {}
 const down = () => {

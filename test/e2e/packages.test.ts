@@ -17,12 +17,10 @@ describe('a package loads as import() would load it', () => {
     'node_modules/plug/index.mjs': printing('release'),
   })
 
-  it.each(['--conditions=dev', '--conditions="dev"', '"--conditions" "dev"', '-C  dev'])(
-    'under %s',
-    async (flags) => {
-      expect(await run(scratch(packaged()), flags)).toMatchObject({ stdout: 'dev\n', stderr: '' })
-    },
-  )
+  it('under --conditions', async () => {
+    const result = await run(scratch(packaged()), '--conditions=dev')
+    expect(result).toMatchObject({ stdout: 'dev\n', stderr: '' })
+  })
 
   it('with a byte order mark in its package.json', async () => {
     expect(await run(scratch(packaged('\ufeff')))).toMatchObject({

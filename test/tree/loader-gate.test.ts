@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, it, vi } from 'vitest'
 import { nextTurn } from '../../src/system/wait.ts'
-import { bootPlugins, never } from '../support/app.ts'
+import { bootPlugins } from '../boot/support.ts'
+import { never } from '../support/app.ts'
 
 const plain = () => {}
 const broken = () => {
@@ -74,7 +75,7 @@ describe.each(Object.entries(RUNNERS))('a plugin that uses %s', (_, runnerOf) =>
     expect(await run(config)).toMatchObject({ codes, worked: 0, warnings: [] })
   })
 
-  it('does no work while an entry waits for what a failed optional entry promised', async () => {
+  it('does no work while an entry waits for what a failed optional entry declared', async () => {
     const config =
       '- { name: cordis:brokenDb, optional: true }\n- { name: cordis:plain, inject: [db] }'
     expect(await run(config)).toMatchObject({ codes: ['service-unmet', 'start-failed'], worked: 0 })
@@ -108,7 +109,7 @@ describe.each(Object.entries(RUNNERS))('a plugin that uses %s', (_, runnerOf) =>
     expect(lines).toEqual([expect.stringContaining('name it in "provide" if cordis:runner')])
   })
 
-  it('is not the first line when what it promised is awaited in a failing tree', async () => {
+  it('is not the first line when what it declared is awaited in a failing tree', async () => {
     const runner = { ...runnerOf((ctx) => ctx.provide('index', {})), provide: 'index' }
     const { lines } = await bootPlugins(
       '- name: cordis:runner\n- { name: cordis:user, inject: [index] }\n- { name: cordis:plain, inject: [shell] }',
@@ -134,7 +135,7 @@ it('blames a plugin that awaits the loader when only an optional entry hangs', a
   expect(lines[0]).toContain('cordis:runner waits for service "loader"')
 })
 
-it('holds nobody once the tree has come up', async () => {
+it('keeps nobody waiting once the tree has come up', async () => {
   const { ctx } = await bootPlugins('- name: cordis:plain', PLUGINS)
   await ctx.loader.create({ name: 'cordis:broken' })
   await expect(ctx.loader.await()).resolves.toBeUndefined()
