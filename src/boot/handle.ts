@@ -68,6 +68,8 @@ export class BootHandle {
   readonly source: TreeSource
   /** Resolves once the edits so far are saved or undone. */
   edits?: Promise<void>
+  /** Changes what the rules are told of the entries. `check` sets it, since it starts no plugin. */
+  reviseRecords = (records: EntryRecord[]): EntryRecord[] => records
   readonly up: Promise<void>
   /** Milliseconds for its boot. */
   readonly timeout: number
@@ -110,7 +112,7 @@ export class BootHandle {
   }
 
   records(): EntryRecord[] {
-    return readRecords(this.#tracker.ctx, this.#tracker)
+    return this.reviseRecords(readRecords(this.#tracker.ctx, this.#tracker))
   }
 
   /** No rule can find anything in a healthy tree, so its records are not built. */

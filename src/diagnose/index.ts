@@ -53,7 +53,7 @@ export function findStalls(entries: readonly EntryRecord[], stall?: Stall): Prob
   return STALL_RULES.flatMap((rule) => rule(entries, stall))
 }
 
-function findWarnings(entries: readonly EntryRecord[]): Problem[] {
+export function findWarnings(entries: readonly EntryRecord[]): Problem[] {
   return WARNING_RULES.flatMap((rule) => rule(entries))
 }
 
@@ -119,35 +119,4 @@ export function readinessOf(entries: readonly EntryRecord[], phase: Phase): Read
   if (phase === 'stopping') return 'stopping'
   if (findFailures(entries).some(isFatal)) return 'failed'
   return phase === 'starting' || findStalls(entries).some(isFatal) ? 'starting' : 'ready'
-}
-
-const SUMMARY_KEYS = [
-  'id',
-  'parent',
-  'specifier',
-  'position',
-  'url',
-  'state',
-  'injects',
-  'provides',
-  'declaredServices',
-  'beganMs',
-  'importMs',
-  'waitMs',
-  'startMs',
-] as const
-
-/** An entry and its worst problem, with nothing that JSON would lose and no text of an error. */
-export interface EntrySummary extends Pick<EntryRecord, (typeof SUMMARY_KEYS)[number]> {
-  problem?: Pick<Problem, 'code' | 'severity'>
-}
-
-export function summarize(entry: EntryRecord): EntrySummary {
-  const { failure, optional } = entry
-  const [worst] = failure
-    ? [{ code: failure.code, severity: optional ? 'warning' : 'error' } as const]
-    : [...findFailures([entry]), ...findWarnings([entry])]
-  const facts: unknown = Object.fromEntries(SUMMARY_KEYS.map((key) => [key, entry[key]]))
-  const problem = worst && { code: worst.code, severity: worst.severity }
-  return { ...(facts as EntrySummary), problem }
 }

@@ -50,16 +50,19 @@ export function parseJson(text: string): unknown {
   return attempt(() => JSON.parse(text) as unknown)
 }
 
-/** A text that changes whenever the file does. */
-export function stampOf(file: string): string {
+/**
+ * A text that changes whenever the file does. A file that has changed since `readAt` may have been
+ * read before that, so it gets a stamp that no later one equals.
+ */
+export function stampOf(file: string, readAt = Infinity): string {
   try {
     const stats = statSync(file, { throwIfNoEntry: false })
+    if (!stats) return 'missing'
     // Reading a named pipe changes its times.
-    return stats?.isFile()
-      ? [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join()
-      : String(stats?.mode)
+    if (!stats.isFile()) return `mode ${stats.mode}`
+    return stats.ctimeMs > readAt ? 'changing' : `${stats.ino}-${stats.size}-${stats.ctimeMs}`
   } catch {
-    return 'out of reach'
+    return 'unreadable'
   }
 }
 

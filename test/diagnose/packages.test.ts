@@ -4,15 +4,14 @@ import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { z } from 'zod'
 import { boot } from '../../src/boot.ts'
-import { packageWarnings } from '../../src/diagnose/explain.ts'
 import { cordisUnusable } from '../../src/diagnose/lifecycle.ts'
 import { Packages } from '../../src/diagnose/package-facts.ts'
 import { readRecords } from '../../src/diagnose/records/read.ts'
 import { formatProblem } from '../../src/report/line.ts'
-import { previewBoot } from '../../src/tools/check/preview.ts'
 import { assertUsable } from '../../src/tree/cordis/internals.ts'
 import { bootApp, bootPlugins, project } from '../support/app.ts'
 import { scratch, writeFiles } from '../support/scratch.ts'
+import { checkProject } from '../tools/check/support.ts'
 import { enter } from '../tools/supervisor/support.ts'
 
 const PLUGIN = 'export function apply() {}'
@@ -132,10 +131,8 @@ describe('a clash of two entries', () => {
 
 describe('before a start', () => {
   async function preview(files, options = {}) {
-    const config = join(project(files), 'cordis.yml')
-    const { problems, records } = await previewBoot({ config, resolveFrom: [], ...options }, 30_000)
-    const all = [...problems, ...packageWarnings({ installs: [], entries: records })]
-    return [...new Set(all.map((found) => formatProblem('shop', found)))]
+    const { problems } = await checkProject(project(files), options)
+    return problems.map((found) => formatProblem('shop', found))
   }
 
   it('a package that may not work gets a warning', async () => {

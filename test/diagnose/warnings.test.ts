@@ -3,8 +3,8 @@ import { describe, expect, it, vi } from 'vitest'
 import { handleOf } from '../../src/boot/handle.ts'
 import { readOutline } from '../../src/config/outline.ts'
 import { formatProblem } from '../../src/report/line.ts'
-import { previewBoot } from '../../src/tools/check/preview.ts'
 import { bootApp, never, project } from '../support/app.ts'
+import { checkProject } from '../tools/check/support.ts'
 
 const FILES = {
   'a.mjs': 'export function apply() {}',
@@ -25,10 +25,7 @@ ${patches.map((patch) => `      - ${patch}\n`).join('')}`
 /** Returns the errors and warnings of a boot, and checks that a preview reports the same. */
 async function linesOf(config, files = {}) {
   const { dir, lines, warnings } = await bootApp({ ...FILES, ...files, 'cordis.yml': config })
-  const { problems } = await previewBoot(
-    { config: join(dir, 'cordis.yml'), resolveFrom: [] },
-    30_000,
-  )
+  const { problems } = await checkProject(dir)
   expect(problems.map((problem) => formatProblem('shop', problem))).toEqual([...lines, ...warnings])
   return [...lines, ...warnings]
 }

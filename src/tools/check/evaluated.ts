@@ -1,11 +1,13 @@
-// What a plugin would get, in a form that can be shown.
+// For `config --evaluated` and the config's schema: what each plugin would get, in a form that can
+// be shown. It works from the files, so it also helps with a config that is too faulty to mount.
 
+import { dirname } from 'node:path'
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
-import type { Plugin } from 'cordis'
-import type { PreviewFacts } from '../../config/composed.ts'
+import { Inject, type Plugin } from 'cordis'
+import { type App, treeOf } from '../../app/app.ts'
+import { composedEntries, type ComposedEntry, type PreviewFacts } from '../../config/composed.ts'
 import {
   type ConfigEntry,
-  type Expression,
   holdsExpression,
   INCLUDE_NAMES,
   isExpression,
@@ -15,23 +17,57 @@ import {
   mapExpressions,
   variablesIn,
 } from '../../config/entry.ts'
+import { readOutline } from '../../config/outline.ts'
+import { folderUrl } from '../../config/path.ts'
+import { placeOf } from '../../config/place.ts'
+import type { LoadedEnv } from '../../env/gather.ts'
 import { attempt } from '../../report/cause.ts'
 import { mapSecrets, maskValue, secretsInConfig } from '../../report/secrets/data.ts'
+import { secretsInValue } from '../../report/secrets/forms.ts'
+import { isSecretName } from '../../report/secrets/names.ts'
+import { waitFor } from '../../system/wait.ts'
+import { importPlugin, installsOf } from '../../tree/imports/import-plugin.ts'
+import { ImportQueue } from '../../tree/imports/import-queue.ts'
+import { type Evaluate, evaluatorFor } from './expressions.ts'
 
 type Standard = Partial<StandardJSONSchemaV1.Props> & Partial<StandardSchemaV1.Props>
 
+export async function evaluatedTree(
+  app: App,
+  env: LoadedEnv,
+  timeout: number,
+): Promise<ComposedEntry[]> {
+  const evaluate = evaluatorFor(env)
+  const { entries } = readOutline(treeOf(app), (written) => evaluate(written).value)
+  const installs = installsOf(app.resolveFrom)
+  const sources = { builtins: { ...app.builtins }, installs, queue: new ImportQueue() }
+  const facts: PreviewFacts[] = []
+  const evaluating = entries.map(async ({ options, file, enabled }, index) => {
+    const { name } = options
+    if (!enabled || typeof name !== 'string' || isGroup(options) || INCLUDE_NAMES.includes(name))
+      return
+    const { plugin } = await importPlugin(name, folderUrl(dirname(file)), sources, placeOf(options))
+    if (plugin) facts[index] = evaluateEntry(options, plugin, evaluate, env)
+  })
+  await waitFor(Promise.all(evaluating), timeout)
+  return composedEntries(app.config, entries, facts)
+}
+
 /** An expression that only a start can run stays as it is written. */
-export function evaluateEntry(
+function evaluateEntry(
   options: ConfigEntry,
-  plugin: Plugin | undefined,
-  evaluate: (expression: Expression) => unknown,
-  isSecret: (variable: string) => boolean,
+  plugin: Plugin,
+  evaluate: Evaluate,
+  { secrets, values }: LoadedEnv,
 ): PreviewFacts {
-  if (!plugin || isGroup(options) || INCLUDE_NAMES.includes(options.name)) return {}
+  const isSecret = (name: string): boolean =>
+    secrets.includes(name) || isSecretName(name) || secretsInValue(values[name] ?? '').length > 0
+  const injects = Object.keys(Inject.resolve(options.inject, Inject.resolve(plugin.inject)))
   const standard: Standard = { ...plugin.Config?.['~standard'] }
+  /** The texts that an expression has made from a secret. */
   const derived = new Set<unknown>()
   const filled = mapExpressions(options.config, (expression) => {
-    const value = evaluate(expression)
+    const { value } = evaluate(expression, injects)
     const names = variablesIn(expression.__jsExpr).filter(isSecret)
     // A variable's own value is masked by the usual rules, which spare the rest of a URL.
     const isDerived = names.length > 0 && !names.some((name) => process.env[name] === value)
@@ -39,6 +75,7 @@ export function evaluateEntry(
       for (const text of secretsInConfig({ secret: value })) derived.add(text)
     return value
   })
+  // The schema adds its defaults.
   const result = holdsExpression(filled) ? undefined : attempt(() => standard.validate?.(filled))
   const value = result && 'value' in result && !result.issues ? result.value : filled
   // Only here are the schema and the derived values known. `maskComposed` masks the rest.
@@ -48,13 +85,13 @@ export function evaluateEntry(
       : maskValue(inner, isMarked || derived.has(String(inner)), (text) => text)
   const masked = mapSecrets(value, hide, { schema: plugin.Config })
   return {
-    config: { value: attempt(() => JSON.parse(JSON.stringify(masked, showable))) },
+    config: { value: attempt(() => JSON.parse(JSON.stringify(masked, nameUnprintable))) },
     schema: attempt(() => standard.jsonSchema?.input({ target: 'draft-07' })),
   }
 }
 
 /** What JSON would lose or empty is named by its kind. */
-function showable(_key: string, value: unknown): unknown {
+function nameUnprintable(_key: string, value: unknown): unknown {
   if (typeof value === 'function') return '(a function)'
   if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value)))
     return `(${value})`

@@ -1,8 +1,9 @@
-// What `explain` and `check` answer, on every surface. Each is a part of a snapshot.
+// The answers of `explain` and `check` as data, for the terminal, HTTP and MCP alike.
 
 import { undeclaredServices } from '../../diagnose/services.ts'
 import { isFatal, problem, type Problem } from '../../report/problem.ts'
 import { didYouMean } from '../../report/suggest.ts'
+import type { Description } from './resolve.ts'
 import { type Snapshot, SNAPSHOT_VERSION, type Variable } from './snapshot.ts'
 
 export interface Explanation {
@@ -12,7 +13,7 @@ export interface Explanation {
 }
 
 /** The variable of that name, or else all that start with it. A final `*` asks for the latter. */
-export function explain({ environment }: Snapshot, query = ''): Explanation | Problem {
+export function explain({ environment }: Description, query = ''): Explanation | Problem {
   const { mode, variables: all } = environment.value!
   const exact = all.filter(({ name }) => name === query)
   const variables =
@@ -36,10 +37,11 @@ export interface Verdict {
   unknown: { services: string[]; entries: string[] }
 }
 
-export function verdictOf({ problems, plugins, lastBoot }: Snapshot): Verdict {
+export function verdictOf({ problems, plugins, lastBoot }: Description): Verdict {
   const booted = lastBoot.status === 'resolved'
   const entries = booted ? [] : (plugins.value?.entries ?? [])
   const services = undeclaredServices(entries)
+  // An entry that may be disabled has no injects, not even an empty list.
   const undecided = entries
     .filter(({ state, injects }) => state === 'unknown' && !injects)
     .map(({ specifier }) => specifier)

@@ -1,4 +1,3 @@
-import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { inspect } from 'node:util'
 import { version as tool } from '../../../package.json'
@@ -9,7 +8,7 @@ import { displayPath } from '../../report/line.ts'
 import { problem, type Problem } from '../../report/problem.ts'
 import { isPresent } from '../../system/folders.ts'
 import { fingerprint } from '../../system/hash.ts'
-import { parseJson, readStateFile, writeFileAtomically } from '../../system/state.ts'
+import { parseJson, readStateFile, stampOf, writeFileAtomically } from '../../system/state.ts'
 import { type Snapshot, type Source, type Tier, unavailable } from './snapshot.ts'
 
 const FORMAT_VERSION = 1
@@ -30,15 +29,16 @@ interface Stored {
 export class Cache {
   /** Why a write failed, reported once. */
   problem?: Problem
-  /** The bin whose `check` fills it. */
-  checker = 'cordis-boot'
-  /** The tiers share most of their inputs. */
+  /** The command that fills it. */
+  readonly checkCommand: string
+  /** Each file is stamped once, since the tiers share most of their inputs. */
   readonly #stamps = new Map<string, string>()
   readonly #stateDir: string
   readonly #readsBeganAt: number | undefined
 
-  /** Without `readsBeganAt`, it writes nothing. */
-  constructor(stateDir: string, readsBeganAt?: number) {
+  /** `readsBeganAt` is when the worker was started. Without it, nothing is written. */
+  constructor({ bin, name }: App, stateDir: string, readsBeganAt?: number) {
+    this.checkCommand = `${bin ? name : 'cordis-boot'} check`
     this.#stateDir = stateDir
     this.#readsBeganAt = readsBeganAt
   }
@@ -48,7 +48,7 @@ export class Cache {
   }
 
   read<Name extends CachedName>(name: Name, key = ''): Snapshot[Name] {
-    const remedy = `run "${this.checker} check${name === 'lastBoot' ? ' --boot' : ''}"`
+    const remedy = `run "${this.checkCommand}${name === 'lastBoot' ? ' --boot' : ''}"`
     const stored = readStored(this.fileOf(name))
     if (stored?.key !== key) return unavailable(`not cached; ${remedy}`)
     const [changed] = stored.stamps.find(([file, stamp]) => this.#stampNow(file) !== stamp) ?? []
@@ -71,7 +71,8 @@ export class Cache {
   }
 
   #stampNow(file: string): string {
-    return this.#stamps.get(file) ?? this.#stamps.set(file, stampOf(file)).get(file)!
+    if (!this.#stamps.has(file)) this.#stamps.set(file, stampOf(file))
+    return this.#stamps.get(file)!
   }
 }
 
@@ -86,20 +87,6 @@ function headOf(content: string): string {
   return `{"version":${FORMAT_VERSION},"tool":"${tool}","length":${content.length},${CONTENT_KEY}`
 }
 
-/**
- * A file that changed after `readAt` may have been read before the change, so its stamp matches
- * nothing.
- */
-function stampOf(file: string, readAt = Infinity): string {
-  try {
-    const stat = statSync(file, { throwIfNoEntry: false })
-    if (!stat) return 'missing'
-    return stat.ctimeMs > readAt ? 'changing' : `${stat.ino}-${stat.size}-${stat.ctimeMs}`
-  } catch {
-    return 'unreadable'
-  }
-}
-
 /** What a tree depends on, other than the text of its files. */
 export function treeKey(app: App, mode = app.settings.mode ?? ''): string {
   const layers = [app.patches, app.userPatch, app.commandPatches, app.lastPatches]
@@ -108,13 +95,13 @@ export function treeKey(app: App, mode = app.settings.mode ?? ''): string {
   return layers.length === 0 ? mode : `${mode} ${fingerprint(inspect(layers, { depth: null }))}`
 }
 
-/** With no code run, the mode counts only through its patch file. */
+/** The key of the config as written, which depends on the mode only if that has a patch file. */
 export function outlineKey(app: App): string {
   const { mode } = treeOf(app)
   return treeKey(app, mode && isPresent(modePatchOf(app.config, mode)) ? mode : '')
 }
 
-/** Which bundles declare variables. */
+/** The declarations depend on which bundles have any. */
 export function declarationsKey(app: App): string {
   return declaringFilesOf(app)
     .filter((file) => !app.declarationFiles.includes(file))

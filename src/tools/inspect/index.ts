@@ -1,6 +1,6 @@
 import { createApp } from '../../app/app.ts'
 import { checkOptions, KINDS } from '../../report/options.ts'
-import { resolveFast } from './resolve.ts'
+import { findInFiles, snapshotOf } from './resolve.ts'
 import type { Snapshot } from './snapshot.ts'
 
 export { inspect as default } from './serve/plugin.ts'
@@ -47,9 +47,8 @@ export async function takeSnapshot(
     timeout,
     lastPatches: options.patches,
   })
-  const snapshot = fast
-    ? (await resolveFast(app)).snapshot
-    : await (await import('./full.ts')).resolveFull(app, { kind: 'preview', writesCache: true })
-  // So that what is absent is no key at all, as on every other surface.
+  const find = fast ? findInFiles : (await import('./full.ts')).findInWorker
+  const snapshot = await snapshotOf(app, () => find(app))
+  // This drops the keys that are undefined, so the result equals that of `status --json`.
   return JSON.parse(JSON.stringify(snapshot))
 }

@@ -1,3 +1,5 @@
+// Puts a snapshot together from what a worker, the running app or the files alone have found.
+
 import { dirname } from 'node:path'
 import type { App } from '../../app/app.ts'
 import type { ComposedEntry } from '../../config/composed.ts'
@@ -21,76 +23,98 @@ import {
 import { gitTier } from './tiers/git.ts'
 import { projectTiers } from './tiers/project.ts'
 
-/** What a resolution found out for itself. The rest comes from cheap files or from the cache. */
+/** A tier that is absent here is read from the files or from the cache. */
 export interface Findings
   extends KnownEnv, Partial<Pick<Snapshot, 'plugins' | 'lastBoot' | 'app'>> {
-  /** Given by a full resolution, which reads the config afresh. */
+  /** There after a worker's run. The config is then read afresh, and written to this. */
   cache?: Cache
-  /** These take the place of the config's static problems and the cached ones. */
+  /** These take the place of the problems of the config's text, and of the cached ones. */
   treeProblems?: Problem[]
-  moreProblems?: Problem[]
+  /** Why the worker came no further. */
+  workerProblems?: Problem[]
   /** With what each plugin would get. */
   tree?: ComposedEntry[]
 }
 
-interface Wanted {
-  withTree?: boolean
-}
+/** A snapshot without the two tiers that have to ask another process. */
+export type Description = Omit<Snapshot, 'git' | 'app'>
 
-/** The one resolver. The fast, full and live resolutions differ only in `find`. */
-export async function resolveSnapshot(
+/** `find` is a function, so that git works while it does. */
+export async function snapshotOf(
   app: App,
   find: () => Findings | Promise<Findings>,
-  { withTree }: Wanted = {},
 ): Promise<Snapshot> {
-  const git = app.isBuiltIn ? NO_PROJECT : gitTier(dirname(app.config), app.launch)
+  const askingGit = app.isBuiltIn ? NO_PROJECT : gitTier(dirname(app.config), app.launch)
   const found = await find()
-  const { env, declarations, cache = new Cache(env.stateDir) } = found
-  if (app.bin) cache.checker = app.name
-  const lease = found.app ?? appTier(env.stateDir)
-  const mask = maskerOf(found)
+  const [git, running, { version, project, problems, ...tiers }] = await Promise.all([
+    askingGit,
+    found.app ?? appTier(found.env.stateDir),
+    describeApp(app, found),
+  ])
+  const shownApp = app.isBuiltIn && !running.value ? NO_PROJECT : running
+  return { version, project, git, ...tiers, app: shownApp, problems }
+}
 
-  const key = treeKey(app)
+export async function describeApp(app: App, found: Findings): Promise<Description> {
+  const { declarations, cache = new Cache(app, found.env.stateDir) } = found
+  const mask = maskerOf(found)
+  // The YAML parser is loaded only if the config is not in the cache.
   const cached = found.cache ? undefined : cache.read('config', outlineKey(app))
-  const outline = cached?.value
+  const { config, problems: configProblems } = cached?.value
     ? { config: cached, problems: [] }
     : (await import('./tiers/config.ts')).configTier(app, cache, mask)
+  const key = treeKey(app)
   const { plugins = cache.read('plugins', key), lastBoot = cache.read('lastBoot', key) } = found
   const { environment, problems: envProblems } = environmentTier(found, mask)
   const { project, runtime, problems: projectProblems } = projectTiers(app, mask)
 
+  const { workerProblems = [] } = found
+  const entries = plugins.value?.entries ?? []
   const treeProblems = found.treeProblems ?? [
-    ...outline.problems,
-    ...(plugins.value?.entries.flatMap((entry) => rememberedProblem(entry, cache.checker)) ?? []),
+    ...configProblems,
+    ...entries.flatMap((entry) => cachedProblem(entry, cache.checkCommand)),
   ]
-  const all = [
-    ...(found.moreProblems ?? []),
-    ...envProblems,
-    ...treeProblems,
-    ...projectProblems,
-    ...[cache.problem ?? []].flat(),
-  ]
+  const all = [...workerProblems, ...envProblems, ...treeProblems, ...projectProblems]
+  if (cache.problem) all.push(cache.problem)
   const problems = errorsFirst(all).map((problem) => publicProblem(problem, mask))
-  const running = await lease
-  const tiers = {
-    project,
-    git: await git,
-    runtime,
-    config: outline.config,
-    plugins,
-    declarations,
-    environment,
-    lastBoot,
-    app: app.isBuiltIn && !running.value ? NO_PROJECT : running,
-    ...(withTree && { tree: (await import('./tiers/config.ts')).treeTier(app, mask, found.tree) }),
-  }
+  const tiers = { project, runtime, config, plugins, declarations, environment, lastBoot }
   return { version: SNAPSHOT_VERSION, ...tiers, problems }
 }
 
-/**
- * From a subfolder the `.env` files are found, but not the declarations that name their secrets.
- */
-export function withheldFromSubfolder<Found extends KnownEnv>(app: App, found: Found): Found {
+/** The cache keeps a problem's code and place, and none of its text. */
+function cachedProblem({ specifier, source, problem }: Entry, checkCommand: string): Problem[] {
+  if (!problem) return []
+  const message = `${specifier} had the problem ${problem.code} at the last check`
+  const hint = `run "${checkCommand}" for the details`
+  return [{ ...problem, message, hint, position: source, entry: specifier }]
+}
+
+/** Only the documented fields. The cause is for `CORDIS_DEBUG`, and masking hides it from JSON. */
+function publicProblem(problem: Problem, mask: Mask): Problem {
+  const { code, severity, message, hint, position, entry, cause, secrets } = problem
+  return maskProblem({ code, severity, message, hint, position, entry, cause, secrets }, mask)
+}
+
+/** Runs no project code and writes nothing. */
+export function findInFiles(app: App): Findings & { env: LoadedEnv } {
+  // The `.env` files say where the cache is, and the cache says what is declared. So the
+  // environment may have to be worked out twice.
+  const readFile = readingOnce()
+  let env = gatherEnv({ ...app, readFile })
+  const declarations = cachedDeclarations(app, new Cache(app, env.stateDir))
+  if (declarations.status === 'cached') {
+    const placeholders = placeholderDeclarations(declarations.value)
+    env = gatherEnv({ ...app, readFile, declarations: placeholders })
+  }
+  const known =
+    declarations.status === 'resolved' && app.declarations
+      ? withDeclarations(env, declarations, describeDeclarations(app.declarations))
+      : withoutDeclarations(env, declarations)
+  return { ...withheldInSubfolder(app, known), env }
+}
+
+/** From a subfolder the `.env` files are found, but not the declarations that name their secrets. */
+export function withheldInSubfolder(app: App, found: Findings): Findings {
   if (exists(app.config)) return found
   const isFromAbove = Object.values(found.env.variables)
     .flatMap(({ origin, shadowed }) => [origin, ...shadowed])
@@ -98,58 +122,4 @@ export function withheldFromSubfolder<Found extends KnownEnv>(app: App, found: F
   if (!isFromAbove) return found
   const withheld = withoutDeclarations(found.env, unavailable('unknown without the config'))
   return { ...found, ...withheld, described: undefined }
-}
-
-/** The cache keeps a problem's code and place, and none of its text. */
-function rememberedProblem({ specifier, source, problem }: Entry, checker: string): Problem[] {
-  if (!problem) return []
-  const message = `${specifier} had the problem ${problem.code} at the last check`
-  return [
-    {
-      ...problem,
-      message,
-      hint: `run "${checker} check" for the details`,
-      position: source,
-      entry: specifier,
-    },
-  ]
-}
-
-/**
- * Only the fields of the stored format. The cause stays for `CORDIS_DEBUG`, where JSON misses it.
- */
-function publicProblem(problem: Problem, mask: Mask): Problem {
-  const { code, severity, message, hint, position, entry, cause, secrets } = problem
-  return maskProblem({ code, severity, message, hint, position, entry, cause, secrets }, mask)
-}
-
-/** Runs no project code and writes nothing. `known` is unmasked, for `enter` to export from. */
-export async function resolveFast(
-  app: App,
-  wanted?: Wanted,
-): Promise<{ snapshot: Snapshot; known: KnownEnv & { env: LoadedEnv } }> {
-  let known!: KnownEnv & { env: LoadedEnv }
-  const snapshot = await resolveSnapshot(
-    app,
-    () => (known = withheldFromSubfolder(app, findFast(app))),
-    wanted,
-  )
-  return { snapshot, known }
-}
-
-/**
- * The files say where the cache is, and the cache what is declared. So that takes a second pass.
- */
-export function findFast(app: App): KnownEnv & { env: LoadedEnv } {
-  const readFile = readingOnce()
-  const env = gatherEnv({ ...app, readFile })
-  const declarations = cachedDeclarations(app, new Cache(env.stateDir))
-  if (declarations.status === 'resolved' && app.declarations)
-    return { ...withDeclarations(env, declarations, describeDeclarations(app.declarations)), env }
-  if (declarations.status !== 'cached') return withoutDeclarations(env, declarations)
-  const placeholders = placeholderDeclarations(declarations.value)
-  return withoutDeclarations(
-    gatherEnv({ ...app, readFile, declarations: placeholders }),
-    declarations,
-  )
 }

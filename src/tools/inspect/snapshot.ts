@@ -1,4 +1,3 @@
-import type { ComposedEntry } from '../../config/composed.ts'
 import type { Readiness } from '../../diagnose/index.ts'
 import type { EntryState, Timing } from '../../diagnose/records/record.ts'
 import type { EnvSummary } from '../../env/declarations/validate.ts'
@@ -21,8 +20,6 @@ export interface Snapshot {
   environment: Tier<EnvironmentFacts>
   lastBoot: Tier<LastBoot>
   app: Tier<RunningApp>
-  /** Only for the `config` and `schema` commands: the composed tree, and the faults of its text. */
-  tree?: Tier<{ entries: ComposedEntry[]; problems: Problem[] }>
   /** Errors first. */
   problems: Omit<Problem, 'cause'>[]
 }
@@ -144,8 +141,5 @@ export function unavailable(reason: string): Tier<never> {
   return { status: 'unavailable', reason }
 }
 
-/** A config that is missing or no list has unknown entries, which is not the same as none. */
-export const UNREADABLE = unavailable('the config cannot be read')
-
-/** A product's users have no project, so what concerns one is left out for them. */
+/** The user of a bin with a built-in config has no project, so `status` omits such a tier. */
 export const NO_PROJECT = unavailable('the config is built in')

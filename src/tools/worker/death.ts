@@ -1,15 +1,17 @@
-// Why a worker died, from the last that it wrote to stderr.
+// Why a worker died, from the end of its stderr.
+
 import { describeCause, throwSite } from '../../report/cause.ts'
 import type { ProblemDetails } from '../../report/problem.ts'
 import { importRemedy } from '../../system/import-error.ts'
 
-/** As Node prints an error that ends it: its place and a line of source, and then its stack. */
+/** Node prints a fatal error as its place, a line of source, and then its message and stack. */
 const ERROR_LINE = /^(?:FATAL ERROR|\w*Error(?: \[\w+\])?): (.*)/
 const PLACE_LINE = /^(?:file:\/\/|\/|[A-Za-z]:\\).*:\d+$/
 
-export function lastWords(stderr: string): ProblemDetails | undefined {
+export function causeOfDeath(stderr: string): ProblemDetails | undefined {
   const lines = stderr.trim().split(/\r?\n/)
   const at = lines.findLastIndex((line) => ERROR_LINE.test(line))
+  // With no error there, the last line has to do.
   if (at < 0) return lines[0] ? { message: lines.at(-1)! } : undefined
   const place = lines.slice(Math.max(0, at - 5), at).filter((line) => PLACE_LINE.test(line))
   const cause = new Error(ERROR_LINE.exec(lines[at]!)![1])

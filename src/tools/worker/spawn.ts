@@ -1,5 +1,6 @@
-// The parent's side. Project code runs in a process of its own, so no module is stale, the parent's
+// Starts a worker. Project code runs in a process of its own, so no module is stale, the parent's
 // environment stays clean, and code that exits, crashes or never yields becomes a problem.
+
 import { spawn } from 'node:child_process'
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
@@ -13,7 +14,7 @@ import { withoutDebugPort } from '../../system/debug-flags.ts'
 import { ownFile } from '../../system/packages.ts'
 import { parseJson } from '../../system/state.ts'
 import { LONGEST_TIMER_MS } from '../../system/wait.ts'
-import { lastWords } from './death.ts'
+import { causeOfDeath } from './death.ts'
 import {
   type Answer,
   ANSWER_FD,
@@ -31,7 +32,7 @@ const OWN_FLAG =
 /** The debugger is for the app, and never for a worker. */
 const DEBUG_FLAG = /^--(?:inspect|debug-port)/
 
-/** A bin that has code of its own adds it again, as its own worker. */
+/** JSON cannot hold these. A bin that has them runs as its own worker, and adds them again. */
 const NO_CODE: Record<keyof AppCode, undefined> = {
   declarations: undefined,
   builtins: undefined,
@@ -60,9 +61,10 @@ export function nodeArguments(role: 'cordis-boot' | 'worker', bin?: readonly str
     OWN_FLAG.test(flag) || (role === 'worker' && DEBUG_FLAG.test(flag))
   let isKept = true
   // A word that is no flag is the value of the flag before it.
-  const flags = process.execArgv.filter((word) =>
-    word.startsWith('-') ? (isKept = !isDropped(word)) : isKept,
-  )
+  const flags = process.execArgv.filter((word) => {
+    if (word.startsWith('-')) isKept = !isDropped(word)
+    return isKept
+  })
   if (bin) return [...flags, ...bin]
   return [...flags, ownFile('dist', 'bins', `${role}.js`)]
 }
@@ -105,10 +107,10 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
     if (exiting)
       return cutShort(what, { ...exiting.exitCall, message: 'process.exit() was called' })
     // Node aborts when it has no memory left. Any other signal came from outside, unannounced.
-    return cutShort(what, killedBy && killedBy !== 'SIGABRT' ? undefined : lastWords(stderr))
+    return cutShort(what, killedBy && killedBy !== 'SIGABRT' ? undefined : causeOfDeath(stderr))
   }
 
-  function watch(step: Step): void {
+  function restartWatchdog(step: Step): void {
     doing = step.doing
     // After a boot the worker also has the tree to stop.
     const grace =
@@ -125,17 +127,21 @@ export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Pro
     )
   }
 
-  watch({ doing: 'starting', ms: Math.max(app.settings.timeout, DEADLINES.worker) })
+  restartWatchdog({ doing: 'starting', ms: Math.max(app.settings.timeout, DEADLINES.worker) })
   // A worker that dies before it reads its job is reported when it closes.
   child.stdin!.on('error', () => {}).end(JSON.stringify({ ...job, app: { ...app, ...NO_CODE } }))
   createInterface({ input: child.stdio[ANSWER_FD] as Readable }).on('line', (line) => {
     // A worker that is killed may leave half a line.
     const message = parseJson(line) as WorkerMessage | undefined
     if (!message) return
-    if ('exitCall' in message) return void (exiting = message)
-    if (!('step' in message)) return void (answer ??= { ...message, ...revive(message) })
-    watch(message.step)
-    soFar = message.result && revive(message).result
+    if ('exitCall' in message) {
+      exiting = message
+    } else if ('step' in message) {
+      restartWatchdog(message.step)
+      soFar = message.result && revive(message).result
+    } else {
+      answer ??= { ...message, ...revive(message) }
+    }
   })
   child.stderr?.setEncoding('utf8').on('data', (text: string) => {
     stderr = (stderr + text).slice(-KEPT_CHARACTERS)

@@ -3,7 +3,8 @@ import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { createApp } from '../../../src/app/app.ts'
 import { DEADLINES } from '../../../src/system/deadlines.ts'
-import { resolveFull } from '../../../src/tools/inspect/full.ts'
+import { findInWorker } from '../../../src/tools/inspect/full.ts'
+import { snapshotOf } from '../../../src/tools/inspect/resolve.ts'
 import { serveJob } from '../../../src/tools/worker/serve.ts'
 import { nodeArguments, runWorker } from '../../../src/tools/worker/spawn.ts'
 import { isolateProcessEnv } from '../../env/support.ts'
@@ -88,11 +89,11 @@ describe('the worker of a full resolution', () => {
 
   it('reports a cordis that fails to import', async () => {
     enterWithPlugin('')
-    vi.doMock('../../../src/tools/check/preview.ts', () =>
+    vi.doMock('../../../src/tools/check/check.ts', () =>
       Promise.reject(new Error('no such export')),
     )
     const snapshot = await startJob().done
-    vi.doUnmock('../../../src/tools/check/preview.ts')
+    vi.doUnmock('../../../src/tools/check/check.ts')
     expect(codesOf(snapshot)).toEqual(['cordis-unusable'])
   })
 
@@ -242,8 +243,10 @@ describe('the trial boot of check --boot', () => {
 })
 
 describe('the parent of a full resolution', () => {
-  const ask = (app = {}) =>
-    resolveFull(createApp({ name: 'shop', ...app }), { kind: 'preview', writesCache: false })
+  function ask(options = {}) {
+    const app = createApp({ name: 'shop', ...options })
+    return snapshotOf(app, () => findInWorker(app, { writesCache: false }))
+  }
 
   it.each([
     [
@@ -260,7 +263,7 @@ describe('the parent of a full resolution', () => {
       `setTimeout(() => { throw new Error('late') })
       await new Promise((done) => setTimeout(done, 60_000))`,
       'uncaught',
-      'uncaught exception: late',
+      'uncaught exception in ./a.mjs: late',
     ],
   ])(
     'gives a fast snapshot and a problem for a module that runs %s',
@@ -341,7 +344,7 @@ describe('the evaluated tree', () => {
         jsonSchema: { input: () => ({ type: 'object' }) },
       } }`),
     })
-    const { entries } = (await startJob({ withTree: true }).done).tree.value
+    const entries = (await startJob({ withTree: true }).found).tree
     expect(entries.slice(1).map(({ options }) => options.config)).toEqual([
       {
         url: 'pg://me:***@db',

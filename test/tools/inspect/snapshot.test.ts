@@ -303,11 +303,11 @@ describe('the cache', () => {
   it('misses if an input changed during the read, but not if stat fails on one', () => {
     const dir = scratch({ input: '' })
     const tier = { status: 'resolved', source: { constant: '' }, value: 1 } as const
-    new Cache(dir, 0).write('plugins', tier, [join(dir, 'input')])
+    new Cache({}, dir, 0).write('plugins', tier, [join(dir, 'input')])
     symlinkSync('loop', join(dir, 'loop'))
-    new Cache(dir, Infinity).write('config', tier, [join(dir, 'input'), join(dir, 'loop')])
-    expect(new Cache(dir).read('plugins').status).toBe('unavailable')
-    expect(new Cache(dir).read('config').status).toBe('cached')
+    new Cache({}, dir, Infinity).write('config', tier, [join(dir, 'input'), join(dir, 'loop')])
+    expect(new Cache({}, dir).read('plugins').status).toBe('unavailable')
+    expect(new Cache({}, dir).read('config').status).toBe('cached')
   })
 })
 

@@ -4,8 +4,10 @@ import { request } from 'node:http'
 import { join } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
 import { createApp } from '../../../src/app/app.ts'
-import { resolveFull } from '../../../src/tools/inspect/full.ts'
+import { uninstallFailLoud } from '../../../src/fail-loud.ts'
+import { findInWorker } from '../../../src/tools/inspect/full.ts'
 import { takeSnapshot } from '../../../src/tools/inspect/index.ts'
+import { snapshotOf } from '../../../src/tools/inspect/resolve.ts'
 import { serveJob } from '../../../src/tools/worker/serve.ts'
 import * as spawning from '../../../src/tools/worker/spawn.ts'
 import { QUICK } from '../../support/app.ts'
@@ -92,19 +94,16 @@ export function startJob({
   ...options
 } = {}) {
   const { proc, exited } = fakeProcess()
-  proc.removeAllListeners()
+  uninstallFailLoud(proc)
   const messages = []
   vi.spyOn(spawning, 'runWorker').mockImplementationOnce(async (job) => {
     proc.stdin.end(JSON.stringify(job))
     await serveJob(proc, {}, (line) => messages.push(JSON.parse(line)))
     return messages.find(({ step }) => !step)
   })
-  const done = resolveFull(createApp({ name: 'shop', deadlines: QUICK, ...options }), {
-    kind,
-    writesCache,
-    withTree,
-  })
-  return { proc, messages, exited, done }
+  const app = createApp({ name: 'shop', deadlines: QUICK, ...options })
+  const found = findInWorker(app, { kind, writesCache, withTree })
+  return { proc, messages, exited, found, done: snapshotOf(app, () => found) }
 }
 
 /** The text of each file in the state folder, by its path. */

@@ -3,23 +3,18 @@
 import type { Invocation } from '../../../app/invocation.ts'
 import { stopOnSignals } from '../../../app/signals.ts'
 import { escapeControls } from '../../../report/line.ts'
-import type { FullOptions } from '../full.ts'
-import type { Snapshot } from '../snapshot.ts'
+import type { FindOptions } from '../full.ts'
+import type { Findings } from '../resolve.ts'
 
-/** Gives the function that takes a full snapshot. Its worker is stopped when this process is. */
-export function fullResolver(
+/** Gives the function that runs a worker. The worker is stopped when this process is. */
+export function workerFor(
   { app, proc, exit, supervisor }: Invocation,
-  options: Partial<FullOptions> = {},
-): () => Promise<Snapshot> {
+  options?: FindOptions,
+): () => Promise<Findings> {
   stopOnSignals(proc, exit, supervisor !== undefined)
   return async () => {
-    const { resolveFull } = await import('../full.ts')
-    return resolveFull(app, {
-      kind: 'preview',
-      writesCache: true,
-      signal: exit.leaving,
-      ...options,
-    })
+    const { findInWorker } = await import('../full.ts')
+    return findInWorker(app, { ...options, signal: exit.leaving })
   }
 }
 

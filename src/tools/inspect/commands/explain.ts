@@ -3,14 +3,15 @@ import { STATUS } from '../../../boot/exit.ts'
 import { explain } from '../answers.ts'
 import { tableFor } from '../render/table.ts'
 import { renderVariables } from '../render/variables.ts'
-import { fullResolver, toJson } from './common.ts'
+import { describeApp } from '../resolve.ts'
+import { toJson, workerFor } from './common.ts'
 
 /** The problems that bear on a value, or on whether it could be found out. */
 const RELEVANT_CODE = /^(?:env-|config-missing$|check-cut-short$|uncaught$)/
 
 export async function run(invocation: Invocation): Promise<number> {
-  const { args, proc, exit } = invocation
-  const snapshot = await fullResolver(invocation, { kind: 'declarations' })()
+  const { args, app, proc, exit } = invocation
+  const snapshot = await describeApp(app, await workerFor(invocation, { kind: 'declarations' })())
   exit.reporter.problems(snapshot.problems.filter(({ code }) => RELEVANT_CODE.test(code)))
   const answer = explain(snapshot, args.words[0])
   if ('code' in answer) throw exit.reporter.error([answer])

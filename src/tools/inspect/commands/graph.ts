@@ -5,11 +5,14 @@ import { isFatal } from '../../../report/problem.ts'
 import { renderDot, renderMermaid } from '../render/diagram.ts'
 import { tableFor, toned } from '../render/table.ts'
 import { bestEntries, treeRows } from '../render/tree.ts'
-import { fullResolver } from './common.ts'
+import { describeApp } from '../resolve.ts'
+import { appTier } from '../tiers/app.ts'
+import { workerFor } from './common.ts'
 
 export async function run(invocation: Invocation): Promise<number> {
   const { args, app, proc, exit } = invocation
-  const snapshot = await fullResolver(invocation)()
+  const found = await workerFor(invocation)()
+  const snapshot = { ...(await describeApp(app, found)), app: await appTier(found.env.stateDir) }
   const { entries, from } = bestEntries(snapshot)
   exit.reporter.problems(snapshot.problems)
   if (entries.length === 0 && snapshot.problems.some(isFatal)) return STATUS.failure

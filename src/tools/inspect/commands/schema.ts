@@ -4,13 +4,13 @@ import { STATUS } from '../../../boot/exit.ts'
 import { type DeclarationFormat, renderDeclarations } from '../../../env/declarations/render.ts'
 import { problem } from '../../../report/problem.ts'
 import { renderConfigSchema } from '../render/config-schema.ts'
-import { fullResolver, toJson } from './common.ts'
+import { describeApp } from '../resolve.ts'
+import { toJson, workerFor } from './common.ts'
 
 export async function run(invocation: Invocation): Promise<number> {
   const { args, app, proc, exit } = invocation
   if (args.flags.format === 'config') return printConfigSchema(invocation)
-  // The declarations are code. What they print must not end up in the file that this output
-  // becomes.
+  // What the declarations print must not end up in the output.
   const stdout = guardStdout(exit, proc)
   const declarations = await declarationsOf(app, exit)
   if (!declarations) {
@@ -27,11 +27,12 @@ export async function run(invocation: Invocation): Promise<number> {
   return STATUS.done
 }
 
-/** A plugin that does not import only lacks its part, since the schema helps to fix a config. */
+/** The schema helps to fix a config, so it is printed whatever problems there are. */
 async function printConfigSchema(invocation: Invocation): Promise<number> {
-  const { tree, problems } = await fullResolver(invocation, { withTree: true })()
-  const warnings = problems.map((found) => ({ ...found, severity: 'warning' as const }))
-  invocation.exit.reporter.problems(warnings)
-  invocation.proc.stdout.write(toJson(renderConfigSchema(tree?.value?.entries ?? [])))
+  const { app, proc, exit } = invocation
+  const found = await workerFor(invocation, { withTree: true })()
+  const { problems } = await describeApp(app, found)
+  exit.reporter.problems(problems.map((one) => ({ ...one, severity: 'warning' })))
+  proc.stdout.write(toJson(renderConfigSchema(found.tree ?? [])))
   return STATUS.done
 }

@@ -5,10 +5,11 @@ import { STATUS } from '../../../boot/exit.ts'
 import { describeCause } from '../../../report/cause.ts'
 import { formatLine } from '../../../report/line.ts'
 import { problem } from '../../../report/problem.ts'
+import { snapshotOf } from '../resolve.ts'
 import { listen, type Listening, portOf } from '../serve/http.ts'
 import { batched, snapshotRoutes } from '../serve/routes.ts'
 import type { Snapshot } from '../snapshot.ts'
-import { fullResolver } from './common.ts'
+import { workerFor } from './common.ts'
 
 export async function run(invocation: Invocation): Promise<undefined> {
   const { name, args, app, proc, exit } = invocation
@@ -16,7 +17,8 @@ export async function run(invocation: Invocation): Promise<undefined> {
   if (!http && !mcp) throw usageError(name, 'serve needs --http PORT or --mcp')
   const port = portOf(http)
   if (http && port === undefined) throw usageError(name, '--http takes a port from 0 to 65535')
-  const take = batched(fullResolver(invocation, { writesCache: false }))
+  const find = workerFor(invocation, { writesCache: false })
+  const take = batched(() => snapshotOf(app, find))
 
   let listening: Listening | undefined
   if (port !== undefined) {

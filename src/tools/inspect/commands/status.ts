@@ -2,15 +2,14 @@ import type { Invocation } from '../../../app/invocation.ts'
 import { STATUS } from '../../../boot/exit.ts'
 import { renderStatus } from '../render/status.ts'
 import { tableFor } from '../render/table.ts'
-import { resolveFast } from '../resolve.ts'
-import { fullResolver, toJson } from './common.ts'
+import { findInFiles, snapshotOf } from '../resolve.ts'
+import { toJson, workerFor } from './common.ts'
 
-/** It describes, and so exits 0 whatever it finds. The verdict is `check`'s. */
+/** It exits 0 whatever it finds. Only `check` gives a verdict. */
 export async function run(invocation: Invocation): Promise<number> {
   const { name, args, app, proc } = invocation
-  const snapshot = args.flags.fast
-    ? (await resolveFast(app)).snapshot
-    : await fullResolver(invocation)()
+  const find = args.flags.fast ? () => findInFiles(app) : workerFor(invocation)
+  const snapshot = await snapshotOf(app, find)
   proc.stdout.write(
     args.flags.json
       ? toJson(snapshot)

@@ -142,7 +142,7 @@ function tally(problems: Snapshot['problems']): string[] {
 /** The problems themselves go to stderr, in the lines that `run` would print. */
 export function renderVerdict(
   { ok, booted, problems, unknown }: Verdict,
-  { plugins, lastBoot }: Snapshot,
+  { plugins, lastBoot }: Pick<Snapshot, 'plugins' | 'lastBoot'>,
   table: Table,
 ): string {
   const done = (): string =>

@@ -12,7 +12,7 @@ const TONES: Partial<Record<EntryState, Tone>> = {
 }
 
 /** The entries from the tier that knows most, and words for which tier that is. */
-export function bestEntries({ app, lastBoot, plugins, config }: Snapshot): {
+export function bestEntries({ app, lastBoot, plugins, config }: Omit<Snapshot, 'git'>): {
   entries: Entry[]
   from: string
 } {

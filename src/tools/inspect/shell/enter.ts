@@ -7,7 +7,7 @@ import { problem, type Problem } from '../../../report/problem.ts'
 import type { Environment } from '../../../system/folders.ts'
 import { shortFingerprint } from '../../../system/hash.ts'
 import { Cache } from '../cache.ts'
-import { resolveFast } from '../resolve.ts'
+import { findInFiles, snapshotOf } from '../resolve.ts'
 import type { Snapshot } from '../snapshot.ts'
 import { leaseFolder } from '../tiers/app.ts'
 import { isExportable } from './names.ts'
@@ -30,7 +30,9 @@ export async function enter(app: App): Promise<Exports> {
   const launch = Object.fromEntries(
     Object.entries(app.launch).filter(([name]) => !earlier.includes(name)),
   )
-  const { snapshot, known } = await resolveFast(createApp({ ...app, launch }))
+  const freshApp = createApp({ ...app, launch })
+  let known!: ReturnType<typeof findInFiles>
+  const snapshot = await snapshotOf(freshApp, () => (known = findInFiles(freshApp)))
   const { variables, files, stateDir, settings } = known.env
 
   // The user's own file is meant for the bin, and not for everything that the shell starts.
@@ -60,7 +62,7 @@ export async function enter(app: App): Promise<Exports> {
     const message = `not exported, ${why}: ${listSome(list)}`
     return [problem('enter-not-exported', { message, position })]
   }
-  const state = [new Cache(stateDir).fileOf('declarations'), leaseFolder(stateDir)]
+  const state = [new Cache(app, stateDir).fileOf('declarations'), leaseFolder(stateDir)]
   const watch = [
     ...files,
     ...(snapshot.config.value?.files ?? [app.config]),

@@ -1,13 +1,11 @@
 import { type App, treeOf } from '../../../app/app.ts'
-import { composedEntries, type ComposedEntry } from '../../../config/composed.ts'
-import { maskComposed } from '../../../config/mask.ts'
 import { readOutline } from '../../../config/outline.ts'
 import { placeOf, positionOf } from '../../../config/place.ts'
 import type { Problem } from '../../../report/problem.ts'
-import { type Mask, maskProblem } from '../../../report/secrets/redactor.ts'
+import type { Mask } from '../../../report/secrets/redactor.ts'
 import { isPresent } from '../../../system/folders.ts'
 import { type Cache, outlineKey } from '../cache.ts'
-import { type Entry, resolved, type Snapshot, UNREADABLE } from '../snapshot.ts'
+import { type Entry, resolved, type Snapshot, unavailable } from '../snapshot.ts'
 
 export function configTier(
   app: App,
@@ -16,7 +14,8 @@ export function configTier(
 ): { config: Snapshot['config']; problems: Problem[] } {
   const file = app.config
   const { entries, documents, patchFiles, problems } = readOutline(treeOf(app))
-  if (!('items' in documents.get(file)!)) return { config: UNREADABLE, problems }
+  if (!('items' in documents.get(file)!))
+    return { config: unavailable('the config cannot be read'), problems }
   const indexes = new Map(entries.map((entry, index) => [entry, index]))
   // A patch file that does not exist is still an input of the cache.
   const files = [...documents.keys()].filter((one) => !patchFiles.includes(one) || isPresent(one))
@@ -38,17 +37,4 @@ export function configTier(
   // A problem may quote the file, so a config that has one is read again each time.
   if (problems.length === 0) cache.write('config', config, [...documents.keys()], outlineKey(app))
   return { config, problems }
-}
-
-/** The composed tree with its configs. It is never cached or served. */
-export function treeTier(app: App, mask: Mask, composed?: ComposedEntry[]): Snapshot['tree'] {
-  const { entries, documents, problems } = readOutline(treeOf(app))
-  if (!('items' in documents.get(app.config)!)) return UNREADABLE
-  return resolved(
-    { file: app.config },
-    {
-      entries: maskComposed(composed ?? composedEntries(app.config, entries), mask),
-      problems: problems.map((problem) => maskProblem(problem, mask)),
-    },
-  )
 }

@@ -1,7 +1,8 @@
 import { dirname } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { ROOT_ID } from '../../../config/entry.ts'
-import type { EntrySummary } from '../../../diagnose/index.ts'
+import { findFailures, findWarnings } from '../../../diagnose/index.ts'
+import type { EntryRecord } from '../../../diagnose/records/record.ts'
 import type { Mask } from '../../../report/secrets/redactor.ts'
 import { findUp } from '../../../system/folders.ts'
 import type { Entry, Fact } from '../snapshot.ts'
@@ -9,10 +10,8 @@ import { versionIn } from './project.ts'
 
 const INSIDE_A_PACKAGE = /[/\\]node_modules[/\\](?:@[^/\\]+[/\\])?[^@/\\][^/\\]*[/\\]/
 
-/**
- * Gives the function that describes entries. It keeps versions, since a module stays as imported.
- */
-export function entryDescriber(mask: Mask): (summaries: readonly EntrySummary[]) => Entry[] {
+/** Gives a function that describes entries. It reads each version once, as Node does a module. */
+export function entryDescriber(mask: Mask): (records: readonly EntryRecord[]) => Entry[] {
   const versions = new Map<string, Fact | undefined>()
 
   /** A package may keep a package.json with only a "type" beside its build. */
@@ -28,36 +27,42 @@ export function entryDescriber(mask: Mask): (summaries: readonly EntrySummary[])
     return versions.get(folder)
   }
 
-  return (summaries) => {
-    const own = summaries.filter(({ id }) => id !== ROOT_ID)
-    const indexes = new Map(own.map(({ id }, index) => [id, index]))
-    return own.map((summary): Entry => {
-      const { specifier, state, url, injects, provides, declaredServices } = summary
+  return (all) => {
+    const records = all.filter(({ id }) => id !== ROOT_ID)
+    const indexes = new Map(records.map(({ id }, index) => [id, index]))
+    return records.map((record): Entry => {
+      const { specifier, url, injects } = record
       const module = url?.startsWith('file:///') ? fileURLToPath(url) : undefined
-      const hasStarted = state === 'active' || provides.length > 0
-      const services = hasStarted
-        ? provides
-        : declaredServices?.length
-          ? declaredServices
-          : undefined
+      const isImported = record.declaredServices !== undefined
       return {
         specifier: mask(specifier, { entry: specifier }),
-        parent: indexes.get(summary.parent!),
-        source: summary.position,
-        state,
+        parent: indexes.get(record.parent!),
+        source: record.position,
+        state: record.state,
         module,
-        version: module !== undefined && declaredServices ? versionOf(dirname(module)) : undefined,
-        injects:
-          declaredServices || injects.length > 0 ? injects.map((name) => mask(name)) : undefined,
-        provides: services?.map((name) => mask(name)),
-        beganMs: inTenths(summary.beganMs),
-        importMs: inTenths(summary.importMs),
-        waitMs: inTenths(summary.waitMs),
-        startMs: inTenths(summary.startMs),
-        problem: summary.problem,
+        version: module !== undefined && isImported ? versionOf(dirname(module)) : undefined,
+        injects: isImported || injects.length > 0 ? injects.map((name) => mask(name)) : undefined,
+        provides: servicesOf(record)?.map((name) => mask(name)),
+        beganMs: inTenths(record.beganMs),
+        importMs: inTenths(record.importMs),
+        waitMs: inTenths(record.waitMs),
+        startMs: inTenths(record.startMs),
+        problem: worstProblemOf(record),
       }
     })
   }
+}
+
+/** What it has provided, or before its start, what it declares. */
+function servicesOf({ state, provides, declaredServices }: EntryRecord): string[] | undefined {
+  if (state === 'active' || provides.length > 0) return provides
+  return declaredServices?.length ? declaredServices : undefined
+}
+
+/** Never its text, since an entry goes into the cache. */
+function worstProblemOf(record: EntryRecord): Entry['problem'] {
+  const [worst] = [...findFailures([record]), ...findWarnings([record])]
+  return worst && { code: worst.code, severity: worst.severity }
 }
 
 function inTenths(ms: number | undefined): number | undefined {

@@ -44,10 +44,10 @@ export function withDeclarations(
 }
 
 /** An environment that was worked out with at most the cached names of the declarations. */
-export function withoutDeclarations<Env extends KnownEnv['env']>(
-  env: Env,
+export function withoutDeclarations(
+  env: KnownEnv['env'],
   declarations: Tier<Declarations>,
-): KnownEnv & { env: Env } {
+): KnownEnv {
   const { variables } = env
   const checksums = declarations.value?.checksums.flatMap(checksumVariables) ?? []
   const needsCode = (name: string): boolean => {

@@ -2,8 +2,8 @@ import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { boot } from '../../../src/boot.ts'
 import { formatProblem } from '../../../src/report/line.ts'
-import { previewBoot } from '../../../src/tools/check/preview.ts'
 import { scratch } from '../../support/scratch.ts'
+import { checkProject } from './support.ts'
 
 const PLUGINS = {
   'good.mjs': 'export function apply() {}',
@@ -19,9 +19,10 @@ const PLUGINS = {
     }`,
 }
 
-async function preview(yaml, files = {}, timeout = 30_000) {
-  const config = join(scratch({ ...PLUGINS, ...files, 'cordis.yml': yaml }), 'cordis.yml')
-  const result = await previewBoot({ config, resolveFrom: [] }, timeout)
+async function check(yaml, files = {}, options = {}, timeout = 30_000) {
+  const dir = scratch({ ...PLUGINS, ...files, 'cordis.yml': yaml })
+  const config = join(dir, 'cordis.yml')
+  const result = await checkProject(dir, options, timeout)
   return {
     ...result,
     config,
@@ -29,9 +30,9 @@ async function preview(yaml, files = {}, timeout = 30_000) {
   }
 }
 
-describe('a preview', () => {
+describe('a dry run', () => {
   it('lists the injected and declared services of each plugin, and starts none', async () => {
-    const { records, found } = await preview(
+    const { entries, found } = await check(
       `
 - name: ./vault.mjs
 - name: cordis:group
@@ -45,15 +46,15 @@ describe('a preview', () => {
       },
     )
     expect(found).toEqual([])
-    expect(records).toMatchObject([
+    expect(entries).toMatchObject([
       {
         state: 'unknown',
-        declaredServices: ['vault'],
-        url: expect.stringMatching(/vault\.mjs$/),
-        position: { line: 2 },
+        provides: ['vault'],
+        module: expect.stringMatching(/vault\.mjs$/),
+        source: { line: 2 },
       },
       { specifier: 'cordis:group' },
-      { parent: records[1].id, injects: ['vault', 'clock'], declaredServices: [] },
+      { parent: 1, injects: ['vault', 'clock'], startMs: undefined },
       { state: 'disabled' },
     ])
   })
@@ -79,7 +80,7 @@ describe('a preview', () => {
     const throws = `
       export const Config = { '~standard': { validate() { throw new Error('bad schema') } } }
       export function apply() {}`
-    const { problems, config } = await preview(yaml, { 'throws.mjs': throws })
+    const { problems, config } = await check(yaml, { 'throws.mjs': throws })
     const error = await boot('app', config, { warn() {} }).catch((thrown) => thrown)
     expect(problems.map((problem) => formatProblem('app', problem)).join('\n')).toBe(error.message)
   })
@@ -114,19 +115,35 @@ describe('a preview', () => {
       ['warning plugin-config-invalid'],
     ],
     [
+      'reads a service that it waits for through the context',
+      `
+      - name: ./vault.mjs
+      - { name: ./strict.mjs, inject: [vault], config: { url: !!js ctx.get('vault')?.url } }`,
+      [],
+    ],
+    ['waits for the loader', '- { name: ./good.mjs, inject: { loader: { await: true } } }', []],
+    [
+      'has a group that the context may switch off',
+      `- name: cordis:group
+  group: true
+  disabled: !!js "!ctx.get('nothing')"
+  config: [name: ./gone.mjs]`,
+      [],
+    ],
+    [
       'has an optional entry that fails',
       '- { name: ./gone.mjs, optional: true }',
       ['warning module-missing'],
     ],
   ])('does not refuse a config that boots and %s', async (_, yaml, expected) => {
     vi.stubEnv('PREVIEW_URL', '')
-    const { found, config } = await preview(yaml)
+    const { found, config } = await check(yaml)
     expect(found).toEqual(expected)
     await (await boot('app', config, { warn() {} })).fiber.dispose()
   })
 
   it('rejects an invalid literal config of a waiting plugin, and lists errors first', async () => {
-    const { found } = await preview(
+    const { found } = await check(
       `
       - { name: ./gone.mjs, optional: true }
       - { name: ./strict.mjs, inject: [vault], config: { port: 1 } }`,
@@ -135,16 +152,61 @@ describe('a preview', () => {
   })
 
   it('only warns about entries in a group that may never be mounted', async () => {
-    const { found } = await preview(
+    const { found } = await check(
       '- { name: cordis:group, inject: [later], config: [{ name: ./gone.mjs }] }',
     )
     expect(found).toEqual(['warning module-missing'])
   })
 
+  it.each([
+    ['a service names', '!!js ctx.vault.file', []],
+    ['a plugin has yet to write', 'later.yml', ['warning config-missing']],
+  ])('takes a patch for an entry of a file that %s', async (_, path, expected) => {
+    const { found } = await check(
+      `- name: ./vault.mjs\n- { name: cordis:include, inject: [vault], config: { path: ${path} } }`,
+      {},
+      { lastPatches: [{ id: 'later', disabled: true }] },
+    )
+    expect(found).toEqual(expected)
+  })
+
+  it('refuses a wrong declared variable, whatever a provider does', async () => {
+    const { problems } = await check(
+      '- { name: ./good.mjs, inject: [vault], config: [!!js env.PROT, !!js process.env.A] }',
+    )
+    expect(problems).toMatchObject([{ code: 'expression-failed', severity: 'error' }])
+  })
+
+  it('refuses a wrong value from an expression that no provider can change', async () => {
+    const { found } = await check(
+      '- { name: ./strict.mjs, inject: [launcher], config: { url: !!js process.env.UNSET } }',
+    )
+    expect(found).toEqual(['error plugin-config-invalid'])
+  })
+
+  it("does not construct a plugin's own kind of group, and checks its entries", async () => {
+    const { found } = await check(
+      '- { name: ./own.mjs, group: true, config: [name: ./gone.mjs] }',
+      {
+        'own.mjs': `export default class {
+        static [Symbol.for('cordis.group')] = true
+        constructor() { throw new Error('started') }
+      }`,
+      },
+    )
+    expect(found).toEqual(['error module-missing'])
+  })
+
+  it('gives no entries for a config that has an error', async () => {
+    const { found, entries } = await check('- { name: ./good.mjs, disable: true }')
+    expect({ errors: found.length, entries }).toEqual({ errors: 1, entries: undefined })
+  })
+
   it('reports an import that hangs', async () => {
-    const { problems } = await preview(
+    const { problems } = await check(
       '- name: ./stuck.mjs',
       { 'stuck.mjs': 'await new Promise(() => {})' },
+      {},
       50,
     )
     expect(problems).toMatchObject([

@@ -1,0 +1,57 @@
+// What a worker finds out about a tree. Importing this loads cordis.
+
+import { ModuleLoader } from '@cordisjs/plugin-loader'
+import { treeOf } from '../../app/app.ts'
+import { maskComposed } from '../../config/mask.ts'
+import { readOutline } from '../../config/outline.ts'
+import { packageWarnings } from '../../diagnose/explain.ts'
+import type { LoadedEnv } from '../../env/gather.ts'
+import { reporterFor } from '../../env/state.ts'
+import { isFatal, withStrictness } from '../../report/problem.ts'
+import { installsOf } from '../../tree/imports/import-plugin.ts'
+import { entryDescriber } from '../inspect/tiers/entries.ts'
+import type { Job, Result } from '../worker/protocol.ts'
+import { dryRun } from './dry-run.ts'
+import { evaluatedTree } from './evaluated.ts'
+import { evaluatorFor } from './expressions.ts'
+import { trialBoot } from './trial-boot.ts'
+
+/** For the imports, once one of them has used up the timeout. */
+const SECOND_TRY_MS = 1000
+
+export async function checkTree(
+  { app, kind, resolved, withTree }: Job,
+  env: LoadedEnv,
+  timeout: number,
+): Promise<Pick<Result, 'preview' | 'boot' | 'problems'>> {
+  const timeoutAfter = (records: readonly { state: string }[] = []): number =>
+    records.some(({ state }) => state === 'importing') ? Math.min(timeout, SECOND_TRY_MS) : timeout
+  // The real boot comes first, so that it is the one which imports the modules and times them.
+  const boots = kind === 'boot' && !env.problems.some(isFatal)
+  const booted = boots ? await trialBoot(app, env, timeout) : undefined
+  const { records, problems } = await dryRun(app, env, timeoutAfter(booted?.records))
+  const tree = withTree ? await evaluatedTree(app, env, timeoutAfter(records)) : undefined
+
+  const source = treeOf(app)
+  const evaluate = evaluatorFor(env)
+  const { documents } = readOutline(source, (written) => evaluate(written).value)
+  const ofPackages = resolved
+    ? []
+    : packageWarnings({ source, installs: installsOf(app.resolveFrom), entries: records ?? [] })
+  const mask = reporterFor(app.name).redactor.masker()
+  const entriesOf = entryDescriber(mask)
+  return {
+    preview: {
+      entries:
+        records && entriesOf(records).map((one) => ({ ...one, declaredServices: one.provides })),
+      files: [...documents.keys()],
+      canReloadCode: ModuleLoader.fromInternal() !== undefined,
+      tree: tree && maskComposed(tree, mask),
+    },
+    boot: booted && { at: booted.at, ms: booted.ms, entries: entriesOf(booted.records) },
+    problems: withStrictness(
+      [...(booted?.problems ?? problems), ...ofPackages],
+      env.settings.strict,
+    ),
+  }
+}

@@ -1,0 +1,81 @@
+// Plain `check` is the real boot, with an empty plugin in the place of each one that it imports.
+// So modules are imported, `!!js` is run and configs are validated, and no plugin starts.
+
+import { EntryGroup, Group } from '@cordisjs/plugin-loader'
+import type { Context, Plugin } from 'cordis'
+import { type App, bootOptionsOf, extrasOf } from '../../app/app.ts'
+import { handleOf } from '../../boot/handle.ts'
+import { start } from '../../boot/start.ts'
+import { INCLUDE_NAMES } from '../../config/entry.ts'
+import type { EntryRecord } from '../../diagnose/records/record.ts'
+import { disabledProviders } from '../../diagnose/services.ts'
+import type { LoadedEnv } from '../../env/gather.ts'
+import type { Problem } from '../../report/problem.ts'
+import { problemsIn } from '../../report/reporter.ts'
+import { evaluatorFor } from './expressions.ts'
+import { type DryRunRecord, keepCertainFacts } from './uncertainty.ts'
+
+export interface DryRun {
+  /** Absent if the config has an error, so that nothing was mounted. */
+  records?: EntryRecord[]
+  problems: Problem[]
+}
+
+export async function dryRun(app: App, env: LoadedEnv, timeout: number): Promise<DryRun> {
+  const injects = new WeakMap<object, string[]>()
+  const evaluate = evaluatorFor(env)
+  let records: DryRunRecord[] | undefined
+  let problems: Problem[] = []
+  const prepare = (ctx: Context): void => {
+    emptyPlugins(ctx)
+    removeInjects(ctx, injects)
+    const handle = handleOf(ctx)!
+    handle.reviseRecords = (all) => keepCertainFacts(all, injects, evaluate)
+    handle.on('stopping', () => (records = handle.records()))
+  }
+
+  // The caller applies `CORDIS_STRICT`, so that a warning does not hide what comes after it.
+  const options = { ...bootOptionsOf(app), env, timeout, prepare, strict: false, warn() {} }
+  try {
+    const ctx = await start(app.name, app.config, options, {
+      layers: { ...extrasOf(app).layers, drafts: app.drafts },
+      // A slow import is no fault, even beside an entry that has failed.
+      deadlines: { ...app.deadlines, afterFailure: timeout },
+      onProblems: (found) => problems.push(...found),
+    })
+    await handleOf(ctx)!.stop()
+  } catch (error) {
+    problems = [...problemsIn(error)!]
+  }
+  if (!records) return { problems }
+
+  // A patch may be meant for an entry of a file that only a real start can read.
+  if (records.some((one) => one.membersMayDiffer && INCLUDE_NAMES.includes(one.specifier)))
+    problems = problems.filter(({ code }) => code !== 'patch-unmatched')
+  const warnings = records.flatMap(({ warning }) => warning ?? [])
+  return { records, problems: [...problems, ...warnings, ...disabledProviders(records)] }
+}
+
+/** The loader picks each plugin from its module with `unwrapExports`, just before it mounts it. */
+function emptyPlugins({ loader }: Context): void {
+  loader.unwrapExports = ({ default: plugin }: { default: Plugin }): Plugin => {
+    if (plugin === loader.builtins.include) return plugin
+    if (EntryGroup.key in plugin) return Group
+    const { name, Config, inject } = plugin
+    return { name, Config, inject, apply: () => {} }
+  }
+}
+
+/**
+ * An empty plugin provides nothing, so no entry may wait for a service. Each entry's injects are
+ * moved to `injects`, under its options.
+ */
+function removeInjects(ctx: Context, injects: WeakMap<object, string[]>): void {
+  ctx.on('internal/plugin', (fiber) => {
+    // The fibers that come later are an include's own children.
+    if (!fiber.entry || injects.has(fiber.entry.options)) return
+    const services = Object.keys(fiber.inject)
+    injects.set(fiber.entry.options, services)
+    for (const service of services) delete fiber.inject[service]
+  })
+}

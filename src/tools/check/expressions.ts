@@ -1,0 +1,44 @@
+// Runs `!!js` expressions as far as that is possible with no plugin started.
+
+import { interpolate } from '@cordisjs/plugin-loader'
+import { Context } from 'cordis'
+import { unboxInstances } from '../../config/instances.ts'
+import { GIVEN_SERVICES } from '../../diagnose/services.ts'
+import type { LoadedEnv } from '../../env/gather.ts'
+import { typedEnv } from '../../env/typed.ts'
+
+const READS_CONTEXT = Symbol('reads the context')
+
+/**
+ * Evaluates the expressions in a value of an entry that has these injects. If one throws, or reads
+ * the context, which only a real start fills, the value stays as it is written.
+ */
+export type Evaluate = (
+  written: unknown,
+  injects?: readonly string[],
+) => { value: unknown; readsContext?: boolean }
+
+export function evaluatorFor(env: LoadedEnv): Evaluate {
+  const ctx = new Context()
+  const variables = typedEnv(env)
+  const otherNames: PropertyKey[] = ['ctx', 'env', ...GIVEN_SERVICES]
+  return (written, injects = []) => {
+    // The loader runs an expression inside `with (scope)`.
+    const scope = new Proxy(
+      {},
+      {
+        has: (_, name) => name in ctx || otherNames.includes(name),
+        get(_, name) {
+          // A service that is called `env` hides the variables.
+          if (name === 'env' && !injects.includes(name)) return variables
+          if (name !== Symbol.unscopables) throw READS_CONTEXT
+        },
+      },
+    )
+    try {
+      return { value: unboxInstances(interpolate(scope, written)) }
+    } catch (error) {
+      return { value: written, readsContext: error === READS_CONTEXT }
+    }
+  }
+}

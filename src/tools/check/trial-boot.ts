@@ -1,0 +1,102 @@
+// `check --boot` starts the tree and stops it again. Its launcher never becomes ready, so nothing is
+// served or stored.
+
+import { Readable } from 'node:stream'
+import type { Context } from 'cordis'
+import { type App, bootOptionsOf, extrasOf } from '../../app/app.ts'
+import { createLauncher, REHEARSAL } from '../../app/launcher.ts'
+import { SIGNAL_NUMBERS } from '../../app/signals.ts'
+import { type BootHandle, handleOf } from '../../boot/handle.ts'
+import { start } from '../../boot/start.ts'
+import type { EntryRecord } from '../../diagnose/records/record.ts'
+import type { LoadedEnv } from '../../env/gather.ts'
+import { reporterFor } from '../../env/state.ts'
+import { distinct, errorsFirst, problem, type Problem } from '../../report/problem.ts'
+import { problemsIn } from '../../report/reporter.ts'
+import { maskProblems, redactorOf } from '../../report/secrets/redactor.ts'
+import { now } from '../../system/wait.ts'
+
+export interface TrialBoot {
+  at: string
+  ms: number
+  /** As they were when the boot ended. */
+  records: EntryRecord[]
+  problems: Problem[]
+}
+
+export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Promise<TrialBoot> {
+  const at = new Date().toISOString()
+  const began = now()
+  const problems: Problem[] = []
+  let atEnd: { time: number; records: EntryRecord[] } | undefined
+  let handle: BootHandle
+  let exitStatus: number | undefined
+  const stopping = new AbortController()
+  const stop = (): void => stopping.abort()
+
+  function prepare(ctx: Context): void {
+    const { launcher } = createLauncher({
+      name: app.name,
+      ...app.call,
+      env: () => env,
+      streams: { stdin: Readable.from([]), stdout: process.stdout },
+      warn: reporterFor(app.name, undefined, () => redactorOf(ctx).secrets()).line,
+      isStopping: () => stopping.signal.aborted,
+      exit(status) {
+        exitStatus ??= status
+        stop()
+      },
+    })
+    ctx.provide('launcher', Object.assign(launcher, { [REHEARSAL]: true }))
+    handle = handleOf(ctx)!
+    // Disposal wipes the states, whether it comes from here, from a failure or from a plugin.
+    handle.on('stopping', () => (atEnd ??= { time: now(), records: handle.records() }))
+  }
+
+  let hasBooted = false
+  const signals = Object.keys(SIGNAL_NUMBERS)
+  for (const signal of signals) process.on(signal, stop)
+  try {
+    const options = { ...bootOptionsOf(app), env, timeout, prepare, signal: stopping.signal }
+    await start(app.name, app.config, options, {
+      ...extrasOf(app),
+      // Nothing is saved, and that needs no warning.
+      saveEdit: async () => {},
+      isTimed: true,
+      onProblems: (found) => problems.push(...found),
+      // Working plugins log errors too. But only the log shows that a disposer has thrown.
+      onLoggedError({ message, entry }) {
+        if (!hasBooted) problems.push(problem('error-logged', { message, entry }))
+        else
+          problems.push(
+            problem('stop-failed', { message: `as the app stopped, ${message}`, entry }),
+          )
+      },
+    })
+    const atBoot = handle!.problems()
+    handle!.flushLogs()
+    hasBooted = true
+    stop()
+    const unstopped = await handle!.stop()
+    handle!.flushLogs()
+    problems.push(
+      ...maskProblems([...atBoot, ...handle!.failures(), ...unstopped], handle!.redactor),
+    )
+    // A disposer may ask for the status 0, which a stop gives anyway.
+    if (exitStatus) problems.push(askedToExit(exitStatus))
+  } catch (error) {
+    const withReason = (found: Problem): Problem =>
+      found.code === 'aborted' && exitStatus !== undefined ? askedToExit(exitStatus) : found
+    problems.unshift(...problemsIn(error)!.map(withReason))
+  }
+  for (const signal of signals) process.off(signal, stop)
+  const { time = now(), records = [] } = atEnd ?? {}
+  return { at, ms: Math.ceil(time - began), records, problems: errorsFirst(distinct(problems)) }
+}
+
+function askedToExit(status: number): Problem {
+  return problem('check-cut-short', {
+    severity: status === 0 ? 'warning' : 'error',
+    message: `a plugin asked to exit with status ${status} before the check was over`,
+  })
+}

@@ -1,0 +1,85 @@
+// A dry run has no services, so some of what it sees may be different in a real start. `check` must
+// not refuse an app for that.
+
+import { holdsExpression, INCLUDE_NAMES } from '../../config/entry.ts'
+import { advise, type EntryRecord } from '../../diagnose/records/record.ts'
+import { GIVEN_SERVICES } from '../../diagnose/services.ts'
+import { UndeclaredVariable } from '../../env/typed.ts'
+import type { Problem } from '../../report/problem.ts'
+import type { Evaluate } from './expressions.ts'
+
+export interface DryRunRecord extends EntryRecord {
+  /** A real start may mount other entries in this group or include, or none. */
+  membersMayDiffer?: boolean
+  /** Only a real start can show whether it is enabled. */
+  mayBeDisabled?: boolean
+  /** About a config that is wrong now, and that a provider may yet put right. */
+  warning?: Problem
+}
+
+const MAY_BE_DISABLED: Partial<DryRunRecord> = {
+  mayBeDisabled: true,
+  state: 'unknown',
+  injects: [],
+  declaredServices: undefined,
+  disabledBy: undefined,
+  failure: undefined,
+}
+
+/**
+ * Changes the records of a dry run, so that they say only what holds for a real start too.
+ * `injects` has the injects of each mounted entry, under its options.
+ */
+export function keepCertainFacts(
+  all: DryRunRecord[],
+  injects: WeakMap<object, string[]>,
+  evaluate: Evaluate,
+): DryRunRecord[] {
+  const records = all.filter(({ options }) => options)
+  const byId = new Map(records.map((record) => [record.id, record]))
+  for (const record of records) {
+    const options = record.options!
+    const parent = byId.get(record.parent!)
+    record.injects = injects.get(options) ?? []
+    record.startMs = undefined
+    if (record.state === 'active') record.state = 'unknown'
+    if (parent?.membersMayDiffer) record.optional = true
+    // A group may wait for its service for good, and an include for the plugin that writes its file.
+    record.membersMayDiffer = Boolean(options.inject || parent?.membersMayDiffer)
+
+    if (parent?.mayBeDisabled || evaluate(options.disabled).readsContext) {
+      Object.assign(record, MAY_BE_DISABLED, { membersMayDiffer: true })
+    } else if (injects.has(options)) {
+      reviseConfigFailure(record, evaluate)
+    }
+    // No start declares a variable, though another bin may have declarations of its own.
+    if (record.failure?.cause instanceof UndeclaredVariable) record.failure.needsHost = true
+  }
+  return records
+}
+
+/** Once an empty plugin is mounted, only its config can make it fail. */
+function reviseConfigFailure(record: DryRunRecord, evaluate: Evaluate): void {
+  const { options, injects, failure } = record
+  const isInclude = INCLUDE_NAMES.includes(record.specifier)
+  if (!failure && !isInclude) return
+  if (evaluate(options!.config, injects).readsContext) {
+    Object.assign(record, { state: 'unknown', failure: undefined, membersMayDiffer: true })
+  } else if (isInclude) {
+    record.optional ||= record.membersMayDiffer!
+  } else if (providerMayChangeConfig(record)) {
+    Object.assign(record, { state: 'unknown', failure: undefined })
+    // A name that is missing now may be that of a service.
+    if (failure!.cause instanceof ReferenceError) return
+    const hint = 'that stops the start, unless a plugin that it waits for changes the result'
+    record.warning = advise(record, { ...failure!, isUncertain: true, hint })
+  }
+}
+
+/** Expressions run once the injects are there. By then a provider may have set what they read. */
+function providerMayChangeConfig({ injects, options, failure }: EntryRecord): boolean {
+  if (failure!.cause instanceof UndeclaredVariable) return false
+  if (injects.every((name) => GIVEN_SERVICES.includes(name))) return false
+  // The declared variables are fixed before any plugin starts.
+  return holdsExpression(options!.config, (code) => !/^env\.\w+$/.test(code))
+}
