@@ -15,7 +15,8 @@ function minimalProcess(stderr) {
   const written = []
   const proc = Object.assign(new EventEmitter(), {
     stderr: stderr ?? { write: (text) => written.push(text) },
-    exit: vi.fn(),
+    exits: [],
+    exit: (status) => proc.exits.push(status),
   })
   const uninstall = installFailLoud('shop', proc)
   onTestFinished(uninstall)
@@ -38,7 +39,7 @@ describe('installFailLoud with nothing booted', () => {
     const { proc, written } = minimalProcess()
     proc.emit(event, thrown)
     expect(written.join('')).toEqual(text)
-    expect(proc.exit).toHaveBeenCalledExactlyOnceWith(1)
+    expect(proc.exits).toEqual([1])
   })
 
   it('keeps status 1 when something calls process.exit(0) on the way out', () => {
@@ -53,7 +54,7 @@ describe('installFailLoud with nothing booted', () => {
     proc.emit('unhandledRejection', 'first')
     proc.emit('uncaughtException', 'second')
     expect(written).toEqual(['shop: unhandled rejection: first\n'])
-    expect(proc.exit).toHaveBeenCalledExactlyOnceWith(1)
+    expect(proc.exits).toEqual([1])
   })
 
   it('adds labelled stack lines under CORDIS_DEBUG', () => {
@@ -97,8 +98,8 @@ describe('a slow stderr', () => {
       }),
     )
     proc.emit('uncaughtException', 'x')
-    expect(proc.exit).not.toHaveBeenCalled()
-    await vi.waitFor(() => expect(proc.exit).toHaveBeenCalledWith(1), 30_000)
+    expect(proc.exits).toEqual([])
+    await vi.waitFor(() => expect(proc.exits).toEqual([1]), 30_000)
     expect(taken.join('')).toBe('shop: uncaught exception: x\n')
   })
 
@@ -106,9 +107,9 @@ describe('a slow stderr', () => {
     vi.useFakeTimers()
     const { proc } = minimalProcess({ write: () => false })
     proc.emit('uncaughtException', 'x')
-    expect(proc.exit).not.toHaveBeenCalled()
+    expect(proc.exits).toEqual([])
     vi.runAllTimers()
-    expect(proc.exit.mock.calls).toEqual([[1]])
+    expect(proc.exits).toEqual([1])
   })
 
   it.each([
@@ -119,7 +120,7 @@ describe('a slow stderr', () => {
   ])('that throws or calls back at once still ends in one exit %#', (write) => {
     const { proc } = minimalProcess({ write })
     proc.emit('uncaughtException', 'x')
-    expect(proc.exit.mock.calls).toEqual([[1]])
+    expect(proc.exits).toEqual([1])
   })
 })
 
@@ -134,11 +135,11 @@ describe('installFailLoud with a booted tree', () => {
   }
 
   it('disposes the tree before it exits', async () => {
-    const disposed = vi.fn()
-    const { proc, exited } = await booted(() => () => sleep(10).then(disposed))
+    let disposals = 0
+    const { proc, exited } = await booted(() => () => sleep(10).then(() => disposals++))
     proc.emit('unhandledRejection', 'x')
     expect((await exited).status).toBe(1)
-    expect(disposed).toHaveBeenCalledTimes(1)
+    expect(disposals).toBe(1)
   })
 
   it.each([

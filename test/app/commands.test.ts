@@ -3,8 +3,7 @@ import { execFileSync } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
-import { defineApp } from '../../src/bin/index.ts'
-import { ownProcess } from '../../src/bin/launch.ts'
+import { defineApp, ownProcess } from '../../src/bin/index.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { BootError } from '../../src/index.ts'
 import { bootForTest } from '../../src/test/index.ts'
@@ -53,6 +52,8 @@ function acme(run, { files = {}, ...more } = {}) {
   })
   return { app, dir, started }
 }
+
+const nothing = () => {}
 
 const IMPORT = ['orders', 'import', 'a.txt']
 
@@ -120,14 +121,15 @@ describe.each([
   })
 
   it('is not run when a plugin has asked to exit', async () => {
-    const run = vi.fn()
+    let hasRun = false
+    const run = () => void (hasRun = true)
     const quit = {
       inject: ['launcher'],
       apply: (ctx) => void ctx.launcher.ready.then(() => ctx.launcher.exit(4)),
     }
     const { app } = acme(run, { patches: [{ id: 'store', use: quit }] })
     expect((await runWith(app, IMPORT)).status).toBe(4)
-    expect(run).not.toHaveBeenCalled()
+    expect(hasRun).toBe(false)
   })
 
   it.each([
@@ -140,14 +142,14 @@ describe.each([
     [[...IMPORT, '--port', 'x'], '--port must be a whole number; see acme --help'],
     [[], 'no command was given; see acme --help'],
   ])('refuses %j', async (argv, line) => {
-    expect(await runWith(acme(vi.fn()).app, argv)).toMatchObject({
+    expect(await runWith(acme(nothing).app, argv)).toMatchObject({
       status: 2,
       stderr: `acme: ${line}\n`,
     })
   })
 
   it('requires for the other commands what one can do without', async () => {
-    const { status, stderr } = await runWith(acme(vi.fn()).app, ['serve'])
+    const { status, stderr } = await runWith(acme(nothing).app, ['serve'])
     expect([status, stderr]).toEqual([1, expect.stringContaining('ACME_TOKEN is not set')])
   })
 })
@@ -166,10 +168,8 @@ describe('a command in a bin', () => {
   })
 
   it('fails when it can never end', async () => {
-    const run = vi.fn(never)
+    const run = () => never(setImmediate(() => process.emit('beforeExit', 0)))
     const { exited } = startOwnBin('acme', acme(run).app, IMPORT)
-    await vi.waitFor(() => expect(run).toHaveBeenCalled())
-    process.emit('beforeExit', 0)
     expect(await exited).toMatchObject({
       status: 1,
       stderr: expect.stringContaining(
@@ -197,7 +197,7 @@ describe('a command in a bin', () => {
 
   it('shows on the launch', async () => {
     const { proc } = fakeProcess([...IMPORT, '--dry'], 'acme')
-    expect(await ownProcess('acme', acme(vi.fn()).app, proc)).toMatchObject({
+    expect(await ownProcess('acme', acme(nothing).app, proc)).toMatchObject({
       command: 'orders import',
       args: ['a.txt'],
       flags: { dry: true, tag: [] },
@@ -205,14 +205,14 @@ describe('a command in a bin', () => {
   })
 
   it('has help for a group, and none for files that are never read', async () => {
-    const { stdout } = await inBin(acme(vi.fn(), { projectEnv: false }).app, ['orders', '--help'])
+    const { stdout } = await inBin(acme(nothing, { projectEnv: false }).app, ['orders', '--help'])
     expect(stdout).toContain('orders import <file>')
     expect(stdout).not.toContain('.env')
   })
 
   it("has its patches over the user's, and under --patch", async () => {
     const on = '- { id: server, disabled: false }'
-    const { app, started } = acme(vi.fn(), { files: { 'acme/cordis.patch.yml': on, 'on.yml': on } })
+    const { app, started } = acme(nothing, { files: { 'acme/cordis.patch.yml': on, 'on.yml': on } })
     await inBin(app, IMPORT)
     expect(started).toEqual([])
     await inBin(app, [...IMPORT, '--patch', join(process.cwd(), 'on.yml')])
@@ -226,7 +226,7 @@ describe('what waits for an entry that the command has switched off', () => {
     const config = `${provider}
 - { name: ./waiter.mjs }
 - { name: cordis:store, inject: [${inject}] }`
-    const { app } = acme(vi.fn(), { files: { 'acme.yml': config, 'waiter.mjs': WAITER, ...files } })
+    const { app } = acme(nothing, { files: { 'acme.yml': config, 'waiter.mjs': WAITER, ...files } })
     return inTest(app, IMPORT)
   }
   const MODULE = '- { id: server, name: ./web.mjs }'
@@ -266,7 +266,7 @@ describe('what waits for an entry that the command has switched off', () => {
 
   it('is left out for a builtin', async () => {
     const waiter = { insert: [{ name: 'cordis:store', inject: ['api'] }] }
-    expect(await inTest(acme(vi.fn(), { patches: [waiter] }).app, IMPORT)).toEqual({
+    expect(await inTest(acme(nothing, { patches: [waiter] }).app, IMPORT)).toEqual({
       status: 0,
       stderr: '',
     })
@@ -280,7 +280,8 @@ describe('what waits for an entry that the command has switched off', () => {
 
 describe('bootForTest with an app', () => {
   it("takes the command line in parts, and reads no file of the user's", async () => {
-    const run = vi.fn()
+    let given
+    const run = (call) => void (given = call)
     const { app } = acme(run, { files: { 'acme/cordis.patch.yml': 'broken: [' } })
     await using tested = await bootForTest(app, {
       name: 'acme',
@@ -290,14 +291,11 @@ describe('bootForTest with an app', () => {
       env: { XDG_CONFIG_HOME: process.cwd() },
     })
     await tested.launcher.exited
-    expect(run.mock.calls[0][0]).toMatchObject({
-      args: ['-a'],
-      flags: { dry: true, tag: ['x', 'y'] },
-    })
+    expect(given).toMatchObject({ args: ['-a'], flags: { dry: true, tag: ['x', 'y'] } })
   })
 
   it('boots the shared tree when it is given no command line', async () => {
-    const { app, started } = acme(vi.fn())
+    const { app, started } = acme(nothing)
     await using tested = await bootForTest(app, { env: { ACME_TOKEN: 't' } })
     expect([started, tested.launcher.command]).toEqual([['api'], undefined])
   })
@@ -319,7 +317,7 @@ describe('bootForTest with an app', () => {
     [{ argv: ['check'] }, 'boots nothing'],
     [{ argv: ['serve'], command: 'serve' }, 'not both'],
   ])('refuses %j', async (options, text) => {
-    await expect(bootForTest(acme(vi.fn(), { tools: true }).app, options)).rejects.toThrow(text)
+    await expect(bootForTest(acme(nothing, { tools: true }).app, options)).rejects.toThrow(text)
   })
 
   it('takes argv only with an app', async () => {
@@ -412,15 +410,13 @@ describe('env in !!js', () => {
       }),
       'cordis-boot',
     )
-    const run = (...args) =>
-      runNode([join(projectRoot, 'dist/bins/cordis-boot.js'), ...args], { cwd })
-    const { stdout, status } = await run('config', '--evaluated')
+    const { stdout, status } = await runCli('config', '--evaluated')
     expect([status, stdout]).toEqual([
       0,
       expect.stringMatching(/next: 81\n +code: "\*\*\*"[^]*!!js env.own/),
     ])
     writeFiles(cwd, { 'cordis.yml': '- { name: ./a.mjs, inject: [db], config: !!js env.PROT }' })
-    expect(await run('check')).toMatchObject({
+    expect(await runCli('check')).toMatchObject({
       status: 1,
       stderr: expect.stringContaining('did you mean "PORT"?'),
     })

@@ -3,31 +3,31 @@ import { join } from 'node:path'
 import { expect, it, vi } from 'vitest'
 import { enableCaches } from '../../src/bin/caches.ts'
 import { ownProcess } from '../../src/bin/index.ts'
-import { rememberResolutions } from '../../src/system/resolution-cache.ts'
 import { project } from '../support/app.ts'
 import { fakeProcess } from '../support/fake-process.ts'
 import { scratch } from '../support/scratch.ts'
 import { runBin } from '../support/spawn.ts'
 
-vi.mock('../../src/system/resolution-cache.ts')
+// The real one sees the test runner's hooks, and stays off.
+vi.mock('../../src/system/resolution-cache.ts', () => ({ rememberResolutions: () => () => {} }))
 
 /** Node 20 has no such cache, and a later Node must not get one inside the test runner. */
-function fakeCache() {
-  const enable = vi.fn()
+function fakeNode() {
+  const node = { folder: undefined, enableCompileCache: (folder) => (node.folder = folder) }
   const real = process.getBuiltinModule.bind(process)
   vi.spyOn(process, 'getBuiltinModule').mockImplementation((name) =>
-    name === 'node:module' ? { enableCompileCache: enable } : real(name),
+    name === 'node:module' ? node : real(name),
   )
-  return enable
+  return node
 }
 
 it("is turned on by a bin, in a private folder of the user's", async () => {
-  const enable = fakeCache()
+  const node = fakeNode()
   const HOME = project({ 'cordis.yml': '[]' })
   const { proc } = fakeProcess()
   await ownProcess('shop', {}, Object.assign(proc, { env: { HOME } }))
   const folder = join(HOME, '.cache/cordis-boot/compiled')
-  expect(enable).toHaveBeenCalledExactlyOnceWith(folder)
+  expect(node.folder).toBe(folder)
   expect(statSync(folder).mode & 0o077).toBe(0)
 })
 
@@ -36,9 +36,9 @@ it.each([
   { NODE_DISABLE_COMPILE_CACHE: '1' },
   { XDG_CACHE_HOME: '/dev/null/cache' },
 ])('stays as it is with %j', async (env) => {
-  const enable = fakeCache()
+  const node = fakeNode()
   expect(await enableCaches({ HOME: scratch(), ...env }, 'app')).toBeUndefined()
-  expect(enable).not.toHaveBeenCalled()
+  expect(node.folder).toBeUndefined()
 })
 
 it('is filled by a real start wherever Node has one', async () => {
@@ -49,12 +49,11 @@ it('is filled by a real start wherever Node has one', async () => {
 })
 
 it.each([
-  ['22.20.0', 0],
-  ['24.0.0', 1],
-])('on Node %s, sets %i hooks for resolutions', async (node, count) => {
-  fakeCache()
-  vi.mocked(rememberResolutions).mockClear()
+  ['22.20.0', false],
+  ['24.0.0', true],
+])('on Node %s, has resolutions to save: %s', async (node, hasResolutions) => {
+  fakeNode()
   vi.spyOn(process, 'versions', 'get').mockReturnValue({ ...process.versions, node })
-  await enableCaches({ HOME: scratch() }, 'app')
-  expect(vi.mocked(rememberResolutions)).toHaveBeenCalledTimes(count)
+  const save = await enableCaches({ HOME: scratch() }, 'app')
+  expect(save !== undefined).toBe(hasResolutions)
 })

@@ -8,7 +8,7 @@ import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
 import { z } from 'zod'
 import { version } from '../../package.json'
-import { ownProcess } from '../../src/bin/launch.ts'
+import { ownProcess } from '../../src/bin/index.ts'
 import { handleOf } from '../../src/boot/handle.ts'
 import { exitOf } from '../../src/fail-loud.ts'
 import { boot, loadEnv, resolveConfigPath } from '../../src/index.ts'
@@ -92,13 +92,12 @@ describe('the command line', () => {
     ['-h', 'Usage: shop [config] [flags]'],
     ['--version', `${version}\n`],
   ])('answers %s and boots nothing', async (flag, text) => {
-    const plugin = vi.fn()
+    const plugin = () => Promise.reject(new Error('booted'))
     expect(await startApp(plugin, { args: [flag] }).exited).toEqual({
       status: 0,
       stdout: expect.stringContaining(text),
       stderr: '',
     })
-    expect(plugin).not.toHaveBeenCalled()
   })
 
   it("falls back to the bin's default config, or its replay config in replay mode", async () => {
@@ -144,6 +143,10 @@ describe('the command line', () => {
 
 describe('graceful shutdown', () => {
   const writeError = (code) => Object.assign(new Error(code), { code, stack: '' })
+  const saysBye =
+    ({ launcher }) =>
+    () =>
+      nextTurn().then(() => launcher.warn('bye'))
 
   it.each([
     ['SIGTERM', ({ proc }) => proc.emit('SIGTERM'), 143, ''],
@@ -194,11 +197,9 @@ describe('graceful shutdown', () => {
       'shop: unhandled rejection: x\n',
     ],
   ])('runs on %s', async (_, trigger, status, stderr) => {
-    const disposed = vi.fn()
-    const { proc, started, exited } = startApp(() => () => nextTurn().then(disposed))
+    const { proc, started, exited } = startApp(saysBye)
     await trigger({ proc, ...(await started) })
-    expect(await exited).toEqual({ status, stdout: '', stderr })
-    expect(disposed).toHaveBeenCalledTimes(1)
+    expect(await exited).toEqual({ status, stdout: '', stderr: `${stderr}shop: bye\n` })
   })
 
   it.each([
@@ -251,13 +252,11 @@ describe('graceful shutdown', () => {
   })
 
   it('does not mark an app ready if it disposed itself during the boot', async () => {
-    const ready = vi.fn()
-    const { exited } = startApp((ctx) => {
-      void ctx.launcher.ready.then(ready)
-      void ctx.root.fiber.dispose()
+    const { exited } = startApp(({ launcher, root }) => {
+      void launcher.ready.then(() => launcher.warn('ready'))
+      void root.fiber.dispose()
     })
-    expect((await exited).status).toBe(0)
-    expect(ready).not.toHaveBeenCalled()
+    expect(await exited).toMatchObject({ status: 0, stderr: '' })
   })
 
   it('reports a plugin whose disposer never finishes', async () => {
@@ -272,7 +271,9 @@ describe('graceful shutdown', () => {
   })
 
   it('exits at once on a second signal, with the terminal restored', async () => {
-    const setRawMode = vi.fn()
+    function setRawMode(isRaw) {
+      this.isRaw = isRaw
+    }
     const { proc, started, exited } = startApp(() => never, {
       agent: true,
       before: ({ stdin }) => Object.assign(stdin, { isTTY: true, isRaw: true, setRawMode }),
@@ -281,20 +282,18 @@ describe('graceful shutdown', () => {
     proc.emit('SIGTERM')
     proc.emit('SIGINT')
     expect((await exited).status).toBe(130)
-    expect(setRawMode).toHaveBeenCalledExactlyOnceWith(false)
+    expect(proc.stdin.isRaw).toBe(false)
   })
 
   it("counts a Ctrl-C and npm's relay of it as one signal", async () => {
-    const disposed = vi.fn()
-    const { proc, started, exited } = startApp(() => () => nextTurn().then(disposed), {
+    const { proc, started, exited } = startApp(saysBye, {
       before: ({ stderr }) => (stderr.isTTY = true),
     })
     await started
     vi.spyOn(process, 'uptime').mockReturnValue(process.uptime())
     proc.emit('SIGINT')
     proc.emit('SIGINT')
-    expect((await exited).status).toBe(130)
-    expect(disposed).toHaveBeenCalledTimes(1)
+    expect(await exited).toMatchObject({ status: 130, stderr: expect.stringContaining('bye') })
   })
 
   it('refuses an exit status above 255', async () => {

@@ -1,5 +1,13 @@
 import { execSync } from 'node:child_process'
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+} from 'node:fs'
 import { delimiter, dirname, join } from 'node:path'
 import { buildSync } from 'esbuild'
 import { describe, expect, it } from 'vitest'
@@ -65,12 +73,22 @@ function globalAcme() {
   return dir
 }
 
+/** A folder with an `npx` that only runs a local bin. The real one takes longer than our commands. */
+function quickNpx() {
+  const dir = scratch({ npx: '#!/bin/sh\nPATH="$PWD/node_modules/.bin:$PATH" exec "$@"' })
+  chmodSync(join(dir, 'npx'), 0o755)
+  return dir
+}
+
 it.each(['README.md', ...GUIDES.map((name) => `docs/${name}.md`)])(
   'the commands in %s print what it shows',
   (page) => {
     const cwd = projectOf(page)
+    const folders = [dirname(process.execPath), process.env.PATH]
+    if (/^\$ .*\bacme /m.test(read(page))) folders.unshift(globalAcme())
+    if (page !== 'README.md') folders.unshift(quickNpx())
     const env = {
-      PATH: [dirname(process.execPath), globalAcme(), process.env.PATH].join(delimiter),
+      PATH: folders.join(delimiter),
       HOME: scratch(),
       npm_config_offline: 'true',
       npm_config_update_notifier: 'false',

@@ -76,32 +76,6 @@ describe('the three-line bin', () => {
     child.stderr.resume()
     expect((await done).stderr.slice(-5)).toBe('xEND\n')
   })
-
-  it('does not load the SDKs, zod, or the code of the agents and commands', async () => {
-    const hooks = `import { writeSync } from 'node:fs'
-      export function load(url, context, next) {
-        writeSync(1, url + '\\n')
-        return next(url, context)
-      }`
-    const cwd = app('export function apply() {}', {
-      'hooks.mjs': hooks,
-      'log.mjs': `import { register } from 'node:module'
-        register('./hooks.mjs', import.meta.url)`,
-    })
-    const { stdout } = await runNode(['--no-warnings', '--import', './log.mjs', 'bin.mjs'], { cwd })
-    const packages = new Set(
-      Array.from(
-        stdout.matchAll(/node_modules\/((?:@[^/]+\/)?[^/]+)\/[^\n]*/g),
-        (match) => match[1],
-      ),
-    )
-    expect([...packages].sort((a, b) => a.localeCompare(b))).toEqual([
-      '@cordisjs/plugin-loader',
-      'cordis',
-      'cosmokit',
-    ])
-    expect(stdout).not.toMatch(/dist\/.*(agent|inspect|cli|supervis)/)
-  })
 })
 
 describe('cordis-boot run', () => {

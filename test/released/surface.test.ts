@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
+import { runCli } from '../support/cli.ts'
 import { install, projectRoot, scratch } from '../support/scratch.ts'
 import { binPath, runBin, runNode } from '../support/spawn.ts'
 
@@ -145,8 +146,16 @@ describe('the released bins', () => {
     },
   )
 
+  it('cordis-boot still lists its commands', async () => {
+    const { stdout } = await runBin('cordis-boot', ['--help'])
+    const listed = stdout.match(/(?<=^  )[a-z]+/gm)
+    expect(listed).toEqual(
+      expect.arrayContaining([...Object.keys(COMMANDS), 'init', 'config', 'plugin']),
+    )
+  })
+
   it.each(Object.keys(COMMANDS))('cordis-boot %s still has its flags', async (command) => {
-    const result = await runBin('cordis-boot', [command, '--help'])
+    const result = await runCli(command, '--help')
     expect(result).toMatchObject({ status: 0 })
     expect(flagsIn(result.stdout)).toMatchObject(expectedFlags(COMMANDS[command]))
   })

@@ -1,5 +1,5 @@
 import { onTestFinished, vi } from 'vitest'
-import { ownProcess } from '../../src/bin/launch.ts'
+import { ownProcess } from '../../src/bin/index.ts'
 import { boot, loadEnv } from '../../src/index.ts'
 import { fakeProcess } from './fake-process.ts'
 

@@ -115,12 +115,13 @@ it("follows its own settings, and not the shell's", async () => {
 })
 
 it('lets the caller import the declarations and the plugins', async () => {
-  const load = vi.fn((url) => import(url))
+  const loaded = []
+  const load = (url) => {
+    loaded.push(url.split('/').at(-1))
+    return import(url)
+  }
   await using app = await bootForTest(configOf(), { env, import: load })
-  expect(load.mock.calls.map(([url]) => url.split('/').at(-1))).toEqual([
-    'cordis.env.mjs',
-    'api.mjs',
-  ])
+  expect(loaded).toEqual(['cordis.env.mjs', 'api.mjs'])
   expect(app.warnings).toEqual([])
 })
 

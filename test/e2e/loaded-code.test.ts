@@ -26,30 +26,35 @@ const FILES = {
   })`,
 }
 
-/** The source files whose code a start has loaded. The build names each in a comment. */
-async function sourcesLoadedBy(...args) {
+/** The packages and the source files that a start has loaded. The build names each source. */
+async function loadedBy(...args) {
   const cwd = install(scratch(FILES), 'cordis-boot')
   const { status, stderr } = await startNode(['-r', './list.cjs', ...args], { cwd }).done
   expect({ status, stderr }).toEqual({ status: 0, stderr: '' })
-  return readFileSync(join(cwd, 'loaded'), 'utf8')
-    .match(/^file:.*\/dist\/.*/gm)
-    .flatMap((url) => readFileSync(new URL(url), 'utf8').match(/(?<=^\/\/ ?\S* )src\/\S+$/gm) ?? [])
+  const urls = readFileSync(join(cwd, 'loaded'), 'utf8')
+  const sourcesIn = (url) =>
+    readFileSync(new URL(url), 'utf8').match(/(?<=^\/\/ ?\S* )src\/\S+$/gm) ?? []
+  return {
+    packages: new Set(urls.match(/(?<=node_modules\/)(?:@[^/]+\/)?[^/]+/g)),
+    sources: urls.match(/^file:.*\/dist\/.*/gm).flatMap(sourcesIn),
+  }
 }
 
-it("a bin of the five helpers alone loads none of the command line's code", async () => {
-  const sources = await sourcesLoadedBy('three-lines.mjs')
+it('a bin of the five helpers alone loads only them, cordis and its loader', async () => {
+  const { packages, sources } = await loadedBy('three-lines.mjs')
+  expect(packages).toEqual(new Set(['@cordisjs/plugin-loader', 'cordis', 'cosmokit']))
   expect(sources).toContain('src/boot.ts')
-  const commandLine = /^src\/(?:tools\/|bin\/(?:launch|command-line|arguments|flags|help|tools))/
-  expect(sources.filter((file) => commandLine.test(file))).toEqual([])
+  expect(sources.filter((file) => /^src\/(?:edit|app|tools|agent)\//.test(file))).toEqual([])
 })
 
 it.each([[binPath('cordis-boot'), 'run'], ['own.mjs']])(
   "a start loads no tool's code %#",
   async (...args) => {
-    const sources = await sourcesLoadedBy(...args)
+    const { sources } = await loadedBy(...args)
     expect(sources).toContain('src/bin/command-line.ts')
     // That file gives two constants, by which a bin knows that it is a worker.
-    const isTool = (file) => file.startsWith('src/tools/') && !/\/(protocol|tools\/index)\.ts$/.test(file)
+    const isTool = (file) =>
+      file.startsWith('src/tools/') && !/\/(protocol|tools\/index)\.ts$/.test(file)
     expect(sources.filter(isTool)).toEqual([])
   },
 )
