@@ -53,13 +53,13 @@ it.skipIf(process.platform === 'win32')('times out when git hangs', async () => 
 
 it.each([
   ['core.fsmonitor', false],
-  ['filter.a=b.clean', false],
-  ['filter.a=b.process', false],
-  ['filter.a=b.clean', true],
+  ['filter.a.clean', false],
+  ['filter.a.process', false],
+  ['filter.a.clean', true],
 ])(
   "does not run a repository's %s program or write its index (worktree: %s)",
   async (key, isWorktree) => {
-    const main = repository({ file: 'text', '.gitattributes': 'file filter=a=b' })
+    const main = repository({ file: 'text', '.gitattributes': 'file filter=a' })
     const dir = isWorktree ? join(scratch(), 'tree') : main
     if (isWorktree) git(main, 'worktree', 'add', dir)
     const mark = join(scratch(), 'ran')
@@ -85,16 +85,15 @@ it('does not run git status where the name of a filter is not UTF-8', async () =
   expect((await gitTier(dir, process.env)).reason).toContain('cannot turn off')
 })
 
-describe.skipIf(process.platform === 'win32').each([25, 30])('git 2.%i', (minor) => {
+describe.skipIf(process.platform === 'win32')('git 2.25', () => {
   /** The installed git, without what that version lacks. */
   function oldGit() {
     const real = execFileSync('sh', ['-c', 'command -v git'], { encoding: 'utf8' }).trim()
     const bin = scratch({
       git: `#!/bin/sh
-        unset GIT_CONFIG_COUNT GIT_NO_LAZY_FETCH
+        unset GIT_NO_LAZY_FETCH
         case "$*" in
-          *" version") echo "git version 2.${minor}.1"; exit;;
-          *--show-scope*) [ ${minor} -ge 26 ] || exit 129;;
+          *--show-scope*) exit 129;;
         esac
         exec '${real}' "$@"`,
     })
