@@ -16,7 +16,7 @@ import { evaluatedTree } from './evaluated.ts'
 import { evaluatorFor } from './expressions.ts'
 import { trialBoot } from './trial-boot.ts'
 
-/** For the imports, once one of them has used up the timeout. */
+/** An import that has used up the timeout once gets only this long the second time. */
 const SECOND_TRY_MS = 1000
 
 export async function checkTree(
@@ -30,11 +30,11 @@ export async function checkTree(
   const boots = kind === 'boot' && !env.problems.some(isFatal)
   const booted = boots ? await trialBoot(app, env, timeout) : undefined
   const { records, problems } = await dryRun(app, env, timeoutAfter(booted?.records))
-  const tree = withTree ? await evaluatedTree(app, env, timeoutAfter(records)) : undefined
 
   const source = treeOf(app)
   const evaluate = evaluatorFor(env)
-  const { documents } = readOutline(source, (written) => evaluate(written).value)
+  const outline = readOutline(source, (written) => evaluate(written).value)
+  const tree = withTree ? await evaluatedTree(app, outline, env, timeoutAfter(records)) : undefined
   const ofPackages = resolved
     ? []
     : packageWarnings({ source, installs: installsOf(app.resolveFrom), entries: records ?? [] })
@@ -44,7 +44,7 @@ export async function checkTree(
     preview: {
       entries:
         records && entriesOf(records).map((one) => ({ ...one, declaredServices: one.provides })),
-      files: [...documents.keys()],
+      files: [...outline.documents.keys()],
       canReloadCode: ModuleLoader.fromInternal() !== undefined,
       tree: tree && maskComposed(tree, mask),
     },

@@ -4,7 +4,7 @@
 import { dirname } from 'node:path'
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import { Inject, type Plugin } from 'cordis'
-import { type App, treeOf } from '../../app/app.ts'
+import type { App } from '../../app/app.ts'
 import { composedEntries, type ComposedEntry, type PreviewFacts } from '../../config/composed.ts'
 import {
   type ConfigEntry,
@@ -17,7 +17,7 @@ import {
   mapExpressions,
   variablesIn,
 } from '../../config/entry.ts'
-import { readOutline } from '../../config/outline.ts'
+import type { Outline } from '../../config/outline.ts'
 import { folderUrl } from '../../config/path.ts'
 import { placeOf } from '../../config/place.ts'
 import type { LoadedEnv } from '../../env/gather.ts'
@@ -34,11 +34,11 @@ type Standard = Partial<StandardJSONSchemaV1.Props> & Partial<StandardSchemaV1.P
 
 export async function evaluatedTree(
   app: App,
+  { entries }: Outline,
   env: LoadedEnv,
   timeout: number,
 ): Promise<ComposedEntry[]> {
   const evaluate = evaluatorFor(env)
-  const { entries } = readOutline(treeOf(app), (written) => evaluate(written).value)
   const installs = installsOf(app.resolveFrom)
   const sources = { builtins: { ...app.builtins }, installs, queue: new ImportQueue() }
   const facts: PreviewFacts[] = []

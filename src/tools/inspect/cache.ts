@@ -13,7 +13,6 @@ import { type Snapshot, type Source, type Tier, unavailable } from './snapshot.t
 
 const FORMAT_VERSION = 1
 const MAX_BYTES = 32 << 20
-const CONTENT_KEY = '"content":'
 
 type CachedName = 'config' | 'declarations' | 'plugins' | 'lastBoot'
 
@@ -51,17 +50,21 @@ export class Cache {
     const remedy = `run "${this.checkCommand}${name === 'lastBoot' ? ' --boot' : ''}"`
     const stored = readStored(this.fileOf(name))
     if (stored?.key !== key) return unavailable(`not cached; ${remedy}`)
-    const [changed] = stored.stamps.find(([file, stamp]) => this.#stampNow(file) !== stamp) ?? []
-    if (changed) return unavailable(`${displayPath(changed)} has changed; ${remedy}`)
+    for (const [file, stamp] of stored.stamps) {
+      if (this.#stampNow(file) !== stamp)
+        return unavailable(`${displayPath(file)} has changed; ${remedy}`)
+    }
     return { status: 'cached', source: stored.source, value: stored.value }
   }
 
   write(name: CachedName, tier: Tier<unknown>, inputs: readonly string[], key = ''): void {
     if (this.#readsBeganAt === undefined) return
     const stamps = [...new Set(inputs)].map((input) => [input, stampOf(input, this.#readsBeganAt)])
-    const content = JSON.stringify({ key, stamps, ...tier, status: undefined })
+    const content = { key, stamps, ...tier, status: undefined }
+    const { length } = JSON.stringify(content)
+    const text = JSON.stringify({ version: FORMAT_VERSION, tool, length, content })
     try {
-      writeFileAtomically(this.fileOf(name), `${headOf(content)}${content}}\n`)
+      writeFileAtomically(this.fileOf(name), `${text}\n`)
     } catch (cause) {
       this.problem ??= problem('cache-not-written', {
         message: `the cache was not written: ${describeCause(cause)}`,
@@ -76,15 +79,13 @@ export class Cache {
   }
 }
 
-/** A damaged file or another version's is a miss. Its length stands in for a slower hash. */
+/** A damaged file is a miss, and so is another version's. The length is checked, as a hash is slow. */
 function readStored(file: string): Stored | undefined {
-  const text = readStateFile(file, MAX_BYTES)
-  const content = text.slice(text.indexOf(CONTENT_KEY) + CONTENT_KEY.length, -'}\n'.length)
-  return text.startsWith(headOf(content)) ? (parseJson(content) as Stored) : undefined
-}
-
-function headOf(content: string): string {
-  return `{"version":${FORMAT_VERSION},"tool":"${tool}","length":${content.length},${CONTENT_KEY}`
+  const stored = Object(parseJson(readStateFile(file, MAX_BYTES)))
+  const isOurs = stored.version === FORMAT_VERSION && stored.tool === tool
+  return isOurs && stored.length === JSON.stringify(stored.content)?.length
+    ? stored.content
+    : undefined
 }
 
 /** What a tree depends on, other than the text of its files. */

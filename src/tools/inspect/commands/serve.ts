@@ -49,7 +49,7 @@ async function serveOnStdio(
     const hint = 'run "npm install @modelcontextprotocol/server"'
     throw exit.reporter.error([problem('mcp-sdk-missing', { message, hint, cause })])
   })
-  // At the end of its input the SDK drops the requests under way. So it is not shown that end.
+  // At the end of its input the SDK drops the requests under way. So we hide that end from it.
   const input = proc.stdin
     .once('end', () => listening?.close())
     .pipe(new PassThrough(), { end: false })

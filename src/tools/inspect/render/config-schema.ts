@@ -55,9 +55,8 @@ export function renderConfigSchema(tree: readonly ComposedEntry[]): Schema {
     when('name', INCLUDE_NAMES, { config: INCLUDE }),
   ]
   const described = entries.filter(({ schema }) => schema)
-  for (const [index, name] of [
-    ...new Set(described.map(({ options }) => options.name)),
-  ].entries()) {
+  const pluginNames = [...new Set(described.map(({ options }) => options.name))]
+  for (const [index, name] of pluginNames.entries()) {
     const users = described.filter(({ options }) => options.name === name)
     const [whole, part] = [`config${index}`, `merge${index}`]
     definitions[whole] = adapt(users[0]!.schema, whole, false)
@@ -65,10 +64,12 @@ export function renderConfigSchema(tree: readonly ComposedEntry[]): Schema {
     const properties = { config: ref(whole), merge: ref(part) }
     const names = users.flatMap(({ specifier }) => specifier)
     const ids = users.flatMap(({ id }) => (id ? [id, id.split(':').at(-1)!] : []))
-    const isOwn = (id: string): boolean =>
+    // A patch names no plugin, so its id says which schema applies, unless two plugins share that.
+    const isUnambiguous = (id: string): boolean =>
       entries.every((other) => users.includes(other) || other.id?.split(':').at(-1) !== id)
     rules.push(when('name', [name, ...names], properties), when('use', [name], properties))
-    if (ids.some(isOwn)) rules.push(when('id', ids.filter(isOwn), properties, ['use', 'name']))
+    if (ids.some(isUnambiguous))
+      rules.push(when('id', ids.filter(isUnambiguous), properties, ['use', 'name']))
   }
 
   // The boot ignores the keys that tools add, so those that the project has are allowed.
@@ -90,7 +91,7 @@ export function renderConfigSchema(tree: readonly ComposedEntry[]): Schema {
   }
 }
 
-/** Where `key` has one of `values`, and none of the keys in `unless` is there. */
+/** A rule that applies `properties` if `key` has one of `values` and no key of `unless` is there. */
 function when(
   key: string,
   values: readonly string[],

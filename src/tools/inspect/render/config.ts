@@ -21,7 +21,7 @@ function entryLines({ source, options, patched, included, entries }: ComposedEnt
     const head = `config:${entries.length === 0 ? ' []' : ''}${commentOn(['config'])}`
     body.push(head, ...indent(entries.flatMap(entryLines)))
   }
-  // What is left is in no line: a patch has deleted it, or it is of an include's own config.
+  // The remaining places belong to no line: a patch deleted the value, or changed an include's config.
   const others = Array.from(places, ([path, place]) =>
     comment(`${(JSON.parse(path) as string[]).join('.')}: changed by ${formatPosition(place)}`),
   )

@@ -14,18 +14,8 @@ import { variableRow } from './variables.ts'
 
 /** One row for each tier. */
 export function overviewRows(snapshot: Snapshot): Cell[][] {
-  const {
-    project,
-    git,
-    runtime,
-    config,
-    plugins,
-    environment,
-    declarations,
-    lastBoot,
-    app,
-    problems,
-  } = snapshot
+  const { project, git, runtime, config, plugins, environment, declarations } = snapshot
+  const { lastBoot, app, problems } = snapshot
   const { mode, variables, summary } = environment.value!
   const health = problems.some(isFatal) ? 'red' : problems.length > 0 ? 'yellow' : 'green'
   const scripts = project.value!.scripts.map(({ name }) => name)
@@ -66,7 +56,7 @@ export function overviewRows(snapshot: Snapshot): Cell[][] {
       lastBoot.value?.ok ? undefined : 'red',
     ),
     row('app', app, ({ state, url, pid }) => `${state} at ${url}, process ${pid}`),
-    [toned('bold', 'problems'), toned(health, tally(problems).join(', ') || 'none')],
+    [toned('bold', 'problems'), toned(health, countProblems(problems).join(', ') || 'none')],
   ].filter((cells) => cells.length > 0)
 }
 
@@ -96,13 +86,15 @@ function row<T>(label: string, tier: Tier<T>, describe: (value: T) => string, to
 
 function summaryText({ total, configured, defaulted }: EnvSummary): string {
   const unset = total - configured.length - defaulted.length
-  return total === 0
-    ? 'none'
-    : `${total}: ${configured.length} configured, ${defaulted.length} defaulted${unset > 0 ? `, ${unset} not set` : ''}`
+  if (total === 0) return 'none'
+  const text = `${total}: ${configured.length} configured, ${defaulted.length} defaulted`
+  return unset > 0 ? `${text}, ${unset} not set` : text
 }
 
 function requirementText({ name, installed, wanted, satisfied }: Requirement): string {
-  return `${name} ${installed?.value ?? 'not found'}${wanted ? ` (${satisfied === false ? 'not ' : ''}${wanted.value})` : ''}`
+  const text = `${name} ${installed?.value ?? 'not found'}`
+  if (!wanted) return text
+  return satisfied === false ? `${text} (not ${wanted.value})` : `${text} (${wanted.value})`
 }
 
 export function renderBanner(
@@ -111,7 +103,8 @@ export function renderBanner(
   stream: { isTTY?: boolean },
   env: Environment,
 ): string {
-  if (wanted === 'off' || !/^(?:|0|false)$/i.test(env.CI ?? '')) return ''
+  const isCi = !/^(?:|0|false)$/i.test(env.CI ?? '')
+  if (wanted === 'off' || isCi) return ''
   const table = tableFor(stream, env)
   if (wanted === 'full' || (wanted === 'auto' && stream.isTTY)) return table(overviewRows(snapshot))
   const { project, git, config, lastBoot, app, problems } = snapshot
@@ -121,7 +114,7 @@ export function renderBanner(
     config.value && count(config.value.entries.length, 'entry', 'entries'),
     lastBoot.value?.ok === false && 'last boot failed',
     app.value && `${app.value.state} at ${app.value.url}`,
-    ...tally(problems),
+    ...countProblems(problems),
   ]
   return table([
     [
@@ -131,12 +124,13 @@ export function renderBanner(
   ])
 }
 
-function tally(problems: Snapshot['problems']): string[] {
+function countProblems(problems: Snapshot['problems']): string[] {
   const errors = problems.filter(isFatal).length
   const warnings = problems.length - errors
-  return [errors && count(errors, 'error'), warnings && count(warnings, 'warning')].filter(
-    (part) => part !== 0,
-  )
+  const parts = []
+  if (errors > 0) parts.push(count(errors, 'error'))
+  if (warnings > 0) parts.push(count(warnings, 'warning'))
+  return parts
 }
 
 /** The problems themselves go to stderr, in the lines that `run` would print. */
@@ -145,18 +139,20 @@ export function renderVerdict(
   { plugins, lastBoot }: Pick<Snapshot, 'plugins' | 'lastBoot'>,
   table: Table,
 ): string {
-  const done = (): string =>
-    `${count(plugins.value!.entries.length, 'entry', 'entries')} ${booted ? `booted in ${lastBoot.value!.ms} ms` : 'checked, none started'}`
-  const rows: Cell[][] = [
-    [
-      ok ? toned('green', 'ok') : toned('red', 'failed'),
-      [...(ok ? [done()] : []), ...tally(problems)].join(', '),
-    ],
+  const facts = countProblems(problems)
+  if (ok) {
+    const entries = count(plugins.value!.entries.length, 'entry', 'entries')
+    const done = booted ? `booted in ${lastBoot.value!.ms} ms` : 'checked, none started'
+    facts.unshift(`${entries} ${done}`)
+  }
+  const rows = [[ok ? toned('green', 'ok') : toned('red', 'failed'), facts.join(', ')]]
+  const unknownRow = (text: string): Cell[] => [
+    toned('yellow', 'unknown'),
+    `${text}; "check --boot" finds out`,
   ]
-  const note = (text: string): number =>
-    rows.push([toned('yellow', 'unknown'), `${text}; "check --boot" finds out`])
-  if (unknown.services.length > 0)
-    note(`who provides ${unknown.services.map((service) => `"${service}"`).join(', ')}`)
-  if (unknown.entries.length > 0) note(`whether these are enabled: ${unknown.entries.join(', ')}`)
+  const services = unknown.services.map((service) => `"${service}"`).join(', ')
+  if (services) rows.push(unknownRow(`who provides ${services}`))
+  if (unknown.entries.length > 0)
+    rows.push(unknownRow(`whether these are enabled: ${unknown.entries.join(', ')}`))
   return table(rows)
 }

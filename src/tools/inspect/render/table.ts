@@ -3,7 +3,7 @@ import widthOf from 'fast-string-width'
 import { escapeControls } from '../../../report/line.ts'
 import type { Environment } from '../../../system/folders.ts'
 
-/** ASCII, box drawing and blocks. The width library takes milliseconds at its first call. */
+/** These are one column wide. They skip the width library, whose first call takes milliseconds. */
 const NARROW = /^[ -~\u2500-\u259f]*$/
 
 export type Tone = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan'

@@ -11,17 +11,17 @@ const TONES: Partial<Record<EntryState, Tone>> = {
   stopped: 'dim',
 }
 
-/** The entries from the tier that knows most, and words for which tier that is. */
+/** The entries of the tier that knows most about them. `from` names that tier for a heading. */
 export function bestEntries({ app, lastBoot, plugins, config }: Omit<Snapshot, 'git'>): {
   entries: Entry[]
   from: string
 } {
   if (app.value) return { entries: app.value.entries, from: 'as they are running' }
-  // Unless a module has failed since, with none of its files changed.
-  const isOvertaken =
+  // An import may fail now that worked in that boot, though none of its files has changed.
+  const hasFailedSince =
     lastBoot.value?.ok &&
     plugins.value?.entries.some(({ problem }) => problem?.severity === 'error')
-  if (lastBoot.value?.entries.length && !isOvertaken)
+  if (lastBoot.value?.entries.length && !hasFailedSince)
     return { entries: lastBoot.value.entries, from: `as they booted at ${lastBoot.value.at}` }
   return plugins.value
     ? { ...plugins.value, from: 'imported, not started' }
@@ -32,25 +32,22 @@ export function bestEntries({ app, lastBoot, plugins, config }: Omit<Snapshot, '
 export function treeRows(entries: readonly Entry[], isTerminal = false): Cell[][] {
   const timeline = timelineOf(entries, isTerminal)
   const slowest = slowestOf(entries)
-  const lastOf = new Map(entries.map(({ parent }, index) => [parent, index]))
-  const stems = new Map<number | undefined, string>()
+  const lastChildOf = new Map(entries.map(({ parent }, index) => [parent, index]))
+  const indents = new Map<number | undefined, string>()
   const rows = entries.map((entry, index) => {
     const { specifier, parent, state, version, injects, provides, problem } = entry
     const ms = ownMs(entry)
-    const stem = stems.get(parent) ?? ''
-    const isLast = lastOf.get(parent) === index
-    stems.set(index, stem + (isLast ? '   ' : '│  '))
+    const time = ms === undefined ? '' : `${ms} ms`
+    const indent = indents.get(parent) ?? ''
+    const isLast = lastChildOf.get(parent) === index
+    indents.set(index, indent + (isLast ? '   ' : '│  '))
     const listed = (verb: string, services: string[] = []): string[] =>
       services.length > 0 ? [`${verb} ${services.join(', ')}`] : []
     return [
-      `${stem}${isLast ? '└─' : '├─'} ${specifier}`,
+      `${indent}${isLast ? '└─' : '├─'} ${specifier}`,
       toned('dim', version?.value ?? ''),
       toned(TONES[state] ?? 'yellow', state + (problem ? ` (${problem.code})` : '')),
-      entry === slowest
-        ? toned('yellow', `${ms} ms (slowest)`)
-        : ms === undefined
-          ? ''
-          : `${ms} ms`,
+      entry === slowest ? toned('yellow', `${time} (slowest)`) : time,
       timeline.cellOf(entry),
       [...listed('provides', provides), ...listed('injects', injects)].join('; '),
     ]

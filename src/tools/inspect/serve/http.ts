@@ -76,7 +76,7 @@ export async function listen(
   return { url: urlOf(address, bound), server, close: () => server.close().closeAllConnections() }
 }
 
-/** How this machine reaches what it has bound. */
+/** The URL at which this machine reaches a server that is bound to `address`. */
 export function urlOf(address: string, port: number): string {
   return new URL(`http://${bracketed(WILDCARDS[address] ?? address)}:${port}`).origin
 }
@@ -112,23 +112,21 @@ async function replyTo(
   return routes[path!]!(new URLSearchParams(query))
 }
 
-/** A page whose name was rebound to this machine sends that name. An address cannot be rebound. */
+/** Guards against DNS rebinding, where a web page sends its own host name. An IP address is safe. */
 export function isOwnHost(header: string | undefined, boundHost: string): boolean {
   const name = header?.toLowerCase().replace(/:\d+$/, '') ?? ''
   const bound = bracketed(boundHost.toLowerCase())
   if (isLoopback(name) || name === bound) return true
-  return (
-    !isLoopback(bound) &&
-    (/^(?:[\d.]+|\[[\da-f:.]+\])$/.test(name) ||
-      name === process.getBuiltinModule('node:os').hostname().toLowerCase())
-  )
+  if (isLoopback(bound)) return false
+  const isAddress = /^(?:[\d.]+|\[[\da-f:.]+\])$/.test(name)
+  return isAddress || name === process.getBuiltinModule('node:os').hostname().toLowerCase()
 }
 
 function bracketed(host: string): string {
   return host.includes(':') ? `[${host}]` : host
 }
 
-/** Digits count too, since a variable is always text. */
+/** It takes digits as text too, since that is what a variable or a flag gives. */
 export function portOf(given: unknown): number | undefined {
   const isDigits =
     (typeof given === 'string' || typeof given === 'number') && /^\d{1,5}$/.test(String(given))

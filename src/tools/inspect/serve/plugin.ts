@@ -27,10 +27,10 @@ function validate(config: unknown): StandardSchemaV1.Result<Options> {
   const refuse = (message: string): StandardSchemaV1.FailureResult => ({ issues: [{ message }] })
   if (typeof (config ?? {}) !== 'object') return refuse('it must be a map, such as { port: 9100 }')
   const { port: given, routes = 'all', ...rest } = { ...(config as Record<string, unknown>) }
-  const [stray] = Object.keys(rest)
-  if (stray)
+  const [unknownKey] = Object.keys(rest)
+  if (unknownKey)
     return refuse(
-      `"${stray}" is not a setting; it takes "port" and "routes", and its address from CORDIS_HTTP_HOST`,
+      `"${unknownKey}" is not a setting; it takes "port" and "routes", and its address from CORDIS_HTTP_HOST`,
     )
   if (routes !== 'all' && routes !== 'health') return refuse('routes must be "all" or "health"')
   const port = portOf(given || 0)
@@ -65,8 +65,7 @@ async function apply(ctx: Context, { port, routes }: Options): Promise<void> {
   try {
     ctx.effect(() => () => {
       if (handleOf(root)?.phase !== 'stopping') return close()
-      // While the rest of the app stops, /readyz goes on saying so, without keeping the process
-      // alive.
+      // /readyz says "stopping" until the rest has stopped, without keeping the process alive.
       listening.server.unref()
       void root.fiber.await().then(close, close)
     })

@@ -23,9 +23,7 @@ export function snapshotRoutes(take: () => Promise<Snapshot>): Routes {
   }
 }
 
-/**
- * Runs `work` for one batch of callers at a time. Each gets a result that was begun after it asked.
- */
+/** Runs `work` once at a time. Callers that arrive during a run share the next one. */
 export function batched<T>(work: () => Promise<T>): () => Promise<T> {
   let running: Promise<unknown> = Promise.resolve()
   let next: Promise<T> | undefined

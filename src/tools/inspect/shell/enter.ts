@@ -26,7 +26,7 @@ export interface Exports {
 
 /** Works out what to export, as if an earlier `enter` had never run in this shell. */
 export async function enter(app: App): Promise<Exports> {
-  const earlier = stillAsExported(app.launch)
+  const earlier = earlierExports(app.launch)
   const launch = Object.fromEntries(
     Object.entries(app.launch).filter(([name]) => !earlier.includes(name)),
   )
@@ -41,19 +41,17 @@ export async function enter(app: App): Promise<Exports> {
       ['project', 'override'].includes(variables[name]!.origin.layer) && !OUR_NAMES.includes(name),
   )
   const unsafe = names.filter((name) => !isExportable(name))
-  const unknown = names.filter((name) => isExportable(name) && known.unknownValues.has(name))
-  const exports = new Map(
-    names
-      .filter((name) => isExportable(name) && !known.unknownValues.has(name))
-      .map((name) => [name, variables[name]!.value]),
-  )
+  const safe = names.filter(isExportable)
+  const unknown = safe.filter((name) => known.unknownValues.has(name))
+  const exported = safe.filter((name) => !known.unknownValues.has(name))
+  const exports = new Map(exported.map((name) => [name, variables[name]!.value]))
   // In a file a relative path starts from that file. In a shell it would move with the folder.
   if (exports.get('CORDIS_STATE_DIR')) exports.set('CORDIS_STATE_DIR', dirname(stateDir))
   exports.set('CORDIS_ROOT', snapshot.project.value!.root)
   if (snapshot.app.value) exports.set('CORDIS_URL', snapshot.app.value.url)
   exports.set(
     'CORDIS_ENTERED',
-    [FORMAT_VERSION, ...[...exports].map(([name, value]) => markOf(name, value))].join(','),
+    [FORMAT_VERSION, ...[...exports].map(([name, value]) => nameWithHash(name, value))].join(','),
   )
 
   const skip = (list: string[], why: string): Problem[] => {
@@ -80,19 +78,21 @@ export async function enter(app: App): Promise<Exports> {
   }
 }
 
-/** A variable that the user has changed since is the user's own. */
-function stillAsExported(launch: Environment): string[] {
+/** The variables that an earlier `enter` exported, and that the user has not changed since. */
+function earlierExports(launch: Environment): string[] {
   const [version, ...marks] = launch.CORDIS_ENTERED?.split(',') ?? []
   if (version !== FORMAT_VERSION) return []
   return marks.flatMap((mark) => {
     const name = mark.split(':', 1)[0]!
-    return isExportable(name) && Object.hasOwn(launch, name) && mark === markOf(name, launch[name]!)
+    return isExportable(name) &&
+      Object.hasOwn(launch, name) &&
+      mark === nameWithHash(name, launch[name]!)
       ? [name]
       : []
   })
 }
 
-/** Cut short, since a long digest would let a weak password be guessed. */
-function markOf(name: string, value: string): string {
+/** The hash is very short, since a long one would let a weak password be guessed. */
+function nameWithHash(name: string, value: string): string {
   return `${name}:${shortFingerprint(value).slice(-3)}`
 }

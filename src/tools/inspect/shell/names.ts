@@ -1,3 +1,5 @@
+// The names that `enter` never exports. Each word of the two lists is a regular expression.
+
 const words = (text: string): string[] => text.trim().split(/\s+/)
 
 /** Shells own these, run them as code or as arithmetic, or look for code in them. */
@@ -27,7 +29,7 @@ const PROGRAMS = words(String.raw`
   \w*JAVA_(?:TOOL_)?OPTIONS OPENSSL_CONF
 `)
 
-/** By first letter, since one pattern of them all takes milliseconds to compile. */
+/** Only the patterns that can begin with `letter`, since all of them take milliseconds to compile. */
 function reservedFrom(letter: string): RegExp {
   const mayMatch = (pattern: string): boolean =>
     pattern[0] === letter || pattern[1] === '?' || '\\[('.includes(pattern[0]!)

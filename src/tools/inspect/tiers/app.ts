@@ -1,9 +1,12 @@
+// Finds the running app. `cordis:inspect` writes a lease, a small file with the app's URL.
+
 import { readdirSync, rmSync } from 'node:fs'
 import type { IncomingMessage } from 'node:http'
 import { join } from 'node:path'
 import { attempt } from '../../../report/cause.ts'
+import { isRunning } from '../../../system/processes.ts'
 import { parseJson, readStateFile, writeFileAtomically } from '../../../system/state.ts'
-import { type RunningApp, type Tier, unavailable } from '../snapshot.ts'
+import { resolved, type RunningApp, type Tier, unavailable } from '../snapshot.ts'
 
 const FORMAT_VERSION = 1
 const MAX_PROBES = 16
@@ -18,30 +21,26 @@ export function leaseFolder(stateDir: string): string {
   return join(stateDir, 'leases')
 }
 
-/** The app that answers as its lease says it will. A ready one comes first. */
+/** Asks each app that has a lease, and prefers one that is ready. */
 export async function appTier(stateDir: string): Promise<Tier<RunningApp>> {
   const leases = readLeases(stateDir).slice(0, MAX_PROBES)
   const answers = await Promise.all(
     leases.map(async ({ file, lease }) => ({ file, app: await probe(lease) })),
   )
-  const { file, app } =
-    answers.find((answer) => answer.app?.state === 'ready') ??
-    answers.find((answer) => answer.app) ??
-    {}
-  return app
-    ? { status: 'resolved', source: { file: file! }, value: app }
+  const running = answers.filter(({ app }) => app)
+  const best = running.find(({ app }) => app!.state === 'ready') ?? running[0]
+  return best
+    ? resolved({ file: best.file }, best.app!)
     : unavailable('no app with cordis:inspect answers')
 }
 
-/**
- * Clears away the leases of processes that are gone. Returns the function that withdraws this one.
- */
+/** Also deletes the leases of processes that are gone. Returns the function that deletes this one. */
 export function publishLease(stateDir: string, lease: Lease): () => void {
-  const remove = (isMeant: (other: Lease) => boolean): void => {
+  const remove = (matches: (other: Lease) => boolean): void => {
     for (const other of readLeases(stateDir))
-      if (isMeant(other.lease)) rmSync(other.file, { force: true })
+      if (matches(other.lease)) rmSync(other.file, { force: true })
   }
-  remove(({ pid }) => !isAlive(pid))
+  remove(({ pid }) => !isRunning(pid))
   writeFileAtomically(
     join(leaseFolder(stateDir), `${lease.pid}.json`),
     `${JSON.stringify({ version: FORMAT_VERSION, ...lease })}\n`,
@@ -62,10 +61,6 @@ function readLeases(stateDir: string): { file: string; lease: Lease }[] {
     })
 }
 
-function isAlive(pid: number): boolean {
-  return attempt(() => process.kill(pid, 0)) === true
-}
-
 /** What the app says of itself, if the process that answers is the one that wrote the lease. */
 export async function probe({ url, instance }: Lease): Promise<RunningApp | undefined> {
   try {
@@ -80,8 +75,10 @@ export async function probe({ url, instance }: Lease): Promise<RunningApp | unde
         .on('error', reject)
     })
     let body = ''
-    for await (const chunk of response.setEncoding('utf8'))
-      if ((body += chunk).length > MAX_REPLY_BYTES) return
+    for await (const chunk of response.setEncoding('utf8')) {
+      body += chunk
+      if (body.length > MAX_REPLY_BYTES) return
+    }
     const app = JSON.parse(body) as RunningApp
     return app.instance === instance && app.url === origin ? app : undefined
   } catch {

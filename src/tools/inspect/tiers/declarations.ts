@@ -9,7 +9,7 @@ import { isSecretName } from '../../../report/secrets/names.ts'
 import { type Cache, declarationsKey } from '../cache.ts'
 import { type Declarations, resolved, type Tier } from '../snapshot.ts'
 
-/** Never a default or a description, since this goes into the cache. */
+/** It has no defaults and no descriptions, since it goes into the cache. */
 export function declarationsTier(
   app: App,
   { prefix, variables, checksums }: DescribedDeclarations,
@@ -36,12 +36,15 @@ export function cachedDeclarations(app: App, cache: Cache): Tier<Declarations> {
   return declarationsTier(app, describeDeclarations(app.declarations))
 }
 
-/** They take any value. With them, the usual rules find what is secret, missing or undeclared. */
+/**
+ * Declarations made from the cache, whose fields accept any value. With them, the usual rules find
+ * which variables are secret, missing or undeclared.
+ */
 export function placeholderDeclarations({ prefix, variables }: Declarations): EnvDeclarations {
   const read: Field['read'] = (value) => ({ value })
   const placeholder = { value: '?', text: '?' }
   const fields = variables.map(({ name, hasDefault, secret, ...field }) => {
-    // The cache does not say whether `false` was declared. It was, if the name says otherwise.
+    // A name that looks secret is cached as not secret only if it was declared `secret: false`.
     const isPublic = !secret && isSecretName(name)
     return [name, { ...field, secret, isPublic, read, ...(hasDefault && { default: placeholder }) }]
   })

@@ -41,12 +41,10 @@ export function projectTiers(
     requirement('node', node, manifest?.fact('engines', 'node'), mask),
     ...PACKAGES.map((name) => packageRequirement(name, manifest, mask)),
   ]
+  const problems = runtime.filter(({ satisfied }) => satisfied === false).map(versionMismatch)
+  if (manifest?.problem) problems.unshift(manifest.problem)
   const source = { file: file ?? config }
-  return {
-    project: resolved(source, project),
-    runtime: resolved(source, runtime),
-    problems: [...[manifest?.problem ?? []].flat(), ...runtime.flatMap(mismatch)],
-  }
+  return { project: resolved(source, project), runtime: resolved(source, runtime), problems }
 }
 
 /** The copy that this package imports, since that is the one which a boot uses. */
@@ -75,14 +73,10 @@ function requirement(
   return { name, installed, wanted: wanted && { ...wanted, value: mask(wanted.value) }, satisfied }
 }
 
-function mismatch({ name, installed, wanted, satisfied }: Requirement): Problem[] {
-  if (satisfied !== false) return []
-  const message = `${name} is ${installed!.value}, but the project asks for ${wanted!.value}`
-  return [
-    problem('version-mismatch', {
-      message,
-      hint: 'install a version in that range',
-      position: wanted!.source as Position,
-    }),
-  ]
+function versionMismatch({ name, installed, wanted }: Requirement): Problem {
+  return problem('version-mismatch', {
+    message: `${name} is ${installed!.value}, but the project asks for ${wanted!.value}`,
+    hint: 'install a version in that range',
+    position: wanted!.source as Position,
+  })
 }
