@@ -1,3 +1,5 @@
+// Turns whatever was thrown into text, and finds where it was thrown.
+
 import { fileURLToPath } from 'node:url'
 import { formatPosition } from './line.ts'
 import type { Position } from './problem.ts'
@@ -7,13 +9,11 @@ const MAX_CAUSES = 20
 /** A frame in one of these belongs to the framework that called the faulty code. */
 const FRAMEWORK =
   /[/\\]node_modules[/\\](?:cordis|cosmokit|@cordisjs[/\\]plugin-loader|tsx|esbuild)[/\\]/
-/** Our source or our build. In a user's bundle, it is that one file. */
+/** The folder of our source or our build. In a user's bundle, it is the bundle's file. */
 const OUR_CODE = fileURLToPath(import.meta.url).replace(/(?:report|chunks)[/\\][^/\\]+$/, '')
 const FRAME = /^\s+at (?:async )?(?:[^(]*\()?((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+):(\d+)\)?$/
-/**
- * Node's CommonJS loader and its type stripper put the place of a syntax error above the message.
- */
-const HEADER = /^((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+)$/
+/** Node puts the position of some syntax errors on the first line, above the message. */
+const FIRST_LINE_POSITION = /^((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+)$/
 
 /** Anything thrown, as text: its message, its causes and the members of an aggregate. */
 export function describeCause(thrown: unknown): string {
@@ -40,54 +40,49 @@ export function throwSite(thrown: unknown): Position | undefined {
   return sites.find(({ file }) => !file.includes('node_modules')) ?? sites[0]
 }
 
-/** The frames of its stack, nearest first, without cordis's and ours. */
+/** The positions in its stack, nearest first, without cordis's and ours. */
 export function sitesOf(thrown: unknown): Position[] {
-  return stackOf(thrown)
-    .flatMap((line, index) => {
-      const [, place, row, column] =
-        FRAME.exec(line) ?? (index === 0 ? HEADER.exec(line) : null) ?? []
-      return place === undefined
-        ? []
-        : [
-            {
-              file: attempt(() => fileURLToPath(place)) ?? place,
-              line: Number(row),
-              column: column === undefined ? undefined : Number(column),
-            },
-          ]
-    })
-    .filter(({ file }) => !FRAMEWORK.test(file) && !file.startsWith(OUR_CODE))
+  return stackOf(thrown).flatMap((text, index) => {
+    const match = FRAME.exec(text) ?? (index === 0 && FIRST_LINE_POSITION.exec(text))
+    if (!match) return []
+    const [, path = '', line, column] = match
+    const file = attempt(() => fileURLToPath(path)) ?? path
+    if (FRAMEWORK.test(file) || file.startsWith(OUR_CODE)) return []
+    return { file, line: Number(line), column: column ? Number(column) : undefined }
+  })
 }
 
-function describe(thrown: unknown, seen: Set<unknown>, outerText: string): string {
+/** `saidSoFar` is the text of the errors that wrap this one. */
+function describe(thrown: unknown, seen: Set<unknown>, saidSoFar: string): string {
   if (thrown === undefined || thrown === null || seen.has(thrown) || seen.size >= MAX_CAUSES)
     return ''
   seen.add(thrown)
-  if (typeof thrown !== 'object') return unlessQuoted(String(thrown as string), outerText)
-  const { message, name, code, cause, errors } = thrown as Partial<AggregateError> & {
-    code?: unknown
-  }
-  const members = Array.isArray(errors) ? errors : []
-  const fallback =
-    members.length > 0 ? '' : typeof code === 'string' ? code : (name ?? toMaskedJson(thrown))
-  // js-yaml's message goes on to quote the lines nearby, secrets included.
-  if (name === 'YAMLException') return message!.split('\n')[0]!
-  const own = unlessQuoted(typeof message === 'string' && message ? message : fallback, outerText)
-  const listed = members
-    .map((member) => describe(member, seen, `${outerText} ${own}`))
+  const own = unlessRepeated(ownText(thrown), saidSoFar)
+  const { errors, cause } = thrown as Partial<AggregateError>
+  const members = (Array.isArray(errors) ? errors : [])
+    .map((member) => describe(member, seen, `${saidSoFar} ${own}`))
     .filter(Boolean)
     .join(', ')
-  return [own, listed && `[${listed}]`, describe(cause, seen, `${outerText} ${own} ${listed}`)]
-    .filter(Boolean)
-    .join(': ')
+  const causeText = describe(cause, seen, `${saidSoFar} ${own} ${members}`)
+  return [own, members && `[${members}]`, causeText].filter(Boolean).join(': ')
 }
 
-/** Wrappers often quote their cause in their own message. */
-function unlessQuoted(text: string, outerText: string): string {
-  const at = outerText.lastIndexOf(text)
-  const isQuoted =
-    at >= 0 && !/\w/.test(outerText.charAt(at - 1) + outerText.charAt(at + text.length))
-  return isQuoted ? '' : text
+function ownText(thrown: NonNullable<unknown>): string {
+  if (typeof thrown !== 'object') return String(thrown as string)
+  const { message, name, code, errors } = thrown as Partial<AggregateError> & { code?: unknown }
+  // js-yaml's message goes on to quote the lines nearby, secrets included.
+  if (name === 'YAMLException') return message!.split('\n')[0]!
+  if (typeof message === 'string' && message) return message
+  if (Array.isArray(errors) && errors.length > 0) return ''
+  if (typeof code === 'string') return code
+  return name ?? JSON.stringify(maskData({ ...thrown }, (text) => text))
+}
+
+/** A wrapper often repeats the message of its cause in its own. */
+function unlessRepeated(text: string, saidSoFar: string): string {
+  const at = saidSoFar.lastIndexOf(text)
+  const neighbours = saidSoFar.charAt(at - 1) + saidSoFar.charAt(at + text.length)
+  return at >= 0 && !/\w/.test(neighbours) ? '' : text
 }
 
 /** The lines of its stack, if it has one. */
@@ -99,15 +94,11 @@ export function framesOf(thrown: unknown): string[] {
   return stackOf(thrown).filter((line) => /^\s+at /.test(line))
 }
 
-/** For work whose failure needs no report. Gives undefined if it throws. */
+/** Returns undefined if `work` throws. It is for failures that need no report. */
 export function attempt<T>(work: () => T): T | undefined {
   try {
     return work()
   } catch {
     return undefined
   }
-}
-
-function toMaskedJson(value: object): string {
-  return JSON.stringify(maskData({ ...value }, (text) => text))
 }

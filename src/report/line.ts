@@ -1,6 +1,7 @@
 // A problem as one line of text. Nothing here masks secrets: the reporter does that first.
 
 import { isAbsolute, relative, sep } from 'node:path'
+import { groupBy } from './collections.ts'
 import type { AnyProblem, Position } from './problem.ts'
 
 // C0 and C1 controls, the Unicode line separators, and the marks that reorder text.
@@ -13,7 +14,7 @@ export function formatProblem(label: string, problem: AnyProblem): string {
   return formatLine(label, where + kind + message + (hint ? `; ${hint}` : ''))
 }
 
-/** For `CORDIS_LOG_FORMAT=json`. A line that tells of no problem has the severity `info`. */
+/** For `CORDIS_LOG_FORMAT=json`. A line that is not about a problem has the severity `info`. */
 export function formatJson(
   label: string,
   { code, severity, message, position, entry, hint }: Partial<AnyProblem>,
@@ -62,33 +63,32 @@ export function count(number: number, one: string, many = `${one}s`): string {
 }
 
 /** The first few names, and how many more there are. */
-export function listSome(names: readonly string[], most = 5): string {
-  const rest = names.length > most ? ` and ${names.length - most} more` : ''
-  return names.slice(0, most).join(', ') + rest
+export function listSome(names: readonly string[], max = 5): string {
+  const rest = names.length > max ? ` and ${names.length - max} more` : ''
+  return names.slice(0, max).join(', ') + rest
 }
 
-/** Their messages begin with the entry, and the rest is the cause. */
-const SHARING_CODES =
+/** The messages of these codes are the entry's name, followed by the cause. */
+const ENTRY_FAILURE_CODES =
   /^(?:(?:import|start|child|effect|expression)-failed|package-missing|no-plugin|plugin-config-invalid)$/
 
-/** Two lines are quickly read, and each has its place. */
-const FEWEST_TO_SHARE = 3
+/** Two problems keep a line each, since that is quick to read and gives both positions. */
+const MIN_TO_MERGE = 3
 
-/** Entries that fail in the same words share the first one's line. */
-export function withSharedLines<P extends AnyProblem>(problems: readonly P[]): P[] {
-  const lines = new Map<unknown, P[]>()
-  for (const found of problems) {
+/** Entries that fail for the same cause are reported on the first one's line. */
+export function mergeSameFailures<P extends AnyProblem>(problems: readonly P[]): P[] {
+  const groups = groupBy(problems, (found) => {
     const { code, severity, entry = '', message, hint = '' } = found
-    const words = [code, severity, message.slice(entry.length), hint.replace(entry, '')]
-    const key = SHARING_CODES.test(code) ? words.join('\n') : found
-    if (!lines.get(key)?.push(found)) lines.set(key, [found])
-  }
-  return [...lines.values()].flatMap((all) => {
-    if (all.length < FEWEST_TO_SHARE) return all
-    const [first, ...others] = all as [P, ...P[]]
+    if (!ENTRY_FAILURE_CODES.test(code)) return found
+    return [code, severity, message.slice(entry.length), hint.replace(entry, '')].join('\n')
+  })
+  return [...groups.values()].flatMap((group) => {
+    if (group.length < MIN_TO_MERGE) return group
+    const [first, ...others] = group as [P, ...P[]]
     const names = listSome([...new Set(others.map(({ entry }) => entry!))])
-    const secrets = all.flatMap((one) => one.secrets ?? [])
+    const secrets = group.flatMap((one) => one.secrets ?? [])
     const message = `${first.message}, and ${others.length} more entries fail alike (${names})`
+    // The spread misses `cause` once masking has made it non-enumerable.
     return [{ ...first, cause: first.cause, secrets, message }]
   })
 }

@@ -1,7 +1,9 @@
+// Checks the options of our public functions.
+
 import { nearest } from './suggest.ts'
 
 /** What an option's value must be. `expected` follows "must be". */
-export type OptionKind = readonly [expected: string, fits: (value: unknown) => boolean]
+export type OptionKind = readonly [expected: string, isValid: (value: unknown) => boolean]
 
 const isText = (value: unknown): boolean => typeof value === 'string'
 const isPath = (value: unknown): boolean => isText(value) || value instanceof URL
@@ -51,7 +53,7 @@ export function checkOptions(
       const hint = meant ? `did you mean "${meant}"?` : `it takes ${names.join(', ')}`
       throw new TypeError(`${owner} has no option "${name}"; ${hint}`)
     }
-    const [expected, fits] = kinds[name]!
-    if (!fits(value)) throw new TypeError(`the option "${name}" of ${owner} must be ${expected}`)
+    const [expected, isValid] = kinds[name]!
+    if (!isValid(value)) throw new TypeError(`the option "${name}" of ${owner} must be ${expected}`)
   }
 }

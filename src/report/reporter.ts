@@ -1,18 +1,18 @@
 import { framesOf } from './cause.ts'
-import { formatJson, formatLine, formatProblem, withSharedLines } from './line.ts'
+import { formatJson, formatLine, formatProblem, mergeSameFailures } from './line.ts'
 import type { AnyProblem, Problem } from './problem.ts'
 import { maskProblem, maskProblems, Redactor } from './secrets/redactor.ts'
 
 /** Receives one labelled line, with its line end. */
 export type Warn = (line: string) => void
 
-/** The way by which our text leaves the process: labelled, masked and on one line each. */
+/** Prints everything that we say: with the label, masked, and on one line each. */
 export interface Reporter {
   readonly redactor: Redactor
-  /** The severity and the entry show only in JSON. `secrets` are masked in this line alone. */
+  /** `about` gives the severity and the entry for JSON, and `secrets` to mask in this line. */
   line: (text: string, about?: Partial<Problem>) => void
   problems(problems: readonly Problem[]): void
-  /** Prints nothing: the caller throws it. */
+  /** Makes the error for the caller to throw, and prints nothing. */
   error(problems: readonly Problem[]): BootError
 }
 
@@ -38,7 +38,7 @@ export function createReporter(options: ReporterOptions): Reporter {
       if (problems.length === 0) return
       const mask = redactor.masker()
       const [hasStacks, asJson] = [showsStacks(), isJson()]
-      for (const problem of asJson ? problems : withSharedLines(problems)) {
+      for (const problem of asJson ? problems : mergeSameFailures(problems)) {
         const masked = maskProblem(problem, mask)
         const frames = hasStacks ? framesOf(problem.cause).map((one) => mask(one, problem)) : []
         const lines = asJson
@@ -61,16 +61,13 @@ export class BootError extends Error {
   constructor(binName: string, problems: readonly AnyProblem[], redactor: Redactor)
   constructor(binName: string, problems: readonly AnyProblem[], redactor = new Redactor()) {
     const masked = maskProblems(problems, redactor)
-    super(
-      withSharedLines(masked)
-        .map((problem) => formatProblem(binName, problem))
-        .join('\n'),
-    )
+    const lines = mergeSameFailures(masked).map((problem) => formatProblem(binName, problem))
+    super(lines.join('\n'))
     this.problems = masked as Problem[]
   }
 }
 
-/** The problems of a `BootError`. Not by `instanceof`: a plugin may bring its own copy of us. */
+/** The problems of a `BootError`. It goes by name, since a plugin may have its own copy of the class. */
 export function problemsIn(thrown: unknown): Problem[] | undefined {
   if (!(thrown instanceof Error) || thrown.name !== 'BootError') return
   const { problems } = thrown as BootError
@@ -79,7 +76,7 @@ export function problemsIn(thrown: unknown): Problem[] | undefined {
 
 const REPORTED = Symbol('reported')
 
-/** For an error that has had its line, and that must not end the app if nobody catches it. */
+/** Marks an error that has been printed, so that it does not end the app if nobody catches it. */
 export function markReported<Thrown>(thrown: Thrown): Thrown {
   Reflect.defineProperty(Object(thrown), REPORTED, { value: true })
   return thrown

@@ -1,15 +1,16 @@
 import editDistance from 'damerau-levenshtein'
 
 /** The distance takes memory that grows with the square of the length. */
-const LONGEST_WORD = 200
+const MAX_WORD_LENGTH = 200
 
 /** The candidate that `word` is most likely a typo of, if any is near enough. */
 export function nearest(word: string, candidates: Iterable<string>): string | undefined {
-  if (word.length > LONGEST_WORD) return
-  const mostEdits = word.length < 2 ? 0 : word.length < 6 ? 1 : 2
+  if (word.length > MAX_WORD_LENGTH) return
+  let maxEdits = word.length < 6 ? 1 : 2
+  if (word.length < 2) maxEdits = 0
   const typed = word.toLowerCase()
   const others = [...candidates].filter((candidate) => candidate !== word)
-  for (let edits = 0; edits <= mostEdits; edits++) {
+  for (let edits = 0; edits <= maxEdits; edits++) {
     const match = others.find((candidate) => isWithin(edits, typed, candidate.toLowerCase()))
     if (match !== undefined) return match
   }

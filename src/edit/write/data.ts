@@ -1,4 +1,4 @@
-// Plain data by its paths.
+// Reads, changes and compares plain data by paths of keys.
 
 import { isDeepStrictEqual } from 'node:util'
 import { isPlainMap } from '../../config/entry.ts'
@@ -18,7 +18,7 @@ export function valueAt(data: unknown, path: KeyPath): unknown {
   )
 }
 
-/** A copy with the change. Maps are made where the path leads through anything else. */
+/** A copy with the change. Where the path leads through a missing or plain value, a map is made. */
 export function changed(data: unknown, { path: [key, ...rest], value, isInsert }: Change): unknown {
   if (key === undefined) return value
   const inner = changed(valueAt(data, [key]), { path: rest, value, isInsert })
@@ -32,16 +32,16 @@ export function changed(data: unknown, { path: [key, ...rest], value, isInsert }
   return map
 }
 
-/** What turns `before` into `after`. Unless `entersLists`, a list that differs is one change. */
-export function changesBetween(before: unknown, after: unknown, entersLists = false): Change[] {
+/** The changes that turn `before` into `after`. Unless `comparesItems`, a list that differs is one change. */
+export function changesBetween(before: unknown, after: unknown, comparesItems = false): Change[] {
   if (isDeepStrictEqual(before, after)) return []
-  // Key by key, so that what else has been put there by now stays.
-  if (!entersLists && isPlainMap(after) && Object.keys(after).length > 0) before ??= {}
+  // A new map is added key by key, to keep any key that the file has gained meanwhile.
+  if (!comparesItems && isPlainMap(after) && Object.keys(after).length > 0) before ??= {}
   const areLists = Array.isArray(before) && Array.isArray(after) && before.length === after.length
-  if (!(isPlainMap(before) && isPlainMap(after)) && !(entersLists && areLists))
+  if (!(isPlainMap(before) && isPlainMap(after)) && !(comparesItems && areLists))
     return [{ path: [], value: after }]
   return Object.keys({ ...Object(before), ...Object(after) }).flatMap((key) =>
-    changesBetween(valueAt(before, [key]), valueAt(after, [key]), entersLists).map(
+    changesBetween(valueAt(before, [key]), valueAt(after, [key]), comparesItems).map(
       ({ path, value }) => ({ path: [key, ...path], value }),
     ),
   )

@@ -1,4 +1,4 @@
-// The one writer: it decides where a person would have typed a change to a tree.
+// Decides in which file, and where in it, a change to a tree is written.
 
 import { dirname, isAbsolute, relative, resolve, sep } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
@@ -30,11 +30,11 @@ import { isPresent } from '../../system/folders.ts'
 import { type Change, changesBetween, valueAt } from './data.ts'
 import { EditedFiles, NotSaved } from './files.ts'
 
-/** Finds one entry in a tree as it stands. Each change composes the tree anew. */
+/** Finds an entry again, since each change composes the tree anew. */
 export type Finder = (outline: Outline) => OutlineEntry
 
 /** A value in a file. */
-export interface Spot {
+export interface FileLocation {
   file: string
   path: KeyPath
 }
@@ -54,65 +54,63 @@ export class Draft {
     return (this.#outline ??= readOutline({ ...this.#source, drafts: this.files.texts() }))
   }
 
-  /** Makes the changes that turned `before` into `after`. What else the files say by now stays. */
+  /** Makes the changes that turned `before` into `after`. Other edits of the files are kept. */
   update(find: Finder, before: object, after: object): void {
-    const position = this.outline.entries.indexOf(find(this.outline))
-    // An entry with no id is known by its keys, which are about to change.
-    const current = (): OutlineEntry => this.outline.entries[position]!
+    const index = this.outline.entries.indexOf(find(this.outline))
+    // `find` may go by the entry's keys, which are about to change, so use its index from here on.
+    const current = (): OutlineEntry => this.outline.entries[index]!
     for (const change of changesBetween(before, after)) {
       const isDone = (): boolean => isSame(change, valueAt(current().options, change.path))
       if (isDone()) continue
       this.#set(current(), change)
       if (isDone()) continue
-      const decider = positionOf(originsOf(placeOf(current().options)!)(change.path))
-      throw new NotSaved(`${formatPosition(decider)} decides "${change.path.join('.')}"`)
+      const origin = positionOf(originsOf(placeOf(current().options)!)(change.path))
+      throw new NotSaved(`${formatPosition(origin)} decides "${change.path.join('.')}"`)
     }
   }
 
-  /** `entry` names its plugin from the folder of `holder`. It goes before `next`, or else last. */
-  insert(entry: ConfigEntry, holder?: OutlineEntry, next?: OutlineEntry): void {
+  /** `entry` names its plugin from the folder of `parent`. It goes before `next`, or else last. */
+  insert(entry: ConfigEntry, parent?: OutlineEntry, next?: OutlineEntry): void {
     // The boilerplate keeps its app in another file.
-    holder ??= this.outline.entries.find(({ options }) => options[AFTER_PRELUDE])
-    const folder = dirname(holder?.included ?? holder?.file ?? this.#source.config)
-    const list = this.#listIn(holder)
+    parent ??= this.outline.entries.find(({ options }) => options[AFTER_PRELUDE])
+    const folder = dirname(parent?.included ?? parent?.file ?? this.#source.config)
+    const list = this.#listIn(parent)
     if (!list) {
-      const patches = this.#patchList(holder)
-      const id = holder && { id: this.#patchId(holder) }
-      return this.#append(patches, { ...id, insert: [respelt(entry, folder, patches.file)] })
+      const patches = this.#patchList(parent)
+      const id = parent && { id: this.#patchId(parent) }
+      return this.#append(patches, { ...id, insert: [rebased(entry, folder, patches.file)] })
     }
     const after = next && this.ownSpot(placeOf(next.options)!)
     const isBeside =
       after?.file === list.file && String(after.path.slice(0, -1)) === String(list.path)
-    const value = respelt(entry, folder, list.file)
+    const value = rebased(entry, folder, list.file)
     if (isBeside) this.#change(list.file, { path: after.path, value, isInsert: true })
     else this.#append(list, value)
   }
 
-  /** An entry that is not the user's to delete is switched off. */
+  /** An entry in a file of the bin's or a package's is disabled instead. */
   remove(find: Finder): void {
     const entry = find(this.outline)
-    const spot = this.ownSpot(placeOf(entry.options)!)
-    if (!spot) return this.update(find, {}, { disabled: true })
+    const location = this.ownSpot(placeOf(entry.options)!)
+    if (!location) return this.update(find, {}, { disabled: true })
     const isInside = (other?: OutlineEntry): boolean =>
       other !== undefined && (other === entry || isInside(other.parent))
-    const position = this.outline.entries.indexOf(entry)
+    const index = this.outline.entries.indexOf(entry)
     const staying = new Set(idsOf(this.outline.entries.filter((one) => !isInside(one))))
     // The patches go first, since they are found through what they match.
     this.removePatches(idsOf(this.outline.entries).filter((id) => !staying.has(id)))
-    this.removeItem(this.ownSpot(placeOf(this.outline.entries[position]!.options)!)!)
+    this.removeItem(this.ownSpot(placeOf(this.outline.entries[index]!.options)!)!)
   }
 
-  /** `locate` gives the new holder, and the entry to stand before. Patches follow it by its id. */
+  /** `locate` gives the new parent, and the entry to stand before. Patches follow it by its id. */
   move(find: Finder, locate: (outline: Outline) => [OutlineEntry?, OutlineEntry?]): void {
     const entry = find(this.outline)
-    const spot = this.ownSpot(placeOf(entry.options)!)
-    if (!spot)
-      throw new NotSaved(
-        `it is written in ${displayPath(positionOf(placeOf(entry.options)!).file)}`,
-      )
-    const written = valueAt(this.files.dataOf(spot.file), spot.path) as ConfigEntry
-    this.removeItem(spot)
-    this.insert(respelt(written, dirname(spot.file), entry.file), ...locate(this.outline))
+    const place = placeOf(entry.options)!
+    const location = this.ownSpot(place)
+    if (!location) throw new NotSaved(`it is written in ${displayPath(positionOf(place).file)}`)
+    const written = valueAt(this.files.dataOf(location.file), location.path) as ConfigEntry
+    this.removeItem(location)
+    this.insert(rebased(written, dirname(location.file), entry.file), ...locate(this.outline))
   }
 
   /** Takes the patches for these full ids out of the user's own files. False if there are none. */
@@ -123,16 +121,16 @@ export class Draft {
       // The entry may be gone already.
       return ids.some((one) => matchesId(one.split(':'), id))
     }
-    const spots = this.outline.layers
+    const locations = this.outline.layers
       .filter(({ patch: { id } }) => id !== undefined && isForOneOfThem(String(id)))
       .flatMap(({ place }) => this.ownSpot(place) ?? [])
-    for (const spot of spots.reverse()) this.removeItem(spot)
-    return spots.length > 0
+    for (const location of locations.reverse()) this.removeItem(location)
+    return locations.length > 0
   }
 
   /** A patch that is left with nothing to insert goes too. */
-  removeItem({ file, path }: Spot): void {
-    const siblings = valueAt(this.files.dataOf(file), path.slice(0, -1)) as unknown[]
+  removeItem({ file, path }: FileLocation): void {
+    const siblings = this.#itemsAt({ file, path: path.slice(0, -1) })
     const isLastInsert = path.at(-2) === 'insert' && siblings.length === 1
     this.#change(file, { path: isLastInsert ? path.slice(0, -2) : path })
   }
@@ -144,17 +142,16 @@ export class Draft {
     this.#append(list, { bundle: name })
   }
 
-  /** The patches that it carries for other entries move to the bundle before it. */
+  /** The `patches` of its item move to the bundle before it. */
   removeBundle({ place }: BundleItem): void {
-    const spot = this.ownSpot(place)!
-    const carried = (valueAt(this.files.dataOf(spot.file), [...spot.path, 'patches']) ??
-      []) as unknown[]
-    this.removeItem(spot)
-    for (const patch of carried) this.#append(this.#patchList(), patch)
+    const location = this.ownSpot(place)!
+    const patches = this.#itemsAt({ ...location, path: [...location.path, 'patches'] })
+    this.removeItem(location)
+    for (const patch of patches) this.#append(this.#patchList(), patch)
   }
 
-  /** Undefined for what belongs to the bin or to a package. */
-  ownSpot(place: Place): Spot | undefined {
+  /** Where a value can be edited. Undefined if it belongs to the bin or to a package. */
+  ownSpot(place: Place): FileLocation | undefined {
     const { kind, bundle } = place.layer ?? {}
     if (!isInFile(place) || bundle || kind === 'bin' || kind === 'command') return
     const { file } = positionOf(place)
@@ -174,43 +171,43 @@ export class Draft {
 
   #set(entry: OutlineEntry, { path, value }: Change): void {
     const origin = originsOf(placeOf(entry.options)!)(path)
-    const spot = this.ownSpot(origin)
+    const location = this.ownSpot(origin)
     const { patched } = origin
-    // In a patch, leaving a key out would bring back the value below it.
+    // Deleting a key from a patch would bring back the value that it overrides.
     const absent = path[0] === 'disabled' ? false : null
-    const needsNull =
-      patched && (path.length === 1 || patched.value.path[patched.patch.path.length] === 'merge')
-    if (spot)
-      return this.#change(spot.file, {
-        path: spot.path,
-        value: value === undefined && needsNull ? absent : value,
+    const isInMerge = patched?.value.path[patched.patch.path.length] === 'merge'
+    const needsAbsent = value === undefined && patched && (path.length === 1 || isInMerge)
+    if (location)
+      return this.#change(location.file, {
+        path: location.path,
+        value: needsAbsent ? absent : value,
       })
 
     const id = this.#patchId(entry)
     const list = this.#patchList(entry)
-    const items = (): unknown[] =>
-      (valueAt(this.files.dataOf(list.file), list.path) ?? []) as unknown[]
-    const isOurs = (item: unknown): boolean => isMap(item) && String(item.id) === id && !item.insert
-    // What a bundle says after the user's patch would beat it.
+    const items = (): unknown[] => this.#itemsAt(list)
+    const isForEntry = (item: unknown): boolean =>
+      isMap(item) && String(item.id) === id && !item.insert
+    // A later bundle would override the user's patch, so a new one goes after it.
     const lastBundle = items().findLastIndex((item) => isMap(item) && 'bundle' in item)
-    if (items().findLastIndex(isOurs) <= lastBundle) this.#append(list, { id })
+    if (items().findLastIndex(isForEntry) <= lastBundle) this.#append(list, { id })
     const key = path[0] === 'config' && path.length > 1 ? ['merge', ...path.slice(1)] : path
     this.#change(list.file, {
-      path: [...list.path, items().findLastIndex(isOurs), ...key],
+      path: [...list.path, items().findLastIndex(isForEntry), ...key],
       value: value ?? absent,
     })
   }
 
   /** The list that holds the entries of a group, an include or the config, if it is the user's. */
-  #listIn(holder: OutlineEntry | undefined): Spot | undefined {
-    if (holder && !holder.included)
-      return this.ownSpot(originsOf(placeOf(holder.options)!)(['config']))
-    const file = holder?.included ?? this.#source.config
+  #listIn(parent: OutlineEntry | undefined): FileLocation | undefined {
+    if (parent && !parent.included)
+      return this.ownSpot(originsOf(placeOf(parent.options)!)(['config']))
+    const file = parent?.included ?? this.#source.config
     return this.#isOwnFile(file) && isPresent(file) ? { file, path: [] } : undefined
   }
 
-  /** Where the user's patches for an entry go. A project has no file for them, but has places. */
-  #patchList(entry?: OutlineEntry): Spot {
+  /** The user's patch file, or in a project the `patches` of a bundle's item or of an include. */
+  #patchList(entry?: OutlineEntry): FileLocation {
     const { userPatch, isBuiltIn } = this.#source
     if (userPatch)
       return { file: withEachExtension(userPatch).find(isPresent) ?? userPatch, path: [] }
@@ -234,9 +231,13 @@ export class Draft {
     return isShared ? idOf(entry)! : id
   }
 
-  #append({ file, path }: Spot, value: unknown): void {
-    const { length } = (valueAt(this.files.dataOf(file), path) ?? []) as unknown[]
-    this.#change(file, { path: [...path, length], value, isInsert: true })
+  #itemsAt({ file, path }: FileLocation): unknown[] {
+    return (valueAt(this.files.dataOf(file), path) ?? []) as unknown[]
+  }
+
+  #append(list: FileLocation, value: unknown): void {
+    const path = [...list.path, this.#itemsAt(list).length]
+    this.#change(list.file, { path, value, isInsert: true })
   }
 
   #change(file: string, change: Change): void {
@@ -246,22 +247,22 @@ export class Draft {
   }
 }
 
-/** To the loader, an entry's key that is null or false says nothing. */
+/** To the loader, an entry's key that is null or false is the same as a missing one. */
 function isSame({ path, value }: Change, found: unknown): boolean {
-  const isUnsaid = (one: unknown): boolean =>
+  const isUnset = (one: unknown): boolean =>
     path.length === 1 &&
     (one === undefined || one === null || (one === false && path[0] !== 'config'))
-  return isDeepStrictEqual(value, found) || (isUnsaid(value) && isUnsaid(found))
+  return isDeepStrictEqual(value, found) || (isUnset(value) && isUnset(found))
 }
 
-/** With its paths as they are spelt in `file`, and no longer from `folder`. */
-function respelt(entry: ConfigEntry, folder: string, file: string): ConfigEntry {
+/** A copy whose relative names start at the folder of `file`, and no longer at `folder`. */
+function rebased(entry: ConfigEntry, folder: string, file: string): ConfigEntry {
   if (folder === dirname(file)) return entry
   const name = entry.name.startsWith('.')
     ? pathFrom(dirname(file), resolve(folder, entry.name))
     : entry.name
   const members = isGroup(entry) && {
-    config: membersOf(entry).map((one) => respelt(one, folder, file)),
+    config: membersOf(entry).map((one) => rebased(one, folder, file)),
   }
   return { ...entry, name, ...members }
 }

@@ -1,4 +1,4 @@
-// The texts of a draft, and how they reach the disk.
+// Holds the edited texts of a draft, and writes them.
 
 import { parseDocument } from '../../config/read/document.ts'
 import { CONFIG_LIMITS } from '../../config/read/limits.ts'
@@ -15,11 +15,11 @@ import {
 import type { Change } from './data.ts'
 import { changeText } from './text.ts'
 
-/** Its message says why, and follows "since". */
+/** Its message is the reason, worded to follow "since". */
 export class NotSaved extends Error {}
 
 interface EditedFile extends EditableText {
-  /** As it was when it was read. */
+  /** The stamp and the text of the file when it was read. */
   stamp: string
   original: string
 }
@@ -50,7 +50,7 @@ export class EditedFiles {
     }
   }
 
-  /** Writes nothing, and gives undefined, if someone else has changed one of them meanwhile. */
+  /** Writes nothing, and returns undefined, if someone else has changed one of them meanwhile. */
   write(): Promise<Written[] | undefined> {
     const files = Object.keys(this.texts())
     return withLocks(files, () => {

@@ -12,8 +12,8 @@ import {
   visit,
 } from 'yaml'
 
-/** A value with what leads up to it: its key, or its dash. */
-export interface Slot {
+/** A member of a map or a list: a value with its key or its dash. */
+export interface Member {
   key?: string
   node: ParsedNode | null
   start: number
@@ -25,9 +25,9 @@ export interface Slot {
 }
 
 export class Syntax {
-  readonly top: Slot
+  readonly top: Member
   readonly comments: { offset: number; source: string }[] = []
-  /** Each with the offset of the node that it stands for. */
+  /** `target` is the node that has the anchor. */
   readonly aliases: { start: number; end: number; target: ParsedNode }[] = []
   readonly #text: string
 
@@ -50,7 +50,7 @@ export class Syntax {
   }
 
   /** The members of a list or a map. Anything else has none. */
-  slotsOf(node: ParsedNode | null): Slot[] {
+  membersOf(node: ParsedNode | null): Member[] {
     if (!isCollection(node)) return []
     const isFlow = node.flow === true
     const tokens = (node.srcToken as { items: CST.CollectionItem[] }).items.filter(
@@ -80,15 +80,15 @@ export class Syntax {
     return offset === 0 ? 0 : this.#text.lastIndexOf('\n', offset - 1) + 1
   }
 
-  /** Before its line end. */
+  /** The offset before the line break. */
   lineEnd(offset: number): number {
     return offset + /[^\r\n]*/y.exec(this.#text.slice(offset))![0].length
   }
 
   /** The parser counts the line ends and comments after a block as part of it. */
-  #endOf(node: ParsedNode | null, least: number): number {
-    if (isCollection(node) && !node.flow) return this.slotsOf(node).at(-1)!.end
-    if (!node || node.range[0] === node.range[1]) return least
+  #endOf(node: ParsedNode | null, start: number): number {
+    if (isCollection(node) && !node.flow) return this.membersOf(node).at(-1)!.end
+    if (!node || node.range[0] === node.range[1]) return start
     return node.range[0] + this.#text.slice(node.range[0], node.range[1]).trimEnd().length
   }
 

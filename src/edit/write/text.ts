@@ -6,7 +6,7 @@ import { isPlainMap } from '../../config/entry.ts'
 import type { KeyPath } from '../../config/place.ts'
 import { parseYaml } from '../../config/read/yaml.ts'
 import { type Change, changed, changesBetween, valueAt } from './data.ts'
-import { type Slot, Syntax } from './syntax.ts'
+import { type Member, Syntax } from './syntax.ts'
 import { asItem, hasMembers, inlineText, valueLines } from './yaml-text.ts'
 
 export interface TextStyle {
@@ -19,13 +19,13 @@ export interface TextStyle {
 export function changeText(text: string, change: Change, style: TextStyle): string {
   const wanted = changed(dataOf(text), change)
   let result = new Editor(text, wanted, style).apply(change)
-  // What shared the old value through an alias must keep it.
+  // An alias may have spread the change to other values. Set each of those back.
   for (const tried = new Set<string>(); ;) {
-    const [stray] = changesBetween(dataOf(result), wanted, true)
-    if (!stray) return result
-    if (tried.has(String(stray.path))) throw new Error('its layout is not understood')
-    tried.add(String(stray.path))
-    result = new Editor(result, wanted, style).apply(stray)
+    const [difference] = changesBetween(dataOf(result), wanted, true)
+    if (!difference) return result
+    if (tried.has(String(difference.path))) throw new Error('its layout is not understood')
+    tried.add(String(difference.path))
+    result = new Editor(result, wanted, style).apply(difference)
   }
 }
 
@@ -49,68 +49,62 @@ class Editor {
 
   apply(change: Change): string {
     const { path, value, isInsert } = change
-    let slot = this.#syntax.top
+    let member = this.#syntax.top
     for (const [depth, key] of path.entries()) {
       const [above, here] = [path.slice(0, depth), path.slice(0, depth + 1)]
       const isLast = depth === path.length - 1
-      const { node } = slot
+      const { node } = member
       const isShared = isAlias(node) && isMap(this.#aliasAt(node.range[0]).target)
       if (isShared && (value !== undefined || !isLast)) {
-        // The rest of it stays shared.
+        // Turn the alias into a merge, so that its other keys stay shared.
         const merged = this.#splice(node.range[0], node.range[1], `{ <<: *${node.source} }`)
         return new Editor(merged, this.#wanted, this.#style).apply(change)
       }
-      const slots = this.#syntax.slotsOf(node)
-      if (slots.length === 0) return this.#replace(slot, above)
-      const index = isSeq(node) ? Number(key) : slots.findIndex((one) => one.key === String(key))
-      if (isLast && isInsert) return this.#insert(slots, index, here)
+      const members = this.#syntax.membersOf(node)
+      if (members.length === 0) return this.#replace(member, above)
+      const index = isSeq(node) ? Number(key) : members.findIndex((one) => one.key === String(key))
+      if (isLast && isInsert) return this.#insert(members, index, here)
       const isDeleted = isLast && value === undefined
       // A key that a merge brings in cannot be deleted by itself.
-      if (isDeleted && (index < 0 || slots.length === 1)) return this.#replace(slot, above)
-      if (isDeleted) return this.#remove(slots, index)
-      if (!slots[index]) return this.#insert(slots, slots.length, here)
-      slot = slots[index]
+      if (isDeleted && (index < 0 || members.length === 1)) return this.#replace(member, above)
+      if (isDeleted) return this.#remove(members, index)
+      if (!members[index]) return this.#insert(members, members.length, here)
+      member = members[index]
     }
-    return this.#replace(slot, path)
+    return this.#replace(member, path)
   }
 
-  #replace(slot: Slot, path: KeyPath): string {
+  #replace(member: Member, path: KeyPath): string {
     const value = valueAt(this.#wanted, path)
-    const { valueStart: start, end, node } = slot
-    const isBlock = hasMembers(value) && !slot.isFlow && !this.#style.isJson
-    if (path.length === 0) {
-      const lines = isBlock
-        ? valueLines(value)
-        : this.#style.mayBeEmpty
-          ? []
-          : [this.#inline(value)]
-      if (node) return this.#splice(start, end, lines.join('\n'))
-      return this.#splice(
-        start,
-        end,
-        `${/[^\n]$/.test(this.#text) ? '\n' : ''}${lines.join('\n')}\n`,
-      )
-    }
-    // It keeps its anchor, and whatever shared it gets the old value afterwards. A merge needs a map.
+    const { valueStart: start, end, node } = member
+    const isBlock = hasMembers(value) && !member.isFlow && !this.#style.isJson
+    if (path.length === 0) return this.#replaceAll(value, isBlock)
+    // The anchor stays, unless a map becomes something else, which `<<` could not merge.
     const kept = node && !isAlias(node) && (!isMap(node) || isPlainMap(value)) ? node : undefined
     const anchor = kept?.anchor ? ` &${kept.anchor}` : ''
-    const wasFlow = this.#syntax.slotsOf(node).some(({ isFlow }) => isFlow)
-    const margin = `\n${this.#marginOf(slot)}  `
+    const wasFlow = this.#syntax.membersOf(node).some(({ isFlow }) => isFlow)
+    const margin = `\n${this.#marginOf(member)}  `
     const text =
-      isBlock && slot.key !== undefined && !wasFlow
+      isBlock && member.key !== undefined && !wasFlow
         ? margin + valueLines(value).join(margin)
         : ` ${this.#inline(value)}`
-    return this.#splice(
-      start,
-      end,
-      slot.start === start ? (anchor + text).slice(1) : anchor + text,
-      kept,
-    )
+    // With no colon or dash before the value, it needs no space either.
+    const replacement = member.start === start ? (anchor + text).slice(1) : anchor + text
+    return this.#splice(start, end, replacement, kept)
   }
 
-  #insert(slots: readonly Slot[], index: number, path: KeyPath): string {
+  #replaceAll(value: unknown, isBlock: boolean): string {
+    const { start, end, node } = this.#syntax.top
+    let text = this.#style.mayBeEmpty ? '' : this.#inline(value)
+    if (isBlock) text = valueLines(value as object).join('\n')
+    if (node) return this.#splice(start, end, text)
+    const lineBreak = /[^\n]$/.test(this.#text) ? '\n' : ''
+    return this.#splice(start, end, `${lineBreak}${text}\n`)
+  }
+
+  #insert(members: readonly Member[], index: number, path: KeyPath): string {
     const value = valueAt(this.#wanted, path)
-    const [previous, next] = [slots[index - 1], slots[index]]
+    const [previous, next] = [members[index - 1], members[index]]
     const sibling = (next ?? previous)!
     const key = sibling.key === undefined ? undefined : String(path.at(-1))
     const margin = `\n${this.#marginOf(sibling)}`
@@ -131,18 +125,18 @@ class Editor {
     return this.#splice(end, end, margin + text)
   }
 
-  #remove(slots: readonly Slot[], index: number): string {
-    const [previous, slot, next] = [slots[index - 1], slots[index]!, slots[index + 1]]
-    if (next) return this.#splice(slot.start, next.start, '')
-    if (slot.isFlow) return this.#splice(previous!.end, slot.end, '')
-    const lineEnd = this.#syntax.lineEnd(slot.end)
+  #remove(members: readonly Member[], index: number): string {
+    const [previous, member, next] = [members[index - 1], members[index]!, members[index + 1]]
+    if (next) return this.#splice(member.start, next.start, '')
+    if (member.isFlow) return this.#splice(previous!.end, member.end, '')
+    const lineEnd = this.#syntax.lineEnd(member.end)
     const end = lineEnd + /^\r?\n?/.exec(this.#text.slice(lineEnd))![0].length
-    return this.#splice(this.#syntax.lineStart(slot.start), end, '')
+    return this.#splice(this.#syntax.lineStart(member.start), end, '')
   }
 
   /**
-   * The comments in that range go above its first line. An alias of an anchor in it is spelt out,
-   * unless that is the anchor of `kept`.
+   * Replaces a range. Its comments move above its first line. An alias of an anchor in the range
+   * is replaced by its value, unless that is the anchor of `kept`.
    */
   #splice(start: number, end: number, replacement: string, kept?: unknown): string {
     const text = this.#text
@@ -166,7 +160,7 @@ class Editor {
     return head + withLineEnds(replacement) + rest
   }
 
-  /** By our own parser, which knows `!!js` and merge keys. */
+  /** The value of an anchored node, read by js-yaml, which knows `!!js` and merge keys. */
   #valueOf(target: unknown): unknown {
     let value: unknown
     const { anchor, range } = target as { anchor: string; range: number[] }
@@ -184,11 +178,11 @@ class Editor {
     return this.#style.isJson ? JSON.stringify(value) : inlineText(value)
   }
 
-  #marginOf({ start }: Slot): string {
+  #marginOf({ start }: Member): string {
     return this.#text.slice(this.#syntax.lineStart(start), start).replace(/[^\t]/g, ' ')
   }
 
-  #startsLine({ start }: Slot): boolean {
+  #startsLine({ start }: Member): boolean {
     return this.#text.slice(this.#syntax.lineStart(start), start).trim() === ''
   }
 }

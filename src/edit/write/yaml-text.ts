@@ -1,4 +1,4 @@
-// Values as YAML that reads back as the same values.
+// Writes values as YAML that reads back the same.
 
 import { isExpression, isPlainMap } from '../../config/entry.ts'
 import { escapeControls } from '../../report/line.ts'
@@ -6,6 +6,7 @@ import { escapeControls } from '../../report/line.ts'
 /** Text that YAML reads back as the same text without quotes. */
 const PLAIN =
   /^(?!(?:true|false|null|yes|no|on|off|\.inf|\.nan)$)(?:[a-z_/]|\.\.?\/)(?:[\w./@-]|[: ](?=[\w./@-]))*$/i
+/** The same for the code of a `!!js`. */
 const PLAIN_CODE = /^[\w$(](?:[ -~](?<!: | #))*(?<![: ])$/
 
 /** The lines of a list or a map that is not empty. */

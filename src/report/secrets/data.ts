@@ -1,8 +1,9 @@
-// Secrets inside data: a config, a tool's input, a thrown object. One walk finds them and masks them.
+// Finds and masks the secrets in data, such as a config, a tool's input or a thrown object.
 
+import { setOwn } from '../collections.ts'
 import { secretsAfterColon, secretsInValue } from './forms.ts'
 import { isSecretName, MASK } from './names.ts'
-import { readableSchema, SchemaPlace } from './schema.ts'
+import { readableSchema, SchemaCursor } from './schema.ts'
 
 export interface WalkOptions {
   /** The `Config` of the plugin whose config this is, or its JSON Schema. */
@@ -11,7 +12,7 @@ export interface WalkOptions {
   isSecret?: boolean
 }
 
-/** Gives what takes the place of a key, or of a value that is neither a list nor a plain object. */
+/** Returns the replacement for a key, or for a value that is neither a list nor a plain object. */
 type Replace = (value: unknown, isSecret: boolean, key: string) => unknown
 
 /**
@@ -20,22 +21,24 @@ type Replace = (value: unknown, isSecret: boolean, key: string) => unknown
  * The data may be a running plugin's, so getters are left out and a proxy is not looked into.
  */
 export function mapSecrets(data: unknown, replace: Replace, options: WalkOptions = {}): unknown {
-  const copies = { secret: new Map<object, object>(), open: new Map<object, object>() }
+  // One object may be reached both under a secret's key and under another, so it has two copies.
+  const copies = { secret: new Map<object, object>(), plain: new Map<object, object>() }
 
-  function walk(value: unknown, key: string, place: SchemaPlace, isUnderSecret: boolean): unknown {
-    const isSecret = isUnderSecret || place.isSecret
+  function walk(value: unknown, key: string, schema: SchemaCursor, isInSecret: boolean): unknown {
+    const isSecret = isInSecret || schema.isSecret
     if (!isContainer(value)) return replace(value, isSecret, key)
-    const seen = isSecret ? copies.secret : copies.open
+    const seen = isSecret ? copies.secret : copies.plain
     if (seen.has(value)) return seen.get(value)
-    const copy = Array.isArray(value) ? [] : {}
+    const isList = Array.isArray(value)
+    const copy = isList ? [] : {}
     seen.set(value, copy)
     const members = dataMembers(value)
     for (const [index, [name, member]] of members.entries()) {
-      const label = Array.isArray(value) ? flagName(members[index - 1]?.[1], member) : name
-      const shown = Array.isArray(value) ? name : replaceKey(name, isSecret && member === null)
-      const inner = walk(member, name, place.inside(name), isSecret || isSecretName(label, member))
-      // Two keys may have become the same.
-      define(copy, Object.hasOwn(copy, shown) ? `${shown} (${index + 1})` : shown, inner)
+      const label = isList ? flagName(members[index - 1]?.[1], member) : name
+      const newKey = isList ? name : replaceKey(name, isSecret && member === null)
+      const inner = walk(member, name, schema.inside(name), isSecret || isSecretName(label, member))
+      // Masking may have made two keys the same.
+      setOwn(copy, Object.hasOwn(copy, newKey) ? `${newKey} (${index + 1})` : newKey, inner)
     }
     return copy
   }
@@ -46,8 +49,7 @@ export function mapSecrets(data: unknown, replace: Replace, options: WalkOptions
     return key.slice(0, valueAt) + String(replace(key.slice(valueAt), valueAt > 0, ''))
   }
 
-  const schema = new SchemaPlace(readableSchema(options.schema))
-  return walk(data, '', schema, options.isSecret ?? false)
+  return walk(data, '', new SchemaCursor(readableSchema(options.schema)), options.isSecret ?? false)
 }
 
 /** The secrets in a plugin's config, at any depth. `schema` is the plugin's `Config`. */
@@ -73,7 +75,7 @@ export function maskData(
   return mapSecrets(data, (value, isSecret) => maskValue(value, isSecret, mask), options)
 }
 
-/** Empty text and a switch give nothing away. */
+/** Empty text and booleans are never masked, since they give nothing away. */
 export function maskValue(
   value: unknown,
   isSecret: boolean,
@@ -90,11 +92,11 @@ function isContainer(value: unknown): value is object {
   return Array.isArray(value) || prototype === Object.prototype || prototype === null
 }
 
+/** Its members without the getters. */
 function dataMembers(container: object): [string, unknown][] {
-  return Object.keys(container).flatMap((key): [string, unknown][] => {
-    const member = Object.getOwnPropertyDescriptor(container, key)!
-    return 'value' in member ? [[key, member.value]] : []
-  })
+  return Object.entries(Object.getOwnPropertyDescriptors(container))
+    .filter(([, member]) => member.enumerable && 'value' in member)
+    .map(([key, member]) => [key, member.value])
 }
 
 /** In a list of arguments, an item is named by the flag before it. */
@@ -102,14 +104,4 @@ function flagName(previous: unknown, item: unknown): string {
   const isFlag = (text: unknown): text is string =>
     typeof text === 'string' && text.startsWith('--')
   return isFlag(previous) && !previous.includes('=') && !isFlag(item) ? previous.slice(2) : ''
-}
-
-/** Not by assignment, which a key named `__proto__` would turn into a change of prototype. */
-function define(target: object, key: string, value: unknown): void {
-  Object.defineProperty(target, key, {
-    value,
-    enumerable: true,
-    writable: true,
-    configurable: true,
-  })
 }

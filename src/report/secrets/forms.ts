@@ -1,4 +1,4 @@
-// The parts of a text that are secret by their form, such as a URL's password or `TOKEN=abc`.
+// Finds secrets in a text by their form, such as a URL's password or `TOKEN=abc`.
 
 import {
   hasLettersAndDigits,
@@ -14,7 +14,7 @@ export type Span = [start: number, end: number]
 
 export type NameRule = (name: string, value: string) => boolean
 
-/** Each captures a secret. Their parts are bounded, so that they take linear time. */
+/** Each captures a secret. Repetitions have bounds, to keep the time linear. */
 const SECRET_FORMS = [
   // A URL's password. It may hold a "/", unless what comes before that is a port.
   /:\/\/[^\s/:[]*:([^\s/]+|(?!\d+\/)[^\s@]{1,200})@/dg,
@@ -24,15 +24,15 @@ const SECRET_FORMS = [
   // A token in the place of a URL's user.
   /https?:\/\/(?![a-z.]+@|[A-Za-z]{1,15}@)([^\s/:@?#]+)@/dg,
   /:\/\/([\w-]{20,})(?::[^\s/@]*)?@/dg,
-  // A header's credential. Unlike a word, it has a digit, or a capital after a small letter and more.
+  // A header's credential. The lookaheads rule out a word, as in "Basic authentication".
   /\bBearer (?=[\w.~+/-]{0,64}\d)([\w.~+/=-]{8,})/dg,
   /\bBasic (?=(?:[\w+/]{0,8}[a-z\d][A-Z]){3}|[\w+/]{1,200}=(?![\w"']))([\w+/]{6,}={0,2})/dg,
   /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\[rn]){1,8}((?:[\w+/=\s]|\\[rn])*[\w+/=])/dg,
 ]
 
-/** Each is tried where a value starts, and captures it. */
+/** The forms of a value that follows a name. Each captures the value. */
 const VALUE = {
-  /** Its end may be cut off. The third kind is that of JSON inside JSON. */
+  /** The closing quote may be cut off. The third alternative is for JSON inside JSON. */
   quoted:
     /"((?:[^"\\\n]|\\.){0,65536})|'((?:[^'\\\n]|\\.){0,65536})|\\"((?:[^"\\\n]|\\[^"]){0,65536})/dy,
   inQuery: /([^\s&#"')]+)/dy,
@@ -42,26 +42,26 @@ const VALUE = {
   word: /((?:[^\s"';&|]|[;&|](?![\w ]{1,64}=|[\s&|]|$)){1,65536}(?<![,):]))/dy,
 }
 const QUOTED_LIST = /\[(?:\s*(?:"[^"\n]*"|'[^'\n]*'),?){1,100}/y
-/** Of `Authorization: Basic abc`. It is no secret, and what follows it is. */
+/** The `Basic` in `Authorization: Basic abc`. Only what follows it is masked. */
 const SCHEME = /(?:Basic|Bearer|Token|Bot|Digest|Negotiate|NTLM|ApiKey) +(?=\S)/iy
 /** `$TOKEN`, `${token}`, `$(command)`, `<token>` or `{{ token }}`. */
 const PLACEHOLDER = /^(?:\$[A-Z_]+$|\$[{(]|<[\w -]+>?$|\{\{)/
 const HEADER = /^(?:(?:Proxy-)?Authorization|authorization|(?:Set-)?Cookie|[Xx]-.+)$/
 /** A flag that takes no value. */
-const SWITCH = /^--(?:no|with|without|use|ask|show|print|require|skip|reset|generate)-/
-/** What follows a flag where a sentence speaks of it. */
+const BOOLEAN_FLAG = /^--(?:no|with|without|use|ask|show|print|require|skip|reset|generate)-/
+/** Words that follow a flag in a sentence, as in "--token needs a value". */
 const PROSE =
   /^(?:was|and|but|nor|for|not|must|needs|takes|requires|expects|cannot|can|has|does|should|may|will|with|when|instead|flag|option|argument|value|given|first|from|that|which)$/
-/** A name that is no secret with this value is none with any. */
-const GENERATED_SAMPLE = 'a1b2c3d4e5f6'
-/** So much of a value decides whether it is a secret. More would be read again for each name in it. */
+/** If a name is not secret even with this value, its real value need not be read. */
+const RANDOM_VALUE = 'a1b2c3d4e5f6'
+/** Judge a value by its first 256 characters only, to keep the time linear. */
 const SAMPLE_LENGTH = 256
 
-/** A way in which text gives a value to a name. */
+/** One way to write a name with its value. */
 interface Notation {
   /** Captures the name, and ends where the value starts. */
   name: RegExp
-  /** Where a value with no quotes ends, if not as a word does. */
+  /** The form of a value with no quotes, if that is not `VALUE.word`. */
   unquoted?: (name: string) => RegExp | undefined
   /** False where the name is more likely a word of a sentence, or a variable in code. */
   isValue: (name: string, value: string, isDelimited: boolean) => boolean
@@ -92,7 +92,7 @@ const NOTATIONS: Notation[] = [
     name: /(?<![\w.-])(--[\w.-]{2,100})(?:["'], ?| +)(?![-[])/g,
     isValue: (name, value) =>
       isLikelyValue(name, value) &&
-      !SWITCH.test(name) &&
+      !BOOLEAN_FLAG.test(name) &&
       !PROSE.test(value) &&
       !value.startsWith('--'),
   },
@@ -113,7 +113,7 @@ function* namedSpans(text: string, notation: Notation, isSecret: NameRule): Gene
     // `PWD` is the working directory, unless it is a part of a connection string.
     const isOdbc = written === 'PWD' && /[;?&] ?$/.test(text.slice(Math.max(index - 2, 0), index))
     const name = isOdbc ? 'Pwd' : written!
-    if (!isSecret(name, GENERATED_SAMPLE)) continue
+    if (!isSecret(name, RANDOM_VALUE)) continue
 
     const start = index + whole.length
     const unquoted = notation.unquoted?.(name)
@@ -130,8 +130,8 @@ function* namedSpans(text: string, notation: Notation, isSecret: NameRule): Gene
 }
 
 /**
- * The value at `start`, or each of a list of quoted ones, without its quotes or its scheme. It is
- * delimited if more than its place shows that it is a value.
+ * The value at `start`, or each value of a quoted list, without quotes or scheme. `isDelimited`
+ * means that quotes, a scheme or a special form mark it as a value, and not only its position.
  */
 function valuesAt(
   text: string,
@@ -150,7 +150,7 @@ function valuesAt(
   return { spans: captureAt(VALUE.word, text, from), isDelimited: from > start }
 }
 
-/** In code and in JSON, a plain `key` is mostly one by which something is looked up. */
+/** In code and in JSON, a plain `key` is usually a lookup key, so its value must look random. */
 function isLikelyValue(name: string, value: string): boolean {
   if (TOO_PLAIN_TO_MASK.test(value)) return false
   return /^[A-Z\d_]+_KEY$/.test(name) || !isPlainKey(name) || isGenerated(value)
@@ -173,7 +173,7 @@ const WHOLE_VALUE_FORMS = [
   /^[\w ]+=.*(?:; ?(?:[Pp]assword|[Pp]wd)|;PASSWORD|;PWD)=([^;"'{]+)$/,
 ]
 
-/** The secrets inside a value that is no secret as a whole, such as a database's URL. */
+/** The secrets inside a value such as a database URL, both as written and decoded. */
 export function secretsInValue(value: string): string[] {
   if (!/[=@: ]/.test(value)) return []
   const found = [

@@ -1,4 +1,5 @@
 import { attempt } from '../cause.ts'
+import { setOwn } from '../collections.ts'
 import { mapSecrets, maskValue } from './data.ts'
 import { isSecretName } from './names.ts'
 
@@ -14,15 +15,10 @@ export function maskError(error: Error, mask: (text: string) => string): Error {
     return text === undefined || mask(text) !== text
   }
 
-  function maskField(key: string | symbol, field: unknown): unknown {
-    const isSecret = isSecretName(String(key), field)
-    return mapSecrets(field, maskMember, { isSecret })
-  }
-
   function maskMember(value: unknown, isSecret: boolean): unknown {
     if (Object(value) !== value) return maskValue(value, isSecret, mask)
     if (value instanceof Error) return copies.get(value) ?? maskedCopy(value)
-    // An instance, such as a request with its headers, cannot be copied. Its text can.
+    // An instance, such as a request with its headers, cannot be copied, so its text is used.
     return holdsSecret(value) ? mask(textOf(value) ?? 'a value that cannot be printed') : value
   }
 
@@ -33,8 +29,8 @@ export function maskError(error: Error, mask: (text: string) => string): Error {
     copies.set(original, copy)
     for (const [key, { enumerable }] of fieldsOf(original)) {
       const field: unknown = attempt(() => Reflect.get(original, key) as unknown)
-      const value = maskField(key, field)
-      Object.defineProperty(copy, key, { value, enumerable, writable: true, configurable: true })
+      const isSecret = isSecretName(String(key), field)
+      setOwn(copy, key, mapSecrets(field, maskMember, { isSecret }), enumerable)
     }
     return copy
   }
@@ -42,14 +38,14 @@ export function maskError(error: Error, mask: (text: string) => string): Error {
   return holdsSecret(error) ? maskedCopy(error) : error
 }
 
-/** All that a logger may print of a value. */
+/** Everything that a logger might print of a value. */
 function textOf(value: unknown): string | undefined {
   const { inspect } = process.getBuiltinModule('node:util')
   const whole = { showHidden: true, depth: 5, maxStringLength: null, maxArrayLength: null }
   return attempt(() => inspect(value, whole) + (value instanceof Error ? ` ${value.message}` : ''))
 }
 
-/** Its own fields, and its class's getters, which would not find their private fields on a copy. */
+/** Its own fields and its class's getters. On a copy, a getter of a private field would throw. */
 function fieldsOf(error: Error): Map<string | symbol, PropertyDescriptor> {
   const fields = new Map<string | symbol, PropertyDescriptor>()
   let owner: object = error

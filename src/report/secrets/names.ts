@@ -1,16 +1,17 @@
-// Which names hold a secret.
+// Decides from its name whether a variable, a key or a flag holds a secret.
 
 export const MASK = '***'
 
-/** To hide such a value would hide ordinary text, and protect nothing. */
+/** Masking such a value would hide ordinary text, and protect nothing. */
 export const TOO_PLAIN_TO_MASK = /^(?:.{0,2}|true|false|yes|off|none|null|undefined|\*+)$/i
 
-// These are matched against a name's words, in upper case and joined by `_`.
-
-/** Every secret's name has one of these, and few other names do. */
+/** A quick first test: every secret's name has one of these, and few other names do. */
 const MAY_BE_SECRET =
   /key|token|pass|pw|secret|auth|cred|cookie|jwt|dsn|salt|sig|pat|hook|pepper|mnem/i
-/** They say which copy or which encoding it is, so the word before them counts as the last. */
+
+// The patterns below are matched against a name's words, in upper case and joined by `_`.
+
+/** Last words to skip, as in `DB_PASSWORD_OLD`. They only say which copy or encoding it is. */
 const QUALIFIER =
   /^(?:V?\d+|OLD|NEW|CURRENT|PREVIOUS|NEXT|PRIMARY|SECONDARY|BACKUP|FALLBACK|PROD(?:UCTION)?|DEV(?:ELOPMENT)?|STAGING|TEST|LIVE|LOCAL|CI|BASE|B64|BASE64|HEX|PEM|JSON|RAW|HASH|VALUE|DATA|CONFIRM(?:ATION)?)$/
 const SECRET_ENDINGS = [
@@ -22,7 +23,7 @@ const SECRET_ENDINGS = [
   /._(?:PWD|PW)$/,
   /(?:^|_)(?:PAT|DSN|SALT|PEPPER|MNEMONIC|SIG)$/,
 ]
-/** Any other key is a secret too, unless it is one by which something is looked up. */
+/** Any other name that ends in KEY is a secret too, unless it is a lookup key. */
 const KEY = /(?:^|_)KEY$/
 const LOOKUP_KEY =
   /(?:^|_)(?:SORT|ORDER|GROUP|CACHE|PRIMARY|FOREIGN|UNIQUE|INDEX|LOOKUP|SEARCH_BY|PARTITION|SHARD|RANGE|ROW|COLUMN|FIELD|ID|NAME|LABEL|TITLE|VALUE|TYPE|PARENT|MAP|OBJECT|ITEM|ROUTING|BINDING|QUEUE|LOCK|IDEMPOTENCY|DEDUPE?|MESSAGE|ERROR|TIME(?:STAMP)?|LEVEL|TRANSLATION|I18N|LOCALE|CONFIG|STATE|FLAG|FEATURE|ISSUE|PROJECT|HOT|SHORTCUT|MODIFIER|PUBLIC|PUBLISHABLE|SITE)_KEY$/
@@ -42,7 +43,7 @@ export function isSecretName(name: string, value: unknown = ''): boolean {
   if (!MAY_BE_SECRET.test(name)) return false
   const text = typeof value === 'string' ? value : undefined
   if (text && FILE_PATH.test(text)) return false
-  // In upper case it is the shell's working directory.
+  // `PWD` in upper case is the shell's working directory.
   if (name === 'pwd' || name === 'Pwd') return true
   const words = wordsOf(name)
   if (SECRET_ENDINGS.some((ending) => ending.test(words))) return true
@@ -53,17 +54,18 @@ export function isSecretName(name: string, value: unknown = ''): boolean {
   return SECRET_WORD_INSIDE.test(words) && isGenerated(text ?? '')
 }
 
-/** A `key` that no word before it, such as `api` or `private`, makes a secret for certain. */
+/** It ends in `key`, with no word such as `api` or `private` to show that it is a secret. */
 export function isPlainKey(name: string): boolean {
   const words = wordsOf(name)
   return KEY.test(words) && !SECRET_ENDINGS.some((ending) => ending.test(words))
 }
 
-/** Such a value may be an ordinary word on other lines. */
+/** A short word in lower case, which may also occur as ordinary text. */
 export function isPlainWord(value: string): boolean {
   return /^[a-z]{1,15}$/.test(value)
 }
 
+/** `dbPasswordOld` gives `DB_PASSWORD`. */
 function wordsOf(name: string): string {
   const words = name
     .replace(/([a-z\d])([A-Z][a-z])|([a-z])([A-Z])/g, '$1$3_$2$4')
@@ -78,7 +80,7 @@ function isSetting(value: string): boolean {
   return isPlainWord(value) || /^(?:oauth\d?|api[-_]?key|\d{1,7})$/i.test(value)
 }
 
-/** It looks like what a machine makes, and not like a word, a name or a URL. */
+/** It looks like a random token, and not like a word, a name or a URL. */
 export function isGenerated(value: string): boolean {
   return (
     /^[\w+/=.~-]+$/.test(value) &&

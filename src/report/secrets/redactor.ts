@@ -1,3 +1,5 @@
+// Masks secrets in text. values.ts finds the known ones, and forms.ts finds others by their form.
+
 import type { Context } from 'cordis'
 import type { AnyProblem } from '../problem.ts'
 import { secretsInConfig } from './data.ts'
@@ -12,7 +14,7 @@ export interface Secrets {
   names?: readonly string[]
   /** Variables that are declared to be no secret, whatever their names look like. */
   publicNames?: readonly string[]
-  /** Values that variables have, or had in a layer that lost. The rules say which are secret. */
+  /** Values of variables, overridden ones too. Their names decide which are secret. */
   variables?: readonly (readonly [name: string, value: string])[]
   values?: readonly string[]
 }
@@ -23,12 +25,10 @@ export interface LiveConfig {
   schema?: unknown
 }
 
-/**
- * Masks a text. If it is a problem's, that problem's own secrets are masked and its entry is not.
- */
+/** Masks a text. `about.secrets` are masked too, and `about.entry` stays readable. */
 export type Mask = (text: string, about?: Partial<AnyProblem>) => string
 
-/** Shared, since a plugin may come from another copy of this package. */
+/** A global symbol, since a plugin may come from another copy of this package. */
 const ON_CONTEXT = Symbol.for('cordis-boot.redactor')
 
 /** Masks the secrets of `process.env`, those that it is given, and what the rules find by form. */
@@ -37,7 +37,7 @@ export class Redactor {
   readonly #inherited: () => Secrets[]
   readonly #configSources: (() => Iterable<LiveConfig>)[] = []
 
-  /** `inherited` is asked each time that text is masked. */
+  /** `inherited` is called each time that text is masked. */
   constructor(inherited: () => Secrets[] = () => []) {
     this.#inherited = inherited
   }
@@ -46,7 +46,7 @@ export class Redactor {
     this.#values.add(value)
   }
 
-  /** `live` is asked each time that text is masked, and no config is read before that. */
+  /** `live` is called each time that text is masked, and no config is read before that. */
   watchConfigs(live: () => Iterable<LiveConfig>): void {
     this.#configSources.push(live)
   }
@@ -73,35 +73,33 @@ export class Redactor {
 
   /** For many texts: the secrets are looked up once. */
   masker(): Mask {
-    const { values, isSecret } = knowledgeOf(this.secrets())
-    const ownValues = new WeakMap<readonly string[], SecretValues>()
-    return (text, { entry, secrets } = {}) => {
-      if (secrets && !ownValues.has(secrets)) ownValues.set(secrets, new SecretValues(secrets))
-      const own = secrets ? ownValues.get(secrets)!.spansIn(text) : []
+    const { values, isSecret } = combine(this.secrets())
+    return (text, { entry, secrets = [] } = {}) => {
+      const own = new SecretValues(secrets).spansIn(text)
       const byValue = outside(occurrences(text, entry), [...values.spansIn(text), ...own])
       return replaceSpans(text, [...secretSpans(text, isSecret), ...byValue])
     }
   }
 
   /**
-   * For text that must be read whole. It hides only known secrets. With `showsCommands` it spares one
-   * that reads as a shell command, or a project's `.env` could hide what a user is asked to allow.
+   * Masks only known secrets, for text that must stay whole. `showsCommands` leaves a secret that
+   * looks like a shell command, or a `.env` could hide the command that a user is asked to allow.
    */
   exactMasker({ showsCommands = false } = {}): Mask {
-    const { values } = knowledgeOf(this.secrets())
+    const { values } = combine(this.secrets())
     const isShown = (part: string): boolean =>
       showsCommands && /\s/.test(part) && /[;&|`$<>]/.test(part)
-    return (text) =>
-      replaceSpans(
-        text,
-        values.spansIn(text).filter((span) => !isShown(text.slice(...span))),
-      )
+    return (text) => {
+      const hidden = values.spansIn(text).filter((span) => !isShown(text.slice(...span)))
+      return replaceSpans(text, hidden)
+    }
   }
 }
 
-/** The redactor of a context's tree. It is made at the first call, unless one is given. */
-export function redactorOf(ctx: Context, first = new Redactor()): Redactor {
-  return (((ctx.root ?? ctx) as { [ON_CONTEXT]?: Redactor })[ON_CONTEXT] ??= first)
+/** The redactor of a context's tree. The first call sets it, to `initial` if that is given. */
+export function redactorOf(ctx: Context, initial = new Redactor()): Redactor {
+  const root = (ctx.root ?? ctx) as { [ON_CONTEXT]?: Redactor }
+  return (root[ON_CONTEXT] ??= initial)
 }
 
 /** A copy that is safe to print whole: its text is masked, and `cause` is not enumerable. */
@@ -110,9 +108,8 @@ export function maskProblem<P extends AnyProblem>(problem: P, mask: Mask): P {
   for (const key of ['message', 'hint', 'entry'] as const) {
     if (problem[key]) masked[key] = mask(problem[key], problem)
   }
-  return (
-    cause === undefined ? masked : Object.defineProperty(masked, 'cause', { value: cause })
-  ) as P
+  if (cause !== undefined) Object.defineProperty(masked, 'cause', { value: cause })
+  return masked as P
 }
 
 export function maskProblems<P extends AnyProblem>(
@@ -124,7 +121,8 @@ export function maskProblems<P extends AnyProblem>(
   return problems.map((problem) => maskProblem(problem, mask))
 }
 
-function knowledgeOf(sources: readonly Secrets[]): { values: SecretValues; isSecret: NameRule } {
+/** Every secret value of these sources and of `process.env`, and the rule for names. */
+function combine(sources: readonly Secrets[]): { values: SecretValues; isSecret: NameRule } {
   const secretNames = new Set(sources.flatMap(({ names = [] }) => names))
   const publicNames = new Set(sources.flatMap((source) => source.publicNames ?? []))
   const isSecret: NameRule = (name, value) =>

@@ -4,7 +4,7 @@
 import type { StandardJSONSchemaV1 } from '@standard-schema/spec'
 
 /** A part of a schema of either kind. */
-export interface SchemaNode {
+interface SchemaNode {
   meta?: { role?: unknown }
   dict?: Record<string, SchemaNode>
   inner?: SchemaNode
@@ -23,7 +23,7 @@ export interface SchemaNode {
   allOf?: SchemaNode[]
 }
 
-/** A plugin's `Config` in a form that `SchemaPlace` reads. A JSON Schema stays as it is. */
+/** A plugin's `Config` in a form that `SchemaCursor` reads. A JSON Schema stays as it is. */
 export function readableSchema(schema: unknown): SchemaNode | undefined {
   try {
     const standard = (schema as Partial<StandardJSONSchemaV1> | undefined)?.['~standard']
@@ -36,15 +36,15 @@ export function readableSchema(schema: unknown): SchemaNode | undefined {
   }
 }
 
-/** The parts of a schema that may describe one place in a config. A union gives several. */
-export class SchemaPlace {
+/** The parts of a schema that describe one value of a config. A union gives several. */
+export class SchemaCursor {
   readonly #root: SchemaNode | undefined
   readonly #nodes: Set<SchemaNode>
 
   constructor(root: SchemaNode | undefined, nodes: unknown[] = [root]) {
     this.#root = root
     this.#nodes = new Set(nodes.filter(isNode))
-    // The loop also visits what it adds.
+    // A loop over a set also visits what it adds, so nested unions are reached.
     for (const node of this.#nodes)
       for (const other of this.#alternatives(node).filter(isNode)) this.#nodes.add(other)
   }
@@ -56,8 +56,8 @@ export class SchemaPlace {
     )
   }
 
-  /** The place of a map's member or a list's item. */
-  inside(key: string): SchemaPlace {
+  /** Moves to a member of a map, or to an item of a list. */
+  inside(key: string): SchemaCursor {
     if (this.#nodes.size === 0) return this
     const members = [...this.#nodes].flatMap((node) => {
       const tuple = node.type === 'tuple' ? node.list : (node.prefixItems ?? node.items)
@@ -66,7 +66,7 @@ export class SchemaPlace {
       const inner = node.type === 'transform' ? undefined : node.inner
       return named ?? [inner, node.items, node.additionalProperties, ...patterned]
     })
-    return new SchemaPlace(this.#root, members)
+    return new SchemaCursor(this.#root, members)
   }
 
   #alternatives(node: SchemaNode): unknown[] {
@@ -83,7 +83,7 @@ export class SchemaPlace {
   }
 }
 
-/** A schema of schemastery's is a function. */
+/** schemastery's schemas are functions. */
 function isNode(value: unknown): value is SchemaNode {
   return Object(value) === value
 }

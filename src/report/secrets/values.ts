@@ -1,63 +1,60 @@
-// Finds known secrets in a text, in the spellings that messages give them. One pass over the text
-// finds them all, however many there are.
+// Finds known secrets in a text, also where a message has escaped, encoded or shortened them. It
+// takes one pass over the text, however many secrets there are.
 
 import type { Span } from './forms.ts'
 import { isPlainWord, TOO_PLAIN_TO_MASK } from './names.ts'
 
-/** A shorter secret is masked only as a whole word, or it would blot out ordinary text. */
+/** A shorter secret is masked only as a whole word, or it would hide parts of ordinary words. */
 export const DISTINCTIVE_LENGTH = 8
-const SHORTEST = 3
-/** The least of a secret that is recognised where a message has cut it short. */
+const MIN_LENGTH = 3
+/** Where a message has cut a secret short, this many of its characters are recognised. */
 const FRAGMENT_LENGTH = 6
 const ELLIPSIS = /["'`]?(?:\.\.\.|…)["'`]?/g
 /** A password such as "postgres" must not hide `postgres.mjs:2` or `postgres://`. */
 const FILE_OR_SCHEME =
   /(?<![\w@./\\:-])(?:[\w@./\\-]+\.(?:[cm]?[jt]sx?|ya?ml|json)\b(?::\d+)*|\w+:\/\/)/g
-/** The part that matters of `Bearer abc` and of `user:abc`. */
+/** Captures the `abc` of `Bearer abc` and of `user:abc`. */
 const CREDENTIAL = /^(?:(?:Basic|Bearer|Token|Bot) |[\w.@-]+:(?!\/\/))(\S{6,})$/i
 const LIST_OF_TOKENS = /^[\w.+/=-]+(?:, ?[\w.+/=-]+)+$/
 
 export class SecretValues {
   readonly #spellings: Set<string>
   /**
-   * The first 3, 6, 12, … characters of each spelling. The longest of them leads to the spelling's
-   * length, so a search goes only as far as the text agrees with some secret.
+   * Has the first 3, 6, 12, … characters of each spelling. The longest of those prefixes maps to
+   * the spelling's length. So a search stops as soon as the text differs from every secret.
    */
-  readonly #lengthsByStart = new Map<string, Set<number>>()
+  readonly #lengthsByPrefix = new Map<string, Set<number>>()
   #fragments: Set<string> | undefined
 
   constructor(secrets: readonly string[]) {
     this.#spellings = new Set([...new Set(secrets)].flatMap(spellingsOf))
     for (const spelling of this.#spellings) {
-      for (let size = SHORTEST; size <= spelling.length; size *= 2) {
-        const start = spelling.slice(0, size)
-        const lengths = this.#lengthsByStart.get(start) ?? new Set()
+      for (let size = MIN_LENGTH; size <= spelling.length; size *= 2) {
+        const prefix = spelling.slice(0, size)
+        const lengths = this.#lengthsByPrefix.get(prefix) ?? new Set()
         if (spelling.length < size * 2) lengths.add(spelling.length)
-        this.#lengthsByStart.set(start, lengths)
+        this.#lengthsByPrefix.set(prefix, lengths)
       }
     }
   }
 
   spansIn(text: string): Span[] {
     if (this.#spellings.size === 0) return []
-    const words: Span[] = []
-    const others: Span[] = []
-    for (const span of this.#occurrences(text)) {
-      const secret = text.slice(...span)
-      const isInWord = /\w/.test(text.charAt(span[0] - 1) + text.charAt(span[1]))
-      if (secret.length < DISTINCTIVE_LENGTH && isInWord) continue
-      const list = isPlainWord(secret) ? words : others
-      list.push(span)
-    }
-    const places = words.length > 0 ? spansOf(FILE_OR_SCHEME, text) : []
-    return [...outside(places, words), ...others, ...this.#fragmentsIn(text)]
+    const whole = this.#occurrences(text).filter(([start, end]) => {
+      const isInWord = /\w/.test(text.charAt(start - 1) + text.charAt(end))
+      return end - start >= DISTINCTIVE_LENGTH || !isInWord
+    })
+    const words = whole.filter((span) => isPlainWord(text.slice(...span)))
+    const others = whole.filter((span) => !isPlainWord(text.slice(...span)))
+    const filesAndSchemes = words.length > 0 ? spansOf(FILE_OR_SCHEME, text) : []
+    return [...outside(filesAndSchemes, words), ...others, ...this.#fragmentsIn(text)]
   }
 
   #occurrences(text: string): Span[] {
     const spans: Span[] = []
     for (let at = 0; at < text.length; at++) {
-      for (let size = SHORTEST; at + size <= text.length; size *= 2) {
-        const lengths = this.#lengthsByStart.get(text.slice(at, at + size))
+      for (let size = MIN_LENGTH; at + size <= text.length; size *= 2) {
+        const lengths = this.#lengthsByPrefix.get(text.slice(at, at + size))
         if (!lengths) break
         for (const length of lengths)
           if (this.#spellings.has(text.slice(at, at + length))) spans.push([at, at + length])
@@ -73,6 +70,7 @@ export class SecretValues {
     const fragments = (this.#fragments ??= new Set([...this.#spellings].flatMap(fragmentsOf)))
     const isFragment = (at: number): boolean => fragments.has(text.slice(at, at + FRAGMENT_LENGTH))
     return ellipses.flatMap(([start, end], index) => {
+      // Grow a span to each side of the ellipsis, while the text there is a part of some secret.
       const previous = ellipses[index - 1]?.[1] ?? 0
       const next = ellipses[index + 1]?.[0] ?? text.length
       let from = start - FRAGMENT_LENGTH
