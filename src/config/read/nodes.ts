@@ -2,18 +2,16 @@
 // one is built from the events of a second parse.
 
 import type { Position } from '../../report/problem.ts'
+import { isMap, MAP_AS_KEY } from '../entry.ts'
 import type { KeyPath, Place, Spelling } from '../place.ts'
 import { parseYaml } from './yaml.ts'
 
 interface YamlNode {
-  /** The parser opens a node before it passes the blanks and comments in front of it. */
   start: number
   end: number
   value: unknown
-  children: YamlNode[]
-  /** For an alias, the node with its anchor. */
-  target?: YamlNode
-  /** Filled in when a path first leads through it. */
+  /** Its text, without its anchor. An alias has the text and the members of what it points to. */
+  source: string
   members?: Map<string, Member>
 }
 
@@ -25,155 +23,128 @@ interface Member {
 
 // Each of these skips white space and comments.
 const BLANKS = /(?:\s+|#.*)*/y
-const BLANKS_ANCHOR_AND_TAG = /(?:\s+|#.*|[&!]\S*)*/y
 const BLANKS_AND_ANCHOR = /(?:\s+|#.*|&[^\s,[\]{}]*)*/y
+const BLANKS_ANCHOR_AND_TAG = /(?:\s+|#.*|[&!]\S*)*/y
 
 /** The text must be known to parse. It is parsed again only when a position is asked for. */
-export function placeOfFile(file: string, text: string): Place {
-  let nodes: YamlNodes | undefined
-  const parsed = (): YamlNodes => (nodes ??= new YamlNodes(text))
-  return {
-    path: [],
-    locate: (path) => ({ file, ...parsed().locate(path) }),
-    spell: (path) => parsed().spell(path),
-  }
-}
+export function placeOfFile(file: string, given: string): Place {
+  // The parser would add this line end, and give offsets that lie past the text.
+  const text = `${given}\n`
+  let root: YamlNode | undefined
+  let lineEnds: number[] | undefined
 
-class YamlNodes {
-  readonly #text: string
-  readonly #root: YamlNode
-  #lineStarts?: number[]
-
-  constructor(given: string) {
-    // The parser would add this line end, and give offsets that lie past the text.
-    const text = (this.#text = `${given}\n`)
-    const open = [nodeAt(0)]
-    const anchors = new Map<string, YamlNode>()
-    parseYaml(text, (event, { position, result, anchor }) => {
-      if (event === 'open') return void open.push(nodeAt(position))
-      const node = open.pop()!
-      node.end = position
-      node.value = result
-      open.at(-1)!.children.push(node)
-      if (anchor !== null) anchors.set(anchor, node)
-      else if (node.children.length === 0 && text[this.#skip(BLANKS, node.start)] === '*')
-        node.target = anchors.get(this.#source(node).slice(1))
-    })
-    this.#root = open[0]!.children.find((document) => document.value !== null)!
-  }
-
-  /** For a path that goes further than the file, as into an expression's result, its last node. */
-  locate(path: KeyPath): Omit<Position, 'file'> {
-    const { key, value } = this.#follow(path).member
-    const isEmpty = !value || this.#source(value) === ''
-    const node = isEmpty && key ? key : value!
-    const offset = this.#skip(BLANKS, node.start)
-    this.#lineStarts ??= [
-      0,
-      ...Array.from(this.#text.matchAll(/\r\n?|\n/g), (end) => end.index + end[0].length),
-    ]
-    const line = countBelow(this.#lineStarts, offset + 1)
-    return { line, column: offset - this.#lineStarts[line - 1]! + 1 }
-  }
-
-  spell(path: KeyPath): Spelling | undefined {
-    const { member, isFound } = this.#follow(path)
-    if (!isFound) return
-    const { key, value } = member
-    const gap = key && value ? this.#text.slice(key.end, this.#skip(BLANKS, value.start)) : ''
-    return {
-      key: key && this.#source(key),
-      value: value && this.#source(this.#content(value)),
-      isBelowKey: /[\r\n]/.test(gap),
-    }
-  }
-
-  #follow(path: KeyPath): { member: Member; isFound: boolean } {
-    let member: Member = { value: this.#root }
+  /** The members along a path, as far as the file has them. */
+  function follow(path: KeyPath): Member[] {
+    const members: Member[] = [{ value: (root ??= parseNodes(text)) }]
     for (const key of path) {
-      const inner = member.value && this.#membersOf(member.value).get(String(key))
-      if (!inner) return { member, isFound: false }
-      member = inner
-    }
-    return { member, isFound: true }
-  }
-
-  #membersOf(written: YamlNode): Map<string, Member> {
-    const node = this.#content(written)
-    return (node.members ??= Array.isArray(node.value) ? this.#items(node) : this.#pairs(node))
-  }
-
-  /** Follows an alias, and unwraps the extra node that the parser opens to try a value as a key. */
-  #content(node: YamlNode): YamlNode {
-    const [first] = node.children
-    const isWrapper = first && Object.is(first.value, node.value)
-    const inner = node.target ?? (isWrapper ? first : undefined)
-    return inner ? this.#content(inner) : node
-  }
-
-  #pairs({ children }: YamlNode): Map<string, Member> {
-    const members = new Map<string, Member>()
-    for (let at = 0; at < children.length; at++) {
-      const key = children[at]!
-      const value = this.#hasColon(key) ? children[++at] : undefined
-      if (this.#source(key) === '<<') this.#addMerged(members, value!)
-      else members.set(String(key.value), { key, value })
+      const inner = members.at(-1)!.value?.members?.get(String(key))
+      if (!inner) break
+      members.push(inner)
     }
     return members
   }
 
-  /** `<<` takes a map or a list of maps, and replaces no key. */
-  #addMerged(members: Map<string, Member>, merged: YamlNode): void {
-    for (const [name, member] of this.#membersOf(merged)) {
-      if (Array.isArray(merged.value)) this.#addMerged(members, member.value!)
+  function locate(path: KeyPath): Position {
+    const { key, value } = follow(path).at(-1)!
+    const { start } = key && !value?.source ? key : value!
+    lineEnds ??= Array.from(text.matchAll(/\r(?!\n)|\n/g), ({ index }) => index)
+    const linesAbove = countBelow(lineEnds, start)
+    return { file, line: linesAbove + 1, column: start - (lineEnds[linesAbove - 1] ?? -1) }
+  }
+
+  function spell(path: KeyPath): Spelling | undefined {
+    const member = follow(path)[path.length]
+    if (!member) return
+    const { key, value } = member
+    const gap = key && value ? text.slice(key.end, value.start) : ''
+    return { key: key?.source, value: value?.source, isBelowKey: /[\r\n]/.test(gap) }
+  }
+
+  return { path: [], locate, spell }
+}
+
+function parseNodes(text: string): YamlNode {
+  const open = [{ start: 0, children: [] as YamlNode[] }]
+  const anchors = new Map<string, YamlNode>()
+  parseYaml(text, (event, { position, result: value, anchor }) => {
+    if (event === 'open') return void open.push({ start: position, children: [] })
+    const { start, children } = open.pop()!
+    const source = text.slice(skip(BLANKS_AND_ANCHOR, text, start), position).trimEnd()
+    const node: YamlNode = { start: skip(BLANKS, text, start), end: position, value, source }
+
+    // The parser wraps a value in an extra node when it tries that value as a key.
+    const [first] = children
+    const wrapped = first && Object.is(first.value, value) ? first : undefined
+    const content = wrapped ?? (source[0] === '*' ? anchors.get(source.slice(1)) : undefined)
+    if (content) Object.assign(node, { source: content.source, members: content.members })
+    else if (Array.isArray(value)) node.members = itemsOf(text, node, children)
+    else if (first) node.members = pairsOf(text, children)
+
+    open.at(-1)!.children.push(node)
+    if (anchor !== null) anchors.set(anchor, node)
+  })
+  return open[0]!.children.find((document) => document.value !== null)!
+}
+
+function pairsOf(text: string, children: readonly YamlNode[]): Map<string, Member> {
+  const members = new Map<string, Member>()
+  // `<<` takes a map or a list of maps, and replaces no key.
+  const merge = (node: YamlNode): void => {
+    for (const [name, member] of node.members ?? []) {
+      if (Array.isArray(node.value)) merge(member.value!)
       else if (!members.has(name)) members.set(name, member)
     }
   }
+  for (let at = 0; at < children.length; at++) {
+    const key = children[at]!
+    const value = hasColon(text, key) ? children[++at] : undefined
+    if (key.source === '<<' && value) merge(value)
+    else members.set(keyText(key.value), { key, value })
+  }
+  return members
+}
 
-  #items({ start, value: values, children }: YamlNode): Map<string, Member> {
-    const members = new Map<string, Member>()
-    let offset = this.#skip(BLANKS_ANCHOR_AND_TAG, start)
-    let at = 0
-    for (const [index, value] of (values as unknown[]).entries()) {
-      let item = children[at]
-      const isDash = this.#text[offset] === '-'
-      if (isDash && item?.start !== this.#skip(BLANKS, offset + 1)) {
-        // The parser opens no node for a dash with nothing after it.
-        item = { ...nodeAt(offset), end: offset + 1 }
-      } else if (!item) {
-        break // An alias inside its own list.
-      } else if (Object.is(item.value, value)) {
-        at++
-      } else {
-        // The parser opens no node for the map in `[a: 1]`.
-        const pair = children.slice(at, at + (this.#hasColon(item) ? 2 : 1))
-        at += pair.length
-        item = { start: item.start, end: pair.at(-1)!.end, value, children: pair }
-      }
-      members.set(String(index), { value: item })
-      offset = this.#skip(BLANKS, item.end)
+/** As js-yaml turns a key into text. */
+function keyText(key: unknown): string {
+  return [key].flat().map((part) => (isMap(part) ? MAP_AS_KEY : String(part))).join()
+}
+
+function itemsOf(text: string, list: YamlNode, children: readonly YamlNode[]): Map<string, Member> {
+  const members = new Map<string, Member>()
+  let offset = skip(BLANKS_ANCHOR_AND_TAG, text, list.start)
+  let at = 0
+  for (const [index, value] of (list.value as unknown[]).entries()) {
+    let item = children[at]
+    if (text[offset] === '-' && item?.start !== skip(BLANKS, text, offset + 1)) {
+      // The parser opens no node for a dash with nothing after it.
+      item = { start: offset, end: offset + 1, value, source: '-' }
+    } else if (!item) {
+      break // An alias inside its own list.
+    } else if (Object.is(item.value, value)) {
+      at++
+    } else {
+      // The parser opens no node for the map in `[a: 1]`.
+      const pair = children.slice(at, at + (hasColon(text, item) ? 2 : 1))
+      at += pair.length
+      const [start, end] = [item.start, pair.at(-1)!.end]
+      item = { start, end, value, source: text.slice(start, end), members: pairsOf(text, pair) }
     }
-    return members
+    members.set(String(index), { value: item })
+    offset = skip(BLANKS, text, item.end)
   }
-
-  #hasColon(key: YamlNode): boolean {
-    return this.#text[this.#skip(BLANKS, key.end)] === ':'
-  }
-
-  #source({ start, end }: YamlNode): string {
-    return this.#text.slice(this.#skip(BLANKS_AND_ANCHOR, start), end).trimEnd()
-  }
-
-  #skip(pattern: RegExp, offset: number): number {
-    pattern.lastIndex = offset
-    return offset + pattern.exec(this.#text)![0].length
-  }
+  return members
 }
 
-function nodeAt(start: number): YamlNode {
-  return { start, end: start, value: undefined, children: [] }
+function hasColon(text: string, key: YamlNode): boolean {
+  return text[skip(BLANKS, text, key.end)] === ':'
 }
 
+function skip(pattern: RegExp, text: string, offset: number): number {
+  pattern.lastIndex = offset
+  return offset + pattern.exec(text)![0].length
+}
+
+/** A binary search, since a file may have thousands of problems. */
 function countBelow(sorted: readonly number[], limit: number): number {
   let [low, high] = [0, sorted.length]
   while (low < high) {

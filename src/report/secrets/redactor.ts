@@ -74,8 +74,10 @@ export class Redactor {
   /** For many texts: the secrets are looked up once. */
   masker(): Mask {
     const { values, isSecret } = combine(this.secrets())
-    return (text, { entry, secrets = [] } = {}) => {
-      const own = new SecretValues(secrets).spansIn(text)
+    const ownValues = new WeakMap<readonly string[], SecretValues>()
+    return (text, { entry, secrets } = {}) => {
+      if (secrets && !ownValues.has(secrets)) ownValues.set(secrets, new SecretValues(secrets))
+      const own = secrets ? ownValues.get(secrets)!.spansIn(text) : []
       const byValue = outside(occurrences(text, entry), [...values.spansIn(text), ...own])
       return replaceSpans(text, [...secretSpans(text, isSecret), ...byValue])
     }
