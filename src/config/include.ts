@@ -19,10 +19,17 @@ import {
 } from './entry.ts'
 import type { IdPath } from './ids.ts'
 import { lintEntries, type Variables } from './lint.ts'
-import { Patcher, type PatchMatch } from './patches/apply.ts'
-import type { PatchLayer } from './patches/layers.ts'
+import { Patcher } from './patches/apply.ts'
+import {
+  checkPatch,
+  invalidPatch,
+  type PatchMatch,
+  type PlacedPatch,
+  unmatchedPatches,
+  withoutMatch,
+} from './patches/patch.ts'
 import { isReplayConfig, withEachExtension } from './path.ts'
-import { originsOf, type Place, placeInCode, placeOf, positionOf } from './place.ts'
+import { inside, originsOf, type Place, placeInCode, placeOf, positionOf } from './place.ts'
 import type { ItemList, ReadDocument } from './read/document.ts'
 import { CONFIG_LIMITS, findOversized, tooManyEntries } from './read/limits.ts'
 
@@ -46,7 +53,8 @@ export interface Inclusion extends Pick<IncludeConfig, 'patches' | 'initial'> {
   place?: Place
   /** The ids of the includes that led here. */
   scope: IdPath
-  layers: readonly PatchLayer[]
+  /** The patches that apply to every file of the tree. */
+  treePatches: readonly PlacedPatch[]
   variables?: Variables
 }
 
@@ -59,7 +67,7 @@ export interface ComposedFile {
 }
 
 export function composeFile(inclusion: Inclusion, read: ReadDocument): ComposedFile {
-  const { file, place, scope, layers: treePatches, variables = process.env } = inclusion
+  const { file, place, scope, treePatches, variables = process.env } = inclusion
   const refuse = (reason: Problem): ComposedFile => {
     return { inclusion, entries: [], problems: [reason], matches: [] }
   }
@@ -73,18 +81,22 @@ export function composeFile(inclusion: Inclusion, read: ReadDocument): ComposedF
   const entries = unwrapBoilerplate(copied, problems)
 
   const patcher = new Patcher(entries, dirname(file), problems)
-  if (inclusion.patches) {
-    const own = listInInclude(inclusion, 'patches')
-    patcher.applyIncludePatches(own.items, own.place)
-  }
-  const matches = patcher.applyTreePatches(treePatches, scope)
+  const own = ownPatches(inclusion, problems)
+  // plugin-include would skip a patch that matches nothing.
+  const unmatched = unmatchedPatches(withoutMatch(own, patcher.apply(own, [])), () => patcher.ids())
+  const matches = patcher.apply(treePatches, scope)
   const oversized = treePatches.length > 0 && findOversized(entries)
   if (oversized) {
     const entryPlace = placeOf(entries[oversized.index]!)!
     return refuse(problemAt(entryPlace, 'with its patches, this entry', oversized.fault))
   }
 
-  const allProblems = [...problems, ...checkEntries(entries), ...lintEntries(entries, variables)]
+  const allProblems = [
+    ...problems,
+    ...unmatched,
+    ...checkEntries(entries),
+    ...lintEntries(entries, variables),
+  ]
   return { inclusion, entries, problems: allProblems, matches }
 }
 
@@ -130,6 +142,15 @@ function countEntries(items: readonly unknown[]): number {
   let count = items.length
   for (const item of items) if (isMap(item)) count += countEntries(membersOf(item as ConfigEntry))
   return count
+}
+
+function ownPatches(inclusion: Inclusion, problems: Problem[]): PlacedPatch[] {
+  if (!inclusion.patches) return []
+  const { items, place } = listInInclude(inclusion, 'patches')
+  if (Array.isArray(items))
+    return items.flatMap((item, index) => checkPatch(item, inside(place, index), problems) ?? [])
+  problems.push(problemAt(place, '"patches"', invalidPatch('is not a list')))
+  return []
 }
 
 /** A list that is written in the include's own config. */

@@ -1,4 +1,4 @@
-// Composes a whole tree, with no cordis and without running any of its code:
+// Composes a whole tree, with no cordis, for the boot and for every command:
 //
 //   read/     turns each file into a list of items
 //   patches/  collects the patches
@@ -12,10 +12,15 @@ import { condense } from './condense.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
 import { fullId, type IdPath, isExactId } from './ids.ts'
 import { type ComposedFile, composeFile, type IncludeConfig, type Inclusion } from './include.ts'
-import type { PatchMatch } from './patches/apply.ts'
 import { type BundleItem, PatchReader } from './patches/layer-reader.ts'
-import type { PatchLayer, TreeSource } from './patches/layers.ts'
-import { ambiguousPatch, unmatchedPatches } from './patches/patch.ts'
+import type { TreeSource } from './patches/layers.ts'
+import {
+  ambiguousPatch,
+  type PatchMatch,
+  type PlacedPatch,
+  unmatchedPatches,
+  withoutMatch,
+} from './patches/patch.ts'
 import { findFile } from './path.ts'
 import { type Place, placeOf } from './place.ts'
 import {
@@ -51,12 +56,13 @@ export interface Outline {
   files: Map<Place | undefined, ComposedFile>
   /** Every file that was looked for, found or not. */
   documents: Map<string, ConfigDocument>
-  layers: PatchLayer[]
+  /** In the order in which they apply. An include's own are not among them. */
+  patches: PlacedPatch[]
   bundles: BundleItem[]
   /** Those of the documents that are patch files. */
   patchFiles: string[]
   /** Patches that have matched nothing yet, but may in a file that only an expression names. */
-  undecided: PatchLayer[]
+  undecided: PlacedPatch[]
   /** The problems that a boot is certain to meet. */
   certainProblems: Problem[]
   /** The list to show. It adds, as warnings, the problems of files that may never be mounted. */
@@ -65,6 +71,7 @@ export interface Outline {
 
 type Evaluate = (value: unknown) => unknown
 
+/** `evaluate` may fill in the `!!js` expressions of a value. By default none is run. */
 export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => value): Outline {
   const { config, drafts, variables } = source
   const documents = new Map<string, ConfigDocument>()
@@ -83,15 +90,14 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
   const { patches, bundles, problems } = new PatchReader(source, (file) => read(file, true))
   const patchFiles = [...documents.keys()].filter((file) => file !== config)
 
-  const top: Inclusion = { file: config, through: [], scope: [], layers: patches, variables }
+  const top: Inclusion = { file: config, through: [], scope: [], treePatches: patches, variables }
   let walk = walkTree(top, read, evaluate)
   // An exact id wins over a partial one, but only a walk shows that there are both.
   for (const [patch, paths] of ambiguousMatches(walk))
     patch.needsExactId = paths.some((path) => isExactId(path, String(patch.patch.id)))
   if (patches.some(({ needsExactId }) => needsExactId)) walk = walkTree(top, read, evaluate)
 
-  const matched = new Set(walk.matches.map(([patch]) => patch))
-  const unmatched = patches.filter((one) => one.patch.id !== undefined && !matched.has(one))
+  const unmatched = withoutMatch(patches, walk.matches)
   const isComplete = walk.isComplete && problems.length === 0
   const certainProblems = distinct([
     ...problems,
@@ -103,7 +109,7 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
     entries: walk.entries,
     files: walk.files,
     documents,
-    layers: patches,
+    patches,
     bundles,
     patchFiles,
     undecided: isComplete ? [] : unmatched,
@@ -171,7 +177,7 @@ function walkTree(top: Inclusion, read: ReadDocument, evaluate: Evaluate): Walk 
 
   function followInclude(entry: OutlineEntry, from: Inclusion): void {
     const isDisabled = entry.enabled === false
-    if (isDisabled && top.layers.length === 0) return
+    if (isDisabled && top.treePatches.length === 0) return
     const config = isDisabled ? entry.options.config : evaluate(entry.options.config)
     if (!isStaticInclude(config)) {
       if (!isDisabled) walk.isComplete = false
@@ -196,7 +202,7 @@ function walkTree(top: Inclusion, read: ReadDocument, evaluate: Evaluate): Walk 
 }
 
 /** The patches that have matched more than one entry. */
-function ambiguousMatches({ matches }: Walk): [PatchLayer, IdPath[]][] {
+function ambiguousMatches({ matches }: Walk): [PlacedPatch, IdPath[]][] {
   return [...groupBy(matches, ([patch]) => patch)]
     .filter(([, group]) => group.length > 1)
     .map(([patch, group]) => [patch, group.map(([, path]) => path)])
@@ -210,7 +216,7 @@ function isEnabled(disabled: unknown, parent?: OutlineEntry): boolean | undefine
 }
 
 /** It must start, and waits for no service, which could write an included file in the meantime. */
-export function isCertain(entry: OutlineEntry | undefined): boolean {
+function isCertain(entry: OutlineEntry | undefined): boolean {
   if (!entry) return true
   const { enabled, optional, options, parent } = entry
   return enabled === true && !optional && !options.inject && isCertain(parent)

@@ -11,11 +11,11 @@ export interface Place {
   /** Absent for a value that was given in code. */
   spell?: (path: KeyPath) => Spelling | undefined
   /** Absent in the config and its includes. */
-  layer?: Layer
+  layer?: PatchOrigin
 }
 
 /** Where a patch comes from. */
-export interface Layer {
+export interface PatchOrigin {
   /** `config` is for the bundles that the config lists. `patch` is for `--patch`, and for a test. */
   kind: 'config' | 'bin' | 'mode' | 'user' | 'command' | 'patch'
   /** Its number among all patches, from 1. A higher one wins. */

@@ -1,12 +1,12 @@
-// The config of one boot, with its includes and patch layers applied. It is read once before anything
+// The config of one boot, with its includes and patches applied. It is read once before anything
 // starts, and each include takes its entries from here as it mounts.
 
 import type { EntryTree } from '@cordisjs/plugin-loader'
 import { condense } from '../config/condense.ts'
 import { type ComposedFile, composeFile, type Inclusion } from '../config/include.ts'
 import { type Outline, readOutline } from '../config/outline.ts'
-import type { PatchLayer, TreeSource } from '../config/patches/layers.ts'
-import { unmatchedPatches } from '../config/patches/patch.ts'
+import type { TreeSource } from '../config/patches/layers.ts'
+import { type PlacedPatch, unmatchedPatches } from '../config/patches/patch.ts'
 import { readDocument } from '../config/read/document.ts'
 import { distinct, isFatal, isWarning, type Problem, problemKey } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
@@ -21,8 +21,8 @@ export class Composition {
   /** The tree of the app's own config, if its entries stand directly in the loader. */
   rootTree?: EntryTree
   readonly #reporter: Reporter
-  /** The layers that have found their entry in a mounted file. */
-  readonly #matched = new Set<PatchLayer>()
+  /** The patches that have found their entry in a mounted file. */
+  readonly #matched = new Set<PlacedPatch>()
   /** Every warning so far, by its key, so that none is given twice. */
   readonly #warnings = new Map<string, Problem>()
   /** The warnings that `finishBoot` will give. After it, a warning is printed at once. */
@@ -58,7 +58,7 @@ export class Composition {
           inclusion,
           (file) => (readsDisk ? undefined : documents.get(file)) ?? readDocument(file),
         )
-    for (const [layer] of matches) this.#matched.add(layer)
+    for (const [patch] of matches) this.#matched.add(patch)
     const warnings = this.#noteWarnings(problems)
     if (this.#bootWarnings) for (const warning of warnings) this.#bootWarnings.push(warning)
     else this.#reporter.problems(condense(warnings))
@@ -70,17 +70,17 @@ export class Composition {
     const bootWarnings = this.#bootWarnings!
     this.#bootWarnings = undefined
     dropFiles(this.outline)
-    const unmatched = this.outline.undecided.filter((layer) => !this.#matched.has(layer))
+    const unmatched = this.outline.undecided.filter((patch) => !this.#matched.has(patch))
     return condense([...unmatchedPatches(unmatched, () => []), ...bootWarnings])
   }
 
-  /** After a saved edit, so that an include which starts later gets the layers as they are now. */
+  /** After a saved edit, so that an include which starts later gets the patches as they are now. */
   reread(): void {
     this.outline = readOutline(this.source)
     dropFiles(this.outline)
   }
 
-  /** Reads every file again, since an edit of one can change what a layer means in another. */
+  /** Reads every file again, since an edit of one can change what a patch means in another. */
   async reload(): Promise<void> {
     const outline = readOutline(this.source)
     const errors = outline.certainProblems.filter(isFatal)
@@ -111,6 +111,6 @@ function dropFiles({ files, documents }: Outline): void {
 
 function isSameInclusion(a: Inclusion, b: Inclusion): boolean {
   const { isDeepStrictEqual } = process.getBuiltinModule('node:util')
-  const keys = ['file', 'through', 'patches', 'initial', 'layers'] as const
+  const keys = ['file', 'through', 'patches', 'initial', 'treePatches'] as const
   return keys.every((key) => isDeepStrictEqual(a[key], b[key]))
 }

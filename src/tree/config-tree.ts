@@ -130,9 +130,9 @@ export class ConfigTree extends EntryTree {
     const { composition } = this.host
     const isRoot = this.outerTrees().length === 0
     const reload = (): Promise<void> => composition.reload()
-    // With layers, an edit of this file can change which entry a patch means in another.
+    // With patches, an edit of this file can change which entry a patch means in another.
     hmr.watch?.(this.filename, () =>
-      composition.outline.layers.length > 0 ? reload() : this.refresh(),
+      composition.outline.patches.length > 0 ? reload() : this.refresh(),
     )
     for (const file of isRoot ? composition.outline.patchFiles : []) hmr.watch?.(file, reload)
   }
@@ -187,7 +187,7 @@ export class ConfigTree extends EntryTree {
       place: fiber.entry && placeOf(fiber.entry.options),
       // Neither the root's id nor one that we made up is part of a full id.
       scope: ids.slice(1).map((id) => (id.startsWith('~') ? '' : id)),
-      layers: this.isOfConfig() ? outline.layers : [],
+      treePatches: this.isOfConfig() ? outline.patches : [],
       variables: source.variables,
     }
   }

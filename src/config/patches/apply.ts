@@ -14,24 +14,13 @@ import {
   isMap,
   isPlainMap,
   membersOf,
-  problemAt,
   withMembers,
 } from '../entry.ts'
 import { type IdPath, isExactId, matchesId } from '../ids.ts'
 import { isStrayKey, withoutValue } from '../lint.ts'
 import { findFile, pathFrom } from '../path.ts'
 import { inside, markPatched, type Place, placeOf } from '../place.ts'
-import type { PatchLayer } from './layers.ts'
-import {
-  checkPatch,
-  invalidPatch,
-  patchProblem,
-  type PlacedPatch,
-  unmatchedPatches,
-} from './patch.ts'
-
-/** A patch, and the entry that it has changed. */
-export type PatchMatch = [PatchLayer, IdPath]
+import { invalidPatch, type PatchMatch, patchProblem, type PlacedPatch } from './patch.ts'
 
 /** Changes the entries that it is given, and adds to the problems that it is given. */
 export class Patcher {
@@ -49,45 +38,34 @@ export class Patcher {
     this.#addIds(entries)
   }
 
-  /** An include's own `patches`. Unlike plugin-include, it reports a patch that matches nothing. */
-  applyIncludePatches(items: unknown, list: Place): void {
-    if (!Array.isArray(items))
-      return void this.#problems.push(problemAt(list, '"patches"', invalidPatch('is not a list')))
-    const unmatched: PlacedPatch[] = []
-    for (const [index, item] of items.entries()) {
-      const placed = checkPatch(item, inside(list, index), this.#problems)
-      if (!placed) continue
-      const target = this.#byId.get(String(placed.patch.id))
-      if (target || placed.patch.id === undefined) this.#apply(placed, target)
-      else unmatched.push(placed)
-    }
-    for (const problem of unmatchedPatches(unmatched, () => [...this.#byId.keys()]))
-      this.#problems.push(problem)
-  }
-
-  /** The patches of the whole tree. `scope` has the ids of the includes that lead to this file. */
-  applyTreePatches(patches: readonly PatchLayer[], scope: IdPath): PatchMatch[] {
+  /** `scope` has the ids of the includes that lead to this file. */
+  apply(patches: readonly PlacedPatch[], scope: IdPath): PatchMatch[] {
     const matches: PatchMatch[] = []
     for (const placed of patches) {
       const { patch, shortId, needsExactId } = placed
       const isFor = (path: IdPath): boolean =>
         needsExactId ? isExactId(path, String(patch.id)) : matchesId(path, String(patch.id))
 
-      // An insert with no id goes into the config, and one for an include into the included file.
+      // An insert with no id goes into the top file, and one for an include into the included file.
       if (patch.insert && (shortId === undefined ? scope.length === 0 : isFor(scope)))
-        this.#apply(placed)
+        this.#applyOne(placed)
 
       const target = this.#byId.get(shortId!)
       if (!target || !isFor([...scope, shortId!])) continue
-      const isForIncludedFile = patch.insert && INCLUDE_NAMES.includes(target.name)
-      if (!isForIncludedFile) this.#apply(placed, target)
+      const isForIncludedFile =
+        patch.insert && INCLUDE_NAMES.includes(target.name) && !isIncludesOwn(placed)
+      if (!isForIncludedFile) this.#applyOne(placed, target)
       matches.push([placed, [...scope, shortId!]])
     }
     return matches
   }
 
+  ids(): string[] {
+    return [...this.#byId.keys()]
+  }
+
   /** With no target, the patch inserts at the top level. */
-  #apply(placed: PlacedPatch, target?: ConfigEntry): void {
+  #applyOne(placed: PlacedPatch, target?: ConfigEntry): void {
     const { patch, place } = placed
     const fault = target && this.#targetFault(placed, target)
     if (fault) return void this.#problems.push(patchProblem(place, fault))
@@ -123,8 +101,8 @@ export class Patcher {
     const oldIncludePath = includePath(target)
     const replacesConfig = 'config' in replaced
 
-    // An include's own patches have no folder. As in plugin-include, they keep the old ids.
-    if (replacesConfig && folder)
+    // As in plugin-include, an include's own patches still find the replaced members.
+    if (replacesConfig && !isIncludesOwn(placed))
       for (const { id } of withMembers(membersOf(target))) this.#byId.delete(id!)
     Object.assign(target, replaced)
     for (const key in replaced) markPatched(targetPlace, [key], place, [key])
@@ -191,6 +169,10 @@ export class Patcher {
   #addIds(entries: readonly ConfigEntry[]): void {
     for (const entry of withMembers(entries)) if (entry.id) this.#byId.set(entry.id, entry)
   }
+}
+
+function isIncludesOwn({ folder }: PlacedPatch): boolean {
+  return folder === undefined
 }
 
 function strayKeyProblem(patch: Place, key: string, target: ConfigEntry): Problem {

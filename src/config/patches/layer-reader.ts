@@ -10,11 +10,11 @@ import { readFileWithin, toText } from '../../system/read.ts'
 import { entryProblem, type Fault, isBundleItem } from '../entry.ts'
 import { boxInstances } from '../instances.ts'
 import { findFile, findPackage, modePatchOf, withEachExtension } from '../path.ts'
-import { inside, type Layer, type Place, placeInCode } from '../place.ts'
+import { inside, type PatchOrigin, type Place, placeInCode } from '../place.ts'
 import { parseDocument, type ReadDocument } from '../read/document.ts'
 import { CONFIG_LIMITS, findOversized } from '../read/limits.ts'
-import type { PatchLayer, PatchSource, TreeSource } from './layers.ts'
-import { checkPatch, invalidPatch, patchProblem } from './patch.ts'
+import type { PatchSource, TreeSource } from './layers.ts'
+import { checkPatch, invalidPatch, patchProblem, type PlacedPatch } from './patch.ts'
 
 export const BUNDLE_PATCH = 'cordis.patch.yml'
 const NOT_INSTALLED: Fault = { code: 'package-missing', text: 'is not installed' }
@@ -29,13 +29,13 @@ export interface BundleItem {
 
 export class PatchReader {
   /** In the order in which they apply. */
-  readonly patches: PatchLayer[] = []
+  readonly patches: PlacedPatch[] = []
   readonly bundles: BundleItem[] = []
   readonly problems: Problem[] = []
   readonly #source: TreeSource
   readonly #read: ReadDocument
   /** The kind of patches that is being read. */
-  #kind: Layer['kind'] = 'config'
+  #kind: PatchOrigin['kind'] = 'config'
   /** The bundles that are being read, outermost first. */
   readonly #openBundles: string[] = []
 
@@ -59,7 +59,7 @@ export class PatchReader {
       if (isBundleItem(item)) this.#addItem(item, inside(document.place, index), dirname(config))
   }
 
-  #addSources(kind: Layer['kind'], sources: readonly PatchSource[] = []): void {
+  #addSources(kind: PatchOrigin['kind'], sources: readonly PatchSource[] = []): void {
     const { config } = this.#source
     this.#kind = kind
     for (const source of [sources].flat()) {
@@ -79,7 +79,7 @@ export class PatchReader {
     else this.#addItem({ ...patch, ...boxed }, placeInCode(caller), dirname(config))
   }
 
-  #addOptionalFile(kind: Layer['kind'], defaultFile: string): void {
+  #addOptionalFile(kind: PatchOrigin['kind'], defaultFile: string): void {
     this.#kind = kind
     const files = withEachExtension(defaultFile)
     // Reading makes each a document of the tree, so watchers and caches see any of them appear.
@@ -111,9 +111,7 @@ export class PatchReader {
     const place = { ...itemPlace, layer: this.#origin() }
     if (isBundleItem(item)) return this.#addBundle(item, place, folder)
     const placed = checkPatch(item, place, this.problems)
-    if (!placed) return
-    const shortId = placed.patch.id?.toString().split(':').at(-1)
-    this.patches.push({ ...placed, folder, shortId })
+    if (placed) this.patches.push({ ...placed, folder })
   }
 
   /** The package's patches come first, and then the `patches` of the item. */
@@ -136,7 +134,7 @@ export class PatchReader {
     this.#addList(patches, inside(place, 'patches'), from)
   }
 
-  #origin(): Layer {
+  #origin(): PatchOrigin {
     return { kind: this.#kind, rank: this.patches.length + 1, bundle: this.#openBundles[0] }
   }
 

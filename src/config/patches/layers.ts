@@ -2,7 +2,7 @@
 
 import type { Position } from '../../report/problem.ts'
 import type { Variables } from '../lint.ts'
-import type { Patch, PlacedPatch } from './patch.ts'
+import type { Patch } from './patch.ts'
 
 /** A patch, or the path or URL of a patch file. */
 export type PatchSource = Patch | string | URL
@@ -33,14 +33,6 @@ export interface TreeSource {
 }
 
 export type Layers = Omit<TreeSource, 'config' | 'mode' | 'variables'>
-
-/** A patch whose id is looked for in every file of the tree. */
-export interface PatchLayer extends PlacedPatch {
-  /** The last part of its id: `api` for `west:api`. */
-  shortId?: string
-  /** Its id matches several entries, and one of them exactly. */
-  needsExactId?: boolean
-}
 
 /** A replay skips the mode's patch file and the user's, so that it runs alike everywhere. */
 export function withMode(

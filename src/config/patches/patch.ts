@@ -53,7 +53,14 @@ export interface PlacedPatch {
   place: Place
   /** Where its paths start. An include's own patches have none, and use the included file's. */
   folder?: string
+  /** The last part of its id: `api` for `west:api`. */
+  shortId?: string
+  /** Its id matches several entries, and one of them exactly. */
+  needsExactId?: boolean
 }
+
+/** A patch, and the entry that it has changed. */
+export type PatchMatch = [PlacedPatch, IdPath]
 
 const PATCH_KEYS = [...ENTRY_KEYS, 'insert', 'merge', 'use']
 const INSERT_HINT = 'to add an entry, list it under "insert:"'
@@ -70,7 +77,9 @@ export function checkPatch(
   const patch = item as Patch
   const empty = emptyKeys(patch, place)
   for (const [keyPlace, fault] of empty) problems.push(patchProblem(keyPlace, fault))
-  if (empty.length === 0) return { patch: { ...patch, id: patch.id ?? undefined }, place }
+  if (empty.length > 0) return
+  const id = patch.id ?? undefined
+  return { patch: { ...patch, id }, place, shortId: id?.toString().split(':').at(-1) }
 }
 
 function formatFaults(patch: unknown): Fault[] {
@@ -93,6 +102,14 @@ function namesPlugin(use: unknown): boolean {
   if (typeof use === 'string') return use.trim() !== ''
   const { apply, default: defaultExport } = Object(use)
   return typeof apply === 'function' || defaultExport !== undefined
+}
+
+export function withoutMatch(
+  patches: readonly PlacedPatch[],
+  matches: PatchMatch[],
+): PlacedPatch[] {
+  const matched = new Set(matches.map(([patch]) => patch))
+  return patches.filter((one) => one.patch.id !== undefined && !matched.has(one))
 }
 
 export function unmatchedPatches(patches: readonly PlacedPatch[], ids: () => string[]): Problem[] {

@@ -106,7 +106,10 @@ function pairsOf(text: string, children: readonly YamlNode[]): Map<string, Membe
 
 /** As js-yaml turns a key into text. */
 function keyText(key: unknown): string {
-  return [key].flat().map((part) => (isMap(part) ? MAP_AS_KEY : String(part))).join()
+  return [key]
+    .flat()
+    .map((part) => (isMap(part) ? MAP_AS_KEY : String(part)))
+    .join()
 }
 
 function itemsOf(text: string, list: YamlNode, children: readonly YamlNode[]): Map<string, Member> {

@@ -121,7 +121,7 @@ export class Draft {
       // The entry may be gone already.
       return ids.some((one) => matchesId(one.split(':'), id))
     }
-    const locations = this.outline.layers
+    const locations = this.outline.patches
       .filter(({ patch: { id } }) => id !== undefined && isForOneOfThem(String(id)))
       .flatMap(({ place }) => this.ownSpot(place) ?? [])
     for (const location of locations.reverse()) this.removeItem(location)

@@ -62,7 +62,7 @@ export function secretsInConfig(config: unknown, schema?: unknown): string[] {
       for (const part of [...secretsInValue(value), ...secretsAfterColon(value)]) secrets.push(part)
     return value
   }
-  mapSecrets(config, collect, { schema, isSecret: schema === true })
+  mapSecrets(config, collect, { schema })
   return secrets
 }
 

@@ -2,7 +2,8 @@
 
 import { join } from 'node:path'
 import { type ConfigEntry, isExpression } from '../../config/entry.ts'
-import { idOf, idsOf, type Outline, type OutlineEntry } from '../../config/outline.ts'
+import { didYouMeanId, findById, matchesId } from '../../config/ids.ts'
+import { idOf, idPathOf, idsOf, type Outline, type OutlineEntry } from '../../config/outline.ts'
 import { BUNDLE_PATCH } from '../../config/patches/layer-reader.ts'
 import { findPackage, packageNameOf } from '../../config/path.ts'
 import { placeOf } from '../../config/place.ts'
@@ -10,7 +11,6 @@ import { type Change, changed, valueAt } from '../../edit/write/data.ts'
 import type { Draft } from '../../edit/write/draft.ts'
 import { NotSaved } from '../../edit/write/files.ts'
 import { listSome } from '../../report/line.ts'
-import { didYouMean } from '../../report/suggest.ts'
 import { exists } from '../../system/folders.ts'
 
 /** Adds the item for an installed package, unless it has one. Gives what was added, in words. */
@@ -80,7 +80,7 @@ export function removeNamed(
   const packages = new Set(listed.has(word) ? [word] : [])
   const ownBundle = (name: string | undefined): Outline['bundles'][number] | undefined =>
     draft.outline.bundles.find((bundle) => bundle.name === name && draft.ownSpot(bundle.place))
-  const withId = draft.outline.entries.find((entry) => hasId(entry, word))
+  const [withId] = findById(draft.outline.entries, word, idPathOf)
   const itsBundle = withId && placeOf(withId.options)!.layer?.bundle
   // By an id, only the bundle that brings nothing else.
   const name =
@@ -110,7 +110,7 @@ export function removeNamed(
 /** Takes out the user's own entries of that id or name, and gives their packages. */
 function removeEntries(draft: Draft, word: string): string[] {
   const isMeant = (entry: OutlineEntry): boolean =>
-    (hasId(entry, word) ||
+    (matchesId(idPathOf(entry), word) ||
       entry.options.name === word ||
       packageNameOf(entry.options.name) === word) &&
     draft.ownSpot(placeOf(entry.options)!) !== undefined
@@ -121,8 +121,7 @@ function removeEntries(draft: Draft, word: string): string[] {
 }
 
 export function entryWithId({ entries }: Outline, id: string): OutlineEntry {
-  const exact = entries.filter((entry) => idOf(entry) === id)
-  const found = exact.length > 0 ? exact : entries.filter((entry) => hasId(entry, id))
+  const found = findById(entries, id, idPathOf)
   // Where an id is taken twice, it is the later entry that is in the way.
   if (new Set(found.map(idOf)).size === 1) return found.at(-1)!
   if (found.length > 0)
@@ -135,12 +134,8 @@ export function entryWithId({ entries }: Outline, id: string): OutlineEntry {
   const hint =
     ofPackage.length > 0
       ? `that package has ${listSome(ofPackage)}`
-      : didYouMean(id, idsOf(entries))
+      : didYouMeanId(id, idsOf(entries))
   throw new NotSaved([`no entry has the id "${id}"`, hint].filter(Boolean).join('; '))
-}
-
-function hasId(entry: OutlineEntry, id: string): boolean {
-  return `:${idOf(entry) ?? ''}`.endsWith(`:${id}`)
 }
 
 function entriesOfBundle({ entries }: Outline, name: string): OutlineEntry[] {

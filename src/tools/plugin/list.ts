@@ -2,7 +2,7 @@ import { dirname } from 'node:path'
 import { type App, treeOf } from '../../app/app.ts'
 import { idOf, type OutlineEntry, readOutline } from '../../config/outline.ts'
 import { findPackage, packageNameOf } from '../../config/path.ts'
-import { type Layer, placeOf, positionOf } from '../../config/place.ts'
+import { type PatchOrigin, placeOf, positionOf } from '../../config/place.ts'
 import { Packages, versionIn } from '../../diagnose/package-facts.ts'
 import type { Position, Problem } from '../../report/problem.ts'
 import type { Mask } from '../../report/secrets/redactor.ts'
@@ -16,7 +16,7 @@ export interface ListedEntry {
   version?: string
   /** `undecided` is for an entry whose `!!js` decides. */
   state: 'enabled' | 'disabled' | 'undecided' | 'missing'
-  layer: Layer['kind']
+  layer: PatchOrigin['kind']
   bundle?: string
   source: Position
 }
@@ -25,7 +25,7 @@ export interface ListedEntry {
 export function listEntries(app: App, mask: Mask): { entries: ListedEntry[]; problems: Problem[] } {
   const { entries, problems } = readOutline(treeOf(app))
   const packages = new Packages(installsOf(app.resolveFrom))
-  const layerOf = (entry?: OutlineEntry): Layer | undefined =>
+  const layerOf = (entry?: OutlineEntry): PatchOrigin | undefined =>
     entry && (placeOf(entry.options)!.layer ?? layerOf(entry.parent))
   const listed = entries.map((entry): ListedEntry => {
     const { options, enabled, file } = entry
