@@ -7,7 +7,6 @@ import { absolutePath, findFile } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { BootError } from '../report/reporter.ts'
 import { userConfigFolder } from '../system/folders.ts'
-import type { Supervision } from '../system/note.ts'
 import { runningBin } from '../system/processes.ts'
 import {
   type App,
@@ -32,7 +31,6 @@ export interface Meaning {
 export interface Invocation extends Meaning {
   proc: NodeJS.Process
   exit: Exit
-  supervisor?: Supervision
 }
 
 /** The app that a command line means. `host` has what only a process or a test can say. */

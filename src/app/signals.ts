@@ -8,7 +8,7 @@ export const SIGNAL_NUMBERS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 } as const
 const RELAY_MS = 100
 
 /** The first signal stops the app cleanly, and a second ends the process at once. */
-export function stopOnSignals(proc: NodeJS.Process, exit: Exit, isSupervised: boolean): void {
+export function stopOnSignals(proc: NodeJS.Process, exit: Exit, isSupervised = false): void {
   let firstAt: number | undefined
   const stop = (signal: string, number: number): void => {
     // One Ctrl-C can arrive twice: from the terminal, and from npm or a supervisor.

@@ -25,3 +25,13 @@ export function watchModules(): () => string[] {
 export function loadedModules(): string[] {
   return watchModules()()
 }
+
+/** Whether plugin-hmr is among these plugins and can reload code, which it cannot before Node 22. */
+export function reloadsPlugins(
+  specifiers: readonly string[],
+  nodeFlags: readonly string[],
+): boolean {
+  const canReload =
+    nodeFlags.includes('--expose-internals') && parseInt(process.versions.node) >= 22
+  return canReload && specifiers.some((specifier) => specifier.endsWith('plugin-hmr'))
+}

@@ -6,7 +6,7 @@ import { CONFIG_FLAG, type Flag } from '../app/flags.ts'
 import type { Invocation } from '../app/invocation.ts'
 import { type ProcessOptions, takesConfig, type ToolName } from '../app/options.ts'
 import type { ChildEnv, ChildEnvOptions, ChildEnvReaders } from './supervisor/child-env.ts'
-import type { SuperviseOptions } from './supervisor/target.ts'
+import type { SuperviseOptions } from './supervisor/supervised-app.ts'
 import { ANSWER_FD, WORKER_MARK } from './worker/protocol.ts'
 
 export type { ChildEnv, ChildEnvOptions, ChildEnvReaders, SuperviseOptions }
@@ -158,7 +158,7 @@ export async function supervise(
   proc: Pick<NodeJS.Process, 'on' | 'off'> = process,
 ): Promise<number> {
   const { Supervisor } = await import('./supervisor/supervisor.ts')
-  return new Supervisor(binName, options, proc).run()
+  return new Supervisor(binName, options).run(proc)
 }
 
 /** Reads the `.env` layers and the declarations afresh, for a child. It never rejects. */

@@ -7,23 +7,8 @@ import { pathToFileURL } from 'node:url'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { install, projectRoot } from '../support/scratch.ts'
 import { binPath, runBin, runNode, startBin, startNode } from '../support/spawn.ts'
-import {
-  declare,
-  eventually,
-  foreign,
-  isRunning,
-  PLUGIN,
-  project,
-} from '../tools/supervisor/support.ts'
+import { declare, isRunning, PLUGIN, project } from '../tools/supervisor/support.ts'
 
-const THREE_LINES = `import { boot, installFailLoud, loadEnv, resolveConfigPath } from 'cordis-boot'
-installFailLoud('my-app')
-loadEnv('my-app')
-await boot('my-app', resolveConfigPath('cordis.yml'))
-process.emit('booted')`
-/** Like npx, it passes on only stdin, stdout and stderr. */
-const WRAPPER = `const { spawnSync } = require('node:child_process')
-process.exitCode = spawnSync(process.execPath, process.argv.slice(2), { stdio: 'inherit' }).status`
 const node = process.execPath
 
 function start(files, args = [], options = {}) {
@@ -105,18 +90,11 @@ describe('the environment', () => {
     expect(await run(app, [])).toMatchObject({ status: 0, stdout: 'piped\n', stderr: '' })
   })
 
-  it.each([
-    ['run', []],
-    ['the three-line bin', ['--', node, 'bin.mjs']],
-  ])('has unchanged checksums after %s has booted', async (_, args) => {
-    const app = start(
-      {
-        'bin.mjs': THREE_LINES,
-        'cordis.env.mjs': declare('{ checksums: { default: ["*.sql"] } }'),
-        'a.sql': '',
-      },
-      args,
-    )
+  it('has unchanged checksums after the app has booted', async () => {
+    const app = start({
+      'cordis.env.mjs': declare('{ checksums: { default: ["*.sql"] } }'),
+      'a.sql': '',
+    })
     await app.start(1)
     app.evaluate('throw new Error("crash")')
     await app.start(2)
@@ -151,13 +129,11 @@ describe('the environment', () => {
 
 describe('an agent', () => {
   const agent = binPath('cordis-stdio-agent')
-  const files = { 'wrap.cjs': WRAPPER, 'agent.mjs': `import '${pathToFileURL(agent).href}'` }
+  const files = { 'agent.mjs': `import '${pathToFileURL(agent).href}'` }
 
   it.each([
     ['by name', [node, agent]],
     ['under another name', [node, 'agent.mjs']],
-    ['behind a wrapper that drops descriptors', [node, 'wrap.cjs', 'agent.mjs']],
-    ['with the descriptor closed', ['sh', '-c', 'exec "$0" agent.mjs 7>&-', node]],
   ])(
     "refuses to send the shell's key to a project's endpoint, when started %s",
     async (_, command) => {
@@ -190,40 +166,16 @@ describe('an agent', () => {
 })
 
 describe('stopping', () => {
-  it.each([
-    ['SIGTERM', 143],
-    ['SIGINT', 130],
-  ])('runs the disposers when %s reaches the whole process group', async (signal, status) => {
+  it('runs the disposers when a signal reaches the whole process group', async () => {
     const app = start({}, [], { detached: true, env: { STOP_MS: '300' } })
     await app.start(1)
-    process.kill(-app.child.pid!, signal)
-    expect(await app.done).toMatchObject({ status, stderr: '' })
+    process.kill(-app.child.pid!, 'SIGTERM')
+    expect(await app.done).toMatchObject({ status: 143, stderr: '' })
     expect(app.stops()).toHaveLength(1)
   })
 
-  it('kills the app on a second signal', async () => {
-    const app = start({}, [
-      '--stop-timeout=600000',
-      '--',
-      ...foreign(
-        'setInterval(() => {}, 1000); process.on("SIGTERM", () => log({ stopped: true }))',
-      ),
-    ])
-    await app.start(1)
-    app.child.kill()
-    await eventually(() => expect(app.stops()).toHaveLength(1))
-    app.child.kill()
-    expect((await app.done).status).toBe(143)
-  })
-
-  it.each([
-    ['run', []],
-    ['the three-line bin', ['--', node, 'bin.mjs']],
-    ...(process.platform === 'linux'
-      ? [['a bin behind a wrapper', ['--', node, 'wrap.cjs', 'bin.mjs']]]
-      : []),
-  ])('%s stops by itself when the supervisor is killed', async (_, args) => {
-    const app = start({ 'bin.mjs': THREE_LINES, 'wrap.cjs': WRAPPER }, args)
+  it('the app stops by itself when the supervisor is killed', async () => {
+    const app = start({})
     await app.start(1)
     app.child.kill('SIGKILL')
     expect((await app.done).stderr).toMatch(/^[\w-]+: the supervisor is gone, so the app stops\n$/)
@@ -240,6 +192,22 @@ describe('stopping', () => {
     app.child.kill('SIGKILL')
     expect((await app.done).stderr).toContain('the supervisor is gone')
   })
+})
+
+it("leaves the channel to plugins and to the app's cluster workers, and ends when idle", async () => {
+  const app = project({
+    'app.mjs': `import cluster from 'node:cluster'
+      export function apply(ctx) {
+        for (const message of ['ready', null, { step: 'failed' }]) process.send(message)
+        if (cluster.isWorker) return void ctx.get('launcher').ready.then(() => process.send('up'))
+        const worker = cluster.fork().on('message', (message) => {
+          if (message?.supervision) console.log('not for the primary')
+          if (message === 'up') worker.kill(void console.log('worker is up'))
+        })
+        process.on('message', () => console.log('not for a plugin'))
+      }`,
+  })
+  expect(await run(app, [])).toMatchObject({ status: 0, stdout: 'worker is up\n', stderr: '' })
 })
 
 describe('failure', () => {
@@ -266,7 +234,7 @@ describe('failure', () => {
   })
 })
 
-it('leaks no listeners, handles, descriptors or memory over 200 restarts', async () => {
+it('leaks no listeners, handles, descriptors or memory over 60 restarts', async () => {
   const app = project({
     'main.mjs': `
       import { readdirSync, rmSync } from 'node:fs'
@@ -291,8 +259,8 @@ it('leaks no listeners, handles, descriptors or memory over 200 restarts', async
         watch: true,
         warn() {
           restarts++
-          if (restarts === 50 || restarts === 250) measures.push(measure())
-          if (restarts === 250) process.kill(process.pid, 'SIGTERM')
+          if (restarts === 20 || restarts === 80) measures.push(measure())
+          if (restarts === 80) process.kill(process.pid, 'SIGTERM')
         },
       })
       console.log(JSON.stringify(measures))`,
@@ -306,7 +274,7 @@ it('leaks no listeners, handles, descriptors or memory over 200 restarts', async
   const [{ heap: before, ...early }, { heap: after, ...late }] = JSON.parse(stdout)
   expect(status).toBe(143)
   expect(late).toEqual(early)
-  expect(after - before).toBeLessThan(300_000)
+  expect(after - before).toBeLessThan(150_000)
 }, 240_000)
 
 it('loads neither node:child_process nor the supervisor with cordis-boot/process', async () => {

@@ -36,8 +36,6 @@ export interface Search extends FileOptions {
   mode: string | undefined
   /** What is set before any file is read. */
   env: Environment
-  /** Taken for missing. */
-  skip?: readonly string[]
   /** The files that `@cordisjs/plugin-env` is going to read. */
   pluginFiles?: readonly string[]
 }
@@ -53,8 +51,8 @@ export const NO_FILES: FileLayers = {
 
 /** `search.readFile` is asked for a file more than once. */
 export function readFileLayers(search: Search): FileLayers {
-  const { cwd, mode, readFile, alsoRead = [], skip = [], pluginFiles = [] } = search
-  const isThere = (file: string): boolean => !skip.includes(file) && !isMissing(readFile(file))
+  const { cwd, mode, readFile, alsoRead = [], pluginFiles = [] } = search
+  const isThere = (file: string): boolean => !isMissing(readFile(file))
 
   const folders = search.projectEnv === false ? [] : searchPath(cwd)
   const filesByFolder = folders.map((folder) => envFilesIn(folder, mode))

@@ -39,10 +39,10 @@ type Action = keyof typeof USAGES
 type Plan = (draft: Draft) => { done: string; unused?: string[] }
 
 export async function run(invocation: Invocation): Promise<number> {
-  const { name, args, proc, exit, supervisor } = invocation
+  const { name, args, proc, exit } = invocation
   const [action, target, settings] = readWords(name, args.words)
   if (action === 'list') return list(invocation)
-  stopOnSignals(proc, exit, supervisor !== undefined)
+  stopOnSignals(proc, exit)
   // The file that `--safe` leaves out is the one to mend.
   const app = appOf({ ...invocation, args: { ...args, flags: {} } }, hostOf(invocation))
   const installation = new Installation(app, exit.leaving)

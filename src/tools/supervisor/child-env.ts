@@ -49,12 +49,14 @@ export interface ChildEnv {
   problems: readonly Problem[]
 }
 
-export interface EnvAttempt {
-  /** There only if no problem is an error. */
+export interface EnvReading {
+  /** Undefined if one of the problems is an error. */
   env?: LoadedEnv
   problems: readonly Problem[]
-  /** The secrets' files, those at fault and, with `listsModules`, the modules of the declarations. */
-  inputs: readonly string[]
+  /** To watch: the secrets' files, the files with errors, and what the declarations import. */
+  files: readonly string[]
+  /** The declarations could not be loaded. */
+  declarationsFailed?: boolean
 }
 
 interface ReadOptions extends Pick<Job, 'stateSubfolder' | 'listsModules'> {
@@ -81,7 +83,7 @@ export async function resolveChildEnv(
   options: ChildEnvOptions = {},
 ): Promise<ChildEnv> {
   const { previous, readers, warn, launch = envState.launchEnvironment(), ...rest } = { ...options }
-  const { env, problems } = await attemptEnv(
+  const { env, problems } = await readEnv(
     () => {
       checkOptions('resolveChildEnv()', options, OPTIONS)
       return createApp({ ...rest, name: binName, launch: { ...launch } })
@@ -101,17 +103,18 @@ export async function resolveChildEnv(
   }
 }
 
-/** `app` is a function, since making one may throw. */
-export async function attemptEnv(app: () => App, options: ReadOptions): Promise<EnvAttempt> {
+/** Never rejects. `app` is a function, since creating one may throw. */
+export async function readEnv(app: () => App, options: ReadOptions): Promise<EnvReading> {
   try {
-    const { env, problems, inputs } = await readEnv(app(), options)
-    const errors = problems.filter(isFatal)
-    // Removing a misnamed file mends it too.
-    const named = errors.flatMap(({ position }) => position?.file ?? [])
-    return { env: errors.length > 0 ? undefined : env, problems, inputs: [...inputs, ...named] }
+    const reading = await readEnvOrThrow(app(), options)
+    const errors = reading.problems.filter(isFatal)
+    if (errors.length === 0) return reading
+    // Removing a misnamed file mends the environment too.
+    const filesAtFault = errors.flatMap(({ position }) => position?.file ?? [])
+    return { ...reading, env: undefined, files: [...reading.files, ...filesAtFault] }
   } catch (cause) {
     const message = `the environment cannot be read: ${describeThrow(cause)}`
-    return { problems: [problem('child-env-failed', { message, cause })], inputs: [] }
+    return { problems: [problem('child-env-failed', { message, cause })], files: [] }
   }
 }
 
@@ -140,16 +143,19 @@ export function fallbackWarning(
   })
 }
 
-async function readEnv(app: App, { readers, signal, ...job }: ReadOptions): Promise<EnvAttempt> {
-  // In this process the declarations would be stale, or what they import, and they could end it.
+async function readEnvOrThrow(
+  app: App,
+  { readers, signal, ...job }: ReadOptions,
+): Promise<EnvReading> {
+  // Declarations run in a worker: here their imports would stay cached, and they could exit.
   if (!readers && (app.declarations || declaringFilesOf(app).length > 0)) {
     const { result, problems, inputs } = await askWorker(
       { kind: 'declarations', app, ...job },
       signal,
     )
-    if (problems.length > 0) return { problems, inputs }
+    if (problems.length > 0) return { problems, files: inputs, declarationsFailed: true }
     const { env } = result!
-    return { env, problems: env.problems, inputs: [...inputs, ...env.secretFiles] }
+    return { env, problems: env.problems, files: [...inputs, ...env.secretFiles] }
   }
   const readFile =
     readers &&
@@ -159,5 +165,5 @@ async function readEnv(app: App, { readers, signal, ...job }: ReadOptions): Prom
     })
   const declarations = await readers?.declarations?.(app.config)
   const env = gatherEnv({ ...app, stateSubfolder: job.stateSubfolder, readFile, declarations })
-  return { env, problems: env.problems, inputs: env.secretFiles }
+  return { env, problems: env.problems, files: env.secretFiles }
 }

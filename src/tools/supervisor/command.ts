@@ -2,8 +2,8 @@ import { usageError } from '../../app/arguments.ts'
 import { spellFlags } from '../../app/flags.ts'
 import { appOf, hostOf, type Invocation } from '../../app/invocation.ts'
 import { takesConfig } from '../../app/options.ts'
+import type { SuperviseOptions } from './supervised-app.ts'
 import { Supervisor } from './supervisor.ts'
-import type { SuperviseOptions } from './target.ts'
 
 export async function run(invocation: Invocation): Promise<number> {
   const { name, args, proc, exit } = invocation
@@ -18,10 +18,10 @@ export async function run(invocation: Invocation): Promise<number> {
     deadlines: exit.deadlines,
     warn: (line) => exit.outputs.print(line),
   }
-  return new Supervisor(name, options, proc).run()
+  return new Supervisor(name, options).run(proc)
 }
 
-/** This bin again, with its first command unless one was named. Variables reach it as variables. */
+/** This bin again, with its first command unless one was named. `--env` goes as variables. */
 function ownApp(invocation: Invocation): SuperviseOptions['own'] {
   const { options, args, proc } = invocation
   const [first] = Object.keys(options.commands ?? {})

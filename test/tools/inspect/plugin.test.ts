@@ -10,7 +10,6 @@ import { REHEARSAL } from '../../../src/app/launcher.ts'
 import { boot } from '../../../src/boot.ts'
 import { importDeclarations } from '../../../src/env/declarations/import.ts'
 import { readSettings } from '../../../src/env/settings.ts'
-import { envState } from '../../../src/env/state.ts'
 import { loadEnv } from '../../../src/load-env.ts'
 import { Redactor } from '../../../src/report/secrets/redactor.ts'
 import inspect from '../../../src/tools/inspect/index.ts'
@@ -185,19 +184,6 @@ describe('cordis:inspect', () => {
       defaulted: [],
       total: 5,
     })
-  })
-
-  it('shows the values that a supervisor handed over, with their origins', async () => {
-    const dir = enterProject(SERVED)
-    const origin = { layer: 'project', file: join(dir, '.env'), line: 1 }
-    process.env.SHOP_PORT = '1111'
-    const variables = [{ name: 'SHOP_PORT', value: '1111', origin, shadowed: [], uses: [] }]
-    const supervisor = { settledFolder: dir, settled: [], secrets: [], variables }
-    vi.spyOn(envState, 'joinSupervisor').mockReturnValue(supervisor)
-    await start()
-    expect(
-      variablesOf((await get(`${await leasedUrl()}/api/v1/environment`)).body).SHOP_PORT,
-    ).toMatchObject({ value: '1111', origin })
   })
 
   it('works on a plain cordis context, and leaves no lease if disposed at once', async () => {

@@ -18,7 +18,7 @@ export const declare = (definition) =>
 export const PLUGIN = `
 import { appendFileSync, readFileSync } from 'node:fs'
 const log = (entry) => appendFileSync('log', JSON.stringify({ pid: process.pid, ...entry }) + '\\n')
-export function apply(ctx) {
+export function apply(ctx, config) {
   const launcher = ctx.get('launcher')
   process.on('SIGUSR2', () => eval(readFileSync('eval.js', 'utf8')))
   ctx.effect(() => {
@@ -29,7 +29,7 @@ export function apply(ctx) {
       log({ stopped: true })
     }
   })
-  const started = () => log({ env: process.env, origin: launcher?.projectOrigin('A') })
+  const started = () => log({ env: process.env, config, origin: launcher?.projectOrigin('A') })
   if (launcher) launcher.ready.then(started)
   else process.once('booted', started)
 }`

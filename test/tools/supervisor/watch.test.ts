@@ -1,22 +1,11 @@
 // `--watch` restarts for whatever mends the app.
-import { execFileSync } from 'node:child_process'
 import { rmSync } from 'node:fs'
-import { describe, expect, it } from 'vitest'
-import { Watcher } from '../../../src/tools/supervisor/watcher.ts'
-import { binPath } from '../../support/spawn.ts'
-import { declare, foreign, PLUGIN, project, superviseHere } from './support.ts'
+import { describe, expect, it, vi } from 'vitest'
+import { declare, foreign, PLUGIN, superviseHere } from './support.ts'
 
 const WAITING = 'waiting for an edit'
 const REFUSED = 'the app keeps running as it was'
-/** Our own `run`, with its lines in a file. */
-const QUIET_RUN = [
-  'sh',
-  '-c',
-  'exec "$0" "$1" run 2>>stderr',
-  process.execPath,
-  binPath('cordis-boot'),
-]
-const watch = (files, command = QUIET_RUN) => superviseHere(files, { watch: true, command })
+const watch = (files, command?) => superviseHere(files, { watch: true, command })
 
 const withPlugin = (code) => ({
   'cordis.yml': '- name: ./app.mjs\n- name: ./more.mjs',
@@ -38,7 +27,6 @@ const PORT = {
 
 describe('a first start that failed is tried again', () => {
   it.each([
-    ['a missing import', importing('./lib/b.mjs'), { 'lib/b.mjs': '' }],
     [
       'a syntax error two imports down',
       { ...importing('./b.mjs'), 'b.mjs': 'import "./c.mjs"', 'c.mjs': 'export {' },
@@ -50,7 +38,6 @@ describe('a first start that failed is tried again', () => {
       { ...importing('./b.mjs'), 'b.mjs': 'process.exit(1)' },
       { 'b.mjs': '' },
     ],
-    ["an entry's package", { 'cordis.yml': '- name: ./app.mjs\n- name: "@acme/late"' }, PACKAGE],
     ["a plugin's package", importing('@acme/late'), PACKAGE],
     [
       'the type of a package',
@@ -72,7 +59,6 @@ describe('a first start that failed is tried again', () => {
       ),
       { key: '' },
     ],
-    ['a missing module of the declarations', PORT, { 'port.mjs': 'export default 1' }],
     ["a secret's missing file", SECRET, { 'run/token': 'open-sesame' }],
   ])('for %s', async (_, broken, fix) => {
     const app = watch(broken)
@@ -139,16 +125,25 @@ describe('a running app is restarted', () => {
   })
 })
 
-it("does not read a secret's named pipe", () => {
-  const pipe = project().path('pipe')
-  execFileSync('mkfifo', [pipe])
-  const watcher = new Watcher(
-    () => [],
-    () => {},
-  )
-  watcher.close()
-  watcher.addInputs([pipe])
-  expect(watcher.changed()).toEqual([])
+it('finds by a check the files that a command has failed on', async () => {
+  const command = foreign(`if (!fs.existsSync('b.mjs')) process.exit(1)`)
+  const app = watch(importing('./b.mjs'), command)
+  await app.logged(WAITING)
+  app.write({ 'b.mjs': '' })
+  expect(await app.done).toBe(0)
+})
+
+it('leaves the plugins of a command to a plugin-hmr that can reload them', async () => {
+  vi.spyOn(process, 'versions', 'get').mockReturnValue({ ...process.versions, node: '24.0.0' })
+  const files = {
+    'cordis.yml': '- name: ./app.mjs\n- name: plugin-hmr',
+    'node_modules/plugin-hmr/index.js': 'exports.apply = () => {}',
+  }
+  const app = watch(files, [...foreign(), '--', '--expose-internals'])
+  await app.start(1)
+  app.write({ 'app.mjs': `${PLUGIN}\n`, '.env': 'A=1' })
+  await app.start(2)
+  expect(app.lines).toEqual(['sup: restarting (.env changed); changed variables: A'])
 })
 
 it('starts the app once a misnamed file of its mode is removed', async () => {

@@ -8,10 +8,10 @@ import type { Findings } from '../resolve.ts'
 
 /** Gives the function that runs a worker. The worker is stopped when this process is. */
 export function workerFor(
-  { app, proc, exit, supervisor }: Invocation,
+  { app, proc, exit }: Invocation,
   options?: FindOptions,
 ): () => Promise<Findings> {
-  stopOnSignals(proc, exit, supervisor !== undefined)
+  stopOnSignals(proc, exit)
   return async () => {
     const { findInWorker } = await import('../full.ts')
     return findInWorker(app, { ...options, signal: exit.leaving })

@@ -1,0 +1,258 @@
+import { dirname, isAbsolute, resolve } from 'node:path'
+import { type App, createApp, treeOf, withReplayConfig } from '../../app/app.ts'
+import { type OutlineEntry, readOutline } from '../../config/outline.ts'
+import { findFile } from '../../config/path.ts'
+import { gatherEnv, type LoadedEnv } from '../../env/gather.ts'
+import { readNoFile } from '../../env/layers/file-layers.ts'
+import { type EnvLayer, withoutUnset } from '../../env/layers/layers.ts'
+import { checkOptions, KINDS, type OptionKind } from '../../report/options.ts'
+import { isFatal, type Problem } from '../../report/problem.ts'
+import type { Warn } from '../../report/reporter.ts'
+import type { Deadlines } from '../../system/deadlines.ts'
+import { type Environment, exists } from '../../system/folders.ts'
+import { fingerprint } from '../../system/hash.ts'
+import { reloadsPlugins } from '../../system/modules.ts'
+import { nodeArguments } from '../worker/spawn.ts'
+import { agentRunBy } from './agent-command.ts'
+import { askWorker, type EnvReading, readEnv } from './child-env.ts'
+import type { ChildOptions } from './child.ts'
+import type { StartMessage } from './protocol.ts'
+
+export interface SuperviseOptions {
+  /** The program and its arguments. By default, `cordis-boot run` with `config`. */
+  command?: readonly string[]
+  /**
+   * The config to check and watch, with the declarations beside it. Defaults to `cordis.yml`, which
+   * a command need not have.
+   */
+  config?: string
+  /** Patch files over the config. A `command` must apply the same ones itself. */
+  patches?: readonly string[]
+  /** Restart when the config, a patch, the environment or a plugin changes. */
+  watch?: boolean
+  mode?: string
+  /** Beat the launch environment, as `--env` does. */
+  overrides?: Environment
+  /** Milliseconds for a boot, and for each step of a check. */
+  timeout?: number
+  /**
+   * Milliseconds for the app to stop. It gets them as `CORDIS_STOP_TIMEOUT_MS`; SIGKILL follows.
+   */
+  stopTimeout?: number
+  /** Receives each labelled line. By default they go to stderr. */
+  warn?: Warn
+  /** @internal */
+  deadlines?: Deadlines
+  /** @internal A bin that supervises itself. */
+  own?: { app: App; isAgent: boolean }
+}
+
+const OPTIONS = {
+  command: [
+    'a list of the program and its arguments',
+    (value: unknown) => KINDS.texts[1](value) && Boolean((value as string[])[0]),
+  ],
+  config: KINDS.text,
+  patches: KINDS.texts,
+  watch: KINDS.boolean,
+  mode: KINDS.text,
+  overrides: KINDS.variables,
+  timeout: KINDS.milliseconds,
+  stopTimeout: KINDS.milliseconds,
+  warn: KINDS.function,
+  deadlines: KINDS.internal,
+  own: KINDS.internal,
+} satisfies Record<keyof SuperviseOptions, OptionKind>
+
+/** What is supervised: the bin itself, or a command. It knows how to start it and how to check it. */
+export class SupervisedApp {
+  readonly app: App
+  readonly isCommand: boolean
+  /** An agent is started in folders that nobody has vetted, so it takes no value from us. */
+  readonly isAgent: boolean
+  readonly #command: readonly string[]
+  readonly #options: SuperviseOptions
+  /** An agent uses no config from the working directory, unless one is named. */
+  readonly #ignoresConfig: boolean
+  /** The files that the last check found: includes that an expression names, and imports. */
+  #checkedFiles: readonly string[] = []
+  /** The plugins that a command was started with. */
+  #runningPlugins: readonly string[] = []
+
+  constructor(binName: string, options: SuperviseOptions) {
+    checkOptions('supervise()', options, OPTIONS)
+    const { command, own } = options
+    const agent = command && agentRunBy(command)
+    this.#options = options
+    this.isCommand = command !== undefined
+    this.isAgent = own?.isAgent ?? agent !== undefined
+    this.#ignoresConfig = agent !== undefined && options.config === undefined
+    this.app = own?.app ?? appFor(agent ?? binName, options)
+    if (this.#ignoresConfig) this.app.declarationFiles = []
+    const { config, lastPatches = [], bin } = this.app
+    const run = ['run', config, ...lastPatches.map((file) => `--patch=${file as string}`)]
+    const binArguments = [...nodeArguments('cordis-boot', bin), ...(bin ? [] : run)]
+    this.#command = command ?? [process.execPath, ...binArguments]
+  }
+
+  /** Reads the environment as it is now. `previous` is the one that the app last started with. */
+  async readEnv(previous: LoadedEnv | undefined, signal: AbortSignal): Promise<EnvReading> {
+    const { command, watch } = this.#options
+    // Each command has its own checksums, since another command does other work.
+    const stateSubfolder = command && `command-${fingerprint(command.join('\0'))}`
+    const reading = await readEnv(() => this.app, { stateSubfolder, listsModules: watch, signal })
+    // A first start only warns of a file that it cannot read. A restart would lose its values.
+    const usedFiles = Object.values(previous?.variables ?? {}).map(({ origin }) => origin.file)
+    const problems = reading.problems.map((problem): Problem => {
+      const isLost =
+        problem.code === 'env-file-unreadable' && usedFiles.includes(problem.position!.file)
+      return isLost ? { ...problem, severity: 'error' } : problem
+    })
+    return { ...reading, problems, env: problems.some(isFatal) ? undefined : reading.env }
+  }
+
+  /** A child that reads the `.env` files itself prints their warnings itself. */
+  warningsToPrint(env: LoadedEnv): readonly Problem[] {
+    if (this.#readsOwnFiles(env)) return []
+    // A command gets NODE_OPTIONS from a file in time.
+    return env.problems.filter(({ code }) => !(this.isCommand && code === 'env-too-late'))
+  }
+
+  /** `env` is that of `reading`, or the last good one if `reading` has none. */
+  prepareStart(env: LoadedEnv, reading: EnvReading): ChildOptions {
+    const { launch, overrides, settings, timeout, deadlines } = this.app
+    const command = this.#command
+    const shell = { ...launch, ...withoutUnset({ ...overrides, CORDIS_MODE: settings.mode }) }
+    if (this.isCommand) {
+      this.#runningPlugins = this.#entries().map(specifierOf)
+      // A project's NODE_OPTIONS or LD_PRELOAD would run its code before an agent could refuse it.
+      return { command, env: this.isAgent ? shell : env.values }
+    }
+    const needsValues = !this.isAgent && (!reading.env || !this.#readsOwnFiles(env))
+    const { mounted, ...values } = needsValues ? valuesForBin(env) : { mounted: {} }
+    const start: StartMessage = {
+      supervision: 'start',
+      watch: this.#options.watch === true,
+      skipDeclarations: needsValues && reading.declarationsFailed,
+      ...values,
+    }
+    const bootTimeout = timeout ?? env.settings.timeout
+    const bin = { start, bootTimeout, graceMs: deadlines.worker }
+    return { command, env: { ...shell, ...mounted }, bin }
+  }
+
+  /** Milliseconds until SIGKILL. The bin has its own deadline, and then says what would not stop. */
+  stopTimeout({ settings }: LoadedEnv): number {
+    const { kill, lastWords } = this.app.deadlines
+    const ofBin = !this.isCommand && settings.stopTimeout ? settings.stopTimeout + lastWords : 0
+    return Math.max(this.#options.stopTimeout ?? kill, ofBin)
+  }
+
+  /** What is certain to stop a boot in this environment, and the files that may mend it. */
+  async check(
+    env: LoadedEnv,
+    signal: AbortSignal,
+  ): Promise<{ errors: Problem[]; files: string[] }> {
+    if (!this.#hasConfig()) return { errors: [], files: [] }
+    const app = createApp({ ...this.app, launch: env.values, overrides: undefined })
+    const listsModules = this.#options.watch
+    const { result, problems, inputs } = await askWorker(
+      { kind: 'preview', app, resolved: { secrets: env.secrets }, listsModules },
+      signal,
+    )
+    const { files: includes = [], entries = [] } = result?.preview ?? {}
+    const enabled = entries.filter(({ state }) => state !== 'disabled')
+    const hasHmr = this.#hasHmr(enabled.map(({ specifier }) => specifier))
+    this.#checkedFiles = hasHmr ? includes : [...includes, ...inputs]
+    const errors = problems.filter((problem) => isFatal(problem) && !this.#onlyCheckFails(problem))
+    return { errors, files: [...includes, ...inputs] }
+  }
+
+  /** The config, patch, `.env` and declaration files, whether or not they exist. */
+  configFiles(): string[] {
+    const { app } = this
+    const { files } = gatherEnv({ ...app, readFile: readNoFile })
+    const configs = this.#ignoresConfig ? [] : readOutline(treeOf(app)).documents.keys()
+    return [...files, ...app.declarationFiles, ...configs]
+  }
+
+  /** The plugins' files, as far as they are known before a start. plugin-hmr watches them itself. */
+  pluginFiles({ evenWithHmr = false } = {}): string[] {
+    const entries = this.#entries().filter(({ enabled }) => enabled !== false)
+    if (!evenWithHmr && this.#hasHmr(entries.map(specifierOf))) return [...this.#checkedFiles]
+    const files = entries.flatMap((entry) => {
+      const specifier = specifierOf(entry)
+      const isPath = /^\.\.?[/\\]/.test(specifier) || isAbsolute(specifier)
+      return isPath ? [resolve(dirname(entry.file), specifier)] : []
+    })
+    return [...files, ...this.#checkedFiles]
+  }
+
+  /**
+   * A named pipe can be read only once, and the supervisor has done that. The `cordis-boot run` that
+   * `supervise()` starts would look for the user's file under its own name, and not the caller's.
+   */
+  #readsOwnFiles(env: LoadedEnv): boolean {
+    return this.isAgent || (this.app.bin !== undefined && !env.hasPipe)
+  }
+
+  #hasHmr(specifiers: readonly string[]): boolean {
+    return reloadsPlugins(specifiers, [...this.#command, ...process.execArgv])
+  }
+
+  /** A command may have builtins, packages and loaders that the check lacks. */
+  #onlyCheckFails({ code, entry, needsHost, needsHostLoader }: Problem): boolean {
+    const isMissing = code === 'builtin-unknown' || code === 'package-missing'
+    const mayNeedCommand = isMissing || needsHost === true || needsHostLoader === true
+    return mayNeedCommand && this.#runningPlugins.includes(entry!)
+  }
+
+  /** A command need not have a config. One that it was started with must not go missing. */
+  #hasConfig(): boolean {
+    if (!this.isCommand || this.#options.config !== undefined) return true
+    return !this.#ignoresConfig && (this.#runningPlugins.length > 0 || exists(this.app.config))
+  }
+
+  #entries(): readonly OutlineEntry[] {
+    return this.#hasConfig() ? readOutline(treeOf(this.app)).entries : []
+  }
+}
+
+interface ValuesForBin extends Pick<StartMessage, 'fileLayers' | 'secrets'> {
+  mounted: Environment
+}
+
+function specifierOf({ options }: OutlineEntry): string {
+  return String(options.name)
+}
+
+/**
+ * An environment in the form that the bin takes in place of its files. Each value keeps its origin,
+ * since a relative path starts from its file. A secret that the shell's `NAME_FILE` gave is in
+ * `mounted`: only at the shell's rank does it keep that file from being read again.
+ */
+function valuesForBin({ variables, values, secrets }: LoadedEnv): ValuesForBin {
+  const mounted: Record<string, string> = {}
+  const fileLayers: EnvLayer[] = []
+  for (const [name, { origin }] of Object.entries(variables)) {
+    const { layer, file, line } = origin
+    const value = values[name]!
+    if (layer === 'launch' || layer === 'override') mounted[name] = value
+    else fileLayers.push({ name: layer, file, values: { [name]: { value, line } } })
+  }
+  return { mounted, fileLayers, secrets: secrets.flatMap((name) => values[name] ?? []) }
+}
+
+function appFor(name: string, options: SuperviseOptions): App {
+  const { config, mode, timeout, stopTimeout, deadlines } = options
+  const overrides = {
+    ...options.overrides,
+    ...(timeout && { CORDIS_BOOT_TIMEOUT_MS: String(timeout) }),
+    ...(stopTimeout && { CORDIS_STOP_TIMEOUT_MS: String(stopTimeout) }),
+  }
+  const app = withReplayConfig(
+    createApp({ name, config, mode, overrides, timeout, deadlines, resolveFrom: [] }),
+  )
+  const lastPatches = options.patches?.map((patch) => findFile(patch, ['.', dirname(app.config)]))
+  return { ...app, lastPatches }
+}
