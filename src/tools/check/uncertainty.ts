@@ -1,7 +1,7 @@
 // A dry run has no services, so some of what it sees may be different in a real start. `check` must
 // not refuse an app for that.
 
-import { holdsExpression, INCLUDE_NAMES } from '../../config/entry.ts'
+import { holdsExpression, INCLUDE_NAMES, isExpression } from '../../config/entry.ts'
 import { advise, type EntryRecord } from '../../diagnose/records/record.ts'
 import { GIVEN_SERVICES } from '../../diagnose/services.ts'
 import { UndeclaredVariable } from '../../env/typed.ts'
@@ -67,7 +67,7 @@ function reviseConfigFailure(record: DryRunRecord, evaluate: Evaluate): void {
     Object.assign(record, { state: 'unknown', failure: undefined, membersMayDiffer: true })
   } else if (isInclude) {
     record.optional ||= record.membersMayDiffer!
-  } else if (providerMayChangeConfig(record)) {
+  } else if (providerMayChangeConfig(record) && !isFaultOfLiteral(record, evaluate)) {
     Object.assign(record, { state: 'unknown', failure: undefined })
     // A name that is missing now may be that of a service.
     if (failure!.cause instanceof ReferenceError) return
@@ -82,4 +82,16 @@ function providerMayChangeConfig({ injects, options, failure }: EntryRecord): bo
   if (injects.every((name) => GIVEN_SERVICES.includes(name))) return false
   // The declared variables are fixed before any plugin starts.
   return holdsExpression(options!.config, (code) => !/^env\.\w+$/.test(code))
+}
+
+/**
+ * The schema refuses a value that is written out, and no expression is still without a value. A
+ * schema may judge one value by another, so one that is missing could explain the refusal.
+ */
+function isFaultOfLiteral({ options, failure }: EntryRecord, evaluate: Evaluate): boolean {
+  if (!failure!.path) return false
+  let refused = options!.config
+  for (const key of failure!.path) if (!isExpression(refused)) refused = Object(refused)[key]
+  const isUnset = (code: string): boolean => (evaluate({ __jsExpr: code }).value ?? '') === ''
+  return !holdsExpression(refused) && !holdsExpression(options!.config, isUnset)
 }

@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { boot } from '../../../src/boot.ts'
 import { formatProblem } from '../../../src/report/line.ts'
-import { scratch } from '../../support/scratch.ts'
+import { install, scratch } from '../../support/scratch.ts'
 import { checkProject } from './support.ts'
 
 const PLUGINS = {
@@ -212,5 +212,35 @@ describe('a dry run', () => {
     expect(problems).toMatchObject([
       { code: 'start-unfinished', message: './stuck.mjs did not finish importing within 50 ms' },
     ])
+  })
+})
+
+describe('a config with an expression, of a plugin that waits for a service', () => {
+  const SCHEMAS = {
+    plain: 'z.object({ host: z.string(), size: z.number() })',
+    refined: `z.object({ host: z.string().optional(), size: z.number() })
+      .refine(({ host, size }) => host || size > 9, { path: ['size'] })`,
+    union: `z.discriminatedUnion('host', [
+      z.object({ host: z.undefined(), size: z.string() }),
+      z.object({ host: z.literal('db.test'), size: z.number() })])`,
+  }
+  const WITH_DEFAULT = `!!js "process.env.SHOP_HOST ?? 'localhost'"`
+
+  it.each([
+    ['plain', `{ host: ${WITH_DEFAULT}, size: big }`, 'error'],
+    ['plain', `{ host: ${WITH_DEFAULT} }`, 'error'],
+    ['plain', `{ host: a, size: ${WITH_DEFAULT} }`, 'warning'],
+    ['plain', '!!js "({ host: 1 })"', 'warning'],
+    ['plain', '{ host: !!js process.env.SHOP_HOST.trim(), size: 1 }', 'warning'],
+    ['refined', '{ host: !!js process.env.SHOP_HOST, size: 1 }', 'warning'],
+    ['union', '{ host: !!js process.env.SHOP_HOST, size: 1 }', 'warning'],
+  ])('under a %s schema, %s gets the severity %s', async (schema, config, severity) => {
+    const dir = scratch({
+      'cordis.yml': `- { name: ./api.mjs, inject: [db], config: ${config} }`,
+      'api.mjs': `import { z } from 'zod'
+        export const Config = ${SCHEMAS[schema]}
+        export const apply = () => {}`,
+    })
+    expect((await checkProject(install(dir, 'zod'))).problems).toMatchObject([{ severity }])
   })
 })
