@@ -99,41 +99,37 @@ describe('a running app', () => {
   const THREE_LINES = `import { boot, installFailLoud, loadEnv } from 'cordis-boot'
     installFailLoud('shop'); loadEnv('shop'); await boot('shop', 'cordis.yml')`
 
+  async function startServed(args) {
+    const { options, cli } = project({ ...SERVED, 'bin.mjs': THREE_LINES })
+    const app = startNode(args, options)
+    const find = async () => JSON.parse((await cli('status', '--fast', '--json')).stdout).app.value
+    // Each `find` starts a process, so wait for the lease file first.
+    const stateNames = () => Object.keys(stateFiles(options.env.HOME)).join()
+    await vi.waitFor(() => expect(stateNames(), app.output.stderr).toContain('leases'), 30_000)
+    const { url } = await find()
+    await vi.waitFor(async () => expect((await get(`${url}/readyz`)).status).toBe(200), 30_000)
+    const stop = () => app.child.kill('SIGTERM') && app.done
+    return { dir: options.cwd, cli, find, url, stop }
+  }
+
   it.each([
-    ['run', [binPath('cordis-boot'), 'run'], '.env.local'],
     ['supervise', [binPath('cordis-boot'), 'supervise'], '.env.local'],
     ['the three-line bin', ['bin.mjs'], '.env'],
-  ])(
-    'is found by status under %s, also after check --boot, until it exits',
-    async (_, args, file) => {
-      const { options, cli } = project({ ...SERVED, 'bin.mjs': THREE_LINES })
-      const app = startNode(args, options)
-      const find = async () =>
-        JSON.parse((await cli('status', '--fast', '--json')).stdout).app.value
-      // Each `find` starts a process, so wait for the lease file before polling.
-      await vi.waitFor(
-        () =>
-          expect(Object.keys(stateFiles(options.env.HOME)).join(), app.output.stderr).toContain(
-            'leases',
-          ),
-        30_000,
-      )
-      await vi.waitFor(
-        async () => expect((await find())?.state, app.output.stderr).toBe('ready'),
-        30_000,
-      )
-      const { url, instance } = await find()
-      const { body } = await get(`${url}/api/v1/environment`)
-      expect(variablesOf(body).SHOP_PORT.origin.file).toEqual(join(options.cwd, file))
-      expect(secretsIn(body)).toEqual([])
-      expect((await cli('check', '--boot')).status).toBe(0)
-      expect((await find()).instance).toBe(instance)
-      expect((await cli('enter', '--shell', 'bash')).stdout).toContain(`export CORDIS_URL='${url}'`)
-      app.child.kill('SIGTERM')
-      await app.done
-      expect(await find()).toBeUndefined()
-    },
-  )
+  ])('is found by status under %s, and says where its values came from', async (_, args, file) => {
+    const { dir, url, stop } = await startServed(args)
+    const { body } = await get(`${url}/api/v1/environment`)
+    expect(variablesOf(body).SHOP_PORT.origin.file).toEqual(join(dir, file))
+    expect(secretsIn(body)).toEqual([])
+    await stop()
+  })
+
+  it('is still found after check --boot, until it exits', async () => {
+    const { cli, find, url, stop } = await startServed([binPath('cordis-boot'), 'run'])
+    expect((await cli('check', '--boot')).status).toBe(0)
+    expect((await cli('enter', '--shell', 'bash')).stdout).toContain(`export CORDIS_URL='${url}'`)
+    await stop()
+    expect(await find()).toBeUndefined()
+  })
 })
 
 it('disposes the tree of a check --boot that is stopped', async () => {

@@ -1,5 +1,8 @@
 import { spawnSync } from 'node:child_process'
+import { chmodSync, existsSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
+import { explain } from '../../../src/tools/inspect/answers.ts'
 import { renderDot, renderMermaid } from '../../../src/tools/inspect/render/diagram.ts'
 import { overviewRows } from '../../../src/tools/inspect/render/status.ts'
 import { tableFor, toned } from '../../../src/tools/inspect/render/table.ts'
@@ -37,16 +40,13 @@ unknown  whether these are enabled: ./maybe.mjs; "check --boot" finds out
       '.env.local': 'SHOP_SEED=\nSHOP_PORT=x',
       'cache.mjs': 'throw new Error("no cache")',
     })
+    process.env.CORDIS_DEBUG = '1'
     const { status, stdout, stderr } = await runCli('check')
     expect(status).toBe(1)
     expect(stdout.split('\n')[0]).toBe('failed   3 errors')
-    expect(stderr.split('\n')).toMatchObject(
-      [/SHOP_PORT must be/, /SHOP_SEED is empty/, /cordis.yml:5:7: .*no cache/, /^$/].map((line) =>
-        expect.stringMatching(line),
-      ),
+    expect(stderr).toMatch(
+      /SHOP_PORT must be[^]*SHOP_SEED is empty[^]*cordis.yml:5:7: .*no cache[^]*at .*cache\.mjs:1/,
     )
-    process.env.CORDIS_DEBUG = '1'
-    expect((await runCli('check')).stderr).toMatch(/at .*cache\.mjs:1/)
   })
 
   it('prints only JSON with --json', async () => {
@@ -172,34 +172,41 @@ SHOP_PORT  command line               4444
 `)
   })
 
-  it('takes a prefix, or nothing for everything, and another config', async () => {
+  it('takes a prefix, and another config', async () => {
     enterProject({ 'app/a.yml': '[]', '.env': 'A=1\nAB=2\nABC=3' })
-    const names = async (...args) =>
-      JSON.parse(
-        (await runCli('explain', '--json', '--config', 'app/a.yml', ...args)).stdout,
-      ).variables.map(({ name }) => name)
-    expect(await names('AB')).toEqual(['AB'])
-    expect(await names('AB*')).toEqual(['AB', 'ABC'])
-    expect(await names('CORDIS_A')).toEqual(['CORDIS_APP_NAME'])
-    expect(await names()).toHaveLength(5)
+    const { stdout } = await runCli('explain', '--json', '--config', 'app/a.yml', 'AB*')
+    expect(JSON.parse(stdout).variables.map(({ name }) => name)).toEqual(['AB', 'ABC'])
   })
 
-  it.each([
-    ['SHOP_PROT', 'did you mean "SHOP_PORT"?'],
-    ['HOME=token-value', 'only the shell sets'],
-  ])('fails for %s', async (name, hint) => {
+  it('prefers a whole name to a prefix, and suggests a name that is close', async () => {
+    enterProject({ 'cordis.yml': '[]', '.env': 'A=1\nAB=2\nABC=3' })
+    const snapshot = await fast()
+    const names = (query) => explain(snapshot, query).variables.map(({ name }) => name)
+    expect(names('AB')).toEqual(['AB'])
+    expect(names('CORDIS_A')).toEqual(['CORDIS_APP_NAME'])
+    expect(names(undefined)).toHaveLength(5)
+    expect(explain(snapshot, 'CORDIS_AP_NAME').hint).toBe('did you mean "CORDIS_APP_NAME"?')
+  })
+
+  it('fails for a variable of the shell, and does not repeat a value that was pasted', async () => {
     enterProject()
-    const result = await runCli('explain', name)
-    expect(result).toEqual({ status: 1, stdout: '', stderr: expect.stringContaining(hint) })
+    const result = await runCli('explain', 'HOME=token-value')
+    expect(result).toEqual({
+      status: 1,
+      stdout: '',
+      stderr: expect.stringContaining('only the shell sets'),
+    })
     expect(secretsIn(result)).toEqual([])
   })
 
   it('says why values are withheld', async () => {
     enterProject({ ...SHOP, 'cordis.env.mjs': 'throw new Error("broken")' })
-    expect(await runCli('explain', 'SHOP_SEED')).toMatchObject({
-      stdout: expect.stringMatching(/withheld.*\n {2}shadows +\.env:2\n$/),
+    const result = await runCli('explain')
+    expect(result).toMatchObject({
+      stdout: expect.stringMatching(/^SHOP_SEED .*withheld.*\n {2}shadows +\.env:2$/m),
       stderr: expect.stringContaining('broken'),
     })
+    expect(secretsIn(result)).toEqual([])
   })
 })
 
@@ -303,6 +310,19 @@ it("explains a flag's default of false, which sets no variable", async () => {
     'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
       export default defineEnv({ variables: { SHOP_DRY: field.flag({ default: false }) } })`,
   })
-  await runCli('check')
   expect((await runCli('explain', 'SHOP_DRY')).stdout).toMatch(/SHOP_DRY +default in .* false/)
+})
+
+it.skipIf(process.platform === 'win32')('runs git only for the tools that show it', async () => {
+  const dir = enterProject({
+    'cordis.yml': '[]',
+    '.git/config': '',
+    'bin/git': '#!/bin/sh\n: > asked',
+  })
+  chmodSync(join(dir, 'bin/git'), 0o755)
+  process.env.PATH = join(dir, 'bin')
+  for (const tool of ['check', 'explain', 'config', 'graph']) await runCli(tool)
+  expect(existsSync('asked')).toBe(false)
+  await runCli('status', '--fast')
+  expect(existsSync('asked')).toBe(true)
 })

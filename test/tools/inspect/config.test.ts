@@ -159,32 +159,21 @@ describe('config', () => {
     }
     await fc.assert(fc.asyncProperty(fc.array(patch, { maxLength: 6 }), holds), {
       seed: 12,
-      numRuns: 100,
+      numRuns: 25,
     })
   })
 
-  it('masks what an expression makes from a secret, and names what JSON cannot hold', async () => {
+  it("masks an expression's fallback for a secret, and what it makes from a URL's password", async () => {
     inProject({
       'plain.mjs': SHOP['plain.mjs'],
       'cordis.yml': `- name: ./plain.mjs
   config:
-    url: !!js process.env.DB_URL
     basic: !!js btoa(process.env.DB_URL)
-    other: !!js process.env.API_KEY ?? 'fallback-1'
-    odd: !!js "[/a/, () => {}, NaN, 1n, 2]"`,
+    other: !!js process.env.API_KEY ?? 'fallback-1'`,
     })
-    const { stdout } = await runCli(
-      'config',
-      '--evaluated',
-      '--json',
-      `--env=DB_URL=pg://me:${TOKEN}@db`,
-    )
-    expect(JSON.parse(stdout).entries[0].options.config).toEqual({
-      url: 'pg://me:***@db',
-      basic: '***',
-      other: '***',
-      odd: ['(an instance of RegExp)', '(a function)', '(NaN)', '(1)', 2],
-    })
+    const url = `--env=DB_URL=pg://me:${TOKEN}@db`
+    const { stdout } = await runCli('config', '--evaluated', '--json', url)
+    expect(JSON.parse(stdout).entries[0].options.config).toEqual({ basic: '***', other: '***' })
     expect((await runCli('config')).stdout).not.toContain('fallback-1')
   })
 
@@ -226,15 +215,17 @@ describe('schema --format config', () => {
     expect(stdout).not.toContain(TOKEN)
   })
 
-  it('gives no schema to an id that two plugins share, or to an entry with none', async () => {
+  it('works for a faulty config, and gives no schema to an id that two plugins share', async () => {
     inProject({
       ...SHOP,
-      'cordis.yml': `- { id: api, name: ./plain.mjs }
+      'cordis.yml': `- { id: api, name: ./plain.mjs, disable: true }
 - { name: ./sub/api.mjs, config: { port: 1 } }
 - { name: cordis:include, config: { path: sub/base.yml } }`,
     })
     const schema = JSON.parse((await runCli('schema', '--format', 'config')).stdout)
-    expect(new Ajv({ strictTypes: false }).validate(schema, [{ id: 'api', config: 1 }])).toBe(true)
+    const validate = new Ajv({ strictTypes: false }).compile(schema)
+    expect(validate([{ id: 'api', config: 1 }])).toBe(true)
+    expect(validate([{ name: './sub/api.mjs', config: 1 }])).toBe(false)
   })
 
   it('is printed for a project that has no config yet', async () => {

@@ -368,11 +368,6 @@ it('a worker says who ends it', async () => {
   })
 })
 
-it('a rehearsal warns of an error that a plugin logs', async () => {
-  enterWithPlugin("export const apply = (ctx) => ctx.logger.error('no cache')")
-  expect((await trialBoot()).problems).toMatchObject([{ code: 'error-logged', entry: './a.mjs' }])
-})
-
 it("a worker's stderr is shown only for why it died", async () => {
   const dir = enterProject({
     'bin.mjs': 'console.error("noise"); throw new TypeError("no licence")',

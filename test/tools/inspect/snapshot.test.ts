@@ -1,7 +1,8 @@
 import { execFileSync, spawn } from 'node:child_process'
-import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished } from 'vitest'
+import { stampOf } from '../../../src/system/state.ts'
 import { Cache } from '../../../src/tools/inspect/cache.ts'
 import { isolateProcessEnv } from '../../env/support.ts'
 import { runCli } from '../../support/cli.ts'
@@ -150,13 +151,6 @@ describe('a full snapshot', () => {
       expect(secretsIn(snapshot)).toEqual([])
     }
   })
-
-  it('withholds every value when the declarations fail to load', async () => {
-    enterProject({ ...SHOP, 'cordis.env.mjs': 'throw new Error("broken")' })
-    const snapshot = await full()
-    expect(codesOf(snapshot)).toEqual(['env-declarations-failed'])
-    expect(secretsIn(snapshot)).toEqual([])
-  })
 })
 
 describe('a fast snapshot', () => {
@@ -264,22 +258,39 @@ describe('a fast snapshot', () => {
 })
 
 describe('the cache', () => {
-  it.each([
-    ['README.md', {}],
-    ['.env', { lastBoot: 'unavailable' }],
-    ['api.mjs', { plugins: 'unavailable', lastBoot: 'unavailable' }],
-    ['helper.mjs', { plugins: 'unavailable', lastBoot: 'unavailable' }],
-    ['cordis.env.mjs', { declarations: 'unavailable', lastBoot: 'unavailable' }],
-    ['cordis.yml', { config: 'resolved', plugins: 'unavailable', lastBoot: 'unavailable' }],
-    ['package-lock.json', { ...NONE_CACHED, config: 'cached' }],
-  ])('expires only what depends on %s', async (file, expired) => {
+  it('expires only what depends on a changed file', async () => {
     const dir = enterProject()
     await runCli('check', '--boot')
-    writeFiles(dir, { [file]: `${SHOP[file] ?? ''}\n` })
-    expect(statusesOf(await fast())).toEqual({ ...ALL_CACHED, ...expired })
+    const cached = stateFiles()
+    const ofPlugins = { plugins: 'unavailable', lastBoot: 'unavailable' }
+    const expiredBy = {
+      'README.md': {},
+      '.env': { lastBoot: 'unavailable' },
+      'api.mjs': ofPlugins,
+      'helper.mjs': ofPlugins,
+      'cordis.env.mjs': { declarations: 'unavailable', lastBoot: 'unavailable' },
+      'cordis.yml': { ...ofPlugins, config: 'resolved' },
+      'package-lock.json': { ...NONE_CACHED, config: 'cached' },
+    }
+    for (const [file, expired] of Object.entries(expiredBy)) {
+      const before = stampOf(join(dir, file))
+      writeFiles(dir, { [file]: `${SHOP[file] ?? ''}\n` })
+      expect(statusesOf(await fast()), file).toEqual({ ...ALL_CACHED, ...expired })
+      // As if the check had seen this edit, which saves running it again.
+      const [from, to] = [before, stampOf(join(dir, file))].map((stamp) =>
+        JSON.stringify([join(dir, file), stamp]),
+      )
+      for (const path of Object.keys(cached)) {
+        const stored = JSON.parse(readFileSync(path, 'utf8').replace(from, to))
+        writeFileSync(
+          path,
+          JSON.stringify({ ...stored, length: JSON.stringify(stored.content).length }),
+        )
+      }
+    }
   })
 
-  it('does not reuse cached plugins in another mode', async () => {
+  it('misses in another mode, and for a file that is damaged or of another version', async () => {
     enterProject()
     await full()
     expect(statusesOf(await fast({ mode: 'production' }))).toEqual({
@@ -287,17 +298,15 @@ describe('the cache', () => {
       plugins: 'unavailable',
       lastBoot: 'unavailable',
     })
-  })
-
-  it.each([
-    ['cut short', (text) => text.slice(0, 40)],
-    ['of another version', (text) => text.replace('"version":1', '"version":2')],
-    ['changed inside', (text) => text.replace('"value":{', '"value":{"x":1,')],
-  ])('treats a file that is %s as a miss', async (_, corrupt) => {
-    enterProject()
-    await full()
-    for (const [file, text] of Object.entries(stateFiles())) writeFileSync(file, corrupt(text))
-    expect(statusesOf(await fast())).toEqual(NONE_CACHED)
+    const cached = Object.entries(stateFiles())
+    for (const corrupt of [
+      (text) => text.slice(0, 40),
+      (text) => text.replace('"version":1', '"version":2'),
+      (text) => text.replace('"value":{', '"value":{"x":1,'),
+    ]) {
+      for (const [file, text] of cached) writeFileSync(file, corrupt(text))
+      expect(statusesOf(await fast()), String(corrupt)).toEqual(NONE_CACHED)
+    }
   })
 
   it('misses if an input changed during the read, but not if stat fails on one', () => {

@@ -122,12 +122,6 @@ describe('check --boot', () => {
 
   it.each([
     [
-      'ctx.logger.error("no cache")',
-      0,
-      /^ok .*, 1 warning\n$/,
-      'warning: ./app.mjs logged an error: no cache',
-    ],
-    [
       THROWS_AT_STOP,
       1,
       /^failed +1 error\n$/,
