@@ -79,10 +79,9 @@ function entryFaults(entry: ConfigEntry, firstWithId: ConfigEntry): Fault[] {
   ]
   // A misspelt key may be why the name is missing.
   if (faults.length > 0 || isName(entry.name)) return faults
-  if (entry.group) return [invalidEntry('has no name', 'add "name: cordis:group"')]
-  const looksLikePatch = entry.id ?? entry.insert
-  const orPatch = looksLikePatch ? ', or, if this is a patch file, give it with --patch' : ''
-  return [invalidEntry('has no name', `add "name: ./plugin.js"${orPatch}`)]
+  return [
+    invalidEntry('has no name', `add "name: ${entry.group ? 'cordis:group' : './plugin.js'}"`),
+  ]
 }
 
 /** Misspelt keys and values of the wrong kind, in an entry or a patch. */

@@ -12,6 +12,7 @@ import { checkEntries } from './check.ts'
 import {
   type ConfigEntry,
   copyEntries,
+  invalidEntry,
   isExpression,
   isMap,
   membersOf,
@@ -56,6 +57,8 @@ export interface Inclusion extends Pick<IncludeConfig, 'patches' | 'initial'> {
   /** The patches that apply to every file of the tree. */
   treePatches: readonly PlacedPatch[]
   variables?: Variables
+  /** A cache for one walk, which may compare the same files thousands of times. */
+  realPaths?: Map<string, string>
 }
 
 /** The patched and checked entries of one file, ready for the loader. */
@@ -65,6 +68,11 @@ export interface ComposedFile {
   problems: Problem[]
   matches: PatchMatch[]
 }
+
+const HOLDS_PATCHES = invalidEntry(
+  'holds patches, not entries',
+  'give it with --patch after a config, or give each entry a name',
+)
 
 export function composeFile(inclusion: Inclusion, read: ReadDocument): ComposedFile {
   const { file, place, scope, treePatches, variables = process.env } = inclusion
@@ -76,6 +84,8 @@ export function composeFile(inclusion: Inclusion, read: ReadDocument): ComposedF
   if ('problem' in list) return refuse(list.problem)
   // Counted before any check, since each problem costs time and memory.
   if (countEntries(list.items) > CONFIG_LIMITS.entries) return refuse(tooManyEntries(file))
+  if (isPatchList(list.items))
+    return refuse(problemAt(inside(list.place, 0), 'this file', HOLDS_PATCHES))
   const problems: Problem[] = []
   const copied = copyEntries(list.items, list.place, problems, { skipsBundles: !place })
   const entries = unwrapBoilerplate(copied, problems)
@@ -124,10 +134,12 @@ function readItems(inclusion: Inclusion, read: ReadDocument): ItemList | { probl
 }
 
 /** Links are followed, so that one cannot hide a cycle. */
-function closesCycle({ file, through }: Inclusion): boolean {
-  if (through.length === 0) return false
-  const realPath = (path: string): string => attempt(() => realpathSync.native(path)) ?? path
-  return through.map(realPath).includes(realPath(file))
+function closesCycle({ file, through, realPaths = new Map() }: Inclusion): boolean {
+  const realPath = (path: string): string => {
+    if (!realPaths.has(path)) realPaths.set(path, attempt(() => realpathSync.native(path)) ?? path)
+    return realPaths.get(path)!
+  }
+  return through.some((outer) => realPath(outer) === realPath(file))
 }
 
 function missingFileHint({ file, place }: Inclusion): string {
@@ -136,6 +148,15 @@ function missingFileHint({ file, place }: Inclusion): string {
   return !place && isReplayConfig(file)
     ? 'a replay boots it in place of the usual config, so create it'
     : 'create it, or correct the path'
+}
+
+/** A patch file that was given as a config gets one line, and not one for each patch. */
+function isPatchList(items: readonly unknown[]): boolean {
+  const nameless = items.filter(isMap).filter(({ name }) => name === undefined)
+  if (nameless.some(({ insert, merge, use }) => insert ?? merge ?? use)) return true
+  return (
+    items.length > 0 && nameless.filter(({ id, group }) => id && !group).length === items.length
+  )
 }
 
 function countEntries(items: readonly unknown[]): number {

@@ -90,7 +90,14 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
   const { patches, bundles, problems } = new PatchReader(source, (file) => read(file, true))
   const patchFiles = [...documents.keys()].filter((file) => file !== config)
 
-  const top: Inclusion = { file: config, through: [], scope: [], treePatches: patches, variables }
+  const top: Inclusion = {
+    file: config,
+    through: [],
+    scope: [],
+    treePatches: patches,
+    variables,
+    realPaths: new Map(),
+  }
   let walk = walkTree(top, read, evaluate)
   // An exact id wins over a partial one, but only a walk shows that there are both.
   for (const [patch, paths] of ambiguousMatches(walk))
