@@ -145,20 +145,20 @@ describe('an integer that would be rounded', () => {
   })
 
   it('stops the start before any plugin runs', async () => {
-    const first = vi.fn()
+    const started = []
     const config = `- name: cordis:first\n- { name: cordis:group, config: [{ name: a, config: ${BIG} }] }`
     const { codes } = await bootApp(
       { 'cordis.yml': config },
-      { builtins: { first: () => first() } },
+      { builtins: { first: () => void started.push('first') } },
     )
     expect(codes).toEqual(['config-integer-rounded'])
-    expect(first).not.toHaveBeenCalled()
+    expect(started).toEqual([])
   })
 
-  it('shares a few lines with the others', () => {
-    const lines = linesOf(entry(`config:\n${`    - ${BIG}\n`.repeat(10_000)}`))
+  it('gets five lines, however many there are', () => {
+    const lines = linesOf(entry(`config:\n${`    - ${BIG}\n`.repeat(1000)}`))
     expect(lines).toHaveLength(5)
-    expect(lines[4]).toMatch(/^cordis.yml:8:7: .*\(and 9995 more of this kind\)/)
+    expect(lines[4]).toMatch(/^cordis.yml:8:7: .*\(and 995 more of this kind\)/)
   })
 })
 

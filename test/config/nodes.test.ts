@@ -52,9 +52,12 @@ it('finds the place and the spelling of every value, in any style', () => {
 
 it.each([
   ['&self [*self]', [0], '1:1'],
+  ['&self [a, *self]', [1], '1:11'],
   ['- a\n-\n-\n- ~\n-', [2], '3:1'],
   ['- a\n-\n-\n- ~\n-', [3], '4:3'],
   ['- [? a, b: 1, c]', [0, 2], '1:15'],
+  ['- { { toString: 1 }: a }\n- b', [1], '2:3'],
+  ['- { <<: [{}, { a: 2 }] }', [0, 'a'], '1:19'],
   ['- { a }', [0, 'a', 'b'], '1:5'],
   ['- { a: 1, <<: { a: 2 } }', [0, 'a'], '1:8'],
 ])('places in %j the path %j', (text, path, place) => {

@@ -34,6 +34,7 @@ describe('a file that is not a list of entries', () => {
       'config-syntax cordis.yml:1:9: bad indentation of a mapping entry; put quotes around a name that starts with @',
     ],
     ['```yaml\n- name: a\n```', 'remove the ``` lines'],
+    ['# mine\n[]\n- name: a', 'cordis.yml:2: items follow "[]"'],
     ['// mine\n[]', 'comments start with #'],
     ['- name:\u00a0./a.js', 'has a no-break space after its key'],
     ['- name: a\n  name: b', 'config-syntax cordis.yml:2:3: duplicated mapping key'],
@@ -158,6 +159,7 @@ describe('an include', () => {
     ['[{ id: bd }]', 'did you mean "db"?'],
     ['[{ id: db, name: b }]', 'this patch expects "db" to be b, but it is a'],
     ['[{ id: db, insert: [] }]', 'this patch inserts into "db", which is not a group'],
+    ['[{ id: "all:db" }]', 'which no entry has'],
     ['[{ insert: a }]', 'this patch has an "insert" that is not a list'],
     [
       '[{ insert: [{ id: db, name: c }] }]',

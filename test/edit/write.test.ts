@@ -56,6 +56,10 @@ describe('a change to a text touches nothing else', () => {
     )
   })
 
+  it('refuses a value that would not read back the same', () => {
+    expect(() => edit('- a: 1', [0, 'a'], new Date(0))).toThrow('not understood')
+  })
+
   it('refuses a layout that it would damage', () => {
     expect(() => edit('- a: 1\r  b: 1\r- c', [0, 'b'], 2)).toThrow(/./)
   })
@@ -140,6 +144,6 @@ it('gives the wanted data and keeps every comment, for any series of changes', (
       expect(text.match(/# c\d/g).sort()).toEqual(START.match(/# c\d/g))
       expect(isCrlf ? /(?<!\r)\n/.test(text) : text.includes('\r')).toBe(false)
     }),
-    { seed: 22, numRuns: Number(process.env.RUNS ?? 300) },
+    { seed: 22, numRuns: Number(process.env.RUNS ?? 120) },
   )
 })

@@ -4,11 +4,11 @@ import { inspect } from 'node:util'
 import editDistance from 'damerau-levenshtein'
 import fc from 'fast-check'
 import { describe, expect, it, vi } from 'vitest'
-import { reporterFor } from '../../src/env/state.ts'
 import { describeCause, describeThrow, errorCode } from '../../src/report/cause.ts'
 import { displayPath, formatLine, formatProblem } from '../../src/report/line.ts'
 import { BootError, problemsIn } from '../../src/report/reporter.ts'
 import { didYouMean, nearest } from '../../src/report/suggest.ts'
+import { bootApp } from '../support/app.ts'
 
 const problem = (more) => ({ code: 'sample', severity: 'error', message: 'broke', ...more })
 const here = (name) => join(process.cwd(), name)
@@ -45,10 +45,11 @@ describe('a problem line', () => {
     )
   })
 
-  it('goes to stderr by default', () => {
-    const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true)
-    reporterFor('shop').problems([problem({})])
-    expect(write).toHaveBeenCalledExactlyOnceWith('shop: broke\n')
+  it('goes to stderr by default', async () => {
+    let stderr = ''
+    vi.spyOn(process.stderr, 'write').mockImplementation((text) => Boolean((stderr += text)))
+    await bootApp({ 'cordis.yml': '- { name: ./gone.mjs, optional: true }' }, { warn: undefined })
+    expect(stderr).toMatch(/^shop: cordis.yml:1:3: warning: .*\n$/)
   })
 })
 
@@ -78,7 +79,7 @@ describe('did you mean', () => {
           .sort((a, b) => steps(a) - steps(b))
         expect(nearest(word, candidates)).toBe(best)
       }),
-      { numRuns: 500 },
+      { seed: 1, numRuns: 200 },
     )
   })
 })

@@ -5,7 +5,7 @@ import { runBin, startBin } from '../support/spawn.ts'
 
 const SHOW = 'export const apply = (ctx, config) => console.error("got", config)'
 
-it("lays the user's patch over a built-in config, and over no other", async () => {
+it("applies the user's patch file to a built-in config, and to no other", async () => {
   const home = scratch({
     'cordis-stdio-agent/cordis.patch.yml': '- insert: [{ name: ./show.mjs, config: mine }]',
     'cordis-stdio-agent/show.mjs': SHOW,
@@ -19,7 +19,7 @@ it("lays the user's patch over a built-in config, and over no other", async () =
   expect(await stderrOf({})).not.toContain('got mine')
 })
 
-it('checks and watches the layers of a supervised app', async () => {
+it('checks and watches the patch files of a supervised app', async () => {
   const cwd = scratch({
     'cordis.yml': '- { id: a, name: ./a.mjs }',
     'a.mjs': `${SHOW}; setInterval(() => {}, 1000)`,

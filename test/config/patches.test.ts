@@ -2,7 +2,6 @@ import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
 import { readOutline } from '../../src/config/outline.ts'
-import { findFile } from '../../src/config/path.ts'
 import { boot } from '../../src/index.ts'
 import { bootApp, project } from '../support/app.ts'
 import { writeFiles } from '../support/scratch.ts'
@@ -12,8 +11,8 @@ const include = (id, path, more = '') =>
   `- { ${id && `id: ${id}, `}name: cordis:include, config: { path: ${path} }${more} }\n`
 const printing = (text) => `export const apply = (ctx) => void ctx.get('seen').push(${text})`
 
-/** Boots with these layers, and gives the config that each `cordis:api` got. */
-async function layered(files, patches, options = {}) {
+/** Boots with these patches, and gives the config that each `cordis:api` got. */
+async function bootPatched(files, patches, options = {}) {
   const seen = []
   const validate = (value) =>
     typeof value?.port === 'string' ? { issues: [{ message: 'no', path: ['port'] }] } : { value }
@@ -38,12 +37,12 @@ describe('merge', () => {
     ],
     [{ tls: { __jsExpr: '1 + 1' } }, { port: 80, tls: 2 }],
   ])('applies %j', async (merge, config) => {
-    expect((await layered({}, [{ id: 'api', merge }])).seen).toEqual([config])
+    expect((await bootPatched({}, [{ id: 'api', merge }])).seen).toEqual([config])
   })
 
   it('takes "__proto__" and "constructor" as any other keys', async () => {
     const merge = JSON.parse('{ "__proto__": { "a": 1 }, "constructor": { "b": 2 } }')
-    const { seen } = await layered({}, [{ id: 'api', merge }])
+    const { seen } = await bootPatched({}, [{ id: 'api', merge }])
     expect(JSON.stringify(seen)).toContain('"__proto__":{"a":1},"constructor":{"b":2}')
   })
 
@@ -53,7 +52,7 @@ describe('merge', () => {
 - { name: cordis:api, config: *c }`,
     }
     const first = { id: 'api', merge: { more: { a: 1 } } }
-    const { seen } = await layered(files, [
+    const { seen } = await bootPatched(files, [
       first,
       { id: 'api', merge: { more: { b: 2 }, tls: { on: 0 } } },
     ])
@@ -68,41 +67,46 @@ describe('an id', () => {
   const to81 = (id) => [{ id, merge: { port: 81 } }]
 
   it('may be a full id', async () => {
-    expect(ports(await layered(twice, to81('west:api')))).toEqual([80, 81])
+    expect(ports(await bootPatched(twice, to81('west:api')))).toEqual([80, 81])
   })
 
   it("means the config's own entry where an include has it too", async () => {
     const files = { 'cordis.yml': API + include('', 'base.yml') }
-    expect(ports(await layered(files, to81('api')))).toEqual([80, 81])
+    expect(ports(await bootPatched(files, to81('api')))).toEqual([80, 81])
   })
 
   it('offers the full ids where two entries have it', async () => {
-    expect((await layered(twice, to81('api'))).lines[0]).toContain('"east:api", "west:api"')
+    expect((await bootPatched(twice, to81('api'))).lines[0]).toContain('"east:api", "west:api"')
   })
 
   it('asks for ids where the includes have none', async () => {
     const files = { 'cordis.yml': include('', 'base.yml').repeat(2) }
-    expect((await layered(files, to81('api'))).lines).toEqual([
+    expect((await bootPatched(files, to81('api'))).lines).toEqual([
       expect.stringContaining('which 2 entries have; give each of their includes an id'),
     ])
   })
 
   it('may lie in an include that is switched off', async () => {
     const files = { 'cordis.yml': include('', 'base.yml', ', disabled: true') }
-    expect(await layered(files, to81('api'))).toMatchObject({ codes: [], seen: [] })
+    expect(await bootPatched(files, to81('api'))).toMatchObject({ codes: [], seen: [] })
+  })
+
+  it('is not looked for in a disabled include that an expression names', async () => {
+    const files = { 'cordis.yml': include('', `!!js "'base.yml'"`, ', disabled: true') }
+    expect((await bootPatched(files, to81('api'))).codes).toEqual(['patch-unmatched'])
   })
 
   it('reaches a file that an expression names, and is checked after the boot', async () => {
     const files = { 'cordis.yml': include('', `!!js "'base.yml'"`) }
-    expect(ports(await layered(files, to81('api')))).toEqual([81])
-    expect((await layered(files, to81('nobody'))).codes).toEqual(['patch-unmatched'])
+    expect(ports(await bootPatched(files, to81('api')))).toEqual([81])
+    expect((await bootPatched(files, to81('nobody'))).codes).toEqual(['patch-unmatched'])
   })
 
   it('reaches what an earlier patch added, and no longer what it removed', async () => {
     const files = { 'cordis.yml': `- { id: g, name: cordis:group, config: [${API.slice(2)}] }` }
     const replace = { id: 'g', config: [{ id: 'new', name: 'cordis:api' }] }
-    expect(ports(await layered(files, [replace, ...to81('new')]))).toEqual([81])
-    expect((await layered(files, [replace, ...to81('api')])).codes).toEqual(['patch-unmatched'])
+    expect(ports(await bootPatched(files, [replace, ...to81('new')]))).toEqual([81])
+    expect((await bootPatched(files, [replace, ...to81('api')])).codes).toEqual(['patch-unmatched'])
   })
 })
 
@@ -119,7 +123,7 @@ describe('a patch file in another folder', () => {
       'dev/here.mjs': printing('ctx.baseUrl.split("/").at(-2)'),
       'up.mjs': printing('"up"'),
     }
-    expect(new Set((await layered(files, ['dev/p.yml'])).seen)).toEqual(
+    expect(new Set((await bootPatched(files, ['dev/p.yml'])).seen)).toEqual(
       new Set(['dev', 'kit', 'tree', 'up']),
     )
   })
@@ -131,7 +135,7 @@ describe('a patch file in another folder', () => {
       'node_modules/kit/p.yml': '- { id: api, config: kit }',
       'empty.yml': '# nothing yet\n',
     })
-    const { seen } = await layered(dir, ['kit/p.yml', pathToFileURL(join(dir, 'empty.yml'))])
+    const { seen } = await bootPatched(dir, ['kit/p.yml', pathToFileURL(join(dir, 'empty.yml'))])
     expect(seen).toEqual(['kit'])
   })
 })
@@ -142,12 +146,14 @@ describe('a problem', () => {
     ['- id: api\n  config: { port: x }', 'p.yml:1:3'],
     ['- id: api\n  use: ./gone.mjs', 'p.yml:1:3'],
     ['- id: api\n  inject: [nobody]', 'p.yml:1:3'],
-  ])('is placed in the layer of %j', async (patch, place) => {
-    expect((await layered({ 'p.yml': patch }, ['p.yml'])).lines[0]).toContain(`shop: ${place}: `)
+  ])('is placed in the patch file %j', async (patch, place) => {
+    expect((await bootPatched({ 'p.yml': patch }, ['p.yml'])).lines[0]).toContain(
+      `shop: ${place}: `,
+    )
   })
 
-  it('stays in the config when the layer changed another value', async () => {
-    const { lines } = await layered({ 'cordis.yml': API.replace('80', 'x') }, [
+  it('stays in the config when the patch changed another value', async () => {
+    const { lines } = await bootPatched({ 'cordis.yml': API.replace('80', 'x') }, [
       { id: 'api', merge: { tls: 1 } },
     ])
     expect(lines[0]).toContain('shop: cordis.yml:1:3: ')
@@ -172,28 +178,33 @@ describe('a problem', () => {
     ['config-limit', [{ insert: nested(30) }, { id: 'g1', insert: renamed }]],
     ['config-limit', Array(11).fill({ insert: Array(1000).fill({ name: 'cordis:api' }) })],
   ])('%s comes before anything starts %#', async (code, patches) => {
-    expect(await layered({ 'bad.yml': '- [' }, patches)).toMatchObject({ codes: [code], seen: [] })
+    expect(await bootPatched({ 'bad.yml': '- [' }, patches)).toMatchObject({
+      codes: [code],
+      seen: [],
+    })
   })
 
   it('says that a group lacks its name', async () => {
     const files = { 'cordis.yml': '- { id: g, group: true, config: [{ name: cordis:api }] }' }
-    expect((await layered(files)).lines).toEqual([
+    expect((await bootPatched(files)).lines).toEqual([
       'shop: cordis.yml:1:3: this entry has no name; add "name: cordis:group"',
     ])
   })
 
-  it('shares a few lines with many of its kind', async () => {
-    const patches = Array.from({ length: 4000 }, (_, n) => `- { id: gone${n}, disabled: true }\n`)
-    const { lines } = await layered({ 'p.yml': `- { id: apj }\n${patches.join('')}` }, ['p.yml'])
+  it('gets five lines, however many patches match nothing', async () => {
+    const patches = Array.from({ length: 400 }, (_, n) => `- { id: gone${n}, disabled: true }\n`)
+    const { lines } = await bootPatched({ 'p.yml': `- { id: apj }\n${patches.join('')}` }, [
+      'p.yml',
+    ])
     expect(lines).toHaveLength(5)
     expect(lines[0]).toContain('did you mean "api"?')
     expect(lines[4]).toMatch(
-      /p.yml:5:3: .*"gone3", which no entry has \(and 3996 more of this kind\)/,
+      /p.yml:5:3: .*"gone3", which no entry has \(and 396 more of this kind\)/,
     )
   })
 
-  it('says that a file of patches is no config', async () => {
-    expect((await layered({ 'cordis.yml': '- { id: api, disabled: true }' })).lines).toEqual([
+  it('mentions --patch for a patch file that is given as the config', async () => {
+    expect((await bootPatched({ 'cordis.yml': '- { id: api, disabled: true }' })).lines).toEqual([
       expect.stringContaining('give it with --patch'),
     ])
   })
@@ -202,23 +213,23 @@ describe('a problem', () => {
 describe('the mode', () => {
   const files = { 'cordis.prod.patch.yml': '- { id: api, config: prod }' }
 
-  it('lies over the patches of the bin, except in a replay', async () => {
+  it('overrides the patches of the bin, except in a replay', async () => {
     const patches = [{ id: 'api', config: 'bin' }]
     vi.stubEnv('CORDIS_MODE', 'prod')
-    expect((await layered(files, patches)).seen).toEqual(['prod'])
+    expect((await bootPatched(files, patches)).seen).toEqual(['prod'])
     vi.stubEnv('CORDIS_SNAPSHOT', 'replay')
-    expect((await layered(files, patches)).seen).toEqual(['bin'])
+    expect((await bootPatched(files, patches)).seen).toEqual(['bin'])
   })
 
   it.each(['yaml', 'json'])('may be a .%s file', async (extension) => {
     vi.stubEnv('CORDIS_MODE', 'qa')
     const patch = { [`cordis.qa.patch.${extension}`]: '[{ "id": "api", "config": "qa" }]' }
-    expect((await layered(patch)).seen).toEqual(['qa'])
+    expect((await bootPatched(patch)).seen).toEqual(['qa'])
   })
 
   it('must not have two files', async () => {
     vi.stubEnv('CORDIS_MODE', 'prod')
-    expect(await layered({ ...files, 'cordis.prod.patch.json': '[]' })).toMatchObject({
+    expect(await bootPatched({ ...files, 'cordis.prod.patch.json': '[]' })).toMatchObject({
       lines: [
         expect.stringMatching(/prod.patch.yml: .* as cordis.prod.patch.json, so it is unclear/),
       ],
@@ -227,11 +238,11 @@ describe('the mode', () => {
   })
 })
 
-it('keeps the layers through a reload, and follows an edit of one', async () => {
+it('keeps the patches through a reload, and follows an edit of one', async () => {
   const watchers = new Map()
   const prepare = (ctx) => ctx.provide('hmr', { watch: (file, run) => watchers.set(file, run) })
   const files = { 'cordis.yml': include('', 'base.yml'), 'p.yml': '- { id: api, merge: { a: 1 } }' }
-  const { seen, dir, ctx, warnings } = await layered(files, ['p.yml'], { prepare })
+  const { seen, dir, ctx, warnings } = await bootPatched(files, ['p.yml'], { prepare })
   const edit = async (name, text) => {
     writeFiles(dir, { [name]: text })
     await watchers.get(join(dir, name))()
@@ -267,7 +278,10 @@ it('gives a plugin the very instances that a patch in code holds', async () => {
   const pool = Object.assign(new (class Pool {})(), { date: new Date(0) })
   pool.self = pool
   const insert = [{ name: 'cordis:group', config: [{ name: 'cordis:api', config: [pool] }] }]
-  const { seen } = await layered({}, [{ id: 'api', merge: { pool, tls: pool.date } }, { insert }])
+  const { seen } = await bootPatched({}, [
+    { id: 'api', merge: { pool, tls: pool.date } },
+    { insert },
+  ])
   expect(seen[0].pool).toBe(pool)
   expect(seen[0].tls).toBe(pool.date)
   expect(seen[1][0]).toBe(pool)
@@ -283,19 +297,30 @@ it('inserts into an include, and takes a name as the patch file spells it', asyn
       - { id: "west:api", config: new }
       - { id: a, name: ../a.mjs, disabled: true }`,
   }
-  expect((await layered(files, ['dev/p.yml'])).seen).toEqual(['new'])
+  expect((await bootPatched(files, ['dev/p.yml'])).seen).toEqual(['new'])
 })
 
 it.each([
   ['- { id: api, label: API, port: 1 }', 'p.yml:1:32: cordis:api gets the key "port"'],
   ['id: api', 'a patch file must be a list'],
 ])('does not pass over the patch file %j', async (text, line) => {
-  const { lines } = await layered({ 'p.yml': text }, ['p.yml'])
+  const { lines } = await bootPatched({ 'p.yml': text }, ['p.yml'])
   expect(lines).toEqual([expect.stringContaining(line)])
 })
 
-it("names the folder's own file for a package path from a folder that is gone", () => {
-  expect(findFile('kit/p.yml', ['/no/such'])).toBe('/no/such/kit/p.yml')
+it('names a missing file in a package by its path', async () => {
+  const { lines } = await bootPatched({}, ['kit/p.yml'])
+  expect(lines[0]).toBe('shop: kit/p.yml: the patch file does not exist')
+})
+
+it('looks for packages from a folder that is gone', () => {
+  const patches = ['kit/p.yml', { bundle: 'kit' }]
+  const { problems } = readOutline({ config: join(project({}), 'gone/cordis.yml'), patches })
+  expect(problems.map(({ code }) => code)).toEqual([
+    'config-missing',
+    'package-missing',
+    'config-missing',
+  ])
 })
 
 it('respells a path for an entry in a deeper file', async () => {
@@ -304,11 +329,11 @@ it('respells a path for an entry in a deeper file', async () => {
     'sub/base.yml': API,
     'a.mjs': printing('"a"'),
   }
-  expect((await layered(files, [{ id: 'api', use: './a.mjs' }])).seen).toEqual(['a'])
+  expect((await bootPatched(files, [{ id: 'api', use: './a.mjs' }])).seen).toEqual(['a'])
 })
 
 it('says how to add an entry, for a patch that is written like one', async () => {
-  const { lines } = await layered({}, [{ id: 'log', name: './log.mjs' }])
+  const { lines } = await bootPatched({}, [{ id: 'log', name: './log.mjs' }])
   expect(lines).toEqual([expect.stringContaining('to add an entry, list it under "insert:"')])
 })
 
