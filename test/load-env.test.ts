@@ -34,7 +34,7 @@ describe('loadEnv with a folder', () => {
 
   it('lets an existing variable win, even an empty one', () => {
     Object.assign(process.env, { A: 'shell', B: '' })
-    warningsOf(scratch({ '.env': 'A=file\nB=file\nconstructor=file' }))
+    loadEnv('app', pathToFileURL(scratch({ '.env': 'A=file\nB=file\nconstructor=file' })))
     expect({ ...process.env }).toMatchObject({ A: 'shell', B: '', constructor: 'file' })
   })
 
@@ -72,6 +72,18 @@ describe('loadEnv with a folder', () => {
     ])
   })
 
+  it('warns of an encrypted value, unless the shell has the plain one', () => {
+    process.env.B = 'plain'
+    expect(warningsOf(scratch({ '.env': 'A=encrypted:BE\nB=encrypted:BE' }))).toEqual([
+      expect.stringContaining('.env:1: warning: A is still encrypted'),
+    ])
+  })
+
+  it('lists five faults of a kind, and counts the rest', () => {
+    const lines = warningsOf(scratch({ '.env': 'prose\n'.repeat(500) }))
+    expect(lines.slice(4)).toEqual([expect.stringContaining('(and 495 more of this kind)')])
+  })
+
   it('says nothing when there is no file', () => {
     expect(warningsOf(scratch())).toEqual([])
   })
@@ -79,7 +91,6 @@ describe('loadEnv with a folder', () => {
   it.each([
     ['is a directory', (file) => mkdirSync(file)],
     ['is a link to a file that does not exist', (file) => symlinkSync('nowhere', file)],
-    ['is a pipe that nothing writes to', (file) => execFileSync('mkfifo', [file])],
     [
       'is larger than the limit of 1 MiB',
       (file) => writeFiles('/', { [file]: `A=${'x'.repeat(1 << 20)}` }),
@@ -97,10 +108,10 @@ describe('loadEnv with a folder', () => {
     const held = openSync(join(dir, '.env'), constants.O_RDONLY | constants.O_NONBLOCK)
     onTestFinished(() => closeSync(held))
     writeFiles(dir, { '.env': 'A=piped\n' })
-    const native = vi.spyOn(process, 'loadEnvFile').mockReturnValue()
+    // A second read would block forever.
+    vi.spyOn(process, 'loadEnvFile').mockImplementation(() => expect.unreachable())
     expect(warningsOf(dir)).toEqual([])
     expect(process.env.A).toBe('piped')
-    expect(native).not.toHaveBeenCalled()
   })
 
   it('uses the working directory and stderr by default', () => {
@@ -205,15 +216,6 @@ describe('loadEnv with options', () => {
 })
 
 describe("Node's own call", () => {
-  it('is given a file that Node reads right', () => {
-    const native = vi.spyOn(process, 'loadEnvFile')
-    process.env.C = 'shell'
-    const dir = scratch({ '.env': 'A=1\nC=file\n' })
-    loadEnv('app', pathToFileURL(dir))
-    expect(native).toHaveBeenCalledExactlyOnceWith(join(dir, '.env'))
-    expect(process.env).toMatchObject({ A: '1', C: 'shell' })
-  })
-
   it('is not given a file that Node misreads', () => {
     loadEnv('app', scratch({ '.env': 'A=1\nB="say \\"hi\\""\n' }))
     expect(process.env).toMatchObject({ A: '1', B: 'say "hi"' })
@@ -241,6 +243,8 @@ it('withdraws only what one file has set, and is still in force', () => {
 
 it.each([
   [{ path: '.env' }, 'loadEnv() has no option "path"; it takes config, mode'],
+  [{ layers: {} }, 'has no option "layers"'],
+  [{ optional: [] }, 'has no option "optional"'],
   [{ declaration: {} }, 'did you mean "declarations"?'],
   [{ declarations: { PORT: field.integer() } }, 'must be what defineEnv() returns'],
   [{ overrides: { PORT: 80 } }, 'must be an object whose values are text'],

@@ -1,21 +1,24 @@
 import { resolve } from 'node:path'
 import type { BootOptions, StartExtras } from '../boot/options.ts'
 import { resolveConfigPath } from '../config-path.ts'
+import { readConfigFacts } from '../config/facts.ts'
 import { type Layers, type TreeSource, withMode } from '../config/patches/layers.ts'
 import { isReplayConfig } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import {
-  declarationFilesOf,
-  importDeclarations,
-  type ImportedDeclarations,
-  presentDeclarationFiles,
-} from '../env/declarations/import.ts'
+import type { LoadedEnv } from '../env/gather.ts'
+import { gatherEnv, type GatherOptions } from '../env/layered.ts'
 import { withoutUnset } from '../env/layers/layers.ts'
 import { readSettings, type Settings } from '../env/settings.ts'
 import { envState } from '../env/state.ts'
 import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
 import type { Environment } from '../system/folders.ts'
 import { runningBin } from '../system/processes.ts'
+import {
+  declarationFilesOf,
+  importDeclarations,
+  type ImportedDeclarations,
+  presentDeclarationFiles,
+} from './declarations.ts'
 import { type FlagVariables, misspeltFlagVariable } from './flags.ts'
 import type { Call } from './options.ts'
 
@@ -103,6 +106,15 @@ export async function importAppDeclarations(app: App): Promise<ImportedDeclarati
 /** The files whose code declares some of its variables. */
 export function declaringFilesOf(app: App): string[] {
   return presentDeclarationFiles({ ...app, ...treeOf(app) }).map(({ file }) => file)
+}
+
+/** The environment that an app would start in. It changes nothing. */
+export function envOf(app: App, more?: Partial<GatherOptions>): LoadedEnv {
+  return gatherEnv({
+    ...app,
+    readConfig: (source) => readConfigFacts({ ...app, ...source }),
+    ...more,
+  })
 }
 
 /** The config and the layers that an app boots. */

@@ -20,47 +20,45 @@ interface ChecksumOwner {
   checksums: readonly Checksum[]
 }
 
-/** Each mode has its own, since a migration that ran in development has not run in production. */
+/** Each mode has its own file, since a step that ran in development has not run in production. */
 export function checksumFile(stateDir: string, mode: string | undefined): string {
   return join(stateDir, mode === undefined ? 'checksums.json' : `checksums.${mode}.json`)
 }
 
+/** Globs start from the folder `base`. The values are compared with those in the file `storedIn`. */
 export function computeChecksums(
   declarations: EnvDeclarations | undefined,
   base: string,
   storedIn: string,
-  problems: Problem[],
-): Checksum[] {
-  let stored: Record<string, unknown> | undefined
-  return Object.entries(declarations?.checksums ?? {}).flatMap(([name, globs]) => {
-    stored ??= readStored(storedIn)
+): { checksums: Checksum[]; problems: Problem[] } {
+  const checksums: Checksum[] = []
+  const problems: Problem[] = []
+  for (const [name, globs] of Object.entries(declarations?.checksums ?? {})) {
     try {
       const files = declarations!.findFiles(globs, base)
       if (files.length === 0) {
         const message = `checksum "${name}" matches no file: ${globs.join(', ')}`
-        problems.push(
-          problem('env-checksum-empty', { message, hint: `its globs start from ${base}` }),
-        )
+        const hint = `its globs start from ${base}`
+        problems.push(problem('env-checksum-empty', { message, hint }))
       }
       const value = hashFiles(files, base)
-      return [Object.freeze({ name, value, changed: stored[name] !== value })]
+      checksums.push({ name, value, changed: readStored(storedIn)[name] !== value })
     } catch (cause) {
       const message = `checksum "${name}" failed: ${describeCause(cause)}`
       problems.push(problem('env-checksum-failed', { message, cause }))
-      return []
     }
-  })
+  }
+  return { checksums, problems }
 }
 
 export function checksumValues(checksums: readonly Checksum[]): Record<string, string> {
-  const entries = checksums.flatMap(({ name, value, changed }) => {
+  const values: Record<string, string> = {}
+  for (const { name, value, changed } of checksums) {
     const [valueName, changedName] = checksumVariables(name)
-    return [
-      [valueName, value],
-      [changedName, String(changed)],
-    ]
-  })
-  return Object.fromEntries(entries)
+    values[valueName] = value
+    values[changedName] = String(changed)
+  }
+  return values
 }
 
 /** Call it only after a boot that succeeded. A failure is given as a warning. */
@@ -87,10 +85,7 @@ function readStored(file: string): Record<string, unknown> {
   return version === FORMAT_VERSION ? { ...checksums } : {}
 }
 
-/**
- * Names count, as the order of migrations does. They are relative, so a moved project has the same
- * checksum.
- */
+/** Hashes the files' names too. They are relative, so a moved project keeps its checksum. */
 function hashFiles(files: readonly string[], base: string): string {
   const hash = process.getBuiltinModule('node:crypto').createHash('sha256')
   for (const file of files) {

@@ -2,8 +2,7 @@
 
 import type { Environment } from '../system/folders.ts'
 import { LONGEST_TIMER_MS } from '../system/wait.ts'
-import { type Field, type Preset, presetField } from './declarations/field.ts'
-import { field } from './declarations/presets.ts'
+import { enumType, FLAG_TYPE, textType, type ValueType } from './declarations/value-types.ts'
 
 export interface Settings {
   snapshotMode: 'record' | 'replay' | undefined
@@ -21,60 +20,50 @@ export interface Settings {
   banner: 'auto' | 'full' | 'compact' | 'off'
 }
 
-const MILLISECONDS: Preset<number> = {
+const MILLISECONDS: ValueType<number> = {
   type: 'number',
   expects: 'a number of milliseconds above 0',
   json: { type: 'number', exclusiveMinimum: 0 },
   parse: (text) => (Number(text) > 0 ? Math.min(Number(text), LONGEST_TIMER_MS) : undefined),
 }
 
-/** Their defaults are not written to the environment. */
 export const SETTING_FIELDS = {
-  CORDIS_SNAPSHOT: field.enum(['record', 'replay'], { optional: true }),
-  CORDIS_SNAPSHOT_FILE: field.text({ optional: true }),
+  CORDIS_SNAPSHOT: enumType(['record', 'replay']),
+  CORDIS_SNAPSHOT_FILE: textType(),
   // It becomes part of a file name.
-  CORDIS_MODE: field.text({ optional: true, pattern: /^\w[\w.-]{0,63}$/ }),
-  CORDIS_BOOT_TIMEOUT_MS: presetField(MILLISECONDS, { default: 30_000 }),
-  CORDIS_STOP_TIMEOUT_MS: presetField(MILLISECONDS, { optional: true }),
-  CORDIS_LOG_FORMAT: field.enum(['text', 'json'], { optional: true }),
-  CORDIS_STRICT: field.flag({ default: false }),
-  CORDIS_DEBUG: field.flag({ default: false }),
-  CORDIS_STATE_DIR: field.text({ optional: true }),
-  CORDIS_HTTP_HOST: field.text({ default: '127.0.0.1' }),
-  CORDIS_BANNER: field.enum(['auto', 'full', 'compact', 'off'], { default: 'auto' }),
-}
-
-/**
- * A blank or invalid value gives way to the default here; `gatherEnv` stops the start for it.
- * `timeout` beats `env`.
- */
-export function readSettings(env: Environment, timeout?: number): Settings {
-  return Object.freeze({
-    snapshotMode: readSetting('CORDIS_SNAPSHOT', env),
-    recordingFile: readSetting('CORDIS_SNAPSHOT_FILE', env),
-    mode: readSetting('CORDIS_MODE', env),
-    timeout: MILLISECONDS.parse(String(timeout)) ?? readSetting('CORDIS_BOOT_TIMEOUT_MS', env),
-    strict: readSetting('CORDIS_STRICT', env),
-    stopTimeout: readSetting('CORDIS_STOP_TIMEOUT_MS', env),
-    logFormat: readSetting('CORDIS_LOG_FORMAT', env),
-    debug: readSetting('CORDIS_DEBUG', env),
-    httpHost: readSetting('CORDIS_HTTP_HOST', env),
-    banner: readSetting('CORDIS_BANNER', env),
-  })
+  CORDIS_MODE: textType(/^\w[\w.-]{0,63}$/),
+  CORDIS_BOOT_TIMEOUT_MS: MILLISECONDS,
+  CORDIS_STOP_TIMEOUT_MS: MILLISECONDS,
+  CORDIS_LOG_FORMAT: enumType(['text', 'json']),
+  CORDIS_STRICT: FLAG_TYPE,
+  CORDIS_DEBUG: FLAG_TYPE,
+  CORDIS_STATE_DIR: textType(),
+  CORDIS_HTTP_HOST: textType(),
+  CORDIS_BANNER: enumType(['auto', 'full', 'compact', 'off']),
 }
 
 type SettingName = keyof typeof SETTING_FIELDS
-type SettingValue<Name extends SettingName> =
-  (typeof SETTING_FIELDS)[Name] extends Field<infer T> ? T : never
+type SettingValue<Name extends SettingName> = ReturnType<(typeof SETTING_FIELDS)[Name]['parse']>
 
-export function readSetting<Name extends SettingName>(
-  name: Name,
-  env: Environment,
-): SettingValue<Name> {
-  const setting: Field = SETTING_FIELDS[name]
-  const reading = env[name]?.trim() ? setting.read(env[name]) : undefined
-  const { value } = (reading && 'value' in reading ? reading : setting.default) ?? {}
-  return value as SettingValue<Name>
+/**
+ * A blank or invalid value gives the default here, and `gatherEnv` reports an invalid one.
+ * `timeout` beats `env`.
+ */
+export function readSettings(env: Environment, timeout?: number): Settings {
+  const read = <Name extends SettingName>(name: Name): SettingValue<Name> | undefined =>
+    env[name]?.trim() ? (SETTING_FIELDS[name].parse(env[name]) as SettingValue<Name>) : undefined
+  return Object.freeze({
+    snapshotMode: read('CORDIS_SNAPSHOT'),
+    recordingFile: read('CORDIS_SNAPSHOT_FILE'),
+    mode: read('CORDIS_MODE'),
+    timeout: MILLISECONDS.parse(String(timeout)) ?? read('CORDIS_BOOT_TIMEOUT_MS') ?? 30_000,
+    strict: read('CORDIS_STRICT') ?? false,
+    stopTimeout: read('CORDIS_STOP_TIMEOUT_MS'),
+    logFormat: read('CORDIS_LOG_FORMAT'),
+    debug: read('CORDIS_DEBUG') ?? false,
+    httpHost: read('CORDIS_HTTP_HOST') ?? '127.0.0.1',
+    banner: read('CORDIS_BANNER') ?? 'auto',
+  })
 }
 
 /**
@@ -87,6 +76,7 @@ export const LAUNCH_ONLY: ReadonlySet<string> = new Set([
   'CORDIS_HTTP_HOST',
 ])
 
+/** Whether we set this variable ourselves. */
 export function isComputedName(name: string): boolean {
   return /^CORDIS_(?:APP_NAME$|CONFIG_DIR$|CHECKSUM(?:_|$))/.test(name)
 }

@@ -5,23 +5,18 @@ import type { LoadedEnv } from './gather.ts'
 
 export class UndeclaredVariable extends Error {}
 
-/** Whatever takes the whole object asks for these. */
+/** `await` and `JSON.stringify` look for these on any object. */
 const PROBED_KEYS = ['then', 'toJSON']
 
 /** The typed values. Any other name throws, since `undefined` would hide a typo. */
 export function typedEnv(env: Pick<LoadedEnv, 'declared' | 'declaredNames'> | undefined): object {
   const names = env?.declaredNames ?? []
-  return new Proxy(
-    { ...env?.declared.values },
-    {
-      get(values, name) {
-        if (typeof name === 'symbol' || name in values || [...names, ...PROBED_KEYS].includes(name))
-          return Reflect.get(values, name)
-        const hint =
-          didYouMean(name, names) ??
-          `${env ? 'declare it' : 'give loadEnv the declarations'}, or write process.env.${name}`
-        throw new UndeclaredVariable(`env.${name} is not a declared variable; ${hint}`)
-      },
-    },
-  )
+  const get = (values: object, name: string | symbol): unknown => {
+    if (typeof name === 'symbol' || name in values || [...names, ...PROBED_KEYS].includes(name))
+      return Reflect.get(values, name)
+    const remedy = env ? 'declare it' : 'give loadEnv the declarations'
+    const hint = didYouMean(name, names) ?? `${remedy}, or write process.env.${name}`
+    throw new UndeclaredVariable(`env.${name} is not a declared variable; ${hint}`)
+  }
+  return new Proxy({ ...env?.declared.values }, { get })
 }

@@ -1,8 +1,9 @@
 // The entry `cordis-boot/test`.
 import { PassThrough } from 'node:stream'
 import type { Context } from 'cordis'
-import { type App, bootOptionsOf, extrasOf } from '../app/app.ts'
+import { type App, bootOptionsOf, envOf, extrasOf } from '../app/app.ts'
 import { commandOf, runCommand } from '../app/command.ts'
+import { importDeclarations } from '../app/declarations.ts'
 import { createLauncher, type FullLauncher } from '../app/launcher.ts'
 import type { AppDefinition, ProcessOptions } from '../app/options.ts'
 import { STATUS, statusOf } from '../boot/exit.ts'
@@ -10,8 +11,7 @@ import { handleOf } from '../boot/handle.ts'
 import type { BootOptions } from '../boot/options.ts'
 import { start } from '../boot/start.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import { importDeclarations } from '../env/declarations/import.ts'
-import { gatherEnv, type LoadedEnv, secretsOf } from '../env/gather.ts'
+import { type LoadedEnv, secretsOf } from '../env/gather.ts'
 import { readNoFile } from '../env/layers/file-layers.ts'
 import { reporterFor } from '../env/state.ts'
 import { throwSite } from '../report/cause.ts'
@@ -174,8 +174,7 @@ function keptAlive<T>(work: Promise<T>): Promise<T> {
 
 function testEnv(app: App, declarations: EnvDeclarations | undefined, warn: Warn): LoadedEnv {
   const { name } = app
-  const env = gatherEnv({
-    ...app,
+  const env = envOf(app, {
     declarations,
     readFile: readNoFile,
     whereToSet: 'in the env option',

@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
-import { gatherEnv } from '../../src/env/gather.ts'
+import { gatherEnv } from '../../src/env/layered.ts'
 import { projectOrigin } from '../../src/env/layers/project-origin.ts'
 import { scratch } from '../support/scratch.ts'
 

@@ -143,9 +143,9 @@ describe('expansion', () => {
     expect(gatherIn({ '.env': chain(64, (next) => next) }).env.values.V0).toBe('x')
   })
 
-  it('stays fatal when the error comes after too many warnings', () => {
+  it('lists an error of another kind, however many come before it', () => {
     const { env } = gatherIn({ '.env': `A=${'${NONE}'.repeat(30)}\nB=\${C}\nC=\${B}` })
-    expect(env.problems.at(-1)).toMatchObject({ code: 'env-more-problems', severity: 'error' })
+    expect(env.problems.at(-1)).toMatchObject({ code: 'env-reference-cycle', severity: 'error' })
   })
 })
 

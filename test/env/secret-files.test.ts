@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { gatherEnv } from '../../src/env/gather.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
+import { gatherEnv } from '../../src/env/layered.ts'
 import { project } from '../support/app.ts'
 import { gatherIn } from './support.ts'
 

@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import { afterEach, beforeEach } from 'vitest'
-import { gatherEnv } from '../../src/env/gather.ts'
+import { readConfigFacts } from '../../src/config/facts.ts'
+import { gatherEnv } from '../../src/env/layered.ts'
 import { envState } from '../../src/env/state.ts'
 import { formatProblem } from '../../src/report/line.ts'
 import { scratch } from '../support/scratch.ts'
@@ -29,6 +30,7 @@ export function gatherIn(files, { launch = {}, cwd = '.', ...options } = {}) {
       config: join(dir, 'cordis.yml'),
       cwd: join(dir, cwd),
       launch: { HOME: join(dir, 'home'), ...launch },
+      readConfig: (source) => readConfigFacts({ ...options, ...source }),
       ...options,
       ...more,
     })

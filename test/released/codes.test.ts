@@ -48,7 +48,6 @@ const RELEASED_CODES = [
   'env-layer-failed',
   'env-line-skipped',
   'env-missing',
-  'env-more-problems',
   'env-not-expanded',
   'env-quote',
   'env-reference-cycle',

@@ -118,30 +118,45 @@ describe('the hook', () => {
     }
   const PLAIN = stackOf('resolve (node:internal/modules/esm/resolve:1:1)')
 
+  /** `installed` holds the hooks that are set, and `finish` is undefined if none was. */
   function hook(probe) {
     vi.spyOn(process, 'execArgv', 'get').mockReturnValue([])
-    const deregister = vi.fn()
-    const save = vi.spyOn(ResolutionCache.prototype, 'save')
+    const installed = new Set()
+    const registerHooks = (hooks) => (
+      installed.add(hooks),
+      { deregister: () => installed.delete(hooks) }
+    )
     const file = join(scratch(), 'cache')
-    const finish = rememberResolutions(file, { registerHooks: () => ({ deregister }) }, probe)
-    return { finish, deregister, save, file }
+    return { finish: rememberResolutions(file, { registerHooks }, probe), installed, file }
   }
 
   it('is taken off when the app is up, and writes nothing if it learnt nothing', () => {
-    const { finish, deregister, save, file } = hook(PLAIN)
+    const { finish, installed, file } = hook(PLAIN)
+    expect(installed.size).toBe(1)
     finish()
-    expect([deregister.mock.calls.length, save.mock.calls.length, existsSync(file)]).toEqual([
-      1,
-      1,
-      false,
-    ])
+    expect([installed.size, existsSync(file)]).toEqual([0, false])
   })
 
-  it('is taken off when a thread starts, which may be for other hooks', () => {
-    const { finish, deregister, save } = hook(PLAIN)
-    channel('worker_threads').publish({})
+  it.each([
+    ['stores what it learnt', () => {}, true],
+    [
+      'stores nothing once a thread has started, which may be for other hooks',
+      () => channel('worker_threads').publish({}),
+      false,
+    ],
+  ])('%s', (_, meanwhile, isStored) => {
+    const { modules } = project()
+    const urlOf = (path) => pathToFileURL(join(modules, path)).href
+    // Files that are as new as the process are never stored.
+    vi.spyOn(process, 'uptime').mockReturnValue(-5)
+    const { finish, installed, file } = hook(PLAIN)
+    const [{ resolve }] = installed
+    const context = { parentURL: urlOf('app/index.js'), conditions: ['node', 'import'] }
+    resolve('dep', context, () => ({ url: urlOf('dep/index.js') }))
+    meanwhile()
+    expect(installed.size).toBe(isStored ? 1 : 0)
     finish()
-    expect([deregister.mock.calls.length, save.mock.calls.length]).toEqual([1, 0])
+    expect(existsSync(file)).toBe(isStored)
   })
 
   it.each([

@@ -2,7 +2,7 @@ import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync 
 import os from 'node:os'
 import { join, resolve } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
-import { gatherEnv } from '../../src/env/gather.ts'
+import { gatherEnv } from '../../src/env/layered.ts'
 import {
   defaultStateRoot,
   expandHome,

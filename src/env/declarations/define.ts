@@ -2,7 +2,6 @@ import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { checkOptions, KINDS } from '../../report/options.ts'
 import { isFatal } from '../../report/problem.ts'
 import type { Environment } from '../../system/folders.ts'
-import { capProblems } from '../problems.ts'
 import { checksumVariables, isComputedName, SETTING_FIELDS } from '../settings.ts'
 import type { Field, Fields } from './field.ts'
 import { findFiles } from './glob.cjs'
@@ -28,7 +27,7 @@ export interface EnvDeclarations<Values = Record<string, unknown>> {
   /** The version of this object's shape, by which another copy of this package knows it. */
   readonly cordisEnv: 1
   readonly prefix?: string
-  /** @internal Where declarations were joined, the prefixes of the others. */
+  /** @internal When several declarations are merged, the prefixes after the first. */
   readonly otherPrefixes?: readonly string[]
   readonly variables: Fields
   readonly checksums: Readonly<Record<string, readonly string[]>>
@@ -57,7 +56,7 @@ export function defineEnv<V extends Variables = Record<never, never>>(
     const rules = { fields, prefixes: [prefix], given: env, cwd: '.' }
     const { declared, problems } = resolveDeclared([{ name: 'environment', values: env }], rules)
     const ok = !problems.some(isFatal)
-    return { ok, ...declared, problems: capProblems(problems) } as ParsedEnv as ParsedEnv<never>
+    return { ok, ...declared, problems } as ParsedEnv as ParsedEnv<never>
   }
   return Object.freeze({ cordisEnv: 1, prefix, variables: fields, checksums, findFiles, parse })
 }
@@ -77,13 +76,10 @@ function checkChecksums(checksums: EnvDeclarations['checksums']): void {
   for (const [name, globs] of Object.entries(checksums)) {
     if (!/^[\w-]+$/.test(name))
       throw new TypeError(`"${name}" cannot name a checksum; use letters, digits, "-" and "_"`)
-    if (
-      !Array.isArray(globs) ||
-      globs.length === 0 ||
-      !globs.every((glob) => typeof glob === 'string' && glob)
-    ) {
+    const isGlobList =
+      Array.isArray(globs) && globs.every((glob) => typeof glob === 'string' && glob)
+    if (!isGlobList || globs.length === 0)
       throw new TypeError(`checksum "${name}" must be a list of globs, such as ['db/*.sql']`)
-    }
     for (const variable of checksumVariables(name)) {
       if (owners.has(variable))
         throw new TypeError(

@@ -12,9 +12,7 @@ export interface VariableDescription {
   required: boolean
   secret: boolean
   description?: string
-  /**
-   * True also where `default` is missing: for a secret, a derived default, or one that has no text.
-   */
+  /** Also true where `default` is left out: it is secret or derived, or has no text. */
   hasDefault: boolean
   default?: string
 }
@@ -26,7 +24,6 @@ export interface DescribedDeclarations {
   checksums: string[]
 }
 
-/** An app with no declarations declares nothing. */
 export function describeDeclarations(
   declarations: EnvDeclarations | undefined,
 ): DescribedDeclarations {
@@ -42,16 +39,8 @@ function describeField(name: string, field: Field): VariableDescription {
   const { type, expects, required, description } = field
   const text = field.default?.text
   const secret = isSecret(name, field)
-  const isShown = !secret && secretsInValue(text ?? '').length === 0
+  const isSafeToShow = !secret && secretsInValue(text ?? '').length === 0
   const hasDefault = Boolean(field.default ?? field.derive)
-  return {
-    name,
-    type,
-    expects,
-    required,
-    secret,
-    description,
-    hasDefault,
-    default: isShown ? text : undefined,
-  }
+  const shown = isSafeToShow ? text : undefined
+  return { name, type, expects, required, secret, description, hasDefault, default: shown }
 }

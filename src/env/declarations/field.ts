@@ -1,9 +1,10 @@
 import { isSecretName } from '../../report/secrets/names.ts'
 import type { Environment } from '../../system/folders.ts'
+import type { ValueType } from './value-types.ts'
 
 /**
- * `complaint` follows the variable's name and never quotes the value. `detail` may, so it is left
- * out for a secret.
+ * Why a text is no valid value. `complaint` follows the variable's name and never quotes the
+ * value. `detail` may quote it, so it is left out for a secret.
  */
 export interface Complaint {
   complaint: string
@@ -23,9 +24,9 @@ export interface Field<T = unknown> {
   readonly expects?: string
   readonly required: boolean
   readonly secret: boolean
-  /** @internal It was declared with `secret: false`, so its name does not make it one. */
+  /** @internal It was declared with `secret: false`, so its name does not make it a secret. */
   readonly isPublic?: boolean
-  /** @internal For a variable of a user's bundle, how to go on without that. */
+  /** @internal For a variable that a user's bundle declares, a hint on how to remove the bundle. */
   readonly wayOut?: string
   readonly lenient?: boolean
   readonly description?: string
@@ -56,19 +57,12 @@ export interface FieldOptions<T> extends FieldNotes {
 /** `T`, or `T | undefined` if the options let the variable stay unset. */
 export type FieldOf<T, Optional> = Field<true extends Optional ? T | undefined : T>
 
-export interface Preset<T> extends Pick<Field, 'type'> {
-  expects: string
-  json: Record<string, unknown>
-  /** Gives undefined for bad text. */
-  parse(text: string): T | undefined
-  hint?(text: string): string | undefined
-  format?(value: T): string
-}
-
 export function isSecret(name: string, field: Field | undefined): boolean {
-  if (field?.secret || field?.isPublic) return field.secret
-  // Its values are plain words, as in `PROXY_AUTH=basic`.
-  return isSecretName(name, field?.type === 'flag' || field?.type === 'enum' ? 'word' : '')
+  if (field?.secret) return true
+  if (field?.isPublic) return false
+  // A flag or an enum holds a plain word, so `PROXY_AUTH=basic` is no secret.
+  const holdsWord = field?.type === 'flag' || field?.type === 'enum'
+  return isSecretName(name, holdsWord ? 'word' : '')
 }
 
 /** `NAME_FILE` for each declared secret, unless the app has declared that name for itself. */
@@ -79,34 +73,32 @@ export function secretFileNames(fields: Fields): string[] {
 }
 
 export function withOptional(fields: Fields, names: readonly string[] = []): Fields {
-  const optional = Object.entries(fields).filter(([name]) => names.includes(name))
-  const changed = optional.map(([name, field]) => [name, { ...field, required: false }])
-  return { ...fields, ...Object.fromEntries(changed) }
+  const changed = { ...fields }
+  for (const name of names) if (fields[name]) changed[name] = { ...fields[name], required: false }
+  return changed
 }
 
 /** @internal */
-export function notesOf({
-  secret,
-  lenient,
-  description,
-}: FieldNotes): Pick<Field, keyof FieldNotes | 'isPublic'> {
+export function notesOf(notes: FieldNotes): Pick<Field, keyof FieldNotes | 'isPublic'> {
+  const { secret, lenient, description } = notes
   return { secret: secret === true, isPublic: secret === false, lenient, description }
 }
 
-export function presetField<T>(preset: Preset<T>, options: FieldOptions<T>): Field<T> {
-  const { type, expects, json } = preset
+/** Throws for a fixed default that is no valid value. */
+export function createField<T>(valueType: ValueType<T>, options: FieldOptions<T>): Field<T> {
+  const { type, expects, json } = valueType
   const { default: fallback, optional } = options
-  const format = (value: T): string => preset.format?.(value) ?? String(value)
   const read = (text: string): Reading<T> => {
-    const value = preset.parse(text)
+    const value = valueType.parse(text)
     return value === undefined
-      ? { complaint: `must be ${expects}`, hint: preset.hint?.(text) }
+      ? { complaint: `must be ${expects}`, hint: valueType.hint?.(text) }
       : { value }
   }
-  const checked = (given: T): { value: T; text: string } => {
-    const reading = read(format(given))
+  const checkDefault = (given: T): { value: T; text: string } => {
+    const text = valueType.format?.(given) ?? String(given)
+    const reading = read(text)
     if ('complaint' in reading) throw new TypeError(`the default ${reading.complaint}`)
-    return { value: reading.value, text: format(given) }
+    return { value: reading.value, text }
   }
   const base = {
     type,
@@ -116,13 +108,12 @@ export function presetField<T>(preset: Preset<T>, options: FieldOptions<T>): Fie
     read,
     jsonSchema: () => json,
   }
-  if (typeof fallback !== 'function')
-    return fallback === undefined ? base : { ...base, default: checked(fallback) }
+  if (fallback === undefined) return base
+  if (typeof fallback !== 'function') return { ...base, default: checkDefault(fallback) }
   const derive = (env: Environment): string | undefined => {
     const given = (fallback as (env: Environment) => T | undefined)(env)
-    if (given === undefined && !optional)
-      throw new TypeError('its default gave no value, so set the variable')
-    return given === undefined ? undefined : checked(given).text
+    if (given !== undefined) return checkDefault(given).text
+    if (!optional) throw new TypeError('its default gave no value, so set the variable')
   }
   return { ...base, derive }
 }

@@ -1,14 +1,14 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { checkOptions, KINDS, type OptionKind } from '../../report/options.ts'
-import { didYouMean } from '../../report/suggest.ts'
 import {
   type Field,
   type FieldNotes,
   type FieldOf,
   type FieldOptions,
-  presetField,
+  createField,
 } from './field.ts'
 import { isSchema, schemaField } from './standard-schema.ts'
+import { enumType, FLAG_TYPE, textType } from './value-types.ts'
 
 type Options<T, Optional, More = unknown> = FieldOptions<T> & More & { optional?: Optional }
 
@@ -24,7 +24,7 @@ const SEPARATOR: OptionKind = [
   (value) => typeof value === 'string' && value !== '',
 ]
 
-/** `own` holds the options that only this preset takes. */
+/** The third argument is the kind of a default. `own` has the options that only this preset takes. */
 function checkField(
   preset: string,
   options: unknown,
@@ -43,42 +43,20 @@ function text<O extends boolean = false>(
   options: Options<string, O, { pattern?: RegExp }> = {},
 ): FieldOf<string, O> {
   checkField('text', options, KINDS.text, { pattern: PATTERN })
-  const { pattern } = options
-  return presetField(
-    {
-      type: 'text',
-      expects: pattern ? `text that matches ${pattern}` : 'text',
-      json: { type: 'string', pattern: pattern?.source },
-      parse: (raw) => (!pattern || raw.search(pattern) >= 0 ? raw : undefined),
-    },
-    options,
-  )
+  return createField(textType(options.pattern), options)
 }
 
 function flag<O extends boolean = false>(options: Options<boolean, O> = {}): FieldOf<boolean, O> {
   checkField('flag', options, KINDS.boolean)
-  return presetField(
-    {
-      type: 'flag',
-      expects: 'true or false (or 1/0, yes/no, on/off)',
-      json: { type: 'boolean' },
-      parse: (raw) =>
-        /^(?:1|true|yes|on)$/i.test(raw.trim()) ||
-        (/^(?:0|false|no|off)$/i.test(raw.trim()) ? false : undefined),
-    },
-    options,
-  )
+  return createField(FLAG_TYPE, options)
 }
 
 function integer<O extends boolean = false>(
   options: Options<number, O, Range> = {},
 ): FieldOf<number, O> {
-  return numeric(
-    'integer',
-    'a whole number',
-    (raw) => /^[+-]?\d+$/.test(raw) && Number.isSafeInteger(Number(raw)),
-    options,
-  )
+  const isWhole = (raw: string): boolean =>
+    /^[+-]?\d+$/.test(raw) && Number.isSafeInteger(Number(raw))
+  return numeric('integer', 'a whole number', isWhole, options)
 }
 
 function number<O extends boolean = false>(
@@ -98,37 +76,29 @@ function numeric(
   checkField(type, options, KINDS.number, { min: KINDS.number, max: KINDS.number })
   const { min = -Infinity, max = Infinity } = options
   if (min > max) throw new TypeError(`field.${type}() has a min above its max`)
-  const lower = max < Infinity ? ` from ${min} to ${max}` : ` of at least ${min}`
-  const upper = max < Infinity ? ` of at most ${max}` : ''
-  return presetField(
-    {
-      type,
-      expects: noun + (min > -Infinity ? lower : upper),
-      json: { type, minimum: options.min, maximum: options.max },
-      parse: (raw) =>
-        accepts(raw.trim()) && Number(raw) >= min && Number(raw) <= max ? Number(raw) : undefined,
-    },
-    options,
-  )
+  const expects = noun + describeRange(min, max)
+  const json = { type, minimum: options.min, maximum: options.max }
+  const parse = (raw: string): number | undefined => {
+    const value = Number(raw)
+    return accepts(raw.trim()) && value >= min && value <= max ? value : undefined
+  }
+  return createField({ type, expects, json, parse }, options)
+}
+
+function describeRange(min: number, max: number): string {
+  if (max === Infinity) return min === -Infinity ? '' : ` of at least ${min}`
+  return min === -Infinity ? ` of at most ${max}` : ` from ${min} to ${max}`
 }
 
 function oneOf<const V extends string, O extends boolean = false>(
   choices: readonly V[],
   options: Options<NoInfer<V>, O> = {},
 ): FieldOf<V, O> {
-  if (!KINDS.texts[1](choices) || choices.length === 0)
+  const [, isListOfTexts] = KINDS.texts
+  if (!isListOfTexts(choices) || choices.length === 0)
     throw new TypeError("field.enum() needs a list of texts, such as ['a', 'b']")
   checkField('enum', options, KINDS.text)
-  return presetField<V>(
-    {
-      type: 'enum',
-      expects: `one of ${choices.join(', ')}`,
-      json: { type: 'string', enum: choices },
-      parse: (raw) => choices.find((choice) => choice === raw),
-      hint: (raw) => didYouMean(raw, choices),
-    },
-    options,
-  )
+  return createField(enumType(choices), options)
 }
 
 function list<O extends boolean = false>(
@@ -136,17 +106,16 @@ function list<O extends boolean = false>(
 ): FieldOf<string[], O> {
   checkField('list', options, KINDS.texts, { separator: SEPARATOR })
   const { separator = ',' } = options
-  return presetField(
+  return createField(
     {
       type: 'list',
       expects: `a list separated by "${separator}"`,
       json: { type: 'string' },
       parse(raw) {
         const items = raw.split(separator).map((item) => item.trim())
-        // As JSON, or with quotes around each item, it would keep half of them.
-        return items.some((item) => /^\[?["']|["']\]?$/.test(item))
-          ? undefined
-          : items.filter(Boolean)
+        // Refuse JSON and quoted items, which would keep their quotes as part of the text.
+        const hasQuotes = items.some((item) => /^\[?["']|["']\]?$/.test(item))
+        return hasQuotes ? undefined : items.filter(Boolean)
       },
       hint: () => 'write the items with no quotes or brackets',
       format: (items) => items.join(separator),
@@ -163,7 +132,7 @@ function url<O extends boolean = false>(
   // To the URL class, `localhost:8080` is a URL whose scheme is "localhost".
   const hasScheme = (raw: string): boolean =>
     protocols?.includes(new URL(raw).protocol) ?? /^[^:]+:\/\//.test(raw)
-  return presetField(
+  return createField(
     {
       type: 'url',
       expects: protocols
@@ -179,10 +148,7 @@ function url<O extends boolean = false>(
 /** It is made absolute in validate.ts, which knows the app's home and working directory. */
 function path<O extends boolean = false>(options: Options<string, O> = {}): FieldOf<string, O> {
   checkField('path', options, KINDS.text)
-  return presetField(
-    { type: 'path', expects: 'a path', json: { type: 'string' }, parse: (raw) => raw },
-    options,
-  )
+  return createField({ ...textType(), type: 'path', expects: 'a path' }, options)
 }
 
 function schema<S extends StandardSchemaV1>(

@@ -3,6 +3,7 @@ import { secretsInConfig } from '../../report/secrets/data.ts'
 import { WINDOWS_PATH } from '../dotenv/value.ts'
 import type { EnvDeclarations } from './define.ts'
 import { describeDeclarations, type VariableDescription } from './describe.ts'
+import type { Field, Fields } from './field.ts'
 
 export const DECLARATION_FORMATS = ['json-schema', 'example', 'markdown'] as const
 export type DeclarationFormat = (typeof DECLARATION_FORMATS)[number]
@@ -14,7 +15,7 @@ export function renderDeclarations(
 ): string {
   const { variables } = describeDeclarations(declarations)
   if (format === 'json-schema')
-    return `${JSON.stringify(jsonSchema(declarations, variables), undefined, 2)}\n`
+    return `${JSON.stringify(jsonSchema(declarations.variables, variables), undefined, 2)}\n`
   return format === 'example' ? variables.map(exampleEntry).join('\n') : markdownTable(variables)
 }
 
@@ -29,33 +30,16 @@ export function quoteValue(value: string): string {
       .replaceAll('\r', '\\r'),
   )
   if (!WINDOWS_PATH.test(escaped)) return `"${escaped}"`
-  // What starts like a Windows path would be read without escapes, so its first character goes by
-  // number.
-  return `"\\u00${value.charCodeAt(0).toString(16)}${escaped.replace(/^\\?./, '')}"`
+  // Text that starts like a Windows path is read without escapes, so escape its first character.
+  const firstCode = value.charCodeAt(0).toString(16)
+  return `"\\u00${firstCode}${escaped.replace(/^\\?./, '')}"`
 }
 
-function jsonSchema(
-  declarations: EnvDeclarations,
-  variables: readonly VariableDescription[],
-): object {
-  const properties = variables.map(({ name, secret, description, default: text }) => {
-    const field = declarations.variables[name]!
-    const { default: _, examples, ...json } = field.jsonSchema()
-    const isTyped =
-      ['boolean', 'integer', 'number'].includes(json.type as string) &&
-      typeof field.default?.value !== 'bigint'
-    const showsExamples = secretsInConfig(examples).length === 0
-    const shown = text !== undefined && isTyped ? field.default!.value : text
-    return [
-      name,
-      {
-        ...json,
-        description,
-        default: shown,
-        ...(secret ? { writeOnly: true } : { examples: showsExamples ? examples : undefined }),
-      },
-    ]
-  })
+function jsonSchema(fields: Fields, variables: readonly VariableDescription[]): object {
+  const properties = variables.map((variable) => [
+    variable.name,
+    propertySchema(fields[variable.name]!, variable),
+  ])
   return {
     $schema: 'https://json-schema.org/draft/2020-12/schema',
     type: 'object',
@@ -64,7 +48,19 @@ function jsonSchema(
   }
 }
 
-/** Only required variables are live lines, so that a copy does not freeze today's defaults. */
+function propertySchema(field: Field, variable: VariableDescription): object {
+  const { secret, description, default: text } = variable
+  // The schema's own default and examples may hold a secret.
+  const { default: _, examples, ...json } = field.jsonSchema()
+  const value = field.default?.value
+  const hasJsonType =
+    ['boolean', 'integer', 'number'].includes(json.type as string) && typeof value !== 'bigint'
+  const schema = { ...json, description, default: text !== undefined && hasJsonType ? value : text }
+  if (secret) return { ...schema, writeOnly: true }
+  return secretsInConfig(examples).length === 0 ? { ...schema, examples } : schema
+}
+
+/** Optional variables are commented out, so that a copy of the file does not pin the defaults. */
 function exampleEntry(variable: VariableDescription): string {
   const { name, description, required, secret, expects } = variable
   const facts = [required ? 'Required' : 'Optional', secret && 'secret', expects]
@@ -81,11 +77,7 @@ function markdownTable(variables: readonly VariableDescription[]): string {
     `\`${variable.name}\``,
     cell((variable.expects ?? variable.type) + (variable.secret ? ', secret' : '')),
     variable.required ? 'yes' : 'no',
-    variable.default === undefined
-      ? variable.hasDefault
-        ? '(not shown)'
-        : ''
-      : cell(variable.default),
+    cell(variable.default ?? (variable.hasDefault ? '(not shown)' : '')),
     cell(variable.description ?? ''),
   ])
   const header = ['Variable', 'Type', 'Required', 'Default', 'Description']

@@ -6,10 +6,7 @@ export function isSchema(value: unknown): value is StandardSchemaV1 {
   return '~standard' in Object(value)
 }
 
-/**
- * A schema says what an unset variable means by how it takes `undefined`: required, optional or
- * defaulted.
- */
+/** Validating `undefined` shows whether the variable is required, and what its default is. */
 export function schemaField<S extends StandardSchemaV1>(
   schema: S,
   notes: FieldNotes = {},
@@ -17,12 +14,12 @@ export function schemaField<S extends StandardSchemaV1>(
   const read = (text: string | undefined): Reading<unknown> => validate(schema, text)
   const unset = read(undefined)
   const value = 'value' in unset ? unset.value : undefined
-  const own = (schema as { description?: unknown }).description
+  const { description } = schema as { description?: unknown }
   return {
     type: schema['~standard'].vendor,
     required: !('value' in unset),
     ...notesOf(notes),
-    description: notes.description ?? (typeof own === 'string' ? own : undefined),
+    description: notes.description ?? (typeof description === 'string' ? description : undefined),
     default: value === undefined ? undefined : { value, text: textOf(value, read) },
     read,
     jsonSchema: () => jsonSchemaOf(schema),
@@ -35,32 +32,29 @@ function validate(schema: StandardSchemaV1, text: string | undefined): Reading<u
     if ('then' in result) {
       result.catch(() => {})
       // zod also answers with a promise when a transform throws.
-      return {
-        complaint: 'is not valid, or its schema is asynchronous',
-        hint: 'a schema must answer at once, and without throwing',
-      }
+      const hint = 'a schema must answer at once, and without throwing'
+      return { complaint: 'is not valid, or its schema is asynchronous', hint }
     }
-    return result.issues
-      ? {
-          complaint: 'is not valid',
-          detail: result.issues.map((issue) => issue.message).join(', '),
-        }
-      : result
+    if (!result.issues) return result
+    return {
+      complaint: 'is not valid',
+      detail: result.issues.map(({ message }) => message).join(', '),
+    }
   } catch (thrown) {
     return { complaint: 'is not valid', detail: describeCause(thrown) }
   }
 }
 
-/**
- * Only text that reads back as the same value: `z.coerce.boolean()` would take "false" for true.
- */
+/** A default as text, if that reads back the same. `z.coerce.boolean()` takes "false" for true. */
 function textOf(value: unknown, read: (text: string) => Reading<unknown>): string | undefined {
   const { isDeepStrictEqual } = process.getBuiltinModule('node:util')
   const readsBack = (text: string): boolean =>
     isDeepStrictEqual((read(text) as { value?: unknown }).value, value)
   try {
     const plain = String(value as string)
-    return readsBack(plain) ? plain : [JSON.stringify(value)].find(readsBack)
+    if (readsBack(plain)) return plain
+    const json = JSON.stringify(value)
+    return readsBack(json) ? json : undefined
   } catch {
     return undefined
   }
@@ -69,9 +63,8 @@ function textOf(value: unknown, read: (text: string) => Reading<unknown>): strin
 /** Not every library has a JSON Schema, and none has one for every schema. */
 function jsonSchemaOf(schema: StandardSchemaV1): Record<string, unknown> {
   try {
-    const { $schema: _, ...json } = (schema as unknown as StandardJSONSchemaV1)[
-      '~standard'
-    ].jsonSchema.input({ target: 'draft-2020-12' })
+    const { jsonSchema } = (schema as unknown as StandardJSONSchemaV1)['~standard']
+    const { $schema: _, ...json } = jsonSchema.input({ target: 'draft-2020-12' })
     return json
   } catch {
     return { type: 'string' }

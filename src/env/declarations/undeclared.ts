@@ -20,7 +20,7 @@ const MAX_LINKS_NAMED = 8
 export interface KnownNames {
   prefixes: readonly (string | undefined)[]
   known: readonly string[]
-  /** What no file has set. */
+  /** The variables from the shell and the command line. */
   given: Environment
   /** The declared variables whose service links were not valid values. */
   ignoredLinks: readonly string[]
@@ -29,9 +29,8 @@ export interface KnownNames {
 /** Each Service has a `NAME_PORT` that holds its address. */
 export function isServiceLink(name: string, env: Environment): boolean {
   const service = LINK_NAME.exec(name)?.[1]
-  return [name, `${service}_PORT`].some(
-    (address) => service && env[name] && LINK_ADDRESS.test(String(env[address])),
-  )
+  if (!service || !env[name]) return false
+  return LINK_ADDRESS.test(env[name]) || LINK_ADDRESS.test(env[`${service}_PORT`] ?? '')
 }
 
 /** All service links share one warning. */

@@ -3,9 +3,7 @@
 import { resolve } from 'node:path'
 import { isFatal, problem, type Problem, withHint } from '../../report/problem.ts'
 import { type Environment, expandHome } from '../../system/folders.ts'
-import type { Declared, Evaluated } from '../layers/evaluate.ts'
 import {
-  type Candidate,
   describeVariable,
   type EnvEntry,
   type EnvLayer,
@@ -14,14 +12,27 @@ import {
   recordOf,
   type ResolvedEnv,
 } from '../layers/layers.ts'
-import { resolveLayers } from '../layers/resolve.ts'
-import { type Complaint, type Field, type Fields, isSecret, secretFileNames } from './field.ts'
+import {
+  type Candidate,
+  type Evaluated,
+  resolveLayers,
+  type ValueChooser,
+} from '../layers/resolve.ts'
+import { SETTING_FIELDS } from '../settings.ts'
+import {
+  type Complaint,
+  createField,
+  type Field,
+  type Fields,
+  isSecret,
+  secretFileNames,
+} from './field.ts'
 import { isServiceLink, undeclaredProblems } from './undeclared.ts'
 
 export interface EnvSummary {
-  /** Those that were given a good value. */
+  /** The variables that were given a good value. */
   configured: readonly string[]
-  /** Those that took their default. */
+  /** The variables that took their default. */
   defaulted: readonly string[]
   total: number
 }
@@ -39,10 +50,10 @@ export type ParsedEnv<Values = Record<string, unknown>> = { problems: readonly P
 
 export interface Rules {
   fields: Fields
-  /** Checked like `fields`, but their defaults stay out of the environment. */
-  settings?: Fields
+  /** Also validates our own `CORDIS_*` variables. */
+  checksSettings?: boolean
   prefixes: readonly (string | undefined)[]
-  /** What no file has set. It gives the home folder and the service links. */
+  /** The variables from the shell and the command line, for the home folder and service links. */
   given: Environment
   /** Where a relative path starts. */
   cwd: string
@@ -56,50 +67,63 @@ export interface ValidatedEnv extends ResolvedEnv {
 
 /** Resolves `layers` over the declared defaults. A reference sees the value that the app gets. */
 export function resolveDeclared(layers: readonly EnvLayer[], rules: Rules): ValidatedEnv {
-  const { fields, settings, whereToSet = 'in .env or in the environment' } = rules
-  const chooser = new Chooser(rules)
-  const resolved = resolveLayers([defaultsOf(fields), ...layers], chooser)
-  const problems = [
-    ...resolved.problems,
-    ...chooser.problems,
-    ...Object.entries(fields)
-      .filter(([name, { required }]) => required && isBlank(resolved.values[name]))
-      .map(([name, field]) => missing(name, field, resolved.variables[name]?.origin, whereToSet)),
-    ...undeclaredProblems(resolved, {
-      ...rules,
-      known: [...Object.keys({ ...fields, ...settings }), ...secretFileNames(fields)],
-      ignoredLinks: chooser.ignoredLinks,
-    }),
-  ].map((found) => (isFatal(found) ? withHint(found, fields[found.variable!]?.wayOut) : found))
-  return { ...resolved, problems, declared: chooser.typedValues() }
+  const { fields, whereToSet = 'in .env or in the environment' } = rules
+  const validator = new Validator(rules)
+  const resolved = resolveLayers([defaultsOf(fields), ...layers], validator)
+
+  const problems = [...resolved.problems, ...validator.problems]
+  for (const [name, field] of Object.entries(fields)) {
+    if (field.required && isBlank(resolved.values[name]))
+      problems.push(missing(name, field, resolved.variables[name]?.origin, whereToSet))
+  }
+  const known = [...validator.fields.keys(), ...secretFileNames(fields)]
+  const { ignoredLinks } = validator
+  const undeclared = undeclaredProblems(resolved, { ...rules, known, ignoredLinks })
+  const withWayOut = (found: Problem): Problem =>
+    isFatal(found) ? withHint(found, fields[found.variable!]?.wayOut) : found
+  return {
+    ...resolved,
+    problems: [...problems, ...undeclared].map(withWayOut),
+    declared: validator.typedValues(),
+  }
 }
 
-/** Picks the value of each declared variable from its layers, and keeps what that value reads as. */
-class Chooser implements Declared {
+/** Picks the value of each declared variable from its candidates, and keeps its typed value. */
+class Validator implements ValueChooser {
+  readonly fields: Map<string, Field>
   readonly problems: Problem[] = []
+  /** The declared variables whose Kubernetes service links were no valid values. */
   readonly ignoredLinks: string[] = []
   readonly #rules: Rules
-  readonly #fields: ReadonlyMap<string, Field>
   readonly #outcomes = new Map<string, { value: unknown; isDefault: boolean } | 'invalid'>()
 
   constructor(rules: Rules) {
     this.#rules = rules
-    this.#fields = new Map(Object.entries({ ...rules.fields, ...rules.settings }))
+    this.fields = new Map(Object.entries(rules.fields))
+    if (!rules.checksSettings) return
+    for (const [name, type] of Object.entries(SETTING_FIELDS))
+      this.fields.set(name, createField<unknown>(type, { optional: true }))
   }
 
   isDeclared(name: string): boolean {
-    return this.#fields.has(name)
+    return this.fields.has(name)
   }
 
-  choose(name: string, stack: readonly Candidate[], at: (index: number) => Evaluated): Evaluated {
-    const field = this.#fields.get(name)!
-    const defaultIndex = stack[0]?.origin.layer === 'default' ? 0 : -1
-    const take = (index: number): Evaluated => {
-      const result = at(index)
+  choose(
+    name: string,
+    candidates: readonly Candidate[],
+    evaluate: (index: number) => Evaluated,
+  ): Evaluated {
+    const field = this.fields.get(name)!
+    const { given } = this.#rules
+    const defaultIndex = candidates[0]?.origin.layer === 'default' ? 0 : -1
+    const tryCandidate = (index: number): Evaluated => {
+      const result = evaluate(index)
       if (result.value === undefined) return result
-      const { origin, value: written } = stack[index]!
+      const { origin, value: written } = candidates[index]!
       const isDefault = index === defaultIndex
-      if (!isDefault && isBlank(result.value)) return defaultIndex < 0 ? result : take(defaultIndex)
+      if (!isDefault && isBlank(result.value))
+        return defaultIndex < 0 ? result : tryCandidate(defaultIndex)
 
       const reading = this.#read(field, result.value)
       if ('value' in reading) {
@@ -107,42 +131,40 @@ class Chooser implements Declared {
         // The text "false" is truthy, so a default of false sets no variable.
         return { ...result, value: isDefault && reading.value === false ? undefined : reading.text }
       }
-      if (written === this.#rules.given[name] && isServiceLink(name, this.#rules.given)) {
+      if (written === given[name] && isServiceLink(name, given)) {
         this.ignoredLinks.push(name)
-        return take(index - 1)
+        return tryCandidate(index - 1)
       }
-      const isForgiven = Boolean(field.lenient) && !field.required && !isDefault
+      const onlyWarns = Boolean(field.lenient) && !field.required && !isDefault
       this.problems.push(
-        invalid(name, field, { ...reading, text: result.value, origin, isForgiven }),
+        invalid(name, field, { ...reading, text: result.value, origin, onlyWarns }),
       )
-      if (isForgiven) return take(defaultIndex)
+      if (onlyWarns) return tryCandidate(defaultIndex)
       this.#outcomes.set(name, 'invalid')
       return result
     }
-    return take(stack.length - 1)
+    return tryCandidate(candidates.length - 1)
   }
 
-  typedValues(): ValidatedEnv['declared'] {
+  typedValues(): DeclaredValues {
     const fields = Object.entries(this.#rules.fields)
-    const typed = fields.flatMap(([name, field]) => {
-      // A default that no text stands for is in no layer.
+    const values: [string, unknown][] = []
+    const configured: string[] = []
+    const defaulted: string[] = []
+    for (const [name, field] of fields) {
+      // A default that has no text is in no layer, so it has no outcome yet.
       const outcome =
         this.#outcomes.get(name) ?? (field.default && { ...field.default, isDefault: true })
-      return typeof outcome === 'object' ? [{ name, ...outcome }] : []
-    })
-    const namesOf = (isDefault: boolean): readonly string[] =>
-      Object.freeze(typed.filter((one) => one.isDefault === isDefault).map(({ name }) => name))
-    return Object.freeze({
-      values: Object.freeze(Object.fromEntries(typed.map(({ name, value }) => [name, value]))),
-      summary: Object.freeze({
-        configured: namesOf(false),
-        defaulted: namesOf(true),
-        total: fields.length,
-      }),
-    })
+      if (!outcome || outcome === 'invalid') continue
+      values.push([name, outcome.value])
+      if (outcome.isDefault) defaulted.push(name)
+      else configured.push(name)
+    }
+    const summary = Object.freeze({ configured, defaulted, total: fields.length })
+    return Object.freeze({ values: Object.freeze(Object.fromEntries(values)), summary })
   }
 
-  /** `text` is what goes into the environment. Only here are the app's folders known. */
+  /** `text` is what goes into the environment. For a path, that is the absolute path. */
   #read(field: Field, text: string): { value: unknown; text: string } | Complaint {
     if (field.type !== 'path') {
       const reading = field.read(text)
@@ -160,16 +182,13 @@ class Chooser implements Declared {
 }
 
 function defaultsOf(fields: Fields): EnvLayer {
-  const entries = Object.entries(fields).map(
-    ([name, { derive, default: fixed }]): [string, EnvEntry | string | undefined] => [
-      name,
-      derive ? { value: '(derived)', derive } : fixed?.text,
-    ],
-  )
-  return { name: 'default', values: recordOf(entries) }
+  const values = recordOf<EnvEntry | string | undefined>([])
+  for (const [name, { derive, default: fixed }] of Object.entries(fields))
+    values[name] = derive ? { value: '(derived)', derive } : fixed?.text
+  return { name: 'default', values }
 }
 
-/** `NAME=` is how a copied example leaves a variable. */
+/** A blank value counts as not given, since a copied `.env.example` leaves `NAME=`. */
 function isBlank(value = ''): boolean {
   return value.trim() === ''
 }
@@ -177,17 +196,20 @@ function isBlank(value = ''): boolean {
 interface Rejection extends Complaint {
   text: string
   origin: EnvOrigin
-  isForgiven: boolean
+  onlyWarns: boolean
 }
 
 function invalid(name: string, field: Field, rejection: Rejection): Problem {
-  const { complaint, text, origin, isForgiven } = rejection
+  const { complaint, text, origin, onlyWarns } = rejection
   const { detail, hint }: Partial<Complaint> = isSecret(name, field) ? {} : rejection
   const instead = field.default || field.derive ? 'its default is used' : 'it is left unset'
+  let message = `${describeVariable(name, origin)} ${complaint}`
+  if (detail) message += ` (${detail})`
+  if (onlyWarns) message += `, so ${instead}`
   const hasQuotes = !origin.file && /^(["']).*\1$/s.test(text)
   return problem('env-invalid', {
-    severity: isForgiven ? 'warning' : 'error',
-    message: `${describeVariable(name, origin)} ${complaint}${detail ? ` (${detail})` : ''}${isForgiven ? `, so ${instead}` : ''}`,
+    severity: onlyWarns ? 'warning' : 'error',
+    message,
     hint: hasQuotes ? "remove the quotes around it, which Docker's --env-file leaves on" : hint,
     position: originPosition(origin),
     variable: name,

@@ -2,20 +2,23 @@ import { LITERAL_DOLLAR } from './value.ts'
 
 export interface ExpansionScope {
   lookUp(name: string): string | undefined
-  unset(name: string): void
-  /** Called for a `${NAME:?why}` that is not met. `why` is as written, so it holds no value. */
-  required(name: string, value: string | undefined, why: string): void
+  /** Called for a `${NAME}` that is not set. */
+  onUnset(name: string): void
+  /** Called for a `${NAME:?why}` that is not met. `why` is not expanded, so it shows no secret. */
+  onRequired(name: string, value: string | undefined, why: string): void
   /** Called for a `${` that is none of the forms, and so stays as written. */
-  unsupported(): void
+  onUnsupported(): void
 }
 
 /** A reference whose `}` is still to come. */
 interface OpenReference {
-  /** Whether the text around it is being written out. */
-  wasLive: boolean
+  /** Whether the text around it goes into the result. */
+  wasActive: boolean
+  /** Set for a `${NAME:?why}` that is not met. It is reported once the end of `why` is known. */
   unmet?: { name: string; value: string | undefined; whyStart: number }
 }
 
+/** `${NAME}`, the start of `${NAME:-…}` or its like, a lone `${`, `$` or `}`, or plain text. */
 const TOKEN = /\$\{(?:(\w+)(\}|:?[-+?]))?|[$}]|[^$}]+/g
 
 /**
@@ -24,22 +27,24 @@ const TOKEN = /\$\{(?:(\w+)(\}|:?[-+?]))?|[$}]|[^$}]+/g
  */
 export function expand(template: string, scope: ExpansionScope): string {
   const open: OpenReference[] = []
-  let live = true
+  // False inside the text of a form that does not need it, such as the fallback of a set variable.
+  let isActive = true
   let result = ''
   for (const { 0: token, 1: name, 2: operator, index } of template.matchAll(TOKEN)) {
     if (token === '}' && open.length > 0) {
-      const { wasLive, unmet } = open.pop()!
+      const { wasActive, unmet } = open.pop()!
       if (unmet)
-        scope.required(unmet.name, unmet.value, asText(template.slice(unmet.whyStart, index)))
-      live = wasLive
-    } else if (!live) {
-      if (name !== undefined && operator !== '}') open.push({ wasLive: false })
+        scope.onRequired(unmet.name, unmet.value, asText(template.slice(unmet.whyStart, index)))
+      isActive = wasActive
+    } else if (!isActive) {
+      // Only follow the nesting.
+      if (name !== undefined && operator !== '}') open.push({ wasActive: false })
     } else if (name === undefined) {
-      if (token === '${') scope.unsupported()
+      if (token === '${') scope.onUnsupported()
       result += asText(token)
     } else if (operator === '}') {
       const value = scope.lookUp(name)
-      if (value === undefined) scope.unset(name)
+      if (value === undefined) scope.onUnset(name)
       result += value ?? ''
     } else {
       const value = scope.lookUp(name)
@@ -47,15 +52,15 @@ export function expand(template: string, scope: ExpansionScope): string {
       const sign = operator!.at(-1)
       const isUnmet = sign === '?' && !isSet
       open.push({
-        wasLive: true,
+        wasActive: true,
         unmet: isUnmet ? { name, value, whyStart: index + token.length } : undefined,
       })
       if (sign !== '+') result += value ?? ''
-      live = sign === '+' ? isSet : sign === '-' && !isSet
+      isActive = (sign === '+' && isSet) || (sign === '-' && !isSet)
     }
   }
   if (open.length === 0) return result
-  scope.unsupported()
+  scope.onUnsupported()
   return asText(template)
 }
 

@@ -1,7 +1,7 @@
-// Node's parser differs between versions and drops variables in silence. No library reports a
-// doubtful line. So this scanner decides what a file means.
+// Reads a `.env` file. Node's own parser differs between versions and drops variables silently,
+// and no library reports a doubtful line.
 
-import { problem, type Problem } from '../../report/problem.ts'
+import { type Position, problem, type Problem } from '../../report/problem.ts'
 import { mayRead } from '../../system/folders.ts'
 import {
   type FileRead,
@@ -13,8 +13,8 @@ import {
 import { namesMeantBy } from './skipped.ts'
 import { ASSIGNMENT, endOfKeyBlock, LITERAL_DOLLAR, scanValue, type ValueFault } from './value.ts'
 
-export const MAX_FILE_BYTES = 1 << 20
-/** The system scans its whole environment for each variable that is set. */
+const MAX_FILE_BYTES = 1 << 20
+/** Setting variables takes quadratic time, since the system scans them all for each one. */
 const MAX_VARIABLES = 10_000
 
 const READ_AT_NODE_START = new Set([
@@ -27,6 +27,7 @@ const READ_AT_NODE_START = new Set([
   'NODE_COMPILE_CACHE',
   'NODE_DISABLE_COMPILE_CACHE',
 ])
+/** `$NAME` in capitals, or `$(command)`. */
 const SHELL_SUBSTITUTION = /(?<![\w$])\$(?:[A-Z][A-Z\d_]{2,}\b|\([a-z])/
 
 export interface Assignment {
@@ -47,9 +48,9 @@ export interface Dotenv {
   problems: DotenvProblem[]
 }
 
-export interface Dialect {
-  /** `$NAME` is a reference too, as it is to dotenv-expand. */
-  hasBareNames?: boolean
+interface ParseOptions {
+  /** Takes `$NAME` for a reference too, as dotenv-expand does. */
+  expandsBareNames?: boolean
 }
 
 export function readEnvFile(file: string): FileRead {
@@ -58,58 +59,76 @@ export function readEnvFile(file: string): FileRead {
   return readFileWithin(file, MAX_FILE_BYTES)
 }
 
-export function readDotenv(file: string, read: FileRead, dialect?: Dialect): Dotenv {
-  if ('bytes' in read) return parseDotenv(file, read.bytes, dialect)
+export function readDotenv(file: string, read: FileRead, options?: ParseOptions): Dotenv {
+  if ('bytes' in read) return parseDotenv(file, read.bytes, options)
   if (read.failure === 'missing') return { assignments: new Map(), problems: [] }
   if (read.failure === 'too-large') return tooLarge(file, read.reason)
-  return unread(
-    problem('env-file-unreadable', {
-      // Python's virtual environments are often called `.env`.
-      severity: read.isFolder ? 'warning' : 'error',
-      message: `this file ${read.reason}`,
-      position: { file },
-    }),
-  )
+  // A folder only warns, since Python's virtual environments are often called `.env`.
+  const severity = read.isFolder ? 'warning' : 'error'
+  const message = `this file ${read.reason}`
+  return unread(problem('env-file-unreadable', { severity, message, position: { file } }))
 }
 
-export function parseDotenv(file: string, bytes: Buffer, { hasBareNames }: Dialect = {}): Dotenv {
+export function parseDotenv(file: string, bytes: Buffer, options?: ParseOptions): Dotenv {
   const assignments = new Map<string, Assignment>()
   const problems: DotenvProblem[] = []
-  /** A line that affects no variable is a title or a comment. */
-  const report: Report = (at, { code, message, hint, severity }, affects) => {
-    const position = { file, line: at + 1 }
+  const report: Report = (index, { code, message, hint, severity }, affects) => {
+    const position = { file, line: index + 1 }
+    // A line that affects no variable is a title or a comment, and only warns.
     const details = { message, hint, position, severity: affects ? severity : 'warning' } as const
     problems.push({ ...problem(code, details), affects })
   }
   const lines = withoutZeroBytes(toText(bytes).split(/\r\n?|\n/), report)
-  for (let at = 0; at < lines.length; at++) {
-    const line = lines[at]!
+  for (let index = 0; index < lines.length; index++) {
+    const line = lines[index]!
     if (/^\s*(?:#|$)/.test(line)) continue
     const [, name, rest] = ASSIGNMENT.exec(line) ?? []
     if (name === undefined) {
-      const last = endOfKeyBlock(lines, at)
-      report(at, whySkipped(line), namesMeantBy(line) ?? (last > at ? [] : undefined))
-      at = last
+      const last = endOfKeyBlock(lines, index)
+      // A PEM block with no name was meant for some variable, but we cannot know which.
+      report(index, whySkipped(line), namesMeantBy(line) ?? (last > index ? [] : undefined))
+      index = last
       continue
     }
-    const { template: written, last, fault } = scanValue(rest!, lines, at)
+
+    const reportValue = (fault: ValueFault): void => {
+      const affects = [name, ...(fault.swallowed ?? [])]
+      report(index, { ...fault, message: `${name} ${fault.message}` }, affects)
+    }
+    const { template: written, last, fault } = scanValue(rest!, lines, index)
     const value = written.replaceAll(LITERAL_DOLLAR, '$')
-    const template = hasBareNames ? written.replace(/\$([A-Za-z_]\w*)/g, '$${$1}') : written
-    const faults = isGarbled(value)
-      ? [NOT_UTF8]
-      : [fault ?? [], ...otherFaults(name, template, assignments.get(name))].flat()
-    for (const one of faults)
-      report(at, { ...one, message: `${name} ${one.message}` }, [name, ...(one.swallowed ?? [])])
-    if (!isGarbled(value))
-      assignments.set(name, { value, line: at + 1, ...(template.includes('${') && { template }) })
+    if (isGarbled(value)) {
+      reportValue(NOT_UTF8)
+    } else {
+      const template = options?.expandsBareNames ? withBraces(written) : written
+      if (fault) reportValue(fault)
+      for (const other of otherFaults(name, template, assignments.get(name))) reportValue(other)
+      assignments.set(name, {
+        value,
+        line: index + 1,
+        ...(template.includes('${') && { template }),
+      })
+    }
     if (assignments.size > MAX_VARIABLES)
       return tooLarge(file, `sets more than the limit of ${MAX_VARIABLES} variables`)
-    at = last
+    index = last
   }
   return { assignments, problems }
 }
 
-type Report = (at: number, fault: ValueFault, affects: readonly string[] | undefined) => void
+/** dotenvx keeps such values in a file, and gives the decrypted ones to the command that it runs. */
+export function stillEncrypted(name: string, value: string, position?: Position): Problem[] {
+  if (!value.startsWith('encrypted:')) return []
+  const hint = 'start the app through the tool that decrypts it, such as "dotenvx run --"'
+  return [problem('env-encrypted', { message: `${name} is still encrypted`, hint, position })]
+}
+
+type Report = (index: number, fault: ValueFault, affects: readonly string[] | undefined) => void
+
+/** Turns each `$NAME` into `${NAME}`. */
+function withBraces(template: string): string {
+  return template.replace(/\$([A-Za-z_]\w*)/g, '$${$1}')
+}
 
 const NOT_UTF8: ValueFault = {
   code: 'env-encoding',
@@ -118,13 +137,10 @@ const NOT_UTF8: ValueFault = {
 }
 
 function whySkipped(line: string): ValueFault {
-  return isGarbled(line)
-    ? { ...NOT_UTF8, message: 'this line is skipped, because it is not UTF-8' }
-    : {
-        code: 'env-line-skipped',
-        message: 'this line is skipped',
-        hint: 'write NAME=value, or start a comment with #',
-      }
+  if (isGarbled(line))
+    return { ...NOT_UTF8, message: 'this line is skipped, because it is not UTF-8' }
+  const hint = 'write NAME=value, or start a comment with #'
+  return { code: 'env-line-skipped', message: 'this line is skipped', hint }
 }
 
 function tooLarge(file: string, reason: string): Dotenv {

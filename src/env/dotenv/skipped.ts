@@ -3,7 +3,7 @@
 /** Comments of other languages, and rulers such as `=== Mail ===`. */
 const COMMENT = /^(?:#|\/[/*]|;|::|--|\*|<!--|=|@?rem\s|(?:NOTE|TODO|FIXME|WARNING)\b\W)/i
 
-/** Each captures the name. A line is tried only as far as a name can reach. */
+/** Assignments in other syntaxes. Each pattern captures the name. */
 const ASSIGNMENTS = [
   // `set A=1`, `$env:A = "1"`, `- A=1`, `"A"=1`, `A += 1` and `MY NAME=x`
   /^(?:[^=]*[\s:"'$])?([^\s=:"'$+?]+)["']?\s*[:+?]?=(?!=)/,
@@ -19,11 +19,12 @@ const ASSIGNMENTS = [
 ]
 /** A merge conflict, and a shell's way to read another file. */
 const UNKNOWN_NAMES = /^(?:<{7} |(?:source|\.)\s+\S*[./]\S*$)/
-const LONGEST_START = 300
+/** Look at only this many characters of a line, to stay linear. */
+const MAX_CHARS = 300
 
-/** Undefined for a line that sets nothing, and empty where the names cannot be known. */
+/** The variables that a skipped line was meant to set. Undefined for none, and empty if unknown. */
 export function namesMeantBy(line: string): string[] | undefined {
-  const start = line.trim().slice(0, LONGEST_START)
+  const start = line.trim().slice(0, MAX_CHARS)
   if (COMMENT.test(start)) return undefined
   if (UNKNOWN_NAMES.test(start)) return []
   const name = ASSIGNMENTS.map((pattern) => pattern.exec(start)?.[1]).find(Boolean)

@@ -1,3 +1,5 @@
+// Reads the value of one assignment, which may be quoted and may span lines.
+
 import type { Problem } from '../../report/problem.ts'
 
 /** Stands for a `$` that must not be expanded. No variable can hold this character. */
@@ -5,13 +7,14 @@ export const LITERAL_DOLLAR = '\0'
 
 /** Its message follows the variable's name. */
 export interface ValueFault extends Pick<Problem, 'code' | 'message' | 'hint'> {
-  /** In place of the code's own. */
+  /** Overrides the code's usual severity. */
   severity?: 'warning'
-  /** Other variables whose assignments the value has taken in. */
+  /** Other variables whose assignments seem to have become part of this value. */
   swallowed?: string[]
 }
 
 export interface ScannedValue {
+  /** The value, with `LITERAL_DOLLAR` for each `$` that is only text. */
   template: string
   /** The index of the value's last line. */
   last: number
@@ -19,8 +22,11 @@ export interface ScannedValue {
 }
 
 export const ASSIGNMENT = /^\s*(?:export\s+)?(\w[\w.-]*)\s*=(.*)$/s
+/** Inside a quoted value, a line that looks like a variable. Base64's padding does not. */
 const LIKELY_ASSIGNMENT = /^(?:export )?([A-Z][A-Z\d_]*)=(?!=|["'`]?$)/
+/** The `B=` in `A="x" B="y"`. */
 const NEXT_ASSIGNMENT = /["'`];?\s+([A-Z][A-Z\d_]*)=/g
+/** Starts with `C:\`, `.\`, `%DIR%\` or `\\host\`. */
 export const WINDOWS_PATH = /^(?:[A-Za-z]:|\.\.?|%\w+%|\\\\[\w.$?-]+)\\(?!\\)/
 const ESCAPE = /\\(?:u(?!0000)([\dA-Fa-f]{4})|(.))/gs
 const ESCAPES: Record<string, string> = {
@@ -30,63 +36,55 @@ const ESCAPES: Record<string, string> = {
   '\\': '\\',
   $: LITERAL_DOLLAR,
 }
+/** A line of a PEM block: base64, or a header such as `Proc-Type: 4,ENCRYPTED`. */
+const KEY_BLOCK_LINE = /^(?:[A-Za-z\d+/]*=*|[A-Za-z-]+: [\w,-]+)$/
+/** `abc#123`, or a colour such as ` #ff8800`. */
+const HASH_IN_VALUE = /^(?:[^#]*[^\s#])?#|^\s+#(?:[\da-f]{3}){1,2}$/i
 const SINGLE_QUOTE_IT = 'put the value in single quotes'
 
-/** `rest` is what follows the `=` on line `at`. */
-export function scanValue(rest: string, lines: readonly string[], at: number): ScannedValue {
+/** `rest` is what follows the `=` in `lines[start]`. */
+export function scanValue(rest: string, lines: readonly string[], start: number): ScannedValue {
   return /^\s*["'`]/.test(rest)
-    ? scanQuoted(rest.trimStart(), lines, at)
-    : scanBare(rest, lines, at)
+    ? scanQuoted(rest.trimStart(), lines, start)
+    : scanUnquoted(rest, lines, start)
 }
 
-/** The last line of the unquoted key block that opens on line `at`, or `at` if none does. */
-export function endOfKeyBlock(lines: readonly string[], at: number): number {
-  if (!/-----BEGIN [A-Z\d ]+-----$/.test(lines[at]!.trimEnd())) return at
-  let last = at + 1
-  while (
-    last < lines.length &&
-    /^(?:[A-Za-z\d+/]*=*|[A-Za-z-]+: [\w,-]+)$/.test(lines[last]!.trim())
-  )
-    last++
-  return lines[last]?.trim().startsWith('-----END ') ? last : at
+/** The last line of the PEM block that opens in `lines[start]`, or `start` if none does. */
+export function endOfKeyBlock(lines: readonly string[], start: number): number {
+  if (!/-----BEGIN [A-Z\d ]+-----$/.test(lines[start]!.trimEnd())) return start
+  let last = start + 1
+  while (last < lines.length && KEY_BLOCK_LINE.test(lines[last]!.trim())) last++
+  return lines[last]?.trim().startsWith('-----END ') ? last : start
 }
 
-function scanBare(rest: string, lines: readonly string[], at: number): ScannedValue {
-  const last = endOfKeyBlock(lines, at)
-  if (last > at) {
-    const fault: ValueFault = {
-      code: 'env-quote',
-      // We read it whole.
-      severity: 'warning',
-      message: 'spans lines without quotes, which other tools cut short',
-      hint: SINGLE_QUOTE_IT,
-    }
-    return {
-      template: [rest, ...lines.slice(at + 1, last + 1)].map((line) => line.trim()).join('\n'),
-      last,
-      fault,
-    }
+function scanUnquoted(rest: string, lines: readonly string[], start: number): ScannedValue {
+  const last = endOfKeyBlock(lines, start)
+  if (last === start) {
+    const [beforeComment] = rest.split('#', 1)
+    return { template: unescapeUnquoted(beforeComment!.trim()), last, fault: faultOfUnquoted(rest) }
   }
-  const template = unescapeBare(rest.split('#', 1)[0]!.trim())
-  return { template, last, fault: faultOfBare(rest) }
+  const template = [rest, ...lines.slice(start + 1, last + 1)].map((line) => line.trim()).join('\n')
+  const fault = quoteFault(
+    'spans lines without quotes, which other tools cut short',
+    SINGLE_QUOTE_IT,
+  )
+  // Only a warning, since we read the whole block.
+  return { template, last, fault: { ...fault, severity: 'warning' } }
 }
 
 /**
  * `\$` is the only escape outside quotes. Among other backslashes it is text, except before `{`.
  */
-function unescapeBare(text: string): string {
+function unescapeUnquoted(text: string): string {
   if (WINDOWS_PATH.test(text)) return text
   const hasTextBackslash = /\\(?!\$)|[\s=;,][A-Za-z]:\\/.test(text)
   return text.replace(hasTextBackslash ? /\\\$(?=\{)/g : /\\\$/g, LITERAL_DOLLAR)
 }
 
-function faultOfBare(rest: string): ValueFault | undefined {
-  if (/^(?:[^#]*[^\s#])?#|^\s+#(?:[\da-f]{3}){1,2}$/i.test(rest)) {
-    return {
-      code: 'env-hash',
-      message: 'is cut short at a "#"',
-      hint: `${SINGLE_QUOTE_IT}, or a space before the comment`,
-    }
+function faultOfUnquoted(rest: string): ValueFault | undefined {
+  if (HASH_IN_VALUE.test(rest)) {
+    const hint = `${SINGLE_QUOTE_IT}, or a space before the comment`
+    return { code: 'env-hash', message: 'is cut short at a "#"', hint }
   }
   if (/\s\\$/.test(rest))
     return {
@@ -94,120 +92,88 @@ function faultOfBare(rest: string): ValueFault | undefined {
       message: 'ends in " \\", which joins no lines here',
       hint: 'put the value in quotes, which may span lines',
     }
-  if (/^\s*[“”„‘’]/.test(rest))
-    return { code: 'env-quote', message: 'has curly quotes', hint: 'use straight quotes' }
+  if (/^\s*[“”„‘’]/.test(rest)) return quoteFault('has curly quotes', 'use straight quotes')
 }
 
-function scanQuoted(text: string, lines: readonly string[], at: number): ScannedValue {
+function scanQuoted(text: string, lines: readonly string[], start: number): ScannedValue {
   const quote = text[0]!
-  const first = text.slice(1)
-  const quotes = quotesIn(first, quote, quote === '"' && !WINDOWS_PATH.test(first))
+  const firstLine = text.slice(1)
+  const quotes = quotesIn(firstLine, quote, quote === '"' && !WINDOWS_PATH.test(firstLine))
   // The quote that ends the line closes the value, so unescaped JSON arrives whole.
   const close =
-    quotes.find((index) => follows(first, index, /\s*$|\s+#/y)) ??
-    quotes.find((index) => first[index + 1] === '#')
+    quotes.find((index) => endsLine(firstLine, index)) ??
+    quotes.find((index) => firstLine[index + 1] === '#')
   if (close !== undefined)
-    return { ...unquote(first.slice(0, close), quote, close !== quotes[0]), last: at }
+    return { ...unquote(firstLine.slice(0, close), quote, close !== quotes[0]), last: start }
 
-  const spanning =
-    (quotes.length === 0 ? scanLines(first, quote, lines, at) : undefined) ??
-    scanJsonLines(first, quote, lines, at)
-  if (spanning) return spanning
+  const multiline = quotes.length === 0 ? scanLines(firstLine, quote, lines, start) : undefined
+  const scanned = multiline ?? scanJsonLines(firstLine, quote, lines, start)
+  if (scanned) return scanned
   const message = quotes.length > 0 ? 'has text after its closing quote' : 'has no closing quote'
-  const fault: ValueFault = {
-    code: 'env-quote',
-    message,
-    hint: 'put one pair of quotes around the value',
-  }
-  return { template: text.trimEnd(), last: endOfKeyBlock(lines, at), fault }
+  const fault = quoteFault(message, 'put one pair of quotes around the value')
+  return { template: text.trimEnd(), last: endOfKeyBlock(lines, start), fault }
 }
 
-/**
- * The next quote must end its line. Otherwise it opens another value, and ours was never closed.
- */
+/** A quoted value over several lines. Undefined if the next quote seems to open another value. */
 function scanLines(
-  first: string,
+  firstLine: string,
   quote: string,
   lines: readonly string[],
-  at: number,
+  start: number,
 ): ScannedValue | undefined {
-  for (let last = at + 1; last < lines.length; last++) {
+  for (let last = start + 1; last < lines.length; last++) {
     const line = lines[last]!
     const [close] = quotesIn(line, quote, quote === '"')
     if (close === undefined) continue
-    if (
-      !follows(line, close, /\s*$|\s+#/y) ||
-      /^(?:export )?[A-Z]+_\w*=$/.test(line.slice(0, close))
-    )
-      return
-    const later = [...lines.slice(at + 1, last), line.slice(0, close)]
-    const value = { ...unquote([first, ...later].join('\n'), quote, false), last }
+    const opensValue = /^(?:export )?[A-Z]+_\w*=$/.test(line.slice(0, close))
+    if (opensValue || !endsLine(line, close)) return
+    const later = [...lines.slice(start + 1, last), line.slice(0, close)]
+    const value = { ...unquote([firstLine, ...later].join('\n'), quote, false), last }
     const swallowed = later.flatMap((inner) => LIKELY_ASSIGNMENT.exec(inner)?.[1] ?? [])
     if (swallowed.length === 0) return value
     const message = `runs to line ${last + 1}, over what looks like another variable`
-    return {
-      ...value,
-      fault: {
-        code: 'env-quote',
-        message,
-        hint: 'close its quote, or write its line ends as \\n',
-        swallowed,
-      },
-    }
+    const fault = quoteFault(message, 'close its quote, or write its line ends as \\n')
+    return { ...value, fault: { ...fault, swallowed } }
   }
 }
 
+/** JSON over several lines, whose own quotes are not escaped. */
 function scanJsonLines(
-  first: string,
+  firstLine: string,
   quote: string,
   lines: readonly string[],
-  at: number,
+  start: number,
 ): ScannedValue | undefined {
-  if (!/^[{[]/.test(first)) return
-  for (let last = at + 1; last < lines.length && !ASSIGNMENT.test(lines[last]!); last++) {
+  if (!/^[{[]/.test(firstLine)) return
+  for (let last = start + 1; last < lines.length && !ASSIGNMENT.test(lines[last]!); last++) {
     const line = lines[last]!.trimEnd()
     if (!line.endsWith(`}${quote}`) && !line.endsWith(`]${quote}`)) continue
-    return {
-      ...unquote([first, ...lines.slice(at + 1, last), line.slice(0, -1)].join('\n'), quote, true),
-      last,
-    }
+    const body = [firstLine, ...lines.slice(start + 1, last), line.slice(0, -1)].join('\n')
+    return { ...unquote(body, quote, true), last }
   }
 }
 
-function unquote(
-  body: string,
-  quote: string,
-  holdsBareQuotes: boolean,
-): Omit<ScannedValue, 'last'> {
+/** `body` is the text between the outer quotes. `hasInnerQuotes` means unescaped ones. */
+function unquote(body: string, quote: string, hasInnerQuotes: boolean): Omit<ScannedValue, 'last'> {
   const template =
     quote === '"' ? body : body.replaceAll("'\\''", "'").replaceAll('$', LITERAL_DOLLAR)
-  const swallowed = holdsBareQuotes
-    ? Array.from(body.matchAll(NEXT_ASSIGNMENT), ([, name]) => name!)
-    : []
-  if (swallowed.length > 0) {
-    return {
-      template,
-      fault: {
-        code: 'env-quote',
-        message: 'includes the next assignment on its line',
-        hint: 'give each variable its own line',
-        swallowed,
-      },
-    }
+  if (hasInnerQuotes) {
+    // Someone who leaves quotes unescaped is not using escapes.
+    const swallowed = Array.from(body.matchAll(NEXT_ASSIGNMENT), ([, name]) => name!)
+    if (swallowed.length === 0) return { template }
+    const fault = quoteFault(
+      'includes the next assignment on its line',
+      'give each variable its own line',
+    )
+    return { template, fault: { ...fault, swallowed } }
   }
-  // Whoever leaves quotes bare, or writes a Windows path, is not using escapes.
-  if (quote !== '"' || holdsBareQuotes || WINDOWS_PATH.test(body)) return { template }
-  const escaped = Array.from(body.matchAll(ESCAPE), (match) => match[2]).join('')
-  if (/[nr]/.test(escaped) && /[^\Wnrt]/.test(escaped)) {
+  if (quote !== '"' || WINDOWS_PATH.test(body)) return { template }
+  // In "tools\bin\node" the `\b` is no escape, so the `\n` may not be one either.
+  const afterBackslashes = Array.from(body.matchAll(ESCAPE), ([, , char]) => char).join('')
+  if (/[nr]/.test(afterBackslashes) && /[^\Wnrt]/.test(afterBackslashes)) {
     const message = 'mixes \\n or \\r with other backslashes, which may or may not be escapes'
-    return {
-      template,
-      fault: {
-        code: 'env-backslash',
-        message,
-        hint: `${SINGLE_QUOTE_IT}, or double the backslashes that are text`,
-      },
-    }
+    const hint = `${SINGLE_QUOTE_IT}, or double the backslashes that are text`
+    return { template, fault: { code: 'env-backslash', message, hint } }
   }
   return { template: body.replace(ESCAPE, unescape) }
 }
@@ -218,6 +184,7 @@ function unescape(whole: string, hex: string | undefined, char: string): string 
     : (ESCAPES[char] ?? whole)
 }
 
+/** The indexes of the quotes that are not escaped. */
 function quotesIn(line: string, quote: string, hasEscapes: boolean): number[] {
   const found: number[] = []
   for (let index = 0; index < line.length; index++) {
@@ -227,7 +194,13 @@ function quotesIn(line: string, quote: string, hasEscapes: boolean): number[] {
   return found
 }
 
-function follows(line: string, index: number, sticky: RegExp): boolean {
-  sticky.lastIndex = index + 1
-  return sticky.test(line)
+/** Whether only spaces or a comment follow the character at `index`. */
+function endsLine(line: string, index: number): boolean {
+  const end = /\s*$|\s+#/y
+  end.lastIndex = index + 1
+  return end.test(line)
+}
+
+function quoteFault(message: string, hint: string): ValueFault {
+  return { code: 'env-quote', message, hint }
 }

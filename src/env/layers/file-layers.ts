@@ -1,20 +1,15 @@
 // Finds the `.env` files of the user and of the project, and reads each as a layer.
 
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
+import type { ConfigFacts } from '../../config/facts.ts'
 import { problem } from '../../report/problem.ts'
 import { type Environment, exists, foldersUpFrom, userConfigFolder } from '../../system/folders.ts'
 import { type FileRead, isPipe } from '../../system/read.ts'
 import { type Dotenv, type DotenvProblem, readDotenv, readEnvFile } from '../dotenv/parse.ts'
-import type { SearchEnd } from '../passed-over.ts'
 import { LAUNCH_ONLY } from '../settings.ts'
+import { ENV_PLUGIN } from '../state.ts'
 import { type EnvLayer, recordOf } from './layers.ts'
-
-export interface FileOptions {
-  readFile?: (file: string) => FileRead
-  /** More project files, below the usual ones. */
-  alsoRead?: readonly string[]
-  projectEnv?: boolean
-}
+import { misnamedModeFiles } from './misnamed-mode.ts'
 
 export interface FileLayers {
   /** Lowest first. */
@@ -23,21 +18,25 @@ export interface FileLayers {
   candidates: string[]
   /** Where the project's files were looked for. */
   folders: string[]
-  /** One was a named pipe, which gives its text only once. */
+  /** One of the files was a named pipe, which gives its text only once. */
   hasPipe: boolean
-  searchEnd: SearchEnd
   problems: DotenvProblem[]
 }
 
-export interface Search extends FileOptions {
-  readFile: (file: string) => FileRead
+interface Search {
+  /** The bin's name. */
   name: string
   cwd: string
+  config: string
   mode: string | undefined
-  /** What is set before any file is read. */
-  env: Environment
-  /** The files that `@cordisjs/plugin-env` is going to read. */
-  pluginFiles?: readonly string[]
+  /** The variables from the shell and the command line. */
+  given: Environment
+  projectEnv?: boolean
+  /** More project files, below the usual ones. */
+  alsoRead?: readonly string[]
+  /** It is asked for the same file more than once. */
+  readFile: (file: string) => FileRead
+  configFacts: () => ConfigFacts
 }
 
 export const NO_FILES: FileLayers = {
@@ -45,27 +44,62 @@ export const NO_FILES: FileLayers = {
   candidates: [],
   folders: [],
   hasPipe: false,
-  searchEnd: { read: [], above: [] },
   problems: [],
 }
 
-/** `search.readFile` is asked for a file more than once. */
 export function readFileLayers(search: Search): FileLayers {
-  const { cwd, mode, readFile, alsoRead = [], pluginFiles = [] } = search
-  const isThere = (file: string): boolean => !isMissing(readFile(file))
+  const { config, mode, configFacts } = search
+  const usual = readFiles(search)
+  const files = search.projectEnv === false ? usual : withPluginFiles(usual, search)
+  if (mode === undefined) return files
+  const wasRead = (file: string): boolean => files.layers.some((layer) => layer.file === file)
+  const misnamed = misnamedModeFiles(mode, {
+    config,
+    envFolders: files.folders,
+    isExcused: (file, kind) =>
+      kind === 'patch'
+        ? configFacts().files.includes(file)
+        : wasRead(file) || !isThere(file, search),
+  })
+  return { ...files, problems: [...files.problems, ...misnamed] }
+}
 
-  const folders = search.projectEnv === false ? [] : searchPath(cwd)
-  const filesByFolder = folders.map((folder) => envFilesIn(folder, mode))
-  const at = filesByFolder.findIndex((files) => files.some(isThere))
-  const [nearest = [], ...above] = at < 0 ? [] : filesByFolder.slice(at)
-  const userFolder = userConfigFolder(search.env)
+/**
+ * plugin-env lays `.env.$NODE_ENV` over `.env` and expands `$NAME`, but sets only what is unset.
+ * So if the config mounts it, read its files as it does, or our values would override its own.
+ */
+function withPluginFiles(usual: FileLayers, search: Search): FileLayers {
+  const folder = dirname(search.config)
+  const ofNodeEnv = modeFilesIn(folder, search.given.NODE_ENV ?? 'development')
+  const wouldDiffer =
+    ofNodeEnv.some((file) => isThere(file, search)) ||
+    usual.problems.some(({ code }) => code === 'env-not-expanded')
+  if (!wouldDiffer || !search.configFacts().plugins.includes(ENV_PLUGIN)) return usual
+  return readFiles(search, [...generalFilesIn(folder), ...ofNodeEnv])
+}
+
+function readFiles(search: Search, pluginFiles: readonly string[] = []): FileLayers {
+  const { mode, readFile, alsoRead = [] } = search
+  const userFolder = userConfigFolder(search.given)
   const userFiles = userFolder ? [join(userFolder, search.name, '.env')] : []
-  const [general, ofMode] = [nearest.slice(0, 2), nearest.slice(2)]
-  const inOrder = [...userFiles, ...alsoRead, ...general, ...pluginFiles, ...ofMode]
-  const files = inOrder.filter((file, at) => inOrder.lastIndexOf(file) === at && isThere(file))
+  const folders = search.projectEnv === false ? [] : foldersToSearch(search.cwd)
+  const filesIn = (folder: string): string[] => [
+    ...generalFilesIn(folder),
+    ...modeFilesIn(folder, mode),
+  ]
+  const nearest = folders.find((folder) => filesIn(folder).some((file) => isThere(file, search)))
+  const projectFiles = nearest
+    ? [...generalFilesIn(nearest), ...pluginFiles, ...modeFilesIn(nearest, mode)]
+    : pluginFiles
+  // Lowest first. A file that is listed twice takes the higher place.
+  const files = [...userFiles, ...alsoRead, ...projectFiles].filter(
+    (file, index, all) => all.lastIndexOf(file) === index && isThere(file, search),
+  )
 
   const parsed = files.map((file) => {
-    const dotenv = readDotenv(file, readFile(file), { hasBareNames: pluginFiles.includes(file) })
+    const dotenv = readDotenv(file, readFile(file), {
+      expandsBareNames: pluginFiles.includes(file),
+    })
     return { file, ...withoutLaunchOnly(file, dotenv) }
   })
   return {
@@ -74,22 +108,28 @@ export function readFileLayers(search: Search): FileLayers {
       file,
       values: recordOf(assignments),
     })),
-    candidates: [...new Set([...userFiles, ...alsoRead, ...filesByFolder.flat(), ...pluginFiles])],
+    candidates: [
+      ...new Set([...userFiles, ...alsoRead, ...folders.flatMap(filesIn), ...pluginFiles]),
+    ],
     folders,
     hasPipe: files.some((file) => isPipe(readFile(file))),
-    searchEnd: { read: files, above: above.flat() },
     problems: parsed.flatMap(({ problems }) => problems),
   }
 }
 
-/** Lowest first: the two general files, and then those of the mode. */
-export function envFilesIn(folder: string, mode: string | undefined): string[] {
-  const ofMode = mode === undefined ? [] : [`.env.${mode}`, `.env.${mode}.local`]
-  return [...new Set(['.env', '.env.local', ...ofMode])].map((name) => join(folder, name))
+function generalFilesIn(folder: string): string[] {
+  return [join(folder, '.env'), join(folder, '.env.local')]
 }
 
-export function isMissing(read: FileRead): boolean {
-  return 'failure' in read && read.failure === 'missing'
+function modeFilesIn(folder: string, mode: string | undefined): string[] {
+  if (mode === undefined) return []
+  return [join(folder, `.env.${mode}`), join(folder, `.env.${mode}.local`)]
+}
+
+/** True for a file that cannot be read too, so that it is reported. */
+function isThere(file: string, { readFile }: Search): boolean {
+  const read = readFile(file)
+  return 'bytes' in read || read.failure !== 'missing'
 }
 
 /** A reader to which every file is missing. */
@@ -100,30 +140,31 @@ export function readNoFile(): FileRead {
 /** A reader that keeps what it has read, since a pipe can be read only once. */
 export function readingOnce(readFile = readEnvFile): (file: string) => FileRead {
   const reads = new Map<string, FileRead>()
-  return (file) => reads.get(file) ?? reads.set(file, readFile(file)).get(file)!
+  return (file) => {
+    if (!reads.has(file)) reads.set(file, readFile(file))
+    return reads.get(file)!
+  }
 }
 
-/** From `cwd` up to the repository's root, or else to the nearest package, or else nowhere. */
-function searchPath(cwd: string): string[] {
+/** From `cwd` up to the repository's root, or else to the nearest package, or else only `cwd`. */
+function foldersToSearch(cwd: string): string[] {
   const folders = foldersUpFrom(cwd)
-  const nearestWith = (name: string): number =>
-    folders.findIndex((folder) => exists(join(folder, name))) + 1
-  return folders.slice(0, nearestWith('.git') || nearestWith('package.json') || 1)
+  for (const marker of ['.git', 'package.json']) {
+    const last = folders.findIndex((folder) => exists(join(folder, marker)))
+    if (last >= 0) return folders.slice(0, last + 1)
+  }
+  return [cwd]
 }
 
 function withoutLaunchOnly(file: string, { assignments, problems }: Dotenv): Dotenv {
-  const refused = [...assignments]
-    .filter(([name, { value }]) => LAUNCH_ONLY.has(name) && value !== '')
-    .map(([name, { line }]) => ({
-      ...problem('env-launch-only', {
-        message: `${name} cannot be set in a .env file`,
-        hint: `set it in the shell, or with --env ${name}=…`,
-        position: { file, line },
-      }),
-      affects: [name],
-    }))
-  return {
-    assignments: new Map([...assignments].filter(([name]) => !LAUNCH_ONLY.has(name))),
-    problems: [...problems, ...refused],
+  for (const name of LAUNCH_ONLY) {
+    const { value, line } = assignments.get(name) ?? {}
+    assignments.delete(name)
+    if (!value) continue
+    const message = `${name} cannot be set in a .env file`
+    const hint = `set it in the shell, or with --env ${name}=…`
+    const refused = problem('env-launch-only', { message, hint, position: { file, line } })
+    problems.push({ ...refused, affects: [name] })
   }
+  return { assignments, problems }
 }

@@ -1,6 +1,6 @@
-import { describeCause } from '../../report/cause.ts'
-import { type Position, problem, type Problem } from '../../report/problem.ts'
-import type { Environment } from '../../system/folders.ts'
+import { dirname, resolve } from 'node:path'
+import type { Position, Problem } from '../../report/problem.ts'
+import { type Environment, expandHome } from '../../system/folders.ts'
 
 export interface EnvEntry {
   /** As written. */
@@ -38,8 +38,8 @@ export interface EnvVariable {
   /** What the other layers said, highest first. */
   shadowed: readonly UnusedValue[]
   /**
-   * The variables that this value drew on, directly or through others. Some may be unset. Its own
-   * name means a lower layer's.
+   * The variables that this value refers to, directly or through others. Some may be unset. Its own
+   * name means the value of a lower layer.
    */
   uses: readonly string[]
 }
@@ -50,37 +50,23 @@ export interface ResolvedEnv {
   problems: readonly Problem[]
 }
 
-/** What one layer says about one variable. */
-export interface Candidate extends Omit<EnvEntry, 'line'> {
-  origin: EnvOrigin
-}
-
-/** Each variable's candidates, lowest first. A layer that fails adds none. */
-export function stackLayers(
-  layers: readonly EnvLayer[],
-  report: (problem: Problem) => void,
-): Map<string, Candidate[]> {
-  const stacks = new Map<string, Candidate[]>()
-  for (const layer of layers) {
-    try {
-      for (const [name, candidate] of candidatesOf(layer))
-        stacks.set(name, [...(stacks.get(name) ?? []), candidate])
-    } catch (cause) {
-      const message = `the "${layer.name}" layer failed: ${describeCause(cause)}`
-      report(problem('env-layer-failed', { message, position: originPosition(layer), cause }))
-    }
-  }
-  return stacks
-}
-
 export function originPosition({ file, line }: Omit<EnvOrigin, 'layer'>): Position | undefined {
   return file === undefined ? undefined : { file, line }
 }
 
-/** A value from a file has a position. For the others, the name says where to look. */
+/** A variable's name for a message. With no file to point at, it says where the value was set. */
 export function describeVariable(name: string, { layer, file }: EnvOrigin): string {
   const place = { launch: ' in the launch environment', override: ' on the command line' }[layer]
   return file || !place ? name : name + place
+}
+
+/** A variable's value as a path. One that is set in a file starts from that file's folder. */
+export function absolutePathIn(
+  { value, origin }: EnvVariable,
+  cwd: string,
+  env: Environment,
+): string {
+  return resolve(origin.file ? dirname(origin.file) : cwd, expandHome(value, env))
 }
 
 /** With no prototype, so that `constructor` and `__proto__` are names like any other. */
@@ -90,32 +76,7 @@ export function recordOf<T>(entries: Iterable<readonly [string, T]>): Record<str
   return record
 }
 
-function candidatesOf({ name: layer, file, values }: EnvLayer): [string, Candidate][] {
-  return Object.entries(typeof values === 'function' ? values() : values).flatMap(
-    ([name, entry]): [string, Candidate][] => {
-      if (entry === undefined) return []
-      const { value, line, template, derive } =
-        typeof entry === 'string' ? ({ value: entry } as EnvEntry) : { ...entry }
-      if (typeof value !== 'string' || value.includes('\0'))
-        throw new TypeError(`${name} must be text with no zero byte`)
-      return [
-        [
-          name,
-          {
-            value,
-            template,
-            derive,
-            origin: Object.freeze(file === undefined ? { layer } : { layer, file, line }),
-          },
-        ],
-      ]
-    },
-  )
-}
-
-/**
- * The sorted names that were added, changed or removed. A first start, with no `before`, has none.
- */
+/** The sorted names that were added, changed or removed. None if there is no `before`. */
 export function envDelta(before: Environment | undefined, after: Environment): string[] {
   if (before === undefined) return []
   const [old, now] = [recordOf(Object.entries(before)), recordOf(Object.entries(after))]

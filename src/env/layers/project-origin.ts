@@ -1,4 +1,7 @@
+// Whether a project's `.env` chose a value. An agent must not trust the folder that it runs in.
+
 import type { LoadedEnv } from '../gather.ts'
+import type { EnvOrigin, EnvVariable } from './layers.ts'
 
 export interface ProjectOrigin {
   file: string
@@ -10,7 +13,7 @@ export interface ProjectOrigin {
 /** The project's `.env` file and line that gave a variable its value, if one did. */
 export function projectOrigin(env: LoadedEnv, name: string): ProjectOrigin | undefined {
   return [name, ...otherSpellings(env, name)]
-    .map((spelling) => knownOrigin(env, spelling) ?? suspectedOrigin(env, spelling))
+    .map((spelling) => knownOrigin(env, spelling) ?? inheritedOrigin(env, spelling))
     .find(Boolean)
 }
 
@@ -30,41 +33,38 @@ function otherSpellings({ variables }: LoadedEnv, name: string): string[] {
 
 function knownOrigin({ variables }: LoadedEnv, name: string): ProjectOrigin | undefined {
   const variable = variables[name]
-  if (variable?.origin.layer !== 'project') {
-    // A value of the user's that expands one of the project's is the project's to steer, and the
-    // rest of it is borrowed.
-    const inner = variable?.uses
-      .map((used) => variables[used]?.origin)
-      .find((origin) => origin?.layer === 'project')
-    return inner && { file: inner.file!, line: inner.line, borrows: [name] }
+  if (!variable) return
+  if (isFromProject(variable.origin)) {
+    const borrows = variable.uses.filter((used) => comesFromOutside(used, variables[used]))
+    return { file: variable.origin.file!, line: variable.origin.line, borrows }
   }
-  // A variable that extends itself, as in `A=${A}x`, borrows whatever it shadows.
-  const sources = (used: string): { layer: string }[] => {
-    const { origin, shadowed = [], uses = [] } = variables[used] ?? {}
-    return origin ? [origin, ...(uses.includes(used) ? shadowed : [])] : []
-  }
-  const borrows = variable.uses.filter((used) =>
-    sources(used).some(({ layer }) => layer !== 'project'),
-  )
-  return { file: variable.origin.file!, line: variable.origin.line, borrows }
+  // The project also controls a value of the user's that refers to one of its variables.
+  const inner = variable.uses.map((used) => variables[used]?.origin).find(isFromProject)
+  return inner && { file: inner.file!, line: inner.line, borrows: [name] }
+}
+
+function comesFromOutside(name: string, variable: EnvVariable | undefined): boolean {
+  if (!variable) return false
+  // A variable that extends itself, as in `A=${A}x`, holds the values that it shadows too.
+  const shadowed = variable.uses.includes(name) ? variable.shadowed : []
+  return ![variable.origin, ...shadowed].every(isFromProject)
 }
 
 /**
- * When a cordis-boot process gave us our environment and no note, a value that looks like the
- * project's is taken for it.
+ * A parent process that runs cordis-boot may have loaded the project's `.env` into our launch
+ * environment. So a launch value that could have come from that file counts as the project's.
  */
-function suspectedOrigin({ variables }: LoadedEnv, name: string): ProjectOrigin | undefined {
+function inheritedOrigin({ variables }: LoadedEnv, name: string): ProjectOrigin | undefined {
+  const parentUsesUs = variables.CORDIS_APP_NAME!.shadowed.some(({ layer }) => layer === 'launch')
   const variable = variables[name]
-  if (
-    variable?.origin.layer !== 'launch' ||
-    variables.CORDIS_APP_NAME!.shadowed.every(({ layer }) => layer !== 'launch')
-  )
-    return
-  const written = variable.shadowed.find(({ layer }) => layer === 'project')
-  if (!written || (written.value !== variable.value && !written.value.includes('${'))) return
-  return {
-    file: written.file!,
-    line: written.line,
-    borrows: written.value === variable.value ? [] : [name],
-  }
+  if (!parentUsesUs || variable?.origin.layer !== 'launch') return
+  const written = variable.shadowed.find(isFromProject)
+  if (!written) return
+  const position = { file: written.file!, line: written.line }
+  if (written.value === variable.value) return { ...position, borrows: [] }
+  if (written.value.includes('${')) return { ...position, borrows: [name] }
+}
+
+function isFromProject(origin: EnvOrigin | undefined): boolean {
+  return origin?.layer === 'project'
 }

@@ -1,63 +1,63 @@
 // Docker and Kubernetes mount a secret as a file, and name that file in `NAME_FILE`.
 
-import { dirname, resolve } from 'node:path'
 import { displayPath } from '../../report/line.ts'
 import { problem } from '../../report/problem.ts'
-import { expandHome } from '../../system/folders.ts'
 import { isGarbled, readFileWithin, SAVE_AS_UTF8, toText } from '../../system/read.ts'
 import { secretFileNames } from '../declarations/field.ts'
 import type { Rules } from '../declarations/validate.ts'
 import type { DotenvProblem } from '../dotenv/parse.ts'
-import { type EnvLayer, type EnvVariable, originPosition, type ResolvedEnv } from './layers.ts'
+import {
+  absolutePathIn,
+  type EnvLayer,
+  type EnvVariable,
+  originPosition,
+  type ResolvedEnv,
+} from './layers.ts'
 
 /** Linux starts no program with a larger variable. */
 const MAX_BYTES = 128 << 10
 
-/** A file's value, and the index of the layer that it lies just above. */
-export type SecretFile = [above: number, layer: EnvLayer]
-
-export function readSecretFiles(
-  layers: readonly EnvLayer[],
-  { variables }: ResolvedEnv,
-  { fields, cwd, given: folders }: Rules,
-): { files: SecretFile[]; tried: string[]; problems: DotenvProblem[] } {
-  const rankOf = (variable: EnvVariable | undefined): number =>
-    layers.findLastIndex(
-      ({ name, file }) => name === variable?.origin.layer && file === variable.origin.file,
-    )
-  const files: SecretFile[] = []
-  const tried: string[] = []
-  const problems: DotenvProblem[] = []
-  for (const pointer of secretFileNames(fields)) {
-    const name = pointer.slice(0, -'_FILE'.length)
-    const [given, direct] = [variables[pointer], variables[name]]
-    if (!given?.value.trim() || (direct?.value.trim() && rankOf(direct) >= rankOf(given))) continue
-    const { origin } = given
-    const file = resolve(origin.file ? dirname(origin.file) : cwd, expandHome(given.value, folders))
-    tried.push(file)
-    const read = readSecret(file)
-    if ('text' in read) {
-      const layer = { name: origin.layer, file, values: { [name]: read.text } }
-      files.push([Math.max(rankOf(given), rankOf(direct)), layer])
-    } else {
-      // A value that is no path may be the secret itself.
-      const shown = /[/\\.]/.test(given.value) ? displayPath(file) : 'the file that it names'
-      const message = `${pointer} cannot give ${name} its value: ${shown} ${read.reason}`
-      const position = originPosition(origin)
-      const fault = problem('env-secret-file', { message, position, variable: name })
-      problems.push({ ...fault, affects: [name] })
-    }
-  }
-  return { files, tried, problems }
+interface SecretFiles {
+  /** The given layers, with one more for each file that was read. */
+  layers: EnvLayer[]
+  /** Every file that was named, whether or not it could be read. */
+  files: string[]
+  problems: DotenvProblem[]
 }
 
-export function withSecretFiles(
-  layers: readonly EnvLayer[],
-  files: readonly SecretFile[],
-): EnvLayer[] {
-  const above = (index: number): EnvLayer[] =>
-    files.flatMap(([rank, layer]) => (rank === index ? [layer] : []))
-  return [...above(-1), ...layers.flatMap((layer, index) => [layer, ...above(index)])]
+/** The second argument is what the layers give before any secret's file is read. */
+export function addSecretFiles(
+  given: readonly EnvLayer[],
+  { variables }: ResolvedEnv,
+  rules: Rules,
+): SecretFiles {
+  const result: SecretFiles = { layers: [...given], files: [], problems: [] }
+  const layerIndexOf = (variable: EnvVariable | undefined): number =>
+    result.layers.findLastIndex(
+      ({ name, file }) => name === variable?.origin.layer && file === variable.origin.file,
+    )
+  for (const pathName of secretFileNames(rules.fields)) {
+    const name = pathName.slice(0, -'_FILE'.length)
+    const [path, direct] = [variables[pathName], variables[name]]
+    if (!path?.value.trim()) continue
+    // `NAME` itself wins from the same layer or a higher one, unless it is blank.
+    if (direct?.value.trim() && layerIndexOf(direct) >= layerIndexOf(path)) continue
+
+    const file = absolutePathIn(path, rules.cwd, rules.given)
+    result.files.push(file)
+    const read = readSecret(file)
+    if ('text' in read) {
+      const layer = { name: path.origin.layer, file, values: { [name]: read.text } }
+      result.layers.splice(Math.max(layerIndexOf(path), layerIndexOf(direct)) + 1, 0, layer)
+    } else {
+      // A value that does not look like a path may be the secret itself.
+      const shown = /[/\\.]/.test(path.value) ? displayPath(file) : 'the file that it names'
+      const message = `${pathName} cannot give ${name} its value: ${shown} ${read.reason}`
+      const details = { message, position: originPosition(path.origin), variable: name }
+      result.problems.push({ ...problem('env-secret-file', details), affects: [name] })
+    }
+  }
+  return result
 }
 
 function readSecret(file: string): { text: string } | { reason: string } {

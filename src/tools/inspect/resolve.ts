@@ -1,10 +1,10 @@
 // Puts a snapshot together from what a worker, the running app or the files alone have found.
 
 import { dirname } from 'node:path'
-import type { App } from '../../app/app.ts'
+import { type App, envOf } from '../../app/app.ts'
 import type { ComposedEntry } from '../../config/composed.ts'
 import { describeDeclarations } from '../../env/declarations/describe.ts'
-import { gatherEnv, type LoadedEnv } from '../../env/gather.ts'
+import type { LoadedEnv } from '../../env/gather.ts'
 import { readingOnce } from '../../env/layers/file-layers.ts'
 import { errorsFirst, type Problem } from '../../report/problem.ts'
 import { type Mask, maskProblem } from '../../report/secrets/redactor.ts'
@@ -100,11 +100,11 @@ export function findInFiles(app: App): Findings & { env: LoadedEnv } {
   // The `.env` files say where the cache is, and the cache says what is declared. So the
   // environment may have to be worked out twice.
   const readFile = readingOnce()
-  let env = gatherEnv({ ...app, readFile })
+  let env = envOf(app, { readFile })
   const declarations = cachedDeclarations(app, new Cache(app, env.stateDir))
   if (declarations.status === 'cached') {
     const placeholders = placeholderDeclarations(declarations.value)
-    env = gatherEnv({ ...app, readFile, declarations: placeholders })
+    env = envOf(app, { readFile, declarations: placeholders })
   }
   const known =
     declarations.status === 'resolved' && app.declarations

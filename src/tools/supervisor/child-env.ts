@@ -1,6 +1,6 @@
-import { type App, createApp, declaringFilesOf } from '../../app/app.ts'
+import { type App, createApp, declaringFilesOf, envOf } from '../../app/app.ts'
 import type { EnvDeclarations } from '../../env/declarations/define.ts'
-import { gatherEnv, type LoadedEnv } from '../../env/gather.ts'
+import type { LoadedEnv } from '../../env/gather.ts'
 import { readNoFile } from '../../env/layers/file-layers.ts'
 import { envState, reporterFor } from '../../env/state.ts'
 import { attempt, describeThrow } from '../../report/cause.ts'
@@ -164,6 +164,6 @@ async function readEnvOrThrow(
       return text === undefined ? readNoFile() : { bytes: Buffer.from(text), isPipe: false }
     })
   const declarations = await readers?.declarations?.(app.config)
-  const env = gatherEnv({ ...app, stateSubfolder: job.stateSubfolder, readFile, declarations })
+  const env = envOf(app, { stateSubfolder: job.stateSubfolder, readFile, declarations })
   return { env, problems: env.problems, files: env.secretFiles }
 }

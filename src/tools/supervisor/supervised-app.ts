@@ -1,8 +1,8 @@
 import { dirname, isAbsolute, resolve } from 'node:path'
-import { type App, createApp, treeOf, withReplayConfig } from '../../app/app.ts'
+import { type App, createApp, envOf, treeOf, withReplayConfig } from '../../app/app.ts'
 import { type OutlineEntry, readOutline } from '../../config/outline.ts'
 import { findFile } from '../../config/path.ts'
-import { gatherEnv, type LoadedEnv } from '../../env/gather.ts'
+import type { LoadedEnv } from '../../env/gather.ts'
 import { readNoFile } from '../../env/layers/file-layers.ts'
 import { type EnvLayer, withoutUnset } from '../../env/layers/layers.ts'
 import { checkOptions, KINDS, type OptionKind } from '../../report/options.ts'
@@ -171,7 +171,7 @@ export class SupervisedApp {
   /** The config, patch, `.env` and declaration files, whether or not they exist. */
   configFiles(): string[] {
     const { app } = this
-    const { files } = gatherEnv({ ...app, readFile: readNoFile })
+    const { files } = envOf(app, { readFile: readNoFile })
     const configs = this.#ignoresConfig ? [] : readOutline(treeOf(app)).documents.keys()
     return [...files, ...app.declarationFiles, ...configs]
   }

@@ -1,11 +1,10 @@
 import { join } from 'node:path'
-import { createApp } from '../../../src/app/app.ts'
-import { gatherEnv } from '../../../src/env/gather.ts'
+import { createApp, envOf } from '../../../src/app/app.ts'
 import { checkTree } from '../../../src/tools/check/check.ts'
 
 /** Plain `check` of the `cordis.yml` in `dir`, in this process. */
 export async function checkProject(dir, options = {}, timeout = 30_000) {
   const app = createApp({ name: 'shop', config: join(dir, 'cordis.yml'), ...options })
-  const { preview, problems } = await checkTree({ kind: 'preview', app }, gatherEnv(app), timeout)
+  const { preview, problems } = await checkTree({ kind: 'preview', app }, envOf(app), timeout)
   return { ...preview, problems }
 }

@@ -4,7 +4,6 @@ import type {
 } from '../../../env/declarations/describe.ts'
 import { type LoadedEnv, secretsOf } from '../../../env/gather.ts'
 import type { EnvOrigin, EnvVariable } from '../../../env/layers/layers.ts'
-import { passedOver } from '../../../env/passed-over.ts'
 import { checksumVariables, SETTING_FIELDS } from '../../../env/settings.ts'
 import { envState } from '../../../env/state.ts'
 import type { Problem } from '../../../report/problem.ts'
@@ -93,13 +92,10 @@ export function environmentTier(
     variables: [...names].sort().map(variableDescriber(known, mask)),
     summary: declarations.value && env.declared.summary,
   }
-  const problems = [
-    // What looks unset may have a default.
-    ...env.problems.filter(
-      ({ code, variable }) => !UNSET_CODES.includes(code) || !unknownValues.has(variable!),
-    ),
-    ...(env.searchEnd ? passedOver(env.searchEnd) : []),
-  ]
+  // What looks unset may have a default.
+  const problems = env.problems.filter(
+    ({ code, variable }) => !UNSET_CODES.includes(code) || !unknownValues.has(variable!),
+  )
   return { environment: resolved({ constant: 'the order of the layers' }, value), problems }
 }
 

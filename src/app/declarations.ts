@@ -1,14 +1,16 @@
+// Finds and imports the `cordis.env.*` files of an app and of its bundles.
+
 import { statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { bundlesOf } from '../../config/patches/layer-reader.ts'
-import { type TreeSource, wayOutOf } from '../../config/patches/layers.ts'
-import { describeCause, describeThrow, sitesOf } from '../../report/cause.ts'
-import { problem, type Problem, withHint } from '../../report/problem.ts'
-import { isPresent } from '../../system/folders.ts'
-import { importRemedy, syntaxSite } from '../../system/import-error.ts'
-import { stallOf, waitFor } from '../../system/wait.ts'
-import type { EnvDeclarations } from './define.ts'
+import { bundlesOf } from '../config/patches/layer-reader.ts'
+import { type TreeSource, wayOutOf } from '../config/patches/layers.ts'
+import type { EnvDeclarations } from '../env/declarations/define.ts'
+import { describeCause, describeThrow, sitesOf } from '../report/cause.ts'
+import { problem, type Problem, withHint } from '../report/problem.ts'
+import { isPresent } from '../system/folders.ts'
+import { importRemedy, syntaxSite } from '../system/import-error.ts'
+import { stallOf, waitFor } from '../system/wait.ts'
 
 /** The first of these that exists holds the declarations of a config. */
 export function declarationFilesOf(config: string): string[] {
@@ -28,11 +30,11 @@ interface Source extends TreeSource {
 
 interface DeclarationFile {
   file: string
-  /** For a bundle of the user's, how to go on without it. */
+  /** For a bundle that the user has added, a hint on how to remove it. */
   wayOut?: string
 }
 
-/** The files that declare an app's variables. Earlier ones win, and the bin's own beat them all. */
+/** The files that declare an app's variables. Earlier ones win, and the bin's own come first. */
 export function presentDeclarationFiles(app: Source): DeclarationFile[] {
   const own = app.declarationFiles.filter(isPresent).slice(0, 1)
   const ofBundles = bundlesOf(app).flatMap(({ name, folder, place: { layer } }) => {
@@ -53,7 +55,7 @@ export async function importDeclarations(
   for (const { file, wayOut } of presentDeclarationFiles(app)) {
     const found = await importWithin(file, timeout, load)
     if (found.problem) return { problem: withHint(found.problem, wayOut) }
-    declarations = joined(declarations, found.declarations!, wayOut)
+    declarations = merged(declarations, found.declarations!, wayOut)
   }
   return { declarations }
 }
@@ -74,20 +76,20 @@ async function importWithin(
 }
 
 /** A config or a bundle may declare more variables, for plugins that the bin does not know. */
-function joined(
+function merged(
   own: EnvDeclarations | undefined,
   more: EnvDeclarations,
   wayOut?: string,
 ): EnvDeclarations {
-  if (!own && !wayOut) return more
   const added = Object.entries(more.variables).map(([name, field]) => [name, { ...field, wayOut }])
   const variables = { ...Object.fromEntries(added), ...own?.variables }
   const checksums = { ...more.checksums, ...own?.checksums }
   const prefixes = [own?.prefix, ...(own?.otherPrefixes ?? []), more.prefix]
-  const [prefix, ...otherPrefixes] = prefixes.filter((one) => one !== undefined)
-  return { ...(own ?? more), prefix, otherPrefixes, variables, checksums }
+  const [prefix, ...otherPrefixes] = prefixes.filter((given) => given !== undefined)
+  return { ...more, prefix, otherPrefixes, variables, checksums }
 }
 
+/** Node caches a module by its URL, so the query changes whenever the file does. */
 function importAfresh(url: string): Promise<unknown> {
   const { ino, size, ctimeMs } = statSync(new URL(url))
   return import(`${url}?${ino}-${size}-${Math.trunc(ctimeMs * 1000)}`)
@@ -104,7 +106,7 @@ async function importFile(file: string, load: typeof importAfresh): Promise<Impo
 }
 
 function failedImport(file: string, cause: unknown): Problem {
-  // The frame in the file itself is the place, even where `defineEnv` or a library threw.
+  // Point at the line in this file, even where `defineEnv` or a library threw.
   const site =
     sitesOf(cause).find((frame) => frame.file === file) ??
     syntaxSite(pathToFileURL(file).href, cause)

@@ -1,14 +1,12 @@
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
-import { pathToFileURL } from 'node:url'
 import { describe, expect, it } from 'vitest'
 import { createApp } from '../../src/app/app.ts'
+import { importDeclarations } from '../../src/app/declarations.ts'
 import { describeDeclarations } from '../../src/env/declarations/describe.ts'
-import { importDeclarations } from '../../src/env/declarations/import.ts'
 import { defineEnv } from '../../src/env/index.ts'
-import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
-import { runNode } from '../support/spawn.ts'
-import { gatherIn } from './support.ts'
+import { gatherIn } from '../env/support.ts'
+import { install, scratch, writeFiles } from '../support/scratch.ts'
 
 const source = (variables) => `import { defineEnv, field } from 'cordis-boot/env'
 export default defineEnv({ variables: { ${variables} } })`
@@ -97,66 +95,5 @@ describe('importDeclarations', () => {
     expect((await failureIn(scratch({ 'cordis.env.mjs': source('') }))).hint).toContain(
       'npm install cordis-boot',
     )
-  })
-})
-
-describe('the built package', () => {
-  const run = (files, code, flags = []) =>
-    runNode(
-      [...flags, '--input-type=module', '-e', `import { loadEnv } from 'cordis-boot'\n${code}`],
-      { cwd: project(files) },
-    )
-
-  it('exports four functions from cordis-boot/env', async () => {
-    expect(
-      (await run({}, "console.log(Object.keys(await import('cordis-boot/env')).join())")).stdout,
-    ).toBe('defineEnv,envDelta,field,resolveEnv\n')
-  })
-
-  it.each([
-    ['{}', 'false\n'],
-    ["{ default: ['.env'] }", 'true\n'],
-  ])('computes checksums with the inlined glob library: %s', async (checksums, loaded) => {
-    const { stdout } = await run(
-      { '.env': 'A=1' },
-      `
-      import { defineEnv } from 'cordis-boot/env'
-      const { values } = loadEnv('app', { declarations: defineEnv({ checksums: ${checksums} }) })
-      console.log('CORDIS_CHECKSUM' in values)`,
-    )
-    expect(stdout).toBe(loaded)
-  })
-
-  it('ends the search for .env at a folder that --permission does not grant', async () => {
-    const dir = project({ '.git/HEAD': '', '.env': 'A=above', 'app/.env.local': 'B=granted' })
-    const permission = process.allowedNodeEnvironmentFlags.has('--permission')
-      ? '--permission'
-      : '--experimental-permission'
-    const granted = [projectRoot, join(dir, 'app')].map((folder) => `--allow-fs-read=${folder}`)
-    const code = `const { loadEnv } = await import('${pathToFileURL(join(projectRoot, 'dist/src/index.js')).href}')
-      const { A, B } = loadEnv('app', {}).values
-      console.log(A, B)`
-    const args = [permission, '--no-warnings', ...granted, '--input-type=module', '-e', code]
-    expect(await runNode(args, { cwd: join(dir, 'app') })).toMatchObject({
-      stdout: 'undefined granted\n',
-      stderr: '',
-    })
-  })
-
-  const many = (count, line) => Array.from({ length: count }, (_, n) => line(n)).join('')
-  it.each([
-    ['size', `A=${'x'.repeat(8 << 20)}`, '1 MiB'],
-    ['doubling', `V0=x\n${many(60, (n) => `V${n + 1}=\${V${n}}\${V${n}}\n`)}`, '4 MiB'],
-    [
-      'fan-out',
-      `A=${many(50_000, (n) => `\${U${n}:-}`)}\n${many(9000, (n) => `V${n}=\${A}\n`)}`,
-      '4 MiB',
-    ],
-  ])('reports the limit on %s, under a small heap', async (_, text, limit) => {
-    const code = "try { loadEnv('app', {}) } catch ({ message }) { console.log(message) }"
-    expect(await run({ '.env': text }, code, ['--max-old-space-size=256'])).toMatchObject({
-      status: 0,
-      stdout: expect.stringContaining(`limit of ${limit}`),
-    })
   })
 })

@@ -4,10 +4,11 @@ import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { z } from 'zod'
 import { defineEnv, field } from '../../src/env/index.ts'
-import { readNoFile } from '../../src/env/layers/file-layers.ts'
-import { gatherIn, linesOf } from './support.ts'
+import { unavailable } from '../../src/tools/inspect/snapshot.ts'
+import { environmentTier, withoutDeclarations } from '../../src/tools/inspect/tiers/environment.ts'
+import { codesOf, gatherIn } from './support.ts'
 
-const declaring = (variables, more) => ({ declarations: defineEnv({ variables, ...more }) })
+const declaring = (variables) => ({ declarations: defineEnv({ variables }) })
 const errorsOf = ({ problems }) =>
   problems.filter(({ severity }) => severity === 'error').map(({ code }) => code)
 const errorsIn = (files, options) => errorsOf(gatherIn(files, options).env)
@@ -93,9 +94,9 @@ describe('an assignment that is skipped or may be misread', () => {
 
   it('is listed, however many warnings come first', () => {
     const { lines } = gatherIn({ '.env': `${'a title\n'.repeat(30)}set A=1` })
-    expect(lines.slice(-2)).toEqual([
+    expect(lines.slice(4)).toEqual([
+      expect.stringContaining('.env:5: warning: this line is skipped (and 25 more of this kind)'),
       expect.stringContaining('.env:31: this line is skipped'),
-      'shop: warning: and 10 more like these',
     ])
   })
 
@@ -139,91 +140,92 @@ describe("among other people's files", () => {
   })
 })
 
-describe('an undeclared name', () => {
-  const options = declaring(
-    { SHOP_DRY_RUN: field.flag({ default: false }), SHOP_PORT: field.integer({ default: 80 }) },
-    { prefix: 'SHOP_' },
+it('stops for a fault in a variable that only `!!js` reads', () => {
+  const files = {
+    'cordis.yml': '- { name: ./a.mjs, config: !!js process.env.A }',
+    '.env': 'A=a#1\nB=b#1',
+  }
+  const { problems } = gatherIn(files, { usedVariables: [] }).env
+  expect(problems.filter(({ severity }) => severity === 'error')).toMatchObject([
+    { position: { line: 1 } },
+  ])
+})
+
+it.each([
+  ['S_LIST=["a","b"]', 'no quotes or brackets'],
+  ['S_LIST="a","b"', 'no quotes or brackets'],
+  ['s_list=a', 'did you mean "S_LIST"'],
+  ['S_LIST=a \\\n  b', 'joins no lines'],
+])('stops for %j', (line, text) => {
+  const declarations = defineEnv({
+    prefix: 'S_',
+    variables: { S_LIST: field.list({ default: [] }) },
+  })
+  const { problems } = gatherIn({ '.env': line }, { declarations }).env
+  expect(problems[0]).toMatchObject({ severity: 'error', hint: expect.any(String) })
+  expect(problems[0].message + problems[0].hint).toContain(text)
+})
+
+const inspected = (env) =>
+  environmentTier(withoutDeclarations(env, unavailable('not cached')), (text) => text)
+
+describe('a required reference', () => {
+  it.each([
+    ['A=${B:?set the host}/x', 'A requires B, which is not set; set the host'],
+    ['A=${B:?}\nB=', 'A requires B, which is empty; set B'],
+    ['A=${A?ask Ann}', 'A requires a value, which is not set; ask Ann'],
+    ['A=${B?not ${C}}\nC=open-sesame', 'A requires B, which is not set; not ${C}'],
+  ])('in %j stops the start', (text, line) => {
+    const { env, lines } = gatherIn({ '.env': text })
+    expect(env.problems).toMatchObject([{ code: 'env-reference-required', severity: 'error' }])
+    expect(lines).toEqual([`shop: .env:1: ${line}`].map((start) => expect.stringContaining(start)))
+  })
+
+  it('does not count in a value that is shadowed', () => {
+    expect(gatherIn({ '.env': 'A=${B:?why}' }, { launch: { A: 'shell' } }).lines).toEqual([])
+  })
+
+  it('is not reported while a declared default may meet it', () => {
+    expect(inspected(gatherIn({ '.env': 'A=${B:?why}' }).env).problems).toEqual([])
+  })
+})
+
+describe('a value that is still encrypted', () => {
+  const files = { '.env': 'A="encrypted:BEQv7nR2"' }
+
+  it('warns, and is not shown', () => {
+    const { env, lines } = gatherIn(files)
+    expect(env.problems).toMatchObject([{ code: 'env-encrypted', position: { line: 1 } }])
+    expect(lines.join()).not.toContain('BEQv7nR2')
+  })
+
+  it('warns unless the launch environment has decrypted it', () => {
+    expect(codesOf(gatherIn(files, { launch: { A: 'plain' } }).env)).toEqual([])
+    expect(codesOf(gatherIn(files, { launch: { A: 'encrypted:BE' } }).env)).toEqual([
+      'env-encrypted',
+    ])
+  })
+})
+
+it('warns that NODE_USE_ENV_PROXY comes too late in a file', () => {
+  expect(codesOf(gatherIn({ '.env': 'NODE_USE_ENV_PROXY=1' }).env)).toEqual(['env-too-late'])
+  expect(codesOf(gatherIn({ '.env': 'NODE_COMPILE_CACHE=x' }).env)).toEqual(['env-too-late'])
+})
+
+it.each([
+  [{}, /^set it in \.env or in the environment$/],
+  [{ projectEnv: false }, /^set it in \S+home.\.config.shop.\.env or in the environment$/],
+  [{ launch: { CORDIS_SNAPSHOT: 'replay' } }, /^set it in the environment$/],
+])('with %j, names only places that are read for a missing variable', (options, hint) => {
+  const declarations = defineEnv({ variables: { NAME: field.text() } })
+  expect(gatherIn({}, { declarations, ...options }).env.problems[0].hint).toMatch(hint)
+})
+
+it('gives each missing variable a line, however many there are', () => {
+  const names = 'ABCDEFGH'.split('')
+  const { env } = gatherIn(
+    {},
+    declaring(Object.fromEntries(names.map((name) => [name, field.text()]))),
   )
-
-  it.each([
-    ['SHOP_DRYRUN=1', 'error'],
-    ['SHOP_PROT=81', 'error'],
-    ['SHOP_PROT=81\nSHOP_PORT=82', 'warning'],
-    ['SHOP_PROT=', 'warning'],
-    ['SHOP_HOST=a', 'warning'],
-    ['SHOP_COLOUR=red', 'warning'],
-  ])('in %j is an error only where a default would run in its place', (text, severity) => {
-    expect(gatherIn({ '.env': text }, options).env.problems).toMatchObject([
-      { code: 'env-undeclared', severity },
-    ])
-  })
-})
-
-describe("a missing variable's line", () => {
-  const options = { ...declaring({ A: field.text(), B: field.text() }), cwd: 'app' }
-
-  it.each([['app/.env.local'], ['app/.git/HEAD']])('names the .env above %s', (file) => {
-    expect(gatherIn({ '.env': 'A=1\nB=', [file]: '' }, options).lines).toEqual([
-      expect.stringMatching(/A is not set, but is required; \.env has it, but is not read; set it/),
-      expect.stringMatching(/B is not set, but is required; set it/),
-    ])
-  })
-})
-
-describe('a mode', () => {
-  const CONFIG = { 'cordis.yml': '[]' }
-  const linesFor = (mode, files, options) =>
-    gatherIn({ ...CONFIG, ...files }, { mode, ...options }).lines
-
-  it.each([
-    ['prod', 'prod.env', 'name it .env.prod'],
-    ['prod', '.env-prod', 'name it .env.prod'],
-    ['prod', '.env.prod.txt', 'name it .env.prod'],
-    ['prod', '.env.local.prod', 'name it .env.prod'],
-    ['production', '.env.prod', 'name it .env.production, or did you mean the mode "prod"?'],
-    [
-      'stagign',
-      '.env.staging.local',
-      'name it .env.stagign, or did you mean the mode "staging"? If neither, create an empty .env.stagign',
-    ],
-    ['prod', 'cordis.prod.yml', 'name it cordis.prod.patch.yml'],
-    ['prod', 'cordis.patch.prod.json', 'name it cordis.prod.patch.yml'],
-    ['prod', 'cordis.prod.patch', 'name it cordis.prod.patch.yml'],
-    ['prod', 'prod.patch.yaml', 'name it cordis.prod.patch.yml'],
-    ['eu-west', 'cordis.eu_west.patch.yml', 'name it cordis.eu-west.patch.yml'],
-  ])('%s stops beside %s', (mode, file, hint) => {
-    expect(linesFor(mode, { [file]: '' })).toEqual([
-      `shop: ${file}: this file is not read in the mode "${mode}"; ${hint}`,
-    ])
-  })
-
-  it('stops for a misnamed patch, though its .env file is there', () => {
-    expect(linesFor('prod', { '.env.prod': '', 'cordis.prod.yml': '' })).toHaveLength(1)
-  })
-
-  it.each([
-    ['prod', []],
-    ['prod', ['.env.prod.example', '.env.test', 'docker-compose.prod.yml', 'prod.yml']],
-    ['prod', ['other.prod.patch.yml', 'cordis.prod.md', 'prod.env/x', 'cordis.env.mjs']],
-    ['prod', ['.env.prod.local', '.env.production']],
-    ['prod', ['cordis.prod.patch.json', 'cordis.prod.yml']],
-    ['eu1', ['.env.eu1', 'cordis.eu2.patch.yml']],
-    ['local', ['.env.example']],
-  ])('%s starts beside %j', (mode, names) => {
-    expect(linesFor(mode, Object.fromEntries(names.map((name) => [name, ''])))).toEqual([])
-  })
-
-  it('starts if the file is read in another way, or would not be under any name', () => {
-    const include = "- { name: 'cordis:include', config: { path: ./cordis.prod.yml } }"
-    expect(linesFor('prod', { 'cordis.prod.yml': '[]', 'cordis.yml': include })).toEqual([])
-    const patched = { lastPatches: ['cordis.prod.yml'] }
-    expect(linesFor('prod', { 'cordis.prod.yml': '[]' }, patched)).toEqual([])
-    expect(linesFor('prod', { 'prod.env': '' }, { readFile: readNoFile })).toEqual([])
-    expect(linesFor('prod', { 'prod.env': '' }, { projectEnv: false })).toEqual([])
-  })
-
-  it('stops in a folder with no config', () => {
-    const { env, dir } = gatherIn({ 'cordis.prod.yml': '' }, { mode: 'prod' })
-    expect(linesOf(env.problems, dir)).toEqual([expect.stringContaining('cordis.prod.yml: this')])
-  })
+  expect(env.problems.map(({ variable }) => variable)).toEqual(names)
 })

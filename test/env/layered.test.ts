@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { gatherEnv } from '../../src/env/gather.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
+import { gatherEnv } from '../../src/env/layered.ts'
 import { scratch } from '../support/scratch.ts'
 import { codesOf, gatherIn } from './support.ts'
 
@@ -216,7 +216,9 @@ it('changes neither process.env nor any file, and returns a frozen result', () =
   )
   expect({ ...process.env }).toEqual(before)
   expect(readdirSync(dir).sort()).toEqual(['.env', '.git'])
-  expect([env, ...Object.values(env)].every(Object.isFrozen)).toBe(true)
+  expect(
+    [env, env.values, env.variables, env.problems, env.declared.values].every(Object.isFrozen),
+  ).toBe(true)
 })
 
 it('makes a file past the size limit fatal', () => {
