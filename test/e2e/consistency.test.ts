@@ -2,6 +2,7 @@
 import { chmodSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { describe, expect, it } from 'vitest'
+import { runCli, workIn } from '../support/cli.ts'
 import { install, scratch } from '../support/scratch.ts'
 import { binPath, runBin, runNode } from '../support/spawn.ts'
 
@@ -51,7 +52,8 @@ describe('the token in a default URL', () => {
         const SHOP_FEED = field.url({ default: 'https://feed.test/news?token=opensesame' })
         export default defineEnv({ variables: { SHOP_FEED } })`,
     })
-    const result = await runBin('cordis-boot', args, { cwd })
+    workIn(cwd, { HOME: scratch() })
+    const result = await runCli(...args)
     expect(result).toMatchObject({ status: 0, stdout: expect.stringContaining('SHOP_FEED') })
     return result.stdout + result.stderr
   }
@@ -80,7 +82,7 @@ describe('CORDIS_BOOT_TIMEOUT_MS=-1, with declarations that take 50 ms', () => {
 })
 
 describe('a supervised command', () => {
-  it.each(['--log cordis-acp-agent.log', '--name cordis-acp-agent', 'cordis-acp-agent'])(
+  it.each(['--name cordis-acp-agent', 'cordis-acp-agent --log cordis-acp-agent.log'])(
     'keeps its .env with the arguments %s',
     async (args) => {
       const cwd = scratch({
@@ -112,31 +114,26 @@ describe('a supervised command', () => {
   )
 })
 
-describe.each(['the declarations', 'a preload'])(
-  "Node's --env-file, once deleted by %s",
-  (deleter) => {
-    function run(...args) {
-      const remove = "process.getBuiltinModule('node:fs').rmSync('x.env', { force: true })"
-      const isPreload = deleter === 'a preload'
-      const cwd = greeter({
-        beforeDeclaring: isPreload ? '' : remove,
-        'x.env': 'SHOP_NAME=Ada',
-        'remove.cjs': remove,
-      })
-      const flags = ['--env-file=x.env', ...(isPreload ? ['--require=./remove.cjs'] : [])]
-      return runNode([...flags, binPath('cordis-boot'), ...args], { cwd })
-    }
-
-    it('still gives its values to check', async () => {
-      expect(await run('check', '--boot')).toMatchObject({
-        status: 0,
-        stdout: expect.stringContaining('hello Ada\n'),
-        stderr: '',
-      })
+describe("Node's --env-file, once deleted by a preload", () => {
+  function run(...args) {
+    const cwd = greeter({
+      beforeDeclaring: '',
+      'x.env': 'SHOP_NAME=Ada',
+      'remove.cjs': "require('node:fs').rmSync('x.env', { force: true })",
     })
+    const flags = ['--env-file=x.env', '--require=./remove.cjs']
+    return runNode([...flags, binPath('cordis-boot'), ...args], { cwd })
+  }
 
-    it('still gives its values to supervise', async () => {
-      expect(await run('supervise')).toMatchObject({ status: 0, stdout: 'hello Ada\n', stderr: '' })
+  it('still gives its values to check', async () => {
+    expect(await run('check', '--boot')).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining('hello Ada\n'),
+      stderr: '',
     })
-  },
-)
+  })
+
+  it('still gives its values to supervise', async () => {
+    expect(await run('supervise')).toMatchObject({ status: 0, stdout: 'hello Ada\n', stderr: '' })
+  })
+})

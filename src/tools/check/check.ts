@@ -1,6 +1,5 @@
 // What a worker finds out about a tree. Importing this loads cordis.
 
-import { ModuleLoader } from '@cordisjs/plugin-loader'
 import { treeOf } from '../../app/app.ts'
 import { maskComposed } from '../../config/mask.ts'
 import { readOutline } from '../../config/outline.ts'
@@ -45,7 +44,6 @@ export async function checkTree(
       entries:
         records && entriesOf(records).map((one) => ({ ...one, declaredServices: one.provides })),
       files: [...outline.documents.keys()],
-      canReloadCode: ModuleLoader.fromInternal() !== undefined,
       tree: tree && maskComposed(tree, mask),
     },
     boot: booted && { at: booted.at, ms: booted.ms, entries: entriesOf(booted.records) },
