@@ -7,8 +7,8 @@ import { startFailure } from '../diagnose/failures.ts'
 import {
   findFailures,
   findProblems,
-  judgeEarlyEnd,
-  laterWarnings,
+  problemsAtEarlyEnd,
+  warningsAfterBoot,
   type Phase,
 } from '../diagnose/index.ts'
 import { withUnstopped, wouldNotStop } from '../diagnose/lifecycle.ts'
@@ -179,7 +179,7 @@ export class BootHandle {
   /** For an app that ends by itself. If that is during the boot, the boot is judged as it stands. */
   noteOwnEnd(): void {
     if (this.phase === 'up' && this.#warningCheck) this.#reportWarnings()
-    if (this.phase === 'starting') this.#problemsAtDisposal ??= judgeEarlyEnd(this.suspects())
+    if (this.phase === 'starting') this.#problemsAtDisposal ??= problemsAtEarlyEnd(this.suspects())
   }
 
   markUp(warnings: readonly Problem[]): void {
@@ -251,7 +251,7 @@ export class BootHandle {
     clearTimeout(this.#warningCheck)
     this.#warningCheck = undefined
     if (this.phase !== 'up') return
-    const { warnings, isSettled } = laterWarnings(this.records())
+    const { warnings, isSettled } = warningsAfterBoot(this.records())
     if (!isSettled) this.#reportWarningsLater()
     this.#warnOnce(warnings)
   }

@@ -1,4 +1,4 @@
-// What is wrong with an edit that a plugin has made.
+// The problems of an edit that a plugin makes to the running tree.
 
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Fiber } from 'cordis'
@@ -6,7 +6,7 @@ import type { Problem } from '../report/problem.ts'
 import { isDisposed, startError } from '../tree/cordis/internals.ts'
 import type { Tracker } from '../tree/tracker.ts'
 import { startFailure } from './failures.ts'
-import { thrownFailure, withoutFiber } from './records/outcome.ts'
+import { thrownFailure, withoutFiber } from './records/plugin-state.ts'
 import { identityOf } from './records/read.ts'
 import { warnAbout } from './records/record.ts'
 

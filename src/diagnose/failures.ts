@@ -1,4 +1,4 @@
-// Entries that failed, or that did not finish starting.
+// The rules for plugins that failed or did not finish starting, and the words for each kind of failure.
 
 import { rankOf } from '../config/place.ts'
 import { describeCause, describeThrow } from '../report/cause.ts'
@@ -18,7 +18,7 @@ import {
 
 const THROW_AN_ERROR = 'throw an Error with a message'
 
-export interface SchemaIssue {
+interface SchemaIssue {
   message: string
   path?: readonly (PropertyKey | { key: PropertyKey })[]
 }
@@ -29,9 +29,8 @@ export function failedEntries(entries: readonly EntryRecord[]): Problem[] {
     if (!failure) return []
     // An include fails with the problems of its file, which have their own places.
     const hasPlaces = problemsIn(failure.cause)?.every(({ position }) => position)
-    return hasPlaces
-      ? thrownProblems(entry, failure)!
-      : [duplicateService(entry, entries) ?? mountedTwice(entry, entries) ?? blame(entry, failure)]
+    if (hasPlaces) return thrownProblems(entry, failure)!
+    return duplicateService(entry, entries) ?? mountedTwice(entry, entries) ?? blame(entry, failure)
   })
 }
 
@@ -65,55 +64,48 @@ function childFailure(child: ChildRecord, { text, cause, hint }: Failure): Failu
 }
 
 /** A value of `disabled` that the loader takes for true, and that nobody can have meant so. */
-export function isMisleadingSwitch(value: unknown): boolean {
+export function isMisleadingDisabled(value: unknown): boolean {
   if (typeof value === 'string')
     return /^\s*(?:0|false|no?|off|none|null|undefined)\s*$/i.test(value)
   return typeof value === 'function' || 'then' in Object(value)
 }
 
-export function misleadingSwitches(entries: readonly EntryRecord[]): Problem[] {
+export function wronglyDisabled(entries: readonly EntryRecord[]): Problem[] {
   return entries
-    .filter(({ disabledBy }) => isMisleadingSwitch(disabledBy))
-    .map((entry) => blame(entry, { ...switchFailure(entry.disabledBy), key: 'disabled' }))
+    .filter(({ disabledBy }) => isMisleadingDisabled(disabledBy))
+    .map((entry) => blame(entry, { ...disabledFailure(entry.disabledBy), key: 'disabled' }))
 }
 
-function switchFailure(value: unknown): Failure {
+function disabledFailure(value: unknown): Failure {
   const gives = (what: string): string =>
     `would be disabled, because its expression gives ${what} counts as true`
   if (typeof value === 'string') {
     const text = gives(`the text "${value}", and any text`)
     return { code: 'disabled-by-text', text, hint: `compare it, as in === 'true'` }
   }
-  return typeof value === 'function'
-    ? { code: 'disabled-by-object', text: gives('a function, which'), hint: 'call it' }
-    : {
-        code: 'disabled-by-object',
-        text: gives('a promise, which'),
-        hint: 'the loader does not await it, so give true or false',
-      }
+  if (typeof value === 'function')
+    return { code: 'disabled-by-object', text: gives('a function, which'), hint: 'call it' }
+  const hint = 'the loader does not await it, so give true or false'
+  return { code: 'disabled-by-object', text: gives('a promise, which'), hint }
 }
 
-/** Without a stall nobody has waited for the tree, so a child that is starting proves nothing. */
+/** `stall` says why the wait for the tree ended. If nobody has waited, children are not counted. */
 export function unfinishedStarts(entries: readonly EntryRecord[], stall?: Stall): Problem[] {
   const isBusy = ({ state }: { state: EntryState }): boolean =>
     state === 'importing' || state === 'starting' || state === 'stopping'
   // A group is not at fault while it waits for one of its entries.
-  const holders = new Set(entries.filter(isBusy).map(({ parent }) => parent))
+  const parentsOfBusy = new Set(entries.filter(isBusy).map(({ parent }) => parent))
   return entries.flatMap((entry) => {
     const child = stall && entry.children.findLast(isBusy)
-    if (!child && (!isBusy(entry) || holders.has(entry.id))) return []
-    // A start that hangs may well be waiting for what its effect was to do.
-    const { failedEffect } = stall?.text ? (child ?? entry) : {}
-    if (failedEffect)
-      return [blame(entry, child ? childFailure(child, failedEffect) : failedEffect)]
-    const text = `${child ? `${hasChild(child.name)} ` : ''}did not finish ${(child ?? entry).state}${stall?.text ?? ''}`
-    return [
-      blame(entry, {
-        code: 'start-unfinished',
-        text,
-        hint: stall ? stall.hint : 'wait for the tree to settle first',
-      }),
-    ]
+    if (!child && (!isBusy(entry) || parentsOfBusy.has(entry.id))) return []
+    const { state, failedEffect } = child ?? entry
+    // A start that hangs is probably waiting for what its failed effect was to do.
+    if (failedEffect && stall?.text)
+      return blame(entry, child ? childFailure(child, failedEffect) : failedEffect)
+    const subject = child ? `${hasChild(child.name)} ` : ''
+    const text = `${subject}did not finish ${state}${stall?.text ?? ''}`
+    const hint = stall ? stall.hint : 'wait for the tree to settle first'
+    return blame(entry, { code: 'start-unfinished', text, hint })
   })
 }
 
@@ -164,7 +156,7 @@ export function schemaFailure(issues: readonly SchemaIssue[], cause?: unknown): 
   return { code: 'plugin-config-invalid', key: 'config', path, text, hint, cause }
 }
 
-export function pathOf({ path = [] }: SchemaIssue): string[] {
+function pathOf({ path = [] }: SchemaIssue): string[] {
   return path.map((part) => String(typeof part === 'object' ? part.key : part))
 }
 
@@ -181,7 +173,7 @@ export function hasChild(name?: string): string {
   return name ? `has a child plugin "${name}" that` : 'has a child plugin that'
 }
 
-/** cordis names the first provider by a fiber's name, which is often just "root". */
+/** Names both providers of a service. cordis gives only a fiber's name, which is often "root". */
 function duplicateService(
   entry: EntryRecord,
   entries: readonly EntryRecord[],
@@ -193,7 +185,7 @@ function duplicateService(
     ({ state, provides }) => state !== 'failed' && provides.includes(service),
   )
   if (!owner) return
-  const [higher, lower] = higherFirst(entry, owner)
+  const [higher, lower] = higherLayerFirst(entry, owner)
   const failure: Failure = {
     code: 'service-duplicate',
     text: `provides service "${service}", which ${lower.specifier}${placeInOtherFile(lower, higher)} already provides`,
@@ -204,7 +196,10 @@ function duplicateService(
   return { ...blame(higher, failure), severity: entry.optional ? 'warning' : 'error' }
 }
 
-/** With other settings in the same layer, a second mount is meant, and says nothing of a failure. */
+/**
+ * Mentions another entry that runs the same plugin, if it has the same config or comes from another
+ * layer. With another config in the same layer, the second mount is surely meant.
+ */
 function mountedTwice(entry: EntryRecord, entries: readonly EntryRecord[]): Problem | undefined {
   const { failure, url, specifier, options } = entry
   if (failure!.code !== 'start-failed') return
@@ -213,18 +208,20 @@ function mountedTwice(entry: EntryRecord, entries: readonly EntryRecord[]): Prob
     (other) =>
       other.state === 'active' && (url ? other.url === url : other.specifier === specifier),
   )
-  const alike = running.find((other) => isDeepStrictEqual(other.options?.config, options?.config))
-  const twin =
-    alike ?? running.find((other) => rankOf(mountedAt(other)) !== rankOf(mountedAt(entry)))
-  if (!twin?.position) return
-  const [higher, lower] = alike ? higherFirst(entry, twin) : [entry, twin]
+  const withSameConfig = running.find((other) =>
+    isDeepStrictEqual(other.options?.config, options?.config),
+  )
+  const otherMount =
+    withSameConfig ?? running.find((other) => rankOf(mountedAt(other)) !== rankOf(mountedAt(entry)))
+  if (!otherMount?.position) return
+  const [higher, lower] = withSameConfig ? higherLayerFirst(entry, otherMount) : [entry, otherMount]
   const text = `${failure!.text}, and the same plugin is also mounted at ${formatPosition(lower.position!)}`
   const severity = entry.optional ? 'warning' : 'error'
   return { ...blame(higher, { ...failure!, text, place: mountedAt(higher) }), severity }
 }
 
 /** Which of two entries fails is a matter of timing. The one from the higher layer made the clash. */
-function higherFirst(failed: EntryRecord, other: EntryRecord): [EntryRecord, EntryRecord] {
+function higherLayerFirst(failed: EntryRecord, other: EntryRecord): [EntryRecord, EntryRecord] {
   return rankOf(mountedAt(other)) > rankOf(mountedAt(failed)) ? [other, failed] : [failed, other]
 }
 

@@ -1,30 +1,23 @@
 // Why a plugin could not be loaded, and what to do about it.
 
-import { basename, parse } from 'node:path'
-import { describeCause, describeThrow } from '../report/cause.ts'
+import { readdirSync } from 'node:fs'
+import { basename, dirname, join, parse } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { attempt, describeCause, describeThrow, errorCode } from '../report/cause.ts'
 import { displayPath, formatPosition } from '../report/line.ts'
-import type { Position } from '../report/problem.ts'
 import { didYouMean, nearest } from '../report/suggest.ts'
-import type { Remedy } from '../system/import-error.ts'
-import type { ImportFault } from '../tree/imports/import-plugin.ts'
+import { exists } from '../system/folders.ts'
+import { importRemedy, packageRemedy, syntaxSite } from '../system/import-error.ts'
+import type { Imported, ImportFault } from '../tree/imports/import-plugin.ts'
 import type { Failure } from './records/record.ts'
 
-/** What the disk showed. */
-export interface ImportFindings {
-  /** A file beside the config has the name of the missing package. */
-  isLocalFile?: boolean
-  /** The module itself does not exist. `neighbours` are in its folder, if that does. */
-  missing?: { file: string; neighbours?: string[] }
-  /** Where a syntax error lies. */
-  site?: Position
-  remedy?: Remedy
+/** For an import with a `fault`. The answer may cost a look at the disk, so it is kept with it. */
+export function importFailureOf(imported: Imported & { failure?: Failure }): Failure {
+  imported.failure ??= describeFault(imported, imported.fault!)
+  return imported.failure
 }
 
-export function importFailure(
-  specifier: string,
-  fault: ImportFault,
-  { isLocalFile, missing, site, remedy }: ImportFindings,
-): Failure {
+function describeFault({ specifier, url }: Imported, fault: ImportFault): Failure {
   switch (fault.kind) {
     case 'unknown-builtin': {
       const hint = didYouMean(specifier, fault.known) ?? `there are ${fault.known.join(', ')}`
@@ -34,9 +27,9 @@ export function importFailure(
       const failure: Failure = { code: 'package-missing', text: 'is not installed' }
       if (fault.isBuiltin)
         return { ...failure, hint: `write "cordis:${specifier}" for the builtin of that name` }
-      if (isLocalFile)
+      if (exists(join(fileURLToPath(fault.baseUrl), specifier)))
         return { ...failure, hint: `write "./${specifier}" for the file of that name` }
-      return { ...failure, ...remedy }
+      return { ...failure, ...packageRemedy(specifier), needsInstall: true }
     }
     case 'no-plugin':
       return { code: 'no-plugin', text: 'exports no plugin', hint: exportHint(fault.exports) }
@@ -50,14 +43,21 @@ export function importFailure(
     }
     case 'threw': {
       const cause = fault.thrown
-      if (missing) {
-        const text = `does not exist (looked for ${displayPath(missing.file)})`
-        return { code: 'module-missing', text, hint: neighbourHint(specifier, missing), cause }
+      const file = url?.startsWith('file:///') ? fileURLToPath(url) : undefined
+      if (file && errorCode(cause) === 'ERR_MODULE_NOT_FOUND' && !exists(file)) {
+        const text = `does not exist (looked for ${displayPath(file)})`
+        return { code: 'module-missing', text, hint: similarFileHint(specifier, file), cause }
       }
+      const site = file && syntaxSite(url!, cause)
       const reason = site
         ? `${describeCause(cause)} (${formatPosition(site)})`
         : describeThrow(cause).replace(` imported from ${fault.importer}`, '')
-      return { code: 'import-failed', text: `failed to import: ${reason}`, ...remedy, cause }
+      return {
+        code: 'import-failed',
+        text: `failed to import: ${reason}`,
+        ...importRemedy(cause),
+        cause,
+      }
     }
   }
 }
@@ -70,10 +70,8 @@ function exportHint(exports: Record<string, unknown>): string {
     : 'export a function named "apply", or a default function or class'
 }
 
-function neighbourHint(
-  specifier: string,
-  { file, neighbours: names }: NonNullable<ImportFindings['missing']>,
-): string | undefined {
+function similarFileHint(specifier: string, file: string): string | undefined {
+  const names = attempt(() => readdirSync(dirname(file)))
   if (!names) return 'its folder does not exist either'
   // A package's `exports` may add an ending to what was written, or lead to another name altogether.
   const written = basename(specifier)

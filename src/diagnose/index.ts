@@ -1,4 +1,8 @@
-// The list of rules, and every verdict that is drawn from it.
+// Runs the rules over a tree's records, and gives the verdicts that a boot and a running app need.
+//
+// tree/ notes facts, records/ turns them into plain data, and each rule turns that into problems.
+// A failure is final. A stall is a plugin that is not up, and may yet come up. A warning is about a
+// plugin that works, but probably not as its author meant.
 
 import { distinct, errorsFirst, isFatal, type Problem, withStrictness } from '../report/problem.ts'
 import type { Stall } from '../system/wait.ts'
@@ -6,27 +10,17 @@ import type { BootStatus } from '../tree/settle.ts'
 import {
   failedChildren,
   failedEntries,
-  isMisleadingSwitch,
-  misleadingSwitches,
+  isMisleadingDisabled,
   unfinishedStarts,
+  wronglyDisabled,
 } from './failures.ts'
-import { awaitsPromisedService, waitsInVain, withoutHeld } from './promises.ts'
-import type { EntryRecord, Rule } from './records/record.ts'
+import { awaitsDeclaredService, entriesThatCannotStart, withoutHeld } from './promises.ts'
+import type { EntryRecord } from './records/record.ts'
 import { isWaiting, lostProviders, misspeltChildInjects, unmetServices } from './services.ts'
-import { cordis3Services, hiddenExports, ignoredActions, uncertainConfigs } from './warnings.ts'
+import { pluginWarnings } from './warnings.ts'
 
-/** What has gone wrong for good. */
-const FAILURE_RULES: readonly Rule[] = [failedEntries, misleadingSwitches, failedChildren]
-/** What is not up, and may yet come up. */
-const STALL_RULES: readonly Rule[] = [unfinishedStarts, unmetServices]
-/** What works, but is probably not what was meant. */
-const WARNING_RULES: readonly Rule[] = [
-  hiddenExports,
-  uncertainConfigs,
-  ignoredActions,
-  cordis3Services,
-  misspeltChildInjects,
-]
+/** Makes `unfinishedStarts` count children too, although no wait has run out. */
+const WITH_CHILDREN: Stall = { text: '' }
 
 /** Every problem of a tree: errors before warnings, root causes first, then the config's order. */
 export function findProblems(
@@ -39,32 +33,35 @@ export function findProblems(
     ...findStalls(withoutHeld(entries), stall),
     ...findWarnings(entries),
   ]
-  // What waits for the tree to be up is at fault only if nothing else is.
-  const isExplained = withStrictness(causes, isStrict).some(isFatal)
-  const held = isExplained ? [] : findStalls(entries, stall).filter(isFatal)
-  return errorsFirst([...held, ...causes])
+  if (withStrictness(causes, isStrict).some(isFatal)) return errorsFirst(causes)
+  // A plugin that waits for the loader is blamed only if nothing else is.
+  return [...findStalls(entries, stall).filter(isFatal), ...causes]
 }
 
 export function findFailures(entries: readonly EntryRecord[]): Problem[] {
-  return distinct(FAILURE_RULES.flatMap((rule) => rule(entries)))
+  return distinct([
+    ...failedEntries(entries),
+    ...wronglyDisabled(entries),
+    ...failedChildren(entries),
+  ])
 }
 
 export function findStalls(entries: readonly EntryRecord[], stall?: Stall): Problem[] {
-  return STALL_RULES.flatMap((rule) => rule(entries, stall))
+  return [...unfinishedStarts(entries, stall), ...unmetServices(entries)]
 }
 
 export function findWarnings(entries: readonly EntryRecord[]): Problem[] {
-  return WARNING_RULES.flatMap((rule) => rule(entries))
+  return [...entries.flatMap(pluginWarnings), ...misspeltChildInjects(entries)]
 }
 
-/** For an app that ends by itself during the boot. If nothing was starting, waiting is failing. */
-export function judgeEarlyEnd(entries: readonly EntryRecord[]): Problem[] {
-  const wasStarting = unfinishedStarts(entries, { text: '' }).length > 0
+/** For an app that ends by itself during the boot. A wait is a problem only if nothing was starting. */
+export function problemsAtEarlyEnd(entries: readonly EntryRecord[]): Problem[] {
+  const wasStarting = unfinishedStarts(entries, WITH_CHILDREN).length > 0
   return wasStarting ? findFailures(entries) : findProblems(entries)
 }
 
 /** For a tree that is up. While an entry restarts, those that wait for it have lost nothing. */
-export function laterWarnings(entries: readonly EntryRecord[]): {
+export function warningsAfterBoot(entries: readonly EntryRecord[]): {
   warnings: Problem[]
   isSettled: boolean
 } {
@@ -76,27 +73,27 @@ export function laterWarnings(entries: readonly EntryRecord[]): {
 }
 
 export function bootStatusOf(entries: readonly EntryRecord[]): BootStatus {
-  const needed = entries.filter(({ optional }) => !optional)
+  const required = entries.filter(({ optional }) => !optional)
   return {
-    hasFailedEntry: needed.some(hasFailed),
-    hasFailedChild: needed.some(hasFailedChild),
+    hasFailedEntry: required.some(hasFailed),
+    hasFailedChild: required.some(hasFailedChild),
     waitingCount: entries.filter(isWaiting).length,
-    awaitsDeclaredService: awaitsPromisedService(entries),
+    awaitsDeclaredService: awaitsDeclaredService(entries),
   }
 }
 
-/** As the tree stands, its boot would fail. In strict mode, a warning would make it. */
+/** Whether the boot would fail if it ended now. */
 export function isFailing(entries: readonly EntryRecord[], isStrict: boolean): boolean {
   const counts = ({ optional }: EntryRecord): boolean => isStrict || !optional
   return (
     entries.filter(counts).some((entry) => hasFailed(entry) || hasFailedChild(entry)) ||
-    waitsInVain(entries).some(counts) ||
+    entriesThatCannotStart(entries).some(counts) ||
     (isStrict && findWarnings(entries).length > 0)
   )
 }
 
 function hasFailed({ failure, disabledBy }: EntryRecord): boolean {
-  return failure !== undefined || isMisleadingSwitch(disabledBy)
+  return failure !== undefined || isMisleadingDisabled(disabledBy)
 }
 
 function hasFailedChild({ children }: EntryRecord): boolean {
@@ -105,7 +102,7 @@ function hasFailedChild({ children }: EntryRecord): boolean {
 
 /** What keeps a tree from being up, in a few words for each entry. */
 export function waitingFor(entries: readonly EntryRecord[]): string[] {
-  const starts = unfinishedStarts(entries, { text: '' })
+  const starts = unfinishedStarts(entries, WITH_CHILDREN)
   const waits = entries.filter(isWaiting).map(({ specifier, awaits }) => {
     return `${specifier} waits for ${awaits.map(({ service }) => `"${service}"`).join(' and ')}`
   })

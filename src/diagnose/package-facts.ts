@@ -8,6 +8,7 @@ import validRange from 'semver/ranges/valid.js'
 import { findPackage, packageNameOf } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
 import { attempt } from '../report/cause.ts'
+import { displayPath } from '../report/line.ts'
 import { exists, findUp, foldersUpFrom } from '../system/folders.ts'
 import { type Manifest, readManifest } from '../system/packages.ts'
 import type { EntryRecord } from './records/record.ts'
@@ -20,18 +21,14 @@ export const SHARED_PACKAGES: readonly string[] = [
 ]
 
 export interface PackageFacts {
-  /** Its name and its version. */
-  title: string
   /** With no link in it. */
   folder: string
-  /** What it asks for in `engines` or of a peer, and does not get. */
-  unmet: { name: string; range: string; version: string }[]
-  /** Where it gets its own copy of a package that the app runs too. */
-  copies: { name: string; folder: string }[]
+  /** A sentence for each unmet `engines` or peer range, and each second copy of a package in use. */
+  mismatches: string[]
   /** The file that it names as its entry point, if that is not there. */
   missingFile?: string
-  /** If it is a link: what it depends on, the app has, and it cannot see. */
-  unseen: string[]
+  /** If it is a link: the dependencies that the app has, and that it cannot reach from its folder. */
+  unreachable: string[]
 }
 
 /** The packages of one app. */
@@ -61,7 +58,7 @@ export class Packages {
   }
 
   /** The installed packages that `name` could be a typo of. */
-  namesBeside(name: string, folders: readonly string[]): string[] {
+  installedNames(name: string, folders: readonly string[]): string[] {
     const namesIn = (folder: string): string[] => attempt(() => readdirSync(folder)) ?? []
     return [...new Set(folders.flatMap(foldersUpFrom))].flatMap((above) =>
       namesIn(join(above, 'node_modules')).flatMap((one) => {
@@ -74,44 +71,43 @@ export class Packages {
   /** Undefined for an entry that is no package, or none that is installed. */
   factsOf(entry: EntryRecord): PackageFacts | undefined {
     const name = packageNameOf(entry.specifier)
-    const seenAt = name && findPackage(name, this.searchedFor(entry))
-    if (!seenAt) return
-    const folder = real(seenAt)!
+    const installedAt = name && findPackage(name, this.searchedFor(entry))
+    if (!installedAt) return
+    const folder = real(installedAt)!
     const manifest = readManifest(join(folder, 'package.json'))
+    const title = [name, manifest.fact('version')?.value].filter(Boolean).join(' ')
     const peers = manifest.keys('peerDependencies')
     const needed = [...new Set([...peers, ...manifest.keys('dependencies')])]
-    const own = new Map(needed.map((one) => [one, real(findPackage(one, [folder]))]))
-    const running = (one: string): string | undefined => this.#runningCopies().get(one)
-    const wanted = [
-      {
-        name: 'Node',
-        range: manifest.fact('engines', 'node')?.value,
-        version: process.versions.node,
-      },
-      ...peers.map((peer) => ({
-        name: peer,
-        range: manifest.fact('peerDependencies', peer)?.value,
-        version: versionIn(running(peer) ?? own.get(peer) ?? this.ofHost(peer)),
-      })),
-    ]
-    const isLink = relative(real(dirname(seenAt))!, folder).startsWith('..')
-    return {
-      title: [name, manifest.fact('version')?.value].filter(Boolean).join(' '),
-      folder,
-      unmet: wanted.filter(isUnmet),
-      copies: [...own].flatMap(([one, copy]) =>
-        copy && running(one) && copy !== running(one) ? [{ name: one, folder: copy }] : [],
-      ),
-      missingFile:
-        name === entry.specifier ? missingFileOf(folder, manifest, entry.url) : undefined,
-      unseen: needed.filter(
-        (one) => isLink && !own.get(one) && findPackage(one, this.searchedFor(entry)),
-      ),
+    const copyOf = (one: string): string | undefined => real(findPackage(one, [folder]))
+    const inUse = this.#copiesInUse()
+
+    const mismatches: string[] = []
+    const checkRange = (what: string, range?: string, version?: string): void => {
+      if (isUnmet(range, version))
+        mismatches.push(`${title} needs ${what} ${range}, but this is ${what} ${version}`)
     }
+    checkRange('Node', manifest.fact('engines', 'node')?.value, process.versions.node)
+    for (const peer of peers) {
+      const version = versionIn(inUse.get(peer) ?? copyOf(peer) ?? this.ofHost(peer))
+      checkRange(peer, manifest.fact('peerDependencies', peer)?.value, version)
+    }
+    for (const one of needed) {
+      const copy = inUse.has(one) && copyOf(one)
+      if (copy && copy !== inUse.get(one))
+        mismatches.push(`${title} has a second copy of ${one}, in ${displayPath(copy)}`)
+    }
+
+    const isLink = relative(real(dirname(installedAt))!, folder).startsWith('..')
+    const unreachable = needed.filter(
+      (one) => isLink && !copyOf(one) && findPackage(one, this.searchedFor(entry)),
+    )
+    const missingFile =
+      name === entry.specifier ? missingFileOf(folder, manifest, entry.url) : undefined
+    return { folder, mismatches, missingFile, unreachable }
   }
 
   /** The folder of each package that the app itself runs. */
-  #runningCopies(): Map<string, string> {
+  #copiesInUse(): Map<string, string> {
     if (this.#running) return this.#running
     const running = (this.#running = new Map<string, string>())
     for (const entry of this.#entries) {
@@ -136,10 +132,7 @@ function real(folder: string | undefined): string | undefined {
 }
 
 /** A range may also be a tag, a path or a URL. */
-function isUnmet(
-  wanted: Partial<PackageFacts['unmet'][number]>,
-): wanted is PackageFacts['unmet'][number] {
-  const { range, version } = wanted
+function isUnmet(range?: string, version?: string): boolean {
   if (!range || !version || validRange(range) === null) return false
   return !satisfies(version, range, { includePrerelease: true })
 }

@@ -1,100 +1,97 @@
-// A plugin promises a service by naming it in `provide`. These say which waits can end well.
+// Works out which waiting entries can still start. A plugin declares a service by naming it in
+// `provide`, so a wait for a declared service may end well even though it is not there yet.
 
 import type { EntryRecord } from './records/record.ts'
 import { isWaiting } from './services.ts'
 
-/** What an entry names in `provide`, and has yet to provide. */
-function promisedBy({ declaredServices = [], provides }: EntryRecord): string[] {
-  return declaredServices.filter((service) => !provides.includes(service))
+/** A required entry waits for a service that a running plugin has declared. */
+export function awaitsDeclaredService(entries: readonly EntryRecord[]): boolean {
+  const running = entries.filter((entry) => entry.state === 'active' && !awaitsLoader(entry))
+  const pending = new Set(running.flatMap(pendingServices))
+  const required = entries.filter((entry) => isWaiting(entry) && !entry.optional)
+  return required.some(({ awaits }) => awaits.some(({ service }) => pending.has(service)))
 }
 
-function isHeld({ isHeld, children }: EntryRecord): boolean {
-  return isHeld === true || children.some((child) => child.isHeld)
+/** The entries that wait for a service which nobody declares, or only a plugin that cannot start. */
+export function entriesThatCannotStart(entries: readonly EntryRecord[]): EntryRecord[] {
+  const canStart = unblockedByLoaderAnd(entries.filter(isRunning), entries)
+  return entries.filter((entry) => isWaiting(entry) && !canStart.has(entry))
 }
 
-/** An entry that must start waits for a service that a running entry has promised. */
-export function awaitsPromisedService(entries: readonly EntryRecord[]): boolean {
-  const running = entries.filter((entry) => entry.state === 'active' && !isHeld(entry))
-  const promised = new Set(running.flatMap(promisedBy))
-  return entries.some(
-    (entry) =>
-      isWaiting(entry) &&
-      !entry.optional &&
-      entry.awaits.some(({ service }) => promised.has(service)),
-  )
-}
-
-/** The entries that wait for a service which nobody has promised, or only one that cannot start. */
-export function waitsInVain(entries: readonly EntryRecord[]): EntryRecord[] {
-  const running = entries.filter(({ state }) => state === 'active' || state === 'starting')
-  const served = servedBy(running, entries)
-  return entries.filter((entry) => isWaiting(entry) && !served.has(entry))
-}
-
-/** Leaves out what only waits for the tree to be up, since that is no cause of its failure. */
+/** Hides the waits that would end with `loader.await()`. They follow from a failure, and cause none. */
 export function withoutHeld(entries: readonly EntryRecord[]): EntryRecord[] {
-  const served = servedBy(
-    entries.filter((entry) => entry.state !== 'waiting' && isHeld(entry)),
-    entries,
-  )
+  const started = entries.filter((entry) => entry.state !== 'waiting' && awaitsLoader(entry))
+  const wouldStart = unblockedByLoaderAnd(started, entries)
   return entries.map((entry) => {
-    if (!served.has(entry) && !isHeld(entry)) return entry
-    const children = entry.children.filter((child) => !child.isHeld)
-    const changes: Partial<EntryRecord> = {
-      children,
-      isHeld: isHeld(entry) || entry.awaits.some(({ service }) => service === 'loader'),
-      ...(served.has(entry) && { state: 'unknown' }),
-    }
-    // Not spread, which would work out its position.
-    return Object.assign(Object.create(entry) as EntryRecord, changes)
+    if (!wouldStart.has(entry) && !awaitsLoader(entry)) return entry
+    // The copy inherits from the record, since spreading that would run its costly `position` getter.
+    const copy = Object.create(entry) as EntryRecord
+    copy.children = entry.children.filter((child) => !child.awaitsLoader)
+    copy.awaitsLoader =
+      awaitsLoader(entry) || entry.awaits.some(({ service }) => service === 'loader')
+    if (wouldStart.has(entry)) copy.state = 'unknown'
+    return copy
   })
 }
 
-/** The entries that wait only for what the command has switched off, or for others that do. */
+/** The entries that wait only for what the command has disabled, or for others that do. */
 export function leftOutByCommand(entries: readonly EntryRecord[]): Set<EntryRecord> {
-  const off = entries.filter(
+  const disabled = entries.filter(
     ({ state, disabledAt }) => state === 'disabled' && disabledAt?.layer?.kind === 'command',
   )
-  if (off.length === 0 || !entries.some(({ state }) => state === 'waiting')) return new Set()
+  if (disabled.length === 0 || !entries.some(({ state }) => state === 'waiting')) return new Set()
   // The command may have put another provider in its place.
-  const running = entries.filter(({ state }) => state === 'active' || state === 'starting')
-  const kept = new Set(running.flatMap((entry) => [...entry.provides, ...promisedBy(entry)]))
-  const withdrawn = ({ offers, declaredServices = [] }: EntryRecord): string[] =>
-    [...offers!, ...declaredServices].filter((service) => !kept.has(service))
-  return waitersOf(off.flatMap(withdrawn), entries, withdrawn)
+  const running = entries.filter(isRunning)
+  const kept = new Set(running.flatMap((entry) => [...entry.provides, ...pendingServices(entry)]))
+  const lostWith = ({ expectedServices, declaredServices = [] }: EntryRecord): string[] =>
+    [...expectedServices!(), ...declaredServices].filter((service) => !kept.has(service))
+  return unblockedBy(disabled.flatMap(lostWith), entries, lostWith)
 }
 
-/** The waiting entries that will start once the loader is done and `providers` keep their word. */
-function servedBy(
+function isRunning({ state }: EntryRecord): boolean {
+  return state === 'active' || state === 'starting'
+}
+
+function awaitsLoader(entry: EntryRecord): boolean {
+  return [entry, ...entry.children].some((plugin) => plugin.awaitsLoader)
+}
+
+/** What an entry has declared, and has yet to provide. */
+function pendingServices({ declaredServices = [], provides }: EntryRecord): string[] {
+  return declaredServices.filter((service) => !provides.includes(service))
+}
+
+/** The entries that would start if the loader were done, and `providers` gave what they declare. */
+function unblockedByLoaderAnd(
   providers: readonly EntryRecord[],
   entries: readonly EntryRecord[],
 ): Set<EntryRecord> {
-  return waitersOf(['loader', ...providers.flatMap(promisedBy)], entries, promisedBy)
+  return unblockedBy(['loader', ...providers.flatMap(pendingServices)], entries, pendingServices)
 }
 
-/** The entries that wait for nothing but `services`, and for the `servicesOf` one another. */
-function waitersOf(
+/** The entries that would start if `services` were there, and each then provided its `servicesOf`. */
+function unblockedBy(
   services: readonly string[],
   entries: readonly EntryRecord[],
   servicesOf: (entry: EntryRecord) => string[],
 ): Set<EntryRecord> {
-  const byService = new Map<string, EntryRecord[]>()
-  const lacking = new Map<EntryRecord, number>()
+  const waitersByService = new Map<string, EntryRecord[]>()
   for (const entry of entries) {
-    lacking.set(entry, entry.awaits.length)
-    for (const { service } of entry.awaits)
-      if (!byService.get(service)?.push(entry)) byService.set(service, [entry])
-  }
-  const found = new Set<EntryRecord>()
-  // It grows while it is walked.
-  const all = new Set(services)
-  for (const service of all) {
-    for (const waiter of byService.get(service) ?? []) {
-      lacking.set(waiter, lacking.get(waiter)! - 1)
-      if (lacking.get(waiter)! > 0) continue
-      found.add(waiter)
-      for (const more of servicesOf(waiter)) all.add(more)
+    for (const { service } of entry.awaits) {
+      if (!waitersByService.has(service)) waitersByService.set(service, [])
+      waitersByService.get(service)!.push(entry)
     }
   }
-  return found
+  const unblocked = new Set<EntryRecord>()
+  const available = new Set(services)
+  // The loop also visits the services that it adds.
+  for (const service of available) {
+    for (const waiter of waitersByService.get(service) ?? []) {
+      if (unblocked.has(waiter) || !waiter.awaits.every((one) => available.has(one.service)))
+        continue
+      unblocked.add(waiter)
+      for (const provided of servicesOf(waiter)) available.add(provided)
+    }
+  }
+  return unblocked
 }

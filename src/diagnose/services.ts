@@ -1,10 +1,12 @@
-import { holdsExpression, INCLUDE_NAMES } from '../config/entry.ts'
+// The rules for entries that wait for a service: which one is missing, why, and what to do about it.
+
+import { INCLUDE_NAMES } from '../config/entry.ts'
 import { positionOf, rankOf } from '../config/place.ts'
 import { count, formatPosition, listSome } from '../report/line.ts'
 import type { Problem } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
 import { hasChild } from './failures.ts'
-import { advise, blame, type EntryRecord, mountedAt } from './records/record.ts'
+import { advise, blame, type EntryRecord, type Failure, mountedAt } from './records/record.ts'
 
 /** There before any entry starts: `loader` comes with every boot, and `launcher` with our bins. */
 export const GIVEN_SERVICES: readonly string[] = ['loader', 'launcher']
@@ -14,6 +16,7 @@ const OR_MAY_WAIT = 'or give this entry "mayWait: true" if it may stay idle'
 const CORDIS_3_INJECT =
   '"inject: { required, optional }" is a form of cordis 3, so list the required services instead'
 
+/** Why one service is missing. */
 interface Reason {
   text: string
   hint?: string
@@ -27,7 +30,7 @@ interface Waiter {
 }
 
 /** More lines than this about entries that wait, and the rest are summed up. */
-const MOST_LINES = 5
+const MAX_LINES = 5
 
 /** Only entries count: a child made by `ctx.inject` may wait for good. */
 export function isWaiting({ state, options }: EntryRecord): boolean {
@@ -43,51 +46,55 @@ export function unmetServices(entries: readonly EntryRecord[]): Problem[] {
   const waiting = entries.filter((entry) => isWaiting(entry) && !waitsForBroken(entry))
   if (waiting.length === 0) return []
 
-  const waiters = explain(waiting, entries)
+  // Those that wait only for other waiting entries are not the cause, and so come last.
+  const waiters = withReasons(waiting, entries)
   const waitsOnWaiters = ({ reasons }: Waiter): boolean =>
     reasons.every(({ provider }) => provider && isWaiting(provider))
   const roots = waiters.filter((waiter) => !waitsOnWaiters(waiter))
-  const isAnyDown = entries.some(
-    ({ state }) => state === 'failed' || state === 'importing' || state === 'starting',
+  const lines = groupIntoLines(
+    [...roots, ...waiters.filter(waitsOnWaiters)],
+    failed.length > 0 ? 1 : MAX_LINES,
   )
-  const rootsFirst = [...roots, ...waiters.filter(waitsOnWaiters)]
-  const lines = shareLines(rootsFirst, failed.length > 0 ? 1 : MOST_LINES)
-  const orCircle =
-    new Set(roots.map(waitsFor)).size > 1
-      ? ', or see whether the waiting entries need each other'
-      : ''
-
-  const held = entries.find(({ isHeld }) => isHeld)
-  const orPromise = held
-    ? `, or name it in "provide" if ${held.specifier} provides it once the loader is done`
-    : ''
+  const fallback = fallbackHint(roots, entries)
 
   return lines.map((line) => {
     const { entry, reasons } = line[0]!
-    const hints = reasons.flatMap(({ hint }) => hint ?? [])
-    if (roots.length === 0 && !isAnyDown)
-      hints.push('they wait for each other, so move one of these injects into a "ctx.inject" child')
-    if (hints.length === 0 && !isAnyDown && reasons.some(({ provider }) => !provider))
-      hints.push(`add an entry that provides it${orCircle}${orPromise}, ${OR_MAY_WAIT}`)
-    const hint = [...new Set(hints)].join(' ') || undefined
-    const off = reasons.find(({ provider }) => provider?.state === 'disabled')?.provider
-    const isOffFromAbove = off && rankOf(off.disabledAt) > rankOf(mountedAt(entry))
-    const place = isOffFromAbove ? off.disabledAt : undefined
-    const found = blame(entry, {
-      code: 'service-unmet',
-      key: 'inject',
-      text: textOf(line),
-      hint,
-      place,
-    })
-    return isOffFromAbove ? { ...found, subject: off } : found
+    const hints = new Set(reasons.flatMap(({ hint }) => hint ?? []))
+    const needsFallback = roots.length === 0 || reasons.some(({ provider }) => !provider)
+    const hint = [...hints].join(' ') || (needsFallback ? fallback : undefined)
+    const failure: Failure = { code: 'service-unmet', key: 'inject', text: textOf(line), hint }
+    // If a higher layer has disabled the provider, that is the place to fix.
+    const disabled = reasons.find(({ provider }) => provider?.state === 'disabled')?.provider
+    if (disabled && rankOf(disabled.disabledAt) > rankOf(mountedAt(entry)))
+      return { ...blame(entry, { ...failure, place: disabled.disabledAt }), subject: disabled }
+    return blame(entry, failure)
   })
+}
+
+/** The hint for a service of which nothing is known. `roots` wait for more than each other. */
+function fallbackHint(
+  roots: readonly Waiter[],
+  entries: readonly EntryRecord[],
+): string | undefined {
+  // An entry that failed or is still starting may be the provider.
+  if (entries.some(({ state }) => ['failed', 'importing', 'starting'].includes(state))) return
+  if (roots.length === 0)
+    return 'they wait for each other, so move one of these injects into a "ctx.inject" child'
+  const remedies = ['add an entry that provides it']
+  if (new Set(roots.map(waitsFor)).size > 1)
+    remedies.push('or see whether the waiting entries need each other')
+  const late = entries.find(({ awaitsLoader }) => awaitsLoader)
+  if (late)
+    remedies.push(
+      `or name it in "provide" if ${late.specifier} provides it once the loader is done`,
+    )
+  return [...remedies, OR_MAY_WAIT].join(', ')
 }
 
 /** Entries that ran, and now wait. It is a warning, since the app is up and may recover. */
 export function lostProviders(entries: readonly EntryRecord[]): Problem[] {
   const lost = entries.filter((entry) => isWaiting(entry) && entry.startMs !== undefined)
-  return shareLines(explain(lost, entries), MOST_LINES).map((line) =>
+  return groupIntoLines(withReasons(lost, entries), MAX_LINES).map((line) =>
     advise(line[0]!.entry, { code: 'service-lost', text: `has stopped, and ${textOf(line)}` }),
   )
 }
@@ -111,18 +118,7 @@ export function misspeltChildInjects(entries: readonly EntryRecord[]): Problem[]
   )
 }
 
-/** Expressions run once the injects are there. By then a provider may have set what they read. */
-export function mayChangeOnStart(injects: readonly string[], config: unknown): boolean {
-  // The typed values are fixed before any plugin starts.
-  const mayChange = (code: string): boolean => injects.includes('env') || !/^env\.\w+$/.test(code)
-  return (
-    injects.some((name) => !GIVEN_SERVICES.includes(name)) && holdsExpression(config, mayChange)
-  )
-}
-
-/**
- * The injected services that no plugin declares, so that only a start can show who provides them.
- */
+/** The injected services that no plugin declares. Only a start can show who provides them. */
 export function undeclaredServices(
   entries: readonly { injects?: string[]; provides?: string[] }[],
 ): string[] {
@@ -131,10 +127,10 @@ export function undeclaredServices(
   return [...injected].filter((service) => !provided.has(service))
 }
 
-function explain(waiting: readonly EntryRecord[], entries: readonly EntryRecord[]): Waiter[] {
-  const offers = (key: 'declaredServices' | 'provides'): (readonly [string, EntryRecord])[] =>
+function withReasons(waiting: readonly EntryRecord[], entries: readonly EntryRecord[]): Waiter[] {
+  const byService = (key: 'declaredServices' | 'provides'): (readonly [string, EntryRecord])[] =>
     entries.flatMap((entry) => entry[key]?.map((name) => [name, entry] as const) ?? [])
-  const providers = new Map([...offers('declaredServices'), ...offers('provides')])
+  const providers = new Map([...byService('declaredServices'), ...byService('provides')])
   const known = new Map<string, Reason>()
   const reasonFor = ({ service, isVisible }: EntryRecord['awaits'][number]): Reason => {
     const key = `${isVisible} ${service}`
@@ -145,20 +141,22 @@ function explain(waiting: readonly EntryRecord[], entries: readonly EntryRecord[
 }
 
 /**
- * Those that wait for the same share a line. Past `most` lines, the rest share the last one.
+ * Those that wait for the same share a line. Past `maxLines` lines, the rest share the last one.
  * A line with a remedy of its own is never summed up, and errors do not mix with warnings.
  */
-function shareLines(waiters: readonly Waiter[], most: number): Waiter[][] {
+function groupIntoLines(waiters: readonly Waiter[], maxLines: number): Waiter[][] {
   const byReason = new Map<string, Waiter[]>()
   for (const waiter of waiters) {
     const key = `${waiter.entry.optional} ${waitsFor(waiter)}`
-    if (!byReason.get(key)?.push(waiter)) byReason.set(key, [waiter])
+    if (!byReason.has(key)) byReason.set(key, [])
+    byReason.get(key)!.push(waiter)
   }
   const lines = [...byReason.values()]
   const hasRemedy = ([first]: Waiter[]): boolean => first!.reasons.some(({ hint }) => hint)
   const summed = [false, true].flatMap((optional) => {
     const plain = lines.filter((line) => !hasRemedy(line) && line[0]!.entry.optional === optional)
-    return plain.length > most ? [...plain.slice(0, most - 1), plain.slice(most - 1).flat()] : plain
+    if (plain.length <= maxLines) return plain
+    return [...plain.slice(0, maxLines - 1), plain.slice(maxLines - 1).flat()]
   })
   return [...lines.filter(hasRemedy), ...summed]
 }
@@ -185,11 +183,12 @@ function suggestService(service: string, known: Iterable<string>): string | unde
   )
 }
 
-/** The entry that would provide the service, if it were on. */
-function switchedOff(service: string, entries: readonly EntryRecord[]): Reason | undefined {
-  // The last, since a group offers all that its members do.
+/** The entry that would provide the service, if it were enabled. */
+function disabledProvider(service: string, entries: readonly EntryRecord[]): Reason | undefined {
+  // The last, since a group is expected to provide all that its members do.
   const provider = entries.findLast(
-    (entry) => entry.state === 'disabled' && entry.disabledAt && entry.offers!.includes(service),
+    (entry) =>
+      entry.state === 'disabled' && entry.disabledAt && entry.expectedServices!().includes(service),
   )
   if (!provider) return
   const where = formatPosition(positionOf(provider.disabledAt!))
@@ -197,7 +196,7 @@ function switchedOff(service: string, entries: readonly EntryRecord[]): Reason |
   return { text, hint: `enable that, ${OR_MAY_WAIT}`, provider }
 }
 
-/** For an `inject` that holds an entry's package or its id. */
+/** The hint for an `inject` that names an entry's package or id, in place of its service. */
 function servicesOfNamed(name: string, entries: readonly EntryRecord[]): string | undefined {
   const named = entries.find(({ specifier, options }) => specifier === name || options?.id === name)
   const services = new Set([...(named?.provides ?? []), ...(named?.declaredServices ?? [])])
@@ -205,23 +204,27 @@ function servicesOfNamed(name: string, entries: readonly EntryRecord[]): string 
   return `"inject" takes services, and ${named!.specifier} provides "${[...services].join('" and "')}"`
 }
 
-/** In a preview. Only a start can show for certain that no other plugin provides the service. */
+/** For `check`. It only warns, since only a start can show that no other plugin provides the service. */
 export function disabledProviders(entries: readonly EntryRecord[]): Problem[] {
-  const on = entries.filter(({ state }) => state !== 'disabled')
-  const leftOut = ({ provider }: Reason): boolean => provider!.disabledAt!.layer?.kind === 'command'
-  // A holder offers what its disabled members do.
-  const holders = new Set(entries.map(({ parent }) => parent))
-  const isOffered = (service: string): boolean =>
-    on.some(({ id, offers }) => !holders.has(id) && offers!.includes(service))
-  const needing = on.filter(({ options, optional }) => !options!.mayWait && !optional)
-  return undeclaredServices(
-    on.map(({ injects, declaredServices }) => ({ injects, provides: declaredServices })),
-  ).flatMap((service) => {
-    const entry = needing.find(({ injects }) => injects.includes(service))
-    const reason = entry && switchedOff(service, entries)
-    if (!reason || leftOut(reason) || isOffered(service)) return []
+  const enabled = entries.filter(({ state }) => state !== 'disabled')
+  // A group or an include would count the services of its disabled members.
+  const parents = new Set(entries.map(({ parent }) => parent))
+  const isExpected = (service: string): boolean =>
+    enabled.some(
+      ({ id, expectedServices }) => !parents.has(id) && expectedServices!().includes(service),
+    )
+  const required = enabled.filter(({ options, optional }) => !options!.mayWait && !optional)
+  const declarations = enabled.map(({ injects, declaredServices }) => ({
+    injects,
+    provides: declaredServices,
+  }))
+  return undeclaredServices(declarations).flatMap((service) => {
+    const entry = required.find(({ injects }) => injects.includes(service))
+    const reason = entry && disabledProvider(service, entries)
+    if (!reason || reason.provider!.disabledAt!.layer?.kind === 'command' || isExpected(service))
+      return []
     const text = `would wait for service ${reason.text}`
-    return [advise(entry, { code: 'service-unmet', text, hint: reason.hint, isUncertain: true })]
+    return advise(entry, { code: 'service-unmet', text, hint: reason.hint, isUncertain: true })
   })
 }
 
@@ -234,8 +237,9 @@ function whyUnmet(
   const provider = providers.get(service)
   const which = `"${service}", which ${provider?.specifier ?? 'its provider'}`
   if (isVisible) return { text: `${which} provides, but which is not ready`, provider }
-  const off = !provider || provider.state === 'disabled' ? switchedOff(service, entries) : undefined
-  if (off) return off
+  const disabled =
+    !provider || provider.state === 'disabled' ? disabledProvider(service, entries) : undefined
+  if (disabled) return disabled
   if (!provider) {
     const isOldForm = service === 'required' || service === 'optional'
     const hint = isOldForm
@@ -247,7 +251,7 @@ function whyUnmet(
   if (provider.state === 'failed' || provider.children.some(({ failure }) => failure))
     return { text: `${which} failed to provide`, provider }
   if (!provider.provides.includes(service)) {
-    // One that may wait has no line of its own.
+    // A provider with `mayWait` has no line of its own, so say here what it lacks.
     const lacked = provider.options?.mayWait && provider.awaits[0]?.service
     return {
       text: `${which} has yet to provide${lacked ? `, since it waits for "${lacked}"` : ''}`,

@@ -1,6 +1,7 @@
-// Faults that arise outside a start, and the entries that they are traced to.
+// Traces an uncaught error, or a call of `process.exit`, to an entry by the files on its stack.
 
-import { describeThrow, sitesOf } from '../report/cause.ts'
+import { realpathSync } from 'node:fs'
+import { attempt, describeThrow, sitesOf } from '../report/cause.ts'
 import { listSome } from '../report/line.ts'
 import { problem, type Problem } from '../report/problem.ts'
 import { type EntryIdentity, type EntryRecord, secretsOf } from './records/record.ts'
@@ -15,31 +16,33 @@ export function uncaughtProblem(
   kind: string,
   running?: EntryIdentity,
 ): Problem {
-  const owners = ownersOf(entries, cause)
-  const first = owners.at(-1) ?? running
-  const callee = owners.length > 1 ? `, which called ${owners[0]!.specifier}` : ''
-  // With no owner, it may quote the config of any plugin.
-  const suspects = owners.length > 0 ? owners : entries
+  const onStack = entriesOnStack(entries, cause)
+  const blamed = onStack.at(-1) ?? running
+  const callee = onStack.length > 1 ? `, which called ${onStack[0]!.specifier}` : ''
+  // With no entry on its stack, it may quote the config of any plugin.
+  const mayBeQuoted = onStack.length > 0 ? onStack : entries
   return problem('uncaught', {
-    secrets: suspects.flatMap((entry) => [entry, ...entry.children].flatMap(secretsOf)),
-    message: `${kind}${first ? ` in ${first.specifier}` : ''}${callee}: ${describeThrow(cause)}`,
-    entry: first?.specifier,
-    position: first?.position,
+    secrets: mayBeQuoted.flatMap((entry) => [entry, ...entry.children].flatMap(secretsOf)),
+    message: `${kind}${blamed ? ` in ${blamed.specifier}` : ''}${callee}: ${describeThrow(cause)}`,
+    entry: blamed?.specifier,
+    position: blamed?.position,
     cause,
   })
 }
 
-/** `trace` was made inside the call. A lone command that ends well as it starts needs no line. */
+/** `trace` was made inside the call. No warning for exit(0) if no other entry is still starting. */
 export function exitDuringBoot(
   entries: readonly EntryRecord[],
   trace: Error,
   status: number,
   running?: EntryIdentity,
 ): Problem[] {
-  const caller = ownersOf(entries, trace).at(-1) ?? running
-  const holders = new Set(entries.map(({ parent }) => parent))
+  const caller = entriesOnStack(entries, trace).at(-1) ?? running
+  const parents = new Set(entries.map(({ parent }) => parent))
   const unstarted = entries
-    .filter(({ state, id }) => /^(?:importing|starting|waiting)$/.test(state) && !holders.has(id))
+    .filter(
+      ({ state, id }) => ['importing', 'starting', 'waiting'].includes(state) && !parents.has(id),
+    )
     .filter((entry) => entry !== caller && !(entry.state === 'waiting' && entry.options?.mayWait))
     .map(({ specifier }) => specifier)
   if (status === 0 && unstarted.length === 0) return []
@@ -56,11 +59,13 @@ export function exitDuringBoot(
 }
 
 /** The entries on a stack, innermost first. A module that several entries share names none. */
-function ownersOf(entries: readonly EntryRecord[], thrown: unknown): EntryRecord[] {
-  const files = entries.map(({ realFile }) => realFile)
-  const owners = sitesOf(thrown).flatMap(({ file }) => {
+function entriesOnStack(entries: readonly EntryRecord[], thrown: unknown): EntryRecord[] {
+  // A stack shows paths with their links resolved.
+  const files = entries.map(({ url }) => attempt(() => realpathSync(new URL(url!))))
+  const onStack = sitesOf(thrown).flatMap(({ file }) => {
     const found = entries.filter((_, index) => files[index] === file)
     return found.length === 1 ? found : []
   })
-  return [...new Set(owners.toReversed())].toReversed()
+  // An entry that is on the stack twice counts at its outermost frame.
+  return [...new Set(onStack.toReversed())].toReversed()
 }

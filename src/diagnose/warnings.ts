@@ -8,21 +8,8 @@ import {
   type EntryIdentity,
   type EntryRecord,
   type Failure,
-  type Rule,
   warnAbout,
 } from './records/record.ts'
-
-export const hiddenExports = warningRule(({ hiddenExport }) => {
-  if (!hiddenExport) return
-  const text = `exports "${hiddenExport}" by name, but the loader reads only its default export`
-  return { code: 'export-hidden', text, hint: `set "${hiddenExport}" on the default export` }
-})
-
-export const cordis3Services = warningRule(({ isCordis3Service }) => {
-  if (!isCordis3Service) return
-  const text = 'extends the Service of cordis 3, which cordis 4 does not start'
-  return { code: 'cordis-3-form', text, hint: 'use a version of it that is made for cordis 4' }
-})
 
 const IGNORED: Record<IgnoredAction, Failure> = {
   promise: {
@@ -47,33 +34,27 @@ const IGNORED: Record<IgnoredAction, Failure> = {
   },
 }
 
-export function ignoredActions(entries: readonly EntryRecord[]): Problem[] {
-  return entries.flatMap((entry) => {
-    const warnings = (subject: string, found: readonly IgnoredAction[] = []): Problem[] =>
-      found.map((one) => advise(entry, { ...IGNORED[one], text: subject + IGNORED[one].text }))
-    const ofChildren = entry.children.flatMap((child) =>
-      warnings(`${hasChild(child.name)} `, child.ignored),
-    )
-    return entry.failure ? [] : distinct([...warnings('', entry.ignored), ...ofChildren])
-  })
+const CORDIS_3_SERVICE: Failure = {
+  code: 'cordis-3-form',
+  text: 'extends the Service of cordis 3, which cordis 4 does not start',
+  hint: 'use a version of it that is made for cordis 4',
 }
 
-/** A name that a preview cannot find may be a service by the time the expression runs. */
-export const uncertainConfigs = warningRule(({ configFailure }) => {
-  if (!configFailure || configFailure.cause instanceof ReferenceError) return
-  return {
-    ...configFailure,
-    isUncertain: true,
-    hint: 'that stops the start, unless a plugin that it waits for changes the result',
+export function pluginWarnings(entry: EntryRecord): Problem[] {
+  const { hiddenExport, isCordis3Service, failure } = entry
+  const found: Failure[] = []
+  if (hiddenExport) {
+    const text = `exports "${hiddenExport}" by name, but the loader reads only its default export`
+    found.push({ code: 'export-hidden', text, hint: `set "${hiddenExport}" on the default export` })
   }
-})
-
-function warningRule(check: (entry: EntryRecord) => Failure | undefined): Rule {
-  return (entries) =>
-    entries.flatMap((entry) => {
-      const warning = check(entry)
-      return warning ? [advise(entry, warning)] : []
-    })
+  if (!failure) {
+    for (const action of entry.ignored ?? []) found.push(IGNORED[action])
+    for (const child of entry.children)
+      for (const action of child.ignored!)
+        found.push({ ...IGNORED[action], text: `${hasChild(child.name)} ${IGNORED[action].text}` })
+  }
+  if (isCordis3Service) found.push(CORDIS_3_SERVICE)
+  return distinct(found.map((warning) => advise(entry, warning)))
 }
 
 export function checksumsHeldBack(entry: EntryIdentity): Problem {

@@ -90,8 +90,8 @@ export class Tracker {
   )
   /** Where its plugins come from. Set as the loader mounts. */
   sources!: Pick<PluginSources, 'builtins' | 'installs'>
-  /** The services that an entry which has not started may provide, by its options. */
-  readonly offers = new WeakMap<object, string[]>()
+  /** A cache for diagnose/: the services that an entry would provide, by its options. */
+  readonly expectedServices = new WeakMap<object, string[]>()
   readonly createdAt = now()
   readonly ctx: Context
   readonly logged: LoggedErrors

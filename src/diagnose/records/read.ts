@@ -1,6 +1,5 @@
 // Turns a live tree into the records that the rules read.
 
-import { realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Entry } from '@cordisjs/plugin-loader'
@@ -20,53 +19,47 @@ import {
   providedServices,
   visibleService,
 } from '../../tree/cordis/internals.ts'
-import type { ImportSpan } from '../../tree/imports/import-queue.ts'
-import type { StartNotes, Tracker } from '../../tree/tracker.ts'
+import type { Tracker } from '../../tree/tracker.ts'
 import { notLoaded } from '../failures.ts'
 import { leftOutByCommand } from '../promises.ts'
-import { importFacts } from './import-facts.ts'
-import { offersOf } from './offers.ts'
-import { disabledFacts, outcomeOf, withoutFiber } from './outcome.ts'
-import {
-  type ChildRecord,
-  type EntryIdentity,
-  type EntryRecord,
-  NO_SERVICES,
-  type Timing,
-} from './record.ts'
+import { expectedServicesOf } from './expected-services.ts'
+import { disabledFacts, pluginRecord, withoutFiber } from './plugin-state.ts'
+import { type ChildRecord, type EntryIdentity, type EntryRecord, NO_SERVICES } from './record.ts'
+import { timingOf } from './timing.ts'
 
 type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>
 
 /**
- * Every entry, each before what it holds, and then the plugins that were mounted with no entry.
- * A context that `boot` did not make has no tracker, and gives less.
+ * Every entry, each before its members, and then the plugins that were mounted with no entry.
+ * A context that `boot` did not make has no tracker, so its records say less.
  */
 export function readRecords(ctx: Context, tracker?: Tracker): EntryRecord[] {
-  if (!tracker && missingMembers(ctx.root ?? ctx).length > 0) return bareRecords(ctx)
+  if (!tracker && missingMembers(ctx.root ?? ctx).length > 0) return unloadedEntries(ctx)
   const fibersOf = new Map<Entry | undefined, Fiber[]>()
   for (const fiber of liveFibers(ctx)) {
     if (!fibersOf.has(fiber.entry)) fibersOf.set(fiber.entry, [])
     fibersOf.get(fiber.entry)!.push(fiber)
   }
   const entries = inConfigOrder([...(ctx.root.get('loader')?.entries() ?? [])])
-  const loose = (fibersOf.get(undefined) ?? []).map((fiber): EntryRecord => ({
+  const withoutEntry = (fibersOf.get(undefined) ?? []).map((fiber): EntryRecord => ({
     ...fiberFacts(fiber, [], tracker),
     ...identityOfFiber(fiber, tracker),
     id: `#${fiber.uid}`,
   }))
-  // Only entries must not wait, and the loader's own fibers are of no interest while they work.
-  const notable = loose.filter(
+  // A plugin with no entry may wait. It matters only if it fails, hangs or provides a service.
+  const notable = withoutEntry.filter(
     ({ state, provides }) =>
       state === 'failed' || state === 'starting' || provides.some((name) => name !== 'loader'),
   )
   const records = entries.map((entry) => entryRecord(entry, fibersOf.get(entry) ?? [], tracker))
+  // An entry that needs what the command has disabled counts as disabled too.
   for (const record of leftOutByCommand(records))
     Object.assign(record, { state: 'disabled', awaits: [] })
   return [...records, ...notable]
 }
 
 /** For a context of which only `loader.entries()` can be read: a test's fake, or a fork's. */
-function bareRecords(ctx: Context): EntryRecord[] {
+function unloadedEntries(ctx: Context): EntryRecord[] {
   return [...(ctx.loader?.entries() ?? [])]
     .filter(({ fiber, disabled }) => !fiber && !disabled)
     .map(({ options }, index) => ({
@@ -87,9 +80,10 @@ export function identityOf(entry: Entry, tracker?: Tracker): EntryIdentity {
     patched: place?.patched,
     given: tracker?.starts.get(entry),
     get position() {
+      if (place) return positionOf(place)
       // plugin-include keeps no lines, but it does know its file.
       const { filename } = entry.parent.tree as { filename?: string }
-      return place ? positionOf(place) : filename ? { file: filename } : undefined
+      return filename ? { file: filename } : undefined
     },
   }
 }
@@ -108,17 +102,12 @@ function inConfigOrder(entries: readonly Entry[]): Entry[] {
       .filter((member) => member !== undefined)
     return [entry, ...members.flatMap(expand)]
   }
-  return [
-    ...new Set(
-      entries
-        .filter((entry) => !holderOf(entry))
-        .flatMap(expand)
-        .concat(entries),
-    ),
-  ]
+  const ordered = entries.filter((entry) => !holderOf(entry)).flatMap(expand)
+  // In the middle of an update, an entry may be in no group's list.
+  return [...new Set([...ordered, ...entries])]
 }
 
-/** An expression of this entry, or of one that holds it, reads a checksum. */
+/** An expression of this entry, or of one of its parents, reads a checksum. */
 export function usesChecksum(entry: Entry | undefined): boolean {
   if (!entry) return false
   const options = entry.options as ConfigEntry
@@ -128,90 +117,65 @@ export function usesChecksum(entry: Entry | undefined): boolean {
 }
 
 function isOptional(entry: Entry | undefined): boolean {
-  return (
-    entry !== undefined &&
-    (Boolean((entry.options as ConfigEntry).optional) || isOptional(holderOf(entry)))
-  )
+  if (!entry) return false
+  return Boolean((entry.options as ConfigEntry).optional) || isOptional(holderOf(entry))
 }
 
 function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker): EntryRecord {
-  const own = fibers.find(isEntryFiber)
-  const children = fibers.filter((fiber) => fiber !== own)
+  const options = entry.options as ConfigEntry
+  const folder = attempt(() => resolve(fileURLToPath(entry.parent.tree.ctx.baseUrl!)))
+  const fiber = fibers.find(isEntryFiber)
+  const children = fibers.filter((one) => one !== fiber)
   const imported = tracker?.imports.get(entry)
-  const url = imported?.url ?? tracker?.urls.get(entry)
-  // Assigned and not spread, so that `position` stays a getter. Later facts win.
-  const record = Object.assign(
-    identityOf(entry, tracker),
-    own ? fiberFacts(own, children, tracker) : { ...NO_SERVICES, ...withoutFiber(entry, tracker) },
-    {
-      ...importFacts(imported),
-      ...(imported?.span && timingOf(entry, children, imported.span, tracker!)),
-      // A group is started whatever its `disabled` says, and any other running entry is enabled.
-      ...((!own || entry.options.group) && disabledFacts(entry, tracker)),
-    } as object,
-    {
-      id: entry.id,
-      parent: holderOf(entry)?.id,
-      options: entry.options as ConfigEntry,
-      folder: attempt(() => resolve(fileURLToPath(entry.parent.tree.ctx.baseUrl!))),
-      url,
-      disabledAt: own ? undefined : disabledAt(entry),
+  const facts = {
+    id: entry.id,
+    parent: holderOf(entry)?.id,
+    options,
+    folder,
+    url: imported?.url ?? tracker?.urls.get(entry),
+    hiddenExport: imported?.hiddenExport,
+    isCordis3Service: imported?.isCordis3Service,
+    declaredServices:
+      imported?.plugin &&
+      [imported.plugin.provide].flat().filter((name) => typeof name === 'string'),
+    disabledAt: fiber ? undefined : disabledAt(entry),
+    ...(fiber
+      ? fiberFacts(fiber, children, tracker)
+      : { ...NO_SERVICES, ...withoutFiber(entry, tracker) }),
+    ...timingOf(entry, children, tracker),
+    // A group is started whatever its `disabled` says, and any other running entry is enabled.
+    ...((!fiber || options.group) && disabledFacts(entry, tracker)),
+    expectedServices(): string[] {
+      if (!tracker) return []
+      const cache = tracker.expectedServices
+      if (!cache.has(options))
+        cache.set(options, expectedServicesOf(options, folder!, tracker.sources))
+      return cache.get(options)!
     },
-  )
-  const realFile = (): string | undefined => attempt(() => realpathSync(new URL(url!)))
-  const offers = (): string[] => {
-    const { options, folder } = record
-    if (!tracker) return []
-    if (!tracker.offers.has(options))
-      tracker.offers.set(options, offersOf(options, folder!, tracker.sources))
-    return tracker.offers.get(options)!
   }
-  return Object.defineProperties(record, { realFile: { get: realFile }, offers: { get: offers } })
-}
-
-function timingOf(
-  entry: Entry,
-  children: readonly Fiber[],
-  { began, ended }: Required<ImportSpan>,
-  tracker: Tracker,
-): Timing {
-  const own = tracker.starts.get(entry)
-  const importMs = ended - began
-  if (own?.isDuringBoot === false) return { importMs }
-  const beganMs = began - tracker.createdAt
-  if (own?.startMs === undefined) return { beganMs, importMs, waitMs: own && own.startedAt - ended }
-  // The boot waits for its children too. Their starts may overlap, or have waits between them.
-  const starts = children
-    .map((child) => tracker.fibers.get(child))
-    .filter((notes) => notes?.isDuringBoot && notes.startMs !== undefined)
-  let [startMs, endedAt] = [own.startMs, own.startedAt + own.startMs]
-  for (const { startedAt, startMs: ms } of (starts as StartNotes[]).sort(
-    (a, b) => a.startedAt - b.startedAt,
-  )) {
-    startMs += Math.max(startedAt + ms! - Math.max(startedAt, endedAt), 0)
-    endedAt = Math.max(endedAt, startedAt + ms!)
-  }
-  return { beganMs, importMs, waitMs: endedAt - ended - startMs, startMs }
+  // Assigned and not spread, so that `position` stays a getter.
+  return Object.assign(identityOf(entry, tracker), facts)
 }
 
 function disabledAt(entry: Entry | undefined): Place | undefined {
-  if (!entry?.options.disabled) return entry && disabledAt(holderOf(entry))
+  if (!entry) return
+  if (!entry.options.disabled) return disabledAt(holderOf(entry))
   const place = placeOf(entry.options)
   return place && switchOf(place)
 }
 
 function fiberFacts(fiber: Fiber, children: readonly Fiber[], tracker?: Tracker): FiberFacts {
-  const outcome = outcomeOf(fiber, tracker)
+  const own = pluginRecord(fiber, tracker)
   const injects = Object.keys(fiber.inject)
   // A child of a plugin that failed is being disposed, whatever state it shows.
   const isOrphan = (child: Fiber): boolean =>
     ancestorsOf(child).some(
-      (above) => above.runtime && (isDisposed(above) || outcomeOf(above, tracker).failure),
+      (above) => above.runtime && (isDisposed(above) || pluginRecord(above, tracker).failure),
     )
   return {
-    ...outcome,
+    ...own,
     injects,
-    awaits: outcome.state === 'waiting' ? awaitedServices(fiber, injects) : [],
+    awaits: own.state === 'waiting' ? awaitedServices(fiber, injects) : [],
     provides: [fiber, ...children].flatMap(
       (one) => tracker?.fibers.get(one)?.provided ?? providedServices(one),
     ),
@@ -224,13 +188,13 @@ function fiberFacts(fiber: Fiber, children: readonly Fiber[], tracker?: Tracker)
 
 function childRecord(child: Fiber, tracker?: Tracker): ChildRecord {
   const missing = Object.keys(child.inject).filter((service) => !visibleService(child, service))
-  return { ...outcomeOf(child, tracker), name: ownName(child), missing }
+  return { ...pluginRecord(child, tracker), name: ownName(child), missing }
 }
 
 function awaitedServices(fiber: Fiber, injects: readonly string[]): EntryRecord['awaits'] {
   const services = injects.map((service) => ({ service, found: visibleService(fiber, service) }))
   const unmet = services.filter(({ found }) => found?.ctx.fiber.state !== ACTIVE)
-  // With every service up, it can only be that one's own check says no.
+  // If every service is there, one of them must be failing its own readiness check.
   const awaited = unmet.length > 0 ? unmet : services.filter(({ found }) => found!.check)
   return awaited.map(({ service, found }) => ({ service, isVisible: found !== undefined }))
 }

@@ -1,4 +1,5 @@
-// What the rules read: a tree as plain data, with no cordis in it.
+// The records that the rules read, which describe a tree as plain data with no cordis in it, and the
+// functions that turn an entry's failure into a problem.
 
 import type { ConfigEntry, Fault } from '../../config/entry.ts'
 import {
@@ -12,10 +13,9 @@ import {
 import { type Position, problem, type Problem } from '../../report/problem.ts'
 import { secretsInConfig } from '../../report/secrets/data.ts'
 import type { LiveConfig } from '../../report/secrets/redactor.ts'
-import type { Stall } from '../../system/wait.ts'
 import type { IgnoredAction } from '../../tree/tracker.ts'
 
-/** `unknown` is for a preview, where only a start could tell. */
+/** `unknown` is for `check`, which starts no plugin. */
 export type EntryState =
   | 'unknown'
   | 'disabled'
@@ -34,8 +34,10 @@ export interface Failure
   key?: 'config' | 'disabled' | 'inject'
   /** The keys that lead on from there to the value at fault. */
   path?: readonly string[]
-  /** Where a higher layer has brought it about, if not in this entry. */
+  /** The place to fix, if a higher layer has caused it somewhere other than in this entry. */
   place?: Place
+  /** Its package has to be installed, so a hint may give the command for this project. */
+  needsInstall?: boolean
 }
 
 /** One instance of a plugin: an entry's own, or a child. */
@@ -46,8 +48,8 @@ export interface PluginRecord {
   failedEffect?: Failure
   /** Its config, with `!!js` evaluated. The secrets in it are masked in its problems. */
   given?: LiveConfig
-  /** It waits for the loader, and is not told that the tree is up. */
-  isHeld?: boolean
+  /** It awaits the loader, and is kept waiting since the tree is not healthy. */
+  awaitsLoader?: boolean
   ignored?: IgnoredAction[]
 }
 
@@ -67,7 +69,7 @@ export interface EntryIdentity extends Pick<EntryPlace, 'patched'>, Pick<PluginR
   optional: boolean
 }
 
-/** An entry's part of a boot. All but `startMs` are there only if the imports were timed. */
+/** An entry's part of a boot. All but `startMs` are set only if the imports were timed. */
 export interface Timing {
   /** When its import began, from the beginning of the boot. Absent if it has started again since. */
   beganMs?: number
@@ -79,7 +81,7 @@ export interface Timing {
 
 export interface EntryRecord extends EntryIdentity, PluginRecord, Timing {
   id: string
-  /** The id of the group or include that holds it. */
+  /** The id of the group or include that it stands in. */
   parent?: string
   /** The entry as the config has it. A plugin with no entry has none. */
   options?: ConfigEntry
@@ -87,8 +89,6 @@ export interface EntryRecord extends EntryIdentity, PluginRecord, Timing {
   folder?: string
   /** The module that the specifier resolved to. */
   url?: string
-  /** The same as a stack shows it. It costs a look at the disk, so it is read only on need. */
-  readonly realFile?: string
   /** A named export that the module's default export hides from the loader. */
   hiddenExport?: string
   /** Its plugin extends the `Service` of cordis 3. */
@@ -98,31 +98,34 @@ export interface EntryRecord extends EntryIdentity, PluginRecord, Timing {
   injects: string[]
   /** The injects that it is waiting for, and whether each is there but not ready. */
   awaits: { service: string; isVisible: boolean }[]
-  /** Its children's services too. */
+  /** The services that it and its children have provided. */
   provides: string[]
   /** What its plugin names in `provide`. Absent until the plugin is imported. */
   declaredServices?: string[]
-  /** What it would provide if it started. It costs a look at the disk, so it is read only on need. */
-  readonly offers?: string[]
-  /** Where `disabled` was written for it, or for what holds it. */
+  /** What it would provide if it started. It looks at the disk. */
+  expectedServices?: () => string[]
+  /** Where `disabled` was written for it, or for one of its parents. */
   disabledAt?: Place
-  /** In a preview: what is wrong with its config now, before any provider has started. */
-  configFailure?: Failure
   children: ChildRecord[]
 }
 
-/**
- * A rule gives the problems of one kind. `stall` says why the wait for the tree ended, if it did.
- */
-export type Rule = (entries: readonly EntryRecord[], stall?: Stall) => Problem[]
-
 /** The problem of an entry. It is an error unless the entry is optional. */
 export function blame(entry: EntryIdentity, failure: Failure): Problem {
-  const { code, text, key, place, path = [], secrets = [], ...details } = failure
+  const {
+    code,
+    text,
+    key,
+    place,
+    path = [],
+    secrets = [],
+    needsInstall: _needsInstall,
+    ...details
+  } = failure
   const { specifier, optional } = entry
   const patched = patchOf(entry, [key ?? 'name', ...path])
-  // A merge has many values, so its line is the value's own.
-  const patch = place ?? (patched && patched.path.length > 1 ? patched.value : patched?.patch)
+  // A patch that merges may set many values, so point at the one at fault.
+  const isMerge = patched !== undefined && patched.path.length > 1
+  const patch = place ?? (isMerge ? patched.value : patched?.patch)
   return problem(code, {
     ...details,
     secrets: [...secrets, ...secretsOf(entry)],
@@ -144,6 +147,7 @@ export function advise(entry: EntryIdentity, failure: Failure): Problem {
   return { ...warnAbout(entry, failure), isAdvice: true }
 }
 
+/** A warning about something that did go wrong. */
 export function warnAbout(entry: EntryIdentity, failure: Failure): Problem {
   return { ...blame(entry, failure), severity: 'warning' }
 }

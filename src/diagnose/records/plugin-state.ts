@@ -4,6 +4,7 @@ import type { Entry } from '@cordisjs/plugin-loader'
 import type { Fiber } from 'cordis'
 import { type ConfigEntry, isExpression } from '../../config/entry.ts'
 import { attempt, stackOf } from '../../report/cause.ts'
+import type { Evaluation } from '../../tree/cordis/hooks.ts'
 import {
   ACTIVE,
   bufferedErrors,
@@ -20,7 +21,7 @@ import {
   schemaFailure,
   startFailure,
 } from '../failures.ts'
-import { importFailureOf } from './import-facts.ts'
+import { importFailureOf } from '../imports.ts'
 import type { EntryRecord, EntryState, Failure, PluginRecord } from './record.ts'
 
 const STATE_NAMES: Partial<Record<number, EntryState>> = {
@@ -29,7 +30,7 @@ const STATE_NAMES: Partial<Record<number, EntryState>> = {
   [ACTIVE]: 'active',
 }
 
-export function outcomeOf(fiber: Fiber, tracker?: Tracker): PluginRecord {
+export function pluginRecord(fiber: Fiber, tracker?: Tracker): PluginRecord {
   const notes = tracker?.fibers.get(fiber)
   const rejected = notes?.rejectedEffects.find(({ isAwaited }) => !isAwaited())
   const failedEffect = rejected && effectFailure(rejected.thrown)
@@ -42,7 +43,8 @@ export function outcomeOf(fiber: Fiber, tracker?: Tracker): PluginRecord {
     failure,
     failedEffect,
     given: notes ?? { config: fiber.config, schema: fiber.runtime!.Config },
-    isHeld: tracker?.loaderWaiters.has(fiber),
+    awaitsLoader: tracker?.loaderWaiters.has(fiber),
+    // Listening for `ready` is no mistake in an app that emits it by itself.
     ignored: ignored.filter((action) => action !== 'ready' || !tracker!.emitsReady),
   }
 }
@@ -53,7 +55,7 @@ function failureOfStart(fiber: Fiber, notes?: StartNotes, tracker?: Tracker): Fa
   return error ? thrownFailure(fiber, error, notes, tracker) : undefined
 }
 
-/** What it means that a fiber's start, or the check of its new config, threw this. */
+/** Tells apart the three sources of an error: a `!!js` expression, the schema, and the plugin. */
 export function thrownFailure(
   fiber: Fiber,
   error: unknown,
@@ -66,9 +68,9 @@ export function thrownFailure(
   // The error may be a child's, passed on by a plugin that has no schema.
   const result =
     isValidationError && attempt(() => fiber.runtime!.Config!['~standard'].validate(config))
-  return result && 'issues' in result && result.issues?.length
-    ? schemaFailure(result.issues, error)
-    : startFailure(tracker?.originalOf(error) ?? error)
+  if (result && 'issues' in result && result.issues?.length)
+    return schemaFailure(result.issues, error)
+  return startFailure(tracker?.originalOf(error) ?? error)
 }
 
 /** Why an entry has no running fiber. */
@@ -90,7 +92,7 @@ export function withoutFiber(
 export function disabledFacts(entry: Entry, tracker?: Tracker): Partial<EntryRecord> {
   const { disabled } = entry.options as ConfigEntry
   if (!isExpression(disabled)) return {}
-  const evaluate = (): { value: unknown } | { thrown: unknown } => {
+  const evaluate = (): Evaluation => {
     try {
       return { value: entry.evaluate(disabled.__jsExpr) }
     } catch (thrown) {

@@ -25,7 +25,7 @@ const RELATIVE_IMPORT = /\b(?:from|import|require)[\s(]*["'](\.\.?\/[^"'\n]+)["'
 type Sources = Pick<PluginSources, 'builtins' | 'installs'>
 
 /** An id counts too, since an entry is mostly named after its service. */
-export function offersOf(
+export function expectedServicesOf(
   entry: ConfigEntry,
   folder: string,
   sources: Sources,
@@ -35,12 +35,12 @@ export function offersOf(
   const isIncluding =
     INCLUDE_NAMES.includes(name) && isMap(config) && typeof config.path === 'string'
   const included = isIncluding ? findFile(config.path as string, [folder]) : undefined
-  const held = included ? entriesIn(included, seen) : membersOf(entry).filter(isMap)
+  const members = included ? entriesIn(included, seen) : membersOf(entry).filter(isMap)
   const from = included ? dirname(included) : folder
   return [
     ...(id ? [id] : []),
-    ...(attempt(() => ownOffers(entry, folder, sources, seen)) ?? []),
-    ...held.flatMap((member) => offersOf(member as ConfigEntry, from, sources, seen)),
+    ...(attempt(() => ownServices(entry, folder, sources, seen)) ?? []),
+    ...members.flatMap((member) => expectedServicesOf(member as ConfigEntry, from, sources, seen)),
   ]
 }
 
@@ -49,7 +49,7 @@ function entriesIn(file: string, seen: Set<string>): unknown[] {
   return document && 'items' in document ? document.items.filter(isMap) : []
 }
 
-function ownOffers(
+function ownServices(
   entry: ConfigEntry,
   folder: string,
   sources: Sources,
@@ -59,32 +59,32 @@ function ownOffers(
   const loaded = plugin ?? sources.builtins[/^cordis:(.*)/.exec(entry.name)?.[1] ?? '']
   if (!loaded) {
     const url = moduleUrl(entry.name, folderUrl(folder), sources.installs, packageFolder)
-    return offersInFile(fileURLToPath(url!), seen)
+    return servicesInFile(fileURLToPath(url!), seen)
   }
-  return offersOfPlugin(Object(loaded).default ?? loaded)
+  return servicesOfPlugin(Object(loaded).default ?? loaded)
 }
 
 /** A class may leave it to the class that it extends. */
-export function offersOfPlugin(plugin: Plugin): string[] {
+function servicesOfPlugin(plugin: Plugin): string[] {
   const code =
     typeof plugin === 'function' ? plugin : (Reflect.get(plugin, 'apply') as Plugin.Function)
   const parent = Object.getPrototypeOf(code) as Plugin
   const inherited =
-    parent === Function.prototype || typeof parent !== 'function' ? [] : offersOfPlugin(parent)
-  return [...[plugin.provide ?? []].flat(), ...offersInCode(String(code)), ...inherited]
+    parent === Function.prototype || typeof parent !== 'function' ? [] : servicesOfPlugin(parent)
+  return [...[plugin.provide ?? []].flat(), ...servicesInCode(String(code)), ...inherited]
 }
 
 /** A package's entry point may only pass on what its other files export. */
-function offersInFile(file: string, seen: Set<string>): string[] {
+function servicesInFile(file: string, seen: Set<string>): string[] {
   const code = isNew(file, seen) ? readStateFile(file) : ''
   const imported = Array.from(code.matchAll(RELATIVE_IMPORT), ([, path]) => {
     const named = resolve(dirname(file), path!)
     return [`${named}.js`, `${named}.ts`, named, named.replace(/js$/, 'ts')].find(exists) ?? named
   })
-  return [...offersInCode(code), ...imported.flatMap((other) => offersInFile(other, seen))]
+  return [...servicesInCode(code), ...imported.flatMap((other) => servicesInFile(other, seen))]
 }
 
-function offersInCode(code: string): string[] {
+function servicesInCode(code: string): string[] {
   return Array.from(code.matchAll(PROVIDING)).flatMap(([, names]) =>
     Array.from(names!.matchAll(QUOTED), ([, name]) => name!),
   )
