@@ -129,8 +129,6 @@ function layerOf({ layer, subject }: Problem, { entries }: BootFacts): Problem['
 
 /** For a fault in the user's own layer, the `plugin` command that removes it. */
 function recoveryHint(found: Problem, boot: BootFacts): string | undefined {
-  // A draft that fails is not written, so there is nothing to recover from.
-  if (boot.source.drafts) return
   const layer = layerOf(found, boot)
   const { options, state } = (found.subject ?? {}) as Partial<EntryRecord>
   const id = options?.id?.startsWith('~') ? undefined : options?.id

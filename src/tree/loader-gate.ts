@@ -57,13 +57,12 @@ export class LoaderGate {
 
   /** The loader wakes those that inject it only as an entry mounts, and the gate may open later. */
   async wakeWaitersWhenOpen(): Promise<void> {
-    const tracker = this.#tracker
-    const remainingTasks = (): Promise<void>[] => (tracker.isBooting ? this.tasksFor() : [])
     do {
-      await Promise.allSettled(remainingTasks())
+      await Promise.allSettled(this.tasksFor())
+      const isOpen = !this.#tracker.isBooting || this.tasksFor().length === 0
       // The plugins that wake have starts of their own, which may close the gate again.
-      if (remainingTasks().length === 0) wakeLoaderWaiters(tracker.ctx)
-    } while (remainingTasks().length > 0)
+      if (isOpen) wakeLoaderWaiters(this.#tracker.ctx)
+    } while (this.#tracker.isBooting && this.tasksFor().length > 0)
   }
 
   /** Up to `limit` of the entries' imports and starts that are under way. */

@@ -48,10 +48,10 @@ export class LoggedErrors {
 
   #findFailedStarts(): void {
     for (const [fiber, logged] of this.#lastLogged) {
-      // cordis logs a throw and changes the state in one tick. A plugin that only logs goes on.
-      if (fiber.state === LOADING) continue
       const isInterrupted = this.#tracker.isDisposed || isDisposed(fiber)
-      if (!isInterrupted && !startError(fiber)) continue
+      // cordis logs a throw and changes the state in one tick. A plugin that only logs goes on.
+      const hasThrown = fiber.state !== LOADING && (isInterrupted || startError(fiber))
+      if (!hasThrown) continue
       const error = startError(fiber) ?? logged
       this.hide(error)
       if (isInterrupted && isEntryFiber(fiber) && !isCancellation(error)) {

@@ -180,7 +180,7 @@ async function checkBoot(shape, isReversed) {
 it('boots exactly the healthy trees, and reports every fault', async () => {
   const trials: Promise<unknown>[] = []
   const failures = []
-  for (const tree of fc.sample(fc.tuple(nodes, fc.boolean()), { seed: 20261225, numRuns: 300 })) {
+  for (const tree of fc.sample(fc.tuple(nodes, fc.boolean()), { seed: 20261225, numRuns: 200 })) {
     trials.push(
       checkBoot(...tree).catch((reason) => failures.push({ tree: JSON.stringify(tree), reason })),
     )

@@ -9,7 +9,8 @@ import { Packages } from '../../src/diagnose/package-facts.ts'
 import { readRecords } from '../../src/diagnose/records/read.ts'
 import { formatProblem } from '../../src/report/line.ts'
 import { assertUsable } from '../../src/tree/cordis/internals.ts'
-import { bootApp, bootPlugins, project } from '../support/app.ts'
+import { bootPlugins } from '../boot/support.ts'
+import { bootApp, project } from '../support/app.ts'
 import { scratch, writeFiles } from '../support/scratch.ts'
 import { checkProject } from '../tools/check/support.ts'
 import { enter } from '../tools/supervisor/support.ts'
@@ -88,6 +89,38 @@ describe("a fault in the user's layer names the way out", () => {
     })
     expect(lines[0]).toContain(text)
   })
+})
+
+it.each([
+  [
+    { exports: './dist/gone.js' },
+    /it was not built, so build it first, or install a release of it$/,
+  ],
+  [{ main: 'needy.js' }, /Cannot find package 'absent'.*; a package.json must list that$/],
+])('advises no repair of a package %j in a change that is not written', async (manifest, hint) => {
+  const dir = project({
+    ...packageOf('broken', manifest),
+    'node_modules/broken/needy.js': "import 'absent'",
+    'cordis.yml': '[]',
+  })
+  const userPatch = join(dir, 'user.yml')
+  const drafts = { [userPatch]: '- insert: [name: broken]' }
+  const { lines } = await bootApp(dir, {
+    layers: { userPatch, pluginCommand: 'shop plugin', drafts },
+  })
+  expect(lines).toEqual([expect.stringMatching(hint)])
+})
+
+it('mounts the draft of an include that has waited for a service', async () => {
+  const dir = project({
+    'cordis.yml':
+      '- name: cordis:db\n- { name: cordis:include, inject: [db], config: { path: more.yml } }',
+    'more.yml': '- name: ./gone.mjs',
+  })
+  const layers = { drafts: { [join(dir, 'more.yml')]: '- name: cordis:cache' } }
+  const builtins = { db: provides('db'), cache: provides('cache') }
+  const { ctx } = await bootApp(dir, { builtins, layers })
+  expect(ctx.get('cache')).toEqual({})
 })
 
 describe('a clash of two entries', () => {

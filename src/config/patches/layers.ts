@@ -48,12 +48,13 @@ export function withMode(
  * a command of the `plugin` tool, and `cost` says what else that command would do.
  */
 export function wayOutOf(
-  { pluginCommand }: TreeSource,
+  { pluginCommand, drafts }: TreeSource,
   origin: { kind: string } | undefined,
   action: string,
   cost = '',
 ): string | undefined {
-  if (origin?.kind !== 'user') return
+  // A draft that fails is not written, so there is nothing to recover from.
+  if (origin?.kind !== 'user' || drafts) return
   const isSafeInShell = /^[a-z]+ [\w@][\w@:./-]*$/.test(action)
   return pluginCommand && isSafeInShell
     ? `to get the app back, run "${pluginCommand} ${action}"${cost}, or add --safe`

@@ -100,7 +100,7 @@ async function change(
       const { done, unused = [] } = plan(draft)
       const found = await check(app, draft.files.texts(), exit.leaving)
       const added = addedProblems(before.problems, found.problems, request.action)
-      exit.reporter.problems(added.map(withoutWayOut))
+      exit.reporter.problems(added)
       if (added.some(isFatal)) throw new NotSaved('the app would not start with that')
       const written = await draft.files.write()
       // Someone else has written meanwhile, so the change is made again on top of theirs.
@@ -208,15 +208,6 @@ function addedProblems(
       const isCertain = found.code === 'service-unmet' || (action === 'set' && found.isUncertain)
       return isCertain ? { ...found, severity: 'error' } : found
     })
-}
-
-/** The change is not made, so the app needs no rescue, and the installed copy is gone. */
-function withoutWayOut(found: Problem): Problem {
-  const hint = found.hint
-    ?.replace(/;? ?to (?:get the app back|start without).*$/, '')
-    .replace(/build it in .*, or install/, 'build it first, or install')
-    .replace(/^run "npm install [^"]*"/, 'a package.json must list that')
-  return { ...found, hint }
 }
 
 function readWords(
