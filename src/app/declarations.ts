@@ -37,9 +37,9 @@ interface DeclarationFile {
 /** The files that declare an app's variables. Earlier ones win, and the bin's own come first. */
 export function presentDeclarationFiles(app: Source): DeclarationFile[] {
   const own = app.declarationFiles.filter(isPresent).slice(0, 1)
-  const ofBundles = bundlesOf(app).flatMap(({ name, folder, place: { layer } }) => {
+  const ofBundles = bundlesOf(app).flatMap(({ name, folder, place: { patchOrigin } }) => {
     const file = folder && join(folder, 'cordis.env.mjs')
-    const wayOut = wayOutOf(app, layer, `remove ${layer!.bundle ?? name}`)
+    const wayOut = wayOutOf(app, patchOrigin, `remove ${patchOrigin!.bundle ?? name}`)
     return file && isPresent(file) ? [{ file, wayOut }] : []
   })
   return [...own.map((file) => ({ file })), ...ofBundles]

@@ -114,7 +114,13 @@ export function withMembers(entries: readonly ConfigEntry[]): ConfigEntry[] {
 
 export function problemAt(place: Place, subject: string, { code, text, hint, id }: Fault): Problem {
   const position = positionOf(place)
-  return problem(code, { message: `${subject} ${text}`, hint, position, layer: place.layer, id })
+  return problem(code, {
+    message: `${subject} ${text}`,
+    hint,
+    position,
+    patchOrigin: place.patchOrigin,
+    id,
+  })
 }
 
 /** A problem whose subject is the entry's name, if it has one. */

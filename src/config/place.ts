@@ -11,7 +11,7 @@ export interface Place {
   /** Absent for a value that was given in code. */
   spell?: (path: KeyPath) => Spelling | undefined
   /** Absent in the config and its includes. */
-  layer?: PatchOrigin
+  patchOrigin?: PatchOrigin
 }
 
 /** Where a patch comes from. */
@@ -72,8 +72,8 @@ export function isInFile(place: Place): boolean {
   return place.spell !== undefined
 }
 
-export function inside({ path, locate, spell, layer }: Place, ...keys: KeyPath): Place {
-  return { path: [...path, ...keys], locate, spell, layer }
+export function inside({ path, locate, spell, patchOrigin }: Place, ...keys: KeyPath): Place {
+  return { path: [...path, ...keys], locate, spell, patchOrigin }
 }
 
 export function positionOf({ path, locate }: Place): Position {
@@ -86,7 +86,7 @@ export function spellingOf({ path, spell }: Place): Spelling | undefined {
 
 /** 0 for what is in no patch. */
 export function rankOf(place: Place | undefined): number {
-  return place?.layer?.rank ?? 0
+  return place?.patchOrigin?.rank ?? 0
 }
 
 /** Records that the value at `keys` of a patch is now at `path` of an entry. */

@@ -1,4 +1,4 @@
-// Adds the hints that need the disk or the layers: what is wrong with an entry's package, how to
+// Adds the hints that need the disk or the patches: what is wrong with an entry's package, how to
 // install one, and how to disable a plugin that the user added. It is imported only after a failure.
 
 import { dirname, join, resolve } from 'node:path'
@@ -103,9 +103,9 @@ function withInstallHint(
   if (typo) return { ...found, hint: typo }
 
   const { pluginCommand } = boot.source
-  const layer = layerOf(found, boot)
-  if (pluginCommand && layer?.kind === 'user')
-    return { ...found, hint: `run "${pluginCommand} add ${layer.bundle ?? name}"` }
+  const patchOrigin = patchOriginOf(found, boot)
+  if (pluginCommand && patchOrigin?.kind === 'user')
+    return { ...found, hint: `run "${pluginCommand} add ${patchOrigin.bundle ?? name}"` }
   // A package manager installs in the nearest project, which a global bin's user is not in.
   const here = dirname(findUp('package.json', resolve()) ?? resolve('package.json'))
   const where = foldersUpFrom(folders[0]!).includes(here) ? '' : ` --prefix ${quoted(folders[0]!)}`
@@ -119,25 +119,29 @@ function quoted(path: string): string {
   return /^[\w@:.\\/-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`
 }
 
-/** The layer of the patch at fault, or else the one that added the entry or one of its parents. */
-function layerOf({ layer, subject }: Problem, { entries }: BootFacts): Problem['layer'] {
-  const addedBy = (entry: EntryRecord | undefined): Problem['layer'] =>
+/** The origin of the patch at fault, or else of the one that added the entry or one of its parents. */
+function patchOriginOf(
+  { patchOrigin, subject }: Problem,
+  { entries }: BootFacts,
+): Problem['patchOrigin'] {
+  const addedBy = (entry: EntryRecord | undefined): Problem['patchOrigin'] =>
     entry?.options &&
-    (placeOf(entry.options)?.layer ?? addedBy(entries.find(({ id }) => id === entry.parent)))
-  return layer ?? addedBy(subject as EntryRecord | undefined)
+    (placeOf(entry.options)?.patchOrigin ?? addedBy(entries.find(({ id }) => id === entry.parent)))
+  return patchOrigin ?? addedBy(subject as EntryRecord | undefined)
 }
 
-/** For a fault in the user's own layer, the `plugin` command that removes it. */
+/** For a fault in the user's patch file, the `plugin` command that removes it. */
 function recoveryHint(found: Problem, boot: BootFacts): string | undefined {
-  const layer = layerOf(found, boot)
+  const patchOrigin = patchOriginOf(found, boot)
   const { options, state } = (found.subject ?? {}) as Partial<EntryRecord>
   const id = options?.id?.startsWith('~') ? undefined : options?.id
-  const isAddedByUser = options && layerOf({ ...found, layer: undefined }, boot)?.kind === 'user'
+  const isAddedByUser =
+    options && patchOriginOf({ ...found, patchOrigin: undefined }, boot)?.kind === 'user'
   const suggest = (action: string, cost?: string): string | undefined =>
-    wayOutOf(boot.source, layer, action, cost)
+    wayOutOf(boot.source, patchOrigin, action, cost)
   if (id && state === 'disabled') return suggest(`enable ${id}`)
   if (id && isAddedByUser) return suggest(`disable ${id}`)
-  if (layer?.bundle) return suggest(`remove ${layer.bundle}`)
+  if (patchOrigin?.bundle) return suggest(`remove ${patchOrigin.bundle}`)
   const added = isAddedByUser ? packageNameOf(found.entry) : undefined
   const dropsPatches = (id && !isAddedByUser) || found.code === 'patch-unmatched'
   return suggest(

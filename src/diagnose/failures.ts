@@ -220,7 +220,7 @@ function mountedTwice(entry: EntryRecord, entries: readonly EntryRecord[]): Prob
   return { ...blame(higher, { ...failure!, text, place: mountedAt(higher) }), severity }
 }
 
-/** Which of two entries fails is a matter of timing. The one from the higher layer made the clash. */
+/** Which of two entries fails is a matter of timing. The one from the later patch made the clash. */
 function higherLayerFirst(failed: EntryRecord, other: EntryRecord): [EntryRecord, EntryRecord] {
   return rankOf(mountedAt(other)) > rankOf(mountedAt(failed)) ? [other, failed] : [failed, other]
 }

@@ -37,7 +37,7 @@ export function withoutHeld(entries: readonly EntryRecord[]): EntryRecord[] {
 /** The entries that wait only for what the command has disabled, or for others that do. */
 export function leftOutByCommand(entries: readonly EntryRecord[]): Set<EntryRecord> {
   const disabled = entries.filter(
-    ({ state, disabledAt }) => state === 'disabled' && disabledAt?.layer?.kind === 'command',
+    ({ state, disabledAt }) => state === 'disabled' && disabledAt?.patchOrigin?.kind === 'command',
   )
   if (disabled.length === 0 || !entries.some(({ state }) => state === 'waiting')) return new Set()
   // The command may have put another provider in its place.

@@ -63,7 +63,7 @@ export function unmetServices(entries: readonly EntryRecord[]): Problem[] {
     const needsFallback = roots.length === 0 || reasons.some(({ provider }) => !provider)
     const hint = [...hints].join(' ') || (needsFallback ? fallback : undefined)
     const failure: Failure = { code: 'service-unmet', key: 'inject', text: textOf(line), hint }
-    // If a higher layer has disabled the provider, that is the place to fix.
+    // If a later patch has disabled the provider, that is the place to fix.
     const disabled = reasons.find(({ provider }) => provider?.state === 'disabled')?.provider
     if (disabled && rankOf(disabled.disabledAt) > rankOf(mountedAt(entry)))
       return { ...blame(entry, { ...failure, place: disabled.disabledAt }), subject: disabled }
@@ -221,7 +221,11 @@ export function disabledProviders(entries: readonly EntryRecord[]): Problem[] {
   return undeclaredServices(declarations).flatMap((service) => {
     const entry = required.find(({ injects }) => injects.includes(service))
     const reason = entry && disabledProvider(service, entries)
-    if (!reason || reason.provider!.disabledAt!.layer?.kind === 'command' || isExpected(service))
+    if (
+      !reason ||
+      reason.provider!.disabledAt!.patchOrigin?.kind === 'command' ||
+      isExpected(service)
+    )
       return []
     const text = `would wait for service ${reason.text}`
     return advise(entry, { code: 'service-unmet', text, hint: reason.hint, isUncertain: true })

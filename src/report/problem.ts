@@ -32,8 +32,8 @@ export interface Problem<Code extends string = ProblemCode> {
   isAdvice?: boolean
   /** @internal A preview cannot tell whether the start would meet it. */
   isUncertain?: boolean
-  /** @internal The patch layer that brought it about. Masking removes the field. */
-  layer?: { kind: string; bundle?: string }
+  /** @internal The origin of the patch that caused it. Masking removes the field. */
+  patchOrigin?: { kind: string; bundle?: string }
   /** @internal The id of the entry or the patch at fault. Masking removes the field. */
   id?: string
   /** @internal The record of the entry at fault. Masking removes the field. */

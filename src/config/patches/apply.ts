@@ -158,7 +158,7 @@ export class Patcher {
     if (folder === undefined || folder === this.#folder || typeof entry.name !== 'string') return
     if (!entry.name.startsWith('.')) placeOf(entry)!.packageFolder = folder
     // A path from the bin's built-in config would mean nothing to the user.
-    else if (place.layer?.kind === 'user') entry.name = resolve(folder, entry.name)
+    else if (place.patchOrigin?.kind === 'user') entry.name = resolve(folder, entry.name)
     else entry.name = this.#rebased(entry.name, folder)
   }
 

@@ -108,7 +108,7 @@ export class PatchReader {
   }
 
   #addItem(item: unknown, itemPlace: Place, folder: string): void {
-    const place = { ...itemPlace, layer: this.#origin() }
+    const place = { ...itemPlace, patchOrigin: this.#origin() }
     if (isBundleItem(item)) return this.#addBundle(item, place, folder)
     const placed = checkPatch(item, place, this.problems)
     if (placed) this.patches.push({ ...placed, folder })
@@ -139,7 +139,7 @@ export class PatchReader {
   }
 
   #report(found: Problem): void {
-    this.problems.push({ ...found, layer: this.#origin() })
+    this.problems.push({ ...found, patchOrigin: this.#origin() })
   }
 
   #refuse(place: Place, fault: Fault): void {

@@ -34,7 +34,7 @@ export interface Failure
   key?: 'config' | 'disabled' | 'inject'
   /** The keys that lead on from there to the value at fault. */
   path?: readonly string[]
-  /** The place to fix, if a higher layer has caused it somewhere other than in this entry. */
+  /** The place to fix, if a later patch has caused it somewhere other than in this entry. */
   place?: Place
   /** Its package has to be installed, so a hint may give the command for this project. */
   needsInstall?: boolean
@@ -134,7 +134,7 @@ export function blame(entry: EntryIdentity, failure: Failure): Problem {
     position: patch ? positionOf(patch) : entry.position,
     entry: specifier,
     subject: entry,
-    layer: patch?.layer,
+    patchOrigin: patch?.patchOrigin,
   })
 }
 

@@ -34,7 +34,7 @@ import { EditedFiles, NotSaved } from './files.ts'
 export type Finder = (outline: Outline) => OutlineEntry
 
 /** A value in a file. */
-export interface FileLocation {
+interface FileLocation {
   file: string
   path: KeyPath
 }
@@ -152,7 +152,7 @@ export class Draft {
 
   /** Where a value can be edited. Undefined if it belongs to the bin or to a package. */
   ownSpot(place: Place): FileLocation | undefined {
-    const { kind, bundle } = place.layer ?? {}
+    const { kind, bundle } = place.patchOrigin ?? {}
     if (!isInFile(place) || bundle || kind === 'bin' || kind === 'command') return
     const { file } = positionOf(place)
     return kind === 'patch' || this.#isOwnFile(file) ? { file, path: place.path } : undefined

@@ -106,7 +106,14 @@ export function redactorOf(ctx: Context, initial = new Redactor()): Redactor {
 
 /** A copy that is safe to print whole: its text is masked, and `cause` is not enumerable. */
 export function maskProblem<P extends AnyProblem>(problem: P, mask: Mask): P {
-  const { cause, secrets: _secrets, layer: _layer, id: _id, subject: _subject, ...masked } = problem
+  const {
+    cause,
+    secrets: _secrets,
+    patchOrigin: _origin,
+    id: _id,
+    subject: _subject,
+    ...masked
+  } = problem
   for (const key of ['message', 'hint', 'entry'] as const) {
     if (problem[key]) masked[key] = mask(problem[key], problem)
   }

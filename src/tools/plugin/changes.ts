@@ -81,7 +81,7 @@ export function removeNamed(
   const ownBundle = (name: string | undefined): Outline['bundles'][number] | undefined =>
     draft.outline.bundles.find((bundle) => bundle.name === name && draft.ownSpot(bundle.place))
   const [withId] = findById(draft.outline.entries, word, idPathOf)
-  const itsBundle = withId && placeOf(withId.options)!.layer?.bundle
+  const itsBundle = withId && placeOf(withId.options)!.patchOrigin?.bundle
   // By an id, only the bundle that brings nothing else.
   const name =
     !ownBundle(word) && itsBundle && entriesOfBundle(draft.outline, itsBundle).length === 1
@@ -129,7 +129,9 @@ export function entryWithId({ entries }: Outline, id: string): OutlineEntry {
       `${found.length} entries have the id "${id}"; write one of ${listSome(idsOf(found))}`,
     )
   const ofPackage = idsOf(
-    entries.filter(({ options }) => options.name === id || placeOf(options)!.layer?.bundle === id),
+    entries.filter(
+      ({ options }) => options.name === id || placeOf(options)!.patchOrigin?.bundle === id,
+    ),
   )
   const hint =
     ofPackage.length > 0
@@ -140,6 +142,7 @@ export function entryWithId({ entries }: Outline, id: string): OutlineEntry {
 
 function entriesOfBundle({ entries }: Outline, name: string): OutlineEntry[] {
   const isOf = (entry?: OutlineEntry): boolean =>
-    entry !== undefined && (placeOf(entry.options)!.layer?.bundle === name || isOf(entry.parent))
+    entry !== undefined &&
+    (placeOf(entry.options)!.patchOrigin?.bundle === name || isOf(entry.parent))
   return entries.filter(isOf)
 }

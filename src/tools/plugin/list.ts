@@ -26,7 +26,7 @@ export function listEntries(app: App, mask: Mask): { entries: ListedEntry[]; pro
   const { entries, problems } = readOutline(treeOf(app))
   const packages = new Packages(installsOf(app.resolveFrom))
   const layerOf = (entry?: OutlineEntry): PatchOrigin | undefined =>
-    entry && (placeOf(entry.options)!.layer ?? layerOf(entry.parent))
+    entry && (placeOf(entry.options)!.patchOrigin ?? layerOf(entry.parent))
   const listed = entries.map((entry): ListedEntry => {
     const { options, enabled, file } = entry
     const name = packageNameOf(options.name)
