@@ -2,7 +2,7 @@ import { resolve } from 'node:path'
 import type { BootOptions, StartExtras } from '../boot/options.ts'
 import { resolveConfigPath } from '../config-path.ts'
 import { readConfigFacts } from '../config/facts.ts'
-import { type Layers, type TreeSource, withMode } from '../config/patches/layers.ts'
+import { type PatchSources, type TreeSource, withMode } from '../config/patches/layers.ts'
 import { isReplayConfig } from '../config/path.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import type { LoadedEnv } from '../env/gather.ts'
@@ -123,7 +123,7 @@ export function treeOf(app: App): TreeSource {
 }
 
 /** The layers over its config, apart from the mode's. */
-export function layersOf(app: App): Layers {
+export function layersOf(app: App): PatchSources {
   const { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand } = app
   return { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand }
 }

@@ -1,7 +1,7 @@
 // What a caller may ask of a boot.
 
 import type { Context } from 'cordis'
-import type { Layers, PatchSource } from '../config/patches/layers.ts'
+import type { PatchSources, PatchSource } from '../config/patches/layers.ts'
 import type { LoadedEnv } from '../env/gather.ts'
 import type { Problem } from '../report/problem.ts'
 import type { Warn } from '../report/reporter.ts'
@@ -12,7 +12,7 @@ import type { SaveEdit } from './edits/edit.ts'
 export interface BootOptions {
   /** Runs once the loader is there and before any entry mounts: the place to provide services. */
   prepare?: (ctx: Context) => unknown
-  /** Layers over the config: patches, or files of them. Later ones win. */
+  /** Patches for the config, or files of them. Later ones win. */
   patches?: readonly PatchSource[]
   /** Imports a plugin's module. With `(url) => import(url)`, a test runner does that. */
   import?: (url: string) => Promise<unknown>
@@ -35,7 +35,7 @@ export interface BootOptions {
 /** What only our own bins, tools and `bootForTest` ask for. */
 export interface StartExtras {
   /** A bin's patch files, and what else it knows of its config. */
-  layers?: Layers
+  layers?: PatchSources
   /** In `!!js`, `process.env` is then the values of the option `env`. */
   hidesProcessEnv?: boolean
   /** Takes the problems that would go to `warn`, masked. */

@@ -32,7 +32,8 @@ export interface TreeSource {
   drafts?: Readonly<Record<string, string>>
 }
 
-export type Layers = Omit<TreeSource, 'config' | 'mode' | 'variables'>
+/** What a bin adds to a config: its patches, and where they come from. */
+export type PatchSources = Omit<TreeSource, 'config' | 'mode' | 'variables'>
 
 /** A replay skips the mode's patch file and the user's, so that it runs alike everywhere. */
 export function withMode(
