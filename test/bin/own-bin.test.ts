@@ -145,6 +145,7 @@ describe('its command line', () => {
     ['check serv', 'unknown command "serv"; did you mean "serve"?'],
     ['check --boot import', '<file> is missing; usage: acme check [command]'],
     ['explain PORT a.yml', 'name the config with --config; usage: acme explain [NAME-or-prefix]'],
+    ['explain PORT HOST', 'too many arguments; usage: acme explain [NAME-or-prefix]'],
     ['serve extra', 'too many arguments; usage: acme serve'],
     ['import', '<file> is missing; usage: acme import <file> [more...]'],
     ['supervise import', '<file> is missing; usage: acme supervise [command] [-- PROGRAM…]'],

@@ -44,7 +44,7 @@ it('a bin of the five helpers alone loads only them, cordis and its loader', asy
   const { packages, sources } = await loadedBy('three-lines.mjs')
   expect(packages).toEqual(new Set(['@cordisjs/plugin-loader', 'cordis', 'cosmokit']))
   expect(sources).toContain('src/boot.ts')
-  expect(sources.filter((file) => /^src\/(?:edit|app|tools|agent)\//.test(file))).toEqual([])
+  expect(sources.filter((file) => /^src\/(?:edit|app|tools|bin|agent)\//.test(file))).toEqual([])
 })
 
 it.each([[binPath('cordis-boot'), 'run'], ['own.mjs']])(
