@@ -73,7 +73,7 @@ declare module 'cordis' {
 }
 
 /** Marks the launcher of `check --boot`. Shared, since a project may have its own copy of us. */
-export const REHEARSAL: unique symbol = Symbol.for('cordis-boot.rehearsal')
+export const TRIAL_BOOT: unique symbol = Symbol.for('cordis-boot.rehearsal')
 
 /** @internal */
 interface LauncherHost extends Pick<Launcher, 'name' | 'command' | 'args' | 'flags'> {

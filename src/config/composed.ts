@@ -27,7 +27,7 @@ export interface ComposedEntry {
 }
 
 /** What `config --evaluated` learns by importing an entry's plugin. */
-export interface PreviewFacts extends Pick<ComposedEntry, 'schema'> {
+export interface EvaluatedEntry extends Pick<ComposedEntry, 'schema'> {
   /** What its plugin would get. */
   config?: { value: unknown }
 }
@@ -36,7 +36,7 @@ export interface PreviewFacts extends Pick<ComposedEntry, 'schema'> {
 export function composedEntries(
   config: string,
   entries: readonly OutlineEntry[],
-  evaluated: readonly PreviewFacts[] = [],
+  evaluated: readonly EvaluatedEntry[] = [],
 ): ComposedEntry[] {
   const topLevel: ComposedEntry[] = []
   const composedOf = new Map<OutlineEntry, ComposedEntry>()

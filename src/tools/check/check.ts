@@ -22,7 +22,7 @@ export async function checkTree(
   { app, kind, resolved, withTree }: Job,
   env: LoadedEnv,
   timeout: number,
-): Promise<Pick<Result, 'preview' | 'boot' | 'problems'>> {
+): Promise<Pick<Result, 'checked' | 'boot' | 'problems'>> {
   const timeoutAfter = (records: readonly { state: string }[] = []): number =>
     records.some(({ state }) => state === 'importing') ? Math.min(timeout, SECOND_TRY_MS) : timeout
   // The real boot comes first, so that it is the one which imports the modules and times them.
@@ -40,9 +40,8 @@ export async function checkTree(
   const mask = reporterFor(app.name).redactor.masker()
   const entriesOf = entryDescriber(mask)
   return {
-    preview: {
-      entries:
-        records && entriesOf(records).map((one) => ({ ...one, declaredServices: one.provides })),
+    checked: {
+      entries: records && entriesOf(records),
       files: [...outline.documents.keys()],
       tree: tree && maskComposed(tree, mask),
     },

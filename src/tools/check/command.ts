@@ -9,7 +9,7 @@ import { describeApp } from '../inspect/resolve.ts'
 export async function run(invocation: Invocation): Promise<number> {
   const { args, app, proc, exit } = invocation
   const { boot, json } = args.flags
-  const options = { kind: boot ? 'boot' : 'preview', output: json ? 'stderr' : 'stdout' } as const
+  const options = { kind: boot ? 'boot' : 'check', output: json ? 'stderr' : 'stdout' } as const
   const snapshot = await describeApp(app, await workerFor(invocation, options)())
   const verdict = verdictOf(snapshot)
   if (!json) exit.reporter.problems(verdict.problems)

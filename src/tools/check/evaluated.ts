@@ -5,7 +5,7 @@ import { dirname } from 'node:path'
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import { Inject, type Plugin } from 'cordis'
 import type { App } from '../../app/app.ts'
-import { composedEntries, type ComposedEntry, type PreviewFacts } from '../../config/composed.ts'
+import { composedEntries, type ComposedEntry, type EvaluatedEntry } from '../../config/composed.ts'
 import {
   type ConfigEntry,
   holdsExpression,
@@ -41,7 +41,7 @@ export async function evaluatedTree(
   const evaluate = evaluatorFor(env)
   const installs = installsOf(app.resolveFrom)
   const sources = { builtins: { ...app.builtins }, installs, queue: new ImportQueue() }
-  const facts: PreviewFacts[] = []
+  const facts: EvaluatedEntry[] = []
   const evaluating = entries.map(async ({ options, file, enabled }, index) => {
     const { name } = options
     if (!enabled || typeof name !== 'string' || isGroup(options) || INCLUDE_NAMES.includes(name))
@@ -59,7 +59,7 @@ function evaluateEntry(
   plugin: Plugin,
   evaluate: Evaluate,
   { secrets, values }: LoadedEnv,
-): PreviewFacts {
+): EvaluatedEntry {
   const isSecret = (name: string): boolean =>
     secrets.includes(name) || isSecretName(name) || secretsInValue(values[name] ?? '').length > 0
   const injects = Object.keys(Inject.resolve(options.inject, Inject.resolve(plugin.inject)))

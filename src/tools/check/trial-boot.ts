@@ -4,7 +4,7 @@
 import { Readable } from 'node:stream'
 import type { Context } from 'cordis'
 import { type App, bootOptionsOf, extrasOf } from '../../app/app.ts'
-import { createLauncher, REHEARSAL } from '../../app/launcher.ts'
+import { createLauncher, TRIAL_BOOT } from '../../app/launcher.ts'
 import { SIGNAL_NUMBERS } from '../../app/signals.ts'
 import { type BootHandle, handleOf } from '../../boot/handle.ts'
 import { start } from '../../boot/start.ts'
@@ -47,7 +47,7 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
         stop()
       },
     })
-    ctx.provide('launcher', Object.assign(launcher, { [REHEARSAL]: true }))
+    ctx.provide('launcher', Object.assign(launcher, { [TRIAL_BOOT]: true }))
     handle = handleOf(ctx)!
     // Disposal wipes the states, whether it comes from here, from a failure or from a plugin.
     handle.on('stopping', () => (atEnd ??= { time: now(), records: handle.records() }))

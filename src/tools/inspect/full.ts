@@ -27,7 +27,7 @@ export interface FindOptions extends WorkerOptions, Partial<Pick<Job, 'kind' | '
 
 /** If the worker gives no result, the findings are those of the files alone. */
 export async function findInWorker(app: App, options: FindOptions = {}): Promise<Findings> {
-  const { kind = 'preview', writesCache = true, withTree, output = 'stderr', signal } = options
+  const { kind = 'check', writesCache = true, withTree, output = 'stderr', signal } = options
   // Rounded up, since a file's times have fractions. The worker reads nothing that soon.
   const began = Date.now() + 1
   const job = { kind, app, listsModules: writesCache, withTree }
@@ -41,7 +41,7 @@ export async function findInWorker(app: App, options: FindOptions = {}): Promise
 
 /** Turns a worker's result into tiers, and caches each with the files that it depends on. */
 function findingsOf(app: App, result: Result, inputs: string[], cache: Cache): Findings {
-  const { env, declarations, preview, boot, problems } = result
+  const { env, declarations, checked, boot, problems } = result
   if (!declarations) {
     const lost = unavailable('the declarations failed to load')
     return { ...withoutDeclarations(env, lost), cache, plugins: lost, workerProblems: problems }
@@ -59,12 +59,11 @@ function findingsOf(app: App, result: Result, inputs: string[], cache: Cache): F
   ]
   cache.write('declarations', tier, tierInputs, declarationsKey(app))
   const found: Findings = { ...withDeclarations(env, tier, described), cache }
-  if (!preview && problems.length === 0) return found
+  if (!checked && problems.length === 0) return found
 
   found.treeProblems = problems
-  if (!preview) return { ...found, plugins: unavailable('cordis failed to import') }
-  const { files, tree } = preview
-  const entries = preview.entries?.map(({ declaredServices: _, ...entry }) => entry)
+  if (!checked) return { ...found, plugins: unavailable('cordis failed to import') }
+  const { entries, files, tree } = checked
   const pluginInputs = [
     ...files,
     ...inputs.filter((file) => !app.declarationFiles.includes(file)),

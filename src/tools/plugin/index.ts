@@ -99,7 +99,7 @@ async function change(
       const draft = new Draft(treeOf(app))
       const { done, unused = [] } = plan(draft)
       const found = await check(app, draft.files.texts(), exit.leaving)
-      const added = addedProblems(before.problems, found.problems, request.action)
+      const added = addedProblems(before, found.problems, request.action)
       exit.reporter.problems(added)
       if (added.some(isFatal)) throw new NotSaved('the app would not start with that')
       const written = await draft.files.write()
@@ -165,28 +165,35 @@ async function planFor(
   }
 }
 
+interface Checked {
+  problems: Problem[]
+  /** The injected services that no plugin declares. */
+  unknown: string[]
+  /** A fault kept the check from reaching the plugins. */
+  wasCutShort: boolean
+}
+
 async function check(
   app: App,
   drafts: Record<string, string>,
   signal: AbortSignal,
-): Promise<{ problems: Problem[]; unknown: string[] }> {
+): Promise<Checked> {
   const { result, failure } = await runWorker(
-    { kind: 'preview', app: { ...app, drafts } },
+    { kind: 'check', app: { ...app, drafts } },
     { signal },
   )
   const problems = [failure, result?.env.problems, result?.problems].flat()
-  const entries = [result?.preview?.entries].flat().filter((one) => one !== undefined)
+  const entries = result?.checked?.entries
   return {
     problems: problems.filter((one) => one !== undefined),
-    unknown: undeclaredServices(
-      entries.map(({ injects, declaredServices }) => ({ injects, provides: declaredServices })),
-    ),
+    unknown: undeclaredServices(entries ?? []),
+    wasCutShort: !entries,
   }
 }
 
 /** Lines move, so a problem is known by its code and its subject. */
 function addedProblems(
-  before: readonly Problem[],
+  { problems: before, wasCutShort }: Checked,
   after: readonly Problem[],
   action: Action,
 ): Problem[] {
@@ -194,9 +201,6 @@ function addedProblems(
     `${code} ${entry ?? variable ?? message.replace(/\d+/g, '')}`
   const known = new Set(before.map(keyOf))
   // One fault can hide others. Taking something out must not be blamed for what that brings to light.
-  const wasCutShort = before.some(({ code }) =>
-    /^(?:check-cut-short|uncaught|env-declarations-)/.test(code),
-  )
   const isWayOut = action === 'remove' || action === 'disable'
   const wasHidden = ({ code }: Problem): boolean =>
     isWayOut && (wasCutShort || code === 'patch-unmatched')

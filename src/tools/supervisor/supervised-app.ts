@@ -157,10 +157,10 @@ export class SupervisedApp {
     const app = createApp({ ...this.app, launch: env.values, overrides: undefined })
     const listsModules = this.#options.watch
     const { result, problems, inputs } = await askWorker(
-      { kind: 'preview', app, resolved: { secrets: env.secrets }, listsModules },
+      { kind: 'check', app, resolved: { secrets: env.secrets }, listsModules },
       signal,
     )
-    const { files: includes = [], entries = [] } = result?.preview ?? {}
+    const { files: includes = [], entries = [] } = result?.checked ?? {}
     const enabled = entries.filter(({ state }) => state !== 'disabled')
     const hasHmr = this.#hasHmr(enabled.map(({ specifier }) => specifier))
     this.#checkedFiles = hasHmr ? includes : [...includes, ...inputs]

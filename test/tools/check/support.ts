@@ -5,6 +5,6 @@ import { checkTree } from '../../../src/tools/check/check.ts'
 /** Plain `check` of the `cordis.yml` in `dir`, in this process. */
 export async function checkProject(dir, options = {}, timeout = 30_000) {
   const app = createApp({ name: 'shop', config: join(dir, 'cordis.yml'), ...options })
-  const { preview, problems } = await checkTree({ kind: 'preview', app }, envOf(app), timeout)
-  return { ...preview, problems }
+  const { checked, problems } = await checkTree({ kind: 'check', app }, envOf(app), timeout)
+  return { ...checked, problems }
 }

@@ -98,8 +98,8 @@ describe('the worker of a full resolution', () => {
   })
 
   it.each([
-    ['preview', 'EADDRINUSE', []],
-    ['preview', 'EIO', ['uncaught']],
+    ['check', 'EADDRINUSE', []],
+    ['check', 'EIO', ['uncaught']],
     ['boot', 'EADDRINUSE', ['uncaught']],
   ])('in a %s job, takes an uncaught %s for %j', async (kind, code, codes) => {
     enterWithPlugin('process.emit("imported"); export function apply() {}')
@@ -128,7 +128,7 @@ describe('the worker of a full resolution', () => {
     const { proc } = fakeProcess()
     const messages = []
     const app = createApp({ name: 'shop', launch: { PLAIN: 'open-sesame' } })
-    proc.stdin.end(JSON.stringify({ kind: 'preview', app, resolved: { secrets: ['PLAIN'] } }))
+    proc.stdin.end(JSON.stringify({ kind: 'check', app, resolved: { secrets: ['PLAIN'] } }))
     await serveJob(proc, {}, (line) => messages.push(JSON.parse(line)))
     expect(messages.at(-1).result.problems).toMatchObject([
       { message: expect.stringContaining('failed to import: *** undefined') },
@@ -374,6 +374,6 @@ it("a worker's stderr is shown only for why it died", async () => {
   })
   const write = vi.spyOn(process.stderr, 'write')
   const app = createApp({ name: 'shop', bin: [join(dir, 'bin.mjs')] })
-  expect((await runWorker({ kind: 'preview', app })).failure.message).toMatch(/: no licence$/)
+  expect((await runWorker({ kind: 'check', app })).failure.message).toMatch(/: no licence$/)
   expect(write).not.toHaveBeenCalled()
 })

@@ -7,7 +7,7 @@ import { Context } from 'cordis'
 import { beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { createApp } from '../../../src/app/app.ts'
 import { importDeclarations } from '../../../src/app/declarations.ts'
-import { REHEARSAL } from '../../../src/app/launcher.ts'
+import { TRIAL_BOOT } from '../../../src/app/launcher.ts'
 import { boot } from '../../../src/boot.ts'
 import { readSettings } from '../../../src/env/settings.ts'
 import { loadEnv } from '../../../src/load-env.ts'
@@ -147,6 +147,8 @@ describe('cordis:inspect', () => {
       provides: ['db'],
       version: { value: '1.2.0' },
     })
+    // Timing the imports would make them run one by one.
+    expect(body.app.value.entries[0]).not.toHaveProperty('importMs')
     expect(body.problems).toEqual([])
     expect(secretsIn(body)).toEqual([])
     expect(Object.keys(stateFiles())).toHaveLength(1)
@@ -204,7 +206,7 @@ describe('cordis:inspect', () => {
   it('takes no port or lease in a trial boot, but otherwise fails on a busy port', async () => {
     const { port } = await mockServer(() => {})
     enterProject({ 'cordis.yml': `- { name: cordis:inspect, config: { port: "${port}" } }` })
-    await start({}, { prepare: (ctx) => ctx.provide('launcher', { [REHEARSAL]: true }) })
+    await start({}, { prepare: (ctx) => ctx.provide('launcher', { [TRIAL_BOOT]: true }) })
     await expect(start()).rejects.toThrow(`cannot listen on port ${port} of 127.0.0.1`)
     expect(leases()).toEqual([])
   })

@@ -88,7 +88,7 @@ export const hasProgram = (name) => !spawnSync(name, ['--version'], { input: '' 
 
 /** A full resolution whose worker runs in this process, where coverage sees it. */
 export function startJob({
-  kind = 'preview',
+  kind = 'check',
   writesCache = true,
   withTree = false,
   ...options

@@ -216,6 +216,17 @@ describe('a fault in the layer of the user names the way out, and that works', (
     })
   })
 
+  it('a patch with no target, which kept the check from the plugins', async () => {
+    const { plugin } = product({
+      'cordis.patch.yml':
+        '- { id: gone, disabled: true }\n- insert: [{ id: lost, name: ./lost.mjs }]',
+    })
+    expect(await plugin('remove', 'gone')).toMatchObject({
+      status: 0,
+      stderr: expect.stringMatching(/warning: .*lost\.mjs/),
+    })
+  })
+
   it('one of two faults, even where the first hid the second', async () => {
     const { plugin } = product({
       'exit.mjs': 'process.exit(3)',

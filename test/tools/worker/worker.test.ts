@@ -12,7 +12,7 @@ describe('a worker that dies says why', () => {
     const app = project(files)
     const bin = files['bin.mjs'] && [app.path('bin.mjs')]
     const job = { app: createApp({ name: 'shop', cwd: app.dir, bin, ...more }), listsModules: true }
-    return { ...app, ...(await runWorker({ kind: 'preview', ...job })) }
+    return { ...app, ...(await runWorker({ kind: 'check', ...job })) }
   }
 
   it.each([

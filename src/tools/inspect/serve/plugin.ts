@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Context } from 'cordis'
 import { createApp } from '../../../app/app.ts'
-import { REHEARSAL } from '../../../app/launcher.ts'
+import { TRIAL_BOOT } from '../../../app/launcher.ts'
 import { handleOf, recordsOf } from '../../../boot/handle.ts'
 import { envState } from '../../../env/state.ts'
 import { describeCause } from '../../../report/cause.ts'
@@ -41,7 +41,7 @@ function validate(config: unknown): StandardSchemaV1.Result<Options> {
 
 async function apply(ctx: Context, { port, routes }: Options): Promise<void> {
   // `check --boot` must take neither the port nor the lease of an app that is running.
-  if (REHEARSAL in Object(ctx.get('launcher'))) return
+  if (TRIAL_BOOT in Object(ctx.get('launcher'))) return
   const { root } = ctx
   const config = recordsOf(root).find(({ position }) => position)?.position!.file
   const app = createApp({ name: inspect.name, config, ...handleOf(root)?.source })
