@@ -182,7 +182,8 @@ export class BootHandle {
     if (this.phase === 'starting') this.#problemsAtDisposal ??= problemsAtEarlyEnd(this.suspects())
   }
 
-  markUp(warnings: readonly Problem[]): void {
+  /** The tree is up. Prints the warnings of its boot, and from now on reports what goes wrong. */
+  finishBoot(warnings: readonly Problem[]): void {
     this.#tracker.endBoot()
     this.#logs.release()
     this.phase = 'up'

@@ -55,8 +55,12 @@ export async function start(
   const composition = new tree.Composition(source, reporter)
   const configProblems = withStrictness(composition.problems, strict)
   const withHints = async (problems: Problem[], entries: EntryRecord[]): Promise<Problem[]> => {
-    const { explain } = await import('../diagnose/explain.ts')
-    return explain(problems, { source, entries, installs: tree.installsOf(options.resolveFrom) })
+    const { addHints } = await import('../diagnose/explain.ts')
+    return addHints(problems, {
+      source,
+      entries,
+      fallbackUrls: tree.installsOf(options.resolveFrom),
+    })
   }
   if (configProblems.some(isFatal))
     throw reporter.error(await withHints(configProblems.filter(isFatal), []))
@@ -97,7 +101,7 @@ export async function start(
 
   // 5. Give the tree to the caller, or roll it back.
   if (!tracker.isDisposed && !problems.some(isFatal)) {
-    handle.markUp(problems)
+    handle.finishBoot(problems)
     return tracker.ctx
   }
   // Disposal wipes the records.

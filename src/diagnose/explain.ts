@@ -33,12 +33,12 @@ const MAX_TYPO_SEARCHES = 5
 export interface BootFacts {
   source: TreeSource
   /** The files that packages are resolved from, after the config's folder. */
-  installs: readonly string[]
+  fallbackUrls: readonly string[]
   entries: readonly EntryRecord[]
 }
 
-export function explain(problems: readonly Problem[], boot: BootFacts): Problem[] {
-  const packages = new Packages(boot.installs, boot.entries)
+export function addHints(problems: readonly Problem[], boot: BootFacts): Problem[] {
+  const packages = new Packages(boot.fallbackUrls, boot.entries)
   let typoSearches = 0
   const withFacts = problems.map((found) => {
     if (found.code === 'package-missing')
@@ -54,8 +54,8 @@ export function explain(problems: readonly Problem[], boot: BootFacts): Problem[
 }
 
 /** For `check`: a package that imports may still fail later for these. */
-export function packageWarnings({ installs, entries }: BootFacts): Problem[] {
-  const packages = new Packages(installs, entries)
+export function packageWarnings({ fallbackUrls, entries }: BootFacts): Problem[] {
+  const packages = new Packages(fallbackUrls, entries)
   const working = entries.filter(({ state }) => state !== 'disabled' && state !== 'failed')
   // Reversed, so that the first entry of each module is the one that stays.
   const onePerPackage = new Map(working.toReversed().map((entry) => [entry.url, entry]))

@@ -1,6 +1,6 @@
 // Runs the rules over a tree's records, and gives the verdicts that a boot and a running app need.
 //
-// tree/ notes facts, records/ turns them into plain data, and each rule turns that into problems.
+// tree/ notes facts, records/ turns them into plain data, and rules/ turns that into problems.
 // A failure is final. A stall is a plugin that is not up, and may yet come up. A warning is about a
 // plugin that works, but probably not as its author meant.
 

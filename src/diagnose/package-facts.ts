@@ -38,8 +38,8 @@ export class Packages {
   readonly #entries: readonly EntryRecord[]
   #running?: Map<string, string>
 
-  constructor(installs: readonly string[], entries: readonly EntryRecord[] = []) {
-    this.#hostFolders = installs.map((url) => fileURLToPath(new URL('.', url)))
+  constructor(fallbackUrls: readonly string[], entries: readonly EntryRecord[] = []) {
+    this.#hostFolders = fallbackUrls.map((url) => fileURLToPath(new URL('.', url)))
     this.#entries = entries
   }
 

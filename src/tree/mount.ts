@@ -99,7 +99,7 @@ function loaderFor(
   options: MountOptions,
 ): { BootLoader: typeof Loader; host: TreeHost } {
   const builtins: Record<string, unknown> = Object.create(null)
-  tracker.sources = { builtins, installs: installsOf(options.resolveFrom) }
+  tracker.sources = { builtins, fallbackUrls: installsOf(options.resolveFrom) }
   const importFor = createImporter(tracker, options)
   const host: TreeHost = { ...options, importFor }
 

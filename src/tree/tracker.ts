@@ -89,7 +89,7 @@ export class Tracker {
     this.listeners.add((change) => change === 'disposal' && resolve()),
   )
   /** Where its plugins come from. Set as the loader mounts. */
-  sources!: Pick<PluginSources, 'builtins' | 'installs'>
+  sources!: Pick<PluginSources, 'builtins' | 'fallbackUrls'>
   /** A cache for diagnose/: the services that an entry would provide, by its options. */
   readonly expectedServices = new WeakMap<object, string[]>()
   readonly createdAt = now()

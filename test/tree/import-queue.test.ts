@@ -36,7 +36,7 @@ it('is not held up by imports that never end, and then leaves no timer', async (
   onTestFinished(() => void vi.useRealTimers())
   const queue = queueUnder('')
   for (let count = 0; count < 40; count++) void queue.run(() => new Promise(() => {}))
-  const sources = { builtins: {}, installs: [], queue }
+  const sources = { builtins: {}, fallbackUrls: [], queue }
   const last = importPlugin('data:text/javascript,export function apply() {}', 'file:///', sources)
   await vi.advanceTimersByTimeAsync(40)
   expect(await last).toMatchObject({ plugin: expect.anything() })

@@ -107,7 +107,7 @@ describe('a specifier', () => {
   it('may be a builtin that is loaded only when named', async () => {
     const imported = await importPlugin('cordis:inspect', 'file:///nowhere/', {
       builtins: {},
-      installs: [],
+      fallbackUrls: [],
       queue: new ImportQueue(),
     })
     expect(imported).toMatchObject({

@@ -22,7 +22,7 @@ const PROVIDING =
 const QUOTED = /["'`]([^"'`\n]+)["'`]/g
 const RELATIVE_IMPORT = /\b(?:from|import|require)[\s(]*["'](\.\.?\/[^"'\n]+)["']/g
 
-type Sources = Pick<PluginSources, 'builtins' | 'installs'>
+type Sources = Pick<PluginSources, 'builtins' | 'fallbackUrls'>
 
 /** An id counts too, since an entry is mostly named after its service. */
 export function expectedServicesOf(
@@ -58,7 +58,7 @@ function ownServices(
   const { plugin, packageFolder } = placeOf(entry) ?? {}
   const loaded = plugin ?? sources.builtins[/^cordis:(.*)/.exec(entry.name)?.[1] ?? '']
   if (!loaded) {
-    const url = moduleUrl(entry.name, folderUrl(folder), sources.installs, packageFolder)
+    const url = moduleUrl(entry.name, folderUrl(folder), sources.fallbackUrls, packageFolder)
     return servicesInFile(fileURLToPath(url!), seen)
   }
   return servicesOfPlugin(Object(loaded).default ?? loaded)

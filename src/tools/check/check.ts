@@ -36,7 +36,7 @@ export async function checkTree(
   const tree = withTree ? await evaluatedTree(app, outline, env, timeoutAfter(records)) : undefined
   const ofPackages = resolved
     ? []
-    : packageWarnings({ source, installs: installsOf(app.resolveFrom), entries: records ?? [] })
+    : packageWarnings({ source, fallbackUrls: installsOf(app.resolveFrom), entries: records ?? [] })
   const mask = reporterFor(app.name).redactor.masker()
   const entriesOf = entryDescriber(mask)
   return {

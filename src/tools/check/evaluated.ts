@@ -39,8 +39,8 @@ export async function evaluatedTree(
   timeout: number,
 ): Promise<ComposedEntry[]> {
   const evaluate = evaluatorFor(env)
-  const installs = installsOf(app.resolveFrom)
-  const sources = { builtins: { ...app.builtins }, installs, queue: new ImportQueue() }
+  const fallbackUrls = installsOf(app.resolveFrom)
+  const sources = { builtins: { ...app.builtins }, fallbackUrls, queue: new ImportQueue() }
   const facts: EvaluatedEntry[] = []
   const evaluating = entries.map(async ({ options, file, enabled }, index) => {
     const { name } = options

@@ -37,7 +37,7 @@ export interface PluginSources {
   /** By name, without the `cordis:` prefix. */
   builtins: Record<string, unknown>
   /** File URLs to resolve packages from when the config's folder lacks them. */
-  installs: readonly string[]
+  fallbackUrls: readonly string[]
   load?: (url: string) => Promise<unknown>
   /** Told the module's URL before it is imported. */
   onResolved?: (url: string) => void
@@ -47,7 +47,7 @@ export interface PluginSources {
 
 export const INSPECT = 'cordis:inspect'
 
-/** The places that the caller names, then the running bin, then this package. */
+/** Where else packages are looked for: the caller's places, the running bin, and this package. */
 export function installsOf(resolveFrom: string | URL | readonly (string | URL)[] = []): string[] {
   const places = [...[resolveFrom].flat().map(String), ...runningBin(), import.meta.url]
   return places.map((from) => (from.startsWith('file:') ? from : pathToFileURL(from).href))
@@ -57,7 +57,7 @@ export function installsOf(resolveFrom: string | URL | readonly (string | URL)[]
 export async function importPlugin(
   specifier: string,
   baseUrl: string,
-  { builtins, installs, queue, onResolved, load = importModule }: PluginSources,
+  { builtins, fallbackUrls, queue, onResolved, load = importModule }: PluginSources,
   { plugin, packageFolder }: Pick<EntryPlace, 'plugin' | 'packageFolder'> = {},
 ): Promise<Imported> {
   // The official include and group packages stand for our builtins.
@@ -79,7 +79,7 @@ export async function importPlugin(
       const known = [...Object.keys(builtins).map((key) => `cordis:${key}`), INSPECT]
       return { fault: { kind: 'unknown-builtin', known } }
     }
-    url = moduleUrl(name, baseUrl, installs, packageFolder)
+    url = moduleUrl(name, baseUrl, fallbackUrls, packageFolder)
     if (!url) return { fault: { kind: 'package-missing', baseUrl, isBuiltin: name in builtins } }
     onResolved?.(url)
     return pickPlugin(await queue.run(() => load(url!), span))
@@ -95,12 +95,12 @@ export async function importPlugin(
 export function moduleUrl(
   name: string,
   baseUrl: string,
-  installs: readonly string[],
+  fallbackUrls: readonly string[],
   packageFolder?: string,
 ): string | undefined {
   return packageFolder
-    ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...installs])
-    : resolveSpecifier(name, baseUrl, installs)
+    ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...fallbackUrls])
+    : resolveSpecifier(name, baseUrl, fallbackUrls)
 }
 
 function importModule(url: string): Promise<unknown> {

@@ -21,19 +21,19 @@ function isPathSpecifier(specifier: string): boolean {
 
 /**
  * The URL to import. A path resolves from `baseUrl`, the config's folder. A package resolves from
- * there and then from each of `installs`; undefined when none has it. The loader's own way writes a
- * helper file into the project.
+ * there and then from each of `fallbackUrls`; undefined when none has it. The loader's own way
+ * writes a helper file into the project.
  */
 export function resolveSpecifier(
   specifier: string,
   baseUrl: string,
-  installs: readonly string[],
+  fallbackUrls: readonly string[],
 ): string | undefined {
   if (isPathSpecifier(specifier)) return pathUrl(specifier, baseUrl)
   if (URL.canParse(specifier)) return specifier
   /** The package is there, and the file is not. Importing it gives the reason. */
   let missingFile: string | undefined
-  for (const from of new Set([realFolderUrl(baseUrl), baseUrl, ...installs])) {
+  for (const from of new Set([realFolderUrl(baseUrl), baseUrl, ...fallbackUrls])) {
     const url = attempt(() => importResolver(from)(specifier))
     if (url && isExistingFile(url)) return url
     const required = url ? attempt(() => requireUrl(specifier, from)) : requireUrl(specifier, from)
