@@ -202,6 +202,12 @@ describe('a dry run', () => {
     expect({ errors: found.length, entries }).toEqual({ errors: 1, entries: undefined })
   })
 
+  it('prints nothing that the boot logs', async () => {
+    const stderr = vi.spyOn(process.stderr, 'write')
+    await check('- { name: ./good.mjs, config: !!js ctx.logger.warn("noise") }')
+    expect(stderr).not.toHaveBeenCalled()
+  })
+
   it('reports an import that hangs', async () => {
     const { problems } = await check(
       '- name: ./stuck.mjs',

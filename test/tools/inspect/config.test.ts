@@ -228,12 +228,15 @@ describe('schema --format config', () => {
     expect(validate([{ name: './sub/api.mjs', config: 1 }])).toBe(false)
   })
 
-  it('is printed for a project that has no config yet', async () => {
-    inProject({})
+  it.each([
+    [{}, 'warning: the config file does not exist'],
+    [{ 'cordis.yml': '- name: ./a.mjs', 'a.mjs': 'process.exit(3)' }, 'warning: the process ended'],
+  ])('is printed even for the project %j', async (files, warning) => {
+    inProject(files)
     expect(await runCli('schema', '--format', 'config')).toMatchObject({
       status: 0,
       stdout: expect.stringContaining('draft-07'),
-      stderr: expect.stringContaining('warning: the config file does not exist'),
+      stderr: expect.stringContaining(warning),
     })
   })
 })

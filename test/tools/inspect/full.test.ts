@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { createApp } from '../../../src/app/app.ts'
@@ -232,6 +232,14 @@ describe('the trial boot of check --boot', () => {
     expect(Object.keys(stateFiles()).join()).not.toContain('plugins.json')
   })
 
+  it('saves no edit that a plugin makes, and does not warn of that', async () => {
+    enterWithPlugin(`export function apply(ctx, config) {
+      if (!config) ctx.fiber.entry.parent.tree.update(ctx.fiber.entry.options.id, { config: { a: 1 } })
+    }`)
+    expect((await trialBoot()).problems).toEqual([])
+    expect(readFileSync('cordis.yml', 'utf8')).toBe('- name: ./a.mjs')
+  })
+
   it('starts nothing when the environment is invalid', async () => {
     enterWithPlugin(
       'export function apply() { process.getBuiltinModule("fs").writeFileSync("ran", "") }',
@@ -337,7 +345,8 @@ describe('the evaluated tree', () => {
     unset: !!js process.env.UNSET
     odd: !!js "[/a/, () => {}, NaN, 1n, 2, null]"
 - { name: ./typed.mjs, config: { late: !!js ctx.loader.name } }
-- { name: ./typed.mjs, config: {} }`,
+- { name: ./typed.mjs, config: {} }
+- { name: ./gone.mjs, config: !!js 1 + 1 }`,
       'plain.mjs': plugin(),
       'typed.mjs': plugin(`{ '~standard': {
         validate: (value) => ({ value: { port: 80, ...value } }),
@@ -353,6 +362,7 @@ describe('the evaluated tree', () => {
       },
       { late: { __jsExpr: 'ctx.loader.name' } },
       { port: 80 },
+      { __jsExpr: '1 + 1' },
     ])
     expect(entries[3].schema).toEqual({ type: 'object' })
   })

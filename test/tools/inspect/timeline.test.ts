@@ -92,6 +92,11 @@ it.each([[['db']], [[]]])(
   },
 )
 
+it('marks a provider that ended after the import, even for a short wait', () => {
+  const db = timed('db', [0, 1, 0, 10], { provides: ['db'] })
+  expect(marked([db, timed('api', [2, 1, 8, 600], { injects: ['db'] })])).toEqual(['db', 'api'])
+})
+
 it('calls the one slowest that kept the thread busy', () => {
   const entries = [
     timed('quick', [0, 1, 0, 402]),
