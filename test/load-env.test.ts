@@ -3,10 +3,12 @@ import { closeSync, constants, mkdirSync, openSync, readFileSync, symlinkSync } 
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { ownProcess } from '../src/bin/index.ts'
 import { defineEnv, field } from '../src/env/index.ts'
 import { envState, reporterFor } from '../src/env/state.ts'
 import { BootError, loadEnv } from '../src/index.ts'
 import { isolateProcessEnv } from './env/support.ts'
+import { fakeProcess } from './support/fake-process.ts'
 import { projectRoot, scratch, writeFiles } from './support/scratch.ts'
 
 isolateProcessEnv()
@@ -202,6 +204,19 @@ describe('loadEnv with options', () => {
     expect(variables.A.origin.layer).toBe('project')
     expect({ ...process.env }).toMatchObject({ A: '2', KEPT: 'shell', OWN: 'set by the program' })
     expect(process.env.GONE).toBeUndefined()
+  })
+
+  it("keeps a bin's patches and optional variables when its options are spread", async () => {
+    const cwd = scratch({ 'cordis.yml': '[]', '.env': 'A=general', '.env.development': 'A=dev' })
+    const app = {
+      defaultConfig: join(cwd, 'cordis.yml'),
+      declarations: defineEnv({ variables: { NEEDED: field.text() } }),
+      patches: [{ insert: [{ name: '@cordisjs/plugin-env' }] }],
+      commands: { setup: { summary: 'Set up.', optional: ['NEEDED'] } },
+    }
+    const launch = await ownProcess('app', app, fakeProcess(['setup'], 'app').proc)
+    const options = await launch.envOptions(launch.config)
+    expect(loadEnv('app', { ...options, cwd }).values.A).toBe('dev')
   })
 
   it('keeps what the one-file form loaded, with its true origin', () => {

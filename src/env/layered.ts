@@ -85,7 +85,7 @@ export function gatherEnv(options: GatherOptions): LoadedEnv {
     { name: 'override', values: overrides },
     { name: 'computed', values: { CORDIS_APP_NAME: name, CORDIS_CONFIG_DIR: configDir } },
   ]
-  const fields = withOptional({ ...declarations?.variables }, options.optional)
+  const fields = withOptional(declarations?.variables ?? {}, options.optional)
   const rules: Rules = {
     fields,
     checksSettings: true,

@@ -77,6 +77,10 @@ describe('an assignment that is skipped or may be misread', () => {
     expect(errorsIn({ '.env': text, '.env.local': 'A=${AB:-local}' })).toEqual([])
   })
 
+  it('is not replaced by an override that is undefined', () => {
+    expect(errorsIn({ '.env': 'A=a#b' }, { overrides: { A: undefined } })).toEqual(['env-hash'])
+  })
+
   it('is replaced by a later line, and not by an earlier one', () => {
     expect(errorsIn({ '.env': 'A=a#b\nA=1' })).toEqual([])
     expect(errorsIn({ '.env': 'A=1\nset A=2' })).toEqual(['env-line-skipped'])

@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { expect, it } from 'vitest'
 import { z } from 'zod'
-import { DECLARATION_FORMATS, renderDeclarations } from '../../src/env/declarations/render.ts'
+import { renderDeclarations } from '../../src/env/declarations/render.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { gatherIn } from './support.ts'
 
@@ -25,7 +25,7 @@ const declarations = defineEnv({
   },
 })
 
-it.each(DECLARATION_FORMATS)("keeps a secret's default out of %s", (format) => {
+it.each(['json-schema', 'example', 'markdown'])("keeps a secret's default out of %s", (format) => {
   expect(renderDeclarations(declarations, format)).not.toContain('hunter2')
 })
 

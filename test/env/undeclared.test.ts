@@ -75,5 +75,7 @@ describe('Kubernetes service links', () => {
       'env-invalid',
       'env-undeclared',
     ])
+    const alone = { SHOP_DB_SERVICE_HOST: 'db.test' }
+    expect(codesOf(gatherIn({}, { declarations, launch: alone }).env)).toEqual(['env-undeclared'])
   })
 })

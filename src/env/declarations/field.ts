@@ -73,9 +73,11 @@ export function secretFileNames(fields: Fields): string[] {
 }
 
 export function withOptional(fields: Fields, names: readonly string[] = []): Fields {
-  const changed = { ...fields }
-  for (const name of names) if (fields[name]) changed[name] = { ...fields[name], required: false }
-  return changed
+  const entries = Object.entries(fields).map(([name, field]) => [
+    name,
+    names.includes(name) ? { ...field, required: false } : field,
+  ])
+  return Object.fromEntries(entries)
 }
 
 /** @internal */

@@ -5,8 +5,7 @@ import type { EnvDeclarations } from './define.ts'
 import { describeDeclarations, type VariableDescription } from './describe.ts'
 import type { Field, Fields } from './field.ts'
 
-export const DECLARATION_FORMATS = ['json-schema', 'example', 'markdown'] as const
-export type DeclarationFormat = (typeof DECLARATION_FORMATS)[number]
+export type DeclarationFormat = 'json-schema' | 'example' | 'markdown'
 
 /** The text ends with a line end, and holds no secret's default. */
 export function renderDeclarations(
