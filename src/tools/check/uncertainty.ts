@@ -13,7 +13,7 @@ export interface DryRunRecord extends EntryRecord {
   membersMayDiffer?: boolean
   /** Only a real start can show whether it is enabled. */
   mayBeDisabled?: boolean
-  /** About a config that is wrong now, and that a provider may yet put right. */
+  /** About a config that is wrong now, and that may not stop a real start. */
   warning?: Problem
 }
 
@@ -67,21 +67,26 @@ function reviseConfigFailure(record: DryRunRecord, evaluate: Evaluate): void {
     Object.assign(record, { state: 'unknown', failure: undefined, membersMayDiffer: true })
   } else if (isInclude) {
     record.optional ||= record.membersMayDiffer!
-  } else if (providerMayChangeConfig(record) && !isFaultOfLiteral(record, evaluate)) {
+  } else if (startMayDiffer(record, evaluate)) {
     Object.assign(record, { state: 'unknown', failure: undefined })
     // A name that is missing now may be that of a service.
     if (failure!.cause instanceof ReferenceError) return
-    const hint = 'that stops the start, unless a plugin that it waits for changes the result'
+    const hint = options!.mayWait
+      ? 'that is an error once the services that it waits for are there'
+      : 'that stops the start, unless a plugin that it waits for changes the result'
     record.warning = advise(record, { ...failure!, isUncertain: true, hint })
   }
 }
 
-/** Expressions run once the injects are there. By then a provider may have set what they read. */
-function providerMayChangeConfig({ injects, options, failure }: EntryRecord): boolean {
-  if (failure!.cause instanceof UndeclaredVariable) return false
+/** A config is read only once the entry's injects are there, which a dry run does not wait for. */
+function startMayDiffer(record: EntryRecord, evaluate: Evaluate): boolean {
+  const { injects, options, failure } = record
   if (injects.every((name) => GIVEN_SERVICES.includes(name))) return false
-  // The declared variables are fixed before any plugin starts.
-  return holdsExpression(options!.config, (code) => !/^env\.\w+$/.test(code))
+  if (options!.mayWait) return true
+  // A provider may set what an expression reads, but not a declared variable.
+  if (failure!.cause instanceof UndeclaredVariable) return false
+  const mayChange = (code: string): boolean => !/^env\.\w+$/.test(code)
+  return holdsExpression(options!.config, mayChange) && !isFaultOfLiteral(record, evaluate)
 }
 
 /**

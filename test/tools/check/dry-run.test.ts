@@ -131,6 +131,11 @@ describe('a dry run', () => {
       [],
     ],
     [
+      'has an entry that may stay idle, with no config yet',
+      '- { name: ./strict.mjs, inject: [absent], mayWait: true }',
+      ['warning plugin-config-invalid'],
+    ],
+    [
       'has an optional entry that fails',
       '- { name: ./gone.mjs, optional: true }',
       ['warning module-missing'],
