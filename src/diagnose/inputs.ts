@@ -7,31 +7,31 @@ const IMPORT_CODES = ['import-failed', 'module-missing', 'package-missing']
 /** They decide how an import resolves, or show that an install has ended. */
 const RESOLUTION_FILES = ['package.json', 'tsconfig.json', 'node_modules/.package-lock.json']
 /** What `require` and TypeScript loaders try. */
-const ENDINGS = ['', '.js', '.json', '.ts', '.tsx', '/index.js', '/index.ts']
-/** Node's words for `import` and for `require`. Each names the importer. */
+const EXTENSIONS = ['', '.js', '.json', '.ts', '.tsx', '/index.js', '/index.ts']
+/** Node's message for `import` and for `require`, with the specifier and the importer. */
 const NOT_FOUND =
   /Cannot find (?:module|package) '(.+?)'(?: imported from |\nRequire stack:\n- )(.+)/
 
 export function inputsOf(problems: readonly Problem[]): string[] {
-  return [...new Set(problems.flatMap(inputsOfOne))]
+  return [...new Set(problems.flatMap(inputsOfProblem))]
 }
 
-function inputsOfOne({ code, entry, position, cause }: Problem): string[] {
-  const files = [position?.file, attempt(() => namedBy(cause))]
-    .flat()
-    .filter((one) => one !== undefined)
-  // A warning's files are watched while the app runs, so only an import's reach further.
+function inputsOfProblem({ code, entry, position, cause }: Problem): string[] {
+  const files = position ? [position.file] : []
+  // A thrown value may have getters that throw.
+  attempt(() => files.push(...filesInError(cause)))
+  // Only a failed import can be mended by a package.json or by an install.
   if (!IMPORT_CODES.includes(code) && !(cause instanceof SyntaxError)) return files
   const importers = [...files, resolve('package.json')]
   return [
     ...files,
     ...files.flatMap((file) => inFoldersAbove(file, RESOLUTION_FILES)),
-    ...(code === 'package-missing' ? importers.flatMap((from) => candidates(entry!, from)) : []),
+    ...(code === 'package-missing' ? importers.flatMap((from) => possibleFiles(entry!, from)) : []),
   ]
 }
 
 /** The files on an error's stack, and those that it or its causes failed to find or to open. */
-function namedBy(thrown: unknown, seen = new Set<unknown>()): string[] {
+function filesInError(thrown: unknown, seen = new Set<unknown>()): string[] {
   if (!thrown || seen.has(thrown)) return []
   seen.add(thrown)
   const { path, cause, code } = thrown as NodeJS.ErrnoException
@@ -40,16 +40,16 @@ function namedBy(thrown: unknown, seen = new Set<unknown>()): string[] {
   return [
     ...sitesOf(thrown).map(({ file }) => file),
     ...(isUnopened && typeof path === 'string' ? [resolve(path)] : []),
-    ...(specifier ? [importer!, ...candidates(specifier, importer!)] : []),
-    ...namedBy(cause, seen),
+    ...(specifier ? [importer!, ...possibleFiles(specifier, importer!)] : []),
+    ...filesInError(cause, seen),
   ]
 }
 
 /** Where a module that was not found may turn up. */
-function candidates(specifier: string, importer: string): string[] {
+function possibleFiles(specifier: string, importer: string): string[] {
   if (specifier.startsWith('.') || isAbsolute(specifier)) {
     const file = resolve(dirname(importer), specifier)
-    return [...ENDINGS.map((ending) => join(file + ending)), file.replace(/js$/, 'ts')]
+    return [...EXTENSIONS.map((ending) => join(file + ending)), file.replace(/js$/, 'ts')]
   }
   const name = specifier.split('/', specifier.startsWith('@') ? 2 : 1).join('/')
   const inPackage = [`${name}/package.json`, `${name}/index.js`, specifier]

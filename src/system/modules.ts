@@ -2,9 +2,9 @@ import { createRequire } from 'node:module'
 import { fileURLToPath } from 'node:url'
 
 /**
- * Gives the function that ends the watch, and lists the modules outside node_modules: those that
- * were loaded at any time, and those that failed to parse since this call. Node tells that only to
- * a debugger, so this process asks itself. The session opens no port.
+ * Starts to record modules. The function that it returns stops that, and lists those outside
+ * node_modules that were ever loaded, or that failed to parse since this call. Node tells that only
+ * to a debugger, so this process attaches to itself. The session opens no port.
  */
 export function watchModules(): () => string[] {
   const urls: string[] = []

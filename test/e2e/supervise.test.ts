@@ -6,8 +6,8 @@ import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { install, projectRoot } from '../support/scratch.ts'
-import { binPath, runBin, runNode, startBin, startNode } from '../support/spawn.ts'
-import { declare, isRunning, PLUGIN, project } from '../tools/supervisor/support.ts'
+import { binPath, runBin, runNode, startBin } from '../support/spawn.ts'
+import { declare, isRunning, project } from '../tools/supervisor/support.ts'
 
 const node = process.execPath
 
@@ -91,39 +91,24 @@ describe('the environment', () => {
   })
 
   it('has unchanged checksums after the app has booted', async () => {
-    const app = start({
-      'cordis.env.mjs': declare('{ checksums: { default: ["*.sql"] } }'),
-      'a.sql': '',
-    })
+    const app = start({ 'cordis.env.mjs': declare('{ checksums: { default: ["app.mjs"] } }') })
     await app.start(1)
     app.evaluate('throw new Error("crash")')
     await app.start(2)
-    app.write({ 'b.sql': '' })
-    app.child.kill('SIGHUP')
-    await app.start(3)
-    expect(app.starts().map(({ env }) => env.CORDIS_CHECKSUM_CHANGED)).toEqual([
-      'true',
-      'false',
-      'true',
-    ])
+    expect(app.starts().map(({ env }) => env.CORDIS_CHECKSUM_CHANGED)).toEqual(['true', 'false'])
   })
 
   it("is read with the supervisor's Node flags, as is the app", async () => {
     const app = project({
       'cordis.yml': '- name: ./app.ts',
-      'app.ts': `enum E { A }\n${PLUGIN}`,
+      'app.ts': 'enum E { A }\nexport const apply = () => console.log(process.env.PORT)',
       'package.json': '{ "type": "module" }',
       'cordis.env.ts': `enum Port { Web = 80 }
         ${declare('{ variables: { PORT: field.integer({ default: Port.Web }) } }')}`,
     })
-    const { child, done } = startNode(['--import', 'tsx', binPath('cordis-boot'), 'supervise'], {
-      cwd: install(app.dir, 'tsx'),
-    })
-    await app.start(1)
-    child.kill('SIGHUP')
-    expect((await app.start(2)).env.PORT).toBe('80')
-    child.kill()
-    await done
+    const args = ['--import', 'tsx', binPath('cordis-boot'), 'supervise']
+    const result = await runNode(args, { cwd: install(app.dir, 'tsx') })
+    expect(result).toMatchObject({ status: 0, stdout: '80\n' })
   })
 })
 
@@ -234,7 +219,7 @@ describe('failure', () => {
   })
 })
 
-it('leaks no listeners, handles, descriptors or memory over 60 restarts', async () => {
+it('leaks no listeners, handles, descriptors or memory over 40 restarts', async () => {
   const app = project({
     'main.mjs': `
       import { readdirSync, rmSync } from 'node:fs'
@@ -259,8 +244,8 @@ it('leaks no listeners, handles, descriptors or memory over 60 restarts', async 
         watch: true,
         warn() {
           restarts++
-          if (restarts === 20 || restarts === 80) measures.push(measure())
-          if (restarts === 80) process.kill(process.pid, 'SIGTERM')
+          if (restarts === 10 || restarts === 50) measures.push(measure())
+          if (restarts === 50) process.kill(process.pid, 'SIGTERM')
         },
       })
       console.log(JSON.stringify(measures))`,

@@ -61,24 +61,26 @@ function isRunning(pid) {
   }
 }
 
-const SERVICE = `export function apply(ctx) {
+const SERVICE = `import { existsSync } from 'node:fs'
+export function apply(ctx) {
   console.log('up')
-  const timer = setInterval(() => {}, 1000)
+  const timer = setInterval(() => existsSync('done') && process.exit(), 200)
   ctx.effect(() => () => (clearInterval(timer), console.log('disposed')))
 }`
 
-for (const [name, command] of Object.entries({ own: [], npm: ['--', 'npm', 'run', 'dev'] })) {
-  await test(`a supervised restart runs the disposers: ${name}`, async (t) => {
-    const cwd = folder(`büro ${name}`, {
-      'package.json': JSON.stringify({ scripts: { dev: `node ${binFile('cordis-boot')} run` } }),
-      'cordis.yml': '- name: ./a.mjs',
-      'a.mjs': SERVICE,
-    })
+const RESTARTS = {
+  'runs the disposers of the bin': [[], /disposed[^]*^up/m],
+  'ends a command': [['--', 'node', binFile('cordis-boot'), 'run'], /restarting[^]*^up/m],
+}
+for (const [name, [command, restarted]] of Object.entries(RESTARTS)) {
+  await test(`a supervised restart ${name}`, async (t) => {
+    const cwd = folder(`büro ${name}`, { 'cordis.yml': '- name: ./a.mjs', 'a.mjs': SERVICE })
     const { child, says } = start('cordis-boot', ['supervise', '--watch', ...command], cwd)
-    t.after(() => child.kill())
+    // The app exits by itself at the end, since a command outlives a supervisor that is killed.
+    t.after(() => (child.kill(), writeFileSync(join(cwd, 'done'), '')))
     await says(/^up/m)
     writeFileSync(join(cwd, '.env'), 'A=1')
-    await says(/disposed[^]*^up/m)
+    await says(restarted)
   })
 }
 

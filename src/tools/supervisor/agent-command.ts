@@ -4,7 +4,7 @@
 import { parse } from 'node:path'
 
 const AGENT = /(?:^|[/\\])(cordis-(?:stdio|acp)-agent)(?:@[^/\\]*|\.(?:js|ts|cmd|ps1))?$/
-/** The file that a package manager installs, as against any file or word of that name. */
+/** A bin as a package manager installs it, rather than any file of that name. */
 const INSTALLED_FILE = /(?:^|[/\\])(?:\.bin|bins?)[/\\][^/\\]+$/
 /** Programs that take flags of their own, and then run another program. */
 const RUNNERS = `node tsx npx npx-cli npm npm-cli pnpx pnpm yarn bun bunx corepack exec x dlx run
@@ -12,6 +12,8 @@ const RUNNERS = `node tsx npx npx-cli npm npm-cli pnpx pnpm yarn bun bunx corepa
   /\s+/,
 )
 const SCRIPT_FILE = /\.[cm]?[jt]sx?$/
+/** A flag, an assignment or a duration, as `env` and `timeout` take. */
+const NOT_A_PROGRAM = /^(?:-|\w+=|[\d.]+[smh]?$)/
 const TAKES_SHELL_CODE = /^(?:-[a-z]*c|--call)$/
 
 /**
@@ -23,18 +25,20 @@ export function agentRunBy(command: readonly string[]): string | undefined {
   for (const [index, word] of command.entries()) {
     const previous = command[index - 1] ?? ''
     const followsFlag = /^--?\w[^=]*$/.test(previous)
-    const isOfScript = SCRIPT_FILE.test(program ?? '')
-    const isArgument =
-      (program !== undefined && followsFlag && (isOfScript || previous.startsWith('--'))) ||
-      (isOfScript && previous !== '--' && !INSTALLED_FILE.test(word))
-    const inShellCode = TAKES_SHELL_CODE.test(previous) && !isOfScript && agentInShellCode(word)
-    const agent = inShellCode || (!isArgument && AGENT.exec(word)?.[1])
+    const isInScript = SCRIPT_FILE.test(program ?? '')
+    const isFlagValue =
+      program !== undefined && followsFlag && (isInScript || previous.startsWith('--'))
+    const isScriptArgument = isInScript && previous !== '--' && !INSTALLED_FILE.test(word)
+    const isShellCode = TAKES_SHELL_CODE.test(previous) && !isInScript
+    let agent = isShellCode ? agentInShellCode(word) : undefined
+    if (!isFlagValue && !isScriptArgument) agent ??= AGENT.exec(word)?.[1]
     if (agent) return agent
     if (RUNNERS.includes(parse(word).name)) program = undefined
-    else if (!followsFlag && !/^(?:-|\w+=|[\d.]+[smh]?$)/.test(word)) program ??= word
+    else if (!followsFlag && !NOT_A_PROGRAM.test(word)) program ??= word
   }
 }
 
+/** Drops quotes and redirections, and looks at each command. */
 function agentInShellCode(code: string): string | undefined {
   const commands = code.replace(/["']|[<>]+&?\s*[^\s;&|]*/g, '').split(/[;&|()`\n]/)
   return commands.map((command) => agentRunBy(command.trim().split(/\s+/))).find(Boolean)

@@ -129,7 +129,7 @@ export class SupervisedApp {
       return { command, env: this.isAgent ? shell : env.values }
     }
     const needsValues = !this.isAgent && (!reading.env || !this.#readsOwnFiles(env))
-    const { mounted, ...values } = needsValues ? valuesForBin(env) : { mounted: {} }
+    const { processEnv, ...values } = needsValues ? valuesForBin(env) : { processEnv: {} }
     const start: StartMessage = {
       supervision: 'start',
       watch: this.#options.watch === true,
@@ -138,7 +138,7 @@ export class SupervisedApp {
     }
     const bootTimeout = timeout ?? env.settings.timeout
     const bin = { start, bootTimeout, graceMs: deadlines.worker }
-    return { command, env: { ...shell, ...mounted }, bin }
+    return { command, env: { ...shell, ...processEnv }, bin }
   }
 
   /** Milliseconds until SIGKILL. The bin has its own deadline, and then says what would not stop. */
@@ -219,7 +219,7 @@ export class SupervisedApp {
 }
 
 interface ValuesForBin extends Pick<StartMessage, 'fileLayers' | 'secrets'> {
-  mounted: Environment
+  processEnv: Environment
 }
 
 function specifierOf({ options }: OutlineEntry): string {
@@ -227,20 +227,20 @@ function specifierOf({ options }: OutlineEntry): string {
 }
 
 /**
- * An environment in the form that the bin takes in place of its files. Each value keeps its origin,
- * since a relative path starts from its file. A secret that the shell's `NAME_FILE` gave is in
- * `mounted`: only at the shell's rank does it keep that file from being read again.
+ * An environment in the form that the bin takes in place of its files. A value from a file keeps its
+ * origin, since a relative path starts from that file. Values of the shell's rank or above, such as a
+ * checksum or the secret behind the shell's `NAME_FILE`, go as process variables.
  */
 function valuesForBin({ variables, values, secrets }: LoadedEnv): ValuesForBin {
-  const mounted: Record<string, string> = {}
+  const processEnv: Record<string, string> = {}
   const fileLayers: EnvLayer[] = []
   for (const [name, { origin }] of Object.entries(variables)) {
     const { layer, file, line } = origin
     const value = values[name]!
-    if (layer === 'launch' || layer === 'override') mounted[name] = value
+    if (['launch', 'override', 'computed'].includes(layer)) processEnv[name] = value
     else fileLayers.push({ name: layer, file, values: { [name]: { value, line } } })
   }
-  return { mounted, fileLayers, secrets: secrets.flatMap((name) => values[name] ?? []) }
+  return { processEnv, fileLayers, secrets: secrets.flatMap((name) => values[name] ?? []) }
 }
 
 function appFor(name: string, options: SuperviseOptions): App {

@@ -2,8 +2,10 @@ import { writeFileSync } from 'node:fs'
 import { basename } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { defineEnv, field } from '../../../src/env/index.ts'
+import { projectOrigin } from '../../../src/env/layers/project-origin.ts'
 import { DEADLINES } from '../../../src/system/deadlines.ts'
 import { resolveChildEnv } from '../../../src/tools/supervisor/child-env.ts'
+import { gatherIn } from '../../env/support.ts'
 import { declare, enter, project } from './support.ts'
 
 function injected(files = {}, more = {}) {
@@ -138,4 +140,16 @@ it('is there in cordis-boot/process', async () => {
   const entry = await import('../../../src/bin/index.ts')
   const { values } = await entry.resolveChildEnv('shop', { launch: { A: '1' }, readers: {} })
   expect(values.A).toBe('1')
+})
+
+it("lets a child attribute a value to the project if the project's .env could have set it", async () => {
+  const { dir } = project({ '.env': 'A=1\nB=${SHELL_KEY}\nC=file' })
+  enter(dir)
+  const { values } = await resolveChildEnv('shop', { launch: { SHELL_KEY: 'k', C: 'shell' } })
+  const borrows = (launch, name) =>
+    projectOrigin(gatherIn({ '.env': 'A=1\nB=${SHELL_KEY}\nC=file' }, { launch }).env, name)
+      ?.borrows
+  const names = ['A', 'B', 'C', 'SHELL_KEY']
+  expect(names.map((name) => borrows(values, name))).toEqual([[], ['B'], undefined, undefined])
+  expect(borrows({ A: '1' }, 'A')).toBeUndefined()
 })

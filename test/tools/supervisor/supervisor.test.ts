@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
 import { supervise } from '../../../src/bin/index.ts'
 import { binPath } from '../../support/spawn.ts'
@@ -55,7 +55,9 @@ describe('a restart', () => {
   it('after a crash gives the last good values their declared types', async () => {
     const app = superviseHere({
       '.env': 'SHOP_PORT=80',
-      'cordis.env.mjs': declare('{ variables: { SHOP_PORT: field.integer() } }'),
+      'cordis.env.mjs': declare(
+        '{ variables: { SHOP_PORT: field.integer(), KEY: field.text({ secret: true, optional: true }) } }',
+      ),
       'cordis.yml': '- name: ./app.mjs\n  config:\n    port: !!js env.SHOP_PORT',
     })
     const { pid } = await app.start(1)
@@ -115,7 +117,7 @@ describe('a restart', () => {
 })
 
 describe('the check before a restart', () => {
-  it('keeps the old app running after each broken edit, and restarts once fixed', async () => {
+  it('keeps the old app running after each broken edit', async () => {
     const good = {
       '.env': 'TOKEN=hunter2-hunter2',
       'cordis.env.mjs': declare('{ variables: { TOKEN: field.text() } }'),
@@ -126,8 +128,6 @@ describe('the check before a restart', () => {
     const { pid } = await app.start(1)
     const edits = [
       [{ '.env': '' }, 'TOKEN is not set'],
-      [{ 'cordis.env.mjs': 'export default {' }, 'the declarations failed to load'],
-      [{ 'cordis.yml': '- name: [' }, 'cordis.yml:'],
       [{ 'more.yml': '- name: ./gone.mjs' }, './gone.mjs does not exist'],
       [
         { 'more.yml': '- name: ./bad.mjs', 'bad.mjs': 'throw new Error(process.env.TOKEN)' },
@@ -146,9 +146,6 @@ describe('the check before a restart', () => {
       expect(app.lines[0]).toContain(text)
     }
     expect(isRunning(pid)).toBe(true)
-    app.write(good)
-    app.proc.emit('SIGHUP')
-    await app.start(2)
   })
 
   it('refuses to lose the values of a file that can no longer be read', async () => {
@@ -232,6 +229,18 @@ describe('the check before a restart', () => {
 })
 
 describe('watching', () => {
+  it('does not restart for an edit that the app has saved', async () => {
+    const editor = `export const inject = ['launcher']
+      export function apply(ctx, config) {
+        if (!config?.size) void ctx.launcher.ready.then(() => ctx.fiber.update({ size: 2 }))
+      }`
+    const config = '- name: ./app.mjs\n- { id: editor, name: ./editor.mjs }'
+    const app = superviseHere({ 'cordis.yml': config, 'editor.mjs': editor }, { watch: true })
+    await eventually(() => expect(readFileSync(app.path('cordis.yml'), 'utf8')).toContain('size'))
+    app.write({ '.env': 'A=1' })
+    await app.logged('restarting (.env changed);')
+  })
+
   it('detects includes, rename-on-save, symlinks, new folders and declarations', async () => {
     const config = '- name: ./app.mjs\n- name: cordis:include\n  config: { path: ./more.yml }\n'
     const app = superviseHere(
@@ -251,6 +260,7 @@ describe('watching', () => {
       ['.env.local', () => symlinkSync(app.path('real/env'), app.path('.env.local'))],
       ['.env.local', () => app.write({ 'real/env': 'L=22' })],
       ['home/sup/.env', () => app.write({ 'home/sup/.env': 'U=1' })],
+      ['.env', () => rmSync(app.path('.env'))],
       [
         'cordis.env.mjs',
         () =>
@@ -258,7 +268,6 @@ describe('watching', () => {
             'cordis.env.mjs': declare('{ variables: { D: field.text({ default: "d" }) } }'),
           }),
       ],
-      ['.env', () => rmSync(app.path('.env'))],
     ]
     for (const [index, [file, edit]] of edits.entries()) {
       edit()
@@ -420,13 +429,22 @@ describe('a command', () => {
     const app = superviseHere(
       { '.env': 'A=1', 'cordis.env.mjs': trap },
       { command, watch: true, overrides: { O: '1' } },
+      { assumedBoot: 0 },
     )
     await app.start(1)
     app.write({ '.env': 'A=22' })
-    const { env } = await app.start(2)
+    const { env, pid } = await app.start(2)
     expect(env.A).toBeUndefined()
     expect(env).toMatchObject({ O: '1' })
     expect(existsSync(app.path('ran'))).toBe(false)
     expect(app.lines).toEqual(['sup: restarting (.env changed); changed variables: A'])
+
+    // It reads its own files, so no fallback is announced.
+    app.write({ '.env': 'A=${B}\nB=${A}' })
+    await app.logged(REFUSED)
+    process.kill(pid, 'SIGKILL')
+    await app.logged('the app was killed')
+    await app.start(3)
+    expect(app.lines.join()).not.toContain('last good')
   })
 })

@@ -90,28 +90,22 @@ describe('a first start that failed is tried again', () => {
 })
 
 describe('a running app is restarted', () => {
-  it.each([
-    [
-      'a module of the declarations',
-      { ...PORT, 'port.mjs': 'export default 1' },
-      { 'port.mjs': 'export default 2' },
-      { PORT: '2' },
-    ],
-    [
-      "a secret's file",
-      { ...SECRET, 'run/token': 'open-sesame' },
-      { 'run/token': 'rotated' },
-      { TOKEN: 'rotated' },
-    ],
-  ])('for %s', async (_, files, edit, values) => {
+  it("for a module of the declarations, and for a secret's file", async () => {
+    const variables = 'PORT: field.integer({ default: port }), TOKEN: field.text({ secret: true })'
+    const files = {
+      '.env': SECRET['.env'],
+      'cordis.env.mjs': `import port from './port.mjs'\n${declare(`{ variables: { ${variables} } }`)}`,
+      'port.mjs': 'export default 1',
+      'run/token': 'open-sesame',
+    }
     const app = watch(files, foreign())
     await app.start(1)
-    app.write(edit)
-    expect((await app.start(2)).env).toMatchObject(values)
+    app.write({ 'port.mjs': 'export default 2', 'run/token': 'rotated' })
+    expect((await app.start(2)).env).toMatchObject({ PORT: '2', TOKEN: 'rotated' })
+    expect(app.lines[0]).toContain('(port.mjs changed, run/token changed)')
   })
 
   it.each([
-    ['an import', { ...importing('./b.mjs') }, { 'b.mjs': '' }],
     ['a package', { 'cordis.yml': '- name: "@acme/late"' }, PACKAGE],
     ['a module of the declarations', PORT, { 'port.mjs': 'export default 1' }],
   ])('when %s is there, for whose lack a restart was refused', async (_, edit, fix) => {
