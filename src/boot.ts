@@ -2,7 +2,7 @@ import type { Context } from 'cordis'
 import { handleOf, recordsOf } from './boot/handle.ts'
 import { type BinBootOptions, type BootOptions, EXTRAS } from './boot/options.ts'
 import { start } from './boot/start.ts'
-import { findProblems } from './diagnose/index.ts'
+import { findProblems } from './diagnose/verdicts.ts'
 import { reporterFor } from './env/state.ts'
 import { checkOptions, KINDS, type OptionKind } from './report/options.ts'
 import { isFatal } from './report/problem.ts'
@@ -38,7 +38,9 @@ export async function boot(
 
 /** Throws a `BootError` when an enabled entry did not load, has failed or still waits. */
 export function assertEntriesLoaded(ctx: Context, binName: string): void {
-  const problems = findProblems(handleOf(ctx)?.suspects() ?? recordsOf(ctx)).filter(isFatal)
+  const problems = findProblems(handleOf(ctx)?.recordsIfUnhealthy() ?? recordsOf(ctx)).filter(
+    isFatal,
+  )
   if (problems.length === 0) return
   throw reporterFor(binName, undefined, () => redactorOf(ctx).secrets()).error(problems)
 }

@@ -2,12 +2,12 @@ import { resolve } from 'node:path'
 import type { BootOptions, StartExtras } from '../boot/options.ts'
 import { resolveConfigPath } from '../config-path.ts'
 import { readConfigFacts } from '../config/facts.ts'
-import { type PatchSources, type TreeSource, withMode } from '../config/patches/layers.ts'
 import { isReplayConfig } from '../config/path.ts'
+import { type PatchSources, type TreeSource, withMode } from '../config/source.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import type { LoadedEnv } from '../env/gather.ts'
 import { gatherEnv, type GatherOptions } from '../env/layered.ts'
 import { withoutUnset } from '../env/layers/layers.ts'
+import type { LoadedEnv } from '../env/loaded.ts'
 import { readSettings, type Settings } from '../env/settings.ts'
 import { envState } from '../env/state.ts'
 import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
@@ -117,13 +117,13 @@ export function envOf(app: App, more?: Partial<GatherOptions>): LoadedEnv {
   })
 }
 
-/** The config and the layers that an app boots. */
+/** The config and the patches that an app boots. */
 export function treeOf(app: App): TreeSource {
   return withMode(app, app.settings)
 }
 
-/** The layers over its config, apart from the mode's. */
-export function layersOf(app: App): PatchSources {
+/** The patches over its config, apart from the mode's. */
+export function patchSourcesOf(app: App): PatchSources {
   const { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand } = app
   return { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand }
 }
@@ -134,5 +134,5 @@ export function bootOptionsOf({ builtins, patches, resolveFrom }: App): BootOpti
 }
 
 export function extrasOf(app: App): StartExtras {
-  return { layers: layersOf(app), deadlines: app.deadlines }
+  return { patchSources: patchSourcesOf(app), deadlines: app.deadlines }
 }

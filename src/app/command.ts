@@ -5,12 +5,12 @@ import { problem, type Problem } from '../report/problem.ts'
 import { problemsIn } from '../report/reporter.ts'
 import { stallOf, type WaitEnd, waitFor } from '../system/wait.ts'
 import { ownFlagsOf } from './flags.ts'
-import type { Meaning } from './invocation.ts'
+import type { ParsedCommand } from './invocation.ts'
 import { checkedStatus } from './launcher.ts'
 import type { Call, CommandCall, CommandOption } from './options.ts'
 
 /** The command line as its types promise it: a switch that was not given is false, and a list empty. */
-export function callOf({ options, app }: Meaning): Call {
+export function callOf({ options, app }: ParsedCommand): Call {
   const { command, args, flags } = app.call!
   const notGiven = Object.entries(ownFlagsOf(options, command)).flatMap(
     ([name, flag]): [string, [] | false][] => {
@@ -21,13 +21,13 @@ export function callOf({ options, app }: Meaning): Call {
   return { command, args, flags: { ...Object.fromEntries(notGiven), ...flags } }
 }
 
-export function commandOf({ options, args }: Meaning): CommandOption | undefined {
+export function commandOf({ options, args }: ParsedCommand): CommandOption | undefined {
   return options.commands?.[args.command!]
 }
 
 /** Calls the command's `run`. Gives the status that it returned, if any, or why it failed. */
 export async function runCommand(
-  parsed: Meaning,
+  parsed: ParsedCommand,
   given: Pick<CommandCall, 'ctx' | 'env' | 'signal'>,
 ): Promise<{ status?: number; problems?: Problem[] }> {
   const { command, args, flags } = callOf(parsed)

@@ -3,10 +3,10 @@
 import { statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { bundlesOf } from '../config/patches/layer-reader.ts'
-import { type TreeSource, wayOutOf } from '../config/patches/layers.ts'
+import { bundlesOf } from '../config/patches/reader.ts'
+import { type TreeSource, wayOutOf } from '../config/source.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import { describeCause, describeThrow, sitesOf } from '../report/cause.ts'
+import { describeCause, describeThrow, stackPositions } from '../report/cause.ts'
 import { problem, type Problem, withHint } from '../report/problem.ts'
 import { isPresent } from '../system/folders.ts'
 import { importRemedy, syntaxSite } from '../system/import-error.ts'
@@ -108,7 +108,7 @@ async function importFile(file: string, load: typeof importAfresh): Promise<Impo
 function failedImport(file: string, cause: unknown): Problem {
   // Point at the line in this file, even where `defineEnv` or a library threw.
   const site =
-    sitesOf(cause).find((frame) => frame.file === file) ??
+    stackPositions(cause).find((frame) => frame.file === file) ??
     syntaxSite(pathToFileURL(file).href, cause)
   const message = `the declarations failed to load: ${site ? describeCause(cause) : describeThrow(cause)}`
   return problem('env-declarations-failed', {

@@ -2,8 +2,8 @@
 
 import { dirname, join } from 'node:path'
 import type { Exit } from '../boot/exit.ts'
-import type { PatchSource } from '../config/patches/layers.ts'
 import { absolutePath, findFile } from '../config/path.ts'
+import type { PatchSource } from '../config/source.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { BootError } from '../report/reporter.ts'
 import { userConfigFolder } from '../system/folders.ts'
@@ -20,7 +20,7 @@ import { flagVariablesOf, misspeltFlagVariable, ownFlagsOf, secretsInFlag } from
 import type { ProcessOptions } from './options.ts'
 
 /** One command line of one bin, and the app that it means. */
-export interface Meaning {
+export interface ParsedCommand {
   name: string
   options: ProcessOptions
   args: CommandLine
@@ -28,14 +28,14 @@ export interface Meaning {
 }
 
 /** The same, in the process that was given it. */
-export interface Invocation extends Meaning {
+export interface Invocation extends ParsedCommand {
   proc: NodeJS.Process
   exit: Exit
 }
 
 /** The app that a command line means. `host` has what only a process or a test can say. */
 export function appOf(
-  { name, options, args }: Omit<Meaning, 'app'>,
+  { name, options, args }: Omit<ParsedCommand, 'app'>,
   host: Pick<AppOptions, 'bin' | 'caller' | 'deadlines' | 'launch'>,
 ): App {
   const { mode, overrides, timeout, command } = args
@@ -92,7 +92,7 @@ export function usualConfig({ defaultConfig = 'cordis.yml' }: ProcessOptions): s
 
 /** Throws for a flag whose variable is misspelt, or whose value its variable's declaration refuses. */
 export function checkFlags(
-  { name, options, args, app }: Meaning,
+  { name, options, args, app }: ParsedCommand,
   declarations: EnvDeclarations | undefined,
 ): void {
   const misspelt = misspeltFlagVariable(app.flagVariables, declarations)
@@ -107,7 +107,7 @@ export function checkFlags(
 
 /** The secrets in the bin's own flags and in `--env`. */
 export function commandLineSecrets(
-  { options, args, app }: Meaning,
+  { options, args, app }: ParsedCommand,
   declarations: EnvDeclarations | undefined,
 ): string[] {
   const flags = ownFlagsOf(options, args.command)

@@ -1,8 +1,8 @@
 import type { Exit } from '../boot/exit.ts'
 import type { BootHandle } from '../boot/handle.ts'
-import { checksumsHeldBack } from '../diagnose/warnings.ts'
+import { checksumsNotStored } from '../diagnose/rules/warnings.ts'
 import { storeChecksums } from '../env/checksums.ts'
-import type { LoadedEnv } from '../env/gather.ts'
+import type { LoadedEnv } from '../env/loaded.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
 import { nextTurn } from '../system/wait.ts'
 
@@ -22,11 +22,15 @@ export async function storeChecksumsAfterWork(
     isPending = false
     // A failure is reported elsewhere.
     if (exit.hasFailed || handle.failures().some(isFailedWork)) return
-    const [work] = handle.guardedWork()
-    exit.reporter.problems(work ? [checksumsHeldBack(work.entry)] : storeChecksums(env))
+    const [work] = handle.checksumGuardedWork()
+    exit.reporter.problems(work ? [checksumsNotStored(work.entry)] : storeChecksums(env))
   }
   handle.on('stopping', storeOrWarn)
-  for (let work = handle.guardedWork(); work.length > 0; work = handle.guardedWork()) {
+  for (
+    let work = handle.checksumGuardedWork();
+    work.length > 0;
+    work = handle.checksumGuardedWork()
+  ) {
     await Promise.all(work.map(({ ended }) => ended))
     // A failure is noted by then, also that of a rejection which nobody handled.
     await nextTurn()

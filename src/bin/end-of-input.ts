@@ -1,8 +1,8 @@
 import type { Readable } from 'node:stream'
 import type { RealStdout } from '../app/stdout-guard.ts'
 import { type Exit, STATUS } from '../boot/exit.ts'
-import { findStalls } from '../diagnose/index.ts'
-import { withoutHeld } from '../diagnose/promises.ts'
+import { withoutLoaderWaits } from '../diagnose/service-graph.ts'
+import { findStalls } from '../diagnose/verdicts.ts'
 import { isFatal, problem, type Problem } from '../report/problem.ts'
 import { nextTurn, now, waitFor } from '../system/wait.ts'
 
@@ -83,7 +83,7 @@ export class EndOfInput {
     const starting = [...this.#exit.boots].filter(({ phase }) => phase === 'starting')
     // What has failed outright is reported on the way out.
     const stuck = starting
-      .flatMap((handle) => findStalls(withoutHeld(handle.records()), stall))
+      .flatMap((handle) => findStalls(withoutLoaderWaits(handle.records()), stall))
       .filter(isFatal)
     if (stuck.length > 0) this.#fail(stuck)
   }

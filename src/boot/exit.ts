@@ -1,4 +1,4 @@
-import { exitDuringBoot, uncaughtProblem } from '../diagnose/uncaught.ts'
+import { exitDuringBoot, uncaughtProblem } from '../diagnose/rules/uncaught.ts'
 import { reporterFor } from '../env/state.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
 import { isReported, problemsIn, type Reporter } from '../report/reporter.ts'
@@ -121,7 +121,7 @@ export class Exit {
   audit(status: number, boots = [...this.boots]): number {
     for (const handle of boots) {
       handle.flushLogs()
-      if (status === STATUS.done) handle.noteOwnEnd()
+      if (status === STATUS.done) handle.noteAppEnding()
     }
     this.reporter.problems(boots.flatMap((handle) => handle.takeUnreported()))
     const isBroken = boots.some((handle) => handle.failures().some(isFatal))

@@ -2,18 +2,18 @@
 
 import { channel } from 'node:diagnostics_channel'
 import type { Context } from 'cordis'
-import type { TreeSource } from '../config/patches/layers.ts'
-import { startFailure } from '../diagnose/failures.ts'
+import type { TreeSource } from '../config/source.ts'
+import { identityOfFiber, readRecords, usesChecksum } from '../diagnose/records/read.ts'
+import { blame, type EntryIdentity, type EntryRecord } from '../diagnose/records/record.ts'
+import { startFailure } from '../diagnose/rules/failures.ts'
+import { withUnstopped, wouldNotStop } from '../diagnose/rules/lifecycle.ts'
 import {
   findFailures,
   findProblems,
   problemsAtEarlyEnd,
   warningsAfterBoot,
   type Phase,
-} from '../diagnose/index.ts'
-import { withUnstopped, wouldNotStop } from '../diagnose/lifecycle.ts'
-import { identityOfFiber, readRecords, usesChecksum } from '../diagnose/records/read.ts'
-import { blame, type EntryIdentity, type EntryRecord } from '../diagnose/records/record.ts'
+} from '../diagnose/verdicts.ts'
 import { distinct, isFatal, type Problem, problemKey } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
 import type { Redactor } from '../report/secrets/redactor.ts'
@@ -64,7 +64,7 @@ export class BootHandle {
   /** Something outside the tree stopped it. */
   wasStopped = false
   readonly redactor: Redactor
-  /** The config and the layers that it was booted from. */
+  /** The config and the patches that it was booted from. */
   readonly source: TreeSource
   /** Resolves once the edits so far are saved or undone. */
   edits?: Promise<void>
@@ -116,7 +116,7 @@ export class BootHandle {
   }
 
   /** No rule can find anything in a healthy tree, so its records are not built. */
-  suspects(): EntryRecord[] {
+  recordsIfUnhealthy(): EntryRecord[] {
     return this.#tracker.isHealthy() ? [] : this.records()
   }
 
@@ -125,19 +125,19 @@ export class BootHandle {
     if (this.phase === 'stopping') return this.failures()
     return distinct([
       ...this.#interruptedStarts(),
-      ...findProblems(this.suspects(), stall, isStrict),
+      ...findProblems(this.recordsIfUnhealthy(), stall, isStrict),
     ])
   }
 
   /** While the tree starts or stops, an entry that is not up is no problem. */
   problems(): Problem[] {
     if (this.phase !== 'up') return this.failures()
-    return [...findProblems(this.suspects()), ...this.#composition.warnings]
+    return [...findProblems(this.recordsIfUnhealthy()), ...this.#composition.warnings]
   }
 
   /** The problems that more waiting cannot mend. */
   failures(): Problem[] {
-    const known = this.#problemsAtDisposal ?? findFailures(this.suspects())
+    const known = this.#problemsAtDisposal ?? findFailures(this.recordsIfUnhealthy())
     return distinct([...known, ...this.#interruptedStarts()])
   }
 
@@ -156,7 +156,7 @@ export class BootHandle {
   }
 
   /** The async effects, and other work that the boot did not wait for, that checksums may guard. */
-  guardedWork(): { entry: EntryIdentity; ended: Promise<unknown> }[] {
+  checksumGuardedWork(): { entry: EntryIdentity; ended: Promise<unknown> }[] {
     const { backgroundWork } = this.#tracker
     if (backgroundWork.size === 0) return []
     // Where the config names no checksum, any plugin may be reading one.
@@ -177,9 +177,10 @@ export class BootHandle {
   }
 
   /** For an app that ends by itself. If that is during the boot, the boot is judged as it stands. */
-  noteOwnEnd(): void {
+  noteAppEnding(): void {
     if (this.phase === 'up' && this.#warningCheck) this.#reportWarnings()
-    if (this.phase === 'starting') this.#problemsAtDisposal ??= problemsAtEarlyEnd(this.suspects())
+    if (this.phase === 'starting')
+      this.#problemsAtDisposal ??= problemsAtEarlyEnd(this.recordsIfUnhealthy())
   }
 
   /** The tree is up. Prints the warnings of its boot, and from now on reports what goes wrong. */
@@ -264,7 +265,7 @@ export class BootHandle {
   }
 
   #noteDisposal(): void {
-    if (!this.wasStopped) this.noteOwnEnd()
+    if (!this.wasStopped) this.noteAppEnding()
     this.phase = 'stopping'
     this.#problemsAtDisposal ??= this.failures()
     this.#emit('stopping')

@@ -1,8 +1,8 @@
 // What a caller may ask of a boot.
 
 import type { Context } from 'cordis'
-import type { PatchSources, PatchSource } from '../config/patches/layers.ts'
-import type { LoadedEnv } from '../env/gather.ts'
+import type { PatchSources, PatchSource } from '../config/source.ts'
+import type { LoadedEnv } from '../env/loaded.ts'
 import type { Problem } from '../report/problem.ts'
 import type { Warn } from '../report/reporter.ts'
 import type { Deadlines } from '../system/deadlines.ts'
@@ -35,7 +35,7 @@ export interface BootOptions {
 /** What only our own bins, tools and `bootForTest` ask for. */
 export interface StartExtras {
   /** A bin's patch files, and what else it knows of its config. */
-  layers?: PatchSources
+  patchSources?: PatchSources
   /** In `!!js`, `process.env` is then the values of the option `env`. */
   hidesProcessEnv?: boolean
   /** Takes the problems that would go to `warn`, masked. */

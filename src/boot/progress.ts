@@ -1,4 +1,4 @@
-import { bootStatusOf, waitingFor } from '../diagnose/index.ts'
+import { bootStatusOf, waitingFor } from '../diagnose/verdicts.ts'
 import { listSome } from '../report/line.ts'
 import { problem } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'

@@ -3,12 +3,12 @@
 import { fileURLToPath } from 'node:url'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context } from 'cordis'
-import { type TreeSource, withMode } from '../config/patches/layers.ts'
 import { absolutePath } from '../config/path.ts'
-import { isFailing, bootStatusOf } from '../diagnose/index.ts'
-import { aborted, cordisUnusable, prepareFailed } from '../diagnose/lifecycle.ts'
+import { type TreeSource, withMode } from '../config/source.ts'
 import type { EntryRecord } from '../diagnose/records/record.ts'
-import { secretsOf } from '../env/gather.ts'
+import { aborted, cordisUnusable, prepareFailed } from '../diagnose/rules/lifecycle.ts'
+import { isFailing, bootStatusOf } from '../diagnose/verdicts.ts'
+import { secretsOf } from '../env/loaded.ts'
 import { readSettings } from '../env/settings.ts'
 import { ENV_PLUGIN, envState, reporterFor } from '../env/state.ts'
 import { typedEnv } from '../env/typed.ts'
@@ -51,15 +51,15 @@ export async function start(
     .catch(refuseCordis)
   if (signal?.aborted) throw reporter.error([aborted(signal.reason)])
 
-  // 2. Compose the config with its layers. Nothing starts from one that has a fault.
+  // 2. Compose the config with its patches. Nothing starts from one that has a fault.
   const composition = new tree.Composition(source, reporter)
   const configProblems = withStrictness(composition.problems, strict)
   const withHints = async (problems: Problem[], entries: EntryRecord[]): Promise<Problem[]> => {
-    const { addHints } = await import('../diagnose/explain.ts')
+    const { addHints } = await import('../diagnose/hints.ts')
     return addHints(problems, {
       source,
       entries,
-      fallbackUrls: tree.installsOf(options.resolveFrom),
+      fallbackUrls: tree.fallbackUrlsOf(options.resolveFrom),
     })
   }
   if (configProblems.some(isFatal))
@@ -80,7 +80,7 @@ export async function start(
     typedEnv: typedEnv(options.env ?? envState.loaded?.env),
     edits: new Edits({ tracker, composition, reporter, handle, save: extras.saveEdit }),
     beforeImport: makeWayForEnvPlugin,
-    isFailing: () => isFailing(handle.suspects(), strict),
+    isFailing: () => isFailing(handle.recordsIfUnhealthy(), strict),
   })
   let treeProblems = await awaitMount(
     Promise.race([mounting, tracker.disposal]),
@@ -88,7 +88,7 @@ export async function start(
     timeout,
   )
   if (treeProblems.length === 0) {
-    const stall = await settle(tracker, () => bootStatusOf(handle.suspects()), limits)
+    const stall = await settle(tracker, () => bootStatusOf(handle.recordsIfUnhealthy()), limits)
     // 4. Check that it is healthy. Only if it is not, find out why.
     treeProblems = handle.diagnose(stall, strict)
   }
@@ -147,7 +147,7 @@ function resolveOptions(
   const source = {
     // A patch that is no file is placed at the call that gave it.
     caller: patches?.length ? throwSite(new Error()) : undefined,
-    ...extras.layers,
+    ...extras.patchSources,
     config: absolutePath(configPath),
     patches,
     variables: extras.hidesProcessEnv ? env?.values : undefined,

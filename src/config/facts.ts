@@ -4,7 +4,7 @@ import { statSync } from 'node:fs'
 import { attempt } from '../report/cause.ts'
 import { mapExpressions, variablesIn } from './entry.ts'
 import { readOutline } from './outline.ts'
-import type { TreeSource } from './patches/layers.ts'
+import type { TreeSource } from './source.ts'
 
 export interface ConfigFacts {
   /** The config, the files that it includes, and its patch files. */

@@ -7,13 +7,11 @@
 
 import { dirname } from 'node:path'
 import { groupBy } from '../report/collections.ts'
+import { condense } from '../report/condense.ts'
 import { distinct, isFatal, type Problem } from '../report/problem.ts'
-import { condense } from './condense.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
 import { fullId, type IdPath, isExactId } from './ids.ts'
 import { type ComposedFile, composeFile, type IncludeConfig, type Inclusion } from './include.ts'
-import { type BundleItem, PatchReader } from './patches/layer-reader.ts'
-import type { TreeSource } from './patches/layers.ts'
 import {
   ambiguousPatch,
   type PatchMatch,
@@ -21,6 +19,7 @@ import {
   unmatchedPatches,
   withoutMatch,
 } from './patches/patch.ts'
+import { type BundleItem, PatchReader } from './patches/reader.ts'
 import { findFile } from './path.ts'
 import { type Place, placeOf } from './place.ts'
 import {
@@ -30,6 +29,7 @@ import {
   readDocument,
 } from './read/document.ts'
 import { CONFIG_LIMITS, tooManyEntries } from './read/limits.ts'
+import type { TreeSource } from './source.ts'
 
 /** An entry with its position in the tree. */
 export interface OutlineEntry {

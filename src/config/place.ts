@@ -96,7 +96,7 @@ export function markPatched(entry: EntryPlace, path: string[], patch: Place, key
 }
 
 /** The last patch that gave the value at `path` of an entry, or a part of that value. */
-export function patchOf(
+export function lastPatchOf(
   { patched }: Pick<EntryPlace, 'patched'>,
   path: KeyPath,
 ): PatchedValue | undefined {
@@ -104,8 +104,8 @@ export function patchOf(
 }
 
 /** The last patch that set the entry's `disabled`, or else the entry. */
-export function switchOf(entry: EntryPlace): Place {
-  return patchOf(entry, ['disabled'])?.patch ?? entry
+export function disabledPlaceOf(entry: EntryPlace): Place {
+  return lastPatchOf(entry, ['disabled'])?.patch ?? entry
 }
 
 /** Where a value of an entry was written. `patched` is there if a patch gave the whole value. */

@@ -1,6 +1,6 @@
 // The files whose change may mend a problem, whether or not they exist. `--watch` looks at them.
 import { dirname, isAbsolute, join, resolve } from 'node:path'
-import { attempt, sitesOf, stackOf } from '../report/cause.ts'
+import { attempt, stackPositions, stackOf } from '../report/cause.ts'
 import type { Problem } from '../report/problem.ts'
 
 const IMPORT_CODES = ['import-failed', 'module-missing', 'package-missing']
@@ -38,7 +38,7 @@ function filesInError(thrown: unknown, seen = new Set<unknown>()): string[] {
   const isUnopened = code === 'ENOENT' || code === 'EACCES'
   const [, specifier, importer] = NOT_FOUND.exec(stackOf(thrown).join('\n')) ?? []
   return [
-    ...sitesOf(thrown).map(({ file }) => file),
+    ...stackPositions(thrown).map(({ file }) => file),
     ...(isUnopened && typeof path === 'string' ? [resolve(path)] : []),
     ...(specifier ? [importer!, ...possibleFiles(specifier, importer!)] : []),
     ...filesInError(cause, seen),

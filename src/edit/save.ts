@@ -12,7 +12,7 @@ import type { Written } from '../system/state.ts'
 import { ConfigTree } from '../tree/config-tree.ts'
 import { asWritten } from './as-written.ts'
 import { type Change, changesBetween } from './write/data.ts'
-import { Draft, type Finder } from './write/draft.ts'
+import { Draft, type EntryFinder } from './write/draft.ts'
 
 /** Rejects with the reason, if the edit cannot be saved. `onWrite` is told of each file. */
 export async function saveEdit(
@@ -48,7 +48,7 @@ export async function saveEdit(
     if (!before)
       return draft.insert(withoutMadeUpIds({ ...live!, config }), ...locate(draft.outline))
     const find =
-      (state: EntryState): Finder =>
+      (state: EntryState): EntryFinder =>
       (outline) =>
         entryIn(outline, state)!
     if (!after) return draft.remove(find(before))

@@ -1,11 +1,11 @@
 // Decides which of an environment's problems stop the start, once all of its values are known.
 
-import { condense } from '../config/condense.ts'
+import { condense } from '../report/condense.ts'
 import { isFatal, problem, type Problem, withStrictness } from '../report/problem.ts'
 import { maskProblems, Redactor } from '../report/secrets/redactor.ts'
 import { type DotenvProblem, stillEncrypted } from './dotenv/parse.ts'
-import { type LoadedEnv, secretsOf } from './gather.ts'
 import { type EnvLayer, type EnvVariable, originPosition } from './layers/layers.ts'
+import { type LoadedEnv, secretsOf } from './loaded.ts'
 
 /** A declared variable has at most one of these, and each gets its own line. */
 const DECLARED_CODES: readonly string[] = ['env-missing', 'env-invalid']

@@ -27,7 +27,7 @@ const MILLISECONDS: ValueType<number> = {
   parse: (text) => (Number(text) > 0 ? Math.min(Number(text), LONGEST_TIMER_MS) : undefined),
 }
 
-export const SETTING_FIELDS = {
+export const SETTING_TYPES = {
   CORDIS_SNAPSHOT: enumType(['record', 'replay']),
   CORDIS_SNAPSHOT_FILE: textType(),
   // It becomes part of a file name.
@@ -42,8 +42,8 @@ export const SETTING_FIELDS = {
   CORDIS_BANNER: enumType(['auto', 'full', 'compact', 'off']),
 }
 
-type SettingName = keyof typeof SETTING_FIELDS
-type SettingValue<Name extends SettingName> = ReturnType<(typeof SETTING_FIELDS)[Name]['parse']>
+type SettingName = keyof typeof SETTING_TYPES
+type SettingValue<Name extends SettingName> = ReturnType<(typeof SETTING_TYPES)[Name]['parse']>
 
 /**
  * A blank or invalid value gives the default here, and `gatherEnv` reports an invalid one.
@@ -51,7 +51,7 @@ type SettingValue<Name extends SettingName> = ReturnType<(typeof SETTING_FIELDS)
  */
 export function readSettings(env: Environment, timeout?: number): Settings {
   const read = <Name extends SettingName>(name: Name): SettingValue<Name> | undefined =>
-    env[name]?.trim() ? (SETTING_FIELDS[name].parse(env[name]) as SettingValue<Name>) : undefined
+    env[name]?.trim() ? (SETTING_TYPES[name].parse(env[name]) as SettingValue<Name>) : undefined
   return Object.freeze({
     snapshotMode: read('CORDIS_SNAPSHOT'),
     recordingFile: read('CORDIS_SNAPSHOT_FILE'),

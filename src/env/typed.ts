@@ -1,7 +1,7 @@
 // `env` in a `!!js` expression.
 
 import { didYouMean } from '../report/suggest.ts'
-import type { LoadedEnv } from './gather.ts'
+import type { LoadedEnv } from './loaded.ts'
 
 export class UndeclaredVariable extends Error {}
 

@@ -36,12 +36,12 @@ export function errorCode(thrown: unknown): unknown {
 
 /** The nearest frame in the user's own code, or else in a package. */
 export function throwSite(thrown: unknown): Position | undefined {
-  const sites = sitesOf(thrown)
+  const sites = stackPositions(thrown)
   return sites.find(({ file }) => !file.includes('node_modules')) ?? sites[0]
 }
 
 /** The positions in its stack, nearest first, without cordis's and ours. */
-export function sitesOf(thrown: unknown): Position[] {
+export function stackPositions(thrown: unknown): Position[] {
   return stackOf(thrown).flatMap((text, index) => {
     const match = FRAME.exec(text) ?? (index === 0 && FIRST_LINE_POSITION.exec(text))
     if (!match) return []

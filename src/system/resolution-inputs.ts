@@ -1,4 +1,4 @@
-// What Node's answer to path import inside node_modules depends on.
+// What Node's answer to one import inside node_modules depends on.
 
 import { readFileSync, realpathSync } from 'node:fs'
 import { dirname, join, sep } from 'node:path'
@@ -33,7 +33,7 @@ export function inputsOfResolution(
   const found = candidates.find(exists)
   const subpath = `.${specifier.slice(name.length)}`
   if (!found || !mapsLiterally(realpathSync(found), subpath, file)) return
-  // A nearer copy of the package would appear in path of these.
+  // A nearer copy of the package would appear in one of these.
   const searched = candidates
     .flatMap((path) => [dirname(path), dirname(dirname(path))])
     .filter((path) => `${path}${sep}`.startsWith(root))

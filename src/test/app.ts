@@ -4,7 +4,7 @@ import { type App, createApp } from '../app/app.ts'
 import type { CommandLine } from '../app/arguments.ts'
 import { checkDefinition } from '../app/define-app.ts'
 import { secretsInFlag, spellFlags } from '../app/flags.ts'
-import { appOf, checkFlags, commandLineSecrets, type Meaning } from '../app/invocation.ts'
+import { appOf, checkFlags, commandLineSecrets, type ParsedCommand } from '../app/invocation.ts'
 import type { Launcher } from '../app/launcher.ts'
 import type { ProcessOptions } from '../app/options.ts'
 import { readCommandLine } from '../bin/command-line.ts'
@@ -58,7 +58,7 @@ const OPTIONS: Record<keyof TestOptions, OptionKind> = {
 export interface TestTarget {
   app: App
   /** Absent for a config. */
-  parsed?: Meaning
+  parsed?: ParsedCommand
   /** Throws for a flag that the declarations refuse. Gives the secrets on the command line. */
   readFlags(declarations: EnvDeclarations | undefined): string[]
 }

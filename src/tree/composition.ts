@@ -2,12 +2,12 @@
 // starts, and each include takes its entries from here as it mounts.
 
 import type { EntryTree } from '@cordisjs/plugin-loader'
-import { condense } from '../config/condense.ts'
 import { type ComposedFile, composeFile, type Inclusion } from '../config/include.ts'
 import { type Outline, readOutline } from '../config/outline.ts'
-import type { TreeSource } from '../config/patches/layers.ts'
 import { type PlacedPatch, unmatchedPatches } from '../config/patches/patch.ts'
 import { readDocument } from '../config/read/document.ts'
+import type { TreeSource } from '../config/source.ts'
+import { condense } from '../report/condense.ts'
 import { distinct, isFatal, isWarning, type Problem, problemKey } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
 

@@ -23,7 +23,7 @@ import { provideEnv } from './expressions.ts'
 import {
   type Imported,
   importPlugin,
-  installsOf,
+  fallbackUrlsOf,
   type PluginSources,
 } from './imports/import-plugin.ts'
 import { ImportQueue } from './imports/import-queue.ts'
@@ -32,7 +32,7 @@ import { type LoggedErrorListener, Logs } from './logs.ts'
 import { watchPluginWork } from './plugin-work.ts'
 import { Tracker } from './tracker.ts'
 
-export { Composition, installsOf }
+export { Composition, fallbackUrlsOf }
 
 export interface MountOptions extends Pick<TreeHost, 'composition' | 'reporter' | 'edits'> {
   /** While it returns true, `loader.await()` keeps waiting. */
@@ -99,7 +99,7 @@ function loaderFor(
   options: MountOptions,
 ): { BootLoader: typeof Loader; host: TreeHost } {
   const builtins: Record<string, unknown> = Object.create(null)
-  tracker.sources = { builtins, fallbackUrls: installsOf(options.resolveFrom) }
+  tracker.sources = { builtins, fallbackUrls: fallbackUrlsOf(options.resolveFrom) }
   const importFor = createImporter(tracker, options)
   const host: TreeHost = { ...options, importFor }
 

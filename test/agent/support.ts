@@ -5,7 +5,6 @@ import { PassThrough, Readable, Writable } from 'node:stream'
 import { client, ndJsonStream } from '@agentclientprotocol/sdk'
 import { Context } from 'cordis'
 import { onTestFinished, vi } from 'vitest'
-import { parentOf } from '../../src/system/processes.ts'
 import { projectRoot } from '../support/scratch.ts'
 
 export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 })
@@ -133,15 +132,6 @@ export const filesServer = (folder) =>
     folder,
   )
 
-/** An orphan that has ended keeps its pid until the system collects it. */
-export function isRunning(pid) {
-  try {
-    return process.platform === 'linux' ? parentOf(pid) !== undefined : process.kill(pid, 0)
-  } catch {
-    return false
-  }
-}
-
 /** Answers a permission request with its option of this kind. */
 export const choose =
   (kind) =>
@@ -238,3 +228,5 @@ export async function endpoint(...handlers) {
   const { port } = server.address()
   return { port, baseUrl: `http://127.0.0.1:${port}/v1`, requests, close }
 }
+
+export { isRunning } from '../support/spawn.ts'

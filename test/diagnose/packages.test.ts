@@ -4,9 +4,9 @@ import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { z } from 'zod'
 import { boot } from '../../src/boot.ts'
-import { cordisUnusable } from '../../src/diagnose/lifecycle.ts'
 import { Packages } from '../../src/diagnose/package-facts.ts'
 import { readRecords } from '../../src/diagnose/records/read.ts'
+import { cordisUnusable } from '../../src/diagnose/rules/lifecycle.ts'
 import { formatProblem } from '../../src/report/line.ts'
 import { assertUsable } from '../../src/tree/cordis/internals.ts'
 import { bootPlugins } from '../boot/support.ts'
@@ -85,7 +85,7 @@ describe("a fault in the user's layer names the way out", () => {
     })
     const { lines } = await bootApp(dir, {
       builtins: { db: provides('db'), api() {}, fails },
-      layers: { userPatch: join(dir, 'user.yml'), pluginCommand: 'shop plugin' },
+      patchSources: { userPatch: join(dir, 'user.yml'), pluginCommand: 'shop plugin' },
     })
     expect(lines[0]).toContain(text)
   })
@@ -106,7 +106,7 @@ it.each([
   const userPatch = join(dir, 'user.yml')
   const drafts = { [userPatch]: '- insert: [name: broken]' }
   const { lines } = await bootApp(dir, {
-    layers: { userPatch, pluginCommand: 'shop plugin', drafts },
+    patchSources: { userPatch, pluginCommand: 'shop plugin', drafts },
   })
   expect(lines).toEqual([expect.stringMatching(hint)])
 })
@@ -117,9 +117,9 @@ it('mounts the draft of an include that has waited for a service', async () => {
       '- name: cordis:db\n- { name: cordis:include, inject: [db], config: { path: more.yml } }',
     'more.yml': '- name: ./gone.mjs',
   })
-  const layers = { drafts: { [join(dir, 'more.yml')]: '- name: cordis:cache' } }
+  const patchSources = { drafts: { [join(dir, 'more.yml')]: '- name: cordis:cache' } }
   const builtins = { db: provides('db'), cache: provides('cache') }
-  const { ctx } = await bootApp(dir, { builtins, layers })
+  const { ctx } = await bootApp(dir, { builtins, patchSources })
   expect(ctx.get('cache')).toEqual({})
 })
 

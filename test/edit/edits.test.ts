@@ -132,10 +132,10 @@ describe('an edit is saved where a person would type it', () => {
   it("in the user's patch, for a config that is the bin's", async () => {
     const home = scratch()
     const config = `${CONFIG}- { id: b, name: cordis:a }\n- { id: g, name: cordis:group, config: [] }\n- name: cordis:a\n`
-    const layers = { isBuiltIn: true, userPatch: join(home, 'acme/cordis.patch.yml') }
+    const patchSources = { isBuiltIn: true, userPatch: join(home, 'acme/cordis.patch.yml') }
     const { tree, saved, warnings } = await start(
       { 'cordis.yml': config, 'x.mjs': 'export function apply() {}' },
-      { layers },
+      { patchSources },
     )
     await tree.update('a', { config: { m: 2 } })
     tree.remove('b')
@@ -144,7 +144,7 @@ describe('an edit is saved where a person would type it', () => {
     await tree.update('~1', { config: 1 })
     await tree.update('a', {}, 'g')
     expect(await saved()).toBe(config)
-    expect(readFileSync(layers.userPatch, 'utf8')).toBe(`- id: a
+    expect(readFileSync(patchSources.userPatch, 'utf8')).toBe(`- id: a
   merge:
     n: null
     m: 2
@@ -157,7 +157,7 @@ describe('an edit is saved where a person would type it', () => {
       config:
         "on": true
 `)
-    expect(statSync(layers.userPatch).mode & 0o777).toBe(0o600)
+    expect(statSync(patchSources.userPatch).mode & 0o777).toBe(0o600)
     expect(warnings).toEqual([
       expect.stringContaining('has no id for a patch to use'),
       expect.stringContaining('since it is written in cordis.yml'),
@@ -236,7 +236,7 @@ describe('an edit in a less usual place', () => {
   const builtIn = () => ({ isBuiltIn: true, userPatch: join(scratch(), 'cordis.patch.yml') })
 
   it('names an id that two files have by its include, and respells the paths of a group', async () => {
-    const layers = builtIn()
+    const patchSources = builtIn()
     const { ctx, tree, saved, dir } = await start(
       {
         'cordis.yml':
@@ -244,12 +244,12 @@ describe('an edit in a less usual place', () => {
         'in.yml': '- { id: a, name: cordis:a }',
         'x.mjs': 'export function apply() {}',
       },
-      { layers, patches: [{ id: 'in:a', config: 1 }] },
+      { patchSources, patches: [{ id: 'in:a', config: 1 }] },
     )
     await ctx.loader.update('root:in:a', { config: 2 })
     await tree.create({ name: 'cordis:group', group: true, config: [{ name: './x.mjs' }] })
     await saved()
-    const text = readFileSync(layers.userPatch, 'utf8')
+    const text = readFileSync(patchSources.userPatch, 'utf8')
     expect(text).toMatch(/id: "?in:a"?\n  config: 2/)
     expect(text).toContain(`name: ../${basename(dir)}/x.mjs`)
   })
@@ -272,7 +272,7 @@ describe('an edit in a less usual place', () => {
 
   it('has no place for a built-in config where there is no home folder', async () => {
     const files = { 'cordis.yml': '- { id: a, name: cordis:a }' }
-    const { tree, saved, warnings } = await start(files, { layers: { isBuiltIn: true } })
+    const { tree, saved, warnings } = await start(files, { patchSources: { isBuiltIn: true } })
     await tree.update('a', { config: 2 }).then(() => saved())
     expect(warnings).toEqual([expect.stringContaining('no file of yours')])
   })
@@ -293,14 +293,14 @@ describe('an edit in a less usual place', () => {
 
   it("finds a package of the user's, and takes a plain word for no secret", async () => {
     vi.stubEnv('DB_PASSWORD', 'password')
-    const layers = builtIn()
-    writeFiles(dirname(layers.userPatch), {
+    const patchSources = builtIn()
+    writeFiles(dirname(patchSources.userPatch), {
       'node_modules/knob/index.js': 'exports.apply = () => {}',
     })
-    const { tree, saved, warnings } = await start({ 'cordis.yml': '[]' }, { layers })
+    const { tree, saved, warnings } = await start({ 'cordis.yml': '[]' }, { patchSources })
     await tree.create({ id: 'k', name: 'knob', config: { label: 'password', password: 'typed' } })
     await saved()
-    expect([readFileSync(layers.userPatch, 'utf8'), warnings]).toEqual([
+    expect([readFileSync(patchSources.userPatch, 'utf8'), warnings]).toEqual([
       expect.stringContaining('typed'),
       [],
     ])
@@ -467,12 +467,12 @@ describe('an edit that cannot be saved says so', () => {
   })
 
   it("when a layer above the user's decides the value", async () => {
-    const layers = {
+    const patchSources = {
       isBuiltIn: true,
       userPatch: join(scratch(), 'cordis.patch.yml'),
       commandPatches: [{ id: 'a', merge: { n: 5 } }],
     }
-    const app = await start({ 'cordis.yml': CONFIG }, { layers })
+    const app = await start({ 'cordis.yml': CONFIG }, { patchSources })
     await setN(app).then(() => app.saved())
     expect(app.warnings).toEqual([expect.stringContaining('decides "config.n"')])
   })
@@ -518,7 +518,7 @@ it('leaves files that boot to the edited tree, with every comment, after any ser
   await fc.assert(
     fc.asyncProperty(fc.array(step, { maxLength: 7 }), fc.boolean(), async (steps, isPatient) => {
       const dir = project(FILES)
-      const options = { layers: { lastPatches: [join(dir, 'mine.yml')] } }
+      const options = { patchSources: { lastPatches: [join(dir, 'mine.yml')] } }
       const { ctx, tree, saved, warnings } = await start(dir, options)
       for (const [index, { kind, at, key, value, inGroup }] of steps.entries()) {
         const ids = Object.keys(tree.store)

@@ -1,8 +1,8 @@
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { z } from 'zod'
-import { secretsOf } from '../../src/env/gather.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
+import { secretsOf } from '../../src/env/loaded.ts'
 import { Redactor } from '../../src/report/secrets/redactor.ts'
 import { gatherIn } from './support.ts'
 

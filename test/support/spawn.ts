@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process'
+import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
 import { projectRoot, scratch } from './scratch.ts'
@@ -45,3 +46,13 @@ export function runNode(args, { input = '', ...options } = {}) {
 export const startBin = (name, args = [], options = {}) =>
   startNode([binPath(name), ...args], options)
 export const runBin = (name, args = [], options = {}) => runNode([binPath(name), ...args], options)
+
+export function isRunning(pid) {
+  try {
+    process.kill(pid, 0)
+    const isZombie = existsSync('/proc') && /\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'))
+    return !isZombie
+  } catch {
+    return false
+  }
+}

@@ -1,17 +1,17 @@
 // An edit that works is saved. One that does not is undone, with one line.
 
 import { isDeepStrictEqual } from 'node:util'
-import { hasFailed, refusedEdit, unsavedEdit } from '../../diagnose/edits.ts'
+import { hasFailed, refusedEdit, unsavedEdit } from '../../diagnose/rules/edits.ts'
 import { isFatal } from '../../report/problem.ts'
 import { ConfigTree } from '../../tree/config-tree.ts'
-import { holderOf } from '../../tree/cordis/internals.ts'
+import { parentEntryOf } from '../../tree/cordis/internals.ts'
 import type { Edit, EditQueue } from './edit.ts'
 
 export async function conclude(edit: Edit, queue: EditQueue, isDuringBoot: boolean): Promise<void> {
   const { handle, tracker, composition } = queue.options
   if (isDuringBoot) {
     // What a plugin mounts beside the config as it starts, it will mount again the next time.
-    if (!edit.before && !holderOf(edit.entry)) return
+    if (!edit.before && !parentEntryOf(edit.entry)) return
     await Promise.race([handle.up, tracker.disposal])
     if (handle.failures().some(isFatal)) return
   }

@@ -4,11 +4,11 @@
 import type { Entry, EntryTree } from '@cordisjs/plugin-loader'
 import type { Context } from 'cordis'
 import { type ConfigEntry, isGroup, membersOf } from '../../config/entry.ts'
-import { hasFailed, refusedEdit } from '../../diagnose/edits.ts'
+import { hasFailed, refusedEdit } from '../../diagnose/rules/edits.ts'
 import { attempt } from '../../report/cause.ts'
 import { markReported } from '../../report/reporter.ts'
 import { watchUpdates } from '../../tree/cordis/hooks.ts'
-import { holderOf, isEntryFiber } from '../../tree/cordis/internals.ts'
+import { parentEntryOf, isEntryFiber } from '../../tree/cordis/internals.ts'
 import { type Edit, type EditOptions, type EditQueue, type EntryState, ownKeysOf } from './edit.ts'
 
 type Editable = Pick<EntryTree, 'create' | 'update' | 'remove'>
@@ -140,7 +140,7 @@ function stateOf(entry: Entry): EntryState {
     ? []
     : (entry.parent.data.slice(0, position) as ConfigEntry[])
   const equal = earlier.filter((other) => isDeepStrictEqual(ownKeysOf(other), ownKeysOf(options)))
-  const holder = holderOf(entry)
+  const holder = parentEntryOf(entry)
   return { options, position, equalEntriesBefore: equal.length, holder: holder && stateOf(holder) }
 }
 

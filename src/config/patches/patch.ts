@@ -1,9 +1,9 @@
 // The format of a patch, and the problems that a patch can have.
 
+import { MAX_PER_KIND } from '../../report/condense.ts'
 import { listSome } from '../../report/line.ts'
 import type { Problem } from '../../report/problem.ts'
 import { ENTRY_KEYS, keyFaults } from '../check.ts'
-import { MAX_PER_KIND } from '../condense.ts'
 import {
   type Expression,
   type Fault,

@@ -20,8 +20,8 @@ import {
   notLoaded,
   schemaFailure,
   startFailure,
-} from '../failures.ts'
-import { importFailureOf } from '../imports.ts'
+} from '../rules/failures.ts'
+import { importFailureOf } from '../rules/imports.ts'
 import type { EntryRecord, EntryState, Failure, PluginRecord } from './record.ts'
 
 const STATE_NAMES: Partial<Record<number, EntryState>> = {

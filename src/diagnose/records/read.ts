@@ -5,12 +5,12 @@ import { fileURLToPath } from 'node:url'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
 import { type ConfigEntry, holdsExpression, isGroup } from '../../config/entry.ts'
-import { type Place, placeOf, positionOf, switchOf } from '../../config/place.ts'
+import { type Place, placeOf, positionOf, disabledPlaceOf } from '../../config/place.ts'
 import { attempt } from '../../report/cause.ts'
 import {
   ACTIVE,
   ancestorsOf,
-  holderOf,
+  parentEntryOf,
   isDisposed,
   isEntryFiber,
   liveFibers,
@@ -20,8 +20,8 @@ import {
   visibleService,
 } from '../../tree/cordis/internals.ts'
 import type { Tracker } from '../../tree/tracker.ts'
-import { notLoaded } from '../failures.ts'
-import { leftOutByCommand } from '../promises.ts'
+import { notLoaded } from '../rules/failures.ts'
+import { leftOutByCommand } from '../service-graph.ts'
 import { expectedServicesOf } from './expected-services.ts'
 import { disabledFacts, pluginRecord, withoutFiber } from './plugin-state.ts'
 import { type ChildRecord, type EntryIdentity, type EntryRecord, NO_SERVICES } from './record.ts'
@@ -102,7 +102,7 @@ function inConfigOrder(entries: readonly Entry[]): Entry[] {
       .filter((member) => member !== undefined)
     return [entry, ...members.flatMap(expand)]
   }
-  const ordered = entries.filter((entry) => !holderOf(entry)).flatMap(expand)
+  const ordered = entries.filter((entry) => !parentEntryOf(entry)).flatMap(expand)
   // In the middle of an update, an entry may be in no group's list.
   return [...new Set([...ordered, ...entries])]
 }
@@ -113,12 +113,12 @@ export function usesChecksum(entry: Entry | undefined): boolean {
   const options = entry.options as ConfigEntry
   const own = [options.disabled, isGroup(options) ? undefined : options.config]
   const readsOne = (code: string): boolean => code.includes('CORDIS_CHECKSUM')
-  return holdsExpression(own, readsOne) || usesChecksum(holderOf(entry))
+  return holdsExpression(own, readsOne) || usesChecksum(parentEntryOf(entry))
 }
 
 function isOptional(entry: Entry | undefined): boolean {
   if (!entry) return false
-  return Boolean((entry.options as ConfigEntry).optional) || isOptional(holderOf(entry))
+  return Boolean((entry.options as ConfigEntry).optional) || isOptional(parentEntryOf(entry))
 }
 
 function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker): EntryRecord {
@@ -129,7 +129,7 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
   const imported = tracker?.imports.get(entry)
   const facts = {
     id: entry.id,
-    parent: holderOf(entry)?.id,
+    parent: parentEntryOf(entry)?.id,
     options,
     folder,
     url: imported?.url ?? tracker?.urls.get(entry),
@@ -159,9 +159,9 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
 
 function disabledAt(entry: Entry | undefined): Place | undefined {
   if (!entry) return
-  if (!entry.options.disabled) return disabledAt(holderOf(entry))
+  if (!entry.options.disabled) return disabledAt(parentEntryOf(entry))
   const place = placeOf(entry.options)
-  return place && switchOf(place)
+  return place && disabledPlaceOf(place)
 }
 
 function fiberFacts(fiber: Fiber, children: readonly Fiber[], tracker?: Tracker): FiberFacts {

@@ -4,7 +4,7 @@
 import type { ConfigEntry, Fault } from '../../config/entry.ts'
 import {
   type EntryPlace,
-  patchOf,
+  lastPatchOf,
   type Place,
   placeOf,
   positionOf,
@@ -122,7 +122,7 @@ export function blame(entry: EntryIdentity, failure: Failure): Problem {
     ...details
   } = failure
   const { specifier, optional } = entry
-  const patched = patchOf(entry, [key ?? 'name', ...path])
+  const patched = lastPatchOf(entry, [key ?? 'name', ...path])
   // A patch that merges may set many values, so point at the one at fault.
   const isMerge = patched !== undefined && patched.path.length > 1
   const patch = place ?? (isMerge ? patched.value : patched?.patch)
@@ -158,6 +158,6 @@ export const NO_SERVICES = { injects: [], awaits: [], provides: [], children: []
 /** The place that made an entry run: where it is written, or the patch that switched it on. */
 export function mountedAt({ options }: EntryRecord): Place | undefined {
   const place = options && placeOf(options)
-  const patches = [['name'], ['disabled']].map((path) => place && patchOf(place, path)?.patch)
+  const patches = [['name'], ['disabled']].map((path) => place && lastPatchOf(place, path)?.patch)
   return [place, ...patches].reduce((a, b) => (rankOf(b) > rankOf(a) ? b : a))
 }

@@ -13,8 +13,7 @@ import {
   type OutlineEntry,
   readOutline,
 } from '../../config/outline.ts'
-import type { BundleItem } from '../../config/patches/layer-reader.ts'
-import type { TreeSource } from '../../config/patches/layers.ts'
+import type { BundleItem } from '../../config/patches/reader.ts'
 import { pathFrom, withEachExtension } from '../../config/path.ts'
 import {
   inside,
@@ -25,13 +24,14 @@ import {
   placeOf,
   positionOf,
 } from '../../config/place.ts'
+import type { TreeSource } from '../../config/source.ts'
 import { displayPath, formatPosition } from '../../report/line.ts'
 import { isPresent } from '../../system/folders.ts'
 import { type Change, changesBetween, valueAt } from './data.ts'
 import { EditedFiles, NotSaved } from './files.ts'
 
 /** Finds an entry again, since each change composes the tree anew. */
-export type Finder = (outline: Outline) => OutlineEntry
+export type EntryFinder = (outline: Outline) => OutlineEntry
 
 /** A value in a file. */
 interface FileLocation {
@@ -55,7 +55,7 @@ export class Draft {
   }
 
   /** Makes the changes that turned `before` into `after`. Other edits of the files are kept. */
-  update(find: Finder, before: object, after: object): void {
+  update(find: EntryFinder, before: object, after: object): void {
     const index = this.outline.entries.indexOf(find(this.outline))
     // `find` may go by the entry's keys, which are about to change, so use its index from here on.
     const current = (): OutlineEntry => this.outline.entries[index]!
@@ -80,7 +80,7 @@ export class Draft {
       const id = parent && { id: this.#patchId(parent) }
       return this.#append(patches, { ...id, insert: [rebased(entry, folder, patches.file)] })
     }
-    const after = next && this.ownSpot(placeOf(next.options)!)
+    const after = next && this.editableLocation(placeOf(next.options)!)
     const isBeside =
       after?.file === list.file && String(after.path.slice(0, -1)) === String(list.path)
     const value = rebased(entry, folder, list.file)
@@ -89,9 +89,9 @@ export class Draft {
   }
 
   /** An entry in a file of the bin's or a package's is disabled instead. */
-  remove(find: Finder): void {
+  remove(find: EntryFinder): void {
     const entry = find(this.outline)
-    const location = this.ownSpot(placeOf(entry.options)!)
+    const location = this.editableLocation(placeOf(entry.options)!)
     if (!location) return this.update(find, {}, { disabled: true })
     const isInside = (other?: OutlineEntry): boolean =>
       other !== undefined && (other === entry || isInside(other.parent))
@@ -99,14 +99,14 @@ export class Draft {
     const staying = new Set(idsOf(this.outline.entries.filter((one) => !isInside(one))))
     // The patches go first, since they are found through what they match.
     this.removePatches(idsOf(this.outline.entries).filter((id) => !staying.has(id)))
-    this.removeItem(this.ownSpot(placeOf(this.outline.entries[index]!.options)!)!)
+    this.removeItem(this.editableLocation(placeOf(this.outline.entries[index]!.options)!)!)
   }
 
   /** `locate` gives the new parent, and the entry to stand before. Patches follow it by its id. */
-  move(find: Finder, locate: (outline: Outline) => [OutlineEntry?, OutlineEntry?]): void {
+  move(find: EntryFinder, locate: (outline: Outline) => [OutlineEntry?, OutlineEntry?]): void {
     const entry = find(this.outline)
     const place = placeOf(entry.options)!
-    const location = this.ownSpot(place)
+    const location = this.editableLocation(place)
     if (!location) throw new NotSaved(`it is written in ${displayPath(positionOf(place).file)}`)
     const written = valueAt(this.files.dataOf(location.file), location.path) as ConfigEntry
     this.removeItem(location)
@@ -123,7 +123,7 @@ export class Draft {
     }
     const locations = this.outline.patches
       .filter(({ patch: { id } }) => id !== undefined && isForOneOfThem(String(id)))
-      .flatMap(({ place }) => this.ownSpot(place) ?? [])
+      .flatMap(({ place }) => this.editableLocation(place) ?? [])
     for (const location of locations.reverse()) this.removeItem(location)
     return locations.length > 0
   }
@@ -144,14 +144,14 @@ export class Draft {
 
   /** The `patches` of its item move to the bundle before it. */
   removeBundle({ place }: BundleItem): void {
-    const location = this.ownSpot(place)!
+    const location = this.editableLocation(place)!
     const patches = this.#itemsAt({ ...location, path: [...location.path, 'patches'] })
     this.removeItem(location)
     for (const patch of patches) this.#append(this.#patchList(), patch)
   }
 
   /** Where a value can be edited. Undefined if it belongs to the bin or to a package. */
-  ownSpot(place: Place): FileLocation | undefined {
+  editableLocation(place: Place): FileLocation | undefined {
     const { kind, bundle } = place.patchOrigin ?? {}
     if (!isInFile(place) || bundle || kind === 'bin' || kind === 'command') return
     const { file } = positionOf(place)
@@ -171,7 +171,7 @@ export class Draft {
 
   #set(entry: OutlineEntry, { path, value }: Change): void {
     const origin = originsOf(placeOf(entry.options)!)(path)
-    const location = this.ownSpot(origin)
+    const location = this.editableLocation(origin)
     const { patched } = origin
     // Deleting a key from a patch would bring back the value that it overrides.
     const absent = path[0] === 'disabled' ? false : null
@@ -201,7 +201,7 @@ export class Draft {
   /** The list that holds the entries of a group, an include or the config, if it is the user's. */
   #listIn(parent: OutlineEntry | undefined): FileLocation | undefined {
     if (parent && !parent.included)
-      return this.ownSpot(originsOf(placeOf(parent.options)!)(['config']))
+      return this.editableLocation(originsOf(placeOf(parent.options)!)(['config']))
     const file = parent?.included ?? this.#source.config
     return this.#isOwnFile(file) && isPresent(file) ? { file, path: [] } : undefined
   }
@@ -212,12 +212,12 @@ export class Draft {
     if (userPatch)
       return { file: withEachExtension(userPatch).find(isPresent) ?? userPatch, path: [] }
     const afterBundle = this.outline.bundles
-      .flatMap(({ place }) => this.ownSpot(inside(place, 'patches')) ?? [])
+      .flatMap(({ place }) => this.editableLocation(inside(place, 'patches')) ?? [])
       .at(-1)
     let include = entry?.parent
     while (include && !include.included) include = include.parent
     const inInclude =
-      include && this.ownSpot(originsOf(placeOf(include.options)!)(['config', 'patches']))
+      include && this.editableLocation(originsOf(placeOf(include.options)!)(['config', 'patches']))
     const list = isBuiltIn ? undefined : (afterBundle ?? inInclude)
     if (!list) throw new NotSaved('no file of yours can hold the change')
     return list

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { checkOptions, KINDS } from '../../report/options.ts'
 import { isFatal } from '../../report/problem.ts'
 import type { Environment } from '../../system/folders.ts'
-import { checksumVariables, isComputedName, SETTING_FIELDS } from '../settings.ts'
+import { checksumVariables, isComputedName, SETTING_TYPES } from '../settings.ts'
 import type { Field, Fields } from './field.ts'
 import { findFiles } from './glob.cjs'
 import { isSchema, schemaField } from './standard-schema.ts'
@@ -64,7 +64,7 @@ export function defineEnv<V extends Variables = Record<never, never>>(
 function fieldOf(name: string, given: Variables[string]): Field {
   if (!/^[A-Za-z_]\w*$/.test(name))
     throw new TypeError(`"${name}" cannot name a variable; use letters, digits and "_"`)
-  if (isComputedName(name) || Object.hasOwn(SETTING_FIELDS, name))
+  if (isComputedName(name) || Object.hasOwn(SETTING_TYPES, name))
     throw new TypeError(`${name} belongs to cordis-boot, and cannot be declared`)
   if (isSchema(given)) return schemaField(given)
   if ('read' in Object(given)) return given

@@ -18,7 +18,7 @@ import {
   resolveLayers,
   type ValueChooser,
 } from '../layers/resolve.ts'
-import { SETTING_FIELDS } from '../settings.ts'
+import { SETTING_TYPES } from '../settings.ts'
 import {
   type Complaint,
   createField,
@@ -101,7 +101,7 @@ class Validator implements ValueChooser {
     this.#rules = rules
     this.fields = new Map(Object.entries(rules.fields))
     if (!rules.checksSettings) return
-    for (const [name, type] of Object.entries(SETTING_FIELDS))
+    for (const [name, type] of Object.entries(SETTING_TYPES))
       this.fields.set(name, createField<unknown>(type, { optional: true }))
   }
 

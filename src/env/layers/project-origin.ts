@@ -1,6 +1,6 @@
 // Whether a project's `.env` chose a value. An agent must not trust the folder that it runs in.
 
-import type { LoadedEnv } from '../gather.ts'
+import type { LoadedEnv } from '../loaded.ts'
 import type { EnvOrigin, EnvVariable } from './layers.ts'
 
 export interface ProjectOrigin {

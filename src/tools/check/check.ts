@@ -3,11 +3,11 @@
 import { treeOf } from '../../app/app.ts'
 import { maskComposed } from '../../config/mask.ts'
 import { readOutline } from '../../config/outline.ts'
-import { packageWarnings } from '../../diagnose/explain.ts'
-import type { LoadedEnv } from '../../env/gather.ts'
+import { packageWarnings } from '../../diagnose/hints.ts'
+import type { LoadedEnv } from '../../env/loaded.ts'
 import { reporterFor } from '../../env/state.ts'
 import { isFatal, withStrictness } from '../../report/problem.ts'
-import { installsOf } from '../../tree/imports/import-plugin.ts'
+import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 import { entryDescriber } from '../inspect/tiers/entries.ts'
 import type { Job, Result } from '../worker/protocol.ts'
 import { dryRun } from './dry-run.ts'
@@ -36,7 +36,11 @@ export async function checkTree(
   const tree = withTree ? await evaluatedTree(app, outline, env, timeoutAfter(records)) : undefined
   const ofPackages = resolved
     ? []
-    : packageWarnings({ source, fallbackUrls: installsOf(app.resolveFrom), entries: records ?? [] })
+    : packageWarnings({
+        source,
+        fallbackUrls: fallbackUrlsOf(app.resolveFrom),
+        entries: records ?? [],
+      })
   const mask = reporterFor(app.name).redactor.masker()
   const entriesOf = entryDescriber(mask)
   return {

@@ -8,8 +8,8 @@ import { handleOf } from '../../boot/handle.ts'
 import { start } from '../../boot/start.ts'
 import { INCLUDE_NAMES } from '../../config/entry.ts'
 import type { EntryRecord } from '../../diagnose/records/record.ts'
-import { disabledProviders } from '../../diagnose/services.ts'
-import type { LoadedEnv } from '../../env/gather.ts'
+import { disabledProviders } from '../../diagnose/rules/services.ts'
+import type { LoadedEnv } from '../../env/loaded.ts'
 import type { Problem } from '../../report/problem.ts'
 import { problemsIn } from '../../report/reporter.ts'
 import { evaluatorFor } from './expressions.ts'
@@ -38,7 +38,7 @@ export async function dryRun(app: App, env: LoadedEnv, timeout: number): Promise
   const options = { ...bootOptionsOf(app), env, timeout, prepare, strict: false, warn() {} }
   try {
     const ctx = await start(app.name, app.config, options, {
-      layers: { ...extrasOf(app).layers, drafts: app.drafts },
+      patchSources: { ...extrasOf(app).patchSources, drafts: app.drafts },
       // A slow import is no fault, even beside an entry that has failed.
       deadlines: { ...app.deadlines, afterFailure: timeout },
       onProblems: (found) => problems.push(...found),

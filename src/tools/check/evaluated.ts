@@ -20,13 +20,13 @@ import {
 import type { Outline } from '../../config/outline.ts'
 import { folderUrl } from '../../config/path.ts'
 import { placeOf } from '../../config/place.ts'
-import type { LoadedEnv } from '../../env/gather.ts'
+import type { LoadedEnv } from '../../env/loaded.ts'
 import { attempt } from '../../report/cause.ts'
 import { mapSecrets, maskValue, secretsInConfig } from '../../report/secrets/data.ts'
 import { secretsInValue } from '../../report/secrets/forms.ts'
 import { isSecretName } from '../../report/secrets/names.ts'
 import { waitFor } from '../../system/wait.ts'
-import { importPlugin, installsOf } from '../../tree/imports/import-plugin.ts'
+import { importPlugin, fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 import { ImportQueue } from '../../tree/imports/import-queue.ts'
 import { type Evaluate, evaluatorFor } from './expressions.ts'
 
@@ -39,7 +39,7 @@ export async function evaluatedTree(
   timeout: number,
 ): Promise<ComposedEntry[]> {
   const evaluate = evaluatorFor(env)
-  const fallbackUrls = installsOf(app.resolveFrom)
+  const fallbackUrls = fallbackUrlsOf(app.resolveFrom)
   const sources = { builtins: { ...app.builtins }, fallbackUrls, queue: new ImportQueue() }
   const facts: EvaluatedEntry[] = []
   const evaluating = entries.map(async ({ options, file, enabled }, index) => {

@@ -3,8 +3,8 @@
 import { interpolate } from '@cordisjs/plugin-loader'
 import { Context } from 'cordis'
 import { unboxInstances } from '../../config/instances.ts'
-import { GIVEN_SERVICES } from '../../diagnose/services.ts'
-import type { LoadedEnv } from '../../env/gather.ts'
+import { GIVEN_SERVICES } from '../../diagnose/rules/services.ts'
+import type { LoadedEnv } from '../../env/loaded.ts'
 import { typedEnv } from '../../env/typed.ts'
 
 const READS_CONTEXT = Symbol('reads the context')

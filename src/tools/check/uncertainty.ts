@@ -3,7 +3,7 @@
 
 import { holdsExpression, INCLUDE_NAMES, isExpression } from '../../config/entry.ts'
 import { advise, type EntryRecord } from '../../diagnose/records/record.ts'
-import { GIVEN_SERVICES } from '../../diagnose/services.ts'
+import { GIVEN_SERVICES } from '../../diagnose/rules/services.ts'
 import { UndeclaredVariable } from '../../env/typed.ts'
 import type { Problem } from '../../report/problem.ts'
 import type { Evaluate } from './expressions.ts'

@@ -1,6 +1,6 @@
 // The answers of `explain` and `check` as data, for the terminal, HTTP and MCP alike.
 
-import { undeclaredServices } from '../../diagnose/services.ts'
+import { undeclaredServices } from '../../diagnose/rules/services.ts'
 import { isFatal, problem, type Problem } from '../../report/problem.ts'
 import { didYouMean } from '../../report/suggest.ts'
 import type { Description } from './resolve.ts'

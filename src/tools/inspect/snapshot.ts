@@ -1,5 +1,5 @@
-import type { Readiness } from '../../diagnose/index.ts'
 import type { EntryState, Timing } from '../../diagnose/records/record.ts'
+import type { Readiness } from '../../diagnose/verdicts.ts'
 import type { EnvSummary } from '../../env/declarations/validate.ts'
 import type { EnvOrigin } from '../../env/layers/layers.ts'
 import type { Position, Problem } from '../../report/problem.ts'

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { type ConfigEntry, isExpression } from '../../config/entry.ts'
 import { didYouMeanId, findById, matchesId } from '../../config/ids.ts'
 import { idOf, idPathOf, idsOf, type Outline, type OutlineEntry } from '../../config/outline.ts'
-import { BUNDLE_PATCH } from '../../config/patches/layer-reader.ts'
+import { BUNDLE_PATCH } from '../../config/patches/reader.ts'
 import { findPackage, packageNameOf } from '../../config/path.ts'
 import { placeOf } from '../../config/place.ts'
 import { type Change, changed, valueAt } from '../../edit/write/data.ts'
@@ -79,7 +79,9 @@ export function removeNamed(
 ): string[] | undefined {
   const packages = new Set(listed.has(word) ? [word] : [])
   const ownBundle = (name: string | undefined): Outline['bundles'][number] | undefined =>
-    draft.outline.bundles.find((bundle) => bundle.name === name && draft.ownSpot(bundle.place))
+    draft.outline.bundles.find(
+      (bundle) => bundle.name === name && draft.editableLocation(bundle.place),
+    )
   const [withId] = findById(draft.outline.entries, word, idPathOf)
   const itsBundle = withId && placeOf(withId.options)!.patchOrigin?.bundle
   // By an id, only the bundle that brings nothing else.
@@ -113,7 +115,7 @@ function removeEntries(draft: Draft, word: string): string[] {
     (matchesId(idPathOf(entry), word) ||
       entry.options.name === word ||
       packageNameOf(entry.options.name) === word) &&
-    draft.ownSpot(placeOf(entry.options)!) !== undefined
+    draft.editableLocation(placeOf(entry.options)!) !== undefined
   const entry = draft.outline.entries.find(isMeant)
   if (!entry) return []
   draft.remove((outline) => outline.entries.find(isMeant)!)

@@ -27,7 +27,7 @@ import {
   readManifest,
 } from '../../system/packages.ts'
 import { spawnProgram } from '../../system/spawn.ts'
-import { installsOf } from '../../tree/imports/import-plugin.ts'
+import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 import { projectManifest } from '../inspect/tiers/project.ts'
 
 /** The folder is npm's in all else, so this is the version of what we expect in it. */
@@ -166,7 +166,7 @@ export class Installation {
   }
 
   #linkPeers(): void {
-    const host = new Packages(installsOf(this.#app.resolveFrom))
+    const host = new Packages(fallbackUrlsOf(this.#app.resolveFrom))
     const link = (name: string): void => {
       const target = !exists(this.#modules(name)) && host.ofHost(name)
       if (!target) return

@@ -6,7 +6,7 @@ import { type PatchOrigin, placeOf, positionOf } from '../../config/place.ts'
 import { Packages, versionIn } from '../../diagnose/package-facts.ts'
 import type { Position, Problem } from '../../report/problem.ts'
 import type { Mask } from '../../report/secrets/redactor.ts'
-import { installsOf } from '../../tree/imports/import-plugin.ts'
+import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 import { type Cell, toned } from '../inspect/render/table.ts'
 
 export interface ListedEntry {
@@ -24,7 +24,7 @@ export interface ListedEntry {
 /** It runs no code of any plugin. */
 export function listEntries(app: App, mask: Mask): { entries: ListedEntry[]; problems: Problem[] } {
   const { entries, problems } = readOutline(treeOf(app))
-  const packages = new Packages(installsOf(app.resolveFrom))
+  const packages = new Packages(fallbackUrlsOf(app.resolveFrom))
   const layerOf = (entry?: OutlineEntry): PatchOrigin | undefined =>
     entry && (placeOf(entry.options)!.patchOrigin ?? layerOf(entry.parent))
   const listed = entries.map((entry): ListedEntry => {

@@ -1,7 +1,7 @@
 import { type App, createApp, declaringFilesOf, envOf } from '../../app/app.ts'
 import type { EnvDeclarations } from '../../env/declarations/define.ts'
-import type { LoadedEnv } from '../../env/gather.ts'
 import { readNoFile } from '../../env/layers/file-layers.ts'
+import type { LoadedEnv } from '../../env/loaded.ts'
 import { envState, reporterFor } from '../../env/state.ts'
 import { attempt, describeThrow } from '../../report/cause.ts'
 import { checkOptions, KINDS } from '../../report/options.ts'

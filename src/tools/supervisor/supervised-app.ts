@@ -2,9 +2,9 @@ import { dirname, isAbsolute, resolve } from 'node:path'
 import { type App, createApp, envOf, treeOf, withReplayConfig } from '../../app/app.ts'
 import { type OutlineEntry, readOutline } from '../../config/outline.ts'
 import { findFile } from '../../config/path.ts'
-import type { LoadedEnv } from '../../env/gather.ts'
 import { readNoFile } from '../../env/layers/file-layers.ts'
 import { type EnvLayer, withoutUnset } from '../../env/layers/layers.ts'
+import type { LoadedEnv } from '../../env/loaded.ts'
 import { checkOptions, KINDS, type OptionKind } from '../../report/options.ts'
 import { isFatal, type Problem } from '../../report/problem.ts'
 import type { Warn } from '../../report/reporter.ts'
@@ -142,7 +142,8 @@ export class SupervisedApp {
   }
 
   /** Milliseconds until SIGKILL. The bin has its own deadline, and then says what would not stop. */
-  stopTimeout({ settings }: LoadedEnv): number {
+  stopTimeout(env: LoadedEnv): number {
+    const { settings } = env
     const { kill, lastWords } = this.app.deadlines
     const ofBin = !this.isCommand && settings.stopTimeout ? settings.stopTimeout + lastWords : 0
     return Math.max(this.#options.stopTimeout ?? kill, ofBin)

@@ -3,7 +3,7 @@
 import { types } from 'node:util'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
-import { holderOf } from './internals.ts'
+import { parentEntryOf } from './internals.ts'
 
 // A plugin's work. Each of these sets a property on one fiber, and touches no prototype.
 
@@ -124,7 +124,7 @@ export function watchDisabled(
   const evaluate = entry.evaluate.bind(entry)
   entry.evaluate = (code) => {
     let owner: Entry | undefined = entry
-    while (owner && Object(owner.options.disabled).__jsExpr !== code) owner = holderOf(owner)
+    while (owner && Object(owner.options.disabled).__jsExpr !== code) owner = parentEntryOf(owner)
     // Code that a plugin evaluates by itself belongs to no entry.
     if (!owner) return evaluate(code)
     try {

@@ -175,7 +175,7 @@ export function importToken(entry: Entry): object {
 }
 
 /** The group or include that it stands in. */
-export function holderOf(entry: Entry): Entry | undefined {
+export function parentEntryOf(entry: Entry): Entry | undefined {
   return entry.parent.ctx.fiber.entry
 }
 

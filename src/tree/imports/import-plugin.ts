@@ -48,7 +48,9 @@ export interface PluginSources {
 export const INSPECT = 'cordis:inspect'
 
 /** Where else packages are looked for: the caller's places, the running bin, and this package. */
-export function installsOf(resolveFrom: string | URL | readonly (string | URL)[] = []): string[] {
+export function fallbackUrlsOf(
+  resolveFrom: string | URL | readonly (string | URL)[] = [],
+): string[] {
   const places = [...[resolveFrom].flat().map(String), ...runningBin(), import.meta.url]
   return places.map((from) => (from.startsWith('file:') ? from : pathToFileURL(from).href))
 }

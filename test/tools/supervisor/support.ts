@@ -78,15 +78,7 @@ export function project(files = {}) {
   }
 }
 
-export function isRunning(pid) {
-  try {
-    process.kill(pid, 0)
-    const isZombie = existsSync('/proc') && /\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'))
-    return !isZombie
-  } catch {
-    return false
-  }
-}
+export { isRunning } from '../../support/spawn.ts'
 
 /** Makes `dir` the working directory and the home folder until the test ends. */
 export function enter(dir) {

@@ -2,9 +2,9 @@ import type {
   DescribedDeclarations,
   VariableDescription,
 } from '../../../env/declarations/describe.ts'
-import { type LoadedEnv, secretsOf } from '../../../env/gather.ts'
 import type { EnvOrigin, EnvVariable } from '../../../env/layers/layers.ts'
-import { checksumVariables, SETTING_FIELDS } from '../../../env/settings.ts'
+import { type LoadedEnv, secretsOf } from '../../../env/loaded.ts'
+import { checksumVariables, SETTING_TYPES } from '../../../env/settings.ts'
 import { envState } from '../../../env/state.ts'
 import type { Problem } from '../../../report/problem.ts'
 import { MASK } from '../../../report/secrets/names.ts'
@@ -76,7 +76,7 @@ export function environmentTier(
   const isOfProject = (name: string): boolean => {
     const { origin, shadowed } = env.variables[name]!
     return (
-      Object.hasOwn(SETTING_FIELDS, name) ||
+      Object.hasOwn(SETTING_TYPES, name) ||
       [origin, ...shadowed].some(({ layer }) => layer !== 'launch')
     )
   }

@@ -1,12 +1,12 @@
 // The rules for entries that wait for a service: which one is missing, why, and what to do about it.
 
-import { INCLUDE_NAMES } from '../config/entry.ts'
-import { positionOf, rankOf } from '../config/place.ts'
-import { count, formatPosition, listSome } from '../report/line.ts'
-import type { Problem } from '../report/problem.ts'
-import { didYouMean } from '../report/suggest.ts'
+import { INCLUDE_NAMES } from '../../config/entry.ts'
+import { positionOf, rankOf } from '../../config/place.ts'
+import { count, formatPosition, listSome } from '../../report/line.ts'
+import type { Problem } from '../../report/problem.ts'
+import { didYouMean } from '../../report/suggest.ts'
+import { advise, blame, type EntryRecord, type Failure, mountedAt } from '../records/record.ts'
 import { hasChild } from './failures.ts'
-import { advise, blame, type EntryRecord, type Failure, mountedAt } from './records/record.ts'
 
 /** There before any entry starts: `loader` comes with every boot, and `launcher` with our bins. */
 export const GIVEN_SERVICES: readonly string[] = ['loader', 'launcher']

@@ -7,17 +7,21 @@
 import { distinct, errorsFirst, isFatal, type Problem, withStrictness } from '../report/problem.ts'
 import type { Stall } from '../system/wait.ts'
 import type { BootStatus } from '../tree/settle.ts'
+import type { EntryRecord } from './records/record.ts'
 import {
   failedChildren,
   failedEntries,
   isMisleadingDisabled,
   unfinishedStarts,
   wronglyDisabled,
-} from './failures.ts'
-import { awaitsDeclaredService, entriesThatCannotStart, withoutHeld } from './promises.ts'
-import type { EntryRecord } from './records/record.ts'
-import { isWaiting, lostProviders, misspeltChildInjects, unmetServices } from './services.ts'
-import { pluginWarnings } from './warnings.ts'
+} from './rules/failures.ts'
+import { isWaiting, lostProviders, misspeltChildInjects, unmetServices } from './rules/services.ts'
+import { pluginWarnings } from './rules/warnings.ts'
+import {
+  awaitsDeclaredService,
+  entriesThatCannotStart,
+  withoutLoaderWaits,
+} from './service-graph.ts'
 
 /** Makes `unfinishedStarts` count children too, although no wait has run out. */
 const WITH_CHILDREN: Stall = { text: '' }
@@ -30,7 +34,7 @@ export function findProblems(
 ): Problem[] {
   const causes = [
     ...findFailures(entries),
-    ...findStalls(withoutHeld(entries), stall),
+    ...findStalls(withoutLoaderWaits(entries), stall),
     ...findWarnings(entries),
   ]
   if (withStrictness(causes, isStrict).some(isFatal)) return errorsFirst(causes)

@@ -1,15 +1,15 @@
 // What the loader accepts, though it is probably not what the author meant.
 
-import { distinct, type Problem } from '../report/problem.ts'
-import type { IgnoredAction } from '../tree/tracker.ts'
-import { hasChild } from './failures.ts'
+import { distinct, type Problem } from '../../report/problem.ts'
+import type { IgnoredAction } from '../../tree/tracker.ts'
 import {
   advise,
   type EntryIdentity,
   type EntryRecord,
   type Failure,
   warnAbout,
-} from './records/record.ts'
+} from '../records/record.ts'
+import { hasChild } from './failures.ts'
 
 const IGNORED: Record<IgnoredAction, Failure> = {
   promise: {
@@ -57,7 +57,7 @@ export function pluginWarnings(entry: EntryRecord): Problem[] {
   return distinct(found.map((warning) => advise(entry, warning)))
 }
 
-export function checksumsHeldBack(entry: EntryIdentity): Problem {
+export function checksumsNotStored(entry: EntryIdentity): Problem {
   return warnAbout(entry, {
     code: 'env-checksum-not-stored',
     text: 'has async work that did not end, so the checksums were not stored',

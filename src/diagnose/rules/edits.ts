@@ -2,13 +2,13 @@
 
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Fiber } from 'cordis'
-import type { Problem } from '../report/problem.ts'
-import { isDisposed, startError } from '../tree/cordis/internals.ts'
-import type { Tracker } from '../tree/tracker.ts'
+import type { Problem } from '../../report/problem.ts'
+import { isDisposed, startError } from '../../tree/cordis/internals.ts'
+import type { Tracker } from '../../tree/tracker.ts'
+import { thrownFailure, withoutFiber } from '../records/plugin-state.ts'
+import { identityOf } from '../records/read.ts'
+import { warnAbout } from '../records/record.ts'
 import { startFailure } from './failures.ts'
-import { thrownFailure, withoutFiber } from './records/plugin-state.ts'
-import { identityOf } from './records/read.ts'
-import { warnAbout } from './records/record.ts'
 
 /** Whether an entry's own import or start has failed. */
 export function hasFailed(entry: Entry, tracker: Tracker): boolean {

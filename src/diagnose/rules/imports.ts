@@ -3,13 +3,13 @@
 import { readdirSync } from 'node:fs'
 import { basename, dirname, join, parse } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { attempt, describeCause, describeThrow, errorCode } from '../report/cause.ts'
-import { displayPath, formatPosition } from '../report/line.ts'
-import { didYouMean, nearest } from '../report/suggest.ts'
-import { exists } from '../system/folders.ts'
-import { importRemedy, packageRemedy, syntaxSite } from '../system/import-error.ts'
-import type { Imported, ImportFault } from '../tree/imports/import-plugin.ts'
-import type { Failure } from './records/record.ts'
+import { attempt, describeCause, describeThrow, errorCode } from '../../report/cause.ts'
+import { displayPath, formatPosition } from '../../report/line.ts'
+import { didYouMean, nearest } from '../../report/suggest.ts'
+import { exists } from '../../system/folders.ts'
+import { importRemedy, packageRemedy, syntaxSite } from '../../system/import-error.ts'
+import type { Imported, ImportFault } from '../../tree/imports/import-plugin.ts'
+import type { Failure } from '../records/record.ts'
 
 /** For an import with a `fault`. The answer may cost a look at the disk, so it is kept with it. */
 export function importFailureOf(imported: Imported & { failure?: Failure }): Failure {

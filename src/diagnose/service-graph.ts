@@ -2,7 +2,7 @@
 // `provide`, so a wait for a declared service may end well even though it is not there yet.
 
 import type { EntryRecord } from './records/record.ts'
-import { isWaiting } from './services.ts'
+import { isWaiting } from './rules/services.ts'
 
 /** A required entry waits for a service that a running plugin has declared. */
 export function awaitsDeclaredService(entries: readonly EntryRecord[]): boolean {
@@ -19,7 +19,7 @@ export function entriesThatCannotStart(entries: readonly EntryRecord[]): EntryRe
 }
 
 /** Hides the waits that would end with `loader.await()`. They follow from a failure, and cause none. */
-export function withoutHeld(entries: readonly EntryRecord[]): EntryRecord[] {
+export function withoutLoaderWaits(entries: readonly EntryRecord[]): EntryRecord[] {
   const started = entries.filter((entry) => entry.state !== 'waiting' && awaitsLoader(entry))
   const wouldStart = unblockedByLoaderAnd(started, entries)
   return entries.map((entry) => {

@@ -2,9 +2,9 @@
 // install one, and how to disable a plugin that the user added. It is imported only after a failure.
 
 import { dirname, join, resolve } from 'node:path'
-import { type TreeSource, wayOutOf } from '../config/patches/layers.ts'
 import { packageNameOf } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
+import { type TreeSource, wayOutOf } from '../config/source.ts'
 import { displayPath } from '../report/line.ts'
 import { isFatal, type Problem, withHint } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'

@@ -1,5 +1,5 @@
-import { groupBy } from '../report/collections.ts'
-import type { Problem } from '../report/problem.ts'
+import { groupBy } from './collections.ts'
+import type { Problem } from './problem.ts'
 
 /** How many problems with one code and severity get a line. */
 export const MAX_PER_KIND = 5

@@ -13,7 +13,7 @@ import { findFile, findPackage, modePatchOf, withEachExtension } from '../path.t
 import { inside, type PatchOrigin, type Place, placeInCode } from '../place.ts'
 import { parseDocument, type ReadDocument } from '../read/document.ts'
 import { CONFIG_LIMITS, findOversized } from '../read/limits.ts'
-import type { PatchSource, TreeSource } from './layers.ts'
+import type { PatchSource, TreeSource } from '../source.ts'
 import { checkPatch, invalidPatch, patchProblem, type PlacedPatch } from './patch.ts'
 
 export const BUNDLE_PATCH = 'cordis.patch.yml'

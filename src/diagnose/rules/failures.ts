@@ -1,11 +1,11 @@
 // The rules for plugins that failed or did not finish starting, and the words for each kind of failure.
 
-import { rankOf } from '../config/place.ts'
-import { describeCause, describeThrow } from '../report/cause.ts'
-import { formatPosition } from '../report/line.ts'
-import type { Problem } from '../report/problem.ts'
-import { problemsIn } from '../report/reporter.ts'
-import type { Stall } from '../system/wait.ts'
+import { rankOf } from '../../config/place.ts'
+import { describeCause, describeThrow } from '../../report/cause.ts'
+import { formatPosition } from '../../report/line.ts'
+import type { Problem } from '../../report/problem.ts'
+import { problemsIn } from '../../report/reporter.ts'
+import type { Stall } from '../../system/wait.ts'
 import {
   blame,
   type ChildRecord,
@@ -14,7 +14,7 @@ import {
   type Failure,
   mountedAt,
   secretsOf,
-} from './records/record.ts'
+} from '../records/record.ts'
 
 const THROW_AN_ERROR = 'throw an Error with a message'
 

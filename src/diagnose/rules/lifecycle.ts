@@ -1,13 +1,13 @@
 // The problems of a boot or a stop as a whole: an unusable cordis, `prepare`, an abort, a stuck plugin.
 
-import { describeCause, describeThrow } from '../report/cause.ts'
-import { problem, type Problem } from '../report/problem.ts'
-import type { Stall } from '../system/wait.ts'
-import { isEntryFiber } from '../tree/cordis/internals.ts'
-import type { StuckPlugin } from '../tree/dispose.ts'
+import { describeCause, describeThrow } from '../../report/cause.ts'
+import { problem, type Problem } from '../../report/problem.ts'
+import type { Stall } from '../../system/wait.ts'
+import { isEntryFiber } from '../../tree/cordis/internals.ts'
+import type { StuckPlugin } from '../../tree/dispose.ts'
+import { identityOfFiber } from '../records/read.ts'
+import { warnAbout } from '../records/record.ts'
 import { hasChild } from './failures.ts'
-import { identityOfFiber } from './records/read.ts'
-import { warnAbout } from './records/record.ts'
 
 const INSTALL_CORDIS = 'run npm install "cordis@^4.0.0-rc.11" "@cordisjs/plugin-loader@^1.0.0-rc.8"'
 

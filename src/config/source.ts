@@ -1,8 +1,8 @@
 // What a tree is composed from: a config, and the patches that apply to all of its files.
 
-import type { Position } from '../../report/problem.ts'
-import type { Variables } from '../lint.ts'
-import type { Patch } from './patch.ts'
+import type { Position } from '../report/problem.ts'
+import type { Variables } from './lint.ts'
+import type { Patch } from './patches/patch.ts'
 
 /** A patch, or the path or URL of a patch file. */
 export type PatchSource = Patch | string | URL

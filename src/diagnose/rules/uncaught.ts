@@ -1,10 +1,10 @@
 // Traces an uncaught error, or a call of `process.exit`, to an entry by the files on its stack.
 
 import { realpathSync } from 'node:fs'
-import { attempt, describeThrow, sitesOf } from '../report/cause.ts'
-import { listSome } from '../report/line.ts'
-import { problem, type Problem } from '../report/problem.ts'
-import { type EntryIdentity, type EntryRecord, secretsOf } from './records/record.ts'
+import { attempt, describeThrow, stackPositions } from '../../report/cause.ts'
+import { listSome } from '../../report/line.ts'
+import { problem, type Problem } from '../../report/problem.ts'
+import { type EntryIdentity, type EntryRecord, secretsOf } from '../records/record.ts'
 
 /**
  * An error that nothing caught. `kind` is "uncaught exception" or the like. `running` is blamed
@@ -62,7 +62,7 @@ export function exitDuringBoot(
 function entriesOnStack(entries: readonly EntryRecord[], thrown: unknown): EntryRecord[] {
   // A stack shows paths with their links resolved.
   const files = entries.map(({ url }) => attempt(() => realpathSync(new URL(url!))))
-  const onStack = sitesOf(thrown).flatMap(({ file }) => {
+  const onStack = stackPositions(thrown).flatMap(({ file }) => {
     const found = entries.filter((_, index) => files[index] === file)
     return found.length === 1 ? found : []
   })
