@@ -1,6 +1,7 @@
 // Decides in which file, and where in it, a change to a tree is written.
 
-import { dirname, isAbsolute, relative, resolve, sep } from 'node:path'
+import { readdirSync } from 'node:fs'
+import { basename, dirname, isAbsolute, relative, resolve, sep } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { AFTER_PRELUDE } from '../../config/boilerplate.ts'
 import { type ConfigEntry, isGroup, isMap, membersOf } from '../../config/entry.ts'
@@ -14,7 +15,7 @@ import {
   readOutline,
 } from '../../config/outline.ts'
 import type { BundleItem } from '../../config/patches/reader.ts'
-import { pathFrom, withEachExtension } from '../../config/path.ts'
+import { modePatchOf, pathFrom, withEachExtension } from '../../config/path.ts'
 import {
   inside,
   type KeyPath,
@@ -25,6 +26,7 @@ import {
   positionOf,
 } from '../../config/place.ts'
 import type { TreeSource } from '../../config/source.ts'
+import { attempt } from '../../report/cause.ts'
 import { displayPath, formatPosition } from '../../report/line.ts'
 import { isPresent } from '../../system/folders.ts'
 import { type Change, changesBetween, valueAt } from './data.ts'
@@ -113,19 +115,27 @@ export class Draft {
     this.insert(rebased(written, dirname(location.file), entry.file), ...locate(this.outline))
   }
 
-  /** Takes the patches for these full ids out of the user's own files. False if there are none. */
-  removePatches(ids: readonly string[]): boolean {
-    const isForOneOfThem = (id: string): boolean => {
-      const targets = idsOf(findById(this.outline.entries, id, idPathOf))
-      if (targets.length > 0) return targets.some((one) => ids.includes(one))
-      // The entry may be gone already.
-      return ids.some((one) => matchesId(one.split(':'), id))
-    }
-    const locations = this.outline.patches
-      .filter(({ patch: { id } }) => id !== undefined && isForOneOfThem(String(id)))
-      .flatMap(({ place }) => this.editableLocation(place) ?? [])
-    for (const location of locations.reverse()) this.removeItem(location)
-    return locations.length > 0
+  /** Takes the patches for these full ids out of the user's files, those of other modes too. */
+  removePatches(ids: readonly string[], { inOtherModes = true } = {}): void {
+    const isRemoved = (entry?: OutlineEntry): boolean =>
+      entry !== undefined &&
+      (ids.includes(idOf(entry)!) || (inOtherModes && isRemoved(entry.parent)))
+    const locationsIn = ({ entries, patches }: Outline, onlyOfMode: boolean): FileLocation[] =>
+      patches.flatMap(({ patch: { id }, place }) => {
+        if (id === undefined || (onlyOfMode && place.patchOrigin!.kind !== 'mode')) return []
+        const targets = findById(entries, String(id), idPathOf)
+        // The entry may be gone already.
+        const isForOne =
+          targets.some(isRemoved) ||
+          (targets.length === 0 && ids.some((one) => matchesId(one.split(':'), String(id))))
+        return (isForOne && this.editableLocation(place)) || []
+      })
+    const drafts = this.files.texts()
+    const ofOtherModes = (inOtherModes ? otherSources(this.#source) : [])
+      .filter(({ mode }) => mode !== this.#source.mode)
+      .flatMap((source) => locationsIn(readOutline({ ...source, drafts }), true))
+    for (const location of [...locationsIn(this.outline, false), ...ofOtherModes].reverse())
+      this.removeItem(location)
   }
 
   /** A patch that is left with nothing to insert goes too. */
@@ -241,10 +251,22 @@ export class Draft {
   }
 
   #change(file: string, change: Change): void {
-    const isPatchFile = this.outline.patchFiles.includes(file)
+    const isPatchFile = this.outline.patchFiles.includes(file) || /\.patch\.\w+$/.test(file)
     this.files.change(file, change, isPatchFile)
     this.#outline = undefined
   }
+}
+
+/** The other ways to start the app: in no mode and in each that has a patch file, with no flags. */
+export function otherSources(source: TreeSource): TreeSource[] {
+  const { config, commandPatches = [], lastPatches = [] } = source
+  const modes = (attempt(() => readdirSync(dirname(config))) ?? []).flatMap((file) => {
+    const mode = /^(.+)\.patch\.\w+$/.exec(file)?.[1]?.slice(basename(config).lastIndexOf('.') + 1)
+    return mode && basename(modePatchOf(config, mode)) === file ? mode : []
+  })
+  return [undefined, ...modes]
+    .filter((mode) => mode !== source.mode || commandPatches.length + lastPatches.length > 0)
+    .map((mode) => ({ ...source, mode, commandPatches: [], lastPatches: [] }))
 }
 
 /** To the loader, an entry's key that is null or false is the same as a missing one. */

@@ -1,0 +1,63 @@
+// The gate that every change to a user's config goes through.
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, it } from 'vitest'
+import { saveChange } from '../../src/edit/gate.ts'
+import { scratch } from '../support/scratch.ts'
+
+const CONFIG = '- { id: a, name: ./a.js }\n- { id: g, name: cordis:group, config: [] }\n'
+const withId = (id) => (outline) => outline.entries.find(({ options }) => options.id === id)
+
+function app(files = {}, source = {}) {
+  const dir = scratch({ 'cordis.yml': CONFIG, ...files })
+  const config = join(dir, 'cordis.yml')
+  return {
+    config,
+    read: (file = 'cordis.yml') => readFileSync(join(dir, file), 'utf8'),
+    change: (plan, check = () => []) => saveChange({ config, ...source }, { plan, check }),
+  }
+}
+
+it("takes a removed entry's patches out of the file of every mode", async () => {
+  const { change, read } = app({
+    'cordis.prod.patch.yml':
+      '- { id: g, insert: [{ id: b, name: ./b.js }] }\n- { id: a, config: 1 }\n- { id: b, config: 1 }\n',
+    'cordis.eu.test.patch.json': '[{ "id": "g", "disabled": true }]',
+  })
+  await change((draft) => draft.remove(withId('g')))
+  expect([read('cordis.prod.patch.yml'), read('cordis.eu.test.patch.json')]).toEqual([
+    '- { id: a, config: 1 }\n',
+    '[]',
+  ])
+})
+
+it('refuses a change that would stop another mode', async () => {
+  const { change, read } = app({ 'cordis.prod.patch.yml': '- insert: [{ id: b, name: ./b.js }]' })
+  await expect(change((draft) => draft.insert({ id: 'b', name: './c.js' }))).rejects.toMatchObject({
+    message: 'the app would not start with that in the mode "prod"',
+    problems: [{ code: 'entry-id-duplicate' }],
+  })
+  expect(read()).toBe(CONFIG)
+})
+
+it('allows a change beside an old error, and one that brings a hidden error to light', async () => {
+  const { change, read } = app(
+    { 'cordis.yml': `${CONFIG}- { id: bad }\n` },
+    { patches: [{ id: 'nobody', config: 1 }] },
+  )
+  await change((draft) => draft.remove(withId('g')))
+  await change((draft) => draft.remove(withId('bad')))
+  expect(read()).toBe('- { id: a, name: ./a.js }\n')
+})
+
+it("obeys the caller's check, and plans again if someone writes meanwhile", async () => {
+  const { change, read, config } = app()
+  const plan = (draft) => draft.remove(withId('g'))
+  await expect(change(plan, () => [{ severity: 'error' }])).rejects.toThrow('would not start')
+  const theirs = [`# theirs\n${CONFIG}`]
+  const { warnings } = await change(plan, () => {
+    if (theirs.length > 0) writeFileSync(config, theirs.pop())
+    return [{ severity: 'warning' }]
+  })
+  expect([read(), warnings.length]).toEqual(['# theirs\n- { id: a, name: ./a.js }\n', 1])
+})
