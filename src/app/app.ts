@@ -19,7 +19,6 @@ import {
   type ImportedDeclarations,
   presentDeclarationFiles,
 } from './declarations.ts'
-import { type FlagVariables, misspeltFlagVariable } from './flags.ts'
 import type { Call } from './options.ts'
 
 /** One app and how it is launched. Apart from its code, it is data that a worker can be given. */
@@ -31,6 +30,7 @@ export interface App extends TreeSource {
   /** The bin's own. They beat those of that file. */
   declarations?: EnvDeclarations
   builtins?: Record<string, unknown>
+  prepare?: BootOptions['prepare']
   /** Files to resolve packages from, after the config's folder. */
   resolveFrom: readonly string[]
   /** The environment that the process was started with. */
@@ -49,14 +49,16 @@ export interface App extends TreeSource {
   call?: Call
   /** Required variables that its command can do without. */
   optional?: readonly string[]
-  flagVariables?: FlagVariables
   deadlines: Deadlines
   /** As they are before any file is read. `LoadedEnv` has the final ones. */
   settings: Settings
 }
 
 /** The parts of an app that JSON cannot hold. */
-export type AppCode = Pick<App, 'declarations' | 'builtins' | 'patches' | 'commandPatches'>
+export type AppCode = Pick<
+  App,
+  'declarations' | 'builtins' | 'prepare' | 'patches' | 'commandPatches'
+>
 
 export type AppOptions = Pick<App, 'name'> & Partial<Omit<App, 'settings'>>
 
@@ -97,10 +99,8 @@ export function pathToResolve(path: string, snapshotMode: string | undefined): s
 }
 
 /** The bin's declarations, with those beside the config. It runs project code, and never rejects. */
-export async function importAppDeclarations(app: App): Promise<ImportedDeclarations> {
-  const imported = await importDeclarations({ ...app, ...treeOf(app) }, app.settings.timeout)
-  const problem = imported.problem ?? misspeltFlagVariable(app.flagVariables, imported.declarations)
-  return { ...imported, problem }
+export function importAppDeclarations(app: App): Promise<ImportedDeclarations> {
+  return importDeclarations({ ...app, ...treeOf(app) }, app.settings.timeout)
 }
 
 /** The files whose code declares some of its variables. */

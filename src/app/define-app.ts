@@ -1,12 +1,13 @@
 // Refuses a definition that cannot be followed. The types do too, so this is for JavaScript callers.
 
+import { parse } from 'node:path'
 import { checkPatch } from '../config/patches/patch.ts'
 import { placeInCode } from '../config/place.ts'
+import { installFailLoud } from '../fail-loud.ts'
 import { DECLARATIONS } from '../load-env.ts'
 import { checkOptions, KINDS, type OptionKind } from '../report/options.ts'
 import type { Problem } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
-import { flagVariablesOf, misspeltFlagVariable } from './flags.ts'
 import {
   type AppDefinition,
   type CommandOption,
@@ -28,27 +29,44 @@ export function defineApp<
 >(
   app: AppDefinition<Values, Flags, CommandFlags, CommandArgs, Optional>,
 ): AppDefinition<Values, Flags, CommandFlags, CommandArgs, Optional> {
-  const options = app as ProcessOptions
-  checkDefinition('defineApp()', options)
-  // A start would find these too, but only for the command that it runs.
-  refuse('the app', misspeltFlagVariable(flagVariablesOf(options), options.declarations))
-  refuse('the "patches" of the app', faultInPatches(options))
-  for (const [name, command] of Object.entries(options.commands ?? {}))
-    refuse(`the "patches" of the command "${name}"`, faultInPatches(command))
+  try {
+    checkDefinition('defineApp()', app as ProcessOptions)
+    checkPatches(app as ProcessOptions)
+  } catch (mistake) {
+    reportIfUncaught()
+    throw mistake
+  }
   return app
 }
 
-function faultInPatches({ patches = [] }: Pick<CommandOption, 'patches'>): Problem | undefined {
-  const problems: Problem[] = []
-  for (const patch of patches)
-    if (typeof patch !== 'string' && !(patch instanceof URL) && !patch?.bundle)
-      checkPatch(patch, placeInCode({ file: '' }), problems)
-  return problems[0]
+/** A bin that imports its definition at the top has not called `installFailLoud` yet. */
+function reportIfUncaught(): void {
+  const install = (): void => {
+    const isHandled = process.listenerCount('uncaughtException') > 0
+    if (!isHandled) installFailLoud(parse(String(process.argv[1])).name)
+  }
+  process.on('uncaughtExceptionMonitor', install)
+  setImmediate(() => process.off('uncaughtExceptionMonitor', install))
 }
 
-function refuse(where: string, problem: Problem | undefined): void {
-  if (!problem) return
-  throw new TypeError(`in ${where}, ${[problem.message, problem.hint].filter(Boolean).join('; ')}`)
+/** A start would find these faults too, but only for the command that it runs. */
+function checkPatches({ patches, commands = {} }: ProcessOptions): void {
+  const lists = [
+    { owner: 'the app', patches },
+    ...Object.entries(commands).map(([name, { patches }]) => ({
+      owner: `the command "${name}"`,
+      patches,
+    })),
+  ]
+  for (const { owner, patches = [] } of lists) {
+    const problems: Problem[] = []
+    for (const patch of patches)
+      if (typeof patch !== 'string' && !(patch instanceof URL) && !patch?.bundle)
+        checkPatch(patch, placeInCode({ file: '' }), problems)
+    if (problems.length === 0) continue
+    const { message, hint } = problems[0]!
+    throw new TypeError(`in the "patches" of ${owner}, ${message}${hint ? `; ${hint}` : ''}`)
+  }
 }
 
 const matching = (pattern: RegExp) => (value: unknown) =>
@@ -61,6 +79,7 @@ const OPTIONS: Record<keyof ProcessOptions, OptionKind> = {
   declarations: DECLARATIONS,
   builtins: KINDS.object,
   patches: KINDS.list,
+  prepare: KINDS.function,
   resolveFrom: KINDS.paths,
   flags: KINDS.object,
   commands: KINDS.object,

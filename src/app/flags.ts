@@ -1,11 +1,8 @@
 // The flags that are in force for one command line.
 
-import type { EnvDeclarations } from '../env/declarations/define.ts'
 import type { Field } from '../env/declarations/field.ts'
-import { problem, type Problem } from '../report/problem.ts'
 import { secretsInValue } from '../report/secrets/forms.ts'
 import { isSecretName } from '../report/secrets/names.ts'
-import { nearest } from '../report/suggest.ts'
 import {
   type CommandOption,
   type FlagOption,
@@ -113,36 +110,6 @@ export function secretsInFlag(
     const isSecret = field?.secret || names.some((name) => isSecretName(name, value))
     return isSecret ? [value] : secretsInValue(value)
   })
-}
-
-/** Each of the bin's flags that sets a variable, in any command, with that variable. */
-export type FlagVariables = readonly (readonly [flag: string, variable: string])[]
-
-export function flagVariablesOf(options: ProcessOptions): FlagVariables {
-  return [options, ...Object.values(options.commands ?? {})]
-    .flatMap(({ flags = {} }) => Object.entries(flags))
-    .flatMap(([flag, { env }]) => (env ? [[flag, env] as const] : []))
-}
-
-/** A flag that sets a near miss of a declared variable would seem to work, and change nothing. */
-export function misspeltFlagVariable(
-  flagVariables: FlagVariables = [],
-  declarations: EnvDeclarations | undefined,
-): Problem | undefined {
-  const declared = Object.keys(declarations?.variables ?? {})
-  for (const [flag, variable] of flagVariables) {
-    if (declared.includes(variable)) continue
-    // `--host` does not mean the variable of `--port`, however near their names are.
-    const isOfAnotherFlag = (name: string): boolean =>
-      flagVariables.some(([other, its]) => other !== flag && its === name)
-    const candidates = declared.filter((name) => !isOfAnotherFlag(name))
-    const meant = nearest(variable, candidates)
-    if (!meant) continue
-    return problem('env-declarations-invalid', {
-      message: `the flag --${flag} sets ${variable}, which is not declared`,
-      hint: `did you mean "${meant}"? If not, declare ${variable} too`,
-    })
-  }
 }
 
 /** The bin's flags, and those of one command. */

@@ -5,7 +5,6 @@ import type { Exit } from '../boot/exit.ts'
 import { absolutePath, findFile } from '../config/path.ts'
 import type { PatchSource } from '../config/source.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import { BootError } from '../report/reporter.ts'
 import { userConfigFolder } from '../system/folders.ts'
 import { runningBin } from '../system/processes.ts'
 import {
@@ -16,10 +15,9 @@ import {
   withReplayConfig,
 } from './app.ts'
 import { type CommandLine, usageError } from './arguments.ts'
-import { flagVariablesOf, misspeltFlagVariable, ownFlagsOf, secretsInFlag } from './flags.ts'
+import { ownFlagsOf, secretsInFlag } from './flags.ts'
 import type { ProcessOptions } from './options.ts'
 
-/** One command line of one bin, and the app that it means. */
 export interface ParsedCommand {
   name: string
   options: ProcessOptions
@@ -27,7 +25,7 @@ export interface ParsedCommand {
   app: App
 }
 
-/** The same, in the process that was given it. */
+/** A command line in the process that was given it. */
 export interface Invocation extends ParsedCommand {
   proc: NodeJS.Process
   exit: Exit
@@ -39,7 +37,7 @@ export function appOf(
   host: Pick<AppOptions, 'bin' | 'caller' | 'deadlines' | 'launch'>,
 ): App {
   const { mode, overrides, timeout, command } = args
-  const { defaultConfig, declarations, builtins, projectEnv, usedVariables } = options
+  const { defaultConfig, declarations, builtins, prepare, projectEnv, usedVariables } = options
   const { patches: commandPatches, optional } = options.commands?.[command!] ?? {}
   const usual = usualConfig(options)
   const config = args.config ?? usual
@@ -62,6 +60,7 @@ export function appOf(
     declarationFiles: declarations && isBuiltIn ? [] : undefined,
     optional,
     builtins,
+    prepare,
     projectEnv,
     usedVariables,
     patches: options.patches?.map(besideUsual),
@@ -69,7 +68,6 @@ export function appOf(
     lastPatches: args.patches.map((patch) => findFile(patch, ['.', dirname(config)])),
     resolveFrom: [...[options.resolveFrom ?? []].flat().map(String), ...runningBin()],
     call: { command, args: args.words, flags: { ...Object.fromEntries(defaults), ...args.own } },
-    flagVariables: flagVariablesOf(options),
   })
   // From the launch environment, since a project's `.env` must not choose a file that runs code.
   const folder = isBuiltIn && !args.flags.safe && userConfigFolder(app.launch)
@@ -90,13 +88,11 @@ export function usualConfig({ defaultConfig = 'cordis.yml' }: ProcessOptions): s
   return absolutePath(defaultConfig)
 }
 
-/** Throws for a flag whose variable is misspelt, or whose value its variable's declaration refuses. */
+/** Throws for a flag whose value its variable's declaration refuses. */
 export function checkFlags(
-  { name, options, args, app }: ParsedCommand,
+  { name, options, args }: ParsedCommand,
   declarations: EnvDeclarations | undefined,
 ): void {
-  const misspelt = misspeltFlagVariable(app.flagVariables, declarations)
-  if (misspelt) throw new BootError(name, [misspelt])
   const flags = ownFlagsOf(options, args.command)
   for (const flag of Object.keys(args.own)) {
     const { env = '' } = flags[flag]!

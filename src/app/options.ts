@@ -70,7 +70,7 @@ export const TOOL_NAMES = [
 
 export type ToolName = (typeof TOOL_NAMES)[number]
 
-interface AppBase extends Pick<BootOptions, 'builtins' | 'patches' | 'resolveFrom'> {
+interface AppBase extends Pick<BootOptions, 'builtins' | 'patches' | 'prepare' | 'resolveFrom'> {
   /** The config to boot when the command line names none. Defaults to `./cordis.yml`. */
   defaultConfig?: string | URL
   /** The bin talks on stdin and stdout. It stops when stdin ends, and stdout is guarded. */

@@ -111,11 +111,12 @@ export async function bootForTest(
     strict: options.strict,
     env,
     warn,
-    prepare(ctx) {
+    async prepare(ctx) {
       root = ctx
       for (const secret of flagSecrets) redactorOf(ctx).add(secret)
       ctx.provide('launcher', launcher)
-      return options.prepare?.(ctx)
+      await app.prepare?.(ctx)
+      await options.prepare?.(ctx)
     },
   }
   const booting = start(name, app.config, bootOptions, { ...extrasOf(app), hidesProcessEnv: true })

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { defineApp, ownProcess } from '../../src/bin/index.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
+import { uninstallFailLoud } from '../../src/fail-loud.ts'
 import { BootError } from '../../src/index.ts'
 import { bootForTest } from '../../src/test/index.ts'
 import { never, project } from '../support/app.ts'
@@ -336,15 +337,68 @@ it.each([
     /command "a".*"disabeld"/,
   ],
   [
-    { declarations, flags: { port: { type: 'string', env: 'ACME_PROT' } } },
-    'the flag --port sets ACME_PROT',
-  ],
-  [
     { flags: { a: { type: 'boolean', short: 'x' }, b: { type: 'boolean', short: 'x' } } },
     '--a and --b',
   ],
 ])('defineApp refuses %j at once', (definition, text) => {
   expect(() => defineApp(definition)).toThrow(text)
+})
+
+describe('a mistake in defineApp, before installFailLoud', () => {
+  it('is one line', async () => {
+    const files = {
+      'acme.mjs': `import './app.mjs'`,
+      'app.mjs': `import { defineApp } from 'cordis-boot/process'\ndefineApp({ comands: {} })`,
+    }
+    const cwd = install(scratch(files), 'cordis-boot')
+    expect(await runNode(['acme.mjs'], { cwd })).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/^acme: .*did you mean "commands"\? \(app.mjs:2:1\)\n$/),
+    })
+  })
+
+  it.each([0, 1])('leaves the process with one handler, where it had %i', (count) => {
+    const runners = process.listeners('uncaughtException')
+    process.removeAllListeners('uncaughtException')
+    if (count) process.on('uncaughtException', () => {})
+    expect(() => defineApp({ comands: {} })).toThrow(TypeError)
+    process.emit('uncaughtExceptionMonitor', new Error())
+    const handlers = process.listenerCount('uncaughtException')
+    uninstallFailLoud(process)
+    process.removeAllListeners('uncaughtException')
+    for (const runner of runners) process.on('uncaughtException', runner)
+    expect(handlers).toBe(1)
+  })
+})
+
+describe("an app's prepare", () => {
+  const files = { 'acme.yml': '- { name: cordis:store, config: !!js homePath("data") }' }
+
+  it('runs with the launcher, in a bin and in a test', async () => {
+    const seen = []
+    const { app } = acme(nothing, {
+      files,
+      commands: undefined,
+      declarations: undefined,
+      builtins: { store: (_, config) => void seen.push(config) },
+      prepare: (ctx) => ctx.provide('homePath', (name) => `${ctx.launcher.name}/${name}`),
+    })
+    await startOwnBin('acme', app, []).started
+    await (await bootForTest(app)).stop()
+    expect(seen).toEqual(['acme/data', 'test/data'])
+  })
+
+  it.each([[['check']], [['check', '--boot']]])('is known to %j', async (args) => {
+    const bin = `import { ownProcess } from 'cordis-boot/process'
+      await ownProcess('acme', {
+        tools: true,
+        defaultConfig: 'acme.yml',
+        builtins: { store() {} },
+        prepare: (ctx) => ctx.provide('homePath', (name) => ctx.launcher.name + name),
+      })`
+    const cwd = install(scratch({ ...files, 'bin.mjs': bin }), 'cordis-boot')
+    expect(await runNode(['bin.mjs', ...args], { cwd })).toMatchObject({ status: 0, stderr: '' })
+  })
 })
 
 describe('env in !!js', () => {

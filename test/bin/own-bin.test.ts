@@ -76,27 +76,7 @@ describe('a mistake in the bin', () => {
     })
   })
 
-  const MISSPELT = {
-    status: 1,
-    stdout: '',
-    stderr:
-      'acme: the flag --port sets ACME_PROT, which is not declared; did you mean "ACME_PORT"? If not, declare ACME_PROT too\n',
-  }
-  const flags = { port: { type: 'string', env: 'ACME_PROT' } }
-
-  it.each(['serve', 'check', 'supervise'])('a misspelt variable stops "%s"', async (line) => {
-    expect(await acme(line, { flags }).exited).toEqual(MISSPELT)
-  })
-
-  it("a near miss of the config's declarations stops it too", async () => {
-    const files = {
-      'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
-        export default defineEnv({ variables: { ACME_PORT: field.integer({ default: 80 }) } })`,
-    }
-    expect(await acme('serve', { flags, declarations: undefined }, files).exited).toEqual(MISSPELT)
-  })
-
-  it("is not a flag whose variable is near another flag's", async () => {
+  it('is not a flag whose variable is near a declared one', async () => {
     const host = { type: 'string', env: 'ACME_HOST' }
     const ctx = await acme('serve --host h', { flags: { ...ACME.flags, host } }).started
     expect(ctx.launcher.env.ACME_HOST).toBe('h')

@@ -81,18 +81,6 @@ it.each(['check --boot', 'check --boot --json', 'supervise'])(
   },
 )
 
-it.each(['check', 'supervise'])(
-  '"%s" refuses a flag whose variable is a near miss of one that the config declares',
-  async (line) => {
-    const { status, stderr } = await acme(line, {
-      'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
-        export default defineEnv({ variables: { ACME_PORTS: field.list({ optional: true }) } })`,
-    })
-    expect(status).toBe(1)
-    expect(stderr).toContain('the flag --port sets ACME_PORT, which is not declared')
-  },
-)
-
 it("a worker does its job with the bin's own code, and boots nothing", async () => {
   const file = join(project({}), 'answers')
   answers.fd = openSync(file, 'w')

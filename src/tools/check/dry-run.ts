@@ -13,6 +13,7 @@ import type { LoadedEnv } from '../../env/loaded.ts'
 import type { Problem } from '../../report/problem.ts'
 import { problemsIn } from '../../report/reporter.ts'
 import { evaluatorFor } from './expressions.ts'
+import { prepareForCheck } from './trial-boot.ts'
 import { type DryRunRecord, keepCertainFacts } from './uncertainty.ts'
 
 export interface DryRun {
@@ -26,12 +27,14 @@ export async function dryRun(app: App, env: LoadedEnv, timeout: number): Promise
   const evaluate = evaluatorFor(env)
   let records: DryRunRecord[] | undefined
   let problems: Problem[] = []
-  const prepare = (ctx: Context): void => {
+  const prepare = (ctx: Context): unknown => {
     emptyPlugins(ctx)
     removeInjects(ctx, injects)
     const handle = handleOf(ctx)!
     handle.reviseRecords = (all) => keepCertainFacts(all, injects, evaluate)
     handle.on('stopping', () => (records = handle.records()))
+    // An expression may read what the app's `prepare` provides.
+    return prepareForCheck(ctx, app, env)
   }
 
   // The caller applies `CORDIS_STRICT`, so that a warning does not hide what comes after it.

@@ -34,23 +34,17 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
   const stopping = new AbortController()
   const stop = (): void => stopping.abort()
 
-  function prepare(ctx: Context): void {
-    const { launcher } = createLauncher({
-      name: app.name,
-      ...app.call,
-      env: () => env,
-      streams: { stdin: Readable.from([]), stdout: process.stdout },
-      warn: reporterFor(app.name, undefined, () => redactorOf(ctx).secrets()).line,
+  function prepare(ctx: Context): unknown {
+    handle = handleOf(ctx)!
+    // Disposal wipes the states, whether it comes from here, from a failure or from a plugin.
+    handle.on('stopping', () => (atEnd ??= { time: now(), records: handle.records() }))
+    return prepareForCheck(ctx, app, env, {
       isStopping: () => stopping.signal.aborted,
       exit(status) {
         exitStatus ??= status
         stop()
       },
     })
-    ctx.provide('launcher', Object.assign(launcher, { [TRIAL_BOOT]: true }))
-    handle = handleOf(ctx)!
-    // Disposal wipes the states, whether it comes from here, from a failure or from a plugin.
-    handle.on('stopping', () => (atEnd ??= { time: now(), records: handle.records() }))
   }
 
   let hasBooted = false
@@ -92,6 +86,25 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
   for (const signal of signals) process.off(signal, stop)
   const { time = now(), records = [] } = atEnd ?? {}
   return { at, ms: Math.ceil(time - began), records, problems: errorsFirst(distinct(problems)) }
+}
+
+/** Provides a launcher that never becomes ready, and runs the app's own `prepare`. */
+export function prepareForCheck(
+  ctx: Context,
+  app: App,
+  env: LoadedEnv,
+  stopping = { isStopping: (): boolean => false, exit: (_status: number): void => {} },
+): unknown {
+  const { launcher } = createLauncher({
+    name: app.name,
+    ...app.call,
+    ...stopping,
+    env: () => env,
+    streams: { stdin: Readable.from([]), stdout: process.stdout },
+    warn: reporterFor(app.name, undefined, () => redactorOf(ctx).secrets()).line,
+  })
+  ctx.provide('launcher', Object.assign(launcher, { [TRIAL_BOOT]: true }))
+  return app.prepare?.(ctx)
 }
 
 function askedToExit(status: number): Problem {

@@ -36,6 +36,7 @@ const DEBUG_FLAG = /^--(?:inspect|debug-port)/
 const NO_CODE: Record<keyof AppCode, undefined> = {
   declarations: undefined,
   builtins: undefined,
+  prepare: undefined,
   patches: undefined,
   commandPatches: undefined,
 }
