@@ -1,7 +1,8 @@
 // Works out which waiting entries can still start. A plugin declares a service by naming it in
 // `provide`, so a wait for a declared service may end well even though it is not there yet.
 
-import type { EntryRecord } from './records/record.ts'
+import { groupBy } from '../report/collections.ts'
+import { type EntryRecord, isOffForCommand, servicesOf } from './records/record.ts'
 import { isWaiting } from './rules/services.ts'
 
 /** A required entry waits for a service that a running plugin has declared. */
@@ -14,14 +15,14 @@ export function awaitsDeclaredService(entries: readonly EntryRecord[]): boolean 
 
 /** The entries that wait for a service which nobody declares, or only a plugin that cannot start. */
 export function entriesThatCannotStart(entries: readonly EntryRecord[]): EntryRecord[] {
-  const canStart = unblockedByLoaderAnd(entries.filter(isRunning), entries)
+  const canStart = unblockedBy(entries.filter(isRunning), entries)
   return entries.filter((entry) => isWaiting(entry) && !canStart.has(entry))
 }
 
 /** Hides the waits that would end with `loader.await()`. They follow from a failure, and cause none. */
 export function withoutLoaderWaits(entries: readonly EntryRecord[]): EntryRecord[] {
   const started = entries.filter((entry) => entry.state !== 'waiting' && awaitsLoader(entry))
-  const wouldStart = unblockedByLoaderAnd(started, entries)
+  const wouldStart = unblockedBy(started, entries)
   return entries.map((entry) => {
     if (!wouldStart.has(entry) && !awaitsLoader(entry)) return entry
     // The copy inherits from the record, since spreading that would run its costly `position` getter.
@@ -34,18 +35,27 @@ export function withoutLoaderWaits(entries: readonly EntryRecord[]): EntryRecord
   })
 }
 
-/** The entries that wait only for what the command has disabled, or for others that do. */
-export function leftOutByCommand(entries: readonly EntryRecord[]): Set<EntryRecord> {
-  const disabled = entries.filter(
-    ({ state, disabledAt }) => state === 'disabled' && disabledAt?.patchOrigin?.kind === 'command',
-  )
-  if (disabled.length === 0 || !entries.some(({ state }) => state === 'waiting')) return new Set()
-  // The command may have put another provider in its place.
-  const running = entries.filter(isRunning)
-  const kept = new Set(running.flatMap((entry) => [...entry.provides, ...pendingServices(entry)]))
-  const lostWith = ({ expectedServices, declaredServices = [] }: EntryRecord): string[] =>
-    [...expectedServices!(), ...declaredServices].filter((service) => !kept.has(service))
-  return unblockedBy(disabled.flatMap(lostWith), entries, lostWith)
+/** Marks as disabled each entry that needs a service which the command has disabled. */
+export function leaveOutForCommand(
+  entries: readonly EntryRecord[],
+  needsOf: (entry: EntryRecord) => string[],
+): void {
+  const leftOut = new Set(entries.filter(isOffForCommand))
+  if (leftOut.size === 0) return
+  const enabled = entries.filter(({ state }) => state !== 'disabled')
+  const providers = byService(enabled, servicesOf)
+  const users = byService(enabled, needsOf)
+  // The loop also visits the entries that it adds.
+  for (const entry of leftOut) {
+    for (const service of [...entry.expectedServices!(), ...servicesOf(entry)]) {
+      // The command may have put another provider in its place.
+      if (providers.get(service)?.some((provider) => !leftOut.has(provider))) continue
+      for (const user of users.get(service) ?? []) {
+        leftOut.add(user)
+        Object.assign(user, { state: 'disabled', isLeftOut: true, awaits: [], failure: undefined })
+      }
+    }
+  }
 }
 
 function isRunning({ state }: EntryRecord): boolean {
@@ -62,36 +72,29 @@ function pendingServices({ declaredServices = [], provides }: EntryRecord): stri
 }
 
 /** The entries that would start if the loader were done, and `providers` gave what they declare. */
-function unblockedByLoaderAnd(
+function unblockedBy(
   providers: readonly EntryRecord[],
   entries: readonly EntryRecord[],
 ): Set<EntryRecord> {
-  return unblockedBy(['loader', ...providers.flatMap(pendingServices)], entries, pendingServices)
-}
-
-/** The entries that would start if `services` were there, and each then provided its `servicesOf`. */
-function unblockedBy(
-  services: readonly string[],
-  entries: readonly EntryRecord[],
-  servicesOf: (entry: EntryRecord) => string[],
-): Set<EntryRecord> {
-  const waitersByService = new Map<string, EntryRecord[]>()
-  for (const entry of entries) {
-    for (const { service } of entry.awaits) {
-      if (!waitersByService.has(service)) waitersByService.set(service, [])
-      waitersByService.get(service)!.push(entry)
-    }
-  }
+  const waiters = byService(entries, ({ awaits }) => awaits.map(({ service }) => service))
   const unblocked = new Set<EntryRecord>()
-  const available = new Set(services)
+  const available = new Set(['loader', ...providers.flatMap(pendingServices)])
   // The loop also visits the services that it adds.
   for (const service of available) {
-    for (const waiter of waitersByService.get(service) ?? []) {
-      if (unblocked.has(waiter) || !waiter.awaits.every((one) => available.has(one.service)))
-        continue
+    for (const waiter of waiters.get(service) ?? []) {
+      if (!waiter.awaits.every((one) => available.has(one.service))) continue
       unblocked.add(waiter)
-      for (const provided of servicesOf(waiter)) available.add(provided)
+      for (const provided of pendingServices(waiter)) available.add(provided)
     }
   }
   return unblocked
+}
+
+function byService(
+  entries: readonly EntryRecord[],
+  namesOf: (entry: EntryRecord) => string[],
+): Map<string, EntryRecord[]> {
+  const pairs = entries.flatMap((entry) => namesOf(entry).map((service) => ({ service, entry })))
+  const groups = [...groupBy(pairs, ({ service }) => service)]
+  return new Map(groups.map(([service, group]) => [service, group.map(({ entry }) => entry)]))
 }

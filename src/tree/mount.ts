@@ -99,8 +99,7 @@ function loaderFor(
   options: MountOptions,
 ): { BootLoader: typeof Loader; host: TreeHost } {
   const builtins: Record<string, unknown> = Object.create(null)
-  tracker.sources = { builtins, fallbackUrls: fallbackUrlsOf(options.resolveFrom) }
-  const importFor = createImporter(tracker, options)
+  const importFor = createImporter(tracker, builtins, options)
   const host: TreeHost = { ...options, importFor }
 
   class Include extends ConfigTree {
@@ -130,10 +129,15 @@ function loaderFor(
 }
 
 /** The loader's `import`, which notes each result in the tracker. */
-function createImporter(tracker: Tracker, options: MountOptions): TreeHost['importFor'] {
+function createImporter(
+  tracker: Tracker,
+  builtins: PluginSources['builtins'],
+  options: MountOptions,
+): TreeHost['importFor'] {
   const { userPatch } = options.composition.source
   const sources: PluginSources = {
-    ...tracker.sources,
+    builtins,
+    fallbackUrls: fallbackUrlsOf(options.resolveFrom),
     queue: new ImportQueue(options.isTimed),
     // A mock of vitest's throws at any export that it lacks, and its copy does not.
     load: options.import && (async (url) => ({ ...Object(await options.import!(url)) })),

@@ -23,7 +23,7 @@ import {
   startError,
   UNLOADING,
 } from './cordis/internals.ts'
-import type { Imported, PluginSources } from './imports/import-plugin.ts'
+import type { Imported } from './imports/import-plugin.ts'
 import { LoggedErrors } from './logged-errors.ts'
 
 /** What has no effect in cordis 4: a plain function's result, or listening for one of these events. */
@@ -88,10 +88,6 @@ export class Tracker {
   readonly disposal = new Promise<void>((resolve) =>
     this.listeners.add((change) => change === 'disposal' && resolve()),
   )
-  /** Where its plugins come from. Set as the loader mounts. */
-  sources!: Pick<PluginSources, 'builtins' | 'fallbackUrls'>
-  /** A cache for diagnose/: the services that an entry would provide, by its options. */
-  readonly expectedServices = new WeakMap<object, string[]>()
   readonly createdAt = now()
   readonly ctx: Context
   readonly logged: LoggedErrors

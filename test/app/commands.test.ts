@@ -222,7 +222,7 @@ describe('a command in a bin', () => {
 })
 
 describe('what waits for an entry that the command has switched off', () => {
-  const WAITER = `export const inject = ['web']; export function apply(ctx) { ctx.provide('hooks', 1) }`
+  const WAITER = `export const inject = ['web'], provide = 'hooks'; export function apply(ctx) { ctx.provide('hooks', 1) }`
   const run = async (provider, files = {}, inject = 'hooks') => {
     const config = `${provider}
 - { name: ./waiter.mjs }
@@ -234,20 +234,6 @@ describe('what waits for an entry that the command has switched off', () => {
   const NEVER_IMPORTED = 'throw new Error("imported");'
 
   it.each([
-    [
-      'a call',
-      MODULE,
-      { 'web.mjs': `${NEVER_IMPORTED} export const apply = (c) => c.provide("web", 1)` },
-    ],
-    ['an export', MODULE, { 'web.mjs': `${NEVER_IMPORTED} export const provide = ['a', 'web']` }],
-    [
-      'a Service in another file',
-      MODULE,
-      {
-        'web.mjs': `export * from './web.mjs'; export * from './lib'; import './gone.js'`,
-        'lib.js': `super(ctx, 'web')`,
-      },
-    ],
     ['a group', '- { id: server, name: cordis:group, config: [{ id: web, name: absent }] }'],
     [
       'a group that stays on',
@@ -265,17 +251,33 @@ describe('what waits for an entry that the command has switched off', () => {
     expect(await run(provider, files)).toEqual({ status: 0, stderr: '' })
   })
 
-  it('is left out for a builtin', async () => {
-    const waiter = { insert: [{ name: 'cordis:store', inject: ['api'] }] }
-    expect(await inTest(acme(nothing, { patches: [waiter] }).app, IMPORT)).toEqual({
-      status: 0,
-      stderr: '',
+  const withWaiter = (api, inject) => {
+    const patches = [{ insert: [{ name: 'cordis:waiter', inject }] }]
+    return acme(nothing, { patches, builtins: { store: nothing, waiter: nothing, api } }).app
+  }
+
+  it.each([[['server']], [['web']], [['web', 'other']]])(
+    "is left out when it needs %j, of the entry's id and a builtin's provide",
+    async (inject) => {
+      const app = withWaiter({ provide: 'web', apply: nothing }, inject)
+      expect(await inTest(app, IMPORT)).toEqual({ status: 0, stderr: '' })
+    },
+  )
+
+  it('is told to add the "provide" of a builtin', async () => {
+    const app = withWaiter((ctx) => void ctx.provide('web', 1), ['web'])
+    expect(await inTest(app, IMPORT)).toEqual({
+      status: 1,
+      stderr: expect.stringContaining(`disables (cordis:api), name it in that plugin's "provide"`),
     })
   })
 
-  it('still fails when it also waits for something else', async () => {
-    const { status, stderr } = await run(MODULE, { 'web.mjs': `provide('web')` }, 'hooks, other')
-    expect([status, stderr]).toEqual([1, expect.stringContaining('"other"')])
+  it("is told to use the id, whatever a module's text says", async () => {
+    const files = { 'web.mjs': `${NEVER_IMPORTED} // the host must provide 'web'` }
+    expect(await run(MODULE, files)).toEqual({
+      status: 1,
+      stderr: expect.stringContaining('disables (./web.mjs), make its name the id of the entry'),
+    })
   })
 })
 

@@ -186,7 +186,7 @@ describe('before a start', () => {
 
   const OFF = {
     'db.mjs': "export const provide = 'db'\nexport const apply = (ctx) => ctx.provide('db', 1)",
-    'other.mjs': "export const apply = (ctx) => ctx.provide('db', 1)",
+    'other.mjs': "export const provide = 'db', apply = (ctx) => ctx.provide('db', 1)",
     'api.mjs': `export const inject = ['db']\n${PLUGIN}`,
   }
   it.each([

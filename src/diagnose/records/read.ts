@@ -7,6 +7,7 @@ import type { Context, Fiber } from 'cordis'
 import { type ConfigEntry, holdsExpression, isGroup } from '../../config/entry.ts'
 import { type Place, placeOf, positionOf, disabledPlaceOf } from '../../config/place.ts'
 import { attempt } from '../../report/cause.ts'
+import { groupBy } from '../../report/collections.ts'
 import {
   ACTIVE,
   ancestorsOf,
@@ -21,7 +22,7 @@ import {
 } from '../../tree/cordis/internals.ts'
 import type { Tracker } from '../../tree/tracker.ts'
 import { notLoaded } from '../rules/failures.ts'
-import { leftOutByCommand } from '../service-graph.ts'
+import { leaveOutForCommand } from '../service-graph.ts'
 import { expectedServicesOf } from './expected-services.ts'
 import { disabledFacts, pluginRecord, withoutFiber } from './plugin-state.ts'
 import { type ChildRecord, type EntryIdentity, type EntryRecord, NO_SERVICES } from './record.ts'
@@ -35,11 +36,7 @@ type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>
  */
 export function readRecords(ctx: Context, tracker?: Tracker): EntryRecord[] {
   if (!tracker && missingMembers(ctx.root ?? ctx).length > 0) return unloadedEntries(ctx)
-  const fibersOf = new Map<Entry | undefined, Fiber[]>()
-  for (const fiber of liveFibers(ctx)) {
-    if (!fibersOf.has(fiber.entry)) fibersOf.set(fiber.entry, [])
-    fibersOf.get(fiber.entry)!.push(fiber)
-  }
+  const fibersOf = groupBy(liveFibers(ctx), ({ entry }) => entry)
   const entries = inConfigOrder([...(ctx.root.get('loader')?.entries() ?? [])])
   const withoutEntry = (fibersOf.get(undefined) ?? []).map((fiber): EntryRecord => ({
     ...fiberFacts(fiber, [], tracker),
@@ -52,9 +49,7 @@ export function readRecords(ctx: Context, tracker?: Tracker): EntryRecord[] {
       state === 'failed' || state === 'starting' || provides.some((name) => name !== 'loader'),
   )
   const records = entries.map((entry) => entryRecord(entry, fibersOf.get(entry) ?? [], tracker))
-  // An entry that needs what the command has disabled counts as disabled too.
-  for (const record of leftOutByCommand(records))
-    Object.assign(record, { state: 'disabled', awaits: [] })
+  leaveOutForCommand(records, ({ awaits }) => awaits.map(({ service }) => service))
   return [...records, ...notable]
 }
 
@@ -127,6 +122,7 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
   const fiber = fibers.find(isEntryFiber)
   const children = fibers.filter((one) => one !== fiber)
   const imported = tracker?.imports.get(entry)
+  let expected: string[] | undefined
   const facts = {
     id: entry.id,
     parent: parentEntryOf(entry)?.id,
@@ -145,13 +141,8 @@ function entryRecord(entry: Entry, fibers: readonly Fiber[], tracker?: Tracker):
     ...timingOf(entry, children, tracker),
     // A group is started whatever its `disabled` says, and any other running entry is enabled.
     ...((!fiber || options.group) && disabledFacts(entry, tracker)),
-    expectedServices(): string[] {
-      if (!tracker) return []
-      const cache = tracker.expectedServices
-      if (!cache.has(options))
-        cache.set(options, expectedServicesOf(options, folder!, tracker.sources))
-      return cache.get(options)!
-    },
+    expectedServices: () =>
+      (expected ??= expectedServicesOf(options, folder!, entry.loader.builtins)),
   }
   // Assigned and not spread, so that `position` stays a getter.
   return Object.assign(identityOf(entry, tracker), facts)

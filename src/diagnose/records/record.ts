@@ -102,10 +102,12 @@ export interface EntryRecord extends EntryIdentity, PluginRecord, Timing {
   provides: string[]
   /** What its plugin names in `provide`. Absent until the plugin is imported. */
   declaredServices?: string[]
-  /** What it would provide if it started. It looks at the disk. */
+  /** What it would provide if it started. For an include, that reads its file. */
   expectedServices?: () => string[]
   /** Where `disabled` was written for it, or for one of its parents. */
   disabledAt?: Place
+  /** It counts as disabled, since it needs a service that the command has disabled. */
+  isLeftOut?: boolean
   children: ChildRecord[]
 }
 
@@ -160,4 +162,13 @@ export function mountedAt({ options }: EntryRecord): Place | undefined {
   const place = options && placeOf(options)
   const patches = [['name'], ['disabled']].map((path) => place && lastPatchOf(place, path)?.patch)
   return [place, ...patches].reduce((a, b) => (rankOf(b) > rankOf(a) ? b : a))
+}
+
+/** What it has provided, or names in `provide`. */
+export function servicesOf({ provides, declaredServices = [] }: EntryRecord): string[] {
+  return [...new Set([...provides, ...declaredServices])]
+}
+
+export function isOffForCommand({ state, disabledAt, isLeftOut }: EntryRecord): boolean {
+  return isLeftOut ?? (state === 'disabled' && disabledAt?.patchOrigin?.kind === 'command')
 }

@@ -1,15 +1,26 @@
 // The rules for entries that wait for a service: which one is missing, why, and what to do about it.
 
-import { INCLUDE_NAMES } from '../../config/entry.ts'
+import { GROUP_NAMES, INCLUDE_NAMES } from '../../config/entry.ts'
 import { positionOf, rankOf } from '../../config/place.ts'
+import { groupBy } from '../../report/collections.ts'
 import { count, formatPosition, listSome } from '../../report/line.ts'
 import type { Problem } from '../../report/problem.ts'
 import { didYouMean } from '../../report/suggest.ts'
-import { advise, blame, type EntryRecord, type Failure, mountedAt } from '../records/record.ts'
+import {
+  advise,
+  blame,
+  type EntryRecord,
+  type Failure,
+  isOffForCommand,
+  mountedAt,
+  servicesOf,
+} from '../records/record.ts'
 import { hasChild } from './failures.ts'
 
 /** There before any entry starts: `loader` comes with every boot, and `launcher` with our bins. */
 export const GIVEN_SERVICES: readonly string[] = ['loader', 'launcher']
+
+const CONTAINER_NAMES = [...GROUP_NAMES, ...INCLUDE_NAMES]
 
 const OR_MAY_WAIT = 'or give this entry "mayWait: true" if it may stay idle'
 
@@ -88,7 +99,7 @@ function fallbackHint(
     remedies.push(
       `or name it in "provide" if ${late.specifier} provides it once the loader is done`,
     )
-  return [...remedies, OR_MAY_WAIT].join(', ')
+  return [[...remedies, OR_MAY_WAIT].join(', '), ...declareForCommand(entries)].join('; ')
 }
 
 /** Entries that ran, and now wait. It is a warning, since the app is up and may recover. */
@@ -145,12 +156,7 @@ function withReasons(waiting: readonly EntryRecord[], entries: readonly EntryRec
  * A line with a remedy of its own is never summed up, and errors do not mix with warnings.
  */
 function groupIntoLines(waiters: readonly Waiter[], maxLines: number): Waiter[][] {
-  const byReason = new Map<string, Waiter[]>()
-  for (const waiter of waiters) {
-    const key = `${waiter.entry.optional} ${waitsFor(waiter)}`
-    if (!byReason.has(key)) byReason.set(key, [])
-    byReason.get(key)!.push(waiter)
-  }
+  const byReason = groupBy(waiters, (waiter) => `${waiter.entry.optional} ${waitsFor(waiter)}`)
   const lines = [...byReason.values()]
   const hasRemedy = ([first]: Waiter[]): boolean => first!.reasons.some(({ hint }) => hint)
   const summed = [false, true].flatMap((optional) => {
@@ -199,34 +205,36 @@ function disabledProvider(service: string, entries: readonly EntryRecord[]): Rea
 /** The hint for an `inject` that names an entry's package or id, in place of its service. */
 function servicesOfNamed(name: string, entries: readonly EntryRecord[]): string | undefined {
   const named = entries.find(({ specifier, options }) => specifier === name || options?.id === name)
-  const services = new Set([...(named?.provides ?? []), ...(named?.declaredServices ?? [])])
-  if (services.size === 0) return
-  return `"inject" takes services, and ${named!.specifier} provides "${[...services].join('" and "')}"`
+  const services = named ? servicesOf(named) : []
+  if (services.length === 0) return
+  return `"inject" takes services, and ${named!.specifier} provides "${services.join('" and "')}"`
+}
+
+/** How to declare the service, in case it comes from an entry that the command does without. */
+function declareForCommand(entries: readonly EntryRecord[]): string[] {
+  // The `provide` of a plugin that is not imported cannot be read.
+  const remedies = groupBy(entries.filter(isOffForCommand), ({ isLeftOut, specifier }) =>
+    isLeftOut || (specifier.startsWith('cordis:') && !CONTAINER_NAMES.includes(specifier))
+      ? `name it in that plugin's "provide"`
+      : 'make its name the id of the entry that provides it',
+  )
+  return Array.from(remedies, ([remedy, off]) => {
+    const names = listSome([...new Set(off.map(({ specifier }) => specifier))])
+    return `if it comes from what this command disables (${names}), ${remedy}`
+  })
 }
 
 /** For `check`. It only warns, since only a start can show that no other plugin provides the service. */
 export function disabledProviders(entries: readonly EntryRecord[]): Problem[] {
   const enabled = entries.filter(({ state }) => state !== 'disabled')
-  // A group or an include would count the services of its disabled members.
-  const parents = new Set(entries.map(({ parent }) => parent))
-  const isExpected = (service: string): boolean =>
-    enabled.some(
-      ({ id, expectedServices }) => !parents.has(id) && expectedServices!().includes(service),
-    )
+  const declared = new Set([...GIVEN_SERVICES, ...enabled.flatMap(servicesOf)])
   const required = enabled.filter(({ options, optional }) => !options!.mayWait && !optional)
-  const declarations = enabled.map(({ injects, declaredServices }) => ({
-    injects,
-    provides: declaredServices,
-  }))
-  return undeclaredServices(declarations).flatMap((service) => {
-    const entry = required.find(({ injects }) => injects.includes(service))
-    const reason = entry && disabledProvider(service, entries)
-    if (
-      !reason ||
-      reason.provider!.disabledAt!.patchOrigin?.kind === 'command' ||
-      isExpected(service)
-    )
-      return []
+  const injected = new Set(required.flatMap(({ injects }) => injects))
+  return [...injected].flatMap((service) => {
+    const isThere = declared.has(service) || enabled.some(({ options }) => options!.id === service)
+    const reason = !isThere && disabledProvider(service, entries)
+    if (!reason) return []
+    const entry = required.find(({ injects }) => injects.includes(service))!
     const text = `would wait for service ${reason.text}`
     return advise(entry, { code: 'service-unmet', text, hint: reason.hint, isUncertain: true })
   })

@@ -55,7 +55,9 @@ export async function dryRun(app: App, env: LoadedEnv, timeout: number): Promise
   // A patch may be meant for an entry of a file that only a real start can read.
   if (records.some((one) => one.membersMayDiffer && INCLUDE_NAMES.includes(one.specifier)))
     problems = problems.filter(({ code }) => code !== 'patch-unmatched')
-  const warnings = records.flatMap(({ warning }) => warning ?? [])
+  const warnings = records.flatMap(({ warning, isLeftOut }) =>
+    warning && !isLeftOut ? warning : [],
+  )
   return { records, problems: [...problems, ...warnings, ...disabledProviders(records)] }
 }
 

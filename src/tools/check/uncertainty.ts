@@ -4,6 +4,7 @@
 import { holdsExpression, INCLUDE_NAMES, isExpression } from '../../config/entry.ts'
 import { advise, type EntryRecord } from '../../diagnose/records/record.ts'
 import { GIVEN_SERVICES } from '../../diagnose/rules/services.ts'
+import { leaveOutForCommand } from '../../diagnose/service-graph.ts'
 import { UndeclaredVariable } from '../../env/typed.ts'
 import type { Problem } from '../../report/problem.ts'
 import type { Evaluate } from './expressions.ts'
@@ -55,6 +56,8 @@ export function keepCertainFacts(
     // No start declares a variable, though another bin may have declarations of its own.
     if (record.failure?.cause instanceof UndeclaredVariable) record.failure.needsHost = true
   }
+  // A real start never reads the config of an entry that the command leaves out.
+  leaveOutForCommand(records, (record) => record.injects)
   return records
 }
 

@@ -81,7 +81,9 @@ export async function importPlugin(
       const known = [...Object.keys(builtins).map((key) => `cordis:${key}`), INSPECT]
       return { fault: { kind: 'unknown-builtin', known } }
     }
-    url = moduleUrl(name, baseUrl, fallbackUrls, packageFolder)
+    // A package that a layer names is looked for in that layer's folder first.
+    const first = packageFolder ? folderUrl(packageFolder) : baseUrl
+    url = resolveSpecifier(name, first, [baseUrl, ...fallbackUrls])
     if (!url) return { fault: { kind: 'package-missing', baseUrl, isBuiltin: name in builtins } }
     onResolved?.(url)
     return pickPlugin(await queue.run(() => load(url!), span))
@@ -91,18 +93,6 @@ export async function importPlugin(
     fault: { kind: 'threw', thrown, importer: fileURLToPath(import.meta.url) },
   }))
   return { ...found, specifier, url, span: queue.isTimed ? span : undefined }
-}
-
-/** A package that a layer names is looked for in that layer's folder first. */
-export function moduleUrl(
-  name: string,
-  baseUrl: string,
-  fallbackUrls: readonly string[],
-  packageFolder?: string,
-): string | undefined {
-  return packageFolder
-    ? resolveSpecifier(name, folderUrl(packageFolder), [baseUrl, ...fallbackUrls])
-    : resolveSpecifier(name, baseUrl, fallbackUrls)
 }
 
 function importModule(url: string): Promise<unknown> {

@@ -156,6 +156,19 @@ describe('a dry run', () => {
     expect(found).toEqual(['error plugin-config-invalid', 'warning module-missing'])
   })
 
+  it('does not judge the config of an entry that the command leaves out', async () => {
+    const { found } = await check(
+      `
+      - { id: web, name: ./gone.mjs }
+      - { name: ./vault.mjs, inject: [web] }
+      - { name: ./strict.mjs, inject: [vault] }
+      - { name: ./strict.mjs, inject: [web], config: { url: !!js process.env.UNSET } }`,
+      {},
+      { commandPatches: [{ id: 'web', disabled: true }] },
+    )
+    expect(found).toEqual([])
+  })
+
   it('only warns about entries in a group that may never be mounted', async () => {
     const { found } = await check(
       '- { name: cordis:group, inject: [later], config: [{ name: ./gone.mjs }] }',
