@@ -14,6 +14,9 @@ const OUR_CODE = fileURLToPath(import.meta.url).replace(/(?:report|chunks)[/\\][
 const FRAME = /^\s+at (?:async )?(?:[^(]*\()?((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+):(\d+)\)?$/
 /** Node puts the position of some syntax errors on the first line, above the message. */
 const FIRST_LINE_POSITION = /^((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+)$/
+/** esbuild, and so tsx, has the place of a syntax error only in its message. Its columns start at 0. */
+const ESBUILD_HEADING = /^Transform failed with \d+ errors?:\n/
+const ESBUILD_ERROR = /^((?:\/|[A-Za-z]:\\).*?):(\d+):(\d+): ERROR: (.*)/m
 
 /** Anything thrown, as text: its message, its causes and the members of an aggregate. */
 export function describeCause(thrown: unknown): string {
@@ -43,6 +46,9 @@ export function throwSite(thrown: unknown): Position | undefined {
 /** The positions in its stack, nearest first, without cordis's and ours. */
 export function stackPositions(thrown: unknown): Position[] {
   return stackOf(thrown).flatMap((text, index) => {
+    const refused = ESBUILD_ERROR.exec(text)
+    if (refused)
+      return { file: refused[1]!, line: Number(refused[2]), column: Number(refused[3]) + 1 }
     const match = FRAME.exec(text) ?? (index === 0 && FIRST_LINE_POSITION.exec(text))
     if (!match) return []
     const [, path = '', line, column] = match
@@ -57,7 +63,10 @@ function describe(thrown: unknown, seen: Set<unknown>, saidSoFar: string): strin
   if (thrown === undefined || thrown === null || seen.has(thrown) || seen.size >= MAX_CAUSES)
     return ''
   seen.add(thrown)
-  const own = unlessRepeated(ownText(thrown), saidSoFar)
+  const text = ownText(thrown)
+  // `throwSite` gives the place, but only for the outermost error.
+  const refused = seen.size === 1 && ESBUILD_HEADING.test(text) && ESBUILD_ERROR.exec(text)
+  const own = refused ? refused[4]! : unlessRepeated(text, saidSoFar)
   const { errors, cause } = thrown as Partial<AggregateError>
   const members = (Array.isArray(errors) ? errors : [])
     .map((member) => describe(member, seen, `${saidSoFar} ${own}`))

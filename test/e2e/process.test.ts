@@ -186,6 +186,19 @@ describe('a TypeScript plugin', () => {
     ).toMatchObject({ status: 0, stdout: 'typed up\n' })
   })
 
+  it.each([
+    [
+      'a.ts',
+      /^cordis-boot: cordis.yml:1:3: .\/a.ts failed to import: Expected .*"=" \(a.ts:2:7\)\n$/,
+    ],
+    ['cordis.env.ts', /^cordis-boot: cordis.env.ts:2:7: the declarations .*: Expected .*"="\n$/],
+  ])('has the place and cause of a syntax error in %s under tsx', async (file, line) => {
+    const cwd = install(scratch({ ...files, [file]: '\nconst = ;' }), 'tsx')
+    expect(
+      await runBin('cordis-boot', ['run'], { cwd, env: { NODE_OPTIONS: '--import tsx' } }),
+    ).toMatchObject({ status: 1, stderr: expect.stringMatching(line) })
+  })
+
   it('loads where Node strips types, and elsewhere says what to do', async () => {
     const refused = {
       status: 1,

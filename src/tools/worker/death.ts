@@ -14,7 +14,9 @@ export function causeOfDeath(stderr: string): ProblemDetails | undefined {
   // With no error there, the last line has to do.
   if (at < 0) return lines[0] ? { message: lines.at(-1)! } : undefined
   const place = lines.slice(Math.max(0, at - 5), at).filter((line) => PLACE_LINE.test(line))
-  const cause = new Error(ERROR_LINE.exec(lines[at]!)![1])
+  const [, heading = ''] = ERROR_LINE.exec(lines[at]!)!
+  // A message that ends in a colon, as esbuild's does, goes on in the next line.
+  const cause = new Error(heading.endsWith(':') ? `${heading}\n${lines[at + 1] ?? ''}` : heading)
   cause.stack = [...place, ...lines.slice(at)].join('\n')
   return {
     message: describeCause(cause),

@@ -8,6 +8,10 @@ import { startJob } from '../inspect/support.ts'
 import { enter, PLUGIN, project } from '../supervisor/support.ts'
 
 describe('a worker that dies says why', () => {
+  const REFUSED_BY_ESBUILD = `import { transformSync } from '${import.meta.resolve('esbuild')}'
+    import { fileURLToPath } from 'node:url'
+    transformSync('\\n= 1', { sourcefile: fileURLToPath(import.meta.url) })`
+
   async function die(files, more = {}) {
     const app = project(files)
     const bin = files['bin.mjs'] && [app.path('bin.mjs')]
@@ -19,6 +23,7 @@ describe('a worker that dies says why', () => {
     ['a syntax error', 'api.mjs', '\nexport const = 1', /while starting: Unexpected token '='$/],
     ['one in CommonJS', 'api.cjs', '\nconst = 1', /while starting: Unexpected token '='$/],
     ['a missing export', 'api.mjs', '\nimport { no } from "node:os"', /export named 'no'$/],
+    ['what esbuild refuses', 'api.mjs', REFUSED_BY_ESBUILD, /while starting: Unexpected "="$/],
     ['a throw', 'api.mjs', '\nthrow new RangeError("too far")', /while starting: too far$/],
   ])('with the file and line of %s in its bin', async (_, name, code, message) => {
     const { failure, inputs, path } = await die({ 'bin.mjs': `import './${name}'`, [name]: code })
