@@ -6,7 +6,7 @@ import type { TreeSource } from '../config/source.ts'
 import { identityOfFiber, readRecords, usesChecksum } from '../diagnose/records/read.ts'
 import { blame, type EntryIdentity, type EntryRecord } from '../diagnose/records/record.ts'
 import { startFailure } from '../diagnose/rules/failures.ts'
-import { withUnstopped, wouldNotStop } from '../diagnose/rules/lifecycle.ts'
+import { errorInRollback, withUnstopped, wouldNotStop } from '../diagnose/rules/lifecycle.ts'
 import {
   findFailures,
   findProblems,
@@ -206,7 +206,10 @@ export class BootHandle {
     const unstopped = await this.#dispose(ms)
     this.#logs.showAfterCause()
     this.#emit('ended')
-    return withUnstopped(this.failures(), unstopped)
+    const ofDisposers = Array.from(this.#logs.rollbackErrors, ([error, fiber]) =>
+      errorInRollback(fiber, error, this.#tracker),
+    )
+    return [...withUnstopped(this.failures(), unstopped), ...ofDisposers]
   }
 
   #dispose(ms: number): Promise<Problem[]> {
@@ -218,7 +221,7 @@ export class BootHandle {
 
   /** The starts that threw while their entry was being disposed. No record shows them. */
   #interruptedStarts(): Problem[] {
-    return Array.from(this.#tracker.logged.interruptedStarts, ([fiber, error]) =>
+    return Array.from(this.#tracker.interruptedStarts, ([fiber, error]) =>
       blame(identityOfFiber(fiber, this.#tracker), startFailure(error)),
     )
   }

@@ -6,7 +6,7 @@ import type { Context } from 'cordis'
 import { absolutePath } from '../config/path.ts'
 import { type TreeSource, withMode } from '../config/source.ts'
 import type { EntryRecord } from '../diagnose/records/record.ts'
-import { aborted, cordisUnusable, prepareFailed } from '../diagnose/rules/lifecycle.ts'
+import { aborted, cordisProblem, prepareFailed } from '../diagnose/rules/lifecycle.ts'
 import { isFailing, bootStatusOf } from '../diagnose/verdicts.ts'
 import { secretsOf } from '../env/loaded.ts'
 import { readSettings } from '../env/settings.ts'
@@ -14,11 +14,9 @@ import { ENV_PLUGIN, envState, reporterFor } from '../env/state.ts'
 import { typedEnv } from '../env/typed.ts'
 import { throwSite } from '../report/cause.ts'
 import { errorsFirst, isFatal, type Problem, withStrictness } from '../report/problem.ts'
-import type { Reporter } from '../report/reporter.ts'
 import { maskProblems } from '../report/secrets/redactor.ts'
-import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
+import { DEADLINES } from '../system/deadlines.ts'
 import { now, stallOf, waitFor } from '../system/wait.ts'
-import { installedCordis } from '../tree/cordis/internals.ts'
 import { settle } from '../tree/settle.ts'
 import { Edits } from './edits/watch.ts'
 import { BootHandle } from './handle.ts'
@@ -32,14 +30,23 @@ export async function start(
   options: BootOptions,
   extras: StartExtras = {},
 ): Promise<Context> {
-  const { signal } = options
-  const { source, reporter, timeout, strict, deadlines } = resolveOptions(
-    binName,
-    configPath,
-    options,
-    extras,
-  )
+  const { signal, env } = options
+  const settings = env?.settings ?? readSettings(process.env)
+  const { timeout = settings.timeout, strict = settings.strict } = options
+  const deadlines = { ...(extras.deadlines ?? DEADLINES) }
+  deadlines.stop = settings.stopTimeout ?? deadlines.stop
   const rollbackMs = Math.min(timeout, deadlines.rollback)
+  // The tree keeps the secrets that it starts with, even if another environment is loaded later.
+  const secrets = [env ? secretsOf(env) : envState.secrets()]
+  const reporter = reporterFor(
+    binName,
+    options.warn,
+    () => secrets,
+    () => settings,
+  )
+  const { onProblems } = extras
+  if (onProblems) reporter.problems = (found) => onProblems(maskProblems(found, reporter.redactor))
+  const source = withMode(sourceOf(configPath, options, extras), settings)
 
   // 1. Load cordis. Imported at the top, version 3 would end the process before it could say why.
   const refuseCordis = (error: unknown): never => {
@@ -76,7 +83,7 @@ export async function start(
     isTimed: extras.isTimed,
     composition,
     reporter,
-    variables: source.variables,
+    deadlines,
     typedEnv: typedEnv(options.env ?? envState.loaded?.env),
     edits: new Edits({ tracker, composition, reporter, handle, save: extras.saveEdit }),
     beforeImport: makeWayForEnvPlugin,
@@ -115,36 +122,12 @@ export async function start(
   return tracker.ctx
 }
 
-/** What the options and the `CORDIS_*` settings come to. */
-interface ResolvedOptions {
-  source: TreeSource
-  reporter: Reporter
-  /** Milliseconds for the whole boot. */
-  timeout: number
-  strict: boolean
-  /** The bounds of the shorter waits. */
-  deadlines: Deadlines
-}
-
-function resolveOptions(
-  binName: string,
+function sourceOf(
   configPath: string,
-  options: BootOptions,
+  { env, patches }: BootOptions,
   extras: StartExtras,
-): ResolvedOptions {
-  const { env, patches } = options
-  const { onProblems, deadlines = DEADLINES } = extras
-  const settings = env?.settings ?? readSettings(process.env)
-  // The tree keeps the secrets that it starts with, even if another environment is loaded later.
-  const secrets = [env ? secretsOf(env) : envState.secrets()]
-  const reporter = reporterFor(
-    binName,
-    options.warn,
-    () => secrets,
-    () => settings,
-  )
-  if (onProblems) reporter.problems = (found) => onProblems(maskProblems(found, reporter.redactor))
-  const source = {
+): TreeSource {
+  return {
     // A patch that is no file is placed at the call that gave it.
     caller: patches?.length ? throwSite(new Error()) : undefined,
     ...extras.patchSources,
@@ -152,23 +135,11 @@ function resolveOptions(
     patches,
     variables: extras.hidesProcessEnv ? env?.values : undefined,
   }
-  return {
-    source: withMode(source, settings),
-    reporter,
-    timeout: options.timeout ?? settings.timeout,
-    strict: options.strict ?? settings.strict,
-    deadlines: { ...deadlines, stop: settings.stopTimeout ?? deadlines.stop },
-  }
 }
 
 /** plugin-env sets only what is unset, so unset what the one-file `loadEnv` read from its `.env`. */
 function makeWayForEnvPlugin({ options, ctx }: Entry): void {
   if (options.name === ENV_PLUGIN) envState.withdraw(fileURLToPath(new URL('.env', ctx.baseUrl)))
-}
-
-/** Why cordis or its loader cannot be used. */
-export function cordisProblem(cause: unknown): Problem {
-  return cordisUnusable(cause, installedCordis())
 }
 
 /** The only code of the caller's that a mount waits for is `prepare`, so that is what can fail. */

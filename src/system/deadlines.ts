@@ -2,6 +2,8 @@
 export const DEADLINES = {
   /** A provider may return at once, and provide its service a moment later. */
   service: 2000,
+  /** `loader.await()` waits this long for child plugins, which may be waiting for it in turn. */
+  children: 1000,
   /** Once an entry has failed, slow entries get this long to show faults of their own. */
   afterFailure: 5000,
   /** A boot that takes this long says what it is waiting for, and shows what plugins have logged. */

@@ -1,10 +1,11 @@
-// Keeps `loader.await()` waiting while the tree is failing, or while a child plugin may yet fail.
+// Keeps `loader.await()` waiting while the tree is failing, and briefly for a child that may yet fail.
 //
 // Plugins take `loader.await()` and `inject: { loader: { await: true } }` to mean that the tree is
 // up. Both wait until `loader.getTasks()` is empty, so a closed gate adds one task to that list.
 
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Fiber } from 'cordis'
+import { now } from '../system/wait.ts'
 import {
   isLoaderFiber,
   LOADING,
@@ -19,6 +20,7 @@ interface Decision {
   isClosed: boolean
   expired: Promise<void>
   expire: () => void
+  timer?: NodeJS.Timeout
 }
 
 export class LoaderGate {
@@ -26,9 +28,13 @@ export class LoaderGate {
   readonly #isFailing: () => boolean
   /** The entries whose plugins have waited for the loader. `undefined` stands for the root. */
   readonly #callers = new Set<Entry | undefined>()
+  readonly #childMs: number
+  /** When the wait for the children that are starting ends. */
+  #childDeadline?: number
   #decision?: Decision
 
-  constructor(tracker: Tracker, isFailing: () => boolean) {
+  constructor(tracker: Tracker, isFailing: () => boolean, childMs: number) {
+    this.#childMs = childMs
     this.#tracker = tracker
     this.#isFailing = isFailing
     tracker.listeners.add((change) => {
@@ -82,10 +88,18 @@ export class LoaderGate {
   #decide(): Decision {
     let expire!: () => void
     const expired = new Promise<void>((resolve) => (expire = resolve))
-    return { isClosed: this.#hasStartingChild() || this.#isFailing(), expired, expire }
+    // A child may itself be waiting for the loader, through a service or an event.
+    this.#childDeadline = this.#hasStartingChild()
+      ? (this.#childDeadline ?? now() + this.#childMs)
+      : undefined
+    const remainingMs = (this.#childDeadline ?? 0) - now()
+    if (remainingMs <= 0) return { isClosed: this.#isFailing(), expired, expire }
+    const timer = setTimeout(() => this.#expireDecision(), remainingMs)
+    return { isClosed: true, expired, expire, timer }
   }
 
   #expireDecision(): void {
+    clearTimeout(this.#decision?.timer)
     this.#decision?.expire()
     this.#decision = undefined
   }

@@ -1,14 +1,20 @@
 // Prints the warnings and errors that plugins log, unless the config mounts a log exporter of its own.
 // Messages are buffered at first: that exporter may yet come, and so may a failure, whose line goes first.
 
-import { type Exporter, Logger, type Message } from 'cordis'
+import { type Exporter, type Fiber, Logger, type Message } from 'cordis'
 import { describeThrow } from '../report/cause.ts'
 import type { Reporter } from '../report/reporter.ts'
 import { secretsInConfig } from '../report/secrets/data.ts'
 import { maskError } from '../report/secrets/mask-error.ts'
 import { listenToProcess } from '../system/wait.ts'
-import { isLoaderFiber, mountedExporters, setExporter } from './cordis/internals.ts'
-import { errorChain } from './logged-errors.ts'
+import {
+  errorChain,
+  isCancellation,
+  isLoaderFiber,
+  mountedExporters,
+  setOwnExporter,
+  UNLOADING,
+} from './cordis/internals.ts'
 import type { Tracker } from './tracker.ts'
 
 export type LoggedErrorListener = (log: { message: string; entry?: string }) => void
@@ -20,6 +26,8 @@ type QueuedMessage = Message & { isExported?: boolean }
 const MAX_EARLY_MESSAGES = 1000
 
 export class Logs {
+  /** The errors of the disposers that ran in a rollback. Only the log shows those. */
+  readonly rollbackErrors = new Map<unknown, Fiber>()
   readonly #tracker: Tracker
   readonly #reporter: Reporter
   readonly #onError?: LoggedErrorListener
@@ -31,7 +39,7 @@ export class Logs {
     this.#onError = onError
     this.#tracker = tracker
     this.#reporter = reporter
-    setExporter(tracker.ctx, 'logs', this.#exporter)
+    setOwnExporter(tracker.ctx, this.#exporter)
     tracker.listeners.add((change) => change === 'disposal' && this.release())
   }
 
@@ -70,7 +78,7 @@ export class Logs {
     // The copy keeps the original errors, which `#maskErrors` replaces in place.
     const args = [...message.args]
     if (isExported) this.#maskErrors(message)
-    if (this.#mode === 'muted') return
+    if (this.#mode === 'muted') return this.#noteRollbackError({ ...message, args })
     if (!isWarningOrError(message)) {
       // We print no such message, but an exporter that mounts later in the boot will.
       if (isBooting && !isExported && this.#queue.length < MAX_EARLY_MESSAGES)
@@ -85,15 +93,23 @@ export class Logs {
     if (this.#mode === 'showing') queueMicrotask(() => this.#flush())
   }
 
+  #noteRollbackError({ type, fiber: ref, args: [error] }: Message): void {
+    const fiber = ref!.deref()!
+    const isThrow = type === 'error' && error instanceof Error && !isCancellation(error)
+    if (!isThrow || fiber.state !== UNLOADING) return
+    for (const part of errorChain(error)) this.rollbackErrors.delete(part)
+    this.rollbackErrors.set(error, fiber)
+  }
+
   #flush(): void {
-    const { isBooting, logged } = this.#tracker
+    const { isBooting, reportedErrors } = this.#tracker
     const mayGetExporter = isBooting && this.#appExporters().length === 0
     const messages = this.#queue.filter((message) => isWarningOrError(message) || !mayGetExporter)
     this.#queue = mayGetExporter ? this.#queue.filter((message) => !isWarningOrError(message)) : []
     // cordis logs an error's causes too, and the error's own line already quotes them.
     const wrapped = new Set(messages.flatMap(({ args }) => errorChain(args[0]).slice(1)))
     for (const message of messages)
-      if (!wrapped.has(message.args[0]) && !logged.isHidden(message.args[0])) this.#show(message)
+      if (!wrapped.has(message.args[0]) && !reportedErrors.has(message.args[0])) this.#show(message)
   }
 
   #show({ isExported, ...message }: QueuedMessage): void {

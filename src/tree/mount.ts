@@ -13,7 +13,7 @@ import { describeCause } from '../report/cause.ts'
 import { formatPosition } from '../report/line.ts'
 import type { Reporter } from '../report/reporter.ts'
 import { redactorOf } from '../report/secrets/redactor.ts'
-import type { Environment } from '../system/folders.ts'
+import type { Deadlines } from '../system/deadlines.ts'
 import { syntaxSite } from '../system/import-error.ts'
 import { Composition } from './composition.ts'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
@@ -37,14 +37,13 @@ export { Composition, fallbackUrlsOf }
 export interface MountOptions extends Pick<TreeHost, 'composition' | 'reporter' | 'edits'> {
   /** While it returns true, `loader.await()` keeps waiting. */
   isFailing: () => boolean
+  deadlines: Deadlines
   /** Called before an entry's plugin is imported. */
   beforeImport: (entry: Entry) => void
   prepare?: (ctx: Context) => unknown
   import?: (url: string) => Promise<unknown>
   builtins?: Record<string, unknown>
   resolveFrom?: string | URL | readonly (string | URL)[]
-  /** Takes the place of `process.env` in `!!js`. */
-  variables?: Environment
   /** What `env` is in `!!js`. */
   typedEnv: object
   /** Times each import. */
@@ -67,9 +66,10 @@ export function createRoot(
 /** Mounts the loader, runs `prepare`, and mounts the config. Its entries then start by themselves. */
 export async function mount(tracker: Tracker, options: MountOptions): Promise<void> {
   const { ctx } = tracker
-  const { variables, composition, edits } = options
-  const configUrl = pathToFileURL(composition.source.config)
-  const gate = new LoaderGate(tracker, options.isFailing)
+  const { composition, edits } = options
+  const { variables, config: configFile } = composition.source
+  const configUrl = pathToFileURL(configFile)
+  const gate = new LoaderGate(tracker, options.isFailing, options.deadlines.children)
   ctx.baseUrl = new URL('.', configUrl).href
   if (variables)
     setExpressionGlobal(ctx, 'process', Object.create(process, { env: { value: variables } }))
@@ -173,7 +173,7 @@ function createImporter(
     const error =
       cause instanceof Error ? cause : new Error(`${specifier} gives no plugin`, { cause })
     if (!entry) throw withSite(error, imported)
-    tracker.logged.hide(error)
+    tracker.hideFromLog(error)
     throw error
   }
 }

@@ -4,7 +4,14 @@
 import { types } from 'node:util'
 import type { Fiber } from 'cordis'
 import { watchEffects, watchStart } from './cordis/hooks.ts'
-import { ACTIVE, isCancellation, isDisposed, isOwnDisposer, LOADING } from './cordis/internals.ts'
+import {
+  ACTIVE,
+  isCancellation,
+  isDisposed,
+  isEntryFiber,
+  isOwnDisposer,
+  LOADING,
+} from './cordis/internals.ts'
 import type { IgnoredAction, Tracker } from './tracker.ts'
 
 export function watchPluginWork(tracker: Tracker): void {
@@ -21,6 +28,11 @@ function watchFiber(fiber: Fiber, tracker: Tracker): void {
 
   function noteThrown(thrown: unknown): void {
     tracker.fibers.get(fiber)!.thrown = thrown
+    if (!tracker.isDisposed && !isDisposed(fiber)) return
+    tracker.hideFromLog(thrown)
+    if (!isEntryFiber(fiber) || isCancellation(thrown)) return
+    tracker.interruptedStarts.set(fiber, thrown)
+    tracker.emit('failure')
   }
 
   function noteResult(result: unknown): void {

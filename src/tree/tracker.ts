@@ -10,6 +10,7 @@ import { now } from '../system/wait.ts'
 import { type Evaluation, watchDisabled } from './cordis/hooks.ts'
 import {
   ACTIVE,
+  errorChain,
   importToken,
   isDisposed,
   isEntryFiber,
@@ -24,7 +25,6 @@ import {
   UNLOADING,
 } from './cordis/internals.ts'
 import type { Imported } from './imports/import-plugin.ts'
-import { LoggedErrors } from './logged-errors.ts'
 
 /** What has no effect in cordis 4: a plain function's result, or listening for one of these events. */
 export type IgnoredAction = 'promise' | 'disposer' | 'ready' | 'dispose'
@@ -67,6 +67,10 @@ export class Tracker {
   readonly disabledResults = new WeakMap<object, Evaluation>()
   /** What each `!!js` of an entry's config gave as it started, by its code. */
   readonly expressionValues = new WeakMap<Entry, Map<string, unknown>>()
+  /** Entries whose start threw while they were being disposed. cordis counts no failure then. */
+  readonly interruptedStarts = new Map<Fiber, unknown>()
+  /** The errors that a problem reports, so that the log need not. */
+  readonly reportedErrors = new WeakSet<object>()
   /** Async effects and other work that the boot does not wait for, until it has ended. */
   readonly backgroundWork = new Map<Promise<unknown>, Fiber>()
   /** The plugins that the `LoaderGate` keeps waiting. */
@@ -90,7 +94,6 @@ export class Tracker {
   )
   readonly createdAt = now()
   readonly ctx: Context
-  readonly logged: LoggedErrors
   #hasNotedTrouble = false
   /** Disposal removes the entries, but a line may still quote their secrets. */
   #configsAtDisposal: LiveConfig[] = []
@@ -99,7 +102,6 @@ export class Tracker {
 
   constructor(ctx: Context) {
     this.ctx = ctx
-    this.logged = new LoggedErrors(this)
     // The root has no runtime, and changes its state only as it is disposed.
     ctx.on('internal/status', (fiber) =>
       fiber.runtime ? this.#noteState(fiber) : this.#noteDisposal(),
@@ -145,6 +147,10 @@ export class Tracker {
     return this.#originals.get(error as object) ?? error
   }
 
+  hideFromLog(error: unknown): void {
+    for (const part of errorChain(error)) this.reportedErrors.add(Object(part))
+  }
+
   emit(change: Change): void {
     this.#hasNotedTrouble ||= change === 'failure' || change === 'warning'
     for (const listener of this.listeners) listener(change)
@@ -177,7 +183,7 @@ export class Tracker {
     this.noteChanged(entry)
     watchDisabled(entry, (options, result) => {
       this.disabledResults.set(options, result)
-      if ('thrown' in result) this.logged.hide(result.thrown)
+      if ('thrown' in result) this.hideFromLog(result.thrown)
       // The loader takes any text or object for true. The rules judge whether that was meant.
       if ('thrown' in result || (result.value && result.value !== true)) this.emit('failure')
     })
@@ -219,6 +225,7 @@ export class Tracker {
     if (fiber.state === ACTIVE) notes.startMs = now() - notes.startedAt
     const error = fiber.state === UNLOADING && startError(fiber)
     if (error) {
+      this.hideFromLog(error)
       notes.provided = providedServices(fiber)
       if (typeof notes.thrown === 'object')
         this.#originals.set(Object(error), this.originalOf(notes.thrown))

@@ -107,7 +107,7 @@ describe('a failed boot', () => {
       '[{ name: cordis:a }, { name: cordis:b }, { name: cordis:c }]',
       { a: () => disposed, b: () => fail('cannot close'), c: fail('real problem') },
     )
-    expect(codes).toEqual(['start-failed'])
+    expect(codes).toEqual(['start-failed', 'stop-failed'])
     expect(disposed).toHaveBeenCalledOnce()
     await sleep(0)
     expect(warnings).toEqual([])
@@ -130,6 +130,7 @@ describe('a failed boot', () => {
     expect(withoutCallSite(lines)).toEqual([
       'shop: cordis.yml:1:48: cordis:bad failed to start: real problem',
       'shop: cordis.yml:1:23: warning: cordis:clingy has a child plugin that would not stop: a disposer did not end',
+      'shop: cordis.yml:1:2: warning: cordis:db had an error as it stopped: cannot close',
     ])
     expect(closed).toHaveBeenCalledOnce()
   })
@@ -379,7 +380,7 @@ describe('a missing service', () => {
         db: provide('db'),
       }),
     ).toEqual([
-      'cordis:a waits for services "mail" and "cache"; add an entry that provides it, or give this entry "mayWait: true" if it may stay idle',
+      'cordis:a waits for services "mail" and "cache"; add an entry that provides it, or name it in "provide" if it only comes late, or give this entry "mayWait: true" if it may stay idle',
     ])
   })
 
@@ -396,7 +397,7 @@ describe('a missing service', () => {
     const config = '[{ name: cordis:a }, { name: cordis:b }]'
     const chain = await linesOf(config, { a: link('a', 'b'), b: link('b', 'nobody') })
     expect(chain).toEqual([
-      'cordis:b waits for service "nobody"; add an entry that provides it, or give this entry "mayWait: true" if it may stay idle',
+      'cordis:b waits for service "nobody"; add an entry that provides it, or name it in "provide" if it only comes late, or give this entry "mayWait: true" if it may stay idle',
       'cordis:a waits for service "b", which cordis:b has yet to provide',
     ])
     const cycle = await linesOf(config, { a: link('a', 'b'), b: link('b', 'a') })

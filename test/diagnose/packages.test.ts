@@ -6,7 +6,7 @@ import { z } from 'zod'
 import { boot } from '../../src/boot.ts'
 import { Packages } from '../../src/diagnose/package-facts.ts'
 import { readRecords } from '../../src/diagnose/records/read.ts'
-import { cordisUnusable } from '../../src/diagnose/rules/lifecycle.ts'
+import { cordisProblem } from '../../src/diagnose/rules/lifecycle.ts'
 import { formatProblem } from '../../src/report/line.ts'
 import { assertUsable } from '../../src/tree/cordis/internals.ts'
 import { bootPlugins } from '../boot/support.ts'
@@ -254,7 +254,7 @@ it('places a second provider at the patch that switched it on', async () => {
 it('names a fork of cordis, and what it lacks', () => {
   expect(() => assertUsable({})).toThrow('it has no fiber.provisions')
   const fork = { name: '@acme/cordis', version: '4.0.1' }
-  expect([fork, undefined].map((one) => cordisUnusable(new Error('no'), one).message)).toEqual([
+  expect([fork, undefined].map((one) => cordisProblem(new Error('no'), one).message)).toEqual([
     'cordis is @acme/cordis 4.0.1 here, which cannot be used: no',
     'cordis 4 and its loader cannot be used: no',
   ])

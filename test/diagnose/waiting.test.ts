@@ -63,12 +63,40 @@ describe('a provider that declares its service', () => {
     expect((await bootPlugins(config, { late, idle }, { deadlines })).codes).toEqual([])
   })
 
+  it('has that long behind an entry that may wait', async () => {
+    const web = { inject: ['db'], provide: 'web', apply: (ctx) => void ctx.provide('web', {}) }
+    const config = `
+      - name: cordis:late
+      - { name: cordis:web, mayWait: true }
+      - { name: cordis:idle, inject: [web] }`
+    expect((await bootPlugins(config, { late, web, idle }, { deadlines })).codes).toEqual([])
+  })
+
+  it('has that long to make it ready', async () => {
+    const apply = (ctx) => {
+      let isReady = false
+      ctx.reflect.provide('db', {}, () => isReady)
+      setTimeout(() => {
+        isReady = true
+        ctx.reflect.notify(['db'])
+      }, 300)
+    }
+    const config = '- name: cordis:db\n- { name: cordis:idle, inject: [db] }'
+    const db = { provide: 'db', apply }
+    expect((await bootPlugins(config, { db, idle }, { deadlines })).codes).toEqual([])
+  })
+
   it('does not hold up the start for an optional entry', async () => {
     const config = '- name: cordis:mute\n- { name: cordis:idle, inject: [db], optional: true }'
     const mute = { provide: ['db', Symbol('odd')], apply: idle }
     const { warnings } = await bootPlugins(config, { mute, idle }, { deadlines, timeout: 1e9 })
     expect(warnings).toEqual([expect.stringContaining('has yet to provide')])
   })
+})
+
+it('takes a function named "inject" for no list of services, as cordis does', async () => {
+  const a = { inject: () => 'a helper', apply: idle }
+  expect((await bootPlugins('- name: cordis:a', { a })).codes).toEqual([])
 })
 
 describe('mayWait', () => {

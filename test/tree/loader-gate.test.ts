@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, it, vi } from 'vitest'
 import { nextTurn } from '../../src/system/wait.ts'
 import { bootPlugins } from '../boot/support.ts'
-import { never } from '../support/app.ts'
+import { never, QUICK } from '../support/app.ts'
 
 const plain = () => {}
 const broken = () => {
@@ -227,3 +227,47 @@ it.each([(ctx) => ctx, (ctx) => ctx.root])(
     expect((await bootPlugins('- name: cordis:parent', { parent })).lines).toEqual([])
   },
 )
+
+describe('a child that waits for the loader through an event', () => {
+  const deadlines = { ...QUICK, children: 20, afterFailure: 100 }
+  async function boot(more) {
+    const work = vi.fn()
+    const runner = RUNNERS['loader.await()']((ctx) => ctx.emit('up'))
+    const child = async (ctx) => void work(await new Promise((resolve) => ctx.on('up', resolve)))
+    const builtins = { runner, broken, parent: (ctx) => void ctx.plugin(child) }
+    const config = `- name: cordis:runner\n- name: cordis:parent\n${more}`
+    const { codes } = await bootPlugins(config, builtins, { deadlines })
+    return [codes[0], work.mock.calls.length]
+  }
+
+  it('is waited for only briefly', async () => {
+    expect(await boot('')).toEqual([undefined, 1])
+  })
+
+  it('does no work in a tree that has failed', async () => {
+    expect(await boot('- name: cordis:broken')).toEqual(['start-failed', 0])
+  })
+})
+
+it('shows the errors of disposers after the cause of a rollback', async () => {
+  const closer = (ctx, { password }) => {
+    ctx.effect(() => () => Promise.reject(new Error('no flush', { cause: new Error('gone') })))
+    ctx.effect(() => () => ctx.logger.error('stopped early'))
+    return () => {
+      throw new Error(`no close for ${password}`)
+    }
+  }
+  const { error, lines, warnings } = await bootPlugins(
+    '- { name: cordis:closer, config: { password: s3cr } }\n- name: cordis:broken',
+    { closer, broken },
+  )
+  await nextTurn()
+  expect([error.problems[1].code, warnings]).toEqual(['stop-failed', []])
+  expect(lines).toEqual([
+    expect.stringContaining('cordis:broken failed to start: no disk'),
+    expect.stringMatching(
+      /yml:1:3: warning: cordis:closer had an error as it stopped: no close for \*/,
+    ),
+    expect.stringContaining('as it stopped: no flush: gone ('),
+  ])
+})

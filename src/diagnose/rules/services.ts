@@ -95,10 +95,8 @@ function fallbackHint(
   if (new Set(roots.map(waitsFor)).size > 1)
     remedies.push('or see whether the waiting entries need each other')
   const late = entries.find(({ awaitsLoader }) => awaitsLoader)
-  if (late)
-    remedies.push(
-      `or name it in "provide" if ${late.specifier} provides it once the loader is done`,
-    )
+  const when = late ? `${late.specifier} provides it once the loader is done` : 'it only comes late'
+  remedies.push(`or name it in "provide" if ${when}`)
   return [[...remedies, OR_MAY_WAIT].join(', '), ...declareForCommand(entries)].join('; ')
 }
 

@@ -8,7 +8,8 @@ import { handleOf } from '../../boot/handle.ts'
 import { start } from '../../boot/start.ts'
 import { INCLUDE_NAMES } from '../../config/entry.ts'
 import type { EntryRecord } from '../../diagnose/records/record.ts'
-import { disabledProviders } from '../../diagnose/rules/services.ts'
+import { disabledProviders, unmetServices } from '../../diagnose/rules/services.ts'
+import { withCyclesWaiting } from '../../diagnose/service-graph.ts'
 import type { LoadedEnv } from '../../env/loaded.ts'
 import type { Problem } from '../../report/problem.ts'
 import { problemsIn } from '../../report/reporter.ts'
@@ -58,7 +59,8 @@ export async function dryRun(app: App, env: LoadedEnv, timeout: number): Promise
   const warnings = records.flatMap(({ warning, isLeftOut }) =>
     warning && !isLeftOut ? warning : [],
   )
-  return { records, problems: [...problems, ...warnings, ...disabledProviders(records)] }
+  const cycles = unmetServices(withCyclesWaiting(records))
+  return { records, problems: [...problems, ...cycles, ...warnings, ...disabledProviders(records)] }
 }
 
 /** The loader picks each plugin from its module with `unwrapExports`, just before it mounts it. */

@@ -181,19 +181,17 @@ export function parentEntryOf(entry: Entry): Entry | undefined {
 
 // The log
 
-/** cordis counts its exporters from 1, and the first is its own buffer. Ours get lower keys, and so come first. */
-const EXPORTER_KEYS = { errors: -1, logs: 0, buffer: 1 } as const
+/** cordis counts its exporters from 1, and the first is its own buffer. */
+const BUFFER_KEY = 1
 
 /** Not through `ctx.logger.exporter`, whose effect is undone before the last disposer has run. */
-export function setExporter(ctx: Context, role: 'errors' | 'logs', exporter: Exporter): void {
-  ctx.logger.exporters.set(EXPORTER_KEYS[role], exporter)
+export function setOwnExporter(ctx: Context, exporter: Exporter): void {
+  ctx.logger.exporters.set(BUFFER_KEY - 1, exporter)
 }
 
 /** The exporters that plugins have added. */
 export function mountedExporters(ctx: Context): Exporter[] {
-  return [...ctx.logger.exporters].flatMap(([key, exporter]) =>
-    key > EXPORTER_KEYS.buffer ? [exporter] : [],
-  )
+  return [...ctx.logger.exporters].flatMap(([key, exporter]) => (key > BUFFER_KEY ? exporter : []))
 }
 
 /** The errors that were logged against a fiber, as far as the buffer still holds them. */
@@ -202,4 +200,13 @@ export function bufferedErrors(fiber: Fiber): unknown[] {
   return buffer
     .filter((message) => message.type === 'error' && message.fiber?.deref() === fiber)
     .map(({ args }) => args[0])
+}
+
+/** An error and what it wraps, each of which cordis logs by itself. */
+export function errorChain(error: unknown, seen = new Set<unknown>()): unknown[] {
+  if (error === undefined || seen.has(error)) return []
+  seen.add(error)
+  const wrapped =
+    error instanceof Error ? [error.cause, (error as AggregateError).errors].flat() : []
+  return [error, ...wrapped.flatMap((part) => errorChain(part, seen))]
 }

@@ -106,7 +106,7 @@ function pickPlugin(module: unknown): Omit<Imported, 'specifier'> {
   const plugin = Object(outer.__esModule ? (outer.default ?? outer) : outer)
   if (typeof plugin !== 'function' && typeof plugin.apply !== 'function')
     return { fault: { kind: 'no-plugin', exports } }
-  if (plugin.inject && typeof plugin.inject !== 'object')
+  if (plugin.inject && Object(plugin.inject) !== plugin.inject)
     return { fault: { kind: 'inject-invalid' } }
   if (plugin.Config && typeof plugin.Config['~standard']?.validate !== 'function')
     return { fault: { kind: 'schema-invalid' } }

@@ -268,3 +268,37 @@ describe('a config with an expression, of a plugin that waits for a service', ()
     expect((await checkProject(install(dir, 'zod'))).problems).toMatchObject([{ severity }])
   })
 })
+
+describe('plugins that declare their services', () => {
+  const plugin = (provide, ...inject) => ({
+    provide,
+    inject,
+    apply: (ctx) => void ctx.provide(provide, {}),
+  })
+  const builtins = {
+    hen: plugin('hen', 'egg'),
+    egg: plugin('egg', 'hen', 'loader'),
+    bought: plugin('egg'),
+    quiet: (ctx) => void ctx.provide('egg', {}),
+  }
+
+  it('are refused in the words of a start if they need each other', async () => {
+    const yaml = '[name: cordis:hen, name: ./good.mjs, name: cordis:egg]'
+    const { problems, config } = await check(yaml, {}, { builtins })
+    const error = await boot('app', config, { builtins, timeout: 500 }).catch((thrown) => thrown)
+    expect(problems.map((problem) => formatProblem('app', problem)).join('\n')).toBe(error.message)
+  })
+
+  it.each([
+    '[name: cordis:hen, name: cordis:bought]',
+    '[name: cordis:hen, name: cordis:quiet, { name: cordis:egg, disabled: true }]',
+    '[name: cordis:hen, name: cordis:quiet, { name: cordis:egg, inject: [farm], mayWait: true }]',
+    '[name: cordis:hen, name: cordis:quiet, { name: cordis:egg, optional: true }]',
+    '[name: cordis:hen, name: cordis:quiet, { name: cordis:egg, isolate: { egg: true } }]',
+    '[{ name: cordis:hen, mayWait: true }, { name: cordis:egg, mayWait: true }]',
+  ])('pass in %s, which boots', async (yaml) => {
+    const { found, config } = await check(yaml, {}, { builtins })
+    expect(found).not.toContain('error service-unmet')
+    await (await boot('app', config, { builtins, warn() {} })).fiber.dispose()
+  })
+})
