@@ -72,16 +72,22 @@ export function checkEntries(entries: readonly ConfigEntry[]): Problem[] {
 
 function entryFaults(entry: ConfigEntry, firstWithId: ConfigEntry): Fault[] {
   if (isBundleItem(entry)) return [MISPLACED_BUNDLE]
-  const faults = [
-    ...keyFaults(entry, ENTRY_KEYS),
+  const hint = `add "name: ${entry.group ? 'cordis:group' : './plugin.js'}"`
+  const keys = keyFaults(entry, ENTRY_KEYS)
+  return [
+    ...(isName(entry.name) ? keys : explain(invalidEntry('has no name', hint), keys)),
     ...idFaults(entry, firstWithId),
     ...configFaults(entry),
   ]
-  // A misspelt key may be why the name is missing.
-  if (faults.length > 0 || isName(entry.name)) return faults
-  return [
-    invalidEntry('has no name', `add "name: ${entry.group ? 'cordis:group' : './plugin.js'}"`),
-  ]
+}
+
+/** A misspelt key may be why another is missing, so it is reported in place of that fault. */
+function explain(missing: Fault, faultsOfKeys: Fault[]): Fault[] {
+  return faultsOfKeys.length > 0 ? faultsOfKeys.map(asError) : [missing]
+}
+
+export function asError(fault: Fault): Fault {
+  return { ...fault, severity: 'error' }
 }
 
 /** Misspelt keys and values of the wrong kind, in an entry or a patch. */
@@ -103,7 +109,7 @@ function valueFaults(key: string, value: unknown): Fault[] {
   return [invalidEntry(`has the wrong kind of value for "${key}"`, hint)]
 }
 
-/** An unknown key is allowed, unless it is a known one written wrongly. */
+/** An unknown key is allowed. One that is like a known key warns, unless it says "do not run". */
 function unknownKeyFaults(
   key: string,
   map: Record<string, unknown>,
@@ -126,7 +132,8 @@ function unknownKeyFaults(
   )
   const meant = MISTAKEN_FOR.get(key) ?? nearest(key, candidates)
   if (!meant || !known.includes(meant) || meant in map) return []
-  return [{ code, text, hint: `did you mean "${meant}"?` }]
+  const severity = meant === 'disabled' && map[key] ? 'error' : 'warning'
+  return [{ code, text, hint: `did you mean "${meant}"?`, severity }]
 }
 
 function idFaults(entry: ConfigEntry, firstWithId: ConfigEntry): Fault[] {
@@ -154,7 +161,6 @@ function configFaults(entry: ConfigEntry): Fault[] {
   if (!INCLUDE_NAMES.includes(name) || isExpression(config)) return []
   const include = isMap(config) ? config : {}
   const faults = keyFaults(include, INCLUDE_KEYS)
-  if (faults.length > 0 || typeof include.path === 'string' || isExpression(include.path))
-    return faults
-  return [invalidEntry('names no file', 'add "config: { path: ./more.yml }"')]
+  if (typeof include.path === 'string' || isExpression(include.path)) return faults
+  return explain(invalidEntry('names no file', 'add "config: { path: ./more.yml }"'), faults)
 }

@@ -70,6 +70,8 @@ export interface Fault {
   code: ProblemCode
   text: string
   hint?: string
+  /** Overrides the code's usual severity. */
+  severity?: Problem['severity']
   /** The id that the `plugin` tool takes to get rid of it. */
   id?: string
 }
@@ -112,15 +114,11 @@ export function withMembers(entries: readonly ConfigEntry[]): ConfigEntry[] {
   return entries.flatMap((entry) => [entry, ...withMembers(membersOf(entry))])
 }
 
-export function problemAt(place: Place, subject: string, { code, text, hint, id }: Fault): Problem {
-  const position = positionOf(place)
-  return problem(code, {
-    message: `${subject} ${text}`,
-    hint,
-    position,
-    patchOrigin: place.patchOrigin,
-    id,
-  })
+export function problemAt(place: Place, subject: string, fault: Fault): Problem {
+  const { code, text, ...details } = fault
+  const message = `${subject} ${text}`
+  const { patchOrigin } = place
+  return problem(code, { ...details, message, position: positionOf(place), patchOrigin })
 }
 
 /** A problem whose subject is the entry's name, if it has one. */

@@ -93,7 +93,11 @@ export function composeFile(inclusion: Inclusion, read: ReadDocument): ComposedF
   const patcher = new Patcher(entries, dirname(file), problems)
   const own = ownPatches(inclusion, problems)
   // plugin-include would skip a patch that matches nothing.
-  const unmatched = unmatchedPatches(withoutMatch(own, patcher.apply(own, [])), () => patcher.ids())
+  const unmatched = unmatchedPatches(
+    withoutMatch(own, patcher.apply(own, [])),
+    () => patcher.ids(),
+    file,
+  )
   const matches = patcher.apply(treePatches, scope)
   const oversized = treePatches.length > 0 && findOversized(entries)
   if (oversized) {

@@ -1,6 +1,7 @@
 // Finds values that YAML and the loader accept, but that would not reach a plugin as written.
 
 import type { Problem } from '../report/problem.ts'
+import { isCiphertext } from '../report/secrets/names.ts'
 import { ENTRY_KEYS } from './check.ts'
 import {
   type ConfigEntry,
@@ -22,12 +23,15 @@ interface Setting {
   key: string
   value: unknown
   /** Costs a second parse of the file, so a rule asks only when the value looks wrong. */
-  spelling: () => Spelling | undefined
+  spelling: (sign?: RegExp) => Spelling | undefined
   variables: Variables
 }
 
 /** The keys of an entry under which its plugin, or a service, gets settings. */
 const SETTINGS_KEYS = ['config', 'intercept', 'inject']
+
+/** As in `01234` and `0e12`, but not in `1.05`, `2024-01-05` or `10:05`. */
+const LEADING_ZERO = /(?<![\w.]|\d[:-])0[\d_e]/i
 
 const UNSPACED_KEY: Fault = {
   code: 'config-misread',
@@ -86,6 +90,7 @@ function misplacedSettings(entry: ConfigEntry): Problem[] {
   return [
     entryProblem(placeOf(entry)!, entry, {
       code: 'config-misplaced',
+      severity: 'warning',
       text: `has an empty "config", with "${withoutValue(stray)}" beside it`,
       hint: 'indent what belongs under "config:"',
     }),
@@ -98,12 +103,16 @@ function lintSettings(entry: ConfigEntry, variables: Variables): Problem[] {
 
   function visit(value: unknown, path: string[]): void {
     const origin = (): Place => (origins ??= originsOf(placeOf(entry)!))(path)
-    const setting = { key: path.at(-1)!, value, spelling: () => spellingOf(origin()), variables }
-    const keyFault = misreadKey(setting) ?? roundedKey(setting)
+    const spelling: Setting['spelling'] = (sign) => spellingOf(origin(), sign)
+    const key = path.at(-1)!
+    const setting = { key, value, spelling, variables }
+    // YAML reads a numeric key as a number first, and then turns it into text.
+    const keyFault =
+      misreadKey(setting) ?? misreadNumber(Number(key), (sign) => spelling(sign)?.key)
     const fault =
       keyFault ??
       misreadText(setting) ??
-      roundedValue(setting) ??
+      misreadNumber(value, (sign) => spelling(sign)?.value) ??
       unexpandedVariable(setting) ??
       untaggedExpression(setting) ??
       stillEncrypted(value)
@@ -114,7 +123,7 @@ function lintSettings(entry: ConfigEntry, variables: Variables): Problem[] {
       for (const [key, inner] of Object.entries(value)) visit(inner, [...path, key])
   }
 
-  for (const key of SETTINGS_KEYS) if (entry[key]) visit(entry[key], [key])
+  for (const key of SETTINGS_KEYS) if (key in entry) visit(entry[key], [key])
   return problems
 }
 
@@ -135,7 +144,7 @@ function isUnspacedKey({ key = '', value }: Partial<Spelling> = {}): boolean {
   return value === undefined && /^[^"'].*:/.test(key)
 }
 
-/** On a line of its own under a key, `port:81` is text, and no map. A URL or an ARN is meant so. */
+/** On a line of its own under a key, `port:81` is text. It only warns, since so is `redis:7`. */
 function misreadText({ key, value, spelling }: Setting): Fault | undefined {
   const pair = /^[a-z_][\w-]*:(?:\w+:\/\/|[^\s/:][^\s:]*(?:\s|$))/i
   const isItem = /^\d+$/.test(key)
@@ -144,31 +153,26 @@ function misreadText({ key, value, spelling }: Setting): Fault | undefined {
   if (!written?.isBelowKey || !pair.test(written.value!)) return
   return {
     code: 'config-misread',
+    severity: 'warning',
     text: 'is given a key and a value with no space after the colon, which YAML reads as text',
     hint: 'add the space, or put quotes around the text',
   }
 }
 
-function roundedValue({ value, spelling }: Setting): Fault | undefined {
-  return isUnsafeInteger(value) ? roundingFault(value, spelling()?.value) : undefined
-}
-
-/** YAML reads a numeric key as a number first, and then turns it into text. */
-function roundedKey({ key, spelling }: Setting): Fault | undefined {
-  return isUnsafeInteger(Number(key)) ? roundingFault(Number(key), spelling()?.key) : undefined
-}
-
-function isUnsafeInteger(value: unknown): value is number {
-  return Number.isInteger(value) && !Number.isSafeInteger(value)
-}
-
-/** No fault for a form such as `1e18`, or for an integer that prints as it was written. */
-function roundingFault(value: number, source = ''): Fault | undefined {
-  const [, digits] = /^(?:!!int\s+)?[-+]?(\d+|0[box][\da-f]+)$/i.exec(source) ?? []
-  if (!digits) return
+function misreadNumber(
+  value: unknown,
+  source: (sign?: RegExp) => string | undefined,
+): Fault | undefined {
+  if (typeof value !== 'number' || Number.isNaN(value)) return
   const size = Math.abs(value)
-  const isExact = /^\d+$/.test(digits) ? digits === String(size) : BigInt(digits) === BigInt(size)
-  if (isExact) return
+  const isSafe = size <= Number.MAX_SAFE_INTEGER
+  const written =
+    source(isSafe ? LEADING_ZERO : undefined)?.replace(/^(?:!!int\s+)?[-+]?/, '') ?? ''
+  if (written.search(LEADING_ZERO) === 0) {
+    const hint = 'put quotes around it, or remove the zero; an octal number starts with 0o'
+    return { code: 'config-misread', text: 'has a number that would lose its leading zero', hint }
+  }
+  if (isSafe || !isRounded(size, written)) return
   return {
     code: 'config-integer-rounded',
     text: 'has an integer that is too large for a number, and would be rounded',
@@ -176,36 +180,50 @@ function roundingFault(value: number, source = ''): Fault | undefined {
   }
 }
 
-/** `${NAME}` is common in templates, so it counts only if that is set, or is the whole value. */
+/** For a number past the safe range. `1e18` and `6.02e23` are meant so, while `4821e37` is an id. */
+function isRounded(size: number, written: string): boolean {
+  if (/^\d+e\d+$/i.test(written)) return size === Infinity || /^\d\d/.test(written)
+  if (/^0[box][\da-f]+$/i.test(written))
+    return size === Infinity || BigInt(written) !== BigInt(size)
+  return /^\d+$/.test(written) && written !== String(size)
+}
+
+/** Inside a longer text `${NAME}` may be for a template, so it only warns, and only if it is set. */
 function unexpandedVariable({ value, variables }: Setting): Fault | undefined {
   if (typeof value !== 'string' || !value.includes('${')) return
+  const isWhole = /^\$\{(?:[A-Z_][A-Z\d_]*(?::?[-+?][^}]*)?|\{\s*env\.\w[^}]*\})\}$/.test(
+    value.trim(),
+  )
   const forms = /\$\{(?:\{\s*env\.(?<koishi>\w+)|(?<shell>[A-Za-z_]\w*)[-+?:}])/g
   for (const match of value.matchAll(forms)) {
     const { koishi, shell } = match.groups!
-    if (!koishi && !Object.hasOwn(variables, shell!) && !/^\$\{[A-Z][A-Z\d_]+\}$/.test(value))
-      continue
+    if (!isWhole && !koishi && !Object.hasOwn(variables, shell!)) continue
     const written = koishi ? `\${{ env.${koishi} }}` : `\${${shell}}`
     return {
       code: 'config-not-expanded',
+      severity: isWhole ? 'error' : 'warning',
       text: `gets "${written}" as it is written, since a config expands no variables`,
       hint: `write !!js process.env.${koishi ?? shell}`,
     }
   }
 }
 
-function untaggedExpression({ value, spelling }: Setting): Fault | undefined {
-  const isCode =
-    typeof value === 'string' && /^(?:process\.)?env\.[A-Z][A-Z\d_]*(?:$| \?\?| \|\|)/.test(value)
-  if (!isCode || spelling()?.value !== value) return
+/** A bare `env.PROD` may be a file's name, so it only warns, and only if that variable is set. */
+function untaggedExpression({ value, spelling, variables }: Setting): Fault | undefined {
+  const code = /^(?:process\.)?env\.([A-Z][A-Z\d_]*)(?:$| \?\?| \|\|)/
+  const name = typeof value === 'string' && code.exec(value)?.[1]
+  const isBare = name && value === `env.${name}`
+  if (!name || (isBare && !Object.hasOwn(variables, name)) || spelling()?.value !== value) return
   return {
     code: 'config-misread',
+    severity: isBare ? 'warning' : 'error',
     text: 'is given an expression with no !!js, which YAML reads as text',
     hint: 'put !!js before it, or quotes around the text',
   }
 }
 
 function stillEncrypted(value: unknown): Fault | undefined {
-  if (typeof value !== 'string' || !/^encrypted:[\w+/=]{20}/.test(value)) return
+  if (typeof value !== 'string' || !isCiphertext(value)) return
   return {
     code: 'config-encrypted',
     text: 'has a value that is still encrypted',

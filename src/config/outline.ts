@@ -7,10 +7,11 @@
 
 import { dirname } from 'node:path'
 import { groupBy } from '../report/collections.ts'
-import { condense } from '../report/condense.ts'
+import { condense, MAX_PER_KIND } from '../report/condense.ts'
+import { displayPath } from '../report/line.ts'
 import { distinct, isFatal, type Problem } from '../report/problem.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
-import { fullId, type IdPath, isExactId } from './ids.ts'
+import { findById, fullId, type IdPath, isExactId } from './ids.ts'
 import { type ComposedFile, composeFile, type IncludeConfig, type Inclusion } from './include.ts'
 import {
   ambiguousPatch,
@@ -108,7 +109,7 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
   const isComplete = walk.isComplete && problems.length === 0
   const certainProblems = distinct([
     ...problems,
-    ...walk.certainProblems,
+    ...withFileOfId(walk.certainProblems, walk.entries),
     ...ambiguousMatches(walk).map(([patch, paths]) => ambiguousPatch(patch, paths)),
     ...unmatchedPatches(isComplete ? unmatched : [], () => idsOf(walk.entries)),
   ])
@@ -206,6 +207,18 @@ function walkTree(top: Inclusion, read: ReadDocument, evaluate: Evaluate): Walk 
 
   addFile(top)
   return walk
+}
+
+/** An include's patch may be for an entry of another file, which it does not reach. */
+function withFileOfId(problems: readonly Problem[], entries: readonly OutlineEntry[]): Problem[] {
+  // Each takes a pass over all entries, so only those that will be shown get the hint.
+  const shown = problems.filter(({ code }) => code === 'patch-unmatched').slice(0, MAX_PER_KIND)
+  return problems.map((found) => {
+    const file = shown.includes(found) && found.id && findById(entries, found.id, idPathOf)[0]?.file
+    if (!file) return found
+    const hint = `that entry is in ${displayPath(file)}, so move the patch to the include of that file, or to a patch file`
+    return { ...found, hint }
+  })
 }
 
 /** The patches that have matched more than one entry. */

@@ -46,7 +46,7 @@ it('reads the file of an include that is switched on again', async () => {
 it.each([include(), include('optional: true'), BY_EXPRESSION])(
   'warns once of a value in the file of %j',
   async (config) => {
-    const files = { 'cordis.yml': config, 'more.yml': note('"${{ env.A }}"') }
+    const files = { 'cordis.yml': config, 'more.yml': note('"${{ env.A }}/b"') }
     const { warnings, ctx } = await bootNotes(files)
     await ctx.loader.resolve('root:more').subtree.refresh()
     expect(warnings).toEqual([expect.stringMatching(/more.yml:1:32: warning: .*process.env.A$/)])
@@ -65,11 +65,11 @@ it('starts nothing from a file that an expression names and that has a fault', a
 
 it('lints an edit as it does the first text', async () => {
   const { ctx, dir, seen, warnings } = await bootNotes({ 'cordis.yml': note('a') })
-  for (const config of ['1234567890123456789', '"${{ env.A }}"']) {
+  for (const config of ['1234567890123456789', '"${{ env.A }}/b"']) {
     writeFiles(dir, { 'cordis.yml': note(config) })
     await ctx.loader.resolve('root').subtree.refresh()
   }
-  await vi.waitFor(() => expect(seen).toEqual(['a', '${{ env.A }}']))
+  await vi.waitFor(() => expect(seen).toEqual(['a', '${{ env.A }}/b']))
   expect(warnings).toEqual([expect.stringContaining('rounded'), expect.stringContaining('warning')])
 })
 

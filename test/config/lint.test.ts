@@ -21,6 +21,7 @@ function linesOf(config, ...patches) {
   })
   return problems.map((problem) => formatProblem('', problem).slice(2))
 }
+const aWarning = (text) => [expect.stringMatching(new RegExp(`: warning: .*${text}`))]
 const anError = (text) => [expect.stringMatching(new RegExp(`^(?!.*warning).*${text}`))]
 
 describe('a colon with no space after it', () => {
@@ -35,10 +36,12 @@ describe('a colon with no space after it', () => {
   ]
 
   it.each([...IN_CONFIG, `merge: { tls: { password:${SECRET}, on: true } }`])(
-    'is an error that quotes no value in %j',
+    'is reported with no value in %j',
     (rest) => {
       const lines = linesOf(entry(''), entry(rest))
-      expect(lines).toEqual(anError('no space after the colon'))
+      // Below a key it may be meant as text, as `redis:7` is.
+      const aLine = rest.includes('{') ? anError : aWarning
+      expect(lines).toEqual(aLine('no space after the colon'))
       expect(lines[0]).toMatch(/^p.yml:\d+:\d+: /)
       expect(lines[0]).not.toContain(SECRET)
     },
@@ -112,6 +115,8 @@ describe('an integer that would be rounded', () => {
     ['config: -1000000000000000001', '3:11', 'config'],
     // A number holds this one, but prints it as ...800.
     ['config: 1234567890123456768', '3:11', 'config'],
+    ['config: 4821e37', '3:11', 'config'],
+    ['config: 12345e12', '3:11', 'config'],
     ['config: 0x20000000000001', '3:11', 'config'],
     [`config: !!int ${BIG}`, '3:11', 'config'],
     [`config: { roles: { ${BIG}: admin } }`, '3:43', 'config.roles'],
@@ -125,10 +130,17 @@ describe('an integer that would be rounded', () => {
     ])
   })
 
-  it.each(['1e18', '9007199254740992', '0x20000000000000', `"${BIG}"`, `{ "${BIG}": 1 }`])(
-    'is not %s',
-    (value) => expect(linesOf(entry(`config: ${value}`))).toEqual([]),
-  )
+  it.each([
+    '1e18',
+    '1e100',
+    '6.02e23',
+    '.inf',
+    '.nan',
+    '9007199254740992',
+    '0x20000000000000',
+    `"${BIG}"`,
+    `{ "${BIG}": 1 }`,
+  ])('is not %s', (value) => expect(linesOf(entry(`config: ${value}`))).toEqual([]))
 
   it('is placed in the patch that gave it', () => {
     const patches = `- { id: a, merge: { n: 1 } }\n- { id: a, merge: { n: ${BIG} } }`
@@ -162,6 +174,26 @@ describe('an integer that would be rounded', () => {
   })
 })
 
+it.each([
+  '01234',
+  '-007',
+  '0755',
+  '00',
+  '01.5',
+  '0e1234',
+  '[1, 09]',
+  '{"a":01}',
+  '{ 01067: Dresden }',
+])('refuses %s, which would lose its zero', (value) =>
+  expect(linesOf(entry(`config: ${value}`))).toEqual(anError('leading zero')),
+)
+
+it('takes the numbers beside a leading zero as meant', () => {
+  expect(linesOf(entry('config: ["01234", 0, 0.05, 1.05, 0x0F, 0o755, 1e03, 2024-01-05]'))).toEqual(
+    [],
+  )
+})
+
 describe('an empty key in a patch', () => {
   it.each([
     ['merge:\n    db:\n      # host: prod\n    port: 1', '3:5', 'merge.db'],
@@ -183,9 +215,9 @@ describe('an empty key in a patch', () => {
 })
 
 describe('a setting outside "config"', () => {
-  it('is an error beside an empty one', () => {
+  it('warns beside an empty one', () => {
     expect(linesOf(entry('config:\n  url: postgres://db'))).toEqual([
-      'cordis.yml:1:3: ./a.mjs has an empty "config", with "url" beside it; indent what belongs under "config:"',
+      'cordis.yml:1:3: warning: ./a.mjs has an empty "config", with "url" beside it; indent what belongs under "config:"',
     ])
   })
 
@@ -204,8 +236,8 @@ describe('a setting outside "config"', () => {
 it.each([
   ['${SHOP_URL}/api', 'SHOP_URL'],
   ['${user} ${SHOP_URL:-none}', 'SHOP_URL'],
-  ['${{ env.UNSET }}', 'UNSET'],
-  ['${{env.UNSET}}', 'UNSET'],
+  ['${{ env.UNSET }}/api', 'UNSET'],
+  ['${SHOP_URL}${UNSET}', 'SHOP_URL'],
 ])('warns that %s is not expanded', (text, name) => {
   expect(linesOf(entry(`config: ${text}`))).toEqual([
     expect.stringMatching(
@@ -214,7 +246,22 @@ it.each([
   ])
 })
 
-it.each(['${user}', '${{ user.name }}', '!!js "\'${SHOP_URL}\'"', 'encrypted:no'])(
+it.each(['${UNSET}', '"${UNSET}"', '${UNSET:-none}', '${{ env.UNSET }}', '${{env.UNSET}}'])(
+  'refuses the whole value %s',
+  (text) => expect(linesOf(entry(`config: ${text}`))).toEqual(anError('!!js process.env.UNSET$')),
+)
+
+it.each([
+  ['config: env.SHOP_URL', 'no !!js'],
+  ['confg: {}', 'did you mean "config"'],
+  ['options: {}', 'did you mean "config"'],
+  ['ID: x', 'did you mean "id"'],
+  ['disable: false', 'did you mean "disabled"'],
+])('only warns of %s', (rest, text) => {
+  expect(linesOf(`- { name: a, ${rest} }`)).toEqual(aWarning(text))
+})
+
+it.each(['env.PROD', '${user}', '${{ user.name }}', '!!js "\'${SHOP_URL}\'"', 'encrypted:no'])(
   'has nothing to say of %s',
   (text) => expect(linesOf(entry(`config: ${text}`))).toEqual([]),
 )

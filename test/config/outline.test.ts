@@ -97,9 +97,7 @@ describe('an entry', () => {
       '- { name: a, enabled: false }',
       'entry-key-misspelt cordis.yml:1:3: a has the key "enabled", which the loader would ignore; write "disabled: true"',
     ],
-    ['- { name: a, confg: {} }', 'did you mean "config"?'],
-    ['- { name: a, options: {} }', 'did you mean "config"?'],
-    ['- { name: a, ID: x }', 'did you mean "id"?'],
+    ['- { name: a, disabeld: true }', 'did you mean "disabled"?'],
     [
       '- { name: a, id: 1 }\n- name: cordis:group\n  config: [{ name: b, id: "1" }]',
       'entry-id-duplicate cordis.yml:3:12: b has the id "1", which a on line 1',
@@ -154,12 +152,12 @@ describe('an include', () => {
     ['[{ id: db, disabled: no }]', 'this patch has text for "disabled"'],
     [
       '[{ id: nothing }]',
-      'patch-unmatched cordis.yml:4:15: this patch is for the id "nothing", which no entry has; give that id',
+      'patch-unmatched cordis.yml:4:15: this patch is for the id "nothing", which no entry in base.yml has; give that id',
     ],
     ['[{ id: bd }]', 'did you mean "db"?'],
     ['[{ id: db, name: b }]', 'this patch expects "db" to be b, but it is a'],
     ['[{ id: db, insert: [] }]', 'this patch inserts into "db", which is not a group'],
-    ['[{ id: "all:db" }]', 'which no entry has'],
+    ['[{ id: "all:db" }]', 'which no entry in base.yml has; give'],
     ['[{ insert: a }]', 'this patch has an "insert" that is not a list'],
     [
       '[{ insert: [{ id: db, name: c }] }]',

@@ -157,7 +157,7 @@ it('fails on a warning in strict mode', async () => {
 it('starts nothing in strict mode when the config itself shows a doubt', async () => {
   const ran = vi.fn()
   const config = `
-    - { name: cordis:a, config: "\${PATH}" }
+    - { name: cordis:a, config: "\${PATH}:bin" }
     - { name: cordis:a, disabled: true, config: 1234567890123456789 }`
   const { codes } = await bootPlugins(config, { a: () => void ran() }, { strict: true })
   expect(codes).toEqual(['config-not-expanded'])

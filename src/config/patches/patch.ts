@@ -1,9 +1,9 @@
 // The format of a patch, and the problems that a patch can have.
 
 import { MAX_PER_KIND } from '../../report/condense.ts'
-import { listSome } from '../../report/line.ts'
+import { displayPath, listSome } from '../../report/line.ts'
 import type { Problem } from '../../report/problem.ts'
-import { ENTRY_KEYS, keyFaults } from '../check.ts'
+import { asError, ENTRY_KEYS, keyFaults } from '../check.ts'
 import {
   type Expression,
   type Fault,
@@ -85,7 +85,8 @@ export function checkPatch(
 function formatFaults(patch: unknown): Fault[] {
   if (!isMap(patch)) return [invalidPatch('is not a map')]
   if (isBundleItem(patch)) return [MISPLACED_BUNDLE]
-  const faults = keyFaults(patch, PATCH_KEYS)
+  // Unlike an entry, a patch takes no unknown key.
+  const faults = keyFaults(patch, PATCH_KEYS).map(asError)
   if (faults.length > 0) return faults
   const { id, name, insert, merge, use } = patch as Patch
   if (insert && !Array.isArray(insert)) return [invalidPatch('has an "insert" that is not a list')]
@@ -112,7 +113,12 @@ export function withoutMatch(
   return patches.filter((one) => one.patch.id !== undefined && !matched.has(one))
 }
 
-export function unmatchedPatches(patches: readonly PlacedPatch[], ids: () => string[]): Problem[] {
+/** `file` is given for an include's own patches, which reach only its file. */
+export function unmatchedPatches(
+  patches: readonly PlacedPatch[],
+  ids: () => string[],
+  file?: string,
+): Problem[] {
   return patches.map(({ patch, place }, index) => {
     const id = String(patch.id)
     // A suggestion takes a pass over all ids, so only the patches that will be shown get one.
@@ -121,7 +127,7 @@ export function unmatchedPatches(patches: readonly PlacedPatch[], ids: () => str
     const hint = suggestion ?? `give that id to an entry of the config${orRemove}`
     return patchProblem(place, {
       code: 'patch-unmatched',
-      text: `is for the id "${id}", which no entry has`,
+      text: `is for the id "${id}", which no entry${file ? ` in ${displayPath(file)}` : ''} has`,
       hint: patch.name ? INSERT_HINT : hint,
       id,
     })

@@ -88,6 +88,11 @@ export function isGenerated(value: string): boolean {
   )
 }
 
+/** A value that dotenvx has encrypted. */
+export function isCiphertext(value: string): boolean {
+  return /^encrypted:[\w+/=]{20,}$/.test(value)
+}
+
 export function hasLettersAndDigits(text: string): boolean {
   return /\d/.test(text) && /[a-z]/i.test(text)
 }
