@@ -3,6 +3,7 @@
 import { parseEnv } from 'node:util'
 import { describeCause } from '../report/cause.ts'
 import { problem, type Problem } from '../report/problem.ts'
+import { shellSubstitution } from './dotenv/expand.ts'
 import { type Assignment, readDotenv, readEnvFile, stillEncrypted } from './dotenv/parse.ts'
 import { envState } from './state.ts'
 
@@ -27,13 +28,16 @@ export function loadOneFile(file: string): Problem[] {
   for (const name of added.filter(isUnset)) process.env[name] = assignments.get(name)!.value
   envState.noteFile(file, assignments, added)
 
-  for (const [name, { value, line, template }] of assignments) {
+  for (const [name, { value, line, template = '' }] of assignments) {
     if (process.env[name] !== value) continue
     const position = { file, line }
     problems.push(...stillEncrypted(name, value, position))
-    if (template === undefined) continue
-    const message = `${name} holds a "\${" that stays as written`
-    const hint = 'give loadEnv an options object to expand it, or put the value in single quotes'
+    const holdsReference =
+      template.includes('${') || shellSubstitution(template, (other) => !isUnset(other))
+    if (!holdsReference) continue
+    const message = `${name} holds a "$" that stays as written`
+    const hint =
+      'give loadEnv an options object to expand ${NAME}, or put the value in single quotes'
     problems.push(problem('env-not-expanded', { message, hint, position }))
   }
   return problems.map((found) => ({ ...found, severity: 'warning' }))

@@ -2,6 +2,7 @@
 
 import { condense } from '../report/condense.ts'
 import { isFatal, problem, type Problem, withStrictness } from '../report/problem.ts'
+import { isCiphertext } from '../report/secrets/names.ts'
 import { maskProblems, Redactor } from '../report/secrets/redactor.ts'
 import { type DotenvProblem, stillEncrypted } from './dotenv/parse.ts'
 import { type EnvLayer, type EnvVariable, originPosition } from './layers/layers.ts'
@@ -20,8 +21,12 @@ export function finalProblems(
   usedNames?: () => string[],
 ): Problem[] {
   const found: DotenvProblem[] = [...env.problems]
+  const needed = new Set(env.declaredNames.flatMap((name) => withUses(name, env)))
   for (const [name, variable] of Object.entries(env.variables)) {
-    found.push(...stillEncrypted(name, variable.value, originPosition(variable.origin)))
+    // A plugin may decrypt any other variable for itself.
+    const severity = needed.has(name) && isCiphertext(variable.value) ? 'error' : 'warning'
+    for (const fault of stillEncrypted(name, variable.value, originPosition(variable.origin)))
+      found.push({ ...fault, severity, variable: name })
     found.push(...setThoughComputed(name, variable))
   }
   if (found.length === 0) return []
@@ -51,10 +56,13 @@ function usedVariableTest(usedNames: readonly string[], env: LoadedEnv): (name: 
   const names = ['CORDIS_*', ...env.declaredNames, ...usedNames]
   const isNamed = (name: string): boolean =>
     names.some((used) => (used.endsWith('*') ? name.startsWith(used.slice(0, -1)) : name === used))
-  const referred = new Set(
-    Object.entries(env.variables).flatMap(([name, { uses }]) => (isNamed(name) ? uses : [])),
-  )
+  const named = Object.keys(env.variables).filter(isNamed)
+  const referred = new Set(named.flatMap((name) => withUses(name, env)))
   return (name) => isNamed(name) || referred.has(name)
+}
+
+function withUses(name: string, { variables }: LoadedEnv): string[] {
+  return [name, ...(variables[name]?.uses ?? [])]
 }
 
 /** A fault harms nothing if its value is replaced, or if the app does not use the variable. */
@@ -87,9 +95,10 @@ function isReplaced(name: string, { position }: Problem, layers: readonly EnvLay
   })
 }
 
-/** A variable whose line or secret file is at fault needs no second line for being unset. */
+/** A variable whose line or secret file is at fault needs no second line for being unset or invalid. */
 function withoutConsequences(problems: readonly DotenvProblem[]): Problem[] {
-  const lost = new Set(problems.filter(isFatal).flatMap(({ affects = [] }) => affects))
+  const causes = problems.filter((one) => isFatal(one) && !DECLARED_CODES.includes(one.code))
+  const lost = new Set(causes.flatMap(({ affects, variable }) => affects ?? variable))
   return problems
     .filter(({ code, variable }) => !(DECLARED_CODES.includes(code) && lost.has(variable!)))
     .map(({ affects: _, ...rest }) => rest)

@@ -57,8 +57,6 @@ describe('a value', () => {
     ],
     ['backslashes of two kinds', String.raw`A="hunter2\bin\node"`, 'env-backslash'],
     ['a colour after a space', 'A = #ff8800', 'env-hash'],
-    ['a shell variable', 'A=hunter2:$HOME/bin', 'env-not-expanded'],
-    ['a command', 'A=$(cat hunter2)', 'env-not-expanded'],
   ])(
     'with %s is reported at its line, hides the value, and keeps the other variables',
     (_, text, code) => {

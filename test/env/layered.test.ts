@@ -163,7 +163,7 @@ describe('the CORDIS_* variables', () => {
     [{ CORDIS_BOOT_TIMEOUT_MS: '5s' }, 'shop: CORDIS_BOOT_TIMEOUT_MS on the command line must be'],
     [
       { CORDIS_DEBGU: '1' },
-      'shop: CORDIS_DEBGU on the command line is not a declared variable; did you mean "CORDIS_DEBUG"?',
+      'shop: warning: CORDIS_DEBGU on the command line is not a declared variable; did you mean "CORDIS_DEBUG"?',
     ],
   ])('report %j', (overrides, line) => {
     expect(gatherIn({}, { overrides }).lines).toEqual([expect.stringContaining(line)])

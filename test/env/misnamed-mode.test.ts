@@ -13,11 +13,9 @@ describe('a mode', () => {
     ['prod', '.env.prod.txt', 'name it .env.prod'],
     ['prod', '.env.local.prod', 'name it .env.prod'],
     ['production', '.env.prod', 'name it .env.production, or did you mean the mode "prod"?'],
-    [
-      'stagign',
-      '.env.staging.local',
-      'name it .env.stagign, or did you mean the mode "staging"? If neither, create an empty .env.stagign',
-    ],
+    ['prod', '.env.production', 'name it .env.prod, or did you mean the mode "production"?'],
+    ['stage', '.env.staging', 'name it .env.stage, or did you mean the mode "staging"?'],
+    ['qa', 'QA.env', 'name it .env.qa'],
     ['prod', 'cordis.prod.yml', 'name it cordis.prod.patch.yml'],
     ['prod', 'cordis.patch.prod.json', 'name it cordis.prod.patch.yml'],
     ['prod', 'cordis.prod.patch', 'name it cordis.prod.patch.yml'],
@@ -26,6 +24,18 @@ describe('a mode', () => {
   ])('%s stops beside %s', (mode, file, hint) => {
     expect(linesFor(mode, { [file]: '' })).toEqual([
       `shop: ${file}: this file is not read in the mode "${mode}"; ${hint}`,
+    ])
+  })
+
+  it.each([
+    ['eu1', '.env.eu2'],
+    ['eu1', '.env.eu10'],
+    ['eu', 'cordis.eu2.patch.yml'],
+    ['prod', '.env.prod2'],
+    ['stagign', '.env.staging.local'],
+  ])('%s only warns beside %s', (mode, file) => {
+    expect(linesFor(mode, { [file]: '' })).toEqual([
+      expect.stringMatching(/: warning: this file is not read.*did you mean the mode/),
     ])
   })
 
@@ -40,6 +50,7 @@ describe('a mode', () => {
     ['prod', ['.env.prod.local', '.env.production']],
     ['prod', ['cordis.prod.patch.json', 'cordis.prod.yml']],
     ['eu1', ['.env.eu1', 'cordis.eu2.patch.yml']],
+    ['prod', ['.env.prod-eu']],
     ['local', ['.env.example']],
   ])('%s starts beside %j', (mode, names) => {
     expect(linesFor(mode, Object.fromEntries(names.map((name) => [name, ''])))).toEqual([])

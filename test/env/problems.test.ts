@@ -62,6 +62,9 @@ describe('an assignment that is skipped or may be misread', () => {
     ['A=abc#123', 'env-hash'],
     [String.raw`A="tools\bin\node"`, 'env-backslash'],
     ['A=$HOME/shop', 'env-not-expanded'],
+    ['low=1\nA=v$low', 'env-not-expanded'],
+    ['A=$(cat key)', 'env-not-expanded'],
+    ['A=#general', 'env-hash'],
     ['A=${B:=x}', 'env-not-expanded'],
     ['A=pg://${HOST}/shop', 'env-reference-unset'],
   ]
@@ -77,6 +80,30 @@ describe('an assignment that is skipped or may be misread', () => {
     expect(errorsIn({ '.env': text, '.env.local': 'A=${AB:-local}' })).toEqual([])
   })
 
+  it.each(['A=x!$ECRET', 'A=echo $(date)', 'A="x\nB=1\nend"'])('is not %j, which warns', (text) => {
+    expect(gatherIn({ '.env': text }).env.problems).toMatchObject([{ severity: 'warning' }])
+  })
+
+  it.each([
+    ['A=# a comment', ''],
+    ['A=## a comment', ''],
+    ['A=pa$word', 'pa$word'],
+    ['A=a$$HOME$_', 'a$$HOME$_'],
+    ["A='$HOME'", '$HOME'],
+    ['A=\\$HOME', '$HOME'],
+    ['A=“Hello” she said', '“Hello” she said'],
+  ])('is not %j', (text, A) => {
+    const { env } = gatherIn({ '.env': text }, { launch: { _: 'node' } })
+    expect(env).toMatchObject({ values: { A }, problems: [] })
+  })
+
+  it('may name a variable that is declared and unset, and gets one line', () => {
+    const options = declaring({ A: field.integer(), port: field.text({ optional: true }) })
+    expect(gatherIn({ '.env': 'A=$port' }, options).lines).toEqual([
+      expect.stringMatching(/^shop: .env:1: A holds .*a reference is \$\{port\}/),
+    ])
+  })
+
   it('is not replaced by an override that is undefined', () => {
     expect(errorsIn({ '.env': 'A=a#b' }, { overrides: { A: undefined } })).toEqual(['env-hash'])
   })
@@ -86,7 +113,8 @@ describe('an assignment that is skipped or may be misread', () => {
     expect(errorsIn({ '.env': 'A=1\nset A=2' })).toEqual(['env-line-skipped'])
   })
 
-  it.each(['A="x\nB=1\nend"', 'A="x" B="1"'])('counts for what it swallows: %j', (text) => {
+  it('counts for what it swallows', () => {
+    const text = 'A="x" B="1"'
     expect(errorsIn({ '.env': text }, { launch: { A: '1' } })).toEqual(['env-quote'])
     expect(errorsIn({ '.env': text }, { launch: { A: '1', B: '1' } })).toEqual([])
   })
@@ -127,7 +155,7 @@ describe("among other people's files", () => {
     'OURS="open',
     'CORDIS_DEBUG=perhaps',
     'THEIRS=a#b\nMIDDLE=${THEIRS}\nNAMED=${MIDDLE}',
-    'THEIRS="x\nOPENAI_MODEL=m\nend"',
+    'THEIRS="x" OPENAI_MODEL="m"',
   ])('%j stops the start', (text) => {
     expect(errorsIn({ '.env': text }, { ...options, usedVariables })).toHaveLength(1)
   })
@@ -158,7 +186,8 @@ it('stops for a fault in a variable that only `!!js` reads', () => {
 it.each([
   ['S_LIST=["a","b"]', 'no quotes or brackets'],
   ['S_LIST="a","b"', 'no quotes or brackets'],
-  ['s_list=a', 'did you mean "S_LIST"'],
+  ["S_LIST=a,'b c'", 'no quotes or brackets'],
+  [`S_LIST='"a,b"'`, 'no quotes or brackets'],
   ['S_LIST=a \\\n  b', 'joins no lines'],
 ])('stops for %j', (line, text) => {
   const declarations = defineEnv({
@@ -168,6 +197,11 @@ it.each([
   const { problems } = gatherIn({ '.env': line }, { declarations }).env
   expect(problems[0]).toMatchObject({ severity: 'error', hint: expect.any(String) })
   expect(problems[0].message + problems[0].hint).toContain(text)
+})
+
+it.each(["rock,rollin'", '5",6"', "'tis,so", '[::1],[::2]'])('takes the list %s', (text) => {
+  const { parse } = defineEnv({ variables: { A: field.list() } })
+  expect(parse({ A: text }).values).toEqual({ A: text.split(',') })
 })
 
 const inspected = (env) =>
@@ -201,6 +235,17 @@ describe('a value that is still encrypted', () => {
     const { env, lines } = gatherIn(files)
     expect(env.problems).toMatchObject([{ code: 'env-encrypted', position: { line: 1 } }])
     expect(lines.join()).not.toContain('BEQv7nR2')
+  })
+
+  it('stops the start in a declared variable, or in one that it refers to', () => {
+    const secret = `A="encrypted:${'BEQv7nR2'.repeat(16)}"`
+    expect(errorsIn({ '.env': secret })).toEqual([])
+    expect(errorsIn({ '.env': secret }, declaring({ A: field.url() }))).toEqual(['env-encrypted'])
+    const options = declaring({ B: field.text() })
+    expect(errorsIn({ '.env': `${secret}\nB=pg://me:\${A}@db` }, options)).toEqual([
+      'env-encrypted',
+    ])
+    expect(errorsIn({ '.env': 'B=encrypted:no' }, options)).toEqual([])
   })
 
   it('warns unless the launch environment has decrypted it', () => {

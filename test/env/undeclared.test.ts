@@ -10,15 +10,14 @@ describe('an undeclared name', () => {
   const options = { declarations: defineEnv({ prefix: 'SHOP_', variables }) }
 
   it.each([
-    ['SHOP_DRYRUN=1', 'error'],
-    ['SHOP_PROT=81', 'error'],
-    ['SHOP_PROT=81\nSHOP_PORT=82', 'warning'],
-    ['SHOP_PROT=', 'warning'],
-    ['SHOP_HOST=a', 'warning'],
-    ['SHOP_COLOUR=red', 'warning'],
-  ])('in %j is an error only where a default would run in its place', (text, severity) => {
+    ['SHOP_DRYRUN=1', 'did you mean "SHOP_DRY_RUN"?'],
+    ['SHOP_SORT=asc', 'did you mean "SHOP_PORT"?'],
+    ['shop_port=81', 'did you mean "SHOP_PORT"?'],
+    ['CORDIS_NODE=a', 'did you mean "CORDIS_MODE"?'],
+    ['SHOP_COLOUR=red', undefined],
+  ])('in %j only warns', (text, hint) => {
     expect(gatherIn({ '.env': text }, options).env.problems).toMatchObject([
-      { code: 'env-undeclared', severity },
+      { code: 'env-undeclared', severity: 'warning', hint },
     ])
   })
 })

@@ -113,15 +113,21 @@ function list<O extends boolean = false>(
       json: { type: 'string' },
       parse(raw) {
         const items = raw.split(separator).map((item) => item.trim())
-        // Refuse JSON and quoted items, which would keep their quotes as part of the text.
-        const hasQuotes = items.some((item) => /^\[?["']|["']\]?$/.test(item))
-        return hasQuotes ? undefined : items.filter(Boolean)
+        return hasQuotedItems(raw, items) ? undefined : items.filter(Boolean)
       },
       hint: () => 'write the items with no quotes or brackets',
       format: (items) => items.join(separator),
     },
     options,
   )
+}
+
+/** Quotes count only in pairs, as in JSON, so `rollin'` and `6"` are plain items. */
+function hasQuotedItems(raw: string, items: readonly string[]): boolean {
+  const isQuoted = (part: string): boolean => /^(?:\[\s*)?(["']).*\1(?:\s*\])?$/s.test(part)
+  // A `.env` file reads `"a","b"` as `a","b`.
+  const hasInnerPair = /(["'])\0\1/.test(items.join('\0'))
+  return hasInnerPair || [raw.trim(), ...items].some(isQuoted)
 }
 
 function url<O extends boolean = false>(

@@ -1,3 +1,4 @@
+import type { ProblemDetails } from '../../report/problem.ts'
 import { LITERAL_DOLLAR } from './value.ts'
 
 export interface ExpansionScope {
@@ -62,6 +63,23 @@ export function expand(template: string, scope: ExpansionScope): string {
   if (open.length === 0) return result
   scope.onUnsupported()
   return asText(template)
+}
+
+/**
+ * What a shell would substitute, and `expand` leaves. It is an error for the `$name` of a variable,
+ * and for a value that is one `$(command)`. Anything else may be a part of a password.
+ */
+export function shellSubstitution(
+  template: string,
+  isVariable: (name: string) => boolean,
+): ProblemDetails | undefined {
+  const name = template.match(/(?<=(?<!\$)\$)_*[a-z]\w*/gi)?.find(isVariable)
+  if (!name && !/(?<![\w$])\$(?:[A-Z][A-Z\d_]{2,}\b|\([a-z])/.test(template)) return
+  return {
+    severity: name || /^\$\(.*\)$/s.test(template) ? 'error' : 'warning',
+    message: 'holds a $NAME or $(command), which stays as written',
+    hint: `a reference is \${${name ?? 'NAME'}}, and single quotes mark it as text`,
+  }
 }
 
 function asText(template: string): string {

@@ -10,6 +10,7 @@ import {
   SAVE_AS_UTF8,
   toText,
 } from '../../system/read.ts'
+import { LAUNCH_ONLY } from '../settings.ts'
 import { namesMeantBy } from './skipped.ts'
 import { ASSIGNMENT, endOfKeyBlock, LITERAL_DOLLAR, scanValue, type ValueFault } from './value.ts'
 
@@ -27,13 +28,11 @@ const READ_AT_NODE_START = new Set([
   'NODE_COMPILE_CACHE',
   'NODE_DISABLE_COMPILE_CACHE',
 ])
-/** `$NAME` in capitals, or `$(command)`. */
-const SHELL_SUBSTITUTION = /(?<![\w$])\$(?:[A-Z][A-Z\d_]{2,}\b|\([a-z])/
 
 export interface Assignment {
   value: string
   line: number
-  /** The text to expand, if the value refers to another variable. */
+  /** The text to expand, if the value may refer to another variable. */
   template?: string
 }
 
@@ -99,14 +98,18 @@ export function parseDotenv(file: string, bytes: Buffer, options?: ParseOptions)
     const value = written.replaceAll(LITERAL_DOLLAR, '$')
     if (isGarbled(value)) {
       reportValue(NOT_UTF8)
+    } else if (LAUNCH_ONLY.has(name.toUpperCase())) {
+      const hint = 'set it in the shell, or with --env'
+      if (value)
+        reportValue({ code: 'env-launch-only', message: 'cannot be set in a .env file', hint })
     } else {
       const template = options?.expandsBareNames ? withBraces(written) : written
       if (fault) reportValue(fault)
-      for (const other of otherFaults(name, template, assignments.get(name))) reportValue(other)
+      for (const other of otherFaults(name, assignments.get(name))) reportValue(other)
       assignments.set(name, {
         value,
         line: index + 1,
-        ...(template.includes('${') && { template }),
+        ...(/\$[{(a-z_]/i.test(template) && { template }),
       })
     }
     if (assignments.size > MAX_VARIABLES)
@@ -167,11 +170,7 @@ function withoutZeroBytes(lines: string[], report: Report): string[] {
   return lines.map((line) => (hasZero(line) ? '' : line))
 }
 
-function* otherFaults(
-  name: string,
-  template: string,
-  earlier: Assignment | undefined,
-): Generator<ValueFault> {
+function* otherFaults(name: string, earlier: Assignment | undefined): Generator<ValueFault> {
   if (earlier)
     yield {
       code: 'env-duplicate',
@@ -183,11 +182,5 @@ function* otherFaults(
       code: 'env-too-late',
       message: 'is read when Node starts, so it reaches child processes only',
       hint: 'set it in the shell',
-    }
-  if (SHELL_SUBSTITUTION.test(template))
-    yield {
-      code: 'env-not-expanded',
-      message: 'holds a $NAME or $(command), which stays as written',
-      hint: 'a reference is ${NAME}, and single quotes mark it as text',
     }
 }

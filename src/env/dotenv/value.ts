@@ -23,7 +23,7 @@ export interface ScannedValue {
 
 export const ASSIGNMENT = /^\s*(?:export\s+)?(\w[\w.-]*)\s*=(.*)$/s
 /** Inside a quoted value, a line that looks like a variable. Base64's padding does not. */
-const LIKELY_ASSIGNMENT = /^(?:export )?([A-Z][A-Z\d_]*)=(?!=|["'`]?$)/
+const LIKELY_ASSIGNMENT = /^(?:export )?[A-Z][A-Z\d_]*=(?!=|["'`]?$)/
 /** The `B=` in `A="x" B="y"`. */
 const NEXT_ASSIGNMENT = /["'`];?\s+([A-Z][A-Z\d_]*)=/g
 /** Starts with `C:\`, `.\`, `%DIR%\` or `\\host\`. */
@@ -38,8 +38,8 @@ const ESCAPES: Record<string, string> = {
 }
 /** A line of a PEM block: base64, or a header such as `Proc-Type: 4,ENCRYPTED`. */
 const KEY_BLOCK_LINE = /^(?:[A-Za-z\d+/]*=*|[A-Za-z-]+: [\w,-]+)$/
-/** `abc#123`, or a colour such as ` #ff8800`. */
-const HASH_IN_VALUE = /^(?:[^#]*[^\s#])?#|^\s+#(?:[\da-f]{3}){1,2}$/i
+/** `abc#123`, `#general`, or a colour such as ` #ff8800`. But `# a comment` is one. */
+const HASH_IN_VALUE = /^[^#]*[^\s#]#|^#(?!#*\s)|^\s+#(?:[\da-f]{3}){1,2}$/i
 const SINGLE_QUOTE_IT = 'put the value in single quotes'
 
 /** `rest` is what follows the `=` in `lines[start]`. */
@@ -92,7 +92,8 @@ function faultOfUnquoted(rest: string): ValueFault | undefined {
       message: 'ends in " \\", which joins no lines here',
       hint: 'put the value in quotes, which may span lines',
     }
-  if (/^\s*[“”„‘’]/.test(rest)) return quoteFault('has curly quotes', 'use straight quotes')
+  if (/^\s*[“”„‘’][^“”]*[“”‘’]\s*(?:#|$)/.test(rest))
+    return quoteFault('has curly quotes', 'use straight quotes')
 }
 
 function scanQuoted(text: string, lines: readonly string[], start: number): ScannedValue {
@@ -129,11 +130,11 @@ function scanLines(
     if (opensValue || !endsLine(line, close)) return
     const later = [...lines.slice(start + 1, last), line.slice(0, close)]
     const value = { ...unquote([firstLine, ...later].join('\n'), quote, false), last }
-    const swallowed = later.flatMap((inner) => LIKELY_ASSIGNMENT.exec(inner)?.[1] ?? [])
-    if (swallowed.length === 0) return value
+    if (!later.some((inner) => LIKELY_ASSIGNMENT.test(inner))) return value
     const message = `runs to line ${last + 1}, over what looks like another variable`
     const fault = quoteFault(message, 'close its quote, or write its line ends as \\n')
-    return { ...value, fault: { ...fault, swallowed } }
+    // Only a warning, since its quotes are in order.
+    return { ...value, fault: { ...fault, severity: 'warning' } }
   }
 }
 

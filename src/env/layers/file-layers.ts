@@ -1,21 +1,22 @@
 // Finds the `.env` files of the user and of the project, and reads each as a layer.
 
-import { dirname, join } from 'node:path'
+import { basename, dirname, join, parse } from 'node:path'
 import type { ConfigFacts } from '../../config/facts.ts'
-import { problem } from '../../report/problem.ts'
+import { modePatchOf } from '../../config/path.ts'
+import { isFatal, type Problem } from '../../report/problem.ts'
 import { type Environment, exists, foldersUpFrom, userConfigFolder } from '../../system/folders.ts'
 import { type FileRead, isPipe } from '../../system/read.ts'
-import { type Dotenv, type DotenvProblem, readDotenv, readEnvFile } from '../dotenv/parse.ts'
-import { LAUNCH_ONLY } from '../settings.ts'
+import { type DotenvProblem, readDotenv, readEnvFile } from '../dotenv/parse.ts'
 import { ENV_PLUGIN } from '../state.ts'
 import { type EnvLayer, recordOf } from './layers.ts'
-import { misnamedModeFiles } from './misnamed-mode.ts'
+import { misnamedModeFile } from './misnamed-mode.ts'
 
 export interface FileLayers {
   /** Lowest first. */
   layers: EnvLayer[]
   /** Every file that was read, or would be if it existed. */
   candidates: string[]
+  userFile?: string
   /** Where the project's files were looked for. */
   folders: string[]
   /** One of the files was a named pipe, which gives its text only once. */
@@ -48,20 +49,36 @@ export const NO_FILES: FileLayers = {
 }
 
 export function readFileLayers(search: Search): FileLayers {
-  const { config, mode, configFacts } = search
   const usual = readFiles(search)
   const files = search.projectEnv === false ? usual : withPluginFiles(usual, search)
-  if (mode === undefined) return files
-  const wasRead = (file: string): boolean => files.layers.some((layer) => layer.file === file)
-  const misnamed = misnamedModeFiles(mode, {
-    config,
-    envFolders: files.folders,
-    isExcused: (file, kind) =>
-      kind === 'patch'
-        ? configFacts().files.includes(file)
-        : wasRead(file) || !isThere(file, search),
-  })
-  return { ...files, problems: [...files.problems, ...misnamed] }
+  if (search.mode !== undefined) files.problems.push(...misnamedFiles(search.mode, files, search))
+  return files
+}
+
+/** A file that is read all the same, or would not be under any name, is not misnamed. */
+function misnamedFiles(mode: string, { folders, layers }: FileLayers, search: Search): Problem[] {
+  const isEnvFile = (file: string): boolean =>
+    /\benv\b/i.test(basename(file).replaceAll('_', '.')) &&
+    !layers.some((layer) => layer.file === file) &&
+    isThere(file, search)
+  const { dir, name: stem } = parse(search.config)
+  const isPatchFile = (file: string): boolean => {
+    const name = basename(file).toLowerCase()
+    const signs = [
+      name.includes(stem.toLowerCase()),
+      /patch/.test(name),
+      /\.(ya?ml|json)/.test(name),
+    ]
+    return signs.filter(Boolean).length > 1 && !search.configFacts().files.includes(file)
+  }
+  const patchNames = ['yml', 'yaml', 'json'].map((ending) => `${stem}.${mode}.patch.${ending}`)
+  const found = [
+    ...misnamedModeFile(mode, { folders, names: modeFilesIn('', mode) }, isEnvFile),
+    ...misnamedModeFile(mode, { folders: [dir], names: patchNames, stem }, isPatchFile),
+  ]
+  // A mode that has one of its files is no typo.
+  const own = [modePatchOf(search.config, mode), ...folders.flatMap((at) => modeFilesIn(at, mode))]
+  return found.filter((fault) => isFatal(fault) || !own.some(exists))
 }
 
 /**
@@ -73,7 +90,9 @@ function withPluginFiles(usual: FileLayers, search: Search): FileLayers {
   const ofNodeEnv = modeFilesIn(folder, search.given.NODE_ENV ?? 'development')
   const wouldDiffer =
     ofNodeEnv.some((file) => isThere(file, search)) ||
-    usual.problems.some(({ code }) => code === 'env-not-expanded')
+    usual.layers.some(({ values }) =>
+      Object.values(values).some(({ template = '' }) => /\$\w/.test(template)),
+    )
   if (!wouldDiffer || !search.configFacts().plugins.includes(ENV_PLUGIN)) return usual
   return readFiles(search, [...generalFilesIn(folder), ...ofNodeEnv])
 }
@@ -96,12 +115,10 @@ function readFiles(search: Search, pluginFiles: readonly string[] = []): FileLay
     (file, index, all) => all.lastIndexOf(file) === index && isThere(file, search),
   )
 
-  const parsed = files.map((file) => {
-    const dotenv = readDotenv(file, readFile(file), {
-      expandsBareNames: pluginFiles.includes(file),
-    })
-    return { file, ...withoutLaunchOnly(file, dotenv) }
-  })
+  const parsed = files.map((file) => ({
+    file,
+    ...readDotenv(file, readFile(file), { expandsBareNames: pluginFiles.includes(file) }),
+  }))
   return {
     layers: parsed.map(({ file, assignments }) => ({
       name: userFiles.includes(file) ? 'user' : 'project',
@@ -111,6 +128,7 @@ function readFiles(search: Search, pluginFiles: readonly string[] = []): FileLay
     candidates: [
       ...new Set([...userFiles, ...alsoRead, ...folders.flatMap(filesIn), ...pluginFiles]),
     ],
+    userFile: userFiles[0],
     folders,
     hasPipe: files.some((file) => isPipe(readFile(file))),
     problems: parsed.flatMap(({ problems }) => problems),
@@ -154,17 +172,4 @@ function foldersToSearch(cwd: string): string[] {
     if (last >= 0) return folders.slice(0, last + 1)
   }
   return [cwd]
-}
-
-function withoutLaunchOnly(file: string, { assignments, problems }: Dotenv): Dotenv {
-  for (const name of LAUNCH_ONLY) {
-    const { value, line } = assignments.get(name) ?? {}
-    assignments.delete(name)
-    if (!value) continue
-    const message = `${name} cannot be set in a .env file`
-    const hint = `set it in the shell, or with --env ${name}=…`
-    const refused = problem('env-launch-only', { message, hint, position: { file, line } })
-    problems.push({ ...refused, affects: [name] })
-  }
-  return { assignments, problems }
 }

@@ -4,7 +4,7 @@ import { describeCause, describeThrow } from '../../report/cause.ts'
 import type { ProblemCode } from '../../report/codes.ts'
 import { problem, type Problem, type ProblemDetails } from '../../report/problem.ts'
 import type { Environment } from '../../system/folders.ts'
-import { expand } from '../dotenv/expand.ts'
+import { expand, shellSubstitution } from '../dotenv/expand.ts'
 import {
   type EnvEntry,
   type EnvLayer,
@@ -147,7 +147,13 @@ class Resolver {
   }
 
   #expand(frame: Frame, lookUp: LookUp): string {
-    return expand(frame.candidate.template!, {
+    const template = frame.candidate.template!
+    const bare = shellSubstitution(
+      template,
+      (name) => this.#candidates.has(name) || Boolean(this.#chooser?.isDeclared(name)),
+    )
+    if (bare) this.#report(frame, 'env-not-expanded', bare)
+    return expand(template, {
       lookUp,
       onUnset: (name) => {
         // Its declaration says whether it may be unset.
