@@ -3,6 +3,7 @@ import { handleOf, recordsOf } from './boot/handle.ts'
 import { type BinBootOptions, type BootOptions, EXTRAS } from './boot/options.ts'
 import { start } from './boot/start.ts'
 import { findProblems } from './diagnose/verdicts.ts'
+import { settingProblems } from './env/declarations/validate.ts'
 import { reporterFor } from './env/state.ts'
 import { checkOptions, KINDS, type OptionKind } from './report/options.ts'
 import { isFatal } from './report/problem.ts'
@@ -33,6 +34,9 @@ export async function boot(
   if (arguments.length > 3 || !KINDS.path[1](absoluteConfigPath))
     throw new TypeError('boot() takes a name, a config and its options')
   checkOptions('boot()', options, OPTIONS)
+  // The layered form of `loadEnv` has checked our own variables, and the one-file form has not.
+  const invalid = options.env ? [] : settingProblems(process.env)
+  if (invalid.length > 0) throw reporterFor(binName).error(invalid)
   return start(binName, absoluteConfigPath, options, (options as BinBootOptions)[EXTRAS])
 }
 

@@ -6,6 +6,7 @@ import { pathToFileURL } from 'node:url'
 import { bundlesOf } from '../config/patches/reader.ts'
 import { type TreeSource, wayOutOf } from '../config/source.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
+import type { Field } from '../env/declarations/field.ts'
 import { describeCause, describeThrow, stackPositions } from '../report/cause.ts'
 import { problem, type Problem, withHint } from '../report/problem.ts'
 import { isPresent } from '../system/folders.ts'
@@ -28,11 +29,7 @@ interface Source extends TreeSource {
   declarations?: EnvDeclarations
 }
 
-interface DeclarationFile {
-  file: string
-  /** For a bundle that the user has added, a hint on how to remove it. */
-  wayOut?: string
-}
+type DeclarationFile = NonNullable<Field['declaredIn']>
 
 /** The files that declare an app's variables. Earlier ones win, and the bin's own come first. */
 export function presentDeclarationFiles(app: Source): DeclarationFile[] {
@@ -52,10 +49,10 @@ export async function importDeclarations(
   load = importAfresh,
 ): Promise<ImportedDeclarations> {
   let { declarations } = app
-  for (const { file, wayOut } of presentDeclarationFiles(app)) {
-    const found = await importWithin(file, timeout, load)
-    if (found.problem) return { problem: withHint(found.problem, wayOut) }
-    declarations = merged(declarations, found.declarations!, wayOut)
+  for (const declaredIn of presentDeclarationFiles(app)) {
+    const found = await importWithin(declaredIn.file, timeout, load)
+    if (found.problem) return { problem: withHint(found.problem, declaredIn.wayOut) }
+    declarations = merged(declarations, found.declarations!, declaredIn)
   }
   return { declarations }
 }
@@ -79,9 +76,12 @@ async function importWithin(
 function merged(
   own: EnvDeclarations | undefined,
   more: EnvDeclarations,
-  wayOut?: string,
+  declaredIn: DeclarationFile,
 ): EnvDeclarations {
-  const added = Object.entries(more.variables).map(([name, field]) => [name, { ...field, wayOut }])
+  const added = Object.entries(more.variables).map(([name, field]) => [
+    name,
+    { ...field, declaredIn },
+  ])
   const variables = { ...Object.fromEntries(added), ...own?.variables }
   const checksums = { ...more.checksums, ...own?.checksums }
   const prefixes = [own?.prefix, ...(own?.otherPrefixes ?? []), more.prefix]

@@ -107,7 +107,8 @@ export function secretsInFlag(
 ): string[] {
   return [given].flat().flatMap((value) => {
     if (typeof value !== 'string') return []
-    const isSecret = field?.secret || names.some((name) => isSecretName(name, value))
+    const isSecret =
+      field?.secret || (!field?.isPublic && names.some((name) => isSecretName(name, value)))
     return isSecret ? [value] : secretsInValue(value)
   })
 }

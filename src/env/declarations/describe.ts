@@ -15,6 +15,8 @@ export interface VariableDescription {
   /** Also true where `default` is left out: it is secret or derived, or has no text. */
   hasDefault: boolean
   default?: string
+  /** The file that declares it, unless the bin does. */
+  file?: string
 }
 
 export interface DescribedDeclarations {
@@ -42,5 +44,6 @@ function describeField(name: string, field: Field): VariableDescription {
   const isSafeToShow = !secret && secretsInValue(text ?? '').length === 0
   const hasDefault = Boolean(field.default ?? field.derive)
   const shown = isSafeToShow ? text : undefined
-  return { name, type, expects, required, secret, description, hasDefault, default: shown }
+  const file = field.declaredIn?.file
+  return { name, type, expects, required, secret, description, hasDefault, default: shown, file }
 }

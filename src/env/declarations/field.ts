@@ -26,8 +26,8 @@ export interface Field<T = unknown> {
   readonly secret: boolean
   /** @internal It was declared with `secret: false`, so its name does not make it a secret. */
   readonly isPublic?: boolean
-  /** @internal For a variable that a user's bundle declares, a hint on how to remove the bundle. */
-  readonly wayOut?: string
+  /** @internal Absent for the bin's own. `wayOut` says how to remove a bundle of the user's. */
+  readonly declaredIn?: { file: string; wayOut?: string }
   readonly lenient?: boolean
   readonly description?: string
   /** `text` is missing if no text would read back as this value. */

@@ -77,15 +77,21 @@ export function resolveDeclared(layers: readonly EnvLayer[], rules: Rules): Vali
       problems.push(missing(name, field, resolved.variables[name]?.origin, whereToSet))
   }
   const known = [...validator.fields.keys(), ...secretFileNames(fields)]
-  const { ignoredLinks } = validator
-  const undeclared = undeclaredProblems(resolved, { ...rules, known, ignoredLinks })
+  const undeclared = undeclaredProblems(resolved, rules, known, validator.ignoredLinks)
   const withWayOut = (found: Problem): Problem =>
-    isFatal(found) ? withHint(found, fields[found.variable!]?.wayOut) : found
+    isFatal(found) ? withHint(found, fields[found.variable!]?.declaredIn?.wayOut) : found
   return {
     ...resolved,
     problems: [...problems, ...undeclared].map(withWayOut),
     declared: validator.typedValues(),
   }
+}
+
+/** The invalid values of our own variables, for a boot that was given no layered environment. */
+export function settingProblems(env: Environment): readonly Problem[] {
+  const values = recordOf(Object.keys(SETTING_TYPES).map((name) => [name, env[name]]))
+  const rules = { fields: {}, checksSettings: true, prefixes: [], given: {}, cwd: '.' }
+  return resolveDeclared([{ name: 'environment', values }], rules).problems
 }
 
 /** Picks the value of each declared variable from its candidates, and keeps its typed value. */

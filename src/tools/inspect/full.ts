@@ -9,7 +9,7 @@ import { Cache, declarationsKey, treeKey } from './cache.ts'
 import { findInFiles, type Findings, withheldInSubfolder } from './resolve.ts'
 import { type Entry, resolved, unavailable } from './snapshot.ts'
 import { declarationsTier } from './tiers/declarations.ts'
-import { withDeclarations, withoutDeclarations } from './tiers/environment.ts'
+import { withoutDeclarations } from './tiers/environment.ts'
 import { projectManifest } from './tiers/project.ts'
 
 /** An install changes one of these, which saves stamping every file in node_modules. */
@@ -58,7 +58,7 @@ function findingsOf(app: App, result: Result, inputs: string[], cache: Cache): F
     ...installFiles,
   ]
   cache.write('declarations', tier, tierInputs, declarationsKey(app))
-  const found: Findings = { ...withDeclarations(env, tier, described), cache }
+  const found: Findings = { env, declarations: tier, described, cache }
   if (!checked && problems.length === 0) return found
 
   found.treeProblems = problems

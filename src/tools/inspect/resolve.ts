@@ -17,7 +17,6 @@ import {
   environmentTier,
   type KnownEnv,
   maskerOf,
-  withDeclarations,
   withoutDeclarations,
 } from './tiers/environment.ts'
 import { gitTier } from './tiers/git.ts'
@@ -55,7 +54,11 @@ export async function snapshotOf(
   return { version, project, git, ...tiers, app: shownApp, problems }
 }
 
-export async function describeApp(app: App, found: Findings): Promise<Description> {
+export async function describeApp(
+  app: App,
+  found: Findings,
+  { showsUndeclared = false } = {},
+): Promise<Description> {
   const { declarations, cache = new Cache(app, found.env.stateDir) } = found
   const mask = maskerOf(found)
   // The YAML parser is loaded only if the config is not in the cache.
@@ -65,7 +68,7 @@ export async function describeApp(app: App, found: Findings): Promise<Descriptio
     : (await import('./tiers/config.ts')).configTier(app, cache, mask)
   const key = treeKey(app)
   const { plugins = cache.read('plugins', key), lastBoot = cache.read('lastBoot', key) } = found
-  const { environment, problems: envProblems } = environmentTier(found, mask)
+  const { environment, problems: envProblems } = environmentTier(found, mask, showsUndeclared)
   const { project, runtime, problems: projectProblems } = projectTiers(app, mask)
 
   const { workerProblems = [] } = found
@@ -108,7 +111,7 @@ export function findInFiles(app: App): Findings & { env: LoadedEnv } {
   }
   const known =
     declarations.status === 'resolved' && app.declarations
-      ? withDeclarations(env, declarations, describeDeclarations(app.declarations))
+      ? { env, declarations, described: describeDeclarations(app.declarations) }
       : withoutDeclarations(env, declarations)
   return { ...withheldInSubfolder(app, known), env }
 }
@@ -120,6 +123,5 @@ export function withheldInSubfolder(app: App, found: Findings): Findings {
     .flatMap(({ origin, shadowed }) => [origin, ...shadowed])
     .some(({ layer, file }) => layer === 'project' && dirname(file!) !== dirname(app.config))
   if (!isFromAbove) return found
-  const withheld = withoutDeclarations(found.env, unavailable('unknown without the config'))
-  return { ...found, ...withheld, described: undefined }
+  return { ...found, ...withoutDeclarations(found.env, unavailable('unknown without the config')) }
 }

@@ -86,6 +86,7 @@ export interface Declarations {
     required: boolean
     secret: boolean
     hasDefault: boolean
+    source?: Source
   }[]
   checksums: string[]
 }

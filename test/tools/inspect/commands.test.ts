@@ -95,12 +95,12 @@ describe('status', () => {
   it('escapes control characters in values, in text and in JSON', async () => {
     enterProject({ 'cordis.yml': '[]' })
     const value = 'a\x1b[2J\x9b\u202e\nb'
-    expect((await runCli('status', '--fast', '--env', `ODD=${value}`)).stdout).toContain(
-      String.raw`a\u001b[2J\u009b\u202e\nb`,
-    )
-    expect((await runCli('status', '--fast', '--json', '--env', `ODD=${value}`)).stdout).toContain(
-      String.raw`a\u001b[2J\u009b\u202e\nb`,
-    )
+    expect(
+      (await runCli('status', '--fast', '--env', `CORDIS_SNAPSHOT_FILE=${value}`)).stdout,
+    ).toContain(String.raw`a\u001b[2J\u009b\u202e\nb`)
+    expect(
+      (await runCli('status', '--fast', '--json', '--env', `CORDIS_SNAPSHOT_FILE=${value}`)).stdout,
+    ).toContain(String.raw`a\u001b[2J\u009b\u202e\nb`)
   })
 
   it('describes a detached head, a failed boot, a wrong version and a running app', async () => {

@@ -109,10 +109,8 @@ describe('a full snapshot', () => {
     await runCli('check', '--boot', '--json')
     const snapshot = await full()
     expect(snapshot.problems[0].message).toContain('plain words *** 2222')
-    expect(variablesOf(snapshot)).toMatchObject({
-      LINK: { value: '***', secret: true },
-      DB: { value: 'postgres://me:***@db/shop' },
-    })
+    expect(variablesOf(snapshot).LINK).toMatchObject({ value: '***', secret: true })
+    expect((await runCli('explain', 'DB')).stdout).toContain('postgres://me:***@db/shop')
     expect(secretsIn([snapshot, await fast(), stateFiles()])).toEqual([])
     const contents = Object.values(stateFiles()).map((text) =>
       JSON.stringify(JSON.parse(text).content.value),
@@ -138,8 +136,9 @@ describe('a full snapshot', () => {
       'cordis.yml': '[]',
       'package.json': JSON.stringify({ scripts: { start: `URL=${value}` } }),
     })
-    const snapshot = await fast({ overrides: { DB: value } })
-    expect(variablesOf(snapshot).DB.value).toEqual(shown)
+    // One of our own variables, since those are listed like declared ones.
+    const snapshot = await fast({ overrides: { CORDIS_SNAPSHOT_FILE: value } })
+    expect(variablesOf(snapshot).CORDIS_SNAPSHOT_FILE.value).toEqual(shown)
     expect(snapshot.project.value.scripts[0].value).toBe(`URL=${shown}`)
   })
 
@@ -175,6 +174,7 @@ describe('a fast snapshot', () => {
     expect(absent).toEqual([
       'CORDIS_CHECKSUM',
       'CORDIS_CHECKSUM_CHANGED',
+      'DB',
       'SHOP_HOST',
       'SHOP_SALT',
       'SITE',
@@ -227,10 +227,10 @@ describe('a fast snapshot', () => {
     expect(secretsIn(await fast())).toEqual([])
   })
 
-  it('shows values at once where nothing is declared', async () => {
-    enterProject({ 'cordis.yml': '[]', '.env': 'COLOUR=red\nAPI_TOKEN=token-value\nOTHER_TOKEN=' })
+  it('shows plain values at once where nothing is declared', async () => {
+    enterProject({ 'cordis.yml': '[]', '.env': 'COLOUR=on\nAPI_TOKEN=token-value\nOTHER_TOKEN=' })
     expect(variablesOf(await fast())).toMatchObject({
-      COLOUR: { value: 'red' },
+      COLOUR: { value: 'on' },
       API_TOKEN: { value: '***' },
       OTHER_TOKEN: { value: '' },
     })

@@ -11,9 +11,11 @@ const RELEVANT_CODE = /^(?:env-|config-missing$|check-cut-short$|uncaught$)/
 
 export async function run(invocation: Invocation): Promise<number> {
   const { args, app, proc, exit } = invocation
-  const snapshot = await describeApp(app, await workerFor(invocation, { kind: 'declarations' })())
+  const [query = ''] = args.words
+  const found = await workerFor(invocation, { kind: 'declarations' })()
+  const snapshot = await describeApp(app, found, { showsUndeclared: query !== '' && query !== '*' })
   exit.reporter.problems(snapshot.problems.filter(({ code }) => RELEVANT_CODE.test(code)))
-  const answer = explain(snapshot, args.words[0])
+  const answer = explain(snapshot, query)
   if ('code' in answer) throw exit.reporter.error([answer])
   proc.stdout.write(
     args.flags.json

@@ -42,8 +42,8 @@ export async function enter(app: App): Promise<Exports> {
   )
   const unsafe = names.filter((name) => !isExportable(name))
   const safe = names.filter(isExportable)
-  const unknown = safe.filter((name) => known.unknownValues.has(name))
-  const exported = safe.filter((name) => !known.unknownValues.has(name))
+  const unknown = safe.filter((name) => known.unknownValues?.has(name))
+  const exported = safe.filter((name) => !known.unknownValues?.has(name))
   const exports = new Map(exported.map((name) => [name, variables[name]!.value]))
   // In a file a relative path starts from that file. In a shell it would move with the folder.
   if (exports.get('CORDIS_STATE_DIR')) exports.set('CORDIS_STATE_DIR', dirname(stateDir))

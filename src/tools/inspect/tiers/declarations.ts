@@ -14,21 +14,13 @@ export function declarationsTier(
   app: App,
   { prefix, variables, checksums }: DescribedDeclarations,
 ): Tier<Declarations> {
-  const [file] = declaringFilesOf(app)
-  return resolved(
-    file ? { file } : { constant: app.declarations ? 'the bin' : 'no cordis.env file' },
-    {
-      prefix,
-      variables: variables.map(({ name, type, required, secret, hasDefault }) => ({
-        name,
-        type,
-        required,
-        secret,
-        hasDefault,
-      })),
-      checksums,
-    },
-  )
+  const [first] = app.declarations ? [] : declaringFilesOf(app)
+  const constant = app.declarations ? 'the bin' : 'no cordis.env file'
+  const listed = variables.map(({ name, type, required, secret, hasDefault, file = first }) => {
+    const source = file !== first && { source: { file: file! } }
+    return { name, type, required, secret, hasDefault, ...source }
+  })
+  return resolved(first ? { file: first } : { constant }, { prefix, variables: listed, checksums })
 }
 
 export function cachedDeclarations(app: App, cache: Cache): Tier<Declarations> {

@@ -1,10 +1,8 @@
-import type {
-  DescribedDeclarations,
-  VariableDescription,
-} from '../../../env/declarations/describe.ts'
+import type { DescribedDeclarations } from '../../../env/declarations/describe.ts'
+import { FLAG_TYPE } from '../../../env/declarations/value-types.ts'
 import type { EnvOrigin, EnvVariable } from '../../../env/layers/layers.ts'
 import { type LoadedEnv, secretsOf } from '../../../env/loaded.ts'
-import { checksumVariables, SETTING_TYPES } from '../../../env/settings.ts'
+import { checksumVariables, isComputedName, SETTING_TYPES } from '../../../env/settings.ts'
 import { envState } from '../../../env/state.ts'
 import type { Problem } from '../../../report/problem.ts'
 import { MASK } from '../../../report/secrets/names.ts'
@@ -24,22 +22,12 @@ type EnvFacts = 'variables' | 'problems' | 'mode' | 'files' | 'declared' | 'stat
 /** An environment, unmasked, with how much was known of its declarations. */
 export interface KnownEnv {
   env: Pick<LoadedEnv, EnvFacts> & Partial<LoadedEnv>
+  /** While they are unavailable, any variable may be a secret. */
   declarations: Tier<Declarations>
   /** There if the declarations' code was run. */
   described?: DescribedDeclarations
-  /** Whether `env.secrets` is complete. If not, any variable may be a secret. */
-  knowsSecrets: boolean
   /** The variables whose values depend on a default or a checksum, which only code could give. */
-  unknownValues: ReadonlySet<string>
-}
-
-/** An environment that was worked out with the real declarations. */
-export function withDeclarations(
-  env: KnownEnv['env'],
-  declarations: Tier<Declarations>,
-  described: DescribedDeclarations,
-): KnownEnv {
-  return { env, declarations, described, knowsSecrets: true, unknownValues: new Set() }
+  unknownValues?: ReadonlySet<string>
 }
 
 /** An environment that was worked out with at most the cached names of the declarations. */
@@ -59,19 +47,21 @@ export function withoutDeclarations(
   const unknown = Object.keys(variables).filter((name) =>
     [name, ...variables[name]!.uses].some(needsCode),
   )
-  const knowsSecrets = declarations.value !== undefined
-  return { env, declarations, knowsSecrets, unknownValues: new Set([...unknown, ...checksums]) }
+  const unknownValues = new Set([...unknown, ...checksums])
+  return { env, declarations, described: undefined, unknownValues }
 }
 
 export function maskerOf({ env }: KnownEnv): Mask {
-  return new Redactor(() => [envState.secrets(), secretsOf(env)]).masker()
+  return new Redactor(() => [envState.secrets(env), secretsOf(env)]).masker()
 }
 
+/** `showsUndeclared` is for someone who asks for a variable by name, at their own terminal. */
 export function environmentTier(
   known: KnownEnv,
   mask: Mask,
+  showsUndeclared = false,
 ): { environment: Tier<EnvironmentFacts>; problems: Problem[] } {
-  const { env, declarations, described, unknownValues } = known
+  const { env, declarations, described, unknownValues = new Set<string>() } = known
   const declared = declarations.value?.variables.map(({ name }) => name) ?? []
   const isOfProject = (name: string): boolean => {
     const { origin, shadowed } = env.variables[name]!
@@ -89,7 +79,7 @@ export function environmentTier(
     mode: env.mode,
     files: [...env.files],
     validated: Boolean(described) || declarations.value?.variables.length === 0,
-    variables: [...names].sort().map(variableDescriber(known, mask)),
+    variables: [...names].sort().map(variableDescriber(known, mask, showsUndeclared)),
     summary: declarations.value && env.declared.summary,
   }
   // What looks unset may have a default.
@@ -99,43 +89,56 @@ export function environmentTier(
   return { environment: resolved({ constant: 'the order of the layers' }, value), problems }
 }
 
-function variableDescriber(known: KnownEnv, mask: Mask): (name: string) => Variable {
-  const { env, declarations, described, knowsSecrets, unknownValues } = known
+function variableDescriber(
+  { env, declarations, described, unknownValues }: KnownEnv,
+  mask: Mask,
+  showsUndeclared: boolean,
+): (name: string) => Variable {
   const secrets = new Set(env.secrets)
-  const declared = new Map(described?.variables.map((one) => [one.name, one]))
-  const placed = ({ layer, file, line }: EnvOrigin): EnvOrigin =>
-    layer === 'default' && 'source' in declarations
-      ? { layer, ...declarations.source }
-      : { layer, file, line }
+  const declared = new Map(declarations.value?.variables.map((one) => [one.name, one]))
+  const descriptions = new Map(described?.variables.map((one) => [one.name, one]))
+
+  /** No list of names knows every secret, so of an undeclared variable only plain values are safe. */
+  function isSafe(name: string, value = ''): boolean {
+    if (isComputedName(name)) return true
+    if (!declarations.value) return false
+    if (showsUndeclared || declared.has(name) || Object.hasOwn(SETTING_TYPES, name)) return true
+    const isPlain = /^\d{0,5}$/.test(value) || FLAG_TYPE.parse(value) !== undefined
+    return isPlain && !unknownValues?.has(name)
+  }
 
   return (name) => {
-    const variable = env.variables[name] ?? defaultOfFalse(declared.get(name))
+    const { description, default: text } = descriptions.get(name) ?? {}
+    // A default of false sets no variable, and is shown all the same.
+    const ofDefault = { value: text!, origin: { layer: 'default' }, shadowed: [], uses: [] }
+    const variable: EnvVariable | undefined =
+      env.variables[name] ?? (text === undefined ? undefined : ofDefault)
+    const isKnown = !unknownValues?.has(name)
     // Only a checksum has no variable yet and an unknown value.
-    if (!variable && unknownValues.has(name))
+    if (!variable && !isKnown)
       return { name, secret: false, origin: { layer: 'computed' }, shadowed: [] }
-    // Whatever is made from a secret is one too.
-    const isSecret = [name, ...(variable?.uses ?? [])].some((used) => secrets.has(used))
-    const isDecided = isSecret || knowsSecrets || variable!.origin.layer === 'computed'
-    const show = (value: string, isKnown: boolean): string | undefined => {
-      if (!isKnown || !isDecided) return undefined
-      return isSecret && value ? MASK : mask(value)
+    // Whatever is made from a secret is one too, and so is what is made from a value that may be.
+    const parts = [name, ...(variable?.uses ?? [])]
+    const isSecret = parts.some((part) => secrets.has(part))
+    const isDecided = isSecret || parts.every((part) => isSafe(part, env.variables[part]?.value))
+    const show = (value: string): string | undefined => {
+      if (isSecret) return value && MASK
+      return isSafe(name, value) ? mask(value) : undefined
     }
+    const placed = ({ layer, file, line }: EnvOrigin): EnvOrigin =>
+      layer === 'default' && 'source' in declarations
+        ? { layer, ...(declared.get(name)?.source ?? declarations.source) }
+        : { layer, file, line }
     return {
       name,
-      value: variable && show(variable.value, !unknownValues.has(name)),
+      value: variable && isKnown && isDecided ? show(variable.value) : undefined,
       secret: isDecided ? isSecret : undefined,
-      description: declared.get(name)?.description,
+      description,
       origin: variable && placed(variable.origin),
       shadowed: (variable?.shadowed ?? []).map((unused) => ({
         ...placed(unused),
-        value: show(unused.value, Boolean(described) || unused.layer !== 'default'),
+        value: described || unused.layer !== 'default' ? show(unused.value) : undefined,
       })),
     }
   }
-}
-
-/** It sets no variable, and is shown all the same. */
-function defaultOfFalse(declared: VariableDescription | undefined): EnvVariable | undefined {
-  if (declared?.default === undefined) return
-  return { value: declared.default, origin: { layer: 'default' }, shadowed: [], uses: [] }
 }

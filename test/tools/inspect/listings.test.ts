@@ -1,0 +1,81 @@
+// A listing shows only the values that are known to be safe.
+import { join } from 'node:path'
+import { expect, it } from 'vitest'
+import { createApp, envOf, importAppDeclarations } from '../../../src/app/app.ts'
+import { secretsInFlag } from '../../../src/app/flags.ts'
+import { describeDeclarations } from '../../../src/env/declarations/describe.ts'
+import { defineEnv, field } from '../../../src/env/index.ts'
+import { describeApp } from '../../../src/tools/inspect/resolve.ts'
+import { snapshotRoutes } from '../../../src/tools/inspect/serve/routes.ts'
+import { declarationsTier } from '../../../src/tools/inspect/tiers/declarations.ts'
+import { isolateProcessEnv } from '../../env/support.ts'
+import { runCli } from '../../support/cli.ts'
+import { declare, enterProject, fast, full, variablesOf } from './support.ts'
+
+isolateProcessEnv()
+
+const FILES = {
+  'cordis.yml': '[]',
+  'cordis.env.mjs': declare(`{ variables: {
+    COLOUR: field.text(), HOOK: field.text(), GAME_TOKEN: field.text({ secret: false, default: 'hat' }),
+  } }`),
+  '.env': 'STRIPE_SKEY=S3cret-old\nSWITCH=S3cret-low\nCOLOUR=red\nHOOK=/x/${STRIPE_SKEY}\n',
+  '.env.local': 'STRIPE_SKEY=S3cret-new\nSWITCH=Off\nPORT=65535\nPIN=123456\nCORDIS_BANNER=full\n',
+}
+
+it('withholds an undeclared value, what it shadows, and what is made from it', async () => {
+  enterProject(FILES)
+  for (const snapshot of [await full(), await fast()]) {
+    expect(variablesOf(snapshot)).toMatchObject({
+      STRIPE_SKEY: { origin: { line: 1 }, shadowed: [{ line: 1 }] },
+      SWITCH: { value: 'Off' },
+      PORT: { value: '65535' },
+      COLOUR: { value: 'red' },
+      CORDIS_BANNER: { value: 'full' },
+      CORDIS_APP_NAME: { value: 'cordis-boot' },
+    })
+    expect(JSON.stringify(snapshot.environment)).not.toMatch(/S3cret|"123456"/)
+  }
+})
+
+it.each(['status', 'status --json', 'explain', 'explain *', 'explain --json'])(
+  '%s gives its name alone',
+  async (command) => {
+    enterProject(FILES)
+    const { stdout } = await runCli(...command.split(' '))
+    expect(stdout).toContain('STRIPE_SKEY')
+    expect(stdout).not.toContain('S3cret')
+  },
+)
+
+it('shows it to someone who names it on the command line, and not over HTTP', async () => {
+  enterProject(FILES)
+  expect((await runCli('explain', 'STRIPE')).stdout).toMatch(/S3cret-new\n.*S3cret-old\n/)
+  const explain = snapshotRoutes(full)['/api/v1/environment/explain']
+  const { status, body } = await explain(new URLSearchParams('name=STRIPE_SKEY'))
+  expect(status).toBe(200)
+  expect(JSON.stringify(body)).not.toContain('S3cret')
+})
+
+it('shows a value from the command line that is declared to be no secret', async () => {
+  enterProject(FILES)
+  const { stdout } = await runCli('explain', 'GAME_TOKEN', '--env', 'GAME_TOKEN=thimble')
+  expect(stdout).toMatch(/^GAME_TOKEN +command line +thimble$/m)
+  expect(secretsInFlag('thimble', ['token'], field.text({ secret: false }))).toEqual([])
+})
+
+it('credits each default to the bin or to the bundle that declares it', async () => {
+  const dir = enterProject({
+    'cordis.yml': '- bundle: ./extra',
+    'extra/cordis.patch.yml': '',
+    'extra/cordis.env.mjs': declare('{ variables: { THEIRS: field.integer({ default: 2 }) } }'),
+  })
+  const declarations = defineEnv({ variables: { OURS: field.integer({ default: 1 }) } })
+  const app = createApp({ name: 'shop', declarations })
+  const imported = await importAppDeclarations(app)
+  const described = describeDeclarations(imported.declarations)
+  const found = { env: envOf(app, imported), declarations: declarationsTier(app, described) }
+  const { OURS, THEIRS } = variablesOf(await describeApp(app, found))
+  expect(OURS.origin).toEqual({ layer: 'default', constant: 'the bin' })
+  expect(THEIRS.origin).toEqual({ layer: 'default', file: join(dir, 'extra/cordis.env.mjs') })
+})
