@@ -86,14 +86,15 @@ export class Redactor {
   /**
    * Masks only known secrets, for text that must stay whole. `showsCommands` leaves a secret that
    * looks like a shell command, or a `.env` could hide the command that a user is asked to allow.
+   * `maskFor` gives what stands for a secret, as the text spells it.
    */
-  exactMasker({ showsCommands = false } = {}): Mask {
+  exactMasker({ showsCommands = false, maskFor = plainMask } = {}): Mask {
     const { values } = combine(this.secrets())
     const isShown = (part: string): boolean =>
       showsCommands && /\s/.test(part) && /[;&|`$<>]/.test(part)
     return (text) => {
       const hidden = values.spansIn(text).filter((span) => !isShown(text.slice(...span)))
-      return replaceSpans(text, hidden)
+      return replaceSpans(text, hidden, maskFor)
     }
   }
 }
@@ -157,13 +158,19 @@ function occurrences(text: string, part: string | undefined): Span[] {
   return spans
 }
 
+const plainMask: (secret: string) => string = () => MASK
+
 /** Spans that overlap get one mask, so that neither is left half visible. */
-function replaceSpans(text: string, spans: Span[]): string {
+function replaceSpans(text: string, spans: Span[], maskFor = plainMask): string {
+  const sorted = spans.sort(([a], [b]) => a - b)
   let masked = ''
   let done = 0
-  for (const [start, end] of spans.sort(([a], [b]) => a - b)) {
-    if (start >= done) masked += text.slice(done, start) + MASK
-    done = Math.max(done, end)
+  for (let index = 0; index < sorted.length;) {
+    const [start] = sorted[index]!
+    masked += text.slice(done, start)
+    do done = Math.max(done, sorted[index++]![1])
+    while (index < sorted.length && sorted[index]![0] < done)
+    masked += maskFor(text.slice(start, done))
   }
   return masked + text.slice(done)
 }

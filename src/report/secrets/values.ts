@@ -99,7 +99,7 @@ export function outside(areas: readonly Span[], spans: readonly Span[]): Span[] 
 }
 
 /** Errors quote a value as it is, escaped, inside a URL or a form, in base64, or in parts. */
-function spellingsOf(secret: string): string[] {
+export function spellingsOf(secret: string): string[] {
   const value = secret.trim()
   if (TOO_PLAIN_TO_MASK.test(value)) return []
   const bytes = Buffer.from(value)
