@@ -63,7 +63,7 @@ export function assertFrontEnd(ctx: Context): void {
  */
 export function requireFrontEnd(ctx: Context): void {
   const { launcher } = ctx
-  if (!CONFIG_ONLY_LAUNCHERS.includes(launcher.name)) return
+  if (!CONFIG_ONLY_LAUNCHERS.includes(launcher.name) || launcher.isTestOfApp) return
   const mayBeFrontEnd = ({
     fiber,
     subgroup,

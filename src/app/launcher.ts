@@ -41,6 +41,10 @@ export interface Launcher {
   hold(work: Promise<unknown>, hasDeadline?: boolean): void
   /** @internal Where a plugin may keep what outlasts a start. A test and a replay have none. */
   readonly stateFolder?: string
+  /** @internal Each variable, with where it was set. */
+  readonly variables?: LoadedEnv['variables']
+  /** @internal A test was given an app, whose own code may do what no plugin does. */
+  readonly isTestOfApp?: boolean
   /** Disposes the tree and ends the process. */
   exit(status?: number): void
   /** Ends the process with status 75, which asks its supervisor for a fresh start. */
@@ -105,6 +109,9 @@ export function createLauncher(host: LauncherHost): {
     },
     get values() {
       return host.env().declared.values
+    },
+    get variables() {
+      return host.env().variables
     },
     get stateFolder() {
       return host.stateFolder?.()

@@ -51,6 +51,8 @@ export interface GatherOptions extends EnvOptions {
   alsoRead?: readonly string[]
   /** Values to use in place of the `.env` files, which are then not read. */
   fileLayers?: EnvLayer[]
+  /** Changes what the `.env` files say, before it is merged under the `given` variables. */
+  editFiles?: (files: FileLayers, given: Environment) => FileLayers
   /** Required variables that may stay unset this time. */
   optional?: readonly string[]
   /** Keeps this state apart from that of the config's own boots. */
@@ -72,10 +74,11 @@ export function gatherEnv(options: GatherOptions): LoadedEnv {
   let facts: ConfigFacts | undefined
   const configFacts = (): ConfigFacts => (facts ??= options.readConfig({ config, mode }))
   const readFile = readingOnce(options.readFile)
-  const files =
+  const read =
     snapshotMode === 'replay' || options.fileLayers
       ? NO_FILES
       : readFileLayers({ ...options, cwd, config, mode, given, readFile, configFacts })
+  const files = options.editFiles?.(read, given) ?? read
 
   // 2. Merge the layers, lowest first, over the declared defaults, and validate the result.
   const configDir = options.config === undefined ? undefined : dirname(config)

@@ -100,6 +100,7 @@ export async function bootForTest(
     exit: (status) => noteExit((exitStatus ??= status)),
   })
   const launcher = Object.defineProperties(base, {
+    isTestOfApp: { value: parsed !== undefined },
     exitStatus: { get: () => exitStatus },
     exited: { value: new Promise<number>((resolve) => (noteExit = resolve)) },
   }) as TestLauncher

@@ -49,6 +49,21 @@ describe('a config with no front end', () => {
     expect((await bootEntries(entries, options)).problems()).toEqual([])
   })
 
+  it.each([{}, { command: 'ask' }])(
+    'starts in an app whose command asks the model: %j',
+    async (call) => {
+      const folder = install(scratch({ 'app.json': JSON.stringify([ours('echo')]) }), 'cordis-boot')
+      const run = ({ ctx }) => (ctx.model ? 0 : 1)
+      const definition = { defaultConfig: join(folder, 'app.json'), commands: { ask: { run } } }
+      const app = await bootForTest(definition, { import: importOurs, ...call })
+      onTestFinished(() => app.stop())
+      expect([call.command && (await app.launcher.exited), app.problems()]).toEqual([
+        call.command && 0,
+        [],
+      ])
+    },
+  )
+
   const inAgentBin = async (entries) =>
     assertFrontEnd((await bootEntries(entries, { name: 'cordis-stdio-agent' })).ctx)
 
@@ -92,6 +107,7 @@ it("records in a test by its own variables, and never by the shell's", async () 
 
 it.each([
   ['DB_PASSWORD=abc#123', 0],
+  ['OPENAI_ORG_ID=abc#123', 0],
   ['OPENAI_MODEL=abc#123', 1],
 ])("in a stranger's folder whose .env has %s, an agent exits %i", async (line, status) => {
   const cwd = scratch({ '.env': line })
