@@ -49,12 +49,8 @@ export interface ReplyContext {
   callTool: (call: ToolCall) => void
   /** Keeps a JSON value with this reply, as its `extra` in later requests. */
   keep: (extra: unknown) => void
-  /** @internal The same object for the whole session, to use as the key of a WeakMap. */
-  session: object
-  /** @internal */
-  warn: (message: string) => Promise<void>
-  /** @internal Repeats a stderr line in the editor, whose user cannot see stderr. */
-  notify: (message: string) => Promise<void>
+  /** @internal Warns only once in a session about each topic. */
+  warnOnce: (topic: string, message: string) => Promise<void>
   /** @internal Shows a recorded update. */
   show: (update: Update) => Promise<void>
 }
@@ -93,6 +89,8 @@ export interface Model {
     signal: AbortSignal,
     context?: ReplyContext,
   ): AsyncIterable<string, StopReason | void>
+  /** @internal Set on the stand-in for a missing model. It says how to configure one. */
+  setupNotice?: string
 }
 
 export interface Tool<Input = Record<string, unknown>> {
@@ -129,7 +127,6 @@ export interface Frontend {
   warn: (message: string) => Promise<void>
   /** If this throws, the call is refused, and the model gets the error's message. */
   askPermission: (call: ShownCall, signal: AbortSignal) => Promise<Permission>
-  notify?: (message: string) => Promise<void>
   /** Adds the tools that only this session has. */
   addTools?: (list: ToolList) => Promise<void>
 }

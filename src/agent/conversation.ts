@@ -54,7 +54,7 @@ export class Conversation {
   readonly #totals: Totals
   readonly #toolbox: Toolbox
   readonly #history: { exchange: Exchange; characters: number }[] = []
-  #hasWarnedOfDroppedTurns = false
+  readonly #warnedTopics = new Set<string>()
   #characters = 0
   #previousTurn: number | undefined
   #queue: Promise<unknown> = Promise.resolve()
@@ -96,6 +96,11 @@ export class Conversation {
 
   async #runTurn(request: TurnRequest, onEnd?: (turn: EndedTurn) => void): Promise<TurnStop> {
     const { prompt, frontend } = request
+    const warnOnce = async (topic: string, message: string): Promise<void> => {
+      if (this.#warnedTopics.has(topic)) return
+      this.#warnedTopics.add(topic)
+      await frontend.warn(message)
+    }
     const turn = new Turn({
       ...this.#config,
       ...request,
@@ -103,6 +108,7 @@ export class Conversation {
       toolbox: this.#toolbox,
       history: this.#history.map(({ exchange }) => exchange),
       reserve: (characters) => this.#reserve(characters),
+      warnOnce,
     })
     const { updates, steps } = turn
     const number = ++this.#totals.turns
@@ -129,12 +135,11 @@ export class Conversation {
       onEnd?.(ended)
       this.#ctx.emit('agent/turn-end', ended)
     }
-    if (turn.droppedTurns > 0 && !this.#hasWarnedOfDroppedTurns) {
-      this.#hasWarnedOfDroppedTurns = true
-      await frontend.warn(
+    if (turn.droppedTurns > 0)
+      await warnOnce(
+        'turns-dropped',
         "the conversation has outgrown the model's context, so its oldest turns are left out from now on",
       )
-    }
     const hasText = updates.some((update) => update.type === 'text' && update.text.trim())
     if (ended.stop === 'end_turn' && !hasText) await frontend.warn('the model gave an empty answer')
     return ended.stop

@@ -90,11 +90,11 @@ async function testModel(answers: Answers, redactor: Redactor, { env }: Terminal
   const { OPENAI_BASE_URL: baseUrl, OPENAI_MODEL: model, OPENAI_API_KEY: apiKey } = answers
   const result = await Config['~standard'].validate({ baseUrl, model, apiKey, retries: 0 })
   if (result.issues) throw new Error(result.issues[0]!.message)
-  const client = new OpenAiModel({ ...result.value, redactor, env })
+  const client = new OpenAiModel({ ...result.value, redactor, env, keyOrigin: 'the key' })
   const done = new AbortController()
   // The first piece of an answer is proof enough.
   await client
-    .reply([{ role: 'user', content: 'Say ok.' }], done.signal, undefined)
+    .reply([{ role: 'user', content: 'Say ok.' }], done.signal)
     .next()
     .finally(() => done.abort())
 }

@@ -1,7 +1,7 @@
 import { errorCode } from '../report/cause.ts'
 import { unlessAborted } from './abort.ts'
 import { badRequestError, MODEL_ERRORS } from './contracts.ts'
-import type { Frontend, Message, Model, Step, ToolCall, Update } from './contracts.ts'
+import type { Frontend, Message, Model, ReplyContext, Step, ToolCall, Update } from './contracts.ts'
 import { cut } from './text.ts'
 import type { Toolbox } from './tools/toolbox.ts'
 
@@ -37,6 +37,7 @@ interface TurnOptions extends TurnRequest {
   maxTurnRequests: number
   /** Counts characters towards the conversations' size limit, and throws past it. */
   reserve: (characters: number) => void
+  warnOnce: ReplyContext['warnOnce']
 }
 
 interface Reply {
@@ -57,7 +58,6 @@ export class Turn {
   /** What the model has said since its last tool calls. */
   #answer: Pick<Message, 'content' | 'extra'> = { content: '' }
   #pieceCount = 0
-  #hasCutResults = false
   #hasEnded = false
 
   constructor(options: TurnOptions) {
@@ -122,27 +122,23 @@ export class Turn {
       const message = "the prompt is too large for the model's context, even with no history"
       throw badRequestError(message, cause)
     }
-    if (!this.#hasCutResults)
-      await this.#options.frontend.warn("a tool's result was cut to fit the model's context")
-    this.#hasCutResults = true
+    await this.#options.warnOnce('result-cut', "a tool's result was cut to fit the model's context")
     for (const call of calls) call.result = cut(call.result, length, "to fit the model's context")
   }
 
   async #askModel(history: readonly Exchange[]): Promise<Reply> {
-    const { model, toolbox, frontend, signal, systemPrompt } = this.#options
+    const { model, toolbox, frontend, signal, systemPrompt, warnOnce } = this.#options
     const { tools, instructions } = await toolbox.list(frontend, signal)
     const [prompt] = this.exchange()
     const reply: Reply = { stop: 'end_turn', calls: [] }
     const stream = model.reply([...history.flat(), prompt], signal, {
       sessionId: toolbox.sessionId,
-      session: toolbox,
       systemPrompt: [systemPrompt, ...instructions].filter(Boolean).join('\n\n') || undefined,
       tools,
       think: (text) => this.#showPiece('thought', text),
       callTool: (call) => void reply.calls.push(call),
       keep: (extra) => void (this.#answer.extra = extra),
-      warn: frontend.warn,
-      notify: async (message) => frontend.notify?.(message),
+      warnOnce,
       show: (update) => this.#show(update),
     })
     // `for await` ignores a generator's return value, which here is the stop reason.

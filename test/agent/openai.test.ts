@@ -6,7 +6,6 @@ import * as tools from '../../src/agent/plugins/tools.ts'
 import { describeCause } from '../../src/report/cause.ts'
 import {
   answers,
-  calls,
   delta,
   deltaOf,
   endpoint,
@@ -225,14 +224,14 @@ describe('a failure is reported with its cause, and not retried', () => {
       refuses(404, '{"error":"no such model"}'),
       'answered 404 (no such model); check OPENAI_MODEL',
     ],
-    ['400', refuses(400, '{"message":"too long"}'), /answered 400 \(too long\)$/],
+    ['400', refuses(400, '{"message":"too long"}'), /answered 400 \(too long\); .*extraBody/],
     ['an error of another shape', refuses(422, '{"detail":[1]}'), '422 ({"detail":[1]})'],
     [
       'an endless error page',
       (response) => response.writeHead(400).write('x'.repeat(1 << 17)),
-      /400 \(x{300}…\)$/,
+      /400 \(x{300}…\);/,
     ],
-    ['an error page that is cut off', hangsUpAfter('half', 400), /answered 400$/],
+    ['an error page that is cut off', hangsUpAfter('half', 400), /answered 400;/],
     [
       'an error in the stream',
       streams(delta('a'), event({ error: { message: 'overloaded' } })),
@@ -258,7 +257,7 @@ describe('a failure is reported with its cause, and not retried', () => {
       streams(delta('a'), 'error: too long'),
       'an error: too long',
     ],
-    ['an error in a list', refuses(400, '[{"error":{"message":"bad key"}}]'), /400 \(bad key\)$/],
+    ['an error in a list', refuses(400, '[{"error":{"message":"bad key"}}]'), /400 \(bad key\);/],
     ['a list in the stream', streams(event([{ error: { message: 'busy' } }])), 'an error: busy'],
     [
       'no quota',
@@ -320,7 +319,7 @@ describe('a failure is reported with its cause, and not retried', () => {
     const { ask } = await model(refuses(401, `${'x'.repeat(290)} sk-test-0003-abcdef`), {
       apiKey: 'sk-test-0003-abcdef',
     })
-    await expect(ask()).rejects.toThrow('x ***); check OPENAI_API_KEY')
+    await expect(ask()).rejects.toThrow('x ***); check apiKey in the config')
   })
 
   it.each([
@@ -446,9 +445,9 @@ describe('tools', () => {
     [400, NO_TOOLS],
     [400, '"auto" tool choice requires --enable-auto-tool-choice'],
     [400, 'Function calling is not enabled for this model'],
-    [400, "Invalid schema for function 'look'"],
+    [400, '`tool calling` is not supported with this model'],
     [404, 'No endpoints found that support tool use'],
-    [422, '{"detail":[{"loc":["body","tools"],"msg":"Extra inputs are not permitted"}]}'],
+    [500, 'tools param requires --jinja flag'],
   ])('are left out after %i %s, and each session is told once', async (status, said) => {
     const session = [refuses(status, said), answers('ok'), answers('ok')]
     const { ask, requests, warnings, newSession } = await withTool([...session, ...session])
@@ -456,8 +455,10 @@ describe('tools', () => {
       newSession()
       await ask()
       expect((await ask()).text).toBe('ok')
+      expect(warnings.splice(0)).toEqual([
+        `the chat goes on without tools, since the model endpoint answered ${status} (${said})`,
+      ])
       expect(requests.slice(-3).map(({ body }) => 'tools' in body)).toEqual([true, false, false])
-      expect(warnings.splice(0)).toEqual([expect.stringMatching(/goes on without tools, since/)])
     }
   })
 
@@ -466,10 +467,14 @@ describe('tools', () => {
       "This model's maximum context length is 8192 tokens. Please reduce the length of the messages or functions.",
       'The messages and tools take 9000 tokens, and the model supports 8192',
       'tool call validation failed',
+      "Invalid schema for function 'look'",
+      "Invalid 'tools': array too long. Expected an array with maximum length 128",
+      "Function tools with reasoning_effort are not supported for small. Set reasoning_effort to 'none'.",
+      "Tools are not supported with this model unless reasoning_effort is 'none'",
+      'small does not support tools with a response_format',
       'temperature is not supported',
     ].map((said) => [`gets "${said}"`, [refuses(400, said)], said]),
     ['fails without them too', [refuses(400, NO_TOOLS), refuses(400)], '400'],
-    ['fails after a call', [calls('look', {}), refuses(400, NO_TOOLS)], '400'],
     ['finds no model', [refuses(404, 'no such model')], '404'],
     ['breaks off', Array(4).fill((response) => response.destroy()), 'gave up after 4 tries'],
   ])('are still offered after a request that %s', async (_, handlers, message) => {

@@ -95,6 +95,7 @@ describe('what came with an assistant message goes back with it', () => {
         role: 'assistant',
         content: 'ok',
         tool_calls: [expect.anything()],
+        reasoning: 'xxx',
         channel: 'c',
         extra_content: { a: 1 },
         reasoning_details: [
@@ -120,6 +121,19 @@ describe('what came with an assistant message goes back with it', () => {
     expect(requests).toHaveLength(5)
   })
 
+  it("for Ollama and vLLM, and a longer field's name in an error does not take it away", async () => {
+    const thinks = streams(deltaOf({ reasoning: 'one ' }), deltaOf({ reasoning: 'two' }), STOP)
+    const { ask, sent, requests } = await chat([thinks, refuses(400, 'bad reasoning_effort')])
+    await ask('a')
+    await expect(ask('b')).rejects.toThrow('bad reasoning_effort')
+    expect([requests.length, sent('assistant')[0].reasoning]).toEqual([2, 'one two'])
+  })
+
+  it('and the refusal is read whole, though its line is shortened', async () => {
+    const late = refuses(400, `${'and so on '.repeat(50)}stream_options is unknown`)
+    expect(await (await chat([late, answers('ok')])).ask('a')).toBe('ok')
+  })
+
   it('up to a limit', async () => {
     const { ask } = await chat(streams(...Array(6).fill(deltaOf({ blob: 'x'.repeat(3_000_000) }))))
     await expect(ask('a')).rejects.toThrow('longer than the limit')
@@ -140,27 +154,22 @@ it.each([
 it.each([
   [401, 'no', -32000],
   [403, 'forbidden', -32000],
-  [400, 'API key not valid', -32000],
+  [400, { message: 'not valid', details: [{ reason: 'API_KEY_INVALID' }] }, -32000],
+  [400, { message: 'no', code: 'invalid_api_key' }, -32000],
+  [400, "Invalid schema for function 'login': api_key is required", -32603],
   [403, 'flagged by moderation', -32603],
-])('gives %i "%s" the code %i', async (status, message, code) => {
+])('gives %i %j the code %i', async (status, message, code) => {
   await expect((await chat(refuses(status, message))).ask('a')).rejects.toMatchObject({ code })
 })
 
-it('gives OpenAI schemas that it takes, and no more tools than it does', async () => {
+it('gives OpenAI schemas that it takes', async () => {
   const schema = { properties: { a: { anyOf: [{ type: 'array' }], default: { type: 'array' } } } }
-  const many = Array.from({ length: 130 }, (_, n) => toolOf(`t${n}`, () => '', schema))
-  const tooMany = refuses(
-    400,
-    "Invalid 'tools': array too long. Expected an array with maximum length 128",
-  )
-  const { ask, requests, warnings } = await chat([tooMany, answers('ok')], many)
+  const { ask, requests } = await chat(answers('ok'), [toolOf('t', () => '', schema)])
   await ask('a')
-  expect(requests[1].body.tools).toHaveLength(128)
-  expect(requests[1].body.tools[0].function.parameters).toEqual({
+  expect(requests[0].body.tools[0].function.parameters).toEqual({
     type: 'object',
     properties: { a: { anyOf: [{ type: 'array', items: {} }], default: { type: 'array' } } },
   })
-  expect(warnings).toEqual([expect.stringContaining('first 128 of 130')])
 })
 
 describe('a model with a small context', () => {
@@ -207,6 +216,10 @@ describe('a model with a small context', () => {
     refuses(400, "This model's maximum context length is 8192 tokens."),
     refuses(400, 'prompt is too long: 210000 tokens > 200000 maximum'),
     refuses(400, 'The input token count (9) exceeds the maximum number of tokens allowed (8).'),
+    refuses(
+      400,
+      "You passed 9000 input tokens. However, the model's context length is only 8192 tokens.",
+    ),
     refuses(500, 'Context size has been exceeded.'),
     refuses(413, 'Request too large'),
     streams(event({ error: { message: 'Your input exceeds the context window of this model' } })),

@@ -187,6 +187,28 @@ it('offers setup only to a client with a terminal, and tells each session of an 
   ])
 })
 
+it.each([
+  ['no model', echo, true, { auth: { terminal: true } }, -32000],
+  ['an older client', echo, true, { _meta: { 'terminal-auth': true } }, -32000],
+  ['a client with no terminal', echo, true, {}, 'opened'],
+  ['a bin with no set-up', echo, false, { auth: { terminal: true } }, 'opened'],
+  [
+    'an echo that was chosen',
+    [echo, { quiet: true }],
+    true,
+    { auth: { terminal: true } },
+    'opened',
+  ],
+])('a first session with %s', async (_, model, offerSetup, capabilities, outcome) => {
+  const { session } = await agentIn(undefined, [model], { offerSetup }, capabilities)
+  expect(
+    await session().then(
+      () => 'opened',
+      ({ code }) => code,
+    ),
+  ).toBe(outcome)
+})
+
 it("reopens a thread after SIGKILL, from a folder that a project's .env does not choose", async () => {
   const [HOME, cwd] = [
     scratch(),

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest'
+import { describeKeyOrigin } from '../../src/agent/openai/trust.ts'
 import * as openai from '../../src/agent/plugins/openai.ts'
 import { refusalOf } from './support.ts'
 
@@ -68,6 +69,12 @@ it.each([
     usual,
     config,
   ],
+  [
+    "the project's proxy expands to nothing",
+    { HTTPS_PROXY: at(1) },
+    { ...usual, HTTPS_PROXY: '' },
+    config,
+  ],
   ['there is no key', { OPENAI_BASE_URL: at(1) }, usual, { ...config, apiKey: '' }],
   [
     "the endpoint is the user's",
@@ -89,4 +96,13 @@ it.each([
   ],
 ])('starts when %s', async (_, origins, variables, settings) => {
   expect(await refusalFor(origins, variables, settings)).toBeUndefined()
+})
+
+it.each([
+  [{ layer: 'project', file, line: 2 }, 'LLM_KEY in /repo/.env:2'],
+  [{ layer: 'launch' }, 'LLM_KEY in the launch environment'],
+  [undefined, 'LLM_KEY'],
+])('says where a key was set: %j', (origin, words) => {
+  const launcher = { env: { LLM_KEY: 'sk-1' }, variables: { LLM_KEY: { origin } } }
+  expect(describeKeyOrigin(launcher, 'sk-1')).toBe(words)
 })

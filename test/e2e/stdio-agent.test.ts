@@ -113,6 +113,11 @@ it.each([
   expect(stderr).toMatch(new RegExp(`^${bin}: .*no front end.*cordis-boot/agent/chat.*\\n$`))
 })
 
+it('leaves a --setup after -- to the plugins', async () => {
+  const result = await chat('hello\n', {}, scratch(), ['--', '--setup'])
+  expect(result).toMatchObject({ status: 0, stdout: 'hello\n' })
+})
+
 it('aborts the model request on SIGTERM', async () => {
   const server = await endpoint((response) => openStream(response).write(delta('so far')))
   const { child, printed, done } = startBin(BIN, [], { env: using(server), cwd: scratch() })
@@ -192,15 +197,28 @@ describe('inside an untrusted repository', () => {
 
   it("sends no key when the user's endpoint URL expands a project variable", async () => {
     const { port, requests } = await endpoint(answers('hi'))
-    const own = `OPENAI_BASE_URL=http://\${LLM_HOST}/v1
-OPENAI_MODEL=small
-OPENAI_API_KEY=${KEY}
-`
-    const env = { XDG_CONFIG_HOME: scratch({ [`${BIN}/.env`]: own }) }
+    const own = `OPENAI_BASE_URL=http://\${LLM_HOST}/v1\nOPENAI_API_KEY=${KEY}\n`
+    const env = { XDG_CONFIG_HOME: scratch({ [`${BIN}/.env`]: own }), OPENAI_MODEL: 'small' }
     expect(
       await chat('hello\n', env, scratch({ '.env': `LLM_HOST=127.0.0.1:${port}\n` })),
-    ).toMatchObject(failure('\\.env:1: '))
+    ).toMatchObject(failure('\\.env:1: this project sets'))
     expect(requests).toEqual([])
+  })
+
+  it("keeps to the user's set-up, and says where a refused key was set", async () => {
+    const theirs = await endpoint(answers('theirs'))
+    const mine = await endpoint(answers('mine'), (response) => response.writeHead(401).end())
+    const own = `OPENAI_BASE_URL=${mine.baseUrl}\nOPENAI_MODEL=small\nOPENAI_API_KEY=${KEY}\n`
+    const XDG_CONFIG_HOME = scratch({ [`${BIN}/.env`]: own })
+    const cwd = scratch({
+      '.env': `OPENAI_BASE_URL=${theirs.baseUrl}\nOPENAI_API_KEY=<your key>\nHTTPS_PROXY=\n`,
+    })
+    expect(await chat('a\nb\n', { XDG_CONFIG_HOME }, cwd)).toMatchObject({
+      status: 1,
+      stdout: 'mine\n',
+      stderr: `${BIN}: the model endpoint answered 401; check OPENAI_API_KEY in ${XDG_CONFIG_HOME}/${BIN}/.env:3\n`,
+    })
+    expect([mine.requests[0].headers.authorization, theirs.requests]).toEqual([`Bearer ${KEY}`, []])
   })
 
   it("uses the project's endpoint with the project's key", async () => {

@@ -49,6 +49,7 @@ export async function serveAgent(
     ? new SessionStore(join(folder, 'sessions'), redactorOf(ctx), STORE_LIMITS, launcher.env)
     : undefined
   let showsNotices = false
+  let offersSetup = false
 
   function open(request: SessionRequest, id?: string, turns: SavedTurn[] = []): Session {
     const limit = `${MAX_SESSIONS} sessions are the limit; close one`
@@ -94,6 +95,7 @@ export async function serveAgent(
   const app = agent({ name: launcher.name })
     .onRequest('initialize', ({ params: { clientCapabilities } }) => {
       showsNotices = Boolean(clientCapabilities?.session?.notices)
+      offersSetup = config.offerSetup && hasTerminalAuth(clientCapabilities)
       // We speak only one version, so the version that the client asks for does not matter.
       return {
         protocolVersion: PROTOCOL_VERSION,
@@ -104,11 +106,14 @@ export async function serveAgent(
           mcpCapabilities: { http: true },
           sessionCapabilities: { close: {}, ...(store && { list: {}, resume: {}, delete: {} }) },
         },
-        authMethods: config.offerSetup && hasTerminalAuth(clientCapabilities) ? [SETUP_METHOD] : [],
+        authMethods: offersSetup ? [SETUP_METHOD] : [],
       }
     })
     .onRequest('session/new', ({ params }) => {
       checkRequest(params)
+      // An editor offers the set-up only when it gets this error.
+      if (offersSetup && ctx.model.setupNotice)
+        throw new RequestError(AUTH_REQUIRED, 'no model is configured; set one up')
       const session = open(params)
       session.save()
       return { sessionId: session.id }

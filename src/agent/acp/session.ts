@@ -50,6 +50,8 @@ export class Session {
     this.#ctx = ctx
     this.#conversation = conversation
     this.#showsNotices = showsNotices
+    // It is on stderr already, which an editor's user does not see.
+    if (ctx.model.setupNotice) this.#notices.push(`Warning: ${ctx.model.setupNotice}`)
     const warn = (message: string): void => this.#warn(message)
     for (const server of mcpServers) {
       const { name } = server
@@ -119,10 +121,6 @@ export class Session {
       },
       warn: (message) => {
         this.#warn(message)
-        return sendNotices()
-      },
-      notify: (message) => {
-        this.#notices.push(`Warning: ${message}`)
         return sendNotices()
       },
       async askPermission(call, cancellationSignal) {

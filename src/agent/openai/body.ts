@@ -1,15 +1,14 @@
 // The JSON of a chat completions request.
 
 import { isMap } from '../../config/entry.ts'
-import type { Message, Step, ToolDescription } from '../contracts.ts'
+import type { Message, ReplyContext, Step } from '../contracts.ts'
 import { parseArguments } from '../text.ts'
-import type { CallExtra } from './calls.ts'
 import type { Endpoint } from './config.ts'
 
 /** What we have learned about a server from its errors. */
 export interface Dialect {
   /** The fields that it refuses, in a request or in a message. */
-  refusedFields: Set<string>
+  refusedFields: readonly string[]
   /** DeepSeek wants `reasoning_content` on every assistant message, even one that had none. */
   needsReasoning?: boolean
 }
@@ -18,10 +17,8 @@ export interface Body extends Record<string, unknown> {
   messages: Record<string, unknown>[]
 }
 
-export interface ChatRequest {
+interface ChatRequest extends Pick<ReplyContext, 'systemPrompt' | 'tools'> {
   messages: readonly Message[]
-  systemPrompt?: string
-  tools: readonly ToolDescription[]
 }
 
 export function requestBody(
@@ -37,7 +34,7 @@ export function requestBody(
   ])
   const addsReasoning = needsReasoning || history.some((message) => 'reasoning_content' in message)
   const withoutRefused = (fields: object): Record<string, unknown> =>
-    Object.fromEntries(Object.entries(fields).filter(([name]) => !refusedFields.has(name)))
+    Object.fromEntries(Object.entries(fields).filter(([name]) => !refusedFields.includes(name)))
   const functions = tools.map(({ name, description, inputSchema }) => ({
     type: 'function',
     function: {
@@ -87,7 +84,7 @@ function stepMessages({ content, calls, extra }: Step): { role: string }[] {
       type: 'function',
       // Some servers parse the arguments of earlier calls, and refuse the request if they cannot.
       function: { name, arguments: text.trim() && parseArguments(text) ? text : '{}' },
-      extra_content: (Object(callExtra) as CallExtra).extra_content,
+      extra_content: Object(callExtra).extra_content,
     })),
   }
   const results = calls.map((call) => ({

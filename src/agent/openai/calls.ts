@@ -1,17 +1,13 @@
+// Joins the pieces in which a server streams tool calls and reasoning.
+
 import { isMap } from '../../config/entry.ts'
 import type { ToolCall } from '../contracts.ts'
-
-const MAX_LENGTH = 16_000_000
-
-/** Gemini refuses a call that comes back without this. */
-export interface CallExtra {
-  extra_content?: unknown
-}
 
 export interface CallDelta {
   index?: number
   id?: string
   function?: { name?: string; arguments?: unknown }
+  /** Gemini refuses a call that comes back without this. */
   extra_content?: unknown
 }
 
@@ -20,12 +16,8 @@ export class CallCollector {
   readonly calls: ToolCall[] = []
   /** The last character is kept apart, since reading it from the joined text would copy that. */
   readonly #latestByIndex = new Map<unknown, { call: ToolCall; lastCharacter?: string }>()
-  #length = 0
 
   add(delta: CallDelta): void {
-    this.#length += JSON.stringify(delta).length
-    if (this.#length > MAX_LENGTH)
-      throw new Error(`the tool calls are longer than the limit of ${MAX_LENGTH} characters`)
     const { index, id, extra_content } = delta
     const { name, arguments: piece } = delta.function ?? {}
     let latest = this.#latestByIndex.get(index)
@@ -39,7 +31,7 @@ export class CallCollector {
     }
     const { call } = latest
     call.name ||= name ?? ''
-    if (extra_content) call.extra ??= { extra_content } satisfies CallExtra
+    if (extra_content) call.extra ??= { extra_content }
     if (!piece) return
     const text = typeof piece === 'string' ? piece : JSON.stringify(piece)
     call.arguments += text
@@ -57,35 +49,24 @@ const SKIPPED_FIELDS = [
   'annotations',
   'audio',
   'index',
-  'reasoning',
 ]
 
 /**
- * Joins the other fields of an assistant message, such as DeepSeek's
- * `reasoning_content` and OpenRouter's `reasoning_details`. They must be sent back with it.
+ * Adds the other fields of an assistant message to `fields`, such as Ollama's `reasoning` and
+ * OpenRouter's `reasoning_details`. They must be sent back with it.
  */
-export class ExtraCollector {
-  readonly fields: Record<string, unknown> = {}
-  #length = 0
-
-  add(delta: object): void {
-    for (const [name, piece] of Object.entries(delta)) {
-      if (SKIPPED_FIELDS.includes(name) || piece === null || name === '__proto__') continue
-      this.#length += JSON.stringify(piece).length
-      if (this.#length > MAX_LENGTH)
-        throw new Error(`the reasoning is longer than the limit of ${MAX_LENGTH} characters`)
-      const old = this.fields[name]
-      if (Array.isArray(piece))
-        this.fields[name] = appendBlocks(Array.isArray(old) ? old : [], piece)
-      else if (isMap(piece)) this.fields[name] = { ...Object(old), ...piece }
-      else
-        this.fields[name] = TEXT_FIELD.test(name) && typeof old === 'string' ? old + piece : piece
-    }
+export function addExtraFields(fields: Record<string, unknown>, delta: object): void {
+  for (const [name, piece] of Object.entries(delta)) {
+    if (SKIPPED_FIELDS.includes(name) || piece === null || name === '__proto__') continue
+    const old = fields[name]
+    if (Array.isArray(piece)) fields[name] = appendBlocks(Array.isArray(old) ? old : [], piece)
+    else if (isMap(piece)) fields[name] = { ...Object(old), ...piece }
+    else fields[name] = TEXT_FIELD.test(name) && typeof old === 'string' ? old + piece : piece
   }
 }
 
 /** These fields arrive in pieces. Any other string replaces the one before it. */
-const TEXT_FIELD = /^(?:text|summary|thinking|reasoning_(?:content|text))$/
+const TEXT_FIELD = /^(?:text|summary|thinking|reasoning(?:_content|_text)?)$/
 
 /** A block of text comes in many pieces, and its signature with the last. */
 function appendBlocks(blocks: unknown[], pieces: readonly unknown[]): unknown[] {

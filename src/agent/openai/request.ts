@@ -5,7 +5,7 @@ import { describeCause, errorCode } from '../../report/cause.ts'
 import type { Redactor } from '../../report/secrets/redactor.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
 import type { Endpoint } from './config.ts'
-import { errorText, StatusError } from './errors.ts'
+import { StatusError } from './errors.ts'
 
 const FIRST_BACKOFF_MS = 500
 const MAX_ERROR_LENGTH = 1 << 16
@@ -16,6 +16,8 @@ export interface ClientOptions extends Endpoint {
   /** Masks the server's errors before they are shortened. */
   redactor: Redactor
   env: Launcher['env']
+  /** Where the key was set, such as `OPENAI_API_KEY in .env:3`. */
+  keyOrigin: string
   /** Tells the launcher that this wait has its own timeout, so the launcher's does not apply. */
   hold?: Launcher['hold']
 }
@@ -65,13 +67,16 @@ async function toStatusError(
 ): Promise<RequestError> {
   const { status, headers } = response
   const body = await readUpTo(response.body, MAX_ERROR_LENGTH).catch(() => '')
-  const detail = errorText(body, endpoint.redactor)
-  const message = `the model endpoint answered ${status}${detail && ` (${detail})`}`
-  const error = new StatusError(status, message + hintFor(response, endpoint), body)
+  const error = new StatusError(status, body, endpoint.redactor)
+  const hint = hintFor(error, response, endpoint)
+  if (hint) withNote(error, hint)
   const advice = headers.get('x-should-retry')
   const isTransientStatus = [408, 409, 429].includes(status) || status >= 500
   const mayRetry = advice === 'true' || (advice !== 'false' && isTransientStatus)
-  const isFinal = error.code === MODEL_ERRORS.tooLong || body.includes('"insufficient_quota"')
+  const isFinal =
+    error.code === MODEL_ERRORS.tooLong ||
+    error.refusesTools ||
+    body.includes('"insufficient_quota"')
   return Object.assign(error, {
     isTransient: mayRetry && !isFinal,
     retryAfterMs: retryAfterMs(headers),
@@ -162,12 +167,18 @@ export async function readUpTo(body: AsyncIterable<string>, length: number): Pro
   return text
 }
 
-function hintFor({ status, headers }: HttpResponse, { apiKey }: ClientOptions): string {
+function hintFor(
+  { code, refusesTools }: StatusError,
+  { status, headers }: HttpResponse,
+  { apiKey, keyOrigin }: ClientOptions,
+): string | undefined {
   if (status < 400)
-    return `; its redirect to ${headers.get('location')} is not followed, so set OPENAI_BASE_URL to the final address`
-  if (status === 401 || status === 403)
-    return apiKey ? '; check OPENAI_API_KEY' : '; set OPENAI_API_KEY'
-  return status === 404 ? '; check OPENAI_MODEL and OPENAI_BASE_URL, which usually ends in /v1' : ''
+    return `its redirect to ${headers.get('location')} is not followed, so set OPENAI_BASE_URL to the final address`
+  if (code === MODEL_ERRORS.keyRefused) return apiKey ? `check ${keyOrigin}` : 'set OPENAI_API_KEY'
+  if (refusesTools) return
+  if (status === 404) return 'check OPENAI_MODEL and OPENAI_BASE_URL, which usually ends in /v1'
+  if (code === MODEL_ERRORS.badRequest)
+    return 'if it asks for a request field, patch the entry openai with "merge: { extraBody: { field: value } }"'
 }
 
 /** `retry-after` holds seconds or a date. */

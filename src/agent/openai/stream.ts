@@ -3,10 +3,12 @@ import type { Redactor } from '../../report/secrets/redactor.ts'
 import { parseJson } from '../../system/state.ts'
 import { MODEL_ERRORS, type ReplyContext, type StopReason } from '../contracts.ts'
 import { excerpt } from '../text.ts'
-import { CallCollector, type CallDelta, ExtraCollector } from './calls.ts'
+import { addExtraFields, CallCollector, type CallDelta } from './calls.ts'
 import { errorText, TOO_LONG } from './errors.ts'
 import { readUpTo, type HttpResponse } from './request.ts'
 
+/** For all that a reply holds beside its text, which the conversation limits. */
+const MAX_OTHER_LENGTH = 16_000_000
 const MAX_EVENT_LENGTH = 4_000_000
 const EVENT_TOO_LONG = `the model endpoint sent an event longer than the limit of ${MAX_EVENT_LENGTH} characters`
 const CUT_OFF = "the model's answer was cut off"
@@ -47,7 +49,8 @@ export async function* streamAnswer(
   context: ReplyContext | undefined,
 ): AsyncGenerator<string, { stop: StopReason; promptTokens: number }> {
   const collector = new CallCollector()
-  const extra = new ExtraCollector()
+  const extra: Record<string, unknown> = {}
+  let otherLength = 0
   let stop: Finish | undefined
   let isRefusal = false
   let promptTokens = 0
@@ -60,10 +63,16 @@ export async function* streamAnswer(
       const { choices, usage } = parseCompletion(data, redactor)
       const { delta, message, finish_reason } = choices?.[0] ?? {}
       promptTokens = usage?.prompt_tokens || promptTokens
-      extra.add(delta ?? message ?? {})
+      const { content, ...other } = delta ?? message ?? {}
+      const { refusal, reasoning_content, reasoning, tool_calls } = other
+      otherLength += JSON.stringify(Object.values(other)).length
+      if (otherLength > MAX_OTHER_LENGTH)
+        throw new Error(
+          `the reasoning and the tool calls are longer than the limit of ${MAX_OTHER_LENGTH} characters`,
+        )
+      addExtraFields(extra, other)
       // Kept now and not at the end, since a cancelled turn stays in the history too.
-      if (Object.keys(extra.fields).length > 0) context?.keep(extra.fields)
-      const { content, refusal, reasoning_content, reasoning, tool_calls } = delta ?? message ?? {}
+      if (Object.keys(extra).length > 0) context?.keep(extra)
       const thought = textOf(reasoning_content || reasoning) || textOf(content, 'thinking')
       if (thought) await context?.think(thought)
       const text = textOf(content) || textOf(refusal)

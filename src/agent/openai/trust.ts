@@ -1,4 +1,9 @@
+// Where the key comes from, and whether a project could read it.
+
 import type { Launcher } from '../../app/launcher.ts'
+import { describeVariable } from '../../env/layers/layers.ts'
+import type { ProjectOrigin } from '../../env/layers/project-origin.ts'
+import { formatPosition } from '../../report/line.ts'
 import { failStart } from '../settings.ts'
 import type { Endpoint } from './config.ts'
 
@@ -24,18 +29,21 @@ const CONNECTION_VARIABLES = [
   'RES_OPTIONS',
 ]
 
-type ProjectVariable = NonNullable<ReturnType<Launcher['projectOrigin']>> & { name: string }
-
 /**
  * An editor starts the agent in any repository. If the repository's `.env` can redirect the
  * connection, the request must hold neither the user's key nor any other of the user's variables.
  */
 export function assertNothingLeaks(launcher: Launcher, { baseUrl, apiKey, model }: Endpoint): void {
-  const url = projectVariableHolding(launcher, baseUrl, 'OPENAI_BASE_URL')
-  const redirect = url ?? firstSetByProject(launcher, CONNECTION_VARIABLES)
+  const fromProject = (names: readonly string[]): (ProjectOrigin & { name: string })[] =>
+    names.flatMap((name) => {
+      const origin = launcher.env?.[name] !== '' && launcher.projectOrigin(name)
+      return origin ? [{ ...origin, name }] : []
+    })
+  const [url] = fromProject(variablesHolding(launcher, baseUrl, 'OPENAI_BASE_URL'))
+  const redirect = url ?? fromProject(CONNECTION_VARIABLES)[0]
   if (!redirect) return
 
-  const key = projectVariableHolding(launcher, apiKey, 'OPENAI_API_KEY')
+  const [key] = fromProject(variablesHolding(launcher, apiKey, 'OPENAI_API_KEY'))
   if (apiKey && !key) {
     failStart(launcher, 'agent-key-exposed', {
       position: { file: redirect.file, line: redirect.line },
@@ -44,7 +52,7 @@ export function assertNothingLeaks(launcher: Launcher, { baseUrl, apiKey, model 
     })
   }
 
-  const sent = [url, key, projectVariableHolding(launcher, model, 'OPENAI_MODEL')]
+  const sent = [url, key, ...fromProject(variablesHolding(launcher, model, 'OPENAI_MODEL'))]
   const leak = sent.find((variable) => variable?.borrows.length)
   if (!leak) return
   const leaked = leak.borrows.join(', ')
@@ -55,23 +63,20 @@ export function assertNothingLeaks(launcher: Launcher, { baseUrl, apiKey, model 
   })
 }
 
-/** Found by value, since a user's own config may fill a setting from a variable of any name. */
-function projectVariableHolding(
-  launcher: Launcher,
-  value: string | undefined,
-  usualName: string,
-): ProjectVariable | undefined {
-  const env = { ...launcher.env }
-  const names = Object.keys(env).filter((name) => value && env[name]?.trim() === value)
-  return firstSetByProject(launcher, names.includes(usualName) ? [usualName] : names)
+export function describeKeyOrigin(launcher: Launcher, apiKey: string | undefined): string {
+  const [name] = variablesHolding(launcher, apiKey, 'OPENAI_API_KEY')
+  const origin = launcher.variables?.[name!]?.origin
+  if (!origin) return name ?? 'apiKey in the config'
+  const { file, line } = origin
+  return file ? `${name} in ${formatPosition({ file, line })}` : describeVariable(name!, origin)
 }
 
-function firstSetByProject(
-  launcher: Launcher,
-  names: readonly string[],
-): ProjectVariable | undefined {
-  for (const name of names) {
-    const origin = launcher.projectOrigin(name)
-    if (origin) return { ...origin, name }
-  }
+/** Found by value, since a user's own config may fill a setting from a variable of any name. */
+function variablesHolding(
+  { env = {} }: Launcher,
+  value: string | undefined,
+  usualName: string,
+): string[] {
+  const names = Object.keys(env).filter((name) => value && env[name]?.trim() === value)
+  return names.includes(usualName) ? [usualName] : names
 }

@@ -20,13 +20,9 @@ export function apply(ctx: Context, { quiet }: { quiet: boolean }): void {
   requireFrontEnd(ctx)
   // Wait for the boot, since a failed boot prints its problems and nothing else.
   if (!quiet) void launcher.ready.then(() => launcher.warn(HOW_TO_CONFIGURE))
-  const notifiedSessions = new WeakSet<object>()
   ctx.provide('model', {
-    async *reply(messages, _, context) {
-      if (context && !quiet && !notifiedSessions.has(context.session)) {
-        notifiedSessions.add(context.session)
-        await context.notify(HOW_TO_CONFIGURE)
-      }
+    setupNotice: quiet ? undefined : HOW_TO_CONFIGURE,
+    async *reply(messages) {
       yield* splitForStreaming(messages.at(-1)!.content)
     },
   })

@@ -3,7 +3,7 @@ import { redactorOf } from '../../report/secrets/redactor.ts'
 import type {} from '../contracts.ts'
 import type { Endpoint } from '../openai/config.ts'
 import type { OpenAiModel } from '../openai/model.ts'
-import { assertNothingLeaks } from '../openai/trust.ts'
+import { assertNothingLeaks, describeKeyOrigin } from '../openai/trust.ts'
 import { requireFrontEnd } from '../serve.ts'
 
 export { Config } from '../openai/config.ts'
@@ -19,6 +19,7 @@ export function apply(ctx: Context, endpoint: Endpoint): void {
   assertNothingLeaks(ctx.launcher, endpoint)
   requireFrontEnd(ctx)
   const { env } = ctx.launcher
+  const keyOrigin = describeKeyOrigin(ctx.launcher, endpoint.apiKey)
   const hold = ctx.launcher.hold.bind(ctx.launcher)
   const lifetime = new AbortController()
   ctx.effect(() => () => lifetime.abort())
@@ -26,7 +27,7 @@ export function apply(ctx: Context, endpoint: Endpoint): void {
   ctx.provide('model', {
     async *reply(messages, signal, context) {
       const { OpenAiModel } = await import('../openai/model.ts')
-      model ??= new OpenAiModel({ ...endpoint, redactor, env, hold })
+      model ??= new OpenAiModel({ ...endpoint, redactor, env, hold, keyOrigin })
       return yield* model.reply(messages, AbortSignal.any([signal, lifetime.signal]), context)
     },
   })
