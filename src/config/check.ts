@@ -29,6 +29,9 @@ type Shape = [isValid: (value: unknown) => boolean, expected: string]
 const isBoolean = (value: unknown): boolean =>
   typeof value === 'boolean' || value === 0 || value === 1
 
+const meansTrue = (value: unknown): boolean =>
+  value === true || value === 1 || (typeof value === 'string' && /^(?:true|yes|on)$/i.test(value))
+
 const isListOfText = (value: unknown): boolean =>
   Array.isArray(value) && value.every((item) => typeof item === 'string')
 
@@ -39,7 +42,7 @@ const SHAPES: Record<string, Shape> = {
   optional: [isBoolean, 'true or false'],
   mayWait: [isBoolean, 'true or false'],
   disabled: [
-    (value) => isBoolean(value) || isExpression(value),
+    (value) => isBoolean(value) || meansTrue(value) || isExpression(value),
     'true, false or a !!js expression',
   ],
   inject: [(value) => isListOfText(value) || isPlainMap(value), 'a list of service names'],
@@ -123,7 +126,7 @@ function unknownKeyFaults(
     return [{ code, text, hint: 'add the space' }]
   }
   const text = `has the key "${key}", which the loader would ignore`
-  if (/^enabled?$/.test(key) && map[key] !== true && !('disabled' in map))
+  if (/^enabled?$/.test(key) && !meansTrue(map[key]) && !('disabled' in map))
     return [{ code, text, hint: 'write "disabled: true" to switch an entry off' }]
   // Tools mark their own keys with $ or _.
   if (!/^[a-z]/i.test(key)) return []
@@ -132,7 +135,8 @@ function unknownKeyFaults(
   )
   const meant = MISTAKEN_FOR.get(key) ?? nearest(key, candidates)
   if (!meant || !known.includes(meant) || meant in map) return []
-  const severity = meant === 'disabled' && map[key] ? 'error' : 'warning'
+  const switchesOff = meant === 'disabled' && (meansTrue(map[key]) || isExpression(map[key]))
+  const severity = switchesOff ? 'error' : 'warning'
   return [{ code, text, hint: `did you mean "${meant}"?`, severity }]
 }
 

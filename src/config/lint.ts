@@ -182,10 +182,12 @@ function misreadNumber(
 
 /** For a number past the safe range. `1e18` and `6.02e23` are meant so, while `4821e37` is an id. */
 function isRounded(size: number, written: string): boolean {
-  if (/^\d+e\d+$/i.test(written)) return size === Infinity || /^\d\d/.test(written)
-  if (/^0[box][\da-f]+$/i.test(written))
-    return size === Infinity || BigInt(written) !== BigInt(size)
-  return /^\d+$/.test(written) && written !== String(size)
+  const [, digits, exponent] = /^(0[box][\da-f]+$|\d+)(e\d+)?$/i.exec(written) ?? []
+  if (!digits || size === Infinity) return digits !== undefined
+  if (exponent) return digits.length > 1
+  // A number may hold an integer exactly, and print other digits.
+  const isPrintedInFull = /^\d+$/.test(digits) && size < 1e21
+  return BigInt(digits) !== BigInt(isPrintedInFull ? String(size) : size)
 }
 
 /** Inside a longer text `${NAME}` may be for a template, so it only warns, and only if it is set. */

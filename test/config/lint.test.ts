@@ -133,6 +133,7 @@ describe('an integer that would be rounded', () => {
   it.each([
     '1e18',
     '1e100',
+    '1000000000000000000000',
     '6.02e23',
     '.inf',
     '.nan',
@@ -256,6 +257,7 @@ it.each([
   ['confg: {}', 'did you mean "config"'],
   ['options: {}', 'did you mean "config"'],
   ['ID: x', 'did you mean "id"'],
+  ['disables: [b]', 'did you mean "disabled"'],
   ['disable: false', 'did you mean "disabled"'],
 ])('only warns of %s', (rest, text) => {
   expect(linesOf(`- { name: a, ${rest} }`)).toEqual(aWarning(text))

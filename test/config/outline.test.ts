@@ -114,6 +114,8 @@ describe('an entry', () => {
     '---\n- name: a\n---\n',
     '- { name: a, label: x, uid: 1, if: 2, $disabled: true, _config: 1, enabled: true, patch: 1 }',
     '- { name: a, names: [b], disabled: 0, inject: { db: {} }, isolate: ~, id: "" }',
+    '- { name: a, disabled: yes }',
+    '- { name: a, enabled: 1 }',
     '- name: cordis:group',
     '- { name: ./own-group.js, group: true, config: [{ name: a }] }',
     '- { name: ./own-group.js, group: true, config: { size: 1 } }',

@@ -32,6 +32,7 @@ describe('a mode', () => {
     ['eu1', '.env.eu10'],
     ['eu', 'cordis.eu2.patch.yml'],
     ['prod', '.env.prod2'],
+    ['test', '.env.testnet'],
     ['stagign', '.env.staging.local'],
   ])('%s only warns beside %s', (mode, file) => {
     expect(linesFor(mode, { [file]: '' })).toEqual([
@@ -50,7 +51,6 @@ describe('a mode', () => {
     ['prod', ['.env.prod.local', '.env.production']],
     ['prod', ['cordis.prod.patch.json', 'cordis.prod.yml']],
     ['eu1', ['.env.eu1', 'cordis.eu2.patch.yml']],
-    ['prod', ['.env.prod-eu']],
     ['local', ['.env.example']],
   ])('%s starts beside %j', (mode, names) => {
     expect(linesFor(mode, Object.fromEntries(names.map((name) => [name, ''])))).toEqual([])

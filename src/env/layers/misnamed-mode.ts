@@ -8,6 +8,8 @@ import { nearest } from '../../report/suggest.ts'
 
 /** Words of a file's name that are no part of a mode. Notepad adds `.txt`. */
 const FILLERS = ['env', 'local', 'patch', 'yml', 'yaml', 'json', 'txt']
+/** These are often shortened. Any other prefix may be a mode of its own, as `test` is of `testnet`. */
+const USUAL_MODES = ['development', 'testing', 'integration', 'acceptance', 'staging', 'production']
 
 /**
  * Looks in `folders` for a file of the mode under none of the `names` that are read, such as
@@ -26,9 +28,12 @@ export function misnamedModeFile(
   if (files.some((file) => names.includes(basename(file)))) return []
   const own = modeIn(mode)
   const modeOf = (file: string): string => modeIn(basename(file), stem)
-  const same = files.find((file) => isSameMode(own, modeOf(file)) && isCandidate(file))
-  // Modes such as `eu1` and `eu2` are alike too, so a near miss only warns.
-  const file = same ?? files.find((one) => nearest(own, [modeOf(one)]) && isCandidate(one))
+  const find = (matches: (other: string) => unknown): string | undefined =>
+    files.find((file) => modeOf(file) && matches(modeOf(file)) && isCandidate(file))
+  const same = find((other) => inFull(other) === inFull(own))
+  // Modes such as `eu1` and `eu2` are alike too, so likeness only warns.
+  const isLonger = (other: string): boolean => other.startsWith(mode) && !other.includes('-')
+  const file = same ?? find((other) => nearest(own, [other]) ?? isLonger(other))
   if (file === undefined) return []
   const orMeant = modeOf(file) === own ? '' : `, or did you mean the mode "${modeOf(file)}"?`
   const message = `this file is not read in the mode "${mode}"`
@@ -46,9 +51,7 @@ function modeIn(name: string, stem = ''): string {
     .join('-')
 }
 
-/** One may shorten the other, as `prod` or `stage` does. `prod2` and `prod-eu` are other modes. */
-function isSameMode(a: string, b: string): boolean {
-  const shortens = (short: string, long: string): boolean =>
-    short.length > 2 && /^[a-z]+$/.test(long) && long.startsWith(short.replace(/^stage$/, 'stag'))
-  return (a !== '' && a === b) || shortens(a, b) || shortens(b, a)
+function inFull(mode: string): string {
+  const start = mode === 'stage' ? 'stag' : mode
+  return USUAL_MODES.find((usual) => start.length > 2 && usual.startsWith(start)) ?? mode
 }
