@@ -1,9 +1,16 @@
 import type { Context } from 'cordis'
-import { describeCause, errorCode } from '../report/cause.ts'
-import { badRequestError, MODEL_ERRORS, type Step, type Update } from './contracts.ts'
+import { describeCause } from '../report/cause.ts'
+import { badRequestError } from './contracts.ts'
 import { optionalText, wholeNumber } from './settings.ts'
 import { Toolbox } from './tools/toolbox.ts'
-import { type Exchange, Turn, type TurnRequest, type TurnStop } from './turn.ts'
+import {
+  type Exchange,
+  exchangeOf,
+  Turn,
+  type TurnRequest,
+  type TurnResult,
+  type TurnStop,
+} from './turn.ts'
 
 /** For all of an agent's conversations together. */
 const MAX_CHARACTERS = 32_000_000
@@ -18,19 +25,15 @@ export const CONVERSATION_SETTINGS = {
   maxTurnRequests: wholeNumber(1, 1000, 25),
 }
 
-export interface EndedTurn {
+/** Its steps are not masked. */
+export interface EndedTurn extends Pick<TurnResult, 'updates' | 'steps'> {
   /** Counts up in the order of asking, across all conversations. */
   turn: number
   /** The number of the previous turn in this conversation's history. */
   after?: number
   prompt: string
-  updates: Update[]
-  /** The tool calls and their results, unmasked. */
-  steps: Step[]
   stop?: TurnStop
   error?: string
-  /** Unset if the turn was left out of the history. */
-  exchange?: Exchange
 }
 
 declare module 'cordis' {
@@ -68,20 +71,22 @@ export class Conversation {
   }
 
   /** Adds a turn that an earlier process saved. */
-  restore({ updates, exchange }: Pick<EndedTurn, 'updates' | 'exchange'>): void {
-    for (const update of updates) if (update.type === 'call') this.#toolbox.continueAfter(update.id)
-    if (!exchange) return
+  restore(prompt: string, turn: TurnResult): void {
+    for (const update of turn.updates)
+      if (update.type === 'call') this.#toolbox.continueAfter(update.id)
+    if (turn.isLeftOut) return
+    const exchange = exchangeOf(prompt, turn)
     const characters = JSON.stringify(exchange).length
     this.#history.push({ exchange, characters })
     this.#addCharacters(characters)
   }
 
-  async ask(request: TurnRequest, onEnd?: (turn: EndedTurn) => void): Promise<TurnStop> {
+  async ask(request: TurnRequest): Promise<TurnStop> {
     // A queued prompt takes memory too. Once its turn starts, the turn counts it.
     this.#reserve(request.prompt.length)
     const result = this.#queue.then(() => {
       this.#addCharacters(-request.prompt.length)
-      return request.signal.aborted ? 'cancelled' : this.#runTurn(request, onEnd)
+      return request.signal.aborted ? 'cancelled' : this.#runTurn(request)
     })
     // The error is dropped, since its stack would keep the whole turn in memory.
     this.#queue = result.catch(() => {})
@@ -94,7 +99,7 @@ export class Conversation {
     this.#addCharacters(-this.#characters)
   }
 
-  async #runTurn(request: TurnRequest, onEnd?: (turn: EndedTurn) => void): Promise<TurnStop> {
+  async #runTurn(request: TurnRequest): Promise<TurnStop> {
     const { prompt, frontend } = request
     const warnOnce = async (topic: string, message: string): Promise<void> => {
       if (this.#warnedTopics.has(topic)) return
@@ -113,26 +118,20 @@ export class Conversation {
     const { updates, steps } = turn
     const number = ++this.#totals.turns
     const ended: EndedTurn = { turn: number, after: this.#previousTurn, prompt, updates, steps }
-    let wasRefused = false
     try {
       ended.stop = await turn.run()
-      wasRefused = ended.stop === 'refusal'
     } catch (error) {
       ended.error = describeCause(error)
-      wasRefused = errorCode(error) === MODEL_ERRORS.badRequest
       throw error
     } finally {
       const dropped = this.#history.splice(0, turn.droppedTurns)
       for (const { characters } of dropped) this.#addCharacters(-characters)
-      // Left in the history, a refused prompt would get every later prompt refused too.
-      if (wasRefused && steps.length === 0) {
+      if (turn.isLeftOut) {
         this.#addCharacters(-turn.characters)
       } else {
-        ended.exchange = turn.exchange()
-        this.#history.push({ exchange: ended.exchange, characters: turn.characters })
+        this.#history.push({ exchange: exchangeOf(prompt, turn), characters: turn.characters })
         this.#previousTurn = number
       }
-      onEnd?.(ended)
       this.#ctx.emit('agent/turn-end', ended)
     }
     if (turn.droppedTurns > 0)

@@ -16,16 +16,40 @@ export const TURN_STOPS = [
 ] as const
 export type TurnStop = (typeof TURN_STOPS)[number]
 
+/** A tool's result is never cut to less than this. */
+const MIN_CUT_LENGTH = 200
+
 /** A prompt and its answer. */
 export type Exchange = readonly [Message, Message]
 
-/** A tool's result is never cut to less than this. */
-const MIN_CUT_LENGTH = 200
+type Said = Pick<Message, 'content' | 'extra'>
+type FinishedCall = Step['calls'][number]
+
+/** What a turn has done so far. */
+export interface TurnResult {
+  /** Everything that the front end showed, with adjacent pieces of text joined. */
+  updates: Update[]
+  steps: (Said & { calls: FinishedCall[] })[]
+  /** What the model has said since its last tool calls. */
+  answer: Said
+  /** In the history, a refused prompt would get every later prompt refused too. */
+  isLeftOut?: boolean
+}
+
+/** What is new in a turn's result. Saved sessions store these. */
+export interface TurnPart extends Partial<Pick<TurnResult, 'answer' | 'isLeftOut'>> {
+  updates: Update[]
+  call?: FinishedCall
+  /** With the first call of a step: what the model said in it. */
+  reply?: Said
+}
 
 export interface TurnRequest {
   prompt: string
   signal: AbortSignal
   frontend: Frontend
+  /** Called as the turn starts, after each tool call, and as it ends. */
+  save?: (part: TurnPart) => void
 }
 
 interface TurnOptions extends TurnRequest {
@@ -46,17 +70,17 @@ interface Reply {
 }
 
 /** The agent's loop for one prompt: ask the model, run the tools that it calls, and ask again. */
-export class Turn {
-  /** Everything that the front end showed, with adjacent pieces of text joined. */
+export class Turn implements TurnResult {
   readonly updates: Update[] = []
-  readonly steps: Step[] = []
+  readonly steps: TurnResult['steps'] = []
+  answer: Said = { content: '' }
+  isLeftOut = false
   /** How many of the oldest turns had to be left out to fit the model's context. */
   droppedTurns = 0
   /** How many characters this turn has reserved. */
   characters = 0
   readonly #options: TurnOptions
-  /** What the model has said since its last tool calls. */
-  #answer: Pick<Message, 'content' | 'extra'> = { content: '' }
+  #savedUpdates = 0
   #pieceCount = 0
   #hasEnded = false
 
@@ -64,19 +88,16 @@ export class Turn {
     this.#options = options
   }
 
-  exchange(): Exchange {
-    const prompt: Message = { role: 'user', content: this.#options.prompt }
-    if (this.steps.length > 0) prompt.steps = [...this.steps]
-    return [prompt, { role: 'assistant', ...this.#answer }]
-  }
-
   /** Ends as soon as the signal aborts, even if the model or a tool ignores it. */
   async run(): Promise<TurnStop> {
     const { prompt, signal, maxTurnRequests } = this.#options
+    let isRefused = false
     try {
       this.#reserve(prompt.length)
+      this.#save({})
       for (let requests = 1; ; requests++) {
         const { stop, calls } = await unlessAborted(this.#askWithinContext(), signal)
+        isRefused = stop === 'refusal'
         // The calls of a reply that was cut short may be incomplete.
         if (stop !== 'end_turn' || calls.length === 0) return stop
         // No request is left in which the model could read the results.
@@ -86,10 +107,19 @@ export class Turn {
       }
     } catch (error) {
       if (signal.aborted) return 'cancelled'
+      isRefused = errorCode(error) === MODEL_ERRORS.badRequest
       throw error
     } finally {
       this.#hasEnded = true
+      // Keep the calls that ran even if the turn fails, or the model might repeat them.
+      this.isLeftOut = isRefused && this.steps.length === 0
+      this.#save(this.isLeftOut ? { isLeftOut: true } : { answer: this.answer })
     }
+  }
+
+  #save(part: Omit<TurnPart, 'updates'>): void {
+    this.#options.save?.({ updates: this.updates.slice(this.#savedUpdates), ...part })
+    this.#savedUpdates = this.updates.length
   }
 
   /**
@@ -129,7 +159,7 @@ export class Turn {
   async #askModel(history: readonly Exchange[]): Promise<Reply> {
     const { model, toolbox, frontend, signal, systemPrompt, warnOnce } = this.#options
     const { tools, instructions } = await toolbox.list(frontend, signal)
-    const [prompt] = this.exchange()
+    const [prompt] = exchangeOf(this.#options.prompt, this)
     const reply: Reply = { stop: 'end_turn', calls: [] }
     const stream = model.reply([...history.flat(), prompt], signal, {
       sessionId: toolbox.sessionId,
@@ -137,7 +167,7 @@ export class Turn {
       tools,
       think: (text) => this.#showPiece('thought', text),
       callTool: (call) => void reply.calls.push(call),
-      keep: (extra) => void (this.#answer.extra = extra),
+      keep: (extra) => void (this.answer.extra = extra),
       warnOnce,
       show: (update) => this.#show(update),
     })
@@ -159,20 +189,15 @@ export class Turn {
     const fields = calls.flatMap((call) => [call.id, call.name, call.arguments])
     if (fields.some((field) => typeof field !== 'string'))
       throw new Error("a tool call's id, name and arguments must be strings")
-    const finished = []
-    try {
-      for (const call of calls) {
-        this.#reserve(JSON.stringify(call).length)
-        const result = await toolbox.run(call, frontend, signal)
-        finished.push({ ...call, result })
-        this.#reserve(result.length)
-      }
-    } finally {
-      // Keep the calls that ran even if the turn fails, or the model might repeat them.
-      if (finished.length > 0) {
-        this.steps.push({ ...this.#answer, calls: finished })
-        this.#answer = { content: '' }
-      }
+    for (const [index, asked] of calls.entries()) {
+      this.#reserve(JSON.stringify(asked).length)
+      const call = { ...asked, result: await toolbox.run(asked, frontend, signal) }
+      const reply = index === 0 ? this.answer : undefined
+      if (reply) this.steps.push({ ...reply, calls: [] })
+      this.steps.at(-1)!.calls.push(call)
+      this.answer = { content: '' }
+      this.#save({ reply, call })
+      this.#reserve(call.result.length)
     }
   }
 
@@ -188,7 +213,7 @@ export class Turn {
     if (++this.#pieceCount > MAX_PIECES)
       throw badRequestError(`the answer has more pieces than the limit of ${MAX_PIECES}`)
     this.#reserve(text.length)
-    if (type === 'text') this.#answer.content += text
+    if (type === 'text') this.answer.content += text
     if (text) await this.#show({ type, text })
   }
 
@@ -199,6 +224,13 @@ export class Turn {
     else this.updates.push({ ...update })
     await this.#options.frontend.show(update)
   }
+}
+
+export function exchangeOf(prompt: string, { steps, answer }: TurnResult): Exchange {
+  return [
+    { role: 'user', content: prompt, ...(steps.length > 0 && { steps: [...steps] }) },
+    { ...answer, role: 'assistant' },
+  ]
 }
 
 /** Dropping a third of the text at once takes fewer refused requests than one turn at a time. */

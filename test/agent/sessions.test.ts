@@ -15,7 +15,16 @@ import * as tools from '../../src/agent/plugins/tools.ts'
 import { Redactor } from '../../src/report/secrets/redactor.ts'
 import { projectRoot, scratch, writeFiles } from '../support/scratch.ts'
 import { startBin } from '../support/spawn.ts'
-import { callingModel, connect, historyModel, modelOf, start, toolOf } from './support.ts'
+import {
+  callingModel,
+  connect,
+  historyModel,
+  jsonLines,
+  modelOf,
+  start,
+  toolOf,
+  until,
+} from './support.ts'
 
 async function agentIn(
   stateFolder,
@@ -92,7 +101,7 @@ it("keeps its files private, and free of the environment's secrets", async () =>
   ).toEqual([0o600, 0o700])
 })
 
-it('loses only the damaged turn, and refuses a later version', async () => {
+it('loses only the damaged part of a turn, and refuses a later version', async () => {
   const folder = scratch()
   const { session } = await agentIn(folder)
   const one = await session()
@@ -102,8 +111,9 @@ it('loses only the damaged turn, and refuses a later version', async () => {
   const reopen = () => session({ sessionId: one.sessionId }, 'session/resume')
   await (await reopen()).ask('c')
   appendFileSync(file, '\n{"cordisSession":1,"turn":{"prompt":"x","updates":[],"exchange":[1]}}')
-  expect((await (await reopen()).ask('d')).text).toBe('[a|[a]|c|[a|[a]|c]|d]')
-  appendFileSync(file, '\n{"cordisSession":2}')
+  appendFileSync(file, '\n{"turnId":"lost","part":{"updates":[],"answer":{"content":"x"}}}')
+  expect((await (await reopen()).ask('d')).text).toBe('[a|[a]|b||c|[a|[a]|b||c]|d]')
+  appendFileSync(file, '\n{"cordisSession":3}')
   await expect(reopen()).rejects.toThrow('upgrade cordis-boot')
 })
 
@@ -116,6 +126,99 @@ it('opens a session of version 1', async () => {
   })
   const one = await (await agentIn(folder)).session({ sessionId }, 'session/load')
   expect((await one.ask('b')).text).toBe('[what time is it?|Noon.|b]')
+})
+
+/** Answers with the messages that it was given. */
+const reportingModel = () =>
+  modelOf(async function* (messages) {
+    yield JSON.stringify(messages.slice(0, -1))
+  })
+
+async function historyOf(folder, sessionId) {
+  const agent = await agentIn(folder, [reportingModel()])
+  const one = await agent.session({ sessionId }, 'session/load')
+  const shown = agent.updates.map(({ update }) => update)
+  return { shown, messages: JSON.parse((await one.ask('?')).text) }
+}
+
+it('opens all of a session that c8d95e4 saved, also after it has gone on', async () => {
+  vi.stubEnv('OPENAI_API_KEY', 'ollama')
+  const sessionId = crypto.randomUUID()
+  const saved = readFileSync(join(projectRoot, 'fixtures/released/session-1.jsonl'), 'utf8')
+  const folder = scratch({ [`sessions/${sessionId}.jsonl`]: saved })
+  const turns = jsonLines(saved.replaceAll('***{OPENAI_API_KEY:6}', 'ollama')).slice(1)
+  const exchanges = turns.flatMap(({ turn }) => turn.exchange)
+  const { shown, messages } = await historyOf(folder, sessionId)
+  expect(messages).toEqual(exchanges)
+  expect(shown.map(({ content, title, status }) => content?.text ?? title ?? status)).toEqual([
+    expect.stringMatching(/^what is in the settings\?.*buy milk/s),
+    'Look it up.',
+    'settings',
+    'in_progress',
+    'completed',
+    'It has one token.',
+    'how do I start ollama?',
+    'Run ollama serve.',
+  ])
+  expect((await historyOf(folder, sessionId)).messages.slice(0, -1)).toEqual([
+    ...exchanges,
+    { role: 'user', content: '?' },
+  ])
+})
+
+it('has saved the prompt and each finished call of a turn that never ends', async () => {
+  const folder = scratch()
+  const hang = vi.fn(() => new Promise(() => {}))
+  const plugins = [
+    callingModel(),
+    [tools, { allow: ['*'] }],
+    toolOf('look', () => 'seen'),
+    toolOf('hang', hang),
+  ]
+  const one = await (await agentIn(folder, plugins)).session()
+  void one.ask('look look hang').catch(() => {})
+  await until(() => expect(hang).toHaveBeenCalled())
+  const { shown, messages } = await historyOf(folder, one.sessionId)
+  const call = { id: 'same', name: 'look', arguments: '', result: 'seen' }
+  expect(messages).toEqual([
+    { role: 'user', content: 'look look hang', steps: [{ content: '', calls: [call, call] }] },
+    { role: 'assistant', content: '' },
+  ])
+  expect(shown.filter(({ status }) => status === 'completed')).toHaveLength(2)
+})
+
+it('replays attachments as resources, with no secret saved from a blob', async () => {
+  vi.stubEnv('SHOP_TOKEN', 'hunter2-token')
+  const folder = scratch()
+  const uri = 'file:///shop/.env'
+  const blocks = [
+    { type: 'text', text: 'read' },
+    { type: 'resource_link', name: 'a', uri },
+    { type: 'resource', resource: { uri, text: 'milk' } },
+  ]
+  const blob = Buffer.from('A=hunter2-token').toString('base64')
+  const one = await (await agentIn(folder, [[echo, { quiet: true }]])).session()
+  const { text } = await one.ask([...blocks, { type: 'resource', resource: { uri, blob } }])
+  const { shown, messages } = await historyOf(folder, one.sessionId)
+  expect(shown.slice(0, 4).map(({ content }) => content)).toEqual([
+    ...blocks,
+    { type: 'resource', resource: { uri, text: 'A=***' } },
+  ])
+  expect(messages[0].content).toBe(text)
+})
+
+it("gives the model a call's secret back, and never the editor", async () => {
+  vi.stubEnv('SHOP_TOKEN', 'hunter2-"quoted"')
+  const folder = scratch()
+  const plugins = [callingModel(), [tools, { allow: ['*'] }], toolOf('look', ({ a }) => a)]
+  const one = await (await agentIn(folder, plugins)).session()
+  const input = JSON.stringify({ a: 'hunter2-"quoted"' })
+  await one.ask(`look=${input}`)
+  const { shown, messages } = await historyOf(folder, one.sessionId)
+  expect(messages[0].steps[0].calls).toMatchObject([
+    { arguments: input, result: 'hunter2-"quoted"' },
+  ])
+  expect(JSON.stringify(shown)).not.toContain('hunter2')
 })
 
 it('stores nothing when it is told not to, and says once when it cannot', async () => {
@@ -139,9 +242,16 @@ it('stores nothing when it is told not to, and says once when it cannot', async 
   ])
 })
 
+/** The first line of a turn. */
+const turn = (text, turnId = text.slice(0, 9)) => ({
+  cwd: '/',
+  title: 't',
+  turnId,
+  part: { prompt: [{ type: 'text', text }], updates: [] },
+})
+
 describe('the store is bounded', () => {
   const idOf = (n) => String(n).padStart(36, '0')
-  const turn = (prompt) => ({ prompt, updates: [] })
 
   it('in each file, which loses its oldest turns', () => {
     const store = new SessionStore(scratch(), new Redactor(), {
@@ -149,12 +259,28 @@ describe('the store is bounded', () => {
       totalBytes: 1e6,
       sessions: 9,
     })
-    for (let n = 0; n < 50; n++) store.add(idOf(1), '/', turn(`p${n}`))
-    expect(store.read(idOf(1)).at(-1).prompt).toBe('p49')
+    for (let n = 0; n < 50; n++) store.add(idOf(1), turn(`p${n}`))
+    expect(store.read(idOf(1)).at(-1).prompt[0].text).toBe('p49')
     expect(store.read(idOf(1)).length).toBeLessThan(15)
-    store.add(idOf(1), '/', turn('x'.repeat(820)))
+    store.add(idOf(1), turn('x'.repeat(780)))
     expect(store.read(idOf(1))).toHaveLength(1)
-    expect(() => store.add(idOf(1), '/', turn('x'.repeat(1000)))).toThrow('larger than the limit')
+    expect(() => store.add(idOf(1), turn('x'.repeat(1000)))).toThrow('larger than the limit')
+  })
+
+  it('but never loses the start of the running turn', () => {
+    const limits = { fileBytes: 1000, totalBytes: 1e6, sessions: 9 }
+    const store = new SessionStore(scratch(), new Redactor(), limits)
+    for (const prompt of ['old'.repeat(100), 'new']) store.add(idOf(1), turn(prompt))
+    const show = () =>
+      store.add(idOf(1), {
+        turnId: 'new',
+        part: { updates: [{ type: 'text', text: 'x'.repeat(300) }] },
+      })
+    show()
+    show()
+    expect(show).toThrow('larger than the limit')
+    expect(store.read(idOf(1))).toMatchObject([{ prompt: [{ text: 'new' }], updates: [{}, {}] }])
+    expect(store.list()).toMatchObject([{ title: 't' }])
   })
 
   it('in all, where the empty sessions go first and then the oldest', () => {
@@ -166,7 +292,7 @@ describe('the store is bounded', () => {
     })
     expect(store.list()).toEqual([])
     for (const n of [1, 2, 3, 4, 5]) {
-      store.add(idOf(n), '/', n === 3 ? undefined : turn('p'))
+      store.add(idOf(n), n === 3 ? { cwd: '/' } : turn('p'))
       utimesSync(join(folder, `${idOf(n)}.jsonl`), n, n)
     }
     expect(store.list().map(({ sessionId }) => Number(sessionId))).toEqual([5, 4, 2])
@@ -245,18 +371,31 @@ it('shows a refused turn again, and keeps it from the model', async () => {
   expect([loaded.said(), (await loaded.ask('b')).text]).toEqual(['no', '[b]'])
 })
 
-it('gives back a placeholder that is an ordinary word, and never a real secret in its place', () => {
-  const [folder, id] = [scratch(), crypto.randomUUID()]
-  const storeWith = (API_KEY) =>
-    new SessionStore(folder, new Redactor(() => [{ values: [API_KEY ?? ''] }]), undefined, {
-      API_KEY,
-      MODE: 'serve',
-    })
-  const prompt = 'run ollama serve ***{API_KEY:6}'
-  storeWith('ollama').add(id, '/', { prompt, updates: [] })
-  expect(readFileSync(join(folder, `${id}.jsonl`), 'utf8')).not.toContain('ollama')
-  expect(['ollama', 'sk-123', undefined].map((key) => storeWith(key).read(id)[0].prompt)).toEqual([
-    prompt,
-    ...Array(2).fill('run *** serve ***{API_KEY:6}'),
-  ])
+describe('a saved secret', () => {
+  const id = crypto.randomUUID()
+  const storeWith = (folder, variables, values = []) =>
+    new SessionStore(folder, new Redactor(() => [{ variables: Object.entries(variables), values }]))
+  const promptOf = (store, withSecrets) => store.read(id, { withSecrets })[0].prompt[0].text
+
+  it.each([
+    ['a plain word', { API_KEY: 'ollama' }, 'ollama', 'ollama'],
+    ['a key', { API_KEY: 'sk-0123456789' }, 'sk-0123456789', '***'],
+    ['a key in base64', { API_KEY: 'sk-012345678' }, btoa('sk-012345678'), '***'],
+    ["a URL's password", { DB_URL: 'postgres://me:Pa55-word@db/shop' }, 'Pa55-word', '***'],
+  ])('that is %s comes back, and no later value in its place', (_, variables, secret, shown) => {
+    const folder = scratch()
+    const store = storeWith(folder, variables)
+    store.add(id, turn(`use ${secret} ***{API_KEY:6}`, 'a'))
+    expect(readFileSync(join(folder, `${id}.jsonl`), 'utf8')).not.toContain(secret)
+    const rotated = storeWith(folder, { API_KEY: variables.API_KEY?.replace(/.$/, 'x') })
+    expect([promptOf(store, true), promptOf(store, false), promptOf(rotated, true)]).toEqual(
+      [secret, shown, '***'].map((text) => `use ${text} ***{API_KEY:6}`),
+    )
+  })
+
+  it('that no variable holds stays masked, and the text after it cannot ask for another', () => {
+    const store = storeWith(scratch(), { PIN_KEY: 'open' }, ['in-the-config'])
+    store.add(id, turn('in-the-config{PIN_KEY:4}', 'a'))
+    expect(promptOf(store, true)).toBe('***{PIN_KEY:4}')
+  })
 })

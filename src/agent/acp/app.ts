@@ -13,8 +13,9 @@ import { oneLine } from '../../report/line.ts'
 import { redactorOf } from '../../report/secrets/redactor.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
 import { Conversation, type ConversationSettings, Totals } from '../conversation.ts'
-import { replay, Session, type SessionRequest } from './session.ts'
-import { type SavedTurn, SessionStore, STORE_LIMITS } from './store.ts'
+import type { SavedTurn } from './saved-turns.ts'
+import { promptText, replay, Session, type SessionRequest } from './session.ts'
+import { SessionStore } from './store.ts'
 import { serveOnStdio } from './transport.ts'
 
 const INTERNAL_ERROR = -32603
@@ -45,9 +46,7 @@ export async function serveAgent(
   const sessions = new Map<string, Session>()
   const totals = new Totals()
   const folder = config.saveSessions && launcher.stateFolder
-  const store = folder
-    ? new SessionStore(join(folder, 'sessions'), redactorOf(ctx), STORE_LIMITS, launcher.env)
-    : undefined
+  const store = folder ? new SessionStore(join(folder, 'sessions'), redactorOf(ctx)) : undefined
   let showsNotices = false
   let offersSetup = false
 
@@ -55,24 +54,22 @@ export async function serveAgent(
     const limit = `${MAX_SESSIONS} sessions are the limit; close one`
     if (sessions.size >= MAX_SESSIONS) throw RequestError.invalidRequest(undefined, limit)
     const conversation = new Conversation(ctx, config, totals, id)
-    for (const turn of turns) conversation.restore(turn)
+    for (const turn of turns) conversation.restore(promptText(turn.prompt), turn)
     const session = new Session(ctx, conversation, request, { showsNotices, store })
     sessions.set(session.id, session)
     return session
   }
 
-  /** Opens a saved session, and returns its turns. */
-  async function reopen(request: SessionRequest & { sessionId: string }): Promise<SavedTurn[]> {
+  async function reopen(request: SessionRequest & { sessionId: string }): Promise<void> {
     const { sessionId } = request
     checkRequest(request)
     if (!store) throw RequestError.sessionNotFound(sessionId)
     // If the session is open, its running turn must end and be saved before the file is read.
     const turns = await close(sessionId)
-      .then(() => store.read(sessionId))
+      .then(() => store.read(sessionId, { withSecrets: true }))
       .catch(throwAsRequestError)
     if (!turns) throw RequestError.sessionNotFound(sessionId)
     open(request, sessionId, turns)
-    return turns
   }
 
   async function close(id: string): Promise<void> {
@@ -115,11 +112,12 @@ export async function serveAgent(
       if (offersSetup && ctx.model.setupNotice)
         throw new RequestError(AUTH_REQUIRED, 'no model is configured; set one up')
       const session = open(params)
-      session.save()
+      session.save({ cwd: params.cwd })
       return { sessionId: session.id }
     })
     .onRequest('session/load', async ({ params, client }) => {
-      await replay(params.sessionId, await reopen(params), client)
+      await reopen(params)
+      await replay(params.sessionId, store!.read(params.sessionId)!, client)
       return {}
     })
     .onRequest('session/resume', ({ params }) => reopen(params).then(() => ({})))

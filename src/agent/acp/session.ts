@@ -8,8 +8,9 @@ import { redactorOf } from '../../report/secrets/redactor.ts'
 import type { Frontend, Permission, ShownCall, Update } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'
 import { McpServer } from '../tools/mcp-server.ts'
-import type { TurnStop } from '../turn.ts'
-import type { SavedTurn, SessionStore } from './store.ts'
+import type { TurnPart, TurnStop } from '../turn.ts'
+import type { Line, PromptBlock, SavedTurn } from './saved-turns.ts'
+import type { SessionStore } from './store.ts'
 
 type PromptContext = acp.AgentRequestContext<acp.PromptRequest>
 type Client = PromptContext['client']
@@ -66,10 +67,9 @@ export class Session {
     }
   }
 
-  /** Without a turn, this saves only that the session exists. */
-  save(turn?: SavedTurn): void {
+  save(line: Line): void {
     try {
-      this.#store?.add(this.id, this.#cwd, turn)
+      this.#store?.add(this.id, line)
     } catch (error) {
       if (!this.#hasFailedToSave)
         this.#warn(`this session is not saved in full: ${describeCause(error)}`)
@@ -80,8 +80,18 @@ export class Session {
   prompt({ params, client, signal }: PromptContext, disposed: AbortSignal): Promise<TurnStop> {
     const aborted = AbortSignal.any([this.#cancel.signal, signal, disposed])
     const frontend = this.#frontend(client, aborted)
-    const request = { prompt: promptText(params.prompt), signal: aborted, frontend }
-    return this.#conversation.ask(request, (turn) => this.save(turn))
+    const blocks = params.prompt.map(toPromptBlock)
+    const prompt = promptText(blocks)
+    const [title] = prompt.trim().split('\n', 1)
+    if (!title) throw RequestError.invalidParams(undefined, 'the prompt is empty')
+    const turnId = crypto.randomUUID()
+    let isFirst = true
+    const save = (part: TurnPart): void => {
+      if (isFirst) this.save({ cwd: this.#cwd, title, turnId, part: { prompt: blocks, ...part } })
+      else this.save({ turnId, part })
+      isFirst = false
+    }
+    return this.#conversation.ask({ prompt, signal: aborted, frontend, save })
   }
 
   cancel(): void {
@@ -147,9 +157,10 @@ export class Session {
 /** Shows a client the turns of a saved session. */
 export async function replay(sessionId: string, turns: SavedTurn[], client: Client): Promise<void> {
   for (const { prompt, updates } of turns) {
-    const content = { type: 'text', text: prompt } as const
-    const asked: acp.SessionUpdate = { sessionUpdate: 'user_message_chunk', content }
-    for (const update of [asked, ...updates.map(toSessionUpdate)])
+    const asked = prompt.map(
+      (content) => ({ sessionUpdate: 'user_message_chunk', content }) as const,
+    )
+    for (const update of [...asked, ...updates.map(toSessionUpdate)])
       await client.notify('session/update', { sessionId, update })
   }
 }
@@ -179,27 +190,28 @@ function toSessionUpdate(update: Update): acp.SessionUpdate {
 }
 
 /** Joins a prompt's blocks into one text for the model. Links are not opened. */
-function promptText(blocks: readonly acp.ContentBlock[]): string {
-  const text = blocks.map(blockText).join('\n')
-  if (!text.trim()) throw RequestError.invalidParams(undefined, 'the prompt is empty')
-  return text
+export function promptText(blocks: readonly PromptBlock[]): string {
+  const texts = blocks.map((block) => {
+    if (block.type === 'text') return block.text
+    if (block.type === 'resource_link') return `[${block.name}](${block.uri})`
+    return `<resource uri=${JSON.stringify(block.resource.uri)}>\n${block.resource.text}\n</resource>`
+  })
+  return texts.join('\n')
 }
 
-function blockText(block: acp.ContentBlock): string {
-  if (block.type === 'text') return block.text
-  if (block.type === 'resource_link') return `[${block.name}](${block.uri})`
-  if (block.type === 'resource') {
-    const uri = JSON.stringify(block.resource.uri)
-    return `<resource uri=${uri}>\n${resourceText(block)}\n</resource>`
+/** Decodes a blob, so that a secret in it can be masked when the prompt is saved. */
+function toPromptBlock(block: acp.ContentBlock): PromptBlock {
+  if (block.type === 'text' || block.type === 'resource_link') return block
+  if (block.type !== 'resource') {
+    const message = `this agent reads only text, and the prompt holds ${block.type} content`
+    throw RequestError.invalidParams(undefined, message)
   }
-  const message = `this agent reads only text, and the prompt holds ${block.type} content`
-  throw RequestError.invalidParams(undefined, message)
-}
-
-function resourceText({ resource }: acp.EmbeddedResource): string {
-  if ('text' in resource) return resource.text
-  const bytes = Buffer.from(resource.blob, 'base64')
-  if (isUtf8(bytes) && !bytes.includes(0)) return bytes.toString()
-  const kind = resource.mimeType ?? 'data'
-  return `[${bytes.length} bytes of ${kind}, left out because they are not text]`
+  if ('text' in block.resource) return { type: 'resource', resource: block.resource }
+  const { blob, ...resource } = block.resource
+  const bytes = Buffer.from(blob, 'base64')
+  const text =
+    isUtf8(bytes) && !bytes.includes(0)
+      ? bytes.toString()
+      : `[${bytes.length} bytes of ${resource.mimeType ?? 'data'}, left out because they are not text]`
+  return { type: 'resource', resource: { ...resource, text } }
 }

@@ -1,5 +1,4 @@
-// Saved sessions: one file for each, with one line of JSON for each turn. Every line stands alone,
-// so a damaged one costs only its own turn.
+// Saved sessions: one file for each, within limits on their size and number.
 
 import {
   appendFileSync,
@@ -13,18 +12,11 @@ import {
 } from 'node:fs'
 import { join } from 'node:path'
 import { attempt } from '../../report/cause.ts'
-import { mapSecrets } from '../../report/secrets/data.ts'
-import { isPlainWord, MASK } from '../../report/secrets/names.ts'
 import type { Redactor } from '../../report/secrets/redactor.ts'
-import type { Environment } from '../../system/folders.ts'
 import { parseJson, readStateFile, writeFileAtomically } from '../../system/state.ts'
-import type { Message } from '../contracts.ts'
-import type { EndedTurn } from '../conversation.ts'
-import { areUpdates } from '../recording/format.ts'
+import { formatLine, type Line, parseTurns, type SavedTurn } from './saved-turns.ts'
 
-const VERSION = 1
-
-export const STORE_LIMITS = {
+const STORE_LIMITS = {
   /** Past this, a file loses its oldest turns. */
   fileBytes: 16 << 20,
   /** Past either of these, the least recently used sessions are deleted. */
@@ -32,31 +24,15 @@ export const STORE_LIMITS = {
   sessions: 500,
 }
 
-const TITLE_LENGTH = 80
 /** Enough for the first line of a file, and the start of the second. */
 const HEAD_BYTES = 16 << 10
 /** A line's folder and title come before its turn, so that `list` can skip the turn. */
 const LINE_HEAD =
   /^(\{"cordisSession":\d+,"cwd":"(?:[^"\\\n]|\\.)*"(?:,"title":"(?:[^"\\\n]|\\.)*")?)/gm
+const TURN_START = '\n{"cordisSession":'
 const FILE_NAME = /^([\da-f-]{36})\.jsonl$/
 
-/**
- * A placeholder such as `OPENAI_API_KEY=ollama` is also an ordinary word, which a reopened session
- * needs back. It is saved as its variable and its length. `***{}` stands for a written `***{`.
- */
-const SAVED_WORD = /\*\*\*\{(?:(\w+):(\d+))?\}/g
-
-export type SavedTurn = Pick<EndedTurn, 'prompt' | 'updates' | 'exchange'>
-
-interface SavedLine {
-  cordisSession: number
-  cwd: string
-  title?: string
-  /** The line that is written as a session begins has none. */
-  turn?: SavedTurn
-}
-
-export interface SavedSession {
+interface SavedSession {
   sessionId: string
   cwd: string
   /** Absent until it has had a turn. */
@@ -68,56 +44,41 @@ export class SessionStore {
   readonly #folder: string
   readonly #redactor: Redactor
   readonly #limits: typeof STORE_LIMITS
-  readonly #env: Environment
 
-  constructor(folder: string, redactor: Redactor, limits = STORE_LIMITS, env: Environment = {}) {
-    this.#env = env
+  constructor(folder: string, redactor: Redactor, limits = STORE_LIMITS) {
     this.#folder = folder
     this.#redactor = redactor
     this.#limits = limits
   }
 
   /** Writes synchronously, since editors stop an agent with SIGKILL. Throws if it cannot. */
-  add(id: string, cwd: string, ended?: SavedTurn): void {
-    const saved: SavedLine = { cordisSession: VERSION, cwd }
-    if (ended) {
-      const { prompt, updates, exchange } = ended
-      saved.title = this.#redactor.mask(prompt.trim().split('\n', 1)[0]!).slice(0, TITLE_LENGTH)
-      saved.turn = mapTexts({ prompt, updates, exchange }, this.#secretMasker())
-    }
+  add(id: string, fields: Line): void {
     // The line end comes first, so that a line which was cut off does not take this one with it.
-    const line = `\n${JSON.stringify(saved)}`
+    const line = `\n${formatLine(fields, this.#redactor)}`
     const { fileBytes } = this.#limits
-    const bytes = Buffer.byteLength(line)
-    if (bytes > fileBytes) throw new Error(`it is larger than the limit of ${fileBytes >> 20} MiB`)
+    const room = fileBytes - Buffer.byteLength(line)
     const file = this.#fileOf(id)!
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 })
-    const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0
-    if (size + bytes <= fileBytes) {
+    if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) <= room) {
       appendFileSync(file, line, { mode: 0o600 })
     } else {
-      // Keep only the newer half, so that the next turns can be appended again.
-      const old = Buffer.from(readStateFile(file, fileBytes))
-      const from = old.indexOf('\n', old.length - (fileBytes - bytes) / 2)
-      writeFileAtomically(file, (from < 0 ? '' : String(old.subarray(from))) + line)
+      // Keep only the newer half, so that the next turns can be appended again. The running turn stays.
+      const old = Buffer.from(room < 0 ? '' : readStateFile(file, fileBytes))
+      const running = line.startsWith(TURN_START) ? old.length : old.lastIndexOf(TURN_START)
+      const newerHalf = old.indexOf(TURN_START, old.length - room / 2)
+      const kept = old.subarray(newerHalf < 0 ? running : newerHalf)
+      if (kept.length > room)
+        throw new Error(`it is larger than the limit of ${fileBytes >> 20} MiB`)
+      writeFileAtomically(file, String(kept) + line)
     }
     this.#prune(id)
   }
 
-  /** Undefined for a session that is not there. */
-  read(id: string): SavedTurn[] | undefined {
+  /** Undefined for a session that is not there. Only the model may get it `withSecrets`. */
+  read(id: string, { withSecrets = false } = {}): SavedTurn[] | undefined {
     const file = this.#fileOf(id)
     if (!file || !statSync(file, { throwIfNoEntry: false })) return
-    const lines = readStateFile(file, 2 * this.#limits.fileBytes)
-      .split('\n')
-      .map((line) => Object(parseJson(line)) as SavedLine)
-    if (lines.some(({ cordisSession }) => cordisSession > VERSION))
-      throw new Error('a later release has saved this session; upgrade cordis-boot')
-    return lines.flatMap(({ turn }) =>
-      attempt(() => isValidTurn(turn!))
-        ? [mapTexts(turn!, (text) => this.#restoreWords(text))]
-        : [],
-    )
+    return parseTurns(readStateFile(file, 2 * this.#limits.fileBytes), this.#redactor, withSecrets)
   }
 
   /** The latest first. */
@@ -125,7 +86,7 @@ export class SessionStore {
     return this.#files().flatMap(({ id, file, modifiedAt }) => {
       const heads = Array.from(
         readHead(file).matchAll(LINE_HEAD),
-        ([, head]) => Object(parseJson(`${head}}`)) as SavedLine,
+        ([, head]) => Object(parseJson(`${head}}`)) as Line,
       )
       const { cwd, title } = heads.find((head) => head.title !== undefined) ?? heads[0] ?? {}
       return cwd ? [{ sessionId: id, cwd, title, updatedAt: modifiedAt.toISOString() }] : []
@@ -135,25 +96,6 @@ export class SessionStore {
   delete(id: string): void {
     const file = this.#fileOf(id)
     if (file) rmSync(file, { force: true })
-  }
-
-  #secretMasker(): (text: string) => string {
-    const mask = this.#redactor.exactMasker()
-    const names = new Map<string, string>()
-    for (const [name, value = ''] of Object.entries(this.#env))
-      if (isPlainWord(value) && mask(value) !== value) names.set(value, name)
-    const saveWord = (word: string): string =>
-      names.has(word) ? `***{${names.get(word)}:${word.length}}` : word
-    return (text) => mask(text.replaceAll('***{', '***{}').replace(/\b[a-z]+\b/g, saveWord))
-  }
-
-  /** If the variable now holds a real secret in place of the word, the text stays masked. */
-  #restoreWords(text: string): string {
-    return text.replace(SAVED_WORD, (_, name?: string, length?: string) => {
-      if (!name) return '***{'
-      const word = String(this.#env[name])
-      return isPlainWord(word) && this.#env[name]?.length === Number(length) ? word : MASK
-    })
   }
 
   /** An editor begins a session each time that its panel opens, so empty sessions are deleted first. */
@@ -189,12 +131,6 @@ export class SessionStore {
   }
 }
 
-function mapTexts(turn: SavedTurn, change: (text: string) => string): SavedTurn {
-  return mapSecrets(turn, (value) =>
-    typeof value === 'string' ? change(value) : value,
-  ) as SavedTurn
-}
-
 function readHead(file: string): string {
   const bytes = Buffer.alloc(HEAD_BYTES)
   attempt(() => {
@@ -203,16 +139,4 @@ function readHead(file: string): string {
     closeSync(fd)
   })
   return String(bytes)
-}
-
-/** Returns false, or throws, for a damaged line that is still JSON. */
-function isValidTurn({ prompt, updates, exchange }: SavedTurn): boolean {
-  const textsOf = ({ content, steps = [] }: Message): unknown[] => [
-    content,
-    ...steps.flatMap(({ calls }) =>
-      calls.flatMap((call) => [call.id, call.name, call.arguments, call.result]),
-    ),
-  ]
-  const texts = exchange ? [...textsOf(exchange[0]), ...textsOf(exchange[1])] : []
-  return areUpdates(updates) && [prompt, ...texts].every((text) => typeof text === 'string')
 }
