@@ -37,16 +37,8 @@ export async function takeSnapshot(
   options: SnapshotOptions = {},
 ): Promise<Snapshot> {
   checkOptions('takeSnapshot', options, OPTION_KINDS)
-  const { fast, mode, overrides, cwd, timeout } = options
-  const app = createApp({
-    name: binName,
-    config,
-    mode,
-    overrides,
-    cwd,
-    timeout,
-    lastPatches: options.patches,
-  })
+  const { fast, patches, ...appOptions } = options
+  const app = createApp({ ...appOptions, name: binName, config, lastPatches: patches })
   const find = fast ? findInFiles : (await import('./full.ts')).findInWorker
   const snapshot = await snapshotOf(app, () => find(app))
   // This drops the keys that are undefined, so the result equals that of `status --json`.

@@ -1,14 +1,9 @@
-import { PassThrough } from 'node:stream'
 import { usageError } from '../../../app/arguments.ts'
 import type { Invocation } from '../../../app/invocation.ts'
-import { STATUS } from '../../../boot/exit.ts'
-import { describeCause } from '../../../report/cause.ts'
 import { formatLine } from '../../../report/line.ts'
-import { problem } from '../../../report/problem.ts'
 import { snapshotOf } from '../resolve.ts'
 import { listen, type Listening, portOf } from '../serve/http.ts'
 import { batched, snapshotRoutes } from '../serve/routes.ts'
-import type { Snapshot } from '../snapshot.ts'
 import { workerFor } from './common.ts'
 
 export async function run(invocation: Invocation): Promise<undefined> {
@@ -35,32 +30,8 @@ export async function run(invocation: Invocation): Promise<undefined> {
     if (mcp) exit.reporter.line(text)
     else proc.stdout.write(`${formatLine(name, text)}\n`)
   }
-  if (mcp) await serveOnStdio(take, invocation, listening)
-}
-
-async function serveOnStdio(
-  take: () => Promise<Snapshot>,
-  { proc, exit }: Invocation,
-  listening: Listening | undefined,
-): Promise<void> {
-  const { importSdk, serveMcp } = await import('../serve/mcp.ts')
-  const sdk = await importSdk((cause) => {
-    const message = `--mcp needs the MCP SDK: ${describeCause(cause)}`
-    const hint = 'run "npm install @modelcontextprotocol/server"'
-    throw exit.reporter.error([problem('mcp-sdk-missing', { message, hint, cause })])
-  })
-  // At the end of its input the SDK drops the requests under way. So we hide that end from it.
-  const input = proc.stdin
-    .once('end', () => listening?.close())
-    .pipe(new PassThrough(), { end: false })
-  proc.once('beforeExit', () => exit.leave(STATUS.done))
-  serveMcp(sdk, take, {
-    input,
-    output: proc.stdout,
-    onError: (error) => {
-      const message = `an MCP message was refused: ${describeCause(error)}`
-      exit.reporter.problems([problem('mcp-message-refused', { message })])
-    },
-    onClose: () => exit.leave(STATUS.failure),
-  })
+  if (!mcp) return
+  const { serveMcp } = await import('../serve/mcp.ts')
+  await serveMcp(take, invocation)
+  proc.stdin.once('end', () => listening?.close())
 }

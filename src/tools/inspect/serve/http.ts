@@ -39,7 +39,7 @@ export async function listen(
   const server = process.getBuiltinModule('node:http').createServer(limits, (request, response) => {
     const reply = replyTo(request, routes, host).catch((error: unknown) => {
       const message = redactor.mask(`the project could not be read: ${describeCause(error)}`)
-      return refusal(500, { code: 'inspect-failed', message })
+      return refusal(500, 'inspect-failed', message)
     })
     void reply.then(({ status, body }) => {
       // One request for each connection, so that no idle socket keeps a stopping app alive.
@@ -51,14 +51,12 @@ export async function listen(
   server.on('clientError', (error: NodeJS.ErrnoException, socket) => {
     const { status, body } =
       error.code === 'HPE_HEADER_OVERFLOW'
-        ? refusal(431, {
-            code: 'http-limit',
-            message: `the request passes the limit of ${MAX_REQUEST_BYTES >> 10} KiB`,
-          })
-        : refusal(400, {
-            code: 'http-refused',
-            message: 'the HTTP request is incomplete or malformed',
-          })
+        ? refusal(
+            431,
+            'http-limit',
+            `the request passes the limit of ${MAX_REQUEST_BYTES >> 10} KiB`,
+          )
+        : refusal(400, 'http-refused', 'the HTTP request is incomplete or malformed')
     const head = `HTTP/1.1 ${status} Refused\r\ncontent-type: application/json\r\nconnection: close`
     socket.end(`${head}\r\n\r\n${JSON.stringify(body)}\n`, () => socket.destroy())
   })
@@ -87,27 +85,17 @@ async function replyTo(
   host: string,
 ): Promise<Reply> {
   if (!isOwnHost(headers.host, host))
-    return refusal(403, {
-      code: 'http-refused',
-      message: 'the Host header does not name this server',
-    })
+    return refusal(403, 'http-refused', 'the Host header does not name this server')
   if (method !== 'GET' && method !== 'HEAD')
-    return refusal(405, {
-      code: 'http-refused',
-      message: 'this server is read-only',
-      hint: 'use GET',
-    })
+    return refusal(405, 'http-refused', 'this server is read-only', 'use GET')
   if (headers['transfer-encoding'] || Number(headers['content-length']) > 0) {
-    return refusal(413, {
-      code: 'http-limit',
-      message: 'the body passes the limit of 0 bytes: no route takes one',
-    })
+    return refusal(413, 'http-limit', 'the body passes the limit of 0 bytes: no route takes one')
   }
   const [, path, query] = /^([^?]*)(.*)$/s.exec(url!)!
   const paths = Object.keys(routes)
   if (!paths.includes(path!)) {
     const hint = didYouMean(path!, paths) ?? `there are ${paths.join(', ')}`
-    return refusal(404, { code: 'http-refused', message: 'no such route', hint })
+    return refusal(404, 'http-refused', 'no such route', hint)
   }
   return routes[path!]!(new URLSearchParams(query))
 }

@@ -1,4 +1,4 @@
-import type { Problem } from '../../../report/problem.ts'
+import type { ProblemCode } from '../../../report/codes.ts'
 import { explain } from '../answers.ts'
 import type { Snapshot } from '../snapshot.ts'
 
@@ -9,7 +9,7 @@ export interface Reply {
 
 export type Routes = Record<string, (query: URLSearchParams) => Reply | Promise<Reply>>
 
-export function refusal(status: number, { code, message, hint }: Omit<Problem, 'severity'>): Reply {
+export function refusal(status: number, code: ProblemCode, message: string, hint?: string): Reply {
   return { status, body: { error: { code, message, hint } } }
 }
 
@@ -18,7 +18,8 @@ export function snapshotRoutes(take: () => Promise<Snapshot>): Routes {
     '/api/v1/environment': async () => ({ status: 200, body: await take() }),
     '/api/v1/environment/explain': async (query) => {
       const answer = explain(await take(), query.get('name') ?? undefined)
-      return 'code' in answer ? refusal(404, answer) : { status: 200, body: answer }
+      if ('code' in answer) return refusal(404, answer.code, answer.message, answer.hint)
+      return { status: 200, body: answer }
     },
   }
 }
