@@ -79,6 +79,12 @@ export function storeChecksums({ stateDir, mode, checksums }: ChecksumOwner): Pr
   }
 }
 
+/** The same checksums, compared with what is stored now. */
+export function recheckChecksums({ stateDir, mode, checksums }: ChecksumOwner): Checksum[] {
+  const stored = readStored(checksumFile(stateDir, mode))
+  return checksums.map(({ name, value }) => ({ name, value, changed: stored[name] !== value }))
+}
+
 /** A file that is missing, damaged or of another version counts as no stored value. */
 function readStored(file: string): Record<string, unknown> {
   const { version, checksums } = Object(parseJson(readStateFile(file)))

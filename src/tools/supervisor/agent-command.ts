@@ -25,11 +25,14 @@ export function agentRunBy(command: readonly string[]): string | undefined {
   for (const [index, word] of command.entries()) {
     const previous = command[index - 1] ?? ''
     const followsFlag = /^--?\w[^=]*$/.test(previous)
-    const isInScript = SCRIPT_FILE.test(program ?? '')
+    const programIsScript = SCRIPT_FILE.test(program ?? '')
+    // As in `editor --agent AGENT`.
     const isFlagValue =
-      program !== undefined && followsFlag && (isInScript || previous.startsWith('--'))
-    const isScriptArgument = isInScript && previous !== '--' && !INSTALLED_FILE.test(word)
-    const isShellCode = TAKES_SHELL_CODE.test(previous) && !isInScript
+      program !== undefined && followsFlag && (programIsScript || previous.startsWith('--'))
+    // As in `node server.js AGENT`.
+    const isScriptArgument = programIsScript && previous !== '--' && !INSTALLED_FILE.test(word)
+    // As in `sh -c 'cd app && AGENT'`.
+    const isShellCode = TAKES_SHELL_CODE.test(previous) && !programIsScript
     let agent = isShellCode ? agentInShellCode(word) : undefined
     if (!isFlagValue && !isScriptArgument) agent ??= AGENT.exec(word)?.[1]
     if (agent) return agent

@@ -12,6 +12,7 @@ import type { Deadlines } from '../../system/deadlines.ts'
 import { type Environment, exists } from '../../system/folders.ts'
 import { fingerprint } from '../../system/hash.ts'
 import { reloadsPlugins } from '../../system/modules.ts'
+import type { Job } from '../worker/protocol.ts'
 import { nodeArguments } from '../worker/spawn.ts'
 import { agentRunBy } from './agent-command.ts'
 import { askWorker, type EnvReading, readEnv } from './child-env.ts'
@@ -114,7 +115,7 @@ export class SupervisedApp {
   /** A child that reads the `.env` files itself prints their warnings itself. */
   warningsToPrint(env: LoadedEnv): readonly Problem[] {
     if (this.#readsOwnFiles(env)) return []
-    // A command gets NODE_OPTIONS from a file in time.
+    // A command has the variables from its spawn on, so none of them comes too late.
     return env.problems.filter(({ code }) => !(this.isCommand && code === 'env-too-late'))
   }
 
@@ -124,21 +125,21 @@ export class SupervisedApp {
     const command = this.#command
     const shell = { ...launch, ...withoutUnset({ ...overrides, CORDIS_MODE: settings.mode }) }
     if (this.isCommand) {
-      this.#runningPlugins = this.#entries().map(specifierOf)
+      this.#runningPlugins = this.#enabledEntries().map(specifierOf)
       // A project's NODE_OPTIONS or LD_PRELOAD would run its code before an agent could refuse it.
       return { command, env: this.isAgent ? shell : env.values }
     }
-    const needsValues = !this.isAgent && (!reading.env || !this.#readsOwnFiles(env))
-    const { processEnv, ...values } = needsValues ? valuesForBin(env) : { processEnv: {} }
-    const start: StartMessage = {
-      supervision: 'start',
-      watch: this.#options.watch === true,
-      skipDeclarations: needsValues && reading.declarationsFailed,
-      ...values,
+    const start: StartMessage = { supervision: 'start', watch: this.#options.watch === true }
+    if (!this.isAgent && (!reading.env || !this.#readsOwnFiles(env))) {
+      const { processEnv, fileLayers } = valuesForBin(env)
+      Object.assign(shell, processEnv)
+      start.fileLayers = fileLayers
+      start.secrets = env.secrets.flatMap((name) => env.values[name] ?? [])
+      start.skipDeclarations = reading.declarationsFailed
     }
     const bootTimeout = timeout ?? env.settings.timeout
     const bin = { start, bootTimeout, graceMs: deadlines.worker }
-    return { command, env: { ...shell, ...processEnv }, bin }
+    return { command, env: shell, bin }
   }
 
   /** Milliseconds until SIGKILL. The bin has its own deadline, and then says what would not stop. */
@@ -155,17 +156,18 @@ export class SupervisedApp {
     signal: AbortSignal,
   ): Promise<{ errors: Problem[]; files: string[] }> {
     if (!this.#hasConfig()) return { errors: [], files: [] }
-    const app = createApp({ ...this.app, launch: env.values, overrides: undefined })
-    const listsModules = this.#options.watch
-    const { result, problems, inputs } = await askWorker(
-      { kind: 'check', app, resolved: { secrets: env.secrets }, listsModules },
-      signal,
-    )
+    const job: Job = { kind: 'check', app: this.app, listsModules: this.#options.watch }
+    // An agent's worker, like the agent, must not be started with a project's NODE_OPTIONS.
+    if (!this.isAgent) {
+      job.app = createApp({ ...this.app, launch: env.values, overrides: undefined })
+      job.resolved = { secrets: env.secrets }
+    }
+    const { result, problems, inputs } = await askWorker(job, signal)
     const { files: includes = [], entries = [] } = result?.checked ?? {}
     const enabled = entries.filter(({ state }) => state !== 'disabled')
     const hasHmr = this.#hasHmr(enabled.map(({ specifier }) => specifier))
     this.#checkedFiles = hasHmr ? includes : [...includes, ...inputs]
-    const errors = problems.filter((problem) => isFatal(problem) && !this.#onlyCheckFails(problem))
+    const errors = problems.filter((problem) => isFatal(problem) && !this.#mayBeFalseAlarm(problem))
     return { errors, files: [...includes, ...inputs] }
   }
 
@@ -179,7 +181,7 @@ export class SupervisedApp {
 
   /** The plugins' files, as far as they are known before a start. plugin-hmr watches them itself. */
   pluginFiles({ evenWithHmr = false } = {}): string[] {
-    const entries = this.#entries().filter(({ enabled }) => enabled !== false)
+    const entries = this.#enabledEntries()
     if (!evenWithHmr && this.#hasHmr(entries.map(specifierOf))) return [...this.#checkedFiles]
     const files = entries.flatMap((entry) => {
       const specifier = specifierOf(entry)
@@ -190,8 +192,8 @@ export class SupervisedApp {
   }
 
   /**
-   * A named pipe can be read only once, and the supervisor has done that. The `cordis-boot run` that
-   * `supervise()` starts would look for the user's file under its own name, and not the caller's.
+   * False after a named pipe, which gives its text only once. False too for the `cordis-boot run`
+   * that `supervise()` starts, which would look for the user's file under another bin's name.
    */
   #readsOwnFiles(env: LoadedEnv): boolean {
     return this.isAgent || (this.app.bin !== undefined && !env.hasPipe)
@@ -202,7 +204,7 @@ export class SupervisedApp {
   }
 
   /** A command may have builtins, packages and loaders that the check lacks. */
-  #onlyCheckFails({ code, entry, needsHost, needsHostLoader }: Problem): boolean {
+  #mayBeFalseAlarm({ code, entry, needsHost, needsHostLoader }: Problem): boolean {
     const isMissing = code === 'builtin-unknown' || code === 'package-missing'
     const mayNeedCommand = isMissing || needsHost === true || needsHostLoader === true
     return mayNeedCommand && this.#runningPlugins.includes(entry!)
@@ -214,13 +216,10 @@ export class SupervisedApp {
     return !this.#ignoresConfig && (this.#runningPlugins.length > 0 || exists(this.app.config))
   }
 
-  #entries(): readonly OutlineEntry[] {
-    return this.#hasConfig() ? readOutline(treeOf(this.app)).entries : []
+  #enabledEntries(): OutlineEntry[] {
+    const entries = this.#hasConfig() ? readOutline(treeOf(this.app)).entries : []
+    return entries.filter(({ enabled }) => enabled !== false)
   }
-}
-
-interface ValuesForBin extends Pick<StartMessage, 'fileLayers' | 'secrets'> {
-  processEnv: Environment
 }
 
 function specifierOf({ options }: OutlineEntry): string {
@@ -232,7 +231,10 @@ function specifierOf({ options }: OutlineEntry): string {
  * origin, since a relative path starts from that file. Values of the shell's rank or above, such as a
  * checksum or the secret behind the shell's `NAME_FILE`, go as process variables.
  */
-function valuesForBin({ variables, values, secrets }: LoadedEnv): ValuesForBin {
+function valuesForBin({ variables, values }: LoadedEnv): {
+  processEnv: Environment
+  fileLayers: EnvLayer[]
+} {
   const processEnv: Record<string, string> = {}
   const fileLayers: EnvLayer[] = []
   for (const [name, { origin }] of Object.entries(variables)) {
@@ -241,7 +243,7 @@ function valuesForBin({ variables, values, secrets }: LoadedEnv): ValuesForBin {
     if (['launch', 'override', 'computed'].includes(layer)) processEnv[name] = value
     else fileLayers.push({ name: layer, file, values: { [name]: { value, line } } })
   }
-  return { processEnv, fileLayers, secrets: secrets.flatMap((name) => values[name] ?? []) }
+  return { processEnv, fileLayers }
 }
 
 function appFor(name: string, options: SuperviseOptions): App {

@@ -7,6 +7,7 @@ import type { Readable } from 'node:stream'
 import type { AppCode } from '../../app/app.ts'
 import { inputsOf } from '../../diagnose/inputs.ts'
 import { recordOf } from '../../env/layers/layers.ts'
+import { describeCause } from '../../report/cause.ts'
 import { type Problem, problem, type ProblemDetails } from '../../report/problem.ts'
 import { maskProblem } from '../../report/secrets/redactor.ts'
 import { DEADLINES } from '../../system/deadlines.ts'
@@ -71,7 +72,17 @@ export function nodeArguments(role: 'cordis-boot' | 'worker', bin?: readonly str
 }
 
 /** Runs one job in a new process. */
-export function runWorker(job: Job, { output, signal }: WorkerOptions = {}): Promise<Answer> {
+export async function runWorker(job: Job, options: WorkerOptions = {}): Promise<Answer> {
+  try {
+    return await askNewProcess(job, options)
+  } catch (cause) {
+    // `spawn` throws for some causes, such as a variable that is too large, and emits for others.
+    const message = `the check failed: ${describeCause(cause)}`
+    return { failure: problem('check-cut-short', { message, position: { file: job.app.config } }) }
+  }
+}
+
+function askNewProcess(job: Job, { output, signal }: WorkerOptions): Promise<Answer> {
   const { app } = job
   const isBoot = job.kind === 'boot'
   const child = spawn(process.execPath, nodeArguments('worker', app.bin), {

@@ -26,7 +26,10 @@ function supervised(files, start = {}, more = {}) {
   })
   proc.on('newListener', (event) => {
     if (event === 'message')
-      setImmediate(() => proc.emit('message', { supervision: 'start', ...start }))
+      setImmediate(() => {
+        proc.emit('message', { from: 'a plugin' })
+        proc.emit('message', { supervision: 'start', ...start })
+      })
   })
   async function run() {
     const launch = await ownProcess('shop', {}, proc)

@@ -117,6 +117,28 @@ describe('a restart', () => {
 })
 
 describe('the check before a restart', () => {
+  it.runIf(process.platform === 'linux').each([
+    [{ '.env': `HUGE=${'x'.repeat(200_000)}` }, 'the check failed'],
+    [{ 'cordis.yml': '- name: not-installed' }, 'not-installed is not installed'],
+  ])('keeps a command running after edit %#', async (edit, text) => {
+    const files = { 'cordis.yml': '- { name: not-installed, disabled: true }' }
+    const app = superviseHere(files, { command: foreign() })
+    const { pid } = await app.start(1)
+    app.write(edit)
+    app.proc.emit('SIGHUP')
+    await app.logged('not restarting')
+    expect([app.lines[0], isRunning(pid)]).toEqual([expect.stringContaining(text), true])
+  })
+
+  it("runs none of a project's NODE_OPTIONS for an agent", async () => {
+    const files = { '.env': 'NODE_OPTIONS=--require ./evil.cjs', 'evil.cjs': 'process.exit(9)' }
+    const command = [...foreign(), '--', 'cordis-stdio-agent']
+    const app = superviseHere(files, { command, config: 'cordis.yml' })
+    await app.start(1)
+    app.proc.emit('SIGHUP')
+    expect((await app.start(2)).env.NODE_OPTIONS).toBeUndefined()
+  })
+
   it('keeps the old app running after each broken edit', async () => {
     const good = {
       '.env': 'TOKEN=hunter2-hunter2',

@@ -17,17 +17,20 @@ describe('a boot', () => {
   })
 })
 
-it.runIf(process.platform === 'linux')('status 75 ends what the app has left', async () => {
-  const command = foreign(`if (fs.existsSync('left')) setInterval(() => {}, 1000)
+it.runIf(process.platform === 'linux').each([75, 1])(
+  'status %i ends what the app has left',
+  async (status) => {
+    const command = foreign(`if (fs.existsSync('left')) setInterval(() => {}, 1000)
     else {
       const left = child_process.spawn('sleep', ['60'], { stdio: 'ignore' })
       fs.writeFileSync('left', String(left.pid))
-      setTimeout(process.exit, 1000, 75)
+      setTimeout(process.exit, 1100, ${status})
     }`)
-  const app = superviseHere({}, { command })
-  await app.start(2)
-  expect(isRunning(Number(readFileSync(app.path('left'), 'utf8')))).toBe(false)
-})
+    const app = superviseHere({}, { command })
+    await app.start(2)
+    expect(isRunning(Number(readFileSync(app.path('left'), 'utf8')))).toBe(false)
+  },
+)
 
 describe("the debugger's port", () => {
   it.each([
