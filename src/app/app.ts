@@ -125,7 +125,17 @@ export function treeOf(app: App): TreeSource {
 /** The patches over its config, apart from the mode's. */
 export function patchSourcesOf(app: App): PatchSources {
   const { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand } = app
-  return { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand }
+  const unsaved = { drafts: app.drafts, draftPackage: app.draftPackage }
+  return {
+    patches,
+    userPatch,
+    commandPatches,
+    lastPatches,
+    caller,
+    isBuiltIn,
+    pluginCommand,
+    ...unsaved,
+  }
 }
 
 /** What an app says about its boot. */

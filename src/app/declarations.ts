@@ -29,16 +29,18 @@ interface Source extends TreeSource {
   declarations?: EnvDeclarations
 }
 
-type DeclarationFile = NonNullable<Field['declaredIn']>
+type DeclarationFile = NonNullable<Field['declaredIn']> & { isDisabled?: boolean }
 
 /** The files that declare an app's variables. Earlier ones win, and the bin's own come first. */
 export function presentDeclarationFiles(app: Source): DeclarationFile[] {
   const own = app.declarationFiles.filter(isPresent).slice(0, 1)
-  const ofBundles = bundlesOf(app).flatMap(({ name, folder, place: { patchOrigin } }) => {
-    const file = folder && join(folder, 'cordis.env.mjs')
-    const wayOut = wayOutOf(app, patchOrigin, `remove ${patchOrigin!.bundle ?? name}`)
-    return file && isPresent(file) ? [{ file, wayOut }] : []
-  })
+  const ofBundles = bundlesOf(app).flatMap(
+    ({ name, folder, isDisabled, place: { patchOrigin } }) => {
+      const file = folder && join(folder, 'cordis.env.mjs')
+      const wayOut = wayOutOf(app, patchOrigin, ['remove', patchOrigin!.bundle ?? name])
+      return file && isPresent(file) ? [{ file, wayOut, isDisabled }] : []
+    },
+  )
   return [...own.map((file) => ({ file })), ...ofBundles]
 }
 
@@ -76,11 +78,11 @@ async function importWithin(
 function merged(
   own: EnvDeclarations | undefined,
   more: EnvDeclarations,
-  declaredIn: DeclarationFile,
+  { isDisabled, ...declaredIn }: DeclarationFile,
 ): EnvDeclarations {
   const added = Object.entries(more.variables).map(([name, field]) => [
     name,
-    { ...field, declaredIn },
+    { ...field, declaredIn, required: field.required && !isDisabled },
   ])
   const variables = { ...Object.fromEntries(added), ...own?.variables }
   const checksums = { ...more.checksums, ...own?.checksums }

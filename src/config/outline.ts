@@ -21,7 +21,7 @@ import {
   withoutMatch,
 } from './patches/patch.ts'
 import { type BundleItem, PatchReader } from './patches/reader.ts'
-import { findFile } from './path.ts'
+import { findFile, packageNameOf } from './path.ts'
 import { type Place, placeOf } from './place.ts'
 import {
   type ConfigDocument,
@@ -104,6 +104,8 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
   for (const [patch, paths] of ambiguousMatches(walk))
     patch.needsExactId = paths.some((path) => isExactId(path, String(patch.patch.id)))
   if (patches.some(({ needsExactId }) => needsExactId)) walk = walkTree(top, read, evaluate)
+
+  if (source.draftPackage) useDraftPackage(walk.entries, source)
 
   const unmatched = withoutMatch(patches, walk.matches)
   const isComplete = walk.isComplete && problems.length === 0
@@ -219,6 +221,15 @@ function withFileOfId(problems: readonly Problem[], entries: readonly OutlineEnt
     const hint = `that entry is in ${displayPath(file)}, so move the patch to the include of that file, or to a patch file`
     return { ...found, hint }
   })
+}
+
+function useDraftPackage(entries: OutlineEntry[], { draftPackage, userPatch }: TreeSource): void {
+  for (const { options, file } of entries) {
+    const place = placeOf(options)!
+    const isUsers = (place.packageFolder ?? file).startsWith(dirname(userPatch!))
+    if (isUsers && packageNameOf(options.name) === draftPackage!.name)
+      place.packageFolder = draftPackage!.folder
+  }
 }
 
 /** The patches that have matched more than one entry. */

@@ -30,6 +30,8 @@ export interface TreeSource {
   pluginCommand?: string
   /** Unsaved texts by their paths. Each is read in place of its file. */
   drafts?: Readonly<Record<string, string>>
+  /** A package that is not linked yet. The user's files get the one in this folder's node_modules. */
+  draftPackage?: { name: string; folder: string }
 }
 
 /** What a bin adds to a config: its patches, and where they come from. */
@@ -51,13 +53,13 @@ export function withMode(
 export function wayOutOf(
   { pluginCommand, drafts }: TreeSource,
   origin: { kind: string } | undefined,
-  action: string,
+  action: readonly string[],
   cost = '',
 ): string | undefined {
   // A draft that fails is not written, so there is nothing to recover from.
   if (origin?.kind !== 'user' || drafts) return
-  const isSafeInShell = /^[a-z]+ [\w@][\w@:./-]*$/.test(action)
+  const isSafeInShell = action.every((word) => /^[\w@][\w@:./-]*$/.test(word))
   return pluginCommand && isSafeInShell
-    ? `to get the app back, run "${pluginCommand} ${action}"${cost}, or add --safe`
+    ? `to get the app back, run "${pluginCommand} ${action.join(' ')}"${cost}, or add --safe`
     : 'to start without your patch file, add --safe'
 }

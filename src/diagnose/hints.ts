@@ -2,6 +2,7 @@
 // install one, and how to disable a plugin that the user added. It is imported only after a failure.
 
 import { dirname, join, resolve } from 'node:path'
+import { isExpression } from '../config/entry.ts'
 import { packageNameOf } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
 import { type TreeSource, wayOutOf } from '../config/source.ts'
@@ -10,9 +11,10 @@ import { isFatal, type Problem, withHint } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
 import { findUp, foldersUpFrom } from '../system/folders.ts'
 import { missingPackageOf, withPeerRange } from '../system/import-error.ts'
-import { packageManagerOf, readManifest } from '../system/packages.ts'
+import { manifestIn, packageManagerOf } from '../system/packages.ts'
 import { type PackageFacts, Packages } from './package-facts.ts'
 import { advise, type EntryRecord } from './records/record.ts'
+import { isWaiting } from './rules/services.ts'
 
 /** The failures that a package's own state can cause. */
 const PACKAGE_CODES: readonly Problem['code'][] = [
@@ -97,7 +99,7 @@ function withInstallHint(
   if (!name || (entry.failure && !entry.failure.needsInstall)) return found
   const folders = packages.searchedFor(entry)
   const project = dirname(findUp('package.json', folders[0]!) ?? join(folders[0]!, 'package.json'))
-  const manifest = readManifest(join(project, 'package.json'))
+  const manifest = manifestIn(project)
   const isListed = ['dependencies', 'devDependencies'].some((key) => manifest.fact(key, name))
   const typo = mayBeTypo && !isListed && didYouMean(name, packages.installedNames(name, folders))
   if (typo) return { ...found, hint: typo }
@@ -134,18 +136,31 @@ function patchOriginOf(
 function recoveryHint(found: Problem, boot: BootFacts): string | undefined {
   const patchOrigin = patchOriginOf(found, boot)
   const { options, state } = (found.subject ?? {}) as Partial<EntryRecord>
-  const id = options?.id?.startsWith('~') ? undefined : options?.id
+  const id = writtenId({ options })
   const isAddedByUser =
     options && patchOriginOf({ ...found, patchOrigin: undefined }, boot)?.kind === 'user'
-  const suggest = (action: string, cost?: string): string | undefined =>
+  const suggest = (action: string[], cost?: string): string | undefined =>
     wayOutOf(boot.source, patchOrigin, action, cost)
-  if (id && state === 'disabled') return suggest(`enable ${id}`)
-  if (id && isAddedByUser) return suggest(`disable ${id}`)
-  if (patchOrigin?.bundle) return suggest(`remove ${patchOrigin.bundle}`)
+  if (id && state === 'disabled') return suggest(['enable', id])
+  // The entries that wait for this one must go with it, or the change would be refused.
+  const waiting = boot.entries.filter((entry) => isWaiting(entry) && !entry.optional)
+  const words = [found.subject as EntryRecord, ...waiting].flatMap((subject) => {
+    const origin = patchOriginOf({ ...found, patchOrigin: undefined, subject }, boot)
+    if (origin?.kind !== 'user') return []
+    return origin.bundle ?? writtenId(subject) ?? []
+  })
+  if (isAddedByUser && (patchOrigin!.bundle || (id && !isExpression(options.disabled))))
+    return suggest(['disable', ...new Set(words)])
+  if (patchOrigin?.bundle) return suggest(['remove', patchOrigin.bundle])
   const added = isAddedByUser ? packageNameOf(found.entry) : undefined
   const dropsPatches = (id && !isAddedByUser) || found.code === 'patch-unmatched'
   return suggest(
-    `remove ${id ?? found.id ?? added ?? ''}`,
+    ['remove', id ?? found.id ?? added ?? ''],
     dropsPatches ? ' to drop all your settings for it' : '',
   )
+}
+
+/** An id that starts with "~" was made for an entry that has none. */
+function writtenId({ options }: Pick<EntryRecord, 'options'>): string | undefined {
+  return options?.id?.startsWith('~') ? undefined : options?.id
 }

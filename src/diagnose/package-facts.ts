@@ -5,20 +5,14 @@ import { dirname, join, relative, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import satisfies from 'semver/functions/satisfies.js'
 import validRange from 'semver/ranges/valid.js'
+import { HostPackages } from '../config/packages.ts'
 import { findPackage, packageNameOf } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
 import { attempt } from '../report/cause.ts'
 import { displayPath } from '../report/line.ts'
-import { exists, findUp, foldersUpFrom } from '../system/folders.ts'
-import { type Manifest, readManifest } from '../system/packages.ts'
+import { exists, foldersUpFrom } from '../system/folders.ts'
+import { type Manifest, manifestIn } from '../system/packages.ts'
 import type { EntryRecord } from './records/record.ts'
-
-/** A plugin must get the app's own copy of these, since they keep state or are extended. */
-export const SHARED_PACKAGES: readonly string[] = [
-  'cordis',
-  '@cordisjs/plugin-loader',
-  'cordis-boot',
-]
 
 export interface PackageFacts {
   /** With no link in it. */
@@ -33,28 +27,19 @@ export interface PackageFacts {
 
 /** The packages of one app. */
 export class Packages {
-  /** The folders of the bin and of `resolveFrom`. */
-  readonly #hostFolders: string[]
+  readonly #host: HostPackages
   readonly #entries: readonly EntryRecord[]
   #running?: Map<string, string>
 
   constructor(fallbackUrls: readonly string[], entries: readonly EntryRecord[] = []) {
-    this.#hostFolders = fallbackUrls.map((url) => fileURLToPath(new URL('.', url)))
+    this.#host = new HostPackages(fallbackUrls)
     this.#entries = entries
-  }
-
-  /** The bin's own package, or one that the bin can import. */
-  ofHost(name: string): string | undefined {
-    const own = this.#hostFolders
-      .flatMap((folder) => findUp('package.json', folder) ?? [])
-      .find((file) => readManifest(file).fact('name')?.value === name)
-    return real(own ? dirname(own) : findPackage(name, this.#hostFolders))
   }
 
   /** Where an entry's package is looked for, in order. */
   searchedFor({ options, folder }: Pick<EntryRecord, 'options' | 'folder'>): string[] {
     const own = [options && placeOf(options)?.packageFolder, folder]
-    return [...own.filter((one) => one !== undefined), ...this.#hostFolders]
+    return [...own.filter((one) => one !== undefined), ...this.#host.folders]
   }
 
   /** The installed packages that `name` could be a typo of. */
@@ -74,7 +59,7 @@ export class Packages {
     const installedAt = name && findPackage(name, this.searchedFor(entry))
     if (!installedAt) return
     const folder = real(installedAt)!
-    const manifest = readManifest(join(folder, 'package.json'))
+    const manifest = manifestIn(folder)
     const title = [name, manifest.fact('version')?.value].filter(Boolean).join(' ')
     const peers = manifest.keys('peerDependencies')
     const needed = [...new Set([...peers, ...manifest.keys('dependencies')])]
@@ -88,7 +73,7 @@ export class Packages {
     }
     checkRange('Node', manifest.fact('engines', 'node')?.value, process.versions.node)
     for (const peer of peers) {
-      const version = versionIn(inUse.get(peer) ?? copyOf(peer) ?? this.ofHost(peer))
+      const version = versionIn(inUse.get(peer) ?? copyOf(peer) ?? this.#host.find(peer))
       checkRange(peer, manifest.fact('peerDependencies', peer)?.value, version)
     }
     for (const one of needed) {
@@ -115,8 +100,8 @@ export class Packages {
       const folder = name && real(findPackage(name, this.searchedFor(entry)))
       if (folder) running.set(name, folder)
     }
-    for (const name of SHARED_PACKAGES) {
-      const folder = this.ofHost(name)
+    for (const name of this.#host.shared) {
+      const folder = this.#host.find(name)
       if (folder) running.set(name, folder)
     }
     return running
@@ -124,7 +109,7 @@ export class Packages {
 }
 
 export function versionIn(folder: string | undefined): string | undefined {
-  return folder && readManifest(join(folder, 'package.json')).fact('version')?.value
+  return folder && manifestIn(folder).fact('version')?.value
 }
 
 function real(folder: string | undefined): string | undefined {
@@ -132,7 +117,7 @@ function real(folder: string | undefined): string | undefined {
 }
 
 /** A range may also be a tag, a path or a URL. */
-function isUnmet(range?: string, version?: string): boolean {
+export function isUnmet(range?: string, version?: string): boolean {
   if (!range || !version || validRange(range) === null) return false
   return !satisfies(version, range, { includePrerelease: true })
 }

@@ -20,7 +20,7 @@ const LOCK_FILES: [string, PackageManager][] = [
 /** The nearest folder with a `packageManager` field or a lock file decides. */
 export function packageManagerOf(folder: string): PackageManager {
   for (const above of foldersUpFrom(folder)) {
-    const named = readManifest(join(above, 'package.json')).fact('packageManager')?.value
+    const named = manifestIn(above).fact('packageManager')?.value
     const found =
       LOCK_FILES.find(([, manager]) => named?.startsWith(`${manager}@`)) ??
       LOCK_FILES.find(([file]) => exists(join(above, file)))
@@ -43,6 +43,10 @@ export interface Manifest {
   /** The string at this path of keys, with its line. */
   fact(...path: string[]): { value: string; source: Position } | undefined
   keys(key: string): string[]
+}
+
+export function manifestIn(folder: string, name = 'package.json'): Manifest {
+  return readManifest(join(folder, name))
 }
 
 export function readManifest(file: string): Manifest {

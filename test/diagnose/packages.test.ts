@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { z } from 'zod'
 import { boot } from '../../src/boot.ts'
-import { Packages } from '../../src/diagnose/package-facts.ts'
+import { HostPackages } from '../../src/config/packages.ts'
 import { readRecords } from '../../src/diagnose/records/read.ts'
 import { cordisProblem } from '../../src/diagnose/rules/lifecycle.ts'
 import { formatProblem } from '../../src/report/line.ts'
@@ -72,7 +72,7 @@ describe("a fault in the user's layer names the way out", () => {
     ['- insert: [{ id: mine, name: cordis:fails }]', '"shop plugin disable mine", or add --safe'],
     ['- insert: [name: broken]', '"shop plugin remove broken"'],
     ['- insert: [{ id: "a b", name: cordis:fails }]', 'without your patch file, add --safe'],
-    ['- bundle: suite', '"shop plugin remove suite"'],
+    ['- bundle: suite', '"shop plugin disable suite"'],
     ['- { id: db, disabled: true }', '"shop plugin enable db"'],
     ['- { id: db, use: cordis:fails }', '"shop plugin remove db" to drop all your settings for it'],
   ])('%s', async (patch, text) => {
@@ -210,8 +210,7 @@ describe('before a start', () => {
 })
 
 it('finds no package of a host that has none', () => {
-  const packages = new Packages([`file://${scratch()}/bin.mjs`])
-  expect(packages.ofHost('cordis')).toBeUndefined()
+  expect(new HostPackages([`file://${scratch()}/bin.mjs`]).find('cordis')).toBeUndefined()
 })
 
 it('reads `disabled` by itself in a tree that it does not watch', async () => {

@@ -1,7 +1,7 @@
 // Collects the patches of a tree from code, from patch files and from bundles.
 
 import { statSync } from 'node:fs'
-import { dirname, join, resolve } from 'node:path'
+import { dirname, resolve } from 'node:path'
 import { attempt } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
 import { type Problem, problem } from '../../report/problem.ts'
@@ -9,6 +9,7 @@ import { isPresent } from '../../system/folders.ts'
 import { readFileWithin, toText } from '../../system/read.ts'
 import { entryProblem, type Fault, isBundleItem } from '../entry.ts'
 import { boxInstances } from '../instances.ts'
+import { bundlePatchFiles } from '../packages.ts'
 import { findFile, findPackage, modePatchOf, withEachExtension } from '../path.ts'
 import { inside, type PatchOrigin, type Place, placeInCode } from '../place.ts'
 import { parseDocument, type ReadDocument } from '../read/document.ts'
@@ -16,7 +17,6 @@ import { CONFIG_LIMITS, findOversized } from '../read/limits.ts'
 import type { PatchSource, TreeSource } from '../source.ts'
 import { checkPatch, invalidPatch, patchProblem, type PlacedPatch } from './patch.ts'
 
-export const BUNDLE_PATCH = 'cordis.patch.yml'
 const NOT_INSTALLED: Fault = { code: 'package-missing', text: 'is not installed' }
 
 /** One `- bundle: NAME`. */
@@ -25,6 +25,8 @@ export interface BundleItem {
   place: Place
   /** Absent if it is not installed. */
   folder?: string
+  /** Its entries are disabled, its other patches are skipped, and its variables may stay unset. */
+  isDisabled: boolean
 }
 
 export class PatchReader {
@@ -37,7 +39,7 @@ export class PatchReader {
   /** The kind of patches that is being read. */
   #kind: PatchOrigin['kind'] = 'config'
   /** The bundles that are being read, outermost first. */
-  readonly #openBundles: string[] = []
+  readonly #openBundles: BundleItem[] = []
 
   constructor(source: TreeSource, read: ReadDocument) {
     this.#source = source
@@ -111,31 +113,44 @@ export class PatchReader {
     const place = { ...itemPlace, patchOrigin: this.#origin() }
     if (isBundleItem(item)) return this.#addBundle(item, place, folder)
     const placed = checkPatch(item, place, this.problems)
-    if (placed) this.patches.push({ ...placed, folder })
+    if (!placed) return
+    if (this.#openBundles.at(-1)?.isDisabled) {
+      // Its entries stay in the tree, since the user may have patches for them.
+      if (!placed.patch.insert) return
+      placed.patch.insert = placed.patch.insert.map((entry) => ({ ...entry, disabled: true }))
+    }
+    this.patches.push({ ...placed, folder })
   }
 
   /** The package's patches come first, and then the `patches` of the item. */
-  #addBundle(item: { bundle: unknown; patches?: unknown }, place: Place, from: string): void {
-    const { bundle: name, patches = [], ...others } = item
-    if (typeof name !== 'string' || !Array.isArray(patches) || Object.keys(others).length > 0) {
-      const text = 'takes only the name of a package under "bundle", and a list of "patches"'
+  #addBundle(item: Record<string, unknown>, place: Place, from: string): void {
+    const { bundle: name, patches = [], disabled = false, ...others } = item
+    const isValid =
+      typeof name === 'string' && Array.isArray(patches) && typeof disabled === 'boolean'
+    if (!isValid || Object.keys(others).length > 0) {
+      const text =
+        'takes only the name of a package under "bundle", a list of "patches", and "disabled" with true or false'
       return this.#refuse(place, invalidPatch(text))
     }
-    if (this.#openBundles.includes(name))
+    if (this.#openBundles.some((open) => open.name === name))
       return this.#refuse(place, { code: 'include-cycle', text: `applies ${name} inside itself` })
+    const { config, draftPackage } = this.#source
+    const isDraft = this.#kind === 'user' && draftPackage?.name === name
     const folder = /^[./]/.test(name)
       ? resolve(from, name)
-      : findPackage(name, [from, dirname(this.#source.config)])
-    this.bundles.push({ name, place, folder })
-    this.#openBundles.push(name)
-    if (folder) this.#addFile(join(folder, BUNDLE_PATCH))
+      : findPackage(name, isDraft ? [draftPackage.folder] : [from, dirname(config)])
+    const isDisabled = disabled || this.#openBundles.some((open) => open.isDisabled)
+    const bundle = { name, place, folder, isDisabled }
+    this.bundles.push(bundle)
+    this.#openBundles.push(bundle)
+    if (folder) for (const file of bundlePatchFiles(folder)) this.#addFile(file)
     else this.#report(entryProblem(place, { name }, NOT_INSTALLED))
     this.#openBundles.pop()
     this.#addList(patches, inside(place, 'patches'), from)
   }
 
   #origin(): PatchOrigin {
-    return { kind: this.#kind, rank: this.patches.length + 1, bundle: this.#openBundles[0] }
+    return { kind: this.#kind, rank: this.patches.length + 1, bundle: this.#openBundles[0]?.name }
   }
 
   #report(found: Problem): void {

@@ -152,6 +152,12 @@ export class Draft {
     this.#append(list, { bundle: name })
   }
 
+  setBundleDisabled({ place }: BundleItem, isDisabled: boolean): void {
+    const { file, path } = this.editableLocation(place)!
+    if (isDisabled || valueAt(this.files.dataOf(file), [...path, 'disabled']))
+      this.#change(file, { path: [...path, 'disabled'], value: isDisabled || undefined })
+  }
+
   /** The `patches` of its item move to the bundle before it. */
   removeBundle({ place }: BundleItem): void {
     const location = this.editableLocation(place)!

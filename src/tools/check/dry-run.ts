@@ -42,7 +42,7 @@ export async function dryRun(app: App, env: LoadedEnv, timeout: number): Promise
   const options = { ...bootOptionsOf(app), env, timeout, prepare, strict: false, warn() {} }
   try {
     const ctx = await start(app.name, app.config, options, {
-      patchSources: { ...extrasOf(app).patchSources, drafts: app.drafts },
+      patchSources: extrasOf(app).patchSources,
       // A slow import is no fault, even beside an entry that has failed.
       deadlines: { ...app.deadlines, afterFailure: timeout },
       onProblems: (found) => problems.push(...found),

@@ -1,27 +1,22 @@
 // What each command of the `plugin` tool changes in a draft.
 
-import { join } from 'node:path'
-import { type ConfigEntry, isExpression } from '../../config/entry.ts'
+import type { ConfigEntry } from '../../config/entry.ts'
 import { didYouMeanId, findById, matchesId } from '../../config/ids.ts'
 import { idOf, idPathOf, idsOf, type Outline, type OutlineEntry } from '../../config/outline.ts'
-import { BUNDLE_PATCH } from '../../config/patches/reader.ts'
-import { findPackage, packageNameOf } from '../../config/path.ts'
-import { placeOf } from '../../config/place.ts'
-import { type Change, changed, valueAt } from '../../edit/write/data.ts'
+import type { BundleItem } from '../../config/patches/reader.ts'
+import { packageNameOf } from '../../config/path.ts'
+import { originsOf, placeOf } from '../../config/place.ts'
 import type { Draft } from '../../edit/write/draft.ts'
 import { NotSaved } from '../../edit/write/files.ts'
 import { listSome } from '../../report/line.ts'
-import { exists } from '../../system/folders.ts'
+import { type Setting, withChange, withSetting } from './settings.ts'
 
-/** Adds the item for an installed package, unless it has one. Gives what was added, in words. */
+/** Adds the item for a package, unless it has one. Gives the ids of its entries. */
 export function addPackage(
   draft: Draft,
-  name: string,
-  where: { folder: string; binName: string },
-  settings: readonly Change[],
-): string {
-  const folder = findPackage(name, [where.folder])
-  const isBundle = folder !== undefined && exists(join(folder, BUNDLE_PATCH))
+  { name, isBundle, binName }: { name: string; isBundle: boolean; binName: string },
+  settings: readonly Setting[],
+): string[] {
   const entriesOf = (): OutlineEntry[] =>
     isBundle
       ? entriesOfBundle(draft.outline, name)
@@ -29,14 +24,14 @@ export function addPackage(
   if (isBundle && !draft.outline.bundles.some((bundle) => bundle.name === name))
     draft.addBundle(name)
   if (!isBundle && entriesOf().length === 0)
-    draft.insert({ id: freshId(draft.outline, name, where.binName), name })
+    draft.insert({ id: freshId(draft.outline, name, binName), name })
   const ids = idsOf(entriesOf())
   if (settings.length > 0 && ids.length !== 1)
     throw new NotSaved(
       `it has ${ids.length} entries with an id, so it is unclear whose the settings are; add it first, and then use "set"`,
     )
   if (settings.length > 0) setValues(draft, ids[0]!, settings)
-  return ids.length > 0 ? `${name}, as ${listSome(ids)}` : name
+  return ids
 }
 
 /** `@me/acme-plugin-slack` gives `slack`. */
@@ -52,53 +47,57 @@ function freshId({ entries }: Outline, name: string, binName: string): string {
   return id
 }
 
-/** Each path starts at the entry. */
-export function setValues(draft: Draft, id: string, values: readonly Change[]): void {
+export function setValues(draft: Draft, id: string, settings: readonly Setting[]): void {
+  changeEntry(draft, id, (options) => settings.reduce(withSetting, options))
+}
+
+export function changeEntry(draft: Draft, id: string, change: (options: unknown) => unknown): void {
   const find = (outline: Outline): OutlineEntry => entryWithId(outline, id)
   const { options } = find(draft.outline)
-  for (const { path } of values) {
-    const above = path.map((_, depth) => valueAt(options, path.slice(0, depth)))
-    if (above.some(isExpression))
-      throw new NotSaved(`a !!js expression gives what holds "${path.slice(1).join('.')}"`)
-    const list = above.findIndex(
-      (value, depth) => Array.isArray(value) && !(Number(path[depth]) <= value.length),
-    )
-    if (list >= 0)
-      throw new NotSaved(
-        `"${path.slice(1, list).join('.') || 'config'}" is a list, and has no item "${path[list]}"`,
-      )
-  }
-  draft.update(find, options, values.reduce(changed, options) as ConfigEntry)
+  draft.update(find, options, change(options) as ConfigEntry)
+}
+
+/** `word` is a bundle's name, or else an id. */
+export function setDisabled(draft: Draft, word: string, value: boolean): void {
+  const item = ownBundle(draft, word)
+  if (item) draft.setBundleDisabled(item, value)
+  const isBundle = draft.outline.bundles.some(({ name }) => name === word)
+  // The item has switched all its entries, but for those that a patch of the user's decides.
+  const needsPatch = ({ options }: OutlineEntry): boolean =>
+    !item || draft.editableLocation(originsOf(placeOf(options)!)(['disabled'])) !== undefined
+  const ids = isBundle ? idsOf(entriesOfBundle(draft.outline, word).filter(needsPatch)) : [word]
+  for (const id of ids)
+    changeEntry(draft, id, (options) => withChange(options, { path: ['disabled'], value }))
+}
+
+function ownBundle(draft: Draft, name: string): BundleItem | undefined {
+  return draft.outline.bundles.find((one) => one.name === name && draft.editableLocation(one.place))
 }
 
 /** Gives the packages that nothing uses any more, or undefined if nothing has that name or id. */
 export function removeNamed(
   draft: Draft,
   word: string,
-  listed: ReadonlyMap<string, string>,
+  listed: ReadonlyMap<string, unknown>,
 ): string[] | undefined {
   const packages = new Set(listed.has(word) ? [word] : [])
-  const ownBundle = (name: string | undefined): Outline['bundles'][number] | undefined =>
-    draft.outline.bundles.find(
-      (bundle) => bundle.name === name && draft.editableLocation(bundle.place),
-    )
   const [withId] = findById(draft.outline.entries, word, idPathOf)
   const itsBundle = withId && placeOf(withId.options)!.patchOrigin?.bundle
   // By an id, only the bundle that brings nothing else.
   const name =
-    !ownBundle(word) && itsBundle && entriesOfBundle(draft.outline, itsBundle).length === 1
+    !ownBundle(draft, word) && itsBundle && entriesOfBundle(draft.outline, itsBundle).length === 1
       ? itsBundle
       : word
   const before = draft.files.texts()
 
-  if (ownBundle(name)) {
+  if (ownBundle(draft, name)) {
     draft.removePatches(idsOf(entriesOfBundle(draft.outline, name)))
-    for (let item; (item = ownBundle(name));) draft.removeBundle(item)
+    for (let item; (item = ownBundle(draft, name));) draft.removeBundle(item)
     packages.add(name)
   }
   for (const one of removeEntries(draft, word)) packages.add(one)
   const isUntouched = (): boolean => JSON.stringify(before) === JSON.stringify(draft.files.texts())
-  if (isUntouched()) draft.removePatches([withId ? idOf(withId)! : word])
+  if (isUntouched()) draft.removePatches([withId ? idOf(withId)! : word], { inOtherModes: false })
   if (isUntouched() && packages.size === 0) return undefined
 
   const { entries, bundles } = draft.outline

@@ -1,243 +1,239 @@
-// The packages of an app's user, or of a project. A package manager installs them.
+// Installs a user's plugin in a new folder of its own, which the app sees only once it is linked.
+// links.ts shows the layout.
 
 import { once } from 'node:events'
-import {
-  cpSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  symlinkSync,
-  unlinkSync,
-  writeFileSync,
-} from 'node:fs'
-import { basename, dirname, join, resolve } from 'node:path'
+import { mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
+import { basename, dirname, join, relative, resolve, sep } from 'node:path'
+import { text } from 'node:stream/consumers'
 import type { App } from '../../app/app.ts'
+import { HostPackages } from '../../config/packages.ts'
 import { findPackage, packageNameOf } from '../../config/path.ts'
-import { Packages, SHARED_PACKAGES } from '../../diagnose/package-facts.ts'
+import { isUnmet, versionIn } from '../../diagnose/package-facts.ts'
 import { NotSaved } from '../../edit/write/files.ts'
-import { attempt, describeCause } from '../../report/cause.ts'
-import { exists, expandHome } from '../../system/folders.ts'
-import {
-  type Manifest,
-  type PackageManager,
-  packageManagerOf,
-  readManifest,
-} from '../../system/packages.ts'
+import { attempt } from '../../report/cause.ts'
+import { listSome } from '../../report/line.ts'
+import { exists, isPresent } from '../../system/folders.ts'
+import { manifestIn } from '../../system/packages.ts'
 import { spawnProgram } from '../../system/spawn.ts'
+import { parseJson } from '../../system/state.ts'
+import { replaceUserFile } from '../../system/user-file.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
-import { projectManifest } from '../inspect/tiers/project.ts'
+import { isRealFolder, namesIn, setLink, targetOf } from './links.ts'
+import {
+  type Installed,
+  listedIn,
+  localPathOf,
+  npmFlagsFor,
+  runManager,
+  withSource,
+} from './manager.ts'
 
-/** The folder is npm's in all else, so this is the version of what we expect in it. */
-const USER_MANIFEST = { private: true, cordisBoot: { version: 1 } }
+/** In version 1, the user's folder had one package.json, and real folders in its node_modules. */
+const LAYOUT_VERSION = 2
 
-const RECORDS = [
-  'package.json',
-  'package-lock.json',
-  'pnpm-lock.yaml',
-  'yarn.lock',
-  'bun.lock',
-  'bun.lockb',
-]
-
-/**
- * A peer must be the bin's own copy, so npm is kept from installing one. A folder is copied, since
- * through a link it would see no peer.
- */
-const USER_FLAGS = [
+/** We choose the peers ourselves. A folder is copied, since through a link it would see no peer. */
+const NPM_FLAGS = [
   '--legacy-peer-deps',
   '--install-links',
   '--no-global',
   '--no-audit',
   '--no-fund',
-  '--save',
 ]
 
-export class Installation {
-  readonly folder: string
-  readonly #app: App
-  readonly #manager: PackageManager
-  readonly #signal: AbortSignal
-  /** What `undo` brings back. Set by the first change. */
-  #records?: Map<string, Buffer | undefined>
+/** npm 12 reads this. It covers only the plugin that is added, with its dependencies. */
+const ALLOW_SCRIPTS = 'npm_config_dangerously_allow_all_scripts'
 
-  constructor(app: App, signal: AbortSignal) {
+export class UserPackages {
+  readonly folder: string
+  readonly #plugins: string
+  readonly #app: App
+  readonly #host: HostPackages
+
+  constructor(app: App) {
     this.#app = app
-    this.#signal = signal
-    this.folder = dirname(app.userPatch ?? projectManifest(app.config) ?? app.config)
-    this.#manager = app.userPatch ? 'npm' : packageManagerOf(this.folder)
+    this.#host = new HostPackages(fallbackUrlsOf(app.resolveFrom))
+    this.folder = dirname(app.userPatch!)
+    this.#plugins = join(this.folder, 'plugins')
   }
 
-  /** What the package.json asks for, by name. */
+  /** What `add` has installed, in either layout. Each name has its spec, with an absolute path. */
   listed(): Map<string, string> {
-    const manifest = this.#manifestOf(this.folder)
+    // A folder that a killed `add` has left must not beat the one in use.
+    const own = this.#ownFolders()
+    const folders = [this.folder, ...own, ...own.filter((folder) => this.#isLinked(folder))]
     return new Map(
-      ['dependencies', 'devDependencies'].flatMap((key) =>
-        manifest.keys(key).map((name) => [name, String(manifest.fact(key, name)?.value)] as const),
+      folders.flatMap((folder) =>
+        [...listedIn(folder)].map(([name, spec]) => [
+          name,
+          spec.startsWith('file:') ? `file:${resolve(folder, spec.slice('file:'.length))}` : spec,
+        ]),
       ),
     )
   }
 
-  /** Gives the package's name. */
-  async add(typed: string): Promise<string> {
-    const before = this.listed()
-    const spec = this.#fromHere(typed)
-    const local =
-      spec !== typed || exists(spec) ? this.#manifestOf(spec).fact('name')?.value : undefined
-    this.#keepRecords()
-    // npm takes a folder of the same version to be unchanged.
-    if (local && this.#app.userPatch && packageNameOf(local) === local)
-      rmSync(this.#modules(local), { recursive: true, force: true })
-    // A name that is listed means that package, wherever it came from.
-    await (before.has(spec) ? this.#run('install', []) : this.#run('add', [spec]))
-    const after = [...this.listed()]
-    const [name] =
-      after.find(([one, wanted]) => before.get(one) !== wanted) ??
-      after.find(([one]) => one === (local ?? packageNameOf(spec.replace(/(?<=.)@.*/, '')))) ??
-      after.find(([, wanted]) => wanted.endsWith(basename(spec))) ??
-      []
-    if (!name)
-      throw new NotSaved(`${this.#manager} did not list it in ${join(this.folder, 'package.json')}`)
-    const lacking = this.#app.userPatch ? this.#lackingPeers() : []
-    if (lacking.length > 0) await this.#run('add', lacking)
-    return name
-  }
+  /** A package that the user put in node_modules by hand is taken as it lies. */
+  async install(
+    typed: string,
+    signal: AbortSignal,
+    warn: (text: string) => void,
+  ): Promise<Installed> {
+    const listed = this.listed().get(typed)
+    for (const name of this.#host.shared) this.#linkToHost(name, [this.#plugins, this.folder])
+    const isByHand = !listed && packageNameOf(typed) === typed && exists(this.#link(typed))
+    if (isByHand && (isRealFolder(this.#link(typed)) || !this.#host.find(typed)))
+      return { name: typed, folder: this.folder, replaces: true }
 
-  async remove(name: string): Promise<void> {
-    await this.#run('remove', [name])
-  }
-
-  /** Brings back the packages as they were before the first `add`. */
-  async undo(): Promise<void> {
-    if (!this.#records) return
-    for (const [file, bytes] of this.#records) if (bytes) writeFileSync(file, bytes)
-    if (this.#app.userPatch) {
-      rmSync(this.#modules(), { recursive: true, force: true })
-      if (exists(this.#backup())) renameSync(this.#backup(), this.#modules())
-    } else {
-      if (!this.#records.get(join(this.folder, 'package.json')))
-        writeFileSync(join(this.folder, 'package.json'), '{}')
-      await this.#run('install', [])
-    }
-    for (const [file, bytes] of this.#records) if (!bytes) rmSync(file, { force: true })
-  }
-
-  /** Call when there is nothing more to undo. */
-  finish(): void {
-    rmSync(this.#backup(), { recursive: true, force: true })
-  }
-
-  #keepRecords(): void {
-    const files = RECORDS.map((name) => join(this.folder, name))
-    this.#records = new Map(files.map((file) => [file, attempt(() => readFileSync(file))]))
-    // Without it, npm would install in a project further up.
-    if (!exists(files[0]!))
-      writeFileSync(
-        files[0]!,
-        `${JSON.stringify(this.#app.userPatch ? USER_MANIFEST : {}, undefined, 2)}\n`,
-      )
-    // A copy, since what an upgrade replaces may have come from a file that is gone.
-    this.finish()
-    if (this.#app.userPatch && exists(this.#modules()))
-      cpSync(this.#modules(), this.#backup(), { recursive: true, verbatimSymlinks: true })
-  }
-
-  async #run(action: 'add' | 'remove' | 'install', specs: readonly string[]): Promise<void> {
-    const { userPatch, launch } = this.#app
-    const flags = userPatch ? [...USER_FLAGS, '--prefix', this.folder] : []
-    const command = [this.#manager, action, ...flags, ...specs]
-    // npm would take the links for strays, or follow them into the bin's own packages.
-    if (userPatch) for (const link of this.#hostLinks()) unlinkSync(link)
-    // Its progress goes to stderr, which leaves stdout for the result.
-    const child = spawnProgram(command, {
-      cwd: this.folder,
-      env: { ...launch },
-      stdio: [0, 2, 2],
-      signal: this.#signal,
-    })
-    const [status] = await once(child, 'close').catch((cause: unknown) => [describeCause(cause)])
-    if (userPatch) this.#linkPeers()
-    if (status !== 0)
-      throw new NotSaved(
-        `"${this.#manager} ${action}" ${typeof status === 'string' ? `could not be run: ${status}` : 'failed'}`,
-      )
-  }
-
-  #linkPeers(): void {
-    const host = new Packages(fallbackUrlsOf(this.#app.resolveFrom))
-    const link = (name: string): void => {
-      const target = !exists(this.#modules(name)) && host.ofHost(name)
-      if (!target) return
-      mkdirSync(dirname(this.#modules(name)), { recursive: true })
-      symlinkSync(target, this.#modules(name), 'junction')
-    }
-    for (const { name } of this.#peers()) link(name)
-    // A plugin may forget to name these. Most do not need them, and some file systems have no links.
-    for (const name of SHARED_PACKAGES) attempt(() => link(name))
-  }
-
-  #hostLinks(): string[] {
-    const listed = this.listed()
-    return this.#installed()
-      .filter((name) => !listed.has(name))
-      .map((name) => this.#modules(name))
-      .filter((folder) => lstatSync(folder).isSymbolicLink())
-  }
-
-  #lackingPeers(): string[] {
-    return this.#peers()
-      .filter(({ name, isOptional }) => !isOptional && !findPackage(name, [this.folder]))
-      .map(({ name, range }) => `${name}@${range}`)
-  }
-
-  #peers(): { name: string; range: string; isOptional: boolean }[] {
-    const links = this.#hostLinks()
-    const folders = this.#installed().map((name) => this.#modules(name))
-    return folders
-      .filter((folder) => !links.includes(folder))
-      .map((folder) => this.#manifestOf(folder))
-      .flatMap((manifest) =>
-        manifest
-          .keys('peerDependencies')
-          .filter((name) => packageNameOf(name) === name)
-          .map((name) => ({
-            name,
-            range: String(manifest.fact('peerDependencies', name)?.value),
-            isOptional: Object(manifest.data).peerDependenciesMeta?.[name]?.optional === true,
-          })),
-      )
-  }
-
-  #installed(): string[] {
-    const namesIn = (scope = ''): string[] => attempt(() => readdirSync(this.#modules(scope))) ?? []
-    return namesIn().flatMap((name) =>
-      name.startsWith('@')
-        ? namesIn(name).map((inner) => `${name}/${inner}`)
-        : name.startsWith('.')
-          ? []
-          : [name],
+    const spec = localPathOf(typed, this.#app) ?? withSource(typed, listed)
+    const folder = mkdtempSync(
+      join(this.#plugins, `${/\w[\w-]{0,40}|$/.exec(basename(typed))![0]}-`),
     )
+    const manifest = { private: true, cordisBoot: { version: LAYOUT_VERSION } }
+    const command = ['npm', 'add', ...NPM_FLAGS, ...npmFlagsFor(spec), '--prefix', folder]
+    const add = (...args: string[]): Promise<void> =>
+      runManager([...command, ...args], folder, this.#app, signal)
+    try {
+      writeFileSync(join(folder, 'package.json'), JSON.stringify(manifest))
+      await add('--save', spec)
+      const [name] = listedIn(folder).keys()
+      if (!name) throw new NotSaved('npm installed nothing')
+      if (this.#host.shared.includes(name)) throw new NotSaved(`${name} comes with the program`)
+      // Peers may have peers. Each run names them all, since npm removes what is not listed.
+      const peers = new Map<string, string>()
+      while (this.#sharePeers(folder, peers))
+        await add('--no-save', ...[...peers].map(([peer, range]) => `${peer}@${range}`))
+      const version = versionIn(join(folder, 'node_modules', name))
+      for (const [user, range] of this.#usersOf(name))
+        if (isUnmet(range, version)) throw new NotSaved(`${user} needs ${name} ${range}`)
+      const skipped = await this.#skippedScripts(folder)
+      if (skipped.length > 0)
+        warn(
+          `npm skipped the install script of ${listSome(skipped)}; to allow that, add the plugin again with the variable ${ALLOW_SCRIPTS}=true`,
+        )
+      return {
+        name,
+        folder,
+        replaces: exists(this.#link(name)),
+        oldVersion: versionIn(this.#link(name)),
+        switchTo: () => this.#switchTo(name, folder),
+        deleteUnused: () => this.#deleteUnused(name),
+      }
+    } catch (error) {
+      deleteFolder(folder)
+      throw error
+    }
   }
 
-  /** The package manager runs in another folder, so a path is made absolute. */
-  #fromHere(spec: string): string {
-    const isPath =
-      /^(?:\.|~[/\\]|file:(?!\/\/))/.test(spec) ||
-      (/[/\\]|\.(?:tgz|tar|tar\.gz)$/.test(spec) && exists(resolve(spec)))
-    return isPath ? resolve(expandHome(spec.replace(/^file:/, ''), this.#app.launch)) : spec
+  /** The packages whose install scripts npm did not run. An npm that skips none lacks this command. */
+  async #skippedScripts(folder: string): Promise<string[]> {
+    const { packages } = Object(manifestIn(join(folder, 'node_modules'), '.package-lock.json').data)
+    const { launch } = this.#app
+    const hasScript = Object.values(Object(packages)).some((one) => Object(one).hasInstallScript)
+    if (!hasScript || launch[ALLOW_SCRIPTS]) return []
+    const command = ['npm', 'install-scripts', 'ls', '--json', '--prefix', folder]
+    const child = spawnProgram(command, { env: { ...launch }, stdio: ['ignore', 'pipe', 'ignore'] })
+    const [output] = await Promise.all([text(child.stdout!), once(child, 'close')])
+    return (Object(parseJson(output)).allowScripts ?? []).map(({ name }: Installed) => name)
   }
 
-  #manifestOf(folder: string): Manifest {
-    return readManifest(join(folder, 'package.json'))
+  #switchTo(name: string, folder: string): void {
+    // Relative, so that the user's folder can be moved.
+    const target = relative(dirname(this.#link(name)), join(folder, 'node_modules', name))
+    setLink(this.#link(name), target)
+    this.#unlist(name)
   }
 
-  #modules(name = ''): string {
+  /** Gives a note for the user if it must stay. */
+  remove(name: string): string | undefined {
+    const [user] = this.#usersOf(name).keys()
+    if (user) return `${name} stays installed, since ${user} needs it`
+    rmSync(this.#link(name), { recursive: true, force: true })
+    this.#unlist(name)
+    this.#deleteUnused(name)
+  }
+
+  /** Deletes the folders of `name` that are not linked, and what a killed command has left. */
+  #deleteUnused(name: string): void {
+    for (const folder of this.#ownFolders()) {
+      const [its = name] = listedIn(folder).keys()
+      // The folder of a plugin that has lost its link is the only record of where it came from.
+      if (!this.#isLinked(folder) && (its === name || exists(this.#link(its)))) deleteFolder(folder)
+    }
+  }
+
+  /**
+   * Gives the packages in `folder` the host's copy of each shared package, and of each peer that
+   * is in range. Adds the peers that are still lacking to `peers`, and says if there were any.
+   */
+  #sharePeers(folder: string, peers: Map<string, string>): boolean {
+    const { shared } = this.#host
+    const packagesIn = (parent: string): string[] => {
+      const modules = join(parent, 'node_modules')
+      for (const name of shared) rmSync(join(modules, name), { recursive: true, force: true })
+      const found = namesIn(modules).map((name) => join(modules, name))
+      return found.filter(isRealFolder).flatMap((one) => [one, ...packagesIn(one)])
+    }
+    const known = peers.size
+    for (const one of packagesIn(folder)) {
+      const { peerDependencies, peerDependenciesMeta } = Object(manifestIn(one).data)
+      for (const [name, range] of Object.entries<string>({ ...peerDependencies })) {
+        if (packageNameOf(name) !== name || shared.includes(name) || peers.has(name)) continue
+        const fits = (copy?: string): boolean => !!copy && !isUnmet(range, versionIn(copy))
+        const ofHost = this.#host.find(name)
+        if (fits(ofHost)) this.#linkToHost(name, [this.#plugins])
+        const copy = findPackage(name, [one])
+        const canDoWithout = peerDependenciesMeta?.[name]?.optional && !copy && !ofHost
+        if (!fits(copy) && !canDoWithout) peers.set(name, range)
+      }
+    }
+    return peers.size > known
+  }
+
+  #linkToHost(name: string, folders: readonly string[]): void {
+    const target = this.#host.find(name)
+    for (const link of folders.map((folder) => join(folder, 'node_modules', name)))
+      if (target && !isPresent(link)) setLink(link, target)
+  }
+
+  /** The user's other packages that import this copy of `name`, with the range that each asks for. */
+  #usersOf(name: string): Map<string, string> {
+    const users = new Map<string, string>()
+    const copy = attempt(() => realpathSync(this.#link(name)))
+    for (const other of namesIn(join(this.folder, 'node_modules'))) {
+      const { dependencies, peerDependencies } = Object(manifestIn(this.#link(other)).data)
+      const range: string | undefined = peerDependencies?.[name] ?? dependencies?.[name]
+      const found = range && findPackage(name, [realpathSync(this.#link(other))])
+      if (found && realpathSync(found) === copy) users.set(other, range)
+    }
+    return users
+  }
+
+  /** Takes a package out of the package.json of layout 1. */
+  #unlist(name: string): void {
+    const data = Object(manifestIn(this.folder).data)
+    if (!data.dependencies?.[name]) return
+    delete data.dependencies[name]
+    replaceUserFile(join(this.folder, 'package.json'), `${JSON.stringify(data, undefined, 2)}\n`)
+  }
+
+  /** The user may keep files of their own in `plugins`. */
+  #ownFolders(): string[] {
+    return namesIn(this.#plugins)
+      .map((name) => join(this.#plugins, name))
+      .filter((folder) => Object(manifestIn(folder).data).cordisBoot?.version === LAYOUT_VERSION)
+  }
+
+  #isLinked(folder: string): boolean {
+    const [name] = listedIn(folder).keys()
+    return name !== undefined && targetOf(this.#link(name))?.startsWith(folder + sep) === true
+  }
+
+  #link(name: string): string {
     return join(this.folder, 'node_modules', name)
   }
+}
 
-  #backup(): string {
-    return join(this.folder, '.node_modules-before')
-  }
+/** Its package.json goes last, so that a later command knows the folder and can finish the job. */
+function deleteFolder(folder: string): void {
+  for (const path of [join(folder, 'node_modules'), folder])
+    attempt(() => rmSync(path, { recursive: true, force: true }))
 }

@@ -1,0 +1,116 @@
+// Finds the problems that a change would add. Plugins are imported in a worker, and are started only
+// where nothing else can show that a service is provided.
+
+import { type App, createApp, treeOf } from '../../app/app.ts'
+import { readOutline } from '../../config/outline.ts'
+import { packageNameOf } from '../../config/path.ts'
+import { undeclaredServices } from '../../diagnose/rules/services.ts'
+import { newProblems } from '../../edit/gate.ts'
+import { otherSources } from '../../edit/write/draft.ts'
+import { NotSaved } from '../../edit/write/files.ts'
+import { distinct, isFatal, problem, type Problem, withHint } from '../../report/problem.ts'
+import type { Entry } from '../inspect/snapshot.ts'
+import { runWorker } from '../worker/spawn.ts'
+
+export interface Proposal extends Pick<App, 'drafts' | 'draftPackage'> {
+  /** `repair` installs a package that the config names already, and that is missing. */
+  action: 'add' | 'repair' | 'remove' | 'enable' | 'disable' | 'set'
+  /** The package that is installed. */
+  name?: string
+  signal: AbortSignal
+}
+
+interface Findings {
+  problems: Problem[]
+  /** Absent if a fault kept the worker from reaching the plugins. */
+  entries?: Entry[]
+}
+
+/** Checks the app as it was run, and then in each other mode. */
+export async function problemsOf(app: App, proposal: Proposal): Promise<Problem[]> {
+  const found = await problemsInMode(app, proposal)
+  const launch = { ...app.launch, CORDIS_MODE: undefined }
+  for (const { mode } of otherSources(treeOf(app))) {
+    if (found.some(isFatal)) break
+    const errors = await problemsInMode(createApp({ ...app, launch, mode }), proposal)
+    const where = mode ? `that is in the mode "${mode}"` : 'that is with no mode'
+    found.push(...errors.filter(isFatal).map((error) => withHint(error, where)))
+  }
+  return distinct(found)
+}
+
+async function problemsInMode(app: App, proposal: Proposal): Promise<Problem[]> {
+  const { action, name, drafts, draftPackage, signal } = proposal
+  const changed = { ...app, drafts, draftPackage }
+  const after = await inspect('check', changed, signal)
+  const doubts = action === 'set' ? [] : servicesInDoubt(changed, after)
+  if (after.problems.length + doubts.length === 0) return []
+  // The new plugin was not even imported, so the lack of a new error means nothing.
+  if (action === 'add' && !after.entries) return after.problems
+
+  const before = await inspect('check', app, signal)
+  // A new version is not excused by the faults of the old one.
+  const known = before.problems.filter(({ entry }) => !name || packageNameOf(entry) !== name)
+  const isWayOut = action === 'remove' || action === 'disable'
+  const added = newProblems(known, after.problems).map((found) => {
+    // One fault can hide others. Mending it must not be blamed for what that brings to light.
+    const mayBeOld = action === 'repair' ? packageNameOf(found.entry) !== name : isWayOut
+    if (mayBeOld && (!before.entries || found.code === 'patch-unmatched')) return asWarning(found)
+    // A plugin that it waits for might mend a setting, but this one was just typed.
+    return action === 'set' && found.isUncertain ? asError(found) : found
+  })
+  const others = added.filter((found) => !(isUnmet(found) && found.isUncertain))
+  const predicted = added.filter((found) => !others.includes(found)).map(asError)
+  const newDoubts = newProblems(servicesInDoubt(app, before), doubts)
+  // Whatever is taken out may have provided a service that it did not declare.
+  const needsBoot = predicted.length + (isWayOut ? doubts : newDoubts).length > 0
+  if (others.some(isFatal) || !needsBoot) return others
+
+  const boot = await inspect('boot', changed, signal)
+  if (!boot.entries) {
+    const isLoss = isWayOut && before.entries
+    return [
+      ...others,
+      ...(predicted[0] ? predicted : isLoss ? newDoubts : newDoubts.map(asWarning)),
+    ]
+  }
+  const unmet = boot.problems.filter((found) => isUnmet(found) && isFatal(found))
+  if (unmet.length === 0) return others
+  const newlyUnmet = newProblems((await inspect('boot', app, signal)).problems, unmet)
+  // A plugin that failed, perhaps since the running app has its port, may be the provider.
+  const hasFailure = boot.entries.some(({ state }) => state === 'failed')
+  if (hasFailure && !isWayOut) return [...others, ...newlyUnmet.map(asWarning)]
+  return [...others, ...(newlyUnmet[0] && predicted[0] ? predicted : newlyUnmet)]
+}
+
+async function inspect(kind: 'check' | 'boot', app: App, signal: AbortSignal): Promise<Findings> {
+  const { result, failure } = await runWorker({ kind, app }, { signal })
+  if (signal.aborted) throw new NotSaved('it was interrupted')
+  const problems = [failure, result?.env.problems, result?.problems].flat()
+  return {
+    problems: problems.filter((one) => one !== undefined),
+    entries: (kind === 'boot' ? result?.boot : result?.checked)?.entries,
+  }
+}
+
+/** One problem for each service that an entry must have, and that no plugin declares. */
+function servicesInDoubt(app: App, { entries = [] }: Findings): Problem[] {
+  const undeclared = undeclaredServices(entries)
+  const required = readOutline(treeOf(app))
+    .entries.filter(({ optional, options }) => !optional && !options.mayWait)
+    .map(({ options }) => options.name)
+  return entries
+    .filter(({ specifier }) => required.includes(specifier))
+    .flatMap(({ specifier, injects = [], source }) =>
+      injects
+        .filter((service) => undeclared.includes(service))
+        .map((service) => {
+          const message = `${specifier} needs the service "${service}", and no plugin says that it provides it`
+          return problem('service-unmet', { message, position: source })
+        }),
+    )
+}
+
+const isUnmet = ({ code }: Problem): boolean => code === 'service-unmet'
+const asError = (found: Problem): Problem => ({ ...found, severity: 'error' })
+const asWarning = (found: Problem): Problem => ({ ...found, severity: 'warning' })

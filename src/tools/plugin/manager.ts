@@ -1,0 +1,134 @@
+// Runs a package manager, and installs in a project, whose node_modules is that manager's own.
+
+import { once } from 'node:events'
+import { writeFileSync } from 'node:fs'
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path'
+import validRange from 'semver/ranges/valid.js'
+import type { App } from '../../app/app.ts'
+import { findPackage, packageNameOf } from '../../config/path.ts'
+import { versionIn } from '../../diagnose/package-facts.ts'
+import { NotSaved } from '../../edit/write/files.ts'
+import { describeCause } from '../../report/cause.ts'
+import { exists, expandHome } from '../../system/folders.ts'
+import { manifestIn, packageManagerOf } from '../../system/packages.ts'
+import { spawnProgram } from '../../system/spawn.ts'
+import { readStateFile } from '../../system/state.ts'
+import { projectManifest } from '../inspect/tiers/project.ts'
+
+/** A package that `add` has installed. */
+export interface Installed {
+  name: string
+  /** The folder whose node_modules has it. */
+  folder: string
+  /** The app had a package of this name already, with this version. */
+  replaces: boolean
+  oldVersion?: string
+  /** Makes it the copy that the app uses, if it is not that yet. */
+  switchTo?: () => void
+  deleteUnused?: () => void
+  /** What to tell the user if the change is refused. */
+  leftover?: string
+}
+
+/** Its output goes to stderr, which leaves stdout for the result. */
+export async function runManager(
+  command: readonly string[],
+  cwd: string,
+  { launch }: App,
+  signal: AbortSignal,
+): Promise<void> {
+  const child = spawnProgram(command, { cwd, env: { ...launch }, stdio: [0, 2, 2], signal })
+  const [status] = await once(child, 'close').catch((cause: unknown) => [describeCause(cause)])
+  const outcome = typeof status === 'string' ? `could not be run: ${status}` : 'failed'
+  if (status !== 0) throw new NotSaved(`"${command[0]} ${command[1]}" ${outcome}`)
+}
+
+/** What the package.json in `folder` asks for, by name. */
+export function listedIn(folder: string): Map<string, string> {
+  const { dependencies, devDependencies } = Object(manifestIn(folder).data)
+  return new Map(Object.entries({ ...devDependencies, ...dependencies }))
+}
+
+/** The absolute path of the folder or the tarball that a spec names, if it names one. */
+export function localPathOf(spec: string, { launch }: App): string | undefined {
+  const isPath =
+    /^(?:\.|~[/\\]|file:(?!\/\/))/.test(spec) ||
+    (/[/\\]|\.(?:tgz|tar|tar\.gz)$/.test(spec) && exists(resolve(spec)))
+  return isPath ? resolve(expandHome(spec.replace(/^file:/, ''), launch)) : undefined
+}
+
+/** A name that is listed means that package, even if it came from no registry. */
+export function withSource(name: string, listed = '*'): string {
+  return validRange(listed) === null ? `${name}@${listed}` : name
+}
+
+/** npm 12 refuses a git or a tarball URL without these. They allow only the one that was typed. */
+export function npmFlagsFor(spec: string): string[] {
+  const mayBeUrl = !exists(spec) && /:|^[^@.].*\//.test(spec.replace(/@(?:file|npm):.*/, ''))
+  return mayBeUrl ? ['--allow-git=root', '--allow-remote=root'] : []
+}
+
+export class ProjectPackages {
+  readonly folder: string
+  readonly #app: App
+
+  constructor(app: App) {
+    this.#app = app
+    this.folder = dirname(projectManifest(app.config) ?? app.config)
+  }
+
+  listed(): Map<string, string> {
+    return listedIn(this.folder)
+  }
+
+  async install(typed: string, signal: AbortSignal): Promise<Installed> {
+    const { folder } = this
+    const manager = packageManagerOf(folder)
+    const before = listedIn(folder)
+    const versions = new Map(
+      [...before.keys()].map((one) => [one, versionIn(findPackage(one, [folder]))]),
+    )
+    const path = localPathOf(typed, this.#app)
+    let spec = path ?? withSource(typed, before.get(typed))
+    // Some managers write the path as they get it, and the file is committed.
+    if (path && !isAbsolute(typed.replace(/^file:/, ''))) {
+      const fromProject = relative(folder, path)
+        .replaceAll(sep, '/')
+        .replace(/^(?!\.\.\/)/, './')
+      spec = typed.startsWith('file:') ? `file:${fromProject}` : fromProject
+    }
+    // Without it, the manager would install in a project further up.
+    if (!exists(join(folder, 'package.json'))) writeFileSync(join(folder, 'package.json'), '{}\n')
+    const isYarn1Root =
+      manifestIn(folder).keys('workspaces').length > 0 &&
+      readStateFile(join(folder, 'yarn.lock'), Infinity).includes('# yarn lockfile v1')
+    const flags = {
+      npm: npmFlagsFor(path ?? spec),
+      pnpm: ['--ignore-workspace-root-check'],
+      yarn: isYarn1Root ? ['-W'] : [],
+      bun: [],
+    }
+    await runManager([manager, 'add', ...flags[manager], spec], folder, this.#app, signal)
+
+    const after = [...listedIn(folder)]
+    const expected = path
+      ? manifestIn(path).fact('name')?.value
+      : packageNameOf(spec.replace(/(?<=.)@.*/, ''))
+    const [name] =
+      after.find(([one, wanted]) => before.get(one) !== wanted) ??
+      after.find(([one]) => one === expected) ??
+      after.find(([, wanted]) => wanted.endsWith(basename(spec))) ??
+      []
+    if (!name) throw new NotSaved(`${manager} did not list it in ${join(folder, 'package.json')}`)
+    const oldVersion = versions.get(name)
+    const leftover = oldVersion
+      ? `${name} stays as ${manager} installed it; the version before was ${oldVersion}`
+      : this.remove(name)
+    return { name, folder, replaces: oldVersion !== undefined, oldVersion, leftover }
+  }
+
+  /** The project's own code may import it, so this only says how. */
+  remove(name: string): string {
+    return `${name} stays installed; to uninstall it, run "${packageManagerOf(this.folder)} remove ${name}"`
+  }
+}
