@@ -11,6 +11,8 @@ export const app = defineApp({
   summary: 'Take orders.',
   defaultConfig: new URL('../app.yml', import.meta.url),
   declarations,
+  // It runs in other people's folders, so a fault in their `.env` matters only for our variables.
+  usedVariables: ['ACME_*'],
   builtins: { store, api },
   tools: true,
   commands: {
