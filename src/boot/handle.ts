@@ -1,6 +1,7 @@
 // The handle of one running tree, through which bins, tools and the exit path inspect it and stop it.
 
 import { channel } from 'node:diagnostics_channel'
+import { EventEmitter } from 'node:events'
 import type { Context } from 'cordis'
 import type { TreeSource } from '../config/source.ts'
 import { identityOfFiber, readRecords, usesChecksum } from '../diagnose/records/read.ts'
@@ -25,8 +26,11 @@ import { disposeTree, hasDisposers } from '../tree/dispose.ts'
 import type { Logs } from '../tree/logs.ts'
 import type { Tracker } from '../tree/tracker.ts'
 
-/** `ended` comes after disposal, unless a failure after the boot still has to set the exit status. */
-type BootEvent = 'up' | 'stopping' | 'ended'
+/**
+ * `stopping` comes while the tree is still whole. `ended` comes after disposal, unless a failure
+ * after the boot still has to set the exit status.
+ */
+type BootEvents = Record<'up' | 'stopping' | 'ended', []>
 
 interface HandleOptions {
   tracker: Tracker
@@ -59,7 +63,7 @@ export function recordsOf(ctx: Context): EntryRecord[] {
 }
 
 /** One tree, from the start of its boot to the end of its disposal. It reports each problem once. */
-export class BootHandle {
+export class BootHandle extends EventEmitter<BootEvents> {
   phase: Phase = 'starting'
   /** Something outside the tree stopped it. */
   wasStopped = false
@@ -70,7 +74,7 @@ export class BootHandle {
   edits?: Promise<void>
   /** Changes what the rules are told of the entries. `check` sets it, since it starts no plugin. */
   reviseRecords = (records: EntryRecord[]): EntryRecord[] => records
-  readonly up: Promise<void>
+  readonly up = new Promise<void>((resolve) => this.on('up', resolve))
   /** Milliseconds for its boot. */
   readonly timeout: number
   readonly #tracker: Tracker
@@ -78,7 +82,6 @@ export class BootHandle {
   readonly #logs: Logs
   readonly #reporter: Reporter
   readonly #deadlines: Deadlines
-  readonly #listeners: [BootEvent, () => void][] = []
   #reportedFailures = new Set<string>()
   readonly #reportedWarnings = new Set<string>()
   /** What was wrong when disposal began, which wipes the evidence. */
@@ -88,6 +91,8 @@ export class BootHandle {
   #disposal?: Promise<Problem[]>
 
   constructor({ tracker, logs, reporter, deadlines, composition, timeout }: HandleOptions) {
+    super()
+    this.setMaxListeners(Infinity)
     this.#tracker = tracker
     this.#logs = logs
     this.#reporter = reporter
@@ -96,7 +101,6 @@ export class BootHandle {
     this.#composition = composition
     this.source = composition.source
     this.timeout = timeout
-    this.up = new Promise((resolve) => this.on('up', resolve))
     tracker.listeners.add((change) => {
       if (change === 'disposal') this.#noteDisposal()
       if (change === 'failure' && this.phase === 'up') this.#reportFailuresSoon()
@@ -104,11 +108,6 @@ export class BootHandle {
     })
     Reflect.set(tracker.ctx, HANDLE, this)
     boots.publish(this)
-  }
-
-  /** `stopping` comes while the tree is still whole. */
-  on(event: BootEvent, listener: () => void): void {
-    this.#listeners.push([event, listener])
   }
 
   records(): EntryRecord[] {
@@ -188,7 +187,7 @@ export class BootHandle {
     this.#tracker.endBoot()
     this.#logs.release()
     this.phase = 'up'
-    this.#emit('up')
+    this.emit('up')
     this.#reportedFailures = new Set(warnings.map(problemKey))
     this.#warnOnce(warnings)
   }
@@ -205,7 +204,7 @@ export class BootHandle {
     if (problems.some(isFatal)) this.#logs.mute()
     const unstopped = await this.#dispose(ms)
     this.#logs.showAfterCause()
-    this.#emit('ended')
+    this.emit('ended')
     const ofDisposers = Array.from(this.#logs.rollbackErrors, ([error, fiber]) =>
       errorInRollback(fiber, error, this.#tracker),
     )
@@ -271,13 +270,9 @@ export class BootHandle {
     if (!this.wasStopped) this.noteAppEnding()
     this.phase = 'stopping'
     this.#problemsAtDisposal ??= this.failures()
-    this.#emit('stopping')
+    this.emit('stopping')
     void this.#tracker.ctx.fiber.await().then(() => {
-      if (!this.failures().some(isFatal)) this.#emit('ended')
+      if (!this.failures().some(isFatal)) this.emit('ended')
     })
-  }
-
-  #emit(event: BootEvent): void {
-    for (const [wanted, listener] of this.#listeners) if (wanted === event) listener()
   }
 }

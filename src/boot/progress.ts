@@ -8,14 +8,9 @@ import type { BootHandle } from './handle.ts'
 /** Says what a slow boot waits for, each time after twice as long. Returns a stop function. */
 export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: number): () => void {
   const began = now()
-  let timer: NodeJS.Timeout
-  const schedule = (ms: number): void => {
-    timer = setTimeout(() => {
-      report()
-      schedule(2 * ms)
-    }, ms).unref()
-  }
-  const report = (): void => {
+  let timer = setTimeout(report, firstMs, firstMs).unref()
+  function report(ms: number): void {
+    timer = setTimeout(report, 2 * ms, 2 * ms).unref()
     const records = handle.records()
     // A boot with a failed entry ends within a few seconds, and reports that.
     if (handle.phase !== 'starting' || bootStatusOf(records).hasFailedEntry) return
@@ -26,6 +21,5 @@ export function showProgress(handle: BootHandle, reporter: Reporter, firstMs: nu
     const message = `still starting after ${Math.round((now() - began) / 1000)} s: ${what}`
     reporter.problems([problem('boot-slow', { message })])
   }
-  schedule(firstMs)
   return () => clearTimeout(timer)
 }

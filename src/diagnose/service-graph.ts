@@ -56,7 +56,6 @@ export function withoutLoaderWaits(entries: readonly EntryRecord[]): EntryRecord
     return copyWith(entry, {
       state: wouldStart.has(entry) ? 'unknown' : entry.state,
       children: entry.children.filter((child) => !child.awaitsLoader),
-      awaitsLoader: awaitsLoader(entry) || entry.awaits.some(({ service }) => service === 'loader'),
     })
   })
 }

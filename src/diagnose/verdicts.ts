@@ -8,13 +8,7 @@ import { distinct, errorsFirst, isFatal, type Problem, withStrictness } from '..
 import type { Stall } from '../system/wait.ts'
 import type { BootStatus } from '../tree/settle.ts'
 import type { EntryRecord } from './records/record.ts'
-import {
-  failedChildren,
-  failedEntries,
-  isMisleadingDisabled,
-  unfinishedStarts,
-  wronglyDisabled,
-} from './rules/failures.ts'
+import { failedChildren, failedEntries, unfinishedStarts } from './rules/failures.ts'
 import { isWaiting, lostProviders, misspeltChildInjects, unmetServices } from './rules/services.ts'
 import { pluginWarnings } from './rules/warnings.ts'
 import {
@@ -43,11 +37,7 @@ export function findProblems(
 }
 
 export function findFailures(entries: readonly EntryRecord[]): Problem[] {
-  return distinct([
-    ...failedEntries(entries),
-    ...wronglyDisabled(entries),
-    ...failedChildren(entries),
-  ])
+  return distinct([...failedEntries(entries), ...failedChildren(entries)])
 }
 
 export function findStalls(entries: readonly EntryRecord[], stall?: Stall): Problem[] {
@@ -79,7 +69,7 @@ export function warningsAfterBoot(entries: readonly EntryRecord[]): {
 export function bootStatusOf(entries: readonly EntryRecord[]): BootStatus {
   const required = entries.filter(({ optional }) => !optional)
   return {
-    hasFailedEntry: required.some(hasFailed),
+    hasFailedEntry: required.some(({ failure }) => failure),
     hasFailedChild: required.some(hasFailedChild),
     waitingCount: entries.filter(isWaiting).length,
     awaitsDeclaredService: awaitsDeclaredService(entries),
@@ -90,14 +80,10 @@ export function bootStatusOf(entries: readonly EntryRecord[]): BootStatus {
 export function isFailing(entries: readonly EntryRecord[], isStrict: boolean): boolean {
   const counts = ({ optional }: EntryRecord): boolean => isStrict || !optional
   return (
-    entries.filter(counts).some((entry) => hasFailed(entry) || hasFailedChild(entry)) ||
+    entries.filter(counts).some((entry) => entry.failure || hasFailedChild(entry)) ||
     entriesThatCannotStart(entries).some(counts) ||
     (isStrict && findWarnings(entries).length > 0)
   )
-}
-
-function hasFailed({ failure, disabledBy }: EntryRecord): boolean {
-  return failure !== undefined || isMisleadingDisabled(disabledBy)
 }
 
 function hasFailedChild({ children }: EntryRecord): boolean {

@@ -218,7 +218,7 @@ it('reads `disabled` by itself in a tree that it does not watch', async () => {
   const { ctx } = await bootPlugins('- { name: cordis:a, disabled: !!js process.env.OFF.length }', {
     a() {},
   })
-  expect(readRecords(ctx).at(-1)).toMatchObject({ state: 'disabled', disabledBy: 1 })
+  expect(readRecords(ctx).at(-1)).toMatchObject({ state: 'disabled' })
   vi.stubEnv('OFF', undefined)
   expect(readRecords(ctx).at(-1).failure.code).toBe('expression-failed')
   expect([...ctx.loader.entries()].at(-1).evaluate('1 + 1')).toBe(2)

@@ -177,6 +177,15 @@ describe('a slow boot', () => {
     expect(warnings.length).toBeLessThanOrEqual(3)
   })
 
+  it('says nothing if the last start has just ended', async () => {
+    const busy = async () => {
+      await pause(1)
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400)
+    }
+    const options = { deadlines: { ...deadlines, slowBoot: 300 } }
+    expect((await bootPlugins('- name: cordis:busy', { busy }, options)).warnings).toEqual([])
+  })
+
   it('names prepare(), and says nothing once the boot is lost', async () => {
     const prepare = () => pause(200)
     const plugins = { down, slow: () => pause(500) }

@@ -203,7 +203,12 @@ describe('an import that fails', () => {
     ],
     ['./a.cjs', { 'a.cjs': 'import "node:fs"' }, 'import-failed', 'end its name in .mjs'],
     ['./a.mjs', { 'a.mjs': 'throw null' }, 'import-failed', 'no reason given'],
-    ['./a.mjs', { 'a.mjs': 'export function aply() {}' }, 'no-plugin', 'rename "aply" to "apply"'],
+    [
+      './a.mjs',
+      { 'a.mjs': 'export function aply() {}' },
+      'no-plugin',
+      'export a function named "apply"',
+    ],
     [
       './a.mjs',
       { 'a.mjs': 'export function apply() {}; export default {}' },

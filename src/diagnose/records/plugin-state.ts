@@ -15,6 +15,7 @@ import {
 } from '../../tree/cordis/internals.ts'
 import type { StartNotes, Tracker } from '../../tree/tracker.ts'
 import {
+  disabledFailure,
   effectFailure,
   expressionFailure,
   notLoaded,
@@ -88,7 +89,7 @@ export function withoutFiber(
   return { state: 'failed', failure }
 }
 
-/** What the entry's `!!js` for `disabled` gave. It is run again only in a tree that we do not watch. */
+/** A fault of the entry's `!!js` for `disabled`. That is run again only in a tree that we do not watch. */
 export function disabledFacts(entry: Entry, tracker?: Tracker): Partial<EntryRecord> {
   const { disabled } = entry.options as ConfigEntry
   if (!isExpression(disabled)) return {}
@@ -100,8 +101,10 @@ export function disabledFacts(entry: Entry, tracker?: Tracker): Partial<EntryRec
     }
   }
   const result = tracker ? tracker.disabledResults.get(entry.options) : evaluate()
-  if (!result || 'value' in result) return { disabledBy: result?.value }
-  return { state: 'failed', failure: expressionFailure('disabled', result.thrown) }
+  if (!result) return {}
+  const failure =
+    'value' in result ? disabledFailure(result.value) : expressionFailure('disabled', result.thrown)
+  return failure ? { state: 'failed', failure } : {}
 }
 
 /** In a tree that we did not boot, the reason is only in cordis's log, against the group. */

@@ -13,6 +13,7 @@ import {
 import { type Position, problem, type Problem } from '../../report/problem.ts'
 import { secretsInConfig } from '../../report/secrets/data.ts'
 import type { LiveConfig } from '../../report/secrets/redactor.ts'
+import type { ImportWarnings } from '../../tree/imports/import-plugin.ts'
 import type { IgnoredAction } from '../../tree/tracker.ts'
 
 /** `unknown` is for `check`, which starts no plugin. */
@@ -79,7 +80,7 @@ export interface Timing {
   startMs?: number
 }
 
-export interface EntryRecord extends EntryIdentity, PluginRecord, Timing {
+export interface EntryRecord extends EntryIdentity, PluginRecord, Timing, ImportWarnings {
   id: string
   /** The id of the group or include that it stands in. */
   parent?: string
@@ -89,12 +90,6 @@ export interface EntryRecord extends EntryIdentity, PluginRecord, Timing {
   folder?: string
   /** The module that the specifier resolved to. */
   url?: string
-  /** A named export that the module's default export hides from the loader. */
-  hiddenExport?: string
-  /** Its plugin extends the `Service` of cordis 3. */
-  isCordis3Service?: boolean
-  /** What its `!!js` expression for `disabled` gave. */
-  disabledBy?: unknown
   injects: string[]
   /** The injects that it is waiting for, and whether each is there but not ready. */
   awaits: { service: string; isVisible: boolean }[]

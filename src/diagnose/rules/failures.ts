@@ -17,6 +17,7 @@ import {
 } from '../records/record.ts'
 
 const THROW_AN_ERROR = 'throw an Error with a message'
+const MEANS_NO = /^\s*(?:0|false|no?|off|none|null|undefined)\s*$/i
 
 interface SchemaIssue {
   message: string
@@ -30,7 +31,7 @@ export function failedEntries(entries: readonly EntryRecord[]): Problem[] {
     // An include fails with the problems of its file, which have their own places.
     const hasPlaces = problemsIn(failure.cause)?.every(({ position }) => position)
     if (hasPlaces) return thrownProblems(entry, failure)!
-    return duplicateService(entry, entries) ?? mountedTwice(entry, entries) ?? blame(entry, failure)
+    return clashOf(entry, entries) ?? blame(entry, failure)
   })
 }
 
@@ -63,30 +64,22 @@ function childFailure(child: ChildRecord, { text, cause, hint }: Failure): Failu
   }
 }
 
-/** A value of `disabled` that the loader takes for true, and that nobody can have meant so. */
-export function isMisleadingDisabled(value: unknown): boolean {
-  if (typeof value === 'string')
-    return /^\s*(?:0|false|no?|off|none|null|undefined)\s*$/i.test(value)
-  return typeof value === 'function' || 'then' in Object(value)
-}
-
-export function wronglyDisabled(entries: readonly EntryRecord[]): Problem[] {
-  return entries
-    .filter(({ disabledBy }) => isMisleadingDisabled(disabledBy))
-    .map((entry) => blame(entry, { ...disabledFailure(entry.disabledBy), key: 'disabled' }))
-}
-
-function disabledFailure(value: unknown): Failure {
-  const gives = (what: string): string =>
-    `would be disabled, because its expression gives ${what} counts as true`
-  if (typeof value === 'string') {
-    const text = gives(`the text "${value}", and any text`)
-    return { code: 'disabled-by-text', text, hint: `compare it, as in === 'true'` }
+/** For a value of `disabled` that the loader takes for true, and that nobody can have meant so. */
+export function disabledFailure(value: unknown): Failure | undefined {
+  const failure = (code: Failure['code'], what: string, hint: string): Failure => {
+    const text = `would be disabled, because its expression gives ${what} counts as true`
+    return { code, key: 'disabled', text, hint }
   }
+  if (typeof value === 'string' && MEANS_NO.test(value))
+    return failure(
+      'disabled-by-text',
+      `the text "${value}", and any text`,
+      `compare it, as in === 'true'`,
+    )
   if (typeof value === 'function')
-    return { code: 'disabled-by-object', text: gives('a function, which'), hint: 'call it' }
+    return failure('disabled-by-object', 'a function, which', 'call it')
   const hint = 'the loader does not await it, so give true or false'
-  return { code: 'disabled-by-object', text: gives('a promise, which'), hint }
+  if ('then' in Object(value)) return failure('disabled-by-object', 'a promise, which', hint)
 }
 
 /** `stall` says why the wait for the tree ended. If nobody has waited, children are not counted. */
@@ -173,58 +166,38 @@ export function hasChild(name?: string): string {
   return name ? `has a child plugin "${name}" that` : 'has a child plugin that'
 }
 
-/** Names both providers of a service. cordis gives only a fiber's name, which is often "root". */
-function duplicateService(
-  entry: EntryRecord,
-  entries: readonly EntryRecord[],
-): Problem | undefined {
-  const { cause } = entry.failure!
-  const service = /service "(.+?)" has been registered at </.exec(describeCause(cause))?.[1]
-  if (!service) return
-  const owner = entries.find(
-    ({ state, provides }) => state !== 'failed' && provides.includes(service),
-  )
-  if (!owner) return
-  const [higher, lower] = higherLayerFirst(entry, owner)
-  const failure: Failure = {
-    code: 'service-duplicate',
-    text: `provides service "${service}", which ${lower.specifier}${placeInOtherFile(lower, higher)} already provides`,
-    hint: `remove one of them, or give each "isolate: { ${service}: true }"`,
-    place: mountedAt(higher),
-    cause,
-  }
-  return { ...blame(higher, failure), severity: entry.optional ? 'warning' : 'error' }
-}
-
-/**
- * Mentions another entry that runs the same plugin, if it has the same config or comes from another
- * layer. With another config in the same layer, the second mount is surely meant.
- */
-function mountedTwice(entry: EntryRecord, entries: readonly EntryRecord[]): Problem | undefined {
-  const { failure, url, specifier, options } = entry
-  if (failure!.code !== 'start-failed') return
+/** Names the other entry, if that has taken the service, or runs the same plugin. */
+function clashOf(failed: EntryRecord, entries: readonly EntryRecord[]): Problem | undefined {
+  const { url, specifier, options } = failed
+  const failure = failed.failure!
+  if (failure.code !== 'start-failed') return
   const { isDeepStrictEqual } = process.getBuiltinModule('node:util')
-  const running = entries.filter(
-    (other) =>
-      other.state === 'active' && (url ? other.url === url : other.specifier === specifier),
-  )
-  const withSameConfig = running.find((other) =>
-    isDeepStrictEqual(other.options?.config, options?.config),
-  )
-  const otherMount =
-    withSameConfig ?? running.find((other) => rankOf(mountedAt(other)) !== rankOf(mountedAt(entry)))
-  if (!otherMount?.position) return
-  const [higher, lower] = withSameConfig ? higherLayerFirst(entry, otherMount) : [entry, otherMount]
-  const text = `${failure!.text}, and the same plugin is also mounted at ${formatPosition(lower.position!)}`
-  const severity = entry.optional ? 'warning' : 'error'
-  return { ...blame(higher, { ...failure!, text, place: mountedAt(higher) }), severity }
-}
+  // cordis gives only the name of the provider's fiber, which is often "root".
+  const service = /service "(.+?)" has been registered at </.exec(describeCause(failure.cause))?.[1]
+  const hasSameConfig = (one: EntryRecord): boolean =>
+    isDeepStrictEqual(one.options?.config, options?.config)
+  const rank = (one: EntryRecord): number => rankOf(mountedAt(one))
+  const other = entries.find((one) => {
+    if (service) return one.state !== 'failed' && one.provides.includes(service)
+    const isSamePlugin = url ? one.url === url : one.specifier === specifier
+    // With another config in the same layer, a second mount is surely meant.
+    return (
+      one.state === 'active' && isSamePlugin && (hasSameConfig(one) || rank(one) !== rank(failed))
+    )
+  })
+  if (!other) return
 
-/** Which of two entries fails is a matter of timing. The one from the later patch made the clash. */
-function higherLayerFirst(failed: EntryRecord, other: EntryRecord): [EntryRecord, EntryRecord] {
-  return rankOf(mountedAt(other)) > rankOf(mountedAt(failed)) ? [other, failed] : [failed, other]
-}
-
-function placeInOtherFile({ position }: EntryRecord, here: EntryRecord): string {
-  return position && position.file !== here.position?.file ? ` at ${formatPosition(position)}` : ''
+  // Which of two equals fails is a matter of timing. The one from the later patch made the clash.
+  const isOthersFault = (service || hasSameConfig(other)) && rank(other) > rank(failed)
+  const [lower, higher] = isOthersFault ? [failed, other] : [other, failed]
+  const where = lower.position ? ` at ${formatPosition(lower.position)}` : ''
+  const words: Partial<Failure> = service
+    ? {
+        code: 'service-duplicate',
+        text: `provides service "${service}", which ${lower.specifier}${where} already provides`,
+        hint: `remove one of them, or give each "isolate: { ${service}: true }"`,
+      }
+    : { text: `${failure.text}, and the same plugin is also mounted${where}` }
+  const severity = failed.optional ? 'warning' : 'error'
+  return { ...blame(higher, { ...failure, ...words, place: mountedAt(higher) }), severity }
 }

@@ -32,15 +32,7 @@ function describeFault({ specifier, url }: Imported, fault: ImportFault): Failur
       return { ...failure, ...packageRemedy(specifier), needsInstall: true }
     }
     case 'no-plugin':
-      return { code: 'no-plugin', text: 'exports no plugin', hint: exportHint(fault.exports) }
-    case 'inject-invalid': {
-      const text = 'exports an "inject" that is not a list'
-      return { code: 'no-plugin', text, hint: 'write it as ["name"]' }
-    }
-    case 'schema-invalid': {
-      const text = 'exports a "Config" that is not a Standard Schema'
-      return { code: 'no-plugin', text, hint: 'make it with a library such as zod, or rename it' }
-    }
+      return { code: 'no-plugin', text: fault.text, hint: fault.hint }
     case 'threw': {
       const cause = fault.thrown
       const file = url?.startsWith('file:///') ? fileURLToPath(url) : undefined
@@ -60,14 +52,6 @@ function describeFault({ specifier, url }: Imported, fault: ImportFault): Failur
       }
     }
   }
-}
-
-function exportHint(exports: Record<string, unknown>): string {
-  if (typeof exports.apply === 'function') return 'remove the default export, which hides "apply"'
-  const typo = nearest('apply', Object.keys(exports))
-  return typo
-    ? `rename "${typo}" to "apply"`
-    : 'export a function named "apply", or a default function or class'
 }
 
 function similarFileHint(specifier: string, file: string): string | undefined {

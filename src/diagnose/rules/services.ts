@@ -94,9 +94,7 @@ function fallbackHint(
   const remedies = ['add an entry that provides it']
   if (new Set(roots.map(waitsFor)).size > 1)
     remedies.push('or see whether the waiting entries need each other')
-  const late = entries.find(({ awaitsLoader }) => awaitsLoader)
-  const when = late ? `${late.specifier} provides it once the loader is done` : 'it only comes late'
-  remedies.push(`or name it in "provide" if ${when}`)
+  remedies.push('or name it in "provide" if it only comes late')
   return [[...remedies, OR_MAY_WAIT].join(', '), ...declareForCommand(entries)].join('; ')
 }
 
@@ -260,14 +258,11 @@ function whyUnmet(
   }
   if (provider.state === 'failed' || provider.children.some(({ failure }) => failure))
     return { text: `${which} failed to provide`, provider }
-  if (!provider.provides.includes(service)) {
-    // A provider with `mayWait` has no line of its own, so say here what it lacks.
-    const lacked = provider.options?.mayWait && provider.awaits[0]?.service
-    return {
-      text: `${which} has yet to provide${lacked ? `, since it waits for "${lacked}"` : ''}`,
-      provider,
-    }
-  }
+  // A provider with `mayWait` has no line of its own, so say here what it lacks.
+  const lacked = provider.options?.mayWait && provider.awaits[0]?.service
+  const since = lacked ? `, since it waits for "${lacked}"` : ''
+  if (!provider.provides.includes(service))
+    return { text: `${which} has yet to provide${since}`, provider }
   return {
     text: `${which} provides in another isolation`,
     hint: 'give both the same "isolate" label',

@@ -60,11 +60,8 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
       onProblems: (found) => problems.push(...found),
       // Working plugins log errors too. But only the log shows that a disposer has thrown.
       onLoggedError({ message, entry }) {
-        if (!hasBooted) problems.push(problem('error-logged', { message, entry }))
-        else
-          problems.push(
-            problem('stop-failed', { message: `as the app stopped, ${message}`, entry }),
-          )
+        const text = hasBooted ? `as the app stopped, ${message}` : message
+        problems.push(problem(hasBooted ? 'stop-failed' : 'error-logged', { message: text, entry }))
       },
     })
     const atBoot = handle!.problems()

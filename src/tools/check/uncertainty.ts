@@ -23,7 +23,6 @@ const MAY_BE_DISABLED: Partial<DryRunRecord> = {
   state: 'unknown',
   injects: [],
   declaredServices: undefined,
-  disabledBy: undefined,
   failure: undefined,
 }
 

@@ -15,20 +15,22 @@ import { resolveSpecifier } from './resolve.ts'
 export type ImportFault =
   | { kind: 'unknown-builtin'; known: string[] }
   | { kind: 'package-missing'; baseUrl: string; isBuiltin: boolean }
-  | { kind: 'no-plugin'; exports: Record<string, unknown> }
-  | { kind: 'inject-invalid' | 'schema-invalid' }
+  | { kind: 'no-plugin'; text: string; hint: string }
   /** `importer` is our own file, which Node's message may name. */
   | { kind: 'threw'; thrown: unknown; importer: string }
 
-export interface Imported {
+export interface ImportWarnings {
+  /** A named export that the module's default export hides from the loader. */
+  hiddenExport?: string
+  isCordis3Service?: boolean
+}
+
+export interface Imported extends ImportWarnings {
   specifier: string
   url?: string
   /** Either `plugin` or `fault` is set. */
   plugin?: Plugin
   fault?: ImportFault
-  /** A named export that the module's default export hides from the loader. */
-  hiddenExport?: string
-  isCordis3Service?: boolean
   /** Set only if the imports are timed. */
   span?: Required<ImportSpan>
 }
@@ -104,12 +106,22 @@ function pickPlugin(module: unknown): Omit<Imported, 'specifier'> {
   const exports = Object(module)
   const outer = Object(exports.default ?? exports)
   const plugin = Object(outer.__esModule ? (outer.default ?? outer) : outer)
-  if (typeof plugin !== 'function' && typeof plugin.apply !== 'function')
-    return { fault: { kind: 'no-plugin', exports } }
+  const refuse = (text: string, hint: string): Pick<Imported, 'fault'> => ({
+    fault: { kind: 'no-plugin', text, hint },
+  })
+  if (typeof plugin !== 'function' && typeof plugin.apply !== 'function') {
+    const hint =
+      typeof exports.apply === 'function'
+        ? 'remove the default export, which hides "apply"'
+        : 'export a function named "apply", or a default function or class'
+    return refuse('exports no plugin', hint)
+  }
   if (plugin.inject && Object(plugin.inject) !== plugin.inject)
-    return { fault: { kind: 'inject-invalid' } }
-  if (plugin.Config && typeof plugin.Config['~standard']?.validate !== 'function')
-    return { fault: { kind: 'schema-invalid' } }
+    return refuse('exports an "inject" that is not a list', 'write it as ["name"]')
+  if (plugin.Config && typeof plugin.Config['~standard']?.validate !== 'function') {
+    const hint = 'make it with a library such as zod, or rename it'
+    return refuse('exports a "Config" that is not a Standard Schema', hint)
+  }
   const isHidden = (key: string): boolean => exports[key] !== undefined && plugin[key] === undefined
   const hiddenExport = ['inject', 'Config'].find(isHidden)
   return { plugin, hiddenExport, isCordis3Service: extendsCordis3Service(plugin) }
