@@ -87,9 +87,9 @@ describe('an expression for "disabled"', () => {
 describe('an empty "config"', () => {
   const MISINDENTED = '  config:\n  url: postgres://db'
 
-  it('stops the start when a setting is indented as its sibling', async () => {
+  it('gets a warning when a setting is indented as its sibling', async () => {
     expect(await linesOf(`- name: ./a.mjs\n${MISINDENTED}`)).toEqual([
-      'shop: cordis.yml:1:3: ./a.mjs has an empty "config", with "url" beside it; indent what belongs under "config:"',
+      'shop: cordis.yml:1:3: warning: ./a.mjs has an empty "config", with "url" beside it; indent what belongs under "config:"',
     ])
   })
 

@@ -249,6 +249,20 @@ describe('a child that waits for the loader through an event', () => {
   })
 })
 
+it('gives a logged error to the listener for those, masked, and prints only the warnings', async () => {
+  const onLoggedError = vi.fn()
+  const talker = (ctx, { password }) => {
+    ctx.logger.error(`refused ${password}`)
+    ctx.logger.warn('slow')
+  }
+  const config = '- { name: cordis:talker, config: { password: s3cr } }'
+  const { warnings } = await bootPlugins(config, { talker }, { onLoggedError })
+  expect(warnings).toEqual(['shop: cordis:talker logged a warning: slow'])
+  expect(onLoggedError.mock.calls).toEqual([
+    [{ entry: 'cordis:talker', message: 'cordis:talker logged an error: refused ***' }],
+  ])
+})
+
 it('shows the errors of disposers after the cause of a rollback', async () => {
   const closer = (ctx, { password }) => {
     ctx.effect(() => () => Promise.reject(new Error('no flush', { cause: new Error('gone') })))

@@ -169,6 +169,15 @@ describe('a dry run', () => {
     expect(found).toEqual([])
   })
 
+  it('judges it if the command has put another provider in place', async () => {
+    const { found } = await check(
+      '[{ id: vault, name: ./gone.mjs }, name: ./vault.mjs, { name: ./strict.mjs, inject: [vault] }]',
+      {},
+      { commandPatches: [{ id: 'vault', disabled: true }] },
+    )
+    expect(found).toEqual(['error plugin-config-invalid'])
+  })
+
   it('only warns about entries in a group that may never be mounted', async () => {
     const { found } = await check(
       '- { name: cordis:group, inject: [later], config: [{ name: ./gone.mjs }] }',
@@ -287,6 +296,11 @@ describe('plugins that declare their services', () => {
     const { problems, config } = await check(yaml, {}, { builtins })
     const error = await boot('app', config, { builtins, timeout: 500 }).catch((thrown) => thrown)
     expect(problems.map((problem) => formatProblem('app', problem)).join('\n')).toBe(error.message)
+  })
+
+  it('are refused though they get their other services', async () => {
+    const yaml = '[{ name: cordis:hen, inject: [vault] }, name: ./vault.mjs, name: cordis:egg]'
+    expect((await check(yaml, {}, { builtins })).found).toContain('error service-unmet')
   })
 
   it.each([
