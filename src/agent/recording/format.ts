@@ -18,7 +18,7 @@ export const MAX_RECORDING_BYTES = 64 << 20
 const LINE_START = '{"cordisSnapshot":'
 const NOT_A_TURN = 'this line is not a recorded turn'
 
-export interface RecordedTurn extends Omit<EndedTurn, 'updates' | 'steps' | 'exchange'> {
+export interface RecordedTurn extends Omit<EndedTurn, 'updates' | 'steps'> {
   cordisSnapshot: 1 | typeof VERSION
   /** Shared by the turns that one process recorded. */
   run: string
@@ -32,10 +32,7 @@ export function recordingPath({ env }: Launcher, file = env?.CORDIS_SNAPSHOT_FIL
   return resolve(file?.trim() || 'cordis.snapshot.jsonl')
 }
 
-export interface Recording {
-  bytes: Buffer
-  turns: RecordedTurn[]
-}
+type Recording = { bytes: Buffer; turns: RecordedTurn[] }
 
 /** Fails the start, with `hint`, if the file is not a recording. */
 export function readRecording(launcher: Launcher, file: string, hint: string): Recording {
