@@ -3,14 +3,8 @@ import { describeCause } from '../report/cause.ts'
 import { badRequestError } from './contracts.ts'
 import { optionalText, wholeNumber } from './settings.ts'
 import { Toolbox } from './tools/toolbox.ts'
-import {
-  type Exchange,
-  exchangeOf,
-  Turn,
-  type TurnRequest,
-  type TurnResult,
-  type TurnStop,
-} from './turn.ts'
+import { exchangeOf, sizeOf, Turn } from './turn.ts'
+import type { Exchange, TurnRequest, TurnResult, TurnStop } from './turn.ts'
 
 /** For all of an agent's conversations together. */
 const MAX_CHARACTERS = 32_000_000
@@ -56,7 +50,7 @@ export class Conversation {
   readonly #config: ConversationSettings
   readonly #totals: Totals
   readonly #toolbox: Toolbox
-  readonly #history: { exchange: Exchange; characters: number }[] = []
+  readonly #history: Exchange[] = []
   readonly #warnedTopics = new Set<string>()
   #characters = 0
   #previousTurn: number | undefined
@@ -74,20 +68,21 @@ export class Conversation {
   restore(prompt: string, turn: TurnResult): void {
     for (const update of turn.updates)
       if (update.type === 'call') this.#toolbox.continueAfter(update.id)
-    if (turn.isLeftOut) return
-    const exchange = exchangeOf(prompt, turn)
-    const characters = JSON.stringify(exchange).length
-    this.#history.push({ exchange, characters })
-    this.#addCharacters(characters)
+    this.#remember(prompt, turn)
   }
 
   async ask(request: TurnRequest): Promise<TurnStop> {
-    // A queued prompt takes memory too. Once its turn starts, the turn counts it.
-    this.#reserve(request.prompt.length)
-    const result = this.#queue.then(() => {
-      this.#addCharacters(-request.prompt.length)
-      return request.signal.aborted ? 'cancelled' : this.#runTurn(request)
-    })
+    // What a turn holds counts from the time that it is queued. After it, only the history counts.
+    let reserved = 0
+    const reserve = (characters: number): void => {
+      this.#assertRoomFor(characters)
+      this.#addCharacters(characters)
+      reserved += characters
+    }
+    reserve(request.prompt.length)
+    const result = this.#queue
+      .then(() => (request.signal.aborted ? 'cancelled' : this.#runTurn(request, reserve)))
+      .finally(() => this.#addCharacters(-reserved))
     // The error is dropped, since its stack would keep the whole turn in memory.
     this.#queue = result.catch(() => {})
     return result
@@ -99,7 +94,7 @@ export class Conversation {
     this.#addCharacters(-this.#characters)
   }
 
-  async #runTurn(request: TurnRequest): Promise<TurnStop> {
+  async #runTurn(request: TurnRequest, reserve: (count: number) => void): Promise<TurnStop> {
     const { prompt, frontend } = request
     const warnOnce = async (topic: string, message: string): Promise<void> => {
       if (this.#warnedTopics.has(topic)) return
@@ -111,8 +106,8 @@ export class Conversation {
       ...request,
       model: this.#ctx.model,
       toolbox: this.#toolbox,
-      history: this.#history.map(({ exchange }) => exchange),
-      reserve: (characters) => this.#reserve(characters),
+      history: this.#history,
+      reserve,
       warnOnce,
     })
     const { updates, steps } = turn
@@ -124,14 +119,10 @@ export class Conversation {
       ended.error = describeCause(error)
       throw error
     } finally {
-      const dropped = this.#history.splice(0, turn.droppedTurns)
-      for (const { characters } of dropped) this.#addCharacters(-characters)
-      if (turn.isLeftOut) {
-        this.#addCharacters(-turn.characters)
-      } else {
-        this.#history.push({ exchange: exchangeOf(prompt, turn), characters: turn.characters })
-        this.#previousTurn = number
-      }
+      for (const old of this.#history.splice(0, turn.droppedTurns))
+        this.#addCharacters(-sizeOf(old))
+      this.#remember(prompt, turn)
+      if (!turn.isLeftOut) this.#previousTurn = number
       this.#ctx.emit('agent/turn-end', ended)
     }
     if (turn.droppedTurns > 0)
@@ -144,16 +135,20 @@ export class Conversation {
     return ended.stop
   }
 
-  #reserve(characters: number): void {
-    if (this.#totals.characters + characters > MAX_CHARACTERS) {
-      const tooLong = `longer than the limit of ${MAX_CHARACTERS} characters`
-      throw badRequestError(
-        this.#characters === this.#totals.characters
-          ? `the conversation is ${tooLong}; start a new one`
-          : `all sessions together are ${tooLong}; close one, or restart the agent`,
-      )
-    }
-    this.#addCharacters(characters)
+  #remember(prompt: string, turn: TurnResult): void {
+    if (turn.isLeftOut) return
+    this.#history.push(exchangeOf(prompt, turn))
+    this.#addCharacters(sizeOf(this.#history.at(-1)!))
+  }
+
+  #assertRoomFor(characters: number): void {
+    if (this.#totals.characters + characters <= MAX_CHARACTERS) return
+    const tooLong = `longer than the limit of ${MAX_CHARACTERS} characters`
+    throw badRequestError(
+      this.#characters === this.#totals.characters
+        ? `the conversation is ${tooLong}; start a new one`
+        : `all sessions together are ${tooLong}; close one, or restart the agent`,
+    )
   }
 
   #addCharacters(characters: number): void {

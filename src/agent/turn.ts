@@ -77,8 +77,6 @@ export class Turn implements TurnResult {
   isLeftOut = false
   /** How many of the oldest turns had to be left out to fit the model's context. */
   droppedTurns = 0
-  /** How many characters this turn has reserved. */
-  characters = 0
   readonly #options: TurnOptions
   #savedUpdates = 0
   #pieceCount = 0
@@ -90,10 +88,9 @@ export class Turn implements TurnResult {
 
   /** Ends as soon as the signal aborts, even if the model or a tool ignores it. */
   async run(): Promise<TurnStop> {
-    const { prompt, signal, maxTurnRequests } = this.#options
+    const { signal, maxTurnRequests } = this.#options
     let isRefused = false
     try {
-      this.#reserve(prompt.length)
       this.#save({})
       for (let requests = 1; ; requests++) {
         const { stop, calls } = await unlessAborted(this.#askWithinContext(), signal)
@@ -184,26 +181,21 @@ export class Turn implements TurnResult {
   }
 
   async #runTools(calls: readonly ToolCall[]): Promise<void> {
-    const { toolbox, signal } = this.#options
+    const { toolbox, signal, reserve } = this.#options
     const frontend = { ...this.#options.frontend, show: (update: Update) => this.#show(update) }
     const fields = calls.flatMap((call) => [call.id, call.name, call.arguments])
     if (fields.some((field) => typeof field !== 'string'))
       throw new Error("a tool call's id, name and arguments must be strings")
     for (const [index, asked] of calls.entries()) {
-      this.#reserve(JSON.stringify(asked).length)
+      reserve(JSON.stringify(asked).length)
       const call = { ...asked, result: await toolbox.run(asked, frontend, signal) }
       const reply = index === 0 ? this.answer : undefined
       if (reply) this.steps.push({ ...reply, calls: [] })
       this.steps.at(-1)!.calls.push(call)
       this.answer = { content: '' }
       this.#save({ reply, call })
-      this.#reserve(call.result.length)
+      reserve(call.result.length)
     }
-  }
-
-  #reserve(characters: number): void {
-    this.#options.reserve(characters)
-    this.characters += characters
   }
 
   async #showPiece(type: 'text' | 'thought', text: unknown): Promise<void> {
@@ -212,7 +204,7 @@ export class Turn implements TurnResult {
       throw new Error(`the model must yield strings, and yielded ${typeof text}`)
     if (++this.#pieceCount > MAX_PIECES)
       throw badRequestError(`the answer has more pieces than the limit of ${MAX_PIECES}`)
-    this.#reserve(text.length)
+    this.#options.reserve(text.length)
     if (type === 'text') this.answer.content += text
     if (text) await this.#show({ type, text })
   }
@@ -233,9 +225,11 @@ export function exchangeOf(prompt: string, { steps, answer }: TurnResult): Excha
   ]
 }
 
+export const sizeOf = (exchange: Exchange): number => JSON.stringify(exchange).length
+
 /** Dropping a third of the text at once takes fewer refused requests than one turn at a time. */
 function turnsInOldestThird(history: readonly Exchange[]): number {
-  const sizes = history.map((exchange) => JSON.stringify(exchange).length)
+  const sizes = history.map(sizeOf)
   const third = sizes.reduce((sum, size) => sum + size) / 3
   let count = 0
   for (let size = 0; size < third; count++) size += sizes[count]!

@@ -111,6 +111,8 @@ it('loses only the damaged part of a turn, and refuses a later version', async (
   const reopen = () => session({ sessionId: one.sessionId }, 'session/resume')
   await (await reopen()).ask('c')
   appendFileSync(file, '\n{"cordisSession":1,"turn":{"prompt":"x","updates":[],"exchange":[1]}}')
+  appendFileSync(file, '\n{"cordisSession":1,"turn":{"prompt":"refused","updates":[]}}')
+  appendFileSync(file, '\n{"cordisSession":1,"turn":{"prompt":7,"updates":[]}}')
   appendFileSync(file, '\n{"turnId":"lost","part":{"updates":[],"answer":{"content":"x"}}}')
   expect((await (await reopen()).ask('d')).text).toBe('[a|[a]|b||c|[a|[a]|b||c]|d]')
   appendFileSync(file, '\n{"cordisSession":3}')

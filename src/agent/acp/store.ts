@@ -11,6 +11,7 @@ import {
   statSync,
 } from 'node:fs'
 import { join } from 'node:path'
+import type { SessionInfo } from '@agentclientprotocol/sdk'
 import { attempt } from '../../report/cause.ts'
 import type { Redactor } from '../../report/secrets/redactor.ts'
 import { parseJson, readStateFile, writeFileAtomically } from '../../system/state.ts'
@@ -31,14 +32,6 @@ const LINE_HEAD =
   /^(\{"cordisSession":\d+,"cwd":"(?:[^"\\\n]|\\.)*"(?:,"title":"(?:[^"\\\n]|\\.)*")?)/gm
 const TURN_START = '\n{"cordisSession":'
 const FILE_NAME = /^([\da-f-]{36})\.jsonl$/
-
-interface SavedSession {
-  sessionId: string
-  cwd: string
-  /** Absent until it has had a turn. */
-  title?: string
-  updatedAt: string
-}
 
 export class SessionStore {
   readonly #folder: string
@@ -81,8 +74,8 @@ export class SessionStore {
     return parseTurns(readStateFile(file, 2 * this.#limits.fileBytes), this.#redactor, withSecrets)
   }
 
-  /** The latest first. */
-  list(): SavedSession[] {
+  /** The latest first. A session has no title until it has had a turn. */
+  list(): SessionInfo[] {
     return this.#files().flatMap(({ id, file, modifiedAt }) => {
       const heads = Array.from(
         readHead(file).matchAll(LINE_HEAD),
