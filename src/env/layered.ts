@@ -57,6 +57,8 @@ export interface GatherOptions extends EnvOptions {
   optional?: readonly string[]
   /** Keeps this state apart from that of the config's own boots. */
   stateSubfolder?: string
+  /** The config ships with the bin, so its user may have no project. */
+  isBuiltIn?: boolean
   /** For a required variable that is not set. It follows "set it". */
   whereToSet?: string
 }
@@ -95,7 +97,7 @@ export function gatherEnv(options: GatherOptions): LoadedEnv {
     prefixes: [declarations?.prefix, ...(declarations?.otherPrefixes ?? []), 'CORDIS_'],
     given,
     cwd,
-    whereToSet: options.whereToSet ?? whereToSet(files),
+    whereToSet: options.whereToSet ?? whereToSet(files, options.isBuiltIn),
   }
   const base = resolveDeclared(baseLayers, rules)
 
@@ -131,8 +133,8 @@ export function gatherEnv(options: GatherOptions): LoadedEnv {
   return Object.freeze({ ...env, problems: Object.freeze(finalProblems(env, layers, usedNames)) })
 }
 
-/** Undefined where the project's `.env` is read, since that is the usual place. */
-function whereToSet({ folders, candidates: [userFile] }: FileLayers): string | undefined {
-  if (folders.length > 0) return undefined
+/** Undefined where a project's `.env` is the usual place. */
+function whereToSet({ folders, userFile }: FileLayers, isBuiltIn = false): string | undefined {
+  if (folders.length > 0 && !isBuiltIn) return undefined
   return userFile ? `in ${displayPath(userFile)} or in the environment` : 'in the environment'
 }

@@ -264,6 +264,7 @@ it('warns that NODE_USE_ENV_PROXY comes too late in a file', () => {
 it.each([
   [{}, /^set it in \.env or in the environment$/],
   [{ projectEnv: false }, /^set it in \S+home.\.config.shop.\.env or in the environment$/],
+  [{ isBuiltIn: true }, /^set it in \S+home.\.config.shop.\.env or in the environment$/],
   [{ launch: { CORDIS_SNAPSHOT: 'replay' } }, /^set it in the environment$/],
 ])('with %j, names only places that are read for a missing variable', (options, hint) => {
   const declarations = defineEnv({ variables: { NAME: field.text() } })
