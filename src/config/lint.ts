@@ -87,14 +87,10 @@ export function withoutValue(key: string): string {
 function misplacedSettings(entry: ConfigEntry): Problem[] {
   const stray = entry.config === null && Object.keys(entry).find(isStrayKey)
   if (!stray) return []
-  return [
-    entryProblem(placeOf(entry)!, entry, {
-      code: 'config-misplaced',
-      severity: 'warning',
-      text: `has an empty "config", with "${withoutValue(stray)}" beside it`,
-      hint: 'indent what belongs under "config:"',
-    }),
-  ]
+  const text = `has an empty "config", with "${withoutValue(stray)}" beside it`
+  const hint = 'indent what belongs under "config:"'
+  const fault: Fault = { code: 'config-misplaced', severity: 'warning', text, hint }
+  return [entryProblem(placeOf(entry)!, entry, fault)]
 }
 
 function lintSettings(entry: ConfigEntry, variables: Variables): Problem[] {
@@ -210,15 +206,12 @@ function unexpandedVariable({ value, variables }: Setting): Fault | undefined {
   }
 }
 
-/** A bare `env.PROD` may be a file's name, so it only warns, and only if that variable is set. */
-function untaggedExpression({ value, spelling, variables }: Setting): Fault | undefined {
-  const code = /^(?:process\.)?env\.([A-Z][A-Z\d_]*)(?:$| \?\?| \|\|)/
-  const name = typeof value === 'string' && code.exec(value)?.[1]
-  const isBare = name && value === `env.${name}`
-  if (!name || (isBare && !Object.hasOwn(variables, name)) || spelling()?.value !== value) return
+/** A bare `env.PROD` is left alone, since it may be a file's name. */
+function untaggedExpression({ value, spelling }: Setting): Fault | undefined {
+  const code = /^(?:process\.env\.[A-Z][A-Z\d_]*$|(?:process\.)?env\.[A-Z][A-Z\d_]* (?:\?\?|\|\|))/
+  if (typeof value !== 'string' || !code.test(value) || spelling()?.value !== value) return
   return {
     code: 'config-misread',
-    severity: isBare ? 'warning' : 'error',
     text: 'is given an expression with no !!js, which YAML reads as text',
     hint: 'put !!js before it, or quotes around the text',
   }

@@ -7,7 +7,7 @@ import { type Environment, stateFolder } from '../system/folders.ts'
 import type { FileRead } from '../system/read.ts'
 import { checksumFile, checksumValues, computeChecksums } from './checksums.ts'
 import type { EnvDeclarations } from './declarations/define.ts'
-import { isSecret, withOptional } from './declarations/field.ts'
+import { isSecret } from './declarations/field.ts'
 import { resolveDeclared, type Rules } from './declarations/validate.ts'
 import { type FileLayers, NO_FILES, readFileLayers, readingOnce } from './layers/file-layers.ts'
 import { type EnvLayer, withoutUnset } from './layers/layers.ts'
@@ -90,7 +90,9 @@ export function gatherEnv(options: GatherOptions): LoadedEnv {
     { name: 'override', values: overrides },
     { name: 'computed', values: { CORDIS_APP_NAME: name, CORDIS_CONFIG_DIR: configDir } },
   ]
-  const fields = withOptional(declarations?.variables ?? {}, options.optional)
+  const fields = { ...declarations?.variables }
+  for (const one of options.optional ?? [])
+    if (Object.hasOwn(fields, one)) fields[one] = { ...fields[one]!, required: false }
   const rules: Rules = {
     fields,
     checksSettings: true,

@@ -253,7 +253,6 @@ it.each(['${UNSET}', '"${UNSET}"', '${UNSET:-none}', '${{ env.UNSET }}', '${{env
 )
 
 it.each([
-  ['config: env.SHOP_URL', 'no !!js'],
   ['confg: {}', 'did you mean "config"'],
   ['options: {}', 'did you mean "config"'],
   ['ID: x', 'did you mean "id"'],
@@ -263,7 +262,7 @@ it.each([
   expect(linesOf(`- { name: a, ${rest} }`)).toEqual(aWarning(text))
 })
 
-it.each(['env.PROD', '${user}', '${{ user.name }}', '!!js "\'${SHOP_URL}\'"', 'encrypted:no'])(
+it.each(['env.SHOP_URL', '${user}', '${{ user.name }}', '!!js "\'${SHOP_URL}\'"', 'encrypted:no'])(
   'has nothing to say of %s',
   (text) => expect(linesOf(entry(`config: ${text}`))).toEqual([]),
 )

@@ -51,6 +51,7 @@ describe('a mode', () => {
     ['prod', ['.env.prod.local', '.env.production']],
     ['prod', ['cordis.prod.patch.json', 'cordis.prod.yml']],
     ['eu1', ['.env.eu1', 'cordis.eu2.patch.yml']],
+    ['prod', ['prod.patch']],
     ['local', ['.env.example']],
   ])('%s starts beside %j', (mode, names) => {
     expect(linesFor(mode, Object.fromEntries(names.map((name) => [name, ''])))).toEqual([])

@@ -41,3 +41,13 @@ it.each([
   })
   expect(started).toEqual([])
 })
+
+it('says that `env` in an expression needs the declarations', async () => {
+  const config = join(
+    scratch({ 'cordis.yml': '- { name: cordis:a, config: !!js env.A }' }),
+    'cordis.yml',
+  )
+  await expect(boot('shop', config, { builtins: { a() {} } })).rejects.toThrow(
+    'give loadEnv the declarations, or write process.env.A',
+  )
+})

@@ -71,13 +71,11 @@ export function checkPatch(
   place: Place,
   problems: Problem[],
 ): PlacedPatch | undefined {
-  const faults = formatFaults(item)
-  for (const fault of faults) problems.push(patchProblem(place, fault))
-  if (faults.length > 0) return
   const patch = item as Patch
-  const empty = emptyKeys(patch, place)
-  for (const [keyPlace, fault] of empty) problems.push(patchProblem(keyPlace, fault))
-  if (empty.length > 0) return
+  const ofFormat = formatFaults(item).map((fault): [Place, Fault] => [place, fault])
+  const faults = ofFormat.length > 0 ? ofFormat : emptyKeys(patch, place)
+  for (const [at, fault] of faults) problems.push(patchProblem(at, fault))
+  if (faults.length > 0) return
   const id = patch.id ?? undefined
   return { patch: { ...patch, id }, place, shortId: id?.toString().split(':').at(-1) }
 }

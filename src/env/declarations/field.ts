@@ -72,14 +72,6 @@ export function secretFileNames(fields: Fields): string[] {
     .map(([name]) => `${name}_FILE`)
 }
 
-export function withOptional(fields: Fields, names: readonly string[] = []): Fields {
-  const entries = Object.entries(fields).map(([name, field]) => [
-    name,
-    names.includes(name) ? { ...field, required: false } : field,
-  ])
-  return Object.fromEntries(entries)
-}
-
 /** @internal */
 export function notesOf(notes: FieldNotes): Pick<Field, keyof FieldNotes | 'isPublic'> {
   const { secret, lenient, description } = notes

@@ -12,12 +12,7 @@ import {
   recordOf,
   type ResolvedEnv,
 } from '../layers/layers.ts'
-import {
-  type Candidate,
-  type Evaluated,
-  resolveLayers,
-  type ValueChooser,
-} from '../layers/resolve.ts'
+import { type Candidate, type Choose, type Evaluated, resolveLayers } from '../layers/resolve.ts'
 import { SETTING_TYPES } from '../settings.ts'
 import {
   type Complaint,
@@ -25,6 +20,7 @@ import {
   type Field,
   type Fields,
   isSecret,
+  type Reading,
   secretFileNames,
 } from './field.ts'
 import { isServiceLink, undeclaredProblems } from './undeclared.ts'
@@ -61,29 +57,71 @@ export interface Rules {
   whereToSet?: string
 }
 
-export interface ValidatedEnv extends ResolvedEnv {
-  declared: DeclaredValues
-}
+/** The typed value of each declared variable that has a text, unless that is invalid. */
+type Outcomes = Map<string, { value: unknown; isDefault: boolean } | 'invalid'>
 
 /** Resolves `layers` over the declared defaults. A reference sees the value that the app gets. */
-export function resolveDeclared(layers: readonly EnvLayer[], rules: Rules): ValidatedEnv {
-  const { fields, whereToSet = 'in .env or in the environment' } = rules
-  const validator = new Validator(rules)
-  const resolved = resolveLayers([defaultsOf(fields), ...layers], validator)
+export function resolveDeclared(
+  layers: readonly EnvLayer[],
+  rules: Rules,
+): ResolvedEnv & { declared: DeclaredValues } {
+  const { given, whereToSet = 'in .env or in the environment' } = rules
+  const fields = new Map(Object.entries(rules.fields))
+  for (const [name, type] of rules.checksSettings ? Object.entries(SETTING_TYPES) : [])
+    fields.set(name, createField<unknown>(type, { optional: true }))
+  const outcomes: Outcomes = new Map()
+  const problems: Problem[] = []
+  const ignoredLinks: string[] = []
 
-  const problems = [...resolved.problems, ...validator.problems]
-  for (const [name, field] of Object.entries(fields)) {
+  const choose: Choose = (name, candidates, evaluate) => {
+    const field = fields.get(name)!
+    const defaultIndex = candidates[0]?.origin.layer === 'default' ? 0 : -1
+    const tryCandidate = (index: number): Evaluated => {
+      const result = evaluate(index)
+      if (result.value === undefined) return result
+      const { origin, value: written } = candidates[index]!
+      const isDefault = index === defaultIndex
+      if (!isDefault && isBlank(result.value))
+        return defaultIndex < 0 ? result : tryCandidate(defaultIndex)
+
+      const isPath = field.type === 'path'
+      const reading = isPath ? readPath(result.value, rules) : field.read(result.value)
+      if ('value' in reading) {
+        outcomes.set(name, { value: reading.value, isDefault })
+        // The text "false" is truthy, so a default of false sets no variable.
+        if (isDefault && reading.value === false) return { ...result, value: undefined }
+        return isPath ? { ...result, value: reading.value as string } : result
+      }
+      if (written === given[name] && isServiceLink(name, given)) {
+        ignoredLinks.push(name)
+        return tryCandidate(index - 1)
+      }
+      const fault = invalid(name, field, reading, { value: result.value, origin })
+      if (field.lenient && !field.required && !isDefault) {
+        const instead = field.default || field.derive ? 'its default is used' : 'it is left unset'
+        problems.push({ ...fault, severity: 'warning', message: `${fault.message}, so ${instead}` })
+        return tryCandidate(defaultIndex)
+      }
+      problems.push(fault)
+      outcomes.set(name, 'invalid')
+      return result
+    }
+    return tryCandidate(candidates.length - 1)
+  }
+
+  const resolved = resolveLayers([defaultsOf(rules.fields), ...layers], fields, choose)
+  for (const [name, field] of fields) {
     if (field.required && isBlank(resolved.values[name]))
       problems.push(missing(name, field, resolved.variables[name]?.origin, whereToSet))
   }
-  const known = [...validator.fields.keys(), ...secretFileNames(fields)]
-  const undeclared = undeclaredProblems(resolved, rules, known, validator.ignoredLinks)
+  const known = [...fields.keys(), ...secretFileNames(rules.fields)]
+  const undeclared = undeclaredProblems(resolved, rules, known, ignoredLinks)
   const withWayOut = (found: Problem): Problem =>
-    isFatal(found) ? withHint(found, fields[found.variable!]?.declaredIn?.wayOut) : found
+    isFatal(found) ? withHint(found, fields.get(found.variable!)?.declaredIn?.wayOut) : found
   return {
     ...resolved,
-    problems: [...problems, ...undeclared].map(withWayOut),
-    declared: validator.typedValues(),
+    problems: [...resolved.problems, ...problems, ...undeclared].map(withWayOut),
+    declared: typedValues(rules.fields, outcomes),
   }
 }
 
@@ -94,97 +132,26 @@ export function settingProblems(env: Environment): readonly Problem[] {
   return resolveDeclared([{ name: 'environment', values }], rules).problems
 }
 
-/** Picks the value of each declared variable from its candidates, and keeps its typed value. */
-class Validator implements ValueChooser {
-  readonly fields: Map<string, Field>
-  readonly problems: Problem[] = []
-  /** The declared variables whose Kubernetes service links were no valid values. */
-  readonly ignoredLinks: string[] = []
-  readonly #rules: Rules
-  readonly #outcomes = new Map<string, { value: unknown; isDefault: boolean } | 'invalid'>()
-
-  constructor(rules: Rules) {
-    this.#rules = rules
-    this.fields = new Map(Object.entries(rules.fields))
-    if (!rules.checksSettings) return
-    for (const [name, type] of Object.entries(SETTING_TYPES))
-      this.fields.set(name, createField<unknown>(type, { optional: true }))
+function typedValues(fields: Fields, outcomes: Outcomes): DeclaredValues {
+  const values: [string, unknown][] = []
+  const configured: string[] = []
+  const defaulted: string[] = []
+  for (const [name, field] of Object.entries(fields)) {
+    // A default that has no text is in no layer, so it has no outcome yet.
+    const outcome = outcomes.get(name) ?? (field.default && { ...field.default, isDefault: true })
+    if (!outcome || outcome === 'invalid') continue
+    values.push([name, outcome.value])
+    if (outcome.isDefault) defaulted.push(name)
+    else configured.push(name)
   }
+  const summary = Object.freeze({ configured, defaulted, total: Object.keys(fields).length })
+  return Object.freeze({ values: Object.freeze(Object.fromEntries(values)), summary })
+}
 
-  isDeclared(name: string): boolean {
-    return this.fields.has(name)
-  }
-
-  choose(
-    name: string,
-    candidates: readonly Candidate[],
-    evaluate: (index: number) => Evaluated,
-  ): Evaluated {
-    const field = this.fields.get(name)!
-    const { given } = this.#rules
-    const defaultIndex = candidates[0]?.origin.layer === 'default' ? 0 : -1
-    const tryCandidate = (index: number): Evaluated => {
-      const result = evaluate(index)
-      if (result.value === undefined) return result
-      const { origin, value: written } = candidates[index]!
-      const isDefault = index === defaultIndex
-      if (!isDefault && isBlank(result.value))
-        return defaultIndex < 0 ? result : tryCandidate(defaultIndex)
-
-      const reading = this.#read(field, result.value)
-      if ('value' in reading) {
-        this.#outcomes.set(name, { value: reading.value, isDefault })
-        // The text "false" is truthy, so a default of false sets no variable.
-        return { ...result, value: isDefault && reading.value === false ? undefined : reading.text }
-      }
-      if (written === given[name] && isServiceLink(name, given)) {
-        this.ignoredLinks.push(name)
-        return tryCandidate(index - 1)
-      }
-      const onlyWarns = Boolean(field.lenient) && !field.required && !isDefault
-      this.problems.push(
-        invalid(name, field, { ...reading, text: result.value, origin, onlyWarns }),
-      )
-      if (onlyWarns) return tryCandidate(defaultIndex)
-      this.#outcomes.set(name, 'invalid')
-      return result
-    }
-    return tryCandidate(candidates.length - 1)
-  }
-
-  typedValues(): DeclaredValues {
-    const fields = Object.entries(this.#rules.fields)
-    const values: [string, unknown][] = []
-    const configured: string[] = []
-    const defaulted: string[] = []
-    for (const [name, field] of fields) {
-      // A default that has no text is in no layer, so it has no outcome yet.
-      const outcome =
-        this.#outcomes.get(name) ?? (field.default && { ...field.default, isDefault: true })
-      if (!outcome || outcome === 'invalid') continue
-      values.push([name, outcome.value])
-      if (outcome.isDefault) defaulted.push(name)
-      else configured.push(name)
-    }
-    const summary = Object.freeze({ configured, defaulted, total: fields.length })
-    return Object.freeze({ values: Object.freeze(Object.fromEntries(values)), summary })
-  }
-
-  /** `text` is what goes into the environment. For a path, that is the absolute path. */
-  #read(field: Field, text: string): { value: unknown; text: string } | Complaint {
-    if (field.type !== 'path') {
-      const reading = field.read(text)
-      return 'value' in reading ? { value: reading.value, text } : reading
-    }
-    const expanded = expandHome(text, this.#rules.given)
-    if (expanded.startsWith('~'))
-      return {
-        complaint: 'starts with a "~" that cannot be expanded',
-        hint: 'write the whole path',
-      }
-    const path = resolve(this.#rules.cwd, expanded)
-    return { value: path, text: path }
-  }
+function readPath(text: string, { given, cwd }: Rules): Reading<string> {
+  const expanded = expandHome(text, given)
+  if (!expanded.startsWith('~')) return { value: resolve(cwd, expanded) }
+  return { complaint: 'starts with a "~" that cannot be expanded', hint: 'write the whole path' }
 }
 
 function defaultsOf(fields: Fields): EnvLayer {
@@ -199,23 +166,16 @@ function isBlank(value = ''): boolean {
   return value.trim() === ''
 }
 
-interface Rejection extends Complaint {
-  text: string
-  origin: EnvOrigin
-  onlyWarns: boolean
-}
-
-function invalid(name: string, field: Field, rejection: Rejection): Problem {
-  const { complaint, text, origin, onlyWarns } = rejection
-  const { detail, hint }: Partial<Complaint> = isSecret(name, field) ? {} : rejection
-  const instead = field.default || field.derive ? 'its default is used' : 'it is left unset'
-  let message = `${describeVariable(name, origin)} ${complaint}`
-  if (detail) message += ` (${detail})`
-  if (onlyWarns) message += `, so ${instead}`
-  const hasQuotes = !origin.file && /^(["']).*\1$/s.test(text)
+function invalid(
+  name: string,
+  field: Field,
+  why: Complaint,
+  { value, origin }: Candidate,
+): Problem {
+  const { detail, hint }: Partial<Complaint> = isSecret(name, field) ? {} : why
+  const hasQuotes = !origin.file && /^(["']).*\1$/s.test(value)
   return problem('env-invalid', {
-    severity: onlyWarns ? 'warning' : 'error',
-    message,
+    message: `${describeVariable(name, origin)} ${why.complaint}${detail ? ` (${detail})` : ''}`,
     hint: hasQuotes ? "remove the quotes around it, which Docker's --env-file leaves on" : hint,
     position: originPosition(origin),
     variable: name,

@@ -47,19 +47,15 @@ export interface Dotenv {
   problems: DotenvProblem[]
 }
 
-interface ParseOptions {
-  /** Takes `$NAME` for a reference too, as dotenv-expand does. */
-  expandsBareNames?: boolean
-}
-
 export function readEnvFile(file: string): FileRead {
   // Under `--permission` we cannot even learn whether a file that was not granted exists.
   if (!mayRead(file)) return { failure: 'missing', reason: 'was not granted' }
   return readFileWithin(file, MAX_FILE_BYTES)
 }
 
-export function readDotenv(file: string, read: FileRead, options?: ParseOptions): Dotenv {
-  if ('bytes' in read) return parseDotenv(file, read.bytes, options)
+/** `expandsBareNames` takes `$NAME` for a reference too, as dotenv-expand does. */
+export function readDotenv(file: string, read: FileRead, expandsBareNames = false): Dotenv {
+  if ('bytes' in read) return parseDotenv(file, read.bytes, expandsBareNames)
   if (read.failure === 'missing') return { assignments: new Map(), problems: [] }
   if (read.failure === 'too-large') return tooLarge(file, read.reason)
   // A folder only warns, since Python's virtual environments are often called `.env`.
@@ -68,7 +64,7 @@ export function readDotenv(file: string, read: FileRead, options?: ParseOptions)
   return unread(problem('env-file-unreadable', { severity, message, position: { file } }))
 }
 
-export function parseDotenv(file: string, bytes: Buffer, options?: ParseOptions): Dotenv {
+export function parseDotenv(file: string, bytes: Buffer, expandsBareNames = false): Dotenv {
   const assignments = new Map<string, Assignment>()
   const problems: DotenvProblem[] = []
   const report: Report = (index, { code, message, hint, severity }, affects) => {
@@ -103,9 +99,13 @@ export function parseDotenv(file: string, bytes: Buffer, options?: ParseOptions)
       if (value)
         reportValue({ code: 'env-launch-only', message: 'cannot be set in a .env file', hint })
     } else {
-      const template = options?.expandsBareNames ? withBraces(written) : written
+      const template = expandsBareNames ? written.replace(/\$([a-z_]\w*)/gi, '$${$1}') : written
       if (fault) reportValue(fault)
-      for (const other of otherFaults(name, assignments.get(name))) reportValue(other)
+      if (READ_AT_NODE_START.has(name)) reportValue(TOO_LATE)
+      if (assignments.has(name)) {
+        const message = `is set again, so line ${assignments.get(name)!.line} has no effect`
+        reportValue({ code: 'env-duplicate', message, hint: 'remove one of them' })
+      }
       assignments.set(name, {
         value,
         line: index + 1,
@@ -128,9 +128,10 @@ export function stillEncrypted(name: string, value: string, position?: Position)
 
 type Report = (index: number, fault: ValueFault, affects: readonly string[] | undefined) => void
 
-/** Turns each `$NAME` into `${NAME}`. */
-function withBraces(template: string): string {
-  return template.replace(/\$([A-Za-z_]\w*)/g, '$${$1}')
+const TOO_LATE: ValueFault = {
+  code: 'env-too-late',
+  message: 'is read when Node starts, so it reaches child processes only',
+  hint: 'set it in the shell',
 }
 
 const NOT_UTF8: ValueFault = {
@@ -168,19 +169,4 @@ function withoutZeroBytes(lines: string[], report: Report): string[] {
     'lines with zero bytes are skipped, starting here (">>" in PowerShell appends UTF-16)'
   report(first, { ...NOT_UTF8, message }, names.length > 0 ? names : undefined)
   return lines.map((line) => (hasZero(line) ? '' : line))
-}
-
-function* otherFaults(name: string, earlier: Assignment | undefined): Generator<ValueFault> {
-  if (earlier)
-    yield {
-      code: 'env-duplicate',
-      message: `is set again, so line ${earlier.line} has no effect`,
-      hint: 'remove one of them',
-    }
-  if (READ_AT_NODE_START.has(name))
-    yield {
-      code: 'env-too-late',
-      message: 'is read when Node starts, so it reaches child processes only',
-      hint: 'set it in the shell',
-    }
 }

@@ -162,10 +162,7 @@ function unquote(body: string, quote: string, hasInnerQuotes: boolean): Omit<Sca
     // Someone who leaves quotes unescaped is not using escapes.
     const swallowed = Array.from(body.matchAll(NEXT_ASSIGNMENT), ([, name]) => name!)
     if (swallowed.length === 0) return { template }
-    const fault = quoteFault(
-      'includes the next assignment on its line',
-      'give each variable its own line',
-    )
+    const fault = quoteFault('includes the next assignment', 'give each variable its own line')
     return { template, fault: { ...fault, swallowed } }
   }
   if (quote !== '"' || WINDOWS_PATH.test(body)) return { template }

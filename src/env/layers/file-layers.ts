@@ -1,15 +1,13 @@
 // Finds the `.env` files of the user and of the project, and reads each as a layer.
 
-import { basename, dirname, join, parse } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import type { ConfigFacts } from '../../config/facts.ts'
-import { modePatchOf } from '../../config/path.ts'
-import { isFatal, type Problem } from '../../report/problem.ts'
 import { type Environment, exists, foldersUpFrom, userConfigFolder } from '../../system/folders.ts'
 import { type FileRead, isPipe } from '../../system/read.ts'
 import { type DotenvProblem, readDotenv, readEnvFile } from '../dotenv/parse.ts'
 import { ENV_PLUGIN } from '../state.ts'
 import { type EnvLayer, recordOf } from './layers.ts'
-import { misnamedModeFile } from './misnamed-mode.ts'
+import { misnamedModeFiles } from './misnamed-mode.ts'
 
 export interface FileLayers {
   /** Lowest first. */
@@ -51,34 +49,13 @@ export const NO_FILES: FileLayers = {
 export function readFileLayers(search: Search): FileLayers {
   const usual = readFiles(search)
   const files = search.projectEnv === false ? usual : withPluginFiles(usual, search)
-  if (search.mode !== undefined) files.problems.push(...misnamedFiles(search.mode, files, search))
+  if (search.mode === undefined) return files
+  const isExcused = (file: string): boolean =>
+    /\.(?:ya?ml|json|patch)/i.test(basename(file))
+      ? search.configFacts().files.includes(file)
+      : files.layers.some((layer) => layer.file === file) || !isThere(file, search)
+  files.problems.push(...misnamedModeFiles(search.mode, search.config, files.folders, isExcused))
   return files
-}
-
-/** A file that is read all the same, or would not be under any name, is not misnamed. */
-function misnamedFiles(mode: string, { folders, layers }: FileLayers, search: Search): Problem[] {
-  const isEnvFile = (file: string): boolean =>
-    /\benv\b/i.test(basename(file).replaceAll('_', '.')) &&
-    !layers.some((layer) => layer.file === file) &&
-    isThere(file, search)
-  const { dir, name: stem } = parse(search.config)
-  const isPatchFile = (file: string): boolean => {
-    const name = basename(file).toLowerCase()
-    const signs = [
-      name.includes(stem.toLowerCase()),
-      /patch/.test(name),
-      /\.(ya?ml|json)/.test(name),
-    ]
-    return signs.filter(Boolean).length > 1 && !search.configFacts().files.includes(file)
-  }
-  const patchNames = ['yml', 'yaml', 'json'].map((ending) => `${stem}.${mode}.patch.${ending}`)
-  const found = [
-    ...misnamedModeFile(mode, { folders, names: modeFilesIn('', mode) }, isEnvFile),
-    ...misnamedModeFile(mode, { folders: [dir], names: patchNames, stem }, isPatchFile),
-  ]
-  // A mode that has one of its files is no typo.
-  const own = [modePatchOf(search.config, mode), ...folders.flatMap((at) => modeFilesIn(at, mode))]
-  return found.filter((fault) => isFatal(fault) || !own.some(exists))
 }
 
 /**
@@ -115,15 +92,12 @@ function readFiles(search: Search, pluginFiles: readonly string[] = []): FileLay
     (file, index, all) => all.lastIndexOf(file) === index && isThere(file, search),
   )
 
-  const parsed = files.map((file) => ({
-    file,
-    ...readDotenv(file, readFile(file), { expandsBareNames: pluginFiles.includes(file) }),
-  }))
+  const parsed = files.map((file) => readDotenv(file, readFile(file), pluginFiles.includes(file)))
   return {
-    layers: parsed.map(({ file, assignments }) => ({
+    layers: files.map((file, index) => ({
       name: userFiles.includes(file) ? 'user' : 'project',
       file,
-      values: recordOf(assignments),
+      values: recordOf(parsed[index]!.assignments),
     })),
     candidates: [
       ...new Set([...userFiles, ...alsoRead, ...folders.flatMap(filesIn), ...pluginFiles]),

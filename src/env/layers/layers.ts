@@ -27,16 +27,11 @@ export interface EnvOrigin {
   line?: number
 }
 
-/** A value that was not used, as it was written. */
-export interface UnusedValue extends EnvOrigin {
-  value: string
-}
-
 export interface EnvVariable {
   value: string
   origin: EnvOrigin
-  /** What the other layers said, highest first. */
-  shadowed: readonly UnusedValue[]
+  /** What the other layers said, highest first, as it was written. */
+  shadowed: readonly (EnvOrigin & { value: string })[]
   /**
    * The variables that this value refers to, directly or through others. Some may be unset. Its own
    * name means the value of a lower layer.
