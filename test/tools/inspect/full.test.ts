@@ -35,7 +35,7 @@ describe('the worker of a full resolution', () => {
   it('announces each step, answers and exits', async () => {
     enterProject()
     const { done, messages, exited } = startJob({ timeout: 20_000 })
-    expect(variablesOf(await done).SITE.value).toBe('http://default-host')
+    expect(variablesOf(await done).SHOP_HOST.value).toBe('default-host')
     expect(messages.flatMap(({ step }) => step ?? [])).toEqual([
       { doing: 'importing the declarations', ms: 20_000 },
       { doing: 'importing the plugins', ms: 20_000 },
