@@ -5,9 +5,10 @@ import type { AppCode } from '../app/app.ts'
 import { CONFIG_FLAG, type Flag } from '../app/flags.ts'
 import type { Invocation } from '../app/invocation.ts'
 import { type ProcessOptions, takesConfig, type ToolName } from '../app/options.ts'
+import { WORKER_MARK } from '../fail-loud.ts'
 import type { ChildEnv, ChildEnvOptions, ChildEnvReaders } from './supervisor/child-env.ts'
 import type { SuperviseOptions } from './supervisor/supervised-app.ts'
-import { ANSWER_FD, WORKER_MARK } from './worker/protocol.ts'
+import { ANSWER_FD } from './worker/protocol.ts'
 
 export type { ChildEnv, ChildEnvOptions, ChildEnvReaders, SuperviseOptions }
 

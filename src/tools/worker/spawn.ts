@@ -7,6 +7,7 @@ import type { Readable } from 'node:stream'
 import type { AppCode } from '../../app/app.ts'
 import { inputsOf } from '../../diagnose/inputs.ts'
 import { recordOf } from '../../env/layers/layers.ts'
+import { WORKER_MARK } from '../../fail-loud.ts'
 import { describeCause } from '../../report/cause.ts'
 import { type Problem, problem, type ProblemDetails } from '../../report/problem.ts'
 import { maskProblem } from '../../report/secrets/redactor.ts'
@@ -23,7 +24,6 @@ import {
   type Job,
   type Result,
   type Step,
-  WORKER_MARK,
   type WorkerMessage,
 } from './protocol.ts'
 
@@ -90,7 +90,7 @@ function askNewProcess(job: Job, { output, signal }: WorkerOptions): Promise<Ans
     env: {
       ...app.launch,
       NODE_OPTIONS: withoutDebugPort(app.launch.NODE_OPTIONS),
-      [WORKER_MARK]: app.bin && '1',
+      [WORKER_MARK]: app.bin && String(process.pid),
     },
     // A tree's disposers may print after this process has ended, so a boot gets no pipe.
     stdio: ['pipe', output ? DESCRIPTORS[output] : 'ignore', isBoot ? 2 : 'pipe', 'pipe'],

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs'
-import { describe, expect, it, onTestFinished } from 'vitest'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { createApp } from '../../../src/app/app.ts'
+import { installFailLoud } from '../../../src/index.ts'
 import { runWorker } from '../../../src/tools/worker/spawn.ts'
 import { isolateProcessEnv } from '../../env/support.ts'
+import { fakeProcess } from '../../support/fake-process.ts'
 import { runBin, startNode } from '../../support/spawn.ts'
 import { startJob } from '../inspect/support.ts'
 import { enter, PLUGIN, project } from '../supervisor/support.ts'
@@ -32,6 +34,28 @@ describe('a worker that dies says why', () => {
       position: { file: path(name), line: 2 },
     })
     expect(inputs).toContain(path(name))
+  })
+
+  it('with the place of an error in what its bin imports after installFailLoud', async () => {
+    const root = new URL('../../../dist/src/index.js', import.meta.url)
+    const { failure, path } = await die({
+      'bin.mjs': `import { installFailLoud } from '${root}'
+        installFailLoud('shop')
+        await import('./api.mjs')`,
+      'api.mjs': '\nthrow new Error("too far")',
+    })
+    expect(failure).toMatchObject({
+      message: expect.stringMatching(/while starting: too far$/),
+      position: { file: path('api.mjs'), line: 2 },
+    })
+  })
+
+  it('since installFailLoud leaves its errors to Node', () => {
+    vi.stubEnv('CORDIS_WORKER', String(process.ppid))
+    const { proc } = fakeProcess([])
+    installFailLoud('shop', proc)()
+    installFailLoud('shop', proc)
+    expect(proc.listeners('uncaughtException')).toEqual([])
   })
 
   it('with the remedy for a package that its bin lacks', async () => {
