@@ -1,5 +1,6 @@
 import fc from 'fast-check'
-import { describe, expect, it } from 'vitest'
+import { describe, expect, it, vi } from 'vitest'
+import { Parser } from 'yaml'
 import { parseYaml } from '../../src/config/read/yaml.ts'
 import { changed } from '../../src/edit/write/data.ts'
 import { changeText } from '../../src/edit/write/text.ts'
@@ -29,6 +30,11 @@ describe('a change to a text touches nothing else', () => {
     ['- &a { x: 1, y: 1 }\n- *a\n', [0, 'x'], 2, '- &a { x: 2, y: 1 }\n- { <<: *a, x: 1 }\n'],
     ['- a: &p 80\n- b: *p\n', [0, 'a'], 81, '- a: &p 81\n- b: 80\n'],
     ['- &a { x: !!js y }\n- *a\n', [0], undefined, '- { x: !!js y }\n'],
+    ['- - a # 1\n  - b # 2\n', [0], ['a', 'c'], '- - a # 1\n  - c # 2\n'],
+    ['- - a # 1\n  - b # 2\n', [0], ['a', 'x', 'y', 'b'], '- - a # 1\n  - x\n  - y\n  - b # 2\n'],
+    ['- - a\n  - x\n  - y\n  # 2\n  - b\n', [0], ['a', 'b'], '- - a\n  # 2\n  - b\n'],
+    ['- - { p: 1,q: 2 } # 1\n', [0], [{ p: 1, q: 3 }], '- - { p: 1,q: 3 } # 1\n'],
+    ['- [a, b, c, d]\n', [0], ['a'], '- [a]\n'],
   ])('%j at %j', (before, path, value, after) => {
     expect(edit(before, path, value)).toBe(after)
   })
@@ -41,6 +47,18 @@ describe('a change to a text touches nothing else', () => {
     ['  - b\n', 0, '  - id: a\n  - b\n'],
   ])('adds an item to %j', (before, index, after) => {
     expect(edit(before, [index], { id: 'a' }, true)).toBe(after)
+  })
+
+  it('reads the text as often for an anchor with 400 users as for one with 4', () => {
+    const parses = (users) => {
+      const parse = vi.spyOn(Parser.prototype, 'parse')
+      const text = edit(`- &a { x: 1 }\n${'- *a # user\n'.repeat(users)}`, [0, 'x'], 2)
+      expect(text).toBe(`- &a { x: 2 }\n${'- { <<: *a, x: 1 } # user\n'.repeat(users)}`)
+      const { length } = parse.mock.calls
+      parse.mockRestore()
+      return length
+    }
+    expect(parses(400)).toBe(parses(4))
   })
 
   it('keeps JSON JSON', () => {
@@ -114,6 +132,15 @@ it('gives the wanted data and keeps every comment, for any series of changes', (
     fc.array(scalar, { maxLength: 2 }),
     fc.record({ k: fc.array(scalar, { maxLength: 2 }) }, { noNullPrototype: true }),
     fc.constant({}),
+    fc.array(fc.constantFrom(1, 2, 3, 'x', { k: 'v' }, { k: 2, j: [1] }), { maxLength: 5 }),
+    fc
+      .subarray([
+        ['port', 80],
+        ['hosts', ['x', 'z']],
+        ['code', 1],
+        ['z', {}],
+      ])
+      .map(Object.fromEntries),
   )
   const step = fc.record({ at: fc.nat(), kind: fc.constantFrom('set', 'delete', 'add'), value })
   const pathsOf = (data, path = []) =>

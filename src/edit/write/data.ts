@@ -32,17 +32,13 @@ export function changed(data: unknown, { path: [key, ...rest], value, isInsert }
   return map
 }
 
-/** The changes that turn `before` into `after`. Unless `comparesItems`, a list that differs is one change. */
-export function changesBetween(before: unknown, after: unknown, comparesItems = false): Change[] {
+/** The changes that turn `before` into `after`. A list that differs is one change. */
+export function changesBetween(before: unknown, after: unknown, path: KeyPath = []): Change[] {
   if (isDeepStrictEqual(before, after)) return []
   // A new map is added key by key, to keep any key that the file has gained meanwhile.
-  if (!comparesItems && isPlainMap(after) && Object.keys(after).length > 0) before ??= {}
-  const areLists = Array.isArray(before) && Array.isArray(after) && before.length === after.length
-  if (!(isPlainMap(before) && isPlainMap(after)) && !(comparesItems && areLists))
-    return [{ path: [], value: after }]
-  return Object.keys({ ...Object(before), ...Object(after) }).flatMap((key) =>
-    changesBetween(valueAt(before, [key]), valueAt(after, [key]), comparesItems).map(
-      ({ path, value }) => ({ path: [key, ...path], value }),
-    ),
+  if (isPlainMap(after) && Object.keys(after).length > 0) before ??= {}
+  if (!isPlainMap(before) || !isPlainMap(after)) return [{ path, value: after }]
+  return Object.keys({ ...before, ...after }).flatMap((key) =>
+    changesBetween(valueAt(before, [key]), valueAt(after, [key]), [...path, key]),
   )
 }

@@ -1,4 +1,4 @@
-// Where the parts of a YAML text begin and end.
+// Finds where the parts of a YAML text begin and end, and replaces ranges of it.
 
 import {
   type CST,
@@ -11,6 +11,9 @@ import {
   parseDocument,
   visit,
 } from 'yaml'
+import { parseYaml } from '../../config/read/yaml.ts'
+import { groupBy } from '../../report/collections.ts'
+import { inlineText } from './yaml-text.ts'
 
 /** A member of a map or a list: a value with its key or its dash. */
 export interface Member {
@@ -24,15 +27,27 @@ export interface Member {
   isFlow: boolean
 }
 
+/** A range of the text, and what takes its place. */
+export interface Splice {
+  start: number
+  end: number
+  text: string
+  /** The node in the range whose anchor the new text has too. */
+  keptAnchor?: ParsedNode
+}
+
 export class Syntax {
   readonly top: Member
-  readonly comments: { offset: number; source: string }[] = []
-  /** `target` is the node that has the anchor. */
-  readonly aliases: { start: number; end: number; target: ParsedNode }[] = []
+  /** Each alias, with the node that has its anchor. */
+  readonly aliases = new Map<ParsedNode, ParsedNode>()
+  readonly #comments: CST.SourceToken[] = []
+  readonly #members = new Map<ParsedNode, Member[]>()
   readonly #text: string
+  readonly #lineBreak: string
 
   constructor(text: string) {
     this.#text = text
+    this.#lineBreak = text.includes('\r\n') ? '\r\n' : '\n'
     const document = parseDocument(text, { keepSourceTokens: true, uniqueKeys: false })
     const node = isCollection(document.contents) ? document.contents : null
     const start = node?.range[0] ?? text.length
@@ -41,9 +56,7 @@ export class Syntax {
     const anchors = new Map<string, ParsedNode>()
     visit(document, {
       Node: (_, found) => {
-        const [from, end] = found.range!
-        if (isAlias(found))
-          this.aliases.push({ start: from, end, target: anchors.get(found.source)! })
+        if (isAlias(found)) this.aliases.set(found as ParsedNode, anchors.get(found.source)!)
         else if (found.anchor) anchors.set(found.anchor, found as ParsedNode)
       },
     })
@@ -52,11 +65,12 @@ export class Syntax {
   /** The members of a list or a map. Anything else has none. */
   membersOf(node: ParsedNode | null): Member[] {
     if (!isCollection(node)) return []
+    if (this.#members.has(node)) return this.#members.get(node)!
     const isFlow = node.flow === true
     const tokens = (node.srcToken as { items: CST.CollectionItem[] }).items.filter(
       ({ start, key, value }) => key ?? value ?? start.some(isLeading),
     )
-    return node.items.map((item, index) => {
+    const members = node.items.map((item, index) => {
       const { start: leading, sep, key, value } = tokens[index]!
       const start = (leading.find(isLeading) ?? key ?? value)!.offset
       const mark = isMap(node)
@@ -65,24 +79,66 @@ export class Syntax {
       const valueStart = mark ? mark.offset + 1 : start
       const inner = 'key' in item ? item.value : item
       const name = 'key' in item && isScalar(item.key) ? String(item.key.value) : undefined
-      return {
-        key: name,
-        node: inner,
-        start,
-        valueStart,
-        end: this.#endOf(inner, valueStart),
-        isFlow,
-      }
+      const end = this.#endOf(inner, valueStart)
+      return { key: name, node: inner, start, valueStart, end, isFlow }
     })
+    this.#members.set(node, members)
+    return members
   }
 
-  lineStart(offset: number): number {
-    return offset === 0 ? 0 : this.#text.lastIndexOf('\n', offset - 1) + 1
+  /** The part of a line that comes before `offset`. */
+  lineUpTo(offset: number): string {
+    const before = this.#text.slice(0, offset)
+    return before.slice(before.lastIndexOf('\n') + 1)
   }
 
   /** The offset before the line break. */
   lineEnd(offset: number): number {
-    return offset + /[^\r\n]*/y.exec(this.#text.slice(offset))![0].length
+    return offset + /^[^\r\n]*/.exec(this.#text.slice(offset))![0].length
+  }
+
+  nextLine(offset: number): number {
+    return this.#text.indexOf('\n', offset) + 1 || this.#text.length
+  }
+
+  /** The comments in a range move above its first line. Of two that overlap, the first is made. */
+  spliced(splices: readonly Splice[]): string {
+    const comments = this.#comments.toSorted((a, b) => b.offset - a.offset)
+    const all = [...this.#orphanedAliases(splices), ...splices]
+    let [done, line, offset] = ['', '', 0]
+    for (const { start, end, text } of all.sort((a, b) => a.start - b.start || b.end - a.end)) {
+      if (start < offset) continue
+      line += this.#text.slice(offset, start)
+      done += line.slice(0, line.lastIndexOf('\n') + 1)
+      line = line.slice(line.lastIndexOf('\n') + 1)
+      while (comments.length > 0 && comments.at(-1)!.offset < end) {
+        const { offset: at, source } = comments.pop()!
+        const [margin] = /^ */.exec(line || this.#text.slice(start))!
+        if (at >= start) done += margin + source.trimEnd() + this.#lineBreak
+      }
+      line += text.replaceAll('\n', this.#lineBreak)
+      offset = end
+    }
+    return done + line + this.#text.slice(offset)
+  }
+
+  /** An alias whose anchor is about to go is replaced by its value. */
+  #orphanedAliases(splices: readonly Splice[]): Splice[] {
+    return [...groupBy(this.aliases, ([, target]) => target)].flatMap(([target, uses]) => {
+      const [at] = target.range
+      if (!splices.some((one) => one.start <= at && at < one.end && one.keptAnchor !== target))
+        return []
+      let value: unknown
+      // Only js-yaml knows `!!js` and merge keys.
+      parseYaml(this.#text, (event, { anchor, result, position }) => {
+        if (event === 'close' && anchor === target.anchor && position > at) value ??= result
+      })
+      return uses.map(([{ range }]) => ({
+        start: range[0],
+        end: range[1],
+        text: inlineText(value),
+      }))
+    })
   }
 
   /** The parser counts the line ends and comments after a block as part of it. */
@@ -94,7 +150,7 @@ export class Syntax {
 
   #collectComments(token: unknown): void {
     if (typeof token !== 'object' || token === null) return
-    if ((token as CST.Token).type === 'comment') this.comments.push(token as CST.SourceToken)
+    if ((token as CST.Token).type === 'comment') this.#comments.push(token as CST.SourceToken)
     else for (const inner of Object.values(token)) this.#collectComments(inner)
   }
 }
