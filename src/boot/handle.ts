@@ -248,7 +248,9 @@ export class BootHandle extends EventEmitter<BootEvents> {
   /** Waits as long as the boot would for a provider, which may only be restarting. */
   #reportWarningsLater(): void {
     clearTimeout(this.#warningCheck)
-    this.#warningCheck = setTimeout(() => this.#reportWarnings(), this.#deadlines.service).unref()
+    // An edit that has taken a provider away may yet be undone.
+    const report = (): void => void this.#editsConcluded().then(() => this.#reportWarnings())
+    this.#warningCheck = setTimeout(report, this.#deadlines.service).unref()
   }
 
   #reportWarnings(): void {

@@ -7,7 +7,7 @@ import type { Problem } from '../report/problem.ts'
 import type { Warn } from '../report/reporter.ts'
 import type { Deadlines } from '../system/deadlines.ts'
 import type { LoggedErrorListener } from '../tree/logs.ts'
-import type { SaveEdit } from './edits/edit.ts'
+import type { SaveEdits } from './edits/edit.ts'
 
 export interface BootOptions {
   /** Runs once the loader is there and before any entry mounts: the place to provide services. */
@@ -45,7 +45,7 @@ export interface StartExtras {
   /** Times each import. */
   isTimed?: boolean
   /** Saves an edit that a plugin has made. Without it, an edit gets a warning. */
-  saveEdit?: SaveEdit
+  saveEdits?: SaveEdits
   deadlines?: Deadlines
 }
 

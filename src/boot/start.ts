@@ -85,7 +85,7 @@ export async function start(
     reporter,
     deadlines,
     typedEnv: typedEnv(options.env ?? envState.loaded?.env),
-    edits: new Edits({ tracker, composition, reporter, handle, save: extras.saveEdit }),
+    edits: new Edits({ tracker, composition, reporter, handle, deadlines, save: extras.saveEdits }),
     beforeImport: makeWayForEnvPlugin,
     isFailing: () => isFailing(handle.recordsIfUnhealthy(), strict),
   })

@@ -6,8 +6,9 @@ import type { TreeSource } from '../config/source.ts'
 import { groupBy } from '../report/collections.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
 import type { Written } from '../system/state.ts'
-import { Draft, otherSources } from './write/draft.ts'
+import { Draft } from './write/draft.ts'
 import { NotSaved } from './write/files.ts'
+import { otherSources } from './write/sources.ts'
 
 /** The app would have a new error with the change. */
 export class Refused extends NotSaved {
@@ -38,10 +39,7 @@ export async function saveChange<Result>(
     const drafts = draft.files.texts()
     const problems = await check(drafts)
     if (problems.some(isFatal)) throw new Refused(problems)
-    for (const one of [source, ...otherSources(source)]) {
-      const errors = newFileErrors(one, drafts)
-      if (errors.length > 0) throw new Refused(errors, one.mode)
-    }
+    checkFiles(source, drafts)
     const written = await draft.files.write()
     if (written) return { result, written, warnings: problems }
   }
@@ -55,11 +53,20 @@ export function newProblems(before: readonly Problem[], after: readonly Problem[
   return after.filter((found) => !known.get(keyOf(found))?.pop())
 }
 
-function newFileErrors(source: TreeSource, drafts: Record<string, string>): Problem[] {
-  const after = readOutline({ ...source, drafts }).certainProblems.filter(isFatal)
-  if (after.length === 0) return []
-  const before = readOutline(source).certainProblems.filter(isFatal)
-  // Any other error hides the unmatched patches, so mending it must not be blamed for them.
-  const isUnmatched = ({ code }: Problem): boolean => code === 'patch-unmatched'
-  return newProblems(before, after).filter((one) => !isUnmatched(one) || before.every(isUnmatched))
+/** Throws `Refused` if the composed files have a new error with these texts, in any mode. */
+export function checkFiles(source: TreeSource, drafts: Record<string, string>): void {
+  for (const one of [source, ...otherSources(source)]) {
+    const after = readOutline({ ...one, drafts }).certainProblems.filter(isFatal)
+    if (after.length === 0) continue
+    const before = readOutline(one).certainProblems.filter(isFatal)
+    // Any other error hides the unmatched patches, so mending it must not be blamed for them.
+    const errors = newProblems(before, after).filter(
+      (error) => !isUnmatched(error) || before.every(isUnmatched),
+    )
+    if (errors.length > 0) throw new Refused(errors, one.mode)
+  }
+}
+
+function isUnmatched({ code }: Problem): boolean {
+  return code === 'patch-unmatched'
 }

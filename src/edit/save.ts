@@ -1,112 +1,164 @@
-// Writes an edit that a plugin has made to the file where a person would have typed it.
+// Writes the edits that plugins have made to the files where a person would have typed them.
 
 import { isDeepStrictEqual } from 'node:util'
-import { type Edit, type EditQueue, type EntryState, ownKeysOf } from '../boot/edits/edit.ts'
-import { type ConfigEntry, isGroup, membersOf, ROOT_ID } from '../config/entry.ts'
+import { changedKeys, type Edit, type EntryState, type Unsaved } from '../boot/edits/edit.ts'
+import { type ConfigEntry, isGroup, ROOT_ID, withMembers } from '../config/entry.ts'
 import type { Outline, OutlineEntry } from '../config/outline.ts'
 import { envState } from '../env/state.ts'
 import { mapSecrets } from '../report/secrets/data.ts'
 import { isPlainWord } from '../report/secrets/names.ts'
 import { Redactor } from '../report/secrets/redactor.ts'
 import type { Written } from '../system/state.ts'
+import type { Composition } from '../tree/composition.ts'
 import { ConfigTree } from '../tree/config-tree.ts'
-import { asWritten } from './as-written.ts'
-import { type Change, changesBetween } from './write/data.ts'
-import { Draft, type EntryFinder } from './write/draft.ts'
+import type { Tracker } from '../tree/tracker.ts'
+import { checkFiles, Refused, saveChange } from './gate.ts'
+import { unevaluate } from './unevaluate.ts'
+import { type Change, changed, changesBetween } from './write/data.ts'
+import type { Draft } from './write/draft.ts'
+import { Conflict, NotSaved } from './write/files.ts'
 
-/** Rejects with the reason, if the edit cannot be saved. `onWrite` is told of each file. */
-export async function saveEdit(
-  edit: Edit,
-  { pending, options: { composition, tracker } }: EditQueue,
+/** What the files say of a running entry, as far as the app knows. Hand edits are not in it. */
+type Loaded = (live: ConfigEntry) => ConfigEntry | undefined
+
+/** The caller has found no new error in the running tree. `onWrite` is told of each file. */
+export async function saveEdits(
+  edits: readonly Edit[],
+  { composition, tracker }: { tracker: Tracker; composition: Composition },
   onWrite: (written: Written) => void,
-): Promise<void> {
-  const { entry, before, after, next, isMove } = edit
-  const live = after?.options
-  const config = live && asWritten(live, before?.options, entry, tracker)
-  const written = live && ownKeysOf({ ...live, config })
-  const changes = changesBetween(before && ownKeysOf(before.options), written)
-  // The next edit is compared with this, and must find the expressions in it.
-  const later = pending
-    .filter((one) => one !== edit && one.entry === entry)
-    .flatMap((one) => [one.before?.options, one.after?.options])
-  for (const options of live && !isGroup(live) ? [entry.options, ...later] : [])
-    if (options?.config !== undefined && options.config === live!.config) options.config = config
-  if (changes.length === 0 && !isMove) return
-  const tree = ConfigTree.of(entry, composition.rootTree as ConfigTree | undefined)
-  if (!tree) throw new Error('it is in no file of the config')
-  const leak = changes.find(holdsSecret)
-  if (leak)
-    throw new Error(
-      `"${leak.path.join('.')}" holds a secret of the environment, which a config reads with !!js`,
-    )
-
-  const locate = (outline: Outline): [OutlineEntry?, OutlineEntry?] => [
-    entryIn(outline, after!.holder),
-    next && findOrNone(outline, next),
-  ]
+): Promise<Unsaved | undefined> {
+  let edit = edits[0]!
+  const planned = new Map<ConfigEntry, ConfigEntry>()
+  const loaded: Loaded = (live) => planned.get(live) ?? composition.loaded.get(live)
   const plan = (draft: Draft): void => {
-    if (!before)
-      return draft.insert(withoutMadeUpIds({ ...live!, config }), ...locate(draft.outline))
-    const find =
-      (state: EntryState): EntryFinder =>
-      (outline) =>
-        entryIn(outline, state)!
-    if (!after) return draft.remove(find(before))
-    draft.update(find(before), ownKeysOf(before.options), written!)
-    if (isMove) draft.move(find({ ...before, options: { ...live!, config } }), locate)
+    planned.clear()
+    for (edit of edits) {
+      if (!ConfigTree.of(edit.entry, composition))
+        throw new NotSaved('it is in no file of the config')
+      for (const [live, written] of planEdit(draft, edit, loaded, tracker))
+        planned.set(live, written)
+      // The gate checks the end result. This finds the edit at fault.
+      if (edit !== edits.at(-1)) checkFiles(composition.source, draft.files.texts())
+    }
   }
-  for (;;) {
-    const draft = new Draft(composition.source)
-    plan(draft)
-    const writes = await draft.files.write()
-    // Someone else has written meanwhile, so the change is made again on top of theirs.
-    if (!writes) continue
-    writes.forEach(onWrite)
-    composition.reread()
-    return tree.noteSaved(entry.options as ConfigEntry, live && { ...live, config })
+  try {
+    const { written } = await saveChange(composition.source, { plan, check: () => [] })
+    written.forEach(onWrite)
+  } catch (error) {
+    const problem = error instanceof Refused ? error.problems[0] : undefined
+    return { edit, reason: (error as Error).message, problem, isRefused: error instanceof Conflict }
   }
+  composition.reread()
+  for (const [live, written] of planned) composition.loaded.set(live, written)
+  for (edit of edits) {
+    const { live, options } = edit.after ?? edit.before!
+    // `fiber.update()` has left evaluated values in the entry.
+    const isSet = edit.before && changedKeys(edit).includes('config')
+    if (isSet && edit.after && live.config === options.config) live.config = loaded(live)!.config
+    ConfigTree.of(edit.entry, composition)?.noteSaved(live)
+  }
+}
+
+/** Gives what the files then say of the entries that it has written. */
+function planEdit(
+  draft: Draft,
+  edit: Edit,
+  loaded: Loaded,
+  tracker: Tracker,
+): [live: ConfigEntry, written: ConfigEntry][] {
+  const { entry, before, after } = edit
+  const locate = (outline: Outline): [OutlineEntry?, OutlineEntry?] => {
+    const { parent, siblings, live } = after!
+    const next = siblings[siblings.indexOf(live) + 1]
+    return [
+      entryIn(outline, parent, loaded),
+      next && findEntry(outline, { ...after!, live: next }, loaded),
+    ]
+  }
+  if (!before) {
+    const written = { ...after!.options }
+    if ('config' in written) written.config = unevaluate(written.config, undefined, entry, tracker)
+    refuseSecrets(changesBetween({}, written))
+    draft.insert(
+      changesBetween({}, written).reduce(changed, {}) as ConfigEntry,
+      ...locate(draft.outline),
+    )
+    const running = new Map(withMembers([after!.live]).map((one) => [one.id, one]))
+    return withMembers([written]).map((one) => [running.get(one.id) ?? one, one])
+  }
+  const found = entryIn(draft.outline, before, loaded)!
+  const index = draft.outline.entries.indexOf(found)
+  const find = ({ entries }: Outline): OutlineEntry => entries[index]!
+  const old = loaded(before.live)!
+  if (!after) {
+    if (!isDeepStrictEqual(ownKeysOf(found.options), ownKeysOf(old)))
+      throw new Conflict('it has changed in the file since the app read it')
+    draft.remove(find)
+    return []
+  }
+  const keys = changedKeys(edit)
+  if (keys.includes('id') || keys.includes('name'))
+    throw new Conflict('the loader starts another plugin only for a new entry')
+  if (keys.includes('config') && isGroup(old))
+    throw new NotSaved('its entries were replaced all at once')
+  const written = { ...old, ...Object.fromEntries(keys.map((key) => [key, after.options[key]])) }
+  if (keys.includes('config'))
+    written.config = unevaluate(written.config, old.config, entry, tracker)
+  refuseSecrets(changesBetween(old, written))
+  draft.update(find, old, written)
+  if (edit.isMove) draft.move(find, locate)
+  return [[before.live, written]]
 }
 
 /** A secret that is a plain word, such as "postgres", counts only under a key for secrets. */
-function holdsSecret({ path, value }: Change): boolean {
+function refuseSecrets(changes: readonly Change[]): void {
   const mask = new Redactor(() => [envState.secrets()]).exactMasker()
-  let isFound = false
-  mapSecrets({ [String(path.at(-1))]: value }, (one, isSecret) => {
-    const text = String(one)
-    isFound ||= (isSecret || !isPlainWord(text)) && mask(text) !== text
-    return one
-  })
-  return isFound
+  for (const { path, value } of changes) {
+    mapSecrets({ [String(path.at(-1))]: value }, (one, isSecret) => {
+      const text = String(one)
+      if (mask(text) === text || (isPlainWord(text) && !isSecret)) return one
+      throw new NotSaved(
+        `"${path.join('.')}" holds a secret of the environment, which a config reads with !!js`,
+      )
+    })
+  }
 }
 
 /** The entry of the files that a running one came from. The app's own config is none. */
-function entryIn(outline: Outline, state: EntryState | undefined): OutlineEntry | undefined {
-  if (!state || (!state.holder && state.options.id === ROOT_ID)) return undefined
-  const found = findOrNone(outline, state)
-  if (!found) throw new Error(`the files do not show ${state.options.name} as it was started`)
-  return found
-}
-
-function findOrNone(
+function entryIn(
   outline: Outline,
-  { options, holder, equalEntriesBefore }: EntryState,
+  state: EntryState | undefined,
+  loaded: Loaded,
 ): OutlineEntry | undefined {
-  const parent = entryIn(outline, holder)
-  const keys = ownKeysOf(options)
-  const siblings = outline.entries.filter(
-    (one) =>
-      one.parent === parent &&
-      one.options.id === keys.id &&
-      (keys.id || one.options.name === keys.name),
-  )
-  // A person may have edited it since.
-  if (siblings.length === 1 && equalEntriesBefore === 0) return siblings[0]
-  return siblings.filter((one) => isDeepStrictEqual(ownKeysOf(one.options), keys))[
-    equalEntriesBefore
-  ]
+  if (!state || (!state.parent && state.options.id === ROOT_ID)) return undefined
+  const found = findEntry(outline, state, loaded)
+  if (found) return found
+  const Reason = loaded(state.live) ? Conflict : NotSaved
+  throw new Reason(`the files do not show ${state.options.name} as it was started`)
 }
 
-function withoutMadeUpIds(entry: ConfigEntry): ConfigEntry {
-  const members = isGroup(entry) && { config: membersOf(entry).map(withoutMadeUpIds) }
-  return { ...ownKeysOf(entry), ...members } as ConfigEntry
+/** Of several with one name and no id, each must still be as it was loaded, or none is certain. */
+function findEntry(outline: Outline, state: EntryState, loaded: Loaded): OutlineEntry | undefined {
+  if (!loaded(state.live)) return undefined
+  const { id, name } = ownKeysOf(loaded(state.live)!)
+  const isAlike = (other?: ConfigEntry): boolean =>
+    other !== undefined && ownKeysOf(other).id === id && ownKeysOf(other).name === name
+  const parent = entryIn(outline, state.parent, loaded)
+  const inFiles = outline.entries.filter((one) => one.parent === parent && isAlike(one.options))
+  const running = state.siblings.filter((one) => isAlike(loaded(one)))
+  const isUnchanged = ({ options }: OutlineEntry, index: number): boolean =>
+    isDeepStrictEqual(ownKeysOf(options), ownKeysOf(loaded(running[index]!)!))
+  const isCertain =
+    inFiles.length === running.length && (running.length === 1 || inFiles.every(isUnchanged))
+  return isCertain ? inFiles[running.indexOf(state.live)] : undefined
+}
+
+/** An id that we made up is in no file, and a group's members are entries of their own. */
+function ownKeysOf(options: ConfigEntry): ConfigEntry {
+  const id = options.id?.startsWith('~') ? undefined : options.id
+  // A patch in another folder spells a path in another way.
+  const name = String(options.name).replace(/^(?:[./]|\w:).*[/\\]/, '')
+  const keys = { ...options, id, name, config: isGroup(options) ? undefined : options.config }
+  const isSet = ([, value]: [string, unknown]): boolean => value != null && value !== false
+  return Object.fromEntries(Object.entries(keys).filter(isSet)) as ConfigEntry
 }

@@ -2,6 +2,7 @@
 // starts, and each include takes its entries from here as it mounts.
 
 import type { EntryTree } from '@cordisjs/plugin-loader'
+import type { ConfigEntry } from '../config/entry.ts'
 import { type ComposedFile, composeFile, type Inclusion } from '../config/include.ts'
 import { type Outline, readOutline } from '../config/outline.ts'
 import { type PlacedPatch, unmatchedPatches } from '../config/patches/patch.ts'
@@ -17,6 +18,8 @@ export class Composition {
   readonly problems: Problem[]
   /** Each brings one mounted file up to date. Outer files come first. */
   readonly updaters = new Set<() => Promise<void>>()
+  /** What the files said of each running entry, when it was loaded or last saved. */
+  readonly loaded = new WeakMap<ConfigEntry, ConfigEntry>()
   outline: Outline
   /** The tree of the app's own config, if its entries stand directly in the loader. */
   rootTree?: EntryTree

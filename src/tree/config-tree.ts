@@ -16,6 +16,7 @@ import {
 import type { IncludeConfig, Inclusion } from '../config/include.ts'
 import { findFile } from '../config/path.ts'
 import { placeOf, setPlace } from '../config/place.ts'
+import { groupBy } from '../report/collections.ts'
 import type { Reporter } from '../report/reporter.ts'
 import type { Composition } from './composition.ts'
 import { ancestorsOf, pendingImport } from './cordis/internals.ts'
@@ -37,8 +38,8 @@ export class ConfigTree extends EntryTree {
   readonly host: TreeHost
   readonly filename: string
   config: IncludeConfig
-  /** What the file says of each running entry, and the id of its group. */
-  private fromFile = new Map<ConfigEntry, { written: ConfigEntry; parentId: string }>()
+  /** The file's running entries, each with the id of its group. */
+  private parentIds = new Map<ConfigEntry, string>()
   /** What was created or moved at run time, with the id of its group. An edit keeps these. */
   private readonly added = new Map<string, { entry: ConfigEntry; parentId: string }>()
   /** The ids of the file's entries that were removed or moved at run time. */
@@ -91,19 +92,21 @@ export class ConfigTree extends EntryTree {
   }
 
   /** The tree of the file that holds an entry, if that is one of the config's files. */
-  static of(entry: Entry, root: ConfigTree | undefined): ConfigTree | undefined {
+  static of(entry: Entry, { rootTree }: Composition): ConfigTree | undefined {
     const { tree } = entry.parent
     if (tree instanceof ConfigTree) return tree.isOfConfig() ? tree : undefined
-    return placeOf(entry.options) && root
+    return placeOf(entry.options) && (rootTree as ConfigTree | undefined)
   }
 
-  /** The file now says this of an entry, or nothing. So a reload has nothing to change. */
-  noteSaved(entry: ConfigEntry, written: ConfigEntry | undefined): void {
-    const group = this.store[entry.id!]?.parent
+  /** The file now has this entry where it runs, or has lost it too. */
+  noteSaved(entry: ConfigEntry): void {
     this.added.delete(entry.id!)
     this.removed.delete(entry.id!)
-    if (!written || !group) return void this.fromFile.delete(entry)
-    this.fromFile.set(entry, { written, parentId: this.idOf(group) })
+    for (const one of withMembers([entry])) {
+      const group = this.store[one.id!]?.parent
+      if (group) this.parentIds.set(one, this.idOf(group))
+      else this.parentIds.delete(one)
+    }
   }
 
   /** Brings the tree up to date with the file. */
@@ -194,13 +197,11 @@ export class ConfigTree extends EntryTree {
 
   /** Gives the loader the file's entries. Updates run one after another. */
   private apply(entries: ConfigEntry[]): Promise<void> {
-    const previous = new Map<string, ConfigEntry[]>()
-    for (const [entry, { written, parentId }] of this.fromFile) {
-      const key = contentKey(written, parentId)
-      if (!previous.has(key)) previous.set(key, [])
-      previous.get(key)!.push(entry)
-    }
-    this.fromFile = new Map()
+    const { loaded } = this.host.composition
+    const previous = groupBy(this.parentIds.keys(), (entry) =>
+      contentKey(loaded.get(entry) ?? entry, this.parentIds.get(entry)!),
+    )
+    this.parentIds = new Map()
     const withIds = withMembers(entries).filter(({ id }) => id)
     for (const { id, name } of withIds) {
       const running = this.store[id!]
@@ -228,7 +229,8 @@ export class ConfigTree extends EntryTree {
       entry.id ||= unchanged?.id ?? this.newId(usedIds)
       if (isGroup(entry))
         entry.config = this.assignIds(membersOf(entry), previous, usedIds, entry.id)
-      this.fromFile.set(entry, { written: { ...fresh }, parentId })
+      this.parentIds.set(entry, parentId)
+      this.host.composition.loaded.set(entry, { ...fresh })
       // A change in the file overrides a change that was made at run time.
       if (!unchanged) {
         this.removed.delete(entry.id)

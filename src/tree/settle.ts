@@ -83,8 +83,10 @@ export async function settle(
 }
 
 /** Every import and start that may yet end. `loader.await()` would miss child plugins. */
-function startsUnderWay({ changedEntries, fibers, loaderWaiters }: Tracker): Promise<void>[] {
-  const imports = [...changedEntries].flatMap((entry) => pendingImport(entry) ?? [])
+function startsUnderWay(tracker: Tracker): Promise<void>[] {
+  const { isBooting, changedEntries, fibers, loaderWaiters } = tracker
+  const entries = isBooting ? [...changedEntries] : tracker.entries()
+  const imports = entries.flatMap((entry) => pendingImport(entry) ?? [])
   const starts = [...fibers].flatMap(([fiber, { hasBrokenCordis }]) => {
     // A fiber that failed is not waited for, since its disposer may hang.
     const isOver = isDisposed(fiber) || startError(fiber) || hasBrokenCordis

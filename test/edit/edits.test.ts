@@ -13,54 +13,11 @@ import {
 import { basename, dirname, join } from 'node:path'
 import fc from 'fast-check'
 import { describe, expect, it, vi } from 'vitest'
-import { z } from 'zod'
 import { handleOf } from '../../src/boot/handle.ts'
-import { saveEdit } from '../../src/edit/save.ts'
-import { bootApp, project } from '../support/app.ts'
+import { bootApp, project, QUICK } from '../support/app.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 import { runBin, startBin } from '../support/spawn.ts'
-
-const save = (edit, queue) => saveEdit(edit, queue, () => {})
-
-/** Boots with saving on. `starts` has each config that `cordis:a` was started with. */
-async function start(files, options = {}) {
-  const starts = []
-  const watchers = new Map()
-  const apply = (_, config) => {
-    if (config?.crash) throw new Error('cold')
-    starts.push(config)
-  }
-  const Config = z.object({ port: z.number(), host: z.string().default('localhost') }).loose()
-  const { ctx, dir, warnings, lines } = await bootApp(files, {
-    builtins: { a: apply, typed: { Config, apply } },
-    prepare: (root) =>
-      root.provide('hmr', { watch: (file, changed) => watchers.set(file, changed) }),
-    saveEdit: save,
-    ...options,
-  })
-  expect(lines).toEqual([])
-  starts.length = 0
-  const saved = async (file = 'cordis.yml') => {
-    await handleOf(ctx).edits
-    await new Promise(setImmediate)
-    return readFileSync(join(dir, file), 'utf8')
-  }
-  const reload = (file = 'cordis.yml') =>
-    watchers
-      .get(join(dir, file))()
-      .then(() => ctx.loader.await())
-  const tree = ctx.loader.store.root?.subtree
-  return {
-    ctx,
-    dir,
-    warnings,
-    starts,
-    saved,
-    reload,
-    tree,
-    fiberOf: (id) => tree.resolve(id).fiber,
-  }
-}
+import { save, start } from './support.ts'
 
 describe('an edit is saved where a person would type it', () => {
   const CONFIG = '# mine\n- id: a # first\n  name: cordis:a\n  config:\n    n: 1 # count\n'
@@ -177,7 +134,7 @@ describe('an edit is saved where a person would type it', () => {
   it('for the right one of two entries with no id, beside a hand edit', async () => {
     const twins = '- { name: cordis:a, config: 1 }\n- { name: cordis:a, config: 1 }\n'
     const { tree, dir, saved } = await start({ 'cordis.yml': twins })
-    writeFiles(dir, { 'cordis.yml': `- { name: cordis:a, config: 0 } # by hand\n${twins}` })
+    writeFiles(dir, { 'cordis.yml': `- { name: cordis:typed, config: 0 } # by hand\n${twins}` })
     await tree.update('~2', { config: 2 })
     expect((await saved()).match(/\d|by hand/g)).toEqual(['0', 'by hand', '1', '2'])
   })
@@ -265,8 +222,11 @@ describe('an edit in a less usual place', () => {
     tree.remove('a')
     await tree.update('b', { config: 2 })
     expect([await saved(), warnings]).toEqual([
-      '- { id: b, name: cordis:a }\n',
-      [expect.stringContaining('no file of yours')],
+      '- { id: a, name: cordis:a }\n- { id: b, name: cordis:a }\n',
+      [
+        expect.stringMatching(/was removed, but that is undone, .* is for the id "a"/),
+        expect.stringContaining('no file of yours'),
+      ],
     ])
   })
 
@@ -350,7 +310,7 @@ describe('an edit in a less usual place', () => {
       a: (ctx, n) => void (n === 1 && queueMicrotask(() => ctx.fiber.update(2))),
       bad: () => new Promise((_, reject) => setTimeout(reject, 50)),
     }
-    const { dir, codes } = await bootApp({ 'cordis.yml': config }, { builtins, saveEdit: save })
+    const { dir, codes } = await bootApp({ 'cordis.yml': config }, { builtins, saveEdits: save })
     expect([codes, readFileSync(join(dir, 'cordis.yml'), 'utf8')]).toEqual([
       ['start-failed'],
       config,
@@ -410,12 +370,6 @@ describe('an edit that does not work is undone, with one line', () => {
     void tree.update('t', { config: { port: 3, crash: true } })
     expect(await saved()).toBe(CONFIG.replace('port: 1', 'port: 2'))
   })
-
-  it('and an id that is wrong is only rejected', async () => {
-    const { tree } = await start({ 'cordis.yml': CONFIG })
-    await expect(tree.update('nope', {})).rejects.toThrow('cannot resolve')
-    await expect(tree.create({ name: 'cordis:a' }, 'nope')).rejects.toThrow('cannot resolve')
-  })
 })
 
 describe('an edit that cannot be saved says so', () => {
@@ -428,21 +382,16 @@ describe('an edit that cannot be saved says so', () => {
     [
       'only a bin with ownProcess() saves edits',
       (app) => setN(app).then(() => app.tree.remove('a')),
-      { saveEdit: undefined },
+      { saveEdits: undefined },
     ],
     ['it is in no file of the config', ({ ctx }) => ctx.loader.create({ name: 'cordis:a' })],
     ['not plain data', ({ fiberOf }) => fiberOf('a').update({ n: new Date() })],
     [
-      'a !!js expression gives the part',
-      ({ fiberOf }) => fiberOf('a').update({ n: 1, o: { k: 2 } }),
-    ],
-    [
       'a secret of the environment',
       ({ fiberOf }) => fiberOf('a').update({ n: 'Bearer hunter2-hunter2' }),
     ],
-    ['replaced all at once', ({ tree }) => tree.update('g', { config: [] })],
+    ['replaced all at once', ({ tree }) => tree.update('g', { config: [{ name: 'cordis:a' }] })],
     ['no file of yours can hold', setN, { patches: [{ id: 'a', merge: { n: 5 } }] }],
-    ['do not show cordis:a as it was started', after({ 'cordis.yml': '[]' })],
     [
       'some of cordis.yml would be lost',
       after({ 'cordis.yml': Buffer.from(`# caf\xe9\n${CONFIG}`, 'latin1') }),
@@ -478,7 +427,7 @@ describe('an edit that cannot be saved says so', () => {
   })
 })
 
-it('leaves files that boot to the edited tree, with every comment, after any series of edits', async () => {
+it('leaves files that boot to the edited tree, with every comment, after any series of good and bad edits', async () => {
   const FILES = {
     'cordis.yml': `# c1
 - id: a # c2
@@ -494,19 +443,22 @@ it('leaves files that boot to the edited tree, with every comment, after any ser
   group: true
   config:
     - { id: b, name: cordis:a, config: { n: 1 } } # c6
+- { name: cordis:a, config: { n: [1, !!js 6 * 8] } }
+- { id: db, name: cordis:db }
+- { id: ui, name: cordis:a, inject: [db] }
 `,
     'mine.yml': '# c7\n- { id: b, merge: { m: 1 } } # c8\n- insert: [{ id: p, name: cordis:a }]\n',
   }
   const step = fc.record({
-    kind: fc.constantFrom('create', 'remove', 'update', 'self', 'toggle', 'move'),
+    kind: fc.constantFrom('create', 'remove', 'update', 'self', 'toggle', 'move', 'crash', 'reuse'),
     at: fc.nat(9),
     key: fc.constantFrom('n', 'm', 'e'),
-    value: fc.constantFrom(2, 'x: y', [1], { k: 1 }, undefined),
+    value: fc.constantFrom(2, 'x: y', [1], [48, 2, 1], { k: 1 }, undefined),
     inGroup: fc.boolean(),
   })
   const shapeOf = (ctx) =>
     [...ctx.loader.entries()]
-      .filter(({ options }) => options.name === 'cordis:a')
+      .filter(({ options }) => /^cordis:(a|db)$/.test(options.name))
       .map(({ options: { id, config, disabled }, parent }) => ({
         id: id.replace(/^~.*/, ''),
         config: Object.keys(config ?? {}).length > 0 ? config : undefined,
@@ -518,7 +470,11 @@ it('leaves files that boot to the edited tree, with every comment, after any ser
   await fc.assert(
     fc.asyncProperty(fc.array(step, { maxLength: 7 }), fc.boolean(), async (steps, isPatient) => {
       const dir = project(FILES)
-      const options = { patchSources: { lastPatches: [join(dir, 'mine.yml')] } }
+      const options = {
+        patchSources: { lastPatches: [join(dir, 'mine.yml')] },
+        builtins: { db: (ctx) => void ctx.provide('db', {}) },
+        deadlines: { ...QUICK, service: 10 },
+      }
       const { ctx, tree, saved, warnings } = await start(dir, options)
       for (const [index, { kind, at, key, value, inGroup }] of steps.entries()) {
         const ids = Object.keys(tree.store)
@@ -534,15 +490,19 @@ it('leaves files that boot to the edited tree, with every comment, after any ser
             at,
           )
         else if (kind === 'remove') tree.remove(id)
+        else if (kind === 'crash')
+          await tree.update(id, { config: { crash: true } }).catch(() => {})
+        else if (kind === 'reuse') await tree.create({ id: 'ui', name: 'cordis:a', inject: ['db'] })
         else if (kind === 'toggle')
           await tree.update(id, { disabled: entry.options.disabled ? null : true })
         else if (kind === 'move') await tree.update(id, {}, inGroup ? 'g' : null, at)
-        else if (kind === 'self' && entry.fiber?.uid) await entry.fiber.update(config)
-        else await tree.update(id, { config })
+        else if (kind === 'self' && entry.fiber?.uid)
+          await entry.fiber.update(config)?.catch(() => {})
+        else await tree.update(id, { config }).catch(() => {})
         if (isPatient) await saved()
       }
       const text = (await saved()) + (await saved('mine.yml'))
-      expect(warnings).toEqual([])
+      for (const line of warnings) expect(line).toMatch(/cold|service "db"|already has the id "ui"/)
       expect(text.match(/# c\d/g)).toHaveLength(8)
       expect(shapeOf((await start(dir, options)).ctx)).toEqual(shapeOf(ctx))
     }),

@@ -61,3 +61,21 @@ it("obeys the caller's check, and plans again if someone writes meanwhile", asyn
   })
   expect([read(), warnings.length]).toEqual(['# theirs\n- { id: a, name: ./a.js }\n', 1])
 })
+
+it("moves the patches of a project's last bundle into their entries", async () => {
+  const bundle = (patches) => ({
+    'cordis.yml': `${CONFIG}- { bundle: ./kit, patches: [${patches}] }\n`,
+    'kit/cordis.patch.yml': '- { id: a, merge: { n: 1 } }',
+  })
+  const remove = (draft) => draft.removeBundle(draft.outline.bundles[0])
+  const { change, read } = app(
+    bundle('{ id: a, merge: { n: 2, m: null }, disabled: true }, { id: g, insert: [{ name: b }] }'),
+  )
+  await change(remove)
+  expect(read()).toBe(
+    CONFIG.replace('.js', '.js, disabled: true, config: { n: 2 }').replace('[]', '[{ name: b }]'),
+  )
+  await expect(app(bundle('{ id: a, use: b }')).change(remove)).rejects.toThrow(
+    'can keep the patch',
+  )
+})

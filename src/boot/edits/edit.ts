@@ -1,20 +1,20 @@
 // One change that a plugin has made to the running tree.
 
-import type { Entry } from '@cordisjs/plugin-loader'
-import { type ConfigEntry, isGroup } from '../../config/entry.ts'
-import type { Reporter } from '../../report/reporter.ts'
+import type { Entry, EntryGroup } from '@cordisjs/plugin-loader'
+import type { ConfigEntry } from '../../config/entry.ts'
+import type { Problem } from '../../report/problem.ts'
 import type { Composition } from '../../tree/composition.ts'
-import type { Tracker } from '../../tree/tracker.ts'
-import type { BootHandle } from '../handle.ts'
+import type { StartNotes, Tracker } from '../../tree/tracker.ts'
 
 /** An entry as it stood at one moment. */
 export interface EntryState {
+  /** The loader's own object, which later edits change. */
+  live: ConfigEntry
   options: ConfigEntry
-  holder?: EntryState
-  /** Its index among the entries of its holder. */
-  position: number
-  /** How many entries before it have no id either, and the same keys. */
-  equalEntriesBefore: number
+  group: EntryGroup
+  /** The entries of its group, itself included. */
+  siblings: ConfigEntry[]
+  parent?: EntryState
 }
 
 export interface Edit {
@@ -23,44 +23,32 @@ export interface Edit {
   before?: EntryState
   /** Absent for one that was removed. */
   after?: EntryState
-  /** For one that was created or moved, the entry that follows it. */
-  next?: EntryState
   isMove?: boolean
-  /** The entry's work on it. It never rejects. */
-  done: Promise<{ thrown: unknown } | undefined>
-  /** The entry had failed already, so a failure says nothing of the edit. */
-  wasFailed: boolean
+  /** The loader's work on it. It never rejects. */
+  done?: Promise<unknown>
+  /** What that work threw. `notes` are those of a config that the schema refused. */
+  error?: { thrown: unknown; notes?: StartNotes }
+}
+
+/** Why an edit is not saved. */
+export interface Unsaved {
+  edit: Edit
+  /** Worded to follow "since". */
+  reason: string
+  /** Saving it would do harm. Otherwise there is just no way to, and it may stay until the app ends. */
   isRefused?: boolean
+  /** The error that the files would have with it. */
+  problem?: Problem
 }
 
-/** The edits of one running tree. */
-export interface EditQueue {
-  readonly options: EditOptions
-  /** Those that are neither saved nor undone yet, oldest first. */
-  readonly pending: readonly Edit[]
-  /** The entries that have had a warning that their edits are not saved. */
-  readonly warned: WeakSet<Entry>
-  /** Puts the entry back as it was. */
-  undo(edit: Edit): Promise<void> | void
-}
+/** Saves all of the edits, or none. */
+export type SaveEdits = (
+  edits: readonly Edit[],
+  tree: { tracker: Tracker; composition: Composition },
+) => Promise<Unsaved | undefined>
 
-export interface EditOptions {
-  tracker: Tracker
-  composition: Composition
-  reporter: Reporter
-  handle: BootHandle
-  save?: SaveEdit
-}
-
-/** Rejects with the reason, if the edit cannot be saved. */
-export type SaveEdit = (edit: Edit, queue: EditQueue) => Promise<void>
-
-/** An id that we made up is in no file, and a group's members are entries of their own. */
-export function ownKeysOf(options: ConfigEntry): Partial<ConfigEntry> {
-  const { id, config, ...keys } = options
-  return {
-    ...(id && !id.startsWith('~') && { id }),
-    ...keys,
-    ...(config !== undefined && !isGroup(options) && { config }),
-  }
+/** The keys of the entry that an update has set or deleted. */
+export function changedKeys({ before, after }: Edit): string[] {
+  const [old, now] = [before?.options, after?.options]
+  return Object.keys({ ...old, ...now }).filter((key) => old?.[key] !== now?.[key])
 }

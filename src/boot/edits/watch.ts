@@ -1,48 +1,77 @@
-// Notes what plugins change in a running tree. What becomes of an edit is decided in `conclude.ts`,
-// which is imported at the first one.
+// Notes what plugins change in a running tree. `review.ts` saves or undoes it, and is imported at
+// the first edit.
 
 import type { Entry, EntryTree } from '@cordisjs/plugin-loader'
 import type { Context } from 'cordis'
-import { type ConfigEntry, isGroup, membersOf } from '../../config/entry.ts'
-import { hasFailed, refusedEdit } from '../../diagnose/rules/edits.ts'
-import { attempt } from '../../report/cause.ts'
-import { markReported } from '../../report/reporter.ts'
+import { type ConfigEntry, isGroup, membersOf, withMembers } from '../../config/entry.ts'
+import type { EntryRecord } from '../../diagnose/records/record.ts'
+import { problem } from '../../report/problem.ts'
+import { markReported, type Reporter } from '../../report/reporter.ts'
+import type { Deadlines } from '../../system/deadlines.ts'
+import type { Composition } from '../../tree/composition.ts'
 import { watchUpdates } from '../../tree/cordis/hooks.ts'
 import { parentEntryOf, isEntryFiber } from '../../tree/cordis/internals.ts'
-import { type Edit, type EditOptions, type EditQueue, type EntryState, ownKeysOf } from './edit.ts'
+import type { Tracker } from '../../tree/tracker.ts'
+import type { BootHandle } from '../handle.ts'
+import type { Edit, EntryState, SaveEdits } from './edit.ts'
+
+interface EditOptions {
+  tracker: Tracker
+  composition: Composition
+  reporter: Reporter
+  handle: BootHandle
+  deadlines: Deadlines
+  save?: SaveEdits
+}
 
 type Editable = Pick<EntryTree, 'create' | 'update' | 'remove'>
 
-export class Edits implements EditQueue {
-  readonly pending: Edit[] = []
-  readonly warned = new WeakSet<Entry>()
+export class Edits {
   readonly options: EditOptions
+  /** Those that are neither saved nor undone yet, oldest first. */
+  pending: Edit[] = []
+  /** The tree before the pending edits. Disposal wipes the records, so they are kept then too. */
+  recordsBefore?: EntryRecord[]
+  recordsAtStop?: EntryRecord[]
+  /** The entries that an unsaved edit has started or stopped, as the next start will have them. */
+  readonly unsaved = new Map<string, EntryRecord | undefined>()
+  /** The entries and reasons of the edits that could not be saved. */
+  readonly warned = new Set<string>()
+  isUndoing = false
   /** Set during a tree's `update`, to hear of a config that its schema refuses. */
-  #onInvalid?: (thrown: unknown) => void
-  #isOwnEdit = false
+  #updating?: Edit
 
   constructor(options: EditOptions) {
     this.options = options
+    options.handle.on('stopping', () => (this.recordsAtStop = this.recordsBefore && this.records()))
+  }
+
+  /** With copies of the options, which an edit changes in place. */
+  records(): EntryRecord[] {
+    const records = this.options.handle.records()
+    for (const record of records)
+      record.options &&= Object.create(null, Object.getOwnPropertyDescriptors(record.options))
+    return records
   }
 
   watchFibers(ctx: Context): void {
     watchUpdates(ctx, (fiber, isSaved, update) => {
-      if (!isEntryFiber(fiber) || !(isSaved || this.#onInvalid)) return update()
       const entry = fiber.entry!
-      const before = isSaved ? this.#begin(entry) : undefined
+      if (!isEntryFiber(fiber) || !(isSaved || this.#updating?.entry === entry)) return update()
+      const edit = isSaved ? this.#begin(entry) : this.#updating!
       const notes = this.options.tracker.fibers.get(fiber)
       const running = { ...notes }
+      let task: unknown
       try {
-        const task = update()
-        if (before) this.#follow({ ...before, after: stateOf(entry) }, task)
-        return task
+        return (task = update())
       } catch (thrown) {
-        // cordis checks a config before it touches the running plugin.
-        this.options.reporter.problems([refusedEdit(entry, this.options.tracker, thrown)])
+        // cordis checks a config before it touches the plugin, which still runs on the old one.
+        edit.error = { thrown: markReported(thrown), notes: notes && { ...notes } }
         Object.assign(Object(notes), { expression: undefined }, running)
-        markReported(thrown)
-        this.#onInvalid?.(thrown)
+        entry.options.config = edit.before!.options.config
         throw thrown
+      } finally {
+        if (isSaved) this.#add(edit, stateOf(entry), task)
       }
     })
   }
@@ -50,114 +79,106 @@ export class Edits implements EditQueue {
   watchTree(tree: EntryTree): void {
     const own = Object.getPrototypeOf(tree) as Editable
     const watched: Editable = {
-      create: (options, parent, position) => {
-        const task = own.create.call(tree, options, parent, position)
-        const entry = attempt(
-          () => tree.resolveGroup(parent ?? null).tree.store[(options as ConfigEntry).id!],
-        )
-        if (!entry) return task
-        const { after, next } = placedState(entry)
-        this.#follow(
-          {
-            entry,
-            wasFailed: false,
-            after: { ...after!, options: withMembersCopied(after!.options) },
-            next,
-          },
-          task,
-        )
-        return task
-      },
+      create: (options, parent = null, position) =>
+        this.#rejectAloud(() => {
+          const target = tree.resolveGroup(parent).tree
+          // Under an id that is taken, the loader would replace the other entry.
+          const all = withMembers([options as ConfigEntry])
+          const taken = all.find((one) => target.store[target.ensureId(one as never)])?.id
+          if (taken) return this.#refuseId(target.store[taken]!, options.name)
+          this.#noteTree()
+          const task = own.create.call(tree, options, parent, position)
+          const entry = target.store[all[0]!.id!]!
+          const after = { ...stateOf(entry), options: withMembersCopied(all[0]!) }
+          return this.#add({ entry }, after, task)
+        }),
       remove: (id) => {
-        const before = this.#begin(tree.resolve(id))
-        own.remove.call(tree, id)
-        this.#follow(before)
+        const edit = this.#throwAloud(() => this.#begin(tree.resolve(id)))
+        this.#add(edit, undefined, own.remove.call(tree, id))
       },
-      update: (id, options, parent, position) => {
-        const entry = attempt(() => tree.resolve(id))
-        if (!entry) return own.update.call(tree, id, options)
-        const before = this.#begin(entry)
-        let isInvalid = false
-        this.#onInvalid = () => (isInvalid = true)
-        const task = own.update.call(tree, id, options, parent, position)
-        this.#onInvalid = undefined
-        const edit = { ...before, ...placedState(entry), isMove: parent !== undefined }
-        if (isInvalid) {
-          // The plugin still runs on this, and so needs no restart.
-          entry.options.config = before.before!.options.config
-          void Promise.allSettled([task, this.undo(edit)])
-        } else {
-          this.#follow(edit, task)
-        }
-        return task
-      },
+      update: (id, options, parent, position) =>
+        this.#rejectAloud(() => {
+          tree.resolveGroup(parent ?? null)
+          const edit = { ...this.#begin(tree.resolve(id)), isMove: parent !== undefined }
+          this.#updating = edit
+          const task = own.update.call(tree, id, options, parent, position)
+          this.#updating = undefined
+          return this.#add(edit, stateOf(edit.entry), task)
+        }),
     }
     Object.assign(tree, watched)
   }
 
-  undo({ entry, before, after, isMove }: Omit<Edit, 'done'>): Promise<void> | void {
-    const { loader } = this.options.tracker.ctx
-    this.#isOwnEdit = true
+  /** A plugin may create the same entry at each start, and must not fail once that is saved. */
+  #refuseId({ id, options }: Entry, name: string): Promise<string> {
+    const error = new Error(`${options.name} already has the id "${options.id}"`)
+    if (options.name !== name) throw error
+    this.#report(error)
+    return Promise.resolve(id)
+  }
+
+  /** A web UI does not await its edits, so a wrong id gives a line, and does not end the app. */
+  #throwAloud<Result>(call: () => Result): Result {
     try {
-      if (!before) return loader.remove(entry.id)
-      const { options, holder, position } = before
-      const added = Object.fromEntries(Object.keys(after!.options).map((key) => [key, null]))
-      const parent = isMove ? idPath(holder) : undefined
-      return loader.update(entry.id, { ...added, ...options } as never, parent, position)
-    } finally {
-      this.#isOwnEdit = false
+      return call()
+    } catch (error) {
+      throw this.#report(error as Error)
     }
   }
 
-  #begin(entry: Entry): Omit<Edit, 'done'> {
-    return { entry, before: stateOf(entry), wasFailed: hasFailed(entry, this.options.tracker) }
+  #rejectAloud<Result>(call: () => Promise<Result>): Promise<Result> {
+    const task = new Promise<Result>((resolve) => resolve(this.#throwAloud(call)))
+    task.catch(() => {})
+    return task
   }
 
-  #follow(change: Omit<Edit, 'done'>, task?: unknown): void {
-    const done = Promise.resolve(task).then(
-      () => undefined,
-      (thrown: unknown) => ({ thrown: markReported(thrown) }),
-    )
-    if (this.#isOwnEdit) return
-    const edit = { ...change, done }
-    this.pending.push(edit)
+  #report(error: Error): Error {
+    const message = `an edit was refused: ${error.message}`
+    this.options.reporter.problems([problem('edit-refused', { message })])
+    return markReported(error)
+  }
+
+  #noteTree(): void {
+    this.recordsBefore ??= this.options.handle.phase === 'up' ? this.records() : []
+  }
+
+  #begin(entry: Entry): Edit {
+    this.#noteTree()
+    return { entry, before: stateOf(entry) }
+  }
+
+  #add<Task>(edit: Edit, after: EntryState | undefined, task: Task): Task {
     const { handle } = this.options
-    const isDuringBoot = handle.phase === 'starting'
-    handle.edits = Promise.all([import('./conclude.ts'), handle.edits]).then(
-      async ([{ conclude }]) => {
-        await conclude(edit, this, isDuringBoot)
-        this.pending.shift()
-      },
+    edit.after = after
+    edit.done = Promise.resolve(task).catch((thrown: unknown) => {
+      markReported(thrown)
+      // Edits in quick succession share one restart, so its failure is put down to the latest.
+      if (this.pending.findLast(({ entry }) => entry === edit.entry) === edit)
+        edit.error ??= { thrown }
+    })
+    // What a plugin mounts beside the config as it starts, it will mount again the next time.
+    const isRoutine = handle.phase === 'starting' && !edit.before && !after!.parent
+    if (!this.isUndoing && !isRoutine) this.pending.push(edit)
+    handle.edits = Promise.all([import('./review.ts'), handle.edits]).then(([{ review }]) =>
+      review(this),
     )
+    return task
   }
 }
 
 function stateOf(entry: Entry): EntryState {
-  const { isDeepStrictEqual } = process.getBuiltinModule('node:util')
-  const options = { ...entry.options } as ConfigEntry
-  const position = entry.parent.data.indexOf(entry.options)
-  const earlier = ownKeysOf(options).id
-    ? []
-    : (entry.parent.data.slice(0, position) as ConfigEntry[])
-  const equal = earlier.filter((other) => isDeepStrictEqual(ownKeysOf(other), ownKeysOf(options)))
-  const holder = parentEntryOf(entry)
-  return { options, position, equalEntriesBefore: equal.length, holder: holder && stateOf(holder) }
+  const [live, parent] = [entry.options as ConfigEntry, parentEntryOf(entry)]
+  const siblings = [...entry.parent.data] as ConfigEntry[]
+  return {
+    live,
+    options: { ...live },
+    group: entry.parent,
+    siblings,
+    parent: parent && stateOf(parent),
+  }
 }
 
 /** Later edits change a group's own list. */
 function withMembersCopied(entry: ConfigEntry): ConfigEntry {
   return { ...entry, ...(isGroup(entry) && { config: membersOf(entry).map(withMembersCopied) }) }
-}
-
-function placedState(entry: Entry): Pick<Edit, 'after' | 'next'> {
-  const after = stateOf(entry)
-  const next = entry.parent.tree.store[entry.parent.data[after.position + 1]?.id ?? '']
-  return { after, next: next && stateOf(next) }
-}
-
-/** The loader's id of an entry. Those in a group have no part for the group. */
-function idPath(state: EntryState | undefined, isInner = false): string | null {
-  if (!state) return null
-  const own = isInner && isGroup(state.options) ? null : state.options.id
-  return [idPath(state.holder, true), own].filter(Boolean).join(':')
 }

@@ -1,43 +1,102 @@
 // The problems of an edit that a plugin makes to the running tree.
 
 import type { Entry } from '@cordisjs/plugin-loader'
-import type { Fiber } from 'cordis'
 import type { Problem } from '../../report/problem.ts'
-import { isDisposed, startError } from '../../tree/cordis/internals.ts'
-import type { Tracker } from '../../tree/tracker.ts'
-import { thrownFailure, withoutFiber } from '../records/plugin-state.ts'
+import type { Stall } from '../../system/wait.ts'
+import type { StartNotes, Tracker } from '../../tree/tracker.ts'
+import { thrownFailure } from '../records/plugin-state.ts'
 import { identityOf } from '../records/read.ts'
-import { warnAbout } from '../records/record.ts'
+import { blame, type EntryIdentity, type EntryRecord, warnAbout } from '../records/record.ts'
+import { findFailures, findStalls, problemsAtEarlyEnd } from '../verdicts.ts'
 import { startFailure } from './failures.ts'
 
-/** Whether an entry's own import or start has failed. */
-export function hasFailed(entry: Entry, tracker: Tracker): boolean {
-  const fiber = entry.fiber?.ctx.fiber
-  if (fiber && startError(fiber) && (tracker.isDisposed || !isDisposed(fiber))) return true
-  return !liveFiber(entry) && withoutFiber(entry, tracker).state === 'failed'
-}
-
-/** `thrown` is what the edit itself threw. With none, the entry has failed. */
-export function refusedEdit(entry: Entry, tracker: Tracker, thrown?: unknown): Problem {
-  const fiber = liveFiber(entry)
-  const error = thrown ?? (entry.fiber && startError(entry.fiber.ctx.fiber))
-  const failure =
-    fiber && error
-      ? thrownFailure(fiber, error, tracker.fibers.get(fiber), tracker)
-      : (withoutFiber(entry, tracker).failure ?? startFailure(error))
-  const text = `${failure.text}, so the change is undone`
-  return warnAbout(identityOf(entry, tracker), { ...failure, code: 'edit-refused', text })
-}
-
-export function unsavedEdit(entry: Entry, tracker: Tracker, what: string, reason: string): Problem {
-  return warnAbout(identityOf(entry, tracker), {
-    code: 'config-not-saved',
-    text: `was ${what}, but that is not saved, since ${reason}`,
-    hint: 'to keep it after the next start, make the change in the file',
+/**
+ * An entry may run now and yet wait at the next start: it has not stopped yet, its provider is not
+ * saved, or it has a new `inject`, which cordis reads only once. `has` asks for a service.
+ */
+export function atNextStart(
+  running: readonly EntryRecord[],
+  before: readonly EntryRecord[],
+  unsaved: ReadonlyMap<string, EntryRecord | undefined>,
+  has: (service: string) => boolean,
+): EntryRecord[] {
+  const records = [...running.filter(({ id }) => !unsaved.has(id)), ...unsaved.values()].filter(
+    (record) => record !== undefined,
+  )
+  const servicesOf = (all: readonly EntryRecord[]): Set<string> =>
+    new Set(all.flatMap(({ provides }) => provides))
+  const [lasting, ofEntries] = [servicesOf(records), servicesOf([...before, ...running])]
+  return records.map((record) => {
+    const inject = record.options?.inject ?? []
+    const added = (Array.isArray(inject) ? inject : Object.keys(inject)).filter(
+      (service) => !record.injects.includes(service) && !has(service),
+    )
+    const awaits = [...record.injects.filter((service) => ofEntries.has(service)), ...added]
+      .filter((service) => !lasting.has(service))
+      .map((service) => ({ service, isVisible: false }))
+    const willWait = awaits.length > 0 && ['active', 'stopping'].includes(record.state)
+    return willWait ? { ...record, state: 'waiting', awaits } : record
   })
 }
 
-function liveFiber(entry: Entry): Fiber | undefined {
-  const fiber = entry.fiber?.ctx.fiber
-  return fiber && !isDisposed(fiber) ? fiber : undefined
+/** The failures and waits that the tree did not have before. */
+export function newErrors(
+  before: readonly EntryRecord[],
+  after: readonly EntryRecord[],
+  end: Stall | 'stopped' | undefined,
+): Problem[] {
+  const keyOf = ({ code, entry, subject }: Problem): string =>
+    `${code} ${entry} ${(subject as EntryRecord).id}`
+  const errorsIn = (records: readonly EntryRecord[]): Problem[] =>
+    end === 'stopped'
+      ? problemsAtEarlyEnd(records)
+      : [...findFailures(records), ...findStalls(records, end)]
+  const known = new Set(errorsIn(before).map(keyOf))
+  return errorsIn(after).filter((error) => !known.has(keyOf(error)))
+}
+
+/** The ids of the entries whose edit may have caused an error: its providers first, then itself. */
+export function entriesBehind(error: Problem, before: readonly EntryRecord[]): string[] {
+  const subject = error.subject as EntryRecord
+  const withParents = (record: EntryRecord | undefined): string[] =>
+    record ? [record.id, ...withParents(before.find(({ id }) => id === record.parent))] : []
+  const providers = before.filter(({ provides }) =>
+    subject.awaits.some(({ service }) => provides.includes(service)),
+  )
+  return [...providers, subject].flatMap(withParents)
+}
+
+/** `verb` says what was done to the plugin `name`, which may be another than the one in `error`. */
+export function refusedEdit(name: string, verb: string, error: Problem): Problem {
+  const isOwn = error.entry === name
+  const message = isOwn
+    ? `${error.message}, so the change is undone`
+    : `${name} was ${verb}, but that is undone, since ${error.message}`
+  const needsIt = !isOwn && error.code === 'service-unmet'
+  const hint = needsIt ? 'first disable what waits, or add another provider' : error.hint
+  return { ...error, code: 'edit-refused', severity: 'warning', message, hint }
+}
+
+export function thrownByEdit(
+  entry: Entry,
+  { thrown, notes }: { thrown: unknown; notes?: StartNotes },
+  tracker: Tracker,
+): Problem {
+  const failure = notes
+    ? thrownFailure(entry.fiber!.ctx.fiber, thrown, notes, tracker)
+    : startFailure(thrown)
+  return refusedEdit(entry.options.name, 'changed', blame(identityOf(entry, tracker), failure))
+}
+
+export function unsavedEdit(
+  entry: EntryIdentity,
+  verb: string,
+  { reason, problem, isUndone }: { reason: string; problem?: Problem; isUndone: boolean },
+): Problem {
+  const cause = problem ? `${reason}: ${problem.message}` : reason
+  return warnAbout(entry, {
+    code: isUndone ? 'edit-refused' : 'config-not-saved',
+    text: `was ${verb}, but that is ${isUndone ? 'undone' : 'not saved'}, since ${cause}`,
+    hint: problem?.hint ?? 'to keep it after the next start, make the change in the file',
+  })
 }

@@ -1,10 +1,9 @@
 // Decides in which file, and where in it, a change to a tree is written.
 
-import { readdirSync } from 'node:fs'
-import { basename, dirname, isAbsolute, relative, resolve, sep } from 'node:path'
+import { dirname, resolve } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { AFTER_PRELUDE } from '../../config/boilerplate.ts'
-import { type ConfigEntry, isGroup, isMap, membersOf } from '../../config/entry.ts'
+import { type ConfigEntry, isGroup, isMap, isPlainMap, membersOf } from '../../config/entry.ts'
 import { findById, matchesId } from '../../config/ids.ts'
 import {
   type Outline,
@@ -15,7 +14,7 @@ import {
   readOutline,
 } from '../../config/outline.ts'
 import type { BundleItem } from '../../config/patches/reader.ts'
-import { modePatchOf, pathFrom, withEachExtension } from '../../config/path.ts'
+import { pathFrom, withEachExtension } from '../../config/path.ts'
 import {
   inside,
   type KeyPath,
@@ -30,7 +29,8 @@ import { attempt } from '../../report/cause.ts'
 import { displayPath, formatPosition } from '../../report/line.ts'
 import { isPresent } from '../../system/folders.ts'
 import { type Change, changesBetween, valueAt } from './data.ts'
-import { EditedFiles, NotSaved } from './files.ts'
+import { Conflict, EditedFiles, NotSaved } from './files.ts'
+import { isEditable, otherSources } from './sources.ts'
 
 /** Finds an entry again, since each change composes the tree anew. */
 export type EntryFinder = (outline: Outline) => OutlineEntry
@@ -41,33 +41,46 @@ interface FileLocation {
   path: KeyPath
 }
 
+/** The patches of an `include` reach only its own file, and their paths start there. */
+interface PatchList extends FileLocation {
+  include?: OutlineEntry
+}
+
 /** A tree with changes that have yet to be written. Its methods throw `NotSaved`. */
 export class Draft {
-  readonly files: EditedFiles
+  readonly files = new EditedFiles()
   readonly #source: TreeSource
   #outline?: Outline
 
   constructor(source: TreeSource) {
     this.#source = source
-    this.files = new EditedFiles()
   }
 
   get outline(): Outline {
     return (this.#outline ??= readOutline({ ...this.#source, drafts: this.files.texts() }))
   }
 
-  /** Makes the changes that turned `before` into `after`. Other edits of the files are kept. */
+  /** Makes the changes that turned `before` into `after`. The files must not have another there. */
   update(find: EntryFinder, before: object, after: object): void {
     const index = this.outline.entries.indexOf(find(this.outline))
     // `find` may go by the entry's keys, which are about to change, so use its index from here on.
     const current = (): OutlineEntry => this.outline.entries[index]!
     for (const change of changesBetween(before, after)) {
-      const isDone = (): boolean => isSame(change, valueAt(current().options, change.path))
+      const { path } = change
+      const isDone = (): boolean => isSame(change, valueAt(current().options, path))
       if (isDone()) continue
+      const { options } = current()
+      const isReplaced = (_: unknown, depth: number): boolean =>
+        !isPlainMap(valueAt(options, path.slice(0, depth)) ?? {})
+      if (
+        !isSame({ path, value: valueAt(before, path) }, valueAt(options, path)) ||
+        path.some(isReplaced)
+      )
+        throw new Conflict(`"${path.join('.')}" has changed in the file since the app read it`)
       this.#set(current(), change)
       if (isDone()) continue
-      const origin = positionOf(originsOf(placeOf(current().options)!)(change.path))
-      throw new NotSaved(`${formatPosition(origin)} decides "${change.path.join('.')}"`)
+      const origin = positionOf(originsOf(placeOf(current().options)!)(path))
+      throw new NotSaved(`${formatPosition(origin)} decides "${path.join('.')}"`)
     }
   }
 
@@ -79,8 +92,9 @@ export class Draft {
     const list = this.#listIn(parent)
     if (!list) {
       const patches = this.#patchList(parent)
-      const id = parent && { id: this.#patchId(parent) }
-      return this.#append(patches, { ...id, insert: [rebased(entry, folder, patches.file)] })
+      const id = parent !== patches.include && { id: this.#patchId(parent!, patches) }
+      const insert = [patches.include ? entry : rebased(entry, folder, patches.file)]
+      return this.#append(patches, { ...id, insert })
     }
     const after = next && this.editableLocation(placeOf(next.options)!)
     const isBeside =
@@ -94,7 +108,7 @@ export class Draft {
   remove(find: EntryFinder): void {
     const entry = find(this.outline)
     const location = this.editableLocation(placeOf(entry.options)!)
-    if (!location) return this.update(find, {}, { disabled: true })
+    if (!location) return this.update(find, entry.options, { ...entry.options, disabled: true })
     const isInside = (other?: OutlineEntry): boolean =>
       other !== undefined && (other === entry || isInside(other.parent))
     const index = this.outline.entries.indexOf(entry)
@@ -158,12 +172,16 @@ export class Draft {
       this.#change(file, { path: [...path, 'disabled'], value: isDisabled || undefined })
   }
 
-  /** The `patches` of its item move to the bundle before it. */
+  /** The `patches` of its item move to another list or, if there is none, into their entries. */
   removeBundle({ place }: BundleItem): void {
     const location = this.editableLocation(place)!
     const patches = this.#itemsAt({ ...location, path: [...location.path, 'patches'] })
     this.removeItem(location)
-    for (const patch of patches) this.#append(this.#patchList(), patch)
+    const hasList = attempt(() => this.#patchList()) !== undefined
+    for (const patch of patches as ConfigEntry[]) {
+      if (hasList) this.#append(this.#patchList(), patch)
+      else this.#applyPatch(patch)
+    }
   }
 
   /** Where a value can be edited. Undefined if it belongs to the bin or to a package. */
@@ -171,18 +189,21 @@ export class Draft {
     const { kind, bundle } = place.patchOrigin ?? {}
     if (!isInFile(place) || bundle || kind === 'bin' || kind === 'command') return
     const { file } = positionOf(place)
-    return kind === 'patch' || this.#isOwnFile(file) ? { file, path: place.path } : undefined
+    return kind === 'patch' || isEditable(file, this.#source, this.outline)
+      ? { file, path: place.path }
+      : undefined
   }
 
-  #isOwnFile(file: string): boolean {
-    const { isBuiltIn, userPatch, config } = this.#source
-    const home = isBuiltIn ? userPatch : config
-    if (!home) return false
-    const path = relative(dirname(home), file)
-    const isOutside = path.startsWith('..') || isAbsolute(path)
-    return (
-      !path.split(sep).includes('node_modules') && !(isBuiltIn && (isOutside || file === config))
-    )
+  /** Writes what a patch does into the entry that it names. */
+  #applyPatch({ id, name: _name, insert, merge, use, ...keys }: ConfigEntry): void {
+    const find = (): OutlineEntry | undefined =>
+      findById(this.outline.entries, String(id), idPathOf)[0]
+    if (use || (id !== undefined && !find()))
+      throw new NotSaved(`no file of yours can keep the patch for "${id}"`)
+    for (const entry of (insert ?? []) as ConfigEntry[]) this.insert(entry, find())
+    for (const [key, value] of Object.entries(keys)) this.#set(find()!, { path: [key], value })
+    for (const { path, value } of changesBetween({}, merge ?? {}, ['config']))
+      this.#set(find()!, { path, value: value ?? undefined })
   }
 
   #set(entry: OutlineEntry, { path, value }: Change): void {
@@ -199,8 +220,8 @@ export class Draft {
         value: needsAbsent ? absent : value,
       })
 
-    const id = this.#patchId(entry)
-    const list = this.#patchList(entry)
+    const list = this.#patchList(entry.parent)
+    const id = this.#patchId(entry, list)
     const items = (): unknown[] => this.#itemsAt(list)
     const isForEntry = (item: unknown): boolean =>
       isMap(item) && String(item.id) === id && !item.insert
@@ -219,32 +240,34 @@ export class Draft {
     if (parent && !parent.included)
       return this.editableLocation(originsOf(placeOf(parent.options)!)(['config']))
     const file = parent?.included ?? this.#source.config
-    return this.#isOwnFile(file) && isPresent(file) ? { file, path: [] } : undefined
+    return isEditable(file, this.#source, this.outline) && isPresent(file)
+      ? { file, path: [] }
+      : undefined
   }
 
   /** The user's patch file, or in a project the `patches` of a bundle's item or of an include. */
-  #patchList(entry?: OutlineEntry): FileLocation {
+  #patchList(parent?: OutlineEntry): PatchList {
     const { userPatch, isBuiltIn } = this.#source
     if (userPatch)
       return { file: withEachExtension(userPatch).find(isPresent) ?? userPatch, path: [] }
     const afterBundle = this.outline.bundles
       .flatMap(({ place }) => this.editableLocation(inside(place, 'patches')) ?? [])
       .at(-1)
-    let include = entry?.parent
+    let include = parent
     while (include && !include.included) include = include.parent
     const inInclude =
       include && this.editableLocation(originsOf(placeOf(include.options)!)(['config', 'patches']))
-    const list = isBuiltIn ? undefined : (afterBundle ?? inInclude)
+    const list = isBuiltIn ? undefined : (afterBundle ?? (inInclude && { ...inInclude, include }))
     if (!list) throw new NotSaved('no file of yours can hold the change')
     return list
   }
 
   /** The shortest id that means this entry alone. */
-  #patchId(entry: OutlineEntry): string {
+  #patchId(entry: OutlineEntry, { include }: PatchList): string {
     const { id } = entry.options
     if (!id) throw new NotSaved('it is not in a file of yours, and has no id for a patch to use')
     const isShared = this.outline.entries.filter(({ options }) => options.id === id).length > 1
-    return isShared ? idOf(entry)! : id
+    return isShared && !include ? idOf(entry)! : id
   }
 
   #itemsAt({ file, path }: FileLocation): unknown[] {
@@ -261,18 +284,6 @@ export class Draft {
     this.files.change(file, change, isPatchFile)
     this.#outline = undefined
   }
-}
-
-/** The other ways to start the app: in no mode and in each that has a patch file, with no flags. */
-export function otherSources(source: TreeSource): TreeSource[] {
-  const { config, commandPatches = [], lastPatches = [] } = source
-  const modes = (attempt(() => readdirSync(dirname(config))) ?? []).flatMap((file) => {
-    const mode = /^(.+)\.patch\.\w+$/.exec(file)?.[1]?.slice(basename(config).lastIndexOf('.') + 1)
-    return mode && basename(modePatchOf(config, mode)) === file ? mode : []
-  })
-  return [undefined, ...modes]
-    .filter((mode) => mode !== source.mode || commandPatches.length + lastPatches.length > 0)
-    .map((mode) => ({ ...source, mode, commandPatches: [], lastPatches: [] }))
 }
 
 /** To the loader, an entry's key that is null or false is the same as a missing one. */

@@ -18,6 +18,9 @@ import { changeText } from './text.ts'
 /** Its message is the reason, worded to follow "since". */
 export class NotSaved extends Error {}
 
+/** Saving would need a guess, or would overwrite what a person has written. */
+export class Conflict extends NotSaved {}
+
 interface EditedFile extends EditableText {
   /** The stamp and the text of the file when it was read. */
   stamp: string

@@ -55,7 +55,7 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
     await start(app.name, app.config, options, {
       ...extrasOf(app),
       // Nothing is saved, and that needs no warning.
-      saveEdit: async () => {},
+      saveEdits: async () => undefined,
       isTimed: true,
       onProblems: (found) => problems.push(...found),
       // Working plugins log errors too. But only the log shows that a disposer has thrown.

@@ -3,7 +3,7 @@
 import { types } from 'node:util'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
-import { parentEntryOf } from './internals.ts'
+import { isEntryFiber, parentEntryOf } from './internals.ts'
 
 // A plugin's work. Each of these sets a property on one fiber, and touches no prototype.
 
@@ -86,7 +86,17 @@ export function watchUpdates(
   function watched(this: Fiber, config: unknown, noSave = false): unknown {
     const { fiber } = this.ctx
     const own = Object.getPrototypeOf(fiber) as Fiber
-    return around(fiber, !noSave, () => own.update.call(fiber, config, noSave))
+    return around(fiber, !noSave, () => {
+      if (noSave || !isEntryFiber(fiber) || !('simplify' in Object(fiber.runtime!.Config)))
+        return own.update.call(fiber, config, noSave)
+      // The loader would call schemastery's `simplify` unbound. Bound, it drops keys at their default.
+      const task = own.update.call(fiber, config, true)
+      const { options, parent: group } = fiber.entry!
+      const legacy = { ...options }
+      options.config = config
+      group.tree.commit({ id: options.id, group, options, legacy })
+      return task
+    })
   }
   ctx.on('internal/plugin', (fiber) => void Reflect.set(fiber, 'update', watched))
 }
