@@ -132,7 +132,8 @@ await build({
     charset: 'ascii',
     codeSplitting: {
       groups: [
-        group('core', 'src/index.ts'),
+        // Both `bin` and `mount` import processes.ts, and `mount` must not need `bin`.
+        group('core', 'src/index.ts', 'src/system/processes.ts'),
         group('bin', 'src/bin/index.ts'),
         group('mount', 'src/tree/mount.ts'),
         group(
