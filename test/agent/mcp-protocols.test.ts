@@ -2,8 +2,9 @@ import { once } from 'node:events'
 import { createServer as createHttpServer } from 'node:http'
 import { join } from 'node:path'
 import { Readable } from 'node:stream'
+import { Client } from '@modelcontextprotocol/client'
 import { createMcpHandler } from '@modelcontextprotocol/server'
-import { describe, expect, it, onTestFinished } from 'vitest'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import * as acp from '../../src/agent/plugins/acp.ts'
 import * as mcp from '../../src/agent/plugins/mcp.ts'
 import * as tools from '../../src/agent/plugins/tools.ts'
@@ -52,12 +53,33 @@ describe.each([
   ['HTTP of the 2026-07-28 protocol', () => overHttp({ legacy: 'reject' })],
 ])('over %s', (_, serve) => {
   it('gives structured data, and outlives a result that is too large', async () => {
-    const { one, seen } = await sessionWith([await serve()], callingModel())
+    const { one } = await sessionWith([await serve()], callingModel())
     expect((await one.ask('shop__big shop__count')).text).toMatch(
-      /^Error: .*limit of 10 MiB\|Counted.\n\{"n":3\}$/,
+      /Error: .*limit of 10 MiB\|Counted.\n\{"n":3\}$/,
     )
-    expect(seen.warnings).toEqual([])
   })
+})
+
+it.each([
+  ['a program', modernProgram, 10],
+  ['HTTP', () => overHttp({}), 5],
+])('gives a call to %s the time that the manual says', async (_, serve, minutes) => {
+  const callTool = vi.spyOn(Client.prototype, 'callTool')
+  await (await sessionWith([await serve()], callingModel())).one.ask('shop__count')
+  expect(callTool.mock.calls[0][1].timeout).toBe(minutes * 60_000)
+})
+
+it('loses only the invalid tool of a 2026-07-28 server', async () => {
+  const server = await overHttp({ legacy: 'reject' })
+  const { fetch } = globalThis
+  vi.spyOn(globalThis, 'fetch').mockImplementation(async (url, request) => {
+    const response = await fetch(url, request)
+    if (!request.body.includes('"tools/list"')) return response
+    const text = (await response.text()).replace('"type":"object"', '"type":"string"')
+    return new Response(text, response)
+  })
+  const { one } = await sessionWith([server], callingModel())
+  expect((await one.ask('list')).text).toMatch(/"shop__count" is left out.*\n\n\[shop__big\]$/)
 })
 
 it("takes an HTTP server from a config, and gives the model the server's instructions", async () => {
@@ -86,21 +108,6 @@ it.each([
   expect(mcp.Config['~standard'].validate({ name: 'a', ...config }).issues[0].message).toContain(
     text,
   )
-})
-
-it('fails only the call whose result is too large, among several', async () => {
-  const { command, args } = testServer()
-  const { one, session } = await sessionWith(
-    [],
-    callingModel(),
-    [tools, { allow: ['*'] }],
-    [mcp, { name: 'test', command, args }],
-  )
-  const other = await session()
-  const hanging = other.ask('test__hang')
-  expect((await one.ask('test__big={"after":200}')).text).toContain('limit of 10 MiB')
-  await other.cancel()
-  expect((await hanging).stopReason).toBe('cancelled')
 })
 
 it('has a new tool in the very next request, and remembers "always"', async () => {

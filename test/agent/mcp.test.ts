@@ -8,6 +8,7 @@ import * as tools from '../../src/agent/plugins/tools.ts'
 import { scratch } from '../support/scratch.ts'
 import {
   callingModel,
+  choose,
   connect,
   host,
   isRunning,
@@ -84,13 +85,37 @@ describe("a session's server", () => {
     expect(await about()).toMatchObject({ cancelled: 1 })
   })
 
-  it('may change its tools, and loses them when it stops', async () => {
-    const { one, seen } = await sessionWith(testServer())
+  it('may change its tools', async () => {
+    const { one } = await sessionWith(testServer('noisy'))
     await one.ask('test__grow')
     await until(async () => expect((await one.ask('list')).text).toContain('test__grown'))
-    expect((await one.ask('test__exit')).text).toContain('Error: Connection closed')
-    expect((await one.ask('list')).text).toBe('[]')
-    expect(seen.warnings).toEqual(['warning: the MCP server "test" has stopped'])
+  })
+
+  it.each([
+    ['exit', 'has stopped; it printed: Error: out of stock'],
+    ['orphan', 'has stopped'],
+    ['mute', 'has stopped'],
+    ['big', 'has stopped: it sent a message larger than the limit of 10 MiB'],
+  ])('fails the call "%s" with the cause, and starts again for the next', async (tool, what) => {
+    const { one, about, seen, permit } = await sessionWith(testServer())
+    permit.mockImplementation(choose('allow_always'))
+    const { pid } = await about()
+    expect((await one.ask(`test__${tool}`)).text).toContain(`Error: the MCP server "test" ${what}`)
+    expect((await about()).pid).not.toBe(pid)
+    expect(isRunning(pid)).toBe(false)
+    expect(seen.warnings).toEqual([`warning: the MCP server "test" ${what}`])
+    expect(permit, '"always" outlasts a connection').toHaveBeenCalledTimes(2)
+  })
+
+  it('loses only the tools whose schemas are invalid, with one warning for each', async () => {
+    const { one, seen } = await sessionWith(testServer('invalid'))
+    await one.ask('test__about')
+    expect((await one.ask('list')).text).toMatch(/^\[test__about,.*,test__grow\]$/)
+    expect(seen.warnings).toEqual(
+      ['input', 'output', 'bare'].map(
+        (name) => `warning: the tool "test__${name}" is left out: its schema is invalid`,
+      ),
+    )
   })
 
   it('may have no tools', async () => {
@@ -102,6 +127,7 @@ describe("a session's server", () => {
   it.each([
     [{ ...testServer(), command: 'no-such-program' }, {}, 'failed to start: .*ENOENT'],
     [{ ...testServer('crash'), env: token }, {}, 'it printed: Error: bad token \\*\\*\\*'],
+    [testServer('brief'), {}, 'failed to start: .*'],
     [testServer(), { cwd: join(import.meta.dirname, 'none') }, 'none is not a folder'],
     [
       { type: 'sse', name: 'test', url: 'http://127.0.0.1:1', headers: [] },
@@ -170,7 +196,7 @@ describe('the mcp plugin', () => {
     const cwd = scratch()
     const app = host()
     const fiber = await app.ctx.plugin(mcp, { name: 'a', command: 'touch', args: ['ran'], cwd })
-    const listed = app.ctx.parallel('agent/list-tools', [])
+    const listed = app.ctx.parallel('agent/list-tools', { tools: [], instructions: [] })
     await fiber.dispose()
     app.becomeReady()
     await listed

@@ -45,9 +45,9 @@ describe('the tools service', () => {
 
   it('gives models names that they accept, and keeps them apart', async () => {
     const long = 'x'.repeat(64)
-    const names = ['a.b', 'a/b', `${long}1`, `${long}2`]
+    const names = ['a.b', 'a/b', `${long}1`, `${long}2`, '1password']
     const { one } = await served(...names.map((name) => toolOf(name, () => name)))
-    expect((await one.ask('list')).text).toBe(`[a_b,a_b_2,${long},${long.slice(2)}_2]`)
+    expect((await one.ask('list')).text).toBe(`[a_b,a_b_2,${long},${long.slice(2)}_2,_1password]`)
     expect((await one.ask('a_b_2')).text).toBe('a/b')
   })
 

@@ -5,20 +5,27 @@ import {
   type CallToolResult,
   Client,
   type ContentBlock,
+  isSpecType,
+  type JSONRPCMessage,
   ProtocolError,
-  type Tool as McpTool,
+  type RequestOptions,
+  SdkHttpError,
 } from '@modelcontextprotocol/client'
 import { DEFAULT_INHERITED_ENV_VARS } from '@modelcontextprotocol/client/stdio'
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/client/validators/cf-worker'
+import type { Context } from 'cordis'
 import { version } from '../../../package.json'
 import type { Launcher } from '../../app/launcher.ts'
+import { describeCause, errorCode } from '../../report/cause.ts'
+import { redactorOf } from '../../report/secrets/redactor.ts'
 import { parseJson } from '../../system/state.ts'
-import type { ToolList, Tool } from '../contracts.ts'
-import { HttpTransport, ProgramTransport } from './mcp-transports.ts'
+import { excerpt } from '../text.ts'
+import { HttpTransport, ProgramTransport, REPLY_LOST } from './mcp-transports.ts'
 
-const CALL_TIMEOUT_MS = 600_000
-const LIST_TIMEOUT_MS = 10_000
-const MAX_INSTRUCTIONS_LENGTH = 16_000
+/** Node's `fetch` waits no longer than 5 minutes. */
+const CALL_TIMEOUT_MS = { program: 600_000, http: 300_000 }
+/** For an unknown session the spec asks for 404, but the official servers also say this in a 400. */
+const UNKNOWN_SESSION = /Bad Request: (?:No valid session ID|Server not initialized)/
 
 /** A server has a `url`, or else a `command` and a `cwd`. */
 export interface McpSettings {
@@ -33,72 +40,107 @@ export interface McpSettings {
   startTimeoutMs?: number
 }
 
-interface StartOptions {
-  timeout: number
-  signal: AbortSignal
-}
-
+/** One run of a program, or one session over HTTP. Once lost, it ends when its calls have. */
 export class McpConnection {
+  client!: Client
+  isLost = false
+  isClosed = false
+  mayHaveNewTools = false
+  readonly #ctx: Context
   readonly #settings: McpSettings
-  readonly #launcher: Launcher
-  /** A tool stays the same object across listings, because "always allow" is tied to it. */
-  #tools = new Map<string, Tool>()
-  #transport!: ProgramTransport | HttpTransport
-  #client!: Client
-  #mayHaveNewTools = false
-  #listing?: Promise<unknown>
-  #isClosed = false
+  readonly #warn: (message: string) => void
+  readonly #calls = new Set<Promise<unknown>>()
+  readonly #invalidTools = new Set<string>()
+  #transport?: ProgramTransport | HttpTransport
+  #program?: ProgramTransport
 
-  constructor(settings: McpSettings, launcher: Launcher) {
+  constructor(ctx: Context, settings: McpSettings, warn: (message: string) => void) {
+    this.#ctx = ctx
     this.#settings = settings
-    this.#launcher = launcher
+    this.#warn = warn
   }
 
-  get stderr(): string {
-    return this.#program()?.stderr ?? ''
-  }
-
-  async open(options: StartOptions, onStop: () => void): Promise<void> {
+  async open(options: RequestOptions): Promise<void> {
     // Some stdio servers exit or hang at an unknown request, so try the older handshake first.
     try {
       await this.#connect(this.#settings.url ? 'auto' : 'legacy', options)
     } catch (error) {
-      await this.#transport.close()
-      if (!(error instanceof ProtocolError) || this.#settings.url || this.#isClosed) throw error
+      await this.#transport?.close()
+      if (!(error instanceof ProtocolError) || this.#settings.url || this.isLost) throw error
       await this.#connect('auto', options)
     }
-    if (this.#client.getServerCapabilities()?.tools) await this.#fetchTools(options)
-    this.#client.onclose = onStop
-    this.#program()?.noteProcesses()
   }
 
-  /** If a changed list cannot be read, the old one stays. */
-  async listTools(): Promise<ToolList> {
-    if (this.#mayHaveNewTools)
-      this.#listing = Promise.allSettled([this.#fetchTools({ timeout: LIST_TIMEOUT_MS })])
-    await this.#listing
-    const text = this.#client.getInstructions()?.trim().slice(0, MAX_INSTRUCTIONS_LENGTH)
-    const instructions = text
-      ? [`The MCP server "${this.#settings.name}" says of its tools:\n${text}`]
-      : []
-    return { tools: [...this.#tools.values()], instructions }
+  /** Call once the start has succeeded. */
+  watch(): void {
+    this.client.onclose = () => {
+      if (this.isLost) return
+      this.#warn(this.explain('has stopped'))
+      void this.close()
+    }
+    this.#program?.family!.update()
   }
 
-  close(): Promise<void> {
-    this.#isClosed = true
-    return this.#transport.close()
+  /** Undefined if the server does not know our session, and so has not run the call. */
+  async call(
+    name: string,
+    input: Record<string, unknown>,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
+    const timeout = this.#program ? CALL_TIMEOUT_MS.program : CALL_TIMEOUT_MS.http
+    const call = this.client.callTool({ name, arguments: input }, { signal, timeout })
+    this.#calls.add(call)
+    let result: CallToolResult
+    try {
+      result = await call
+    } catch (error) {
+      if (this.#program && this.isLost) throw new Error(this.explain('has stopped'))
+      // `fetch` fails with a TypeError.
+      const isHttpError = error instanceof SdkHttpError || error instanceof TypeError
+      if (!isHttpError && errorCode(error) !== REPLY_LOST) throw error
+      this.isLost = true
+      void Promise.allSettled(this.#calls).then(() => this.close())
+      if (this.client.transport?.sessionId && isUnknownSession(error)) return undefined
+      throw new Error(this.explain('was disconnected', error))
+    } finally {
+      this.#calls.delete(call)
+      // Now, since a later crash may end the parents of what the call has started.
+      this.#program?.family!.update()
+    }
+    // A list_changed notification may arrive too late for the next model request.
+    this.mayHaveNewTools ||= this.client.getServerCapabilities()?.tools?.listChanged === true
+    if (result.isError) throw new Error(resultText(result))
+    return resultText(result)
   }
 
-  #connect(mode: 'legacy' | 'auto', options: StartOptions): Promise<void> {
-    const { url, headers, command, args, cwd, env } = this.#settings
-    const variables = { ...inheritedVariables(this.#launcher), ...env }
-    this.#transport =
-      url === undefined
-        ? new ProgramTransport([command!, ...args!], cwd!, variables)
-        : new HttpTransport(url, headers!)
-    const onChanged = (): void => void (this.#mayHaveNewTools = true)
-    this.#client = new Client(
-      { name: this.#launcher.name, version },
+  async close(): Promise<void> {
+    this.isLost = true
+    await this.#transport?.close()
+    this.isClosed = true
+  }
+
+  /** A line about this server, with the error that it printed last. */
+  explain(what: string, error?: unknown): string {
+    const redactor = redactorOf(this.#ctx)
+    const lines = (this.#program?.printed ?? '').trim().split('\n')
+    const errorLine = lines.findLast((line) => /error:/i.test(line)) ?? lines.at(-1)!
+    const printed = excerpt(errorLine, 300, redactor)
+    const failure = this.#program?.failure ?? error
+    const cause = failure ? `: ${excerpt(describeCause(failure), 300, redactor)}` : ''
+    return `the MCP server "${this.#settings.name}" ${what}${cause}${printed && `; it printed: ${printed}`}`
+  }
+
+  #connect(mode: 'legacy' | 'auto', options: RequestOptions): Promise<void> {
+    const { launcher } = this.#ctx
+    const { url, headers, command, args, cwd } = this.#settings
+    const env = { ...inheritedVariables(launcher), ...this.#settings.env }
+    if (!url) this.#program = new ProgramTransport({ command: command!, args, cwd, env })
+    this.#transport = this.#program ?? new HttpTransport(url!, headers)
+    // The client calls this before it reads a message itself.
+    this.#transport.onmessage = (message) => this.#removeInvalidTools(message)
+    const onChanged = (): void => void (this.mayHaveNewTools = true)
+    this.client = new Client(
+      { name: launcher.name, version },
       {
         // The default validator prints warnings about a server's schemas.
         jsonSchemaValidator: new CfWorkerJsonSchemaValidator(),
@@ -106,44 +148,36 @@ export class McpConnection {
         versionNegotiation: { mode },
       },
     )
-    return this.#client.connect(this.#transport, options)
+    return this.client.connect(this.#transport, options)
   }
 
-  #program(): ProgramTransport | undefined {
-    return this.#transport instanceof ProgramTransport ? this.#transport : undefined
-  }
-
-  async #fetchTools(options: Partial<StartOptions>): Promise<void> {
-    this.#mayHaveNewTools = false
-    const { tools } = await this.#client.listTools(undefined, { ...options, cacheMode: 'refresh' })
-    this.#tools = new Map(
-      tools.map((tool) => [
-        tool.name,
-        Object.assign(this.#tools.get(tool.name) ?? {}, this.#toTool(tool)),
-      ]),
-    )
-  }
-
-  #toTool({ name, description = '', inputSchema }: McpTool): Tool {
-    return {
-      name: `${this.#settings.name}__${name}`,
-      description,
-      inputSchema,
-      run: async (input, { signal }) => {
-        const result = await this.#client
-          .callTool({ name, arguments: input }, { signal, timeout: CALL_TIMEOUT_MS })
-          .finally(() => this.#program()?.noteProcesses())
-        // A list_changed notification may arrive too late for the next model request.
-        this.#mayHaveNewTools ||= this.#client.getServerCapabilities()!.tools!.listChanged === true
-        if (result.isError) throw new Error(resultText(result))
-        return resultText(result)
-      },
-    }
+  /** For one invalid tool, the client would refuse the whole list. */
+  #removeInvalidTools(message: JSONRPCMessage): void {
+    if (!('result' in message) || !Array.isArray(message.result.tools)) return
+    const isModern = this.client.getProtocolEra() === 'modern'
+    message.result.tools = message.result.tools.filter((tool) => {
+      // Before 2026-07-28, an output schema has the same rules as an input schema.
+      const { name, inputSchema, outputSchema = inputSchema } = Object(tool)
+      const hasValidOutput = isModern || isSpecType.Tool({ name, inputSchema: outputSchema })
+      if (isSpecType.Tool(tool) && hasValidOutput) return true
+      if (!this.#invalidTools.has(name))
+        this.#warn(`the tool "${this.#settings.name}__${name}" is left out: its schema is invalid`)
+      this.#invalidTools.add(name)
+      return false
+    })
   }
 }
 
-/** The few variables, such as PATH, that every stdio server gets. */
-function inheritedVariables(launcher: Launcher): Record<string, string | undefined> {
+function isUnknownSession(error: unknown): boolean {
+  if (!(error instanceof SdkHttpError)) return false
+  return error.status === 404 || (error.status === 400 && UNKNOWN_SESSION.test(error.message))
+}
+
+/**
+ * The few variables, such as PATH, that every stdio server gets. One that it must not get is
+ * undefined, or the SDK would take it from `process.env`.
+ */
+function inheritedVariables(launcher: Launcher): Record<string, string> {
   const env = { ...launcher.env }
   const variables = DEFAULT_INHERITED_ENV_VARS.map((name) => {
     // Windows spells PATH as Path.

@@ -1,79 +1,118 @@
 import { statSync } from 'node:fs'
+import type { RequestOptions } from '@modelcontextprotocol/client'
 import type { Context } from 'cordis'
-import { attempt, describeCause } from '../../report/cause.ts'
+import { attempt } from '../../report/cause.ts'
 import { secretsInConfig } from '../../report/secrets/data.ts'
 import { redactorOf } from '../../report/secrets/redactor.ts'
-import type { ToolList } from '../contracts.ts'
+import type { Tool, ToolList } from '../contracts.ts'
 import { snapshotModeOf } from '../settings.ts'
-import { excerpt } from '../text.ts'
 import type { McpConnection, McpSettings } from './mcp-connection.ts'
 
 /** Below the 30 s that an agent waits for output once its input has ended. */
 export const START_TIMEOUT_MS = 25_000
+const LIST_TIMEOUT_MS = 10_000
+const MAX_INSTRUCTIONS_LENGTH = 16_000
 
-/** An MCP server that starts in the background. If it fails, the agent goes on without it. */
+/**
+ * An MCP server that starts in the background. If that fails, the agent goes on without it.
+ * If the connection is lost later, the tools stay, and the next call connects again.
+ */
 export class McpServer {
   readonly #ctx: Context
   readonly #settings: McpSettings
-  readonly #report: (message: string) => void
-  readonly #started: Promise<void> | undefined
-  #connection: McpConnection | undefined
+  readonly #warn: (message: string) => void
+  /** The newest is first. The others are lost, but may still be ending. */
+  #connections: McpConnection[] = []
+  #connecting?: Promise<McpConnection>
+  #listing?: Promise<unknown>
+  /** A tool stays the same object across listings, because "always allow" is tied to it. */
+  #tools = new Map<string, Tool>()
+  #instructions: string[] = []
   #isClosed = false
 
-  constructor(ctx: Context, settings: McpSettings, report: (message: string) => void) {
+  constructor(ctx: Context, settings: McpSettings, warn: (message: string) => void) {
     this.#ctx = ctx
     this.#settings = settings
-    this.#report = report
+    this.#warn = (message) => void (this.#isClosed || warn(message))
     for (const secret of secretsInConfig({ ...settings, name: undefined }))
       redactorOf(ctx).add(secret)
     if (snapshotModeOf(ctx.launcher) !== 'replay')
-      this.#started = this.#start().catch((error) => this.#fail('failed to start', error))
+      this.#listing = this.#connection().catch((error: Error) => this.#warn(error.message))
   }
 
+  /** If a changed list cannot be read, the old one stays. */
   async addToolsTo(list: ToolList): Promise<void> {
-    await this.#started
-    if (!this.#connection || this.#isClosed) return
-    const { tools, instructions } = await this.#connection.listTools()
-    for (const tool of tools) list.tools.push(tool)
-    list.instructions.push(...instructions)
+    const [newest] = this.#connections
+    if (newest?.mayHaveNewTools && !newest.isLost && !this.#connecting)
+      this.#listing = Promise.allSettled([this.#fetchTools(newest, { timeout: LIST_TIMEOUT_MS })])
+    await this.#listing
+    for (const tool of this.#tools.values()) list.tools.push(tool)
+    list.instructions.push(...this.#instructions)
   }
 
   async close(): Promise<void> {
     this.#isClosed = true
-    await this.#connection?.close()
+    await Promise.all(this.#connections.map((connection) => connection.close()))
   }
 
-  async #start(): Promise<void> {
-    const { launcher } = this.#ctx
-    const { url, cwd, startTimeoutMs } = this.#settings
+  async #connection(): Promise<McpConnection> {
+    const [newest] = this.#connections
+    if (newest && !newest.isLost && !this.#connecting) return newest
+    return (this.#connecting ??= this.#connect().finally(() => (this.#connecting = undefined)))
+  }
+
+  async #connect(): Promise<McpConnection> {
+    const { name, url, cwd, startTimeoutMs } = this.#settings
     // A boot that fails, or is only a check, starts no server.
-    await launcher.ready
+    await this.#ctx.launcher.ready
     const { McpConnection } = await import('./mcp-connection.ts')
-    if (this.#isClosed) return
-    // For a missing cwd, spawn's own error would blame the command.
-    if (url === undefined && !isFolder(cwd!)) throw new Error(`${cwd} is not a folder`)
-    this.#connection = new McpConnection(this.#settings, launcher)
+    // The last run of a program may still hold a port or a lock.
+    if (!url) await this.#connections[0]?.close()
+    if (this.#isClosed) throw new Error(`the MCP server "${name}" has been closed`)
+    const connection = new McpConnection(this.#ctx, this.#settings, this.#warn)
     const timeout = startTimeoutMs ?? START_TIMEOUT_MS
     const signal = AbortSignal.timeout(timeout)
     try {
-      await this.#connection.open({ timeout, signal }, () => this.#fail('has stopped'))
+      // For a missing cwd, spawn's own error would blame the command.
+      if (!url && !isFolder(cwd!)) throw new Error(`${cwd} is not a folder`)
+      this.#connections = [connection, ...this.#connections.filter(({ isClosed }) => !isClosed)]
+      await connection.open({ timeout, signal })
+      await this.#fetchTools(connection, { timeout, signal })
+      connection.watch()
+      return connection
     } catch (error) {
+      void connection.close()
       const hint = startTimeoutMs ? '; if it is only slow, raise startTimeoutMs' : ''
-      throw signal.aborted ? new Error(`it gave no answer within ${timeout} ms${hint}`) : error
+      const cause = signal.aborted ? `it gave no answer within ${timeout} ms${hint}` : error
+      throw new Error(connection.explain('failed to start', cause))
     }
   }
 
-  #fail(what: string, error?: unknown): void {
-    if (this.#isClosed) return
-    void this.close()
-    const redactor = redactorOf(this.#ctx)
-    const lines = (this.#connection?.stderr ?? '').trim().split('\n')
-    const errorLine = lines.findLast((line) => /error:/i.test(line)) ?? lines.at(-1)!
-    const printed = excerpt(errorLine, 300, redactor)
-    const cause = error ? `: ${excerpt(describeCause(error), 300, redactor)}` : ''
-    this.#report(
-      `the MCP server "${this.#settings.name}" ${what}${cause}${printed && `; it printed: ${printed}`}`,
+  async #fetchTools(connection: McpConnection, options: RequestOptions): Promise<void> {
+    const { client } = connection
+    const server = this.#settings.name
+    connection.mayHaveNewTools = false
+    const { tools } = client.getServerCapabilities()?.tools
+      ? await client.listTools(undefined, { ...options, cacheMode: 'refresh' })
+      : { tools: [] }
+    this.#tools = new Map(
+      tools.map(({ name, description = '', inputSchema }) => {
+        const run: Tool['run'] = (input, { signal }) => this.#call(name, input, signal)
+        const tool = { name: `${server}__${name}`, description, inputSchema, run }
+        return [name, Object.assign(this.#tools.get(name) ?? {}, tool)]
+      }),
     )
+    const text = client.getInstructions()?.trim().slice(0, MAX_INSTRUCTIONS_LENGTH)
+    this.#instructions = text ? [`The MCP server "${server}" says of its tools:\n${text}`] : []
+  }
+
+  /** Only a call that was refused for an unknown session is repeated. Any other may have run. */
+  async #call(name: string, input: Record<string, unknown>, signal: AbortSignal): Promise<string> {
+    for (let tries = 0; tries < 2; tries++) {
+      const text = await (await this.#connection()).call(name, input, signal)
+      if (text !== undefined) return text
+    }
+    throw new Error(`the MCP server "${this.#settings.name}" does not know its own new session`)
   }
 }
 

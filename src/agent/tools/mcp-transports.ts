@@ -1,138 +1,100 @@
-// The stdio and HTTP transports for MCP. In both, a result that is too large fails only its call.
+// What the SDK's transports lack: an end to all of a server's processes, and to a call whose reply
+// cannot come.
 
 import type { ChildProcess } from 'node:child_process'
-import { once } from 'node:events'
+import type { Readable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import {
-  deserializeMessage,
-  INTERNAL_ERROR,
+  isJSONRPCRequest,
   type JSONRPCMessage,
   type RequestId,
   StreamableHTTPClientTransport,
-  type Transport,
+  type TransportSendOptions,
 } from '@modelcontextprotocol/client'
-import { attempt } from '../../report/cause.ts'
-import type { Environment } from '../../system/folders.ts'
+import {
+  StdioClientTransport,
+  type StdioServerParameters,
+} from '@modelcontextprotocol/client/stdio'
 import { Family } from '../../system/processes.ts'
-import { spawnProgram } from '../../system/spawn.ts'
 import { parseJson } from '../../system/state.ts'
 import { listenToProcess, now } from '../../system/wait.ts'
-import { type Line, readLines } from '../stdio.ts'
-import { leadingId } from '../text.ts'
 
 const MAX_MESSAGE_BYTES = 10 << 20
+const TOO_LARGE = `it sent a message larger than the limit of ${MAX_MESSAGE_BYTES >> 20} MiB`
 const KEPT_STDERR_LENGTH = 1 << 14
+/** The code of the error that stands in for a reply which cannot be read. */
+export const REPLY_LOST = -32099
 
 /** Counted from the end of a server's input. A client may kill the agent itself after 1.5 s. */
 const DELAYS_MS = { terminate: 300, kill: 900, giveUp: 1100 }
 const POLL_MS = 10
 
-/** The official servers write the id last. */
-const TRAILING_ID = /"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2.0"\s*)?\}\s*$/
-
-function tooLarge(id: RequestId): JSONRPCMessage {
-  const message = `the result is larger than the limit of ${MAX_MESSAGE_BYTES >> 20} MiB`
-  return { jsonrpc: '2.0', id, error: { code: INTERNAL_ERROR, message } }
-}
-
-/**
- * The SDK's own closes at a message that is too large. To end a server it waits 4 s, and then kills
- * only a wrapper such as `npx` or `sh`.
- */
-export class ProgramTransport implements Transport {
-  onclose?: () => void
-  onmessage?: (message: JSONRPCMessage) => void
-  /** The end of what the server wrote there. Passed on, it could hold secrets or escape codes. */
-  stderr = ''
-  /** With `stderr`, this tells the SDK that the transport is a program's. */
-  pid?: number
-  readonly #spawn: () => ChildProcess
-  readonly #unanswered = new Set<RequestId>()
-  #running?: { child: ChildProcess; family: Family; isOpen: boolean; stopListening: () => void }
+export class ProgramTransport extends StdioClientTransport {
+  /** The end of the server's stderr. Passed on, it could hold secrets or escape codes. */
+  printed = ''
+  /** Why the transport has closed itself, if it has. */
+  failure?: string
+  family?: Family
+  #stopListening?: () => void
   #closed?: Promise<void>
 
-  constructor(command: readonly string[], cwd: string, env: Environment) {
-    this.#spawn = () => spawnProgram(command, { cwd, env: { ...env }, windowsHide: true })
-  }
-
-  async start(): Promise<void> {
-    const child = this.#spawn()
-    // On Windows, a missing program is known only after the shell has run.
-    child.on('error', (error) => (this.stderr += `\nerror: ${error.message}`))
-    if (!child.pid) return void (await once(child, 'spawn'))
-    this.pid = child.pid
-    const family = new Family(child.pid)
-    // For an exit that does not wait, as at a second signal.
-    const stopListening = listenToProcess('exit', () => family.signal('SIGKILL'))
-    this.#running = { child, family, isOpen: true, stopListening }
-    child.stdin!.on('error', () => {})
-    child.stderr!.setEncoding('utf8').on('data', (text: string) => {
-      this.stderr = (this.stderr + text).slice(-KEPT_STDERR_LENGTH)
-    })
-    const ended = new Promise((resolve) => child.on('close', resolve))
-    void Promise.allSettled([this.#read(child), ended]).then(() => {
-      this.#running!.isOpen = false
+  constructor(server: StdioServerParameters) {
+    super({ ...server, stderr: 'pipe', maxBufferSize: MAX_MESSAGE_BYTES })
+    const stderr = (this.stderr as Readable).setEncoding('utf8')
+    stderr.on('data', (text) => (this.printed = (this.printed + text).slice(-KEPT_STDERR_LENGTH)))
+    this.onerror = ({ message }) => {
+      if (!message.startsWith('ReadBuffer exceeded')) return
+      this.failure = TOO_LARGE
       this.onclose?.()
-    })
-  }
-
-  async send(message: JSONRPCMessage): Promise<void> {
-    if ('method' in message && 'id' in message) this.#unanswered.add(message.id)
-    this.#running!.child.stdin!.write(`${JSON.stringify(message)}\n`)
-  }
-
-  /** Call after the server has done work. A crash may end the parents of what it has started. */
-  noteProcesses(): void {
-    this.#running!.family.update()
-  }
-
-  close(): Promise<void> {
-    return (this.#closed ??= this.#end())
-  }
-
-  async #read({ stdout }: ChildProcess): Promise<void> {
-    for await (const line of readLines(stdout!, new AbortController().signal, MAX_MESSAGE_BYTES)) {
-      if (line.isTooLong) void this.#refuse(line)
-      // Servers print other things there too.
-      else this.#receive(attempt(() => deserializeMessage(line.text)))
     }
   }
 
-  #receive(message: JSONRPCMessage | undefined): void {
-    if (!message) return
-    if (!('method' in message)) this.#unanswered.delete(message.id!)
-    this.onmessage?.(message)
+  override start(): Promise<void> {
+    const started = super.start()
+    if (!this.pid) return started
+    const family = (this.family = new Family(this.pid))
+    // For an exit that does not wait, as at a second signal.
+    this.#stopListening = listenToProcess('exit', () => family.signal('SIGKILL'))
+    // The SDK waits until the pipes close too, but a child of the server may keep them open.
+    const child: ChildProcess = this['_process']
+    child.on('exit', () => void this.close())
+    child.stdout!.on('end', () => void this.close())
+    // On Windows, a missing program is known only after the shell has run.
+    child.on('error', (error) => (this.failure = error.message))
+    return started
   }
 
-  async #refuse({ text, tail }: Line): Promise<void> {
-    const isResult = /^\s*\{[^{[]*"(?:result|error)"\s*:/.test(text)
-    if (!isResult) return
-    const [only] = this.#unanswered.size === 1 ? this.#unanswered : []
-    const id = leadingId(text) ?? only ?? Number(TRAILING_ID.exec(await tail!)?.[1])
-    if (this.#unanswered.has(id)) this.#receive(tooLarge(id))
+  /** The SDK's own never settles once the server has closed its input. */
+  override async send(message: JSONRPCMessage): Promise<void> {
+    void Promise.allSettled([super.send(message)])
   }
 
+  override close(): Promise<void> {
+    return (this.#closed ??= this.#end())
+  }
+
+  /** By itself the SDK waits 4 s, and then kills only a wrapper such as `npx` or `sh`. */
   async #end(): Promise<void> {
-    const running = this.#running
-    if (!running) return
-    const { child, family } = running
+    const { family } = this
+    if (!family) return
     const began = now()
+    let isOpen = true
     const outlasts = async (ms: number): Promise<boolean> => {
-      const isRunning = (): boolean => running.isOpen || family.isLiving()
+      const isRunning = (): boolean => isOpen || family.isLiving()
       while (isRunning() && now() - began < ms) await sleep(POLL_MS)
       return isRunning()
     }
     family.update()
-    child.stdin!.end()
+    void super.close().then(() => (isOpen = false))
     if (await outlasts(DELAYS_MS.terminate)) family.signal('SIGTERM')
     if (await outlasts(DELAYS_MS.kill)) family.signal('SIGKILL')
-    await outlasts(DELAYS_MS.giveUp)
-    running.stopListening()
+    if (await outlasts(DELAYS_MS.giveUp)) this.onclose?.()
+    this.#stopListening!()
   }
 }
 
 export class HttpTransport extends StreamableHTTPClientTransport {
-  constructor(url: string, headers: Record<string, string>) {
+  constructor(url: string, headers?: Record<string, string>) {
     super(new URL(url), {
       requestInit: { headers },
       fetch: async (target, request) => {
@@ -143,13 +105,20 @@ export class HttpTransport extends StreamableHTTPClientTransport {
         const limit = new TransformStream<Uint8Array>({
           transform: (chunk, stream) => {
             if ((bytes += chunk.length) <= MAX_MESSAGE_BYTES) return stream.enqueue(chunk)
-            this.onmessage?.(tooLarge(id))
+            this.#fail(id, TOO_LARGE)
             stream.terminate()
           },
         })
         return new Response(response.body.pipeThrough(limit), response)
       },
     })
+  }
+
+  /** By itself the SDK lets a request wait for its timeout when the reply's stream has ended. */
+  override send(message: JSONRPCMessage, options?: TransportSendOptions): Promise<void> {
+    if (!isJSONRPCRequest(message)) return super.send(message, options)
+    const onRequestStreamEnd = (): void => this.#fail(message.id, 'its reply broke off')
+    return super.send(message, { onRequestStreamEnd, ...options })
   }
 
   /** A server that keeps sessions is told, but not waited for. */
@@ -159,5 +128,10 @@ export class HttpTransport extends StreamableHTTPClientTransport {
       sleep(DELAYS_MS.terminate, undefined, { ref: false }),
     ])
     await super.close()
+  }
+
+  /** The client ignores this for a request that has its reply. */
+  #fail(id: RequestId, message: string): void {
+    this.onmessage?.({ jsonrpc: '2.0', id, error: { code: REPLY_LOST, message } })
   }
 }

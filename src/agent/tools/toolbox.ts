@@ -102,7 +102,8 @@ export class Toolbox {
   }
 
   #unusedName(wanted: string): string {
-    const safeName = wanted.replace(/[^\w-]/g, '_')
+    // Gemini refuses a name that starts with a digit.
+    const safeName = wanted.replace(/[^\w-]/g, '_').replace(/^\d/, '_$&')
     for (let number = 1; ; number++) {
       const suffix = number > 1 ? `_${number}` : ''
       const name = safeName.slice(0, MAX_NAME_LENGTH - suffix.length) + suffix
