@@ -33,12 +33,3 @@ export function parseArguments(text: string): Record<string, unknown> | undefine
   const value = parseJson(text.trim() || '{}')
   return isMap(value) ? value : undefined
 }
-
-/** Finds the id of a JSON-RPC message that cannot be parsed, if only strings come before it. */
-const LEADING_ID =
-  /^\s*\{(?:\s*"\w+"\s*:\s*"[^"\\]*"\s*,)*?\s*"id"\s*:\s*(?:(-?\d+)\s*[,}]|"([^"\\]*)")/
-
-export function leadingId(text: string): string | number | null {
-  const [, digits, name] = LEADING_ID.exec(text.slice(0, 1024)) ?? []
-  return digits ? Number(digits) : (name ?? null)
-}

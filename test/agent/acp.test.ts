@@ -253,12 +253,6 @@ describe('an error leaves the agent serving', () => {
       'image content',
     ],
     ['a model error', ({ one }) => one.ask('fail'), -32603, 'out of credit'],
-    [
-      'a large message',
-      ({ one }) => one.ask('x'.repeat(9 << 20)),
-      -32600,
-      'larger than the limit of 8 MiB',
-    ],
   ])('%s', async (_, act, code, text) => {
     const app = await served()
     const one = await app.session()
@@ -278,54 +272,36 @@ describe('an error leaves the agent serving', () => {
   })
 
   it.each([
-    ['no JSON', '{"id":', null, -32700, 'not JSON'],
-    ['a zero byte', '{"id":5,"method":"\0"}', 5, -32700, 'not UTF-8'],
-    ['null', 'null', null, -32600, 'JSON-RPC 2.0'],
-    ['a batch', `[${initialize(5).trim()}]`, null, -32600, 'JSON-RPC 2.0'],
-    ['no version', '{"id":5,"method":"initialize"}', 5, -32600, 'JSON-RPC 2.0'],
-    ['no method', '{"jsonrpc":"2.0","id":"a"}', 'a', -32600, 'JSON-RPC 2.0'],
+    ['no JSON', '{"id":', null, -32700, 'Parse error'],
+    ['null', 'null', null, -32600, 'Invalid request'],
+    ['a batch', `[${initialize(5).trim()}]`, null, -32600, 'batches'],
+    ['no version', '{"id":5,"method":"initialize"}', null, -32600, 'Invalid request'],
     [
       'an infinite id',
-      '{"jsonrpc":"2.0","id":1e999,"method":"initialize"}',
+      '{"jsonrpc":"2.0","id":1e999,"method":"m"}',
       null,
       -32600,
-      'JSON-RPC 2.0',
+      'Invalid request',
     ],
     [
       'deep nesting',
-      `{"method":"m","id":"a","params":${'['.repeat(101)}`,
+      `{"jsonrpc":"2.0","method":"m","id":"a","params":${'['.repeat(9000) + ']'.repeat(9000)}}`,
       'a',
       -32600,
-      'limit of 100 levels',
+      '100 levels',
     ],
-    [
-      'too many values',
-      `{"params":[${'{},'.repeat(20_000)}1],"id":5}`,
-      null,
-      -32600,
-      'limit of 20000',
-    ],
+    ['too many values', `{"params":[${'{},'.repeat(20_000)}1]}`, null, -32600, 'limit of 20000'],
   ])('a line with %s', async (_, line, id, code, text) => {
     const error = { code, message: expect.stringContaining(text) }
     expect(await repliesTo(`${line}\n${initialize(1)}`)).toMatchObject([
       { id, error },
       { id: 1, result: {} },
     ])
-  })
-
-  it('a line that never ends is refused as soon as it passes the limit, and once', async () => {
-    const app = await start([echo, acp])
-    app.stdin.write(`{"id":7,"params":"${'x'.repeat(8 << 20)}`)
-    await until(() =>
-      expect(jsonLines(app.seen.stdout)).toMatchObject([{ id: 7, error: { code: -32600 } }]),
-    )
-    app.stdin.write('x'.repeat(9 << 20))
-    expect(
-      jsonLines((await app.finish(`"}\n${initialize(1)}`)).stdout).map(({ id }) => id),
-    ).toEqual([7, 1])
+    expect(await repliesTo(line), 'as the last line').toMatchObject([{ id, error }])
   })
 
   it('blank lines, stray replies, a BOM, CRLF and brackets in strings are accepted', async () => {
+    vi.spyOn(console, 'error').mockImplementation(() => {})
     const strays = '\ufeff\r\n{"jsonrpc":"2.0","id":4,"result":{}}\r\n{"id":null,"error":{}}\n'
     const tricky = request(1, 'initialize', {
       protocolVersion: 1,
@@ -333,4 +309,20 @@ describe('an error leaves the agent serving', () => {
     })
     expect(await repliesTo(strays + tricky.trim())).toMatchObject([{ id: 1, result: {} }])
   })
+})
+
+it('exits as soon as a message passes the limit, and answers those before it', async () => {
+  const app = await start([[echo, { quiet: true }], acp])
+  app.stdin.write(`${initialize(1)}{"id":7,"params":"${'x'.repeat(8 << 20)}`)
+  await until(() => expect(app.seen.exits).toEqual([1]))
+  const { stdout, warnings } = await app.finish()
+  expect(jsonLines(stdout)).toMatchObject([{ id: 1, result: {} }])
+  expect(warnings).toEqual(['a message from the client is larger than the limit of 8 MiB'])
+})
+
+it('fails when its input does', async () => {
+  const app = await start([echo, acp])
+  await connect(app.stdin, app.stdout)
+  app.stdin.emit('error', new Error('read EIO'))
+  await expect(app.finish()).rejects.toThrow('read EIO')
 })

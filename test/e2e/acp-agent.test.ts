@@ -147,7 +147,7 @@ it("refuses to start when a project's .env could expose the user's key", async (
   })
 })
 
-it('refuses messages over each limit under a 256 MB heap, and keeps running', async () => {
+it('refuses messages over each limit under a 256 MB heap', async () => {
   const { child, output, printed, done } = startBin(BIN, [], {
     env: { NODE_OPTIONS: '--max-old-space-size=256' },
     cwd: scratch(),
@@ -157,31 +157,35 @@ it('refuses messages over each limit under a 256 MB heap, and keeps running', as
   }
   const prompt = (id, blocks) =>
     request(id, 'session/prompt', { sessionId: 'none', prompt: blocks })
-  const mebibyte = Buffer.alloc(1 << 20, 'x')
 
-  await send(`${initialize(1)}{"jsonrpc":"2.0","id":2,"method":"session/prompt","params":"`)
-  for (let sent = 0; sent < 300; sent++) await send(mebibyte)
-  await printed('larger than the limit of 8 MiB')
+  await send(initialize(1))
   await send(
-    `"}\n${prompt(
-      3,
-      Array.from({ length: 2_000_000 }, () => ({})),
-    )}`,
+    prompt(
+      2,
+      Array.from({ length: 2_790_000 }, () => ({})),
+    ),
   )
   // The most invalid blocks that fit, each of which the SDK describes at length.
   await send(
     prompt(
-      4,
+      3,
       Array.from({ length: 19_990 }, () => 0),
     ),
   )
-  child.stdin.end(initialize(5))
+  await send(initialize(4))
+  await printed('"id":4')
+  child.stdin.on('error', () => {}).write(Buffer.alloc(9 << 20, 'x'))
 
-  expect((await done).status).toBe(0)
+  expect(await done).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(
+      /: a message from the client is larger than the limit of 8 MiB\n$/,
+    ),
+  })
   const outcomes = Object.fromEntries(
     jsonLines(output.stdout).map(({ id, error }) => [id, error?.code ?? 'ok']),
   )
-  expect(outcomes).toEqual({ 1: 'ok', 2: -32600, 3: -32600, 4: -32602, 5: 'ok' })
+  expect(outcomes).toEqual({ 1: 'ok', 2: -32600, 3: -32602, 4: 'ok' })
 })
 
 it('keeps nothing of the turns that the limit on all sessions has failed', async () => {

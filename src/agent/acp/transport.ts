@@ -1,137 +1,96 @@
-// JSON-RPC on the launcher's streams, one message to a line.
+// The SDK's transport on the launcher's streams.
 
 import { EventEmitter, once } from 'node:events'
 import {
   type AgentApp,
   type AnyMessage,
-  type AnyResponse,
   type JsonRpcId,
+  MessageTooLargeError,
+  ndJsonStream,
   RequestError,
 } from '@agentclientprotocol/sdk'
 import type { Launcher } from '../../app/launcher.ts'
-import { type Line, LINE_TOO_LONG, readLines, write } from '../stdio.ts'
-import { leadingId } from '../text.ts'
+import { LINE_TOO_LONG, MAX_LINE_BYTES, readChunks, write } from '../stdio.ts'
 
-const REQUEST_CANCELLED = -32800
-// A few megabytes of tiny values would fill the heap once parsed and validated.
+const CLIENT_GONE = { code: -32800, message: 'the client has gone, and cannot be asked' }
+// A few megabytes of tiny values would fill the heap while they are validated.
 const MAX_VALUES = 20_000
 const MAX_DEPTH = 100
+const TOO_COMPLEX = `the message is over the limit of ${MAX_VALUES} values or ${MAX_DEPTH} levels`
+
 /**
- * Serves until the input is exhausted and each request has its reply. The SDK's own transport drops
- * pending replies at the end of input, and closes at the first message that is too large.
+ * Serves until the input has ended and each request has its reply. Connected directly, the SDK
+ * would drop the replies that are pending at the end of input.
  */
 export async function serveOnStdio(
   app: AgentApp,
-  { stdin, stdout }: Launcher,
+  launcher: Launcher,
   disposed: AbortSignal,
 ): Promise<void> {
-  const send = (message: AnyMessage): Promise<void> =>
-    write(stdout, `${JSON.stringify(message)}\n`, disposed)
+  const stdio = ndJsonStream(
+    new WritableStream({ write: (bytes) => write(launcher.stdout, bytes, disposed) }),
+    ReadableStream.from(readChunks(launcher.stdin, disposed)),
+    { maxMessageBytes: MAX_LINE_BYTES },
+  )
+  const incoming = new TransformStream<AnyMessage, AnyMessage>()
+  const toAgent = incoming.writable.getWriter()
+  const toClient = stdio.writable.getWriter()
   const replies = new EventEmitter()
   let unanswered = 0
   /** Our requests that the client has yet to answer. */
   const awaited = new Set<JsonRpcId>()
   let hasInputEnded = false
 
-  const incoming = new TransformStream<AnyMessage, AnyMessage>()
-  const toAgent = incoming.writable.getWriter()
-  const fromAgent = new WritableStream<AnyMessage>({
-    async write(message) {
-      if ('method' in message && 'id' in message) awaited.add(message.id)
-      await send(message)
-      if (hasInputEnded) failAwaited()
-      if (!('method' in message) && --unanswered === 0) replies.emit('all sent')
-    },
-  })
-
-  async function deliver(response: AnyResponse): Promise<void> {
-    if (awaited.delete(response.id)) await toAgent.write(response)
-  }
-
   function failAwaited(): void {
-    const error = { code: REQUEST_CANCELLED, message: 'the client has gone, and cannot be asked' }
     // The write fails only if the connection has closed, and then nothing waits for it.
-    for (const id of awaited) void Promise.allSettled([deliver({ jsonrpc: '2.0', id, error })])
+    for (const id of awaited)
+      void Promise.allSettled([toAgent.write({ jsonrpc: '2.0', id, error: CLIENT_GONE })])
+    awaited.clear()
   }
 
-  const connection = app.connect({ readable: incoming.readable, writable: fromAgent })
-  try {
-    for await (const line of readLines(stdin, disposed)) {
-      const { message, response, refusal } = readMessage(line)
-      if (refusal) await send(refusal)
-      if (response) await deliver(response)
-      if (!message) continue
-      if ('id' in message) unanswered++
-      await toAgent.write(message)
+  async function send(message: AnyMessage): Promise<void> {
+    if (isRequest(message)) awaited.add(message.id)
+    await toClient.write(message)
+    if (hasInputEnded) failAwaited()
+    if (!('method' in message) && message.id !== null && --unanswered === 0) replies.emit('sent')
+  }
+
+  async function receive(message: AnyMessage): Promise<void> {
+    if (isRequest(message)) unanswered++
+    if (countValues(message) > MAX_VALUES) {
+      const error = RequestError.invalidRequest(undefined, TOO_COMPLEX).toErrorResponse()
+      return send({ jsonrpc: '2.0', id: isRequest(message) ? message.id : null, error })
     }
-    hasInputEnded = true
-    failAwaited()
-    if (unanswered > 0) await once(replies, 'all sent')
-  } finally {
-    connection.close()
+    if (!('method' in message)) awaited.delete(message.id)
+    await toAgent.write(message)
   }
-}
 
-/** None is set for a blank line. */
-interface Received {
-  message?: AnyMessage
-  /** The client's reply to a request of ours. */
-  response?: AnyResponse
-  refusal?: AnyResponse
-}
-
-/** A refusal carries the request's id if that can be found, or the client would wait for ever. */
-function readMessage({ text, isTooLong, isGarbled }: Line): Received {
-  const exceeded = isTooLong ? LINE_TOO_LONG : exceededLimit(text)
-  if (exceeded)
-    return refusal(
-      leadingId(text),
-      RequestError.invalidRequest(undefined, `the message ${exceeded}`),
-    )
-  if (isGarbled)
-    return refusal(leadingId(text), RequestError.parseError(undefined, 'the line is not UTF-8'))
-  if (!text.trim()) return {}
+  const writable = new WritableStream({ write: send })
+  const connection = app.connect({ readable: incoming.readable, writable })
   try {
-    return checkEnvelope(JSON.parse(text))
-  } catch {
-    return refusal(null, RequestError.parseError(undefined, 'the line is not JSON'))
+    for await (const message of stdio.readable) await receive(message)
+  } catch (error) {
+    if (!(error instanceof MessageTooLargeError)) throw error
+    launcher.warn(`a message from the client ${LINE_TOO_LONG}`)
+    launcher.exit(1)
   }
+  hasInputEnded = true
+  failAwaited()
+  if (unanswered > 0) await once(replies, 'sent')
+  // Behind the messages that the agent has yet to read.
+  await toAgent.close()
+  await connection.closed
 }
 
-function checkEnvelope(parsed: unknown): Received {
-  const fields = Object(parsed) as Record<string, unknown>
-  const { jsonrpc, method, id = null } = fields
-  const hasValidId = id === null || typeof id === 'string' || Number.isFinite(id)
-  if (jsonrpc === '2.0' && typeof method === 'string' && hasValidId)
-    return { message: parsed as AnyMessage }
-  // Even a faulty reply is not refused, since a reply to a reply could go round for ever.
-  if (method === undefined && ('result' in fields || 'error' in fields))
-    return { response: parsed as AnyResponse }
-  const error = RequestError.invalidRequest(
-    undefined,
-    'a line must hold one JSON-RPC 2.0 request or notification',
-  )
-  return refusal(hasValidId ? (id as JsonRpcId) : null, error)
+/** Whether the SDK answers it under its id. It refuses a faulty request under the id null. */
+function isRequest(message: object): message is { id: string | number } {
+  const { jsonrpc, method, id } = message as Record<string, unknown>
+  const hasId = typeof id === 'string' || Number.isFinite(id)
+  return jsonrpc === '2.0' && typeof method === 'string' && hasId
 }
 
-function refusal(id: JsonRpcId, error: RequestError): Received {
-  return { refusal: { jsonrpc: '2.0', id, error: error.toErrorResponse() } }
-}
-
-function exceededLimit(json: string): string | undefined {
-  let values = 0
-  let depth = 0
-  let isInString = false
-  for (let at = 0; at < json.length; at++) {
-    const char = json[at]
-    if (char === '\\') at++
-    else if (char === '"') isInString = !isInString
-    else if (isInString) continue
-    else if (char === '}' || char === ']') depth--
-    else if (char === '{' || char === '[' || char === ',') {
-      if (char !== ',' && ++depth > MAX_DEPTH)
-        return `is nested deeper than the limit of ${MAX_DEPTH} levels`
-      if (++values > MAX_VALUES) return `has more values than the limit of ${MAX_VALUES}`
-    }
-  }
+function countValues(value: unknown, depth = 0): number {
+  if (typeof value !== 'object' || value === null) return 1
+  if (depth === MAX_DEPTH) return Infinity
+  return Object.values(value).reduce((sum: number, one) => sum + countValues(one, depth + 1), 1)
 }

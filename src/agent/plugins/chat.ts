@@ -1,11 +1,12 @@
+import { isUtf8 } from 'node:buffer'
 import type { Context } from 'cordis'
-import { SAVE_AS_UTF8 } from '../../system/read.ts'
+import { SAVE_AS_UTF8, toText } from '../../system/read.ts'
 import { printAnswer } from '../chat/answer.ts'
 import type { ShownCall } from '../contracts.ts'
 import { Conversation, CONVERSATION_SETTINGS, type ConversationSettings } from '../conversation.ts'
 import { serveWhenReady } from '../serve.ts'
 import { settings } from '../settings.ts'
-import { LINE_TOO_LONG, readLines } from '../stdio.ts'
+import { LINE_TOO_LONG, MAX_LINE_BYTES, readLines } from '../stdio.ts'
 
 export type { Message, Model, ReplyContext, StopReason } from '../contracts.ts'
 
@@ -31,10 +32,13 @@ async function chatInPipe(
 ): Promise<void> {
   const { launcher } = ctx
   let number = 0
-  for await (const { text, isTooLong, isGarbled } of readLines(launcher.stdin, disposed)) {
+  for await (const bytes of readLines(launcher.stdin, disposed)) {
     number++
+    const text = toText(bytes).replace(/\r$/, '')
+    // The bytes decide, since a valid prompt may hold U+FFFD.
+    const isGarbled = !isUtf8(bytes) || bytes.includes(0)
     let succeeded = false
-    if (isTooLong) launcher.warn(`line ${number} of the input ${LINE_TOO_LONG}`)
+    if (bytes.length > MAX_LINE_BYTES) launcher.warn(`line ${number} of the input ${LINE_TOO_LONG}`)
     else if (isGarbled) launcher.warn(`line ${number} of the input is not UTF-8; ${SAVE_AS_UTF8}`)
     else if (!text.trim()) continue
     else succeeded = await printAnswer(ctx, conversation, text, disposed, refusePermission)
