@@ -279,3 +279,8 @@ it('gives each missing variable a line, however many there are', () => {
   )
   expect(env.problems.map(({ variable }) => variable)).toEqual(names)
 })
+
+it('lets a command do without a required variable, and declares no other', () => {
+  const { env } = gatherIn({}, { ...declaring({ A: field.text() }), optional: ['A', 'B'] })
+  expect(env).toMatchObject({ problems: [], declaredNames: ['A'] })
+})

@@ -17,6 +17,7 @@ isolateProcessEnv()
 const FILES = {
   'cordis.yml': '[]',
   'cordis.env.mjs': declare(`{ variables: {
+    QUIET: field.flag({ default: false }),
     COLOUR: field.text(), HOOK: field.text(), GAME_TOKEN: field.text({ secret: false, default: 'hat' }),
   } }`),
   '.env': 'STRIPE_SKEY=S3cret-old\nSWITCH=S3cret-low\nCOLOUR=red\nHOOK=/x/${STRIPE_SKEY}\n',
@@ -25,7 +26,9 @@ const FILES = {
 
 it('withholds an undeclared value, what it shadows, and what is made from it', async () => {
   enterProject(FILES)
-  for (const snapshot of [await full(), await fast()]) {
+  const complete = await full()
+  expect(variablesOf(complete).QUIET.value).toBe('false')
+  for (const snapshot of [complete, await fast()]) {
     expect(variablesOf(snapshot)).toMatchObject({
       STRIPE_SKEY: { origin: { line: 1 }, shadowed: [{ line: 1 }] },
       SWITCH: { value: 'Off' },
