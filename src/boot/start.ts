@@ -85,7 +85,15 @@ export async function start(
     reporter,
     deadlines,
     typedEnv: typedEnv(options.env ?? envState.loaded?.env),
-    edits: new Edits({ tracker, composition, reporter, handle, deadlines, save: extras.saveEdits }),
+    edits: new Edits({
+      tracker,
+      composition,
+      reporter,
+      handle,
+      deadlines,
+      strict,
+      save: extras.saveEdits,
+    }),
     beforeImport: makeWayForEnvPlugin,
     isFailing: () => isFailing(handle.recordsIfUnhealthy(), strict),
   })

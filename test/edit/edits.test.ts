@@ -547,6 +547,22 @@ describe('under a real bin', () => {
     expect(readFileSync(join(cwd, 'cordis.yml'), 'utf8')).toContain('config: 8')
   })
 
+  it('outlives an edit of a removed entry, and keeps a provider that is disabled just before the exit', async () => {
+    const config = `${APP}- { id: db, name: ./db.mjs }\n- { name: ./a.mjs, config: 2, inject: [db] }\n`
+    const cwd = scratch({
+      'cordis.yml': config,
+      'a.mjs': A,
+      'db.mjs': `export const apply = (ctx) => void ctx.provide('db', {})`,
+      'manager.mjs': manager(`void (async () => { await tree.update('gone', {}) })()
+        await new Promise(setImmediate)
+        await tree.update('db', { disabled: true })
+        ctx.launcher.exit()`),
+    })
+    const { status, stderr } = await runBin('cordis-boot', ['run'], { cwd })
+    expect([status, readFileSync(join(cwd, 'cordis.yml'), 'utf8')]).toEqual([0, config])
+    expect(stderr).toMatch(/cannot resolve entry gone\n[^]*db.mjs was disabled, but that is undone/)
+  })
+
   it('loses nothing to a second writer', async () => {
     const body = `for (let n = 0; n < 15; n++) await tree.create({ id: process.env.WHO + n, name: './a.mjs', disabled: true })`
     const cwd = scratch({ 'cordis.yml': APP, 'a.mjs': A, 'manager.mjs': manager(body) })

@@ -68,6 +68,20 @@ describe('an edit after which an entry waits is undone', () => {
     await start(dir, OPTIONS)
   })
 
+  it('also where several edits are at fault', async () => {
+    const app = await startApp()
+    const states = statesOf(app)
+    app.tree.remove('db')
+    await app.tree.update('g', { disabled: true })
+    expect([await app.saved(), statesOf(app), app.warnings.length]).toEqual([APP, states, 2])
+  })
+
+  it.each([false, true])('for an optional entry only in strict mode: %s', async (strict) => {
+    const { tree, saved } = await startApp({ strict })
+    await tree.update('idle', { disabled: null, optional: true })
+    expect((await saved()) === APP).toBe(strict)
+  })
+
   it('unless nothing is saved anyway', async () => {
     const { tree, saved, warnings } = await startApp({ saveEdits: undefined })
     await tree.update('db', { disabled: true }).then(() => saved())
@@ -92,6 +106,16 @@ describe('an edit after which an entry waits is undone', () => {
     expect(await saved()).toBe(APP)
     expect(warnings[0]).toContain('not plain data')
   })
+})
+
+it('undoes an edit that a plugin rejects in its own update hook', async () => {
+  const a = (ctx) =>
+    void ctx.on('internal/update', async (n) => {
+      if (n === 2) throw new Error('not now')
+    })
+  const { tree, saved, warnings } = await startApp({ builtins: { ...OPTIONS.builtins, a } })
+  await tree.update('a', { config: 2 }).catch(() => {})
+  expect([await saved(), warnings]).toEqual([APP, [expect.stringContaining('not now')]])
 })
 
 describe('a wrong id gives one line', () => {

@@ -7,7 +7,7 @@ import type { EntryRecord } from '../../diagnose/records/record.ts'
 import {
   atNextStart,
   entriesBehind,
-  newErrors,
+  problemsSince,
   refusedEdit,
   thrownByEdit,
   unsavedEdit,
@@ -65,7 +65,7 @@ function errorsOf(edits: Edits, records: EntryRecord[], stall?: Stall): Problem[
   const { pending, unsaved, recordsBefore: before = [], options } = edits
   const has = (service: string): boolean => options.tracker.ctx.get(service) !== undefined
   const edited = new Map(pending.map((edit) => [edit.entry.id, treeOf(edits, edit)]))
-  return newErrors(
+  return problemsSince(
     atNextStart(before, before, unsaved, has),
     atNextStart(records, before, unsaved, has),
     options.tracker.isDisposed ? 'stopped' : stall,
@@ -74,7 +74,7 @@ function errorsOf(edits: Edits, records: EntryRecord[], stall?: Stall): Problem[
     // A plugin that a program mounts by itself fails like any other.
     if (edited.has(id) && (!edited.get(id) || state === 'failed')) return edited.get(id)
     // Where nothing is saved, the next start is not at risk.
-    return options.save && isFatal(error)
+    return options.save && (options.strict || isFatal(error))
   })
 }
 
@@ -82,8 +82,8 @@ function findRefusal(edits: Edits, [error]: Problem[]): { edit: Edit; line: Prob
   const { pending, recordsBefore: before = [], options } = edits
   const ofConfig = pending.filter((edit) => treeOf(edits, edit))
   if (error && ofConfig.length > 0) {
-    const suspects = entriesBehind(error, before).map((id) =>
-      ofConfig.findLast(({ entry }) => entry.id === id),
+    const suspects = entriesBehind(error, before).map((ids) =>
+      ofConfig.findLast(({ entry }) => ids.includes(entry.id)),
     )
     const edit = suspects.find(Boolean) ?? ofConfig.at(-1)!
     return { edit, line: refusedEdit(edit.entry.options.name, verbOf(edit), error) }
@@ -123,10 +123,13 @@ async function undo(edits: Edits, edit: Edit): Promise<void> {
   edits.pending = edits.pending.filter((one) => (before ? one !== edit : one.entry !== entry))
   const { live, group, siblings, parent } = before ?? after!
   const { tree } = group
-  // A later edit may have removed the entry or its group.
-  const isGone = after ? tree.store[live.id!] !== entry : !group.ctx.fiber.uid
-  if (edits.options.tracker.isDisposed || isGone) return
   const groupId = group === tree.root ? null : parent!.options.id
+  // A later edit may have removed the entry or its group. A group that restarts makes new entries.
+  const running = tree.store[live.id!]
+  const isGone = after
+    ? running !== entry && running?.options !== live
+    : groupId && !tree.store[groupId]
+  if (edits.options.tracker.isDisposed || isGone) return
   const position = siblings.indexOf(live)
   const keys = Object.fromEntries(
     changedKeys(edit).map((key) => [key, before?.options[key] ?? null]),

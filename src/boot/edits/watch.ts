@@ -21,6 +21,7 @@ interface EditOptions {
   reporter: Reporter
   handle: BootHandle
   deadlines: Deadlines
+  strict: boolean
   save?: SaveEdits
 }
 

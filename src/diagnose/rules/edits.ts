@@ -7,7 +7,7 @@ import type { StartNotes, Tracker } from '../../tree/tracker.ts'
 import { thrownFailure } from '../records/plugin-state.ts'
 import { identityOf } from '../records/read.ts'
 import { blame, type EntryIdentity, type EntryRecord, warnAbout } from '../records/record.ts'
-import { findFailures, findStalls, problemsAtEarlyEnd } from '../verdicts.ts'
+import { findProblems, problemsAtEarlyEnd } from '../verdicts.ts'
 import { startFailure } from './failures.ts'
 
 /**
@@ -39,31 +39,29 @@ export function atNextStart(
   })
 }
 
-/** The failures and waits that the tree did not have before. */
-export function newErrors(
+/** The problems that the tree did not have before. */
+export function problemsSince(
   before: readonly EntryRecord[],
   after: readonly EntryRecord[],
   end: Stall | 'stopped' | undefined,
 ): Problem[] {
   const keyOf = ({ code, entry, subject }: Problem): string =>
     `${code} ${entry} ${(subject as EntryRecord).id}`
-  const errorsIn = (records: readonly EntryRecord[]): Problem[] =>
-    end === 'stopped'
-      ? problemsAtEarlyEnd(records)
-      : [...findFailures(records), ...findStalls(records, end)]
-  const known = new Set(errorsIn(before).map(keyOf))
-  return errorsIn(after).filter((error) => !known.has(keyOf(error)))
+  const problemsIn = (records: readonly EntryRecord[]): Problem[] =>
+    end === 'stopped' ? problemsAtEarlyEnd(records) : findProblems(records, end)
+  const known = new Set(problemsIn(before).map(keyOf))
+  return problemsIn(after).filter((error) => !known.has(keyOf(error)))
 }
 
-/** The ids of the entries whose edit may have caused an error: its providers first, then itself. */
-export function entriesBehind(error: Problem, before: readonly EntryRecord[]): string[] {
+/** The ids of the entries whose edit may have caused an error: its providers, and else itself. */
+export function entriesBehind(error: Problem, before: readonly EntryRecord[]): string[][] {
   const subject = error.subject as EntryRecord
   const withParents = (record: EntryRecord | undefined): string[] =>
     record ? [record.id, ...withParents(before.find(({ id }) => id === record.parent))] : []
   const providers = before.filter(({ provides }) =>
     subject.awaits.some(({ service }) => provides.includes(service)),
   )
-  return [...providers, subject].flatMap(withParents)
+  return [providers.flatMap(withParents), withParents(subject)]
 }
 
 /** `verb` says what was done to the plugin `name`, which may be another than the one in `error`. */

@@ -1,9 +1,9 @@
 // Decides in which file, and where in it, a change to a tree is written.
 
-import { dirname, resolve } from 'node:path'
+import { dirname } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { AFTER_PRELUDE } from '../../config/boilerplate.ts'
-import { type ConfigEntry, isGroup, isMap, isPlainMap, membersOf } from '../../config/entry.ts'
+import { type ConfigEntry, isMap, isPlainMap } from '../../config/entry.ts'
 import { findById, matchesId } from '../../config/ids.ts'
 import {
   type Outline,
@@ -14,7 +14,7 @@ import {
   readOutline,
 } from '../../config/outline.ts'
 import type { BundleItem } from '../../config/patches/reader.ts'
-import { pathFrom, withEachExtension } from '../../config/path.ts'
+import { withEachExtension } from '../../config/path.ts'
 import {
   inside,
   type KeyPath,
@@ -30,7 +30,7 @@ import { displayPath, formatPosition } from '../../report/line.ts'
 import { isPresent } from '../../system/folders.ts'
 import { type Change, changesBetween, valueAt } from './data.ts'
 import { Conflict, EditedFiles, NotSaved } from './files.ts'
-import { isEditable, otherSources } from './sources.ts'
+import { isEditable, otherSources, rebased } from './sources.ts'
 
 /** Finds an entry again, since each change composes the tree anew. */
 export type EntryFinder = (outline: Outline) => OutlineEntry
@@ -60,10 +60,10 @@ export class Draft {
     return (this.#outline ??= readOutline({ ...this.#source, drafts: this.files.texts() }))
   }
 
-  /** Makes the changes that turned `before` into `after`. The files must not have another there. */
+  /** Makes the changes that turned `before` into `after`. It refuses a key that the file has changed. */
   update(find: EntryFinder, before: object, after: object): void {
     const index = this.outline.entries.indexOf(find(this.outline))
-    // `find` may go by the entry's keys, which are about to change, so use its index from here on.
+    // `find` may go by keys that are about to change.
     const current = (): OutlineEntry => this.outline.entries[index]!
     for (const change of changesBetween(before, after)) {
       const { path } = change
@@ -115,7 +115,7 @@ export class Draft {
     const staying = new Set(idsOf(this.outline.entries.filter((one) => !isInside(one))))
     // The patches go first, since they are found through what they match.
     this.removePatches(idsOf(this.outline.entries).filter((id) => !staying.has(id)))
-    this.removeItem(this.editableLocation(placeOf(this.outline.entries[index]!.options)!)!)
+    this.#removeItem(this.editableLocation(placeOf(this.outline.entries[index]!.options)!)!)
   }
 
   /** `locate` gives the new parent, and the entry to stand before. Patches follow it by its id. */
@@ -125,7 +125,7 @@ export class Draft {
     const location = this.editableLocation(place)
     if (!location) throw new NotSaved(`it is written in ${displayPath(positionOf(place).file)}`)
     const written = valueAt(this.files.dataOf(location.file), location.path) as ConfigEntry
-    this.removeItem(location)
+    this.#removeItem(location)
     this.insert(rebased(written, dirname(location.file), entry.file), ...locate(this.outline))
   }
 
@@ -149,11 +149,11 @@ export class Draft {
       .filter(({ mode }) => mode !== this.#source.mode)
       .flatMap((source) => locationsIn(readOutline({ ...source, drafts }), true))
     for (const location of [...locationsIn(this.outline, false), ...ofOtherModes].reverse())
-      this.removeItem(location)
+      this.#removeItem(location)
   }
 
   /** A patch that is left with nothing to insert goes too. */
-  removeItem({ file, path }: FileLocation): void {
+  #removeItem({ file, path }: FileLocation): void {
     const siblings = this.#itemsAt({ file, path: path.slice(0, -1) })
     const isLastInsert = path.at(-2) === 'insert' && siblings.length === 1
     this.#change(file, { path: isLastInsert ? path.slice(0, -2) : path })
@@ -176,7 +176,7 @@ export class Draft {
   removeBundle({ place }: BundleItem): void {
     const location = this.editableLocation(place)!
     const patches = this.#itemsAt({ ...location, path: [...location.path, 'patches'] })
-    this.removeItem(location)
+    this.#removeItem(location)
     const hasList = attempt(() => this.#patchList()) !== undefined
     for (const patch of patches as ConfigEntry[]) {
       if (hasList) this.#append(this.#patchList(), patch)
@@ -292,16 +292,4 @@ function isSame({ path, value }: Change, found: unknown): boolean {
     path.length === 1 &&
     (one === undefined || one === null || (one === false && path[0] !== 'config'))
   return isDeepStrictEqual(value, found) || (isUnset(value) && isUnset(found))
-}
-
-/** A copy whose relative names start at the folder of `file`, and no longer at `folder`. */
-function rebased(entry: ConfigEntry, folder: string, file: string): ConfigEntry {
-  if (folder === dirname(file)) return entry
-  const name = entry.name.startsWith('.')
-    ? pathFrom(dirname(file), resolve(folder, entry.name))
-    : entry.name
-  const members = isGroup(entry) && {
-    config: membersOf(entry).map((one) => rebased(one, folder, file)),
-  }
-  return { ...entry, name, ...members }
 }

@@ -1,10 +1,10 @@
-// Which files of a config are the user's, and in which other ways the app can be started.
+// The files of a config: which can be edited, which belong to other modes, and paths between them.
 
 import { readdirSync } from 'node:fs'
-import { basename, dirname, isAbsolute, relative, sep } from 'node:path'
-import { INCLUDE_NAMES } from '../../config/entry.ts'
+import { basename, dirname, isAbsolute, relative, resolve, sep } from 'node:path'
+import { type ConfigEntry, INCLUDE_NAMES, isGroup, membersOf } from '../../config/entry.ts'
 import type { Outline } from '../../config/outline.ts'
-import { findFile, modePatchOf } from '../../config/path.ts'
+import { findFile, modePatchOf, pathFrom } from '../../config/path.ts'
 import type { TreeSource } from '../../config/source.ts'
 import { attempt } from '../../report/cause.ts'
 
@@ -37,4 +37,16 @@ export function otherSources(source: TreeSource): TreeSource[] {
   return [undefined, ...modes]
     .filter((mode) => mode !== source.mode || commandPatches.length + lastPatches.length > 0)
     .map((mode) => ({ ...source, mode, commandPatches: [], lastPatches: [] }))
+}
+
+/** A copy whose relative names start at the folder of `file`, and no longer at `folder`. */
+export function rebased(entry: ConfigEntry, folder: string, file: string): ConfigEntry {
+  if (folder === dirname(file)) return entry
+  const name = entry.name.startsWith('.')
+    ? pathFrom(dirname(file), resolve(folder, entry.name))
+    : entry.name
+  const members = isGroup(entry) && {
+    config: membersOf(entry).map((one) => rebased(one, folder, file)),
+  }
+  return { ...entry, name, ...members }
 }
