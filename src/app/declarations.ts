@@ -6,7 +6,7 @@ import { pathToFileURL } from 'node:url'
 import { bundlesOf } from '../config/patches/reader.ts'
 import { type TreeSource, wayOutOf } from '../config/source.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import type { Field } from '../env/declarations/field.ts'
+import type { DeclaredIn } from '../env/declarations/field.ts'
 import { describeCause, describeThrow, stackPositions } from '../report/cause.ts'
 import { problem, type Problem, withHint } from '../report/problem.ts'
 import { isPresent } from '../system/folders.ts'
@@ -29,7 +29,7 @@ interface Source extends TreeSource {
   declarations?: EnvDeclarations
 }
 
-type DeclarationFile = NonNullable<Field['declaredIn']> & { isDisabled?: boolean }
+type DeclarationFile = DeclaredIn & { isDisabled?: boolean }
 
 /** The files that declare an app's variables. Earlier ones win, and the bin's own come first. */
 export function presentDeclarationFiles(app: Source): DeclarationFile[] {

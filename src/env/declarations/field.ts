@@ -26,8 +26,8 @@ export interface Field<T = unknown> {
   readonly secret: boolean
   /** @internal It was declared with `secret: false`, so its name does not make it a secret. */
   readonly isPublic?: boolean
-  /** @internal Absent for the bin's own. `wayOut` says how to remove a bundle of the user's. */
-  readonly declaredIn?: { file: string; wayOut?: string }
+  /** @internal Absent for the bin's own. */
+  readonly declaredIn?: DeclaredIn
   readonly lenient?: boolean
   readonly description?: string
   /** `text` is missing if no text would read back as this value. */
@@ -35,6 +35,12 @@ export interface Field<T = unknown> {
   readonly derive?: (env: Environment) => string | undefined
   read(text: string): Reading<T>
   jsonSchema(): Record<string, unknown>
+}
+
+export interface DeclaredIn {
+  file: string
+  /** For a bundle that the user has added, a hint on how to remove it. */
+  wayOut?: string
 }
 
 export type Fields = Readonly<Record<string, Field>>
