@@ -21,7 +21,9 @@ export class HostPackages {
       const name = readManifest(file).fact('name')?.value
       if (name && !this.#own.has(name)) this.#own.set(name, dirname(file))
     }
-    this.shared = ['cordis', '@cordisjs/plugin-loader', 'cordis-boot', ...this.#own.keys()]
+    const names = ['cordis', '@cordisjs/plugin-loader', 'cordis-boot', ...this.#own.keys()]
+    // A bin that is bundled into one file has no copy to share.
+    this.shared = names.filter((name) => this.find(name))
   }
 
   /** The real folder of the bin's own package, or of one that the bin can import. */

@@ -137,7 +137,7 @@ await test('the chat uses an MCP server behind npx, and ends it', async () => {
   assert.ok(!isRunning(Number(pid)), 'the server still runs')
 })
 
-await test("plugin add installs for a product's user, and an edit is saved", async () => {
+await test("an edit is saved for a product's user, and plugin add installs in a project", async () => {
   const product = folder('product', {
     'acme.yml': '- { id: editor, name: ./editor.mjs }',
     'editor.mjs': `export const inject = ['launcher', 'loader']
@@ -155,13 +155,18 @@ await test("plugin add installs for a product's user, and an edit is saved", asy
     'package.json': '{ "name": "slack", "version": "1.0.0", "type": "module", "main": "a.js" }',
     'a.js': "export const apply = () => console.log('slack is up')",
   })
-  const acme = (...args) => start(join(product, 'bin.mjs'), args).succeeds()
   folder('home/acme', { 'cordis.patch.yml': '# mine\r\n' })
-  await acme('plugin', 'add', plugin)
-  assert.match(await acme(), /slack is up/)
+  await start(join(product, 'bin.mjs'), []).succeeds()
   assert.match(readFileSync('home/acme/cordis.patch.yml', 'utf8'), /# mine\r\n[^]*size: 2/)
-  await acme('plugin', 'remove', 'slack')
-  assert.doesNotMatch(await acme(), /slack is up/)
+
+  // A user's plugins need junctions, and so does a folder that npm does not copy.
+  const cwd = folder('with plugin', { 'cordis.yml': '[]', 'package.json': '{}' })
+  const run = (...args) =>
+    start('cordis-boot', args, cwd, { npm_config_install_links: 'true' }).succeeds()
+  await run('plugin', 'add', plugin)
+  assert.match(await run('run'), /slack is up/)
+  await run('plugin', 'remove', 'slack')
+  assert.doesNotMatch(await run('run'), /slack is up/)
 })
 
 await test('init writes the template', async () => {

@@ -5,16 +5,16 @@ import { type App, createApp, treeOf } from '../../app/app.ts'
 import { readOutline } from '../../config/outline.ts'
 import { packageNameOf } from '../../config/path.ts'
 import { undeclaredServices } from '../../diagnose/rules/services.ts'
-import { newProblems } from '../../edit/gate.ts'
+import { newProblems, Refused } from '../../edit/gate.ts'
 import { NotSaved } from '../../edit/write/files.ts'
 import { otherSources } from '../../edit/write/sources.ts'
-import { distinct, isFatal, problem, type Problem, withHint } from '../../report/problem.ts'
+import { isFatal, problem, type Problem } from '../../report/problem.ts'
 import type { Entry } from '../inspect/snapshot.ts'
 import { runWorker } from '../worker/spawn.ts'
 
 export interface Proposal extends Pick<App, 'drafts' | 'draftPackage'> {
   /** `repair` installs a package that the config names already, and that is missing. */
-  action: 'add' | 'repair' | 'remove' | 'enable' | 'disable' | 'set'
+  action: 'add' | 'upgrade' | 'repair' | 'remove' | 'enable' | 'disable' | 'set'
   /** The package that is installed. */
   name?: string
   signal: AbortSignal
@@ -29,14 +29,13 @@ interface Findings {
 /** Checks the app as it was run, and then in each other mode. */
 export async function problemsOf(app: App, proposal: Proposal): Promise<Problem[]> {
   const found = await problemsInMode(app, proposal)
+  if (found.some(isFatal)) return found
   const launch = { ...app.launch, CORDIS_MODE: undefined }
   for (const { mode } of otherSources(treeOf(app))) {
-    if (found.some(isFatal)) break
-    const errors = await problemsInMode(createApp({ ...app, launch, mode }), proposal)
-    const where = mode ? `that is in the mode "${mode}"` : 'that is with no mode'
-    found.push(...errors.filter(isFatal).map((error) => withHint(error, where)))
+    const inMode = await problemsInMode(createApp({ ...app, launch, mode }), proposal)
+    if (inMode.some(isFatal)) throw new Refused(inMode, mode)
   }
-  return distinct(found)
+  return found
 }
 
 async function problemsInMode(app: App, proposal: Proposal): Promise<Problem[]> {
@@ -46,41 +45,36 @@ async function problemsInMode(app: App, proposal: Proposal): Promise<Problem[]> 
   const doubts = action === 'set' ? [] : servicesInDoubt(changed, after)
   if (after.problems.length + doubts.length === 0) return []
   // The new plugin was not even imported, so the lack of a new error means nothing.
-  if (action === 'add' && !after.entries) return after.problems
+  if ((action === 'add' || action === 'upgrade') && !after.entries) return after.problems
 
   const before = await inspect('check', app, signal)
   // A new version is not excused by the faults of the old one.
   const known = before.problems.filter(({ entry }) => !name || packageNameOf(entry) !== name)
-  const isWayOut = action === 'remove' || action === 'disable'
-  const added = newProblems(known, after.problems).map((found) => {
+  const takesOut = action === 'remove' || action === 'disable'
+  const added = newProblems(known, after.problems).map((found): Problem => {
     // One fault can hide others. Mending it must not be blamed for what that brings to light.
-    const mayBeOld = action === 'repair' ? packageNameOf(found.entry) !== name : isWayOut
+    const mayBeOld = action === 'repair' ? packageNameOf(found.entry) !== name : takesOut
     if (mayBeOld && (!before.entries || found.code === 'patch-unmatched')) return asWarning(found)
     // A plugin that it waits for might mend a setting, but this one was just typed.
-    return action === 'set' && found.isUncertain ? asError(found) : found
+    return action === 'set' && found.isUncertain ? { ...found, severity: 'error' } : found
   })
-  const others = added.filter((found) => !(isUnmet(found) && found.isUncertain))
-  const predicted = added.filter((found) => !others.includes(found)).map(asError)
   const newDoubts = newProblems(servicesInDoubt(app, before), doubts)
-  // Whatever is taken out may have provided a service that it did not declare.
-  const needsBoot = predicted.length + (isWayOut ? doubts : newDoubts).length > 0
-  if (others.some(isFatal) || !needsBoot) return others
+  // What goes away may have provided a service that it did not declare.
+  const needsBoot = [...added, ...(takesOut || action === 'upgrade' ? doubts : newDoubts)].some(
+    isUnmet,
+  )
+  if (added.some(isFatal) || !needsBoot) return added
 
   const boot = await inspect('boot', changed, signal)
-  if (!boot.entries) {
-    const isLoss = isWayOut && before.entries
-    return [
-      ...others,
-      ...(predicted[0] ? predicted : isLoss ? newDoubts : newDoubts.map(asWarning)),
-    ]
-  }
-  const unmet = boot.problems.filter((found) => isUnmet(found) && isFatal(found))
-  if (unmet.length === 0) return others
-  const newlyUnmet = newProblems((await inspect('boot', app, signal)).problems, unmet)
+  // The app cannot start here at all, as when it lacks a variable. Refuse only a provider's loss.
+  if (!boot.entries)
+    return [...added, ...(takesOut && before.entries ? newDoubts : newDoubts.map(asWarning))]
+  let unmet = boot.problems.filter((found) => isUnmet(found) && isFatal(found))
+  if (unmet.length > 0) unmet = newProblems((await inspect('boot', app, signal)).problems, unmet)
   // A plugin that failed, perhaps since the running app has its port, may be the provider.
-  const hasFailure = boot.entries.some(({ state }) => state === 'failed')
-  if (hasFailure && !isWayOut) return [...others, ...newlyUnmet.map(asWarning)]
-  return [...others, ...(newlyUnmet[0] && predicted[0] ? predicted : newlyUnmet)]
+  if (!takesOut && boot.entries.some(({ state }) => state === 'failed'))
+    unmet = unmet.map(asWarning)
+  return [...added.filter((found) => !isUnmet(found)), ...unmet]
 }
 
 async function inspect(kind: 'check' | 'boot', app: App, signal: AbortSignal): Promise<Findings> {
@@ -112,5 +106,4 @@ function servicesInDoubt(app: App, { entries = [] }: Findings): Problem[] {
 }
 
 const isUnmet = ({ code }: Problem): boolean => code === 'service-unmet'
-const asError = (found: Problem): Problem => ({ ...found, severity: 'error' })
 const asWarning = (found: Problem): Problem => ({ ...found, severity: 'warning' })

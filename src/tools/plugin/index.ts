@@ -128,7 +128,7 @@ async function add(command: Command, spec: string, settings: Setting[]): Promise
   const isNamed = [...entries.map(({ options }) => options), ...bundles].some(
     (one) => one.name === name,
   )
-  const action = isNamed && !installed.replaces ? 'repair' : 'add'
+  const action = isNamed ? (installed.replaces ? 'upgrade' : 'repair') : 'add'
   const proposal = { action, name, draftPackage: installed.switchTo && { name, folder } } as const
 
   const plan = (draft: Draft, needsConfig: boolean): string => {

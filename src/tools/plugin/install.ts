@@ -2,7 +2,7 @@
 // links.ts shows the layout.
 
 import { once } from 'node:events'
-import { mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
 import { text } from 'node:stream/consumers'
 import type { App } from '../../app/app.ts'
@@ -84,6 +84,7 @@ export class UserPackages {
       return { name: typed, folder: this.folder, replaces: true }
 
     const spec = localPathOf(typed, this.#app) ?? withSource(typed, listed)
+    mkdirSync(this.#plugins, { recursive: true })
     const folder = mkdtempSync(
       join(this.#plugins, `${/\w[\w-]{0,40}|$/.exec(basename(typed))![0]}-`),
     )
@@ -102,8 +103,8 @@ export class UserPackages {
       while (this.#sharePeers(folder, peers))
         await add('--no-save', ...[...peers].map(([peer, range]) => `${peer}@${range}`))
       const version = versionIn(join(folder, 'node_modules', name))
-      for (const [user, range] of this.#usersOf(name))
-        if (isUnmet(range, version)) throw new NotSaved(`${user} needs ${name} ${range}`)
+      const unmet = [...this.#usersOf(name)].find(([, range]) => isUnmet(range, version))
+      if (unmet) throw new NotSaved(`${unmet[0]} needs ${name} ${unmet[1]}`)
       const skipped = await this.#skippedScripts(folder)
       if (skipped.length > 0)
         warn(
@@ -189,9 +190,8 @@ export class UserPackages {
   }
 
   #linkToHost(name: string, folders: readonly string[]): void {
-    const target = this.#host.find(name)
     for (const link of folders.map((folder) => join(folder, 'node_modules', name)))
-      if (target && !isPresent(link)) setLink(link, target)
+      if (!isPresent(link)) setLink(link, this.#host.find(name)!)
   }
 
   /** The user's other packages that import this copy of `name`, with the range that each asks for. */

@@ -55,7 +55,8 @@ export function setLink(link: string, target: string): void {
     // steps, `repairLinks` does the second.
     const old = join(dirname(link), `.${basename(link)}~old-${id}`)
     renameSync(link, old)
-    if (isPresent(next)) renameSync(next, link)
+    // A start may have done it already.
+    attempt(() => renameSync(next, link))
     rmSync(old, { recursive: true })
   }
 }

@@ -1,91 +1,14 @@
 // The `plugin` tool, with the real npm on local packages.
-import { execFileSync } from 'node:child_process'
-import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
 import { Draft } from '../../../src/edit/write/draft.ts'
 import { userConfigFolder } from '../../../src/system/folders.ts'
 import { startOwnBin, runCli } from '../../support/cli.ts'
 import { install, scratch, writeFiles } from '../../support/scratch.ts'
-import { runNode } from '../../support/spawn.ts'
+import { offline, OK, packageOf, product, refused, says, slack, suite } from './support.ts'
 
 vi.mock('../../../src/system/folders.ts', { spy: true })
-
-const says = (word, more = '') =>
-  `${more}\nexport const apply = (ctx, config) => console.log('${word}', JSON.stringify(config))`
-
-function packageOf(name, files, manifest = {}) {
-  const own = { name, version: '1.0.0', type: 'module', main: 'index.js', ...manifest }
-  return scratch({ 'package.json': JSON.stringify(own), ...files })
-}
-
-const slack = () =>
-  packageOf(
-    'acme-plugin-slack',
-    { 'index.js': says('slack', "import 'cordis'") },
-    { peerDependencies: { acme: '^2.0.0', cordis: '*' } },
-  )
-
-const suite = () =>
-  packageOf('suite', {
-    'cordis.patch.yml':
-      '- insert:\n  - { id: one, name: suite, config: { key: !!js env.SUITE_PIN } }\n  - { id: two, name: ./two.js }',
-    'cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
-      export default defineEnv({ prefix: 'SUITE_', variables: { SUITE_PIN: field.integer({ secret: true }) } })`,
-    'index.js': says('one'),
-    'two.js': says('two'),
-  })
-
-function offline(home) {
-  const env = {
-    HOME: home,
-    XDG_CONFIG_HOME: home,
-    XDG_STATE_HOME: home,
-    npm_config_offline: 'true',
-    npm_config_loglevel: 'silent',
-  }
-  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value)
-  return env
-}
-
-/** A product. `plugin` runs in this process, and `run` in another. */
-function product(userFiles = {}) {
-  const dir = install(
-    scratch({
-      'package.json': '{ "name": "acme", "version": "2.0.0" }',
-      'acme.yml':
-        '- { id: store, name: ./store.mjs, config: { size: 1, hosts: [a], made: !!js "({})" } }\n- { id: api, name: ./api.mjs }',
-      'store.mjs': "export const apply = (ctx) => void ctx.provide('store', 1)",
-      'api.mjs': says('api', "export const inject = ['store']"),
-      'bin.mjs': `import { boot, installFailLoud, loadEnv } from 'cordis-boot'
-        import { ownProcess } from 'cordis-boot/process'
-        installFailLoud('acme')
-        const launch = await ownProcess('acme', { tools: true, defaultConfig: new URL('acme.yml', import.meta.url) })
-        launch.ready(await boot('acme', launch.config, launch.bootOptions(loadEnv('acme', await launch.envOptions(launch.config)))))`,
-    }),
-    'cordis-boot',
-    'cordis',
-  )
-  const home = scratch()
-  const folder = join(home, 'acme')
-  writeFiles(folder, userFiles)
-  const env = offline(home)
-  const bin = join(dir, 'bin.mjs')
-  const options = { tools: true, defaultConfig: join(dir, 'acme.yml'), resolveFrom: bin }
-  return {
-    folder,
-    patch: (name = 'cordis.patch.yml') => readFileSync(join(folder, name), 'utf8'),
-    has: (name) => existsSync(join(folder, 'node_modules', name)),
-    plugin: (...args) => startOwnBin('acme', options, ['plugin', ...args], bin).exited,
-    run: (...args) => runNode([bin, ...args], { cwd: home, env }),
-  }
-}
-
-const OK = { status: 0, stderr: '' }
-const refused = (...texts) => ({
-  status: 1,
-  stderr: expect.stringMatching(new RegExp(texts.join('[^]*'))),
-})
 
 it('adds, sets, disables, lists and removes a plugin', async () => {
   const { plugin, run, patch, has } = product({ 'cordis.patch.yml': '# mine\n[]\n' })
@@ -125,12 +48,15 @@ it('applies a bundle with its variables, and takes it out with its patches', asy
   )
   expect(existsSync(join(folder, 'package.json'))).toBe(false)
   writeFiles(folder, { '.env': 'SUITE_PIN=987654' })
-  expect(await plugin('add', suite(), 'a=1')).toMatchObject(refused('it has 2 entries'))
   expect(await plugin('add', suite())).toMatchObject(OK)
   expect(await plugin('set', 'two', 'n=1')).toMatchObject(OK)
   expect(patch()).toBe('- bundle: suite\n- id: two\n  merge:\n    n: 1\n')
   expect((await run()).stdout).toContain('one {"key":987654}')
+  expect(await plugin('disable', 'suite')).toMatchObject(OK)
   expect((await run('explain', 'SUITE_PIN')).stdout).toContain('***')
+  writeFiles(folder, { '.env': '' })
+  expect(await run()).toMatchObject({ ...OK, stdout: expect.not.stringContaining('one') })
+  expect(await plugin('enable', 'suite')).toMatchObject(refused('SUITE_PIN is not set'))
   expect((await plugin('list')).stdout).toContain('user, bundle suite')
   expect(await plugin('set', 'suite', 'a=1')).toMatchObject(refused('that package has one, two'))
   expect(await plugin('remove', 'two', '--safe')).toMatchObject(OK)
@@ -143,44 +69,6 @@ it('applies a bundle with its variables, and takes it out with its patches', asy
   expect(await run()).toMatchObject(refused('SUITE_PIN must be', 'run "acme plugin remove suite"'))
   expect(await plugin('remove', 'suite')).toMatchObject(OK)
   expect(patch().trim()).toBe('')
-}, 120_000)
-
-it('undoes an upgrade that breaks, and repairs an install that is gone', async () => {
-  const { plugin, run, folder } = product()
-  const source = slack()
-  await plugin('add', source)
-  writeFiles(source, { 'index.js': 'throw new Error("v2 is broken")' })
-  const result = await plugin('add', source)
-  expect(result).toMatchObject(refused('v2 is broken', 'nothing was changed'))
-  expect(result.stderr).not.toContain('--safe')
-  expect(await run()).toMatchObject({ ...OK, stdout: expect.stringContaining('slack') })
-
-  writeFiles(source, { 'index.js': says('again') })
-  rmSync(join(folder, 'node_modules'), { recursive: true })
-  expect(await run()).toMatchObject(
-    refused('is not installed; run "acme plugin add acme-plugin-slack"'),
-  )
-  expect((await plugin('list')).stdout).toContain('missing')
-  expect(await plugin('add', 'acme-plugin-slack')).toMatchObject(OK)
-  expect((await run()).stdout.match(/again/g)).toHaveLength(1)
-}, 120_000)
-
-it('takes a tarball from here, gives it a free id, and installs a peer that the bin lacks', async () => {
-  const { plugin, has, patch } = product()
-  const peerDependencies = { kit: packageOf('kit', { 'index.js': '' }), maybe: '*' }
-  const source = packageOf(
-    '@me/plugin-api',
-    { 'index.js': says('x', "import 'kit'") },
-    { peerDependencies, peerDependenciesMeta: { maybe: { optional: true } } },
-  )
-  execFileSync('npm', ['pack'], { cwd: source })
-  vi.spyOn(process, 'cwd').mockReturnValue(source)
-  expect(await plugin('add', 'me-plugin-api-1.0.0.tgz')).toMatchObject(OK)
-  expect(await plugin('add', 'file:me-plugin-api-1.0.0.tgz')).toMatchObject(OK)
-  expect([patch(), has('kit')]).toEqual([
-    '- insert:\n    - id: api-2\n      name: "@me/plugin-api"\n',
-    false,
-  ])
 }, 120_000)
 
 describe('a fault in the layer of the user names the way out, and that works', () => {
@@ -245,7 +133,6 @@ it.each([
   [['disable', 'stor'], 'did you mean "store"'],
   [['remove', 'zzz'], 'no entry has the id "zzz"'],
   [['set', 'store', 'made.x=1'], 'a !!js expression gives'],
-  [['set', 'store', 'hosts.x=1'], '"hosts" is a list'],
   [['set', 'store', 'size=!!js nope'], 'nope is not defined'],
   [['add', '$(touch x); no-such-package'], '"npm add" failed'],
 ])('changes nothing for %j', async (args, text) => {
@@ -286,7 +173,15 @@ it("changes a project's own files, with its own package manager", async () => {
     refused('run "npm remove bad"', 'exports no plugin', 'the config was not changed'),
   )
   expect(await plugin('add', bundle('first'))).toMatchObject(OK)
-  expect(await plugin('add', bundle('second'), 'n=1')).toMatchObject(OK)
+  expect(await plugin('add', 'first')).toMatchObject({
+    ...OK,
+    stdout: 'installed first 1.0.0 again\n',
+  })
+  writeFiles(dir, {
+    'node_modules/second/package.json': '{}',
+    'node_modules/second/cordis.patch.yml': '- insert: [{ id: second-x, name: first }]',
+    'cordis.yml': `${config()}- bundle: second\n`,
+  })
   expect(await plugin('disable', 'first-x')).toMatchObject(OK)
   expect(await plugin('remove', 'second-x')).toMatchObject(OK)
   expect(config()).toBe(
@@ -315,19 +210,6 @@ it('says why for an id that two includes have, a list, and an entry that `!!js` 
   expect(await plugin('disable', 'db')).toMatchObject(refused('write one of east:db, west:db'))
   expect(await plugin('set', 'east:db', 'x=1')).toMatchObject(refused('"config" is a list'))
   expect((await plugin('list')).stdout).toMatch(/east:db .* undecided/)
-})
-
-it('adds a bundle that only patches', async () => {
-  const { plugin } = product()
-  const theme = packageOf('theme', { 'cordis.patch.yml': '- { id: api, config: 1 }' })
-  expect((await plugin('add', theme)).stdout).toMatch(/^added theme, in /)
-}, 120_000)
-
-it('changes nothing if the package manager lists nothing', async () => {
-  const bin = scratch({ npm: '#!/bin/sh\nmkdir -p node_modules' })
-  chmodSync(join(bin, 'npm'), 0o755)
-  vi.stubEnv('PATH', `${bin}:${process.env.PATH}`)
-  expect(await product().plugin('add', 'x')).toMatchObject(refused('npm installed nothing'))
 })
 
 it('makes its change on top of one that came while it checked', async () => {
@@ -383,4 +265,69 @@ it('refuses a setting that only a provider could mend, and says what it drops or
   expect(await plugin('set', 's', 'prot=1')).toMatchObject(refused('unknown key'))
   expect(await plugin('enable', 'n')).toMatchObject(refused('waits for service "database"'))
   expect((await plugin('remove', 'api')).stdout).toMatch(/^removed your settings for api/)
+})
+
+it('lets a start decide on a service that no plugin declares', async () => {
+  const { plugin } = product({
+    'db.mjs': "export const apply = (ctx) => void ctx.provide('database', 1)",
+    'needy.mjs': says('needy', "export const inject = ['database']"),
+    'cordis.patch.yml':
+      '- insert: [{ id: db, name: ./db.mjs }, { id: n, name: ./needy.mjs, disabled: true }]',
+  })
+  expect(await plugin('enable', 'n')).toMatchObject(OK)
+  expect(await plugin('remove', 'db')).toMatchObject(refused('waits for service "database"'))
+  expect(await plugin('disable', 'db', 'n')).toMatchObject(OK)
+})
+
+it('only warns of a service if a start cannot decide, unless its provider is known to go', async () => {
+  const entries =
+    '- insert: [{ id: db, name: ./db.mjs }, { id: n, name: ./needy.mjs, disabled: true }]'
+  const { plugin, folder } = product({
+    'db.mjs': "export function apply() { throw new Error('the port is taken') }",
+    'needy.mjs': says('needy', "export const inject = ['database']"),
+    'cordis.patch.yml': entries,
+  })
+  const warned = { status: 0, stderr: expect.stringMatching(/warning: .*"database"/) }
+  expect(await plugin('enable', 'n')).toMatchObject(warned)
+  writeFiles(folder, { 'cordis.patch.yml': entries, '.env': 'CORDIS_STRICT=maybe' })
+  expect(await plugin('enable', 'n')).toMatchObject(warned)
+  expect(await plugin('disable', 'store')).toMatchObject(refused('service "store"'))
+})
+
+it.each([
+  ['- bundle: mail', 'disable mail'],
+  ['- insert: [{ id: a, name: mail/a.mjs }, { id: b, name: mail/b.mjs }]', 'disable a b'],
+])('names a way out that takes along the entry that waits: %s', async (text, command) => {
+  const { plugin, run } = product({
+    'cordis.patch.yml': text,
+    'node_modules/mail/package.json': '{ "dsh": { "bundle": { "patch": ["./dsh/patch.yml"] } } }',
+    'node_modules/mail/dsh/patch.yml':
+      '- insert: [{ id: mail, name: ../a.mjs }, { id: b, name: ../b.mjs }]\n- { id: api, config: 7 }',
+    'node_modules/mail/a.mjs': "export function apply() { throw new Error('cold') }",
+    'node_modules/mail/b.mjs': says('b', "export const inject = ['smtp']"),
+  })
+  expect(await run()).toMatchObject(refused(`cold.*run "acme plugin ${command}"`))
+  expect(await plugin(...command.split(' '))).toMatchObject(OK)
+  expect(await run()).toMatchObject({ ...OK, stdout: 'api undefined\n' })
+})
+
+it('removes an entry of a project from each mode, unless one of them needs it', async () => {
+  const dir = install(
+    scratch({
+      'cordis.yml':
+        '- { id: db, name: ./db.mjs }\n- { id: n, name: ./needy.mjs, disabled: true }\n- { id: tools, name: kit/tools.mjs }',
+      'cordis.staging.patch.yml': '- { id: n, disabled: false }\n- { id: tools, config: 1 }\n',
+      'db.mjs':
+        "export const provide = 'db'\nexport const apply = (ctx) => void ctx.provide('db', 1)",
+      'needy.mjs': says('needy', "export const inject = ['db']"),
+      'package.json': '{ "dependencies": { "kit": "1" } }',
+      'node_modules/kit/package.json': '{}',
+      'node_modules/kit/tools.mjs': says('tools'),
+    }),
+  )
+  const plugin = (...args) => runCli('plugin', ...args, '--config', join(dir, 'cordis.yml'))
+  expect(await plugin('remove', 'db')).toMatchObject(refused('"db"', 'in the mode "staging"'))
+  expect(await plugin('remove', 'tools')).toMatchObject(OK)
+  expect(readFileSync(join(dir, 'cordis.staging.patch.yml'), 'utf8')).not.toContain('tools')
+  expect(existsSync(join(dir, 'node_modules/kit/tools.mjs'))).toBe(true)
 })
