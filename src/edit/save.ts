@@ -83,8 +83,7 @@ function planEdit(
       changesBetween({}, written).reduce(changed, {}) as ConfigEntry,
       ...locate(draft.outline),
     )
-    const running = new Map(withMembers([after!.live]).map((one) => [one.id, one]))
-    return withMembers([written]).map((one) => [running.get(one.id) ?? one, one])
+    return withMembers([written]).map((one, index) => [edit.created![index]!, one])
   }
   const found = entryIn(draft.outline, before, loaded)!
   const index = draft.outline.entries.indexOf(found)
@@ -156,8 +155,8 @@ function findEntry(outline: Outline, state: EntryState, loaded: Loaded): Outline
 /** An id that we made up is in no file, and a group's members are entries of their own. */
 function ownKeysOf(options: ConfigEntry): ConfigEntry {
   const id = options.id?.startsWith('~') ? undefined : options.id
-  // A patch in another folder spells a path in another way.
-  const name = String(options.name).replace(/^(?:[./]|\w:).*[/\\]/, '')
+  // A patch in another folder spells a path in another way, so beside an id its last part will do.
+  const name = !id ? options.name : String(options.name).replace(/^(?:[./]|\w:).*[/\\]/, '')
   const keys = { ...options, id, name, config: isGroup(options) ? undefined : options.config }
   const isSet = ([, value]: [string, unknown]): boolean => value != null && value !== false
   return Object.fromEntries(Object.entries(keys).filter(isSet)) as ConfigEntry

@@ -12,8 +12,8 @@ import { Conflict, NotSaved } from './write/files.ts'
 /** One value of the loaded config: as it is written, with its expressions run, and after its schema. */
 type Versions = unknown[]
 
-/** Shorter text, like a number, may equal the result of an expression by chance. */
-const DISTINCT_LENGTH = 10
+/** Text that may equal the result of an expression by chance: short, a word or an address. */
+const COMMON_TEXT = /^(?:.{0,7}|[a-z]{1,15}|[\d.]+)$/
 
 export function unevaluate(
   config: unknown,
@@ -34,12 +34,13 @@ export function unevaluate(
   const result = restore(config, loaded, newValues)
 
   // An item of a list that has both moved and changed is written anew, with what its `!!js` gave.
+  // So is a copy of an item, although the expression is kept.
   const kept = expressionsIn([result]).map(([one]) => one)
   for (const [expression, ...results] of expressionsIn(loaded)) {
-    const at = kept.findIndex((one) => isDeepStrictEqual(one, expression))
-    if (at >= 0) kept.splice(at, 1)
+    const index = kept.findIndex((one) => isDeepStrictEqual(one, expression))
+    if (index >= 0) kept.splice(index, 1)
     const counts = (value: unknown): boolean =>
-      at < 0 || (typeof value === 'string' && value.length >= DISTINCT_LENGTH)
+      index < 0 || (typeof value === 'string' && !COMMON_TEXT.test(value))
     if (results.flatMap(scalarsIn).some((value) => newValues.has(value) && counts(value)))
       throw new Conflict('the result of a !!js expression would be written')
   }

@@ -465,7 +465,7 @@ it('leaves files that boot to the edited tree, with every comment, after any ser
         isOff: Boolean(disabled),
         parent: parent.ctx.fiber.entry.options.id,
       }))
-      .sort((x, y) => x.id.localeCompare(y.id))
+      .sort((x, y) => JSON.stringify(x).localeCompare(JSON.stringify(y)))
 
   await fc.assert(
     fc.asyncProperty(fc.array(step, { maxLength: 7 }), fc.boolean(), async (steps, isPatient) => {

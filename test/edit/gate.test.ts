@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { saveChange } from '../../src/edit/gate.ts'
+import { otherSources } from '../../src/edit/write/sources.ts'
 import { scratch } from '../support/scratch.ts'
 
 const CONFIG = '- { id: a, name: ./a.js }\n- { id: g, name: cordis:group, config: [] }\n'
@@ -22,6 +23,7 @@ it("takes a removed entry's patches out of the file of every mode", async () => 
   const { change, read } = app({
     'cordis.prod.patch.yml':
       '- { id: g, insert: [{ id: b, name: ./b.js }] }\n- { id: a, config: 1 }\n- { id: b, config: 1 }\n',
+    'others.prod.patch.yml': '- { id: nobody }',
     'cordis.eu.test.patch.json': '[{ "id": "g", "disabled": true }]',
   })
   await change((draft) => draft.remove(withId('g')))
@@ -48,6 +50,10 @@ it('allows a change beside an old error, and one that brings a hidden error to l
   await change((draft) => draft.remove(withId('g')))
   await change((draft) => draft.remove(withId('bad')))
   expect(read()).toBe('- { id: a, name: ./a.js }\n')
+})
+
+it('knows no mode of a config whose folder is missing', () => {
+  expect(otherSources({ config: join(scratch(), 'gone/cordis.yml') })).toEqual([])
 })
 
 it("obeys the caller's check, and plans again if someone writes meanwhile", async () => {

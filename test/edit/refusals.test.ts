@@ -82,6 +82,19 @@ describe('an edit after which an entry waits is undone', () => {
     expect((await saved()) === APP).toBe(strict)
   })
 
+  it('also where no edit is of the provider', async () => {
+    let fiber
+    const lazy = (ctx) => void (fiber = ctx.plugin(db))
+    const builtins = {
+      ...OPTIONS.builtins,
+      db: lazy,
+      a: (_, n) => void (n === 2 && fiber.dispose()),
+    }
+    const { tree, saved, warnings } = await startApp({ builtins })
+    await tree.update('a', { config: 2 })
+    expect([await saved(), warnings[0]]).toEqual([APP, expect.stringMatching(UI_WAITS)])
+  })
+
   it('unless nothing is saved anyway', async () => {
     const { tree, saved, warnings } = await startApp({ saveEdits: undefined })
     await tree.update('db', { disabled: true }).then(() => saved())
@@ -197,6 +210,12 @@ describe('the writer refuses rather than guesses', () => {
     expect(warnings[0]).toContain(reason)
   })
 
+  it('but writes common text that an expression gives too', async () => {
+    const { tree, saved } = await start({ 'cordis.yml': entry(`{ a: !!js "'localhost'" }`) })
+    await set({ a: 'localhost', b: 'localhost' })(tree)
+    expect(await saved()).toBe(entry(`{ a: !!js "'localhost'", b: localhost }`))
+  })
+
   it('and remembers a hand edit that an earlier write has kept', async () => {
     const { tree, dir, saved } = await start({ 'cordis.yml': entry('{ n: 1, to: [ada] }') })
     writeFiles(dir, { 'cordis.yml': entry('{ n: 1, to: [ada, bob] }') })
@@ -247,6 +266,27 @@ it('changes one use of a file that is included twice', async () => {
     'root:east:a in root:east: disabled',
     'root:east:b in root:east: active',
     'root:west:a in root:west: active',
+  ])
+})
+
+it('saves a group that loses a member at once, and nothing inside an entry that is not saved', async () => {
+  vi.stubEnv('API_TOKEN', 'hunter2-hunter2')
+  const { tree, saved, warnings } = await start({ 'cordis.yml': '[]' })
+  const members = ['a', 'b'].map((id) => ({ id, name: 'cordis:a' }))
+  await tree.create({ id: 'g', name: 'cordis:group', group: true, config: members })
+  tree.remove('b')
+  await tree.create({
+    id: 'h',
+    name: 'cordis:group',
+    group: true,
+    config: [],
+    label: 'hunter2-hunter2',
+  })
+  await tree.create({ id: 'c', name: 'cordis:a' }, 'h')
+  expect((await saved()).match(/(?<=id: )\w/g)).toEqual(['g', 'a'])
+  expect(warnings).toEqual([
+    expect.stringContaining('a secret'),
+    expect.stringContaining('not saved, since the files do not show cordis:group'),
   ])
 })
 

@@ -34,6 +34,13 @@ describe('a change to a text touches nothing else', () => {
     ['- - a # 1\n  - b # 2\n', [0], ['a', 'x', 'y', 'b'], '- - a # 1\n  - x\n  - y\n  - b # 2\n'],
     ['- - a\n  - x\n  - y\n  # 2\n  - b\n', [0], ['a', 'b'], '- - a\n  # 2\n  - b\n'],
     ['- - { p: 1,q: 2 } # 1\n', [0], [{ p: 1, q: 3 }], '- - { p: 1,q: 3 } # 1\n'],
+    [
+      '- { a: 1 }\n- &a { x: 1, y: 1 }\n- { <<: *a, z: 1 }\n',
+      [2],
+      { x: 1 },
+      '- { a: 1 }\n- &a { x: 1, y: 1 }\n- { x: 1 }\n',
+    ],
+    ['- a\n- b', [1], undefined, '- a\n'],
     ['- [a, b, c, d]\n', [0], ['a'], '- [a]\n'],
   ])('%j at %j', (before, path, value, after) => {
     expect(edit(before, path, value)).toBe(after)

@@ -24,6 +24,8 @@ export interface Edit {
   /** Absent for one that was removed. */
   after?: EntryState
   isMove?: boolean
+  /** The loader's objects for an entry that was created, and for its members. */
+  created?: ConfigEntry[]
   /** The loader's work on it. It never rejects. */
   done?: Promise<unknown>
   /** What that work threw. `notes` are those of a config that the schema refused. */

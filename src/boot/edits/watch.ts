@@ -84,14 +84,14 @@ export class Edits {
         this.#rejectAloud(() => {
           const target = tree.resolveGroup(parent).tree
           // Under an id that is taken, the loader would replace the other entry.
-          const all = withMembers([options as ConfigEntry])
-          const taken = all.find((one) => target.store[target.ensureId(one as never)])?.id
+          const created = withMembers([options as ConfigEntry])
+          const taken = created.find((one) => target.store[target.ensureId(one as never)])?.id
           if (taken) return this.#refuseId(target.store[taken]!, options.name)
           this.#noteTree()
           const task = own.create.call(tree, options, parent, position)
-          const entry = target.store[all[0]!.id!]!
-          const after = { ...stateOf(entry), options: withMembersCopied(all[0]!) }
-          return this.#add({ entry }, after, task)
+          const entry = target.store[created[0]!.id!]!
+          const after = { ...stateOf(entry), options: withMembersCopied(created[0]!) }
+          return this.#add({ entry, created }, after, task)
         }),
       remove: (id) => {
         const edit = this.#throwAloud(() => this.#begin(tree.resolve(id)))
