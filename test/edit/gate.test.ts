@@ -85,3 +85,9 @@ it("moves the patches of a project's last bundle into their entries", async () =
     'can keep the patch',
   )
 })
+
+it('writes nothing to enable a bundle that is enabled', async () => {
+  const { change } = app({ 'cordis.yml': '- bundle: ./kit', 'kit/cordis.patch.yml': '' })
+  const enable = (draft) => draft.setBundleDisabled(draft.outline.bundles[0], false)
+  expect((await change(enable)).written).toEqual([])
+})

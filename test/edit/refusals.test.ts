@@ -298,3 +298,12 @@ it('saves an edit of a member of a group that was just created', async () => {
   await tree.update(member.id, { config: 2 })
   expect([await saved(), warnings]).toEqual([expect.stringContaining('config: 2'), []])
 })
+
+it('keeps an unsaved member running when its group is saved and reloaded', async () => {
+  const { tree, saved, reload } = await startApp()
+  await tree.create({ id: 'x', name: 'cordis:a', config: new Date() }, 'g')
+  await tree.update('g', { label: 'G' })
+  expect(await saved()).toContain('label: G')
+  await reload()
+  expect(tree.resolveGroup('g').data.map(({ id }) => id)).toEqual(['db', 'x'])
+})
