@@ -98,19 +98,15 @@ function readTemplate(name: string): Record<string, string> {
   const root = ownFile('template')
   const prefix = name.toUpperCase().replaceAll('-', '_')
   const files: Record<string, string> = {}
-  for (const file of filesIn(root)) {
+  for (const entry of readdirSync(root, { recursive: true, withFileTypes: true })) {
+    if (entry.isDirectory()) continue
+    const file = join(entry.parentPath, entry.name)
     const path = relative(root, file).replaceAll(sep, '/')
     const text = readFileSync(file, 'utf8').replaceAll('acme', name).replaceAll('ACME', prefix)
     // The template has it without the dot, because npm does not pack a `.gitignore`.
     files[path === 'gitignore' ? '.gitignore' : path] = text
   }
   return files
-}
-
-function filesIn(folder: string): string[] {
-  return readdirSync(folder, { withFileTypes: true }).flatMap((entry) =>
-    entry.isDirectory() ? filesIn(join(folder, entry.name)) : [join(folder, entry.name)],
-  )
 }
 
 /** Keeps all that the project has, except for its `type` and the test script of `npm init`. */

@@ -1,5 +1,6 @@
 // What each command of the `plugin` tool changes in a draft.
 
+import { join, sep } from 'node:path'
 import type { ConfigEntry } from '../../config/entry.ts'
 import { didYouMeanId, findById, matchesId } from '../../config/ids.ts'
 import { idOf, idPathOf, idsOf, type Outline, type OutlineEntry } from '../../config/outline.ts'
@@ -105,7 +106,9 @@ export function removeNamed(
     ...entries.map(({ options }) => packageNameOf(options.name)),
     ...bundles.map((bundle) => bundle.name),
   ]
-  return [...packages].filter((one) => listed.has(one) && !used.includes(one))
+  const isIncluded = (one: string): boolean =>
+    entries.some(({ included }) => included?.includes(join('node_modules', one, sep)))
+  return [...packages].filter((one) => listed.has(one) && !used.includes(one) && !isIncluded(one))
 }
 
 /** Takes out the user's own entries of that id or name, and gives their packages. */

@@ -60,21 +60,19 @@ async function problemsInMode(app: App, proposal: Proposal): Promise<Problem[]> 
   })
   const newDoubts = newProblems(servicesInDoubt(app, before), doubts)
   // What goes away may have provided a service that it did not declare.
-  const needsBoot = [...added, ...(takesOut || action === 'upgrade' ? doubts : newDoubts)].some(
-    isUnmet,
-  )
-  if (added.some(isFatal) || !needsBoot) return added
+  const inDoubt = takesOut || action === 'upgrade' ? doubts : newDoubts
+  if (added.some(isFatal) || ![...added, ...inDoubt].some(isOfService)) return added
 
   const boot = await inspect('boot', changed, signal)
   // The app cannot start here at all, as when it lacks a variable. Refuse only a provider's loss.
   if (!boot.entries)
     return [...added, ...(takesOut && before.entries ? newDoubts : newDoubts.map(asWarning))]
-  let unmet = boot.problems.filter((found) => isUnmet(found) && isFatal(found))
-  if (unmet.length > 0) unmet = newProblems((await inspect('boot', app, signal)).problems, unmet)
+  let errors = boot.problems.filter((found) => isOfService(found) && isFatal(found))
+  if (errors.length > 0) errors = newProblems((await inspect('boot', app, signal)).problems, errors)
   // A plugin that failed, perhaps since the running app has its port, may be the provider.
-  if (!takesOut && boot.entries.some(({ state }) => state === 'failed'))
-    unmet = unmet.map(asWarning)
-  return [...added.filter((found) => !isUnmet(found)), ...unmet]
+  if (!takesOut && boot.problems.some((found) => isFatal(found) && !isOfService(found)))
+    errors = errors.map(asWarning)
+  return [...added.filter((found) => !isOfService(found)), ...errors]
 }
 
 async function inspect(kind: 'check' | 'boot', app: App, signal: AbortSignal): Promise<Findings> {
@@ -87,23 +85,28 @@ async function inspect(kind: 'check' | 'boot', app: App, signal: AbortSignal): P
   }
 }
 
-/** One problem for each service that an entry must have, and that no plugin declares. */
+/** The services that an entry must have and that no plugin declares, and those that two declare. */
 function servicesInDoubt(app: App, { entries = [] }: Findings): Problem[] {
   const undeclared = undeclaredServices(entries)
   const required = readOutline(treeOf(app))
     .entries.filter(({ optional, options }) => !optional && !options.mayWait)
     .map(({ options }) => options.name)
-  return entries
-    .filter(({ specifier }) => required.includes(specifier))
-    .flatMap(({ specifier, injects = [], source }) =>
-      injects
-        .filter((service) => undeclared.includes(service))
-        .map((service) => {
-          const message = `${specifier} needs the service "${service}", and no plugin says that it provides it`
-          return problem('service-unmet', { message, position: source })
-        }),
-    )
+  const doubts: Problem[] = []
+  const provided = new Set<string>()
+  for (const { specifier, injects = [], provides = [], source: position } of entries) {
+    for (const service of injects) {
+      const message = `${specifier} needs the service "${service}", and no plugin says that it provides it`
+      if (undeclared.includes(service) && required.includes(specifier))
+        doubts.push(problem('service-unmet', { message, position }))
+    }
+    for (const service of provides) {
+      const message = `${specifier} provides the service "${service}", and so does another plugin`
+      if (provided.has(service)) doubts.push(problem('service-duplicate', { message, position }))
+      provided.add(service)
+    }
+  }
+  return doubts
 }
 
-const isUnmet = ({ code }: Problem): boolean => code === 'service-unmet'
+const isOfService = ({ code }: Problem): boolean => code.startsWith('service-')
 const asWarning = (found: Problem): Problem => ({ ...found, severity: 'warning' })

@@ -207,12 +207,13 @@ export class UserPackages {
     return users
   }
 
-  /** Takes a package out of the package.json of layout 1. */
+  /** Takes a package out of the package.json of layout 1. The change is made even if this fails. */
   #unlist(name: string): void {
     const data = Object(manifestIn(this.folder).data)
     if (!data.dependencies?.[name]) return
     delete data.dependencies[name]
-    replaceUserFile(join(this.folder, 'package.json'), `${JSON.stringify(data, undefined, 2)}\n`)
+    const manifest = `${JSON.stringify(data, undefined, 2)}\n`
+    attempt(() => replaceUserFile(join(this.folder, 'package.json'), manifest))
   }
 
   /** The user may keep files of their own in `plugins`. */

@@ -20,6 +20,7 @@ import { HostPackages } from '../../config/packages.ts'
 import { attempt, describeCause } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
 import { exists, isPresent } from '../../system/folders.ts'
+import { isWindows } from '../../system/processes.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 
 /** A link that is about to be renamed to the name in the group. */
@@ -48,17 +49,12 @@ export function setLink(link: string, target: string): void {
   const next = `${link}~next-${id}`
   mkdirSync(dirname(link), { recursive: true })
   symlinkSync(target, next, 'junction')
-  try {
-    renameSync(next, link)
-  } catch {
-    // No rename replaces a folder, or a link on Windows. If we are killed between these two
-    // steps, `repairLinks` does the second.
-    const old = join(dirname(link), `.${basename(link)}~old-${id}`)
-    renameSync(link, old)
-    // A start may have done it already.
-    attempt(() => renameSync(next, link))
-    rmSync(old, { recursive: true })
-  }
+  // No rename replaces a folder, or a link on Windows. If we are killed between the two renames,
+  // `repairLinks` does the second.
+  const old = join(dirname(link), `.${basename(link)}~old-${id}`)
+  if (isRealFolder(link) || isWindows()) attempt(() => renameSync(link, old))
+  renameSync(next, link)
+  attempt(() => rmSync(old, { recursive: true }))
 }
 
 /** Points the host's links at the running bin. Gives a warning if one of them cannot be changed. */

@@ -5,6 +5,7 @@ import { writeFileSync } from 'node:fs'
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path'
 import validRange from 'semver/ranges/valid.js'
 import type { App } from '../../app/app.ts'
+import { HostPackages } from '../../config/packages.ts'
 import { findPackage, packageNameOf } from '../../config/path.ts'
 import { versionIn } from '../../diagnose/package-facts.ts'
 import { NotSaved } from '../../edit/write/files.ts'
@@ -13,6 +14,7 @@ import { exists, expandHome } from '../../system/folders.ts'
 import { manifestIn, packageManagerOf } from '../../system/packages.ts'
 import { spawnProgram } from '../../system/spawn.ts'
 import { readStateFile } from '../../system/state.ts'
+import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 import { projectManifest } from '../inspect/tiers/project.ts'
 
 /** A package that `add` has installed. */
@@ -77,8 +79,10 @@ export class ProjectPackages {
     this.folder = dirname(projectManifest(app.config) ?? app.config)
   }
 
+  /** Without cordis and its like, which the app needs even if no entry names them. */
   listed(): Map<string, string> {
-    return listedIn(this.folder)
+    const { shared } = new HostPackages(fallbackUrlsOf(this.#app.resolveFrom))
+    return new Map([...listedIn(this.folder)].filter(([name]) => !shared.includes(name)))
   }
 
   async install(typed: string, signal: AbortSignal): Promise<Installed> {

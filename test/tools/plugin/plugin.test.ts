@@ -315,19 +315,36 @@ it('removes an entry of a project from each mode, unless one of them needs it', 
   const dir = install(
     scratch({
       'cordis.yml':
-        '- { id: db, name: ./db.mjs }\n- { id: n, name: ./needy.mjs, disabled: true }\n- { id: tools, name: kit/tools.mjs }',
+        '- { id: db, name: ./db.mjs }\n- { id: n, name: ./needy.mjs, disabled: true }\n- { id: tools, name: cordis/tools.mjs }',
       'cordis.staging.patch.yml': '- { id: n, disabled: false }\n- { id: tools, config: 1 }\n',
       'db.mjs':
         "export const provide = 'db'\nexport const apply = (ctx) => void ctx.provide('db', 1)",
       'needy.mjs': says('needy', "export const inject = ['db']"),
-      'package.json': '{ "dependencies": { "kit": "1" } }',
-      'node_modules/kit/package.json': '{}',
-      'node_modules/kit/tools.mjs': says('tools'),
+      'package.json': '{ "dependencies": { "cordis": "4" } }',
+      'node_modules/cordis/package.json': '{}',
+      'node_modules/cordis/tools.mjs': says('tools'),
     }),
   )
   const plugin = (...args) => runCli('plugin', ...args, '--config', join(dir, 'cordis.yml'))
   expect(await plugin('remove', 'db')).toMatchObject(refused('"db"', 'in the mode "staging"'))
-  expect(await plugin('remove', 'tools')).toMatchObject(OK)
+  expect(await plugin('remove', 'tools')).toMatchObject({
+    ...OK,
+    stdout: expect.not.stringContaining('uninstall'),
+  })
   expect(readFileSync(join(dir, 'cordis.staging.patch.yml'), 'utf8')).not.toContain('tools')
-  expect(existsSync(join(dir, 'node_modules/kit/tools.mjs'))).toBe(true)
+  expect(existsSync(join(dir, 'node_modules/cordis/tools.mjs'))).toBe(true)
+})
+
+it('refuses a second provider, and keeps a package whose file is included', async () => {
+  const { plugin, has } = product({
+    'twin.mjs':
+      "export const provide = 'store'\nexport const apply = (ctx) => void ctx.provide('store', 2)",
+    'package.json': '{ "dependencies": { "kit": "1" } }',
+    'node_modules/kit/tree.yml': '[]',
+    'cordis.patch.yml':
+      '- insert: [{ id: twin, name: ./twin.mjs, disabled: true }, { name: cordis:include, config: { path: kit/tree.yml } }]',
+  })
+  expect(await plugin('enable', 'twin')).toMatchObject(refused('"store"', 'nothing was changed'))
+  await plugin('remove', 'kit')
+  expect(has('kit')).toBe(true)
 })

@@ -74,7 +74,10 @@ function stepsOf(specs) {
   const edit = fc.oneof(
     fc.tuple(one('update'), id, change),
     fc.tuple(one('remove'), id),
-    fc.tuple(one('create'), fc.record({ id, name: one('db', 'report') })),
+    fc.tuple(
+      one('create'),
+      fc.oneof(fc.record({ id, name: one('report') }), one({ id: 'db', name: 'db' })),
+    ),
   )
   const kill = fc.oneof(
     { arbitrary: one({}), weight: 3 },
