@@ -2,12 +2,14 @@ import fc from 'fast-check'
 import { describe, expect, it, vi } from 'vitest'
 import { Parser } from 'yaml'
 import { parseYaml } from '../../src/config/read/yaml.ts'
-import { changed } from '../../src/edit/write/data.ts'
+import { changed, valueAt } from '../../src/edit/write/data.ts'
 import { changeText } from '../../src/edit/write/text.ts'
 
-const YAML = { isJson: false, mayBeEmpty: false }
-const edit = (text, path, value, isInsert = false, style = YAML) =>
-  changeText(text, { path, value, isInsert }, style)
+function edit(text, path, value, isInsert = false, isJson = false) {
+  const data = parseYaml(text)[0] ?? []
+  const wanted = isInsert ? data.toSpliced(path[0], 0, value) : changed(data, { path, value })
+  return changeText(text, wanted, isJson)
+}
 
 describe('a change to a text touches nothing else', () => {
   it.each([
@@ -29,7 +31,7 @@ describe('a change to a text touches nothing else', () => {
     ['- &a { x: 1, y: 1 }\n- *a\n', [1, 'x'], 2, '- &a { x: 1, y: 1 }\n- { <<: *a, x: 2 }\n'],
     ['- &a { x: 1, y: 1 }\n- *a\n', [0, 'x'], 2, '- &a { x: 2, y: 1 }\n- { <<: *a, x: 1 }\n'],
     ['- a: &p 80\n- b: *p\n', [0, 'a'], 81, '- a: &p 81\n- b: 80\n'],
-    ['- &a { x: !!js y }\n- *a\n', [0], undefined, '- { x: !!js y }\n'],
+    ['- k: &a { x: !!js y }\n- *a\n', [0], undefined, '- { x: !!js y }\n'],
     ['- - a # 1\n  - b # 2\n', [0], ['a', 'c'], '- - a # 1\n  - c # 2\n'],
     ['- - a # 1\n  - b # 2\n', [0], ['a', 'x', 'y', 'b'], '- - a # 1\n  - x\n  - y\n  - b # 2\n'],
     ['- - a\n  - x\n  - y\n  # 2\n  - b\n', [0], ['a', 'b'], '- - a\n  # 2\n  - b\n'],
@@ -69,16 +71,9 @@ describe('a change to a text touches nothing else', () => {
   })
 
   it('keeps JSON JSON', () => {
-    const json = { isJson: true, mayBeEmpty: false }
-    const text = edit('[\n\t{\n\t\t"a": 1\n\t}\n]\n', [0, 'b'], ['x'], false, json)
+    const text = edit('[\n\t{\n\t\t"a": 1\n\t}\n]\n', [0, 'b'], ['x'], false, true)
     expect(text).toBe('[\n\t{\n\t\t"a": 1,\n\t\t"b": ["x"]\n\t}\n]\n')
-    expect(edit('[]', [0], { id: 'a' }, true, json)).toBe('[{"id":"a"}]')
-  })
-
-  it('leaves a patch file with no items empty', () => {
-    expect(edit('# mine\n- a\n', [0], undefined, false, { ...YAML, mayBeEmpty: true }).trim()).toBe(
-      '# mine',
-    )
+    expect(edit('[]', [0], { id: 'a' }, true, true)).toBe('[{"id":"a"}]')
   })
 
   it('refuses a value that would not read back the same', () => {
@@ -166,13 +161,15 @@ it('gives the wanted data and keeps every comment, for any series of changes', (
         const paths = pathsOf(data)
         const path = paths[at % paths.length] ?? [0]
         const isInsert = paths.length === 0 || (kind === 'add' && typeof path.at(-1) === 'number')
-        const change = {
-          path: kind === 'add' && !isInsert ? [...path.slice(0, -1), `new${at % 3}`] : path,
-          value: kind === 'delete' && !isInsert ? undefined : given,
-          isInsert,
-        }
+        const above = path.slice(0, -1)
+        const change = isInsert
+          ? { path: above, value: valueAt(data, above).toSpliced(path.at(-1), 0, given) }
+          : {
+              path: kind === 'add' ? [...above, `new${at % 3}`] : path,
+              value: kind === 'delete' ? undefined : given,
+            }
         data = changed(data, change)
-        text = changeText(text, change, YAML)
+        text = changeText(text, data, false)
         expect(parseYaml(text)).toEqual([data])
       }
       expect(text.match(/# c\d/g).sort()).toEqual(START.match(/# c\d/g))

@@ -4,11 +4,10 @@ import { isDeepStrictEqual } from 'node:util'
 import { isPlainMap } from '../../config/entry.ts'
 import type { KeyPath } from '../../config/place.ts'
 
-/** `value` is undefined to delete what is at `path`. With `isInsert`, a list gains an item there. */
+/** `value` is undefined to delete what is at `path`. */
 export interface Change {
   path: KeyPath
   value?: unknown
-  isInsert?: boolean
 }
 
 export function valueAt(data: unknown, path: KeyPath): unknown {
@@ -19,14 +18,11 @@ export function valueAt(data: unknown, path: KeyPath): unknown {
 }
 
 /** A copy with the change. Where the path leads through a missing or plain value, a map is made. */
-export function changed(data: unknown, { path: [key, ...rest], value, isInsert }: Change): unknown {
+export function changed(data: unknown, { path: [key, ...rest], value }: Change): unknown {
   if (key === undefined) return value
-  const inner = changed(valueAt(data, [key]), { path: rest, value, isInsert })
-  const isInserted = isInsert && rest.length === 0
-  if (Array.isArray(data) || isInserted) {
-    const list: unknown[] = Array.isArray(data) ? data : []
-    return list.toSpliced(Number(key), isInserted ? 0 : 1, ...(inner === undefined ? [] : [inner]))
-  }
+  const inner = changed(valueAt(data, [key]), { path: rest, value })
+  if (Array.isArray(data))
+    return data.toSpliced(Number(key), 1, ...(inner === undefined ? [] : [inner]))
   const map = { ...(isPlainMap(data) && data), [key]: inner }
   if (inner === undefined) delete map[key]
   return map

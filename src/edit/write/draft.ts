@@ -94,14 +94,13 @@ export class Draft {
       const patches = this.#patchList(parent)
       const id = parent !== patches.include && { id: this.#patchId(parent!, patches) }
       const insert = [patches.include ? entry : rebased(entry, folder, patches.file)]
-      return this.#append(patches, { ...id, insert })
+      return this.#add(patches, { ...id, insert })
     }
     const after = next && this.editableLocation(placeOf(next.options)!)
     const isBeside =
       after?.file === list.file && String(after.path.slice(0, -1)) === String(list.path)
-    const value = rebased(entry, folder, list.file)
-    if (isBeside) this.#change(list.file, { path: after.path, value, isInsert: true })
-    else this.#append(list, value)
+    const index = isBeside ? Number(after.path.at(-1)) : Infinity
+    this.#add(list, rebased(entry, folder, list.file), index)
   }
 
   /** An entry in a file of the bin's or a package's is disabled instead. */
@@ -163,7 +162,7 @@ export class Draft {
     const list = this.#source.isBuiltIn
       ? this.#patchList()
       : { file: this.#source.config, path: [] }
-    this.#append(list, { bundle: name })
+    this.#add(list, { bundle: name })
   }
 
   setBundleDisabled({ place }: BundleItem, isDisabled: boolean): void {
@@ -179,7 +178,7 @@ export class Draft {
     this.#removeItem(location)
     const hasList = attempt(() => this.#patchList()) !== undefined
     for (const patch of patches as ConfigEntry[]) {
-      if (hasList) this.#append(this.#patchList(), patch)
+      if (hasList) this.#add(this.#patchList(), patch)
       else this.#applyPatch(patch)
     }
   }
@@ -227,7 +226,7 @@ export class Draft {
       isMap(item) && String(item.id) === id && !item.insert
     // A later bundle would override the user's patch, so a new one goes after it.
     const lastBundle = items().findLastIndex((item) => isMap(item) && 'bundle' in item)
-    if (items().findLastIndex(isForEntry) <= lastBundle) this.#append(list, { id })
+    if (items().findLastIndex(isForEntry) <= lastBundle) this.#add(list, { id })
     const key = path[0] === 'config' && path.length > 1 ? ['merge', ...path.slice(1)] : path
     this.#change(list.file, {
       path: [...list.path, items().findLastIndex(isForEntry), ...key],
@@ -274,9 +273,9 @@ export class Draft {
     return (valueAt(this.files.dataOf(file), path) ?? []) as unknown[]
   }
 
-  #append(list: FileLocation, value: unknown): void {
-    const path = [...list.path, this.#itemsAt(list).length]
-    this.#change(list.file, { path, value, isInsert: true })
+  #add(list: FileLocation, item: unknown, index = Infinity): void {
+    const value = this.#itemsAt(list).toSpliced(index, 0, item)
+    this.#change(list.file, { path: list.path, value })
   }
 
   #change(file: string, change: Change): void {

@@ -12,7 +12,7 @@ import {
   replaceUserFile,
   withLocks,
 } from '../../system/user-file.ts'
-import type { Change } from './data.ts'
+import { type Change, changed } from './data.ts'
 import { changeText } from './text.ts'
 
 /** Its message is the reason, worded to follow "since". */
@@ -32,8 +32,8 @@ export class EditedFiles {
 
   /** The files that have changed. */
   texts(): Record<string, string> {
-    const changed = [...this.#files].filter(([, { original, text }]) => text !== original)
-    return Object.fromEntries(changed.map(([file, { text }]) => [file, text]))
+    const edited = [...this.#files].filter(([, { original, text }]) => text !== original)
+    return Object.fromEntries(edited.map(([file, { text }]) => [file, text]))
   }
 
   dataOf(file: string): unknown[] {
@@ -45,8 +45,12 @@ export class EditedFiles {
   change(file: string, change: Change, isPatchFile: boolean): void {
     const opened = this.#open(file)
     const isJson = file.endsWith('.json')
+    const wanted = changed(this.dataOf(file), change) as unknown[]
     try {
-      opened.text = changeText(opened.text, change, { isJson, mayBeEmpty: isPatchFile && !isJson })
+      opened.text = changeText(opened.text, wanted, isJson)
+      // A patch file with no items is left empty, since nothing can be added below `[]`.
+      if (isPatchFile && !isJson && wanted.length === 0)
+        opened.text = opened.text.replace(/^\[\]/m, '')
     } catch {
       // The parser's message would quote the file.
       throw new NotSaved(`${displayPath(file)} has a layout that only a person can change safely`)

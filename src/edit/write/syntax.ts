@@ -2,7 +2,6 @@
 
 import {
   type CST,
-  isAlias,
   isCollection,
   isMap,
   isScalar,
@@ -11,9 +10,6 @@ import {
   parseDocument,
   visit,
 } from 'yaml'
-import { parseYaml } from '../../config/read/yaml.ts'
-import { groupBy } from '../../report/collections.ts'
-import { inlineText } from './yaml-text.ts'
 
 /** A member of a map or a list: a value with its key or its dash. */
 export interface Member {
@@ -32,16 +28,13 @@ export interface Splice {
   start: number
   end: number
   text: string
-  /** The node in the range whose anchor the new text has too. */
-  keptAnchor?: ParsedNode
 }
 
 export class Syntax {
   readonly top: Member
-  /** Each alias, with the node that has its anchor. */
-  readonly aliases = new Map<ParsedNode, ParsedNode>()
+  /** The aliases that have no anchor before them. */
+  readonly orphans: ParsedNode[] = []
   readonly #comments: CST.SourceToken[] = []
-  readonly #members = new Map<ParsedNode, Member[]>()
   readonly #text: string
   readonly #lineBreak: string
 
@@ -53,24 +46,22 @@ export class Syntax {
     const start = node?.range[0] ?? text.length
     this.top = { node, start, valueStart: start, end: this.#endOf(node, start), isFlow: false }
     for (const token of new Parser().parse(text)) this.#collectComments(token)
-    const anchors = new Map<string, ParsedNode>()
+    const anchors = new Set<string | undefined>()
     visit(document, {
-      Node: (_, found) => {
-        if (isAlias(found)) this.aliases.set(found as ParsedNode, anchors.get(found.source)!)
-        else if (found.anchor) anchors.set(found.anchor, found as ParsedNode)
-      },
+      Value: (_, { anchor }) => void anchors.add(anchor),
+      Alias: (_, alias) =>
+        void (anchors.has(alias.source) || this.orphans.push(alias as ParsedNode)),
     })
   }
 
   /** The members of a list or a map. Anything else has none. */
   membersOf(node: ParsedNode | null): Member[] {
     if (!isCollection(node)) return []
-    if (this.#members.has(node)) return this.#members.get(node)!
     const isFlow = node.flow === true
     const tokens = (node.srcToken as { items: CST.CollectionItem[] }).items.filter(
       ({ start, key, value }) => key ?? value ?? start.some(isLeading),
     )
-    const members = node.items.map((item, index) => {
+    return node.items.map((item, index) => {
       const { start: leading, sep, key, value } = tokens[index]!
       const start = (leading.find(isLeading) ?? key ?? value)!.offset
       const mark = isMap(node)
@@ -82,8 +73,6 @@ export class Syntax {
       const end = this.#endOf(inner, valueStart)
       return { key: name, node: inner, start, valueStart, end, isFlow }
     })
-    this.#members.set(node, members)
-    return members
   }
 
   /** The part of a line that comes before `offset`. */
@@ -104,9 +93,10 @@ export class Syntax {
   /** The comments in a range move above its first line. Of two that overlap, the first is made. */
   spliced(splices: readonly Splice[]): string {
     const comments = this.#comments.toSorted((a, b) => b.offset - a.offset)
-    const all = [...this.#orphanedAliases(splices), ...splices]
     let [done, line, offset] = ['', '', 0]
-    for (const { start, end, text } of all.sort((a, b) => a.start - b.start || b.end - a.end)) {
+    for (const { start, end, text } of splices.toSorted(
+      (a, b) => a.start - b.start || b.end - a.end,
+    )) {
       if (start < offset) continue
       line += this.#text.slice(offset, start)
       done += line.slice(0, line.lastIndexOf('\n') + 1)
@@ -120,25 +110,6 @@ export class Syntax {
       offset = end
     }
     return done + line + this.#text.slice(offset)
-  }
-
-  /** An alias whose anchor is about to go is replaced by its value. */
-  #orphanedAliases(splices: readonly Splice[]): Splice[] {
-    return [...groupBy(this.aliases, ([, target]) => target)].flatMap(([target, uses]) => {
-      const [at] = target.range
-      if (!splices.some((one) => one.start <= at && at < one.end && one.keptAnchor !== target))
-        return []
-      let value: unknown
-      // Only js-yaml knows `!!js` and merge keys.
-      parseYaml(this.#text, (event, { anchor, result, position }) => {
-        if (event === 'close' && anchor === target.anchor && position > at) value ??= result
-      })
-      return uses.map(([{ range }]) => ({
-        start: range[0],
-        end: range[1],
-        text: inlineText(value),
-      }))
-    })
   }
 
   /** The parser counts the line ends and comments after a block as part of it. */
