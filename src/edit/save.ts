@@ -86,13 +86,11 @@ function planEdit(
     return withMembers([written]).map((one, index) => [edit.created![index]!, one])
   }
   const found = entryIn(draft.outline, before, loaded)!
-  const index = draft.outline.entries.indexOf(found)
-  const find = ({ entries }: Outline): OutlineEntry => entries[index]!
   const old = loaded(before.live)!
   if (!after) {
     if (!isDeepStrictEqual(ownKeysOf(found.options), ownKeysOf(old)))
       throw new Conflict('it has changed in the file since the app read it')
-    draft.remove(find)
+    draft.remove(found)
     return []
   }
   const keys = changedKeys(edit)
@@ -104,8 +102,9 @@ function planEdit(
   if (keys.includes('config'))
     written.config = unevaluate(written.config, old.config, entry, tracker)
   refuseSecrets(changesBetween(old, written))
-  draft.update(find, old, written)
-  if (edit.isMove) draft.move(find, locate)
+  const index = draft.outline.entries.indexOf(found)
+  draft.update(found, old, written)
+  if (edit.isMove) draft.move(draft.outline.entries[index]!, locate)
   return [[before.live, written]]
 }
 

@@ -7,7 +7,7 @@ import { otherSources } from '../../src/edit/write/sources.ts'
 import { scratch } from '../support/scratch.ts'
 
 const CONFIG = '- { id: a, name: ./a.js }\n- { id: g, name: cordis:group, config: [] }\n'
-const withId = (id) => (outline) => outline.entries.find(({ options }) => options.id === id)
+const withId = ({ outline }, id) => outline.entries.find(({ options }) => options.id === id)
 
 function app(files = {}, source = {}) {
   const dir = scratch({ 'cordis.yml': CONFIG, ...files })
@@ -26,7 +26,7 @@ it("takes a removed entry's patches out of the file of every mode", async () => 
     'others.prod.patch.yml': '- { id: nobody }',
     'cordis.eu.test.patch.json': '[{ "id": "g", "disabled": true }]',
   })
-  await change((draft) => draft.remove(withId('g')))
+  await change((draft) => draft.remove(withId(draft, 'g')))
   expect([read('cordis.prod.patch.yml'), read('cordis.eu.test.patch.json')]).toEqual([
     '- { id: a, config: 1 }\n',
     '[]',
@@ -47,8 +47,8 @@ it('allows a change beside an old error, and one that brings a hidden error to l
     { 'cordis.yml': `${CONFIG}- { id: bad }\n` },
     { patches: [{ id: 'nobody', config: 1 }] },
   )
-  await change((draft) => draft.remove(withId('g')))
-  await change((draft) => draft.remove(withId('bad')))
+  await change((draft) => draft.remove(withId(draft, 'g')))
+  await change((draft) => draft.remove(withId(draft, 'bad')))
   expect(read()).toBe('- { id: a, name: ./a.js }\n')
 })
 
@@ -58,7 +58,7 @@ it('knows no mode of a config whose folder is missing', () => {
 
 it("obeys the caller's check, and plans again if someone writes meanwhile", async () => {
   const { change, read, config } = app()
-  const plan = (draft) => draft.remove(withId('g'))
+  const plan = (draft) => draft.remove(withId(draft, 'g'))
   await expect(change(plan, () => [{ severity: 'error' }])).rejects.toThrow('would not start')
   const theirs = [`# theirs\n${CONFIG}`]
   const { warnings } = await change(plan, () => {

@@ -32,9 +32,6 @@ import { type Change, changesBetween, valueAt } from './data.ts'
 import { Conflict, EditedFiles, NotSaved } from './files.ts'
 import { isEditable, otherSources, rebased } from './sources.ts'
 
-/** Finds an entry again, since each change composes the tree anew. */
-export type EntryFinder = (outline: Outline) => OutlineEntry
-
 /** A value in a file. */
 interface FileLocation {
   file: string
@@ -61,9 +58,9 @@ export class Draft {
   }
 
   /** Makes the changes that turned `before` into `after`. It refuses a key that the file has changed. */
-  update(find: EntryFinder, before: object, after: object): void {
-    const index = this.outline.entries.indexOf(find(this.outline))
-    // `find` may go by keys that are about to change.
+  update(entry: OutlineEntry, before: object, after: object): void {
+    const index = this.outline.entries.indexOf(entry)
+    // Each change composes the tree anew.
     const current = (): OutlineEntry => this.outline.entries[index]!
     for (const change of changesBetween(before, after)) {
       const { path } = change
@@ -104,10 +101,9 @@ export class Draft {
   }
 
   /** An entry in a file of the bin's or a package's is disabled instead. */
-  remove(find: EntryFinder): void {
-    const entry = find(this.outline)
+  remove(entry: OutlineEntry): void {
     const location = this.editableLocation(placeOf(entry.options)!)
-    if (!location) return this.update(find, entry.options, { ...entry.options, disabled: true })
+    if (!location) return this.update(entry, entry.options, { ...entry.options, disabled: true })
     const isInside = (other?: OutlineEntry): boolean =>
       other !== undefined && (other === entry || isInside(other.parent))
     const index = this.outline.entries.indexOf(entry)
@@ -118,8 +114,7 @@ export class Draft {
   }
 
   /** `locate` gives the new parent, and the entry to stand before. Patches follow it by its id. */
-  move(find: EntryFinder, locate: (outline: Outline) => [OutlineEntry?, OutlineEntry?]): void {
-    const entry = find(this.outline)
+  move(entry: OutlineEntry, locate: (outline: Outline) => [OutlineEntry?, OutlineEntry?]): void {
     const place = placeOf(entry.options)!
     const location = this.editableLocation(place)
     if (!location) throw new NotSaved(`it is written in ${displayPath(positionOf(place).file)}`)

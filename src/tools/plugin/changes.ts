@@ -53,9 +53,8 @@ export function setValues(draft: Draft, id: string, settings: readonly Setting[]
 }
 
 export function changeEntry(draft: Draft, id: string, change: (options: unknown) => unknown): void {
-  const find = (outline: Outline): OutlineEntry => entryWithId(outline, id)
-  const { options } = find(draft.outline)
-  draft.update(find, options, change(options) as ConfigEntry)
+  const entry = entryWithId(draft.outline, id)
+  draft.update(entry, entry.options, change(entry.options) as ConfigEntry)
 }
 
 /** `word` is a bundle's name, or else an id. */
@@ -120,7 +119,7 @@ function removeEntries(draft: Draft, word: string): string[] {
     draft.editableLocation(placeOf(entry.options)!) !== undefined
   const entry = draft.outline.entries.find(isMeant)
   if (!entry) return []
-  draft.remove((outline) => outline.entries.find(isMeant)!)
+  draft.remove(entry)
   return [packageNameOf(entry.options.name) ?? '', ...removeEntries(draft, word)]
 }
 
