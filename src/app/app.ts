@@ -10,9 +10,9 @@ import { withoutUnset } from '../env/layers/layers.ts'
 import type { LoadedEnv } from '../env/loaded.ts'
 import { readSettings, type Settings } from '../env/settings.ts'
 import { envState } from '../env/state.ts'
-import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
 import type { Environment } from '../system/folders.ts'
 import { runningBin } from '../system/processes.ts'
+import { type Deadlines, DEADLINES } from '../system/wait.ts'
 import {
   declarationFilesOf,
   importDeclarations,

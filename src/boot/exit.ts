@@ -3,7 +3,7 @@ import { reporterFor } from '../env/state.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
 import { isReported, problemsIn, type Reporter } from '../report/reporter.ts'
 import type { Secrets } from '../report/secrets/redactor.ts'
-import { type Deadlines, DEADLINES } from '../system/deadlines.ts'
+import { type Deadlines, DEADLINES } from '../system/wait.ts'
 import { type BootHandle, onBoot } from './handle.ts'
 import { type Output, Outputs } from './outputs.ts'
 
@@ -120,7 +120,7 @@ export class Exit {
   /** Reports the failures that nobody has, and turns status 0 into 1 while a plugin is failed. */
   audit(status: number, boots = [...this.boots]): number {
     for (const handle of boots) {
-      handle.flushLogs()
+      handle.parts.logs.release()
       if (status === STATUS.done) handle.noteAppEnding()
     }
     this.reporter.problems(boots.flatMap((handle) => handle.takeUnreported()))

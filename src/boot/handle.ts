@@ -4,25 +4,24 @@ import { channel } from 'node:diagnostics_channel'
 import { EventEmitter } from 'node:events'
 import type { Context } from 'cordis'
 import type { TreeSource } from '../config/source.ts'
-import { identityOfFiber, readRecords, usesChecksum } from '../diagnose/records/read.ts'
+import { identityOfFiber, readRecords } from '../diagnose/records/read.ts'
 import { blame, type EntryIdentity, type EntryRecord } from '../diagnose/records/record.ts'
 import { startFailure } from '../diagnose/rules/failures.ts'
 import { errorInRollback, withUnstopped, wouldNotStop } from '../diagnose/rules/lifecycle.ts'
 import {
   findFailures,
   findProblems,
+  type Phase,
   problemsAtEarlyEnd,
   warningsAfterBoot,
-  type Phase,
 } from '../diagnose/verdicts.ts'
 import { distinct, isFatal, type Problem, problemKey } from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
 import type { Redactor } from '../report/secrets/redactor.ts'
-import type { Deadlines } from '../system/deadlines.ts'
-import type { Stall } from '../system/wait.ts'
+import type { Deadlines, Stall } from '../system/wait.ts'
 import type { Composition } from '../tree/composition.ts'
 import { isGroupFiber } from '../tree/cordis/internals.ts'
-import { disposeTree, hasDisposers } from '../tree/dispose.ts'
+import { disposeTree } from '../tree/dispose.ts'
 import type { Logs } from '../tree/logs.ts'
 import type { Tracker } from '../tree/tracker.ts'
 
@@ -32,13 +31,13 @@ import type { Tracker } from '../tree/tracker.ts'
  */
 type BootEvents = Record<'up' | 'stopping' | 'ended', []>
 
-interface HandleOptions {
+/** The objects that make up one boot. */
+export interface BootParts {
   tracker: Tracker
   logs: Logs
   reporter: Reporter
   deadlines: Deadlines
   composition: Composition
-  timeout: number
 }
 
 const HANDLE = Symbol('boot handle')
@@ -77,11 +76,7 @@ export class BootHandle extends EventEmitter<BootEvents> {
   readonly up = new Promise<void>((resolve) => this.on('up', resolve))
   /** Milliseconds for its boot. */
   readonly timeout: number
-  readonly #tracker: Tracker
-  readonly #composition: Composition
-  readonly #logs: Logs
-  readonly #reporter: Reporter
-  readonly #deadlines: Deadlines
+  readonly parts: BootParts
   #reportedFailures = new Set<string>()
   readonly #reportedWarnings = new Set<string>()
   /** What was wrong when disposal began, which wipes the evidence. */
@@ -90,15 +85,12 @@ export class BootHandle extends EventEmitter<BootEvents> {
   #warningCheck?: NodeJS.Timeout
   #disposal?: Promise<Problem[]>
 
-  constructor({ tracker, logs, reporter, deadlines, composition, timeout }: HandleOptions) {
+  constructor(parts: BootParts, timeout: number) {
     super()
     this.setMaxListeners(Infinity)
-    this.#tracker = tracker
-    this.#logs = logs
-    this.#reporter = reporter
-    this.#deadlines = deadlines
+    const { tracker, reporter, composition } = parts
+    this.parts = parts
     this.redactor = reporter.redactor
-    this.#composition = composition
     this.source = composition.source
     this.timeout = timeout
     tracker.listeners.add((change) => {
@@ -111,12 +103,12 @@ export class BootHandle extends EventEmitter<BootEvents> {
   }
 
   records(): EntryRecord[] {
-    return this.reviseRecords(readRecords(this.#tracker.ctx, this.#tracker))
+    return this.reviseRecords(readRecords(this.parts.tracker.ctx, this.parts.tracker))
   }
 
   /** No rule can find anything in a healthy tree, so its records are not built. */
   recordsIfUnhealthy(): EntryRecord[] {
-    return this.#tracker.isHealthy() ? [] : this.records()
+    return this.parts.tracker.isHealthy() ? [] : this.records()
   }
 
   /** All that is wrong with a tree that should be up by now. `stall` says why it was not awaited. */
@@ -131,7 +123,7 @@ export class BootHandle extends EventEmitter<BootEvents> {
   /** While the tree starts or stops, an entry that is not up is no problem. */
   problems(): Problem[] {
     if (this.phase !== 'up') return this.failures()
-    return [...findProblems(this.recordsIfUnhealthy()), ...this.#composition.warnings]
+    return [...findProblems(this.recordsIfUnhealthy()), ...this.parts.composition.warnings]
   }
 
   /** The problems that more waiting cannot mend. */
@@ -149,30 +141,11 @@ export class BootHandle extends EventEmitter<BootEvents> {
     return unreported
   }
 
-  /** Prints the log messages that are buffered. */
-  flushLogs(): void {
-    this.#logs.release()
-  }
-
-  /** The async effects, and other work that the boot did not wait for, that checksums may guard. */
-  checksumGuardedWork(): { entry: EntryIdentity; ended: Promise<unknown> }[] {
-    const { backgroundWork } = this.#tracker
-    if (backgroundWork.size === 0) return []
-    // Where the config names no checksum, any plugin may be reading one.
-    const namesChecksum = this.#tracker.entries().some(usesChecksum)
-    return [...backgroundWork]
-      .filter(([, { entry }]) => !namesChecksum || usesChecksum(entry))
-      .map(([ended, fiber]) => ({ entry: identityOfFiber(fiber, this.#tracker), ended }))
-  }
-
   /** The entry whose start led to the code that runs now, where Node can tell. */
   runningEntry(): EntryIdentity | undefined {
-    const fiber = this.#tracker.runningFiber?.getStore()
-    return fiber?.entry && !isGroupFiber(fiber) ? identityOfFiber(fiber, this.#tracker) : undefined
-  }
-
-  hasDisposers(): boolean {
-    return hasDisposers(this.#tracker)
+    const { tracker } = this.parts
+    const fiber = tracker.runningFiber?.getStore()
+    return fiber?.entry && !isGroupFiber(fiber) ? identityOfFiber(fiber, tracker) : undefined
   }
 
   /** For an app that ends by itself. If that is during the boot, the boot is judged as it stands. */
@@ -184,8 +157,8 @@ export class BootHandle extends EventEmitter<BootEvents> {
 
   /** The tree is up. Prints the warnings of its boot, and from now on reports what goes wrong. */
   finishBoot(warnings: readonly Problem[]): void {
-    this.#tracker.endBoot()
-    this.#logs.release()
+    this.parts.tracker.endBoot()
+    this.parts.logs.release()
     this.phase = 'up'
     this.emit('up')
     this.#reportedFailures = new Set(warnings.map(problemKey))
@@ -193,26 +166,27 @@ export class BootHandle extends EventEmitter<BootEvents> {
   }
 
   /** Disposes the tree within about `ms`, and gives the plugins that would not stop. */
-  stop(ms = this.#deadlines.stop): Promise<Problem[]> {
+  stop(ms = this.parts.deadlines.stop): Promise<Problem[]> {
     this.wasStopped = true
     return this.#dispose(ms)
   }
 
   /** Disposes a tree whose boot ended with `problems`. Returns those, and any from the disposal. */
   async rollBack(problems: Problem[], ms: number): Promise<Problem[]> {
+    const { logs, tracker } = this.parts
     this.#problemsAtDisposal = problems
-    if (problems.some(isFatal)) this.#logs.mute()
+    if (problems.some(isFatal)) logs.mute()
     const unstopped = await this.#dispose(ms)
-    this.#logs.showAfterCause()
+    logs.showAfterCause()
     this.emit('ended')
-    const ofDisposers = Array.from(this.#logs.rollbackErrors, ([error, fiber]) =>
-      errorInRollback(fiber, error, this.#tracker),
+    const thrown = [...logs.rollbackErrors].map(([error, by]) =>
+      errorInRollback(by, error, tracker),
     )
-    return [...withUnstopped(this.failures(), unstopped), ...ofDisposers]
+    return [...withUnstopped(this.failures(), unstopped), ...thrown]
   }
 
   #dispose(ms: number): Promise<Problem[]> {
-    this.#disposal ??= disposeTree(this.#tracker, ms, this.#deadlines)
+    this.#disposal ??= disposeTree(this.parts.tracker, ms, this.parts.deadlines)
       .finally(() => this.#editsConcluded())
       .then((stuck) => stuck.map(wouldNotStop))
     return this.#disposal
@@ -220,8 +194,8 @@ export class BootHandle extends EventEmitter<BootEvents> {
 
   /** The starts that threw while their entry was being disposed. No record shows them. */
   #interruptedStarts(): Problem[] {
-    return Array.from(this.#tracker.interruptedStarts, ([fiber, error]) =>
-      blame(identityOfFiber(fiber, this.#tracker), startFailure(error)),
+    return Array.from(this.parts.tracker.interruptedStarts, ([fiber, error]) =>
+      blame(identityOfFiber(fiber, this.parts.tracker), startFailure(error)),
     )
   }
 
@@ -232,7 +206,7 @@ export class BootHandle extends EventEmitter<BootEvents> {
       // An edit that fails is undone, and gets a line of its own.
       await this.#editsConcluded()
       this.#failureCheck = undefined
-      this.#reporter.problems(this.takeUnreported())
+      this.parts.reporter.problems(this.takeUnreported())
     })
   }
 
@@ -250,7 +224,7 @@ export class BootHandle extends EventEmitter<BootEvents> {
     clearTimeout(this.#warningCheck)
     // An edit that has taken a provider away may yet be undone.
     const report = (): void => void this.#editsConcluded().then(() => this.#reportWarnings())
-    this.#warningCheck = setTimeout(report, this.#deadlines.service).unref()
+    this.#warningCheck = setTimeout(report, this.parts.deadlines.service).unref()
   }
 
   #reportWarnings(): void {
@@ -265,7 +239,7 @@ export class BootHandle extends EventEmitter<BootEvents> {
   #warnOnce(warnings: readonly Problem[]): void {
     const fresh = warnings.filter((warning) => !this.#reportedWarnings.has(problemKey(warning)))
     for (const warning of fresh) this.#reportedWarnings.add(problemKey(warning))
-    this.#reporter.problems(fresh)
+    this.parts.reporter.problems(fresh)
   }
 
   #noteDisposal(): void {
@@ -273,7 +247,7 @@ export class BootHandle extends EventEmitter<BootEvents> {
     this.phase = 'stopping'
     this.#problemsAtDisposal ??= this.failures()
     this.emit('stopping')
-    void this.#tracker.ctx.fiber.await().then(() => {
+    void this.parts.tracker.ctx.fiber.await().then(() => {
       if (!this.failures().some(isFatal)) this.emit('ended')
     })
   }

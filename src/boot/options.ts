@@ -1,11 +1,11 @@
 // What a caller may ask of a boot.
 
 import type { Context } from 'cordis'
-import type { PatchSources, PatchSource } from '../config/source.ts'
+import type { PatchSource, PatchSources } from '../config/source.ts'
 import type { LoadedEnv } from '../env/loaded.ts'
 import type { Problem } from '../report/problem.ts'
 import type { Warn } from '../report/reporter.ts'
-import type { Deadlines } from '../system/deadlines.ts'
+import type { Deadlines } from '../system/wait.ts'
 import type { LoggedErrorListener } from '../tree/logs.ts'
 import type { SaveEdits } from './edits/edit.ts'
 

@@ -7,21 +7,20 @@ import { absolutePath } from '../config/path.ts'
 import { type TreeSource, withMode } from '../config/source.ts'
 import type { EntryRecord } from '../diagnose/records/record.ts'
 import { aborted, cordisProblem, prepareFailed } from '../diagnose/rules/lifecycle.ts'
-import { isFailing, bootStatusOf } from '../diagnose/verdicts.ts'
+import { bootStatusOf, isFailing, waitingFor } from '../diagnose/verdicts.ts'
 import { secretsOf } from '../env/loaded.ts'
 import { readSettings } from '../env/settings.ts'
 import { ENV_PLUGIN, envState, reporterFor } from '../env/state.ts'
 import { typedEnv } from '../env/typed.ts'
 import { throwSite } from '../report/cause.ts'
-import { errorsFirst, isFatal, type Problem, withStrictness } from '../report/problem.ts'
+import { listSome } from '../report/line.ts'
+import { errorsFirst, isFatal, problem, type Problem, withStrictness } from '../report/problem.ts'
 import { maskProblems } from '../report/secrets/redactor.ts'
-import { DEADLINES } from '../system/deadlines.ts'
-import { now, stallOf, waitFor } from '../system/wait.ts'
+import { DEADLINES, now, stallOf, waitFor } from '../system/wait.ts'
 import { settle } from '../tree/settle.ts'
 import { Edits } from './edits/watch.ts'
 import { BootHandle } from './handle.ts'
 import type { BootOptions, StartExtras } from './options.ts'
-import { showProgress } from './progress.ts'
 
 /** What `boot` does once it has checked its options. */
 export async function start(
@@ -63,45 +62,30 @@ export async function start(
   const configProblems = withStrictness(composition.problems, strict)
   const withHints = async (problems: Problem[], entries: EntryRecord[]): Promise<Problem[]> => {
     const { addHints } = await import('../diagnose/hints.ts')
-    return addHints(problems, {
-      source,
-      entries,
-      fallbackUrls: tree.fallbackUrlsOf(options.resolveFrom),
-    })
+    const fallbackUrls = tree.fallbackUrlsOf(options.resolveFrom)
+    return addHints(problems, { source, entries, fallbackUrls })
   }
   if (configProblems.some(isFatal))
     throw reporter.error(await withHints(configProblems.filter(isFatal), []))
 
   // 3. Mount it, and wait until nothing more will start.
-  const handle = new BootHandle({ tracker, logs, reporter, deadlines, composition, timeout })
+  const parts = { tracker, logs, reporter, deadlines, composition }
+  const handle = new BootHandle(parts, timeout)
   const abort = (): void => void handle.stop(rollbackMs)
   signal?.addEventListener('abort', abort)
-  const endProgress = showProgress(handle, reporter, deadlines.slowBoot)
+  const endProgress = showProgress(handle)
   const limits = { beganAt: now(), timeout, deadlines }
   const mounting = tree.mount(tracker, {
     ...options,
+    ...parts,
     isTimed: extras.isTimed,
-    composition,
-    reporter,
-    deadlines,
     typedEnv: typedEnv(options.env ?? envState.loaded?.env),
-    edits: new Edits({
-      tracker,
-      composition,
-      reporter,
-      handle,
-      deadlines,
-      strict,
-      save: extras.saveEdits,
-    }),
+    edits: new Edits({ ...parts, handle, strict, save: extras.saveEdits }),
     beforeImport: makeWayForEnvPlugin,
     isFailing: () => isFailing(handle.recordsIfUnhealthy(), strict),
   })
-  let treeProblems = await awaitMount(
-    Promise.race([mounting, tracker.disposal]),
-    source.config,
-    timeout,
-  )
+  const mounted = Promise.race([mounting, tracker.disposal])
+  let treeProblems = await awaitMount(mounted, source.config, timeout)
   if (treeProblems.length === 0) {
     const stall = await settle(tracker, () => bootStatusOf(handle.recordsIfUnhealthy()), limits)
     // 4. Check that it is healthy. Only if it is not, find out why.
@@ -158,4 +142,24 @@ async function awaitMount(mounting: Promise<void>, file: string, ms: number): Pr
     () => [],
     (cause: unknown) => [prepareFailed(file, { cause })],
   )
+}
+
+/** Says what a slow boot waits for, each time after twice as long. Returns a stop function. */
+function showProgress(handle: BootHandle): () => void {
+  const { logs, reporter, deadlines } = handle.parts
+  const began = now()
+  let timer = setTimeout(report, deadlines.slowBoot, deadlines.slowBoot).unref()
+  function report(ms: number): void {
+    timer = setTimeout(report, 2 * ms, 2 * ms).unref()
+    const records = handle.records()
+    // A boot with a failed entry ends within a few seconds, and reports that.
+    if (handle.phase !== 'starting' || bootStatusOf(records).hasFailedEntry) return
+    logs.release()
+    const isMounted = records.some(({ options }) => options)
+    const what = isMounted ? listSome(waitingFor(records)) : 'prepare() has not ended'
+    if (!what) return
+    const message = `still starting after ${Math.round((now() - began) / 1000)} s: ${what}`
+    reporter.problems([problem('boot-slow', { message })])
+  }
+  return () => clearTimeout(timer)
 }

@@ -10,6 +10,7 @@ import { groupBy } from '../report/collections.ts'
 import { condense, MAX_PER_KIND } from '../report/condense.ts'
 import { displayPath } from '../report/line.ts'
 import { distinct, isFatal, type Problem } from '../report/problem.ts'
+import { packageNameOf } from '../system/folders.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
 import { findById, fullId, type IdPath, isExactId } from './ids.ts'
 import { type ComposedFile, composeFile, type IncludeConfig, type Inclusion } from './include.ts'
@@ -21,13 +22,13 @@ import {
   withoutMatch,
 } from './patches/patch.ts'
 import { type BundleItem, PatchReader } from './patches/reader.ts'
-import { findFile, packageNameOf } from './path.ts'
+import { findFile } from './path.ts'
 import { type Place, placeOf } from './place.ts'
 import {
   type ConfigDocument,
   parseDocument,
-  type ReadDocument,
   readDocument,
+  type ReadDocument,
 } from './read/document.ts'
 import { CONFIG_LIMITS, tooManyEntries } from './read/limits.ts'
 import type { TreeSource } from './source.ts'

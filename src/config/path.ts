@@ -37,11 +37,6 @@ function inNodeModules(path: string, folder: string): string[] {
   return foldersUpFrom(folder).map((above) => join(above, 'node_modules', path))
 }
 
-/** The package that a specifier names, unless it is a path, a URL or a builtin. */
-export function packageNameOf(specifier: unknown): string | undefined {
-  return /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/.exec(String(specifier))?.[0]
-}
-
 /** The folder of a package, as seen from the first of `folders` that has it. It may be a link. */
 export function findPackage(name: string, folders: readonly string[]): string | undefined {
   return folders

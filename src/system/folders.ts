@@ -87,3 +87,8 @@ export function isPresent(file: string): boolean {
 export function exists(file: string): boolean {
   return attempt(() => existsSync(file)) === true
 }
+
+/** The package that a specifier names, unless it is a path, a URL or a builtin. */
+export function packageNameOf(specifier: unknown): string | undefined {
+  return /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/.exec(String(specifier))?.[0]
+}

@@ -3,6 +3,7 @@
 import { peerDependencies } from '../../package.json'
 import { describeCause, errorCode, throwSite } from '../report/cause.ts'
 import type { Position, Problem } from '../report/problem.ts'
+import { packageNameOf } from './folders.ts'
 
 const PEERS: Record<string, string> = peerDependencies
 const USE_TSX = 'install tsx and set NODE_OPTIONS="--import tsx"'
@@ -10,7 +11,6 @@ const CHILD_TIMEOUT_MS = 5000
 /** Node parses every module before it runs one, so with this in front no project code runs. */
 const EXITING_MODULE = 'data:text/javascript,process.exit()'
 const MODULE_SYNTAX = /^(?:Cannot use .* outside a module|Unexpected token 'export')$/
-const PACKAGE_NAME = /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/
 
 export type Remedy = Pick<Problem, 'hint' | 'needsHostLoader'>
 
@@ -52,7 +52,7 @@ export function importRemedy(thrown: unknown): Remedy {
 
 /** What to do about a bare specifier that was not found. */
 export function packageRemedy(specifier: string): Remedy {
-  const name = PACKAGE_NAME.exec(specifier)?.[0]
+  const name = packageNameOf(specifier)
   if (!name) {
     const hint = `if it is a tsconfig alias, write a relative path, or ${USE_TSX}`
     return { hint, needsHostLoader: true }
@@ -64,7 +64,7 @@ export function packageRemedy(specifier: string): Remedy {
 /** The package that an `import` or a `require` did not find. Node's error has no field for it. */
 export function missingPackageOf(thrown: unknown): string | undefined {
   const specifier = /Cannot find (?:package|module) '([^']+)'/.exec(describeCause(thrown))?.[1]
-  return specifier && PACKAGE_NAME.exec(specifier)?.[0]
+  return specifier && packageNameOf(specifier)
 }
 
 /** Adds the range to one of our peers, since `npm install cordis` gives version 3. */

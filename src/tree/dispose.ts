@@ -1,8 +1,7 @@
 // Disposes a tree within a deadline, even when one of its plugins hangs.
 
 import type { Fiber } from 'cordis'
-import type { Deadlines } from '../system/deadlines.ts'
-import { now, type WaitEnd, waitFor } from '../system/wait.ts'
+import { type Deadlines, now, type WaitEnd, waitFor } from '../system/wait.ts'
 import {
   ancestorsOf,
   effectsOf,

@@ -7,23 +7,24 @@ import { Context } from 'cordis'
 import { AFTER_PRELUDE } from '../config/boilerplate.ts'
 import { ROOT_ID } from '../config/entry.ts'
 import type { IncludeConfig } from '../config/include.ts'
-import { folderUrl, packageNameOf } from '../config/path.ts'
+import { folderUrl } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
 import { describeCause } from '../report/cause.ts'
 import { formatPosition } from '../report/line.ts'
 import type { Reporter } from '../report/reporter.ts'
 import { redactorOf } from '../report/secrets/redactor.ts'
-import type { Deadlines } from '../system/deadlines.ts'
+import { packageNameOf } from '../system/folders.ts'
 import { syntaxSite } from '../system/import-error.ts'
+import type { Deadlines } from '../system/wait.ts'
 import { Composition } from './composition.ts'
 import { ConfigTree, type TreeHost } from './config-tree.ts'
 import { setExpressionGlobal } from './cordis/hooks.ts'
 import { assertUsable } from './cordis/internals.ts'
 import { provideEnv } from './expressions.ts'
 import {
+  fallbackUrlsOf,
   type Imported,
   importPlugin,
-  fallbackUrlsOf,
   type PluginSources,
 } from './imports/import-plugin.ts'
 import { ImportQueue } from './imports/import-queue.ts'

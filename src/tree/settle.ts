@@ -1,7 +1,6 @@
 // Waits until a booting tree has started all that it is going to start.
 
-import type { Deadlines } from '../system/deadlines.ts'
-import { nextTurn, now, type Stall, stallOf, waitFor } from '../system/wait.ts'
+import { type Deadlines, nextTurn, now, type Stall, stallOf, waitFor } from '../system/wait.ts'
 import { isDisposed, pendingImport, pendingWork, startError } from './cordis/internals.ts'
 import type { Change, Tracker } from './tracker.ts'
 

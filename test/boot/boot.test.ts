@@ -4,6 +4,7 @@ import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
 import { handleOf } from '../../src/boot/handle.ts'
 import { assertEntriesLoaded, boot } from '../../src/index.ts'
+import { hasDisposers } from '../../src/tree/dispose.ts'
 import { bootApp, never, QUICK } from '../support/app.ts'
 import { listing } from '../support/cases.ts'
 import { projectRoot } from '../support/scratch.ts'
@@ -827,7 +828,7 @@ describe('a booted tree', () => {
     const { ctx } = await bootPlugins('- name: cordis:a', {
       a: ({ root }) => void root.effect(() => () => {}),
     })
-    expect(handleOf(ctx).hasDisposers()).toBe(true)
+    expect(hasDisposers(handleOf(ctx).parts.tracker)).toBe(true)
   })
 
   it('reports each of two failures that come at once', async () => {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { maskComposed } from '../../src/config/mask.ts'
+import { maskComposed } from '../../src/config/composed.ts'
 
 it("masks a secret's default in a schema, and no setting that is called default", () => {
   const schema = {

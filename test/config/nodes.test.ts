@@ -2,8 +2,7 @@ import fc from 'fast-check'
 import { dump } from 'js-yaml'
 import { expect, it } from 'vitest'
 import { inside, positionOf, spellingOf } from '../../src/config/place.ts'
-import { placeOfFile } from '../../src/config/read/nodes.ts'
-import { parseYaml } from '../../src/config/read/yaml.ts'
+import { parseYaml, placeOfFile } from '../../src/config/read/yaml.ts'
 
 function leavesOf(value, path = []) {
   if (typeof value !== 'object' || value === null) return [[path, value]]

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
 import { start } from '../../src/boot/start.ts'
-import { DEADLINES } from '../../src/system/deadlines.ts'
+import { DEADLINES } from '../../src/system/wait.ts'
 import { scratch } from './scratch.ts'
 
 /** Short deadlines for the waits that tests sit out. Each is still long on a busy machine. */

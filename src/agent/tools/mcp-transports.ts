@@ -15,7 +15,7 @@ import {
   StdioClientTransport,
   type StdioServerParameters,
 } from '@modelcontextprotocol/client/stdio'
-import { Family } from '../../system/processes.ts'
+import { Family } from '../../system/children.ts'
 import { parseJson } from '../../system/state.ts'
 import { listenToProcess, now } from '../../system/wait.ts'
 

@@ -5,9 +5,8 @@ import { isGarbled, readFileWithin, toText } from '../../system/read.ts'
 import { entryProblem, type Fault } from '../entry.ts'
 import { inside, type Place, positionOf } from '../place.ts'
 import { CONFIG_LIMITS, findOversized } from './limits.ts'
-import { placeOfFile } from './nodes.ts'
 import { notAList, notUtf8, syntaxProblem } from './problems.ts'
-import { parseYaml } from './yaml.ts'
+import { parseYaml, placeOfFile } from './yaml.ts'
 
 export interface ItemList {
   items: unknown[]

@@ -1,4 +1,4 @@
-// The state of one fiber or entry, read from cordis and from the tracker's notes.
+// The state and the times of one fiber or entry, read from cordis and from the tracker's notes.
 
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Fiber } from 'cordis'
@@ -23,7 +23,7 @@ import {
   startFailure,
 } from '../rules/failures.ts'
 import { importFailureOf } from '../rules/imports.ts'
-import type { EntryRecord, EntryState, Failure, PluginRecord } from './record.ts'
+import type { EntryRecord, EntryState, Failure, PluginRecord, Timing } from './record.ts'
 
 const STATE_NAMES: Partial<Record<number, EntryState>> = {
   [PENDING]: 'waiting',
@@ -116,4 +116,28 @@ function loggedImportError({ parent, options }: Entry): unknown {
   if (unloaded.length === 1) return errors.at(-1)
   const file = options.name.replace(/^\.+\//, '/')
   return errors.findLast((error) => stackOf(error).some((line) => line.includes(file)))
+}
+
+/** How long it took to import, to wait for its services, and to start. Empty unless that was timed. */
+export function timingOf(entry: Entry, children: readonly Fiber[], tracker?: Tracker): Timing {
+  const span = tracker?.imports.get(entry)?.span
+  if (!tracker || !span) return {}
+  const own = tracker.starts.get(entry)
+  const importMs = span.ended - span.began
+  if (own?.isDuringBoot === false) return { importMs }
+  const beganMs = span.began - tracker.createdAt
+  if (own?.startMs === undefined)
+    return { beganMs, importMs, waitMs: own && own.startedAt - span.ended }
+
+  // The boot waits for its children too. Time in which several starts overlap counts once.
+  const starts = [own, ...children.flatMap((child) => tracker.fibers.get(child) ?? [])]
+  let startMs = 0
+  let endedAt = own.startedAt
+  for (const start of starts.sort((a, b) => a.startedAt - b.startedAt)) {
+    if (!start.isDuringBoot || start.startMs === undefined) continue
+    const end = Math.max(endedAt, start.startedAt + start.startMs)
+    startMs += end - Math.max(endedAt, start.startedAt)
+    endedAt = end
+  }
+  return { beganMs, importMs, waitMs: endedAt - span.ended - startMs, startMs }
 }

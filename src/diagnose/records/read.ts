@@ -5,18 +5,18 @@ import { fileURLToPath } from 'node:url'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
 import { type ConfigEntry, holdsExpression, isGroup } from '../../config/entry.ts'
-import { type Place, placeOf, positionOf, disabledPlaceOf } from '../../config/place.ts'
+import { disabledPlaceOf, type Place, placeOf, positionOf } from '../../config/place.ts'
 import { attempt } from '../../report/cause.ts'
 import { groupBy } from '../../report/collections.ts'
 import {
   ACTIVE,
   ancestorsOf,
-  parentEntryOf,
   isDisposed,
   isEntryFiber,
   liveFibers,
   missingMembers,
   ownName,
+  parentEntryOf,
   providedServices,
   visibleService,
 } from '../../tree/cordis/internals.ts'
@@ -24,9 +24,8 @@ import type { Tracker } from '../../tree/tracker.ts'
 import { notLoaded } from '../rules/failures.ts'
 import { leaveOutForCommand } from '../service-graph.ts'
 import { expectedServicesOf } from './expected-services.ts'
-import { disabledFacts, pluginRecord, withoutFiber } from './plugin-state.ts'
+import { disabledFacts, pluginRecord, timingOf, withoutFiber } from './plugin-state.ts'
 import { type ChildRecord, type EntryIdentity, type EntryRecord, NO_SERVICES } from './record.ts'
-import { timingOf } from './timing.ts'
 
 type FiberFacts = Omit<EntryRecord, 'id' | 'specifier' | 'optional'>
 

@@ -2,13 +2,7 @@
 
 import { distinct, type Problem } from '../../report/problem.ts'
 import type { IgnoredAction } from '../../tree/tracker.ts'
-import {
-  advise,
-  type EntryIdentity,
-  type EntryRecord,
-  type Failure,
-  warnAbout,
-} from '../records/record.ts'
+import { advise, type EntryRecord, type Failure } from '../records/record.ts'
 import { hasChild } from './failures.ts'
 
 const IGNORED: Record<IgnoredAction, Failure> = {
@@ -55,12 +49,4 @@ export function pluginWarnings(entry: EntryRecord): Problem[] {
   }
   if (isCordis3Service) found.push(CORDIS_3_SERVICE)
   return distinct(found.map((warning) => advise(entry, warning)))
-}
-
-export function checksumsNotStored(entry: EntryIdentity): Problem {
-  return warnAbout(entry, {
-    code: 'env-checksum-not-stored',
-    text: 'has async work that did not end, so the checksums were not stored',
-    hint: 'read the checksum with !!js in the entry that needs it, so that only that entry is awaited',
-  })
 }

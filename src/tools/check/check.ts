@@ -1,7 +1,7 @@
 // What a worker finds out about a tree. Importing this loads cordis.
 
 import { treeOf } from '../../app/app.ts'
-import { maskComposed } from '../../config/mask.ts'
+import { maskComposed } from '../../config/composed.ts'
 import { readOutline } from '../../config/outline.ts'
 import { packageWarnings } from '../../diagnose/hints.ts'
 import type { LoadedEnv } from '../../env/loaded.ts'

@@ -65,11 +65,11 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
       },
     })
     const atBoot = handle!.problems()
-    handle!.flushLogs()
+    handle!.parts.logs.release()
     hasBooted = true
     stop()
     const unstopped = await handle!.stop()
-    handle!.flushLogs()
+    handle!.parts.logs.release()
     problems.push(
       ...maskProblems([...atBoot, ...handle!.failures(), ...unstopped], handle!.redactor),
     )

@@ -5,11 +5,11 @@ import type { ConfigEntry } from '../../config/entry.ts'
 import { didYouMeanId, findById, matchesId } from '../../config/ids.ts'
 import { idOf, idPathOf, idsOf, type Outline, type OutlineEntry } from '../../config/outline.ts'
 import type { BundleItem } from '../../config/patches/reader.ts'
-import { packageNameOf } from '../../config/path.ts'
 import { originsOf, placeOf } from '../../config/place.ts'
 import type { Draft } from '../../edit/write/draft.ts'
 import { NotSaved } from '../../edit/write/files.ts'
 import { listSome } from '../../report/line.ts'
+import { packageNameOf } from '../../system/folders.ts'
 import { type Setting, withChange, withSetting } from './settings.ts'
 
 /** Adds the item for a package, unless it has one. Gives the ids of its entries. */

@@ -3,12 +3,12 @@
 
 import { type App, createApp, treeOf } from '../../app/app.ts'
 import { readOutline } from '../../config/outline.ts'
-import { packageNameOf } from '../../config/path.ts'
 import { undeclaredServices } from '../../diagnose/rules/services.ts'
 import { newProblems, Refused } from '../../edit/gate.ts'
 import { NotSaved } from '../../edit/write/files.ts'
 import { otherSources } from '../../edit/write/sources.ts'
 import { isFatal, problem, type Problem } from '../../report/problem.ts'
+import { packageNameOf } from '../../system/folders.ts'
 import type { Entry } from '../inspect/snapshot.ts'
 import { runWorker } from '../worker/spawn.ts'
 

@@ -1,11 +1,12 @@
 import { dirname } from 'node:path'
 import { type App, treeOf } from '../../app/app.ts'
 import { idOf, type OutlineEntry, readOutline } from '../../config/outline.ts'
-import { findPackage, packageNameOf } from '../../config/path.ts'
+import { findPackage } from '../../config/path.ts'
 import { type PatchOrigin, placeOf, positionOf } from '../../config/place.ts'
 import { Packages, versionIn } from '../../diagnose/package-facts.ts'
 import type { Position, Problem } from '../../report/problem.ts'
 import type { Mask } from '../../report/secrets/redactor.ts'
+import { packageNameOf } from '../../system/folders.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 import { type Cell, toned } from '../inspect/render/table.ts'
 

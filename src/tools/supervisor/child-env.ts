@@ -5,11 +5,11 @@ import type { LoadedEnv } from '../../env/loaded.ts'
 import { envState, reporterFor } from '../../env/state.ts'
 import { attempt, describeThrow } from '../../report/cause.ts'
 import { checkOptions, KINDS } from '../../report/options.ts'
-import { isFatal, type Problem, problem } from '../../report/problem.ts'
+import { isFatal, problem, type Problem } from '../../report/problem.ts'
 import type { Warn } from '../../report/reporter.ts'
-import type { Deadlines } from '../../system/deadlines.ts'
 import type { Environment } from '../../system/folders.ts'
 import type { FileRead } from '../../system/read.ts'
+import type { Deadlines } from '../../system/wait.ts'
 import type { Answer, Job } from '../worker/protocol.ts'
 
 /** Each gives `undefined` where there is no such file. One that is left out finds nothing. */

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { DEADLINES } from '../../../src/system/deadlines.ts'
+import { DEADLINES } from '../../../src/system/wait.ts'
 import { RestartPolicy } from '../../../src/tools/supervisor/restarts.ts'
 
 const ending = (status, uptime = 10, hasBooted?) => ({ status, signal: null, uptime, hasBooted })

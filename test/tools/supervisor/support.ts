@@ -1,9 +1,9 @@
 import { EventEmitter } from 'node:events'
-import { existsSync, readFileSync } from 'node:fs'
+import { appendFileSync, existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, vi } from 'vitest'
 import { supervise } from '../../../src/bin/index.ts'
-import { DEADLINES } from '../../../src/system/deadlines.ts'
+import { DEADLINES } from '../../../src/system/wait.ts'
 import { install, scratch, writeFiles } from '../../support/scratch.ts'
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 10 })
@@ -16,7 +16,6 @@ export const declare = (definition) =>
  * On SIGUSR2 it evaluates the file `eval.js`.
  */
 export const PLUGIN = `
-import { appendFileSync, readFileSync } from 'node:fs'
 const log = (entry) => appendFileSync('log', JSON.stringify({ pid: process.pid, ...entry }) + '\\n')
 export function apply(ctx, config) {
   const launcher = ctx.get('launcher')

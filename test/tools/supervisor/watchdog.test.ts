@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { describe, expect, it } from 'vitest'
-import { opensDebugPort, withoutDebugPort } from '../../../src/system/debug-flags.ts'
+import { opensDebugPort, withoutDebugPort } from '../../../src/system/processes.ts'
 import { foreign, isRunning, superviseHere } from './support.ts'
 
 const SHORT = { worker: 1000 }

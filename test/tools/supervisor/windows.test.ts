@@ -3,7 +3,7 @@ import { chmodSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it, vi } from 'vitest'
 // Before the platform changes, since its library asks for that as it loads.
-import '../../../src/system/spawn.ts'
+import '../../../src/system/children.ts'
 import { scratch } from '../../support/scratch.ts'
 import { foreign, superviseHere } from './support.ts'
 
