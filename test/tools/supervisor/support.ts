@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events'
-import { appendFileSync, existsSync, readFileSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, vi } from 'vitest'
 import { supervise } from '../../../src/bin/index.ts'
@@ -16,6 +16,7 @@ export const declare = (definition) =>
  * On SIGUSR2 it evaluates the file `eval.js`.
  */
 export const PLUGIN = `
+import { appendFileSync, readFileSync } from 'node:fs'
 const log = (entry) => appendFileSync('log', JSON.stringify({ pid: process.pid, ...entry }) + '\\n')
 export function apply(ctx, config) {
   const launcher = ctx.get('launcher')
