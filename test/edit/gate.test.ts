@@ -1,9 +1,11 @@
 // The gate that every change to a user's config goes through.
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, it } from 'vitest'
+import { expect, it, vi } from 'vitest'
+import { readOutline } from '../../src/config/outline.ts'
 import { saveChange } from '../../src/edit/gate.ts'
 import { otherSources } from '../../src/edit/write/sources.ts'
+import * as userFile from '../../src/system/user-file.ts'
 import { scratch } from '../support/scratch.ts'
 
 const CONFIG = '- { id: a, name: ./a.js }\n- { id: g, name: cordis:group, config: [] }\n'
@@ -31,6 +33,37 @@ it("takes a removed entry's patches out of the file of every mode", async () => 
     '- { id: a, config: 1 }\n',
     '[]',
   ])
+})
+
+/** The entries that would run in the mode "prod" after each write, and the problems of the files. */
+async function statesWhileWriting(files, plan) {
+  const { change, config } = app(files)
+  const { replaceUserFile } = userFile
+  const states = []
+  const spy = vi.spyOn(userFile, 'replaceUserFile').mockImplementation((file, text) => {
+    replaceUserFile(file, text)
+    const { entries, problems } = readOutline({ config, mode: 'prod' })
+    const running = entries.filter(({ enabled }) => enabled).map(({ options }) => options.id)
+    states.push([...running, ...problems.map(({ code }) => code)].join(' '))
+  })
+  await change(plan)
+  spy.mockRestore()
+  return states
+}
+
+it('never runs a removed entry without its patches, wherever a kill comes', async () => {
+  const files = { 'cordis.prod.patch.yml': '- { id: a, disabled: true }' }
+  const remove = (draft) => draft.remove(withId(draft, 'a'))
+  expect(await statesWhileWriting(files, remove)).toEqual(['g', 'g', 'g'])
+})
+
+it('writes a moved entry to its new file before it leaves the old one', async () => {
+  const files = {
+    'cordis.yml': `${CONFIG}- { id: in, name: cordis:include, config: { path: in.yml } }`,
+    'in.yml': '[]',
+  }
+  const move = (draft) => draft.move(withId(draft, 'a'), () => [withId(draft, 'in')])
+  expect(await statesWhileWriting(files, move)).toEqual(['a g in', 'a g in a', 'g in a'])
 })
 
 it('refuses a change that would stop another mode', async () => {

@@ -102,14 +102,18 @@ export class Draft {
 
   /** An entry in a file of the bin's or a package's is disabled instead. */
   remove(entry: OutlineEntry): void {
-    const location = this.editableLocation(placeOf(entry.options)!)
-    if (!location) return this.update(entry, entry.options, { ...entry.options, disabled: true })
+    const place = placeOf(entry.options)!
+    if (!this.editableLocation(place))
+      return this.update(entry, entry.options, { ...entry.options, disabled: true })
     const isInside = (other?: OutlineEntry): boolean =>
       other !== undefined && (other === entry || isInside(other.parent))
     const index = this.outline.entries.indexOf(entry)
     const staying = new Set(idsOf(this.outline.entries.filter((one) => !isInside(one))))
     // The patches go first, since they are found through what they match.
-    this.removePatches(idsOf(this.outline.entries).filter((id) => !staying.has(id)))
+    this.removePatches(
+      idsOf(this.outline.entries).filter((id) => !staying.has(id)),
+      place,
+    )
     this.#removeItem(this.editableLocation(placeOf(this.outline.entries[index]!.options)!)!)
   }
 
@@ -119,15 +123,21 @@ export class Draft {
     const location = this.editableLocation(place)
     if (!location) throw new NotSaved(`it is written in ${displayPath(positionOf(place).file)}`)
     const written = valueAt(this.files.dataOf(location.file), location.path) as ConfigEntry
+    // A kill between two files may leave the entry in both, but not in neither.
+    this.files.finishLast(location.file)
     this.#removeItem(location)
     this.insert(rebased(written, dirname(location.file), entry.file), ...locate(this.outline))
   }
 
-  /** Takes the patches for these full ids out of the user's files, those of other modes too. */
-  removePatches(ids: readonly string[], { inOtherModes = true } = {}): void {
+  /**
+   * Takes the patches for these full ids out of the user's files. `removed` is the item that brings
+   * those entries, if it is about to go. Then the patches of other modes go too.
+   */
+  removePatches(ids: readonly string[], removed?: Place): void {
+    const item = removed && this.editableLocation(removed)
     const isRemoved = (entry?: OutlineEntry): boolean =>
       entry !== undefined &&
-      (ids.includes(idOf(entry)!) || (inOtherModes && isRemoved(entry.parent)))
+      (ids.includes(idOf(entry)!) || (item !== undefined && isRemoved(entry.parent)))
     const locationsIn = ({ entries, patches }: Outline, onlyOfMode: boolean): FileLocation[] =>
       patches.flatMap(({ patch: { id }, place }) => {
         if (id === undefined || (onlyOfMode && place.patchOrigin!.kind !== 'mode')) return []
@@ -139,11 +149,16 @@ export class Draft {
         return (isForOne && this.editableLocation(place)) || []
       })
     const drafts = this.files.texts()
-    const ofOtherModes = (inOtherModes ? otherSources(this.#source) : [])
+    const ofOtherModes = (item ? otherSources(this.#source) : [])
       .filter(({ mode }) => mode !== this.#source.mode)
       .flatMap((source) => locationsIn(readOutline({ ...source, drafts }), true))
-    for (const location of [...locationsIn(this.outline, false), ...ofOtherModes].reverse())
-      this.#removeItem(location)
+    const locations = [...locationsIn(this.outline, false), ...ofOtherModes]
+    // A kill between two files must leave no patch without its entry, and no entry running unpatched.
+    if (item && locations.some(({ file }) => file !== item.file)) {
+      this.#change(item.file, { path: [...item.path, 'disabled'], value: true })
+      this.files.finishLast(item.file)
+    }
+    for (const location of locations.reverse()) this.#removeItem(location)
   }
 
   /** A patch that is left with nothing to insert goes too. */

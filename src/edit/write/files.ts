@@ -25,6 +25,8 @@ interface EditedFile extends EditableText {
   /** The stamp and the text of the file when it was read. */
   stamp: string
   original: string
+  /** What it holds while the other files are written, if it is to be finished last. */
+  interim?: string
 }
 
 export class EditedFiles {
@@ -57,12 +59,21 @@ export class EditedFiles {
     }
   }
 
+  /** Has the file written as it is now before the others, and with its later changes after them. */
+  finishLast(file: string): void {
+    this.#open(file).interim = this.#open(file).text
+  }
+
   /** Writes nothing, and returns undefined, if someone else has changed one of them meanwhile. */
   write(): Promise<Written[] | undefined> {
     const files = Object.keys(this.texts())
     return withLocks(files, () => {
       if (files.some((file) => stampOf(file) !== this.#open(file).stamp)) return undefined
-      return files.map((file) => {
+      const last = files.filter((file) => this.#open(file).interim !== undefined)
+      const first = files.filter((file) => !last.includes(file))
+      for (const file of files.length > 1 ? last : [])
+        replaceUserFile(file, this.#open(file).encode(this.#open(file).interim!))
+      return [...first, ...last].map((file) => {
         const { stamp, text, encode } = this.#open(file)
         replaceUserFile(file, encode(text))
         return { file, from: stamp, to: stampOf(file) }

@@ -91,13 +91,13 @@ export function removeNamed(
   const before = draft.files.texts()
 
   if (ownBundle(draft, name)) {
-    draft.removePatches(idsOf(entriesOfBundle(draft.outline, name)))
+    draft.removePatches(idsOf(entriesOfBundle(draft.outline, name)), ownBundle(draft, name)!.place)
     for (let item; (item = ownBundle(draft, name));) draft.removeBundle(item)
     packages.add(name)
   }
   for (const one of removeEntries(draft, word)) packages.add(one)
   const isUntouched = (): boolean => JSON.stringify(before) === JSON.stringify(draft.files.texts())
-  if (isUntouched()) draft.removePatches([withId ? idOf(withId)! : word], { inOtherModes: false })
+  if (isUntouched()) draft.removePatches([withId ? idOf(withId)! : word])
   if (isUntouched() && packages.size === 0) return undefined
 
   const { entries, bundles } = draft.outline
