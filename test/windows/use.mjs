@@ -137,7 +137,7 @@ await test('the chat uses an MCP server behind npx, and ends it', async () => {
   assert.ok(!isRunning(Number(pid)), 'the server still runs')
 })
 
-await test("an edit is saved for a product's user, and plugin add installs in a project", async () => {
+await test("plugin add installs for a product's user and in a project, and an edit is saved", async () => {
   const product = folder('product', {
     'acme.yml': '- { id: editor, name: ./editor.mjs }',
     'editor.mjs': `export const inject = ['launcher', 'loader']
@@ -156,10 +156,15 @@ await test("an edit is saved for a product's user, and plugin add installs in a 
     'a.js': "export const apply = () => console.log('slack is up')",
   })
   folder('home/acme', { 'cordis.patch.yml': '# mine\r\n' })
-  await start(join(product, 'bin.mjs'), []).succeeds()
+  const acme = (...args) => start(join(product, 'bin.mjs'), args).succeeds()
+  await acme('plugin', 'add', plugin)
+  await acme('plugin', 'add', 'slack')
+  assert.match(await acme(), /slack is up/)
   assert.match(readFileSync('home/acme/cordis.patch.yml', 'utf8'), /# mine\r\n[^]*size: 2/)
+  await acme('plugin', 'remove', 'slack')
+  assert.ok(!existsSync('home/acme/node_modules/slack'))
 
-  // A user's plugins need junctions, and so does a folder that npm does not copy.
+  // A folder that npm does not copy needs a junction.
   const cwd = folder('with plugin', { 'cordis.yml': '[]', 'package.json': '{}' })
   const run = (...args) =>
     start('cordis-boot', args, cwd, { npm_config_install_links: 'true' }).succeeds()

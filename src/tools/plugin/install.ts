@@ -2,7 +2,7 @@
 // links.ts shows the layout.
 
 import { once } from 'node:events'
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
 import { text } from 'node:stream/consumers'
 import type { App } from '../../app/app.ts'
@@ -18,7 +18,7 @@ import { manifestIn } from '../../system/packages.ts'
 import { parseJson } from '../../system/state.ts'
 import { replaceUserFile } from '../../system/user-file.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
-import { isRealFolder, namesIn, setLink, targetOf } from './links.ts'
+import { isRealFolder, namesIn, replaceWith, setLink, targetOf } from './links.ts'
 import {
   type Installed,
   listedIn,
@@ -61,14 +61,7 @@ export class UserPackages {
     // A folder that a killed `add` has left must not beat the one in use.
     const own = this.#ownFolders()
     const folders = [this.folder, ...own, ...own.filter((folder) => this.#isLinked(folder))]
-    return new Map(
-      folders.flatMap((folder) =>
-        [...listedIn(folder)].map(([name, spec]) => [
-          name,
-          spec.startsWith('file:') ? `file:${resolve(folder, spec.slice('file:'.length))}` : spec,
-        ]),
-      ),
-    )
+    return new Map(folders.flatMap(specsIn))
   }
 
   /** A package that the user put in node_modules by hand is taken as it lies. */
@@ -137,10 +130,20 @@ export class UserPackages {
   }
 
   #switchTo(name: string, folder: string): void {
-    // Relative, so that the user's folder can be moved.
-    const target = relative(dirname(this.#link(name)), join(folder, 'node_modules', name))
-    setLink(this.#link(name), target)
-    this.#unlist(name)
+    const [link, modules] = [this.#link(name), join(folder, 'node_modules')]
+    try {
+      // Relative, so that the user's folder can be moved.
+      setLink(link, relative(dirname(link), join(modules, name)))
+      this.#list(name, undefined)
+    } catch {
+      // On a file system with no links, it becomes a real folder that holds its dependencies.
+      for (const other of namesIn(modules).filter((one) => one !== name))
+        replaceWith(join(modules, name, 'node_modules', other), (next) =>
+          renameSync(join(modules, other), next),
+        )
+      replaceWith(link, (next) => renameSync(join(modules, name), next))
+      this.#list(name, specsIn(folder)[0]![1])
+    }
   }
 
   /** Gives a note for the user if it must stay. */
@@ -148,7 +151,7 @@ export class UserPackages {
     const [user] = this.#usersOf(name).keys()
     if (user) return `${name} stays installed, since ${user} needs it`
     rmSync(this.#link(name), { recursive: true, force: true })
-    this.#unlist(name)
+    this.#list(name, undefined)
     this.#deleteUnused(name)
   }
 
@@ -189,9 +192,10 @@ export class UserPackages {
     return peers.size > known
   }
 
+  /** If no link can be made, a peer is installed instead, and the check finds a missing cordis. */
   #linkToHost(name: string, folders: readonly string[]): void {
     for (const link of folders.map((folder) => join(folder, 'node_modules', name)))
-      if (!isPresent(link)) setLink(link, this.#host.find(name)!)
+      if (!isPresent(link)) attempt(() => setLink(link, this.#host.find(name)!))
   }
 
   /** The user's other packages that import this copy of `name`, with the range that each asks for. */
@@ -207,11 +211,11 @@ export class UserPackages {
     return users
   }
 
-  /** Takes a package out of the package.json of layout 1. The change is made even if this fails. */
-  #unlist(name: string): void {
+  /** The user's own package.json lists the real folders. The change is made even if this fails. */
+  #list(name: string, spec: string | undefined): void {
     const data = Object(manifestIn(this.folder).data)
-    if (!data.dependencies?.[name]) return
-    delete data.dependencies[name]
+    if (data.dependencies?.[name] === spec) return
+    data.dependencies = { ...data.dependencies, [name]: spec }
     const manifest = `${JSON.stringify(data, undefined, 2)}\n`
     attempt(() => replaceUserFile(join(this.folder, 'package.json'), manifest))
   }
@@ -231,6 +235,14 @@ export class UserPackages {
   #link(name: string): string {
     return join(this.folder, 'node_modules', name)
   }
+}
+
+/** What the package.json in `folder` asks for, with each path made absolute. */
+function specsIn(folder: string): [name: string, spec: string][] {
+  return [...listedIn(folder)].map(([name, spec]) => [
+    name,
+    spec.replace(/(?<=^file:).*/, (path) => resolve(folder, path)),
+  ])
 }
 
 /** Its package.json goes last, so that a later command knows the folder and can finish the job. */

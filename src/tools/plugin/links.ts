@@ -45,10 +45,15 @@ export function isRealFolder(path: string): boolean {
 
 /** Makes or replaces a link by renaming a new one, so that no other process sees it missing. */
 export function setLink(link: string, target: string): void {
+  replaceWith(link, (next) => symlinkSync(target, next, 'junction'))
+}
+
+/** `make` puts a link or a folder at the path that it is given. */
+export function replaceWith(link: string, make: (next: string) => void): void {
   const id = Math.random().toString(36).slice(2)
   const next = `${link}~next-${id}`
   mkdirSync(dirname(link), { recursive: true })
-  symlinkSync(target, next, 'junction')
+  make(next)
   // No rename replaces a folder, or a link on Windows. If we are killed between the two renames,
   // `repairLinks` does the second.
   const old = join(dirname(link), `.${basename(link)}~old-${id}`)

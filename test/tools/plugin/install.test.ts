@@ -10,6 +10,7 @@ import {
 } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it, vi } from 'vitest'
+import * as links from '../../../src/tools/plugin/links.ts'
 import { runCli, startOwnBin } from '../../support/cli.ts'
 import { install, scratch, writeFiles } from '../../support/scratch.ts'
 import { runNode } from '../../support/spawn.ts'
@@ -162,6 +163,22 @@ it('takes a package that was copied by hand as it lies, and keeps one that anoth
   expect(await plugin('remove', 'extra')).toMatchObject(OK)
   expect([has('x'), has('extra'), has('../plugins/half')]).toEqual([true, true, false])
   expect(has('../plugins/lost')).toBe(true)
+})
+
+it('installs, upgrades and removes a real folder on a file system with no links', async () => {
+  const { plugin, run, has, installed } = product()
+  vi.spyOn(links, 'setLink').mockImplementation(() => {
+    throw new Error('ENOTSUP')
+  })
+  const own = tarballOf(packageOf('@me/own', { 'index.js': '' }))
+  const code = (word) => ({ 'index.js': says(word, "import '@me/own'") })
+  const source = packageOf('x', code('first'), { dependencies: { '@me/own': own } })
+  expect(await plugin('add', source)).toMatchObject(OK)
+  writeFiles(source, code('second'))
+  expect(await plugin('add', 'x')).toMatchObject(OK)
+  expect(await run()).toMatchObject({ ...OK, stdout: expect.stringContaining('second') })
+  expect(await plugin('remove', 'x')).toMatchObject(OK)
+  expect([has('x'), installed()]).toEqual([false, []])
 })
 
 it('does not add what it could not check', async () => {
