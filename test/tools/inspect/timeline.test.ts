@@ -27,26 +27,25 @@ const ENTRIES = [
   { specifier: 'off', state: 'disabled' },
 ]
 
-it('draws each import, wait and start, and marks what decided the total', () => {
+it('draws each import, wait and start', () => {
   expect(draw(ENTRIES)).toMatchInlineSnapshot(`
-    "├─ big   active  101 ms            │▒▒▒▒▒▒▒▒▒▒                    │*
+    "├─ big   active  101 ms            │▒▒▒▒▒▒▒▒▒▒                    │
     ├─ tiny  active  0.5 ms            │          █                   │
-    ├─ api   active  58 ms             │          ▒┄┄┄┄┄┄┄┄┄┄┄┄┄┄█████│*  injects db, log
-    ├─ log   active  1 ms              │           ▒                  │   provides log
-    ├─ db    active  130 ms (slowest)  │            ▒▒▒██████████     │*  provides db
+    ├─ api   active  58 ms             │          ▒┄┄┄┄┄┄┄┄┄┄┄┄┄┄█████│  injects db, log
+    ├─ log   active  1 ms              │           ▒                  │  provides log
+    ├─ db    active  130 ms (slowest)  │            ▒▒▒██████████     │  provides db
     ├─ bad   failed  20 ms             │               ▒▒             │
     └─ off   disabled
-    ▒ import  ┄ wait  █ start  * decided the total of 300 ms
+    ▒ import  ┄ wait  █ start  300 ms in all
     "
   `)
 })
 
 it('gives the same in words where there is no terminal', () => {
   expect(draw(ENTRIES.slice(4), false)).toMatchInlineSnapshot(`
-    "├─ db   active  130 ms (slowest)  import 30, wait 0, start 100*  provides db
+    "├─ db   active  130 ms (slowest)  import 30, wait 0, start 100  provides db
     ├─ bad  failed  20 ms             import 20
     └─ off  disabled
-    * decided the total of 250 ms
     "
   `)
 })
@@ -79,22 +78,6 @@ it('is not held up by an import that waits for a later one', async () => {
   expect(timesOf().beganMs).toBeGreaterThan(0)
   await ctx.loader.resolve('root:b').fiber.restart()
   expect([timesOf().beganMs, timesOf().importMs]).toEqual([undefined, expect.any(Number)])
-})
-
-const marked = (entries) =>
-  Array.from(draw(entries, false).matchAll(/─ (\w+).*\*/g), ([, name]) => name)
-
-it.each([[['db']], [[]]])(
-  'marks a provider that was late, for an entry that injects %j',
-  (injects) => {
-    const late = timed('late', [0, 1, 0, 1], { provides: ['db'] })
-    expect(marked([late, timed('api', [5, 1, 600, 10], { injects })])).toEqual(['late', 'api'])
-  },
-)
-
-it('marks a provider that ended after the import, even for a short wait', () => {
-  const db = timed('db', [0, 1, 0, 10], { provides: ['db'] })
-  expect(marked([db, timed('api', [2, 1, 8, 600], { injects: ['db'] })])).toEqual(['db', 'api'])
 })
 
 it('calls the one slowest that kept the thread busy', () => {

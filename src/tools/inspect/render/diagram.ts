@@ -1,6 +1,6 @@
 import { escapeControls } from '../../../report/line.ts'
 import type { Entry } from '../snapshot.ts'
-import { ownMs, slowestOf } from './timeline.ts'
+import { slowestOf, timeOf } from './tree.ts'
 
 const STROKES = { failed: '#d73a49', slowest: '#e36209', disabled: '#959da5' }
 
@@ -18,8 +18,7 @@ function diagramOf(title: string, entries: readonly Entry[]): Diagram {
   const services = new Map([...names].map((name, index) => [name, `s${index}`]))
   const entryNodes = entries.map((entry, index): Diagram['nodes'][number] => {
     const { specifier, state } = entry
-    const ms = ownMs(entry)
-    const facts = [state, ms !== undefined && `${ms} ms`, entry === slowest && 'slowest']
+    const facts = [state, timeOf(entry), entry === slowest && 'slowest']
       .filter(Boolean)
       .join(', ')
     const mark = state === 'failed' || state === 'disabled' ? state : undefined

@@ -1,7 +1,8 @@
+// The entries as a tree, with their states, services and times.
+
 import type { EntryState } from '../../../diagnose/records/record.ts'
 import type { Entry, Snapshot } from '../snapshot.ts'
 import { type Cell, type Tone, toned } from './table.ts'
-import { ownMs, slowestOf, timelineOf } from './timeline.ts'
 
 const TONES: Partial<Record<EntryState, Tone>> = {
   active: 'green',
@@ -10,6 +11,7 @@ const TONES: Partial<Record<EntryState, Tone>> = {
   unknown: 'dim',
   stopped: 'dim',
 }
+const BAR_WIDTH = 30
 
 /** The entries of the tier that knows most about them. `from` names that tier for a heading. */
 export function bestEntries({ app, lastBoot, plugins, config }: Omit<Snapshot, 'git'>): {
@@ -28,16 +30,14 @@ export function bestEntries({ app, lastBoot, plugins, config }: Omit<Snapshot, '
     : { entries: config.value?.entries ?? [], from: 'as written' }
 }
 
-/** One row for each entry, with the branches drawn. */
+/** One row for each entry. Its import, wait and start are a bar on a terminal, and else words. */
 export function treeRows(entries: readonly Entry[], isTerminal = false): Cell[][] {
-  const timeline = timelineOf(entries, isTerminal)
   const slowest = slowestOf(entries)
+  const totalMs = Math.max(1, ...entries.map(endOf))
   const lastChildOf = new Map(entries.map(({ parent }, index) => [parent, index]))
   const indents = new Map<number | undefined, string>()
   const rows = entries.map((entry, index) => {
     const { specifier, parent, state, version, injects, provides, problem } = entry
-    const ms = ownMs(entry)
-    const time = ms === undefined ? '' : `${ms} ms`
     const indent = indents.get(parent) ?? ''
     const isLast = lastChildOf.get(parent) === index
     indents.set(index, indent + (isLast ? '   ' : '│  '))
@@ -47,10 +47,52 @@ export function treeRows(entries: readonly Entry[], isTerminal = false): Cell[][
       `${indent}${isLast ? '└─' : '├─'} ${specifier}`,
       toned('dim', version?.value ?? ''),
       toned(TONES[state] ?? 'yellow', state + (problem ? ` (${problem.code})` : '')),
-      entry === slowest ? toned('yellow', `${time} (slowest)`) : time,
-      timeline.cellOf(entry),
+      entry === slowest ? toned('yellow', `${timeOf(entry)} (slowest)`) : timeOf(entry),
+      isTerminal ? barOf(entry, totalMs) : inWords(entry),
       [...listed('provides', provides), ...listed('injects', injects)].join('; '),
     ]
   })
-  return [...rows, ...timeline.legend]
+  if (isTerminal && entries.some(({ beganMs }) => beganMs !== undefined))
+    rows.push([toned('dim', `▒ import  ┄ wait  █ start  ${Math.ceil(totalMs)} ms in all`)])
+  return rows
+}
+
+/** Its import and its start. A wait is left out, since that is the time of its providers. */
+export function timeOf({ importMs, startMs }: Entry): string {
+  if (importMs === undefined && startMs === undefined) return ''
+  return `${Math.round(((importMs ?? 0) + (startMs ?? 0)) * 10) / 10} ms`
+}
+
+/** A group's time is that of its members, so only the others compete. */
+export function slowestOf(entries: readonly Entry[]): Entry | undefined {
+  const parents = new Set(entries.map(({ parent }) => parent))
+  const timed = entries.filter((entry, index) => !parents.has(index) && timeOf(entry))
+  // An async start also counts the time in which an import blocked the thread, so imports weigh more.
+  const weightOf = ({ importMs = 0, startMs = 0 }: Entry): number => 1.1 * importMs + startMs
+  return timed.length > 1 ? timed.sort((a, b) => weightOf(b) - weightOf(a))[0] : undefined
+}
+
+function endOf({ beganMs = 0, importMs = 0, waitMs = 0, startMs = 0 }: Entry): number {
+  return beganMs + importMs + waitMs + startMs
+}
+
+function inWords({ importMs, waitMs, startMs }: Entry): string {
+  if (importMs === undefined) return ''
+  return Object.entries({ import: importMs, wait: waitMs, start: startMs })
+    .flatMap(([part, ms]) => (ms === undefined ? [] : `${part} ${ms}`))
+    .join(', ')
+}
+
+function barOf(entry: Entry, totalMs: number): string {
+  const { beganMs, importMs = 0, waitMs = 0, startMs = 0 } = entry
+  if (beganMs === undefined) return ''
+  const columnAt = (ms: number): number => Math.round((ms / totalMs) * BAR_WIDTH)
+  let bar = ' '
+    .repeat(Math.min(columnAt(beganMs), BAR_WIDTH - 1))
+    .padEnd(columnAt(beganMs + importMs), '▒')
+    .padEnd(columnAt(beganMs + importMs + waitMs), '┄')
+    .padEnd(columnAt(endOf(entry)), '█')
+  // An entry that took less than one column still gets a mark.
+  if (!bar.trim()) bar += importMs > startMs ? '▒' : '█'
+  return `│${bar.padEnd(BAR_WIDTH)}│`
 }
