@@ -136,11 +136,7 @@ await build({
         group('core', 'src/index.ts', 'src/system/processes.ts'),
         group('bin', 'src/bin/index.ts'),
         group('mount', 'src/tree/mount.ts'),
-        group(
-          'snapshot',
-          'src/tools/inspect/commands/enter.ts',
-          'src/tools/inspect/commands/status.ts',
-        ),
+        group('snapshot', 'src/tools/inspect/enter.ts', 'src/tools/inspect/status.ts'),
       ],
     },
   },

@@ -60,21 +60,21 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
   status: {
     summary: 'Describe the project, its entries, its variables and the running app.',
     flags: { fast: { summary: 'run no project code, and take the rest from the cache' }, json },
-    load: () => import('./inspect/commands/status.ts'),
+    load: () => import('./inspect/status.ts'),
   },
   explain: {
     summary: 'Say where a value came from, and what it shadowed.',
     flags: { config: CONFIG_FLAG, json },
     takes: 'name',
     args: '[NAME-or-prefix]',
-    load: () => import('./inspect/commands/explain.ts'),
+    load: () => import('./inspect/explain.ts'),
   },
   graph: {
     summary: 'Draw the entries, their services and their start times.',
     flags: {
       format: { value: ['text', 'mermaid', 'dot'], summary: 'what to print (default text)' },
     },
-    load: () => import('./inspect/commands/graph.ts'),
+    load: () => import('./inspect/graph.ts'),
   },
   config: {
     summary: 'Print the composed tree, with the place of each entry and each patched value.',
@@ -83,7 +83,7 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
       entry: { value: 'ID', summary: 'print only this entry' },
       json,
     },
-    load: () => import('./inspect/commands/config.ts'),
+    load: () => import('./inspect/config.ts'),
   },
   plugin: {
     summary: 'Install, set up and remove plugins. It works while the app does not.',
@@ -101,7 +101,7 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
       },
     },
     isOptIn: true,
-    load: () => import('./inspect/commands/enter.ts'),
+    load: () => import('./inspect/enter.ts'),
   },
   serve: {
     summary: 'Serve the snapshot to programs.',
@@ -110,7 +110,7 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
       mcp: { summary: 'over MCP, on stdin and stdout' },
     },
     isOptIn: true,
-    load: () => import('./inspect/commands/serve.ts'),
+    load: () => import('./inspect/serve/command.ts'),
   },
   schema: {
     summary: 'Print the declared variables, or a JSON Schema of the config.',
@@ -120,7 +120,7 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
         summary: 'what to print (default json-schema)',
       },
     },
-    load: () => import('./inspect/commands/schema.ts'),
+    load: () => import('./inspect/schema.ts'),
   },
 }
 

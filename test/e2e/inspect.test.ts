@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { Client } from '@modelcontextprotocol/client'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
-import { isExportable } from '../../src/tools/inspect/shell/names.ts'
+import { isExportable } from '../../src/tools/inspect/shell-names.ts'
 import { install, scratch, writeFiles } from '../support/scratch.ts'
 import { binPath, runBin, startBin, startNode } from '../support/spawn.ts'
 import {

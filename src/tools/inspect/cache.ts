@@ -24,6 +24,10 @@ interface Stored {
   value: never
 }
 
+export function cacheFile(stateDir: string, name: CachedName): string {
+  return join(stateDir, 'cache', `${name}.json`)
+}
+
 /** One file for each tier, with the stamps of the files that it was worked out from. */
 export class Cache {
   /** Why a write failed, reported once. */
@@ -32,50 +36,44 @@ export class Cache {
   readonly checkCommand: string
   /** Each file is stamped once, since the tiers share most of their inputs. */
   readonly #stamps = new Map<string, string>()
+  readonly #app: App
   readonly #stateDir: string
   readonly #readsBeganAt: number | undefined
 
   /** `readsBeganAt` is when the worker was started. Without it, nothing is written. */
-  constructor({ bin, name }: App, stateDir: string, readsBeganAt?: number) {
-    this.checkCommand = `${bin ? name : 'cordis-boot'} check`
+  constructor(app: App, stateDir: string, readsBeganAt?: number) {
+    this.checkCommand = `${app.bin ? app.name : 'cordis-boot'} check`
+    this.#app = app
     this.#stateDir = stateDir
     this.#readsBeganAt = readsBeganAt
   }
 
-  fileOf(name: CachedName): string {
-    return join(this.#stateDir, 'cache', `${name}.json`)
-  }
-
-  read<Name extends CachedName>(name: Name, key = ''): Snapshot[Name] {
+  read<Name extends CachedName>(name: Name): Snapshot[Name] {
     const remedy = `run "${this.checkCommand}${name === 'lastBoot' ? ' --boot' : ''}"`
-    const stored = readStored(this.fileOf(name))
-    if (stored?.key !== key) return unavailable(`not cached; ${remedy}`)
+    const stored = readStored(cacheFile(this.#stateDir, name))
+    if (stored?.key !== keyOf(this.#app, name)) return unavailable(`not cached; ${remedy}`)
     for (const [file, stamp] of stored.stamps) {
-      if (this.#stampNow(file) !== stamp)
+      if (!this.#stamps.has(file)) this.#stamps.set(file, stampOf(file))
+      if (this.#stamps.get(file) !== stamp)
         return unavailable(`${displayPath(file)} has changed; ${remedy}`)
     }
     return { status: 'cached', source: stored.source, value: stored.value }
   }
 
-  write(name: CachedName, tier: Tier<unknown>, inputs: readonly string[], key = ''): void {
+  write(name: CachedName, tier: Tier<unknown>, inputs: readonly string[]): void {
     if (this.#readsBeganAt === undefined) return
     const stamps = [...new Set(inputs)].map((input) => [input, stampOf(input, this.#readsBeganAt)])
-    const content = { key, stamps, ...tier, status: undefined }
+    const content = { key: keyOf(this.#app, name), stamps, ...tier, status: undefined }
     const { length } = JSON.stringify(content)
     const text = JSON.stringify({ version: FORMAT_VERSION, tool, length, content })
     try {
-      writeFileAtomically(this.fileOf(name), `${text}\n`)
+      writeFileAtomically(cacheFile(this.#stateDir, name), `${text}\n`)
     } catch (cause) {
       this.problem ??= problem('cache-not-written', {
         message: `the cache was not written: ${describeCause(cause)}`,
         hint: 'set CORDIS_STATE_DIR to a writable folder',
       })
     }
-  }
-
-  #stampNow(file: string): string {
-    if (!this.#stamps.has(file)) this.#stamps.set(file, stampOf(file))
-    return this.#stamps.get(file)!
   }
 }
 
@@ -88,23 +86,17 @@ function readStored(file: string): Stored | undefined {
     : undefined
 }
 
-/** What a tree depends on, other than the text of its files. */
-export function treeKey(app: App, mode = app.settings.mode ?? ''): string {
-  const layers = [app.patches, app.userPatch, app.commandPatches, app.lastPatches]
-    .flat()
-    .filter(Boolean)
+/** What a tier depends on, other than the text of its files. */
+function keyOf(app: App, name: CachedName): string {
+  // The declarations depend on which bundles have any.
+  if (name === 'declarations')
+    return declaringFilesOf(app)
+      .filter((file) => !app.declarationFiles.includes(file))
+      .join()
+  let { mode = '' } = name === 'config' ? treeOf(app) : app.settings
+  // The config as written depends on the mode only if that has a patch file.
+  if (name === 'config' && mode && !isPresent(modePatchOf(app.config, mode))) mode = ''
+  const { patches, userPatch, commandPatches, lastPatches } = app
+  const layers = [patches, userPatch, commandPatches, lastPatches].flat().filter(Boolean)
   return layers.length === 0 ? mode : `${mode} ${fingerprint(inspect(layers, { depth: null }))}`
-}
-
-/** The key of the config as written, which depends on the mode only if that has a patch file. */
-export function outlineKey(app: App): string {
-  const { mode } = treeOf(app)
-  return treeKey(app, mode && isPresent(modePatchOf(app.config, mode)) ? mode : '')
-}
-
-/** The declarations depend on which bundles have any. */
-export function declarationsKey(app: App): string {
-  return declaringFilesOf(app)
-    .filter((file) => !app.declarationFiles.includes(file))
-    .join()
 }

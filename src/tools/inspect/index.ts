@@ -1,6 +1,6 @@
 import { createApp } from '../../app/app.ts'
 import { checkOptions, KINDS } from '../../report/options.ts'
-import { findInFiles, snapshotOf } from './resolve.ts'
+import { findInFiles, findInWorker, snapshotOf } from './resolve.ts'
 import type { Snapshot } from './snapshot.ts'
 
 export { inspect as default } from './serve/plugin.ts'
@@ -39,8 +39,7 @@ export async function takeSnapshot(
   checkOptions('takeSnapshot', options, OPTION_KINDS)
   const { fast, patches, ...appOptions } = options
   const app = createApp({ ...appOptions, name: binName, config, lastPatches: patches })
-  const find = fast ? findInFiles : (await import('./full.ts')).findInWorker
-  const snapshot = await snapshotOf(app, () => find(app))
+  const snapshot = await snapshotOf(app, () => (fast ? findInFiles(app) : findInWorker(app)))
   // This drops the keys that are undefined, so the result equals that of `status --json`.
   return JSON.parse(JSON.stringify(snapshot))
 }

@@ -1,18 +1,33 @@
 // Puts a snapshot together from what a worker, the running app or the files alone have found.
 
-import { dirname } from 'node:path'
-import { type App, envOf } from '../../app/app.ts'
+import { dirname, join } from 'node:path'
+import { type App, declaringFilesOf, envOf } from '../../app/app.ts'
+import type { Invocation } from '../../app/invocation.ts'
+import { stopOnSignals } from '../../app/signals.ts'
 import type { ComposedEntry } from '../../config/composed.ts'
 import { describeDeclarations } from '../../env/declarations/describe.ts'
 import { readingOnce } from '../../env/layers/file-layers.ts'
 import type { LoadedEnv } from '../../env/loaded.ts'
-import { errorsFirst, type Problem } from '../../report/problem.ts'
+import { errorsFirst, isFatal, type Problem } from '../../report/problem.ts'
 import { type Mask, maskProblem } from '../../report/secrets/redactor.ts'
 import { exists } from '../../system/folders.ts'
-import { Cache, outlineKey, treeKey } from './cache.ts'
-import { type Entry, NO_PROJECT, type Snapshot, SNAPSHOT_VERSION, unavailable } from './snapshot.ts'
+import type { Job, Result } from '../worker/protocol.ts'
+import type { WorkerOptions } from '../worker/spawn.ts'
+import { Cache } from './cache.ts'
+import {
+  type Entry,
+  NO_PROJECT,
+  resolved,
+  type Snapshot,
+  SNAPSHOT_VERSION,
+  unavailable,
+} from './snapshot.ts'
 import { appTier } from './tiers/app.ts'
-import { cachedDeclarations, placeholderDeclarations } from './tiers/declarations.ts'
+import {
+  cachedDeclarations,
+  declarationsTier,
+  placeholderDeclarations,
+} from './tiers/declarations.ts'
 import {
   environmentTier,
   type KnownEnv,
@@ -20,7 +35,16 @@ import {
   withoutDeclarations,
 } from './tiers/environment.ts'
 import { gitTier } from './tiers/git.ts'
-import { projectTiers } from './tiers/project.ts'
+import { projectManifest, projectTiers } from './tiers/project.ts'
+
+/** An install changes one of these, which saves stamping every file in node_modules. */
+const INSTALL_FILES = [
+  'package.json',
+  'package-lock.json',
+  'pnpm-lock.yaml',
+  'yarn.lock',
+  'node_modules/.package-lock.json',
+]
 
 /** A tier that is absent here is read from the files or from the cache. */
 export interface Findings
@@ -62,12 +86,11 @@ export async function describeApp(
   const { declarations, cache = new Cache(app, found.env.stateDir) } = found
   const mask = maskerOf(found)
   // The YAML parser is loaded only if the config is not in the cache.
-  const cached = found.cache ? undefined : cache.read('config', outlineKey(app))
+  const cached = found.cache ? undefined : cache.read('config')
   const { config, problems: configProblems } = cached?.value
     ? { config: cached, problems: [] }
     : (await import('./tiers/config.ts')).configTier(app, cache, mask)
-  const key = treeKey(app)
-  const { plugins = cache.read('plugins', key), lastBoot = cache.read('lastBoot', key) } = found
+  const { plugins = cache.read('plugins'), lastBoot = cache.read('lastBoot') } = found
   const { environment, problems: envProblems } = environmentTier(found, mask, showsUndeclared)
   const { project, runtime, problems: projectProblems } = projectTiers(app, mask)
 
@@ -116,8 +139,85 @@ export function findInFiles(app: App): Findings & { env: LoadedEnv } {
   return { ...withheldInSubfolder(app, known), env }
 }
 
+interface FindOptions extends WorkerOptions, Partial<Pick<Job, 'kind' | 'withTree'>> {
+  writesCache?: boolean
+}
+
+/** Asks a worker, which is stopped when this process is. */
+export function findForTool(
+  { app, proc, exit }: Invocation,
+  options?: FindOptions,
+): Promise<Findings> {
+  stopOnSignals(proc, exit)
+  return findInWorker(app, { ...options, signal: exit.leaving })
+}
+
+/** Has a worker run the project's code. If it gives no result, the files alone have to do. */
+export async function findInWorker(app: App, options: FindOptions = {}): Promise<Findings> {
+  const { kind = 'check', writesCache = true, withTree, output = 'stderr', signal } = options
+  const { runWorker } = await import('../worker/spawn.ts')
+  // Rounded up, since a file's times have fractions. The worker reads nothing that soon.
+  const began = Date.now() + 1
+  const job = { kind, app, listsModules: writesCache, withTree }
+  const { result, failure, inputs = [] } = await runWorker(job, { output, signal })
+  if (!result) return { ...findInFiles(app), workerProblems: [failure!] }
+  const cache = new Cache(app, result.env.stateDir, writesCache ? began : undefined)
+  const found = findingsOf(app, result, inputs, cache)
+  if (failure) found.workerProblems = [failure]
+  return withheldInSubfolder(app, found)
+}
+
+/** Turns a worker's result into tiers, and caches each with the files that it depends on. */
+function findingsOf(app: App, result: Result, inputs: string[], cache: Cache): Findings {
+  const { env, declarations, checked, boot, problems } = result
+  if (!declarations) {
+    const lost = unavailable('the declarations failed to load')
+    return { ...withoutDeclarations(env, lost), cache, plugins: lost, workerProblems: problems }
+  }
+
+  const root = dirname(projectManifest(app.config) ?? app.config)
+  const installFiles = INSTALL_FILES.map((name) => join(root, name))
+  const { described, modules } = declarations
+  const tier = declarationsTier(app, described)
+  const tierInputs = [
+    ...app.declarationFiles,
+    ...declaringFilesOf(app),
+    ...modules,
+    ...installFiles,
+  ]
+  cache.write('declarations', tier, tierInputs)
+  const found: Findings = { env, declarations: tier, described, cache }
+  if (!checked && problems.length === 0) return found
+
+  found.treeProblems = problems
+  if (!checked) return { ...found, plugins: unavailable('cordis failed to import') }
+  const { entries, files, tree } = checked
+  const pluginInputs = [
+    ...files,
+    ...inputs.filter((file) => !app.declarationFiles.includes(file)),
+    ...(entries ?? []).flatMap(filesOf),
+    ...installFiles,
+  ]
+  const plugins = entries
+    ? resolved({ file: app.config }, { entries })
+    : unavailable('the config has an error')
+  if (entries) cache.write('plugins', plugins, pluginInputs)
+  if (!boot) return { ...found, plugins, tree }
+
+  const source = { command: `${cache.checkCommand} --boot` }
+  const lastBoot = resolved(source, { ...boot, ok: !problems.some(isFatal) })
+  cache.write('lastBoot', lastBoot, [...pluginInputs, ...tierInputs, ...env.files])
+  return { ...found, plugins, lastBoot }
+}
+
+/** Its module, and the package.json that gave its version. */
+function filesOf({ module, version }: Entry): string[] {
+  const manifest = version?.source as { file: string } | undefined
+  return [module, manifest?.file].filter((file) => file !== undefined)
+}
+
 /** From a subfolder the `.env` files are found, but not the declarations that name their secrets. */
-export function withheldInSubfolder(app: App, found: Findings): Findings {
+function withheldInSubfolder(app: App, found: Findings): Findings {
   if (exists(app.config)) return found
   const isFromAbove = Object.values(found.env.variables)
     .flatMap(({ origin, shadowed }) => [origin, ...shadowed])

@@ -17,8 +17,7 @@ import { displayPath, listSome, oneLine } from '../../report/line.ts'
 import { isFatal, problem } from '../../report/problem.ts'
 import { didYouMean } from '../../report/suggest.ts'
 import { withLocks } from '../../system/user-file.ts'
-import { toJson } from '../inspect/commands/common.ts'
-import { tableFor } from '../inspect/render/table.ts'
+import { printJson, printTable } from '../inspect/output.ts'
 import {
   addPackage,
   changeEntry,
@@ -187,11 +186,8 @@ function warn({ exit }: Command, text: string): void {
 function list({ app, args, proc, exit }: Invocation): number {
   const { entries, problems } = listEntries(app, exit.reporter.redactor.masker())
   exit.reporter.problems(problems.map((found) => ({ ...found, severity: 'warning' })))
-  proc.stdout.write(
-    args.flags.json
-      ? toJson({ version: 1, entries })
-      : tableFor(proc.stdout, process.env)(listRows(entries)),
-  )
+  if (args.flags.json) printJson(proc.stdout, { version: 1, entries })
+  else printTable(proc.stdout, listRows(entries))
   return STATUS.done
 }
 

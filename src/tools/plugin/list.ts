@@ -8,7 +8,7 @@ import type { Position, Problem } from '../../report/problem.ts'
 import type { Mask } from '../../report/secrets/redactor.ts'
 import { packageNameOf } from '../../system/folders.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
-import { type Cell, toned } from '../inspect/render/table.ts'
+import { type Cell, toned } from '../inspect/output.ts'
 
 export interface ListedEntry {
   id?: string

@@ -2,19 +2,17 @@ import { spawnSync } from 'node:child_process'
 import { chmodSync, existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { explain } from '../../../src/tools/inspect/answers.ts'
-import { renderDot, renderMermaid } from '../../../src/tools/inspect/render/diagram.ts'
-import { overviewRows } from '../../../src/tools/inspect/render/status.ts'
-import { tableFor, toned } from '../../../src/tools/inspect/render/table.ts'
-import { bestEntries, treeRows } from '../../../src/tools/inspect/render/tree.ts'
+import { explain } from '../../../src/tools/inspect/explain.ts'
+import { diagram } from '../../../src/tools/inspect/graph.ts'
+import { toned } from '../../../src/tools/inspect/output.ts'
+import { overviewRows } from '../../../src/tools/inspect/status.ts'
+import { bestEntries, treeRows } from '../../../src/tools/inspect/tree.ts'
 import { isolateProcessEnv } from '../../env/support.ts'
 import { runCli } from '../../support/cli.ts'
 import { writeFiles } from '../../support/scratch.ts'
-import { enterProject, fast, git, hasProgram, secretsIn, SHOP } from './support.ts'
+import { enterProject, fast, git, hasProgram, secretsIn, SHOP, tableText } from './support.ts'
 
 isolateProcessEnv()
-
-const plain = tableFor({}, {})
 
 describe('check', () => {
   it('passes a valid project, and lists what only --boot can check', async () => {
@@ -106,7 +104,7 @@ describe('status', () => {
   it('describes a detached head, a failed boot, a wrong version and a running app', async () => {
     enterProject({ 'cordis.yml': '[]' })
     const tier = (value) => ({ status: 'resolved', value })
-    const text = plain(
+    const text = tableText(
       overviewRows({
         ...(await fast()),
         git: tier({ commit: 'abcdef0123', dirty: false }),
@@ -128,11 +126,13 @@ describe('status', () => {
       variables: [],
       summary: { total: 1, configured: ['A'], defaulted: [] },
     })
-    expect(plain(overviewRows({ ...(await fast()), environment }))).toContain(
+    expect(tableText(overviewRows({ ...(await fast()), environment }))).toContain(
       '1: 1 configured, 0 defaulted\n',
     )
     expect(
-      plain(overviewRows({ ...(await fast()), lastBoot: tier({ ok: true, ms: 7, at: 'noon' }) })),
+      tableText(
+        overviewRows({ ...(await fast()), lastBoot: tier({ ok: true, ms: 7, at: 'noon' }) }),
+      ),
     ).toContain('ok in 7 ms, at noon')
     expect(text).toMatch(
       /detached at abcdef0, clean[^]*node 20.0.0 \(not >=22\), cordis not found[^]*failed in 7 ms[^]*ready at http:\/\/127.0.0.1:1, process 9/,
@@ -141,16 +141,18 @@ describe('status', () => {
 })
 
 describe('a table', () => {
-  it('is coloured only on a terminal, and not with NO_COLOR or TERM=dumb', () => {
-    const rows = [[toned('red', 'a'), 'b']]
-    expect(tableFor({ isTTY: true }, {})(rows)).toBe('\x1b[31ma\x1b[39m  b\n')
-    expect(tableFor({ isTTY: true }, { NO_COLOR: '1' })(rows)).toBe('a  b\n')
-    expect(tableFor({ isTTY: true }, { TERM: 'dumb' })(rows)).toBe('a  b\n')
+  it.each([
+    [{}, '\x1b[31ma\x1b[39m  b\n'],
+    [{ NO_COLOR: '1' }, 'a  b\n'],
+    [{ TERM: 'dumb' }, 'a  b\n'],
+  ])('is coloured on a terminal, unless the variables %j say no', (variables, text) => {
+    Object.assign(process.env, { NO_COLOR: '', TERM: 'xterm' }, variables)
+    expect(tableText([[toned('red', 'a'), 'b']], true)).toBe(text)
   })
 
   it('counts wide letters twice and combining marks not at all', () => {
     expect(
-      plain([
+      tableText([
         ['商店', '1'],
         ['e\u0301', '2'],
       ]),
@@ -232,18 +234,18 @@ describe('graph', () => {
   ]
 
   it('marks the slowest entry that is not a group', () => {
-    expect(plain(treeRows(timed))).toBe(`\
+    expect(tableText(treeRows(timed))).toBe(`\
 ├─ group     active   90 ms
 │  ├─ quick  active   1 ms             provides db
 │  └─ slow   active   80 ms (slowest)  injects db
 ├─ bad       failed (start-failed)
 └─ late      waiting  2 ms
 `)
-    expect(renderMermaid('a', timed)).toMatch(
-      /e2\["slow<br>active, 80 ms, slowest"\][^]*e1 -->\|provides\| s0[^]*s0 -->\|injected\| e2[^]*style e3/,
+    expect(diagram('mermaid', 'a', timed)).toMatch(
+      /e1 -->\|provides\| s0[^]*e2\["slow<br>active, 80 ms, slowest"\][^]*s0 -->\|injected\| e2[^]*style e3/,
     )
-    expect(renderDot('a', timed)).toMatch(
-      /e2 \[label="slow\\nactive, 80 ms, slowest", shape=box, color=[^]*e0 -> e1 \[style=dotted/,
+    expect(diagram('dot', 'a', timed)).toMatch(
+      /e2 \[label="slow\\nactive, 80 ms, slowest", shape=box, color=[^]*e0 -> e2 \[style=dotted/,
     )
   })
 
@@ -267,9 +269,9 @@ describe('graph', () => {
   })
 
   it('escapes Mermaid, Markdown and HTML syntax in a Mermaid label', () => {
-    const labels = [...renderMermaid('a', oddEntries).matchAll(/^ {2}s\d\(\["(.*)"\]\)$/gm)].map(
-      ([, label]) => label,
-    )
+    const labels = [
+      ...diagram('mermaid', 'a', oddEntries).matchAll(/^ {2}s\d\(\["(.*)"\]\)$/gm),
+    ].map(([, label]) => label)
     expect(labels.join('')).not.toContain('direction')
     expect(labels.join('').replace(/#\d+;/g, '')).toMatch(/^[a-zA-Z\d ,./商店]+$/)
     expect(
@@ -281,7 +283,7 @@ describe('graph', () => {
     'escapes unusual names so that Graphviz draws them literally',
     () => {
       const { stdout, stderr } = spawnSync('dot', ['-Tjson'], {
-        input: renderDot('a', oddEntries),
+        input: diagram('dot', 'a', oddEntries),
         encoding: 'utf8',
       })
       const drawn = JSON.parse(stdout)

@@ -1,10 +1,8 @@
 import { describe, expect, it, vi } from 'vitest'
-import { renderBanner } from '../../../src/tools/inspect/render/status.ts'
-import { isExportable } from '../../../src/tools/inspect/shell/names.ts'
-import { renderScript } from '../../../src/tools/inspect/shell/syntax.ts'
+import { isExportable } from '../../../src/tools/inspect/shell-names.ts'
 import * as apps from '../../../src/tools/inspect/tiers/app.ts'
 import { isolateProcessEnv } from '../../env/support.ts'
-import { runCli } from '../../support/cli.ts'
+import { runCli, startCli } from '../../support/cli.ts'
 import { writeFiles } from '../../support/scratch.ts'
 import { enterProject, fast, full, git, secretsIn, SHOP } from './support.ts'
 
@@ -124,19 +122,13 @@ describe('enter', () => {
     expect((await enter()).stderr).toContain('1 entry, last boot failed')
   })
 
-  it('quotes for each shell', () => {
-    const script = {
-      unset: ['OLD'],
-      exports: new Map([
-        ['A', "''a\\$b"],
-        ['B', ''],
-      ]),
-      watch: [],
-    }
-    expect(renderScript('zsh', script)).toBe("unset OLD;\nexport A=\\'\\''a\\$b';\nexport B='';\n")
-    expect(renderScript('fish', script)).toBe(
-      "set -e -g OLD;\nset -gx A '\\'\\'a\\\\$b';\nset -gx B '';\n",
-    )
+  it.each([
+    ['zsh', "unset OLD;\nexport A=\\'\\''a\\$b';\nexport B='';\n"],
+    ['fish', "set -e -g OLD;\nset -gx A '\\'\\'a\\\\$b';\nset -gx B '';\n"],
+  ])('quotes for %s', async (shell, script) => {
+    enterProject({ 'cordis.yml': '[]' })
+    Object.assign(process.env, exportsOf(await enter('bash', '--env', 'OLD=1')))
+    expect((await enter(shell, '--env', "A=''a\\$b", '--env', 'B=')).stdout).toContain(script)
   })
 
   it.each([
@@ -147,13 +139,11 @@ describe('enter', () => {
     ['off', true, {}, 0],
     ['full', true, { CI: '1' }, 0],
   ])('gives the %s banner (terminal: %s, %j) %i lines', async (wanted, isTTY, env, lines) => {
-    enterProject(SHOP)
-    const banner = renderBanner(
-      { ...(await fast()), git: { status: 'resolved', value: { branch: 'main', dirty: false } } },
-      wanted,
-      { isTTY },
-      env,
-    )
+    enterProject({ ...SHOP, '.env': 'API_TOKEN=token-value', '.env.local': '' })
+    Object.assign(process.env, { CORDIS_BANNER: wanted }, env)
+    const { proc, exited } = startCli('enter', '--shell', 'bash')
+    proc.stderr.isTTY = isTTY
+    const { stderr: banner } = await exited
     expect(banner.split('\n').length - 1).toBe(lines)
     expect(secretsIn(banner)).toEqual([])
   })

@@ -13,8 +13,7 @@ import { readSettings } from '../../../src/env/settings.ts'
 import { loadEnv } from '../../../src/load-env.ts'
 import { Redactor } from '../../../src/report/secrets/redactor.ts'
 import inspect from '../../../src/tools/inspect/index.ts'
-import { isOwnHost, listen, urlOf } from '../../../src/tools/inspect/serve/http.ts'
-import { batched } from '../../../src/tools/inspect/serve/routes.ts'
+import { batched, isOwnHost, listen, urlOf } from '../../../src/tools/inspect/serve/http.ts'
 import { probe } from '../../../src/tools/inspect/tiers/app.ts'
 import { isolateProcessEnv } from '../../env/support.ts'
 import { writeFiles } from '../../support/scratch.ts'
@@ -295,7 +294,6 @@ describe('the HTTP server', () => {
     ['/works', { method: 'POST' }, 405, /read-only/],
     ['/works', { headers: { 'content-length': 2 }, body: '{}' }, 413, /limit of 0 bytes/],
     ['/works', { headers: { padding: 'x'.repeat(17_000) } }, 431, /limit of 16 KiB/],
-    ['/work', {}, 404, /did you mean/],
     ['/constructor', {}, 404, /there are \/works/],
     ['/throws', {}, 500, /no disk/],
   ])('answers %s %#', async (path, options, status, body) => {

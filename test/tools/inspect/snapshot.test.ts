@@ -2,6 +2,7 @@ import { execFileSync, spawn } from 'node:child_process'
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it, onTestFinished } from 'vitest'
+import { createApp } from '../../../src/app/app.ts'
 import { stampOf } from '../../../src/system/state.ts'
 import { Cache } from '../../../src/tools/inspect/cache.ts'
 import { isolateProcessEnv } from '../../env/support.ts'
@@ -311,12 +312,13 @@ describe('the cache', () => {
 
   it('misses if an input changed during the read, but not if stat fails on one', () => {
     const dir = scratch({ input: '' })
+    const app = createApp({ name: 'shop' })
     const tier = { status: 'resolved', source: { constant: '' }, value: 1 } as const
-    new Cache({}, dir, 0).write('plugins', tier, [join(dir, 'input')])
+    new Cache(app, dir, 0).write('plugins', tier, [join(dir, 'input')])
     symlinkSync('loop', join(dir, 'loop'))
-    new Cache({}, dir, Infinity).write('config', tier, [join(dir, 'input'), join(dir, 'loop')])
-    expect(new Cache({}, dir).read('plugins').status).toBe('unavailable')
-    expect(new Cache({}, dir).read('config').status).toBe('cached')
+    new Cache(app, dir, Infinity).write('config', tier, [join(dir, 'input'), join(dir, 'loop')])
+    expect(new Cache(app, dir).read('plugins').status).toBe('unavailable')
+    expect(new Cache(app, dir).read('config').status).toBe('cached')
   })
 })
 

@@ -5,9 +5,9 @@ import { join } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
 import { createApp } from '../../../src/app/app.ts'
 import { uninstallFailLoud } from '../../../src/fail-loud.ts'
-import { findInWorker } from '../../../src/tools/inspect/full.ts'
 import { takeSnapshot } from '../../../src/tools/inspect/index.ts'
-import { snapshotOf } from '../../../src/tools/inspect/resolve.ts'
+import { printTable } from '../../../src/tools/inspect/output.ts'
+import { findInWorker, snapshotOf } from '../../../src/tools/inspect/resolve.ts'
 import { serveJob } from '../../../src/tools/worker/serve.ts'
 import * as spawning from '../../../src/tools/worker/spawn.ts'
 import { QUICK } from '../../support/app.ts'
@@ -85,6 +85,13 @@ export const codesOf = ({ problems }) => problems.map(({ code }) => code)
 export const secretsIn = (value) =>
   SECRETS.filter((secret) => JSON.stringify(value).includes(secret))
 export const hasProgram = (name) => !spawnSync(name, ['--version'], { input: '' }).error
+
+/** The rows as a table prints them. */
+export function tableText(rows, isTTY = false) {
+  let text
+  printTable({ isTTY, write: (written) => (text = written) }, rows)
+  return text
+}
 
 /** A full resolution whose worker runs in this process, where coverage sees it. */
 export function startJob({

@@ -1,12 +1,11 @@
 import { expect, it } from 'vitest'
 import { recordsOf } from '../../../src/boot/handle.ts'
-import { tableFor } from '../../../src/tools/inspect/render/table.ts'
-import { treeRows } from '../../../src/tools/inspect/render/tree.ts'
+import { treeRows } from '../../../src/tools/inspect/tree.ts'
 import { bootApp, project } from '../../support/app.ts'
 import { runCli } from '../../support/cli.ts'
+import { tableText } from './support.ts'
 
-const draw = (entries, isTTY = true) =>
-  tableFor({ isTTY }, { NO_COLOR: '1' })(treeRows(entries, isTTY))
+const draw = (entries, isTerminal = true) => tableText(treeRows(entries, isTerminal))
 const timed = (specifier, [beganMs, importMs, waitMs, startMs], more = {}) => ({
   specifier,
   state: 'active',

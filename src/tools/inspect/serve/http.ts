@@ -1,26 +1,55 @@
 import type { IncomingMessage, Server } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { describeCause } from '../../../report/cause.ts'
+import type { ProblemCode } from '../../../report/codes.ts'
 import { problem, type Problem } from '../../../report/problem.ts'
 import type { Redactor } from '../../../report/secrets/redactor.ts'
-import { didYouMean } from '../../../report/suggest.ts'
+import { explain } from '../explain.ts'
+import type { Snapshot } from '../snapshot.ts'
 import { isLoopback } from '../tiers/app.ts'
-import { refusal, type Reply, type Routes } from './routes.ts'
 
 /** The request line and the headers. No route takes a body. */
 const MAX_REQUEST_BYTES = 16 << 10
-const REQUEST_MS = 10_000
+const LIMITS = { maxHeaderSize: MAX_REQUEST_BYTES, headersTimeout: 10_000, requestTimeout: 10_000 }
 const HEADERS = {
   'content-type': 'application/json; charset=utf-8',
   'cache-control': 'no-store',
   'x-content-type-options': 'nosniff',
+  allow: 'GET, HEAD',
+  // One request for each connection, so that no idle socket keeps a stopping app alive.
+  connection: 'close',
 }
 const WILDCARDS: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' }
 
-export interface Listening {
-  url: string
-  server: Server
-  close(): void
+interface Reply {
+  status: number
+  body: unknown
+}
+
+export type Routes = Record<string, (query: URLSearchParams) => Reply | Promise<Reply>>
+
+export function snapshotRoutes(take: () => Promise<Snapshot>): Routes {
+  return {
+    '/api/v1/environment': async () => ({ status: 200, body: await take() }),
+    '/api/v1/environment/explain': async (query) => {
+      const answer = explain(await take(), query.get('name') ?? undefined)
+      if ('code' in answer) return refusal(404, answer.code, answer.message, answer.hint)
+      return { status: 200, body: answer }
+    },
+  }
+}
+
+/** Runs `work` once at a time. Callers that arrive during a run share the next one. */
+export function batched<T>(work: () => Promise<T>): () => Promise<T> {
+  let running: Promise<unknown> = Promise.resolve()
+  let next: Promise<T> | undefined
+  return () =>
+    (next ??= running.then(() => {
+      next = undefined
+      const result = work()
+      running = result.catch(() => {})
+      return result
+    }))
 }
 
 /** Serves `routes`, read-only. Resolves once it can answer, or with the reason why it cannot. */
@@ -29,33 +58,21 @@ export async function listen(
   port: number,
   chosenHost: string,
   redactor: Redactor,
-): Promise<Listening | Problem> {
+): Promise<{ url: string; server: Server; close: () => void } | Problem> {
   const host = chosenHost.trim().replace(/^\[(.*)\]$/, '$1')
-  const limits = {
-    maxHeaderSize: MAX_REQUEST_BYTES,
-    headersTimeout: REQUEST_MS,
-    requestTimeout: REQUEST_MS,
-  }
-  const server = process.getBuiltinModule('node:http').createServer(limits, (request, response) => {
-    const reply = replyTo(request, routes, host).catch((error: unknown) => {
+  const server = process.getBuiltinModule('node:http').createServer(LIMITS)
+  server.on('request', async (request, response) => {
+    const { status, body } = await replyTo(request, routes, host).catch((error: unknown) => {
       const message = redactor.mask(`the project could not be read: ${describeCause(error)}`)
       return refusal(500, 'inspect-failed', message)
     })
-    void reply.then(({ status, body }) => {
-      // One request for each connection, so that no idle socket keeps a stopping app alive.
-      response
-        .writeHead(status, { ...HEADERS, allow: 'GET, HEAD', connection: 'close' })
-        .end(`${JSON.stringify(body)}\n`)
-    })
+    response.writeHead(status, HEADERS).end(`${JSON.stringify(body)}\n`)
   })
   server.on('clientError', (error: NodeJS.ErrnoException, socket) => {
+    const tooLarge = `the request passes the limit of ${MAX_REQUEST_BYTES >> 10} KiB`
     const { status, body } =
       error.code === 'HPE_HEADER_OVERFLOW'
-        ? refusal(
-            431,
-            'http-limit',
-            `the request passes the limit of ${MAX_REQUEST_BYTES >> 10} KiB`,
-          )
+        ? refusal(431, 'http-limit', tooLarge)
         : refusal(400, 'http-refused', 'the HTTP request is incomplete or malformed')
     const head = `HTTP/1.1 ${status} Refused\r\ncontent-type: application/json\r\nconnection: close`
     socket.end(`${head}\r\n\r\n${JSON.stringify(body)}\n`, () => socket.destroy())
@@ -93,11 +110,13 @@ async function replyTo(
   }
   const [, path, query] = /^([^?]*)(.*)$/s.exec(url!)!
   const paths = Object.keys(routes)
-  if (!paths.includes(path!)) {
-    const hint = didYouMean(path!, paths) ?? `there are ${paths.join(', ')}`
-    return refusal(404, 'http-refused', 'no such route', hint)
-  }
+  if (!paths.includes(path!))
+    return refusal(404, 'http-refused', 'no such route', `there are ${paths.join(', ')}`)
   return routes[path!]!(new URLSearchParams(query))
+}
+
+function refusal(status: number, code: ProblemCode, message: string, hint?: string): Reply {
+  return { status, body: { error: { code, message, hint } } }
 }
 
 /** Guards against DNS rebinding, where a web page sends its own host name. An IP address is safe. */

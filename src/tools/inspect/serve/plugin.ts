@@ -1,14 +1,30 @@
+// `cordis:inspect`: a running app describes itself. It reads its tree and cheap files, and runs no
+// project code.
+
+import { dirname } from 'node:path'
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Context } from 'cordis'
-import { createApp } from '../../../app/app.ts'
+import { type App, createApp } from '../../../app/app.ts'
 import { TRIAL_BOOT } from '../../../app/launcher.ts'
 import { handleOf, recordsOf } from '../../../boot/handle.ts'
+import { findProblems, readinessOf, waitingFor } from '../../../diagnose/verdicts.ts'
+import { describeDeclarations } from '../../../env/declarations/describe.ts'
+import { type EnvLayer, recordOf } from '../../../env/layers/layers.ts'
+import { resolveEnv } from '../../../env/layers/resolve.ts'
+import { stateRoot } from '../../../env/loaded.ts'
 import { envState } from '../../../env/state.ts'
 import { describeCause } from '../../../report/cause.ts'
-import { redactorOf } from '../../../report/secrets/redactor.ts'
-import { type Lease, publishLease } from '../tiers/app.ts'
-import { listen, portOf } from './http.ts'
-import { healthRoutes, liveRoutes, startedEnv } from './live.ts'
+import { isSecretName } from '../../../report/secrets/names.ts'
+import { maskProblems, redactorOf } from '../../../report/secrets/redactor.ts'
+import { stateFolder } from '../../../system/folders.ts'
+import { Cache } from '../cache.ts'
+import { type Findings, snapshotOf } from '../resolve.ts'
+import { resolved, type RunningApp } from '../snapshot.ts'
+import { APP_ROUTE, type Lease, publishLease } from '../tiers/app.ts'
+import { cachedDeclarations, declarationsTier } from '../tiers/declarations.ts'
+import { entryDescriber } from '../tiers/entries.ts'
+import { type KnownEnv, maskerOf } from '../tiers/environment.ts'
+import { batched, listen, portOf, type Routes, snapshotRoutes } from './http.ts'
 
 interface Options {
   port: number
@@ -82,4 +98,77 @@ async function apply(ctx: Context, { port, routes }: Options): Promise<void> {
       `"status" and "enter" will not find ${lease.url}, since no lease was written: ${describeCause(cause)}`,
     )
   }
+}
+
+function liveRoutes(root: Context, app: App, known: KnownEnv, lease: () => Lease): Routes {
+  const handle = handleOf(root)
+  const entriesOf = entryDescriber(maskerOf(known))
+
+  function runningApp(): RunningApp {
+    const records = recordsOf(root)
+    const state = readinessOf(records, handle?.phase ?? 'up')
+    return { ...lease(), state, entries: entriesOf(records) }
+  }
+
+  function find(): Findings {
+    const problems = handle?.problems() ?? findProblems(recordsOf(root))
+    const running = resolved({ constant: 'this process' }, runningApp())
+    return { ...known, app: running, treeProblems: maskProblems(problems, redactorOf(root)) }
+  }
+
+  return {
+    ...snapshotRoutes(batched(() => snapshotOf(app, find))),
+    [APP_ROUTE]: () => ({ status: 200, body: runningApp() }),
+    ...healthRoutes(root),
+  }
+}
+
+function healthRoutes(root: Context): Routes {
+  return {
+    '/healthz': () => ({ status: 200, body: { state: 'alive' } }),
+    '/readyz': () => {
+      const records = recordsOf(root)
+      const state = readinessOf(records, handleOf(root)?.phase ?? 'up')
+      if (state !== 'starting') return { status: state === 'ready' ? 200 : 503, body: { state } }
+      const mask = redactorOf(root).masker()
+      const awaited = waitingFor(records).map((one) => mask(one))
+      return { status: 503, body: { state, waitingFor: awaited } }
+    },
+  }
+}
+
+/** The environment that this process really loaded. It reads no file of the project's. */
+function startedEnv(app: App): KnownEnv {
+  const { env: layered, declarations: declared } = envState.loaded ?? {}
+  const loaded = layered ?? singleFileEnv(app)
+  // `loadEnv` may not have been given the config, so only the root of its state folder counts.
+  const root = layered ? dirname(layered.stateDir) : stateRoot(loaded, process.cwd(), app.launch)
+  const stateDir = stateFolder(root, app.config)
+  if (declared) {
+    const described = describeDeclarations(declared)
+    const env = { ...layered!, stateDir }
+    return { env, declarations: declarationsTier(app, described), described }
+  }
+
+  // The app was started without its declarations, but what they call secret must stay hidden.
+  const declarations = cachedDeclarations(app, new Cache(app, stateDir))
+  const fields = declarations.value?.variables ?? []
+  const configured = fields.map(({ name }) => name).filter((name) => loaded.values[name])
+  const summary = { configured, defaulted: [], total: fields.length }
+  const secrets = [...loaded.secrets, ...fields.filter((one) => one.secret).map(({ name }) => name)]
+  return { env: { ...loaded, stateDir, secrets, declared: { values: {}, summary } }, declarations }
+}
+
+/** After the one-file `loadEnv`, or none. The earliest file wins, and nothing is expanded. */
+function singleFileEnv({ launch }: App): Omit<KnownEnv['env'], 'declared' | 'stateDir'> {
+  const files = [...envState.singleFiles]
+    .reverse()
+    .map(([file, assignments]): EnvLayer => ({
+      name: 'project',
+      file,
+      values: recordOf([...assignments].map(([name, { value, line }]) => [name, { value, line }])),
+    }))
+  const env = resolveEnv([...files, { name: 'launch', values: launch }])
+  const secrets = Object.keys(env.values).filter((name) => isSecretName(name, env.values[name]))
+  return { ...env, mode: undefined, files: [...envState.singleFiles.keys()], secrets }
 }

@@ -4,7 +4,7 @@ import { placeOf, positionOf } from '../../../config/place.ts'
 import type { Problem } from '../../../report/problem.ts'
 import type { Mask } from '../../../report/secrets/redactor.ts'
 import { isPresent } from '../../../system/folders.ts'
-import { type Cache, outlineKey } from '../cache.ts'
+import type { Cache } from '../cache.ts'
 import { type Entry, resolved, type Snapshot, unavailable } from '../snapshot.ts'
 
 export function configTier(
@@ -35,6 +35,6 @@ export function configTier(
     },
   )
   // A problem may quote the file, so a config that has one is read again each time.
-  if (problems.length === 0) cache.write('config', config, [...documents.keys()], outlineKey(app))
+  if (problems.length === 0) cache.write('config', config, [...documents.keys()])
   return { config, problems }
 }

@@ -6,7 +6,7 @@ import {
 } from '../../../env/declarations/describe.ts'
 import type { Field } from '../../../env/declarations/field.ts'
 import { isSecretName } from '../../../report/secrets/names.ts'
-import { type Cache, declarationsKey } from '../cache.ts'
+import type { Cache } from '../cache.ts'
 import { type Declarations, resolved, type Tier } from '../snapshot.ts'
 
 /** It has no defaults and no descriptions, since it goes into the cache. */
@@ -24,7 +24,7 @@ export function declarationsTier(
 }
 
 export function cachedDeclarations(app: App, cache: Cache): Tier<Declarations> {
-  if (declaringFilesOf(app).length > 0) return cache.read('declarations', declarationsKey(app))
+  if (declaringFilesOf(app).length > 0) return cache.read('declarations')
   return declarationsTier(app, describeDeclarations(app.declarations))
 }
 

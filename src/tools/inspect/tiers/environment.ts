@@ -1,6 +1,6 @@
 import type { DescribedDeclarations } from '../../../env/declarations/describe.ts'
 import { FLAG_TYPE } from '../../../env/declarations/value-types.ts'
-import type { EnvOrigin, EnvVariable } from '../../../env/layers/layers.ts'
+import type { EnvOrigin, EnvVariable, ResolvedEnv } from '../../../env/layers/layers.ts'
 import { type LoadedEnv, secretsOf } from '../../../env/loaded.ts'
 import { checksumVariables, isComputedName, SETTING_TYPES } from '../../../env/settings.ts'
 import { envState } from '../../../env/state.ts'
@@ -17,7 +17,7 @@ import {
 
 const UNSET_CODES: Problem['code'][] = ['env-reference-unset', 'env-reference-required']
 
-type EnvFacts = 'variables' | 'problems' | 'mode' | 'files' | 'declared' | 'stateDir' | 'secrets'
+type EnvFacts = keyof ResolvedEnv | 'mode' | 'files' | 'declared' | 'stateDir' | 'secrets'
 
 /** An environment, unmasked, with how much was known of its declarations. */
 export interface KnownEnv {

@@ -1,7 +1,14 @@
-// A JSON Schema (draft 7) for a project's config and patch files, for editors.
+// Prints the declared variables, or a JSON Schema (draft 7) of the config and patch files, for editors.
 
-import { type ComposedEntry, flattenComposed } from '../../../config/composed.ts'
-import { GROUP_NAMES, INCLUDE_NAMES, isMap } from '../../../config/entry.ts'
+import { declarationsOf, type Invocation } from '../../app/invocation.ts'
+import { guardStdout } from '../../app/stdout-guard.ts'
+import { STATUS } from '../../boot/exit.ts'
+import { type ComposedEntry, flattenComposed } from '../../config/composed.ts'
+import { GROUP_NAMES, INCLUDE_NAMES, isMap } from '../../config/entry.ts'
+import { type DeclarationFormat, renderDeclarations } from '../../env/declarations/render.ts'
+import { problem } from '../../report/problem.ts'
+import { printJson } from './output.ts'
+import { describeApp, findForTool } from './resolve.ts'
 
 type Schema = Record<string, unknown>
 
@@ -46,7 +53,33 @@ const INSPECT = {
   additionalProperties: false,
 }
 
-export function renderConfigSchema(tree: readonly ComposedEntry[]): Schema {
+export async function run(invocation: Invocation): Promise<number> {
+  const { args, app, proc, exit } = invocation
+  const { format = 'json-schema' } = args.flags
+  if (format === 'config') {
+    // The schema helps to fix a config, so it is printed whatever problems there are.
+    const found = await findForTool(invocation, { withTree: true })
+    const { problems } = await describeApp(app, found)
+    exit.reporter.problems(problems.map((one) => ({ ...one, severity: 'warning' })))
+    printJson(proc.stdout, configSchema(found.tree ?? []))
+    return STATUS.done
+  }
+  // What the declarations print must not end up in the output.
+  const stdout = guardStdout(exit, proc)
+  const declarations = await declarationsOf(app, exit)
+  if (!declarations) {
+    const missing = problem('env-declarations-missing', {
+      message: 'does not exist',
+      hint: 'create it, with "export default defineEnv({ … })"',
+      position: { file: app.declarationFiles[0]! },
+    })
+    throw exit.reporter.error([missing])
+  }
+  stdout.write(renderDeclarations(declarations, format as DeclarationFormat))
+  return STATUS.done
+}
+
+function configSchema(tree: readonly ComposedEntry[]): Schema {
   const entries = flattenComposed(tree)
   const definitions: Record<string, unknown> = { expression: EXPRESSION }
   const rules: Schema[] = [

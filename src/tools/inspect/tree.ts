@@ -1,8 +1,8 @@
 // The entries as a tree, with their states, services and times.
 
-import type { EntryState } from '../../../diagnose/records/record.ts'
-import type { Entry, Snapshot } from '../snapshot.ts'
-import { type Cell, type Tone, toned } from './table.ts'
+import type { EntryState } from '../../diagnose/records/record.ts'
+import { type Cell, type Tone, toned } from './output.ts'
+import type { Entry, Snapshot } from './snapshot.ts'
 
 const TONES: Partial<Record<EntryState, Tone>> = {
   active: 'green',
