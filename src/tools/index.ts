@@ -1,14 +1,10 @@
 // The one way from a bin into `tools/`. The code of each tool is imported only when it is run.
 
-import { writeFileSync } from 'node:fs'
-import type { AppCode } from '../app/app.ts'
 import { CONFIG_FLAG, type Flag } from '../app/flags.ts'
 import type { Invocation } from '../app/invocation.ts'
 import { type ProcessOptions, takesConfig, type ToolName } from '../app/options.ts'
-import { WORKER_MARK } from '../fail-loud.ts'
 import type { ChildEnv, ChildEnvOptions, ChildEnvReaders } from './supervisor/child-env.ts'
 import type { SuperviseOptions } from './supervisor/supervised-app.ts'
-import { ANSWER_FD } from './worker/protocol.ts'
 
 export type { ChildEnv, ChildEnvOptions, ChildEnvReaders, SuperviseOptions }
 
@@ -135,18 +131,6 @@ export function toolsOf({ tools, commands = {} }: ProcessOptions): Map<string, T
       chosen.set(name, { ...tool, usage: `${name} ${args}`.trim() })
   }
   return chosen
-}
-
-/** A tool runs the bin again as its worker, since only the bin has its builtins and its patches. */
-export function isWorker(): boolean {
-  return Boolean(process.env[WORKER_MARK])
-}
-
-/** Does the job that the tool sends, and ends the process. */
-export async function serveAsWorker(proc: NodeJS.Process, code: AppCode): Promise<void> {
-  delete process.env[WORKER_MARK]
-  const { serveJob } = await import('./worker/serve.ts')
-  await serveJob(proc, code, writeFileSync.bind(undefined, ANSWER_FD))
 }
 
 /**

@@ -52,7 +52,7 @@ it.each([[binPath('cordis-boot'), 'run'], ['own.mjs']])(
   async (...args) => {
     const { sources } = await loadedBy(...args)
     expect(sources).toContain('src/bin/command-line.ts')
-    // That file gives two constants, by which a bin knows that it is a worker.
+    // That file gives the constant by which a bin knows that it is supervised.
     const isTool = (file) =>
       file.startsWith('src/tools/') && !/\/(protocol|tools\/index)\.ts$/.test(file)
     expect(sources.filter(isTool)).toEqual([])

@@ -4,42 +4,27 @@
 import { spawn } from 'node:child_process'
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
-import type { AppCode } from '../../app/app.ts'
 import { inputsOf } from '../../diagnose/inputs.ts'
-import { recordOf } from '../../env/layers/layers.ts'
 import { WORKER_MARK } from '../../fail-loud.ts'
-import { describeCause } from '../../report/cause.ts'
-import { problem, type Problem, type ProblemDetails } from '../../report/problem.ts'
+import { describeCause, throwSite } from '../../report/cause.ts'
+import { problem, type ProblemDetails } from '../../report/problem.ts'
 import { maskProblem } from '../../report/secrets/redactor.ts'
+import { importRemedy } from '../../system/import-error.ts'
 import { ownFile } from '../../system/packages.ts'
 import { withoutDebugPort } from '../../system/processes.ts'
 import { parseJson } from '../../system/state.ts'
 import { DEADLINES, LONGEST_TIMER_MS } from '../../system/wait.ts'
-import { causeOfDeath } from './death.ts'
-import {
-  type Answer,
-  ANSWER_FD,
-  type Exiting,
-  type Job,
-  type Result,
-  type Step,
-  type WorkerMessage,
-} from './protocol.ts'
+import { type Answer, ANSWER_FD, type Job, withCode, type WorkerMessage } from './protocol.ts'
 
 /** Node flags that say what this process is to do, and not how it loads modules. */
 const OWN_FLAG =
   /^(?:-e|-p|-pe|-i|--(?:eval|print|interactive|input-type|watch|test|env-file)[\w-]*)(?:=|$)/
 /** The debugger is for the app, and never for a worker. */
 const DEBUG_FLAG = /^--(?:inspect|debug-port)/
+/** Node prints a fatal error as its place, a line of source, and then its message and stack. */
+const ERROR_LINE = /^(?:FATAL ERROR|\w*Error(?: \[\w+\])?): (.*)/
+const PLACE_LINE = /^(?:file:\/\/|\/|[A-Za-z]:\\).*:\d+$/
 
-/** JSON cannot hold these. A bin that has them runs as its own worker, and adds them again. */
-const NO_CODE: Record<keyof AppCode, undefined> = {
-  declarations: undefined,
-  builtins: undefined,
-  prepare: undefined,
-  patches: undefined,
-  commandPatches: undefined,
-}
 const DESCRIPTORS = { stdout: 1, stderr: 2 }
 /** Enough of its stderr for the stack of the error that a worker died of. */
 const KEPT_CHARACTERS = 32_000
@@ -66,22 +51,18 @@ export function nodeArguments(role: 'cordis-boot' | 'worker', bin?: readonly str
     if (word.startsWith('-')) isKept = !isDropped(word)
     return isKept
   })
-  if (bin) return [...flags, ...bin]
-  return [...flags, ownFile('dist', 'bins', `${role}.js`)]
+  return [...flags, ...(bin ?? [ownFile('dist', 'bins', `${role}.js`)])]
 }
 
 /** Runs one job in a new process. */
-export async function runWorker(job: Job, options: WorkerOptions = {}): Promise<Answer> {
-  try {
-    return await askNewProcess(job, options)
-  } catch (cause) {
-    // `spawn` throws for some causes, such as a variable that is too large, and emits for others.
-    const message = `the check failed: ${describeCause(cause)}`
-    return { failure: problem('check-cut-short', { message, position: { file: job.app.config } }) }
-  }
+export function runWorker(job: Job, options: WorkerOptions = {}): Promise<Answer> {
+  // `spawn` throws for some causes, such as a variable that is too large, and emits for others.
+  return askNewProcess(job, options).catch((cause: unknown) =>
+    cutShort(job, `the check failed: ${describeCause(cause)}`),
+  )
 }
 
-function askNewProcess(job: Job, { output, signal }: WorkerOptions): Promise<Answer> {
+async function askNewProcess(job: Job, { output, signal }: WorkerOptions): Promise<Answer> {
   const { app } = job
   const isBoot = job.kind === 'boot'
   const child = spawn(process.execPath, nodeArguments('worker', app.bin), {
@@ -98,60 +79,40 @@ function askNewProcess(job: Job, { output, signal }: WorkerOptions): Promise<Ans
     killSignal: isBoot ? 'SIGTERM' : 'SIGKILL',
   })
   let answer: Answer | undefined
-  let soFar: Result | undefined
-  let exiting: Exiting | undefined
+  let soFar: Answer['result']
   let stderr = ''
-  let doing: string
+  let doing = 'starting'
   let watchdog: NodeJS.Timeout | undefined
 
-  function cutShort(what: string, why?: Partial<ProblemDetails>): Answer {
-    const failure = problem('check-cut-short', {
-      ...why,
-      message: `${what} while ${doing}${why?.message ? `: ${why.message}` : ''}`,
-      position: why?.position ?? { file: app.config },
-    })
-    return { ...revive({ failure }), inputs: [...inputsOf([failure]), ...(exiting?.inputs ?? [])] }
-  }
-
-  function ended(status: number | null, killedBy: string | null): Answer {
-    const what = `the process ended with ${killedBy ?? `status ${status}`}`
-    if (exiting)
-      return cutShort(what, { ...exiting.exitCall, message: 'process.exit() was called' })
-    // Node aborts when it has no memory left. Any other signal came from outside, unannounced.
-    return cutShort(what, killedBy && killedBy !== 'SIGABRT' ? undefined : causeOfDeath(stderr))
-  }
-
-  function restartWatchdog(step: Step): void {
-    doing = step.doing
+  function restartWatchdog(ms: number): void {
     // After a boot the worker also has the tree to stop.
-    const grace =
-      app.deadlines.worker + (isBoot ? 2 * (app.settings.stopTimeout ?? app.deadlines.stop) : 0)
+    const stopMs = isBoot ? 2 * (app.settings.stopTimeout ?? app.deadlines.stop) : 0
+    const kill = (): void => {
+      const what = `project code blocked the process for over ${ms} ms while ${doing}`
+      answer ??= cutShort(job, what, { hint: 'look for a loop that never ends' })
+      child.kill('SIGKILL')
+    }
     clearTimeout(watchdog)
-    watchdog = setTimeout(
-      () => {
-        answer ??= cutShort(`project code blocked the process for over ${step.ms} ms`, {
-          hint: 'look for a loop that never ends',
-        })
-        child.kill('SIGKILL')
-      },
-      Math.min(step.ms + grace, LONGEST_TIMER_MS),
-    )
+    watchdog = setTimeout(kill, Math.min(ms + app.deadlines.worker + stopMs, LONGEST_TIMER_MS))
   }
 
-  restartWatchdog({ doing: 'starting', ms: Math.max(app.settings.timeout, DEADLINES.worker) })
+  restartWatchdog(Math.max(app.settings.timeout, DEADLINES.worker))
   // A worker that dies before it reads its job is reported when it closes.
-  child.stdin!.on('error', () => {}).end(JSON.stringify({ ...job, app: { ...app, ...NO_CODE } }))
+  child.stdin!.on('error', () => {}).end(JSON.stringify(withCode(job, {})))
   createInterface({ input: child.stdio[ANSWER_FD] as Readable }).on('line', (line) => {
     // A worker that is killed may leave half a line.
     const message = parseJson(line) as WorkerMessage | undefined
-    if (!message) return
-    if ('exitCall' in message) {
-      exiting = message
-    } else if ('step' in message) {
-      restartWatchdog(message.step)
-      soFar = message.result && revive(message).result
+    if (message?.result) {
+      soFar = message.result
+      // As in the worker, `constructor` and `__proto__` are names like any other.
+      for (const byName of [soFar.env.values, soFar.env.variables])
+        Object.setPrototypeOf(byName, null)
+    }
+    if (message?.step) {
+      doing = message.step.doing
+      restartWatchdog(message.step.ms)
     } else {
-      answer ??= { ...message, ...revive(message) }
+      answer ??= message
     }
   })
   child.stderr?.setEncoding('utf8').on('data', (text: string) => {
@@ -159,25 +120,39 @@ function askNewProcess(job: Job, { output, signal }: WorkerOptions): Promise<Ans
     if (output) process.stderr.write(text)
   })
   child.on('exit', () => setTimeout(() => child.stderr?.destroy(), STDERR_GRACE_MS).unref())
-  return new Promise((resolve) => {
-    child.on('error', (error) => (answer ??= cutShort(`the check failed (${error.message})`)))
-    child.on('close', (status, killedBy) => {
-      clearTimeout(watchdog)
-      resolve({ result: soFar, ...(answer ?? ended(status, killedBy)) })
-    })
+  child.on('error', ({ message }) => {
+    answer ??= cutShort(job, `the check failed (${message}) while ${doing}`)
   })
+  await new Promise((resolve) => child.on('close', resolve))
+  clearTimeout(watchdog)
+
+  const { exitCode, signalCode } = child
+  const what = `the process ended with ${signalCode ?? `status ${exitCode}`} while ${doing}`
+  // Node aborts when it has no memory left. Any other signal came from outside, unannounced.
+  const wasKilled = signalCode && signalCode !== 'SIGABRT'
+  answer ??= cutShort(job, what, wasKilled ? {} : causeOfDeath(stderr))
+  return { result: soFar, ...answer }
 }
 
-/** Restores what JSON has lost: records with no prototype, and causes that are not enumerable. */
-function revive({ result, failure }: Answer): Answer {
-  const hideCause = (one: Problem): Problem => maskProblem(one, (text) => text)
-  if (!result) return { failure: hideCause(failure!) }
-  const { values, variables, problems } = result.env
-  const env = {
-    ...result.env,
-    values: recordOf(Object.entries(values)),
-    variables: recordOf(Object.entries(variables)),
-    problems: problems.map(hideCause),
-  }
-  return { result: { ...result, env, problems: result.problems.map(hideCause) } }
+function cutShort(job: Job, what: string, why: Partial<ProblemDetails> = {}): Answer {
+  const message = why.message ? `${what}: ${why.message}` : what
+  const position = why.position ?? { file: job.app.config }
+  const failure = problem('check-cut-short', { ...why, message, position })
+  // The cause holds unmasked text from stderr, so it must not be enumerable.
+  return { failure: maskProblem(failure, (text) => text), inputs: inputsOf([failure]) }
+}
+
+/** Why a worker died, from the end of its stderr. */
+function causeOfDeath(stderr: string): ProblemDetails {
+  const lines = stderr.trim().split(/\r?\n/)
+  const at = lines.findLastIndex((line) => ERROR_LINE.test(line))
+  // With no error there, the last line has to do.
+  if (at < 0) return { message: lines.at(-1)! }
+  const place = lines.slice(Math.max(0, at - 5), at).filter((line) => PLACE_LINE.test(line))
+  const [, heading = ''] = ERROR_LINE.exec(lines[at]!)!
+  // A message that ends in a colon, as esbuild's does, goes on in the next line.
+  const cause = new Error(heading.endsWith(':') ? `${heading}\n${lines[at + 1] ?? ''}` : heading)
+  cause.stack = [...place, ...lines.slice(at)].join('\n')
+  const position = throwSite(cause)
+  return { message: describeCause(cause), position, cause, ...importRemedy(cause) }
 }

@@ -370,10 +370,11 @@ describe('the evaluated tree', () => {
 it('a worker says who ends it', async () => {
   enterWithPlugin('globalThis.endWorker(); export function apply() {}')
   const { proc, messages, done } = startJob()
-  globalThis.endWorker = () => proc.emit('exit')
+  globalThis.endWorker = () => proc.emit('exit', 3)
   await done.catch(() => {})
-  expect(messages.find(({ exitCall }) => exitCall).exitCall.position).toMatchObject({
-    line: expect.any(Number),
+  expect(messages.find(({ failure }) => failure).failure).toMatchObject({
+    message: expect.stringContaining('status 3 while importing the plugins'),
+    position: { line: expect.any(Number) },
   })
 })
 
