@@ -101,7 +101,12 @@ async function importFile(file: string, load: typeof importAfresh): Promise<Impo
   const { default: exported } = Object(await load(pathToFileURL(file).href))
   // Compiled to CommonJS, the default export sits one level down.
   const declarations = [exported, exported?.default].find((value) => value?.cordisEnv === 1)
-  if (declarations) return { declarations }
+  if (declarations) {
+    // Another version of this package may have made them, so they get this version's code.
+    const { defineEnv } = await import('../env/declarations/define.ts')
+    const { prefix, variables, checksums } = declarations
+    return { declarations: defineEnv({ prefix, variables, checksums }) }
+  }
   const hint = 'write "export default defineEnv({ … })"'
   const message = 'exports no declarations'
   return { problem: problem('env-declarations-invalid', { message, hint, position: { file } }) }

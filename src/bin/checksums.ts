@@ -6,7 +6,7 @@ import type { Exit } from '../boot/exit.ts'
 import type { BootHandle } from '../boot/handle.ts'
 import { identityOfFiber, usesChecksum } from '../diagnose/records/read.ts'
 import { type Failure, warnAbout } from '../diagnose/records/record.ts'
-import { storeChecksums } from '../env/checksums.ts'
+import { changedChecksums, storeChecksums } from '../env/checksums.ts'
 import type { LoadedEnv } from '../env/loaded.ts'
 import { isFatal } from '../report/problem.ts'
 import { nextTurn } from '../system/wait.ts'
@@ -24,7 +24,7 @@ export async function storeChecksumsAfterWork(
   exit: Exit,
 ): Promise<void> {
   const { tracker } = handle.parts
-  let isPending = env.checksums.some(({ changed }) => changed)
+  let isPending = changedChecksums(env).length > 0
   if (!isPending) return
   const storeOrWarn = (): void => {
     if (!isPending) return

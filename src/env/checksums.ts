@@ -1,74 +1,41 @@
-import { readFileSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+// The checksums of the last good boot, and the variables that compare today's with them.
+
+import { join } from 'node:path'
 import { describeCause } from '../report/cause.ts'
 import { problem, type Problem } from '../report/problem.ts'
 import { parseJson, readStateFile, writeFileAtomically } from '../system/state.ts'
-import type { EnvDeclarations } from './declarations/define.ts'
+import type { LoadedEnv } from './loaded.ts'
 import { checksumVariables } from './settings.ts'
 
 const FORMAT_VERSION = 1
 
-export interface Checksum {
-  name: string
-  value: string
-  changed: boolean
+type Owner = Pick<LoadedEnv, 'stateDir' | 'mode' | 'checksums'>
+
+/** The names of those that differ from what is stored now. */
+export function changedChecksums(owner: Owner): string[] {
+  return Object.keys(owner.checksums).filter((name) => {
+    // A file that is missing, damaged or of another version counts as no stored value.
+    const { version, checksums } = Object(parseJson(readStateFile(fileOf(owner))))
+    return version !== FORMAT_VERSION || checksums?.[name] !== owner.checksums[name]
+  })
 }
 
-interface ChecksumOwner {
-  stateDir: string
-  mode: string | undefined
-  checksums: readonly Checksum[]
-}
-
-/** Each mode has its own file, since a step that ran in development has not run in production. */
-export function checksumFile(stateDir: string, mode: string | undefined): string {
-  return join(stateDir, mode === undefined ? 'checksums.json' : `checksums.${mode}.json`)
-}
-
-/** Globs start from the folder `base`. The values are compared with those in the file `storedIn`. */
-export function computeChecksums(
-  declarations: EnvDeclarations | undefined,
-  base: string,
-  storedIn: string,
-): { checksums: Checksum[]; problems: Problem[] } {
-  const checksums: Checksum[] = []
-  const problems: Problem[] = []
-  for (const [name, globs] of Object.entries(declarations?.checksums ?? {})) {
-    try {
-      const files = declarations!.findFiles(globs, base)
-      if (files.length === 0) {
-        const message = `checksum "${name}" matches no file: ${globs.join(', ')}`
-        const hint = `its globs start from ${base}`
-        problems.push(problem('env-checksum-empty', { message, hint }))
-      }
-      const value = hashFiles(files, base)
-      checksums.push({ name, value, changed: readStored(storedIn)[name] !== value })
-    } catch (cause) {
-      const message = `checksum "${name}" failed: ${describeCause(cause)}`
-      problems.push(problem('env-checksum-failed', { message, cause }))
-    }
-  }
-  return { checksums, problems }
-}
-
-export function checksumValues(checksums: readonly Checksum[]): Record<string, string> {
+export function checksumValues(owner: Owner): Record<string, string> {
+  const changed = changedChecksums(owner)
   const values: Record<string, string> = {}
-  for (const { name, value, changed } of checksums) {
+  for (const [name, value] of Object.entries(owner.checksums)) {
     const [valueName, changedName] = checksumVariables(name)
     values[valueName] = value
-    values[changedName] = String(changed)
+    values[changedName] = String(changed.includes(name))
   }
   return values
 }
 
 /** Call it only after a boot that succeeded. A failure is given as a warning. */
-export function storeChecksums({ stateDir, mode, checksums }: ChecksumOwner): Problem[] {
-  if (!checksums.some(({ changed }) => changed)) return []
-  const file = checksumFile(stateDir, mode)
-  const stored = {
-    version: FORMAT_VERSION,
-    checksums: Object.fromEntries(checksums.map(({ name, value }) => [name, value])),
-  }
+export function storeChecksums(owner: Owner): Problem[] {
+  if (changedChecksums(owner).length === 0) return []
+  const file = fileOf(owner)
+  const stored = { version: FORMAT_VERSION, checksums: owner.checksums }
   try {
     writeFileAtomically(file, `${JSON.stringify(stored, undefined, 2)}\n`)
     return []
@@ -79,24 +46,7 @@ export function storeChecksums({ stateDir, mode, checksums }: ChecksumOwner): Pr
   }
 }
 
-/** The same checksums, compared with what is stored now. */
-export function recheckChecksums({ stateDir, mode, checksums }: ChecksumOwner): Checksum[] {
-  const stored = readStored(checksumFile(stateDir, mode))
-  return checksums.map(({ name, value }) => ({ name, value, changed: stored[name] !== value }))
-}
-
-/** A file that is missing, damaged or of another version counts as no stored value. */
-function readStored(file: string): Record<string, unknown> {
-  const { version, checksums } = Object(parseJson(readStateFile(file)))
-  return version === FORMAT_VERSION ? { ...checksums } : {}
-}
-
-/** Hashes the files' names too. They are relative, so a moved project keeps its checksum. */
-function hashFiles(files: readonly string[], base: string): string {
-  const hash = process.getBuiltinModule('node:crypto').createHash('sha256')
-  for (const file of files) {
-    const bytes = readFileSync(resolve(base, file))
-    hash.update(`${file}\0${bytes.length}\0`).update(bytes)
-  }
-  return hash.digest('hex')
+/** Each mode has its own file, since a step that ran in development has not run in production. */
+function fileOf({ stateDir, mode }: Owner): string {
+  return join(stateDir, mode === undefined ? 'checksums.json' : `checksums.${mode}.json`)
 }

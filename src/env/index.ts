@@ -1,7 +1,11 @@
-export { defineEnv, type EnvDeclarations, type EnvDefinition } from './declarations/define.ts'
-export type { Field, FieldOptions } from './declarations/field.ts'
+export {
+  defineEnv,
+  type EnvDeclarations,
+  type EnvDefinition,
+  type ParsedEnv,
+} from './declarations/define.ts'
+export type { EnvSummary, Field, FieldOptions } from './declarations/field.ts'
 export { field } from './declarations/presets.ts'
-export type { EnvSummary, ParsedEnv } from './declarations/validate.ts'
 export {
   envDelta,
   type EnvLayer,

@@ -1,10 +1,10 @@
 // The result of the layered form of `loadEnv`, and what others work out from it.
 
 import { secretsInConfig } from '../report/secrets/data.ts'
+import { isSecretName } from '../report/secrets/names.ts'
 import type { Secrets } from '../report/secrets/redactor.ts'
 import { defaultStateRoot, type Environment } from '../system/folders.ts'
-import type { Checksum } from './checksums.ts'
-import type { DeclaredValues } from './declarations/validate.ts'
+import type { DeclaredValues, Field, Fields } from './declarations/field.ts'
 import { absolutePathIn, type ResolvedEnv } from './layers/layers.ts'
 import type { Settings } from './settings.ts'
 
@@ -24,15 +24,31 @@ export interface LoadedEnv<Values = Record<string, unknown>> extends ResolvedEnv
   /** @internal Every file that a `NAME_FILE` names, whether or not it could be read. */
   secretFiles: readonly string[]
   /** @internal One of the `.env` files was a named pipe. */
-  hasPipe: boolean
+  hasPipe?: boolean
   /** @internal The variables that are declared secret, or named like a secret. */
   secrets: readonly string[]
   /** @internal */
   settings: Readonly<Settings>
   /** @internal This config's own folder, which may not exist yet. */
   stateDir: string
-  /** @internal */
-  checksums: readonly Checksum[]
+  /** @internal The hash of each checksum's files. */
+  checksums: Readonly<Record<string, string>>
+}
+
+export function isSecret(name: string, field: Field | undefined): boolean {
+  if (field?.secret) return true
+  if (field?.isPublic) return false
+  // A flag or an enum holds a plain word, so `PROXY_AUTH=basic` is no secret.
+  const holdsWord = field?.type === 'flag' || field?.type === 'enum'
+  return isSecretName(name, holdsWord ? 'word' : '')
+}
+
+/** Each `NAME_FILE` that is set for a declared secret, unless the app has declared that name too. */
+export function secretFileNames(fields: Fields, { values }: ResolvedEnv): string[] {
+  return Object.keys(fields)
+    .filter((name) => `${name}_FILE` in values && isSecret(name, fields[name]))
+    .map((name) => `${name}_FILE`)
+    .filter((name) => !Object.hasOwn(fields, name))
 }
 
 /** @internal What a redactor needs to mask an environment, its shadowed values included. */

@@ -4,7 +4,7 @@ import { condense } from '../report/condense.ts'
 import { isFatal, problem, type Problem, withStrictness } from '../report/problem.ts'
 import { isCiphertext } from '../report/secrets/names.ts'
 import { maskProblems, Redactor } from '../report/secrets/redactor.ts'
-import { type DotenvProblem, stillEncrypted } from './dotenv/parse.ts'
+import { stillEncrypted } from './dotenv/parse.ts'
 import { type EnvLayer, type EnvVariable, originPosition } from './layers/layers.ts'
 import { type LoadedEnv, secretsOf } from './loaded.ts'
 
@@ -16,11 +16,11 @@ const DECLARED_CODES: readonly string[] = ['env-missing', 'env-invalid']
  * declared ones and our own. Without it, the app may use any variable.
  */
 export function finalProblems(
+  found: Problem[],
   env: LoadedEnv,
   layers: readonly EnvLayer[],
   usedNames?: () => string[],
 ): Problem[] {
-  const found: DotenvProblem[] = [...env.problems]
   const needed = new Set(env.declaredNames.flatMap((name) => withUses(name, env)))
   for (const [name, variable] of Object.entries(env.variables)) {
     // A plugin may decrypt any other variable for itself.
@@ -32,7 +32,7 @@ export function finalProblems(
   if (found.length === 0) return []
 
   const isUsed = usedNames && found.some(isFatal) ? usedVariableTest(usedNames(), env) : undefined
-  const judged = found.map((fault): DotenvProblem =>
+  const judged = found.map((fault): Problem =>
     isFatal(fault) && isHarmless(fault, layers, isUsed) ? { ...fault, severity: 'warning' } : fault,
   )
   const listed = condense(withoutConsequences(judged), DECLARED_CODES)
@@ -67,7 +67,7 @@ function withUses(name: string, { variables }: LoadedEnv): string[] {
 
 /** A fault harms nothing if its value is replaced, or if the app does not use the variable. */
 function isHarmless(
-  fault: DotenvProblem,
+  fault: Problem,
   layers: readonly EnvLayer[],
   isUsed?: (name: string) => boolean,
 ): boolean {
@@ -84,7 +84,6 @@ function isHarmless(
 /** Whether a later line or a higher layer sets `name`, without referring to the faulty value. */
 function isReplaced(name: string, { position }: Problem, layers: readonly EnvLayer[]): boolean {
   const own = layers.findIndex(({ file }) => file !== undefined && file === position?.file)
-  if (own < 0) return false
   return layers.slice(own).some((layer) => {
     if (!Object.hasOwn(layer.values, name)) return false
     const entry = Reflect.get(layer.values, name)
@@ -96,7 +95,7 @@ function isReplaced(name: string, { position }: Problem, layers: readonly EnvLay
 }
 
 /** A variable whose line or secret file is at fault needs no second line for being unset or invalid. */
-function withoutConsequences(problems: readonly DotenvProblem[]): Problem[] {
+function withoutConsequences(problems: readonly Problem[]): Problem[] {
   const causes = problems.filter((one) => isFatal(one) && !DECLARED_CODES.includes(one.code))
   const lost = new Set(causes.flatMap(({ affects, variable }) => affects ?? variable))
   return problems

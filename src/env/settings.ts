@@ -1,80 +1,99 @@
 // Our own variables. Nothing else parses a `CORDIS_*` value.
 
+import type { Problem } from '../report/problem.ts'
+import { didYouMean } from '../report/suggest.ts'
 import type { Environment } from '../system/folders.ts'
 import { LONGEST_TIMER_MS } from '../system/wait.ts'
-import { enumType, FLAG_TYPE, textType, type ValueType } from './declarations/value-types.ts'
+import { invalidValue, type ResolvedEnv } from './layers/layers.ts'
 
-export interface Settings {
-  snapshotMode: 'record' | 'replay' | undefined
-  recordingFile: string | undefined
-  mode: string | undefined
-  /** Milliseconds for a whole boot. */
-  timeout: number
-  /** Every warning at the start is an error. */
-  strict: boolean
-  /** Milliseconds for the disposers, in place of the usual deadline. */
-  stopTimeout: number | undefined
-  logFormat: 'text' | 'json' | undefined
-  debug: boolean
-  httpHost: string
-  banner: 'auto' | 'full' | 'compact' | 'off'
+/** A kind of value. The fields that an app declares use these too. */
+export interface ValueType<T> {
+  /** What a good value is. It follows "must be". */
+  expects: string
+  /** Gives undefined for bad text. */
+  parse(text: string): T | undefined
+  hint?(text: string): string | undefined
+}
+
+export const FLAG_TYPE: ValueType<boolean> = {
+  expects: 'true or false (or 1/0, yes/no, on/off)',
+  parse(text) {
+    if (/^(?:1|true|yes|on)$/i.test(text.trim())) return true
+    if (/^(?:0|false|no|off)$/i.test(text.trim())) return false
+  },
 }
 
 const MILLISECONDS: ValueType<number> = {
-  type: 'number',
   expects: 'a number of milliseconds above 0',
-  json: { type: 'number', exclusiveMinimum: 0 },
   parse: (text) => (Number(text) > 0 ? Math.min(Number(text), LONGEST_TIMER_MS) : undefined),
 }
 
-export const SETTING_TYPES = {
-  CORDIS_SNAPSHOT: enumType(['record', 'replay']),
-  CORDIS_SNAPSHOT_FILE: textType(),
-  // It becomes part of a file name.
-  CORDIS_MODE: textType(/^\w[\w.-]{0,63}$/),
-  CORDIS_BOOT_TIMEOUT_MS: MILLISECONDS,
-  CORDIS_STOP_TIMEOUT_MS: MILLISECONDS,
-  CORDIS_LOG_FORMAT: enumType(['text', 'json']),
-  CORDIS_STRICT: FLAG_TYPE,
-  CORDIS_DEBUG: FLAG_TYPE,
-  CORDIS_STATE_DIR: textType(),
-  CORDIS_HTTP_HOST: textType(),
-  CORDIS_BANNER: enumType(['auto', 'full', 'compact', 'off']),
+export function textType(pattern?: RegExp): ValueType<string> {
+  return {
+    expects: pattern ? `text that matches ${pattern}` : 'text',
+    // `test` would keep state for a pattern with the `g` flag.
+    parse: (text) => (!pattern || text.search(pattern) >= 0 ? text : undefined),
+  }
 }
 
-type SettingName = keyof typeof SETTING_TYPES
-type SettingValue<Name extends SettingName> = ReturnType<(typeof SETTING_TYPES)[Name]['parse']>
+export function enumType<const C extends string>(choices: readonly C[]): ValueType<C> {
+  return {
+    expects: `one of ${choices.join(', ')}`,
+    parse: (text) => choices.find((choice) => choice === text),
+    hint: (text) => didYouMean(text, choices),
+  }
+}
 
-/**
- * A blank or invalid value gives the default here, and `gatherEnv` reports an invalid one.
- * `timeout` beats `env`.
- */
+function setting<T, const Default = undefined>(
+  name: string,
+  type: ValueType<T>,
+  fallback?: Default,
+): { name: string; type: ValueType<T>; fallback: T | Default } {
+  return { name, type, fallback: fallback as Default }
+}
+
+const SETTINGS = {
+  snapshotMode: setting('CORDIS_SNAPSHOT', enumType(['record', 'replay'])),
+  recordingFile: setting('CORDIS_SNAPSHOT_FILE', textType()),
+  // It becomes part of a file name.
+  mode: setting('CORDIS_MODE', textType(/^\w[\w.-]{0,63}$/)),
+  /** For a whole boot. */
+  timeout: setting('CORDIS_BOOT_TIMEOUT_MS', MILLISECONDS, 30_000),
+  /** For the disposers, in place of the usual deadline. */
+  stopTimeout: setting('CORDIS_STOP_TIMEOUT_MS', MILLISECONDS),
+  logFormat: setting('CORDIS_LOG_FORMAT', enumType(['text', 'json'])),
+  /** Every warning at the start is an error. */
+  strict: setting('CORDIS_STRICT', FLAG_TYPE, false),
+  debug: setting('CORDIS_DEBUG', FLAG_TYPE, false),
+  stateRoot: setting('CORDIS_STATE_DIR', textType()),
+  httpHost: setting('CORDIS_HTTP_HOST', textType(), '127.0.0.1'),
+  banner: setting('CORDIS_BANNER', enumType(['auto', 'full', 'compact', 'off']), 'auto'),
+}
+
+export type Settings = { [Key in keyof typeof SETTINGS]: (typeof SETTINGS)[Key]['fallback'] }
+
+export const SETTING_NAMES = Object.values(SETTINGS).map(({ name }) => name)
+
+/** A blank or invalid value gives the default. `timeout` beats `env`. */
 export function readSettings(env: Environment, timeout?: number): Settings {
-  const read = <Name extends SettingName>(name: Name): SettingValue<Name> | undefined =>
-    env[name]?.trim() ? (SETTING_TYPES[name].parse(env[name]) as SettingValue<Name>) : undefined
-  return Object.freeze({
-    snapshotMode: read('CORDIS_SNAPSHOT'),
-    recordingFile: read('CORDIS_SNAPSHOT_FILE'),
-    mode: read('CORDIS_MODE'),
-    timeout: MILLISECONDS.parse(String(timeout)) ?? read('CORDIS_BOOT_TIMEOUT_MS') ?? 30_000,
-    strict: read('CORDIS_STRICT') ?? false,
-    stopTimeout: read('CORDIS_STOP_TIMEOUT_MS'),
-    logFormat: read('CORDIS_LOG_FORMAT'),
-    debug: read('CORDIS_DEBUG') ?? false,
-    httpHost: read('CORDIS_HTTP_HOST') ?? '127.0.0.1',
-    banner: read('CORDIS_BANNER') ?? 'auto',
+  const entries = Object.entries(SETTINGS).map(([key, { name, type, fallback }]) => {
+    const given = env[name]?.trim() ? type.parse(env[name]) : undefined
+    return [key, given ?? fallback]
+  })
+  const settings = Object.fromEntries(entries) as Settings
+  settings.timeout = MILLISECONDS.parse(String(timeout)) ?? settings.timeout
+  return Object.freeze(settings)
+}
+
+/** One for each invalid value. `variables` say where the values were set, if that is known. */
+export function settingProblems(env: Environment, variables?: ResolvedEnv['variables']): Problem[] {
+  return Object.values(SETTINGS).flatMap(({ name, type }) => {
+    const value = env[name]
+    if (!value?.trim() || type.parse(value) !== undefined) return []
+    const why = { complaint: `must be ${type.expects}`, hint: type.hint?.(value) }
+    return invalidValue(name, value, variables?.[name]?.origin ?? { layer: 'environment' }, why)
   })
 }
-
-/**
- * No file may set these. The mode and the snapshot mode choose which files are read, and a
- * checked-out file must not open a port to the network.
- */
-export const LAUNCH_ONLY: ReadonlySet<string> = new Set([
-  'CORDIS_SNAPSHOT',
-  'CORDIS_MODE',
-  'CORDIS_HTTP_HOST',
-])
 
 /** Whether we set this variable ourselves. */
 export function isComputedName(name: string): boolean {

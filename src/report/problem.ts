@@ -24,6 +24,8 @@ export interface Problem<Code extends string = ProblemCode> {
   cause?: unknown
   /** @internal The variable at fault. */
   variable?: string
+  /** @internal The variables that a fault in a `.env` file puts in doubt. Empty if unknown. */
+  affects?: readonly string[]
   /** @internal The import may work in a process that has a TypeScript loader. */
   needsHostLoader?: boolean
   /** @internal Another bin may have what the check lacks. */

@@ -27,6 +27,14 @@ describe('importDeclarations', () => {
     },
   )
 
+  it('takes what a version without our code has declared', async () => {
+    const text = source('PORT: field.integer({ default: 80 })')
+      .replace('defineEnv({', '{ ...defineEnv({')
+      .concat(', apply: undefined }')
+    const declarations = await importIn(project({ 'cordis.env.mjs': text }))
+    expect(gatherIn({}, { declarations }).env.declared.values).toEqual({ PORT: 80 })
+  })
+
   it("keeps the config's prefix beside the bin's", async () => {
     const cwd = project({ 'cordis.env.mjs': source('').replace('({', "({ prefix: 'THEIRS_',") })
     const app = createApp({ name: 'shop', cwd, declarations: defineEnv({ prefix: 'OURS_' }) })

@@ -71,3 +71,12 @@ it('reads no file for a plain variable, or for a name that the app has declared'
   const env = gather({ SHOP_CODE: 'x', SHOP_NAME_FILE: 'run/code', SHOP_KEY_FILE: 'run/code' })
   expect(env.declared.values).toEqual({ SHOP_CODE: 'x', SHOP_KEY_FILE: 'run/code' })
 })
+
+it('stops for a file that is gone, though the shell has a blank value', () => {
+  const variables = { KEY: field.text({ secret: true, default: 'dev-key' }) }
+  const { env } = gatherIn(
+    { '.env': 'KEY_FILE=./gone' },
+    { launch: { KEY: '' }, declarations: defineEnv({ variables }) },
+  )
+  expect(env.problems).toMatchObject([{ code: 'env-secret-file', severity: 'error' }])
+})

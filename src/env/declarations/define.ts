@@ -1,12 +1,15 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { checkOptions, KINDS } from '../../report/options.ts'
-import { isFatal } from '../../report/problem.ts'
+import { isFatal, type Problem } from '../../report/problem.ts'
 import type { Environment } from '../../system/folders.ts'
-import { checksumVariables, isComputedName, SETTING_TYPES } from '../settings.ts'
-import type { Field, Fields } from './field.ts'
+import { undeclaredProblems } from '../layers/undeclared.ts'
+import { secretFileNames } from '../loaded.ts'
+import { checksumVariables, isComputedName, SETTING_NAMES } from '../settings.ts'
+import { applyDeclarations } from './apply.ts'
+import type { DeclaredValues, Field, Fields } from './field.ts'
 import { findFiles } from './glob.cjs'
 import { isSchema, schemaField } from './standard-schema.ts'
-import { type ParsedEnv, resolveDeclared } from './validate.ts'
+import { resolveDeclared } from './validate.ts'
 
 type Variables = Record<string, Field | StandardSchemaV1>
 type ValueOf<V> = V extends StandardSchemaV1
@@ -23,6 +26,12 @@ export interface EnvDefinition<V extends Variables = Variables> {
   checksums?: Readonly<Record<string, readonly string[]>>
 }
 
+/** A variable with a fatal problem is left out, so all values are there only if it is `ok`. */
+export type ParsedEnv<Values = Record<string, unknown>> = { problems: readonly Problem[] } & (
+  | ({ ok: true } & DeclaredValues<Values>)
+  | ({ ok: false } & DeclaredValues<Partial<Values>>)
+)
+
 export interface EnvDeclarations<Values = Record<string, unknown>> {
   /** The version of this object's shape, by which another copy of this package knows it. */
   readonly cordisEnv: 1
@@ -31,8 +40,8 @@ export interface EnvDeclarations<Values = Record<string, unknown>> {
   readonly otherPrefixes?: readonly string[]
   readonly variables: Fields
   readonly checksums: Readonly<Record<string, readonly string[]>>
-  /** @internal The glob library comes with the declarations, so that other apps never load it. */
-  readonly findFiles: (globs: readonly string[], cwd: string) => string[]
+  /** @internal This code comes with the declarations, so that other apps never load it. */
+  readonly apply: typeof applyDeclarations
   /** Never throws. */
   readonly parse: (env: Environment) => ParsedEnv<Values>
 }
@@ -53,18 +62,22 @@ export function defineEnv<V extends Variables = Record<never, never>>(
   )
   const fields = Object.freeze(Object.fromEntries(entries))
   const parse = (env: Environment): ParsedEnv<never> => {
-    const rules = { fields, prefixes: [prefix], given: env, cwd: '.' }
-    const { declared, problems } = resolveDeclared([{ name: 'environment', values: env }], rules)
+    const rules = { fields, given: env, cwd: '.' }
+    const resolved = resolveDeclared([{ name: 'environment', values: env }], rules)
+    const known = [...Object.keys(fields), ...secretFileNames(fields, resolved)]
+    const problems = [...resolved.problems, ...undeclaredProblems(resolved, env, [prefix], known)]
     const ok = !problems.some(isFatal)
-    return { ok, ...declared, problems } as ParsedEnv as ParsedEnv<never>
+    return { ok, ...resolved.declared, problems } as ParsedEnv as ParsedEnv<never>
   }
-  return Object.freeze({ cordisEnv: 1, prefix, variables: fields, checksums, findFiles, parse })
+  // `findFiles` is a part of the shape of version 1, so another copy may call it.
+  const code = { parse, apply: applyDeclarations, findFiles }
+  return Object.freeze({ cordisEnv: 1, prefix, variables: fields, checksums, ...code })
 }
 
 function fieldOf(name: string, given: Variables[string]): Field {
   if (!/^[A-Za-z_]\w*$/.test(name))
     throw new TypeError(`"${name}" cannot name a variable; use letters, digits and "_"`)
-  if (isComputedName(name) || Object.hasOwn(SETTING_TYPES, name))
+  if (isComputedName(name) || SETTING_NAMES.includes(name))
     throw new TypeError(`${name} belongs to cordis-boot, and cannot be declared`)
   if (isSchema(given)) return schemaField(given)
   if ('read' in Object(given)) return given

@@ -1,6 +1,7 @@
 import { secretsInValue } from '../../report/secrets/forms.ts'
+import { isSecret } from '../loaded.ts'
 import type { EnvDeclarations } from './define.ts'
-import { type Field, isSecret } from './field.ts'
+import type { Field } from './field.ts'
 
 /** Plain data, safe to print. */
 export interface VariableDescription {

@@ -1,16 +1,7 @@
-import { isSecretName } from '../../report/secrets/names.ts'
-import type { Environment } from '../../system/folders.ts'
-import type { ValueType } from './value-types.ts'
+// The shapes of what an app declares, and of the values that it gets for that.
 
-/**
- * Why a text is no valid value. `complaint` follows the variable's name and never quotes the
- * value. `detail` may quote it, so it is left out for a secret.
- */
-export interface Complaint {
-  complaint: string
-  detail?: string
-  hint?: string
-}
+import type { Environment } from '../../system/folders.ts'
+import type { Complaint } from '../layers/layers.ts'
 
 export type Reading<T> = { value: T } | Complaint
 
@@ -60,60 +51,15 @@ export interface FieldOptions<T> extends FieldNotes {
   optional?: boolean
 }
 
-/** `T`, or `T | undefined` if the options let the variable stay unset. */
-export type FieldOf<T, Optional> = Field<true extends Optional ? T | undefined : T>
-
-export function isSecret(name: string, field: Field | undefined): boolean {
-  if (field?.secret) return true
-  if (field?.isPublic) return false
-  // A flag or an enum holds a plain word, so `PROXY_AUTH=basic` is no secret.
-  const holdsWord = field?.type === 'flag' || field?.type === 'enum'
-  return isSecretName(name, holdsWord ? 'word' : '')
+export interface EnvSummary {
+  /** The variables that were given a good value. */
+  configured: readonly string[]
+  /** The variables that took their default. */
+  defaulted: readonly string[]
+  total: number
 }
 
-/** `NAME_FILE` for each declared secret, unless the app has declared that name for itself. */
-export function secretFileNames(fields: Fields): string[] {
-  return Object.entries(fields)
-    .filter(([name, field]) => isSecret(name, field) && !Object.hasOwn(fields, `${name}_FILE`))
-    .map(([name]) => `${name}_FILE`)
-}
-
-/** @internal */
-export function notesOf(notes: FieldNotes): Pick<Field, keyof FieldNotes | 'isPublic'> {
-  const { secret, lenient, description } = notes
-  return { secret: secret === true, isPublic: secret === false, lenient, description }
-}
-
-/** Throws for a fixed default that is no valid value. */
-export function createField<T>(valueType: ValueType<T>, options: FieldOptions<T>): Field<T> {
-  const { type, expects, json } = valueType
-  const { default: fallback, optional } = options
-  const read = (text: string): Reading<T> => {
-    const value = valueType.parse(text)
-    return value === undefined
-      ? { complaint: `must be ${expects}`, hint: valueType.hint?.(text) }
-      : { value }
-  }
-  const checkDefault = (given: T): { value: T; text: string } => {
-    const text = valueType.format?.(given) ?? String(given)
-    const reading = read(text)
-    if ('complaint' in reading) throw new TypeError(`the default ${reading.complaint}`)
-    return { value: reading.value, text }
-  }
-  const base = {
-    type,
-    expects,
-    ...notesOf(options),
-    required: fallback === undefined && !optional,
-    read,
-    jsonSchema: () => json,
-  }
-  if (fallback === undefined) return base
-  if (typeof fallback !== 'function') return { ...base, default: checkDefault(fallback) }
-  const derive = (env: Environment): string | undefined => {
-    const given = (fallback as (env: Environment) => T | undefined)(env)
-    if (given !== undefined) return checkDefault(given).text
-    if (!optional) throw new TypeError('its default gave no value, so set the variable')
-  }
-  return { ...base, derive }
+export interface DeclaredValues<Values = Record<string, unknown>> {
+  values: Readonly<Values>
+  summary: EnvSummary
 }

@@ -1,9 +1,15 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
-import { describeCause } from '../../report/cause.ts'
-import { type Field, type FieldNotes, notesOf, type Reading } from './field.ts'
+import { attempt, describeCause } from '../../report/cause.ts'
+import type { Field, FieldNotes, Reading } from './field.ts'
 
 export function isSchema(value: unknown): value is StandardSchemaV1 {
   return '~standard' in Object(value)
+}
+
+/** @internal */
+export function notesOf(notes: FieldNotes): Pick<Field, keyof FieldNotes | 'isPublic'> {
+  const { secret, lenient, description } = notes
+  return { secret: secret === true, isPublic: secret === false, lenient, description }
 }
 
 /** Validating `undefined` shows whether the variable is required, and what its default is. */
@@ -50,14 +56,10 @@ function textOf(value: unknown, read: (text: string) => Reading<unknown>): strin
   const { isDeepStrictEqual } = process.getBuiltinModule('node:util')
   const readsBack = (text: string): boolean =>
     isDeepStrictEqual((read(text) as { value?: unknown }).value, value)
-  try {
+  return attempt(() => {
     const plain = String(value as string)
-    if (readsBack(plain)) return plain
-    const json = JSON.stringify(value)
-    return readsBack(json) ? json : undefined
-  } catch {
-    return undefined
-  }
+    return readsBack(plain) ? plain : [JSON.stringify(value)].find(readsBack)
+  })
 }
 
 /** Not every library has a JSON Schema, and none has one for every schema. */

@@ -1,14 +1,15 @@
+import type { ProblemCode } from '../../report/codes.ts'
 import type { ProblemDetails } from '../../report/problem.ts'
 import { LITERAL_DOLLAR } from './value.ts'
 
 export interface ExpansionScope {
-  lookUp(name: string): string | undefined
-  /** Called for a `${NAME}` that is not set. */
-  onUnset(name: string): void
-  /** Called for a `${NAME:?why}` that is not met. `why` is not expanded, so it shows no secret. */
-  onRequired(name: string, value: string | undefined, why: string): void
-  /** Called for a `${` that is none of the forms, and so stays as written. */
-  onUnsupported(): void
+  /** The variable whose value is being expanded. */
+  own: string
+  /** These may be unset, since their declarations decide that. */
+  declared: readonly string[]
+  lookUp: (name: string) => string | undefined
+  /** The message follows the variable's name. */
+  report: (code: ProblemCode, details: ProblemDetails) => void
 }
 
 /** A reference whose `}` is still to come. */
@@ -19,6 +20,11 @@ interface OpenReference {
   unmet?: { name: string; value: string | undefined; whyStart: number }
 }
 
+const UNSUPPORTED = {
+  message: 'holds a "${" that stays as written',
+  hint: 'write ${NAME} or ${NAME:-fallback}, or put the value in single quotes',
+}
+
 /** `${NAME}`, the start of `${NAME:-…}` or its like, a lone `${`, `$` or `}`, or plain text. */
 const TOKEN = /\$\{(?:(\w+)(\}|:?[-+?]))?|[$}]|[^$}]+/g
 
@@ -26,7 +32,10 @@ const TOKEN = /\$\{(?:(\w+)(\}|:?[-+?]))?|[$}]|[^$}]+/g
  * Expands `${NAME}` and the shell's `-`, `+` and `?` forms in one pass. With a colon, an empty
  * value counts as unset. The text after the sign may nest, and is evaluated only if it is needed.
  */
-export function expand(template: string, scope: ExpansionScope): string {
+export function expand(
+  template: string,
+  { own, declared, lookUp, report }: ExpansionScope,
+): string {
   const open: OpenReference[] = []
   // False inside the text of a form that does not need it, such as the fallback of a set variable.
   let isActive = true
@@ -35,20 +44,30 @@ export function expand(template: string, scope: ExpansionScope): string {
     if (token === '}' && open.length > 0) {
       const { wasActive, unmet } = open.pop()!
       if (unmet)
-        scope.onRequired(unmet.name, unmet.value, asText(template.slice(unmet.whyStart, index)))
+        report('env-reference-required', {
+          message: `requires ${unmet.name === own ? 'a value' : unmet.name}, which is ${unmet.value === undefined ? 'not set' : 'empty'}`,
+          // It is not expanded, so it shows no secret.
+          hint: asText(template.slice(unmet.whyStart, index)).trim() || `set ${unmet.name}`,
+        })
       isActive = wasActive
     } else if (!isActive) {
       // Only follow the nesting.
       if (name !== undefined && operator !== '}') open.push({ wasActive: false })
     } else if (name === undefined) {
-      if (token === '${') scope.onUnsupported()
+      if (token === '${') report('env-not-expanded', UNSUPPORTED)
       result += asText(token)
     } else if (operator === '}') {
-      const value = scope.lookUp(name)
-      if (value === undefined) scope.onUnset(name)
+      const value = lookUp(name)
+      if (value === undefined && !declared.includes(name))
+        report('env-reference-unset', {
+          // `NAME=${NAME},more` may have nothing to extend.
+          severity: name === own ? 'warning' : 'error',
+          message: `refers to ${name}, which is not set`,
+          hint: `set it, or write \${${name}:-fallback}`,
+        })
       result += value ?? ''
     } else {
-      const value = scope.lookUp(name)
+      const value = lookUp(name)
       const isSet: boolean = operator!.startsWith(':') ? Boolean(value) : value !== undefined
       const sign = operator!.at(-1)
       const isUnmet = sign === '?' && !isSet
@@ -61,7 +80,7 @@ export function expand(template: string, scope: ExpansionScope): string {
     }
   }
   if (open.length === 0) return result
-  scope.onUnsupported()
+  report('env-not-expanded', UNSUPPORTED)
   return asText(template)
 }
 

@@ -10,7 +10,6 @@ import {
   SAVE_AS_UTF8,
   toText,
 } from '../../system/read.ts'
-import { LAUNCH_ONLY } from '../settings.ts'
 import { namesMeantBy } from './skipped.ts'
 import { ASSIGNMENT, endOfKeyBlock, LITERAL_DOLLAR, scanValue, type ValueFault } from './value.ts'
 
@@ -18,16 +17,13 @@ const MAX_FILE_BYTES = 1 << 20
 /** Setting variables takes quadratic time, since the system scans them all for each one. */
 const MAX_VARIABLES = 10_000
 
-const READ_AT_NODE_START = new Set([
-  'NODE_OPTIONS',
-  'NODE_EXTRA_CA_CERTS',
-  'NODE_PATH',
-  'NODE_DEBUG',
-  'NODE_ICU_DATA',
-  'NODE_USE_ENV_PROXY',
-  'NODE_COMPILE_CACHE',
-  'NODE_DISABLE_COMPILE_CACHE',
-])
+/**
+ * No file may set these. The mode and the snapshot mode choose which files are read, and a
+ * checked-out file must not open a port to the network.
+ */
+const LAUNCH_ONLY = ['CORDIS_SNAPSHOT', 'CORDIS_MODE', 'CORDIS_HTTP_HOST']
+const READ_AT_NODE_START =
+  /^NODE_(?:OPTIONS|EXTRA_CA_CERTS|PATH|DEBUG|ICU_DATA|USE_ENV_PROXY|(?:DISABLE_)?COMPILE_CACHE)$/
 
 export interface Assignment {
   value: string
@@ -36,15 +32,10 @@ export interface Assignment {
   template?: string
 }
 
-export interface DotenvProblem extends Problem {
-  /** The variables whose values are lost or in doubt. Empty if they cannot be known. */
-  affects?: readonly string[]
-}
-
 export interface Dotenv {
   assignments: Map<string, Assignment>
   /** An error is an assignment that is skipped, or may be misread. None of them shows a value. */
-  problems: DotenvProblem[]
+  problems: Problem[]
 }
 
 export function readEnvFile(file: string): FileRead {
@@ -59,19 +50,22 @@ export function readDotenv(file: string, read: FileRead, expandsBareNames = fals
   if (read.failure === 'missing') return { assignments: new Map(), problems: [] }
   if (read.failure === 'too-large') return tooLarge(file, read.reason)
   // A folder only warns, since Python's virtual environments are often called `.env`.
-  const severity = read.isFolder ? 'warning' : 'error'
-  const message = `this file ${read.reason}`
-  return unread(problem('env-file-unreadable', { severity, message, position: { file } }))
+  const severity = read.isFolder ? 'warning' : undefined
+  return unread(file, {
+    code: 'env-file-unreadable',
+    severity,
+    message: `this file ${read.reason}`,
+  })
 }
 
 export function parseDotenv(file: string, bytes: Buffer, expandsBareNames = false): Dotenv {
   const assignments = new Map<string, Assignment>()
-  const problems: DotenvProblem[] = []
+  const problems: Problem[] = []
   const report: Report = (index, { code, message, hint, severity }, affects) => {
     const position = { file, line: index + 1 }
     // A line that affects no variable is a title or a comment, and only warns.
     const details = { message, hint, position, severity: affects ? severity : 'warning' } as const
-    problems.push({ ...problem(code, details), affects })
+    problems.push(problem(code, { ...details, affects }))
   }
   const lines = withoutZeroBytes(toText(bytes).split(/\r\n?|\n/), report)
   for (let index = 0; index < lines.length; index++) {
@@ -94,14 +88,14 @@ export function parseDotenv(file: string, bytes: Buffer, expandsBareNames = fals
     const value = written.replaceAll(LITERAL_DOLLAR, '$')
     if (isGarbled(value)) {
       reportValue(NOT_UTF8)
-    } else if (LAUNCH_ONLY.has(name.toUpperCase())) {
+    } else if (LAUNCH_ONLY.includes(name.toUpperCase())) {
       const hint = 'set it in the shell, or with --env'
       if (value)
         reportValue({ code: 'env-launch-only', message: 'cannot be set in a .env file', hint })
     } else {
       const template = expandsBareNames ? written.replace(/\$([a-z_]\w*)/gi, '$${$1}') : written
       if (fault) reportValue(fault)
-      if (READ_AT_NODE_START.has(name)) reportValue(TOO_LATE)
+      if (READ_AT_NODE_START.test(name)) reportValue(TOO_LATE)
       if (assignments.has(name)) {
         const message = `is set again, so line ${assignments.get(name)!.line} has no effect`
         reportValue({ code: 'env-duplicate', message, hint: 'remove one of them' })
@@ -150,11 +144,12 @@ function whySkipped(line: string): ValueFault {
 function tooLarge(file: string, reason: string): Dotenv {
   const message = `this file ${reason}, so none of it is read`
   const hint = 'keep bulk data in a file of its own'
-  return unread(problem('env-file-too-large', { message, hint, position: { file } }))
+  return unread(file, { code: 'env-file-too-large', message, hint })
 }
 
-function unread(why: Problem): Dotenv {
-  return { assignments: new Map(), problems: [{ ...why, affects: [] }] }
+function unread(file: string, { code, ...details }: ValueFault): Dotenv {
+  const why = problem(code, { ...details, position: { file }, affects: [] })
+  return { assignments: new Map(), problems: [why] }
 }
 
 /** No variable can hold a zero byte. UTF-16 with no byte order mark has them on every line. */

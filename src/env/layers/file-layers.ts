@@ -2,9 +2,11 @@
 
 import { basename, dirname, join } from 'node:path'
 import type { ConfigFacts } from '../../config/facts.ts'
+import { displayPath } from '../../report/line.ts'
+import type { Problem } from '../../report/problem.ts'
 import { type Environment, exists, foldersUpFrom, userConfigFolder } from '../../system/folders.ts'
-import { type FileRead, isPipe } from '../../system/read.ts'
-import { type DotenvProblem, readDotenv, readEnvFile } from '../dotenv/parse.ts'
+import { type FileRead, isPipe, toText } from '../../system/read.ts'
+import { readDotenv, readEnvFile } from '../dotenv/parse.ts'
 import { ENV_PLUGIN } from '../state.ts'
 import { type EnvLayer, recordOf } from './layers.ts'
 import { misnamedModeFiles } from './misnamed-mode.ts'
@@ -14,114 +16,101 @@ export interface FileLayers {
   layers: EnvLayer[]
   /** Every file that was read, or would be if it existed. */
   candidates: string[]
-  userFile?: string
-  /** Where the project's files were looked for. */
-  folders: string[]
   /** One of the files was a named pipe, which gives its text only once. */
-  hasPipe: boolean
-  problems: DotenvProblem[]
+  hasPipe?: boolean
+  /** Where to set a variable, if a project's `.env` is not the usual place. It follows "set it". */
+  whereToSet?: string
+  problems: Problem[]
 }
 
-interface Search {
+export interface FileOptions {
   /** The bin's name. */
   name: string
+  projectEnv?: boolean
+  /** The config ships with the bin, so its user may have no project. */
+  isBuiltIn?: boolean
+  /** More project files, below the usual ones. */
+  alsoRead?: readonly string[]
+  readFile?: (file: string) => FileRead
+}
+
+interface Search extends FileOptions {
   cwd: string
   config: string
   mode: string | undefined
   /** The variables from the shell and the command line. */
   given: Environment
-  projectEnv?: boolean
-  /** More project files, below the usual ones. */
-  alsoRead?: readonly string[]
-  /** It is asked for the same file more than once. */
-  readFile: (file: string) => FileRead
   configFacts: () => ConfigFacts
 }
 
 export const NO_FILES: FileLayers = {
   layers: [],
   candidates: [],
-  folders: [],
-  hasPipe: false,
   problems: [],
+  whereToSet: 'in the environment',
 }
 
 export function readFileLayers(search: Search): FileLayers {
-  const usual = readFiles(search)
-  const files = search.projectEnv === false ? usual : withPluginFiles(usual, search)
-  if (search.mode === undefined) return files
+  const { config, mode, given, projectEnv = true, alsoRead = [], configFacts } = search
+  const read = readingOnce(search.readFile)
+  // True for a file that cannot be read too, so that it is reported.
+  const isThere = (file: string): boolean => Reflect.get(read(file), 'failure') !== 'missing'
+
+  const userFolder = userConfigFolder(given)
+  const userFiles = userFolder ? [join(userFolder, search.name, '.env')] : []
+  const folders = projectEnv ? foldersToSearch(search.cwd) : []
+  const inFolders = folders.map((folder) => [...envFiles(folder), ...modeFiles(folder, mode)])
+  const nearest = folders.find((_, index) => inFolders[index]!.some(isThere))
+  const general = [...userFiles, ...alsoRead, ...(nearest ? envFiles(nearest) : [])]
+  const ofMode = nearest ? modeFiles(nearest, mode) : []
+
+  // plugin-env lays `.env.$NODE_ENV` over `.env` and expands `$NAME`, but sets only what is unset.
+  // So if the config mounts it, read its files as it does, or our values would override its own.
+  const ofNodeEnv = modeFiles(dirname(config), given.NODE_ENV ?? 'development')
+  const followsPlugin =
+    projectEnv &&
+    (ofNodeEnv.some(isThere) || [...general, ...ofMode].map(read).some(hasBareReference)) &&
+    configFacts().plugins.includes(ENV_PLUGIN)
+  const ofPlugin = followsPlugin ? [...envFiles(dirname(config)), ...ofNodeEnv] : []
+
+  // Lowest first. A file that is listed twice takes the higher place.
+  const files = [...general, ...ofPlugin, ...ofMode].filter(
+    (file, index, all) => all.lastIndexOf(file) === index && isThere(file),
+  )
+  const problems: Problem[] = []
+  const layers = files.map((file) => {
+    const parsed = readDotenv(file, read(file), ofPlugin.includes(file))
+    for (const found of parsed.problems) problems.push(found)
+    const name = userFiles.includes(file) ? 'user' : 'project'
+    return { name, file, values: recordOf(parsed.assignments) }
+  })
   const isExcused = (file: string): boolean =>
     /\.(?:ya?ml|json|patch)/i.test(basename(file))
-      ? search.configFacts().files.includes(file)
-      : files.layers.some((layer) => layer.file === file) || !isThere(file, search)
-  files.problems.push(...misnamedModeFiles(search.mode, search.config, files.folders, isExcused))
-  return files
-}
+      ? configFacts().files.includes(file)
+      : files.includes(file) || !isThere(file)
+  if (mode !== undefined) problems.push(...misnamedModeFiles(mode, config, folders, isExcused))
 
-/**
- * plugin-env lays `.env.$NODE_ENV` over `.env` and expands `$NAME`, but sets only what is unset.
- * So if the config mounts it, read its files as it does, or our values would override its own.
- */
-function withPluginFiles(usual: FileLayers, search: Search): FileLayers {
-  const folder = dirname(search.config)
-  const ofNodeEnv = modeFilesIn(folder, search.given.NODE_ENV ?? 'development')
-  const wouldDiffer =
-    ofNodeEnv.some((file) => isThere(file, search)) ||
-    usual.layers.some(({ values }) =>
-      Object.values(values).some(({ template = '' }) => /\$\w/.test(template)),
-    )
-  if (!wouldDiffer || !search.configFacts().plugins.includes(ENV_PLUGIN)) return usual
-  return readFiles(search, [...generalFilesIn(folder), ...ofNodeEnv])
-}
-
-function readFiles(search: Search, pluginFiles: readonly string[] = []): FileLayers {
-  const { mode, readFile, alsoRead = [] } = search
-  const userFolder = userConfigFolder(search.given)
-  const userFiles = userFolder ? [join(userFolder, search.name, '.env')] : []
-  const folders = search.projectEnv === false ? [] : foldersToSearch(search.cwd)
-  const filesIn = (folder: string): string[] => [
-    ...generalFilesIn(folder),
-    ...modeFilesIn(folder, mode),
-  ]
-  const nearest = folders.find((folder) => filesIn(folder).some((file) => isThere(file, search)))
-  const projectFiles = nearest
-    ? [...generalFilesIn(nearest), ...pluginFiles, ...modeFilesIn(nearest, mode)]
-    : pluginFiles
-  // Lowest first. A file that is listed twice takes the higher place.
-  const files = [...userFiles, ...alsoRead, ...projectFiles].filter(
-    (file, index, all) => all.lastIndexOf(file) === index && isThere(file, search),
-  )
-
-  const parsed = files.map((file) => readDotenv(file, readFile(file), pluginFiles.includes(file)))
+  const hasProject = projectEnv && !search.isBuiltIn
+  const places = hasProject ? undefined : [...userFiles.map(displayPath), 'the environment']
   return {
-    layers: files.map((file, index) => ({
-      name: userFiles.includes(file) ? 'user' : 'project',
-      file,
-      values: recordOf(parsed[index]!.assignments),
-    })),
-    candidates: [
-      ...new Set([...userFiles, ...alsoRead, ...folders.flatMap(filesIn), ...pluginFiles]),
-    ],
-    userFile: userFiles[0],
-    folders,
-    hasPipe: files.some((file) => isPipe(readFile(file))),
-    problems: parsed.flatMap(({ problems }) => problems),
+    layers,
+    candidates: [...new Set([...userFiles, ...alsoRead, ...inFolders.flat(), ...ofPlugin])],
+    hasPipe: files.map(read).some(isPipe),
+    whereToSet: places && `in ${places.join(' or in ')}`,
+    problems,
   }
 }
 
-function generalFilesIn(folder: string): string[] {
-  return [join(folder, '.env'), join(folder, '.env.local')]
+function envFiles(folder: string, name = '.env'): string[] {
+  return [join(folder, name), join(folder, `${name}.local`)]
 }
 
-function modeFilesIn(folder: string, mode: string | undefined): string[] {
-  if (mode === undefined) return []
-  return [join(folder, `.env.${mode}`), join(folder, `.env.${mode}.local`)]
+function modeFiles(folder: string, mode: string | undefined): string[] {
+  return mode === undefined ? [] : envFiles(folder, `.env.${mode}`)
 }
 
-/** True for a file that cannot be read too, so that it is reported. */
-function isThere(file: string, { readFile }: Search): boolean {
-  const read = readFile(file)
-  return 'bytes' in read || read.failure !== 'missing'
+function hasBareReference(read: FileRead): boolean {
+  return 'bytes' in read && /\$[a-z_]/i.test(toText(read.bytes))
 }
 
 /** A reader to which every file is missing. */

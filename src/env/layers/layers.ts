@@ -1,5 +1,5 @@
 import { dirname, resolve } from 'node:path'
-import type { Position, Problem } from '../../report/problem.ts'
+import { type Position, problem, type Problem } from '../../report/problem.ts'
 import { type Environment, expandHome } from '../../system/folders.ts'
 
 export interface EnvEntry {
@@ -53,6 +53,32 @@ export function originPosition({ file, line }: Omit<EnvOrigin, 'layer'>): Positi
 export function describeVariable(name: string, { layer, file }: EnvOrigin): string {
   const place = { launch: ' in the launch environment', override: ' on the command line' }[layer]
   return file || !place ? name : name + place
+}
+
+/**
+ * Why a text is no valid value. `complaint` follows the variable's name and never quotes the
+ * value. `detail` and `hint` may quote it, so they are left out for a secret.
+ */
+export interface Complaint {
+  complaint: string
+  detail?: string
+  hint?: string
+}
+
+export function invalidValue(
+  name: string,
+  value: string,
+  origin: EnvOrigin,
+  why: Complaint,
+): Problem {
+  const { complaint, detail, hint } = why
+  const hasQuotes = !origin.file && /^(["']).*\1$/s.test(value)
+  return problem('env-invalid', {
+    message: `${describeVariable(name, origin)} ${complaint}${detail ? ` (${detail})` : ''}`,
+    hint: hasQuotes ? "remove the quotes around it, which Docker's --env-file leaves on" : hint,
+    position: originPosition(origin),
+    variable: name,
+  })
 }
 
 /** A variable's value as a path. One that is set in a file starts from that file's folder. */

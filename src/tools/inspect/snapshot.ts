@@ -1,6 +1,6 @@
 import type { EntryState, Timing } from '../../diagnose/records/record.ts'
 import type { Readiness } from '../../diagnose/verdicts.ts'
-import type { EnvSummary } from '../../env/declarations/validate.ts'
+import type { EnvSummary } from '../../env/declarations/field.ts'
 import type { EnvOrigin } from '../../env/layers/layers.ts'
 import type { Position, Problem } from '../../report/problem.ts'
 

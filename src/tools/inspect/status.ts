@@ -1,6 +1,6 @@
 import type { Invocation } from '../../app/invocation.ts'
 import { STATUS } from '../../boot/exit.ts'
-import type { EnvSummary } from '../../env/declarations/validate.ts'
+import type { EnvSummary } from '../../env/declarations/field.ts'
 import type { EnvOrigin } from '../../env/layers/layers.ts'
 import { count, displayPath, formatPosition, formatProblem } from '../../report/line.ts'
 import { isFatal } from '../../report/problem.ts'

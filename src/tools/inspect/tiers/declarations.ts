@@ -1,5 +1,5 @@
 import { type App, declaringFilesOf } from '../../../app/app.ts'
-import type { EnvDeclarations } from '../../../env/declarations/define.ts'
+import { defineEnv, type EnvDeclarations } from '../../../env/declarations/define.ts'
 import {
   type DescribedDeclarations,
   describeDeclarations,
@@ -40,5 +40,5 @@ export function placeholderDeclarations({ prefix, variables }: Declarations): En
     const isPublic = !secret && isSecretName(name)
     return [name, { ...field, secret, isPublic, read, ...(hasDefault && { default: placeholder }) }]
   })
-  return { prefix, variables: Object.fromEntries(fields), checksums: {} } as EnvDeclarations
+  return { ...defineEnv({}), prefix, variables: Object.fromEntries(fields) }
 }

@@ -1,8 +1,12 @@
 import type { DescribedDeclarations } from '../../../env/declarations/describe.ts'
-import { FLAG_TYPE } from '../../../env/declarations/value-types.ts'
 import type { EnvOrigin, EnvVariable, ResolvedEnv } from '../../../env/layers/layers.ts'
 import { type LoadedEnv, secretsOf } from '../../../env/loaded.ts'
-import { checksumVariables, isComputedName, SETTING_TYPES } from '../../../env/settings.ts'
+import {
+  checksumVariables,
+  FLAG_TYPE,
+  isComputedName,
+  SETTING_NAMES,
+} from '../../../env/settings.ts'
 import { envState } from '../../../env/state.ts'
 import type { Problem } from '../../../report/problem.ts'
 import { MASK } from '../../../report/secrets/names.ts'
@@ -66,8 +70,7 @@ export function environmentTier(
   const isOfProject = (name: string): boolean => {
     const { origin, shadowed } = env.variables[name]!
     return (
-      Object.hasOwn(SETTING_TYPES, name) ||
-      [origin, ...shadowed].some(({ layer }) => layer !== 'launch')
+      SETTING_NAMES.includes(name) || [origin, ...shadowed].some(({ layer }) => layer !== 'launch')
     )
   }
   const names = new Set([
@@ -102,7 +105,7 @@ function variableDescriber(
   function isSafe(name: string, value = ''): boolean {
     if (isComputedName(name)) return true
     if (!declarations.value) return false
-    if (showsUndeclared || declared.has(name) || Object.hasOwn(SETTING_TYPES, name)) return true
+    if (showsUndeclared || declared.has(name) || SETTING_NAMES.includes(name)) return true
     const isPlain = /^\d{0,5}$/.test(value) || FLAG_TYPE.parse(value) !== undefined
     return isPlain && !unknownValues?.has(name)
   }

@@ -6,8 +6,8 @@ import { listSome } from '../../report/line.ts'
 import { problem, type Problem } from '../../report/problem.ts'
 import { didYouMean } from '../../report/suggest.ts'
 import type { Environment } from '../../system/folders.ts'
-import { describeVariable, originPosition, type ResolvedEnv } from '../layers/layers.ts'
 import { isComputedName } from '../settings.ts'
+import { describeVariable, originPosition, type ResolvedEnv } from './layers.ts'
 
 /** The loader sets the first for the processes that it starts, and `enter` exports the others. */
 const ALSO_KNOWN = ['CORDIS_SHARED', 'CORDIS_ROOT', 'CORDIS_URL', 'CORDIS_ENTERED']
@@ -19,23 +19,22 @@ const MAX_LINKS_NAMED = 8
 
 /** Each Service has a `NAME_PORT` that holds its address. */
 export function isServiceLink(name: string, env: Environment): boolean {
-  const service = LINK_NAME.exec(name)?.[1]
-  if (!service || !env[name]) return false
-  return LINK_ADDRESS.test(env[name]) || LINK_ADDRESS.test(env[`${service}_PORT`] ?? '')
+  const service = env[name] && LINK_NAME.exec(name)?.[1]
+  if (!service) return false
+  return LINK_ADDRESS.test(env[name]!) || LINK_ADDRESS.test(env[`${service}_PORT`] ?? '')
 }
 
-/**
- * Only warnings, since a name may be a plugin's own. All service links share one. `ignoredLinks`
- * are the declared variables whose links were not valid values.
- */
+/** Only warnings, since a name may be a plugin's own. All service links share one. */
 export function undeclaredProblems(
-  { variables }: ResolvedEnv,
-  { prefixes, given }: { prefixes: readonly (string | undefined)[]; given: Environment },
+  { variables, values }: ResolvedEnv,
+  given: Environment,
+  prefixes: readonly (string | undefined)[],
   declared: readonly string[],
-  ignoredLinks: readonly string[],
 ): Problem[] {
   const known = new Set([...declared, ...ALSO_KNOWN])
-  const links = ignoredLinks.map((name) => `${name} (not valid, so it is ignored)`)
+  const links = declared
+    .filter((name) => values[name] !== given[name] && isServiceLink(name, given))
+    .map((name) => `${name} (not valid, so it is ignored)`)
   const problems: Problem[] = []
   for (const [name, { origin }] of Object.entries(variables)) {
     const spelt = known.has(name.toUpperCase()) ? name.toUpperCase() : name
