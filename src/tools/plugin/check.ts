@@ -13,8 +13,8 @@ import type { Entry } from '../inspect/snapshot.ts'
 import { runWorker } from '../worker/spawn.ts'
 
 export interface Proposal extends Pick<App, 'drafts' | 'draftPackage'> {
-  /** `repair` installs a package that the config names already, and that is missing. */
-  action: 'add' | 'upgrade' | 'repair' | 'remove' | 'enable' | 'disable' | 'set'
+  /** The command. `add` is `upgrade` for a package that the config names, or `repair` if it is missing. */
+  action: string
   /** The package that is installed. */
   name?: string
   signal: AbortSignal

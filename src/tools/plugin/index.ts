@@ -17,7 +17,6 @@ import { displayPath, listSome, oneLine } from '../../report/line.ts'
 import { isFatal, problem } from '../../report/problem.ts'
 import { didYouMean } from '../../report/suggest.ts'
 import { withLocks } from '../../system/user-file.ts'
-import { printJson, printTable } from '../inspect/output.ts'
 import {
   addPackage,
   changeEntry,
@@ -29,20 +28,19 @@ import {
 import { problemsOf, type Proposal } from './check.ts'
 import { UserPackages } from './install.ts'
 import { repairLinks } from './links.ts'
-import { listEntries, listRows } from './list.ts'
+import { listing } from './list.ts'
 import { ProjectPackages } from './manager.ts'
 import { parseSetting, type Setting } from './settings.ts'
 
-const USAGES = {
-  add: 'SPEC [KEY=VALUE…]',
-  remove: 'NAME-or-ID',
-  enable: 'ID-or-BUNDLE…',
-  disable: 'ID-or-BUNDLE…',
-  set: 'ID KEY=VALUE…',
-  list: '[--json]',
-}
-
-type Action = keyof typeof USAGES
+/** Each command's words, and the least and the most of them. */
+const USAGES = new Map<string, [words: string, least: number, most: number]>([
+  ['add', ['SPEC [KEY=VALUE…]', 1, Infinity]],
+  ['remove', ['NAME-or-ID', 1, 1]],
+  ['enable', ['ID-or-BUNDLE…', 1, Infinity]],
+  ['disable', ['ID-or-BUNDLE…', 1, Infinity]],
+  ['set', ['ID KEY=VALUE…', 2, Infinity]],
+  ['list', ['[--json]', 0, 0]],
+])
 
 interface Command {
   app: App
@@ -52,8 +50,12 @@ interface Command {
 
 export async function run(invocation: Invocation): Promise<number> {
   const { name, args, proc, exit } = invocation
-  const [action, targets, settings] = readWords(name, args.words)
-  if (action === 'list') return list(invocation)
+  const [action = '', ...words] = args.words
+  const settings = checkWords(name, action, words)
+  if (action === 'list') {
+    proc.stdout.write(listing(invocation))
+    return STATUS.done
+  }
   stopOnSignals(proc, exit)
   // The file that `--safe` leaves out is the one to mend.
   const app = appOf({ ...invocation, args: { ...args, flags: {} } }, hostOf(invocation))
@@ -63,14 +65,14 @@ export async function run(invocation: Invocation): Promise<number> {
     if (app.userPatch && args.flags.safe) repairLinks(app)
     const packages = app.userPatch ? new UserPackages(app) : new ProjectPackages(app)
     const command = { app, packages, exit }
-    const target = targets[0]!
+    const target = words[0]!
     const done = await withLocks([join(packages.folder, '.cordis-plugins')], () => {
       if (action === 'add') return add(command, target, settings)
       if (action === 'remove') return remove(command, target)
       return save(command, { action }, (draft) => {
         if (action === 'set') setValues(draft, target, settings)
-        else for (const one of targets) setDisabled(draft, one, action === 'disable')
-        return `${action === 'set' ? 'changed' : `${action}d`} ${targets.join(', ')}`
+        else for (const word of words) setDisabled(draft, word, action === 'disable')
+        return action === 'set' ? `changed ${target}` : `${action}d ${words.join(', ')}`
       })
     })
     proc.stdout.write(`${oneLine(exit.reporter.redactor.mask(done))}\n`)
@@ -183,43 +185,22 @@ function warn({ exit }: Command, text: string): void {
   exit.reporter.line(`warning: ${text}`, { severity: 'warning' })
 }
 
-function list({ app, args, proc, exit }: Invocation): number {
-  const { entries, problems } = listEntries(app, exit.reporter.redactor.masker())
-  exit.reporter.problems(problems.map((found) => ({ ...found, severity: 'warning' })))
-  if (args.flags.json) printJson(proc.stdout, { version: 1, entries })
-  else printTable(proc.stdout, listRows(entries))
-  return STATUS.done
-}
-
-function readWords(
-  binName: string,
-  [action = '', ...words]: readonly string[],
-): [Action, string[], Setting[]] {
-  const usageOf = (one: Action): string => `${binName} plugin ${one} ${USAGES[one]}`
-  const actions = Object.keys(USAGES) as Action[]
-  if (!actions.includes(action as Action)) {
-    const hint =
-      didYouMean(action, actions) ??
-      `it takes ${actions.map((one) => `${one} ${USAGES[one]}`).join(', ')}`
-    throw usageError(
-      binName,
-      action ? `unknown command "plugin ${action}"` : 'plugin needs a command',
-      hint,
-    )
+/** Throws for a wrong usage. Gives the settings among the words. */
+function checkWords(binName: string, action: string, words: readonly string[]): Setting[] {
+  if (!USAGES.has(action)) {
+    const usages = Array.from(USAGES, ([one, [usage]]) => `${one} ${usage}`)
+    const hint = didYouMean(action, [...USAGES.keys()]) ?? `it takes ${usages.join(', ')}`
+    const message = action ? `unknown command "plugin ${action}"` : 'plugin needs a command'
+    throw usageError(binName, message, hint)
   }
+  const [usage, least, most] = USAGES.get(action)!
   const refuse = (message: string): never => {
-    throw usageError(binName, message, `usage: ${usageOf(action as Action)}`)
+    throw usageError(binName, message, `usage: ${binName} plugin ${action} ${usage}`)
   }
-  const [target = '', ...rest] = words
-  if (action === 'list' ? target : action === 'remove' && rest.length > 0)
-    refuse('too many arguments')
-  if (action !== 'list' && (!target || (action === 'set' && rest.length === 0)))
-    refuse('an argument is missing')
+  if (words.length > most) refuse('too many arguments')
+  if (words.length < least || words[0] === '') refuse('an argument is missing')
   // A package manager would read it as a flag of its own.
-  if (action === 'add' && /^\s*-/.test(target)) refuse('a package cannot begin with "-"')
-  if (action !== 'add' && action !== 'set') return [action as Action, words, []]
-  const settings = rest.map(
-    (pair) => parseSetting(pair) ?? refuse('a setting is written KEY=VALUE'),
-  )
-  return [action, [target], settings]
+  if (action === 'add' && /^\s*-/.test(words[0]!)) refuse('a package cannot begin with "-"')
+  const pairs = action === 'add' || action === 'set' ? words.slice(1) : []
+  return pairs.map((pair) => parseSetting(pair) ?? refuse('a setting is written KEY=VALUE'))
 }

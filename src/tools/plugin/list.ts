@@ -1,34 +1,27 @@
+// `plugin list`. It runs no code of any plugin.
+
 import { dirname } from 'node:path'
-import { type App, treeOf } from '../../app/app.ts'
+import { treeOf } from '../../app/app.ts'
+import type { Invocation } from '../../app/invocation.ts'
 import { idOf, type OutlineEntry, readOutline } from '../../config/outline.ts'
-import { findPackage } from '../../config/path.ts'
+import { findPackage, packageNameOf } from '../../config/path.ts'
 import { type PatchOrigin, placeOf, positionOf } from '../../config/place.ts'
 import { Packages, versionIn } from '../../diagnose/package-facts.ts'
-import type { Position, Problem } from '../../report/problem.ts'
-import type { Mask } from '../../report/secrets/redactor.ts'
-import { packageNameOf } from '../../system/folders.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
-import { type Cell, toned } from '../inspect/output.ts'
+import { toJson } from '../inspect/commands/common.ts'
+import { tableFor, toned } from '../inspect/render/table.ts'
 
-export interface ListedEntry {
-  id?: string
-  /** Its package, or else its specifier. */
-  package: string
-  version?: string
-  /** `undecided` is for an entry whose `!!js` decides. */
-  state: 'enabled' | 'disabled' | 'undecided' | 'missing'
-  layer: PatchOrigin['kind']
-  bundle?: string
-  source: Position
-}
+/** `undecided` is for an entry whose `!!js` decides. */
+const TONES = { enabled: 'green', disabled: 'dim', undecided: 'yellow', missing: 'red' } as const
 
-/** It runs no code of any plugin. */
-export function listEntries(app: App, mask: Mask): { entries: ListedEntry[]; problems: Problem[] } {
-  const { entries, problems } = readOutline(treeOf(app))
+export function listing({ app, args, proc, exit: { reporter } }: Invocation): string {
+  const outline = readOutline(treeOf(app))
+  reporter.problems(outline.problems.map((found) => ({ ...found, severity: 'warning' })))
+  const mask = reporter.redactor.masker()
   const packages = new Packages(fallbackUrlsOf(app.resolveFrom))
   const layerOf = (entry?: OutlineEntry): PatchOrigin | undefined =>
     entry && (placeOf(entry.options)!.patchOrigin ?? layerOf(entry.parent))
-  const listed = entries.map((entry): ListedEntry => {
+  const entries = outline.entries.map((entry) => {
     const { options, enabled, file } = entry
     const name = packageNameOf(options.name)
     const folder =
@@ -42,21 +35,18 @@ export function listEntries(app: App, mask: Mask): { entries: ListedEntry[]; pro
       layer: layerOf(entry)?.kind ?? 'config',
       bundle: layerOf(entry)?.bundle,
       source: positionOf(placeOf(options)!),
-    }
+    } as const
   })
-  return { entries: listed, problems }
-}
-
-export function listRows(entries: readonly ListedEntry[]): Cell[][] {
-  const tones = { enabled: 'green', disabled: 'dim', undecided: 'yellow', missing: 'red' } as const
-  return [
+  if (args.flags.json) return toJson({ version: 1, entries })
+  const table = tableFor(proc.stdout, process.env)
+  return table([
     ['ID', 'PACKAGE', 'VERSION', 'STATE', 'LAYER'].map((title) => toned('bold', title)),
     ...entries.map(({ id = '', package: name, version = '', state, layer, bundle }) => [
       id,
       name,
       version,
-      toned(tones[state], state),
+      toned(TONES[state], state),
       bundle ? `${layer}, bundle ${bundle}` : layer,
     ]),
-  ]
+  ])
 }
