@@ -21,27 +21,23 @@ export class Refused extends NotSaved {
   }
 }
 
-export interface ChangeSteps<Result> {
-  /** Changes the draft. It runs again if someone else writes to the files meanwhile. */
-  plan: (draft: Draft) => Result
-  /** The new problems that the files alone do not show. `drafts` has the new texts by path. */
-  check: (drafts: Record<string, string>) => Promise<Problem[]> | Problem[]
-}
-
-/** Writes nothing if it rejects with `NotSaved`. */
+/**
+ * Writes nothing if it rejects with `NotSaved`. `plan` runs again if someone else writes to the
+ * files meanwhile. `check` gets their new texts by path, and throws for an error that they hide.
+ */
 export async function saveChange<Result>(
   source: TreeSource,
-  { plan, check }: ChangeSteps<Result>,
-): Promise<{ result: Result; written: Written[]; warnings: Problem[] }> {
+  plan: (draft: Draft) => Result,
+  check?: (drafts: Record<string, string>) => Promise<void>,
+): Promise<{ result: Result; written: Written[] }> {
   for (;;) {
     const draft = new Draft(source)
     const result = plan(draft)
     const drafts = draft.files.texts()
-    const problems = await check(drafts)
-    if (problems.some(isFatal)) throw new Refused(problems)
     checkFiles(source, drafts)
+    await check?.(drafts)
     const written = await draft.files.write()
-    if (written) return { result, written, warnings: problems }
+    if (written) return { result, written }
   }
 }
 
@@ -60,13 +56,8 @@ export function checkFiles(source: TreeSource, drafts: Record<string, string>): 
     if (after.length === 0) continue
     const before = readOutline(one).certainProblems.filter(isFatal)
     // Any other error hides the unmatched patches, so mending it must not be blamed for them.
-    const errors = newProblems(before, after).filter(
-      (error) => !isUnmatched(error) || before.every(isUnmatched),
-    )
+    const hidden = before.some(({ code }) => code !== 'patch-unmatched') && 'patch-unmatched'
+    const errors = newProblems(before, after).filter(({ code }) => code !== hidden)
     if (errors.length > 0) throw new Refused(errors, one.mode)
   }
-}
-
-function isUnmatched({ code }: Problem): boolean {
-  return code === 'patch-unmatched'
 }

@@ -42,7 +42,7 @@ export async function saveEdits(
     }
   }
   try {
-    const { written } = await saveChange(composition.source, { plan, check: () => [] })
+    const { written } = await saveChange(composition.source, plan)
     written.forEach(onWrite)
   } catch (error) {
     const problem = error instanceof Refused ? error.problems[0] : undefined

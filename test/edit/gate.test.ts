@@ -17,7 +17,7 @@ function app(files = {}, source = {}) {
   return {
     config,
     read: (file = 'cordis.yml') => readFileSync(join(dir, file), 'utf8'),
-    change: (plan, check = () => []) => saveChange({ config, ...source }, { plan, check }),
+    change: (plan, check) => saveChange({ config, ...source }, plan, check),
   }
 }
 
@@ -92,13 +92,12 @@ it('knows no mode of a config whose folder is missing', () => {
 it("obeys the caller's check, and plans again if someone writes meanwhile", async () => {
   const { change, read, config } = app()
   const plan = (draft) => draft.remove(withId(draft, 'g'))
-  await expect(change(plan, () => [{ severity: 'error' }])).rejects.toThrow('would not start')
+  await expect(change(plan, () => Promise.reject(new Error('no')))).rejects.toThrow('no')
   const theirs = [`# theirs\n${CONFIG}`]
-  const { warnings } = await change(plan, () => {
+  await change(plan, () => {
     if (theirs.length > 0) writeFileSync(config, theirs.pop())
-    return [{ severity: 'warning' }]
   })
-  expect([read(), warnings.length]).toEqual(['# theirs\n- { id: a, name: ./a.js }\n', 1])
+  expect(read()).toBe('# theirs\n- { id: a, name: ./a.js }\n')
 })
 
 it("moves the patches of a project's last bundle into their entries", async () => {

@@ -49,10 +49,10 @@ function freshId({ entries }: Outline, name: string, binName: string): string {
 }
 
 export function setValues(draft: Draft, id: string, settings: readonly Setting[]): void {
-  changeEntry(draft, id, (options) => settings.reduce(withSetting, options))
+  changeEntry(draft, id, (options) => settings.reduce<unknown>(withSetting, options))
 }
 
-export function changeEntry(draft: Draft, id: string, change: (options: unknown) => unknown): void {
+export function changeEntry(draft: Draft, id: string, change: (options: object) => unknown): void {
   const entry = entryWithId(draft.outline, id)
   draft.update(entry, entry.options, change(entry.options) as ConfigEntry)
 }

@@ -1,23 +1,27 @@
-// Finds the problems that a change would add. Plugins are imported in a worker, and are started only
-// where nothing else can show that a service is provided.
+// Takes a command's change through the gate, with a check of the plugins. They are imported in a
+// worker, and are started only where nothing else can show that a service is provided.
 
 import { type App, createApp, treeOf } from '../../app/app.ts'
+import type { Invocation } from '../../app/invocation.ts'
 import { readOutline } from '../../config/outline.ts'
 import { undeclaredServices } from '../../diagnose/rules/services.ts'
-import { newProblems, Refused } from '../../edit/gate.ts'
+import { newProblems, Refused, saveChange } from '../../edit/gate.ts'
+import type { Draft } from '../../edit/write/draft.ts'
 import { NotSaved } from '../../edit/write/files.ts'
 import { otherSources } from '../../edit/write/sources.ts'
+import { displayPath } from '../../report/line.ts'
 import { isFatal, problem, type Problem } from '../../report/problem.ts'
 import { packageNameOf } from '../../system/folders.ts'
 import type { Entry } from '../inspect/snapshot.ts'
 import { runWorker } from '../worker/spawn.ts'
 
-export interface Proposal extends Pick<App, 'drafts' | 'draftPackage'> {
-  /** The command. `add` is `upgrade` for a package that the config names, or `repair` if it is missing. */
+interface Proposal extends Pick<App, 'draftPackage'> {
+  /** The command. To add a package that the config names is `upgrade`, or `repair` if missing. */
   action: string
   /** The package that is installed. */
   name?: string
-  signal: AbortSignal
+  /** Runs just before the write. */
+  onAccepted?: () => void
 }
 
 interface Findings {
@@ -26,21 +30,34 @@ interface Findings {
   entries?: Entry[]
 }
 
-/** Checks the app as it was run, and then in each other mode. */
-export async function problemsOf(app: App, proposal: Proposal): Promise<Problem[]> {
-  const found = await problemsInMode(app, proposal)
-  if (found.some(isFatal)) return found
+/** `plan` changes the draft, and says what it did. The result also names the written files. */
+export async function save(
+  { app, exit }: Invocation,
+  proposal: Proposal,
+  plan: (draft: Draft) => string,
+): Promise<string> {
+  const source = { ...treeOf(app), draftPackage: proposal.draftPackage }
   const launch = { ...app.launch, CORDIS_MODE: undefined }
-  for (const { mode } of otherSources(treeOf(app))) {
-    const inMode = await problemsInMode(createApp({ ...app, launch, mode }), proposal)
-    if (inMode.some(isFatal)) throw new Refused(inMode, mode)
-  }
-  return found
+  const inOtherModes = otherSources(source).map(({ mode }) => createApp({ ...app, launch, mode }))
+  const { result, written } = await saveChange(source, plan, async (drafts) => {
+    for (const one of [app, ...inOtherModes]) {
+      const changed = { ...one, drafts, draftPackage: proposal.draftPackage }
+      const found = await addedProblems(one, changed, proposal, exit.leaving)
+      if (found.some(isFatal)) throw new Refused(found, one.mode)
+      if (one === app) exit.reporter.problems(found)
+    }
+    proposal.onAccepted?.()
+  })
+  const files = written.map(({ file }) => displayPath(file))
+  return files.length > 0 ? `${result}, in ${files.join(' and ')}` : result
 }
 
-async function problemsInMode(app: App, proposal: Proposal): Promise<Problem[]> {
-  const { action, name, drafts, draftPackage, signal } = proposal
-  const changed = { ...app, drafts, draftPackage }
+async function addedProblems(
+  app: App,
+  changed: App,
+  { action, name }: Proposal,
+  signal: AbortSignal,
+): Promise<Problem[]> {
   const after = await inspect('check', changed, signal)
   const doubts = action === 'set' ? [] : servicesInDoubt(changed, after)
   if (after.problems.length + doubts.length === 0) return []
@@ -54,7 +71,7 @@ async function problemsInMode(app: App, proposal: Proposal): Promise<Problem[]> 
   const added = newProblems(known, after.problems).map((found): Problem => {
     // One fault can hide others. Mending it must not be blamed for what that brings to light.
     const mayBeOld = action === 'repair' ? packageNameOf(found.entry) !== name : takesOut
-    if (mayBeOld && (!before.entries || found.code === 'patch-unmatched')) return asWarning(found)
+    if (mayBeOld && !before.entries) return asWarning(found)
     // A plugin that it waits for might mend a setting, but this one was just typed.
     return action === 'set' && found.isUncertain ? { ...found, severity: 'error' } : found
   })

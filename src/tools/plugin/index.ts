@@ -1,7 +1,7 @@
 // The `plugin` tool. It needs no running tree, so it works while the tree is broken.
 
 import { join } from 'node:path'
-import { type App, treeOf } from '../../app/app.ts'
+import { treeOf } from '../../app/app.ts'
 import { usageError } from '../../app/arguments.ts'
 import { appOf, hostOf, type Invocation } from '../../app/invocation.ts'
 import { stopOnSignals } from '../../app/signals.ts'
@@ -10,11 +10,10 @@ import { idOf, readOutline } from '../../config/outline.ts'
 import { isBundle } from '../../config/packages.ts'
 import { findPackage } from '../../config/path.ts'
 import { versionIn } from '../../diagnose/package-facts.ts'
-import { Refused, saveChange } from '../../edit/gate.ts'
-import type { Draft } from '../../edit/write/draft.ts'
+import { Refused } from '../../edit/gate.ts'
 import { NotSaved } from '../../edit/write/files.ts'
-import { displayPath, listSome, oneLine } from '../../report/line.ts'
-import { isFatal, problem } from '../../report/problem.ts'
+import { listSome, oneLine } from '../../report/line.ts'
+import { problem, type Problem } from '../../report/problem.ts'
 import { didYouMean } from '../../report/suggest.ts'
 import { withLocks } from '../../system/user-file.ts'
 import {
@@ -25,10 +24,10 @@ import {
   setDisabled,
   setValues,
 } from './changes.ts'
-import { problemsOf, type Proposal } from './check.ts'
+import { save } from './check.ts'
 import { UserPackages } from './install.ts'
 import { repairLinks } from './links.ts'
-import { listing } from './list.ts'
+import { list } from './list.ts'
 import { ProjectPackages } from './manager.ts'
 import { parseSetting, type Setting } from './settings.ts'
 
@@ -42,18 +41,14 @@ const USAGES = new Map<string, [words: string, least: number, most: number]>([
   ['list', ['[--json]', 0, 0]],
 ])
 
-interface Command {
-  app: App
-  packages: UserPackages | ProjectPackages
-  exit: Invocation['exit']
-}
+type Packages = UserPackages | ProjectPackages
 
 export async function run(invocation: Invocation): Promise<number> {
   const { name, args, proc, exit } = invocation
   const [action = '', ...words] = args.words
   const settings = checkWords(name, action, words)
   if (action === 'list') {
-    proc.stdout.write(listing(invocation))
+    list(invocation)
     return STATUS.done
   }
   stopOnSignals(proc, exit)
@@ -63,12 +58,12 @@ export async function run(invocation: Invocation): Promise<number> {
     if (app.isBuiltIn && !app.userPatch)
       throw new NotSaved('there is no home folder to keep plugins in')
     if (app.userPatch && args.flags.safe) repairLinks(app)
-    const packages = app.userPatch ? new UserPackages(app) : new ProjectPackages(app)
-    const command = { app, packages, exit }
+    const command = { ...invocation, app }
+    const packages = app.userPatch ? new UserPackages(command) : new ProjectPackages(command)
     const target = words[0]!
     const done = await withLocks([join(packages.folder, '.cordis-plugins')], () => {
-      if (action === 'add') return add(command, target, settings)
-      if (action === 'remove') return remove(command, target)
+      if (action === 'add') return add(command, packages, target, settings)
+      if (action === 'remove') return remove(command, packages, target)
       return save(command, { action }, (draft) => {
         if (action === 'set') setValues(draft, target, settings)
         else for (const word of words) setDisabled(draft, word, action === 'disable')
@@ -95,78 +90,51 @@ export async function run(invocation: Invocation): Promise<number> {
   }
 }
 
-/** Plans a change, checks it and writes it. `onAccepted` runs just before the write. */
-async function save(
-  { app, exit }: Command,
-  proposal: Omit<Proposal, 'signal'>,
-  plan: (draft: Draft) => string,
-  onAccepted?: () => void,
+async function add(
+  command: Invocation,
+  packages: Packages,
+  spec: string,
+  settings: Setting[],
 ): Promise<string> {
-  const source = { ...treeOf(app), draftPackage: proposal.draftPackage }
-  const { result, written, warnings } = await saveChange(source, {
-    plan,
-    async check(drafts) {
-      const found = await problemsOf(app, { ...proposal, drafts, signal: exit.leaving })
-      if (!found.some(isFatal)) onAccepted?.()
-      return found
-    },
-  })
-  exit.reporter.problems(warnings)
-  const files = written.map(({ file }) => displayPath(file))
-  return files.length > 0 ? `${result}, in ${files.join(' and ')}` : result
-}
-
-async function add(command: Command, spec: string, settings: Setting[]): Promise<string> {
-  const { app, packages } = command
-  const installed = await packages.install(spec, command.exit.leaving, (text) =>
-    warn(command, text),
-  )
-  const { name, folder, oldVersion } = installed
+  const { name, folder, oldVersion, replaces, switchTo, finish } = await packages.install(spec)
   const copy = findPackage(name, [folder])
   const version = versionIn(copy)
-  const item = { name, isBundle: copy !== undefined && isBundle(copy), binName: app.name }
-  const { entries, bundles } = readOutline(treeOf(app))
+  const item = { name, isBundle: copy !== undefined && isBundle(copy), binName: command.name }
+  const { entries, bundles } = readOutline(treeOf(command.app))
   const isNamed = [...entries.map(({ options }) => options), ...bundles].some(
     (one) => one.name === name,
   )
-  const action = isNamed ? (installed.replaces ? 'upgrade' : 'repair') : 'add'
-  const proposal = { action, name, draftPackage: installed.switchTo && { name, folder } } as const
-
-  const plan = (draft: Draft, needsConfig: boolean): string => {
-    const ids = addPackage(draft, item, settings)
-    if (needsConfig)
-      for (const id of ids)
-        changeEntry(draft, id, (options) => ({ config: {}, ...Object(options) }))
-    if (isNamed && oldVersion && oldVersion !== version)
-      return `upgraded ${name} from ${oldVersion} to ${version}`
-    if (isNamed && version) return `installed ${name} ${version} again`
-    return ids.length > 0 ? `added ${name}, as ${listSome(ids)}` : `added ${name}`
-  }
+  const action = isNamed ? (replaces ? 'upgrade' : 'repair') : 'add'
   // A new package must be there before the config names it. An old one stays until all else is done.
-  const linkIfNew = (): void => void (installed.replaces || installed.switchTo?.())
+  const onAccepted = replaces ? undefined : switchTo
+  const proposal = { action, name, draftPackage: switchTo && { name, folder }, onAccepted }
+  const saveWith = (defaults: object): Promise<string> =>
+    save(command, proposal, (draft) => {
+      const ids = addPackage(draft, item, settings)
+      for (const id of ids) changeEntry(draft, id, (options) => ({ ...defaults, ...options }))
+      if (isNamed && oldVersion && oldVersion !== version)
+        return `upgraded ${name} from ${oldVersion} to ${version}`
+      if (isNamed && version) return `installed ${name} ${version} again`
+      return ids.length > 0 ? `added ${name}, as ${listSome(ids)}` : `added ${name}`
+    })
+  const isOfConfig = ({ code, entry }: Problem): boolean =>
+    code === 'plugin-config-invalid' && entry === name
+  let done: string | undefined
   try {
-    const done = await save(command, proposal, (draft) => plan(draft, false), linkIfNew).catch(
-      (error: unknown) => {
-        // The schema of an object refuses a missing config, even if each key has a default.
-        const isOfConfig = (one: Refused['problems'][number]): boolean =>
-          one.code === 'plugin-config-invalid' && one.entry === name
-        if (item.isBundle || !(error instanceof Refused && error.problems.some(isOfConfig)))
-          throw error
-        return save(command, proposal, (draft) => plan(draft, true), linkIfNew)
-      },
-    )
-    if (installed.replaces) installed.switchTo?.()
+    done = await saveWith({}).catch((error: unknown) => {
+      // The schema of an object refuses a missing config, even if each key has a default.
+      if (!item.isBundle && error instanceof Refused && error.problems.some(isOfConfig))
+        return saveWith({ config: {} })
+      throw error
+    })
+    if (replaces) switchTo?.()
     return done
-  } catch (error) {
-    if (installed.leftover) warn(command, installed.leftover)
-    throw error
   } finally {
-    installed.deleteUnused?.()
+    finish?.(done !== undefined)
   }
 }
 
-async function remove(command: Command, word: string): Promise<string> {
-  const { app, packages } = command
+async function remove(command: Invocation, packages: Packages, word: string): Promise<string> {
   let unused: string[] | undefined
   const done = await save(command, { action: 'remove' }, (draft) => {
     unused = removeNamed(draft, word, packages.listed())
@@ -174,15 +142,11 @@ async function remove(command: Command, word: string): Promise<string> {
     if (unused) return `removed ${isLeft ? 'your settings for ' : ''}${word}`
     entryWithId(draft.outline, word)
     throw new NotSaved(
-      `you did not add "${word}" by itself; run "${app.pluginCommand} disable ${word}" to switch it off`,
+      `you did not add "${word}" by itself; run "${command.app.pluginCommand} disable ${word}" to switch it off`,
     )
   })
   const notes = unused!.flatMap((name) => packages.remove(name) ?? [])
   return [done, ...notes].join('; ')
-}
-
-function warn({ exit }: Command, text: string): void {
-  exit.reporter.line(`warning: ${text}`, { severity: 'warning' })
 }
 
 /** Throws for a wrong usage. Gives the settings among the words. */

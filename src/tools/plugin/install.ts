@@ -5,7 +5,7 @@ import { once } from 'node:events'
 import { mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
 import { text } from 'node:stream/consumers'
-import type { App } from '../../app/app.ts'
+import type { Invocation } from '../../app/invocation.ts'
 import { HostPackages } from '../../config/packages.ts'
 import { findPackage } from '../../config/path.ts'
 import { isUnmet, versionIn } from '../../diagnose/package-facts.ts'
@@ -15,7 +15,7 @@ import { listSome } from '../../report/line.ts'
 import { spawnProgram } from '../../system/children.ts'
 import { exists, isPresent, packageNameOf } from '../../system/folders.ts'
 import { manifestIn } from '../../system/packages.ts'
-import { parseJson } from '../../system/state.ts'
+import { parseJson, readStateFile } from '../../system/state.ts'
 import { replaceUserFile } from '../../system/user-file.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 import { isRealFolder, namesIn, replaceWith, setLink, targetOf } from './links.ts'
@@ -25,6 +25,7 @@ import {
   localPathOf,
   npmFlagsFor,
   runManager,
+  warn,
   withSource,
 } from './manager.ts'
 
@@ -46,13 +47,13 @@ const ALLOW_SCRIPTS = 'npm_config_dangerously_allow_all_scripts'
 export class UserPackages {
   readonly folder: string
   readonly #plugins: string
-  readonly #app: App
+  readonly #command: Invocation
   readonly #host: HostPackages
 
-  constructor(app: App) {
-    this.#app = app
-    this.#host = new HostPackages(fallbackUrlsOf(app.resolveFrom))
-    this.folder = dirname(app.userPatch!)
+  constructor(command: Invocation) {
+    this.#command = command
+    this.#host = new HostPackages(fallbackUrlsOf(command.app.resolveFrom))
+    this.folder = dirname(command.app.userPatch!)
     this.#plugins = join(this.folder, 'plugins')
   }
 
@@ -65,18 +66,14 @@ export class UserPackages {
   }
 
   /** A package that the user put in node_modules by hand is taken as it lies. */
-  async install(
-    typed: string,
-    signal: AbortSignal,
-    warn: (text: string) => void,
-  ): Promise<Installed> {
+  async install(typed: string): Promise<Installed> {
     const listed = this.listed().get(typed)
     for (const name of this.#host.shared) this.#linkToHost(name, [this.#plugins, this.folder])
     const isByHand = !listed && packageNameOf(typed) === typed && exists(this.#link(typed))
     if (isByHand && (isRealFolder(this.#link(typed)) || !this.#host.find(typed)))
       return { name: typed, folder: this.folder, replaces: true }
 
-    const spec = localPathOf(typed, this.#app) ?? withSource(typed, listed)
+    const spec = localPathOf(typed, this.#command) ?? withSource(typed, listed)
     mkdirSync(this.#plugins, { recursive: true })
     const folder = mkdtempSync(
       join(this.#plugins, `${/\w[\w-]{0,40}|$/.exec(basename(typed))![0]}-`),
@@ -84,7 +81,7 @@ export class UserPackages {
     const manifest = { private: true, cordisBoot: { version: LAYOUT_VERSION } }
     const command = ['npm', 'add', ...NPM_FLAGS, ...npmFlagsFor(spec), '--prefix', folder]
     const add = (...args: string[]): Promise<void> =>
-      runManager([...command, ...args], folder, this.#app, signal)
+      runManager([...command, ...args], folder, this.#command)
     try {
       writeFileSync(join(folder, 'package.json'), JSON.stringify(manifest))
       await add('--save', spec)
@@ -98,18 +95,14 @@ export class UserPackages {
       const version = versionIn(join(folder, 'node_modules', name))
       const unmet = [...this.#usersOf(name)].find(([, range]) => isUnmet(range, version))
       if (unmet) throw new NotSaved(`${unmet[0]} needs ${name} ${unmet[1]}`)
-      const skipped = await this.#skippedScripts(folder)
-      if (skipped.length > 0)
-        warn(
-          `npm skipped the install script of ${listSome(skipped)}; to allow that, add the plugin again with the variable ${ALLOW_SCRIPTS}=true`,
-        )
+      await this.#warnOfSkippedScripts(folder)
       return {
         name,
         folder,
         replaces: exists(this.#link(name)),
         oldVersion: versionIn(this.#link(name)),
         switchTo: () => this.#switchTo(name, folder),
-        deleteUnused: () => this.#deleteUnused(name),
+        finish: () => this.#deleteUnused(name),
       }
     } catch (error) {
       deleteFolder(folder)
@@ -117,16 +110,18 @@ export class UserPackages {
     }
   }
 
-  /** The packages whose install scripts npm did not run. An npm that skips none lacks this command. */
-  async #skippedScripts(folder: string): Promise<string[]> {
-    const { packages } = Object(manifestIn(join(folder, 'node_modules'), '.package-lock.json').data)
-    const { launch } = this.#app
-    const hasScript = Object.values(Object(packages)).some((one) => Object(one).hasInstallScript)
-    if (!hasScript || launch[ALLOW_SCRIPTS]) return []
+  /** An npm that skips no script lacks the command that lists them. */
+  async #warnOfSkippedScripts(folder: string): Promise<void> {
+    const lock = readStateFile(join(folder, 'node_modules', '.package-lock.json'), Infinity)
+    const env = { ...this.#command.app.launch }
+    if (!lock.includes('"hasInstallScript"') || env[ALLOW_SCRIPTS]) return
     const command = ['npm', 'install-scripts', 'ls', '--json', '--prefix', folder]
-    const child = spawnProgram(command, { env: { ...launch }, stdio: ['ignore', 'pipe', 'ignore'] })
+    const child = spawnProgram(command, { env, stdio: ['ignore', 'pipe', 'ignore'] })
     const [output] = await Promise.all([text(child.stdout!), once(child, 'close')])
-    return (Object(parseJson(output)).allowScripts ?? []).map(({ name }: Installed) => name)
+    const names = Object(parseJson(output)).allowScripts?.map(({ name }: Installed) => name)
+    if (!names?.length) return
+    const remedy = `to allow that, add the plugin again with the variable ${ALLOW_SCRIPTS}=true`
+    warn(this.#command, `npm skipped the install script of ${listSome(names)}; ${remedy}`)
   }
 
   #switchTo(name: string, folder: string): void {

@@ -4,17 +4,17 @@ import { dirname } from 'node:path'
 import { treeOf } from '../../app/app.ts'
 import type { Invocation } from '../../app/invocation.ts'
 import { idOf, type OutlineEntry, readOutline } from '../../config/outline.ts'
-import { findPackage, packageNameOf } from '../../config/path.ts'
+import { findPackage } from '../../config/path.ts'
 import { type PatchOrigin, placeOf, positionOf } from '../../config/place.ts'
 import { Packages, versionIn } from '../../diagnose/package-facts.ts'
+import { packageNameOf } from '../../system/folders.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
-import { toJson } from '../inspect/commands/common.ts'
-import { tableFor, toned } from '../inspect/render/table.ts'
+import { printJson, printTable, toned } from '../inspect/output.ts'
 
 /** `undecided` is for an entry whose `!!js` decides. */
 const TONES = { enabled: 'green', disabled: 'dim', undecided: 'yellow', missing: 'red' } as const
 
-export function listing({ app, args, proc, exit: { reporter } }: Invocation): string {
+export function list({ app, args, proc, exit: { reporter } }: Invocation): void {
   const outline = readOutline(treeOf(app))
   reporter.problems(outline.problems.map((found) => ({ ...found, severity: 'warning' })))
   const mask = reporter.redactor.masker()
@@ -37,9 +37,8 @@ export function listing({ app, args, proc, exit: { reporter } }: Invocation): st
       source: positionOf(placeOf(options)!),
     } as const
   })
-  if (args.flags.json) return toJson({ version: 1, entries })
-  const table = tableFor(proc.stdout, process.env)
-  return table([
+  if (args.flags.json) return printJson(proc.stdout, { version: 1, entries })
+  printTable(proc.stdout, [
     ['ID', 'PACKAGE', 'VERSION', 'STATE', 'LAYER'].map((title) => toned('bold', title)),
     ...entries.map(({ id = '', package: name, version = '', state, layer, bundle }) => [
       id,

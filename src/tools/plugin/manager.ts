@@ -4,7 +4,7 @@ import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path'
 import validRange from 'semver/ranges/valid.js'
-import type { App } from '../../app/app.ts'
+import type { Invocation } from '../../app/invocation.ts'
 import { HostPackages } from '../../config/packages.ts'
 import { findPackage } from '../../config/path.ts'
 import { versionIn } from '../../diagnose/package-facts.ts'
@@ -27,22 +27,25 @@ export interface Installed {
   oldVersion?: string
   /** Makes it the copy that the app uses, if it is not that yet. */
   switchTo?: () => void
-  deleteUnused?: () => void
-  /** What to tell the user if the change is refused. */
-  leftover?: string
+  /** Runs last, whether or not the change was saved. */
+  finish?: (isSaved: boolean) => void
 }
 
 /** Its output goes to stderr, which leaves stdout for the result. */
 export async function runManager(
-  command: readonly string[],
+  command: string[],
   cwd: string,
-  { launch }: App,
-  signal: AbortSignal,
+  { app, exit }: Invocation,
 ): Promise<void> {
-  const child = spawnProgram(command, { cwd, env: { ...launch }, stdio: [0, 2, 2], signal })
+  const env = { ...app.launch }
+  const child = spawnProgram(command, { cwd, env, stdio: [0, 2, 2], signal: exit.leaving })
   const [status] = await once(child, 'close').catch((cause: unknown) => [describeCause(cause)])
   const outcome = typeof status === 'string' ? `could not be run: ${status}` : 'failed'
   if (status !== 0) throw new NotSaved(`"${command[0]} ${command[1]}" ${outcome}`)
+}
+
+export function warn({ exit }: Invocation, text: string): void {
+  exit.reporter.line(`warning: ${text}`, { severity: 'warning' })
 }
 
 /** What the package.json in `folder` asks for, by name. */
@@ -52,11 +55,11 @@ export function listedIn(folder: string): Map<string, string> {
 }
 
 /** The absolute path of the folder or the tarball that a spec names, if it names one. */
-export function localPathOf(spec: string, { launch }: App): string | undefined {
+export function localPathOf(spec: string, { app }: Invocation): string | undefined {
   const isPath =
     /^(?:\.|~[/\\]|file:(?!\/\/))/.test(spec) ||
     (/[/\\]|\.(?:tgz|tar|tar\.gz)$/.test(spec) && exists(resolve(spec)))
-  return isPath ? resolve(expandHome(spec.replace(/^file:/, ''), launch)) : undefined
+  return isPath ? resolve(expandHome(spec.replace(/^file:/, ''), app.launch)) : undefined
 }
 
 /** A name that is listed means that package, even if it came from no registry. */
@@ -72,27 +75,27 @@ export function npmFlagsFor(spec: string): string[] {
 
 export class ProjectPackages {
   readonly folder: string
-  readonly #app: App
+  readonly #command: Invocation
 
-  constructor(app: App) {
-    this.#app = app
-    this.folder = dirname(projectManifest(app.config) ?? app.config)
+  constructor(command: Invocation) {
+    this.#command = command
+    this.folder = dirname(projectManifest(command.app.config) ?? command.app.config)
   }
 
   /** Without cordis and its like, which the app needs even if no entry names them. */
   listed(): Map<string, string> {
-    const { shared } = new HostPackages(fallbackUrlsOf(this.#app.resolveFrom))
+    const { shared } = new HostPackages(fallbackUrlsOf(this.#command.app.resolveFrom))
     return new Map([...listedIn(this.folder)].filter(([name]) => !shared.includes(name)))
   }
 
-  async install(typed: string, signal: AbortSignal): Promise<Installed> {
+  async install(typed: string): Promise<Installed> {
     const { folder } = this
     const manager = packageManagerOf(folder)
     const before = listedIn(folder)
     const versions = new Map(
       [...before.keys()].map((one) => [one, versionIn(findPackage(one, [folder]))]),
     )
-    const path = localPathOf(typed, this.#app)
+    const path = localPathOf(typed, this.#command)
     let spec = path ?? withSource(typed, before.get(typed))
     // Some managers write the path as they get it, and the file is committed.
     if (path && !isAbsolute(typed.replace(/^file:/, ''))) {
@@ -112,7 +115,7 @@ export class ProjectPackages {
       yarn: isYarn1Root ? ['-W'] : [],
       bun: [],
     }
-    await runManager([manager, 'add', ...flags[manager], spec], folder, this.#app, signal)
+    await runManager([manager, 'add', ...flags[manager], spec], folder, this.#command)
 
     const after = [...listedIn(folder)]
     const expected = path
@@ -128,7 +131,8 @@ export class ProjectPackages {
     const leftover = oldVersion
       ? `${name} stays as ${manager} installed it; the version before was ${oldVersion}`
       : this.remove(name)
-    return { name, folder, replaces: oldVersion !== undefined, oldVersion, leftover }
+    const finish = (isSaved: boolean): void => void (isSaved || warn(this.#command, leftover))
+    return { name, folder, replaces: oldVersion !== undefined, oldVersion, finish }
   }
 
   /** The project's own code may import it, so this only says how. */
