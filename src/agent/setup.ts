@@ -32,7 +32,7 @@ export async function setUp(binName: string, proc: Terminal): Promise<number> {
     const answers = await ask(proc, parseValues(file, readEditable(file).text))
     redactor.add(answers.OPENAI_API_KEY)
     say('Asking the model…')
-    await testModel(answers, redactor, proc)
+    await testModel(answers, redactor)
     await withLocks([file], () => saveAnswers(file, answers))
     say(`It works. Saved in ${displayPath(file)}.`)
     for (const [name, value] of Object.entries(answers))
@@ -86,11 +86,11 @@ async function ask({ stdin, stdout, env }: Terminal, old: Partial<Answers>): Pro
   }
 }
 
-async function testModel(answers: Answers, redactor: Redactor, { env }: Terminal): Promise<void> {
+async function testModel(answers: Answers, redactor: Redactor): Promise<void> {
   const { OPENAI_BASE_URL: baseUrl, OPENAI_MODEL: model, OPENAI_API_KEY: apiKey } = answers
   const result = await Config['~standard'].validate({ baseUrl, model, apiKey, retries: 0 })
   if (result.issues) throw new Error(result.issues[0]!.message)
-  const client = new OpenAiModel({ ...result.value, redactor, env, keyOrigin: 'the key' })
+  const client = new OpenAiModel({ ...result.value, redactor, keyOrigin: 'the key' })
   const done = new AbortController()
   // The first piece of an answer is proof enough.
   await client

@@ -1,4 +1,3 @@
-import { globalAgent } from 'node:http'
 import { describe, expect, it, vi } from 'vitest'
 import { Conversation } from '../../src/agent/conversation.ts'
 import * as openai from '../../src/agent/plugins/openai.ts'
@@ -27,15 +26,12 @@ const hangsUpAfter =
   (response) =>
     response.writeHead(status).write(text, () => response.destroy())
 
-async function model(handlers, { systemPrompt, env, ...config } = {}, ...plugins) {
+async function model(handlers, { systemPrompt, ...config } = {}, ...plugins) {
   const server = await endpoint(...[handlers].flat())
-  const app = await start(
-    [
-      [openai, { baseUrl: server.baseUrl, model: 'small', maxRetryWaitMs: 1, ...config }],
-      ...plugins,
-    ],
-    { env },
-  )
+  const app = await start([
+    [openai, { baseUrl: server.baseUrl, model: 'small', maxRetryWaitMs: 1, ...config }],
+    ...plugins,
+  ])
   const startConversation = () => new Conversation(app.ctx, { systemPrompt, maxTurnRequests: 5 })
   let conversation = startConversation()
   const newSession = () => void (conversation = startConversation())
@@ -337,30 +333,6 @@ describe('a failure is reported with its cause, and not retried', () => {
     await expect(ask()).rejects.toThrow(
       `cannot reach the model endpoint at http://127.0.0.1:${port}: connect ECONNREFUSED`,
     )
-  })
-})
-
-describe('a failed connection', () => {
-  async function failure(variable, scheme) {
-    const env = { [variable]: 'http://127.0.0.1:1' }
-    const { close, port } = await endpoint()
-    const { ask } = await model([], { baseUrl: `${scheme}://127.0.0.1:${port}`, env })
-    await close()
-    return (await ask().catch((error) => error)).message
-  }
-
-  it('says how to turn on a proxy that Node is not using', async () => {
-    expect(await failure('https_proxy', 'https')).toMatch(
-      /https_proxy is set, .*NODE_USE_ENV_PROXY=1/,
-    )
-  })
-
-  it('names no proxy that is for another scheme, or in use', async () => {
-    expect(await failure('HTTPS_PROXY', 'http')).not.toContain('PROXY')
-    globalAgent.options.proxyEnv = {}
-    const message = await failure('HTTP_PROXY', 'http')
-    delete globalAgent.options.proxyEnv
-    expect(message).not.toContain('PROXY')
   })
 })
 

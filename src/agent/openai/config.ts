@@ -1,21 +1,25 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec'
+import type { Launcher } from '../../app/launcher.ts'
 import { isMap } from '../../config/entry.ts'
+import type { Redactor } from '../../report/secrets/redactor.ts'
 import { isHttpUrl, optionalText, requiredText, settings, wholeNumber } from '../settings.ts'
 
-export interface Endpoint {
-  baseUrl: string
-  model: string
-  apiKey: string | undefined
-  stallTimeoutMs: number
-  retries: number
-  maxRetryWaitMs: number
-  extraBody?: Record<string, unknown>
+export type Endpoint = StandardSchemaV1.InferOutput<typeof Config>
+
+export interface Client extends Endpoint {
+  /** Masks the server's errors before they are shortened. */
+  redactor: Redactor
+  /** Where the key was set, such as `OPENAI_API_KEY in .env:3`. */
+  keyOrigin: string
+  /** Tells the launcher that this wait has its own timeout, so the launcher's does not apply. */
+  hold?: Launcher['hold']
 }
 
 /** `fetch` gives up on a silent server after this long, whatever we ask. */
 const FETCH_TIMEOUT_MS = 300_000
 const RESERVED_FIELDS = ['model', 'messages', 'stream', 'tools']
 
-export const Config = settings<Endpoint>({
+export const Config = settings({
   baseUrl(value) {
     const remedy = 'OPENAI_BASE_URL to the endpoint, such as https://api.openai.com/v1'
     const text = requiredText(remedy)(value)

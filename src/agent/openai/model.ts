@@ -2,8 +2,9 @@
 
 import type { Message, ReplyContext, StopReason } from '../contracts.ts'
 import { type Body, type Dialect, requestBody } from './body.ts'
+import type { Client } from './config.ts'
 import { StatusError } from './errors.ts'
-import { type ClientOptions, type HttpResponse, requestCompletion } from './request.ts'
+import { type HttpResponse, requestCompletion } from './request.ts'
 import { streamAnswer } from './stream.ts'
 
 const STANDARD_FIELDS = ['role', 'content', 'tool_calls', 'tool_call_id']
@@ -12,12 +13,12 @@ const STANDARD_FIELDS = ['role', 'content', 'tool_calls', 'tool_call_id']
 const MIN_CONTEXT_TOKENS = 256
 
 export class OpenAiModel {
-  readonly #client: ClientOptions
+  readonly #client: Client
   #dialect: Dialect = { refusedFields: [] }
   /** By id. A new session tries again, since the server may have been restarted with tools. */
   readonly #sessionsWithoutTools = new Set<string | undefined>()
 
-  constructor(client: ClientOptions) {
+  constructor(client: Client) {
     this.#client = client
   }
 

@@ -1,10 +1,10 @@
 import { createParser } from 'eventsource-parser'
 import type { Redactor } from '../../report/secrets/redactor.ts'
 import { parseJson } from '../../system/state.ts'
-import { MODEL_ERRORS, type ReplyContext, type StopReason } from '../contracts.ts'
+import type { ReplyContext, StopReason } from '../contracts.ts'
 import { excerpt } from '../text.ts'
 import { addExtraFields, CallCollector, type CallDelta } from './calls.ts'
-import { errorText, TOO_LONG } from './errors.ts'
+import { streamError } from './errors.ts'
 import { readUpTo, type HttpResponse } from './request.ts'
 
 /** For all that a reply holds beside its text, which the conversation limits. */
@@ -125,14 +125,14 @@ async function* readEvents(
     parser.feed(text)
     for (const { event, data } of events.splice(0)) {
       isStream = true
-      if (event === 'error') throw modelError(data, redactor)
+      if (event === 'error') throw streamError(data, redactor)
       if (data.trim()) yield withinLimit(data).trim()
     }
   }
   // A last event with no blank line after it counts if it is whole.
   parser.feed('\n\n')
   const failure = events.find(({ event }) => event === 'error')
-  if (failure) throw modelError(failure.data, redactor)
+  if (failure) throw streamError(failure.data, redactor)
   if (!isStream)
     throw new Error(
       `the model endpoint sent ${type} and not an event stream; check OPENAI_BASE_URL`,
@@ -149,10 +149,9 @@ function parseCompletion(data: string, redactor: Redactor): Completion {
   if (json === undefined) throw new Error(`${notJson}: ${excerpt(data, 80, redactor)}`)
   const completion: Completion = Object(json)
   const choice = completion.choices?.[0]
-  if (choice?.error) throw modelError(JSON.stringify({ error: choice.error }), redactor)
   const isBareMessage = !completion.choices && 'message' in completion
-  if (completion.error || choice?.finish_reason === 'error' || isBareMessage)
-    throw modelError(data, redactor)
+  if (completion.error || choice?.error || choice?.finish_reason === 'error' || isBareMessage)
+    throw streamError(data, redactor)
   return completion
 }
 
@@ -170,9 +169,4 @@ function parseFinishReason(reason: unknown, redactor: Redactor): Finish | undefi
 function withinLimit(data: string): string {
   if (data.length > MAX_EVENT_LENGTH) throw new Error(EVENT_TOO_LONG)
   return data
-}
-
-function modelError(data: string, redactor: Redactor): Error {
-  const error = new Error(`the model reported an error: ${errorText(data, redactor)}`)
-  return Object.assign(error, TOO_LONG.test(data) && { code: MODEL_ERRORS.tooLong })
 }

@@ -18,7 +18,6 @@ export function apply(ctx: Context, endpoint: Endpoint): void {
   if (endpoint.apiKey) redactor.add(endpoint.apiKey)
   assertNothingLeaks(ctx.launcher, endpoint)
   requireFrontEnd(ctx)
-  const { env } = ctx.launcher
   const keyOrigin = describeKeyOrigin(ctx.launcher, endpoint.apiKey)
   const hold = ctx.launcher.hold.bind(ctx.launcher)
   const lifetime = new AbortController()
@@ -27,7 +26,7 @@ export function apply(ctx: Context, endpoint: Endpoint): void {
   ctx.provide('model', {
     async *reply(messages, signal, context) {
       const { OpenAiModel } = await import('../openai/model.ts')
-      model ??= new OpenAiModel({ ...endpoint, redactor, env, hold, keyOrigin })
+      model ??= new OpenAiModel({ ...endpoint, redactor, hold, keyOrigin })
       return yield* model.reply(messages, AbortSignal.any([signal, lifetime.signal]), context)
     },
   })
