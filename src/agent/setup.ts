@@ -12,7 +12,7 @@ import { Redactor } from '../report/secrets/redactor.ts'
 import { exists, userConfigFolder } from '../system/folders.ts'
 import { type EditableText, editableText, replaceUserFile, withLocks } from '../system/user-file.ts'
 import { Config } from './openai/config.ts'
-import { OpenAiModel } from './openai/model.ts'
+import { createReply } from './openai/model.ts'
 
 const OPENAI_URL = 'https://api.openai.com/v1'
 const LINE_PREFIX = String.raw`[ \t]*(?:export[ \t]+)?`
@@ -90,13 +90,10 @@ async function testModel(answers: Answers, redactor: Redactor): Promise<void> {
   const { OPENAI_BASE_URL: baseUrl, OPENAI_MODEL: model, OPENAI_API_KEY: apiKey } = answers
   const result = await Config['~standard'].validate({ baseUrl, model, apiKey, retries: 0 })
   if (result.issues) throw new Error(result.issues[0]!.message)
-  const client = new OpenAiModel({ ...result.value, redactor, keyOrigin: 'the key' })
-  const done = new AbortController()
+  const reply = createReply({ ...result.value, redactor, keyOrigin: 'the key' })
   // The first piece of an answer is proof enough.
-  await client
-    .reply([{ role: 'user', content: 'Say ok.' }], done.signal)
-    .next()
-    .finally(() => done.abort())
+  for await (const _ of reply([{ role: 'user', content: 'Say ok.' }], new AbortController().signal))
+    break
 }
 
 function readEditable(file: string): EditableText {

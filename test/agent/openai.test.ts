@@ -288,7 +288,7 @@ describe('a failure is reported with its cause, and not retried', () => {
     [
       'a stream that ends inside an event',
       streams(delta('a'), 'data: {"choi'),
-      'cut off: the stream ended',
+      'cut off, or is not JSON',
     ],
     ['a hang-up', hangsUpAfter(delta('a')), 'cut off: other side closed'],
     ['an event that is not JSON', streams(event('oops')), 'not JSON: oops'],

@@ -17,13 +17,10 @@ export interface Body extends Record<string, unknown> {
   messages: Record<string, unknown>[]
 }
 
-interface ChatRequest extends Pick<ReplyContext, 'systemPrompt' | 'tools'> {
-  messages: readonly Message[]
-}
-
 export function requestBody(
   { model, extraBody }: Endpoint,
-  { messages, systemPrompt, tools }: ChatRequest,
+  messages: readonly Message[],
+  { systemPrompt, tools = [] }: Partial<ReplyContext>,
   { refusedFields, needsReasoning }: Dialect,
 ): Body {
   const system = systemPrompt ? [{ role: 'system', content: systemPrompt }] : []

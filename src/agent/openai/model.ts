@@ -1,6 +1,6 @@
 // Sends a chat request, and repeats it without the tools or fields that the server refuses.
 
-import type { Message, ReplyContext, StopReason } from '../contracts.ts'
+import type { Model } from '../contracts.ts'
 import { type Body, type Dialect, requestBody } from './body.ts'
 import type { Client } from './config.ts'
 import { StatusError } from './errors.ts'
@@ -12,23 +12,37 @@ const STANDARD_FIELDS = ['role', 'content', 'tool_calls', 'tool_call_id']
 /** No real context is this small, so a lower token count is made up, and shows no cut. */
 const MIN_CONTEXT_TOKENS = 256
 
-export class OpenAiModel {
-  readonly #client: Client
-  #dialect: Dialect = { refusedFields: [] }
+/** Makes a model's `reply`. What an error makes us leave out or add is kept only if that helps. */
+export function createReply(client: Client): Model['reply'] {
+  let knownDialect: Dialect = { refusedFields: [] }
   /** By id. A new session tries again, since the server may have been restarted with tools. */
-  readonly #sessionsWithoutTools = new Set<string | undefined>()
+  const sessionsWithoutTools = new Set<string>()
 
-  constructor(client: Client) {
-    this.#client = client
-  }
+  return async function* (messages, signal, context) {
+    let dialect = knownDialect
+    let tools = context && sessionsWithoutTools.has(context.sessionId) ? [] : context?.tools
+    let refusal: string | undefined
+    let body: Body
+    let response: HttpResponse | undefined
+    do {
+      body = requestBody(client, messages, { ...context, tools }, dialect)
+      try {
+        response = await requestCompletion(client, JSON.stringify(body), signal)
+      } catch (error) {
+        if (!(error instanceof StatusError)) throw error
+        if (error.refusesTools && body.tools) {
+          refusal = error.message
+          tools = []
+        } else dialect = nextDialect(error, body, dialect)
+      }
+    } while (!response)
 
-  async *reply(
-    messages: readonly Message[],
-    signal: AbortSignal,
-    context?: ReplyContext,
-  ): AsyncGenerator<string, StopReason> {
-    const { response, body } = await this.#request(messages, signal, context)
-    const { stop, promptTokens } = yield* streamAnswer(response, this.#client.redactor, context)
+    knownDialect = dialect
+    if (refusal) {
+      sessionsWithoutTools.add(context!.sessionId)
+      await context!.warnOnce('no-tools', `the chat goes on without tools, since ${refusal}`)
+    }
+    const { stop, promptTokens } = yield* streamAnswer(response, client.redactor, context)
     if (promptTokens >= MIN_CONTEXT_TOKENS && promptTokens < minTokenCount(body))
       await context?.warnOnce(
         'prompt-cut',
@@ -37,45 +51,10 @@ export class OpenAiModel {
       )
     return stop
   }
-
-  /** What an error makes us leave out or add is kept only if the request works with it. */
-  async #request(
-    messages: readonly Message[],
-    signal: AbortSignal,
-    context: ReplyContext | undefined,
-  ): Promise<{ response: HttpResponse; body: Body }> {
-    const { sessionId, systemPrompt, tools = [] } = context ?? {}
-    let dialect = this.#dialect
-    let refusal: string | undefined
-    for (;;) {
-      const offered = refusal || this.#sessionsWithoutTools.has(sessionId) ? [] : tools
-      const request = { messages, systemPrompt, tools: offered }
-      const body = requestBody(this.#client, request, dialect)
-      try {
-        const response = await requestCompletion(this.#client, JSON.stringify(body), signal)
-        this.#dialect = dialect
-        if (refusal) {
-          this.#sessionsWithoutTools.add(sessionId)
-          await context!.warnOnce('no-tools', `the chat goes on without tools, since ${refusal}`)
-        }
-        return { response, body }
-      } catch (error) {
-        if (!(error instanceof StatusError)) throw error
-        const next = nextDialect(error, body, dialect)
-        if (error.refusesTools && body.tools) refusal = error.message
-        else if (next) dialect = next
-        else throw error
-      }
-    }
-  }
 }
 
-/** The dialect to try next, if the error names a field that we added or left out. */
-function nextDialect(
-  error: StatusError,
-  { messages }: Body,
-  dialect: Dialect,
-): Dialect | undefined {
+/** The dialect to try next, if the error names a field that we added or left out. Else throws it. */
+function nextDialect(error: StatusError, { messages }: Body, dialect: Dialect): Dialect {
   const { refusedFields, needsReasoning } = dialect
   const isNamed = (field: string): boolean =>
     error.namesField(field) && !refusedFields.includes(field)
@@ -86,7 +65,8 @@ function nextDialect(
     return { refusedFields, needsReasoning: true }
   const added = messages.flatMap(Object.keys).filter((field) => !STANDARD_FIELDS.includes(field))
   const refused = ['stream_options', ...added].find(isNamed)
-  if (refused) return { needsReasoning, refusedFields: [...refusedFields, refused] }
+  if (!refused) throw error
+  return { needsReasoning, refusedFields: [...refusedFields, refused] }
 }
 
 /** Well below what any tokenizer gives: a token is about a short word, or four characters. */

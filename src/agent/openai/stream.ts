@@ -28,13 +28,7 @@ const FINISH_REASONS: [Finish | undefined, RegExp][] = [
   ['refusal', /^(?:safety|recitation|blocklist|prohibited_content|spii)$/i],
 ]
 
-interface Content {
-  content?: unknown
-  refusal?: unknown
-  reasoning_content?: unknown
-  reasoning?: unknown
-  tool_calls?: CallDelta[] | null
-}
+type Content = Record<string, unknown> & { tool_calls?: CallDelta[] | null }
 
 interface Completion {
   error?: unknown
@@ -121,7 +115,7 @@ async function* readEvents(
       if (error.field === 'error') events.push({ event: 'error', data: error.value! })
     },
   })
-  for await (const text of body) {
+  function* eventsIn(text: string): Generator<string, void> {
     parser.feed(text)
     for (const { event, data } of events.splice(0)) {
       isStream = true
@@ -129,24 +123,20 @@ async function* readEvents(
       if (data.trim()) yield withinLimit(data).trim()
     }
   }
-  // A last event with no blank line after it counts if it is whole.
-  parser.feed('\n\n')
-  const failure = events.find(({ event }) => event === 'error')
-  if (failure) throw streamError(failure.data, redactor)
+  for await (const text of body) yield* eventsIn(text)
+  // The last event may have no blank line after it.
+  yield* eventsIn('\n\n')
   if (!isStream)
     throw new Error(
       `the model endpoint sent ${type} and not an event stream; check OPENAI_BASE_URL`,
     )
-  yield* events
-    .map(({ data }) => data.trim())
-    .filter((data) => data === '[DONE]' || parseJson(data) !== undefined)
 }
 
 function parseCompletion(data: string, redactor: Redactor): Completion {
   // Gemini's errors come in a list.
   const [json] = [parseJson(data)].flat()
-  const notJson = 'the model endpoint sent something that is not JSON'
-  if (json === undefined) throw new Error(`${notJson}: ${excerpt(data, 80, redactor)}`)
+  if (json === undefined)
+    throw new Error(`${CUT_OFF}, or is not JSON: ${excerpt(data, 80, redactor)}`)
   const completion: Completion = Object(json)
   const choice = completion.choices?.[0]
   const isBareMessage = !completion.choices && 'message' in completion

@@ -1,8 +1,7 @@
 import type { Context } from 'cordis'
 import { redactorOf } from '../../report/secrets/redactor.ts'
-import type {} from '../contracts.ts'
+import type { Model } from '../contracts.ts'
 import type { Endpoint } from '../openai/config.ts'
-import type { OpenAiModel } from '../openai/model.ts'
 import { assertNothingLeaks, describeKeyOrigin } from '../openai/trust.ts'
 import { requireFrontEnd } from '../serve.ts'
 
@@ -22,12 +21,12 @@ export function apply(ctx: Context, endpoint: Endpoint): void {
   const hold = ctx.launcher.hold.bind(ctx.launcher)
   const lifetime = new AbortController()
   ctx.effect(() => () => lifetime.abort())
-  let model: OpenAiModel | undefined
+  let reply: Model['reply'] | undefined
   ctx.provide('model', {
     async *reply(messages, signal, context) {
-      const { OpenAiModel } = await import('../openai/model.ts')
-      model ??= new OpenAiModel({ ...endpoint, redactor, hold, keyOrigin })
-      return yield* model.reply(messages, AbortSignal.any([signal, lifetime.signal]), context)
+      const { createReply } = await import('../openai/model.ts')
+      reply ??= createReply({ ...endpoint, redactor, hold, keyOrigin })
+      return yield* reply(messages, AbortSignal.any([signal, lifetime.signal]), context)
     },
   })
 }
