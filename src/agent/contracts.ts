@@ -31,12 +31,13 @@ export interface ToolCall {
 export interface ToolDescription {
   name: string
   description: string
-  /** A JSON Schema for an object. */
+  /** A JSON Schema for an object. The model's arguments are checked against it. */
   inputSchema: object
 }
 
+export const STOP_REASONS = ['end_turn', 'max_tokens', 'refusal', 'cancelled'] as const
 /** Why an answer ended. The names are the Agent Client Protocol's. */
-export type StopReason = 'end_turn' | 'max_tokens' | 'refusal' | 'cancelled'
+export type StopReason = (typeof STOP_REASONS)[number]
 
 export interface ReplyContext {
   sessionId: string
@@ -93,11 +94,7 @@ export interface Model {
   setupNotice?: string
 }
 
-export interface Tool<Input = Record<string, unknown>> {
-  name: string
-  description: string
-  /** A JSON Schema for an object. The model's arguments are checked against it. */
-  inputSchema: object
+export interface Tool<Input = Record<string, unknown>> extends ToolDescription {
   /** Returns text or a JSON value for the model. A thrown error goes to the model too. */
   run(input: Input, call: { signal: AbortSignal; sessionId: string }): unknown
 }

@@ -1,23 +1,21 @@
 import type { Context } from 'cordis'
 import { describeCause } from '../report/cause.ts'
-import { badRequestError } from './contracts.ts'
+import { badRequestError, type Message } from './contracts.ts'
 import { optionalText, wholeNumber } from './settings.ts'
 import { Toolbox } from './tools/toolbox.ts'
-import { exchangeOf, sizeOf, Turn } from './turn.ts'
-import type { Exchange, TurnRequest, TurnResult, TurnStop } from './turn.ts'
+import { promptMessage, runTurn, type TurnRequest, type TurnResult, type TurnStop } from './turn.ts'
 
 /** For all of an agent's conversations together. */
 const MAX_CHARACTERS = 32_000_000
-
-export interface ConversationSettings {
-  systemPrompt: string | undefined
-  maxTurnRequests: number
-}
+const TOO_LONG = `the open conversations are longer than the limit of ${MAX_CHARACTERS} characters; close one, or start a new one`
+const TURNS_DROPPED =
+  "the conversation has outgrown the model's context, so its oldest turns are left out from now on"
 
 export const CONVERSATION_SETTINGS = {
   systemPrompt: optionalText,
   maxTurnRequests: wholeNumber(1, 1000, 25),
 }
+export type ConversationSettings = { systemPrompt?: string; maxTurnRequests: number }
 
 /** Its steps are not masked. */
 export interface EndedTurn extends Pick<TurnResult, 'updates' | 'steps'> {
@@ -50,7 +48,8 @@ export class Conversation {
   readonly #config: ConversationSettings
   readonly #totals: Totals
   readonly #toolbox: Toolbox
-  readonly #history: Exchange[] = []
+  /** The prompt and the answer of each turn. */
+  readonly #history: Message[][] = []
   readonly #warnedTopics = new Set<string>()
   #characters = 0
   #previousTurn: number | undefined
@@ -75,7 +74,7 @@ export class Conversation {
     // What a turn holds counts from the time that it is queued. After it, only the history counts.
     let reserved = 0
     const reserve = (characters: number): void => {
-      this.#assertRoomFor(characters)
+      if (this.#totals.characters + characters > MAX_CHARACTERS) throw badRequestError(TOO_LONG)
       this.#addCharacters(characters)
       reserved += characters
     }
@@ -101,54 +100,34 @@ export class Conversation {
       this.#warnedTopics.add(topic)
       await frontend.warn(message)
     }
-    const turn = new Turn({
-      ...this.#config,
-      ...request,
-      model: this.#ctx.model,
-      toolbox: this.#toolbox,
-      history: this.#history,
-      reserve,
-      warnOnce,
-    })
-    const { updates, steps } = turn
+    const forget = (count: number): Promise<void> => {
+      for (const old of this.#history.splice(0, count)) this.#addCharacters(-sizeOf(old))
+      return warnOnce('turns-dropped', TURNS_DROPPED)
+    }
+    const shared = { model: this.#ctx.model, toolbox: this.#toolbox, history: this.#history }
+    const options = { ...this.#config, ...request, ...shared, reserve, forget, warnOnce }
+    const turn: TurnResult = { updates: [], steps: [], answer: { content: '' } }
     const number = ++this.#totals.turns
-    const ended: EndedTurn = { turn: number, after: this.#previousTurn, prompt, updates, steps }
+    const ended: EndedTurn = { ...turn, turn: number, after: this.#previousTurn, prompt }
     try {
-      ended.stop = await turn.run()
+      ended.stop = await runTurn(turn, options)
     } catch (error) {
       ended.error = describeCause(error)
       throw error
     } finally {
-      for (const old of this.#history.splice(0, turn.droppedTurns))
-        this.#addCharacters(-sizeOf(old))
       this.#remember(prompt, turn)
       if (!turn.isLeftOut) this.#previousTurn = number
       this.#ctx.emit('agent/turn-end', ended)
     }
-    if (turn.droppedTurns > 0)
-      await warnOnce(
-        'turns-dropped',
-        "the conversation has outgrown the model's context, so its oldest turns are left out from now on",
-      )
-    const hasText = updates.some((update) => update.type === 'text' && update.text.trim())
+    const hasText = turn.updates.some((update) => update.type === 'text' && update.text.trim())
     if (ended.stop === 'end_turn' && !hasText) await frontend.warn('the model gave an empty answer')
     return ended.stop
   }
 
   #remember(prompt: string, turn: TurnResult): void {
     if (turn.isLeftOut) return
-    this.#history.push(exchangeOf(prompt, turn))
+    this.#history.push([promptMessage(prompt, turn), { ...turn.answer, role: 'assistant' }])
     this.#addCharacters(sizeOf(this.#history.at(-1)!))
-  }
-
-  #assertRoomFor(characters: number): void {
-    if (this.#totals.characters + characters <= MAX_CHARACTERS) return
-    const tooLong = `longer than the limit of ${MAX_CHARACTERS} characters`
-    throw badRequestError(
-      this.#characters === this.#totals.characters
-        ? `the conversation is ${tooLong}; start a new one`
-        : `all sessions together are ${tooLong}; close one, or restart the agent`,
-    )
   }
 
   #addCharacters(characters: number): void {
@@ -156,3 +135,5 @@ export class Conversation {
     this.#totals.characters += characters
   }
 }
+
+const sizeOf = (messages: Message[]): number => JSON.stringify(messages).length

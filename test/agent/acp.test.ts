@@ -207,7 +207,7 @@ describe('a session', () => {
     await expect(a.ask(`fail${large}`)).rejects.toThrow('failed')
     for (const one of [a, a, b, b]) await one.ask(large)
     await expect(b.ask(large)).rejects.toThrow(
-      'all sessions together are longer than the limit of 32000000 characters',
+      'the open conversations are longer than the limit of 32000000 characters',
     )
     await a.close()
     expect((await b.ask(large)).text).toBe('ok')

@@ -134,7 +134,7 @@ describe('limits', () => {
   it('limits the length of a conversation', async () => {
     const { warnings } = await piped(modelYielding(['ok']), `${'x'.repeat(8_000_000)}\n`.repeat(4))
     expect(warnings).toEqual([
-      'the conversation is longer than the limit of 32000000 characters; start a new one',
+      'the open conversations are longer than the limit of 32000000 characters; close one, or start a new one',
     ])
   })
 

@@ -3,14 +3,7 @@ import { attempt, describeCause } from '../../report/cause.ts'
 import { mapSecrets } from '../../report/secrets/data.ts'
 import { type Redactor, redactorOf } from '../../report/secrets/redactor.ts'
 import { unlessAborted } from '../abort.ts'
-import type {
-  Frontend,
-  ToolList,
-  ShownCall,
-  Tool,
-  ToolCall,
-  ToolDescription,
-} from '../contracts.ts'
+import type { Frontend, ShownCall, Tool, ToolCall, ToolList } from '../contracts.ts'
 import { cut, parseArguments } from '../text.ts'
 
 const MAX_NAME_LENGTH = 64
@@ -38,7 +31,7 @@ export class Toolbox {
   }
 
   /** The current tools of the config and of the session, under names that models accept. */
-  async list(frontend: Frontend, signal: AbortSignal): Promise<ToolList<ToolDescription>> {
+  async list(frontend: Frontend, signal: AbortSignal): Promise<ToolList<Omit<Tool, 'run'>>> {
     const shared: ToolList = { tools: [], instructions: [] }
     const own: ToolList = { tools: [], instructions: [] }
     // Two lists, so that the order does not depend on which servers start first.
@@ -74,7 +67,12 @@ export class Toolbox {
       if (!tool) throw new Error(`there is no tool named ${call.name}`)
       if (!input) throw new Error(`the arguments are not a JSON object: ${call.arguments}`)
       await assertValid(input, tool.inputSchema)
-      await this.#assertPermitted(tool, shown, frontend, signal)
+      signal.throwIfAborted()
+      if (!this.#alwaysAllowed.has(tool) && !this.#ctx.bail('agent/is-allowed', name)) {
+        const permission = await unlessAborted(frontend.askPermission(shown, signal), signal)
+        if (permission === 'refused') throw new Error('the user refused this call')
+        if (permission === 'always') this.#alwaysAllowed.add(tool)
+      }
       await frontend.show({ type: 'status', id, status: 'in_progress' })
       signal.throwIfAborted()
       const running = tool.run(input, { signal, sessionId: this.sessionId })
@@ -86,19 +84,6 @@ export class Toolbox {
     }
     await frontend.show({ type: 'status', id, status, output: cutToLimit(redactor.mask(result)) })
     return cutToLimit(status === 'failed' ? `Error: ${result}` : result)
-  }
-
-  async #assertPermitted(
-    tool: Tool,
-    call: ShownCall,
-    frontend: Frontend,
-    signal: AbortSignal,
-  ): Promise<void> {
-    signal.throwIfAborted()
-    if (this.#alwaysAllowed.has(tool) || this.#ctx.bail('agent/is-allowed', tool.name)) return
-    const permission = await unlessAborted(frontend.askPermission(call, signal), signal)
-    if (permission === 'refused') throw new Error('the user refused this call')
-    if (permission === 'always') this.#alwaysAllowed.add(tool)
   }
 
   #unusedName(wanted: string): string {
