@@ -38,8 +38,8 @@ export interface TurnRequest {
   prompt: string
   signal: AbortSignal
   frontend: Frontend
-  /** Called as the turn starts, after each tool call, and as it ends. */
-  save?: (part: TurnPart) => void
+  /** Called with no part as the turn starts. Then called after each tool call, and at the end. */
+  save?: (part?: TurnPart) => void
 }
 
 interface TurnOptions extends TurnRequest {
@@ -71,7 +71,7 @@ export async function runTurn(turn: TurnResult, options: TurnOptions): Promise<T
   let hasEnded = false
 
   try {
-    save({})
+    options.save?.()
     for (let requests = 1; ; requests++) {
       const { stop, calls } = await unlessAborted(askWithinContext(), signal)
       isRefused = stop === 'refusal'

@@ -324,5 +324,7 @@ it('fails when its input does', async () => {
   const app = await start([echo, acp])
   await connect(app.stdin, app.stdout)
   app.stdin.emit('error', new Error('read EIO'))
-  await expect(app.finish()).rejects.toThrow('read EIO')
+  const { warnings, exits } = await app.finish()
+  expect(warnings).toContain('a message from the client cannot be read: read EIO')
+  expect(exits).toEqual([1])
 })

@@ -14,9 +14,9 @@ import { redactorOf } from '../../report/secrets/redactor.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
 import { Conversation, type ConversationSettings, Totals } from '../conversation.ts'
 import type { SavedTurn } from './saved-turns.ts'
-import { promptText, replay, Session, type SessionRequest } from './session.ts'
+import { openSession, promptText, type Session, type SessionRequest, updatesOf } from './session.ts'
 import { SessionStore } from './store.ts'
-import { serveOnStdio } from './transport.ts'
+import { stdioStream } from './transport.ts'
 
 const INTERNAL_ERROR = -32603
 const AUTH_REQUIRED = -32000
@@ -47,17 +47,17 @@ export async function serveAgent(
   const totals = new Totals()
   const folder = config.saveSessions && launcher.stateFolder
   const store = folder ? new SessionStore(join(folder, 'sessions'), redactorOf(ctx)) : undefined
-  let showsNotices = false
+  const inputEnded = new AbortController()
+  const connection = { ctx, store, disposed, clientGone: inputEnded.signal, showsNotices: false }
   let offersSetup = false
 
-  function open(request: SessionRequest, id?: string, turns: SavedTurn[] = []): Session {
+  function open(request: SessionRequest, turns: SavedTurn[] = []): { sessionId: string } {
     const limit = `${MAX_SESSIONS} sessions are the limit; close one`
     if (sessions.size >= MAX_SESSIONS) throw RequestError.invalidRequest(undefined, limit)
-    const conversation = new Conversation(ctx, config, totals, id)
+    const conversation = new Conversation(ctx, config, totals, request.sessionId)
     for (const turn of turns) conversation.restore(promptText(turn.prompt), turn)
-    const session = new Session(ctx, conversation, request, { showsNotices, store })
-    sessions.set(session.id, session)
-    return session
+    sessions.set(conversation.id, openSession(connection, conversation, request))
+    return { sessionId: conversation.id }
   }
 
   async function reopen(request: SessionRequest & { sessionId: string }): Promise<void> {
@@ -69,7 +69,7 @@ export async function serveAgent(
       .then(() => store.read(sessionId, { withSecrets: true }))
       .catch(throwAsRequestError)
     if (!turns) throw RequestError.sessionNotFound(sessionId)
-    open(request, sessionId, turns)
+    open(request, turns)
   }
 
   async function close(id: string): Promise<void> {
@@ -91,7 +91,7 @@ export async function serveAgent(
 
   const app = agent({ name: launcher.name })
     .onRequest('initialize', ({ params: { clientCapabilities } }) => {
-      showsNotices = Boolean(clientCapabilities?.session?.notices)
+      connection.showsNotices = Boolean(clientCapabilities?.session?.notices)
       offersSetup = config.offerSetup && hasTerminalAuth(clientCapabilities)
       // We speak only one version, so the version that the client asks for does not matter.
       return {
@@ -111,13 +111,13 @@ export async function serveAgent(
       // An editor offers the set-up only when it gets this error.
       if (offersSetup && ctx.model.setupNotice)
         throw new RequestError(AUTH_REQUIRED, 'no model is configured; set one up')
-      const session = open(params)
-      session.save({ cwd: params.cwd })
-      return { sessionId: session.id }
+      return open(params)
     })
     .onRequest('session/load', async ({ params, client }) => {
       await reopen(params)
-      await replay(params.sessionId, store!.read(params.sessionId)!, client)
+      const { sessionId } = params
+      for (const update of store!.read(sessionId)!.flatMap(updatesOf))
+        await client.notify('session/update', { sessionId, update })
       return {}
     })
     .onRequest('session/resume', ({ params }) => reopen(params).then(() => ({})))
@@ -136,21 +136,18 @@ export async function serveAgent(
       return {}
     })
     .onRequest('session/prompt', async (request) => ({
-      stopReason: await getSession(request.params)
-        .prompt(request, disposed)
-        .catch(throwAsRequestError),
+      stopReason: await getSession(request.params).prompt(request).catch(throwAsRequestError),
     }))
     .onRequest('session/close', async ({ params }) => {
-      await close(getSession(params).id)
+      getSession(params)
+      await close(params.sessionId)
       return {}
     })
     .onNotification('session/cancel', ({ params }) => sessions.get(params.sessionId)?.cancel())
 
-  try {
-    await serveOnStdio(app, launcher, disposed)
-  } finally {
-    await Promise.all(Array.from(sessions.values(), (session) => session.close()))
-  }
+  const onEnd = (): void => inputEnded.abort(new Error('the client has gone, and cannot be asked'))
+  await app.connect(stdioStream(launcher, disposed, onEnd)).closed
+  await Promise.all(Array.from(sessions.keys(), close))
 }
 
 function checkRequest({ cwd, systemPrompt }: SessionRequest): void {

@@ -5,6 +5,7 @@ import type { Context } from 'cordis'
 import { describeCause } from '../../report/cause.ts'
 import { oneLine } from '../../report/line.ts'
 import { redactorOf } from '../../report/secrets/redactor.ts'
+import { unlessAborted } from '../abort.ts'
 import type { Frontend, Permission, ShownCall, Update } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'
 import { McpServer } from '../tools/mcp-server.ts'
@@ -13,10 +14,9 @@ import type { Line, PromptBlock, SavedTurn } from './saved-turns.ts'
 import type { SessionStore } from './store.ts'
 
 type PromptContext = acp.AgentRequestContext<acp.PromptRequest>
-type Client = PromptContext['client']
 
 export type SessionRequest = Pick<acp.NewSessionRequest, 'cwd' | 'systemPrompt'> &
-  Partial<acp.NewSessionRequest>
+  Partial<acp.LoadSessionRequest>
 
 const PERMISSION_OPTIONS: (acp.PermissionOption & { optionId: Permission })[] = [
   { optionId: 'once', kind: 'allow_once', name: 'Allow' },
@@ -24,102 +24,72 @@ const PERMISSION_OPTIONS: (acp.PermissionOption & { optionId: Permission })[] = 
   { optionId: 'refused', kind: 'reject_once', name: 'Refuse' },
 ]
 
-/** A conversation with its own MCP servers, shown to an ACP client. */
-export class Session {
-  readonly id: string
-  readonly #ctx: Context
-  readonly #conversation: Conversation
-  readonly #showsNotices: boolean
-  readonly #cwd: string
-  readonly #store?: SessionStore
-  #hasFailedToSave = false
-  readonly #servers: McpServer[] = []
+/** What the sessions of one client share. */
+export interface Connection {
+  ctx: Context
+  store?: SessionStore
+  showsNotices?: boolean
+  disposed: AbortSignal
+  /** Aborts at the end of input, after which the client can answer no question. */
+  clientGone: AbortSignal
+}
+
+export interface Session {
+  prompt(request: PromptContext): Promise<TurnStop>
+  cancel(): void
+  close(): Promise<void>
+}
+
+/** Gives a conversation its own MCP servers, saves it, and shows it to an ACP client. */
+export function openSession(
+  { ctx, store, showsNotices, disposed, clientGone }: Connection,
+  conversation: Conversation,
+  { cwd, mcpServers = [], sessionId: savedId }: SessionRequest,
+): Session {
+  const sessionId = conversation.id
   /** Sent during the next prompt, since they may arise before the client knows the session. */
-  readonly #notices: string[] = []
+  const notices: string[] = []
   /** Aborts the running turn and those that wait behind it. */
-  #cancel = new AbortController()
+  let cancelled = new AbortController()
+  let hasFailedToSave = false
 
-  constructor(
-    ctx: Context,
-    conversation: Conversation,
-    { cwd, mcpServers = [] }: SessionRequest,
-    { showsNotices, store }: { showsNotices: boolean; store?: SessionStore },
-  ) {
-    this.id = conversation.id
-    this.#cwd = cwd
-    this.#store = store
-    this.#ctx = ctx
-    this.#conversation = conversation
-    this.#showsNotices = showsNotices
-    // It is on stderr already, which an editor's user does not see.
-    if (ctx.model.setupNotice) this.#notices.push(`Warning: ${ctx.model.setupNotice}`)
-    const warn = (message: string): void => this.#warn(message)
-    for (const server of mcpServers) {
-      const { name } = server
-      if ('command' in server) {
-        this.#servers.push(new McpServer(ctx, { ...server, env: toRecord(server.env), cwd }, warn))
-      } else if (server.type === 'http') {
-        const headers = toRecord(server.headers)
-        this.#servers.push(new McpServer(ctx, { name, url: server.url, headers }, warn))
-      } else {
-        warn(`the MCP server "${name}" is unused, since it is neither a stdio nor an HTTP server`)
-      }
-    }
+  // It is on stderr already, which an editor's user does not see.
+  if (ctx.model.setupNotice) notices.push(`Warning: ${ctx.model.setupNotice}`)
+  const servers = mcpServers.flatMap((server) => {
+    const { name } = server
+    if ('command' in server)
+      return new McpServer(ctx, { ...server, env: toRecord(server.env), cwd }, warn)
+    if (server.type === 'http')
+      return new McpServer(ctx, { name, url: server.url, headers: toRecord(server.headers) }, warn)
+    warn(`the MCP server "${name}" is unused, since it is neither a stdio nor an HTTP server`)
+    return []
+  })
+  if (savedId === undefined) saveLine({ cwd })
+
+  function warn(message: string): void {
+    ctx.launcher.warn(`warning: ${message}`)
+    notices.push(oneLine(redactorOf(ctx).mask(`Warning: ${message}`)))
   }
 
-  save(line: Line): void {
+  function saveLine(line: Line): void {
     try {
-      this.#store?.add(this.id, line)
+      store?.add(sessionId, line)
     } catch (error) {
-      if (!this.#hasFailedToSave)
-        this.#warn(`this session is not saved in full: ${describeCause(error)}`)
-      this.#hasFailedToSave = true
+      if (!hasFailedToSave) warn(`this session is not saved in full: ${describeCause(error)}`)
+      hasFailedToSave = true
     }
   }
 
-  prompt({ params, client, signal }: PromptContext, disposed: AbortSignal): Promise<TurnStop> {
-    const aborted = AbortSignal.any([this.#cancel.signal, signal, disposed])
-    const frontend = this.#frontend(client, aborted)
-    const blocks = params.prompt.map(toPromptBlock)
-    const prompt = promptText(blocks)
-    const [title] = prompt.trim().split('\n', 1)
-    if (!title) throw RequestError.invalidParams(undefined, 'the prompt is empty')
-    const turnId = crypto.randomUUID()
-    let isFirst = true
-    const save = (part: TurnPart): void => {
-      if (isFirst) this.save({ cwd: this.#cwd, title, turnId, part: { prompt: blocks, ...part } })
-      else this.save({ turnId, part })
-      isFirst = false
-    }
-    return this.#conversation.ask({ prompt, signal: aborted, frontend, save })
-  }
-
-  cancel(): void {
-    this.#cancel.abort()
-    this.#cancel = new AbortController()
-  }
-
-  async close(): Promise<void> {
-    this.cancel()
-    await Promise.all([this.#conversation, ...this.#servers].map((part) => part.close()))
-  }
-
-  #warn(message: string): void {
-    this.#ctx.launcher.warn(`warning: ${message}`)
-    this.#notices.push(oneLine(redactorOf(this.#ctx).mask(`Warning: ${message}`)))
-  }
-
-  #frontend(client: Client, aborted: AbortSignal): Frontend {
-    const sessionId = this.id
+  function frontendFor(client: PromptContext['client'], aborted: AbortSignal): Frontend {
     let followsText = false
     const send = (update: acp.SessionUpdate): Promise<void> =>
       client.notify('session/update', { sessionId, update })
-    const sendNotices = async (): Promise<void> => {
-      while (this.#notices.length > 0 && !aborted.aborted) {
-        const title = this.#notices.shift()!
+    async function sendNotices(): Promise<void> {
+      while (notices.length > 0 && !aborted.aborted) {
+        const title = notices.shift()!
         // A client without notices gets a paragraph in the answer.
         const text = followsText ? `\n\n${title}` : `${title}\n\n`
-        if (this.#showsNotices) await send({ sessionUpdate: 'notice', severity: 'warning', title })
+        if (showsNotices) await send({ sessionUpdate: 'notice', severity: 'warning', title })
         else await send(toSessionUpdate({ type: 'text', text }))
       }
     }
@@ -129,40 +99,57 @@ export class Session {
         followsText = update.type === 'text'
         return send(toSessionUpdate(update))
       },
-      warn: (message) => {
-        this.#warn(message)
+      warn(message) {
+        warn(message)
         return sendNotices()
       },
       async askPermission(call, cancellationSignal) {
-        const reply = await client.request(
+        const asked = client.request(
           'session/request_permission',
           { sessionId, toolCall: toToolCall(call), options: PERMISSION_OPTIONS },
           { cancellationSignal },
         )
         // The SDK does not check a reply, so it may be null.
-        const outcome = reply?.outcome
+        const outcome = (await unlessAborted(asked, clientGone))?.outcome
         const chosen = outcome?.outcome === 'selected' && outcome.optionId
         return chosen === 'once' || chosen === 'always' ? chosen : 'refused'
       },
-      addTools: async (list) => {
-        list.instructions.push(`The user's working folder is ${JSON.stringify(this.#cwd)}.`)
+      async addTools(list) {
+        list.instructions.push(`The user's working folder is ${JSON.stringify(cwd)}.`)
         // One by one, to keep the order of the tools stable. The servers still start in parallel.
-        for (const server of this.#servers) await server.addToolsTo(list)
+        for (const server of servers) await server.addToolsTo(list)
         await sendNotices()
       },
     }
   }
+
+  return {
+    prompt({ params, client, signal: withdrawn }) {
+      const signal = AbortSignal.any([cancelled.signal, withdrawn, disposed])
+      const blocks = params.prompt.map(toPromptBlock)
+      const prompt = promptText(blocks)
+      const [title] = prompt.trim().split('\n', 1)
+      if (!title) throw RequestError.invalidParams(undefined, 'the prompt is empty')
+      const turnId = crypto.randomUUID()
+      const firstLine = { cwd, title, turnId, part: { prompt: blocks, updates: [] } }
+      const save = (part?: TurnPart): void => saveLine(part ? { turnId, part } : firstLine)
+      return conversation.ask({ prompt, signal, frontend: frontendFor(client, signal), save })
+    },
+    cancel() {
+      cancelled.abort()
+      cancelled = new AbortController()
+    },
+    async close() {
+      cancelled.abort()
+      await Promise.all([conversation, ...servers].map((part) => part.close()))
+    },
+  }
 }
 
-/** Shows a client the turns of a saved session. */
-export async function replay(sessionId: string, turns: SavedTurn[], client: Client): Promise<void> {
-  for (const { prompt, updates } of turns) {
-    const asked = prompt.map(
-      (content) => ({ sessionUpdate: 'user_message_chunk', content }) as const,
-    )
-    for (const update of [...asked, ...updates.map(toSessionUpdate)])
-      await client.notify('session/update', { sessionId, update })
-  }
+/** What a client is shown of a saved turn. */
+export function updatesOf({ prompt, updates }: SavedTurn): acp.SessionUpdate[] {
+  const asked = prompt.map((content) => ({ sessionUpdate: 'user_message_chunk' as const, content }))
+  return [...asked, ...updates.map(toSessionUpdate)]
 }
 
 function toRecord(pairs: { name: string; value: string }[]): Record<string, string> {
