@@ -1,6 +1,6 @@
 import { once } from 'node:events'
-import { createInterface } from 'node:readline'
-import { PassThrough, type Readable, type Writable } from 'node:stream'
+import { createInterface, emitKeypressEvents, type Interface, type Key } from 'node:readline'
+import { PassThrough } from 'node:stream'
 import type { ReadStream } from 'node:tty'
 import type { Context } from 'cordis'
 import { escapeControls } from '../../report/line.ts'
@@ -10,34 +10,30 @@ import type { Conversation } from '../conversation.ts'
 import { readChunks } from '../stdio.ts'
 import { printAnswer } from './answer.ts'
 
-const CTRL_C = '\x03'
 const SIGINT_EXIT_CODE = 130
-// Input goes to readline key by key, because Node 20 garbles several keys at once in the middle of
-// a line. That is slow for a long paste, which at the end of the line can safely go in one piece.
-const ONE_KEY = /^(?:\r\n|.)/su
-const LONG_PASTE = /^[\P{Cc}\t]{100,10000}/u
-
 /** Bracketed paste: while it is on, the terminal marks the start and the end of a paste. */
 const PASTE = { on: '\x1b[?2004h', off: '\x1b[?2004l' }
-const ESC = '\x1b'
-const WHOLE_PASTE = new RegExp(`${ESC}\\[200~(.*?)${ESC}\\[201~`, 'gs')
-/** A paste that has not ended yet, or the first characters of its start mark. */
-const UNFINISHED_PASTE = new RegExp(`${ESC}(?:\\[200~|(?:\\[|\\[2|\\[20|\\[200)?$)`)
 const CONTROLS_EXCEPT_TAB = /[^\P{Cc}\t]/gu
 /** Stands for a pasted line end, since readline edits only one line. */
 const LINE_END = '\u2424'
 
-/** Returns a filter for the terminal's input. It makes a paste plain text on the current line. */
-function createPasteFilter(): (input: string) => string {
-  let pending = ''
-  return (input) => {
-    const keys = (pending + input).replace(WHOLE_PASTE, (_, pasted: string) =>
-      pasted.replace(/\r\n?|\n/g, LINE_END).replace(CONTROLS_EXCEPT_TAB, ''),
-    )
-    const completeLength = UNFINISHED_PASTE.exec(keys)?.index ?? keys.length
-    pending = keys.slice(completeLength)
-    return keys.slice(0, completeLength)
-  }
+/** The arguments of readline's `write`: plain text, or a key that has its own meaning. */
+type Typed = [text: string, key?: Key]
+
+/** Returns a stream for the terminal's input. A paste becomes plain text on the current line. */
+function parseKeys(onTyped: (...typed: Typed) => void): PassThrough {
+  const keyboard = new PassThrough()
+  let pasted: string | undefined
+  emitKeypressEvents(keyboard)
+  return keyboard.on('keypress', (text = '', key: Key) => {
+    if (key.name === 'paste-start') pasted = ''
+    else if (pasted === undefined) onTyped(text, /\p{Cc}/u.test(key.sequence!) ? key : undefined)
+    else if (key.name !== 'paste-end') pasted += key.sequence
+    else {
+      onTyped(pasted.replace(/\r\n?|\n/g, LINE_END).replace(CONTROLS_EXCEPT_TAB, ''))
+      pasted = undefined
+    }
+  })
 }
 
 /** Keys typed during an answer wait for the next prompt, so that they do not garble the answer. */
@@ -48,40 +44,58 @@ export async function chatOnTerminal(
 ): Promise<void> {
   const { launcher } = ctx
   const { stdin, stdout } = launcher
-  const keys = Object.assign(new PassThrough(), {
+  // An editor gets its keys through `write`, and uses its input only to set the raw mode.
+  const input = Object.assign(new PassThrough(), {
     setRawMode: (isRaw: boolean) => (stdin as ReadStream).setRawMode(isRaw),
   })
-  const editor = createInterface({
-    input: keys,
-    output: stdout,
-    terminal: true,
-    prompt: '> ',
-    historySize: 1000,
-  })
+  const display = { output: stdout, terminal: true, crlfDelay: Infinity }
+  const editor = createInterface({ ...display, input, prompt: '> ', historySize: 1000 })
   const exiting = new AbortController()
   const closed = AbortSignal.any([disposed, exiting.signal])
-  let typedAhead = ''
+  const inputEnded = new AbortController()
+  let typedAhead: Typed[] = []
   let turn: AbortController | undefined
   let answered: Promise<void> | undefined
   /** Takes the keys while a question is open. What was typed before it cannot answer it. */
-  let question: PassThrough | undefined
-  const inputEnded = new AbortController()
+  let question: Interface | undefined
 
+  const keyboard = parseKeys((text, key) => {
+    const last = typedAhead.at(-1)
+    if (turn && key?.ctrl && key.name === 'c') {
+      typedAhead = []
+      turn.abort()
+    } else if (question) question.write(text, key)
+    // Text is joined, since readline measures the whole line at each write.
+    else if (!key && last && !last[1]) last[0] += text
+    else typedAhead.push([text, key])
+    if (key) feedEditor()
+  })
+
+  /** `write` is synchronous, so Enter has started its turn before the loop goes on. */
   function feedEditor(): void {
-    while (typedAhead && !turn && !closed.aborted) {
-      const isAtLineEnd = editor.cursor === editor.line.length
-      const [typed] = (isAtLineEnd && LONG_PASTE.exec(typedAhead)) || ONE_KEY.exec(typedAhead)!
-      typedAhead = typedAhead.slice(typed.length)
-      // `emit` is synchronous, so Enter has started its turn before the loop goes on.
-      keys.emit('data', typed)
-    }
+    while (typedAhead.length > 0 && !turn && !closed.aborted) editor.write(...typedAhead.shift()!)
   }
 
-  async function askPermission(call: ShownCall, signal: AbortSignal): Promise<Permission> {
+  /** Shows a call with all of its arguments, and reads one line. Anything but a yes refuses it. */
+  async function askPermission(call: ShownCall, cancelled: AbortSignal): Promise<Permission> {
     if (inputEnded.signal.aborted) return 'refused'
-    question = new PassThrough()
-    const aborted = AbortSignal.any([signal, inputEnded.signal])
-    return askOnTerminal(call, question, stdout, aborted).finally(() => (question = undefined))
+    const wish = `The model wants to run ${call.name} ${JSON.stringify(call.input)}`
+    stdout.write(`${escapeControls(wish)}\n`)
+    const signal = AbortSignal.any([cancelled, inputEnded.signal])
+    let reply: string | undefined
+    question = createInterface({ ...display, input: new PassThrough(), signal })
+    question.question('Allow it? [y]es, [a]lways in this chat, [N]o: ', (line) => {
+      reply = line.trim()
+      question!.close()
+    })
+    question.on('close', () => {
+      question = undefined
+      // Ends an unanswered question's line at once, before anything else is printed.
+      if (reply === undefined) stdout.write('\n')
+    })
+    await once(question, 'close')
+    if (/^y(?:es)?$/i.test(reply ?? '')) return 'once'
+    return /^a(?:lways)?$/i.test(reply ?? '') ? 'always' : 'refused'
   }
 
   async function answer(prompt: string): Promise<void> {
@@ -107,21 +121,11 @@ export async function chatOnTerminal(
   const disablePasteMarks = (): void => void stdout.write(PASTE.off)
   const stopListening = listenToProcess('exit', disablePasteMarks)
   stdout.write(PASTE.on)
-  editor
-    .on('SIGINT', () => exit(SIGINT_EXIT_CODE))
-    .on('close', exitAtCtrlD)
-    .prompt()
+  editor.on('SIGINT', () => exit(SIGINT_EXIT_CODE))
+  editor.on('close', exitAtCtrlD).prompt()
   try {
-    const decoder = new TextDecoder()
-    const filterPastes = createPasteFilter()
     for await (const chunk of readChunks(stdin, closed)) {
-      const typed = filterPastes(decoder.decode(chunk, { stream: true }))
-      if (question && !typed.includes(CTRL_C)) question.write(typed)
-      else typedAhead += typed
-      if (turn && typedAhead.includes(CTRL_C)) {
-        typedAhead = typedAhead.slice(typedAhead.indexOf(CTRL_C) + 1)
-        turn.abort()
-      }
+      keyboard.emit('data', chunk)
       feedEditor()
     }
     inputEnded.abort()
@@ -133,25 +137,4 @@ export async function chatOnTerminal(
     disablePasteMarks()
     editor.off('close', exitAtCtrlD).close()
   }
-}
-
-/** Shows a call with all of its arguments, and reads one line. Anything but a yes refuses it. */
-async function askOnTerminal(
-  { name, input }: ShownCall,
-  keys: Readable,
-  stdout: Writable,
-  signal: AbortSignal,
-): Promise<Permission> {
-  stdout.write(`${escapeControls(`The model wants to run ${name} ${JSON.stringify(input)}`)}\n`)
-  const editor = createInterface({ input: keys, output: stdout, terminal: true, signal })
-  let answer: string | undefined
-  editor.question('Allow it? [y]es, [a]lways in this chat, [N]o: ', (line) => {
-    answer = line.trim()
-    editor.close()
-  })
-  // Ends an unanswered question's line synchronously, before anything else is printed.
-  editor.on('close', () => answer === undefined && stdout.write('\n'))
-  await once(editor, 'close')
-  if (/^y(?:es)?$/i.test(answer ?? '')) return 'once'
-  return /^a(?:lways)?$/i.test(answer ?? '') ? 'always' : 'refused'
 }
