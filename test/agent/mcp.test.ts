@@ -128,7 +128,7 @@ describe("a session's server", () => {
     [{ ...testServer(), command: 'no-such-program' }, {}, 'failed to start: .*ENOENT'],
     [{ ...testServer('crash'), env: token }, {}, 'it printed: Error: bad token \\*\\*\\*'],
     [testServer('brief'), {}, 'failed to start: .*'],
-    [testServer(), { cwd: join(import.meta.dirname, 'none') }, 'none is not a folder'],
+    [testServer(), { cwd: join(import.meta.dirname, 'none') }, 'failed to start: .*ENOENT'],
     [
       { type: 'sse', name: 'test', url: 'http://127.0.0.1:1', headers: [] },
       {},

@@ -44,7 +44,6 @@ export interface McpSettings {
 export class McpConnection {
   client!: Client
   isLost = false
-  isClosed = false
   mayHaveNewTools = false
   readonly #ctx: Context
   readonly #settings: McpSettings
@@ -116,7 +115,6 @@ export class McpConnection {
   async close(): Promise<void> {
     this.isLost = true
     await this.#transport?.close()
-    this.isClosed = true
   }
 
   /** A line about this server, with the error that it printed last. */

@@ -1,7 +1,5 @@
-import { statSync } from 'node:fs'
 import type { RequestOptions } from '@modelcontextprotocol/client'
 import type { Context } from 'cordis'
-import { attempt } from '../../report/cause.ts'
 import { secretsInConfig } from '../../report/secrets/data.ts'
 import { redactorOf } from '../../report/secrets/redactor.ts'
 import type { Tool, ToolList } from '../contracts.ts'
@@ -21,8 +19,8 @@ export class McpServer {
   readonly #ctx: Context
   readonly #settings: McpSettings
   readonly #warn: (message: string) => void
-  /** The newest is first. The others are lost, but may still be ending. */
-  #connections: McpConnection[] = []
+  /** An earlier one is lost, and ends by itself with its last call. */
+  #latest?: McpConnection
   #connecting?: Promise<McpConnection>
   #listing?: Promise<unknown>
   /** A tool stays the same object across listings, because "always allow" is tied to it. */
@@ -42,9 +40,8 @@ export class McpServer {
 
   /** If a changed list cannot be read, the old one stays. */
   async addToolsTo(list: ToolList): Promise<void> {
-    const [newest] = this.#connections
-    if (newest?.mayHaveNewTools && !newest.isLost && !this.#connecting)
-      this.#listing = Promise.allSettled([this.#fetchTools(newest, { timeout: LIST_TIMEOUT_MS })])
+    if (this.#latest?.mayHaveNewTools && !this.#latest.isLost && !this.#connecting)
+      this.#listing = Promise.allSettled([this.#fetchTools({ timeout: LIST_TIMEOUT_MS })])
     await this.#listing
     for (const tool of this.#tools.values()) list.tools.push(tool)
     list.instructions.push(...this.#instructions)
@@ -52,32 +49,28 @@ export class McpServer {
 
   async close(): Promise<void> {
     this.#isClosed = true
-    await Promise.all(this.#connections.map((connection) => connection.close()))
+    await this.#latest?.close()
   }
 
   async #connection(): Promise<McpConnection> {
-    const [newest] = this.#connections
-    if (newest && !newest.isLost && !this.#connecting) return newest
+    if (this.#latest?.isLost === false && !this.#connecting) return this.#latest
     return (this.#connecting ??= this.#connect().finally(() => (this.#connecting = undefined)))
   }
 
   async #connect(): Promise<McpConnection> {
-    const { name, url, cwd, startTimeoutMs } = this.#settings
+    const { name, url, startTimeoutMs } = this.#settings
     // A boot that fails, or is only a check, starts no server.
     await this.#ctx.launcher.ready
     const { McpConnection } = await import('./mcp-connection.ts')
     // The last run of a program may still hold a port or a lock.
-    if (!url) await this.#connections[0]?.close()
+    if (!url) await this.#latest?.close()
     if (this.#isClosed) throw new Error(`the MCP server "${name}" has been closed`)
-    const connection = new McpConnection(this.#ctx, this.#settings, this.#warn)
+    const connection = (this.#latest = new McpConnection(this.#ctx, this.#settings, this.#warn))
     const timeout = startTimeoutMs ?? START_TIMEOUT_MS
     const signal = AbortSignal.timeout(timeout)
     try {
-      // For a missing cwd, spawn's own error would blame the command.
-      if (!url && !isFolder(cwd!)) throw new Error(`${cwd} is not a folder`)
-      this.#connections = [connection, ...this.#connections.filter(({ isClosed }) => !isClosed)]
       await connection.open({ timeout, signal })
-      await this.#fetchTools(connection, { timeout, signal })
+      await this.#fetchTools({ timeout, signal })
       connection.watch()
       return connection
     } catch (error) {
@@ -88,10 +81,10 @@ export class McpServer {
     }
   }
 
-  async #fetchTools(connection: McpConnection, options: RequestOptions): Promise<void> {
-    const { client } = connection
+  async #fetchTools(options: RequestOptions): Promise<void> {
+    const { client } = this.#latest!
     const server = this.#settings.name
-    connection.mayHaveNewTools = false
+    this.#latest!.mayHaveNewTools = false
     const { tools } = client.getServerCapabilities()?.tools
       ? await client.listTools(undefined, { ...options, cacheMode: 'refresh' })
       : { tools: [] }
@@ -114,8 +107,4 @@ export class McpServer {
     }
     throw new Error(`the MCP server "${this.#settings.name}" does not know its own new session`)
   }
-}
-
-export function isFolder(path: string): boolean {
-  return attempt(() => statSync(path).isDirectory()) ?? false
 }
