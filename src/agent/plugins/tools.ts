@@ -24,8 +24,8 @@ export const Config = settings({
 
 /** The service `tools`. cordis makes `this.ctx` the context of the plugin that calls it. */
 class Tools extends Service {
-  // Not `#names`, since cordis calls a service through a proxy.
-  private readonly names = new Set<string>()
+  /** @internal */
+  readonly registered = new Map<string, Tool>()
 
   /** Offers `tool` to the model until the calling plugin stops, or the returned function is called. */
   register<Input = Record<string, unknown>>(tool: Tool<Input>): () => void {
@@ -35,28 +35,18 @@ class Tools extends Service {
       throw new TypeError('a tool needs a name, a description, an inputSchema and a run function')
     if ('~standard' in inputSchema && Object.getPrototypeOf(inputSchema) !== Object.prototype)
       throw new TypeError(`the inputSchema of ${name} must be plain JSON Schema`)
-    if (this.names.has(name)) throw new Error(`a tool named ${name} is already registered`)
+    if (this.registered.has(name)) throw new Error(`a tool named ${name} is already registered`)
 
-    const removed = new AbortController()
-    const registered: Tool = {
-      name,
-      description,
-      inputSchema,
-      run(input, call) {
+    return this.ctx.effect(() => {
+      const removed = new AbortController()
+      const run: Tool['run'] = (input, call) => {
         removed.signal.throwIfAborted()
         const signal = AbortSignal.any([call.signal, removed.signal])
         return tool.run(input as Input, { ...call, signal })
-      },
-    }
-    return this.ctx.effect(() => {
-      this.names.add(name)
-      const stopListening = this.ctx.on(
-        'agent/list-tools',
-        ({ tools }) => void tools.push(registered),
-      )
+      }
+      this.registered.set(name, { name, description, inputSchema, run })
       return () => {
-        stopListening()
-        this.names.delete(name)
+        this.registered.delete(name)
         removed.abort(new Error(`the tool ${name} has been removed`))
       }
     })
@@ -65,7 +55,8 @@ class Tools extends Service {
 
 /** Provides the service `tools`, and lets the tools under `allow` run without permission. */
 export function apply(ctx: Context, { allow }: { allow: string[] }): void {
-  new Tools(ctx, 'tools')
+  const { registered } = new Tools(ctx, 'tools')
+  ctx.on('agent/list-tools', ({ tools }) => void tools.push(...registered.values()))
   ctx.on('agent/is-allowed', (tool) =>
     allow.some((entry) =>
       entry.endsWith('*') ? tool.startsWith(entry.slice(0, -1)) : tool === entry,
