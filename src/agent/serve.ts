@@ -24,7 +24,9 @@ export async function serveWhenReady(
   server: (disposed: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const { launcher } = ctx
-  claimStdin(ctx)
+  const other = ctx.bail('agent/front-end')
+  if (other) throw new Error(`the front end ${other} reads stdin already; keep only one of the two`)
+  ctx.on('agent/front-end', () => ctx.fiber.name)
   // Started here and not by an entry, so that no config can leave it out.
   if (snapshotModeOf(launcher) === 'record')
     (await import('./recording/record.ts')).recordTurns(ctx)
@@ -38,12 +40,6 @@ export async function serveWhenReady(
     lifetime.abort()
     await Promise.allSettled([served])
   })
-}
-
-function claimStdin(ctx: Context): void {
-  const other = ctx.bail('agent/front-end')
-  if (other) throw new Error(`the front end ${other} reads stdin already; keep only one of the two`)
-  ctx.on('agent/front-end', () => ctx.fiber.name)
 }
 
 /** For the agent bins, after the boot. A front end needs `model`, or `launcher` for stdout. */
@@ -64,16 +60,12 @@ export function assertFrontEnd(ctx: Context): void {
 export function requireFrontEnd(ctx: Context): void {
   const { launcher } = ctx
   if (!CONFIG_ONLY_LAUNCHERS.includes(launcher.name) || launcher.isTestOfApp) return
-  const mayBeFrontEnd = ({
-    fiber,
-    subgroup,
-    subtree,
-    options,
-  }: NonNullable<Fiber['entry']>): boolean =>
-    Boolean(fiber) && !subgroup && !subtree && !NOT_A_FRONT_END.test(options.name)
   ctx.inject({ loader: { await: true } }, ({ loader }) => {
-    if (launcher.state === 'starting' && ![...loader.entries()].some(mayBeFrontEnd))
-      failWithoutFrontEnd(ctx)
+    const plugins = [...loader.entries()].filter(
+      (one) => one.fiber && !one.subgroup && !one.subtree,
+    )
+    const areAllOurs = plugins.every(({ options }) => NOT_A_FRONT_END.test(options.name))
+    if (areAllOurs && launcher.state === 'starting') failWithoutFrontEnd(ctx)
   })
 }
 

@@ -5,6 +5,7 @@ import { chmodSync } from 'node:fs'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { Writable } from 'node:stream'
+import { quoteValue } from '../env/declarations/render.ts'
 import { readDotenv, readEnvFile } from '../env/dotenv/parse.ts'
 import { describeCause } from '../report/cause.ts'
 import { displayPath, formatLine, oneLine } from '../report/line.ts'
@@ -40,9 +41,8 @@ export async function setUp(binName: string, proc: Terminal): Promise<number> {
         say(`Unset ${name} in your shell, since that beats the file.`)
     return 0
   } catch (error) {
-    proc.stderr.write(
-      `${formatLine(binName, redactor.mask(`nothing was saved: ${describeCause(error)}`))}\n`,
-    )
+    const cause = redactor.mask(describeCause(error))
+    proc.stderr.write(`${formatLine(binName, `nothing was saved: ${cause}`)}\n`)
     return 1
   }
 }
@@ -113,8 +113,7 @@ function saveAnswers(file: string, answers: Answers): void {
   const lineEnd = before.includes('\r\n') ? '\r\n' : '\n'
   let text = before
   for (const [name, value] of Object.entries(answers)) {
-    const needsQuotes = /[^\w@+=:,./-]/.test(value)
-    const line = needsQuotes ? `${name}="${value.replace(/["\\$]/g, '\\$&')}"` : `${name}=${value}`
+    const line = `${name}=${quoteValue(value)}`
     const old = new RegExp(`^(${LINE_PREFIX})${name}[ \\t]*=.*?(${LINE_COMMENT})?$`, 'gm')
     if (old.test(text))
       text = text.replace(old, (_, start: string, comment = '') => start + line + comment)

@@ -31,7 +31,11 @@ export async function* readChunks(
 export async function* readLines(stdin: Readable, signal: AbortSignal): AsyncGenerator<Buffer> {
   const parts: Buffer[] = []
   let size = 0
-  for await (const chunk of asUtf8(readChunks(stdin, signal))) {
+  let decoder: InstanceType<typeof TextDecoder> | undefined
+  for await (let chunk of readChunks(stdin, signal)) {
+    // Windows PowerShell saves a file of prompts as UTF-16, where a line feed is not one byte.
+    decoder ??= new TextDecoder(getBOMEncoding(chunk) ?? 'utf-8')
+    if (decoder.encoding !== 'utf-8') chunk = Buffer.from(decoder.decode(chunk, { stream: true }))
     for (let start = 0; start < chunk.length && !signal.aborted;) {
       const newline = chunk.indexOf('\n', start)
       const part = chunk.subarray(start, newline < 0 ? chunk.length : newline)
@@ -44,17 +48,6 @@ export async function* readLines(stdin: Readable, signal: AbortSignal): AsyncGen
     }
   }
   if (parts.length > 0 && !signal.aborted) yield Buffer.concat(parts)
-}
-
-/** Windows PowerShell saves a file of prompts as UTF-16, where a line feed is not one byte. */
-async function* asUtf8(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer, void> {
-  let decoder: InstanceType<typeof TextDecoder> | undefined
-  for await (const chunk of chunks) {
-    decoder ??= new TextDecoder(getBOMEncoding(chunk) ?? 'utf-8')
-    yield decoder.encoding === 'utf-8'
-      ? chunk
-      : Buffer.from(decoder.decode(chunk, { stream: true }))
-  }
 }
 
 /** Waits for a slow reader, until `signal` aborts. A broken pipe is left to the launcher. */

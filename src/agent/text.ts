@@ -18,14 +18,9 @@ export function cut(result: string, length: number, reason: string): string {
 const MAX_PIECES = 256
 
 /** Splits a finished text between words, so that it streams as a live answer does. */
-export function* splitForStreaming(text: string): Generator<string, void> {
-  const step = Math.ceil(text.length / MAX_PIECES)
-  for (let start = 0; start < text.length;) {
-    const space = text.indexOf(' ', start + step)
-    const end = space < 0 ? text.length : space
-    yield text.slice(start, end)
-    start = end
-  }
+export function splitForStreaming(text: string): string[] {
+  const step = Math.floor(text.length / MAX_PIECES) + 1
+  return text.match(new RegExp(`[^]{1,${step}}[^ ]*`, 'g')) ?? []
 }
 
 /** Undefined unless the text is a JSON object. Models send '' for a tool without parameters. */

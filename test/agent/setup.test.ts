@@ -45,7 +45,7 @@ it('tries the model, hides the key, and changes only its own lines', async () =>
     0o600,
   ])
   expect(saved).toBe(
-    `# mine\r\nexport OPENAI_MODEL=new # why\r\nOTHER=1\r\nOPENAI_BASE_URL=${baseUrl}\r\nOPENAI_API_KEY="sk-\\$\\"odd#key"\r\n`,
+    `# mine\r\nexport OPENAI_MODEL=new # why\r\nOTHER=1\r\nOPENAI_BASE_URL=${baseUrl}\r\nOPENAI_API_KEY='sk-$"odd#key'\r\n`,
   )
   expect(shown).toContain('Unset OPENAI_MODEL in your shell')
   expect(shown).not.toContain('odd')

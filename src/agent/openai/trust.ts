@@ -7,6 +7,7 @@ import { formatPosition } from '../../report/line.ts'
 import { failStart } from '../settings.ts'
 import type { Endpoint } from './config.ts'
 
+const PROXY_VARIABLES = ['HTTP_PROXY', 'HTTPS_PROXY', 'ALL_PROXY', 'NO_PROXY']
 /** These decide where a connection goes, or whose certificate it accepts. */
 const CONNECTION_VARIABLES = [
   'NODE_TLS_REJECT_UNAUTHORIZED',
@@ -16,14 +17,7 @@ const CONNECTION_VARIABLES = [
   'SSL_CERT_DIR',
   'OPENSSL_CONF',
   'NODE_USE_ENV_PROXY',
-  'HTTP_PROXY',
-  'HTTPS_PROXY',
-  'ALL_PROXY',
-  'NO_PROXY',
-  'http_proxy',
-  'https_proxy',
-  'all_proxy',
-  'no_proxy',
+  ...PROXY_VARIABLES.flatMap((name) => [name, name.toLowerCase()]),
   'HOSTALIASES',
   'LOCALDOMAIN',
   'RES_OPTIONS',
