@@ -14,7 +14,6 @@ import { reloadsPlugins } from '../../system/modules.ts'
 import type { Deadlines } from '../../system/wait.ts'
 import type { Job } from '../worker/protocol.ts'
 import { nodeArguments } from '../worker/spawn.ts'
-import { agentRunBy } from './agent-command.ts'
 import { askWorker, type EnvReading, readEnv } from './child-env.ts'
 import type { ChildOptions } from './child.ts'
 import type { StartMessage } from './protocol.ts'
@@ -64,6 +63,8 @@ const OPTIONS = {
   deadlines: KINDS.internal,
   own: KINDS.internal,
 } satisfies Record<keyof SuperviseOptions, OptionKind>
+
+const AGENT = /(?:^|[/\\])(cordis-(?:stdio|acp)-agent)(?:@[^/\\]*|\.(?:js|ts|cmd|ps1))?$/
 
 /** What is supervised: the bin itself, or a command. It knows how to start it and how to check it. */
 export class SupervisedApp {
@@ -220,6 +221,12 @@ export class SupervisedApp {
     const entries = this.#hasConfig() ? readOutline(treeOf(this.app)).entries : []
     return entries.filter(({ enabled }) => enabled !== false)
   }
+}
+
+/** Any program can be a wrapper, so an agent's name counts wherever it stands, in shell code too. */
+export function agentRunBy(command: readonly string[]): string | undefined {
+  const words = command.flatMap((argument) => argument.split(/[\s"'`;&|()<>]/))
+  return words.map((word) => AGENT.exec(word)?.[1]).find(Boolean)
 }
 
 function specifierOf({ options }: OutlineEntry): string {
