@@ -16,7 +16,7 @@ import type { Job } from '../worker/protocol.ts'
 import { nodeArguments } from '../worker/spawn.ts'
 import { askWorker, type EnvReading, readEnv } from './child-env.ts'
 import type { ChildOptions } from './child.ts'
-import type { StartMessage } from './protocol.ts'
+import { type StartMessage, SUPERVISOR_PID } from './protocol.ts'
 
 export interface SuperviseOptions {
   /** The program and its arguments. By default, `cordis-boot run` with `config`. */
@@ -140,7 +140,7 @@ export class SupervisedApp {
     }
     const bootTimeout = timeout ?? env.settings.timeout
     const bin = { start, bootTimeout, graceMs: deadlines.worker }
-    return { command, env: shell, bin }
+    return { command, env: { ...shell, [SUPERVISOR_PID]: String(process.pid) }, bin }
   }
 
   /** Milliseconds until SIGKILL. The bin has its own deadline, and then says what would not stop. */
