@@ -53,7 +53,7 @@ export interface EnvReading {
   /** Undefined if one of the problems is an error. */
   env?: LoadedEnv
   problems: readonly Problem[]
-  /** To watch: the secrets' files, the files with errors, and what the declarations import. */
+  /** To watch: the secrets' files, and what the declarations import. */
   files: readonly string[]
   /** The declarations could not be loaded. */
   declarationsFailed?: boolean
@@ -103,19 +103,34 @@ export async function resolveChildEnv(
   }
 }
 
-/** Never rejects. `app` is a function, since creating one may throw. */
-export async function readEnv(app: () => App, options: ReadOptions): Promise<EnvReading> {
+/** Never rejects. `getApp` is a function, since creating an app may throw. */
+export async function readEnv(getApp: () => App, options: ReadOptions): Promise<EnvReading> {
+  const { readers, signal, stateSubfolder, listsModules } = options
   try {
-    const reading = await readEnvOrThrow(app(), options)
-    const errors = reading.problems.filter(isFatal)
-    if (errors.length === 0) return reading
-    // Removing a misnamed file mends the environment too.
-    const filesAtFault = errors.flatMap(({ position }) => position?.file ?? [])
-    return { ...reading, env: undefined, files: [...reading.files, ...filesAtFault] }
+    const app = getApp()
+    // Declarations run in a worker: here their imports would stay cached, and they could exit.
+    if (!readers && (app.declarations || declaringFilesOf(app).length > 0)) {
+      const job: Job = { kind: 'declarations', app, stateSubfolder, listsModules }
+      const { result, problems, inputs } = await askWorker(job, signal)
+      if (problems.length > 0) return { problems, files: inputs, declarationsFailed: true }
+      return readingOf(result!.env, inputs)
+    }
+    const readFile = (path: string): FileRead => {
+      const text = readers!.file?.(path)
+      return text === undefined ? readNoFile() : { bytes: Buffer.from(text), isPipe: false }
+    }
+    const given = readers && { readFile, declarations: await readers.declarations?.(app.config) }
+    return readingOf(envOf(app, { stateSubfolder, ...given }), [])
   } catch (cause) {
     const message = `the environment cannot be read: ${describeThrow(cause)}`
     return { problems: [problem('child-env-failed', { message, cause })], files: [] }
   }
+}
+
+function readingOf(env: LoadedEnv, inputs: string[]): EnvReading {
+  const { problems, secretFiles } = env
+  const files = [...inputs, ...secretFiles]
+  return { env: problems.some(isFatal) ? undefined : env, problems, files }
 }
 
 /** Gives the problems of the declarations or the tree. A worker that failed is one too. */
@@ -141,29 +156,4 @@ export function fallbackWarning(
     hint: `the ${used} environment is used`,
     position: first!.position,
   })
-}
-
-async function readEnvOrThrow(
-  app: App,
-  { readers, signal, ...job }: ReadOptions,
-): Promise<EnvReading> {
-  // Declarations run in a worker: here their imports would stay cached, and they could exit.
-  if (!readers && (app.declarations || declaringFilesOf(app).length > 0)) {
-    const { result, problems, inputs } = await askWorker(
-      { kind: 'declarations', app, ...job },
-      signal,
-    )
-    if (problems.length > 0) return { problems, files: inputs, declarationsFailed: true }
-    const { env } = result!
-    return { env, problems: env.problems, files: [...inputs, ...env.secretFiles] }
-  }
-  const readFile =
-    readers &&
-    ((path: string): FileRead => {
-      const text = readers.file?.(path)
-      return text === undefined ? readNoFile() : { bytes: Buffer.from(text), isPipe: false }
-    })
-  const declarations = await readers?.declarations?.(app.config)
-  const env = envOf(app, { stateSubfolder: job.stateSubfolder, readFile, declarations })
-  return { env, problems: env.problems, files: env.secretFiles }
 }

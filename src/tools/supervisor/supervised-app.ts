@@ -3,7 +3,7 @@ import { type App, createApp, envOf, treeOf, withReplayConfig } from '../../app/
 import { type OutlineEntry, readOutline } from '../../config/outline.ts'
 import { findFile } from '../../config/path.ts'
 import { readNoFile } from '../../env/layers/file-layers.ts'
-import { type EnvLayer, withoutUnset } from '../../env/layers/layers.ts'
+import { withoutUnset } from '../../env/layers/layers.ts'
 import type { LoadedEnv } from '../../env/loaded.ts'
 import { checkOptions, KINDS, type OptionKind } from '../../report/options.ts'
 import { isFatal, type Problem } from '../../report/problem.ts'
@@ -110,7 +110,10 @@ export class SupervisedApp {
         problem.code === 'env-file-unreadable' && usedFiles.includes(problem.position!.file)
       return isLost ? { ...problem, severity: 'error' } : problem
     })
-    return { ...reading, problems, env: problems.some(isFatal) ? undefined : reading.env }
+    const errors = problems.filter(isFatal)
+    // Removing a misnamed file mends the environment too.
+    const files = [...reading.files, ...errors.flatMap(({ position }) => position?.file ?? [])]
+    return { ...reading, problems, files, env: errors.length > 0 ? undefined : reading.env }
   }
 
   /** A child that reads the `.env` files itself prints their warnings itself. */
@@ -132,9 +135,15 @@ export class SupervisedApp {
     }
     const start: StartMessage = { supervision: 'start', watch: this.#options.watch === true }
     if (!this.isAgent && (!reading.env || !this.#readsOwnFiles(env))) {
-      const { processEnv, fileLayers } = valuesForBin(env)
-      Object.assign(shell, processEnv)
-      start.fileLayers = fileLayers
+      // A value from a file keeps its origin, since a relative path starts from that file. One of the
+      // shell's rank or above, such as a checksum or the secret behind `NAME_FILE`, joins the shell's.
+      start.fileLayers = []
+      for (const [name, { origin }] of Object.entries(env.variables)) {
+        const { layer, file, line } = origin
+        const value = env.values[name]!
+        if (['launch', 'override', 'computed'].includes(layer)) shell[name] = value
+        else start.fileLayers.push({ name: layer, file, values: { [name]: { value, line } } })
+      }
       start.secrets = env.secrets.flatMap((name) => env.values[name] ?? [])
       start.skipDeclarations = reading.declarationsFailed
     }
@@ -231,26 +240,6 @@ export function agentRunBy(command: readonly string[]): string | undefined {
 
 function specifierOf({ options }: OutlineEntry): string {
   return String(options.name)
-}
-
-/**
- * An environment in the form that the bin takes in place of its files. A value from a file keeps its
- * origin, since a relative path starts from that file. Values of the shell's rank or above, such as a
- * checksum or the secret behind the shell's `NAME_FILE`, go as process variables.
- */
-function valuesForBin({ variables, values }: LoadedEnv): {
-  processEnv: Environment
-  fileLayers: EnvLayer[]
-} {
-  const processEnv: Record<string, string> = {}
-  const fileLayers: EnvLayer[] = []
-  for (const [name, { origin }] of Object.entries(variables)) {
-    const { layer, file, line } = origin
-    const value = values[name]!
-    if (['launch', 'override', 'computed'].includes(layer)) processEnv[name] = value
-    else fileLayers.push({ name: layer, file, values: { [name]: { value, line } } })
-  }
-  return { processEnv, fileLayers }
 }
 
 function appFor(name: string, options: SuperviseOptions): App {
