@@ -198,5 +198,5 @@ it('keeps nothing of the turns that the limit on all sessions has failed', async
   const prompt = `Ċ${'x'.repeat(3_500_000)}`
   for (let count = 0; count < 4; count++) await (await session()).ask(prompt)
   for (let count = 0; count < 20; count++)
-    await expect((await session()).ask(prompt)).rejects.toThrow('all sessions together')
+    await expect((await session()).ask(prompt)).rejects.toThrow('the open conversations')
 })
