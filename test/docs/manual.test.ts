@@ -1,140 +1,141 @@
-import { execSync } from 'node:child_process'
+// Runs the manual's examples. A block whose first line is a comment with a file's name writes that
+// file. A `console` block is run, and must print what it shows, where … stands for any text.
+import { execFileSync, spawnSync } from 'node:child_process'
 import {
   chmodSync,
   cpSync,
   existsSync,
-  mkdirSync,
   readdirSync,
   readFileSync,
   symlinkSync,
 } from 'node:fs'
 import { delimiter, dirname, join } from 'node:path'
-import { buildSync } from 'esbuild'
 import { describe, expect, it } from 'vitest'
-import { bin } from '../../package.json'
+import { bin, files } from '../../package.json'
 import { SEVERITIES } from '../../src/report/codes.ts'
 import { bootApp } from '../support/app.ts'
 import { install, projectRoot, scratch, writeFiles } from '../support/scratch.ts'
 import { startNode } from '../support/spawn.ts'
 
 const read = (file) => readFileSync(join(projectRoot, file), 'utf8')
-const pages = ['README.md', ...readdirSync(join(projectRoot, 'docs')).map((name) => `docs/${name}`)]
+const docs = readdirSync(join(projectRoot, 'docs')).map((name) => `docs/${name}`)
+const pages = ['README.md', 'CHANGELOG.md', ...docs]
+const isShipped = (page) => !files.includes(`!${page}`)
+
 const blocksOf = (page) =>
   Array.from(read(page).matchAll(/^```(\w*)\n(.*?)^```$/gms), ([, language, text]) => ({
     language,
     text,
   }))
 
-const GUIDES = [
-  'ship',
-  'plugins',
-  'extend',
-  'configure',
-  'layers',
-  'testing',
-  'inspect',
-  'deploy',
-  'agents',
-  'migrate',
-]
+/** The file that a block gives, if any. JSON cannot hold the comment with its name. */
+function fileOf({ text }) {
+  const [comment, name] = /^(?:\/\/|#) (\S+\.\w+)\n/.exec(text) ?? []
+  if (!name) return {}
+  return { [name]: name.endsWith('.json') ? text.slice(comment.length) : text }
+}
+
+const PACKAGES = ['cordis-boot', 'cordis', 'vitest', 'zod', 'pino', '@types/node']
 const BINS = {
   ...bin,
   cordis: 'node_modules/cordis/bin.js',
-  vitest: 'node_modules/vitest/vitest.mjs',
+  tsc: 'node_modules/.bin/tsc',
+  tsx: 'node_modules/.bin/tsx',
+  vitest: 'node_modules/.bin/vitest',
 }
 
-/** A project made of the page's blocks whose first line is a comment with a file's name. */
-function projectOf(page, ...packages) {
-  const files = blocksOf(page).flatMap(({ text }) => {
-    const name = /^(?:\/\/|#) (\S+\.\w+)\n/.exec(text)?.[1]
-    return name ? [[name, text]] : []
-  })
-  const cwd = scratch({ 'package.json': '{}', ...Object.fromEntries(files) })
-  install(cwd, 'cordis-boot', 'cordis', 'vitest', 'zod', 'pino', ...packages)
-  mkdirSync(join(cwd, 'node_modules/.bin'))
+/** A home folder with the project `acme`. Its `npx` only runs a bin, since the real one is slow. */
+function newHome() {
+  const home = scratch({ 'acme/package.json': '{}', 'bin/npx': '#!/bin/sh\nexec "$@"' })
+  chmodSync(join(home, 'bin/npx'), 0o755)
   for (const [name, file] of Object.entries(BINS))
-    symlinkSync(join(projectRoot, file), join(cwd, 'node_modules/.bin', name))
-  return cwd
+    symlinkSync(join(projectRoot, file), join(home, 'bin', name))
+  return { home, project: install(join(home, 'acme'), ...PACKAGES) }
 }
 
-/** A folder with the template's bin, as a global install would give it. */
-function globalAcme() {
-  const dir = install(scratch(), 'cordis-boot', 'cordis', 'zod')
+/** Builds the template, and gives the home folder its bin and the project its types. */
+function installAcme(home, project) {
+  const dir = install(scratch(), ...PACKAGES)
   cpSync(join(projectRoot, 'template'), dir, { recursive: true })
-  buildSync({
-    entryPoints: [join(dir, 'src/bin.ts')],
-    outdir: join(dir, 'dist'),
-    bundle: true,
-    packages: 'external',
-    platform: 'node',
-    format: 'esm',
-  })
-  symlinkSync('dist/bin.js', join(dir, 'acme'))
-  return dir
+  execFileSync(join(projectRoot, BINS.tsc), ['--project', 'tsconfig.build.json'], { cwd: dir })
+  chmodSync(join(dir, 'dist/bin.js'), 0o755)
+  symlinkSync(join(dir, 'dist/bin.js'), join(home, 'bin/acme'))
+  symlinkSync(dir, join(project, 'node_modules/acme'))
 }
 
-/** A folder with an `npx` that only runs a local bin. The real one takes longer than our commands. */
-function quickNpx() {
-  const dir = scratch({ npx: '#!/bin/sh\nPATH="$PWD/node_modules/.bin:$PATH" exec "$@"' })
-  chmodSync(join(dir, 'npx'), 0o755)
-  return dir
+/** Runs one command at a time, and keeps the folder and `$?` between them, as a shell does. */
+function shellIn(home, project) {
+  const env = {
+    PATH: [join(home, 'bin'), dirname(process.execPath), process.env.PATH].join(delimiter),
+    HOME: home,
+    NO_COLOR: '1',
+    npm_config_offline: 'true',
+    npm_config_update_notifier: 'false',
+  }
+  let cwd = project
+  let status = 0
+  return (command) => {
+    const script = `exec 2>&1; (exit ${status}); ${command}`
+    const result = spawnSync('sh', ['-c', script], { cwd, env, encoding: 'utf8' })
+    status = result.status
+    if (command.startsWith('cd ')) cwd = join(cwd, command.slice('cd '.length))
+    return result.stdout.replaceAll(home, '/home/ada')
+  }
 }
 
-it.each(['README.md', ...GUIDES.map((name) => `docs/${name}.md`)])(
+/** A … alone on its line stands for any lines, and elsewhere for any part of one line. */
+function patternOf(shown) {
+  const escaped = shown.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')
+  return new RegExp(`^${escaped.replace(/^…\n/gm, '(?:.*\\n)*').replaceAll('…', '.*')}$`)
+}
+
+it.each(pages.filter((page) => read(page).includes('```console')))(
   'the commands in %s print what it shows',
   (page) => {
-    const cwd = projectOf(page)
-    const folders = [dirname(process.execPath), process.env.PATH]
-    if (/^\$ .*\bacme /m.test(read(page))) folders.unshift(globalAcme())
-    if (page !== 'README.md') folders.unshift(quickNpx())
-    const env = {
-      PATH: folders.join(delimiter),
-      HOME: scratch(),
-      npm_config_offline: 'true',
-      npm_config_update_notifier: 'false',
+    const { home, project } = newHome()
+    if (/^\$ acme /m.test(read(page))) installAcme(home, project)
+    const run = shellIn(home, project)
+    for (const block of blocksOf(page)) {
+      writeFiles(project, fileOf(block))
+      const steps = block.language === 'console' ? block.text.split(/^\$ /m).slice(1) : []
+      for (const step of steps) {
+        const [command, ...shown] = step.split('\n')
+        expect(run(command), command).toMatch(patternOf(shown.join('\n')))
+      }
     }
-    const run = (command) => execSync(`(${command}) 2>&1`, { cwd, env, encoding: 'utf8' })
-
-    const steps = blocksOf(page)
-      .filter(({ language }) => language === 'console')
-      .flatMap(({ text }) => text.split(/^\$ /m).slice(1))
-    const transcript = steps
-      .map((step) => step.split('\n')[0])
-      .map((command) => `${command}\n${run(command).replaceAll(env.HOME, '/home/ada')}`)
-    expect(steps).not.toEqual([])
-    expect(transcript).toEqual(steps)
   },
 )
 
-describe('the edit loop', () => {
-  const page = 'docs/edit-loop.md'
-  const [restart, reload] = blocksOf(page).filter(({ language }) => language === 'sh')
+describe('an edit during development', () => {
+  const blocks = blocksOf('docs/develop.md')
+  const [restart, reload] = blocks.filter(({ language }) => language === 'sh')
 
   /** Runs the command, edits the plugin, and gives what was printed on stderr. */
   async function editUnder({ text }) {
-    const cwd = projectOf(page, '@cordisjs/plugin-timer', '@cordisjs/plugin-hmr')
-    const [, ...args] = text.trim().replace('npx ', 'node node_modules/.bin/').split(' ')
-    const app = startNode(args, { cwd })
-    await app.printed('hello\nhello\n')
-    const plugin = readFileSync(join(cwd, 'hello.mjs'), 'utf8')
-    writeFiles(cwd, { 'hello.mjs': plugin.replace("'hello'", "'goodbye'") })
-    await app.printed('goodbye')
+    const cwd = scratch(Object.assign({ 'package.json': '{}' }, ...blocks.map(fileOf)))
+    install(cwd, 'cordis-boot', 'cordis', '@cordisjs/plugin-timer', '@cordisjs/plugin-hmr')
+    const command = text.replace('npx cordis-boot', `node ${join(projectRoot, bin['cordis-boot'])}`)
+    const app = startNode(command.trim().split(' ').slice(1), { cwd })
+    await app.printed('tick\ntick\n')
+    const plugin = readFileSync(join(cwd, 'clock.mjs'), 'utf8')
+    writeFiles(cwd, { 'clock.mjs': plugin.replace("'tick'", "'tock'") })
+    await app.printed('tock')
     app.child.kill('SIGTERM')
     return (await app.done).stderr
   }
 
   it('restarts the app', async () => {
-    expect(await editUnder(restart)).toContain('restarting (hello.mjs changed)')
+    expect(await editUnder(restart)).toContain('restarting (clock.mjs changed)')
   })
 
   it('reloads with no restart, from Node 22 on', async () => {
     const isOld = parseInt(process.versions.node) < 22
-    expect(await editUnder(reload)).toMatch(isOld ? /restarting \(hello.mjs changed\)/ : /^$/)
+    expect(await editUnder(reload)).toMatch(isOld ? /restarting \(clock.mjs changed\)/ : /^$/)
   })
 
   it('restarts where plugin-hmr cannot reload', async () => {
     const text = reload.text.replace('--expose-internals ', '')
-    expect(await editUnder({ text })).toContain('restarting (hello.mjs changed)')
+    expect(await editUnder({ text })).toContain('restarting (clock.mjs changed)')
   })
 })
 
@@ -145,22 +146,22 @@ describe('problem codes', () => {
   })
 
   const examples = Array.from(
-    read('docs/problems.md').matchAll(/^\| `([a-z-]+)` \| `((?:- |\[|plugins:).*?)` \|/gm),
+    read('docs/problems.md').matchAll(/^\| `([a-z-]+)` \| `((?:- |\w+: ).*?)` \|/gm),
     (match) => match.slice(1),
   )
 
-  it.each(examples)('%s is reported for its example config', async (code, config) => {
+  it.each(examples)('%s is reported for its example', async (code, example) => {
+    const isEntryKey = /^(?!plugins)\w+: /.test(example)
     const { codes } = await bootApp({
-      'cordis.yml': config,
+      'cordis.yml': isEntryKey ? `- { name: ./a.mjs, ${example} }` : example,
       'a.mjs': 'export function apply() {}',
-      'base.yml': '[]',
     })
     expect(codes).toEqual([code])
   })
 })
 
-it('links from the README to every page', () => {
-  expect(pages.slice(1).filter((page) => !read('README.md').includes(`](${page}`))).toEqual([])
+it('names every page in the README', () => {
+  expect(docs.filter((page) => !read('README.md').includes(page))).toEqual([])
 })
 
 it.each(pages)('no link in %s is broken', (page) => {
@@ -171,17 +172,23 @@ it.each(pages)('no link in %s is broken', (page) => {
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     )
-  const broken = Array.from(read(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]*))?\)/g)).filter(
+  const broken = Array.from(read(page).matchAll(/\]\((?!https:)([^)#\s]*)(?:#([^)]*))?\)/g)).filter(
     ([, path, anchor]) => {
       const file = path ? join(dirname(page), path) : page
+      if (isShipped(page) && !isShipped(file)) return true
       return !existsSync(join(projectRoot, file)) || (anchor && !anchorsOf(file).includes(anchor))
     },
   )
   expect(broken.map(([link]) => link)).toEqual([])
 })
 
-it.each(['src/bin.ts', 'src/app.ts', 'src/env.ts', 'app.yml'])(
-  "docs/ship.md shows the template's %s whole",
-  (file) =>
-    expect(blocksOf('docs/ship.md').map(({ text }) => text)).toContain(read(`template/${file}`)),
-)
+it('names only files that exist in docs/internals.md', () => {
+  const paths = read('docs/internals.md').match(/(?<=`)(?:src|test)\/[^`]+(?=`)/g)
+  expect(paths.filter((path) => !existsSync(join(projectRoot, path)))).toEqual([])
+})
+
+it('shows only code of the template in docs/build.md', () => {
+  const template = ['app.yml', 'src/bin.ts', 'src/app.ts'].map((file) => read(`template/${file}`))
+  const shown = blocksOf('docs/build.md').filter(({ language }) => /^(?:ts|yaml)$/.test(language))
+  expect(shown.filter(({ text }) => !template.some((file) => file.includes(text)))).toEqual([])
+})
