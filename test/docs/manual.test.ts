@@ -1,14 +1,7 @@
 // Runs the manual's examples. A block whose first line is a comment with a file's name writes that
 // file. A `console` block is run, and must print what it shows, where … stands for any text.
 import { execFileSync, spawnSync } from 'node:child_process'
-import {
-  chmodSync,
-  cpSync,
-  existsSync,
-  readdirSync,
-  readFileSync,
-  symlinkSync,
-} from 'node:fs'
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { delimiter, dirname, join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { bin, files } from '../../package.json'
