@@ -1,4 +1,4 @@
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { inspect } from 'node:util'
 import { version as tool } from '../../../package.json'
 import { type App, declaringFilesOf, treeOf } from '../../app/app.ts'
@@ -10,9 +10,18 @@ import { isPresent } from '../../system/folders.ts'
 import { fingerprint } from '../../system/hash.ts'
 import { parseJson, readStateFile, stampOf, writeFileAtomically } from '../../system/state.ts'
 import { type Snapshot, type Source, type Tier, unavailable } from './snapshot.ts'
+import { projectManifest } from './tiers/project.ts'
 
 const FORMAT_VERSION = 1
 const MAX_BYTES = 32 << 20
+/** An install changes one of these, which saves stamping every file in node_modules. */
+const INSTALL_FILES = [
+  'package.json',
+  'package-lock.json',
+  'pnpm-lock.yaml',
+  'yarn.lock',
+  'node_modules/.package-lock.json',
+]
 
 type CachedName = 'config' | 'declarations' | 'plugins' | 'lastBoot'
 
@@ -60,9 +69,22 @@ export class Cache {
     return { status: 'cached', source: stored.source, value: stored.value }
   }
 
+  /** The cache keeps a problem's code and place, and none of its text. */
+  problemsIn(plugins: Snapshot['plugins']): Problem[] {
+    return (plugins.value?.entries ?? []).flatMap(({ specifier, source, problem }) => {
+      if (!problem) return []
+      const message = `${specifier} had the problem ${problem.code} at the last check`
+      const hint = `run "${this.checkCommand}" for the details`
+      return { ...problem, message, hint, position: source, entry: specifier }
+    })
+  }
+
   write(name: CachedName, tier: Tier<unknown>, inputs: readonly string[]): void {
     if (this.#readsBeganAt === undefined) return
-    const stamps = [...new Set(inputs)].map((input) => [input, stampOf(input, this.#readsBeganAt)])
+    const root = dirname(projectManifest(this.#app.config) ?? this.#app.config)
+    const installFiles = name === 'config' ? [] : INSTALL_FILES.map((file) => join(root, file))
+    const files = new Set([...inputs, ...installFiles])
+    const stamps = [...files].map((file) => [file, stampOf(file, this.#readsBeganAt)])
     const content = { key: keyOf(this.#app, name), stamps, ...tier, status: undefined }
     const { length } = JSON.stringify(content)
     const text = JSON.stringify({ version: FORMAT_VERSION, tool, length, content })

@@ -14,7 +14,8 @@ export async function run(invocation: Invocation): Promise<number> {
   const { args, app, proc, exit } = invocation
   const [query = ''] = args.words
   const found = await findForTool(invocation, { kind: 'declarations' })
-  const snapshot = await describeApp(app, found, { showsUndeclared: query !== '' && query !== '*' })
+  const showsUndeclared = query !== '' && query !== '*'
+  const snapshot = await describeApp(app, { ...found, showsUndeclared })
   exit.reporter.problems(snapshot.problems.filter(({ code }) => RELEVANT_CODE.test(code)))
   const answer = explain(snapshot, query)
   if ('code' in answer) throw exit.reporter.error([answer])

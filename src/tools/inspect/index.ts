@@ -1,4 +1,4 @@
-import { createApp } from '../../app/app.ts'
+import { type App, createApp } from '../../app/app.ts'
 import { checkOptions, KINDS } from '../../report/options.ts'
 import { findInFiles, findInWorker, snapshotOf } from './resolve.ts'
 import type { Snapshot } from './snapshot.ts'
@@ -6,19 +6,11 @@ import type { Snapshot } from './snapshot.ts'
 export { inspect as default } from './serve/plugin.ts'
 export type { Entry, Fact, Snapshot, Source, Tier, Variable } from './snapshot.ts'
 
-export interface SnapshotOptions {
+export interface SnapshotOptions extends Pick<App, 'mode' | 'overrides' | 'cwd' | 'timeout'> {
   /** Runs no project code, and takes what that would give from the cache. */
   fast?: boolean
-  /** Beats `CORDIS_MODE`. */
-  mode?: string
-  /** Beat the launch environment, as `--env` does. */
-  overrides?: Record<string, string>
-  /** Where the search for `.env` files starts. */
-  cwd?: string
   /** Patch files over the config, as with `--patch`. */
   patches?: readonly string[]
-  /** Milliseconds for project code to import. */
-  timeout?: number
 }
 
 const OPTION_KINDS = {

@@ -1,6 +1,6 @@
 // Puts a snapshot together from what a worker, the running app or the files alone have found.
 
-import { dirname, join } from 'node:path'
+import { dirname } from 'node:path'
 import { type App, declaringFilesOf, envOf } from '../../app/app.ts'
 import type { Invocation } from '../../app/invocation.ts'
 import { stopOnSignals } from '../../app/signals.ts'
@@ -8,43 +8,25 @@ import type { ComposedEntry } from '../../config/composed.ts'
 import { describeDeclarations } from '../../env/declarations/describe.ts'
 import { readingOnce } from '../../env/layers/file-layers.ts'
 import type { LoadedEnv } from '../../env/loaded.ts'
-import { errorsFirst, isFatal, type Problem } from '../../report/problem.ts'
-import { type Mask, maskProblem } from '../../report/secrets/redactor.ts'
+import { errorsFirst, isFatal, type Position, type Problem } from '../../report/problem.ts'
+import { maskProblem } from '../../report/secrets/redactor.ts'
 import { exists } from '../../system/folders.ts'
 import type { Job, Result } from '../worker/protocol.ts'
 import type { WorkerOptions } from '../worker/spawn.ts'
 import { Cache } from './cache.ts'
-import {
-  type Entry,
-  NO_PROJECT,
-  resolved,
-  type Snapshot,
-  SNAPSHOT_VERSION,
-  unavailable,
-} from './snapshot.ts'
+import { NO_PROJECT, resolved, type Snapshot, SNAPSHOT_VERSION, unavailable } from './snapshot.ts'
 import { appTier } from './tiers/app.ts'
 import {
   cachedDeclarations,
   declarationsTier,
-  placeholderDeclarations,
-} from './tiers/declarations.ts'
-import {
   environmentTier,
   type KnownEnv,
   maskerOf,
+  placeholderDeclarations,
   withoutDeclarations,
 } from './tiers/environment.ts'
 import { gitTier } from './tiers/git.ts'
-import { projectManifest, projectTiers } from './tiers/project.ts'
-
-/** An install changes one of these, which saves stamping every file in node_modules. */
-const INSTALL_FILES = [
-  'package.json',
-  'package-lock.json',
-  'pnpm-lock.yaml',
-  'yarn.lock',
-  'node_modules/.package-lock.json',
-]
+import { projectTiers } from './tiers/project.ts'
 
 /** A tier that is absent here is read from the files or from the cache. */
 export interface Findings
@@ -78,47 +60,29 @@ export async function snapshotOf(
   return { version, project, git, ...tiers, app: shownApp, problems }
 }
 
-export async function describeApp(
-  app: App,
-  found: Findings,
-  { showsUndeclared = false } = {},
-): Promise<Description> {
+export async function describeApp(app: App, found: Findings): Promise<Description> {
   const { declarations, cache = new Cache(app, found.env.stateDir) } = found
   const mask = maskerOf(found)
   // The YAML parser is loaded only if the config is not in the cache.
   const cached = found.cache ? undefined : cache.read('config')
   const { config, problems: configProblems } = cached?.value
     ? { config: cached, problems: [] }
-    : (await import('./tiers/config.ts')).configTier(app, cache, mask)
+    : (await import('./tiers/entries.ts')).configTier(app, cache, mask)
   const { plugins = cache.read('plugins'), lastBoot = cache.read('lastBoot') } = found
-  const { environment, problems: envProblems } = environmentTier(found, mask, showsUndeclared)
+  const { environment, problems: envProblems } = environmentTier(found, mask)
   const { project, runtime, problems: projectProblems } = projectTiers(app, mask)
 
   const { workerProblems = [] } = found
-  const entries = plugins.value?.entries ?? []
-  const treeProblems = found.treeProblems ?? [
-    ...configProblems,
-    ...entries.flatMap((entry) => cachedProblem(entry, cache.checkCommand)),
-  ]
-  const all = [...workerProblems, ...envProblems, ...treeProblems, ...projectProblems]
+  const treeProblems = found.treeProblems ?? [...configProblems, ...cache.problemsIn(plugins)]
+  const all: Problem[] = [...workerProblems, ...envProblems, ...treeProblems, ...projectProblems]
   if (cache.problem) all.push(cache.problem)
-  const problems = errorsFirst(all).map((problem) => publicProblem(problem, mask))
+  // Only the documented fields. The cause is for `CORDIS_DEBUG`, and masking hides it from JSON.
+  const problems = errorsFirst(all).map((one) => {
+    const { code, severity, message, hint, position, entry, cause, secrets } = one
+    return maskProblem({ code, severity, message, hint, position, entry, cause, secrets }, mask)
+  })
   const tiers = { project, runtime, config, plugins, declarations, environment, lastBoot }
   return { version: SNAPSHOT_VERSION, ...tiers, problems }
-}
-
-/** The cache keeps a problem's code and place, and none of its text. */
-function cachedProblem({ specifier, source, problem }: Entry, checkCommand: string): Problem[] {
-  if (!problem) return []
-  const message = `${specifier} had the problem ${problem.code} at the last check`
-  const hint = `run "${checkCommand}" for the details`
-  return [{ ...problem, message, hint, position: source, entry: specifier }]
-}
-
-/** Only the documented fields. The cause is for `CORDIS_DEBUG`, and masking hides it from JSON. */
-function publicProblem(problem: Problem, mask: Mask): Problem {
-  const { code, severity, message, hint, position, entry, cause, secrets } = problem
-  return maskProblem({ code, severity, message, hint, position, entry, cause, secrets }, mask)
 }
 
 /** Runs no project code and writes nothing. */
@@ -144,10 +108,8 @@ interface FindOptions extends WorkerOptions, Partial<Pick<Job, 'kind' | 'withTre
 }
 
 /** Asks a worker, which is stopped when this process is. */
-export function findForTool(
-  { app, proc, exit }: Invocation,
-  options?: FindOptions,
-): Promise<Findings> {
+export function findForTool(invocation: Invocation, options?: FindOptions): Promise<Findings> {
+  const { app, proc, exit } = invocation
   stopOnSignals(proc, exit)
   return findInWorker(app, { ...options, signal: exit.leaving })
 }
@@ -169,51 +131,32 @@ export async function findInWorker(app: App, options: FindOptions = {}): Promise
 
 /** Turns a worker's result into tiers, and caches each with the files that it depends on. */
 function findingsOf(app: App, result: Result, inputs: string[], cache: Cache): Findings {
-  const { env, declarations, checked, boot, problems } = result
-  if (!declarations) {
+  const { env, described, modules = [], checked, boot, problems } = result
+  if (!described) {
     const lost = unavailable('the declarations failed to load')
     return { ...withoutDeclarations(env, lost), cache, plugins: lost, workerProblems: problems }
   }
-
-  const root = dirname(projectManifest(app.config) ?? app.config)
-  const installFiles = INSTALL_FILES.map((name) => join(root, name))
-  const { described, modules } = declarations
-  const tier = declarationsTier(app, described)
-  const tierInputs = [
-    ...app.declarationFiles,
-    ...declaringFilesOf(app),
-    ...modules,
-    ...installFiles,
-  ]
-  cache.write('declarations', tier, tierInputs)
-  const found: Findings = { env, declarations: tier, described, cache }
+  const declarations = declarationsTier(app, described)
+  const declaringFiles = [...app.declarationFiles, ...declaringFilesOf(app), ...modules]
+  cache.write('declarations', declarations, declaringFiles)
+  const found: Findings = { env, declarations, described, cache }
   if (!checked && problems.length === 0) return found
 
-  found.treeProblems = problems
-  if (!checked) return { ...found, plugins: unavailable('cordis failed to import') }
-  const { entries, files, tree } = checked
-  const pluginInputs = [
-    ...files,
-    ...inputs.filter((file) => !app.declarationFiles.includes(file)),
-    ...(entries ?? []).flatMap(filesOf),
-    ...installFiles,
-  ]
+  const { entries, files = [], tree } = checked ?? {}
+  const pluginFiles = [...files, ...inputs.filter((file) => !app.declarationFiles.includes(file))]
+  for (const { module, version } of entries ?? []) {
+    if (module) pluginFiles.push(module)
+    if (version) pluginFiles.push((version.source as Position).file)
+  }
   const plugins = entries
     ? resolved({ file: app.config }, { entries })
-    : unavailable('the config has an error')
-  if (entries) cache.write('plugins', plugins, pluginInputs)
-  if (!boot) return { ...found, plugins, tree }
+    : unavailable(checked ? 'the config has an error' : 'cordis failed to import')
+  if (entries) cache.write('plugins', plugins, pluginFiles)
 
   const source = { command: `${cache.checkCommand} --boot` }
-  const lastBoot = resolved(source, { ...boot, ok: !problems.some(isFatal) })
-  cache.write('lastBoot', lastBoot, [...pluginInputs, ...tierInputs, ...env.files])
-  return { ...found, plugins, lastBoot }
-}
-
-/** Its module, and the package.json that gave its version. */
-function filesOf({ module, version }: Entry): string[] {
-  const manifest = version?.source as { file: string } | undefined
-  return [module, manifest?.file].filter((file) => file !== undefined)
+  const lastBoot = boot && resolved(source, { ...boot, ok: !problems.some(isFatal) })
+  if (lastBoot) cache.write('lastBoot', lastBoot, [...pluginFiles, ...declaringFiles, ...env.files])
+  return { ...found, plugins, lastBoot, tree, treeProblems: problems }
 }
 
 /** From a subfolder the `.env` files are found, but not the declarations that name their secrets. */

@@ -1,5 +1,6 @@
 import type { EntryState, Timing } from '../../diagnose/records/record.ts'
 import type { Readiness } from '../../diagnose/verdicts.ts'
+import type { DescribedDeclarations, VariableDescription } from '../../env/declarations/describe.ts'
 import type { EnvSummary } from '../../env/declarations/field.ts'
 import type { EnvOrigin } from '../../env/layers/layers.ts'
 import type { Position, Problem } from '../../report/problem.ts'
@@ -78,26 +79,17 @@ export interface Entry extends Timing {
   problem?: Pick<Problem, 'code' | 'severity'>
 }
 
-export interface Declarations {
-  prefix?: string
-  variables: {
-    name: string
-    type: string
-    required: boolean
-    secret: boolean
-    hasDefault: boolean
-    source?: Source
-  }[]
-  checksums: string[]
+type DeclaredFacts = 'name' | 'type' | 'required' | 'secret' | 'hasDefault'
+
+export interface Declarations extends Omit<DescribedDeclarations, 'variables'> {
+  variables: (Pick<VariableDescription, DeclaredFacts> & { source?: Source })[]
 }
 
 export interface EnvironmentFacts {
   mode?: string
   /** Every `.env` file that was read, or would be if it existed. */
   files: string[]
-  /**
-   * Whether the values were held against the declared types, which takes the declarations' code.
-   */
+  /** Whether the values were checked against their types, which takes the declarations' code. */
   validated: boolean
   variables: Variable[]
   /** Absent while the declarations are unavailable. */

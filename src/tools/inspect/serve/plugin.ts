@@ -21,9 +21,13 @@ import { Cache } from '../cache.ts'
 import { type Findings, snapshotOf } from '../resolve.ts'
 import { resolved, type RunningApp } from '../snapshot.ts'
 import { APP_ROUTE, type Lease, publishLease } from '../tiers/app.ts'
-import { cachedDeclarations, declarationsTier } from '../tiers/declarations.ts'
 import { entryDescriber } from '../tiers/entries.ts'
-import { type KnownEnv, maskerOf } from '../tiers/environment.ts'
+import {
+  cachedDeclarations,
+  declarationsTier,
+  type KnownEnv,
+  maskerOf,
+} from '../tiers/environment.ts'
 import { batched, listen, portOf, type Routes, snapshotRoutes } from './http.ts'
 
 interface Options {
@@ -55,7 +59,8 @@ function validate(config: unknown): StandardSchemaV1.Result<Options> {
     : { value: { port, routes } }
 }
 
-async function apply(ctx: Context, { port, routes }: Options): Promise<void> {
+/** Returns its disposer. */
+async function apply(ctx: Context, { port, routes }: Options): Promise<(() => void) | undefined> {
   // `check --boot` must take neither the port nor the lease of an app that is running.
   if (TRIAL_BOOT in Object(ctx.get('launcher'))) return
   const { root } = ctx
@@ -64,39 +69,27 @@ async function apply(ctx: Context, { port, routes }: Options): Promise<void> {
   const known = startedEnv(app)
   // The one-file form of `loadEnv` lets a file set any name. A file must not choose the address.
   const { httpHost } = envState.loaded?.env.settings ?? app.settings
-  const listening = await listen(
-    routes === 'all' ? liveRoutes(root, app, known, () => lease) : healthRoutes(root),
-    port,
-    httpHost,
-    redactorOf(root),
-  )
+  const served = routes === 'all' ? liveRoutes(root, app, known, () => lease) : healthRoutes(root)
+  const listening = await listen(served, port, httpHost, redactorOf(root))
   if ('code' in listening) throw new Error(`${listening.message}; ${listening.hint}`)
 
   const lease: Lease = { url: listening.url, pid: process.pid, instance: crypto.randomUUID() }
   let withdraw = (): void => {}
+  try {
+    if (routes === 'all') withdraw = publishLease(known.env.stateDir, lease)
+  } catch (cause) {
+    const reason = `no lease was written: ${describeCause(cause)}`
+    ctx.logger.warn('%s', `"status" and "enter" will not find ${lease.url}, since ${reason}`)
+  }
   const close = (): void => {
     listening.close()
     withdraw()
   }
-  try {
-    ctx.effect(() => () => {
-      if (handleOf(root)?.phase !== 'stopping') return close()
-      // /readyz says "stopping" until the rest has stopped, without keeping the process alive.
-      listening.server.unref()
-      void root.fiber.await().then(close, close)
-    })
-  } catch {
-    // It was disposed while the port was being opened.
-    return close()
-  }
-  if (routes === 'health') return
-  try {
-    withdraw = publishLease(known.env.stateDir, lease)
-  } catch (cause) {
-    ctx.logger.warn(
-      '%s',
-      `"status" and "enter" will not find ${lease.url}, since no lease was written: ${describeCause(cause)}`,
-    )
+  return () => {
+    if (handleOf(root)?.phase !== 'stopping') return close()
+    // /readyz says "stopping" until the rest has stopped, without keeping the process alive.
+    listening.server.unref()
+    void root.fiber.await().then(close, close)
   }
 }
 

@@ -24,41 +24,30 @@ export function leaseFolder(stateDir: string): string {
 /** Asks each app that has a lease, and prefers one that is ready. */
 export async function appTier(stateDir: string): Promise<Tier<RunningApp>> {
   const leases = readLeases(stateDir).slice(0, MAX_PROBES)
-  const answers = await Promise.all(
-    leases.map(async ({ file, lease }) => ({ file, app: await probe(lease) })),
-  )
-  const running = answers.filter(({ app }) => app)
-  const best = running.find(({ app }) => app!.state === 'ready') ?? running[0]
-  return best
-    ? resolved({ file: best.file }, best.app!)
-    : unavailable('no app with cordis:inspect answers')
+  const answers = await Promise.all(leases.map(probe))
+  const best = answers.find((app) => app?.state === 'ready') ?? answers.find(Boolean)
+  if (!best) return unavailable('no app with cordis:inspect answers')
+  return resolved({ file: leases[answers.indexOf(best)]!.file }, best)
 }
 
 /** Also deletes the leases of processes that are gone. Returns the function that deletes this one. */
 export function publishLease(stateDir: string, lease: Lease): () => void {
   const remove = (matches: (other: Lease) => boolean): void => {
-    for (const other of readLeases(stateDir))
-      if (matches(other.lease)) rmSync(other.file, { force: true })
+    for (const { file } of readLeases(stateDir).filter(matches)) rmSync(file, { force: true })
   }
   remove(({ pid }) => !isRunning(pid))
-  writeFileAtomically(
-    join(leaseFolder(stateDir), `${lease.pid}.json`),
-    `${JSON.stringify({ version: FORMAT_VERSION, ...lease })}\n`,
-  )
+  const text = `${JSON.stringify({ version: FORMAT_VERSION, ...lease })}\n`
+  writeFileAtomically(join(leaseFolder(stateDir), `${lease.pid}.json`), text)
   return () => remove(({ instance }) => instance === lease.instance)
 }
 
-function readLeases(stateDir: string): { file: string; lease: Lease }[] {
+function readLeases(stateDir: string): (Lease & { file: string })[] {
   const folder = leaseFolder(stateDir)
   return (attempt(() => readdirSync(folder)) ?? [])
     .filter((name) => name.endsWith('.json'))
-    .flatMap((name) => {
-      const file = join(folder, name)
-      const lease = parseJson(readStateFile(file)) as (Lease & { version: unknown }) | undefined
-      return lease?.version === FORMAT_VERSION && typeof lease.instance === 'string'
-        ? [{ file, lease }]
-        : []
-    })
+    .map((name) => join(folder, name))
+    .map((file) => ({ ...Object(parseJson(readStateFile(file))), file }))
+    .filter(({ version, instance }) => version === FORMAT_VERSION && typeof instance === 'string')
 }
 
 /** What the app says of itself, if the process that answers is the one that wrote the lease. */
@@ -66,13 +55,11 @@ export async function probe({ url, instance }: Lease): Promise<RunningApp | unde
   try {
     const { origin, hostname } = new URL(url)
     if (!isThisMachine(hostname)) return
+    // Not `fetch`, which takes several times as long to load.
+    const http = process.getBuiltinModule('node:http')
+    const options = { agent: false, signal: AbortSignal.timeout(PROBE_MS) }
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      // Not `fetch`, which takes several times as long to load.
-      const options = { agent: false, signal: AbortSignal.timeout(PROBE_MS) }
-      process
-        .getBuiltinModule('node:http')
-        .get(origin + APP_ROUTE, options, resolve)
-        .on('error', reject)
+      http.get(origin + APP_ROUTE, options, resolve).on('error', reject)
     })
     let body = ''
     for await (const chunk of response.setEncoding('utf8')) {

@@ -1,29 +1,53 @@
+// The entries of a snapshot: as the files spell them, and as a tree has mounted them.
+
 import { dirname } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { type App, treeOf } from '../../../app/app.ts'
 import { ROOT_ID } from '../../../config/entry.ts'
+import { readOutline } from '../../../config/outline.ts'
+import { placeOf, positionOf } from '../../../config/place.ts'
 import type { EntryRecord } from '../../../diagnose/records/record.ts'
 import { findFailures, findWarnings } from '../../../diagnose/verdicts.ts'
 import type { Mask } from '../../../report/secrets/redactor.ts'
-import { findUp } from '../../../system/folders.ts'
-import type { Entry, Fact } from '../snapshot.ts'
+import { findUp, isPresent } from '../../../system/folders.ts'
+import type { Cache } from '../cache.ts'
+import { type Entry, type Fact, resolved, type Snapshot, unavailable } from '../snapshot.ts'
 import { versionIn } from './project.ts'
 
-const INSIDE_A_PACKAGE = /[/\\]node_modules[/\\](?:@[^/\\]+[/\\])?[^@/\\][^/\\]*[/\\]/
+const INSTALLED_PACKAGE = /^.*[/\\]node_modules[/\\](?:@[^/\\]+[/\\])?[^/\\]+/
+
+export function configTier(
+  app: App,
+  cache: Cache,
+  mask: Mask,
+): Pick<Snapshot, 'config' | 'problems'> {
+  const { entries: written, documents, patchFiles, problems } = readOutline(treeOf(app))
+  if (!('items' in documents.get(app.config)!))
+    return { config: unavailable('the config cannot be read'), problems }
+  const indexes = new Map(written.map((entry, index) => [entry, index]))
+  const entries = written.map(({ options, parent, enabled }): Entry => ({
+    specifier:
+      typeof options.name === 'string' ? mask(options.name, { entry: options.name }) : '(no name)',
+    parent: indexes.get(parent!),
+    source: positionOf(placeOf(options)!),
+    state: enabled === false ? 'disabled' : 'unknown',
+  }))
+  // A patch file that does not exist is still an input of the cache.
+  const files = [...documents.keys()].filter((one) => !patchFiles.includes(one) || isPresent(one))
+  const config = resolved({ file: app.config }, { files, entries })
+  // A problem may quote the file, so a config that has one is read again each time.
+  if (problems.length === 0) cache.write('config', config, [...documents.keys()])
+  return { config, problems }
+}
 
 /** Gives a function that describes entries. It reads each version once, as Node does a module. */
 export function entryDescriber(mask: Mask): (records: readonly EntryRecord[]) => Entry[] {
   const versions = new Map<string, Fact | undefined>()
 
-  /** A package may keep a package.json with only a "type" beside its build. */
-  function versionOf(folder: string): Fact | undefined {
-    if (!versions.has(folder)) {
-      const file = findUp('package.json', folder)
-      const isNested = file !== undefined && INSIDE_A_PACKAGE.test(dirname(file))
-      versions.set(
-        folder,
-        versionIn(file) ?? (isNested ? versionOf(dirname(dirname(file))) : undefined),
-      )
-    }
+  function versionOf(module: string): Fact | undefined {
+    // An installed package may keep a package.json with only a "type" beside its build.
+    const folder = INSTALLED_PACKAGE.exec(dirname(module))?.[0] ?? dirname(module)
+    if (!versions.has(folder)) versions.set(folder, versionIn(findUp('package.json', folder)))
     return versions.get(folder)
   }
 
@@ -40,7 +64,7 @@ export function entryDescriber(mask: Mask): (records: readonly EntryRecord[]) =>
         source: record.position,
         state: record.state,
         module,
-        version: module !== undefined && isImported ? versionOf(dirname(module)) : undefined,
+        version: module !== undefined && isImported ? versionOf(module) : undefined,
         injects: isImported || injects.length > 0 ? injects.map((name) => mask(name)) : undefined,
         provides: servicesOf(record)?.map((name) => mask(name)),
         beganMs: inTenths(record.beganMs),

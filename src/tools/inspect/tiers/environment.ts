@@ -1,4 +1,12 @@
-import type { DescribedDeclarations } from '../../../env/declarations/describe.ts'
+// The variables and their declarations. What is shown of a value depends on what is known of those.
+
+import { type App, declaringFilesOf } from '../../../app/app.ts'
+import { defineEnv, type EnvDeclarations } from '../../../env/declarations/define.ts'
+import {
+  type DescribedDeclarations,
+  describeDeclarations,
+} from '../../../env/declarations/describe.ts'
+import type { Field } from '../../../env/declarations/field.ts'
 import type { EnvOrigin, EnvVariable, ResolvedEnv } from '../../../env/layers/layers.ts'
 import { type LoadedEnv, secretsOf } from '../../../env/loaded.ts'
 import {
@@ -9,12 +17,13 @@ import {
 } from '../../../env/settings.ts'
 import { envState } from '../../../env/state.ts'
 import type { Problem } from '../../../report/problem.ts'
-import { MASK } from '../../../report/secrets/names.ts'
+import { isSecretName, MASK } from '../../../report/secrets/names.ts'
 import { type Mask, Redactor } from '../../../report/secrets/redactor.ts'
+import type { Cache } from '../cache.ts'
 import {
   type Declarations,
-  type EnvironmentFacts,
   resolved,
+  type Snapshot,
   type Tier,
   type Variable,
 } from '../snapshot.ts'
@@ -32,6 +41,41 @@ export interface KnownEnv {
   described?: DescribedDeclarations
   /** The variables whose values depend on a default or a checksum, which only code could give. */
   unknownValues?: ReadonlySet<string>
+  /** For someone who asks for a variable by name, at their own terminal. */
+  showsUndeclared?: boolean
+}
+
+/** It has no defaults and no descriptions, since it goes into the cache. */
+export function declarationsTier(app: App, described: DescribedDeclarations): Tier<Declarations> {
+  const [first] = app.declarations ? [] : declaringFilesOf(app)
+  const constant = app.declarations ? 'the bin' : 'no cordis.env file'
+  const variables = described.variables.map(
+    ({ name, type, required, secret, hasDefault, file }) => {
+      const source = file && file !== first ? { file } : undefined
+      return { name, type, required, secret, hasDefault, source }
+    },
+  )
+  return resolved(first ? { file: first } : { constant }, { ...described, variables })
+}
+
+export function cachedDeclarations(app: App, cache: Cache): Tier<Declarations> {
+  if (declaringFilesOf(app).length > 0) return cache.read('declarations')
+  return declarationsTier(app, describeDeclarations(app.declarations))
+}
+
+/**
+ * Declarations made from the cache, whose fields accept any value. With them, the usual rules find
+ * which variables are secret, missing or undeclared.
+ */
+export function placeholderDeclarations({ prefix, variables }: Declarations): EnvDeclarations {
+  const read: Field['read'] = (value) => ({ value })
+  const placeholder = { value: '?', text: '?' }
+  const fields = variables.map(({ name, hasDefault, secret, ...field }) => {
+    // A name that looks secret is cached as not secret only if it was declared `secret: false`.
+    const isPublic = !secret && isSecretName(name)
+    return [name, { ...field, secret, isPublic, read, ...(hasDefault && { default: placeholder }) }]
+  })
+  return { ...defineEnv({}), prefix, variables: Object.fromEntries(fields) }
 }
 
 /** An environment that was worked out with at most the cached names of the declarations. */
@@ -59,30 +103,22 @@ export function maskerOf({ env }: KnownEnv): Mask {
   return new Redactor(() => [envState.secrets(env), secretsOf(env)]).masker()
 }
 
-/** `showsUndeclared` is for someone who asks for a variable by name, at their own terminal. */
 export function environmentTier(
   known: KnownEnv,
   mask: Mask,
-  showsUndeclared = false,
-): { environment: Tier<EnvironmentFacts>; problems: Problem[] } {
+): Pick<Snapshot, 'environment' | 'problems'> {
   const { env, declarations, described, unknownValues = new Set<string>() } = known
   const declared = declarations.value?.variables.map(({ name }) => name) ?? []
-  const isOfProject = (name: string): boolean => {
-    const { origin, shadowed } = env.variables[name]!
-    return (
-      SETTING_NAMES.includes(name) || [origin, ...shadowed].some(({ layer }) => layer !== 'launch')
-    )
+  const names = new Set([...declared, ...unknownValues])
+  for (const [name, { origin, shadowed }] of Object.entries(env.variables)) {
+    const isOnlyInShell = [origin, ...shadowed].every(({ layer }) => layer === 'launch')
+    if (!isOnlyInShell || SETTING_NAMES.includes(name)) names.add(name)
   }
-  const names = new Set([
-    ...declared,
-    ...unknownValues,
-    ...Object.keys(env.variables).filter(isOfProject),
-  ])
   const value = {
     mode: env.mode,
     files: [...env.files],
     validated: Boolean(described) || declarations.value?.variables.length === 0,
-    variables: [...names].sort().map(variableDescriber(known, mask, showsUndeclared)),
+    variables: [...names].sort().map(variableDescriber(known, mask)),
     summary: declarations.value && env.declared.summary,
   }
   // What looks unset may have a default.
@@ -92,11 +128,8 @@ export function environmentTier(
   return { environment: resolved({ constant: 'the order of the layers' }, value), problems }
 }
 
-function variableDescriber(
-  { env, declarations, described, unknownValues }: KnownEnv,
-  mask: Mask,
-  showsUndeclared: boolean,
-): (name: string) => Variable {
+function variableDescriber(known: KnownEnv, mask: Mask): (name: string) => Variable {
+  const { env, declarations, described, unknownValues, showsUndeclared } = known
   const secrets = new Set(env.secrets)
   const declared = new Map(declarations.value?.variables.map((one) => [one.name, one]))
   const descriptions = new Map(described?.variables.map((one) => [one.name, one]))

@@ -1,17 +1,12 @@
 import { dirname, join } from 'node:path'
+import { promisify } from 'node:util'
 import { errorCode } from '../../../report/cause.ts'
 import { type Environment, exists, findUp } from '../../../system/folders.ts'
 import { readFileWithin } from '../../../system/read.ts'
 import { type Git, resolved, type Tier, unavailable } from '../snapshot.ts'
 
-const STATUS = [
-  'status',
-  '--porcelain=v2',
-  '--branch',
-  '--no-ahead-behind',
-  '--no-renames',
-  '--ignore-submodules=dirty',
-]
+const STATUS =
+  'status --porcelain=v2 --branch --no-ahead-behind --no-renames --ignore-submodules=dirty'
 const GIT_MS = 5000
 /** With these, git writes no index and uses no network. */
 const READ_ONLY = {
@@ -35,19 +30,16 @@ export async function gitTier(folder: string, env: Environment): Promise<Tier<Gi
     if (filters.some((key) => /[=\ufffd]/.test(key)))
       return unavailable('the repository has a filter that we cannot turn off')
     const turnOff = ['core.fsmonitor', ...filters].flatMap((key) => ['-c', `${key}=`])
-    const text = await git(root, [...turnOff, ...STATUS], env)
+    const text = await git(root, [...turnOff, ...STATUS.split(' ')], env)
     const value = {
       branch: /^# branch\.head (?!\(detached\)$)(.+)/m.exec(text)?.[1],
       commit: /^# branch\.oid (\w+)/m.exec(text)?.[1],
       dirty: /^[^#\n]/m.test(text),
     }
-    return resolved({ command: `git ${STATUS.join(' ')}` }, value)
+    return resolved({ command: `git ${STATUS}` }, value)
   } catch (error) {
-    return unavailable(
-      errorCode(error) === 'ENOENT'
-        ? 'git is not installed'
-        : `"git status" failed, or took over ${GIT_MS} ms`,
-    )
+    if (errorCode(error) === 'ENOENT') return unavailable('git is not installed')
+    return unavailable(`"git status" failed, or took over ${GIT_MS} ms`)
   }
 }
 
@@ -69,17 +61,9 @@ async function repositoryFilterKeys(root: string, env: Environment): Promise<str
   return Array.from(lines, ([, key]) => key!)
 }
 
-function git(root: string, args: readonly string[], env: Environment): Promise<string> {
-  const { execFile } = process.getBuiltinModule('node:child_process')
-  const options = {
-    env: { ...env, ...READ_ONLY },
-    timeout: GIT_MS,
-    maxBuffer: Infinity,
-    windowsHide: true,
-  }
-  return new Promise((resolve, reject) => {
-    execFile('git', ['-C', root, ...args], options, (error, stdout) =>
-      error ? reject(error) : resolve(stdout),
-    )
-  })
+async function git(root: string, args: readonly string[], launch: Environment): Promise<string> {
+  const run = promisify(process.getBuiltinModule('node:child_process').execFile)
+  const env = { ...launch, ...READ_ONLY }
+  const options = { env, timeout: GIT_MS, maxBuffer: Infinity, windowsHide: true }
+  return (await run('git', ['-C', root, ...args], options)).stdout
 }

@@ -6,10 +6,11 @@ import type { App } from '../../../app/app.ts'
 import { type Position, problem, type Problem } from '../../../report/problem.ts'
 import type { Mask } from '../../../report/secrets/redactor.ts'
 import { findUp } from '../../../system/folders.ts'
-import { type Manifest, readManifest } from '../../../system/packages.ts'
+import { readManifest } from '../../../system/packages.ts'
 import { type Fact, type Requirement, resolved, type Snapshot } from '../snapshot.ts'
 
 const PACKAGES = ['cordis', '@cordisjs/plugin-loader']
+const OUR_FOLDER = dirname(fileURLToPath(import.meta.url))
 const DEPENDENCY_KEYS = ['dependencies', 'devDependencies', 'peerDependencies']
 
 /** The nearest package.json, unless it lies outside the config's repository. */
@@ -20,53 +21,40 @@ export function projectManifest(config: string): string | undefined {
 }
 
 export function projectTiers(
-  { config, isBuiltIn }: App,
+  app: App,
   mask: Mask,
 ): Pick<Snapshot, 'project' | 'runtime' | 'problems'> {
+  const { config } = app
   const file = projectManifest(config)
   const manifest = file === undefined ? undefined : readManifest(file)
-  const scripts = manifest?.keys('scripts').flatMap((name) => {
-    const fact = manifest.fact('scripts', name)
-    return fact ? [{ name, ...fact, value: mask(fact.value) }] : []
-  })
-  const project = {
-    root: dirname(file ?? config),
-    config,
-    name: manifest?.fact('name'),
-    version: manifest?.fact('version'),
-    scripts: isBuiltIn ? [] : (scripts ?? []),
-  }
+
   const node = { value: process.versions.node, source: { constant: 'process.versions.node' } }
-  const runtime = [
-    requirement('node', node, manifest?.fact('engines', 'node'), mask),
-    ...PACKAGES.map((name) => packageRequirement(name, manifest, mask)),
-  ]
+  const runtime = [requirement('node', mask, node, manifest?.fact('engines', 'node'))]
+  for (const name of PACKAGES) {
+    // The copy that this package imports, since that is the one which a boot uses.
+    const ours = findUp(join('node_modules', name, 'package.json'), OUR_FOLDER)
+    const wanted = DEPENDENCY_KEYS.map((key) => manifest?.fact(key, name)).find(Boolean)
+    runtime.push(requirement(name, mask, versionIn(ours), wanted))
+  }
   const problems = runtime.filter(({ satisfied }) => satisfied === false).map(versionMismatch)
   if (manifest?.problem) problems.unshift(manifest.problem)
+
+  const scriptNames = manifest && !app.isBuiltIn ? manifest.keys('scripts') : []
+  const scripts = scriptNames.flatMap((name) => {
+    const fact = manifest!.fact('scripts', name)
+    return fact ? [{ name, ...fact, value: mask(fact.value) }] : []
+  })
+  const [name, version] = [manifest?.fact('name'), manifest?.fact('version')]
+  const project = { root: dirname(file ?? config), config, name, version, scripts }
   const source = { file: file ?? config }
   return { project: resolved(source, project), runtime: resolved(source, runtime), problems }
-}
-
-/** The copy that this package imports, since that is the one which a boot uses. */
-function packageRequirement(name: string, project: Manifest | undefined, mask: Mask): Requirement {
-  const file = findUp(
-    join('node_modules', name, 'package.json'),
-    dirname(fileURLToPath(import.meta.url)),
-  )
-  const wanted = DEPENDENCY_KEYS.map((key) => project?.fact(key, name)).find(Boolean)
-  return requirement(name, versionIn(file), wanted, mask)
 }
 
 export function versionIn(manifestFile: string | undefined): Fact | undefined {
   return manifestFile === undefined ? undefined : readManifest(manifestFile).fact('version')
 }
 
-function requirement(
-  name: string,
-  installed: Fact | undefined,
-  wanted: Fact | undefined,
-  mask: Mask,
-): Requirement {
+function requirement(name: string, mask: Mask, installed?: Fact, wanted?: Fact): Requirement {
   // A dependency may be a tag, a path, or a URL that holds a token.
   const isComparable = installed && wanted && validRange(wanted.value) !== null
   const satisfied = isComparable ? satisfies(installed.value, wanted.value) : undefined
