@@ -3,7 +3,7 @@
 import { setOwn } from '../collections.ts'
 import { secretsAfterColon, secretsInValue } from './forms.ts'
 import { isSecretName, MASK } from './names.ts'
-import { readableSchema, SchemaCursor } from './schema.ts'
+import { marksSecret, membersOf, readableSchema, withAlternatives } from './schema.ts'
 
 export interface WalkOptions {
   /** The `Config` of the plugin whose config this is, or its JSON Schema. */
@@ -21,11 +21,13 @@ type Replace = (value: unknown, isSecret: boolean, key: string) => unknown
  * The data may be a running plugin's, so getters are left out and a proxy is not looked into.
  */
 export function mapSecrets(data: unknown, replace: Replace, options: WalkOptions = {}): unknown {
+  const root = readableSchema(options.schema)
   // One object may be reached both under a secret's key and under another, so it has two copies.
   const copies = { secret: new Map<object, object>(), plain: new Map<object, object>() }
 
-  function walk(value: unknown, key: string, schema: SchemaCursor, isInSecret: boolean): unknown {
-    const isSecret = isInSecret || schema.isSecret
+  function walk(value: unknown, key: string, nodes: unknown[], isInSecret: boolean): unknown {
+    const schemas = withAlternatives(nodes, root)
+    const isSecret = isInSecret || schemas.some(marksSecret)
     if (!isContainer(value)) return replace(value, isSecret, key)
     const seen = isSecret ? copies.secret : copies.plain
     if (seen.has(value)) return seen.get(value)
@@ -36,7 +38,8 @@ export function mapSecrets(data: unknown, replace: Replace, options: WalkOptions
     for (const [index, [name, member]] of members.entries()) {
       const label = isList ? flagName(members[index - 1]?.[1], member) : name
       const newKey = isList ? name : replaceKey(name, isSecret && member === null)
-      const inner = walk(member, name, schema.inside(name), isSecret || isSecretName(label, member))
+      const ofMember = schemas.flatMap((schema) => membersOf(schema, name))
+      const inner = walk(member, name, ofMember, isSecret || isSecretName(label, member))
       // Masking may have made two keys the same.
       setOwn(copy, Object.hasOwn(copy, newKey) ? `${newKey} (${index + 1})` : newKey, inner)
     }
@@ -49,7 +52,7 @@ export function mapSecrets(data: unknown, replace: Replace, options: WalkOptions
     return key.slice(0, valueAt) + String(replace(key.slice(valueAt), valueAt > 0, ''))
   }
 
-  return walk(data, '', new SchemaCursor(readableSchema(options.schema)), options.isSecret ?? false)
+  return walk(data, '', [root], options.isSecret ?? false)
 }
 
 /** The secrets in a plugin's config, at any depth. `schema` is the plugin's `Config`. */

@@ -4,7 +4,7 @@
 import type { StandardJSONSchemaV1 } from '@standard-schema/spec'
 
 /** A part of a schema of either kind. */
-interface SchemaNode {
+export interface SchemaNode {
   meta?: { role?: unknown }
   dict?: Record<string, SchemaNode>
   inner?: SchemaNode
@@ -23,7 +23,7 @@ interface SchemaNode {
   allOf?: SchemaNode[]
 }
 
-/** A plugin's `Config` in a form that `SchemaCursor` reads. A JSON Schema stays as it is. */
+/** A plugin's `Config` in a form that the functions below read. A JSON Schema stays as it is. */
 export function readableSchema(schema: unknown): SchemaNode | undefined {
   try {
     const standard = (schema as Partial<StandardJSONSchemaV1> | undefined)?.['~standard']
@@ -36,58 +36,34 @@ export function readableSchema(schema: unknown): SchemaNode | undefined {
   }
 }
 
-/** The parts of a schema that describe one value of a config. A union gives several. */
-export class SchemaCursor {
-  readonly #root: SchemaNode | undefined
-  readonly #nodes: Set<SchemaNode>
-
-  constructor(root: SchemaNode | undefined, nodes: unknown[] = [root]) {
-    this.#root = root
-    this.#nodes = new Set(nodes.filter(isNode))
-    // A loop over a set also visits what it adds, so nested unions are reached.
-    for (const node of this.#nodes)
-      for (const other of this.#alternatives(node).filter(isNode)) this.#nodes.add(other)
-  }
-
-  get isSecret(): boolean {
-    return [...this.#nodes].some(
-      ({ meta, writeOnly, format }) =>
-        meta?.role === 'secret' || writeOnly === true || format === 'password',
-    )
-  }
-
-  /** Moves to a member of a map, or to an item of a list. */
-  inside(key: string): SchemaCursor {
-    if (this.#nodes.size === 0) return this
-    const members = [...this.#nodes].flatMap((node) => {
-      const tuple = node.type === 'tuple' ? node.list : (node.prefixItems ?? node.items)
-      const named = (node.dict ?? node.properties)?.[key] ?? asList(tuple)[Number(key)]
-      const patterned = Object.values(node.patternProperties ?? {})
-      const inner = node.type === 'transform' ? undefined : node.inner
-      return named ?? [inner, node.items, node.additionalProperties, ...patterned]
-    })
-    return new SchemaCursor(this.#root, members)
-  }
-
-  #alternatives(node: SchemaNode): unknown[] {
-    const { type, list, inner, anyOf, oneOf, allOf, $ref } = node
-    if (type === 'union' || type === 'intersect') return asList(list)
-    if (type === 'transform') return [inner]
-    return [...[anyOf, oneOf, allOf].flatMap(asList), this.#referredTo($ref)]
-  }
-
-  #referredTo(reference: unknown): unknown {
-    if (typeof reference !== 'string') return undefined
-    const keys = reference.split('/').slice(1)
-    return keys.reduce<unknown>((node, key) => Reflect.get(Object(node), key), this.#root)
-  }
+export function marksSecret({ meta, writeOnly, format }: SchemaNode): boolean {
+  return meta?.role === 'secret' || writeOnly === true || format === 'password'
 }
 
-/** schemastery's schemas are functions. */
-function isNode(value: unknown): value is SchemaNode {
-  return Object(value) === value
+/** What describes a member of a map, or an item of a list. */
+export function membersOf(node: SchemaNode, key: string): unknown {
+  const tuple = node.type === 'tuple' ? node.list : (node.prefixItems ?? node.items)
+  const named = (node.dict ?? node.properties)?.[key] ?? Object(tuple)[Number(key)]
+  const patterned = Object.values(node.patternProperties ?? {})
+  const inner = node.type === 'transform' ? undefined : node.inner
+  return named ?? [inner, node.items, node.additionalProperties, ...patterned]
 }
 
-function asList(value: unknown): SchemaNode[] {
-  return Array.isArray(value) ? (value as SchemaNode[]) : []
+/** The `nodes`, with all that they stand for: the cases of a union, or a `$ref` into `root`. */
+export function withAlternatives(nodes: unknown[], root: unknown): SchemaNode[] {
+  // schemastery's schemas are functions.
+  const isNode = (value: unknown): value is SchemaNode => Object(value) === value
+  const all = new Set(nodes.filter(isNode))
+  // A loop over a set also visits what it adds, so nested unions are reached.
+  for (const { type, list, inner, anyOf, oneOf, allOf, $ref } of all) {
+    const others: unknown[] = [anyOf, oneOf, allOf]
+    if (type === 'union' || type === 'intersect') others.push(list)
+    if (type === 'transform') others.push(inner)
+    if (typeof $ref === 'string') {
+      const [, ...keys] = $ref.split('/')
+      others.push(keys.reduce((node, key) => Object(node)[key], root))
+    }
+    for (const other of others.flat().filter(isNode)) all.add(other)
+  }
+  return [...all]
 }
