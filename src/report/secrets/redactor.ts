@@ -1,12 +1,13 @@
 // Masks secrets in text. values.ts finds the known ones, and forms.ts finds others by their form.
 
 import type { Context } from 'cordis'
+import { groupBy, setOwn } from '../collections.ts'
 import type { AnyProblem } from '../problem.ts'
 import { secretsInConfig } from './data.ts'
 import { type NameRule, secretsInValue, secretSpans, type Span } from './forms.ts'
 import { isSecretName, MASK } from './names.ts'
 import { readableSchema } from './schema.ts'
-import { DISTINCTIVE_LENGTH, outside, SecretValues } from './values.ts'
+import { DISTINCTIVE_LENGTH, outside, valueFinder, type ValueFinder } from './values.ts'
 
 /** What one environment or one boot knows to be secret. */
 export interface Secrets {
@@ -35,7 +36,7 @@ const ON_CONTEXT = Symbol.for('cordis-boot.redactor')
 export class Redactor {
   readonly #values = new Set<string>()
   readonly #inherited: () => Secrets[]
-  readonly #configSources: (() => Iterable<LiveConfig>)[] = []
+  #liveConfigs: () => Iterable<LiveConfig> = () => []
 
   /** `inherited` is called each time that text is masked. */
   constructor(inherited: () => Secrets[] = () => []) {
@@ -48,23 +49,18 @@ export class Redactor {
 
   /** `live` is called each time that text is masked, and no config is read before that. */
   watchConfigs(live: () => Iterable<LiveConfig>): void {
-    this.#configSources.push(live)
+    this.#liveConfigs = live
   }
 
   secrets(): Secrets[] {
-    return [...this.#inherited(), { values: [...this.#values, ...this.#secretsInConfigs()] }]
-  }
-
-  /** Short values are left out, since on other plugins' lines they would be ordinary words. */
-  #secretsInConfigs(): string[] {
-    const schemas = new Map<unknown, unknown>()
-    return this.#configSources
-      .flatMap((live) => [...live()])
-      .flatMap(({ config, schema }) => {
-        if (!schemas.has(schema)) schemas.set(schema, readableSchema(schema))
-        return secretsInConfig(config, schemas.get(schema))
-      })
-      .filter((value) => value.length >= DISTINCTIVE_LENGTH)
+    const bySchema = [...groupBy(this.#liveConfigs(), ({ schema }) => schema)]
+    const inConfigs = bySchema.flatMap(([schema, users]) => {
+      const readable = readableSchema(schema)
+      return users.flatMap(({ config }) => secretsInConfig(config, readable))
+    })
+    // Short values are left out, since on other plugins' lines they would be ordinary words.
+    const long = inConfigs.filter((value) => value.length >= DISTINCTIVE_LENGTH)
+    return [...this.#inherited(), { values: [...this.#values, ...long] }]
   }
 
   mask(text: string): string {
@@ -73,12 +69,10 @@ export class Redactor {
 
   /** For many texts: the secrets are looked up once. */
   masker(): Mask {
-    const { values, isSecret } = combine(this.secrets())
-    const ownValues = new WeakMap<readonly string[], SecretValues>()
-    return (text, { entry, secrets } = {}) => {
-      if (secrets && !ownValues.has(secrets)) ownValues.set(secrets, new SecretValues(secrets))
-      const own = secrets ? ownValues.get(secrets)!.spansIn(text) : []
-      const byValue = outside(occurrences(text, entry), [...values.spansIn(text), ...own])
+    const { findValues, isSecret } = combine(this.secrets())
+    return (text, { entry, secrets = [] } = {}) => {
+      const found = [...findValues(text), ...valueFinder(secrets)(text)]
+      const byValue = outside(occurrences(text, entry), found)
       return replaceSpans(text, [...secretSpans(text, isSecret), ...byValue])
     }
   }
@@ -89,11 +83,11 @@ export class Redactor {
    * `maskFor` gives what stands for a secret, as the text spells it.
    */
   exactMasker({ showsCommands = false, maskFor = plainMask } = {}): Mask {
-    const { values } = combine(this.secrets())
+    const { findValues } = combine(this.secrets())
     const isShown = (part: string): boolean =>
       showsCommands && /\s/.test(part) && /[;&|`$<>]/.test(part)
     return (text) => {
-      const hidden = values.spansIn(text).filter((span) => !isShown(text.slice(...span)))
+      const hidden = findValues(text).filter((span) => !isShown(text.slice(...span)))
       return replaceSpans(text, hidden, maskFor)
     }
   }
@@ -107,18 +101,12 @@ export function redactorOf(ctx: Context, initial = new Redactor()): Redactor {
 
 /** A copy that is safe to print whole: its text is masked, and `cause` is not enumerable. */
 export function maskProblem<P extends AnyProblem>(problem: P, mask: Mask): P {
-  const {
-    cause,
-    secrets: _secrets,
-    patchOrigin: _origin,
-    id: _id,
-    subject: _subject,
-    ...masked
-  } = problem
-  for (const key of ['message', 'hint', 'entry'] as const) {
+  const masked: AnyProblem = { ...problem }
+  for (const key of ['secrets', 'patchOrigin', 'id', 'subject', 'affects'] as const)
+    delete masked[key]
+  for (const key of ['message', 'hint', 'entry'] as const)
     if (problem[key]) masked[key] = mask(problem[key], problem)
-  }
-  if (cause !== undefined) Object.defineProperty(masked, 'cause', { value: cause })
+  if (problem.cause !== undefined) setOwn(masked, 'cause', problem.cause, false)
   return masked as P
 }
 
@@ -132,7 +120,7 @@ export function maskProblems<P extends AnyProblem>(
 }
 
 /** Every secret value of these sources and of `process.env`, and the rule for names. */
-function combine(sources: readonly Secrets[]): { values: SecretValues; isSecret: NameRule } {
+function combine(sources: readonly Secrets[]): { findValues: ValueFinder; isSecret: NameRule } {
   const secretNames = new Set(sources.flatMap(({ names = [] }) => names))
   const publicNames = new Set(sources.flatMap((source) => source.publicNames ?? []))
   const isSecret: NameRule = (name, value) =>
@@ -147,7 +135,7 @@ function combine(sources: readonly Secrets[]): { values: SecretValues; isSecret:
     ...secretsInValue(value),
   ])
   const given = sources.flatMap(({ values = [] }) => values)
-  return { values: new SecretValues([...inVariables, ...given]), isSecret }
+  return { findValues: valueFinder([...inVariables, ...given]), isSecret }
 }
 
 function occurrences(text: string, part: string | undefined): Span[] {

@@ -17,73 +17,67 @@ const FILE_OR_SCHEME =
 const CREDENTIAL = /^(?:(?:Basic|Bearer|Token|Bot) |[\w.@-]+:(?!\/\/))(\S{6,})$/i
 const LIST_OF_TOKENS = /^[\w.+/=-]+(?:, ?[\w.+/=-]+)+$/
 
-export class SecretValues {
-  readonly #spellings: Set<string>
-  /**
-   * Has the first 3, 6, 12, … characters of each spelling. The longest of those prefixes maps to
-   * the spelling's length. So a search stops as soon as the text differs from every secret.
-   */
-  readonly #lengthsByPrefix = new Map<string, Set<number>>()
-  #fragments: Set<string> | undefined
+export type ValueFinder = (text: string) => Span[]
 
-  constructor(secrets: readonly string[]) {
-    this.#spellings = new Set([...new Set(secrets)].flatMap(spellingsOf))
-    for (const spelling of this.#spellings) {
-      for (let size = MIN_LENGTH; size <= spelling.length; size *= 2) {
-        const prefix = spelling.slice(0, size)
-        const lengths = this.#lengthsByPrefix.get(prefix) ?? new Set()
-        if (spelling.length < size * 2) lengths.add(spelling.length)
-        this.#lengthsByPrefix.set(prefix, lengths)
-      }
-    }
-  }
-
-  spansIn(text: string): Span[] {
-    if (this.#spellings.size === 0) return []
-    const whole = this.#occurrences(text).filter(([start, end]) => {
-      const isInWord = /\w/.test(text.charAt(start - 1) + text.charAt(end))
-      return end - start >= DISTINCTIVE_LENGTH || !isInWord
-    })
+export function valueFinder(secrets: readonly string[]): ValueFinder {
+  const spellings = new Set([...new Set(secrets)].flatMap(spellingsOf))
+  if (spellings.size === 0) return () => []
+  const findWhole = wholeFinder(spellings)
+  let fragments: Set<string> | undefined
+  return (text) => {
+    const whole = findWhole(text)
     const words = whole.filter((span) => isPlainWord(text.slice(...span)))
     const others = whole.filter((span) => !isPlainWord(text.slice(...span)))
     const filesAndSchemes = words.length > 0 ? spansOf(FILE_OR_SCHEME, text) : []
-    return [...outside(filesAndSchemes, words), ...others, ...this.#fragmentsIn(text)]
+    const cut = fragmentsIn(text, (part) =>
+      (fragments ??= new Set([...spellings].flatMap(fragmentsOf))).has(part),
+    )
+    return [...outside(filesAndSchemes, words), ...others, ...cut]
   }
+}
 
-  #occurrences(text: string): Span[] {
+function wholeFinder(spellings: ReadonlySet<string>): ValueFinder {
+  // Has the first 3, 6, 12, … characters of each spelling. The longest of those prefixes maps to
+  // the spelling's length. So a search stops as soon as the text differs from every secret.
+  const lengthsByPrefix = new Map<string, Set<number>>()
+  for (const spelling of spellings) {
+    for (let size = MIN_LENGTH; size <= spelling.length; size *= 2) {
+      const lengths = lengthsByPrefix.get(spelling.slice(0, size)) ?? new Set()
+      if (spelling.length < size * 2) lengths.add(spelling.length)
+      lengthsByPrefix.set(spelling.slice(0, size), lengths)
+    }
+  }
+  return (text) => {
     const spans: Span[] = []
     for (let at = 0; at < text.length; at++) {
       for (let size = MIN_LENGTH; at + size <= text.length; size *= 2) {
-        const lengths = this.#lengthsByPrefix.get(text.slice(at, at + size))
+        const lengths = lengthsByPrefix.get(text.slice(at, at + size))
         if (!lengths) break
         for (const length of lengths)
-          if (this.#spellings.has(text.slice(at, at + length))) spans.push([at, at + length])
+          if (spellings.has(text.slice(at, at + length))) spans.push([at, at + length])
       }
     }
-    return spans
+    const isInWord = ([start, end]: Span): boolean =>
+      /\w/.test(text.charAt(start - 1) + text.charAt(end))
+    return spans.filter((span) => span[1] - span[0] >= DISTINCTIVE_LENGTH || !isInWord(span))
   }
+}
 
-  /** Node quotes only a part of a long value, as in `"Qv7nR2xL9d"... is not valid JSON`. */
-  #fragmentsIn(text: string): Span[] {
-    const ellipses = spansOf(ELLIPSIS, text)
-    if (ellipses.length === 0) return []
-    const fragments = (this.#fragments ??= new Set([...this.#spellings].flatMap(fragmentsOf)))
-    const isFragment = (at: number): boolean => fragments.has(text.slice(at, at + FRAGMENT_LENGTH))
-    return ellipses.flatMap(([start, end], index) => {
-      // Grow a span to each side of the ellipsis, while the text there is a part of some secret.
-      const previous = ellipses[index - 1]?.[1] ?? 0
-      const next = ellipses[index + 1]?.[0] ?? text.length
-      let from = start - FRAGMENT_LENGTH
-      while (from >= previous && isFragment(from)) from--
-      let to = end + FRAGMENT_LENGTH
-      while (to <= next && isFragment(to - FRAGMENT_LENGTH)) to++
-      const sides: Span[] = [
-        [from + 1, start],
-        [end, to - 1],
-      ]
-      return sides.filter(([first, last]) => last - first >= FRAGMENT_LENGTH)
-    })
-  }
+/** Node quotes only a part of a long value, as in `"Qv7nR2xL9d"... is not valid JSON`. */
+function fragmentsIn(text: string, isInSecret: (part: string) => boolean): Span[] {
+  const isFragment = (at: number): boolean => isInSecret(text.slice(at, at + FRAGMENT_LENGTH))
+  return spansOf(ELLIPSIS, text).flatMap(([start, end], index, ellipses) => {
+    // Grow a span to each side of the ellipsis, while the text there is a part of some secret.
+    const previous = ellipses[index - 1]?.[1] ?? 0
+    const next = ellipses[index + 1]?.[0] ?? text.length
+    let from = start - FRAGMENT_LENGTH
+    while (from >= previous && isFragment(from)) from--
+    let to = end + FRAGMENT_LENGTH
+    while (to <= next && isFragment(to - FRAGMENT_LENGTH)) to++
+    const before: Span = [from + 1, start]
+    const after: Span = [end, to - 1]
+    return [before, after].filter(([first, last]) => last - first >= FRAGMENT_LENGTH)
+  })
 }
 
 /** The `spans` that lie inside none of the `areas`, which are in order and do not overlap. */
