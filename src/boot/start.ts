@@ -15,7 +15,7 @@ import { typedEnv } from '../env/typed.ts'
 import { throwSite } from '../report/cause.ts'
 import { listSome } from '../report/line.ts'
 import { errorsFirst, isFatal, problem, type Problem, withStrictness } from '../report/problem.ts'
-import { maskProblems } from '../report/secrets/redactor.ts'
+import { maskProblems, type Secrets } from '../report/secrets/redactor.ts'
 import { DEADLINES, now, stallOf, waitFor } from '../system/wait.ts'
 import { settle } from '../tree/settle.ts'
 import { Edits } from './edits/watch.ts'
@@ -36,13 +36,9 @@ export async function start(
   deadlines.stop = settings.stopTimeout ?? deadlines.stop
   const rollbackMs = Math.min(timeout, deadlines.rollback)
   // The tree keeps the secrets that it starts with, even if another environment is loaded later.
-  const secrets = [env ? secretsOf(env) : envState.secrets()]
-  const reporter = reporterFor(
-    binName,
-    options.warn,
-    () => secrets,
-    () => settings,
-  )
+  const loaded = env ?? envState.loaded?.env
+  const secrets = (): Secrets[] => (loaded ? [secretsOf(loaded)] : [])
+  const reporter = reporterFor(binName, options.warn, secrets, () => settings)
   const { onProblems } = extras
   if (onProblems) reporter.problems = (found) => onProblems(maskProblems(found, reporter.redactor))
   const source = withMode(sourceOf(configPath, options, extras), settings)
@@ -79,7 +75,7 @@ export async function start(
     ...options,
     ...parts,
     isTimed: extras.isTimed,
-    typedEnv: typedEnv(options.env ?? envState.loaded?.env),
+    typedEnv: typedEnv(loaded),
     edits: new Edits({ ...parts, handle, strict, save: extras.saveEdits }),
     beforeImport: makeWayForEnvPlugin,
     isFailing: () => isFailing(handle.recordsIfUnhealthy(), strict),

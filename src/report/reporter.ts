@@ -16,18 +16,14 @@ export interface Reporter {
   error(problems: readonly Problem[]): BootError
 }
 
-interface ReporterOptions {
-  label: string
-  redactor: Redactor
-  /** By default, stderr. */
-  warn?: Warn
-  showsStacks: () => boolean
-  isJson: () => boolean
-}
-
-export function createReporter(options: ReporterOptions): Reporter {
-  const { label, redactor, showsStacks, isJson } = options
-  const { warn = (line) => process.stderr.write(line) } = options
+/** `settings` is called each time that something is printed. */
+export function createReporter(
+  label: string,
+  redactor: Redactor,
+  settings: () => { logFormat: string | undefined; debug: boolean },
+  warn: Warn = (line) => process.stderr.write(line),
+): Reporter {
+  const isJson = (): boolean => settings().logFormat === 'json'
   return {
     redactor,
     line(text, about) {
@@ -37,7 +33,7 @@ export function createReporter(options: ReporterOptions): Reporter {
     problems(problems) {
       if (problems.length === 0) return
       const mask = redactor.masker()
-      const [hasStacks, asJson] = [showsStacks(), isJson()]
+      const [hasStacks, asJson] = [settings().debug, isJson()]
       for (const problem of asJson ? problems : mergeSameFailures(problems)) {
         const masked = maskProblem(problem, mask)
         const frames = hasStacks ? framesOf(problem.cause).map((one) => mask(one, problem)) : []

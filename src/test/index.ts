@@ -12,8 +12,8 @@ import type { BootOptions } from '../boot/options.ts'
 import { start } from '../boot/start.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { readNoFile } from '../env/layers/file-layers.ts'
-import { type LoadedEnv, secretsOf } from '../env/loaded.ts'
-import { reporterFor } from '../env/state.ts'
+import type { LoadedEnv } from '../env/loaded.ts'
+import { reportEnv, reporterFor } from '../env/state.ts'
 import { throwSite } from '../report/cause.ts'
 import { isFatal, isWarning, type Problem } from '../report/problem.ts'
 import { BootError, problemsIn, type Warn } from '../report/reporter.ts'
@@ -175,7 +175,6 @@ function keptAlive<T>(work: Promise<T>): Promise<T> {
 }
 
 function testEnv(app: App, declarations: EnvDeclarations | undefined, warn: Warn): LoadedEnv {
-  const { name } = app
   const env = envOf(app, {
     declarations,
     readFile: readNoFile,
@@ -183,13 +182,6 @@ function testEnv(app: App, declarations: EnvDeclarations | undefined, warn: Warn
     // Nothing is stored there, so each checksum counts as changed.
     stateSubfolder: 'test',
   })
-  const reporter = reporterFor(
-    name,
-    warn,
-    () => [secretsOf(env)],
-    () => env.settings,
-  )
-  if (env.problems.some(isFatal)) throw reporter.error(env.problems.filter(isFatal))
-  reporter.problems(env.problems.filter(isWarning))
+  reportEnv(app.name, env, warn)
   return env
 }

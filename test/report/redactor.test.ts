@@ -41,7 +41,7 @@ describe('secrets', () => {
     const text = 'no column created_at; SHOP_KEY=created_at SHOP_SEED=abc hunter-22'
     const masked = 'no column created_at; SHOP_KEY=created_at SHOP_SEED=*** ***'
     expect(redactor.mask(text)).toBe(masked)
-    const reporter = createReporter({ label: 'shop', redactor })
+    const reporter = createReporter('shop', redactor)
     expect(reporter.error([{ message: text }]).message).toBe(`shop: ${masked}`)
   })
 
