@@ -7,9 +7,8 @@
 
 import { dirname } from 'node:path'
 import { groupBy } from '../report/collections.ts'
-import { condense, MAX_PER_KIND } from '../report/condense.ts'
 import { displayPath } from '../report/line.ts'
-import { distinct, isFatal, type Problem } from '../report/problem.ts'
+import { condense, distinct, isFatal, MAX_PER_KIND, type Problem } from '../report/problem.ts'
 import { packageNameOf } from '../system/folders.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
 import { findById, fullId, type IdPath, isExactId } from './ids.ts'

@@ -3,6 +3,7 @@
 import { secretsInConfig } from '../report/secrets/data.ts'
 import { isSecretName } from '../report/secrets/names.ts'
 import type { Secrets } from '../report/secrets/redactor.ts'
+import { didYouMean } from '../report/suggest.ts'
 import { defaultStateRoot, type Environment } from '../system/folders.ts'
 import type { DeclaredValues, Field, Fields } from './declarations/field.ts'
 import { absolutePathIn, type ResolvedEnv } from './layers/layers.ts'
@@ -71,4 +72,22 @@ export function secretsOf(
 export function stateRoot({ variables }: ResolvedEnv, cwd: string, launch: Environment): string {
   const chosen = variables.CORDIS_STATE_DIR
   return chosen?.value.trim() ? absolutePathIn(chosen, cwd, launch) : defaultStateRoot(launch)
+}
+
+export class UndeclaredVariable extends Error {}
+
+/** `await` and `JSON.stringify` look for these on any object. */
+const PROBED_KEYS = ['then', 'toJSON']
+
+/** @internal `env` in a `!!js` expression. A name that is not declared throws, as it may be a typo. */
+export function typedEnv(env: Pick<LoadedEnv, 'declared' | 'declaredNames'> | undefined): object {
+  const names = env?.declaredNames ?? []
+  const get = (values: object, name: string | symbol): unknown => {
+    if (typeof name === 'symbol' || name in values || [...names, ...PROBED_KEYS].includes(name))
+      return Reflect.get(values, name)
+    const remedy = env ? 'declare it' : 'give loadEnv the declarations'
+    const hint = didYouMean(name, names) ?? `${remedy}, or write process.env.${name}`
+    throw new UndeclaredVariable(`env.${name} is not a declared variable; ${hint}`)
+  }
+  return new Proxy({ ...env?.declared.values }, { get })
 }

@@ -1,7 +1,6 @@
 // Decides which of an environment's problems stop the start, once all of its values are known.
 
-import { condense } from '../report/condense.ts'
-import { isFatal, problem, type Problem, withStrictness } from '../report/problem.ts'
+import { condense, isFatal, problem, type Problem, withStrictness } from '../report/problem.ts'
 import { isCiphertext } from '../report/secrets/names.ts'
 import { maskProblems, Redactor } from '../report/secrets/redactor.ts'
 import { stillEncrypted } from './dotenv/parse.ts'

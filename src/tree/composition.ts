@@ -8,8 +8,14 @@ import { type Outline, readOutline } from '../config/outline.ts'
 import { type PlacedPatch, unmatchedPatches } from '../config/patches/patch.ts'
 import { readDocument } from '../config/read/document.ts'
 import type { TreeSource } from '../config/source.ts'
-import { condense } from '../report/condense.ts'
-import { distinct, isFatal, isWarning, type Problem, problemKey } from '../report/problem.ts'
+import {
+  condense,
+  distinct,
+  isFatal,
+  isWarning,
+  type Problem,
+  problemKey,
+} from '../report/problem.ts'
 import type { Reporter } from '../report/reporter.ts'
 
 export class Composition {

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { describe, expect, it } from 'vitest'
-import { quoteValue } from '../../src/env/declarations/render.ts'
+import { quoteValue } from '../../src/env/declarations/describe.ts'
 import { parseDotenv } from '../../src/env/dotenv/parse.ts'
 import { resolveEnv } from '../../src/env/index.ts'
 import { codesOf } from './support.ts'

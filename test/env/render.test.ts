@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { expect, it } from 'vitest'
 import { z } from 'zod'
-import { renderDeclarations } from '../../src/env/declarations/render.ts'
+import { renderDeclarations } from '../../src/env/declarations/describe.ts'
 import { defineEnv, field } from '../../src/env/index.ts'
 import { gatherIn } from './support.ts'
 

@@ -1,8 +1,7 @@
 // The format of a patch, and the problems that a patch can have.
 
-import { MAX_PER_KIND } from '../../report/condense.ts'
 import { displayPath, listSome } from '../../report/line.ts'
-import type { Problem } from '../../report/problem.ts'
+import { MAX_PER_KIND, type Problem } from '../../report/problem.ts'
 import { asError, ENTRY_KEYS, keyFaults } from '../check.ts'
 import {
   type Expression,

@@ -10,6 +10,7 @@ export type Reading<T> = { value: T } | Complaint
  * package works too.
  */
 export interface Field<T = unknown> {
+  /** A preset's name, or the vendor of a Standard Schema. */
   readonly type: string
   /** What a good value is, such as "a whole number from 1 to 65535". */
   readonly expects?: string

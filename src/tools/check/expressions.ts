@@ -4,8 +4,7 @@ import { interpolate } from '@cordisjs/plugin-loader'
 import { Context } from 'cordis'
 import { unboxInstances } from '../../config/instances.ts'
 import { GIVEN_SERVICES } from '../../diagnose/rules/services.ts'
-import type { LoadedEnv } from '../../env/loaded.ts'
-import { typedEnv } from '../../env/typed.ts'
+import { type LoadedEnv, typedEnv } from '../../env/loaded.ts'
 
 const READS_CONTEXT = Symbol('reads the context')
 

@@ -5,7 +5,7 @@ import { holdsExpression, INCLUDE_NAMES, isExpression } from '../../config/entry
 import { advise, type EntryRecord } from '../../diagnose/records/record.ts'
 import { GIVEN_SERVICES } from '../../diagnose/rules/services.ts'
 import { leaveOutForCommand } from '../../diagnose/service-graph.ts'
-import { UndeclaredVariable } from '../../env/typed.ts'
+import { UndeclaredVariable } from '../../env/loaded.ts'
 import type { Problem } from '../../report/problem.ts'
 import type { Evaluate } from './expressions.ts'
 
