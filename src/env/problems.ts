@@ -20,12 +20,12 @@ export function finalProblems(
   layers: readonly EnvLayer[],
   usedNames?: () => string[],
 ): Problem[] {
-  const needed = new Set(env.declaredNames.flatMap((name) => withUses(name, env)))
   for (const [name, variable] of Object.entries(env.variables)) {
-    // A plugin may decrypt any other variable for itself.
-    const severity = needed.has(name) && isCiphertext(variable.value) ? 'error' : 'warning'
-    for (const fault of stillEncrypted(name, variable.value, originPosition(variable.origin)))
-      found.push({ ...fault, severity, variable: name })
+    for (const fault of stillEncrypted(name, variable.value, originPosition(variable.origin))) {
+      // A plugin may decrypt any variable that no declared one needs.
+      const isNeeded = isCiphertext(variable.value) && withUses(env.declaredNames, env).has(name)
+      found.push({ ...fault, severity: isNeeded ? 'error' : 'warning', variable: name })
+    }
     found.push(...setThoughComputed(name, variable))
   }
   if (found.length === 0) return []
@@ -35,10 +35,8 @@ export function finalProblems(
     isFatal(fault) && isHarmless(fault, layers, isUsed) ? { ...fault, severity: 'warning' } : fault,
   )
   const listed = condense(withoutConsequences(judged), DECLARED_CODES)
-  return maskProblems(
-    withStrictness(listed, env.settings.strict),
-    new Redactor(() => [secretsOf(env)]),
-  )
+  const redactor = new Redactor(() => [secretsOf(env)])
+  return maskProblems(withStrictness(listed, env.settings.strict), redactor)
 }
 
 /** A launch value is no fault, since a child process inherits its parent's computed values. */
@@ -55,13 +53,12 @@ function usedVariableTest(usedNames: readonly string[], env: LoadedEnv): (name: 
   const names = ['CORDIS_*', ...env.declaredNames, ...usedNames]
   const isNamed = (name: string): boolean =>
     names.some((used) => (used.endsWith('*') ? name.startsWith(used.slice(0, -1)) : name === used))
-  const named = Object.keys(env.variables).filter(isNamed)
-  const referred = new Set(named.flatMap((name) => withUses(name, env)))
+  const referred = withUses(Object.keys(env.variables).filter(isNamed), env)
   return (name) => isNamed(name) || referred.has(name)
 }
 
-function withUses(name: string, { variables }: LoadedEnv): string[] {
-  return [name, ...(variables[name]?.uses ?? [])]
+function withUses(names: readonly string[], { variables }: LoadedEnv): Set<string> {
+  return new Set(names.flatMap((name) => [name, ...(variables[name]?.uses ?? [])]))
 }
 
 /** A fault harms nothing if its value is replaced, or if the app does not use the variable. */
@@ -97,7 +94,5 @@ function isReplaced(name: string, { position }: Problem, layers: readonly EnvLay
 function withoutConsequences(problems: readonly Problem[]): Problem[] {
   const causes = problems.filter((one) => isFatal(one) && !DECLARED_CODES.includes(one.code))
   const lost = new Set(causes.flatMap(({ affects, variable }) => affects ?? variable))
-  return problems
-    .filter(({ code, variable }) => !(DECLARED_CODES.includes(code) && lost.has(variable!)))
-    .map(({ affects: _, ...rest }) => rest)
+  return problems.filter((one) => !(DECLARED_CODES.includes(one.code) && lost.has(one.variable)))
 }
