@@ -14,7 +14,7 @@ import {
 import { type EnvLayer, type ResolvedEnv, withoutUnset } from './layers/layers.ts'
 import { resolveLayers } from './layers/resolve.ts'
 import { undeclaredProblems } from './layers/undeclared.ts'
-import { isSecret, type LoadedEnv, secretFileNames, stateRoot } from './loaded.ts'
+import { type LoadedEnv, secretFileNames, secretNames, stateRoot } from './loaded.ts'
 import { finalProblems } from './problems.ts'
 import { readSettings, SETTING_NAMES, settingProblems } from './settings.ts'
 
@@ -97,6 +97,7 @@ export function gatherEnv(options: GatherOptions): LoadedEnv {
   const resolved = declarations
     ? declarations.apply(layers, { ...context, globs: declarations.checksums })
     : withNothingDeclared(layers)
+  let secrets: string[] | undefined
   const env: LoadedEnv = {
     ...resolved,
     declaredNames: Object.keys(fields),
@@ -105,7 +106,7 @@ export function gatherEnv(options: GatherOptions): LoadedEnv {
     hasPipe: files.hasPipe,
     // A getter, so that a start that prints nothing judges no name.
     get secrets() {
-      return Object.keys({ ...fields, ...env.values }).filter((one) => isSecret(one, fields[one]))
+      return (secrets ??= secretNames(fields, env))
     },
     settings: readSettings(resolved.values),
     stateDir: stateDirOf(resolved),

@@ -44,6 +44,10 @@ export function isSecret(name: string, field: Field | undefined): boolean {
   return isSecretName(name, holdsWord ? 'word' : '')
 }
 
+export function secretNames(fields: Fields, { values }: ResolvedEnv): string[] {
+  return Object.keys({ ...fields, ...values }).filter((name) => isSecret(name, fields[name]))
+}
+
 /** Each `NAME_FILE` that is set for a declared secret, unless the app has declared that name too. */
 export function secretFileNames(fields: Fields, { values }: ResolvedEnv): string[] {
   return Object.keys(fields)
