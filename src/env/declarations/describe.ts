@@ -10,7 +10,7 @@ import type { Field, Fields } from './field.ts'
 
 type Copied = 'type' | 'expects' | 'required' | 'secret' | 'description'
 
-interface VariableDescription extends Pick<Field, Copied> {
+export interface VariableDescription extends Pick<Field, Copied> {
   name: string
   /** Also true where `default` is left out: it is secret or derived, or has no text. */
   hasDefault: boolean
