@@ -2,17 +2,11 @@
 // fault, with one line, and looks again.
 
 import { isDeepStrictEqual } from 'node:util'
+import { thrownFailure } from '../../diagnose/records/plugin-state.ts'
 import { identityOf } from '../../diagnose/records/read.ts'
-import type { EntryRecord } from '../../diagnose/records/record.ts'
-import {
-  atNextStart,
-  entriesBehind,
-  problemsSince,
-  refusedEdit,
-  thrownByEdit,
-  unsavedEdit,
-} from '../../diagnose/rules/edits.ts'
-import { bootStatusOf } from '../../diagnose/verdicts.ts'
+import { blame, type EntryRecord, warnAbout } from '../../diagnose/records/record.ts'
+import { startFailure } from '../../diagnose/rules/failures.ts'
+import { bootStatusOf, findProblems, problemsAtEarlyEnd } from '../../diagnose/verdicts.ts'
 import { isFatal, type Problem } from '../../report/problem.ts'
 import { now, type Stall, waitFor } from '../../system/wait.ts'
 import { ConfigTree } from '../../tree/config-tree.ts'
@@ -27,10 +21,10 @@ export async function review(edits: Edits): Promise<void> {
   while (edits.pending.length > 0) {
     const stall = await settled(edits)
     const records = edits.recordsAtStop ?? edits.records()
-    const refusal = findRefusal(edits, errorsOf(edits, records, stall))
-    if (refusal) {
-      reporter.problems([refusal.line])
-      await undo(edits, refusal.edit)
+    const [edit, error] = findFault(edits, errorsOf(edits, records, stall)) ?? []
+    if (edit) {
+      reporter.problems([refusalOf(edit, error!)])
+      await undo(edits, edit)
       continue
     }
     // They are saved in one write, since the app may not start with only some of them.
@@ -61,16 +55,20 @@ async function settled(edits: Edits): Promise<Stall | undefined> {
   return settle(tracker, readStatus, limits)
 }
 
+/** The problems that the next start would have with the pending edits, and not without them. */
 function errorsOf(edits: Edits, records: EntryRecord[], stall?: Stall): Problem[] {
-  const { pending, unsaved, recordsBefore: before = [], options } = edits
-  const has = (service: string): boolean => options.tracker.ctx.get(service) !== undefined
+  const { pending, recordsBefore: before = [], options } = edits
+  const problemsIn = (all: EntryRecord[]): Problem[] =>
+    options.tracker.isDisposed
+      ? problemsAtEarlyEnd(atNextStart(edits, all))
+      : findProblems(atNextStart(edits, all), stall)
+  const keyOf = ({ code, entry, subject }: Problem): string =>
+    `${code} ${entry} ${(subject as EntryRecord).id}`
+  const known = new Set(problemsIn(before).map(keyOf))
   const edited = new Map(pending.map((edit) => [edit.entry.id, treeOf(edits, edit)]))
-  return problemsSince(
-    atNextStart(before, before, unsaved, has),
-    atNextStart(records, before, unsaved, has),
-    options.tracker.isDisposed ? 'stopped' : stall,
-  ).filter((error) => {
+  return problemsIn(records).filter((error) => {
     const { id, state } = error.subject as EntryRecord
+    if (known.has(keyOf(error))) return false
     // A plugin that a program mounts by itself fails like any other.
     if (edited.has(id) && (!edited.get(id) || state === 'failed')) return edited.get(id)
     // Where nothing is saved, the next start is not at risk.
@@ -78,22 +76,72 @@ function errorsOf(edits: Edits, records: EntryRecord[], stall?: Stall): Problem[
   })
 }
 
-function findRefusal(edits: Edits, [error]: Problem[]): { edit: Edit; line: Problem } | undefined {
-  const { pending, recordsBefore: before = [], options } = edits
-  const ofConfig = pending.filter((edit) => treeOf(edits, edit))
-  if (error && ofConfig.length > 0) {
-    const suspects = entriesBehind(error, before).map((ids) =>
-      ofConfig.findLast(({ entry }) => ids.includes(entry.id)),
+/**
+ * An entry may run now and yet wait at the next start: it has not stopped yet, its provider is not
+ * saved, or it has a new `inject`, which cordis reads only once.
+ */
+function atNextStart(edits: Edits, running: EntryRecord[]): EntryRecord[] {
+  const { unsaved, recordsBefore = [], options } = edits
+  const records = [...running.filter(({ id }) => !unsaved.has(id)), ...unsaved.values()].filter(
+    (record) => record !== undefined,
+  )
+  const lasting = new Set(records.flatMap(({ provides }) => provides))
+  const ofEntries = new Set([...recordsBefore, ...running].flatMap(({ provides }) => provides))
+  return records.map((record) => {
+    const inject = record.options?.inject ?? []
+    const added = (Array.isArray(inject) ? inject : Object.keys(inject)).filter(
+      (service) =>
+        !record.injects.includes(service) && options.tracker.ctx.get(service) === undefined,
     )
-    const edit = suspects.find(Boolean) ?? ofConfig.at(-1)!
-    return { edit, line: refusedEdit(edit.entry.options.name, verbOf(edit), error) }
+    const awaits = [...record.injects.filter((service) => ofEntries.has(service)), ...added]
+      .filter((service) => !lasting.has(service))
+      .map((service) => ({ service, isVisible: false }))
+    const willWait = awaits.length > 0 && ['active', 'stopping'].includes(record.state)
+    return willWait ? { ...record, state: 'waiting', awaits } : record
+  })
+}
+
+/** The edit behind the first error or, if there is none, one for which the loader has thrown. */
+function findFault(edits: Edits, [error]: Problem[]): [Edit, Problem] | undefined {
+  const {
+    pending,
+    recordsBefore: before = [],
+    options: { tracker },
+  } = edits
+  const ofConfig = pending.filter((edit) => treeOf(edits, edit))
+  const recordOf = (id?: string): EntryRecord | undefined => before.find((one) => one.id === id)
+  if (error && ofConfig.length > 0) {
+    const subject = error.subject as EntryRecord
+    const withParents = (record?: EntryRecord): string[] =>
+      record ? [record.id, ...withParents(recordOf(record.parent))] : []
+    const lastEditOf = (records: EntryRecord[]): Edit | undefined =>
+      ofConfig.findLast(({ entry }) => records.flatMap(withParents).includes(entry.id))
+    const providers = before.filter(({ provides }) =>
+      subject.awaits.some(({ service }) => provides.includes(service)),
+    )
+    return [lastEditOf(providers) ?? lastEditOf([subject]) ?? ofConfig.at(-1)!, error]
   }
-  const hadFailed = ({ entry }: Edit): boolean =>
-    before.some(({ id, state }) => id === entry.id && state === 'failed')
+  const hadFailed = (edit: Edit): boolean => recordOf(edit.entry.id)?.state === 'failed'
   const edit = pending.findLast(
     (one) => one.error && (one.error.notes || (ofConfig.includes(one) && !hadFailed(one))),
   )
-  return edit && { edit, line: thrownByEdit(edit.entry, edit.error!, options.tracker) }
+  if (!edit) return undefined
+  const { thrown, notes } = edit.error!
+  const failure = notes
+    ? thrownFailure(edit.entry.fiber!.ctx.fiber, thrown, notes, tracker)
+    : startFailure(thrown)
+  return [edit, blame(identityOf(edit.entry, tracker), failure)]
+}
+
+function refusalOf(edit: Edit, error: Problem): Problem {
+  const { name } = edit.entry.options
+  const isOwn = error.entry === name
+  const message = isOwn
+    ? `${error.message}, so the change is undone`
+    : `${name} was ${verbOf(edit)}, but that is undone, since ${error.message}`
+  const needsIt = !isOwn && error.code === 'service-unmet'
+  const hint = needsIt ? 'first disable what waits, or add another provider' : error.hint
+  return { ...error, code: 'edit-refused', severity: 'warning', message, hint }
 }
 
 async function dropUnsaved(edits: Edits, unsaved: Unsaved, records: EntryRecord[]): Promise<void> {
@@ -107,10 +155,13 @@ async function dropUnsaved(edits: Edits, unsaved: Unsaved, records: EntryRecord[
   const isUndone = Boolean(problem ?? (unsaved.isRefused && !isRepeat))
   const hasChanged = edit.isMove || !isDeepStrictEqual(before?.options, after?.options)
   const hasFailed = !treeOf(edits, edit) && records.find(isOfEntry)?.state === 'failed'
-  if (isUndone || (hasChanged && !hasFailed && (save || !isRepeat)))
-    reporter.problems([
-      unsavedEdit(identityOf(entry, tracker), verbOf(edit), { ...unsaved, isUndone }),
-    ])
+  const cause = problem ? `${reason}: ${problem.message}` : reason
+  const line = warnAbout(identityOf(entry, tracker), {
+    code: isUndone ? 'edit-refused' : 'config-not-saved',
+    text: `was ${verbOf(edit)}, but that is ${isUndone ? 'undone' : 'not saved'}, since ${cause}`,
+    hint: problem?.hint ?? 'to keep it after the next start, make the change in the file',
+  })
+  if (isUndone || (hasChanged && !hasFailed && (save || !isRepeat))) reporter.problems([line])
   if (isUndone) return undo(edits, edit)
   edits.pending.splice(edits.pending.indexOf(edit), 1)
   if (save && verbOf(edit) !== 'changed' && !edits.unsaved.has(entry.id))

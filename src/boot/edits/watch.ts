@@ -6,21 +6,14 @@ import type { Context } from 'cordis'
 import { type ConfigEntry, isGroup, membersOf, withMembers } from '../../config/entry.ts'
 import type { EntryRecord } from '../../diagnose/records/record.ts'
 import { problem } from '../../report/problem.ts'
-import { markReported, type Reporter } from '../../report/reporter.ts'
-import type { Deadlines } from '../../system/wait.ts'
-import type { Composition } from '../../tree/composition.ts'
+import { markReported } from '../../report/reporter.ts'
 import { watchUpdates } from '../../tree/cordis/hooks.ts'
 import { isEntryFiber, parentEntryOf } from '../../tree/cordis/internals.ts'
-import type { Tracker } from '../../tree/tracker.ts'
-import type { BootHandle } from '../handle.ts'
+import type { BootHandle, BootParts } from '../handle.ts'
 import type { Edit, EntryState, SaveEdits } from './edit.ts'
 
-interface EditOptions {
-  tracker: Tracker
-  composition: Composition
-  reporter: Reporter
+interface EditOptions extends BootParts {
   handle: BootHandle
-  deadlines: Deadlines
   strict: boolean
   save?: SaveEdits
 }
