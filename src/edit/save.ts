@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { changedKeys, type Edit, type EntryState, type Unsaved } from '../boot/edits/edit.ts'
 import { type ConfigEntry, isGroup, ROOT_ID, withMembers } from '../config/entry.ts'
-import type { Outline, OutlineEntry } from '../config/outline.ts'
+import type { OutlineEntry } from '../config/outline.ts'
 import { envState } from '../env/state.ts'
 import { mapSecrets } from '../report/secrets/data.ts'
 import { isPlainWord } from '../report/secrets/names.ts'
@@ -18,8 +18,15 @@ import { type Change, changed, changesBetween } from './write/data.ts'
 import type { Draft } from './write/draft.ts'
 import { Conflict, NotSaved } from './write/files.ts'
 
-/** What the files say of a running entry, as far as the app knows. Hand edits are not in it. */
-type Loaded = (live: ConfigEntry) => ConfigEntry | undefined
+/** One attempt to turn the edits into a draft. */
+interface Plan {
+  draft: Draft
+  tracker: Tracker
+  /** What the files say of a running entry, as far as the app knows. Hand edits are not in it. */
+  loaded: (live: ConfigEntry) => ConfigEntry | undefined
+  /** The same for the entries that the draft has changed. */
+  planned: Map<ConfigEntry, ConfigEntry>
+}
 
 /** The caller has found no new error in the running tree. `onWrite` is told of each file. */
 export async function saveEdits(
@@ -29,14 +36,13 @@ export async function saveEdits(
 ): Promise<Unsaved | undefined> {
   let edit = edits[0]!
   const planned = new Map<ConfigEntry, ConfigEntry>()
-  const loaded: Loaded = (live) => planned.get(live) ?? composition.loaded.get(live)
+  const loaded: Plan['loaded'] = (live) => planned.get(live) ?? composition.loaded.get(live)
   const plan = (draft: Draft): void => {
     planned.clear()
     for (edit of edits) {
       if (!ConfigTree.of(edit.entry, composition))
         throw new NotSaved('it is in no file of the config')
-      for (const [live, written] of planEdit(draft, edit, loaded, tracker))
-        planned.set(live, written)
+      planEdit({ draft, tracker, loaded, planned }, edit)
       // The gate checks the end result. This finds the edit at fault.
       if (edit !== edits.at(-1)) checkFiles(composition.source, draft.files.texts())
     }
@@ -59,53 +65,38 @@ export async function saveEdits(
   }
 }
 
-/** Gives what the files then say of the entries that it has written. */
-function planEdit(
-  draft: Draft,
-  edit: Edit,
-  loaded: Loaded,
-  tracker: Tracker,
-): [live: ConfigEntry, written: ConfigEntry][] {
+function planEdit(plan: Plan, edit: Edit): void {
+  const { draft, tracker, loaded, planned } = plan
   const { entry, before, after } = edit
-  const locate = (outline: Outline): [OutlineEntry?, OutlineEntry?] => {
-    const { parent, siblings, live } = after!
-    const next = siblings[siblings.indexOf(live) + 1]
-    return [
-      entryIn(outline, parent, loaded),
-      next && findEntry(outline, { ...after!, live: next }, loaded),
-    ]
-  }
-  if (!before) {
-    const written = { ...after!.options }
-    if ('config' in written) written.config = unevaluate(written.config, undefined, entry, tracker)
-    refuseSecrets(changesBetween({}, written))
-    draft.insert(
-      changesBetween({}, written).reduce(changed, {}) as ConfigEntry,
-      ...locate(draft.outline),
-    )
-    return withMembers([written]).map((one, index) => [edit.created![index]!, one])
-  }
-  const found = entryIn(draft.outline, before, loaded)!
-  const old = loaded(before.live)!
+  const found = entryIn(plan, before)!
+  const old = before ? loaded(before.live)! : ({} as ConfigEntry)
   if (!after) {
-    if (!isDeepStrictEqual(ownKeysOf(found.options), ownKeysOf(old)))
-      throw new Conflict('it has changed in the file since the app read it')
-    draft.remove(found)
-    return []
+    if (isAsLoaded(found, old)) return draft.remove(found)
+    throw new Conflict('it has changed in the file since the app read it')
   }
   const keys = changedKeys(edit)
-  if (keys.includes('id') || keys.includes('name'))
+  if (before && (keys.includes('id') || keys.includes('name')))
     throw new Conflict('the loader starts another plugin only for a new entry')
   if (keys.includes('config') && isGroup(old))
     throw new NotSaved('its entries were replaced all at once')
   const written = { ...old, ...Object.fromEntries(keys.map((key) => [key, after.options[key]])) }
   if (keys.includes('config'))
     written.config = unevaluate(written.config, old.config, entry, tracker)
-  refuseSecrets(changesBetween(old, written))
+  const changes = changesBetween(old, written)
+  refuseSecrets(changes)
+
+  const next = after.siblings[after.siblings.indexOf(after.live) + 1]
+  const locate = (): [OutlineEntry?, OutlineEntry?] => [
+    entryIn(plan, after.parent),
+    next && findEntry(plan, { ...after, live: next }),
+  ]
   const index = draft.outline.entries.indexOf(found)
-  draft.update(found, old, written)
+  if (before) draft.update(found, old, written)
+  else draft.insert(changes.reduce(changed, {}) as ConfigEntry, ...locate())
   if (edit.isMove) draft.move(draft.outline.entries[index]!, locate)
-  return [[before.live, written]]
+  const writtenEntries = withMembers([written])
+  for (const [at, live] of (edit.created ?? [after.live]).entries())
+    planned.set(live, writtenEntries[at]!)
 }
 
 /** A secret that is a plain word, such as "postgres", counts only under a key for secrets. */
@@ -123,32 +114,32 @@ function refuseSecrets(changes: readonly Change[]): void {
 }
 
 /** The entry of the files that a running one came from. The app's own config is none. */
-function entryIn(
-  outline: Outline,
-  state: EntryState | undefined,
-  loaded: Loaded,
-): OutlineEntry | undefined {
+function entryIn(plan: Plan, state: EntryState | undefined): OutlineEntry | undefined {
   if (!state || (!state.parent && state.options.id === ROOT_ID)) return undefined
-  const found = findEntry(outline, state, loaded)
+  const found = findEntry(plan, state)
   if (found) return found
-  const Reason = loaded(state.live) ? Conflict : NotSaved
+  const Reason = plan.loaded(state.live) ? Conflict : NotSaved
   throw new Reason(`the files do not show ${state.options.name} as it was started`)
 }
 
 /** Of several with one name and no id, each must still be as it was loaded, or none is certain. */
-function findEntry(outline: Outline, state: EntryState, loaded: Loaded): OutlineEntry | undefined {
+function findEntry(plan: Plan, state: EntryState): OutlineEntry | undefined {
+  const { draft, loaded } = plan
   if (!loaded(state.live)) return undefined
   const { id, name } = ownKeysOf(loaded(state.live)!)
   const isAlike = (other?: ConfigEntry): boolean =>
     other !== undefined && ownKeysOf(other).id === id && ownKeysOf(other).name === name
-  const parent = entryIn(outline, state.parent, loaded)
-  const inFiles = outline.entries.filter((one) => one.parent === parent && isAlike(one.options))
+  const parent = entryIn(plan, state.parent)
+  const found = draft.outline.entries.filter((one) => one.parent === parent && isAlike(one.options))
   const running = state.siblings.filter((one) => isAlike(loaded(one)))
-  const isUnchanged = ({ options }: OutlineEntry, index: number): boolean =>
-    isDeepStrictEqual(ownKeysOf(options), ownKeysOf(loaded(running[index]!)!))
   const isCertain =
-    inFiles.length === running.length && (running.length === 1 || inFiles.every(isUnchanged))
-  return isCertain ? inFiles[running.indexOf(state.live)] : undefined
+    found.length === running.length &&
+    (found.length === 1 || found.every((one, at) => isAsLoaded(one, loaded(running[at]!)!)))
+  return isCertain ? found[running.indexOf(state.live)] : undefined
+}
+
+function isAsLoaded({ options }: OutlineEntry, loaded: ConfigEntry): boolean {
+  return isDeepStrictEqual(ownKeysOf(options), ownKeysOf(loaded))
 }
 
 /** An id that we made up is in no file, and a group's members are entries of their own. */
