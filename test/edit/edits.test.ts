@@ -117,7 +117,7 @@ describe('an edit is saved where a person would type it', () => {
     expect(statSync(patchSources.userPatch).mode & 0o777).toBe(0o600)
     expect(warnings).toEqual([
       expect.stringContaining('has no id for a patch to use'),
-      expect.stringContaining('since it is written in cordis.yml'),
+      expect.stringContaining('since it is written in no file of yours'),
     ])
   })
 

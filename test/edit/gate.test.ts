@@ -105,7 +105,7 @@ it("moves the patches of a project's last bundle into their entries", async () =
     'cordis.yml': `${CONFIG}- { bundle: ./kit, patches: [${patches}] }\n`,
     'kit/cordis.patch.yml': '- { id: a, merge: { n: 1 } }',
   })
-  const remove = (draft) => draft.removeBundle(draft.outline.bundles[0])
+  const remove = (draft) => draft.removeBundle(draft.bundleItem('./kit'))
   const { change, read } = app(
     bundle('{ id: a, merge: { n: 2, m: null }, disabled: true }, { id: g, insert: [{ name: b }] }'),
   )
@@ -120,6 +120,6 @@ it("moves the patches of a project's last bundle into their entries", async () =
 
 it('writes nothing to enable a bundle that is enabled', async () => {
   const { change } = app({ 'cordis.yml': '- bundle: ./kit', 'kit/cordis.patch.yml': '' })
-  const enable = (draft) => draft.setBundleDisabled(draft.outline.bundles[0], false)
+  const enable = (draft) => draft.setBundleDisabled(draft.bundleItem('./kit'), false)
   expect((await change(enable)).written).toEqual([])
 })

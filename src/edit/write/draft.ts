@@ -6,37 +6,29 @@ import { AFTER_PRELUDE } from '../../config/boilerplate.ts'
 import { type ConfigEntry, isMap, isPlainMap } from '../../config/entry.ts'
 import { findById, matchesId } from '../../config/ids.ts'
 import {
-  type Outline,
   idOf,
   idPathOf,
   idsOf,
+  type Outline,
   type OutlineEntry,
   readOutline,
 } from '../../config/outline.ts'
-import type { BundleItem } from '../../config/patches/reader.ts'
 import { withEachExtension } from '../../config/path.ts'
 import {
-  inside,
+  isInFile,
   type KeyPath,
   originsOf,
-  isInFile,
   type Place,
   placeOf,
   positionOf,
 } from '../../config/place.ts'
 import type { TreeSource } from '../../config/source.ts'
 import { attempt } from '../../report/cause.ts'
-import { displayPath, formatPosition } from '../../report/line.ts'
+import { formatPosition } from '../../report/line.ts'
 import { isPresent } from '../../system/folders.ts'
 import { type Change, changesBetween, valueAt } from './data.ts'
-import { Conflict, EditedFiles, NotSaved } from './files.ts'
+import { Conflict, EditedFiles, type FileLocation, NotSaved } from './files.ts'
 import { isEditable, otherSources, rebased } from './sources.ts'
-
-/** A value in a file. */
-interface FileLocation {
-  file: string
-  path: KeyPath
-}
 
 /** The patches of an `include` reach only its own file, and their paths start there. */
 interface PatchList extends FileLocation {
@@ -76,8 +68,9 @@ export class Draft {
         throw new Conflict(`"${path.join('.')}" has changed in the file since the app read it`)
       this.#set(current(), change)
       if (isDone()) continue
-      const origin = positionOf(originsOf(placeOf(current().options)!)(path))
-      throw new NotSaved(`${formatPosition(origin)} decides "${path.join('.')}"`)
+      throw new NotSaved(
+        `${formatPosition(positionOf(originOf(current(), path)))} decides "${path.join('.')}"`,
+      )
     }
   }
 
@@ -93,7 +86,7 @@ export class Draft {
       const insert = [patches.include ? entry : rebased(entry, folder, patches.file)]
       return this.#add(patches, { ...id, insert })
     }
-    const after = next && this.editableLocation(placeOf(next.options)!)
+    const after = next && this.locationOf(next)
     const isBeside =
       after?.file === list.file && String(after.path.slice(0, -1)) === String(list.path)
     const index = isBeside ? Number(after.path.at(-1)) : Infinity
@@ -102,39 +95,34 @@ export class Draft {
 
   /** An entry in a file of the bin's or a package's is disabled instead. */
   remove(entry: OutlineEntry): void {
-    const place = placeOf(entry.options)!
-    if (!this.editableLocation(place))
-      return this.update(entry, entry.options, { ...entry.options, disabled: true })
+    const location = this.locationOf(entry)
+    if (!location) return this.update(entry, entry.options, { ...entry.options, disabled: true })
     const isInside = (other?: OutlineEntry): boolean =>
       other !== undefined && (other === entry || isInside(other.parent))
     const index = this.outline.entries.indexOf(entry)
     const staying = new Set(idsOf(this.outline.entries.filter((one) => !isInside(one))))
     // The patches go first, since they are found through what they match.
-    this.removePatches(
-      idsOf(this.outline.entries).filter((id) => !staying.has(id)),
-      place,
-    )
-    this.#removeItem(this.editableLocation(placeOf(this.outline.entries[index]!.options)!)!)
+    const gone = idsOf(this.outline.entries).filter((id) => !staying.has(id))
+    this.removePatches(gone, location)
+    this.#removeItem(this.locationOf(this.outline.entries[index]!)!)
   }
 
   /** `locate` gives the new parent, and the entry to stand before. Patches follow it by its id. */
-  move(entry: OutlineEntry, locate: (outline: Outline) => [OutlineEntry?, OutlineEntry?]): void {
-    const place = placeOf(entry.options)!
-    const location = this.editableLocation(place)
-    if (!location) throw new NotSaved(`it is written in ${displayPath(positionOf(place).file)}`)
-    const written = valueAt(this.files.dataOf(location.file), location.path) as ConfigEntry
+  move(entry: OutlineEntry, locate: () => [OutlineEntry?, OutlineEntry?]): void {
+    const location = this.locationOf(entry)
+    if (!location) throw new NotSaved('it is written in no file of yours')
+    const written = this.files.valueAt(location) as ConfigEntry
     // A kill between two files may leave the entry in both, but not in neither.
     this.files.finishLast(location.file)
     this.#removeItem(location)
-    this.insert(rebased(written, dirname(location.file), entry.file), ...locate(this.outline))
+    this.insert(rebased(written, dirname(location.file), entry.file), ...locate())
   }
 
   /**
-   * Takes the patches for these full ids out of the user's files. `removed` is the item that brings
-   * those entries, if it is about to go. Then the patches of other modes go too.
+   * Takes the patches for these full ids out of the user's files. `item` is what brings those
+   * entries, if it is about to go. Then the patches of other modes go too.
    */
-  removePatches(ids: readonly string[], removed?: Place): void {
-    const item = removed && this.editableLocation(removed)
+  removePatches(ids: readonly string[], item?: FileLocation): void {
     const isRemoved = (entry?: OutlineEntry): boolean =>
       entry !== undefined &&
       (ids.includes(idOf(entry)!) || (item !== undefined && isRemoved(entry.parent)))
@@ -146,7 +134,7 @@ export class Draft {
         const isForOne =
           targets.some(isRemoved) ||
           (targets.length === 0 && ids.some((one) => matchesId(one.split(':'), String(id))))
-        return (isForOne && this.editableLocation(place)) || []
+        return (isForOne && this.#editable(place)) || []
       })
     const drafts = this.files.texts()
     const ofOtherModes = (item ? otherSources(this.#source) : [])
@@ -155,7 +143,7 @@ export class Draft {
     const locations = [...locationsIn(this.outline, false), ...ofOtherModes]
     // A kill between two files must leave no patch without its entry, and no entry running unpatched.
     if (item && locations.some(({ file }) => file !== item.file)) {
-      this.#change(item.file, { path: [...item.path, 'disabled'], value: true })
+      this.#change(inside(item, 'disabled'), true)
       this.files.finishLast(item.file)
     }
     for (const location of locations.reverse()) this.#removeItem(location)
@@ -165,27 +153,22 @@ export class Draft {
   #removeItem({ file, path }: FileLocation): void {
     const siblings = this.#itemsAt({ file, path: path.slice(0, -1) })
     const isLastInsert = path.at(-2) === 'insert' && siblings.length === 1
-    this.#change(file, { path: isLastInsert ? path.slice(0, -2) : path })
+    this.#change({ file, path: isLastInsert ? path.slice(0, -2) : path }, undefined)
   }
 
   addBundle(name: string): void {
-    const list = this.#source.isBuiltIn
-      ? this.#patchList()
-      : { file: this.#source.config, path: [] }
-    this.#add(list, { bundle: name })
+    const { isBuiltIn, config } = this.#source
+    this.#add(isBuiltIn ? this.#patchList() : { file: config, path: [] }, { bundle: name })
   }
 
-  setBundleDisabled({ place }: BundleItem, isDisabled: boolean): void {
-    const { file, path } = this.editableLocation(place)!
-    if (isDisabled || valueAt(this.files.dataOf(file), [...path, 'disabled']))
-      this.#change(file, { path: [...path, 'disabled'], value: isDisabled || undefined })
+  setBundleDisabled(item: FileLocation, isDisabled: boolean): void {
+    this.#change(inside(item, 'disabled'), isDisabled || undefined)
   }
 
   /** The `patches` of its item move to another list or, if there is none, into their entries. */
-  removeBundle({ place }: BundleItem): void {
-    const location = this.editableLocation(place)!
-    const patches = this.#itemsAt({ ...location, path: [...location.path, 'patches'] })
-    this.#removeItem(location)
+  removeBundle(item: FileLocation): void {
+    const patches = this.#itemsAt(inside(item, 'patches'))
+    this.#removeItem(item)
     const hasList = attempt(() => this.#patchList()) !== undefined
     for (const patch of patches as ConfigEntry[]) {
       if (hasList) this.#add(this.#patchList(), patch)
@@ -193,8 +176,19 @@ export class Draft {
     }
   }
 
+  /** Where an entry, or one of its values, can be edited. */
+  locationOf(entry: OutlineEntry, ...path: KeyPath): FileLocation | undefined {
+    return this.#editable(originOf(entry, path))
+  }
+
+  /** The user's own item for a bundle. */
+  bundleItem(name: string): FileLocation | undefined {
+    const items = this.outline.bundles.filter((bundle) => bundle.name === name)
+    return items.map(({ place }) => this.#editable(place)).find(Boolean)
+  }
+
   /** Where a value can be edited. Undefined if it belongs to the bin or to a package. */
-  editableLocation(place: Place): FileLocation | undefined {
+  #editable(place: Place): FileLocation | undefined {
     const { kind, bundle } = place.patchOrigin ?? {}
     if (!isInFile(place) || bundle || kind === 'bin' || kind === 'command') return
     const { file } = positionOf(place)
@@ -216,18 +210,14 @@ export class Draft {
   }
 
   #set(entry: OutlineEntry, { path, value }: Change): void {
-    const origin = originsOf(placeOf(entry.options)!)(path)
-    const location = this.editableLocation(origin)
+    const origin = originOf(entry, path)
+    const location = this.#editable(origin)
     const { patched } = origin
     // Deleting a key from a patch would bring back the value that it overrides.
     const absent = path[0] === 'disabled' ? false : null
     const isInMerge = patched?.value.path[patched.patch.path.length] === 'merge'
     const needsAbsent = value === undefined && patched && (path.length === 1 || isInMerge)
-    if (location)
-      return this.#change(location.file, {
-        path: location.path,
-        value: needsAbsent ? absent : value,
-      })
+    if (location) return this.#change(location, needsAbsent ? absent : value)
 
     const list = this.#patchList(entry.parent)
     const id = this.#patchId(entry, list)
@@ -238,16 +228,12 @@ export class Draft {
     const lastBundle = items().findLastIndex((item) => isMap(item) && 'bundle' in item)
     if (items().findLastIndex(isForEntry) <= lastBundle) this.#add(list, { id })
     const key = path[0] === 'config' && path.length > 1 ? ['merge', ...path.slice(1)] : path
-    this.#change(list.file, {
-      path: [...list.path, items().findLastIndex(isForEntry), ...key],
-      value: value ?? absent,
-    })
+    this.#change(inside(list, items().findLastIndex(isForEntry), ...key), value ?? absent)
   }
 
   /** The list that holds the entries of a group, an include or the config, if it is the user's. */
   #listIn(parent: OutlineEntry | undefined): FileLocation | undefined {
-    if (parent && !parent.included)
-      return this.editableLocation(originsOf(placeOf(parent.options)!)(['config']))
+    if (parent && !parent.included) return this.locationOf(parent, 'config')
     const file = parent?.included ?? this.#source.config
     return isEditable(file, this.#source, this.outline) && isPresent(file)
       ? { file, path: [] }
@@ -260,12 +246,12 @@ export class Draft {
     if (userPatch)
       return { file: withEachExtension(userPatch).find(isPresent) ?? userPatch, path: [] }
     const afterBundle = this.outline.bundles
-      .flatMap(({ place }) => this.editableLocation(inside(place, 'patches')) ?? [])
+      .flatMap(({ place }) => this.#editable(place) ?? [])
+      .map((item) => inside(item, 'patches'))
       .at(-1)
     let include = parent
     while (include && !include.included) include = include.parent
-    const inInclude =
-      include && this.editableLocation(originsOf(placeOf(include.options)!)(['config', 'patches']))
+    const inInclude = include && this.locationOf(include, 'config', 'patches')
     const list = isBuiltIn ? undefined : (afterBundle ?? (inInclude && { ...inInclude, include }))
     if (!list) throw new NotSaved('no file of yours can hold the change')
     return list
@@ -279,20 +265,31 @@ export class Draft {
     return isShared && !include ? idOf(entry)! : id
   }
 
-  #itemsAt({ file, path }: FileLocation): unknown[] {
-    return (valueAt(this.files.dataOf(file), path) ?? []) as unknown[]
+  #itemsAt(list: FileLocation): unknown[] {
+    return (this.files.valueAt(list) ?? []) as unknown[]
   }
 
   #add(list: FileLocation, item: unknown, index = Infinity): void {
-    const value = this.#itemsAt(list).toSpliced(index, 0, item)
-    this.#change(list.file, { path: list.path, value })
+    this.#change(list, this.#itemsAt(list).toSpliced(index, 0, item))
   }
 
-  #change(file: string, change: Change): void {
+  #change(location: FileLocation, value: unknown): void {
+    const { file } = location
     const isPatchFile = this.outline.patchFiles.includes(file) || /\.patch\.\w+$/.test(file)
-    this.files.change(file, change, isPatchFile)
+    this.files.change(location, value, isPatchFile)
     this.#outline = undefined
   }
+}
+
+function inside({ file, path }: FileLocation, ...keys: KeyPath): FileLocation {
+  return { file, path: [...path, ...keys] }
+}
+
+function originOf(
+  { options }: OutlineEntry,
+  path: KeyPath,
+): ReturnType<ReturnType<typeof originsOf>> {
+  return originsOf(placeOf(options)!)(path)
 }
 
 /** To the loader, an entry's key that is null or false is the same as a missing one. */

@@ -1,5 +1,6 @@
 // Holds the edited texts of a draft, and writes them.
 
+import type { KeyPath } from '../../config/place.ts'
 import { parseDocument } from '../../config/read/document.ts'
 import { CONFIG_LIMITS } from '../../config/read/limits.ts'
 import { describeCause } from '../../report/cause.ts'
@@ -12,7 +13,7 @@ import {
   replaceUserFile,
   withLocks,
 } from '../../system/user-file.ts'
-import { type Change, changed } from './data.ts'
+import { changed, valueAt } from './data.ts'
 import { changeText } from './text.ts'
 
 /** Its message is the reason, worded to follow "since". */
@@ -21,7 +22,14 @@ export class NotSaved extends Error {}
 /** Saving would need a guess, or would overwrite what a person has written. */
 export class Conflict extends NotSaved {}
 
+/** A value in a file. */
+export interface FileLocation {
+  file: string
+  path: KeyPath
+}
+
 interface EditedFile extends EditableText {
+  file: string
   /** The stamp and the text of the file when it was read. */
   stamp: string
   original: string
@@ -38,16 +46,16 @@ export class EditedFiles {
     return Object.fromEntries(edited.map(([file, { text }]) => [file, text]))
   }
 
-  dataOf(file: string): unknown[] {
+  valueAt({ file, path }: FileLocation): unknown {
     const document = parseDocument(file, this.#open(file).text, true)
-    if ('items' in document) return document.items
+    if ('items' in document) return valueAt(document.items, path)
     throw new NotSaved(`${displayPath(file)} has a fault`)
   }
 
-  change(file: string, change: Change, isPatchFile: boolean): void {
+  change({ file, path }: FileLocation, value: unknown, isPatchFile: boolean): void {
     const opened = this.#open(file)
     const isJson = file.endsWith('.json')
-    const wanted = changed(this.dataOf(file), change) as unknown[]
+    const wanted = changed(this.valueAt({ file, path: [] }), { path, value }) as unknown[]
     try {
       opened.text = changeText(opened.text, wanted, isJson)
       // A patch file with no items is left empty, since nothing can be added below `[]`.
@@ -68,16 +76,16 @@ export class EditedFiles {
   write(): Promise<Written[] | undefined> {
     const files = Object.keys(this.texts())
     return withLocks(files, () => {
-      if (files.some((file) => stampOf(file) !== this.#open(file).stamp)) return undefined
-      const last = files.filter((file) => this.#open(file).interim !== undefined)
-      const first = files.filter((file) => !last.includes(file))
-      for (const file of files.length > 1 ? last : [])
-        replaceUserFile(file, this.#open(file).encode(this.#open(file).interim!))
-      return [...first, ...last].map((file) => {
-        const { stamp, text, encode } = this.#open(file)
+      const edited = files.map((file) => this.#open(file))
+      if (edited.some(({ file, stamp }) => stampOf(file) !== stamp)) return undefined
+      const last = edited.filter(({ interim }) => interim !== undefined && files.length > 1)
+      for (const { file, encode, interim } of last) replaceUserFile(file, encode(interim!))
+      for (const { file, encode, text } of [
+        ...edited.filter((one) => !last.includes(one)),
+        ...last,
+      ])
         replaceUserFile(file, encode(text))
-        return { file, from: stamp, to: stampOf(file) }
-      })
+      return edited.map(({ file, stamp }) => ({ file, from: stamp, to: stampOf(file) }))
     }).catch((cause: unknown) => {
       throw new NotSaved(
         `${files.map(displayPath).join(' or ')} cannot be written: ${describeCause(cause)}`,
@@ -90,6 +98,6 @@ export class EditedFiles {
     const stamp = stampOf(file)
     const editable = editableText(file, readFileWithin(file, CONFIG_LIMITS.fileBytes))
     if (typeof editable === 'string') throw new NotSaved(editable)
-    return this.#files.set(file, { ...editable, stamp, original: editable.text }).get(file)!
+    return this.#files.set(file, { ...editable, file, stamp, original: editable.text }).get(file)!
   }
 }

@@ -4,8 +4,7 @@ import { join, sep } from 'node:path'
 import type { ConfigEntry } from '../../config/entry.ts'
 import { didYouMeanId, findById, matchesId } from '../../config/ids.ts'
 import { idOf, idPathOf, idsOf, type Outline, type OutlineEntry } from '../../config/outline.ts'
-import type { BundleItem } from '../../config/patches/reader.ts'
-import { originsOf, placeOf } from '../../config/place.ts'
+import { placeOf } from '../../config/place.ts'
 import type { Draft } from '../../edit/write/draft.ts'
 import { NotSaved } from '../../edit/write/files.ts'
 import { listSome } from '../../report/line.ts'
@@ -59,19 +58,15 @@ export function changeEntry(draft: Draft, id: string, change: (options: object) 
 
 /** `word` is a bundle's name, or else an id. */
 export function setDisabled(draft: Draft, word: string, value: boolean): void {
-  const item = ownBundle(draft, word)
+  const item = draft.bundleItem(word)
   if (item) draft.setBundleDisabled(item, value)
   const isBundle = draft.outline.bundles.some(({ name }) => name === word)
   // The item has switched all its entries, but for those that a patch of the user's decides.
-  const needsPatch = ({ options }: OutlineEntry): boolean =>
-    !item || draft.editableLocation(originsOf(placeOf(options)!)(['disabled'])) !== undefined
+  const needsPatch = (entry: OutlineEntry): boolean =>
+    !item || !!draft.locationOf(entry, 'disabled')
   const ids = isBundle ? idsOf(entriesOfBundle(draft.outline, word).filter(needsPatch)) : [word]
   for (const id of ids)
     changeEntry(draft, id, (options) => withChange(options, { path: ['disabled'], value }))
-}
-
-function ownBundle(draft: Draft, name: string): BundleItem | undefined {
-  return draft.outline.bundles.find((one) => one.name === name && draft.editableLocation(one.place))
 }
 
 /** Gives the packages that nothing uses any more, or undefined if nothing has that name or id. */
@@ -80,25 +75,25 @@ export function removeNamed(
   word: string,
   listed: ReadonlyMap<string, unknown>,
 ): string[] | undefined {
-  const packages = new Set(listed.has(word) ? [word] : [])
   const [withId] = findById(draft.outline.entries, word, idPathOf)
-  const itsBundle = withId && placeOf(withId.options)!.patchOrigin?.bundle
+  const itsBundle = withId && bundleOf(withId)
   // By an id, only the bundle that brings nothing else.
-  const name =
-    !ownBundle(draft, word) && itsBundle && entriesOfBundle(draft.outline, itsBundle).length === 1
-      ? itsBundle
-      : word
-  const before = draft.files.texts()
+  const isAlone = itsBundle && entriesOfBundle(draft.outline, itsBundle).length === 1
+  const name = isAlone && !draft.bundleItem(word) ? itsBundle : word
+  const isMeant = (entry: OutlineEntry): boolean =>
+    draft.locationOf(entry) !== undefined &&
+    (matchesId(idPathOf(entry), word) ||
+      [entry.options.name, packageNameOf(entry.options.name)].includes(word))
 
-  if (ownBundle(draft, name)) {
-    draft.removePatches(idsOf(entriesOfBundle(draft.outline, name)), ownBundle(draft, name)!.place)
-    for (let item; (item = ownBundle(draft, name));) draft.removeBundle(item)
-    packages.add(name)
+  const removed: string[] = []
+  for (let item; (item = draft.bundleItem(name)); removed.push(name)) {
+    draft.removePatches(idsOf(entriesOfBundle(draft.outline, name)), item)
+    draft.removeBundle(draft.bundleItem(name)!)
   }
-  for (const one of removeEntries(draft, word)) packages.add(one)
-  const isUntouched = (): boolean => JSON.stringify(before) === JSON.stringify(draft.files.texts())
-  if (isUntouched()) draft.removePatches([withId ? idOf(withId)! : word])
-  if (isUntouched() && packages.size === 0) return undefined
+  for (let entry; (entry = draft.outline.entries.find(isMeant)); draft.remove(entry))
+    removed.push(packageNameOf(entry.options.name) ?? '')
+  if (removed.length === 0) draft.removePatches([withId ? idOf(withId)! : word])
+  if (Object.keys(draft.files.texts()).length === 0 && !listed.has(word)) return undefined
 
   const { entries, bundles } = draft.outline
   const used = [
@@ -107,20 +102,9 @@ export function removeNamed(
   ]
   const isIncluded = (one: string): boolean =>
     entries.some(({ included }) => included?.includes(join('node_modules', one, sep)))
-  return [...packages].filter((one) => listed.has(one) && !used.includes(one) && !isIncluded(one))
-}
-
-/** Takes out the user's own entries of that id or name, and gives their packages. */
-function removeEntries(draft: Draft, word: string): string[] {
-  const isMeant = (entry: OutlineEntry): boolean =>
-    (matchesId(idPathOf(entry), word) ||
-      entry.options.name === word ||
-      packageNameOf(entry.options.name) === word) &&
-    draft.editableLocation(placeOf(entry.options)!) !== undefined
-  const entry = draft.outline.entries.find(isMeant)
-  if (!entry) return []
-  draft.remove(entry)
-  return [packageNameOf(entry.options.name) ?? '', ...removeEntries(draft, word)]
+  return [...new Set([word, ...removed])].filter(
+    (one) => listed.has(one) && !used.includes(one) && !isIncluded(one),
+  )
 }
 
 export function entryWithId({ entries }: Outline, id: string): OutlineEntry {
@@ -131,11 +115,7 @@ export function entryWithId({ entries }: Outline, id: string): OutlineEntry {
     throw new NotSaved(
       `${found.length} entries have the id "${id}"; write one of ${listSome(idsOf(found))}`,
     )
-  const ofPackage = idsOf(
-    entries.filter(
-      ({ options }) => options.name === id || placeOf(options)!.patchOrigin?.bundle === id,
-    ),
-  )
+  const ofPackage = idsOf(entries.filter((one) => one.options.name === id || bundleOf(one) === id))
   const hint =
     ofPackage.length > 0
       ? `that package has ${listSome(ofPackage)}`
@@ -144,8 +124,9 @@ export function entryWithId({ entries }: Outline, id: string): OutlineEntry {
 }
 
 function entriesOfBundle({ entries }: Outline, name: string): OutlineEntry[] {
-  const isOf = (entry?: OutlineEntry): boolean =>
-    entry !== undefined &&
-    (placeOf(entry.options)!.patchOrigin?.bundle === name || isOf(entry.parent))
-  return entries.filter(isOf)
+  return entries.filter((entry) => bundleOf(entry) === name)
+}
+
+function bundleOf({ options, parent }: OutlineEntry): string | undefined {
+  return placeOf(options)!.patchOrigin?.bundle ?? (parent && bundleOf(parent))
 }
