@@ -1,5 +1,5 @@
 import type { Context } from 'cordis'
-import { handleOf, recordsOf } from './boot/handle.ts'
+import { recordsOf } from './boot/handle.ts'
 import { type BinBootOptions, type BootOptions, EXTRAS } from './boot/options.ts'
 import { start } from './boot/start.ts'
 import { findProblems } from './diagnose/verdicts.ts'
@@ -42,9 +42,7 @@ export async function boot(
 
 /** Throws a `BootError` when an enabled entry did not load, has failed or still waits. */
 export function assertEntriesLoaded(ctx: Context, binName: string): void {
-  const problems = findProblems(handleOf(ctx)?.recordsIfUnhealthy() ?? recordsOf(ctx)).filter(
-    isFatal,
-  )
+  const problems = findProblems(recordsOf(ctx)).filter(isFatal)
   if (problems.length === 0) return
   throw reporterFor(binName, undefined, () => redactorOf(ctx).secrets()).error(problems)
 }

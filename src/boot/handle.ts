@@ -106,29 +106,27 @@ export class BootHandle extends EventEmitter<BootEvents> {
     return this.reviseRecords(readRecords(this.parts.tracker.ctx, this.parts.tracker))
   }
 
-  /** No rule can find anything in a healthy tree, so its records are not built. */
-  recordsIfUnhealthy(): EntryRecord[] {
-    return this.parts.tracker.isHealthy() ? [] : this.records()
+  /** Runs a rule over the records. No rule can find anything in a healthy tree, so none is run there. */
+  ifUnhealthy<Verdict>(rule: (records: EntryRecord[]) => Verdict): Verdict | undefined {
+    return this.parts.tracker.isHealthy() ? undefined : rule(this.records())
   }
 
   /** All that is wrong with a tree that should be up by now. `stall` says why it was not awaited. */
   diagnose(stall: Stall | undefined, isStrict: boolean): Problem[] {
     if (this.phase === 'stopping') return this.failures()
-    return distinct([
-      ...this.#interruptedStarts(),
-      ...findProblems(this.recordsIfUnhealthy(), stall, isStrict),
-    ])
+    const found = this.ifUnhealthy((records) => findProblems(records, stall, isStrict)) ?? []
+    return distinct([...this.#interruptedStarts(), ...found])
   }
 
   /** While the tree starts or stops, an entry that is not up is no problem. */
   problems(): Problem[] {
     if (this.phase !== 'up') return this.failures()
-    return [...findProblems(this.recordsIfUnhealthy()), ...this.parts.composition.warnings]
+    return [...(this.ifUnhealthy(findProblems) ?? []), ...this.parts.composition.warnings]
   }
 
   /** The problems that more waiting cannot mend. */
   failures(): Problem[] {
-    const known = this.#problemsAtDisposal ?? findFailures(this.recordsIfUnhealthy())
+    const known = this.#problemsAtDisposal ?? this.ifUnhealthy(findFailures) ?? []
     return distinct([...known, ...this.#interruptedStarts()])
   }
 
@@ -152,7 +150,7 @@ export class BootHandle extends EventEmitter<BootEvents> {
   noteAppEnding(): void {
     if (this.phase === 'up' && this.#warningCheck) this.#reportWarnings()
     if (this.phase === 'starting')
-      this.#problemsAtDisposal ??= problemsAtEarlyEnd(this.recordsIfUnhealthy())
+      this.#problemsAtDisposal ??= this.ifUnhealthy(problemsAtEarlyEnd) ?? []
   }
 
   /** The tree is up. Prints the warnings of its boot, and from now on reports what goes wrong. */

@@ -77,12 +77,12 @@ export async function start(
     typedEnv: typedEnv(loaded),
     edits: new Edits({ ...parts, handle, strict, save: extras.saveEdits }),
     beforeImport: makeWayForEnvPlugin,
-    isFailing: () => isFailing(handle.recordsIfUnhealthy(), strict),
+    isFailing: () => handle.ifUnhealthy((records) => isFailing(records, strict)) ?? false,
   })
   const mounted = Promise.race([mounting, tracker.disposal])
   let treeProblems = await awaitMount(mounted, source.config, timeout)
   if (treeProblems.length === 0) {
-    const stall = await settle(tracker, () => bootStatusOf(handle.recordsIfUnhealthy()), limits)
+    const stall = await settle(tracker, () => handle.ifUnhealthy(bootStatusOf), limits)
     // 4. Check that it is healthy. Only if it is not, find out why.
     treeProblems = handle.diagnose(stall, strict)
   }

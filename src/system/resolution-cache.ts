@@ -37,7 +37,7 @@ export type ResolveHook = (
   next: (specifier: string, context: ResolveContext) => Resolved,
 ) => Resolved & { shortCircuit?: boolean }
 
-export interface Hooks {
+interface Hooks {
   registerHooks(hooks: { resolve: ResolveHook }): { deregister(): void }
 }
 
@@ -158,7 +158,7 @@ export class ResolutionCache {
 /** Uses the cache in `file` until the result is called, which also saves it. */
 export function rememberResolutions(
   file: string,
-  node: Hooks,
+  node = process.getBuiltinModule('node:module') as unknown as Hooks,
   probe = failToResolve,
 ): (() => void) | undefined {
   const { execArgv, env, versions } = process

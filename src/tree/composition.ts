@@ -1,6 +1,7 @@
 // The config of one boot, with its includes and patches applied. It is read once before anything
 // starts, and each include takes its entries from here as it mounts.
 
+import { isDeepStrictEqual } from 'node:util'
 import type { EntryTree } from '@cordisjs/plugin-loader'
 import type { ConfigEntry } from '../config/entry.ts'
 import { type ComposedFile, composeFile, type Inclusion } from '../config/include.ts'
@@ -119,7 +120,10 @@ function dropFiles({ files, documents }: Outline): void {
 }
 
 function isSameInclusion(a: Inclusion, b: Inclusion): boolean {
-  const { isDeepStrictEqual } = process.getBuiltinModule('node:util')
-  const keys = ['file', 'through', 'patches', 'initial', 'treePatches'] as const
-  return keys.every((key) => isDeepStrictEqual(a[key], b[key]))
+  // Node loads its deep comparison on first use, and most starts need none.
+  const isSame = (one: unknown, other: unknown): boolean =>
+    one === other || isDeepStrictEqual(one, other)
+  const isSameChain = a.through.join('\0') === b.through.join('\0')
+  const keys = ['file', 'patches', 'initial', 'treePatches'] as const
+  return isSameChain && keys.every((key) => isSame(a[key], b[key]))
 }

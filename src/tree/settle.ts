@@ -18,11 +18,11 @@ export interface BootStatus {
 
 /**
  * Resolves once the tree has settled or is disposed. If the wait has to be given up first, at the
- * latest `timeout` ms after `beganAt`, it resolves to the reason.
+ * latest `timeout` ms after `beganAt`, it resolves to the reason. A healthy tree has no status.
  */
 export async function settle(
   tracker: Tracker,
-  readStatus: () => BootStatus,
+  readStatus: () => BootStatus | undefined,
   { beganAt, timeout, deadlines }: { beganAt: number; timeout: number; deadlines: Deadlines },
 ): Promise<Stall | undefined> {
   const deadline = beganAt + timeout
@@ -37,15 +37,16 @@ export async function settle(
 
   /** Slow starts get until the deadline, but only a short time once an entry has failed. */
   function limitForStarts(): number {
-    if (hasNewFailure && failedAt === Infinity && readStatus().hasFailedEntry) failedAt = now()
+    if (hasNewFailure && failedAt === Infinity && readStatus()?.hasFailedEntry) failedAt = now()
     hasNewFailure = false
     return failedAt + deadlines.afterFailure
   }
 
   /** A provider may return at once, and provide its service a moment later. */
   function limitForServices(): number | undefined {
-    const { waitingCount, hasFailedEntry, hasFailedChild, awaitsDeclaredService } = readStatus()
-    if (waitingCount === 0 || hasFailedEntry || hasFailedChild) return
+    const status = readStatus()
+    if (!status?.waitingCount || status.hasFailedEntry || status.hasFailedChild) return
+    const { waitingCount, awaitsDeclaredService } = status
     if (waitingCount !== lastWaiting.count) lastWaiting = { count: waitingCount, since: now() }
     return awaitsDeclaredService ? deadline : lastWaiting.since + deadlines.service
   }

@@ -1,6 +1,10 @@
 #!/usr/bin/env node
-import { boot, installFailLoud, loadEnv, resolveConfigPath } from 'cordis-boot'
-import { ownProcess } from 'cordis-boot/process'
+import { enableCompileCache } from 'cordis-boot/compile-cache'
+
+// Node caches only what is imported after this call, so the other imports are dynamic.
+enableCompileCache()
+const { boot, installFailLoud, loadEnv, resolveConfigPath } = await import('cordis-boot')
+const { ownProcess } = await import('cordis-boot/process')
 
 const name = 'acme'
 

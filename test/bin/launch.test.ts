@@ -608,7 +608,10 @@ it('exits 1 when its last output could not be written', async () => {
 
 it('leaves the whole command line for cluster.fork()', async () => {
   delete cluster.settings.args
-  await startApp(() => {}, { args: ['--mode', 'test'] }).started
+  const { started, proc } = startApp(() => {}, { args: ['--mode', 'test'] })
+  await started
+  proc.argv = [...proc.argv, 'added']
+  expect(proc.argv.slice(2)).toEqual(['added'])
   expect(cluster.settings.args).toEqual(['--mode', 'test'])
 })
 
@@ -666,7 +669,8 @@ it('lets work with a deadline of its own end after stdin', async () => {
       sleep(50).then(() => (isDone = true)),
       true,
     )
-  const { proc, exited } = startApp((ctx) => void work(ctx), { agent: true })
+  const { proc, started, exited } = startApp((ctx) => void work(ctx), { agent: true })
+  await started
   proc.stdin.end('a')
   proc.stdin.resume()
   expect([(await exited).status, isDone]).toEqual([0, true])
@@ -675,8 +679,18 @@ it('lets work with a deadline of its own end after stdin', async () => {
 it("leaves a cluster worker's settings alone", async () => {
   const { settings } = cluster
   Object.assign(cluster, { isPrimary: false, settings: {} })
-  await startApp(() => {}, { args: ['--strict'] }).started
+  const { started, proc } = startApp(() => {}, { args: ['--strict'] })
+  await started
+  expect(proc.argv.slice(2)).toEqual([])
   const found = cluster.settings
   Object.assign(cluster, { isPrimary: true, settings })
   expect(found).toEqual({})
+})
+
+it('does not load node:cluster for an app that has not', async () => {
+  delete cluster.settings.args
+  vi.spyOn(process, 'moduleLoadList', 'get').mockReturnValue([])
+  const { started, proc } = startApp(() => {}, { args: ['--strict'] })
+  await started
+  expect([proc.argv.slice(2), cluster.settings.args]).toEqual([[], undefined])
 })

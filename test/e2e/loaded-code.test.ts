@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { install, scratch } from '../support/scratch.ts'
@@ -17,6 +17,7 @@ const FILES = {
     const env = loadEnv('shop', await launch.envOptions(launch.config))
     launch.ready(await boot('shop', launch.config, launch.bootOptions(env)))`,
   'list.cjs': `process.on('exit', () => {
+    require('node:fs').writeFileSync('builtins', process.moduleLoadList.join('\\n'))
     const session = new (require('node:inspector').Session)()
     const loaded = []
     session.connect()
@@ -26,16 +27,21 @@ const FILES = {
   })`,
 }
 
-/** The packages and the source files that a start has loaded. The build names each source. */
+/** The packages, Node's modules and the source files that a start has loaded. */
 async function loadedBy(...args) {
   const cwd = install(scratch(FILES), 'cordis-boot')
   const { status, stderr } = await startNode(['-r', './list.cjs', ...args], { cwd }).done
   expect({ status, stderr }).toEqual({ status: 0, stderr: '' })
   const urls = readFileSync(join(cwd, 'loaded'), 'utf8')
-  const sourcesIn = (url) =>
-    readFileSync(new URL(url), 'utf8').match(/(?<=^\/\/ ?\S* )src\/\S+$/gm) ?? []
+  const sourcesIn = (url) => {
+    const map = new URL(`${url}.map`)
+    if (!existsSync(map))
+      return readFileSync(new URL(url), 'utf8').match(/(?<=^\/\/ )src\/\S+$/gm) ?? []
+    return JSON.parse(readFileSync(map, 'utf8')).sources.map((file) => file.replace('../', ''))
+  }
   return {
     packages: new Set(urls.match(/(?<=node_modules\/)(?:@[^/]+\/)?[^/]+/g)),
+    builtins: readFileSync(join(cwd, 'builtins'), 'utf8').split('\n'),
     sources: urls.match(/^file:.*\/dist\/.*/gm).flatMap(sourcesIn),
   }
 }
@@ -48,9 +54,11 @@ it('a bin of the five helpers alone loads only them, cordis and its loader', asy
 })
 
 it.each([[binPath('cordis-boot'), 'run'], ['own.mjs']])(
-  "a start loads no tool's code %#",
+  "a start loads no tool's code, and none of Node's for child processes %#",
   async (...args) => {
-    const { sources } = await loadedBy(...args)
+    const { sources, builtins } = await loadedBy(...args)
+    expect(builtins).toContain('NativeModule fs')
+    expect(builtins.filter((name) => /cluster|child_process|comparisons/.test(name))).toEqual([])
     expect(sources).toContain('src/bin/command-line.ts')
     // That file gives the constant by which a bin knows that it is supervised.
     const isTool = (file) =>
@@ -58,3 +66,16 @@ it.each([[binPath('cordis-boot'), 'run'], ['own.mjs']])(
     expect(sources.filter(isTool)).toEqual([])
   },
 )
+
+it('a stack names our functions, and with source maps our files, which are never blamed', async () => {
+  const bin = `import { boot, installFailLoud } from 'cordis-boot'
+    installFailLoud('shop')
+    await boot('shop', 'cordis.yml', { timeout: 'soon' })`
+  const cwd = install(scratch({ 'bin.mjs': bin }), 'cordis-boot')
+  const stderrWith = async (...flags) =>
+    (await startNode([...flags, 'bin.mjs'], { cwd, env: { CORDIS_DEBUG: '1' } }).done).stderr
+  expect(await stderrWith()).toMatch(/\(bin\.mjs:3:\d+\)\n[^]*at checkOptions [^]*at boot /)
+  expect(await stderrWith('--enable-source-maps')).toMatch(
+    /\(bin\.mjs:3:\d+\)\n[^]*at boot \(.*src\/boot\.ts:\d+/,
+  )
+})

@@ -1,5 +1,6 @@
 // The rules for plugins that failed or did not finish starting, and the words for each kind of failure.
 
+import { isDeepStrictEqual } from 'node:util'
 import { rankOf } from '../../config/place.ts'
 import { describeCause, describeThrow } from '../../report/cause.ts'
 import { formatPosition } from '../../report/line.ts'
@@ -171,7 +172,6 @@ function clashOf(failed: EntryRecord, entries: readonly EntryRecord[]): Problem 
   const { url, specifier, options } = failed
   const failure = failed.failure!
   if (failure.code !== 'start-failed') return
-  const { isDeepStrictEqual } = process.getBuiltinModule('node:util')
   // cordis gives only the name of the provider's fiber, which is often "root".
   const service = /service "(.+?)" has been registered at </.exec(describeCause(failure.cause))?.[1]
   const hasSameConfig = (one: EntryRecord): boolean =>

@@ -21,19 +21,22 @@ export class ImportQueue {
   #running = 0
   #stallTimer?: NodeJS.Timeout
   readonly #waiting: (() => void)[] = []
-  readonly #concurrency: number
+  #limit?: number
   /** Timed imports run one by one. Side by side, each would seem as slow as the slowest. */
   readonly isTimed: boolean
 
   constructor(isTimed = false) {
     this.isTimed = isTimed
-    this.#concurrency = isTimed
-      ? 1
-      : Math.ceil((openFileLimit() ?? ASSUMED_LIMIT) / FILES_PER_IMPORT)
+  }
+
+  /** The system is asked only when imports overlap. */
+  get #concurrency(): number {
+    if (this.isTimed) return 1
+    return (this.#limit ??= Math.ceil((openFileLimit() ?? ASSUMED_LIMIT) / FILES_PER_IMPORT))
   }
 
   async run<T>(load: () => Promise<T>, span: ImportSpan = {}): Promise<T> {
-    if (this.#running < this.#concurrency) this.#running++
+    if (this.#running === 0 || this.#running < this.#concurrency) this.#running++
     else await this.#waitForTurn()
     // The plugin that was imported last starts first, so that its time is not counted here.
     if (this.isTimed) await nextTurn()
@@ -43,17 +46,17 @@ export class ImportQueue {
     } finally {
       span.ended = now()
       this.#running--
-      this.#admit(this.#concurrency - this.#running)
+      if (this.#waiting.length > 0) this.#admit(this.#concurrency - this.#running)
     }
   }
 
   #waitForTurn(): Promise<void> {
     const turn = new Promise<void>((resolve) => this.#waiting.push(resolve))
-    if (!this.#stallTimer) this.#admit(0)
+    if (!this.#stallTimer) this.#watchForStall()
     return turn
   }
 
-  /** Lets `count` waiting imports begin, and sets the timer for those that are left. */
+  /** Lets `count` waiting imports begin. */
   #admit(count: number): void {
     for (const begin of this.#waiting.splice(0, Math.max(count, 0))) {
       this.#running++
@@ -61,8 +64,11 @@ export class ImportQueue {
     }
     clearTimeout(this.#stallTimer)
     this.#stallTimer = undefined
-    if (this.#waiting.length === 0) return
-    // A top-level await holds no file open, and may wait for a module that is still in the queue.
+    if (this.#waiting.length > 0) this.#watchForStall()
+  }
+
+  /** A top-level await holds no file open, and may wait for a module that is still in the queue. */
+  #watchForStall(): void {
     const idleBefore = this.isTimed ? performance.nodeTiming.idleTime : 0
     this.#stallTimer = setTimeout(() => {
       // A timed import that keeps the CPU busy is only slow, and must go on alone.
