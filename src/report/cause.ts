@@ -9,8 +9,6 @@ const MAX_CAUSES = 20
 /** A frame in one of these belongs to the framework that called the faulty code. */
 const FRAMEWORK =
   /[/\\]node_modules[/\\](?:cordis|cosmokit|@cordisjs[/\\]plugin-loader|tsx|esbuild)[/\\]/
-/** The folder of our source or our build. In a user's bundle, it is the bundle's file. */
-const OUR_CODE = fileURLToPath(import.meta.url).replace(/(?:report|chunks)[/\\][^/\\]+$/, '')
 const FRAME = /^\s+at (?:async )?(?:[^(]*\()?((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+):(\d+)\)?$/
 /** Node puts the position of some syntax errors on the first line, above the message. */
 const FIRST_LINE_POSITION = /^((?:file:\/\/|\/|[A-Za-z]:\\).*):(\d+)$/
@@ -45,6 +43,8 @@ export function throwSite(thrown: unknown): Position | undefined {
 
 /** The positions in its stack, nearest first, without cordis's and ours. */
 export function stackPositions(thrown: unknown): Position[] {
+  // The folder of our source or our build. In a user's bundle, it is the bundle's file.
+  const ourCode = fileURLToPath(import.meta.url).replace(/(?:report|chunks)[/\\][^/\\]+$/, '')
   return stackOf(thrown).flatMap((text, index) => {
     const refused = ESBUILD_ERROR.exec(text)
     if (refused)
@@ -53,7 +53,7 @@ export function stackPositions(thrown: unknown): Position[] {
     if (!match) return []
     const [, path = '', line, column] = match
     const file = attempt(() => fileURLToPath(path)) ?? path
-    if (FRAMEWORK.test(file) || file.startsWith(OUR_CODE)) return []
+    if (FRAMEWORK.test(file) || file.startsWith(ourCode)) return []
     return { file, line: Number(line), column: column ? Number(column) : undefined }
   })
 }

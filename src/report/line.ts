@@ -4,9 +4,6 @@ import { isAbsolute, relative, sep } from 'node:path'
 import { groupBy } from './collections.ts'
 import type { AnyProblem, Position } from './problem.ts'
 
-// C0 and C1 controls, the Unicode line separators, and the marks that reorder text.
-const CONTROLS = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu
-
 export function formatProblem(label: string, problem: AnyProblem): string {
   const { position, severity, message, hint } = problem
   const where = position ? `${formatPosition(position)}: ` : ''
@@ -52,10 +49,10 @@ export function oneLine(text: string): string {
 
 /** Outside text must not move a terminal's cursor or forge a line. */
 export function escapeControls(text: string): string {
-  return text.replace(
-    CONTROLS,
-    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  )
+  // C0 and C1 controls, the Unicode line separators, and the marks that reorder text. `\p{Cc}` would
+  // load Unicode tables at every start.
+  const controls = /[^ -~\xa0-\uffff]|[\u2028-\u202e\u2066-\u2069]/g
+  return text.replace(controls, (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, '0')}`)
 }
 
 export function count(number: number, one: string, many = `${one}s`): string {

@@ -14,22 +14,6 @@ export type Span = [start: number, end: number]
 
 export type NameRule = (name: string, value: string) => boolean
 
-/** Each captures a secret. Repetitions have bounds, to keep the time linear. */
-const SECRET_FORMS = [
-  // A URL's password. It may hold a "/", unless what comes before that is a port.
-  /:\/\/[^\s/:[]*:([^\s/]+|(?!\d+\/)[^\s@]{1,200})@/dg,
-  // The same in Go's and Oracle's connection strings.
-  /(?<![\w:])\w{1,64}:([^\s@]{1,200})@(?:tcp|unix)\(/dg,
-  /jdbc:oracle:\w+:\w+\/([^\s@]{1,200})@/dg,
-  // A token in the place of a URL's user.
-  /https?:\/\/(?![a-z.]+@|[A-Za-z]{1,15}@)([^\s/:@?#]+)@/dg,
-  /:\/\/([\w-]{20,})(?::[^\s/@]*)?@/dg,
-  // A header's credential. The lookaheads rule out a word, as in "Basic authentication".
-  /\bBearer (?=[\w.~+/-]{0,64}\d)([\w.~+/=-]{8,})/dg,
-  /\bBasic (?=(?:[\w+/]{0,8}[a-z\d][A-Z]){3}|[\w+/]{1,200}=(?![\w"']))([\w+/]{6,}={0,2})/dg,
-  /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\[rn]){1,8}((?:[\w+/=\s]|\\[rn])*[\w+/=])/dg,
-]
-
 /** The forms of a value that follows a name. Each captures the value. */
 const VALUE = {
   /** The closing quote may be cut off. The third alternative is for JSON inside JSON. */
@@ -46,12 +30,6 @@ const QUOTED_LIST = /\[(?:\s*(?:"[^"\n]*"|'[^'\n]*'),?){1,100}/y
 const SCHEME = /(?:Basic|Bearer|Token|Bot|Digest|Negotiate|NTLM|ApiKey) +(?=\S)/iy
 /** `$TOKEN`, `${token}`, `$(command)`, `<token>` or `{{ token }}`. */
 const PLACEHOLDER = /^(?:\$[A-Z_]+$|\$[{(]|<[\w -]+>?$|\{\{)/
-const HEADER = /^(?:(?:Proxy-)?Authorization|authorization|(?:Set-)?Cookie|[Xx]-.+)$/
-/** A flag that takes no value. */
-const BOOLEAN_FLAG = /^--(?:no|with|without|use|ask|show|print|require|skip|reset|generate)-/
-/** Words that follow a flag in a sentence, as in "--token needs a value". */
-const PROSE =
-  /^(?:was|and|but|nor|for|not|must|needs|takes|requires|expects|cannot|can|has|does|should|may|will|with|when|instead|flag|option|argument|value|given|first|from|that|which)$/
 /** If a name is not secret even with this value, its real value need not be read. */
 const RANDOM_VALUE = 'a1b2c3d4e5f6'
 /** Judge a value by its first 256 characters only, to keep the time linear. */
@@ -67,42 +45,65 @@ interface Notation {
   isValue: (name: string, value: string, isDelimited: boolean) => boolean
 }
 
-const NOTATIONS: Notation[] = [
-  // `?token=abc`
-  { name: /(?<=[?&])([\w.-]{2,100})=/g, unquoted: () => VALUE.inQuery, isValue: () => true },
-  // `TOKEN=abc`, `--token=abc`, `token = "abc"` and `;Pwd=a b;`
-  {
-    name: /(?<![\w.?&-])([\w.-]{2,100})(?:=(?!=)| = (?=["']))/g,
-    unquoted: (name) =>
-      /^(?:[Pp]assword|pwd|Pwd|PWD)$/.test(name) ? VALUE.inConnectionString : undefined,
-    isValue: isLikelyValue,
-  },
-  // `"token": "abc"` and `X-Api-Key: abc`, but not "invalid token: expired"
-  {
-    name: /(?<![\w.-])([\w.-]{2,100})(?:\\?["'] ?:[ \t]*|:[ \t]+|:(?=["']))/g,
-    unquoted: (name) => (/cookie$/i.test(name) ? VALUE.cookies : VALUE.numberInJson),
-    isValue: (name, value, isDelimited) =>
-      isLikelyValue(name, value) &&
-      (isDelimited ||
-        (HEADER.test(name) && !isPlainWord(value)) ||
-        (/^[^:.({[]{6,}$/.test(value) && hasLettersAndDigits(value))),
-  },
-  // `--token abc` and `"--token", "abc"`, but not "--token needs a value"
-  {
-    name: /(?<![\w.-])(--[\w.-]{2,100})(?:["'], ?| +)(?![-[])/g,
-    isValue: (name, value) =>
-      isLikelyValue(name, value) &&
-      !BOOLEAN_FLAG.test(name) &&
-      !PROSE.test(value) &&
-      !value.startsWith('--'),
-  },
-]
+function notations(): Notation[] {
+  const header = /^(?:(?:Proxy-)?Authorization|authorization|(?:Set-)?Cookie|[Xx]-.+)$/
+  // A flag that takes no value.
+  const booleanFlag = /^--(?:no|with|without|use|ask|show|print|require|skip|reset|generate)-/
+  // Words that follow a flag in a sentence, as in "--token needs a value".
+  const prose =
+    /^(?:was|and|but|nor|for|not|must|needs|takes|requires|expects|cannot|can|has|does|should|may|will|with|when|instead|flag|option|argument|value|given|first|from|that|which)$/
+  return [
+    // `?token=abc`
+    { name: /(?<=[?&])([\w.-]{2,100})=/g, unquoted: () => VALUE.inQuery, isValue: () => true },
+    // `TOKEN=abc`, `--token=abc`, `token = "abc"` and `;Pwd=a b;`
+    {
+      name: /(?<![\w.?&-])([\w.-]{2,100})(?:=(?!=)| = (?=["']))/g,
+      unquoted: (name) =>
+        /^(?:[Pp]assword|pwd|Pwd|PWD)$/.test(name) ? VALUE.inConnectionString : undefined,
+      isValue: isLikelyValue,
+    },
+    // `"token": "abc"` and `X-Api-Key: abc`, but not "invalid token: expired"
+    {
+      name: /(?<![\w.-])([\w.-]{2,100})(?:\\?["'] ?:[ \t]*|:[ \t]+|:(?=["']))/g,
+      unquoted: (name) => (/cookie$/i.test(name) ? VALUE.cookies : VALUE.numberInJson),
+      isValue: (name, value, isDelimited) =>
+        isLikelyValue(name, value) &&
+        (isDelimited ||
+          (header.test(name) && !isPlainWord(value)) ||
+          (/^[^:.({[]{6,}$/.test(value) && hasLettersAndDigits(value))),
+    },
+    // `--token abc` and `"--token", "abc"`, but not "--token needs a value"
+    {
+      name: /(?<![\w.-])(--[\w.-]{2,100})(?:["'], ?| +)(?![-[])/g,
+      isValue: (name, value) =>
+        isLikelyValue(name, value) &&
+        !booleanFlag.test(name) &&
+        !prose.test(value) &&
+        !value.startsWith('--'),
+    },
+  ]
+}
 
 /** The parts of a text that are secret by their form. `isSecret` judges the names in it. */
 export function secretSpans(text: string, isSecret: NameRule = isSecretName): Span[] {
+  // Each captures a secret. Repetitions have bounds, to keep the time linear.
+  const forms = [
+    // A URL's password. It may hold a "/", unless what comes before that is a port.
+    /:\/\/[^\s/:[]*:([^\s/]+|(?!\d+\/)[^\s@]{1,200})@/dg,
+    // The same in Go's and Oracle's connection strings.
+    /(?<![\w:])\w{1,64}:([^\s@]{1,200})@(?:tcp|unix)\(/dg,
+    /jdbc:oracle:\w+:\w+\/([^\s@]{1,200})@/dg,
+    // A token in the place of a URL's user.
+    /https?:\/\/(?![a-z.]+@|[A-Za-z]{1,15}@)([^\s/:@?#]+)@/dg,
+    /:\/\/([\w-]{20,})(?::[^\s/@]*)?@/dg,
+    // A header's credential. The lookaheads rule out a word, as in "Basic authentication".
+    /\bBearer (?=[\w.~+/-]{0,64}\d)([\w.~+/=-]{8,})/dg,
+    /\bBasic (?=(?:[\w+/]{0,8}[a-z\d][A-Z]){3}|[\w+/]{1,200}=(?![\w"']))([\w+/]{6,}={0,2})/dg,
+    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\[rn]){1,8}((?:[\w+/=\s]|\\[rn])*[\w+/=])/dg,
+  ]
   return [
-    ...SECRET_FORMS.flatMap((form) => Array.from(text.matchAll(form), (one) => one.indices![1]!)),
-    ...NOTATIONS.flatMap((notation) => [...namedSpans(text, notation, isSecret)]),
+    ...forms.flatMap((form) => Array.from(text.matchAll(form), (one) => one.indices![1]!)),
+    ...notations().flatMap((notation) => [...namedSpans(text, notation, isSecret)]),
   ]
 }
 
@@ -167,18 +168,17 @@ function captureAt(form: RegExp, text: string, start: number): Span[] {
   return groups.filter((span) => span !== undefined)
 }
 
-/** Where the whole value is one URL or one connection string, its password may hold any character. */
-const WHOLE_VALUE_FORMS = [
-  /^[\w+.:-]+:\/\/[^\s/:[]*:(?!\d+(?:[/?,\s]|$))(.+)@[^\s@]*$/,
-  /^[\w ]+=.*(?:; ?(?:[Pp]assword|[Pp]wd)|;PASSWORD|;PWD)=([^;"'{]+)$/,
-]
-
 /** The secrets inside a value such as a database URL, both as written and decoded. */
 export function secretsInValue(value: string): string[] {
   if (!/[=@: ]/.test(value)) return []
+  // Where the whole value is one URL or one connection string, its password may hold any character.
+  const wholeForms = [
+    /^[\w+.:-]+:\/\/[^\s/:[]*:(?!\d+(?:[/?,\s]|$))(.+)@[^\s@]*$/,
+    /^[\w ]+=.*(?:; ?(?:[Pp]assword|[Pp]wd)|;PASSWORD|;PWD)=([^;"'{]+)$/,
+  ]
   const found = [
     ...secretSpans(value).map((span) => value.slice(...span).replace(/^\{(.*)\}$/, '$1')),
-    ...WHOLE_VALUE_FORMS.flatMap((form) => form.exec(value)?.slice(1) ?? []),
+    ...wholeForms.flatMap((form) => form.exec(value)?.slice(1) ?? []),
   ]
   const { unescape } = process.getBuiltinModule('node:querystring')
   return found.flatMap((secret) => [secret, unescape(secret), secret.replace(/\\(["'\\/])/g, '$1')])

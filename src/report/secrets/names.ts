@@ -5,59 +5,53 @@ export const MASK = '***'
 /** Masking such a value would hide ordinary text, and protect nothing. */
 export const TOO_PLAIN_TO_MASK = /^(?:.{0,2}|true|false|yes|off|none|null|undefined|\*+)$/i
 
-/** A quick first test: every secret's name has one of these, and few other names do. */
-const MAY_BE_SECRET =
-  /key|token|pass|pw|secret|auth|cred|cookie|jwt|dsn|salt|sig|pat|hook|pepper|mnem/i
-
-// The patterns below are matched against a name's words, in upper case and joined by `_`.
-
-/** Last words to skip, as in `DB_PASSWORD_OLD`. They only say which copy or encoding it is. */
-const QUALIFIER =
-  /^(?:V?\d+|OLD|NEW|CURRENT|PREVIOUS|NEXT|PRIMARY|SECONDARY|BACKUP|FALLBACK|PROD(?:UCTION)?|DEV(?:ELOPMENT)?|STAGING|TEST|LIVE|LOCAL|CI|BASE|B64|BASE64|HEX|PEM|JSON|RAW|HASH|VALUE|DATA|CONFIRM(?:ATION)?)$/
-const SECRET_ENDINGS = [
-  /(?:PASSW(?:OR)?D|PASSPHRASE|PASSCODE|SECRET|CREDENTIAL)S?$/,
-  /(?<!(?:BY|COM|SUR|OVER|UNDER|TRES|MULTI|LOW|HIGH|BAND|FIRST|SECOND|SINGLE|RENDER)_?)PASS$/,
-  /(?<!(?:^|_)(?:PAGE|NEXT|CONTINUATION|PAGINATION|CANCELLATION|STOP|[BE]OS|PAD|MAX|PER|FIRST)_?)TOKEN$/,
-  /(?:API|ACCESS|AUTH|BEARER|REFRESH|BOT)_?TOKENS$/,
-  /(?:API|ACCESS|AUTH|PRIVATE|SECRET|SIGN(?:ING)?|CRYPT(?:O|ION)?|MASTER|LICEN[CS]E|COOKIE|SESSION|ACCOUNT|SSH|HMAC|JWT)_?KEYS?$/,
-  /._(?:PWD|PW)$/,
-  /(?:^|_)(?:PAT|DSN|SALT|PEPPER|MNEMONIC|SIG)$/,
-]
-/** Any other name that ends in KEY is a secret too, unless it is a lookup key. */
-const KEY = /(?:^|_)KEY$/
-const LOOKUP_KEY =
-  /(?:^|_)(?:SORT|ORDER|GROUP|CACHE|PRIMARY|FOREIGN|UNIQUE|INDEX|LOOKUP|SEARCH_BY|PARTITION|SHARD|RANGE|ROW|COLUMN|FIELD|ID|NAME|LABEL|TITLE|VALUE|TYPE|PARENT|MAP|OBJECT|ITEM|ROUTING|BINDING|QUEUE|LOCK|IDEMPOTENCY|DEDUPE?|MESSAGE|ERROR|TIME(?:STAMP)?|LEVEL|TRANSLATION|I18N|LOCALE|CONFIG|STATE|FLAG|FEATURE|ISSUE|PROJECT|HOT|SHORTCUT|MODIFIER|PUBLIC|PUBLISHABLE|SITE)_KEY$/
-/** `auth: me:pw` is a secret. `auth: basic` and `auth: { type: basic }` are settings. */
-const SECRET_OR_SETTING = /(?:^|_)(?:AUTH|COOKIE|JWT|SIGNATURE|WEBHOOK(?:_URL)?)$|^TOKENS$/
-/** As in `API_KEY_ALICE`. Only the value tells this from `API_KEY_HEADER`. */
-const SECRET_WORD_INSIDE =
-  /(?:PASSWORD|SECRET|TOKEN|API_?KEY)_(?!.*(?:ID|NAME|FILE|PATH|DIR)$)|PRIMARY_KEY$/
-
-const FILE_PATH = /^(?:\.{0,2}|~)\/[\w./ -]*\.[a-z]\w{1,4}$/
-
 /**
  * Goes by the last word, in variables (`SHOP_API_KEY`), keys (`apiKey`) and flags (`api-key`) alike.
  * The value decides only for the few names that may mean either.
  */
 export function isSecretName(name: string, value: unknown = ''): boolean {
-  if (!MAY_BE_SECRET.test(name)) return false
+  // A quick first test: every secret's name has one of these, and few other names do.
+  const mayBeSecret =
+    /key|token|pass|pw|secret|auth|cred|cookie|jwt|dsn|salt|sig|pat|hook|pepper|mnem/i
+  if (!mayBeSecret.test(name)) return false
   const text = typeof value === 'string' ? value : undefined
-  if (text && FILE_PATH.test(text)) return false
+  const filePath = /^(?:\.{0,2}|~)\/[\w./ -]*\.[a-z]\w{1,4}$/
+  if (text && filePath.test(text)) return false
   // `PWD` in upper case is the shell's working directory.
   if (name === 'pwd' || name === 'Pwd') return true
   const words = wordsOf(name)
-  if (SECRET_ENDINGS.some((ending) => ending.test(words))) return true
-  if (KEY.test(words) && !LOOKUP_KEY.test(words)) return true
+  if (hasSecretEnding(words)) return true
+  // Any other name that ends in KEY is a secret too, unless it is a lookup key.
+  const lookupKey =
+    /(?:^|_)(?:SORT|ORDER|GROUP|CACHE|PRIMARY|FOREIGN|UNIQUE|INDEX|LOOKUP|SEARCH_BY|PARTITION|SHARD|RANGE|ROW|COLUMN|FIELD|ID|NAME|LABEL|TITLE|VALUE|TYPE|PARENT|MAP|OBJECT|ITEM|ROUTING|BINDING|QUEUE|LOCK|IDEMPOTENCY|DEDUPE?|MESSAGE|ERROR|TIME(?:STAMP)?|LEVEL|TRANSLATION|I18N|LOCALE|CONFIG|STATE|FLAG|FEATURE|ISSUE|PROJECT|HOT|SHORTCUT|MODIFIER|PUBLIC|PUBLISHABLE|SITE)_KEY$/
+  if (/(?:^|_)KEY$/.test(words) && !lookupKey.test(words)) return true
   if (/(?:^|_)AUTHORIZATION$/.test(words)) return text !== undefined
   if (words === 'TOKENS' && typeof value === 'object') return true
-  if (SECRET_OR_SETTING.test(words)) return text !== undefined && !isSetting(text)
-  return SECRET_WORD_INSIDE.test(words) && isGenerated(text ?? '')
+  // `auth: me:pw` is a secret. `auth: basic` and `auth: { type: basic }` are settings.
+  if (/(?:^|_)(?:AUTH|COOKIE|JWT|SIGNATURE|WEBHOOK(?:_URL)?)$|^TOKENS$/.test(words))
+    return text !== undefined && !isSetting(text)
+  // As in `API_KEY_ALICE`. Only the value tells this from `API_KEY_HEADER`.
+  const secretInside =
+    /(?:PASSWORD|SECRET|TOKEN|API_?KEY)_(?!.*(?:ID|NAME|FILE|PATH|DIR)$)|PRIMARY_KEY$/
+  return secretInside.test(words) && isGenerated(text ?? '')
+}
+
+function hasSecretEnding(words: string): boolean {
+  return [
+    /(?:PASSW(?:OR)?D|PASSPHRASE|PASSCODE|SECRET|CREDENTIAL)S?$/,
+    /(?<!(?:BY|COM|SUR|OVER|UNDER|TRES|MULTI|LOW|HIGH|BAND|FIRST|SECOND|SINGLE|RENDER)_?)PASS$/,
+    /(?<!(?:^|_)(?:PAGE|NEXT|CONTINUATION|PAGINATION|CANCELLATION|STOP|[BE]OS|PAD|MAX|PER|FIRST)_?)TOKEN$/,
+    /(?:API|ACCESS|AUTH|BEARER|REFRESH|BOT)_?TOKENS$/,
+    /(?:API|ACCESS|AUTH|PRIVATE|SECRET|SIGN(?:ING)?|CRYPT(?:O|ION)?|MASTER|LICEN[CS]E|COOKIE|SESSION|ACCOUNT|SSH|HMAC|JWT)_?KEYS?$/,
+    /._(?:PWD|PW)$/,
+    /(?:^|_)(?:PAT|DSN|SALT|PEPPER|MNEMONIC|SIG)$/,
+  ].some((ending) => ending.test(words))
 }
 
 /** It ends in `key`, with no word such as `api` or `private` to show that it is a secret. */
 export function isPlainKey(name: string): boolean {
   const words = wordsOf(name)
-  return KEY.test(words) && !SECRET_ENDINGS.some((ending) => ending.test(words))
+  return /(?:^|_)KEY$/.test(words) && !hasSecretEnding(words)
 }
 
 /** A short word in lower case, which may also occur as ordinary text. */
@@ -65,14 +59,17 @@ export function isPlainWord(value: string): boolean {
   return /^[a-z]{1,15}$/.test(value)
 }
 
-/** `dbPasswordOld` gives `DB_PASSWORD`. */
+/** A name's words, in upper case and joined by `_`. `dbPasswordOld` gives `DB_PASSWORD`. */
 function wordsOf(name: string): string {
+  // Last words to skip. They only say which copy or encoding it is.
+  const qualifier =
+    /^(?:V?\d+|OLD|NEW|CURRENT|PREVIOUS|NEXT|PRIMARY|SECONDARY|BACKUP|FALLBACK|PROD(?:UCTION)?|DEV(?:ELOPMENT)?|STAGING|TEST|LIVE|LOCAL|CI|BASE|B64|BASE64|HEX|PEM|JSON|RAW|HASH|VALUE|DATA|CONFIRM(?:ATION)?)$/
   const words = name
     .replace(/([a-z\d])([A-Z][a-z])|([a-z])([A-Z])/g, '$1$3_$2$4')
     .toUpperCase()
     .split(/[^A-Z\d]+/)
     .filter(Boolean)
-  while (words.length > 1 && QUALIFIER.test(words.at(-1)!)) words.pop()
+  while (words.length > 1 && qualifier.test(words.at(-1)!)) words.pop()
   return words.join('_').replace(/\d{1,3}$/, '')
 }
 
