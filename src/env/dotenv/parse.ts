@@ -100,11 +100,8 @@ export function parseDotenv(file: string, bytes: Buffer, expandsBareNames = fals
         const message = `is set again, so line ${assignments.get(name)!.line} has no effect`
         reportValue({ code: 'env-duplicate', message, hint: 'remove one of them' })
       }
-      assignments.set(name, {
-        value,
-        line: index + 1,
-        ...(/\$[{(a-z_]/i.test(template) && { template }),
-      })
+      const mayRefer = /\$[{(a-z_]/i.test(template)
+      assignments.set(name, { value, line: index + 1, template: mayRefer ? template : undefined })
     }
     if (assignments.size > MAX_VARIABLES)
       return tooLarge(file, `sets more than the limit of ${MAX_VARIABLES} variables`)

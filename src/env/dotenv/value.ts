@@ -21,6 +21,8 @@ export interface ScannedValue {
   fault?: ValueFault
 }
 
+type Lines = readonly string[]
+
 export const ASSIGNMENT = /^\s*(?:export\s+)?(\w[\w.-]*)\s*=(.*)$/s
 /** Inside a quoted value, a line that looks like a variable. Base64's padding does not. */
 const LIKELY_ASSIGNMENT = /^(?:export )?[A-Z][A-Z\d_]*=(?!=|["'`]?$)/
@@ -29,13 +31,6 @@ const NEXT_ASSIGNMENT = /["'`];?\s+([A-Z][A-Z\d_]*)=/g
 /** Starts with `C:\`, `.\`, `%DIR%\` or `\\host\`. */
 export const WINDOWS_PATH = /^(?:[A-Za-z]:|\.\.?|%\w+%|\\\\[\w.$?-]+)\\(?!\\)/
 const ESCAPE = /\\(?:u(?!0000)([\dA-Fa-f]{4})|(.))/gs
-const ESCAPES: Record<string, string> = {
-  n: '\n',
-  r: '\r',
-  '"': '"',
-  '\\': '\\',
-  $: LITERAL_DOLLAR,
-}
 /** A line of a PEM block: base64, or a header such as `Proc-Type: 4,ENCRYPTED`. */
 const KEY_BLOCK_LINE = /^(?:[A-Za-z\d+/]*=*|[A-Za-z-]+: [\w,-]+)$/
 /** `abc#123`, `#general`, or a colour such as ` #ff8800`. But `# a comment` is one. */
@@ -43,33 +38,30 @@ const HASH_IN_VALUE = /^[^#]*[^\s#]#|^#(?!#*\s)|^\s+#(?:[\da-f]{3}){1,2}$/i
 const SINGLE_QUOTE_IT = 'put the value in single quotes'
 
 /** `rest` is what follows the `=` in `lines[start]`. */
-export function scanValue(rest: string, lines: readonly string[], start: number): ScannedValue {
+export function scanValue(rest: string, lines: Lines, start: number): ScannedValue {
   return /^\s*["'`]/.test(rest)
     ? scanQuoted(rest.trimStart(), lines, start)
     : scanUnquoted(rest, lines, start)
 }
 
 /** The last line of the PEM block that opens in `lines[start]`, or `start` if none does. */
-export function endOfKeyBlock(lines: readonly string[], start: number): number {
+export function endOfKeyBlock(lines: Lines, start: number): number {
   if (!/-----BEGIN [A-Z\d ]+-----$/.test(lines[start]!.trimEnd())) return start
   let last = start + 1
   while (last < lines.length && KEY_BLOCK_LINE.test(lines[last]!.trim())) last++
   return lines[last]?.trim().startsWith('-----END ') ? last : start
 }
 
-function scanUnquoted(rest: string, lines: readonly string[], start: number): ScannedValue {
+function scanUnquoted(rest: string, lines: Lines, start: number): ScannedValue {
   const last = endOfKeyBlock(lines, start)
   if (last === start) {
     const [beforeComment] = rest.split('#', 1)
     return { template: unescapeUnquoted(beforeComment!.trim()), last, fault: faultOfUnquoted(rest) }
   }
   const template = [rest, ...lines.slice(start + 1, last + 1)].map((line) => line.trim()).join('\n')
-  const fault = quoteFault(
-    'spans lines without quotes, which other tools cut short',
-    SINGLE_QUOTE_IT,
-  )
+  const message = 'spans lines without quotes, which other tools cut short'
   // Only a warning, since we read the whole block.
-  return { template, last, fault: { ...fault, severity: 'warning' } }
+  return { template, last, fault: { ...quoteFault(message, SINGLE_QUOTE_IT), severity: 'warning' } }
 }
 
 /**
@@ -96,7 +88,7 @@ function faultOfUnquoted(rest: string): ValueFault | undefined {
     return quoteFault('has curly quotes', 'use straight quotes')
 }
 
-function scanQuoted(text: string, lines: readonly string[], start: number): ScannedValue {
+function scanQuoted(text: string, lines: Lines, start: number): ScannedValue {
   const quote = text[0]!
   const firstLine = text.slice(1)
   const quotes = quotesIn(firstLine, quote, quote === '"' && !WINDOWS_PATH.test(firstLine))
@@ -107,8 +99,8 @@ function scanQuoted(text: string, lines: readonly string[], start: number): Scan
   if (close !== undefined)
     return { ...unquote(firstLine.slice(0, close), quote, close !== quotes[0]), last: start }
 
-  const multiline = quotes.length === 0 ? scanLines(firstLine, quote, lines, start) : undefined
-  const scanned = multiline ?? scanJsonLines(firstLine, quote, lines, start)
+  const multiline = quotes.length === 0 ? scanLines(text, lines, start) : undefined
+  const scanned = multiline ?? scanJsonLines(text, lines, start)
   if (scanned) return scanned
   const message = quotes.length > 0 ? 'has text after its closing quote' : 'has no closing quote'
   const fault = quoteFault(message, 'put one pair of quotes around the value')
@@ -116,12 +108,8 @@ function scanQuoted(text: string, lines: readonly string[], start: number): Scan
 }
 
 /** A quoted value over several lines. Undefined if the next quote seems to open another value. */
-function scanLines(
-  firstLine: string,
-  quote: string,
-  lines: readonly string[],
-  start: number,
-): ScannedValue | undefined {
+function scanLines(text: string, lines: Lines, start: number): ScannedValue | undefined {
+  const quote = text[0]!
   for (let last = start + 1; last < lines.length; last++) {
     const line = lines[last]!
     const [close] = quotesIn(line, quote, quote === '"')
@@ -129,7 +117,7 @@ function scanLines(
     const opensValue = /^(?:export )?[A-Z]+_\w*=$/.test(line.slice(0, close))
     if (opensValue || !endsLine(line, close)) return
     const later = [...lines.slice(start + 1, last), line.slice(0, close)]
-    const value = { ...unquote([firstLine, ...later].join('\n'), quote, false), last }
+    const value = { ...unquote([text.slice(1), ...later].join('\n'), quote, false), last }
     if (!later.some((inner) => LIKELY_ASSIGNMENT.test(inner))) return value
     const message = `runs to line ${last + 1}, over what looks like another variable`
     const fault = quoteFault(message, 'close its quote, or write its line ends as \\n')
@@ -139,12 +127,8 @@ function scanLines(
 }
 
 /** JSON over several lines, whose own quotes are not escaped. */
-function scanJsonLines(
-  firstLine: string,
-  quote: string,
-  lines: readonly string[],
-  start: number,
-): ScannedValue | undefined {
+function scanJsonLines(text: string, lines: Lines, start: number): ScannedValue | undefined {
+  const [quote, firstLine] = [text[0]!, text.slice(1)]
   if (!/^[{[]/.test(firstLine)) return
   for (let last = start + 1; last < lines.length && !ASSIGNMENT.test(lines[last]!); last++) {
     const line = lines[last]!.trimEnd()
@@ -177,9 +161,8 @@ function unquote(body: string, quote: string, hasInnerQuotes: boolean): Omit<Sca
 }
 
 function unescape(whole: string, hex: string | undefined, char: string): string {
-  return hex
-    ? String.fromCharCode(parseInt(hex, 16)).replace('$', LITERAL_DOLLAR)
-    : (ESCAPES[char] ?? whole)
+  if (hex) return String.fromCharCode(parseInt(hex, 16)).replace('$', LITERAL_DOLLAR)
+  return { n: '\n', r: '\r', '"': '"', '\\': '\\', $: LITERAL_DOLLAR }[char] ?? whole
 }
 
 /** The indexes of the quotes that are not escaped. */
