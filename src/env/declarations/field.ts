@@ -9,7 +9,7 @@ export type Reading<T> = { value: T } | Complaint
  * How to read one variable. It holds no class instance, so a field from another copy of this
  * package works too.
  */
-export interface Field<T = unknown> {
+export interface Field<T = unknown> extends Readonly<FieldNotes> {
   /** A preset's name, or the vendor of a Standard Schema. */
   readonly type: string
   /** What a good value is, such as "a whole number from 1 to 65535". */
@@ -20,8 +20,6 @@ export interface Field<T = unknown> {
   readonly isPublic?: boolean
   /** @internal Absent for the bin's own. */
   readonly declaredIn?: DeclaredIn
-  readonly lenient?: boolean
-  readonly description?: string
   /** `text` is missing if no text would read back as this value. */
   readonly default?: { value: T; text?: string }
   readonly derive?: (env: Environment) => string | undefined
