@@ -63,13 +63,6 @@ export class Conversation {
     this.#toolbox = new Toolbox(ctx, this.id)
   }
 
-  /** Adds a turn that an earlier process saved. */
-  restore(prompt: string, turn: TurnResult): void {
-    for (const update of turn.updates)
-      if (update.type === 'call') this.#toolbox.continueAfter(update.id)
-    this.#remember(prompt, turn)
-  }
-
   async ask(request: TurnRequest): Promise<TurnStop> {
     // What a turn holds counts from the time that it is queued. After it, only the history counts.
     let reserved = 0
@@ -115,7 +108,7 @@ export class Conversation {
       ended.error = describeCause(error)
       throw error
     } finally {
-      this.#remember(prompt, turn)
+      this.remember(prompt, turn)
       if (!turn.isLeftOut) this.#previousTurn = number
       this.#ctx.emit('agent/turn-end', ended)
     }
@@ -124,7 +117,8 @@ export class Conversation {
     return ended.stop
   }
 
-  #remember(prompt: string, turn: TurnResult): void {
+  /** Adds a turn to the history: one that has ended, or one that an earlier process saved. */
+  remember(prompt: string, turn: TurnResult): void {
     if (turn.isLeftOut) return
     this.#history.push([promptMessage(prompt, turn), { ...turn.answer, role: 'assistant' }])
     this.#addCharacters(sizeOf(this.#history.at(-1)!))

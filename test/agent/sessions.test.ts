@@ -51,9 +51,8 @@ it('loads a session with all that was shown, and goes on from there', async () =
   const asked = { sessionUpdate: 'user_message_chunk', content: { type: 'text', text: 'look' } }
   expect(second.updates).toEqual([{ sessionId, update: asked }, ...first.updates])
   await loaded.ask('look')
-  expect(second.updates.findLast(({ update }) => update.toolCallId).update.toolCallId).toBe(
-    'call-2',
-  )
+  const made = second.updates.filter(({ update }) => update.sessionUpdate === 'tool_call')
+  expect(new Set(made.map(({ update }) => update.toolCallId)).size).toBe(2)
 })
 
 it('resumes in silence, lists by folder, and deletes', async () => {

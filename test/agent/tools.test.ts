@@ -74,7 +74,7 @@ describe('a call', () => {
     const { one, updates, permit } = await served(toolOf('a', run))
     const { sessionId } = one
     expect((await one.ask('a={"keys":["hunter2hunter2",1]}')).text).toBe('["hunter2hunter2",1]')
-    const toolCallId = 'call-1'
+    const { toolCallId } = updates[0].update
     const rawInput = { keys: ['***', 1] }
     const toolCall = { toolCallId, title: 'a', kind: 'other', status: 'pending', rawInput }
     const content = [{ type: 'content', content: { type: 'text', text: '["***",1]' } }]
@@ -120,7 +120,10 @@ describe('a call', () => {
     await one.cancel()
     expect((await turn).stopReason).toBe('cancelled')
     expect(run.mock.calls).toMatchObject([[{}, { signal: { aborted: true } }]])
-    expect(updates.at(-1).update).toMatchObject({ toolCallId: 'call-1', status: 'failed' })
+    expect(updates.at(-1).update).toMatchObject({
+      toolCallId: updates[0].update.toolCallId,
+      status: 'failed',
+    })
 
     const reply = vi.spyOn(ctx.model, 'reply')
     await one.ask('list')

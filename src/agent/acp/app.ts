@@ -55,7 +55,7 @@ export async function serveAgent(
     const limit = `${MAX_SESSIONS} sessions are the limit; close one`
     if (sessions.size >= MAX_SESSIONS) throw RequestError.invalidRequest(undefined, limit)
     const conversation = new Conversation(ctx, config, totals, request.sessionId)
-    for (const turn of turns) conversation.restore(promptText(turn.prompt), turn)
+    for (const turn of turns) conversation.remember(promptText(turn.prompt), turn)
     sessions.set(conversation.id, openSession(connection, conversation, request))
     return { sessionId: conversation.id }
   }

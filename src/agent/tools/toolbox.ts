@@ -18,16 +18,10 @@ export class Toolbox {
   readonly #alwaysAllowed = new WeakSet<Tool>()
   /** The tools of the latest request, by the names that the model was given. */
   readonly #tools = new Map<string, Tool>()
-  #callCount = 0
 
   constructor(ctx: Context, sessionId: string) {
     this.#ctx = ctx
     this.sessionId = sessionId
-  }
-
-  /** Numbers the next calls after one of a saved session, so that the editor sees no id twice. */
-  continueAfter(callId: string): void {
-    this.#callCount = Number(callId.replace(/\D/g, ''))
   }
 
   /** The current tools of the config and of the session, under names that models accept. */
@@ -56,7 +50,7 @@ export class Toolbox {
     const tool = this.#tools.get(call.name)
     const input = parseArguments(call.arguments)
     // A model's own ids may repeat within a session.
-    const id = `call-${++this.#callCount}`
+    const id = `call-${crypto.randomUUID()}`
     const name = tool?.name ?? call.name
     const shown = maskKnownSecrets({ id, name, input: input ?? call.arguments }, redactor)
     await frontend.show({ type: 'call', ...shown })
