@@ -1,16 +1,7 @@
 // Saved sessions: one file for each, within limits on their size and number.
 
-import {
-  appendFileSync,
-  closeSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  readSync,
-  rmSync,
-  statSync,
-} from 'node:fs'
-import { join } from 'node:path'
+import { appendFileSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs'
+import { basename, join } from 'node:path'
 import type { SessionInfo } from '@agentclientprotocol/sdk'
 import { attempt } from '../../report/cause.ts'
 import type { Redactor } from '../../report/secrets/redactor.ts'
@@ -25,13 +16,10 @@ const STORE_LIMITS = {
   sessions: 500,
 }
 
-/** Enough for the first line of a file, and the start of the second. */
-const HEAD_BYTES = 16 << 10
-/** A line's folder and title come before its turn, so that `list` can skip the turn. */
-const LINE_HEAD =
-  /^(\{"cordisSession":\d+,"cwd":"(?:[^"\\\n]|\\.)*"(?:,"title":"(?:[^"\\\n]|\\.)*")?)/gm
+/** A title is on the first line of a turn, and so near the start of a file. */
+const HEAD_LINES = 10
 const TURN_START = '\n{"cordisSession":'
-const FILE_NAME = /^([\da-f-]{36})\.jsonl$/
+const ID = /^[\da-f-]{36}$/
 
 export class SessionStore {
   readonly #folder: string
@@ -77,11 +65,7 @@ export class SessionStore {
   /** The latest first. A session has no title until it has had a turn. */
   list(): SessionInfo[] {
     return this.#files().flatMap(({ id, file, modifiedAt }) => {
-      const heads = Array.from(
-        readHead(file).matchAll(LINE_HEAD),
-        ([, head]) => Object(parseJson(`${head}}`)) as Line,
-      )
-      const { cwd, title } = heads.find((head) => head.title !== undefined) ?? heads[0] ?? {}
+      const { cwd, title } = this.#headOf(file)
       return cwd ? [{ sessionId: id, cwd, title, updatedAt: modifiedAt.toISOString() }] : []
     })
   }
@@ -99,7 +83,7 @@ export class SessionStore {
     let excess = files.length - sessions
     if (excess <= 0 && bytes <= totalBytes) return
     const oldestFirst = files.filter(({ id }) => id !== keptId).reverse()
-    const empty = oldestFirst.filter(({ file }) => !readHead(file).includes('"title":'))
+    const empty = oldestFirst.filter(({ file }) => this.#headOf(file).title === undefined)
     for (const { file, size } of new Set([...empty, ...oldestFirst])) {
       if (excess-- <= 0 && bytes <= totalBytes) return
       rmSync(file, { force: true })
@@ -107,29 +91,24 @@ export class SessionStore {
     }
   }
 
+  #headOf(file: string): Line {
+    const texts = readStateFile(file, 2 * this.#limits.fileBytes).split('\n', HEAD_LINES)
+    const lines = texts.map((text) => Object(parseJson(text)) as Line).filter(({ cwd }) => cwd)
+    return lines.find(({ title }) => title !== undefined) ?? lines[0] ?? {}
+  }
+
   #files(): { id: string; file: string; size: number; modifiedAt: Date }[] {
     const found = (attempt(() => readdirSync(this.#folder)) ?? []).flatMap((name) => {
+      const id = basename(name, '.jsonl')
       const file = join(this.#folder, name)
-      const stats = FILE_NAME.test(name) && statSync(file, { throwIfNoEntry: false })
-      return stats && stats.isFile()
-        ? [{ id: FILE_NAME.exec(name)![1]!, file, size: stats.size, modifiedAt: stats.mtime }]
-        : []
+      const stats = file === this.#fileOf(id) && statSync(file, { throwIfNoEntry: false })
+      return stats && stats.isFile() ? { id, file, size: stats.size, modifiedAt: stats.mtime } : []
     })
     return found.sort((a, b) => Number(b.modifiedAt) - Number(a.modifiedAt))
   }
 
   /** The id comes from the client, and must not lead out of the folder. */
   #fileOf(id: string): string | undefined {
-    return FILE_NAME.test(`${id}.jsonl`) ? join(this.#folder, `${id}.jsonl`) : undefined
+    return ID.test(id) ? join(this.#folder, `${id}.jsonl`) : undefined
   }
-}
-
-function readHead(file: string): string {
-  const bytes = Buffer.alloc(HEAD_BYTES)
-  attempt(() => {
-    const fd = openSync(file, 'r')
-    readSync(fd, bytes)
-    closeSync(fd)
-  })
-  return String(bytes)
 }
