@@ -365,8 +365,8 @@ describe('the recorder', () => {
 
   it.each([
     ['.', 'not a regular file'],
-    ['none/rec.jsonl', 'the folder does not exist'],
-    ['link', 'a link to nothing'],
+    ['none/rec.jsonl', 'no such file or directory'],
+    ['link', 'no such file or directory'],
     ['link-to-empty', 'a link to an empty file'],
   ])('refuses %s', async (name, reason) => {
     const dir = scratch({ empty: '' })

@@ -2,14 +2,14 @@ import { accessSync, appendFileSync, constants, lstatSync, realpathSync, statSyn
 import { dirname } from 'node:path'
 import type { Context } from 'cordis'
 import type { Launcher } from '../../app/launcher.ts'
-import { errorCode } from '../../report/cause.ts'
+import { describeCause } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
 import { mapSecrets, maskData } from '../../report/secrets/data.ts'
 import { secretsInValue } from '../../report/secrets/forms.ts'
 import { isGenerated, isPlainKey } from '../../report/secrets/names.ts'
 import { Redactor, redactorOf } from '../../report/secrets/redactor.ts'
 import { DISTINCTIVE_LENGTH } from '../../report/secrets/values.ts'
-import { exists } from '../../system/folders.ts'
+import { isPresent } from '../../system/folders.ts'
 import { toText } from '../../system/read.ts'
 import type { Update } from '../contracts.ts'
 import type { EndedTurn } from '../conversation.ts'
@@ -31,7 +31,6 @@ export function recordTurns(ctx: Context): void {
   const run = crypto.randomUUID()
   // Not added to the tree's secrets, or a model could hide text in a permission question.
   const earlierSecrets = new Set<string>()
-  let size = Buffer.byteLength(existingText)
   let isMidLine = existingText !== '' && !existingText.endsWith('\n')
 
   ctx.on('agent/turn-end', (turn) => {
@@ -41,12 +40,11 @@ export function recordTurns(ctx: Context): void {
     const values = [...earlierSecrets, ...found]
     const redactor = new Redactor(() => [...redactorOf(ctx).secrets(), { values }])
     const line = `${isMidLine ? '\n' : ''}${JSON.stringify(toRecord(run, turn, redactor))}\n`
-    const newSize = size + Buffer.byteLength(line)
     try {
-      if (newSize > MAX_RECORDING_BYTES)
+      const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0
+      if (size + Buffer.byteLength(line) > MAX_RECORDING_BYTES)
         throw new Error(`it would be larger than the limit of ${MAX_RECORDING_BYTES >> 20} MiB`)
       appendFileSync(file, line)
-      size = newSize
       isMidLine = false
     } catch (cause) {
       // A full disk may have taken half of the line.
@@ -106,18 +104,22 @@ function checkRecordingFile(launcher: Launcher, file: string): string {
     failStart(launcher, 'recording-unwritable', { position: { file }, message, hint })
   }
 
-  const isPresent = exists(file)
+  const isNew = !isPresent(file)
   try {
-    accessSync(isPresent ? file : dirname(file), constants.W_OK)
-    if (!isPresent && lstatSync(file, { throwIfNoEntry: false }))
-      throw new Error('a link to nothing')
+    accessSync(isNew ? dirname(file) : file, constants.W_OK)
   } catch (error) {
-    cannotRecord(
-      errorCode(error) === 'ENOENT' ? 'the folder does not exist' : (error as Error).message,
-    )
+    cannotRecord(describeCause(error))
   }
-  assertProjectMayWrite(launcher, isPresent ? realpathSync(file) : file)
-  if (!isPresent) return ''
+  const realFile = isNew ? file : realpathSync(file)
+  const origin = launcher.projectOrigin('CORDIS_SNAPSHOT_FILE')
+  // Otherwise a project could have its model's words written to a shell's start-up file.
+  if (origin && !realFile.endsWith('.jsonl'))
+    failStart(launcher, 'recording-untrusted', {
+      position: { file: origin.file, line: origin.line },
+      message: `a project may record only to a .jsonl file, and this one would write to ${displayPath(realFile)}`,
+      hint: 'name a .jsonl file, or set the variable in your shell',
+    })
+  if (isNew) return ''
   if (!statSync(file).isFile()) cannotRecord('it is not a regular file')
   const { bytes } = readRecording(launcher, file, `nothing was written; ${USE_ANOTHER_FILE}`)
   const text = String(bytes)
@@ -126,15 +128,4 @@ function checkRecordingFile(launcher: Launcher, file: string): string {
   // A repository can hold a link to any file, and an empty one need not be meant as a recording.
   if (!text.trim() && lstatSync(file).isSymbolicLink()) cannotRecord('a link to an empty file')
   return text
-}
-
-/** Otherwise a project could have its model's words written to a shell's start-up file. */
-function assertProjectMayWrite(launcher: Launcher, realFile: string): void {
-  const origin = launcher.projectOrigin('CORDIS_SNAPSHOT_FILE')
-  if (!origin || realFile.endsWith('.jsonl')) return
-  failStart(launcher, 'recording-untrusted', {
-    position: { file: origin.file, line: origin.line },
-    message: `a project may record only to a .jsonl file, and this one would write to ${displayPath(realFile)}`,
-    hint: 'name a .jsonl file, or set the variable in your shell',
-  })
 }
