@@ -101,8 +101,11 @@ async function* readEvents(
 ): AsyncGenerator<string, void> {
   const type = headers.get('content-type') ?? 'no content type'
   // Some servers ignore `stream`, and send the answer whole.
-  if (/^application\/json/i.test(type))
-    return yield* [withinLimit(await readUpTo(body, MAX_EVENT_LENGTH)), '[DONE]']
+  if (/^application\/json/i.test(type)) {
+    const whole = await readUpTo(body, MAX_EVENT_LENGTH)
+    if (whole.length > MAX_EVENT_LENGTH) throw new Error(EVENT_TOO_LONG)
+    return yield* [whole, '[DONE]']
+  }
 
   const events: { event?: string; data: string }[] = []
   let isStream = /^text\/event-stream/i.test(type)
@@ -120,7 +123,7 @@ async function* readEvents(
     for (const { event, data } of events.splice(0)) {
       isStream = true
       if (event === 'error') throw streamError(data, redactor)
-      if (data.trim()) yield withinLimit(data).trim()
+      if (data.trim()) yield data.trim()
     }
   }
   for await (const text of body) yield* eventsIn(text)
@@ -154,9 +157,4 @@ function parseFinishReason(reason: unknown, redactor: Redactor): Finish | undefi
   throw new Error(
     `${CUT_OFF}: the server ended it with finish_reason ${excerpt(text, 80, redactor)}`,
   )
-}
-
-function withinLimit(data: string): string {
-  if (data.length > MAX_EVENT_LENGTH) throw new Error(EVENT_TOO_LONG)
-  return data
 }
