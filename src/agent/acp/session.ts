@@ -8,7 +8,7 @@ import { redactorOf } from '../../report/secrets/redactor.ts'
 import { unlessAborted } from '../abort.ts'
 import type { Frontend, Permission, ShownCall, Update } from '../contracts.ts'
 import type { Conversation } from '../conversation.ts'
-import { McpServer } from '../tools/mcp-server.ts'
+import { startMcpServer } from '../tools/mcp-server.ts'
 import type { TurnPart, TurnStop } from '../turn.ts'
 import type { Line, PromptBlock, SavedTurn } from './saved-turns.ts'
 import type { SessionStore } from './store.ts'
@@ -58,9 +58,9 @@ export function openSession(
   const servers = mcpServers.flatMap((server) => {
     const { name } = server
     if ('command' in server)
-      return new McpServer(ctx, { ...server, env: toRecord(server.env), cwd }, warn)
+      return startMcpServer(ctx, { ...server, env: toRecord(server.env), cwd }, warn)
     if (server.type === 'http')
-      return new McpServer(ctx, { name, url: server.url, headers: toRecord(server.headers) }, warn)
+      return startMcpServer(ctx, { name, url: server.url, headers: toRecord(server.headers) }, warn)
     warn(`the MCP server "${name}" is unused, since it is neither a stdio nor an HTTP server`)
     return []
   })

@@ -6,7 +6,7 @@ import { attempt } from '../../report/cause.ts'
 import { isHttpUrl, optionalText, requiredText, settings, snapshotModeOf } from '../settings.ts'
 import { textList, textMap, wholeNumber } from '../settings.ts'
 import type { McpSettings } from '../tools/mcp-connection.ts'
-import { McpServer, START_TIMEOUT_MS } from '../tools/mcp-server.ts'
+import { START_TIMEOUT_MS, startMcpServer } from '../tools/mcp-server.ts'
 
 export const name = 'mcp'
 export const inject = ['launcher']
@@ -40,7 +40,7 @@ export function apply(ctx: Context, config: McpSettings): void {
   const cwd = resolve(fileURLToPath(ctx.baseUrl!), config.cwd ?? '.')
   if (snapshotModeOf(ctx.launcher) !== 'replay' && !attempt(() => statSync(cwd).isDirectory()))
     throw new Error(`its cwd, ${cwd}, is not a folder`)
-  const server = new McpServer(ctx, { ...config, cwd }, (message) =>
+  const server = startMcpServer(ctx, { ...config, cwd }, (message) =>
     ctx.launcher.warn(`warning: ${message}`),
   )
   ctx.effect(() => () => server.close())

@@ -43,7 +43,7 @@ export interface McpSettings {
 /** One run of a program, or one session over HTTP. Once lost, it ends when its calls have. */
 export class McpConnection {
   client!: Client
-  isLost = false
+  state: 'starting' | 'open' | 'lost' = 'starting'
   mayHaveNewTools = false
   readonly #ctx: Context
   readonly #settings: McpSettings
@@ -65,17 +65,9 @@ export class McpConnection {
       await this.#connect(this.#settings.url ? 'auto' : 'legacy', options)
     } catch (error) {
       await this.#transport?.close()
-      if (!(error instanceof ProtocolError) || this.#settings.url || this.isLost) throw error
+      if (!(error instanceof ProtocolError) || this.#settings.url || this.state === 'lost')
+        throw error
       await this.#connect('auto', options)
-    }
-  }
-
-  /** Call once the start has succeeded. */
-  watch(): void {
-    this.client.onclose = () => {
-      if (this.isLost) return
-      this.#warn(this.explain('has stopped'))
-      void this.close()
     }
     this.#program?.family!.update()
   }
@@ -93,11 +85,11 @@ export class McpConnection {
     try {
       result = await call
     } catch (error) {
-      if (this.#program && this.isLost) throw new Error(this.explain('has stopped'))
+      if (this.#program && this.state === 'lost') throw new Error(this.explain('has stopped'))
       // `fetch` fails with a TypeError.
       const isHttpError = error instanceof SdkHttpError || error instanceof TypeError
       if (!isHttpError && errorCode(error) !== REPLY_LOST) throw error
-      this.isLost = true
+      this.state = 'lost'
       void Promise.allSettled(this.#calls).then(() => this.close())
       if (this.client.transport?.sessionId && isUnknownSession(error)) return undefined
       throw new Error(this.explain('was disconnected', error))
@@ -113,7 +105,7 @@ export class McpConnection {
   }
 
   async close(): Promise<void> {
-    this.isLost = true
+    this.state = 'lost'
     await this.#transport?.close()
   }
 
@@ -146,6 +138,11 @@ export class McpConnection {
         versionNegotiation: { mode },
       },
     )
+    this.client.onclose = () => {
+      if (this.state !== 'open') return
+      this.#warn(this.explain('has stopped'))
+      void this.close()
+    }
     return this.client.connect(this.#transport, options)
   }
 
