@@ -18,6 +18,8 @@ const STORE_LIMITS = {
 
 /** A title is on the first line of a turn, and so near the start of a file. */
 const HEAD_LINES = 10
+/** In bytes. A larger file is not read to see whether its session is empty. */
+const SMALL = 16 << 10
 const TURN_START = '\n{"cordisSession":'
 const ID = /^[\da-f-]{36}$/
 
@@ -83,7 +85,7 @@ export class SessionStore {
     let excess = files.length - sessions
     if (excess <= 0 && bytes <= totalBytes) return
     const oldestFirst = files.filter(({ id }) => id !== keptId).reverse()
-    const empty = oldestFirst.filter(({ file }) => this.#headOf(file).title === undefined)
+    const empty = oldestFirst.filter(({ file, size }) => size < SMALL && !this.#headOf(file).title)
     for (const { file, size } of new Set([...empty, ...oldestFirst])) {
       if (excess-- <= 0 && bytes <= totalBytes) return
       rmSync(file, { force: true })
