@@ -1,5 +1,4 @@
 import type { Context } from 'cordis'
-import { describeCause } from '../report/cause.ts'
 import { badRequestError, type Message } from './contracts.ts'
 import { optionalText, wholeNumber } from './settings.ts'
 import { Toolbox } from './tools/toolbox.ts'
@@ -17,28 +16,13 @@ export const CONVERSATION_SETTINGS = {
 }
 export type ConversationSettings = { systemPrompt?: string; maxTurnRequests: number }
 
-/** Its steps are not masked. */
-export interface EndedTurn extends Pick<TurnResult, 'updates' | 'steps'> {
-  /** Counts up in the order of asking, across all conversations. */
-  turn: number
-  /** The number of the previous turn in this conversation's history. */
-  after?: number
-  prompt: string
-  stop?: TurnStop
-  error?: string
-}
+export type RunningTurn = TurnResult & { sessionId: string; prompt: string }
 
 declare module 'cordis' {
   interface Events {
-    /** @internal */
-    'agent/turn-end'(turn: EndedTurn): void
+    /** @internal A listener wraps the turn, which `run` fills in. Its steps are not masked. */
+    'agent/turn'(turn: RunningTurn, run: () => Promise<TurnStop>): Promise<TurnStop>
   }
-}
-
-/** Counters that all of an agent's conversations share. */
-export class Totals {
-  turns = 0
-  characters = 0
 }
 
 /** One history of prompts and answers. It runs one turn at a time. */
@@ -46,20 +30,19 @@ export class Conversation {
   readonly id: string
   readonly #ctx: Context
   readonly #config: ConversationSettings
-  readonly #totals: Totals
+  /** All of an agent's conversations share this count. */
+  readonly #total: { characters: number }
   readonly #toolbox: Toolbox
   /** The prompt and the answer of each turn. */
   readonly #history: Message[][] = []
   readonly #warnedTopics = new Set<string>()
-  #characters = 0
-  #previousTurn: number | undefined
   #queue: Promise<unknown> = Promise.resolve()
 
-  constructor(ctx: Context, config: ConversationSettings, totals = new Totals(), id?: string) {
+  constructor(ctx: Context, config: ConversationSettings, total = { characters: 0 }, id?: string) {
     this.id = id ?? crypto.randomUUID()
     this.#ctx = ctx
     this.#config = config
-    this.#totals = totals
+    this.#total = total
     this.#toolbox = new Toolbox(ctx, this.id)
   }
 
@@ -67,14 +50,14 @@ export class Conversation {
     // What a turn holds counts from the time that it is queued. After it, only the history counts.
     let reserved = 0
     const reserve = (characters: number): void => {
-      if (this.#totals.characters + characters > MAX_CHARACTERS) throw badRequestError(TOO_LONG)
-      this.#addCharacters(characters)
+      if (this.#total.characters + characters > MAX_CHARACTERS) throw badRequestError(TOO_LONG)
+      this.#total.characters += characters
       reserved += characters
     }
     reserve(request.prompt.length)
     const result = this.#queue
       .then(() => (request.signal.aborted ? 'cancelled' : this.#runTurn(request, reserve)))
-      .finally(() => this.#addCharacters(-reserved))
+      .finally(() => (this.#total.characters -= reserved))
     // The error is dropped, since its stack would keep the whole turn in memory.
     this.#queue = result.catch(() => {})
     return result
@@ -83,7 +66,7 @@ export class Conversation {
   /** Waits for the queued turns, and then frees this conversation's share of the size limit. */
   async close(): Promise<void> {
     await this.#queue
-    this.#addCharacters(-this.#characters)
+    this.#forget(this.#history.length)
   }
 
   async #runTurn(request: TurnRequest, reserve: (count: number) => void): Promise<TurnStop> {
@@ -94,40 +77,30 @@ export class Conversation {
       await frontend.warn(message)
     }
     const forget = (count: number): Promise<void> => {
-      for (const old of this.#history.splice(0, count)) this.#addCharacters(-sizeOf(old))
+      this.#forget(count)
       return warnOnce('turns-dropped', TURNS_DROPPED)
     }
     const shared = { model: this.#ctx.model, toolbox: this.#toolbox, history: this.#history }
     const options = { ...this.#config, ...request, ...shared, reserve, forget, warnOnce }
-    const turn: TurnResult = { updates: [], steps: [], answer: { content: '' } }
-    const number = ++this.#totals.turns
-    const ended: EndedTurn = { ...turn, turn: number, after: this.#previousTurn, prompt }
-    try {
-      ended.stop = await runTurn(turn, options)
-    } catch (error) {
-      ended.error = describeCause(error)
-      throw error
-    } finally {
-      this.remember(prompt, turn)
-      if (!turn.isLeftOut) this.#previousTurn = number
-      this.#ctx.emit('agent/turn-end', ended)
-    }
+    const answer = { content: '' }
+    const turn: RunningTurn = { sessionId: this.id, prompt, updates: [], steps: [], answer }
+    const stop = await this.#ctx
+      .waterfall('agent/turn', turn, () => runTurn(turn, options))
+      .finally(() => this.remember(prompt, turn))
     const hasText = turn.updates.some((update) => update.type === 'text' && update.text.trim())
-    if (ended.stop === 'end_turn' && !hasText) await frontend.warn('the model gave an empty answer')
-    return ended.stop
+    if (stop === 'end_turn' && !hasText) await frontend.warn('the model gave an empty answer')
+    return stop
   }
 
   /** Adds a turn to the history: one that has ended, or one that an earlier process saved. */
   remember(prompt: string, turn: TurnResult): void {
     if (turn.isLeftOut) return
     this.#history.push([promptMessage(prompt, turn), { ...turn.answer, role: 'assistant' }])
-    this.#addCharacters(sizeOf(this.#history.at(-1)!))
+    this.#total.characters += JSON.stringify(this.#history.at(-1)).length
   }
 
-  #addCharacters(characters: number): void {
-    this.#characters += characters
-    this.#totals.characters += characters
+  #forget(count: number): void {
+    for (const old of this.#history.splice(0, count))
+      this.#total.characters -= JSON.stringify(old).length
   }
 }
-
-const sizeOf = (messages: Message[]): number => JSON.stringify(messages).length

@@ -12,7 +12,7 @@ import type { Session, SessionRequest } from '../acp/session.ts'
 import { SessionStore } from '../acp/store.ts'
 import { stdioStream } from '../acp/transport.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
-import { Conversation, CONVERSATION_SETTINGS, Totals } from '../conversation.ts'
+import { Conversation, CONVERSATION_SETTINGS } from '../conversation.ts'
 import { serveWhenReady } from '../serve.ts'
 import { flag, settings } from '../settings.ts'
 
@@ -49,7 +49,7 @@ export async function apply(ctx: Context, config: Settings): Promise<void> {
 async function serve(ctx: Context, config: Settings, disposed: AbortSignal): Promise<void> {
   const { launcher } = ctx
   const sessions = new Map<string, Session>()
-  const totals = new Totals()
+  const total = { characters: 0 }
   const folder = config.saveSessions && launcher.stateFolder
   const store = folder ? new SessionStore(join(folder, 'sessions'), redactorOf(ctx)) : undefined
   const inputEnded = new AbortController()
@@ -59,7 +59,7 @@ async function serve(ctx: Context, config: Settings, disposed: AbortSignal): Pro
   function open(request: SessionRequest, turns: SavedTurn[] = []): { sessionId: string } {
     const limit = `${MAX_SESSIONS} sessions are the limit; close one`
     if (sessions.size >= MAX_SESSIONS) throw RequestError.invalidRequest(undefined, limit)
-    const conversation = new Conversation(ctx, config, totals, request.sessionId)
+    const conversation = new Conversation(ctx, config, total, request.sessionId)
     for (const turn of turns) conversation.remember(promptText(turn.prompt), turn)
     sessions.set(conversation.id, openSession(connection, conversation, request))
     return { sessionId: conversation.id }

@@ -7,9 +7,8 @@ import { formatPosition } from '../../report/line.ts'
 import { readFileWithin, SAVE_AS_UTF8, toText } from '../../system/read.ts'
 import { parseJson } from '../../system/state.ts'
 import { TOOL_STATUSES, type Update } from '../contracts.ts'
-import type { EndedTurn } from '../conversation.ts'
 import { failStart } from '../settings.ts'
-import { TURN_STOPS } from '../turn.ts'
+import { TURN_STOPS, type TurnStop } from '../turn.ts'
 
 /** Version 1 has no `updates`. */
 export const VERSION = 2
@@ -18,14 +17,21 @@ export const MAX_RECORDING_BYTES = 64 << 20
 const LINE_START = '{"cordisSnapshot":'
 const NOT_A_TURN = 'this line is not a recorded turn'
 
-export interface RecordedTurn extends Omit<EndedTurn, 'updates' | 'steps'> {
+export interface RecordedTurn {
   cordisSnapshot: 1 | typeof VERSION
   /** Shared by the turns that one process recorded. */
   run: string
+  /** Counts up in the order of asking, across all conversations. */
+  turn: number
+  /** The number of the previous turn in this conversation's history. */
+  after?: number
+  prompt: string
   /** Present when a secret in the prompt was masked: how many words the prompt had before. */
   promptWords?: number
   answer: string
   updates?: Update[]
+  stop?: TurnStop
+  error?: string
 }
 
 export function recordingPath({ env }: Launcher, file = env?.CORDIS_SNAPSHOT_FILE): string {

@@ -12,17 +12,13 @@ import { DISTINCTIVE_LENGTH } from '../../report/secrets/values.ts'
 import { isPresent } from '../../system/folders.ts'
 import { toText } from '../../system/read.ts'
 import type { Update } from '../contracts.ts'
-import type { EndedTurn } from '../conversation.ts'
+import type { RunningTurn } from '../conversation.ts'
 import { failStart } from '../settings.ts'
 import { parseArguments } from '../text.ts'
-import {
-  countWords,
-  MAX_RECORDING_BYTES,
-  readRecording,
-  type RecordedTurn,
-  recordingPath,
-  VERSION,
-} from './format.ts'
+import { countWords, MAX_RECORDING_BYTES, readRecording, recordingPath, VERSION } from './format.ts'
+import type { RecordedTurn } from './format.ts'
+
+type Head = Pick<RecordedTurn, 'run' | 'turn' | 'after' | 'stop' | 'error'>
 
 /** Appends each turn synchronously as it ends, since editors stop an agent with SIGKILL. */
 export function recordTurns(ctx: Context): void {
@@ -31,15 +27,29 @@ export function recordTurns(ctx: Context): void {
   const run = crypto.randomUUID()
   // Not added to the tree's secrets, or a model could hide text in a permission question.
   const earlierSecrets = new Set<string>()
+  /** The number of the last turn in each session's history. */
+  const latestTurns = new Map<string, number>()
+  let turnCount = 0
   let isMidLine = existingText !== '' && !existingText.endsWith('\n')
 
-  ctx.on('agent/turn-end', (turn) => {
+  ctx.on('agent/turn', async (turn, runTurn) => {
+    const head = { run, turn: ++turnCount, after: latestTurns.get(turn.sessionId) }
+    const stop = await runTurn().catch((error: unknown) => {
+      append(turn, { ...head, error: describeCause(error) })
+      throw error
+    })
+    append(turn, { ...head, stop })
+    return stop
+  })
+
+  function append(turn: RunningTurn, head: Head): void {
+    if (!turn.isLeftOut) latestTurns.set(turn.sessionId, head.turn)
     const found = secretsIn(turn)
     // Short secrets are masked only in their own turn. Elsewhere they may be ordinary words.
     for (const secret of found) if (secret.length >= DISTINCTIVE_LENGTH) earlierSecrets.add(secret)
     const values = [...earlierSecrets, ...found]
     const redactor = new Redactor(() => [...redactorOf(ctx).secrets(), { values }])
-    const line = `${isMidLine ? '\n' : ''}${JSON.stringify(toRecord(run, turn, redactor))}\n`
+    const line = `${isMidLine ? '\n' : ''}${JSON.stringify(toRecord(head, turn, redactor))}\n`
     try {
       const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0
       if (size + Buffer.byteLength(line) > MAX_RECORDING_BYTES)
@@ -51,11 +61,11 @@ export function recordTurns(ctx: Context): void {
       isMidLine = true
       throw new Error(`cannot save this turn to ${displayPath(file)}`, { cause })
     }
-  })
+  }
 }
 
 /** The secrets in the prompt and in the tools' inputs and results. The answer may repeat them. */
-function secretsIn({ prompt, steps }: EndedTurn): string[] {
+function secretsIn({ prompt, steps }: RunningTurn): string[] {
   const found = [secretsInValue(prompt)]
   for (const call of steps.flatMap(({ calls }) => calls)) {
     found.push(secretsInValue(call.result))
@@ -69,8 +79,7 @@ function secretsIn({ prompt, steps }: EndedTurn): string[] {
   return found.flat()
 }
 
-function toRecord(run: string, ended: EndedTurn, redactor: Redactor): RecordedTurn {
-  const { turn, after, stop, error } = ended
+function toRecord(head: Head, ended: RunningTurn, redactor: Redactor): RecordedTurn {
   const mask = redactor.masker()
   // An answer may hold code that only looks like a secret, and a replay must give that back.
   const maskAnswer = redactor.exactMasker()
@@ -83,15 +92,12 @@ function toRecord(run: string, ended: EndedTurn, redactor: Redactor): RecordedTu
   })
   return {
     cordisSnapshot: VERSION,
-    run,
-    turn,
-    after,
+    ...head,
     prompt,
     promptWords: prompt === ended.prompt ? undefined : countWords(ended.prompt),
     answer: updates.map((update) => (update.type === 'text' ? update.text : '')).join(''),
     updates,
-    stop,
-    error: error && mask(error),
+    error: head.error && mask(head.error),
   }
 }
 
