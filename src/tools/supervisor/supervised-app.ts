@@ -14,9 +14,10 @@ import { reloadsPlugins } from '../../system/modules.ts'
 import type { Deadlines } from '../../system/wait.ts'
 import type { Job } from '../worker/protocol.ts'
 import { nodeArguments } from '../worker/spawn.ts'
-import { askWorker, type EnvReading, readEnv } from './child-env.ts'
+import { askWorker, type EnvReading, fallbackWarning, readEnv } from './child-env.ts'
 import type { ChildOptions } from './child.ts'
 import { type StartMessage, SUPERVISOR_PID } from './protocol.ts'
+import { Watcher } from './watcher.ts'
 
 export interface SuperviseOptions {
   /** The program and its arguments. By default, `cordis-boot run` with `config`. */
@@ -66,12 +67,13 @@ const OPTIONS = {
 
 const AGENT = /(?:^|[/\\])(cordis-(?:stdio|acp)-agent)(?:@[^/\\]*|\.(?:js|ts|cmd|ps1))?$/
 
-/** What is supervised: the bin itself, or a command. It knows how to start it and how to check it. */
+/** What is supervised: the bin itself, or a command. It starts, checks and watches it. */
 export class SupervisedApp {
   readonly app: App
   readonly isCommand: boolean
+  readonly watcher?: Watcher
   /** An agent is started in folders that nobody has vetted, so it takes no value from us. */
-  readonly isAgent: boolean
+  readonly #isAgent: boolean
   readonly #command: readonly string[]
   readonly #options: SuperviseOptions
   /** An agent uses no config from the working directory, unless one is named. */
@@ -81,13 +83,13 @@ export class SupervisedApp {
   /** The plugins that a command was started with. */
   #runningPlugins: readonly string[] = []
 
-  constructor(binName: string, options: SuperviseOptions) {
+  constructor(binName: string, options: SuperviseOptions, onEdit: (files: string[]) => void) {
     checkOptions('supervise()', options, OPTIONS)
     const { command, own } = options
     const agent = command && agentRunBy(command)
     this.#options = options
     this.isCommand = command !== undefined
-    this.isAgent = own?.isAgent ?? agent !== undefined
+    this.#isAgent = own?.isAgent ?? agent !== undefined
     this.#ignoresConfig = agent !== undefined && options.config === undefined
     this.app = own?.app ?? appFor(agent ?? binName, options)
     if (this.#ignoresConfig) this.app.declarationFiles = []
@@ -95,14 +97,18 @@ export class SupervisedApp {
     const run = ['run', config, ...lastPatches.map((file) => `--patch=${file as string}`)]
     const binArguments = [...nodeArguments('cordis-boot', bin), ...(bin ? [] : run)]
     this.#command = command ?? [process.execPath, ...binArguments]
+    if (options.watch) this.watcher = new Watcher(onEdit)
   }
 
   /** Reads the environment as it is now. `previous` is the one that the app last started with. */
   async readEnv(previous: LoadedEnv | undefined, signal: AbortSignal): Promise<EnvReading> {
+    const { app, watcher } = this
     const { command, watch } = this.#options
+    watcher?.add(this.#configFiles())
+    this.watchPlugins()
     // Each command has its own checksums, since another command does other work.
     const stateSubfolder = command && `command-${fingerprint(command.join('\0'))}`
-    const reading = await readEnv(() => this.app, { stateSubfolder, listsModules: watch, signal })
+    const reading = await readEnv(() => app, { stateSubfolder, listsModules: watch, signal })
     // A first start only warns of a file that it cannot read. A restart would lose its values.
     const usedFiles = Object.values(previous?.variables ?? {}).map(({ origin }) => origin.file)
     const problems = reading.problems.map((problem): Problem => {
@@ -112,12 +118,15 @@ export class SupervisedApp {
     })
     const errors = problems.filter(isFatal)
     // Removing a misnamed file mends the environment too.
-    const files = [...reading.files, ...errors.flatMap(({ position }) => position?.file ?? [])]
-    return { ...reading, problems, files, env: errors.length > 0 ? undefined : reading.env }
+    const filesAtFault = errors.flatMap(({ position }) => position?.file ?? [])
+    watcher?.addDependencies([...reading.files, ...filesAtFault])
+    return { ...reading, problems, env: errors.length > 0 ? undefined : reading.env }
   }
 
   /** A child that reads the `.env` files itself prints their warnings itself. */
-  warningsToPrint(env: LoadedEnv): readonly Problem[] {
+  warningsToPrint({ env, problems }: EnvReading): readonly Problem[] {
+    // An agent reads its own files whatever the supervisor found, so it has no fallback.
+    if (!env) return this.#isAgent ? [] : [fallbackWarning(problems, 'last good')]
     if (this.#readsOwnFiles(env)) return []
     // A command has the variables from its spawn on, so none of them comes too late.
     return env.problems.filter(({ code }) => !(this.isCommand && code === 'env-too-late'))
@@ -131,10 +140,10 @@ export class SupervisedApp {
     if (this.isCommand) {
       this.#runningPlugins = this.#enabledEntries().map(specifierOf)
       // A project's NODE_OPTIONS or LD_PRELOAD would run its code before an agent could refuse it.
-      return { command, env: this.isAgent ? shell : env.values }
+      return { command, env: this.#isAgent ? shell : env.values }
     }
     const start: StartMessage = { supervision: 'start', watch: this.#options.watch === true }
-    if (!this.isAgent && (!reading.env || !this.#readsOwnFiles(env))) {
+    if (!this.#isAgent && (!reading.env || !this.#readsOwnFiles(env))) {
       // A value from a file keeps its origin, since a relative path starts from that file. One of the
       // shell's rank or above, such as a checksum or the secret behind `NAME_FILE`, joins the shell's.
       start.fileLayers = []
@@ -160,15 +169,12 @@ export class SupervisedApp {
     return Math.max(this.#options.stopTimeout ?? kill, ofBin)
   }
 
-  /** What is certain to stop a boot in this environment, and the files that may mend it. */
-  async check(
-    env: LoadedEnv,
-    signal: AbortSignal,
-  ): Promise<{ errors: Problem[]; files: string[] }> {
-    if (!this.#hasConfig()) return { errors: [], files: [] }
+  /** What is certain to stop a boot in this environment. The files that may mend it are watched. */
+  async check(env: LoadedEnv, signal: AbortSignal, { hasFailed = false } = {}): Promise<Problem[]> {
+    if (!this.#hasConfig()) return []
     const job: Job = { kind: 'check', app: this.app, listsModules: this.#options.watch }
     // An agent's worker, like the agent, must not be started with a project's NODE_OPTIONS.
-    if (!this.isAgent) {
+    if (!this.#isAgent) {
       job.app = createApp({ ...this.app, launch: env.values, overrides: undefined })
       job.resolved = { secrets: env.secrets }
     }
@@ -178,27 +184,29 @@ export class SupervisedApp {
     const hasHmr = this.#hasHmr(enabled.map(({ specifier }) => specifier))
     this.#checkedFiles = hasHmr ? includes : [...includes, ...inputs]
     const errors = problems.filter((problem) => isFatal(problem) && !this.#mayBeFalseAlarm(problem))
-    return { errors, files: [...includes, ...inputs] }
+    if (errors.length > 0 || hasFailed) this.watcher?.addDependencies([...includes, ...inputs])
+    return errors
   }
 
   /** The config, patch, `.env` and declaration files, whether or not they exist. */
-  configFiles(): string[] {
+  #configFiles(): string[] {
     const { app } = this
     const { files } = envOf(app, { readFile: readNoFile })
     const configs = this.#ignoresConfig ? [] : readOutline(treeOf(app)).documents.keys()
     return [...files, ...app.declarationFiles, ...configs]
   }
 
-  /** The plugins' files, as far as they are known before a start. plugin-hmr watches them itself. */
-  pluginFiles({ evenWithHmr = false } = {}): string[] {
+  /** Watches the plugins' files that are known before a start, unless plugin-hmr does. */
+  watchPlugins({ evenWithHmr = false } = {}): void {
+    if (!this.watcher) return
     const entries = this.#enabledEntries()
-    if (!evenWithHmr && this.#hasHmr(entries.map(specifierOf))) return [...this.#checkedFiles]
-    const files = entries.flatMap((entry) => {
+    const isLeftToHmr = !evenWithHmr && this.#hasHmr(entries.map(specifierOf))
+    const files = (isLeftToHmr ? [] : entries).flatMap((entry) => {
       const specifier = specifierOf(entry)
       const isPath = /^\.\.?[/\\]/.test(specifier) || isAbsolute(specifier)
       return isPath ? [resolve(dirname(entry.file), specifier)] : []
     })
-    return [...files, ...this.#checkedFiles]
+    this.watcher.addDependencies([...files, ...this.#checkedFiles])
   }
 
   /**
@@ -206,7 +214,7 @@ export class SupervisedApp {
    * that `supervise()` starts, which would look for the user's file under another bin's name.
    */
   #readsOwnFiles(env: LoadedEnv): boolean {
-    return this.isAgent || (this.app.bin !== undefined && !env.hasPipe)
+    return this.#isAgent || (this.app.bin !== undefined && !env.hasPipe)
   }
 
   #hasHmr(specifiers: readonly string[]): boolean {
