@@ -25,34 +25,26 @@ export async function checkTree(
 ): Promise<Pick<Result, 'checked' | 'boot' | 'problems'>> {
   const timeoutAfter = (records: readonly { state: string }[] = []): number =>
     records.some(({ state }) => state === 'importing') ? Math.min(timeout, SECOND_TRY_MS) : timeout
+  const input = { app, env, evaluate: evaluatorFor(env) }
   // The real boot comes first, so that it is the one which imports the modules and times them.
   const boots = kind === 'boot' && !env.problems.some(isFatal)
   const booted = boots ? await trialBoot(app, env, timeout) : undefined
-  const { records, problems } = await dryRun(app, env, timeoutAfter(booted?.records))
+  const { records, problems } = await dryRun(input, timeoutAfter(booted?.records))
 
   const source = treeOf(app)
-  const evaluate = evaluatorFor(env)
-  const outline = readOutline(source, (written) => evaluate(written).value)
-  const tree = withTree ? await evaluatedTree(app, outline, env, timeoutAfter(records)) : undefined
-  const ofPackages = resolved
-    ? []
-    : packageWarnings({
-        source,
-        fallbackUrls: fallbackUrlsOf(app.resolveFrom),
-        entries: records ?? [],
-      })
+  const { entries, documents } = readOutline(source, (written) => input.evaluate(written).value)
+  const tree = withTree ? await evaluatedTree(input, entries, timeoutAfter(records)) : undefined
+  const facts = { source, fallbackUrls: fallbackUrlsOf(app.resolveFrom), entries: records ?? [] }
+  const all = [...(booted?.problems ?? problems), ...(resolved ? [] : packageWarnings(facts))]
   const mask = reporterFor(app.name).redactor.masker()
   const entriesOf = entryDescriber(mask)
   return {
     checked: {
       entries: records && entriesOf(records),
-      files: [...outline.documents.keys()],
+      files: [...documents.keys()],
       tree: tree && maskComposed(tree, mask),
     },
     boot: booted && { at: booted.at, ms: booted.ms, entries: entriesOf(booted.records) },
-    problems: withStrictness(
-      [...(booted?.problems ?? problems), ...ofPackages],
-      env.settings.strict,
-    ),
+    problems: withStrictness(all, env.settings.strict),
   }
 }

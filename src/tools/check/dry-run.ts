@@ -3,17 +3,16 @@
 
 import { EntryGroup, Group } from '@cordisjs/plugin-loader'
 import type { Context, Plugin } from 'cordis'
-import { type App, bootOptionsOf, extrasOf } from '../../app/app.ts'
+import { bootOptionsOf, extrasOf } from '../../app/app.ts'
 import { handleOf } from '../../boot/handle.ts'
 import { start } from '../../boot/start.ts'
 import { INCLUDE_NAMES } from '../../config/entry.ts'
 import type { EntryRecord } from '../../diagnose/records/record.ts'
 import { disabledProviders, unmetServices } from '../../diagnose/rules/services.ts'
 import { withCyclesWaiting } from '../../diagnose/service-graph.ts'
-import type { LoadedEnv } from '../../env/loaded.ts'
 import type { Problem } from '../../report/problem.ts'
 import { problemsIn } from '../../report/reporter.ts'
-import { evaluatorFor } from './expressions.ts'
+import type { CheckInput } from './expressions.ts'
 import { prepareForCheck } from './trial-boot.ts'
 import { type DryRunRecord, keepCertainFacts } from './uncertainty.ts'
 
@@ -23,16 +22,13 @@ export interface DryRun {
   problems: Problem[]
 }
 
-export async function dryRun(app: App, env: LoadedEnv, timeout: number): Promise<DryRun> {
-  const injects = new WeakMap<object, string[]>()
-  const evaluate = evaluatorFor(env)
+export async function dryRun({ app, env, evaluate }: CheckInput, timeout: number): Promise<DryRun> {
   let records: DryRunRecord[] | undefined
   let problems: Problem[] = []
   const prepare = (ctx: Context): unknown => {
     emptyPlugins(ctx)
-    removeInjects(ctx, injects)
+    keepCertainFacts(ctx, evaluate)
     const handle = handleOf(ctx)!
-    handle.reviseRecords = (all) => keepCertainFacts(all, injects, evaluate)
     handle.on('stopping', () => (records = handle.records()))
     // An expression may read what the app's `prepare` provides.
     return prepareForCheck(ctx, app, env)
@@ -71,18 +67,4 @@ function emptyPlugins({ loader }: Context): void {
     const { name, Config, inject } = plugin
     return { name, Config, inject, apply: () => {} }
   }
-}
-
-/**
- * An empty plugin provides nothing, so no entry may wait for a service. Each entry's injects are
- * moved to `injects`, under its options.
- */
-function removeInjects(ctx: Context, injects: WeakMap<object, string[]>): void {
-  ctx.on('internal/plugin', (fiber) => {
-    // The fibers that come later are an include's own children.
-    if (!fiber.entry || injects.has(fiber.entry.options)) return
-    const services = Object.keys(fiber.inject)
-    injects.set(fiber.entry.options, services)
-    for (const service of services) delete fiber.inject[service]
-  })
 }

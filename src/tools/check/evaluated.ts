@@ -4,7 +4,6 @@
 import { dirname } from 'node:path'
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import { Inject, type Plugin } from 'cordis'
-import type { App } from '../../app/app.ts'
 import { composedEntries, type ComposedEntry, type EvaluatedEntry } from '../../config/composed.ts'
 import {
   type ConfigEntry,
@@ -17,10 +16,9 @@ import {
   mapExpressions,
   variablesIn,
 } from '../../config/entry.ts'
-import type { Outline } from '../../config/outline.ts'
+import type { OutlineEntry } from '../../config/outline.ts'
 import { folderUrl } from '../../config/path.ts'
 import { placeOf } from '../../config/place.ts'
-import type { LoadedEnv } from '../../env/loaded.ts'
 import { attempt } from '../../report/cause.ts'
 import { mapSecrets, maskValue, secretsInConfig } from '../../report/secrets/data.ts'
 import { secretsInValue } from '../../report/secrets/forms.ts'
@@ -28,17 +26,16 @@ import { isSecretName } from '../../report/secrets/names.ts'
 import { waitFor } from '../../system/wait.ts'
 import { importPlugin, fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 import { ImportQueue } from '../../tree/imports/import-queue.ts'
-import { type Evaluate, evaluatorFor } from './expressions.ts'
+import type { CheckInput } from './expressions.ts'
 
 type Standard = Partial<StandardJSONSchemaV1.Props> & Partial<StandardSchemaV1.Props>
 
 export async function evaluatedTree(
-  app: App,
-  { entries }: Outline,
-  env: LoadedEnv,
+  input: CheckInput,
+  entries: readonly OutlineEntry[],
   timeout: number,
 ): Promise<ComposedEntry[]> {
-  const evaluate = evaluatorFor(env)
+  const { app } = input
   const fallbackUrls = fallbackUrlsOf(app.resolveFrom)
   const sources = { builtins: { ...app.builtins }, fallbackUrls, queue: new ImportQueue() }
   const facts: EvaluatedEntry[] = []
@@ -47,19 +44,15 @@ export async function evaluatedTree(
     if (!enabled || typeof name !== 'string' || isGroup(options) || INCLUDE_NAMES.includes(name))
       return
     const { plugin } = await importPlugin(name, folderUrl(dirname(file)), sources, placeOf(options))
-    if (plugin) facts[index] = evaluateEntry(options, plugin, evaluate, env)
+    if (plugin) facts[index] = evaluateEntry(options, plugin, input)
   })
   await waitFor(Promise.all(evaluating), timeout)
   return composedEntries(app.config, entries, facts)
 }
 
 /** An expression that only a start can run stays as it is written. */
-function evaluateEntry(
-  options: ConfigEntry,
-  plugin: Plugin,
-  evaluate: Evaluate,
-  { secrets, values }: LoadedEnv,
-): EvaluatedEntry {
+function evaluateEntry(options: ConfigEntry, plugin: Plugin, input: CheckInput): EvaluatedEntry {
+  const { secrets, values } = input.env
   const isSecret = (name: string): boolean =>
     secrets.includes(name) || isSecretName(name) || secretsInValue(values[name] ?? '').length > 0
   const injects = Object.keys(Inject.resolve(options.inject, Inject.resolve(plugin.inject)))
@@ -67,7 +60,7 @@ function evaluateEntry(
   /** The texts that an expression has made from a secret. */
   const derived = new Set<unknown>()
   const filled = mapExpressions(options.config, (expression) => {
-    const { value } = evaluate(expression, injects)
+    const { value } = input.evaluate(expression, injects)
     const names = variablesIn(expression.__jsExpr).filter(isSecret)
     // A variable's own value is masked by the usual rules, which spare the rest of a URL.
     const isDerived = names.length > 0 && !names.some((name) => process.env[name] === value)

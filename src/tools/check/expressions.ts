@@ -2,20 +2,25 @@
 
 import { interpolate } from '@cordisjs/plugin-loader'
 import { Context } from 'cordis'
+import type { App } from '../../app/app.ts'
 import { unboxInstances } from '../../config/instances.ts'
 import { GIVEN_SERVICES } from '../../diagnose/rules/services.ts'
 import { type LoadedEnv, typedEnv } from '../../env/loaded.ts'
 
 const READS_CONTEXT = Symbol('reads the context')
 
-/**
- * Evaluates the expressions in a value of an entry that has these injects. If one throws, or reads
- * the context, which only a real start fills, the value stays as it is written.
- */
-export type Evaluate = (
-  written: unknown,
-  injects?: readonly string[],
-) => { value: unknown; readsContext?: boolean }
+/** What each part of a check works from. */
+export interface CheckInput {
+  app: App
+  env: LoadedEnv
+  /**
+   * Evaluates the expressions in a value of an entry that has these injects. If one throws, or reads
+   * the context, which only a real start fills, the value stays as it is written.
+   */
+  evaluate: (written: unknown, injects?: string[]) => { value: unknown; readsContext?: boolean }
+}
+
+export type Evaluate = CheckInput['evaluate']
 
 export function evaluatorFor(env: LoadedEnv): Evaluate {
   const ctx = new Context()

@@ -1,6 +1,8 @@
 // A dry run has no services, so some of what it sees may be different in a real start. `check` must
 // not refuse an app for that.
 
+import type { Context } from 'cordis'
+import { handleOf } from '../../boot/handle.ts'
 import { holdsExpression, INCLUDE_NAMES, isExpression } from '../../config/entry.ts'
 import { advise, type EntryRecord } from '../../diagnose/records/record.ts'
 import { GIVEN_SERVICES } from '../../diagnose/rules/services.ts'
@@ -26,38 +28,42 @@ const MAY_BE_DISABLED: Partial<DryRunRecord> = {
   failure: undefined,
 }
 
-/**
- * Changes the records of a dry run, so that they say only what holds for a real start too.
- * `injects` has the injects of each mounted entry, under its options.
- */
-export function keepCertainFacts(
-  all: DryRunRecord[],
-  injects: WeakMap<object, string[]>,
-  evaluate: Evaluate,
-): DryRunRecord[] {
-  const records = all.filter(({ options }) => options)
-  const byId = new Map(records.map((record) => [record.id, record]))
-  for (const record of records) {
-    const options = record.options!
-    const parent = byId.get(record.parent!)
-    record.injects = injects.get(options) ?? []
-    record.startMs = undefined
-    if (record.state === 'active') record.state = 'unknown'
-    if (parent?.membersMayDiffer) record.optional = true
-    // A group may wait for its service for good, and an include for the plugin that writes its file.
-    record.membersMayDiffer = Boolean(options.inject || parent?.membersMayDiffer)
+/** Has the boot of `ctx` wait for no service, and its records say only what holds for a real start. */
+export function keepCertainFacts(ctx: Context, evaluate: Evaluate): void {
+  /** The injects of each mounted entry, under its options. */
+  const injects = new WeakMap<object, string[]>()
+  ctx.on('internal/plugin', ({ entry, inject }) => {
+    // The fibers that come later are an include's own children.
+    if (!entry || injects.has(entry.options)) return
+    injects.set(entry.options, Object.keys(inject))
+    for (const service of Object.keys(inject)) delete inject[service]
+  })
 
-    if (parent?.mayBeDisabled || evaluate(options.disabled).readsContext) {
-      Object.assign(record, MAY_BE_DISABLED, { membersMayDiffer: true })
-    } else if (injects.has(options)) {
-      reviseConfigFailure(record, evaluate)
+  handleOf(ctx)!.reviseRecords = (all: DryRunRecord[]) => {
+    const records = all.filter(({ options }) => options)
+    const byId = new Map(records.map((record) => [record.id, record]))
+    for (const record of records) {
+      const options = record.options!
+      const parent = byId.get(record.parent!)
+      record.injects = injects.get(options) ?? []
+      record.startMs = undefined
+      if (record.state === 'active') record.state = 'unknown'
+      if (parent?.membersMayDiffer) record.optional = true
+      // A group may wait for its service for good, and an include for the plugin that writes its file.
+      record.membersMayDiffer = Boolean(options.inject || parent?.membersMayDiffer)
+
+      if (parent?.mayBeDisabled || evaluate(options.disabled).readsContext) {
+        Object.assign(record, MAY_BE_DISABLED, { membersMayDiffer: true })
+      } else if (injects.has(options)) {
+        reviseConfigFailure(record, evaluate)
+      }
+      // No start declares a variable, though another bin may have declarations of its own.
+      if (record.failure?.cause instanceof UndeclaredVariable) record.failure.needsHost = true
     }
-    // No start declares a variable, though another bin may have declarations of its own.
-    if (record.failure?.cause instanceof UndeclaredVariable) record.failure.needsHost = true
+    // A real start never reads the config of an entry that the command leaves out.
+    leaveOutForCommand(records, (record) => record.injects)
+    return records
   }
-  // A real start never reads the config of an entry that the command leaves out.
-  leaveOutForCommand(records, (record) => record.injects)
-  return records
 }
 
 /** Once an empty plugin is mounted, only its config can make it fail. */
