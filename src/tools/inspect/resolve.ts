@@ -91,7 +91,7 @@ export function findInFiles(app: App): Findings & { env: LoadedEnv } {
   // environment may have to be worked out twice.
   const readFile = readingOnce()
   let env = envOf(app, { readFile })
-  const declarations = cachedDeclarations(app, new Cache(app, env.stateDir))
+  const declarations = cachedDeclarations(app, env.stateDir)
   if (declarations.status === 'cached') {
     const placeholders = placeholderDeclarations(declarations.value)
     env = envOf(app, { readFile, declarations: placeholders })

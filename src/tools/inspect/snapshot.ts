@@ -32,6 +32,9 @@ export type Tier<T> =
   | { status: 'resolved' | 'cached'; source: Source; value: T }
   | { status: 'unavailable'; reason: string; value?: undefined }
 
+/** Some tiers, with the problems that reading them brought to light. */
+export type Reading<Name extends keyof Snapshot> = Pick<Snapshot, Name | 'problems'>
+
 export interface Fact {
   value: string
   source: Source

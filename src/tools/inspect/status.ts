@@ -70,11 +70,8 @@ export function overviewRows(snapshot: Snapshot): Cell[][] {
   add('config', config, ({ files, entries }) => {
     return `${files.map(displayPath).join(', ')}: ${count(entries.length, 'entry', 'entries')}`
   })
-  add(
-    'plugins',
-    plugins,
-    ({ entries }) => `${entries.filter((one) => one.injects).length} imported`,
-  )
+  const imported = plugins.value?.entries.filter(({ injects }) => injects).length
+  add('plugins', plugins, () => `${imported} imported`)
   add('variables', environment, ({ variables, mode }) => {
     return `${variables.filter(({ origin }) => origin).length} set${mode ? `, in mode ${mode}` : ''}`
   })
@@ -83,11 +80,8 @@ export function overviewRows(snapshot: Snapshot): Cell[][] {
   add('last boot', lastBoot, ({ ms, at }) => `${outcome} in ${ms} ms, at ${at}`, tone)
   add('app', app, ({ state, url, pid }) => `${state} at ${url}, process ${pid}`)
   const health = problems.some(isFatal) ? 'red' : problems.length > 0 ? 'yellow' : 'green'
-  rows.push([
-    toned('bold', 'problems'),
-    toned(health, countProblems(problems).join(', ') || 'none'),
-  ])
-  return rows
+  const counts = countProblems(problems).join(', ') || 'none'
+  return [...rows, [toned('bold', 'problems'), toned(health, counts)]]
 }
 
 function summaryText({ total, configured, defaulted }: EnvSummary): string {
@@ -115,14 +109,12 @@ export function countProblems(problems: Snapshot['problems']): string[] {
 /** The value comes last, since it may be of any length. */
 export function variableRow({ name, value, secret, origin }: Variable): Cell[] {
   if (!origin) return [toned('bold', name), toned('dim', 'not set')]
-  const absent = toned(
-    'dim',
-    secret === undefined ? '(withheld: may be a secret)' : '(needs the declarations)',
-  )
+  const whyAbsent =
+    secret === undefined ? '(withheld: may be a secret)' : '(needs the declarations)'
   return [
     toned('bold', name),
     toned('cyan', originText(origin)),
-    value === '' ? toned('dim', '(empty)') : (value ?? absent),
+    value === '' ? toned('dim', '(empty)') : (value ?? toned('dim', whyAbsent)),
   ]
 }
 

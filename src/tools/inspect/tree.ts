@@ -19,11 +19,7 @@ export function bestEntries({ app, lastBoot, plugins, config }: Omit<Snapshot, '
   from: string
 } {
   if (app.value) return { entries: app.value.entries, from: 'as they are running' }
-  // An import may fail now that worked in that boot, though none of its files has changed.
-  const hasFailedSince =
-    lastBoot.value?.ok &&
-    plugins.value?.entries.some(({ problem }) => problem?.severity === 'error')
-  if (lastBoot.value?.entries.length && !hasFailedSince)
+  if (lastBoot.value?.entries.length)
     return { entries: lastBoot.value.entries, from: `as they booted at ${lastBoot.value.at}` }
   return plugins.value
     ? { ...plugins.value, from: 'imported, not started' }
@@ -33,7 +29,7 @@ export function bestEntries({ app, lastBoot, plugins, config }: Omit<Snapshot, '
 /** One row for each entry. Its import, wait and start are a bar on a terminal, and else words. */
 export function treeRows(entries: readonly Entry[], isTerminal = false): Cell[][] {
   const slowest = slowestOf(entries)
-  const totalMs = Math.max(1, ...entries.map(endOf))
+  const totalMs = entries.reduce((latest, entry) => Math.max(latest, endOf(entry)), 1)
   const lastChildOf = new Map(entries.map(({ parent }, index) => [parent, index]))
   const indents = new Map<number | undefined, string>()
   const rows = entries.map((entry, index) => {

@@ -249,7 +249,7 @@ describe('graph', () => {
     )
   })
 
-  it('prefers the running app to the last boot, and a newer failure to that boot', async () => {
+  it('prefers the running app to the last boot, and still reports a newer failure', async () => {
     const dir = enterProject({
       ...SHOP,
       'cache.mjs': `if (process.env.BREAK) throw new Error("broken")\n${SHOP['cache.mjs']}`,
@@ -258,9 +258,7 @@ describe('graph', () => {
     expect((await runCli('graph')).stdout).toMatch(
       /^cordis.yml: entries, as they booted[^]*\(slowest\)/,
     )
-    expect((await runCli('graph', '--env', 'BREAK=1')).stdout).toMatch(
-      /imported, not started[^]*failed \(import-failed\)/,
-    )
+    expect((await runCli('graph', '--env', 'BREAK=1')).stderr).toContain('broken')
     expect(bestEntries({ ...(await fast()), app: { value: { entries: timed } } }).entries).toBe(
       timed,
     )

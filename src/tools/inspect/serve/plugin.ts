@@ -17,7 +17,6 @@ import { describeCause } from '../../../report/cause.ts'
 import { isSecretName } from '../../../report/secrets/names.ts'
 import { maskProblems, redactorOf } from '../../../report/secrets/redactor.ts'
 import { stateFolder } from '../../../system/folders.ts'
-import { Cache } from '../cache.ts'
 import { type Findings, snapshotOf } from '../resolve.ts'
 import { resolved, type RunningApp } from '../snapshot.ts'
 import { APP_ROUTE, type Lease, publishLease } from '../tiers/app.ts'
@@ -144,7 +143,7 @@ function startedEnv(app: App): KnownEnv {
   }
 
   // The app was started without its declarations, but what they call secret must stay hidden.
-  const declarations = cachedDeclarations(app, new Cache(app, stateDir))
+  const declarations = cachedDeclarations(app, stateDir)
   const fields = declarations.value?.variables ?? []
   const configured = fields.map(({ name }) => name).filter((name) => loaded.values[name])
   const summary = { configured, defaulted: [], total: fields.length }

@@ -11,16 +11,12 @@ import { findFailures, findWarnings } from '../../../diagnose/verdicts.ts'
 import type { Mask } from '../../../report/secrets/redactor.ts'
 import { findUp, isPresent } from '../../../system/folders.ts'
 import type { Cache } from '../cache.ts'
-import { type Entry, type Fact, resolved, type Snapshot, unavailable } from '../snapshot.ts'
+import { type Entry, type Fact, type Reading, resolved, unavailable } from '../snapshot.ts'
 import { versionIn } from './project.ts'
 
 const INSTALLED_PACKAGE = /^.*[/\\]node_modules[/\\](?:@[^/\\]+[/\\])?[^/\\]+/
 
-export function configTier(
-  app: App,
-  cache: Cache,
-  mask: Mask,
-): Pick<Snapshot, 'config' | 'problems'> {
+export function configTier(app: App, cache: Cache, mask: Mask): Reading<'config'> {
   const { entries: written, documents, patchFiles, problems } = readOutline(treeOf(app))
   if (!('items' in documents.get(app.config)!))
     return { config: unavailable('the config cannot be read'), problems }

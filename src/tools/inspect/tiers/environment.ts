@@ -19,14 +19,8 @@ import { envState } from '../../../env/state.ts'
 import type { Problem } from '../../../report/problem.ts'
 import { isSecretName, MASK } from '../../../report/secrets/names.ts'
 import { type Mask, Redactor } from '../../../report/secrets/redactor.ts'
-import type { Cache } from '../cache.ts'
-import {
-  type Declarations,
-  resolved,
-  type Snapshot,
-  type Tier,
-  type Variable,
-} from '../snapshot.ts'
+import { Cache } from '../cache.ts'
+import { type Declarations, type Reading, resolved, type Tier, type Variable } from '../snapshot.ts'
 
 const UNSET_CODES: Problem['code'][] = ['env-reference-unset', 'env-reference-required']
 
@@ -58,8 +52,8 @@ export function declarationsTier(app: App, described: DescribedDeclarations): Ti
   return resolved(first ? { file: first } : { constant }, { ...described, variables })
 }
 
-export function cachedDeclarations(app: App, cache: Cache): Tier<Declarations> {
-  if (declaringFilesOf(app).length > 0) return cache.read('declarations')
+export function cachedDeclarations(app: App, stateDir: string): Tier<Declarations> {
+  if (declaringFilesOf(app).length > 0) return new Cache(app, stateDir).read('declarations')
   return declarationsTier(app, describeDeclarations(app.declarations))
 }
 
@@ -103,10 +97,7 @@ export function maskerOf({ env }: KnownEnv): Mask {
   return new Redactor(() => [envState.secrets(env), secretsOf(env)]).masker()
 }
 
-export function environmentTier(
-  known: KnownEnv,
-  mask: Mask,
-): Pick<Snapshot, 'environment' | 'problems'> {
+export function environmentTier(known: KnownEnv, mask: Mask): Reading<'environment'> {
   const { env, declarations, described, unknownValues = new Set<string>() } = known
   const declared = declarations.value?.variables.map(({ name }) => name) ?? []
   const names = new Set([...declared, ...unknownValues])

@@ -7,7 +7,7 @@ import { type Position, problem, type Problem } from '../../../report/problem.ts
 import type { Mask } from '../../../report/secrets/redactor.ts'
 import { findUp } from '../../../system/folders.ts'
 import { readManifest } from '../../../system/packages.ts'
-import { type Fact, type Requirement, resolved, type Snapshot } from '../snapshot.ts'
+import { type Fact, type Reading, type Requirement, resolved } from '../snapshot.ts'
 
 const PACKAGES = ['cordis', '@cordisjs/plugin-loader']
 const OUR_FOLDER = dirname(fileURLToPath(import.meta.url))
@@ -20,10 +20,7 @@ export function projectManifest(config: string): string | undefined {
   return file && (!repository || file.startsWith(join(dirname(repository), sep))) ? file : undefined
 }
 
-export function projectTiers(
-  app: App,
-  mask: Mask,
-): Pick<Snapshot, 'project' | 'runtime' | 'problems'> {
+export function projectTiers(app: App, mask: Mask): Reading<'project' | 'runtime'> {
   const { config } = app
   const file = projectManifest(config)
   const manifest = file === undefined ? undefined : readManifest(file)
