@@ -105,7 +105,7 @@ it("moves the patches of a project's last bundle into their entries", async () =
     'cordis.yml': `${CONFIG}- { bundle: ./kit, patches: [${patches}] }\n`,
     'kit/cordis.patch.yml': '- { id: a, merge: { n: 1 } }',
   })
-  const remove = (draft) => draft.removeBundle(draft.bundleItem('./kit'))
+  const remove = (draft) => draft.removeBundle('./kit', [])
   const { change, read } = app(
     bundle('{ id: a, merge: { n: 2, m: null }, disabled: true }, { id: g, insert: [{ name: b }] }'),
   )

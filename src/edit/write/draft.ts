@@ -165,8 +165,10 @@ export class Draft {
     this.#change(inside(item, 'disabled'), isDisabled || undefined)
   }
 
-  /** The `patches` of its item move to another list or, if there is none, into their entries. */
-  removeBundle(item: FileLocation): void {
+  /** `ids` are its entries'. Its item's other `patches` move to another list, or into their entries. */
+  removeBundle(name: string, ids: readonly string[]): void {
+    this.removePatches(ids, this.bundleItem(name))
+    const item = this.bundleItem(name)!
     const patches = this.#itemsAt(inside(item, 'patches'))
     this.#removeItem(item)
     const hasList = attempt(() => this.#patchList()) !== undefined

@@ -6,25 +6,14 @@ import { usageError } from '../../app/arguments.ts'
 import { appOf, hostOf, type Invocation } from '../../app/invocation.ts'
 import { stopOnSignals } from '../../app/signals.ts'
 import { STATUS } from '../../boot/exit.ts'
-import { idOf, readOutline } from '../../config/outline.ts'
-import { isBundle } from '../../config/packages.ts'
-import { findPackage } from '../../config/path.ts'
-import { versionIn } from '../../diagnose/package-facts.ts'
+import { readOutline } from '../../config/outline.ts'
 import { Refused } from '../../edit/gate.ts'
 import { NotSaved } from '../../edit/write/files.ts'
-import { listSome, oneLine } from '../../report/line.ts'
-import { problem, type Problem } from '../../report/problem.ts'
+import { oneLine } from '../../report/line.ts'
+import { problem } from '../../report/problem.ts'
 import { didYouMean } from '../../report/suggest.ts'
 import { withLocks } from '../../system/user-file.ts'
-import {
-  addPackage,
-  changeEntry,
-  entryWithId,
-  removeNamed,
-  setDisabled,
-  setValues,
-} from './changes.ts'
-import { save } from './check.ts'
+import { add, change, remove } from './changes.ts'
 import { UserPackages } from './install.ts'
 import { repairLinks } from './links.ts'
 import { list } from './list.ts'
@@ -40,8 +29,6 @@ const USAGES = new Map<string, [words: string, least: number, most: number]>([
   ['set', ['ID KEY=VALUE…', 2, Infinity]],
   ['list', ['[--json]', 0, 0]],
 ])
-
-type Packages = UserPackages | ProjectPackages
 
 export async function run(invocation: Invocation): Promise<number> {
   const { name, args, proc, exit } = invocation
@@ -60,15 +47,10 @@ export async function run(invocation: Invocation): Promise<number> {
     if (app.userPatch && args.flags.safe) repairLinks(app)
     const command = { ...invocation, app }
     const packages = app.userPatch ? new UserPackages(command) : new ProjectPackages(command)
-    const target = words[0]!
     const done = await withLocks([join(packages.folder, '.cordis-plugins')], () => {
-      if (action === 'add') return add(command, packages, target, settings)
-      if (action === 'remove') return remove(command, packages, target)
-      return save(command, { action }, (draft) => {
-        if (action === 'set') setValues(draft, target, settings)
-        else for (const word of words) setDisabled(draft, word, action === 'disable')
-        return action === 'set' ? `changed ${target}` : `${action}d ${words.join(', ')}`
-      })
+      if (action === 'add') return add(command, packages, words[0]!, settings)
+      if (action === 'remove') return remove(command, packages, words[0]!)
+      return change(command, action, words, settings)
     })
     proc.stdout.write(`${oneLine(exit.reporter.redactor.mask(done))}\n`)
     return STATUS.done
@@ -88,65 +70,6 @@ export async function run(invocation: Invocation): Promise<number> {
     exit.reporter.problems([problem('plugin-not-changed', { message })])
     return STATUS.failure
   }
-}
-
-async function add(
-  command: Invocation,
-  packages: Packages,
-  spec: string,
-  settings: Setting[],
-): Promise<string> {
-  const { name, folder, oldVersion, replaces, switchTo, finish } = await packages.install(spec)
-  const copy = findPackage(name, [folder])
-  const version = versionIn(copy)
-  const item = { name, isBundle: copy !== undefined && isBundle(copy), binName: command.name }
-  const { entries, bundles } = readOutline(treeOf(command.app))
-  const isNamed = [...entries.map(({ options }) => options), ...bundles].some(
-    (one) => one.name === name,
-  )
-  const action = isNamed ? (replaces ? 'upgrade' : 'repair') : 'add'
-  // A new package must be there before the config names it. An old one stays until all else is done.
-  const onAccepted = replaces ? undefined : switchTo
-  const proposal = { action, name, draftPackage: switchTo && { name, folder }, onAccepted }
-  const saveWith = (defaults: object): Promise<string> =>
-    save(command, proposal, (draft) => {
-      const ids = addPackage(draft, item, settings)
-      for (const id of ids) changeEntry(draft, id, (options) => ({ ...defaults, ...options }))
-      if (isNamed && oldVersion && oldVersion !== version)
-        return `upgraded ${name} from ${oldVersion} to ${version}`
-      if (isNamed && version) return `installed ${name} ${version} again`
-      return ids.length > 0 ? `added ${name}, as ${listSome(ids)}` : `added ${name}`
-    })
-  const isOfConfig = ({ code, entry }: Problem): boolean =>
-    code === 'plugin-config-invalid' && entry === name
-  let done: string | undefined
-  try {
-    done = await saveWith({}).catch((error: unknown) => {
-      // The schema of an object refuses a missing config, even if each key has a default.
-      if (!item.isBundle && error instanceof Refused && error.problems.some(isOfConfig))
-        return saveWith({ config: {} })
-      throw error
-    })
-    if (replaces) switchTo?.()
-    return done
-  } finally {
-    finish?.(done !== undefined)
-  }
-}
-
-async function remove(command: Invocation, packages: Packages, word: string): Promise<string> {
-  let unused: string[] | undefined
-  const done = await save(command, { action: 'remove' }, (draft) => {
-    unused = removeNamed(draft, word, packages.listed())
-    const isLeft = draft.outline.entries.some((entry) => idOf(entry) === word)
-    if (unused) return `removed ${isLeft ? 'your settings for ' : ''}${word}`
-    entryWithId(draft.outline, word)
-    throw new NotSaved(
-      `you did not add "${word}" by itself; run "${command.app.pluginCommand} disable ${word}" to switch it off`,
-    )
-  })
-  const notes = unused!.flatMap((name) => packages.remove(name) ?? [])
-  return [done, ...notes].join('; ')
 }
 
 /** Throws for a wrong usage. Gives the settings among the words. */

@@ -61,8 +61,8 @@ export class UserPackages {
   listed(): Map<string, string> {
     // A folder that a killed `add` has left must not beat the one in use.
     const own = this.#ownFolders()
-    const folders = [this.folder, ...own, ...own.filter((folder) => this.#isLinked(folder))]
-    return new Map(folders.flatMap(specsIn))
+    const folders = [this, ...own, ...own.filter(({ isLinked }) => isLinked)]
+    return new Map(folders.flatMap(({ folder }) => specsIn(folder)))
   }
 
   /** A package that the user put in node_modules by hand is taken as it lies. */
@@ -71,7 +71,7 @@ export class UserPackages {
     for (const name of this.#host.shared) this.#linkToHost(name, [this.#plugins, this.folder])
     const isByHand = !listed && packageNameOf(typed) === typed && exists(this.#link(typed))
     if (isByHand && (isRealFolder(this.#link(typed)) || !this.#host.find(typed)))
-      return { name: typed, folder: this.folder, replaces: true }
+      return { name: typed, folder: this.folder, oldVersion: '' }
 
     const spec = localPathOf(typed, this.#command) ?? withSource(typed, listed)
     mkdirSync(this.#plugins, { recursive: true })
@@ -96,14 +96,9 @@ export class UserPackages {
       const unmet = [...this.#usersOf(name)].find(([, range]) => isUnmet(range, version))
       if (unmet) throw new NotSaved(`${unmet[0]} needs ${name} ${unmet[1]}`)
       await this.#warnOfSkippedScripts(folder)
-      return {
-        name,
-        folder,
-        replaces: exists(this.#link(name)),
-        oldVersion: versionIn(this.#link(name)),
-        switchTo: () => this.#switchTo(name, folder),
-        finish: () => this.#deleteUnused(name),
-      }
+      const oldVersion = exists(this.#link(name)) ? (versionIn(this.#link(name)) ?? '') : undefined
+      const switchTo = (): void => this.#switchTo(name, folder)
+      return { name, folder, oldVersion, switchTo, finish: () => this.#deleteUnused(name) }
     } catch (error) {
       deleteFolder(folder)
       throw error
@@ -152,10 +147,9 @@ export class UserPackages {
 
   /** Deletes the folders of `name` that are not linked, and what a killed command has left. */
   #deleteUnused(name: string): void {
-    for (const folder of this.#ownFolders()) {
-      const [its = name] = listedIn(folder).keys()
+    for (const { folder, plugin = name, isLinked } of this.#ownFolders()) {
       // The folder of a plugin that has lost its link is the only record of where it came from.
-      if (!this.#isLinked(folder) && (its === name || exists(this.#link(its)))) deleteFolder(folder)
+      if (!isLinked && (plugin === name || exists(this.#link(plugin)))) deleteFolder(folder)
     }
   }
 
@@ -216,15 +210,14 @@ export class UserPackages {
   }
 
   /** The user may keep files of their own in `plugins`. */
-  #ownFolders(): string[] {
-    return namesIn(this.#plugins)
-      .map((name) => join(this.#plugins, name))
-      .filter((folder) => Object(manifestIn(folder).data).cordisBoot?.version === LAYOUT_VERSION)
-  }
-
-  #isLinked(folder: string): boolean {
-    const [name] = listedIn(folder).keys()
-    return name !== undefined && targetOf(this.#link(name))?.startsWith(folder + sep) === true
+  #ownFolders(): { folder: string; plugin?: string; isLinked?: boolean }[] {
+    return namesIn(this.#plugins).flatMap((name) => {
+      const folder = join(this.#plugins, name)
+      if (Object(manifestIn(folder).data).cordisBoot?.version !== LAYOUT_VERSION) return []
+      const [plugin] = listedIn(folder).keys()
+      const target = plugin && targetOf(this.#link(plugin))
+      return { folder, plugin, isLinked: target?.startsWith(folder + sep) }
+    })
   }
 
   #link(name: string): string {

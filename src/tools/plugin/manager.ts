@@ -22,8 +22,7 @@ export interface Installed {
   name: string
   /** The folder whose node_modules has it. */
   folder: string
-  /** The app had a package of this name already, with this version. */
-  replaces: boolean
+  /** The version of the copy that the app had, if it had one. It is empty if that names none. */
   oldVersion?: string
   /** Makes it the copy that the app uses, if it is not that yet. */
   switchTo?: () => void
@@ -132,7 +131,7 @@ export class ProjectPackages {
       ? `${name} stays as ${manager} installed it; the version before was ${oldVersion}`
       : this.remove(name)
     const finish = (isSaved: boolean): void => void (isSaved || warn(this.#command, leftover))
-    return { name, folder, replaces: oldVersion !== undefined, oldVersion, finish }
+    return { name, folder, oldVersion, finish }
   }
 
   /** The project's own code may import it, so this only says how. */

@@ -21,12 +21,12 @@ export function parseSetting(pair: string): Setting | undefined {
   return keys?.every(Boolean) ? { path: ['config', ...keys], text: text! } : undefined
 }
 
-export function withSetting(options: unknown, { path, text }: Setting): unknown {
+export function withSetting(options: object, { path, text }: Setting): object {
   return withChange(options, { path, value: valueOf(text, valueAt(options, path), path) })
 }
 
 /** A copy of an entry's options with the change. It refuses one that would lose something else. */
-export function withChange(options: unknown, change: Change): unknown {
+export function withChange(options: object, change: Change): object {
   const { path, value } = change
   const above = path.map((_, depth) => valueAt(options, path.slice(0, depth)))
   const replaced = isExpression(value) ? undefined : valueAt(options, path)
@@ -46,7 +46,7 @@ export function withChange(options: unknown, change: Change): unknown {
   )
   if (list >= 0)
     throw new NotSaved(`"${keyOf(path.slice(0, list))}" is a list, and has no item "${path[list]}"`)
-  return changed(options, change)
+  return changed(options, change) as object
 }
 
 /** Undefined deletes the key. */
