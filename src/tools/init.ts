@@ -15,8 +15,6 @@ import { replaceUserFile } from '../system/user-file.ts'
 
 type Manifest = Record<string, unknown>
 
-const DEPENDENCY_KEYS = ['dependencies', 'devDependencies']
-
 /** The test script that `npm init` writes. */
 const PLACEHOLDER_TEST = /^echo "Error: no test specified"/
 
@@ -24,12 +22,8 @@ const PLACEHOLDER_TEST = /^echo "Error: no test specified"/
 const RESERVED_NAMES = 'cordis cordis-boot node npm tsx typescript vitest zod'.split(' ')
 
 export async function run({ name: binName, args, proc, exit }: Invocation): Promise<number> {
-  if (args.words.length > 0)
-    throw usageError(
-      binName,
-      'init takes no arguments',
-      'run it in the folder that is to hold the app',
-    )
+  const usage = 'run it in the folder that is to hold the app'
+  if (args.words.length > 0) throw usageError(binName, 'init takes no arguments', usage)
   const refuse = (details: ProblemDetails): never => {
     throw exit.reporter.error([problem('init-refused', details)])
   }
@@ -64,14 +58,12 @@ export async function run({ name: binName, args, proc, exit }: Invocation): Prom
     refuse({ message: `the app was not written in full: ${describeCause(cause)}`, cause })
   }
 
-  const lines: string[] = []
-  if (created.length > 0) lines.push(`Created ${created.join(', ')}.`)
-  if (manifestChanged)
-    lines.push(existing ? 'Added what package.json lacked.' : 'Created package.json.')
-  if (kept.length > 0) lines.push(`Kept your ${kept.join(', ')}.`)
+  const say = (line: string): void => void proc.stdout.write(`${line}\n`)
+  if (created.length > 0) say(`Created ${created.join(', ')}.`)
+  if (manifestChanged) say(existing ? 'Added what package.json lacked.' : 'Created package.json.')
+  if (kept.length > 0) say(`Kept your ${kept.join(', ')}.`)
   const manager = packageManagerOf(resolve())
-  lines.push('', 'Next:', `  ${manager} install`, `  ${manager} test`, `  ${manager} run dev`)
-  proc.stdout.write(`${lines.join('\n')}\n`)
+  say(`\nNext:\n  ${manager} install\n  ${manager} test\n  ${manager} run dev`)
   return STATUS.done
 }
 
@@ -111,24 +103,21 @@ function readTemplate(name: string): Record<string, string> {
 
 /** Keeps all that the project has, except for its `type` and the test script of `npm init`. */
 function addMissingFields(project: Manifest, template: Manifest): Manifest {
-  const result: Manifest = { ...project, type: template.type }
-  const dependencies = DEPENDENCY_KEYS.flatMap((key) => Object.keys(Object(project[key])))
-  for (const [key, value] of Object.entries(template)) {
-    const own = result[key] ?? {}
-    if (!isMap(value) || !isMap(own)) {
-      result[key] ??= value
-      continue
-    }
-    const missing = Object.entries(value).filter(([name]) => {
-      // A package counts as present in either list of dependencies.
-      if (DEPENDENCY_KEYS.includes(key)) return !dependencies.includes(name)
-      return !(name in own) || PLACEHOLDER_TEST.test(String(own[name]))
-    })
-    if (missing.length > 0) result[key] = { ...own, ...Object.fromEntries(missing) }
+  // The project's keys keep their order, and a new name and version go first, where npm puts them.
+  const first = 'name' in project ? project : { name: '', version: '', ...project }
+  const result: Manifest = { ...first, ...template, ...project, type: template.type }
+  // A package counts as present in either list of dependencies.
+  const packages = { ...Object(project.dependencies), ...Object(project.devDependencies) }
+  for (const key of ['bin', 'scripts', 'dependencies', 'devDependencies']) {
+    const own = project[key] ?? {}
+    if (!isMap(own)) continue
+    const has = (name: string): boolean =>
+      name in (/dependencies/i.test(key) ? packages : own) &&
+      !PLACEHOLDER_TEST.test(String(own[name]))
+    const missing = Object.entries(template[key]!).filter(([name]) => !has(name))
+    result[key] = missing.length > 0 ? { ...own, ...Object.fromEntries(missing) } : project[key]
   }
-  // A new name and version go first, where npm puts them.
-  const { name, version } = result
-  return 'name' in project ? result : { name, version, ...result }
+  return result
 }
 
 /** JSON with the indentation and the line ends of `oldText`. */

@@ -40,6 +40,7 @@ it('keeps every file, and all that package.json says, in its style', async () =>
     name: '@me/relay',
     type: 'commonjs',
     bin: 'cli.cjs',
+    exports: { import: './lib.mjs' },
     scripts: { test: 'echo "Error: no test specified" && exit 1', build: 'make' },
     devDependencies: { 'cordis-boot': 'file:a.tgz' },
   }
@@ -56,6 +57,7 @@ it('keeps every file, and all that package.json says, in its style', async () =>
     type: 'module',
     scripts: { test: 'vitest run', build: 'make' },
   })
+  expect(after.exports).toEqual(own.exports)
   expect(after.dependencies).not.toHaveProperty('cordis-boot')
   expect(read('package.json')).toMatch(/^\{\r\n\t"name"/)
   expect([read('tsconfig.json'), read('src/bin.ts')]).toEqual([
