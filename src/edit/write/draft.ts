@@ -58,13 +58,9 @@ export class Draft {
       const { path } = change
       const isDone = (): boolean => isSame(change, valueAt(current().options, path))
       if (isDone()) continue
-      const { options } = current()
-      const isReplaced = (_: unknown, depth: number): boolean =>
-        !isPlainMap(valueAt(options, path.slice(0, depth)) ?? {})
-      if (
-        !isSame({ path, value: valueAt(before, path) }, valueAt(options, path)) ||
-        path.some(isReplaced)
-      )
+      const now = (keys: KeyPath): unknown => valueAt(current().options, keys)
+      const isInMaps = path.every((_, depth) => isPlainMap(now(path.slice(0, depth)) ?? {}))
+      if (!isInMaps || !isSame({ path, value: valueAt(before, path) }, now(path)))
         throw new Conflict(`"${path.join('.')}" has changed in the file since the app read it`)
       this.#set(current(), change)
       if (isDone()) continue
@@ -276,9 +272,7 @@ export class Draft {
   }
 
   #change(location: FileLocation, value: unknown): void {
-    const { file } = location
-    const isPatchFile = this.outline.patchFiles.includes(file) || /\.patch\.\w+$/.test(file)
-    this.files.change(location, value, isPatchFile)
+    this.files.change(location, value)
     this.#outline = undefined
   }
 }

@@ -29,16 +29,15 @@ export interface FileLocation {
 }
 
 interface EditedFile extends EditableText {
-  file: string
   /** The stamp and the text of the file when it was read. */
   stamp: string
   original: string
-  /** What it holds while the other files are written, if it is to be finished last. */
-  interim?: string
 }
 
 export class EditedFiles {
   readonly #files = new Map<string, EditedFile>()
+  /** What the files that are finished last hold while the others are written. */
+  readonly #interim = new Map<string, string>()
 
   /** The files that have changed. */
   texts(): Record<string, string> {
@@ -52,14 +51,13 @@ export class EditedFiles {
     throw new NotSaved(`${displayPath(file)} has a fault`)
   }
 
-  change({ file, path }: FileLocation, value: unknown, isPatchFile: boolean): void {
+  change({ file, path }: FileLocation, value: unknown): void {
     const opened = this.#open(file)
-    const isJson = file.endsWith('.json')
     const wanted = changed(this.valueAt({ file, path: [] }), { path, value }) as unknown[]
     try {
-      opened.text = changeText(opened.text, wanted, isJson)
+      opened.text = changeText(opened.text, wanted, file.endsWith('.json'))
       // A patch file with no items is left empty, since nothing can be added below `[]`.
-      if (isPatchFile && !isJson && wanted.length === 0)
+      if (wanted.length === 0 && /\.patch\.ya?ml$/.test(file))
         opened.text = opened.text.replace(/^\[\]/m, '')
     } catch {
       // The parser's message would quote the file.
@@ -69,27 +67,23 @@ export class EditedFiles {
 
   /** Has the file written as it is now before the others, and with its later changes after them. */
   finishLast(file: string): void {
-    this.#open(file).interim = this.#open(file).text
+    this.#interim.set(file, this.#open(file).text)
   }
 
   /** Writes nothing, and returns undefined, if someone else has changed one of them meanwhile. */
   write(): Promise<Written[] | undefined> {
-    const files = Object.keys(this.texts())
+    const texts = Object.entries(this.texts())
+    const files = texts.map(([file]) => file)
+    const last = texts.filter(([file]) => this.#interim.has(file))
+    const first = texts.filter(([file]) => !this.#interim.has(file))
+    const steps = files.length > 1 ? [...this.#interim, ...first, ...last] : texts
     return withLocks(files, () => {
-      const edited = files.map((file) => this.#open(file))
-      if (edited.some(({ file, stamp }) => stampOf(file) !== stamp)) return undefined
-      const last = edited.filter(({ interim }) => interim !== undefined && files.length > 1)
-      for (const { file, encode, interim } of last) replaceUserFile(file, encode(interim!))
-      for (const { file, encode, text } of [
-        ...edited.filter((one) => !last.includes(one)),
-        ...last,
-      ])
-        replaceUserFile(file, encode(text))
-      return edited.map(({ file, stamp }) => ({ file, from: stamp, to: stampOf(file) }))
+      if (files.some((file) => stampOf(file) !== this.#open(file).stamp)) return undefined
+      for (const [file, text] of steps) replaceUserFile(file, this.#open(file).encode(text))
+      return files.map((file) => ({ file, from: this.#open(file).stamp, to: stampOf(file) }))
     }).catch((cause: unknown) => {
-      throw new NotSaved(
-        `${files.map(displayPath).join(' or ')} cannot be written: ${describeCause(cause)}`,
-      )
+      const names = files.map(displayPath).join(' or ')
+      throw new NotSaved(`${names} cannot be written: ${describeCause(cause)}`)
     })
   }
 
@@ -98,6 +92,6 @@ export class EditedFiles {
     const stamp = stampOf(file)
     const editable = editableText(file, readFileWithin(file, CONFIG_LIMITS.fileBytes))
     if (typeof editable === 'string') throw new NotSaved(editable)
-    return this.#files.set(file, { ...editable, file, stamp, original: editable.text }).get(file)!
+    return this.#files.set(file, { ...editable, stamp, original: editable.text }).get(file)!
   }
 }
