@@ -47,22 +47,16 @@ function scalar(value: unknown): string {
     return `!!js ${PLAIN_CODE.test(code) ? code : quoted(code)}`
   }
   if (typeof value === 'string') return PLAIN.test(value) ? value : quoted(value)
-  if (typeof value === 'number') return numberText(value)
+  if (Object.is(value, -0)) return '-0.0'
+  if (typeof value === 'number')
+    return String(value).replace('Infinity', '.inf').replace('NaN', '.nan')
   if (typeof value === 'function') return quoted('(a value from code)')
   return Array.isArray(value) ? '[]' : value instanceof Object ? '{}' : String(value as boolean)
 }
 
-function numberText(value: number): string {
-  if (Number.isNaN(value)) return '.nan'
-  return Object.is(value, -0) ? '-0.0' : String(value).replace('Infinity', '.inf')
-}
-
 function quoted(text: string): string {
-  return escapeControls(JSON.stringify(text)).replace(/[\ufeff\ufffd-\uffff]/g, escapeCharacter)
-}
-
-function escapeCharacter(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16)}`
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16)}`
+  return escapeControls(JSON.stringify(text)).replace(/[\ufeff\ufffd-\uffff]/g, escape)
 }
 
 export function asItem([first, ...rest]: readonly string[]): string[] {
