@@ -19,15 +19,7 @@ import { parseJson, readStateFile } from '../../system/state.ts'
 import { replaceUserFile } from '../../system/user-file.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 import { isRealFolder, namesIn, replaceWith, setLink, targetOf } from './links.ts'
-import {
-  type Installed,
-  listedIn,
-  localPathOf,
-  npmFlagsFor,
-  runManager,
-  warn,
-  withSource,
-} from './manager.ts'
+import { type Installed, listedIn, readSpec, runManager, warn } from './manager.ts'
 
 /** In version 1, the user's folder had one package.json, and real folders in its node_modules. */
 const LAYOUT_VERSION = 2
@@ -73,13 +65,12 @@ export class UserPackages {
     if (isByHand && (isRealFolder(this.#link(typed)) || !this.#host.find(typed)))
       return { name: typed, folder: this.folder, oldVersion: '' }
 
-    const spec = localPathOf(typed, this.#command) ?? withSource(typed, listed)
+    const { spec, npmFlags } = readSpec(typed, this.#command, listed)
     mkdirSync(this.#plugins, { recursive: true })
-    const folder = mkdtempSync(
-      join(this.#plugins, `${/\w[\w-]{0,40}|$/.exec(basename(typed))![0]}-`),
-    )
+    const [stem] = /\w[\w-]{0,40}|$/.exec(basename(typed))!
+    const folder = mkdtempSync(join(this.#plugins, `${stem}-`))
     const manifest = { private: true, cordisBoot: { version: LAYOUT_VERSION } }
-    const command = ['npm', 'add', ...NPM_FLAGS, ...npmFlagsFor(spec), '--prefix', folder]
+    const command = ['npm', 'add', ...NPM_FLAGS, ...npmFlags, '--prefix', folder]
     const add = (...args: string[]): Promise<void> =>
       runManager([...command, ...args], folder, this.#command)
     try {

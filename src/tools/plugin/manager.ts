@@ -53,23 +53,23 @@ export function listedIn(folder: string): Map<string, string> {
   return new Map(Object.entries({ ...devDependencies, ...dependencies }))
 }
 
-/** The absolute path of the folder or the tarball that a spec names, if it names one. */
-export function localPathOf(spec: string, { app }: Invocation): string | undefined {
+/**
+ * What to ask the package manager for. `path` is absolute, and is there for a folder or a tarball.
+ * A name that is `listed` means that package, even if it came from no registry.
+ */
+export function readSpec(
+  typed: string,
+  { app }: Invocation,
+  listed = '*',
+): { spec: string; path?: string; npmFlags: string[] } {
   const isPath =
-    /^(?:\.|~[/\\]|file:(?!\/\/))/.test(spec) ||
-    (/[/\\]|\.(?:tgz|tar|tar\.gz)$/.test(spec) && exists(resolve(spec)))
-  return isPath ? resolve(expandHome(spec.replace(/^file:/, ''), app.launch)) : undefined
-}
-
-/** A name that is listed means that package, even if it came from no registry. */
-export function withSource(name: string, listed = '*'): string {
-  return validRange(listed) === null ? `${name}@${listed}` : name
-}
-
-/** npm 12 refuses a git or a tarball URL without these. They allow only the one that was typed. */
-export function npmFlagsFor(spec: string): string[] {
-  const mayBeUrl = !exists(spec) && /:|^[^@.].*\//.test(spec.replace(/@(?:file|npm):.*/, ''))
-  return mayBeUrl ? ['--allow-git=root', '--allow-remote=root'] : []
+    /^(?:\.|~[/\\]|file:(?!\/\/))/.test(typed) ||
+    (/[/\\]|\.(?:tgz|tar|tar\.gz)$/.test(typed) && exists(resolve(typed)))
+  const path = isPath ? resolve(expandHome(typed.replace(/^file:/, ''), app.launch)) : undefined
+  const spec = path ?? (validRange(listed) === null ? `${typed}@${listed}` : typed)
+  // npm 12 refuses a git or a tarball URL without these. They allow only the one that was typed.
+  const mayBeUrl = !path && /:|^[^@.].*\//.test(spec.replace(/@(?:file|npm):.*/, ''))
+  return { spec, path, npmFlags: mayBeUrl ? ['--allow-git=root', '--allow-remote=root'] : [] }
 }
 
 export class ProjectPackages {
@@ -94,14 +94,11 @@ export class ProjectPackages {
     const versions = new Map(
       [...before.keys()].map((one) => [one, versionIn(findPackage(one, [folder]))]),
     )
-    const path = localPathOf(typed, this.#command)
-    let spec = path ?? withSource(typed, before.get(typed))
+    let { spec, path, npmFlags } = readSpec(typed, this.#command, before.get(typed))
     // Some managers write the path as they get it, and the file is committed.
     if (path && !isAbsolute(typed.replace(/^file:/, ''))) {
-      const fromProject = relative(folder, path)
-        .replaceAll(sep, '/')
-        .replace(/^(?!\.\.\/)/, './')
-      spec = typed.startsWith('file:') ? `file:${fromProject}` : fromProject
+      const fromProject = relative(folder, path).replaceAll(sep, '/')
+      spec = `${typed.startsWith('file:') ? 'file:' : ''}${fromProject.replace(/^(?!\.\.\/)/, './')}`
     }
     // Without it, the manager would install in a project further up.
     if (!exists(join(folder, 'package.json'))) writeFileSync(join(folder, 'package.json'), '{}\n')
@@ -109,7 +106,7 @@ export class ProjectPackages {
       manifestIn(folder).keys('workspaces').length > 0 &&
       readStateFile(join(folder, 'yarn.lock'), Infinity).includes('# yarn lockfile v1')
     const flags = {
-      npm: npmFlagsFor(path ?? spec),
+      npm: npmFlags,
       pnpm: ['--ignore-workspace-root-check'],
       yarn: isYarn1Root ? ['-W'] : [],
       bun: [],
