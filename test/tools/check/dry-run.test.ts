@@ -224,6 +224,16 @@ describe('a dry run', () => {
     expect(found).toEqual(['error module-missing'])
   })
 
+  it("gives the app's prepare a launcher that is starting, and that cannot end the check", async () => {
+    const states = []
+    function prepare({ launcher }) {
+      launcher.exit(3)
+      states.push(launcher.state)
+    }
+    const { found } = await check('- name: ./gone.mjs', {}, { prepare })
+    expect({ found, states }).toEqual({ found: ['error module-missing'], states: ['starting'] })
+  })
+
   it('gives no entries for a config that has an error', async () => {
     const { found, entries } = await check('- { name: ./good.mjs, disable: true }')
     expect({ errors: found.length, entries }).toEqual({ errors: 1, entries: undefined })

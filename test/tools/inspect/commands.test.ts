@@ -2,13 +2,14 @@ import { spawnSync } from 'node:child_process'
 import { chmodSync, existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
+import { defineEnv, field } from '../../../src/env/index.ts'
 import { explain } from '../../../src/tools/inspect/explain.ts'
 import { diagram } from '../../../src/tools/inspect/graph.ts'
 import { toned } from '../../../src/tools/inspect/output.ts'
 import { overviewRows } from '../../../src/tools/inspect/status.ts'
 import { bestEntries, treeRows } from '../../../src/tools/inspect/tree.ts'
 import { isolateProcessEnv } from '../../env/support.ts'
-import { runCli } from '../../support/cli.ts'
+import { runCli, startOwnBin } from '../../support/cli.ts'
 import { writeFiles } from '../../support/scratch.ts'
 import { enterProject, fast, git, hasProgram, secretsIn, SHOP, tableText } from './support.ts'
 
@@ -77,6 +78,15 @@ describe('status', () => {
       /^SHOP_HOST +default in cordis\.env\.mjs +\(needs the declarations\)\nSHOP_NOTE +not set$/m,
     )
     expect(secretsIn([cold, whole, warm])).toEqual([])
+  })
+
+  it("omits git and the app for a built-in config, and shows the bin's own defaults", async () => {
+    const defaultConfig = join(enterProject({ 'acme.yml': '[]' }), 'acme.yml')
+    const declarations = defineEnv({ variables: { ACME_PORT: field.integer({ default: 80 }) } })
+    const options = { defaultConfig, declarations, tools: true }
+    const { stdout } = await startOwnBin('acme', options, ['status', '--fast']).exited
+    expect(stdout).toMatch(/^ACME_PORT +default +80$/m)
+    expect(stdout).not.toMatch(/^(?:git|app) /m)
   })
 
   it('describes a broken project and exits 0', async () => {

@@ -63,6 +63,14 @@ describe('enter', () => {
     expect(result.stderr).toContain('main (dirty), 0 entries, ready at http://127.0.0.1:1')
   })
 
+  it('gives the branch of a clean repository in its banner', async () => {
+    const dir = enterProject({ 'cordis.yml': '[]' })
+    git(dir, 'init', '-b', 'main')
+    git(dir, 'add', '.')
+    git(dir, 'commit', '-m', 'first')
+    expect((await enter()).stderr).toContain('  main, 0 entries\n')
+  })
+
   it('skips names that are invalid or special in a shell', async () => {
     const names = ['PROMPT_COMMAND', 'BASH_ENV', 'PS1', 'a.b', 'a-b', 'LD_PRELOAD', 'UID']
     enterProject({ 'cordis.yml': '[]', '.env': names.map((name) => `${name}=x`).join('\n') })

@@ -297,6 +297,12 @@ describe('the parent of a full resolution', () => {
     )
   })
 
+  it('reports a variable that no process can be given', async () => {
+    enterWithPlugin('')
+    const { problems } = await ask({ launch: { ODD: 'a\0b' } })
+    expect(problems[0].message).toMatch(/^the check failed: .*null bytes/)
+  })
+
   it('reports a child that exits before it has read its job', async () => {
     enterWithPlugin('')
     const { problems } = await ask({
@@ -376,6 +382,18 @@ it('a worker says who ends it', async () => {
     message: expect.stringContaining('status 3 while importing the plugins'),
     position: { line: expect.any(Number) },
   })
+})
+
+it('a worker blames the config for an exit that has no caller in the project', async () => {
+  const dir = enterWithPlugin('globalThis.endWorker(); export function apply() {}')
+  const { proc, done } = startJob()
+  globalThis.endWorker = () => {
+    const { stackTraceLimit } = Error
+    Error.stackTraceLimit = 0
+    proc.emit('exit', 13)
+    Error.stackTraceLimit = stackTraceLimit
+  }
+  expect((await done).problems[0].position).toEqual({ file: join(dir, 'cordis.yml') })
 })
 
 it("a worker's stderr is shown only for why it died", async () => {
