@@ -262,6 +262,7 @@ it.each([
   [{ optional: [] }, 'has no option "optional"'],
   [{ declaration: {} }, 'did you mean "declarations"?'],
   [{ declarations: { PORT: field.integer() } }, 'must be what defineEnv() returns'],
+  [{ declarations: { cordisEnv: 1 } }, 'must be what defineEnv() returns'],
   [{ overrides: { PORT: 80 } }, 'must be an object whose values are text'],
   [Promise.resolve({}), 'put await before it'],
   [['.env'], 'takes its options as an object'],

@@ -69,6 +69,16 @@ it('lets a declaration say either way what is secret, and else the name', () => 
   })
 })
 
+it('judges no name until a secret must be masked', () => {
+  const A = {
+    ...field.text(),
+    get secret() {
+      return expect.unreachable()
+    },
+  }
+  expect(gatherIn({ '.env': 'A=1' }, declaring({ A })).env.problems).toEqual([])
+})
+
 it('masks a secret as its type or its list spells it', () => {
   const { env } = gatherIn(
     { '.env': 'PIN=00482913\nAPI_TOKENS=tokaaa1111,tokbbb2222' },

@@ -241,7 +241,7 @@ describe('a value that is still encrypted', () => {
     const secret = `A="encrypted:${'BEQv7nR2'.repeat(16)}"`
     expect(errorsIn({ '.env': secret })).toEqual([])
     expect(errorsIn({ '.env': secret }, declaring({ A: field.url() }))).toEqual(['env-encrypted'])
-    const options = declaring({ B: field.text() })
+    const options = declaring({ B: field.text(), UNSET: field.text({ optional: true }) })
     expect(errorsIn({ '.env': `${secret}\nB=pg://me:\${A}@db` }, options)).toEqual([
       'env-encrypted',
     ])

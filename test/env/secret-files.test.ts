@@ -80,3 +80,7 @@ it('stops for a file that is gone, though the shell has a blank value', () => {
   )
   expect(env.problems).toMatchObject([{ code: 'env-secret-file', severity: 'error' }])
 })
+
+it('takes a blank name of a file for none', () => {
+  expect(gather({ SHOP_CODE_FILE: ' ' }).codes).toEqual(['env-missing'])
+})
