@@ -132,6 +132,11 @@ describe('a cause', () => {
     expect(describeThrow({ message: 'x', stack })).toBe(text),
   )
 
+  it("is esbuild's first complaint, at its place", () => {
+    const message = `Transform failed with 1 error:\n${here('a.ts')}:4:6: ERROR: Unexpected "="`
+    expect(describeThrow(new Error(message))).toBe('Unexpected "=" (a.ts:4:7)')
+  })
+
   it('has an error code only if the thrown value has one', () => {
     expect(errorCode({ code: 'E' })).toBe('E')
     expect(errorCode(undefined)).toBeUndefined()
