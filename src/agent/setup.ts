@@ -91,9 +91,11 @@ async function testModel(answers: Answers, redactor: Redactor): Promise<void> {
   const result = await Config['~standard'].validate({ baseUrl, model, apiKey, retries: 0 })
   if (result.issues) throw new Error(result.issues[0]!.message)
   const reply = createReply({ ...result.value, redactor, keyOrigin: 'the key' })
-  const pieces = reply([{ role: 'user', content: 'Say ok.' }], new AbortController().signal)
+  const done = new AbortController()
+  const pieces = reply([{ role: 'user', content: 'Say ok.' }], done.signal)
   // The first piece of an answer is proof enough.
-  for await (const piece of pieces) if (piece) break
+  await pieces[Symbol.asyncIterator]().next()
+  done.abort()
 }
 
 function readEditable(file: string): EditableText {

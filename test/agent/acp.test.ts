@@ -185,6 +185,11 @@ describe('a session', () => {
     expect(seen.warnings).toEqual(['warning: the model gave an empty answer'])
   })
 
+  it("gets an id of the agent's choosing", async () => {
+    const one = await (await served()).session({ sessionId: 'mine' })
+    expect(one.sessionId).toMatch(/^[\da-f-]{36}$/)
+  })
+
   it('cancels its turn when it is closed, and is then unknown', async () => {
     const one = await (await served()).session()
     const turn = one.ask('wait')

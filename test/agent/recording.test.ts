@@ -285,6 +285,12 @@ describe('replay refuses', () => {
     expect(await replayed(file, `${prompt}\n`)).toMatchObject({ stdout: '', warnings })
   })
 
+  it('any prompt if the recording is empty', async () => {
+    expect((await replayed(newFile(''), 'a\n')).warnings).toEqual([
+      expect.stringContaining('was not recorded in'),
+    ])
+  })
+
   it.each(['b\n', 'a\na\n', 'bold *** text\nb\n'])(
     'a prompt that was recorded after another history (%j)',
     async (input) => {

@@ -96,7 +96,7 @@ async function serve(ctx: Context, config: Settings, disposed: AbortSignal): Pro
 
   const app = agent({ name: launcher.name })
     .onRequest('initialize', ({ params }) => {
-      const { session, auth, _meta } = params.clientCapabilities ?? {}
+      const { session, auth, _meta } = params.clientCapabilities!
       connection.showsNotices = Boolean(session?.notices)
       // Only a client with a terminal may be offered this. Older ones announce it under `_meta`.
       offersSetup = config.offerSetup && Boolean(auth?.terminal || _meta?.['terminal-auth'])

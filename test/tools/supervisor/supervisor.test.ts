@@ -407,6 +407,13 @@ describe('the supervisor', () => {
     ])
   })
 
+  it("ignores a plugin's own messages on the channel", async () => {
+    const app = superviseHere({})
+    await app.start(1)
+    app.evaluate('process.send(null); process.send({ files: 1 }, () => launcher.exit())')
+    expect([await app.done, app.lines]).toEqual([0, []])
+  })
+
   it('forwards SIGUSR2, and removes its listeners when it exits', async () => {
     const app = superviseHere({ 'eval.js': 'launcher.exit()' })
     await app.start(1)
