@@ -44,7 +44,6 @@ export interface McpSettings {
 export class McpConnection {
   client!: Client
   state: 'starting' | 'open' | 'lost' = 'starting'
-  mayHaveNewTools = false
   readonly #ctx: Context
   readonly #settings: McpSettings
   readonly #warn: (message: string) => void
@@ -81,9 +80,8 @@ export class McpConnection {
     const timeout = this.#program ? CALL_TIMEOUT_MS.program : CALL_TIMEOUT_MS.http
     const call = this.client.callTool({ name, arguments: input }, { signal, timeout })
     this.#calls.add(call)
-    let result: CallToolResult
     try {
-      result = await call
+      return resultText(await call)
     } catch (error) {
       if (this.#program && this.state === 'lost') throw new Error(this.explain('has stopped'))
       // `fetch` fails with a TypeError.
@@ -98,10 +96,6 @@ export class McpConnection {
       // Now, since a later crash may end the parents of what the call has started.
       this.#program?.family!.update()
     }
-    // A list_changed notification may arrive too late for the next model request.
-    this.mayHaveNewTools ||= this.client.getServerCapabilities()?.tools?.listChanged === true
-    if (result.isError) throw new Error(resultText(result))
-    return resultText(result)
   }
 
   async close(): Promise<void> {
@@ -128,13 +122,11 @@ export class McpConnection {
     this.#transport = this.#program ?? new HttpTransport(url!, headers)
     // The client calls this before it reads a message itself.
     this.#transport.onmessage = (message) => this.#removeInvalidTools(message)
-    const onChanged = (): void => void (this.mayHaveNewTools = true)
     this.client = new Client(
       { name: launcher.name, version },
       {
         // The default validator prints warnings about a server's schemas.
         jsonSchemaValidator: new CfWorkerJsonSchemaValidator(),
-        listChanged: { tools: { debounceMs: 0, autoRefresh: false, onChanged } },
         versionNegotiation: { mode },
       },
     )
@@ -192,12 +184,13 @@ function blockText(block: ContentBlock): string {
   return `[${block.type} content, left out because it is not text]`
 }
 
-/** A server should repeat its structured data as text, but need not. */
-function resultText({ content, structuredContent: data }: CallToolResult): string {
+/** Throws the text of an error. A server should repeat its structured data as text, but need not. */
+function resultText({ content, structuredContent: data, isError }: CallToolResult): string {
   const texts = content.map(blockText).filter(Boolean)
   const holdsData = (text: string): boolean =>
     isDeepStrictEqual(parseJson(text), data) ||
     isDeepStrictEqual(Object.values(Object(data)), [text])
   if (data !== undefined && !texts.some(holdsData)) texts.push(JSON.stringify(data))
+  if (isError) throw new Error(texts.join('\n'))
   return texts.join('\n')
 }

@@ -59,7 +59,6 @@ export function startMcpServer(
 
   async function fetchTools(timeout: number, signal?: AbortSignal): Promise<void> {
     const { client } = latest!
-    latest!.mayHaveNewTools = false
     const listed = client.getServerCapabilities()?.tools
       ? await client.listTools(undefined, { timeout, signal, cacheMode: 'refresh' })
       : { tools: [] }
@@ -86,8 +85,8 @@ export function startMcpServer(
 
   return {
     async addToolsTo(list) {
-      // If a changed list cannot be read, the old one stays.
-      if (latest?.state === 'open' && latest.mayHaveNewTools)
+      // A notice of a changed list may come too late, so ask. If that fails, the old list stays.
+      if (latest?.state === 'open' && latest.client.getServerCapabilities()?.tools?.listChanged)
         listing = Promise.allSettled([fetchTools(LIST_TIMEOUT_MS)])
       await listing
       for (const tool of tools.values()) list.tools.push(tool)
