@@ -96,11 +96,8 @@ export async function resolveChildEnv(
   attempt(() => reporterFor(binName, warn).problems(warnings))
   if (env) return { values: Object.freeze(env.values), source: 'fresh', problems }
   if (lastGood) return { values: lastGood, source: 'last-good', problems }
-  return {
-    values: Object.freeze({ ...launch, ...rest.overrides, CORDIS_APP_NAME: binName }),
-    source: 'launch',
-    problems,
-  }
+  const values = Object.freeze({ ...launch, ...rest.overrides, CORDIS_APP_NAME: binName })
+  return { values, source: 'launch', problems }
 }
 
 /** Never rejects. `getApp` is a function, since creating an app may throw. */

@@ -135,6 +135,7 @@ export class SupervisedApp {
   /** `env` is that of `reading`, or the last good one if `reading` has none. */
   prepareStart(env: LoadedEnv, reading: EnvReading): ChildOptions {
     const { launch, overrides, settings, timeout, deadlines } = this.app
+    const { watcher } = this
     const command = this.#command
     const shell = { ...launch, ...withoutUnset({ ...overrides, CORDIS_MODE: settings.mode }) }
     if (this.isCommand) {
@@ -158,7 +159,7 @@ export class SupervisedApp {
     }
     const bootTimeout = timeout ?? env.settings.timeout
     const bin = { start, bootTimeout, graceMs: deadlines.worker }
-    return { command, env: { ...shell, [SUPERVISOR_PID]: String(process.pid) }, bin }
+    return { command, env: { ...shell, [SUPERVISOR_PID]: String(process.pid) }, bin, watcher }
   }
 
   /** Milliseconds until SIGKILL. The bin has its own deadline, and then says what would not stop. */

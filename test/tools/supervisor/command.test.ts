@@ -5,6 +5,7 @@ import { enter, foreign, project } from './support.ts'
 
 it.each([
   [['--'], 'no command follows --'],
+  [['--patch', 'p.yml', '--', 'true'], '--patch does not reach a command'],
   [['--stop-timeout', 'soon'], '--stop-timeout takes a whole number'],
 ])('refuses %j', async (args, text) => {
   expect(await runCli('supervise', ...args)).toMatchObject({

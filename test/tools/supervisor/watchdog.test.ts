@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { describe, expect, it } from 'vitest'
+import { describe, expect, it, vi } from 'vitest'
 import { opensDebugPort, withoutDebugPort } from '../../../src/system/processes.ts'
 import { foreign, isRunning, superviseHere } from './support.ts'
 
@@ -33,6 +33,12 @@ it.runIf(process.platform === 'linux').each([75, 1])(
 )
 
 describe("the debugger's port", () => {
+  it('is given up for the app', async () => {
+    const close = vi.spyOn(process.getBuiltinModule('node:inspector'), 'close').mockReturnValue()
+    await superviseHere({}, { command: [...foreign(''), '--', '--inspect'] }).done
+    expect(close).toHaveBeenCalled()
+  })
+
   it.each([
     ['--inspect', ''],
     ['--import tsx --inspect-brk=0.0.0.0:9230', '--import tsx'],
