@@ -12,7 +12,7 @@ import { displayPath, formatLine, oneLine } from '../report/line.ts'
 import { Redactor } from '../report/secrets/redactor.ts'
 import { exists, userConfigFolder } from '../system/folders.ts'
 import { type EditableText, editableText, replaceUserFile, withLocks } from '../system/user-file.ts'
-import { Config } from './openai/config.ts'
+import { Config } from './openai/endpoint.ts'
 import { createReply } from './openai/model.ts'
 
 const OPENAI_URL = 'https://api.openai.com/v1'

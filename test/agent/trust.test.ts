@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest'
-import { describeKeyOrigin } from '../../src/agent/openai/trust.ts'
+import { describeKeyOrigin } from '../../src/agent/openai/endpoint.ts'
 import * as openai from '../../src/agent/plugins/openai.ts'
 import { refusalOf } from './support.ts'
 

@@ -4,7 +4,7 @@ import type { Redactor } from '../../report/secrets/redactor.ts'
 import { parseJson } from '../../system/state.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
 import { excerpt } from '../text.ts'
-import type { Client } from './config.ts'
+import type { Client } from './endpoint.ts'
 
 /** A full context at OpenAI, llama.cpp, vLLM, LM Studio, Anthropic, Gemini, Groq and xAI. */
 const TOO_LONG =

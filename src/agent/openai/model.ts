@@ -3,7 +3,7 @@
 import { isMap } from '../../config/entry.ts'
 import type { Message, Model, ReplyContext, Step } from '../contracts.ts'
 import { parseArguments } from '../text.ts'
-import type { Client } from './config.ts'
+import type { Client } from './endpoint.ts'
 import { StatusError } from './errors.ts'
 import { type HttpResponse, requestCompletion } from './request.ts'
 import { streamAnswer } from './stream.ts'

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { describeCause, errorCode } from '../../report/cause.ts'
-import type { Client } from './config.ts'
+import type { Client } from './endpoint.ts'
 import { StatusError } from './errors.ts'
 
 const FIRST_BACKOFF_MS = 500

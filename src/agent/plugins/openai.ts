@@ -1,11 +1,10 @@
 import type { Context } from 'cordis'
 import { redactorOf } from '../../report/secrets/redactor.ts'
 import type { Model } from '../contracts.ts'
-import type { Endpoint } from '../openai/config.ts'
-import { assertNothingLeaks, describeKeyOrigin } from '../openai/trust.ts'
+import { assertNothingLeaks, describeKeyOrigin, type Endpoint } from '../openai/endpoint.ts'
 import { requireFrontEnd } from '../serve.ts'
 
-export { Config } from '../openai/config.ts'
+export { Config } from '../openai/endpoint.ts'
 
 export const name = 'openai'
 export const inject = ['launcher']
