@@ -55,32 +55,26 @@ async function ask({ stdin, stdout, env }: Terminal, old: Partial<Answers>): Pro
       done()
     },
   })
-  const editor = createInterface({
-    input: stdin,
-    output,
-    terminal: stdin.isTTY === true,
-    historySize: 0,
-  })
+  const editor = createInterface({ input: stdin, output, terminal: stdin.isTTY, historySize: 0 })
   const lines = editor[Symbol.asyncIterator]()
-  async function question(label: string, isSecret = false): Promise<string> {
+  async function question(label: string, fallback = '', isSecret = false): Promise<string> {
     stdout.write(`${oneLine(label)}: `)
     editor.setPrompt(`${oneLine(label)}: `)
     isHidden = isSecret
     const { value, done } = await lines.next()
     if (isSecret || done || !stdin.isTTY) stdout.write('\n')
     if (done) throw new Error('not every question was answered')
-    return value.trim()
+    return value.trim() || fallback
   }
   try {
-    const defaultUrl = old.OPENAI_BASE_URL || env.OPENAI_BASE_URL || OPENAI_URL
-    const url = (await question(`Endpoint [${new Redactor().mask(defaultUrl)}]`)) || defaultUrl
-    const model =
-      (await question(old.OPENAI_MODEL ? `Model [${old.OPENAI_MODEL}]` : 'Model')) ||
-      old.OPENAI_MODEL
+    const { OPENAI_BASE_URL: oldUrl, OPENAI_MODEL: oldModel } = old
+    const defaultUrl = oldUrl || env.OPENAI_BASE_URL || OPENAI_URL
+    const url = await question(`Endpoint [${new Redactor().mask(defaultUrl)}]`, defaultUrl)
+    const model = await question(oldModel ? `Model [${oldModel}]` : 'Model', oldModel)
     // A key is never sent to another endpoint than it was given for.
-    const oldKey = url === (old.OPENAI_BASE_URL || OPENAI_URL) ? old.OPENAI_API_KEY : undefined
-    const key = (await question(`API key [${oldKey ? 'the saved one' : 'none'}]`, true)) || oldKey
-    return { OPENAI_BASE_URL: url, OPENAI_MODEL: model ?? '', OPENAI_API_KEY: key ?? '' }
+    const oldKey = url === (oldUrl || OPENAI_URL) ? old.OPENAI_API_KEY : undefined
+    const key = await question(`API key [${oldKey ? 'the saved one' : 'none'}]`, oldKey, true)
+    return { OPENAI_BASE_URL: url, OPENAI_MODEL: model, OPENAI_API_KEY: key }
   } finally {
     editor.close()
   }

@@ -295,9 +295,9 @@ describe('a failure is reported with its cause, and not retried', () => {
     [
       'a web page',
       refuses(200, '<html>\n', { 'content-type': 'text/html' }),
-      'sent text/html and not an event stream',
+      'sent text/html and no answer',
     ],
-    ['no body', refuses(204), 'sent no content type and not an event stream'],
+    ['no body', refuses(204), 'sent no content type and no answer'],
     ['an endless event', hangsAfter(`data: ${'x'.repeat(4_000_001)}`), tooLong],
     [
       'a huge whole answer',

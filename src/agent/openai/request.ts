@@ -8,7 +8,7 @@ const MAX_ERROR_LENGTH = 1 << 16
 const BROKEN_CONNECTION: unknown[] = ['ECONNRESET', 'EPIPE', 'UND_ERR_SOCKET']
 
 export interface HttpResponse {
-  headers: Headers
+  type: string
   /** Breaking out of the iteration closes the connection. */
   body: AsyncIterable<string>
 }
@@ -92,7 +92,8 @@ async function post(client: Client, json: string, signal: AbortSignal): Promise<
       connection.abort()
     }
   }
-  if (response.ok) return { headers: response.headers, body: body() }
+  const type = response.headers.get('content-type') ?? 'no content type'
+  if (response.ok) return { type, body: body() }
   throw new StatusError(response, await readUpTo(body(), MAX_ERROR_LENGTH).catch(() => ''), client)
 }
 

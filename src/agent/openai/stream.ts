@@ -79,6 +79,8 @@ export async function* streamAnswer(
     // Once the model has finished, the answer is whole however the connection ends.
     if (!stop) throw error
   }
+  if (!stop && !/^text\/event-stream/i.test(response.type))
+    throw new Error(`the model endpoint sent ${response.type} and no answer; check OPENAI_BASE_URL`)
   if (!stop) throw new Error(`${CUT_OFF}: the stream ended before the model had finished`)
   if (stop === 'tool_calls' && collector.calls.length === 0)
     throw new Error('the model ended its answer to call a tool, but the server sent no call')
@@ -96,10 +98,9 @@ function textOf(content: unknown, field: 'text' | 'thinking' = 'text'): string {
 
 /** Yields the data of each server-sent event, and throws for an error event. */
 async function* readEvents(
-  { headers, body }: HttpResponse,
+  { type, body }: HttpResponse,
   redactor: Redactor,
-): AsyncGenerator<string, void> {
-  const type = headers.get('content-type') ?? 'no content type'
+): AsyncIterable<string> {
   // Some servers ignore `stream`, and send the answer whole.
   if (/^application\/json/i.test(type)) {
     const whole = await readUpTo(body, MAX_EVENT_LENGTH)
@@ -108,7 +109,6 @@ async function* readEvents(
   }
 
   const events: { event?: string; data: string }[] = []
-  let isStream = /^text\/event-stream/i.test(type)
   const parser = createParser({
     maxBufferSize: MAX_EVENT_LENGTH,
     onEvent: (event) => events.push(event),
@@ -121,7 +121,6 @@ async function* readEvents(
   function* eventsIn(text: string): Generator<string, void> {
     parser.feed(text)
     for (const { event, data } of events.splice(0)) {
-      isStream = true
       if (event === 'error') throw streamError(data, redactor)
       if (data.trim()) yield data.trim()
     }
@@ -129,10 +128,6 @@ async function* readEvents(
   for await (const text of body) yield* eventsIn(text)
   // The last event may have no blank line after it.
   yield* eventsIn('\n\n')
-  if (!isStream)
-    throw new Error(
-      `the model endpoint sent ${type} and not an event stream; check OPENAI_BASE_URL`,
-    )
 }
 
 function parseCompletion(data: string, redactor: Redactor): Completion {
