@@ -1,4 +1,4 @@
-// The bundler's plugins that make a start quicker. docs/internals.md says what each saves.
+// The bundler's plugins that make a start quicker.
 
 import { relative, resolve, sep } from 'node:path'
 import { transformSync } from 'esbuild'
