@@ -2,7 +2,6 @@
 
 import { relative, resolve, sep } from 'node:path'
 import { transformSync } from 'esbuild'
-import { minifySync } from 'rolldown/utils'
 
 /**
  * An import of a built-in module runs all of its getters, which load streams and much else. So each
@@ -64,31 +63,17 @@ const unicodeOnly = {
   load: (id) => UNUSED_DECODERS[relative('node_modules/@exodus/bytes', id).replaceAll(sep, '/')],
 }
 
-/** V8 parses all of these at every start. Functions and classes keep their names, for stacks. */
+/** V8 parses all of these at every start. */
 const START_CHUNKS = ['core', 'bin', 'mount']
 
+/** Names stay, for stacks. Lines stay short, since Node prints the line of an uncaught error. */
 const minifyStart = {
   name: 'minify-start',
-  renderChunk(code, { name, fileName }) {
+  renderChunk(code, { name }) {
     if (!START_CHUNKS.includes(name)) return
-    const keepNames = { function: true, class: true }
-    const options = { module: true, sourcemap: true, compress: false, mangle: { keepNames } }
-    return minifySync(fileName, code, options)
+    const options = { minifySyntax: true, minifyWhitespace: true, lineLimit: 120, sourcemap: true }
+    return transformSync(code, options)
   },
-}
-
-/** Node prints the whole line on which an uncaught error was thrown. */
-const shortLines = {
-  name: 'short-lines',
-  renderChunk: (code, { name }) =>
-    START_CHUNKS.includes(name)
-      ? transformSync(code, {
-          minifySyntax: true,
-          minifyWhitespace: true,
-          lineLimit: 120,
-          sourcemap: true,
-        })
-      : undefined,
 }
 
 /** Only the minified chunks need a source map. */
@@ -129,7 +114,6 @@ export function startUpPlugins(cacheModule) {
     builtinMembers,
     compileCacheFirst(cacheModule),
     minifyStart,
-    shortLines,
     mapsOfStartOnly,
   ]
 }
