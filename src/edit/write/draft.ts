@@ -64,9 +64,8 @@ export class Draft {
         throw new Conflict(`"${path.join('.')}" has changed in the file since the app read it`)
       this.#set(current(), change)
       if (isDone()) continue
-      throw new NotSaved(
-        `${formatPosition(positionOf(originOf(current(), path)))} decides "${path.join('.')}"`,
-      )
+      const origin = positionOf(originsOf(placeOf(current().options)!)(path))
+      throw new NotSaved(`${formatPosition(origin)} decides "${path.join('.')}"`)
     }
   }
 
@@ -122,21 +121,21 @@ export class Draft {
     const isRemoved = (entry?: OutlineEntry): boolean =>
       entry !== undefined &&
       (ids.includes(idOf(entry)!) || (item !== undefined && isRemoved(entry.parent)))
-    const locationsIn = ({ entries, patches }: Outline, onlyOfMode: boolean): FileLocation[] =>
-      patches.flatMap(({ patch: { id }, place }) => {
-        if (id === undefined || (onlyOfMode && place.patchOrigin!.kind !== 'mode')) return []
+    const drafts = this.files.texts()
+    const { mode } = this.#source
+    const others = item ? otherSources(this.#source).filter((other) => other.mode !== mode) : []
+    const locations = [this.#source, ...others].flatMap((source) => {
+      const { entries, patches } = readOutline({ ...source, drafts })
+      return patches.flatMap(({ patch: { id }, place }) => {
+        // The other files are the same in every mode.
+        if (id === undefined || (source.mode !== mode && place.patchOrigin!.kind !== 'mode'))
+          return []
         const targets = findById(entries, String(id), idPathOf)
         // The entry may be gone already.
-        const isForOne =
-          targets.some(isRemoved) ||
-          (targets.length === 0 && ids.some((one) => matchesId(one.split(':'), String(id))))
-        return (isForOne && this.#editable(place)) || []
+        const isGone = targets.length === 0 && ids.some((one) => matchesId(one.split(':'), `${id}`))
+        return ((isGone || targets.some(isRemoved)) && this.#editable(place)) || []
       })
-    const drafts = this.files.texts()
-    const ofOtherModes = (item ? otherSources(this.#source) : [])
-      .filter(({ mode }) => mode !== this.#source.mode)
-      .flatMap((source) => locationsIn(readOutline({ ...source, drafts }), true))
-    const locations = [...locationsIn(this.outline, false), ...ofOtherModes]
+    })
     // A kill between two files must leave no patch without its entry, and no entry running unpatched.
     if (item && locations.some(({ file }) => file !== item.file)) {
       this.#change(inside(item, 'disabled'), true)
@@ -176,7 +175,7 @@ export class Draft {
 
   /** Where an entry, or one of its values, can be edited. */
   locationOf(entry: OutlineEntry, ...path: KeyPath): FileLocation | undefined {
-    return this.#editable(originOf(entry, path))
+    return this.#editable(originsOf(placeOf(entry.options)!)(path))
   }
 
   /** The user's own item for a bundle. */
@@ -208,7 +207,7 @@ export class Draft {
   }
 
   #set(entry: OutlineEntry, { path, value }: Change): void {
-    const origin = originOf(entry, path)
+    const origin = originsOf(placeOf(entry.options)!)(path)
     const location = this.#editable(origin)
     const { patched } = origin
     // Deleting a key from a patch would bring back the value that it overrides.
@@ -279,13 +278,6 @@ export class Draft {
 
 function inside({ file, path }: FileLocation, ...keys: KeyPath): FileLocation {
   return { file, path: [...path, ...keys] }
-}
-
-function originOf(
-  { options }: OutlineEntry,
-  path: KeyPath,
-): ReturnType<ReturnType<typeof originsOf>> {
-  return originsOf(placeOf(options)!)(path)
 }
 
 /** To the loader, an entry's key that is null or false is the same as a missing one. */
