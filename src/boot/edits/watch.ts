@@ -18,8 +18,6 @@ interface EditOptions extends BootParts {
   save?: SaveEdits
 }
 
-type Editable = Pick<EntryTree, 'create' | 'update' | 'remove'>
-
 export class Edits {
   readonly options: EditOptions
   /** Those that are neither saved nor undone yet, oldest first. */
@@ -71,36 +69,35 @@ export class Edits {
   }
 
   watchTree(tree: EntryTree): void {
-    const own = Object.getPrototypeOf(tree) as Editable
-    const watched: Editable = {
-      create: (options, parent = null, position) =>
-        this.#rejectAloud(() => {
-          const target = tree.resolveGroup(parent).tree
-          // Under an id that is taken, the loader would replace the other entry.
-          const created = withMembers([options as ConfigEntry])
-          const taken = created.find((one) => target.store[target.ensureId(one as never)])?.id
-          if (taken) return this.#refuseId(target.store[taken]!, options.name)
-          this.#noteTree()
-          const task = own.create.call(tree, options, parent, position)
-          const entry = target.store[created[0]!.id!]!
-          const after = { ...stateOf(entry), options: withMembersCopied(created[0]!) }
-          return this.#add({ entry, created }, after, task)
-        }),
-      remove: (id) => {
-        const edit = this.#throwAloud(() => this.#begin(tree.resolve(id)))
-        this.#add(edit, undefined, own.remove.call(tree, id))
-      },
-      update: (id, options, parent, position) =>
-        this.#rejectAloud(() => {
-          tree.resolveGroup(parent ?? null)
-          const edit = { ...this.#begin(tree.resolve(id)), isMove: parent !== undefined }
-          this.#updating = edit
-          const task = own.update.call(tree, id, options, parent, position)
-          this.#updating = undefined
-          return this.#add(edit, stateOf(edit.entry), task)
-        }),
+    const own = Object.getPrototypeOf(tree) as EntryTree
+    tree.create = (options, parent = null, position) =>
+      this.#rejectAloud(() => {
+        const target = tree.resolveGroup(parent).tree
+        const created = withMembers([options as ConfigEntry])
+        // Under an id that is taken, the loader would replace the other entry.
+        const other = created
+          .map((one) => target.store[target.ensureId(one as never)])
+          .find(Boolean)
+        if (other) return this.#refuseId(other, options.name)
+        this.#noteTree()
+        const task = own.create.call(tree, options, parent, position)
+        const entry = target.store[created[0]!.id!]!
+        const after = { ...stateOf(entry), options: withMembersCopied(created[0]!) }
+        return this.#add({ entry, created }, after, task)
+      })
+    tree.remove = (id) => {
+      const edit = this.#throwAloud(() => this.#begin(tree.resolve(id)))
+      this.#add(edit, undefined, own.remove.call(tree, id))
     }
-    Object.assign(tree, watched)
+    tree.update = (id, options, parent, position) =>
+      this.#rejectAloud(() => {
+        tree.resolveGroup(parent ?? null)
+        const edit = { ...this.#begin(tree.resolve(id)), isMove: parent !== undefined }
+        this.#updating = edit
+        const task = own.update.call(tree, id, options, parent, position)
+        this.#updating = undefined
+        return this.#add(edit, stateOf(edit.entry), task)
+      })
   }
 
   /** A plugin may create the same entry at each start, and must not fail once that is saved. */
@@ -163,13 +160,8 @@ export class Edits {
 function stateOf(entry: Entry): EntryState {
   const [live, parent] = [entry.options as ConfigEntry, parentEntryOf(entry)]
   const siblings = [...entry.parent.data] as ConfigEntry[]
-  return {
-    live,
-    options: { ...live },
-    group: entry.parent,
-    siblings,
-    parent: parent && stateOf(parent),
-  }
+  const group = entry.parent
+  return { live, options: { ...live }, group, siblings, parent: parent && stateOf(parent) }
 }
 
 /** Later edits change a group's own list. */
