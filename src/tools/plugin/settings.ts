@@ -1,6 +1,6 @@
 // Turns each KEY=VALUE into a change of an entry. No message quotes a value, which may be a secret.
 
-import { holdsExpression, isExpression, mapExpressions, variablesIn } from '../../config/entry.ts'
+import { isExpression, mapExpressions, variablesIn } from '../../config/entry.ts'
 import type { KeyPath } from '../../config/place.ts'
 import { parseYaml } from '../../config/read/yaml.ts'
 import { type Change, changed, valueAt } from '../../edit/write/data.ts'
@@ -30,14 +30,11 @@ export function withChange(options: object, change: Change): object {
   const { path, value } = change
   const above = path.map((_, depth) => valueAt(options, path.slice(0, depth)))
   const replaced = isExpression(value) ? undefined : valueAt(options, path)
-  const expression = above.find(isExpression) ?? replaced
-  if (holdsExpression(expression)) {
-    const variables = new Set<string>()
-    mapExpressions(expression, (found) =>
-      variablesIn(found.__jsExpr).map((one) => variables.add(one)),
-    )
-    const remedy =
-      variables.size > 0 ? `set the variable ${listSome([...variables])}` : 'edit the expression'
+  const codes: string[] = []
+  mapExpressions(above.find(isExpression) ?? replaced, ({ __jsExpr }) => codes.push(__jsExpr))
+  if (codes.length > 0) {
+    const names = [...new Set(codes.flatMap(variablesIn))]
+    const remedy = names.length > 0 ? `set the variable ${listSome(names)}` : 'edit the expression'
     throw new NotSaved(`a !!js expression gives "${keyOf(path)}"; ${remedy} instead`)
   }
   const list = above.findIndex(
