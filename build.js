@@ -75,6 +75,8 @@ await build({
         group('core', 'src/index.ts', 'src/system/processes.ts'),
         group('bin', 'src/bin/index.ts'),
         group('mount', 'src/tree/mount.ts'),
+        // Both `cordis-boot/env` and `snapshot` import it, and the former must not need the latter.
+        group('define-env', 'src/env/declarations/define.ts'),
         group('snapshot', 'src/tools/inspect/enter.ts', 'src/tools/inspect/status.ts'),
       ],
     },

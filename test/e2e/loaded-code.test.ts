@@ -11,6 +11,7 @@ const FILES = {
     installFailLoud('shop')
     loadEnv('shop')
     await boot('shop', resolveConfigPath('cordis.yml', process.env.CORDIS_SNAPSHOT))`,
+  'declarations.mjs': `import 'cordis-boot/env'`,
   'own.mjs': `import { boot, loadEnv } from 'cordis-boot'
     import { ownProcess } from 'cordis-boot/process'
     const launch = await ownProcess('shop', { tools: true })
@@ -51,6 +52,12 @@ it('a bin of the five helpers alone loads only them, cordis and its loader', asy
   expect(packages).toEqual(new Set(['@cordisjs/plugin-loader', 'cordis', 'cosmokit']))
   expect(sources).toContain('src/boot.ts')
   expect(sources.filter((file) => /^src\/(?:edit|app|tools|bin|agent)\//.test(file))).toEqual([])
+})
+
+it('declarations do not load the snapshot', async () => {
+  const { sources } = await loadedBy('declarations.mjs')
+  expect(sources).toContain('src/env/declarations/define.ts')
+  expect(sources.filter((file) => file.startsWith('src/tools/inspect/'))).toEqual([])
 })
 
 it.each([[binPath('cordis-boot'), 'run'], ['own.mjs']])(
