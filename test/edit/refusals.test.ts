@@ -68,6 +68,14 @@ describe('an edit after which an entry waits is undone', () => {
     await start(dir, OPTIONS)
   })
 
+  it('unless that entry waited before', async () => {
+    const { ctx, tree, saved } = await startApp()
+    await tree.resolve('db').fiber.dispose()
+    await ctx.loader.await().then(() => saved())
+    await tree.update('a', { config: 2 })
+    expect(await saved()).toContain('config: 2')
+  })
+
   it('also where several edits are at fault', async () => {
     const app = await startApp()
     const states = statesOf(app)
@@ -119,6 +127,13 @@ describe('an edit after which an entry waits is undone', () => {
     expect(await saved()).toBe(APP)
     expect(warnings[0]).toContain('not plain data')
   })
+})
+
+it('says that an entry was enabled, where that is not saved', async () => {
+  const files = { 'cordis.yml': '- { id: a, name: cordis:a, disabled: true }' }
+  const { tree, saved, warnings } = await start(files, { saveEdits: undefined })
+  await tree.update('a', { disabled: null }).then(() => saved())
+  expect(warnings).toEqual([expect.stringContaining('was enabled, but that is not saved')])
 })
 
 it('undoes an edit that a plugin rejects in its own update hook', async () => {
