@@ -15,7 +15,7 @@ import { packageNameOf } from '../../system/folders.ts'
 import type { Entry } from '../inspect/snapshot.ts'
 import { runWorker } from '../worker/spawn.ts'
 
-interface Proposal extends Pick<App, 'draftPackage'> {
+interface Proposal extends Pick<App, 'drafts' | 'draftPackage'> {
   /** The command. To add a package that the config names is `upgrade`, or `repair` if missing. */
   action: string
   /** The package that is installed. */
@@ -41,8 +41,7 @@ export async function save(
   const inOtherModes = otherSources(source).map(({ mode }) => createApp({ ...app, launch, mode }))
   const { result, written } = await saveChange(source, plan, async (drafts) => {
     for (const one of [app, ...inOtherModes]) {
-      const changed = { ...one, drafts, draftPackage: proposal.draftPackage }
-      const found = await addedProblems(one, changed, proposal, exit.leaving)
+      const found = await addedProblems(one, { ...proposal, drafts }, exit.leaving)
       if (found.some(isFatal)) throw new Refused(found, one.mode)
       if (one === app) exit.reporter.problems(found)
     }
@@ -52,12 +51,9 @@ export async function save(
   return files.length > 0 ? `${result}, in ${files.join(' and ')}` : result
 }
 
-async function addedProblems(
-  app: App,
-  changed: App,
-  { action, name }: Proposal,
-  signal: AbortSignal,
-): Promise<Problem[]> {
+async function addedProblems(app: App, change: Proposal, signal: AbortSignal): Promise<Problem[]> {
+  const { action, name, drafts, draftPackage } = change
+  const changed = { ...app, drafts, draftPackage }
   const after = await inspect('check', changed, signal)
   const doubts = action === 'set' ? [] : servicesInDoubt(changed, after)
   if (after.problems.length + doubts.length === 0) return []
