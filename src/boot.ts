@@ -1,6 +1,6 @@
 import type { Context } from 'cordis'
 import { recordsOf } from './boot/handle.ts'
-import { type BinBootOptions, type BootOptions, EXTRAS } from './boot/options.ts'
+import type { BootOptions } from './boot/options.ts'
 import { start } from './boot/start.ts'
 import { findProblems } from './diagnose/verdicts.ts'
 import { settingProblems } from './env/settings.ts'
@@ -37,7 +37,7 @@ export async function boot(
   // The layered form of `loadEnv` has checked our own variables, and the one-file form has not.
   const invalid = options.env ? [] : settingProblems(process.env)
   if (invalid.length > 0) throw reporterFor(binName).error(invalid)
-  return start(binName, absoluteConfigPath, options, (options as BinBootOptions)[EXTRAS])
+  return start(binName, absoluteConfigPath, options)
 }
 
 /** Throws a `BootError` when an enabled entry did not load, has failed or still waits. */

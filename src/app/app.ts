@@ -1,9 +1,10 @@
-import { resolve } from 'node:path'
-import type { BootOptions, StartExtras } from '../boot/options.ts'
+import { dirname, join, resolve } from 'node:path'
+import type { Context } from 'cordis'
+import { type BinBootOptions, type BootOptions, EXTRAS, type StartExtras } from '../boot/options.ts'
 import { resolveConfigPath } from '../config-path.ts'
 import { readConfigFacts } from '../config/facts.ts'
 import { isReplayConfig } from '../config/path.ts'
-import { type PatchSources, type TreeSource, withMode } from '../config/source.ts'
+import { type TreeSource, withMode } from '../config/source.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { gatherEnv, type GatherOptions } from '../env/layered.ts'
 import { withoutUnset } from '../env/layers/layers.ts'
@@ -13,12 +14,6 @@ import { envState } from '../env/state.ts'
 import type { Environment } from '../system/folders.ts'
 import { runningBin } from '../system/processes.ts'
 import { type Deadlines, DEADLINES } from '../system/wait.ts'
-import {
-  declarationFilesOf,
-  importDeclarations,
-  type ImportedDeclarations,
-  presentDeclarationFiles,
-} from './declarations.ts'
 import type { Call } from './options.ts'
 
 /** One app and how it is launched. Apart from its code, it is data that a worker can be given. */
@@ -80,13 +75,16 @@ export function createApp(options: AppOptions): App {
   }
 }
 
+/** The first of these that exists holds the declarations of a config. */
+export function declarationFilesOf(config: string): string[] {
+  return ['mjs', 'js', 'ts'].map((extension) => join(dirname(config), `cordis.env.${extension}`))
+}
+
 /** In a replay, a bin boots the replay config in place of any other, whatever its name. */
 export function withReplayConfig(app: App): App {
   const { snapshotMode } = app.settings
-  return {
-    ...app,
-    config: resolveConfigPath(pathToResolve(app.config, snapshotMode), snapshotMode),
-  }
+  const config = resolveConfigPath(pathToResolve(app.config, snapshotMode), snapshotMode)
+  return { ...app, config }
 }
 
 /** `resolveConfigPath` swaps only a `cordis.yml`, so in a replay any other name is swapped here. */
@@ -96,16 +94,6 @@ export function pathToResolve(path: string, snapshotMode: string | undefined): s
   return path.endsWith('.json')
     ? path.replace(/json$/, 'snapshot.json')
     : `${path.replace(/\.ya?ml$/, '')}.snapshot.yml`
-}
-
-/** The bin's declarations, with those beside the config. It runs project code, and never rejects. */
-export function importAppDeclarations(app: App): Promise<ImportedDeclarations> {
-  return importDeclarations({ ...app, ...treeOf(app) }, app.settings.timeout)
-}
-
-/** The files whose code declares some of its variables. */
-export function declaringFilesOf(app: App): string[] {
-  return presentDeclarationFiles({ ...app, ...treeOf(app) }).map(({ file }) => file)
 }
 
 /** The environment that an app would start in. It changes nothing. */
@@ -122,27 +110,18 @@ export function treeOf(app: App): TreeSource {
   return withMode(app, app.settings)
 }
 
-/** The patches over its config, apart from the mode's. */
-export function patchSourcesOf(app: App): PatchSources {
-  const { patches, userPatch, commandPatches, lastPatches, caller, isBuiltIn, pluginCommand } = app
-  const unsaved = { drafts: app.drafts, draftPackage: app.draftPackage }
-  return {
-    patches,
-    userPatch,
-    commandPatches,
-    lastPatches,
-    caller,
-    isBuiltIn,
-    pluginCommand,
-    ...unsaved,
+/** The options with which an app boots. `setUp` provides the launcher, before the app's `prepare`. */
+export function bootOptionsOf(
+  app: App,
+  env: LoadedEnv,
+  setUp: (ctx: Context) => void,
+  more?: StartExtras,
+): BinBootOptions {
+  const { builtins, patches, resolveFrom, timeout, deadlines } = app
+  const prepare = (ctx: Context): unknown => {
+    setUp(ctx)
+    return app.prepare?.(ctx)
   }
-}
-
-/** What an app says about its boot. */
-export function bootOptionsOf({ builtins, patches, resolveFrom }: App): BootOptions {
-  return { builtins, patches, resolveFrom }
-}
-
-export function extrasOf(app: App): StartExtras {
-  return { patchSources: patchSourcesOf(app), deadlines: app.deadlines }
+  const extras = { patchSources: app, deadlines, ...more }
+  return { builtins, patches, resolveFrom, timeout, env, prepare, [EXTRAS]: extras }
 }

@@ -1,22 +1,18 @@
 // Finds and imports the `cordis.env.*` files of an app and of its bundles.
 
 import { statSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { bundlesOf } from '../config/patches/reader.ts'
-import { type TreeSource, wayOutOf } from '../config/source.ts'
+import { wayOutOf } from '../config/source.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import type { DeclaredIn } from '../env/declarations/field.ts'
 import { describeCause, describeThrow, stackPositions } from '../report/cause.ts'
 import { problem, type Problem, withHint } from '../report/problem.ts'
 import { isPresent } from '../system/folders.ts'
 import { importRemedy, syntaxSite } from '../system/import-error.ts'
-import { stallOf, waitFor } from '../system/wait.ts'
-
-/** The first of these that exists holds the declarations of a config. */
-export function declarationFilesOf(config: string): string[] {
-  return ['mjs', 'js', 'ts'].map((extension) => join(dirname(config), `cordis.env.${extension}`))
-}
+import { type Stall, stallOf, waitFor } from '../system/wait.ts'
+import { type App, treeOf } from './app.ts'
 
 /** Both are absent if the app has no declarations. */
 export interface ImportedDeclarations {
@@ -24,17 +20,12 @@ export interface ImportedDeclarations {
   problem?: Problem
 }
 
-interface Source extends TreeSource {
-  declarationFiles: readonly string[]
-  declarations?: EnvDeclarations
-}
-
 type DeclarationFile = DeclaredIn & { isDisabled?: boolean }
 
 /** The files that declare an app's variables. Earlier ones win, and the bin's own come first. */
-export function presentDeclarationFiles(app: Source): DeclarationFile[] {
+function presentDeclarationFiles(app: App): DeclarationFile[] {
   const own = app.declarationFiles.filter(isPresent).slice(0, 1)
-  const ofBundles = bundlesOf(app).flatMap(
+  const ofBundles = bundlesOf(treeOf(app)).flatMap(
     ({ name, folder, isDisabled, place: { patchOrigin } }) => {
       const file = folder && join(folder, 'cordis.env.mjs')
       const wayOut = wayOutOf(app, patchOrigin, ['remove', patchOrigin!.bundle ?? name])
@@ -44,34 +35,26 @@ export function presentDeclarationFiles(app: Source): DeclarationFile[] {
   return [...own.map((file) => ({ file })), ...ofBundles]
 }
 
-/** Runs the `cordis.env.*` of the app and its bundles, afresh if they have changed. Never rejects. */
-export async function importDeclarations(
-  app: Source,
-  timeout: number,
-  load = importAfresh,
-): Promise<ImportedDeclarations> {
-  let { declarations } = app
-  for (const declaredIn of presentDeclarationFiles(app)) {
-    const found = await importWithin(declaredIn.file, timeout, load)
-    if (found.problem) return { problem: withHint(found.problem, declaredIn.wayOut) }
-    declarations = merged(declarations, found.declarations!, declaredIn)
-  }
-  return { declarations }
+export function declaringFilesOf(app: App): string[] {
+  return presentDeclarationFiles(app).map(({ file }) => file)
 }
 
-async function importWithin(
-  file: string,
-  timeout: number,
-  load: typeof importAfresh,
+/** Runs the `cordis.env.*` of the app and its bundles, afresh if they have changed. Never rejects. */
+export async function importDeclarations(
+  app: App,
+  load = importAfresh,
 ): Promise<ImportedDeclarations> {
-  const importing = importFile(file, load).catch((cause: unknown) => ({
-    problem: failedImport(file, cause),
-  }))
-  const end = await waitFor(importing, timeout)
-  if (end === 'done') return importing
-  const { text, hint } = stallOf(end, timeout)
-  const message = `the declarations did not finish importing${text}`
-  return { problem: problem('env-declarations-failed', { message, hint, position: { file } }) }
+  const { timeout } = app.settings
+  let { declarations } = app
+  for (const declaredIn of presentDeclarationFiles(app)) {
+    const { file } = declaredIn
+    const importing = importFile(file, load).catch((cause: unknown) => failedImport(file, cause))
+    const end = await waitFor(importing, timeout)
+    const found = end === 'done' ? await importing : unfinishedImport(file, stallOf(end, timeout))
+    if ('code' in found) return { problem: withHint(found, declaredIn.wayOut) }
+    declarations = merged(declarations, found, declaredIn)
+  }
+  return { declarations }
 }
 
 /** A config or a bundle may declare more variables, for plugins that the bin does not know. */
@@ -97,7 +80,10 @@ function importAfresh(url: string): Promise<unknown> {
   return import(`${url}?${ino}-${size}-${Math.trunc(ctimeMs * 1000)}`)
 }
 
-async function importFile(file: string, load: typeof importAfresh): Promise<ImportedDeclarations> {
+async function importFile(
+  file: string,
+  load: typeof importAfresh,
+): Promise<EnvDeclarations | Problem> {
   const { default: exported } = Object(await load(pathToFileURL(file).href))
   // Compiled to CommonJS, the default export sits one level down.
   const declarations = [exported, exported?.default].find((value) => value?.cordisEnv === 1)
@@ -105,11 +91,16 @@ async function importFile(file: string, load: typeof importAfresh): Promise<Impo
     // Another version of this package may have made them, so they get this version's code.
     const { defineEnv } = await import('../env/declarations/define.ts')
     const { prefix, variables, checksums } = declarations
-    return { declarations: defineEnv({ prefix, variables, checksums }) }
+    return defineEnv({ prefix, variables, checksums })
   }
   const hint = 'write "export default defineEnv({ … })"'
   const message = 'exports no declarations'
-  return { problem: problem('env-declarations-invalid', { message, hint, position: { file } }) }
+  return problem('env-declarations-invalid', { message, hint, position: { file } })
+}
+
+function unfinishedImport(file: string, { text, hint }: Stall): Problem {
+  const message = `the declarations did not finish importing${text}`
+  return problem('env-declarations-failed', { message, hint, position: { file } })
 }
 
 function failedImport(file: string, cause: unknown): Problem {

@@ -1,8 +1,5 @@
 // The flags that are in force for one command line.
 
-import type { Field } from '../env/declarations/field.ts'
-import { secretsInValue } from '../report/secrets/forms.ts'
-import { isSecretName } from '../report/secrets/names.ts'
 import {
   type CommandOption,
   type FlagOption,
@@ -97,20 +94,6 @@ function ownFlag(name: string, own: FlagOption): Flag {
     value: type === 'string' ? name.toUpperCase() : undefined,
     summary: [description, noted && `(${noted})`].filter(Boolean).join(' '),
   }
-}
-
-/** The declaration of the flag's variable decides, or else the `names` of the flag and the variable. */
-export function secretsInFlag(
-  given: FlagValues[string],
-  names: readonly string[],
-  field?: Field,
-): string[] {
-  return [given].flat().flatMap((value) => {
-    if (typeof value !== 'string') return []
-    const isSecret =
-      field?.secret || (!field?.isPublic && names.some((name) => isSecretName(name, value)))
-    return isSecret ? [value] : secretsInValue(value)
-  })
 }
 
 /** The bin's flags, and those of one command. */

@@ -5,18 +5,16 @@ import type { Exit } from '../boot/exit.ts'
 import { absolutePath, findFile } from '../config/path.ts'
 import type { PatchSource } from '../config/source.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
+import type { Field } from '../env/declarations/field.ts'
+import { secretsInValue } from '../report/secrets/forms.ts'
+import { isSecretName } from '../report/secrets/names.ts'
 import { userConfigFolder } from '../system/folders.ts'
 import { runningBin } from '../system/processes.ts'
-import {
-  type App,
-  createApp,
-  importAppDeclarations,
-  type AppOptions,
-  withReplayConfig,
-} from './app.ts'
+import { type App, type AppOptions, createApp, withReplayConfig } from './app.ts'
 import { type CommandLine, usageError } from './arguments.ts'
-import { ownFlagsOf, secretsInFlag } from './flags.ts'
-import type { ProcessOptions } from './options.ts'
+import { importDeclarations } from './declarations.ts'
+import { ownFlagsOf } from './flags.ts'
+import type { FlagValues, ProcessOptions } from './options.ts'
 
 export interface ParsedCommand {
   name: string
@@ -76,10 +74,7 @@ export function appOf(
 }
 
 /** What a running bin adds to its app. */
-export function hostOf({
-  proc,
-  exit,
-}: Pick<Invocation, 'proc' | 'exit'>): Parameters<typeof appOf>[1] {
+export function hostOf({ proc, exit }: Pick<Invocation, 'proc' | 'exit'>): Partial<App> {
   return { bin: proc.argv.slice(1), caller: { file: proc.argv[1]! }, deadlines: exit.deadlines }
 }
 
@@ -103,17 +98,17 @@ export function checkFlags(
 
 /** The secrets in the bin's own flags and in `--env`. */
 export function commandLineSecrets(
-  { options, args, app }: ParsedCommand,
+  { options = {}, app }: Pick<ParsedCommand, 'app'> & Partial<ParsedCommand>,
   declarations: EnvDeclarations | undefined,
 ): string[] {
-  const flags = ownFlagsOf(options, args.command)
+  const flags = ownFlagsOf(options, app.call!.command)
   const fields = declarations?.variables ?? {}
   return [
     ...Object.entries(app.call!.flags).flatMap(([flag, given]) => {
-      const { env = '' } = flags[flag]!
+      const env = flags[flag]?.env ?? ''
       return secretsInFlag(given, [flag, env], fields[env])
     }),
-    ...Object.entries(args.overrides).flatMap(([variable, value]) =>
+    ...Object.entries({ ...app.overrides }).flatMap(([variable, value]) =>
       secretsInFlag(value, [variable], fields[variable]),
     ),
   ]
@@ -121,7 +116,21 @@ export function commandLineSecrets(
 
 /** Imports the app's declarations into this process. */
 export async function declarationsOf(app: App, exit: Exit): Promise<EnvDeclarations | undefined> {
-  const { declarations, problem } = await importAppDeclarations(app)
+  const { declarations, problem } = await importDeclarations(app)
   if (problem) throw exit.reporter.error([problem])
   return declarations
+}
+
+/** The declaration of the flag's variable decides, or else the `names` of the flag and the variable. */
+function secretsInFlag(
+  given: FlagValues[string],
+  names: readonly string[],
+  field?: Field,
+): string[] {
+  return [given].flat().flatMap((value) => {
+    if (typeof value !== 'string') return []
+    const isSecret =
+      field?.secret || (!field?.isPublic && names.some((name) => isSecretName(name, value)))
+    return isSecret ? [value] : secretsInValue(value)
+  })
 }

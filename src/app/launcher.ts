@@ -5,7 +5,7 @@ import { type ProjectOrigin, projectOrigin } from '../env/layers/project-origin.
 import type { LoadedEnv } from '../env/loaded.ts'
 import type { Reporter } from '../report/reporter.ts'
 import type { Environment } from '../system/folders.ts'
-import type { CallOf, FlagValues, ValuesOf } from './options.ts'
+import type { Call, CallOf, FlagValues, ValuesOf } from './options.ts'
 
 /** The service `launcher`: what a plugin may ask of the process that runs it. */
 export interface Launcher {
@@ -80,7 +80,7 @@ declare module 'cordis' {
 export const TRIAL_BOOT: unique symbol = Symbol.for('cordis-boot.rehearsal')
 
 /** @internal */
-interface LauncherHost extends Pick<Launcher, 'name' | 'command' | 'args' | 'flags'> {
+interface LauncherHost {
   warn: Reporter['line']
   env: () => LoadedEnv
   /** Read only on use, since Node takes time to open its own. */
@@ -92,18 +92,16 @@ interface LauncherHost extends Pick<Launcher, 'name' | 'command' | 'args' | 'fla
 }
 
 /** @internal The launcher of a bin, of `check --boot` or of a test. */
-export function createLauncher(host: LauncherHost): {
-  launcher: FullLauncher
-  markReady: () => void
-} {
-  const { name, command, args = [], flags = {}, streams, warn, hold = () => {} } = host
+export function createLauncher(
+  { name, call }: { name: string; call?: Call },
+  host: LauncherHost,
+): { launcher: FullLauncher; markReady: () => void } {
+  const { streams, warn, hold = () => {} } = host
   let isReady = false
   let announce: () => void
   const launcher: FullLauncher = {
     name,
-    command,
-    args,
-    flags,
+    ...(call ?? { args: [], flags: {} }),
     get env() {
       return host.env().values
     },

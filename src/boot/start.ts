@@ -19,15 +19,15 @@ import { DEADLINES, now, stallOf, waitFor } from '../system/wait.ts'
 import { settle } from '../tree/settle.ts'
 import { Edits } from './edits/watch.ts'
 import { BootHandle } from './handle.ts'
-import type { BootOptions, StartExtras } from './options.ts'
+import { type BinBootOptions, EXTRAS } from './options.ts'
 
 /** What `boot` does once it has checked its options. */
 export async function start(
   binName: string,
   configPath: string,
-  options: BootOptions,
-  extras: StartExtras = {},
+  options: BinBootOptions,
 ): Promise<Context> {
+  const extras = options[EXTRAS] ?? {}
   const { signal, env } = options
   const settings = env?.settings ?? readSettings(process.env)
   const { timeout = settings.timeout, strict = settings.strict } = options
@@ -40,7 +40,7 @@ export async function start(
   const reporter = reporterFor(binName, options.warn, secrets, () => settings)
   const { onProblems } = extras
   if (onProblems) reporter.problems = (found) => onProblems(maskProblems(found, reporter.redactor))
-  const source = withMode(sourceOf(configPath, options, extras), settings)
+  const source = withMode(sourceOf(configPath, options), settings)
 
   // 1. Load cordis. Imported at the top, version 3 would end the process before it could say why.
   const refuseCordis = (error: unknown): never => {
@@ -109,18 +109,14 @@ export async function start(
   return tracker.ctx
 }
 
-function sourceOf(
-  configPath: string,
-  { env, patches }: BootOptions,
-  extras: StartExtras,
-): TreeSource {
+function sourceOf(config: string, { env, patches, [EXTRAS]: extras }: BinBootOptions): TreeSource {
   return {
     // A patch that is no file is placed at the call that gave it.
     caller: patches?.length ? throwSite(new Error()) : undefined,
-    ...extras.patchSources,
-    config: absolutePath(configPath),
+    ...extras?.patchSources,
+    config: absolutePath(config),
     patches,
-    variables: extras.hidesProcessEnv ? env?.values : undefined,
+    variables: extras?.hidesProcessEnv ? env?.values : undefined,
   }
 }
 

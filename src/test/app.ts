@@ -3,8 +3,8 @@
 import { type App, createApp } from '../app/app.ts'
 import type { CommandLine } from '../app/arguments.ts'
 import { checkDefinition } from '../app/define-app.ts'
-import { secretsInFlag, spellFlags } from '../app/flags.ts'
-import { appOf, checkFlags, commandLineSecrets, type ParsedCommand } from '../app/invocation.ts'
+import { spellFlags } from '../app/flags.ts'
+import { appOf, type ParsedCommand } from '../app/invocation.ts'
 import type { Launcher } from '../app/launcher.ts'
 import type { ProcessOptions } from '../app/options.ts'
 import { readCommandLine } from '../bin/command-line.ts'
@@ -59,8 +59,6 @@ export interface TestTarget {
   app: App
   /** Absent for a config. */
   parsed?: ParsedCommand
-  /** Throws for a flag that the declarations refuse. Gives the secrets on the command line. */
-  readFlags(declarations: EnvDeclarations | undefined): string[]
 }
 
 /** @internal Throws on wrong usage. */
@@ -79,6 +77,10 @@ export function testTargetOf(
     ...(declarations && { declarations, declarationFiles: [] }),
     builtins: { ...app.builtins, ...options.builtins },
     resolveFrom: [...[resolveFrom].flat().map(String), ...app.resolveFrom],
+    async prepare(ctx) {
+      await app.prepare?.(ctx)
+      await options.prepare?.(ctx)
+    },
     mode: app.mode ?? options.mode,
     timeout: app.timeout ?? options.timeout,
     overrides: { ...(options.strict && { CORDIS_STRICT: '1' }), ...app.overrides },
@@ -94,25 +96,15 @@ function configTarget(config: string | URL, options: TestOptions): TestTarget {
   const { name = 'test', env: launch = {}, argv, command, args = [], flags = {} } = options
   if (argv) throw new TypeError('bootForTest() takes "argv" only with what defineApp() returns')
   const call = { command, args, flags }
-  return {
-    app: createApp({ name, launch, config: absolutePath(config), call }),
-    readFlags: () => Object.entries(flags).flatMap(([flag, given]) => secretsInFlag(given, [flag])),
-  }
+  return { app: createApp({ name, launch, config: absolutePath(config), call }) }
 }
 
 function appTarget(definition: ProcessOptions, options: TestOptions): TestTarget {
   checkDefinition('the app given to bootForTest()', definition)
   const { name = 'test', env: launch = {} } = options
   const line = { name, options: definition, args: commandLineOf(name, definition, options) }
-  const parsed = { ...line, app: appOf(line, { launch }) }
-  return {
-    app: parsed.app,
-    parsed,
-    readFlags(declarations) {
-      checkFlags(parsed, declarations)
-      return commandLineSecrets(parsed, declarations)
-    },
-  }
+  const app = appOf(line, { launch })
+  return { app, parsed: { ...line, app } }
 }
 
 function commandLineOf(

@@ -1,14 +1,14 @@
 // The entry `cordis-boot/test`.
 import { PassThrough } from 'node:stream'
 import type { Context } from 'cordis'
-import { type App, bootOptionsOf, envOf, extrasOf } from '../app/app.ts'
+import { type App, bootOptionsOf, envOf } from '../app/app.ts'
 import { commandOf, runCommand } from '../app/command.ts'
 import { importDeclarations } from '../app/declarations.ts'
+import { checkFlags, commandLineSecrets } from '../app/invocation.ts'
 import { createLauncher, type FullLauncher } from '../app/launcher.ts'
 import type { AppDefinition, ProcessOptions } from '../app/options.ts'
 import { STATUS, statusOf } from '../boot/exit.ts'
 import { handleOf } from '../boot/handle.ts'
-import type { BootOptions } from '../boot/options.ts'
 import { start } from '../boot/start.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { readNoFile } from '../env/layers/file-layers.ts'
@@ -19,7 +19,7 @@ import { isFatal, type Problem } from '../report/problem.ts'
 import { BootError, problemsIn, type Warn } from '../report/reporter.ts'
 import { maskProblems, redactorOf } from '../report/secrets/redactor.ts'
 import { nextTurn } from '../system/wait.ts'
-import { testTargetOf, type TestOptions } from './app.ts'
+import { type TestOptions, testTargetOf } from './app.ts'
 
 export type { TestOptions }
 
@@ -62,23 +62,18 @@ export async function bootForTest(
   configOrApp: string | URL | ProcessOptions,
   options: TestOptions = {},
 ): Promise<TestApp> {
-  const target = testTargetOf(configOrApp, options, throwSite(new Error()))
+  const { app, parsed } = testTargetOf(configOrApp, options, throwSite(new Error()))
   if ('clock' in setImmediate)
     throw new TypeError('bootForTest needs real timers; fake them after the boot')
-  const { app, parsed } = target
-  const { name, timeout } = app
+  const { name } = app
   const warnings: string[] = []
   const warn = (line: string): void => void warnings.push(line.trimEnd())
   const throwWithHint = (error: unknown): never => {
     throw options.import ? error : withImportHint(name, error)
   }
-  const { declarations, problem } = await importDeclarations(
-    app,
-    app.settings.timeout,
-    options.import,
-  )
+  const { declarations, problem } = await importDeclarations(app, options.import)
   if (problem) throwWithHint(reporterFor(name).error([problem]))
-  const flagSecrets = target.readFlags(declarations)
+  if (parsed) checkFlags(parsed, declarations)
   const env = testEnv(app, declarations, warn)
 
   let exitStatus: number | undefined
@@ -90,9 +85,7 @@ export async function bootForTest(
     () => redactorOf(root!).secrets(),
     () => env.settings,
   )
-  const { launcher: base, markReady } = createLauncher({
-    name,
-    ...app.call,
+  const { launcher: base, markReady } = createLauncher(app, {
     env: () => env,
     streams: { stdin: new PassThrough(), stdout: new PassThrough({ encoding: 'utf8' }) },
     warn: reporter.line,
@@ -105,22 +98,15 @@ export async function bootForTest(
     exited: { value: new Promise<number>((resolve) => (noteExit = resolve)) },
   }) as TestLauncher
 
-  const bootOptions: BootOptions = {
-    ...bootOptionsOf(app),
-    import: options.import,
-    timeout,
-    strict: options.strict,
-    env,
-    warn,
-    async prepare(ctx) {
-      root = ctx
-      for (const secret of flagSecrets) redactorOf(ctx).add(secret)
-      ctx.provide('launcher', launcher)
-      await app.prepare?.(ctx)
-      await options.prepare?.(ctx)
-    },
+  const setUp = (ctx: Context): void => {
+    root = ctx
+    const secrets = commandLineSecrets(parsed ?? { app }, declarations)
+    for (const secret of secrets) redactorOf(ctx).add(secret)
+    ctx.provide('launcher', launcher)
   }
-  const booting = start(name, app.config, bootOptions, { ...extrasOf(app), hidesProcessEnv: true })
+  const bootOptions = bootOptionsOf(app, env, setUp, { hidesProcessEnv: true })
+  const { import: load, strict } = options
+  const booting = start(name, app.config, { ...bootOptions, import: load, strict, warn })
   const ctx = await keptAlive(booting).catch(throwWithHint)
   const handle = handleOf(ctx)!
   markReady()

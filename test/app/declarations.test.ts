@@ -12,7 +12,7 @@ const source = (variables) => `import { defineEnv, field } from 'cordis-boot/env
 export default defineEnv({ variables: { ${variables} } })`
 const project = (files) =>
   install(scratch({ 'package.json': '{"type":"module"}', ...files }), 'cordis-boot')
-const attemptIn = (cwd) => importDeclarations(createApp({ name: 'shop', cwd }), 30_000)
+const attemptIn = (cwd) => importDeclarations(createApp({ name: 'shop', cwd }))
 const importIn = async (dir) => (await attemptIn(dir)).declarations
 const failureIn = async (dir) => (await attemptIn(dir)).problem
 
@@ -38,7 +38,7 @@ describe('importDeclarations', () => {
   it("keeps the config's prefix beside the bin's", async () => {
     const cwd = project({ 'cordis.env.mjs': source('').replace('({', "({ prefix: 'THEIRS_',") })
     const app = createApp({ name: 'shop', cwd, declarations: defineEnv({ prefix: 'OURS_' }) })
-    const { declarations } = await importDeclarations(app, 30_000)
+    const { declarations } = await importDeclarations(app)
     const { env } = gatherIn({ '.env': 'THEIRS_A=1\nOURS_A=1\nA=1' }, { declarations })
     expect(env.problems.map(({ variable }) => variable)).toEqual(['THEIRS_A', 'OURS_A'])
   })

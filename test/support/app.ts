@@ -1,5 +1,6 @@
 import { join } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
+import { EXTRAS } from '../../src/boot/options.ts'
 import { start } from '../../src/boot/start.ts'
 import { DEADLINES } from '../../src/system/wait.ts'
 import { scratch } from './scratch.ts'
@@ -33,7 +34,7 @@ export async function bootApp(files, options = {}) {
   const warn = (line) => warnings.push(line.trimEnd())
   try {
     const all = { warn, deadlines: QUICK, ...options }
-    const ctx = await start('shop', join(dir, 'cordis.yml'), all, all)
+    const ctx = await start('shop', join(dir, 'cordis.yml'), { ...all, [EXTRAS]: all })
     onTestFinished(() => void ctx.fiber.dispose())
     return { ctx, dir, warnings, lines: [], codes: [] }
   } catch (error) {

@@ -3,7 +3,7 @@
 
 import { EntryGroup, Group } from '@cordisjs/plugin-loader'
 import type { Context, Plugin } from 'cordis'
-import { bootOptionsOf, extrasOf } from '../../app/app.ts'
+import { bootOptionsOf } from '../../app/app.ts'
 import { handleOf } from '../../boot/handle.ts'
 import { start } from '../../boot/start.ts'
 import { INCLUDE_NAMES } from '../../config/entry.ts'
@@ -13,7 +13,7 @@ import { withCyclesWaiting } from '../../diagnose/service-graph.ts'
 import type { Problem } from '../../report/problem.ts'
 import { problemsIn } from '../../report/reporter.ts'
 import type { CheckInput } from './expressions.ts'
-import { prepareForCheck } from './trial-boot.ts'
+import { provideIdleLauncher } from './trial-boot.ts'
 import { type DryRunRecord, keepCertainFacts } from './uncertainty.ts'
 
 export interface DryRun {
@@ -25,24 +25,22 @@ export interface DryRun {
 export async function dryRun({ app, env, evaluate }: CheckInput, timeout: number): Promise<DryRun> {
   let records: DryRunRecord[] | undefined
   let problems: Problem[] = []
-  const prepare = (ctx: Context): unknown => {
+  const setUp = (ctx: Context): void => {
     emptyPlugins(ctx)
     keepCertainFacts(ctx, evaluate)
     const handle = handleOf(ctx)!
     handle.on('stopping', () => (records = handle.records()))
-    // An expression may read what the app's `prepare` provides.
-    return prepareForCheck(ctx, app, env)
+    provideIdleLauncher(ctx, app, env)
   }
 
-  // The caller applies `CORDIS_STRICT`, so that a warning does not hide what comes after it.
-  const options = { ...bootOptionsOf(app), env, timeout, prepare, strict: false, warn() {} }
+  const options = bootOptionsOf(app, env, setUp, {
+    // A slow import is no fault, even beside an entry that has failed.
+    deadlines: { ...app.deadlines, afterFailure: timeout },
+    onProblems: (found) => problems.push(...found),
+  })
   try {
-    const ctx = await start(app.name, app.config, options, {
-      patchSources: extrasOf(app).patchSources,
-      // A slow import is no fault, even beside an entry that has failed.
-      deadlines: { ...app.deadlines, afterFailure: timeout },
-      onProblems: (found) => problems.push(...found),
-    })
+    // The caller applies `CORDIS_STRICT`, so that a warning does not hide what comes after it.
+    const ctx = await start(app.name, app.config, { ...options, timeout, strict: false, warn() {} })
     await handleOf(ctx)!.stop()
   } catch (error) {
     problems = [...problemsIn(error)!]

@@ -3,7 +3,7 @@
 
 import { Readable } from 'node:stream'
 import type { Context } from 'cordis'
-import { type App, bootOptionsOf, extrasOf } from '../../app/app.ts'
+import { type App, bootOptionsOf } from '../../app/app.ts'
 import { createLauncher, TRIAL_BOOT } from '../../app/launcher.ts'
 import { SIGNAL_NUMBERS } from '../../app/signals.ts'
 import { type BootHandle, handleOf } from '../../boot/handle.ts'
@@ -34,11 +34,11 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
   const stopping = new AbortController()
   const stop = (): void => stopping.abort()
 
-  function prepare(ctx: Context): unknown {
+  function setUp(ctx: Context): void {
     handle = handleOf(ctx)!
     // Disposal wipes the states, whether it comes from here, from a failure or from a plugin.
     handle.on('stopping', () => (atEnd ??= { time: now(), records: handle.records() }))
-    return prepareForCheck(ctx, app, env, {
+    provideIdleLauncher(ctx, app, env, {
       isStopping: () => stopping.signal.aborted,
       exit(status) {
         exitStatus ??= status
@@ -51,9 +51,7 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
   const signals = Object.keys(SIGNAL_NUMBERS)
   for (const signal of signals) process.on(signal, stop)
   try {
-    const options = { ...bootOptionsOf(app), env, timeout, prepare, signal: stopping.signal }
-    await start(app.name, app.config, options, {
-      ...extrasOf(app),
+    const options = bootOptionsOf(app, env, setUp, {
       // Nothing is saved, and that needs no warning.
       saveEdits: async () => undefined,
       isTimed: true,
@@ -64,6 +62,7 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
         problems.push(problem(hasBooted ? 'stop-failed' : 'error-logged', { message: text, entry }))
       },
     })
+    await start(app.name, app.config, { ...options, timeout, signal: stopping.signal })
     const atBoot = handle!.problems()
     handle!.parts.logs.release()
     hasBooted = true
@@ -85,23 +84,20 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
   return { at, ms: Math.ceil(time - began), records, problems: errorsFirst(distinct(problems)) }
 }
 
-/** Provides a launcher that never becomes ready, and runs the app's own `prepare`. */
-export function prepareForCheck(
+/** It never becomes ready. */
+export function provideIdleLauncher(
   ctx: Context,
   app: App,
   env: LoadedEnv,
   stopping = { isStopping: (): boolean => false, exit: (_status: number): void => {} },
-): unknown {
-  const { launcher } = createLauncher({
-    name: app.name,
-    ...app.call,
+): void {
+  const { launcher } = createLauncher(app, {
     ...stopping,
     env: () => env,
     streams: { stdin: Readable.from([]), stdout: process.stdout },
     warn: reporterFor(app.name, undefined, () => redactorOf(ctx).secrets()).line,
   })
   ctx.provide('launcher', Object.assign(launcher, { [TRIAL_BOOT]: true }))
-  return app.prepare?.(ctx)
 }
 
 function askedToExit(status: number): Problem {

@@ -1,7 +1,8 @@
 // Puts a snapshot together from what a worker, the running app or the files alone have found.
 
 import { dirname } from 'node:path'
-import { type App, declaringFilesOf, envOf } from '../../app/app.ts'
+import { type App, envOf } from '../../app/app.ts'
+import { declaringFilesOf } from '../../app/declarations.ts'
 import type { Invocation } from '../../app/invocation.ts'
 import { stopOnSignals } from '../../app/signals.ts'
 import type { ComposedEntry } from '../../config/composed.ts'

@@ -1,4 +1,5 @@
-import { type App, createApp, declaringFilesOf, envOf } from '../../app/app.ts'
+import { type App, createApp, envOf } from '../../app/app.ts'
+import { declaringFilesOf } from '../../app/declarations.ts'
 import type { EnvDeclarations } from '../../env/declarations/define.ts'
 import { readNoFile } from '../../env/layers/file-layers.ts'
 import type { LoadedEnv } from '../../env/loaded.ts'

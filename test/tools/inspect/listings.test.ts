@@ -1,7 +1,8 @@
 // A listing shows only the values that are known to be safe.
 import { join } from 'node:path'
 import { expect, it } from 'vitest'
-import { createApp, envOf, importAppDeclarations } from '../../../src/app/app.ts'
+import { createApp, envOf } from '../../../src/app/app.ts'
+import { importDeclarations } from '../../../src/app/declarations.ts'
 import { secretsInFlag } from '../../../src/app/flags.ts'
 import { describeDeclarations } from '../../../src/env/declarations/describe.ts'
 import { defineEnv, field } from '../../../src/env/index.ts'
@@ -75,7 +76,7 @@ it('credits each default to the bin or to the bundle that declares it', async ()
   })
   const declarations = defineEnv({ variables: { OURS: field.integer({ default: 1 }) } })
   const app = createApp({ name: 'shop', declarations })
-  const imported = await importAppDeclarations(app)
+  const imported = await importDeclarations(app)
   const described = describeDeclarations(imported.declarations)
   const found = { env: envOf(app, imported), declarations: declarationsTier(app, described) }
   const { OURS, THEIRS } = variablesOf(await describeApp(app, found))

@@ -40,7 +40,7 @@ const leases = () =>
   Object.entries(stateFiles())
     .filter(([file]) => file.includes('leases'))
     .map(([file, text]) => ({ file, ...JSON.parse(text) }))
-const leasedUrl = () => vi.waitFor(() => leases()[0].url, 30_000)
+const leasedUrl = () => vi.waitFor(() => leases()[0].url)
 
 async function start(builtins = {}, options = {}) {
   const ctx = await boot('shop', 'cordis.yml', {
@@ -120,7 +120,7 @@ describe('cordis:inspect', () => {
     expect(await ready()).toEqual({ status: 503, body: { state: 'stopping' } })
     stopped.open()
     await disposal
-    await vi.waitFor(() => expect(leases()).toEqual([]), 30_000)
+    await vi.waitFor(() => expect(leases()).toEqual([]))
     await expect(ready()).rejects.toThrow('ECONNREFUSED')
   })
 
@@ -131,7 +131,7 @@ describe('cordis:inspect', () => {
       config,
       mode: 'test',
       overrides: { SHOP_PORT: '3333' },
-      declarations: (await importDeclarations(createApp({ name: 'shop' }), 30_000)).declarations,
+      declarations: (await importDeclarations(createApp({ name: 'shop' }))).declarations,
     })
     await start()
     writeFiles(dir, { '.env.test': 'MODAL=no', 'cordis.env.mjs': 'throw new Error("run again")' })
@@ -337,7 +337,7 @@ describe('the HTTP server', () => {
       ++runs === 1 ? first.then(() => Promise.reject(new Error('first'))) : runs,
     )
     const failing = take()
-    await vi.waitFor(() => expect(runs).toBe(1), 30_000)
+    await vi.waitFor(() => expect(runs).toBe(1))
     const later = Promise.all([take(), take()])
     first.open()
     await expect(failing).rejects.toThrow('first')

@@ -1,6 +1,7 @@
 // The variables and their declarations. What is shown of a value depends on what is known of those.
 
-import { type App, declaringFilesOf } from '../../../app/app.ts'
+import type { App } from '../../../app/app.ts'
+import { declaringFilesOf } from '../../../app/declarations.ts'
 import { defineEnv, type EnvDeclarations } from '../../../env/declarations/define.ts'
 import {
   type DescribedDeclarations,
