@@ -71,12 +71,12 @@ await build({
     charset: 'ascii',
     codeSplitting: {
       groups: [
-        // Both `bin` and `mount` import processes.ts, and `mount` must not need `bin`.
-        group('core', 'src/index.ts', 'src/system/processes.ts'),
+        // Other chunks need the last two as `bin` does, and must not load `bin` for them.
+        group('core', 'src/index.ts', 'src/system/processes.ts', 'src/env/checksums.ts'),
         group('bin', 'src/bin/index.ts'),
         group('mount', 'src/tree/mount.ts'),
         // Both `cordis-boot/env` and `snapshot` import it, and the former must not need the latter.
-        group('define-env', 'src/env/declarations/define.ts'),
+        group('validate', 'src/env/declarations/apply.ts'),
         group('snapshot', 'src/tools/inspect/enter.ts', 'src/tools/inspect/status.ts'),
       ],
     },

@@ -95,7 +95,7 @@ export function gatherEnv(options: GatherOptions): LoadedEnv {
   const { whereToSet = files.whereToSet } = options
   const context = { fields, given, cwd, whereToSet, configDir, mode, stateDirOf }
   const resolved = declarations
-    ? declarations.apply(layers, { ...context, globs: declarations.checksums })
+    ? declarations.apply(layers, { ...context, declarations })
     : withNothingDeclared(layers)
   let secrets: string[] | undefined
   const env: LoadedEnv = {

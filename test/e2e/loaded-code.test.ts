@@ -60,6 +60,12 @@ it('declarations do not load the snapshot', async () => {
   expect(sources.filter((file) => file.startsWith('src/tools/inspect/'))).toEqual([])
 })
 
+it('status --fast and enter do not load the code that defines declarations', async () => {
+  const { sources } = await loadedBy(binPath('cordis-boot'), 'status', '--fast')
+  expect(sources).toContain('src/tools/inspect/enter.ts')
+  expect(sources).not.toContain('src/env/declarations/define.ts')
+})
+
 it.each([[binPath('cordis-boot'), 'run'], ['own.mjs']])(
   "a start loads no tool's code, and none of Node's for child processes %#",
   async (...args) => {

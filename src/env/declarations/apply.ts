@@ -15,15 +15,17 @@ import {
   type ResolvedEnv,
 } from '../layers/layers.ts'
 import { type LoadedEnv, secretFileNames } from '../loaded.ts'
-import { findFiles } from './glob.cjs'
+import type { findFiles } from './glob.cjs'
 import { resolveDeclared, type Rules } from './validate.ts'
 
 /** Linux starts no program with a larger variable. */
 const MAX_SECRET_BYTES = 128 << 10
 
 interface Context extends Rules {
-  /** The globs of each checksum. */
-  globs: Readonly<Record<string, readonly string[]>>
+  declarations: {
+    checksums: Readonly<Record<string, readonly string[]>>
+    findFiles: typeof findFiles
+  }
   configDir: string
   mode: string | undefined
   stateDirOf: (env: ResolvedEnv) => string
@@ -93,10 +95,11 @@ function readSecret(file: string): { text: string } | { reason: string } {
 }
 
 function computeChecksums(context: Context, problems: Problem[]): Record<string, string> {
+  const { declarations } = context
   const checksums: Record<string, string> = {}
-  for (const [name, globs] of Object.entries(context.globs)) {
+  for (const [name, globs] of Object.entries(declarations.checksums)) {
     try {
-      const files = findFiles(globs, context.configDir)
+      const files = declarations.findFiles(globs, context.configDir)
       if (files.length === 0) {
         const message = `checksum "${name}" matches no file: ${globs.join(', ')}`
         const hint = `its globs start from ${context.configDir}`

@@ -42,6 +42,8 @@ export interface EnvDeclarations<Values = Record<string, unknown>> {
   readonly checksums: Readonly<Record<string, readonly string[]>>
   /** @internal This code comes with the declarations, so that other apps never load it. */
   readonly apply: typeof applyDeclarations
+  /** @internal */
+  readonly findFiles: typeof findFiles
   /** Never throws. */
   readonly parse: (env: Environment) => ParsedEnv<Values>
 }
@@ -69,7 +71,6 @@ export function defineEnv<V extends Variables = Record<never, never>>(
     const ok = !problems.some(isFatal)
     return { ok, ...resolved.declared, problems } as ParsedEnv as ParsedEnv<never>
   }
-  // `findFiles` is a part of the shape of version 1, so another copy may call it.
   const code = { parse, apply: applyDeclarations, findFiles }
   return Object.freeze({ cordisEnv: 1, prefix, variables: fields, checksums, ...code })
 }

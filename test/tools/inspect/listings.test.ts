@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { expect, it } from 'vitest'
 import { createApp, envOf } from '../../../src/app/app.ts'
 import { importDeclarations } from '../../../src/app/declarations.ts'
-import { secretsInFlag } from '../../../src/app/flags.ts'
+import { commandLineSecrets } from '../../../src/app/invocation.ts'
 import { describeDeclarations } from '../../../src/env/declarations/describe.ts'
 import { defineEnv, field } from '../../../src/env/index.ts'
 import { describeApp } from '../../../src/tools/inspect/resolve.ts'
@@ -65,7 +65,11 @@ it('shows a value from the command line that is declared to be no secret', async
   enterProject(FILES)
   const { stdout } = await runCli('explain', 'GAME_TOKEN', '--env', 'GAME_TOKEN=thimble')
   expect(stdout).toMatch(/^GAME_TOKEN +command line +thimble$/m)
-  expect(secretsInFlag('thimble', ['token'], field.text({ secret: false }))).toEqual([])
+  const app = createApp({ name: 'game', call: { args: [], flags: { token: 'thimble' } } })
+  const options = { flags: { token: { type: 'string', env: 'GAME_TOKEN' } } }
+  const declarations = defineEnv({ variables: { GAME_TOKEN: field.text({ secret: false }) } })
+  expect(commandLineSecrets({ app, options }, declarations)).toEqual([])
+  expect(commandLineSecrets({ app, options }, undefined)).toEqual(['thimble'])
 })
 
 it('credits each default to the bin or to the bundle that declares it', async () => {

@@ -2,7 +2,8 @@
 
 import type { App } from '../../../app/app.ts'
 import { declaringFilesOf } from '../../../app/declarations.ts'
-import { defineEnv, type EnvDeclarations } from '../../../env/declarations/define.ts'
+import { applyDeclarations } from '../../../env/declarations/apply.ts'
+import type { EnvDeclarations } from '../../../env/declarations/define.ts'
 import {
   type DescribedDeclarations,
   describeDeclarations,
@@ -70,7 +71,9 @@ export function placeholderDeclarations({ prefix, variables }: Declarations): En
     const isPublic = !secret && isSecretName(name)
     return [name, { ...field, secret, isPublic, read, ...(hasDefault && { default: placeholder }) }]
   })
-  return { ...defineEnv({}), prefix, variables: Object.fromEntries(fields) }
+  // Not from `defineEnv`, which would load the glob library at every prompt.
+  const known = { prefix, variables: Object.fromEntries(fields), checksums: {} }
+  return { ...known, apply: applyDeclarations } as EnvDeclarations
 }
 
 /** An environment that was worked out with at most the cached names of the declarations. */
