@@ -11,6 +11,7 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
+import { inspect } from 'node:util'
 import fc from 'fast-check'
 import { describe, expect, it, vi } from 'vitest'
 import { handleOf } from '../../src/boot/handle.ts'
@@ -456,6 +457,8 @@ it('leaves files that boot to the edited tree, with every comment, after any ser
     value: fc.constantFrom(2, 'x: y', [1], [48, 2, 1], { k: 1 }, undefined),
     inGroup: fc.boolean(),
   })
+  // A merge may change the order of keys.
+  const textOf = (value) => inspect(value, { sorted: true, depth: null })
   const shapeOf = (ctx) =>
     [...ctx.loader.entries()]
       .filter(({ options }) => /^cordis:(a|db)$/.test(options.name))
@@ -465,7 +468,7 @@ it('leaves files that boot to the edited tree, with every comment, after any ser
         isOff: Boolean(disabled),
         parent: parent.ctx.fiber.entry.options.id,
       }))
-      .sort((x, y) => JSON.stringify(x).localeCompare(JSON.stringify(y)))
+      .sort((x, y) => textOf(x).localeCompare(textOf(y)))
 
   await fc.assert(
     fc.asyncProperty(fc.array(step, { maxLength: 7 }), fc.boolean(), async (steps, isPatient) => {

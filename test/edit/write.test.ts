@@ -42,6 +42,7 @@ describe('a change to a text touches nothing else', () => {
       { x: 1 },
       '- { a: 1 }\n- &a { x: 1, y: 1 }\n- { x: 1 }\n',
     ],
+    ['- &a { x: 1 }\n- { <<: *a, y: 2 }\n', [0], undefined, '- { <<: { x: 1 }, y: 2 }\n'],
     ['- a\n- b', [1], undefined, '- a\n'],
     ['- [a, b, c, d]\n', [0], ['a'], '- [a]\n'],
   ])('%j at %j', (before, path, value, after) => {

@@ -118,6 +118,10 @@ class Editor {
     const deleted = differences.filter(({ value }) => value === undefined)
     // A key that a merge brings in cannot be deleted by itself.
     if (deleted.some(({ member }) => !member)) return [this.#replace(map, wanted)]
+    // A merge that has lost its anchor gets its keys back, so that they keep their order.
+    const merge = members.find(({ key, node }) => key === '<<' && isMap(node) && !node.items[0])
+    if (merge && added.length > 0)
+      return [this.#replace(merge, Object.fromEntries(added.map(({ key, value }) => [key, value])))]
     if (added.length > 0)
       return added.map(({ key, value }) => this.#insert(members, members.length, value, key))
     if (deleted.length > 0) return deleted.map(({ member }) => this.#remove(members, member!))
