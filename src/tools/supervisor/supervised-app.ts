@@ -1,4 +1,4 @@
-import { dirname, isAbsolute, resolve } from 'node:path'
+import { basename, dirname, isAbsolute, parse, resolve } from 'node:path'
 import { type App, createApp, envOf, treeOf, withReplayConfig } from '../../app/app.ts'
 import { type OutlineEntry, readOutline } from '../../config/outline.ts'
 import { findFile } from '../../config/path.ts'
@@ -66,6 +66,8 @@ const OPTIONS = {
 } satisfies Record<keyof SuperviseOptions, OptionKind>
 
 const AGENT = /(?:^|[/\\])(cordis-(?:stdio|acp)-agent)(?:@[^/\\]*|\.(?:js|ts|cmd|ps1))?$/
+/** A script's file, but not a package manager's, which runs what follows it. */
+const OWN_SCRIPT = /^(?!-|p?np[mx]|yarn|corepack).+\.[cm]?[jt]s$/
 
 /** What is supervised: the bin itself, or a command. It starts, checks and watches it. */
 export class SupervisedApp {
@@ -241,9 +243,16 @@ export class SupervisedApp {
   }
 }
 
-/** Any program can be a wrapper, so an agent's name counts wherever it stands, in shell code too. */
+/**
+ * Any program can be a wrapper, so an agent's name counts wherever it stands, in shell code too.
+ * Only in `node app.js ARGUMENTS`, with no `--`, is a name without a path taken for an argument.
+ */
 export function agentRunBy(command: readonly string[]): string | undefined {
-  const words = command.flatMap((argument) => argument.split(/[\s"'`;&|()<>]/))
+  const [program = '', script = ''] = command
+  const runsScript = parse(program).name === 'node' && OWN_SCRIPT.test(basename(script))
+  const paths = command.slice(2).filter((argument) => /[/\\]/.test(argument))
+  const searched = runsScript && !command.includes('--') ? [script, ...paths] : command
+  const words = searched.flatMap((argument) => argument.split(/[\s"'`;&|()<>]/))
   return words.map((word) => AGENT.exec(word)?.[1]).find(Boolean)
 }
 

@@ -34,7 +34,9 @@ it.each([
 
 it.each([
   ['node', 'app.js', '--log', `${ACP}.log`],
-  ['node', 'app.js', `--name=${ACP}`],
+  ['node', 'app.js', '--name', ACP],
+  ['node', 'app.js', ACP],
+  ['./server', `--name=${ACP}`],
   ['node', `/srv/${ACP}/server.js`],
   ['node', `my-${ACP}.js`],
 ])('finds none in %j %j %j %j', (...command) => {
