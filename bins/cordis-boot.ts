@@ -6,8 +6,8 @@ const name = 'cordis-boot'
 
 installFailLoud(name)
 const launch = await ownProcess(name, {
-  summary: 'Boot, check and explain a cordis app. The config defaults to ./cordis.yml.',
-  commands: { run: { summary: 'Boot a plugin tree.', args: '[config]' } },
+  summary: 'Start, check and explain a cordis app. The config defaults to ./cordis.yml.',
+  commands: { run: { summary: 'Start the app.', args: '[config]' } },
   tools: [
     'init',
     'supervise',

@@ -221,7 +221,7 @@ describe('installFailLoud with a booted tree', () => {
           .then(() => proc.emit('unhandledRejection', 'x'))
           .then(never),
     })
-    expect(lines[0]).toBe('shop: the boot was stopped')
+    expect(lines[0]).toBe('shop: the start was aborted')
     expect((await exited).stderr).toBe(
       'shop: unhandled rejection: x\nshop: cordis.yml:1:3: warning: cordis:stuck would not stop: it is still starting\n',
     )

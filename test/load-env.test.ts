@@ -167,8 +167,8 @@ describe('loadEnv with options', () => {
     expect(process.env.PORT).toBe('8080')
     expect(process.env.WORKERS).toBeUndefined()
     expect(warn.mock.calls.flat()).toEqual([
-      'app: warning: PORT in the launch environment must be a whole number, so its default is used\n',
-      'app: warning: WORKERS in the launch environment must be a whole number, so it is left unset\n',
+      'app: warning: PORT in the shell must be a whole number, so its default is used\n',
+      'app: warning: WORKERS in the shell must be a whole number, so it is left unset\n',
     ])
     process.env.WORKERS = '4'
     expect(

@@ -38,7 +38,7 @@ export async function setUp(binName: string, proc: Terminal): Promise<number> {
     say(`It works. Saved in ${displayPath(file)}.`)
     for (const [name, value] of Object.entries(answers))
       if (proc.env[name] && proc.env[name] !== value)
-        say(`Unset ${name} in your shell, since that beats the file.`)
+        say(`Unset ${name} in your shell, because it overrides the file.`)
     return 0
   } catch (error) {
     const cause = redactor.mask(describeCause(error))
@@ -119,7 +119,7 @@ function saveAnswers(file: string, answers: Answers): void {
   const wanted = { ...parseValues(file, before), ...answers }
   const found = parseValues(file, text)
   if (Object.entries(wanted).some(([name, value]) => (found[name] ?? '') !== value))
-    throw new Error(`${displayPath(file)} has a layout that only a person can change safely`)
+    throw new Error(`${displayPath(file)} cannot be changed safely; edit it by hand`)
   // Before writing, so that the key is never readable by others.
   if (exists(file)) chmodSync(file, 0o600)
   replaceUserFile(file, encode(text))

@@ -30,10 +30,10 @@ const SHARED_FLAGS: Record<string, Flag> = {
   },
   env: {
     value: 'NAME=VALUE',
-    summary: 'set a variable above every file and the shell (repeatable)',
+    summary: 'set a variable, overriding every file and the shell (repeatable)',
   },
-  patch: { value: 'FILE', summary: 'lay a patch file over the config (repeatable)' },
-  timeout: { value: 'MS', summary: 'how long the plugin tree may take to start (default 30000)' },
+  patch: { value: 'FILE', summary: 'apply a patch file to the config (repeatable)' },
+  timeout: { value: 'MS', summary: 'how long the plugins may take to start (default 30000)' },
   'stop-timeout': {
     value: 'MS',
     summary: 'how long the plugins may take to stop (default 5000)',
@@ -53,7 +53,7 @@ const SAFE_FLAG = {
   safe: { summary: 'leave out your own patch file, and the plugins that it adds' },
 }
 
-export const CONFIG_FLAG = { value: 'FILE', summary: 'the config, in place of the usual one' }
+export const CONFIG_FLAG = { value: 'FILE', summary: 'use this config instead of the default one' }
 
 /** One of the bin's flags hides one of ours, by its name or its letter. */
 export function flagsOf(

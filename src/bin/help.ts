@@ -14,7 +14,7 @@ export function helpText(
   topic: Topic,
   flags: Flags,
 ): string {
-  const { commands = {}, summary = 'Boot the plugin tree of a config.' } = options
+  const { commands = {}, summary = 'Start the plugins that a config lists.' } = options
   const about = topic.tool ?? (topic.command === undefined ? undefined : commands[topic.command])
   const commandRows = [
     ...Object.entries(commands).map(([command, one]) => [
@@ -27,10 +27,12 @@ export function helpText(
     `${flag.short ? `-${flag.short},` : '   '} --${name} ${placeholderOf(flag)}`,
     flag.summary,
   ])
+  const actionRows = Array.from(topic.tool?.actions ?? [], ([action, [args]]) => [action, args])
   const parts = [
     `Usage: ${binName} ${usageOf(options, topic)}`,
     about ? about.summary : summary,
     !about && commandRows.length > 0 && `Commands:\n${columns(commandRows)}`,
+    actionRows.length > 0 && `Actions:\n${columns(actionRows)}`,
     `Flags:\n${columns(flagRows)}`,
   ]
   return `${parts.filter(Boolean).join('\n\n')}\n`

@@ -97,7 +97,7 @@ export function isBundleItem(item: unknown): item is { bundle: unknown; patches?
 
 export const MISPLACED_BUNDLE: Fault = {
   code: 'patch-invalid',
-  text: 'names a bundle where none can be applied',
+  text: 'names a bundle, which is not allowed here',
   hint: "move it to a patch file, or to the top of the app's own config",
 }
 

@@ -150,7 +150,7 @@ function missingFileHint({ file, place }: Inclusion): string {
   const other = withEachExtension(file).find(isPresent)
   if (other) return `did you mean ${displayPath(other)}?`
   return !place && isReplayConfig(file)
-    ? 'a replay boots it in place of the usual config, so create it'
+    ? 'a replay starts this file instead of the usual config, so create it'
     : 'create it, or correct the path'
 }
 

@@ -200,7 +200,7 @@ function unexpandedVariable({ value, variables }: Setting): Fault | undefined {
     return {
       code: 'config-not-expanded',
       severity: isWhole ? 'error' : 'warning',
-      text: `gets "${written}" as it is written, since a config expands no variables`,
+      text: `would get the text "${written}", because a config does not expand variables`,
       hint: `write !!js process.env.${koishi ?? shell}`,
     }
   }

@@ -76,7 +76,7 @@ function planEdit(plan: Plan, edit: Edit): void {
   }
   const keys = changedKeys(edit)
   if (before && (keys.includes('id') || keys.includes('name')))
-    throw new Conflict('the loader starts another plugin only for a new entry')
+    throw new Conflict('only a new entry can have another id or name')
   if (keys.includes('config') && isGroup(old))
     throw new NotSaved('its entries were replaced all at once')
   const written = { ...old, ...Object.fromEntries(keys.map((key) => [key, after.options[key]])) }
@@ -119,7 +119,7 @@ function entryIn(plan: Plan, state: EntryState | undefined): OutlineEntry | unde
   const found = findEntry(plan, state)
   if (found) return found
   const Reason = plan.loaded(state.live) ? Conflict : NotSaved
-  throw new Reason(`the files do not show ${state.options.name} as it was started`)
+  throw new Reason(`${state.options.name} has changed in the files since it started`)
 }
 
 /** Of several with one name and no id, each must still be as it was loaded, or none is certain. */

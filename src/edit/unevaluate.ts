@@ -59,7 +59,7 @@ function restore(value: unknown, loaded: Versions, newValues: Set<unknown>): unk
   if (!Array.isArray(value) && !isPlainMap(value))
     throw new NotSaved('it holds a value that is not plain data')
   if (isExpression(written) && typeof evaluated === 'object')
-    throw new Conflict('a !!js expression gives the part that was changed')
+    throw new Conflict('the changed value comes from a !!js expression')
   if (!Array.isArray(value)) {
     const pairs = Object.keys(value).map((key) => [
       key,

@@ -121,5 +121,7 @@ function commandLineOf(
   const toRead = argv || command ? definition : { ...definition, commands: undefined }
   const line = readCommandLine(name, argv ?? fromOptions, toRead)
   if (typeof line !== 'string' && !line.tool) return line
-  throw new TypeError('this "argv" boots nothing; test a tool or --help in a child process')
+  throw new TypeError(
+    'this "argv" does not start the app; test a standard command or --help in a child process',
+  )
 }

@@ -64,7 +64,7 @@ export async function bootForTest(
 ): Promise<TestApp> {
   const { app, parsed } = testTargetOf(configOrApp, options, throwSite(new Error()))
   if ('clock' in setImmediate)
-    throw new TypeError('bootForTest needs real timers; fake them after the boot')
+    throw new TypeError('bootForTest needs real timers; fake them after it has resolved')
   const { name } = app
   const warnings: string[] = []
   const warn = (line: string): void => void warnings.push(line.trimEnd())

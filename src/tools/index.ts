@@ -19,6 +19,8 @@ interface ToolDefinition {
   takes?: 'name' | 'command' | 'words'
   /** What follows its name in the help, if that is not the usual for what it takes. */
   args?: string
+  /** Its first words. Each has its arguments, and the least and the most of them. */
+  actions?: Map<string, [args: string, least: number, most: number]>
   /** `tools: true` leaves it out. */
   isOptIn?: boolean
   /** `run` gives the exit status, or nothing if it will end the process itself. */
@@ -43,23 +45,23 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
     load: () => import('./init.ts'),
   },
   supervise: {
-    summary: 'Run the app or a command, and restart it with a fresh environment.',
+    summary: 'Run the app or another program, and restart it with a fresh environment.',
     flags: { watch: { summary: 'restart when the config, the environment or a plugin changes' } },
     takes: 'command',
     load: () => import('./supervisor/command.ts'),
   },
   check: {
     summary: 'List what would stop the start, and exit 1 if anything would.',
-    flags: { boot: { summary: 'really boot the tree, then dispose it' }, json },
+    flags: { boot: { summary: 'really start the app, and then stop it' }, json },
     load: () => import('./check/command.ts'),
   },
   status: {
     summary: 'Describe the project, its entries, its variables and the running app.',
-    flags: { fast: { summary: 'run no project code, and take the rest from the cache' }, json },
+    flags: { fast: { summary: "use cached results, and run none of the project's code" }, json },
     load: () => import('./inspect/status.ts'),
   },
   explain: {
-    summary: 'Say where a value came from, and what it shadowed.',
+    summary: "Show where a variable's value came from, and which values it overrides.",
     flags: { config: CONFIG_FLAG, json },
     takes: 'name',
     args: '[NAME-or-prefix]',
@@ -73,19 +75,27 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
     load: () => import('./inspect/graph.ts'),
   },
   config: {
-    summary: 'Print the composed tree, with the place of each entry and each patched value.',
+    summary: 'Print the config with its patches applied, and where each change came from.',
     flags: {
-      evaluated: { summary: 'show what each plugin would get, which runs project code' },
+      evaluated: { summary: "show each plugin's final settings (runs the project's code)" },
       entry: { value: 'ID', summary: 'print only this entry' },
       json,
     },
     load: () => import('./inspect/config.ts'),
   },
   plugin: {
-    summary: 'Install, set up and remove plugins. It works while the app does not.',
+    summary: 'Install, set up and remove plugins, even if the app cannot start.',
     flags: { config: CONFIG_FLAG, json },
     takes: 'words',
-    args: 'add|remove|enable|disable|set|list …',
+    args: 'ACTION',
+    actions: new Map([
+      ['add', ['SPEC [KEY=VALUE…]', 1, Infinity]],
+      ['remove', ['NAME-or-ID', 1, 1]],
+      ['enable', ['ID-or-BUNDLE…', 1, Infinity]],
+      ['disable', ['ID-or-BUNDLE…', 1, Infinity]],
+      ['set', ['ID KEY=VALUE…', 2, Infinity]],
+      ['list', ['[--json]', 0, 0]],
+    ]),
     load: () => import('./plugin/index.ts'),
   },
   enter: {
@@ -93,14 +103,14 @@ export const TOOLS: Record<ToolName, ToolDefinition> = {
     flags: {
       shell: {
         value: ['bash', 'zsh', 'fish', 'direnv'],
-        summary: 'what will read the exports (required)',
+        summary: 'the shell to print them for (required)',
       },
     },
     isOptIn: true,
     load: () => import('./inspect/enter.ts'),
   },
   serve: {
-    summary: 'Serve the snapshot to programs.',
+    summary: 'Serve what "status --json" prints, over HTTP or MCP.',
     flags: {
       http: { value: 'PORT', summary: 'over HTTP; 0 takes a free port' },
       mcp: { summary: 'over MCP, on stdin and stdout' },

@@ -71,7 +71,7 @@ it('saves nothing unless all is well', async () => {
     [[baseUrl, 'm', 'sk-wrong-key'], undefined, 'answered 401 (bad key ***)'],
     [[baseUrl], undefined, 'not every question was answered'],
     [[baseUrl, '', ''], undefined, 'model is missing'],
-    [[baseUrl, 'm', ''], 'NOTE="a\nOPENAI_MODEL=b\n"\n', 'only a person can change'],
+    [[baseUrl, 'm', ''], 'NOTE="a\nOPENAI_MODEL=b\n"\n', 'cannot be changed safely'],
     [[], Buffer.from('# caf\xe9', 'latin1'), 'would be lost'],
   ]) {
     const { status, shown, saved } = await setup(lines, { old })

@@ -100,7 +100,7 @@ it.each([
 
 it.each([
   [{ layer: 'project', file, line: 2 }, 'LLM_KEY in /repo/.env:2'],
-  [{ layer: 'launch' }, 'LLM_KEY in the launch environment'],
+  [{ layer: 'launch' }, 'LLM_KEY in the shell'],
   [undefined, 'LLM_KEY'],
 ])('says where a key was set: %j', (origin, words) => {
   const launcher = { env: { LLM_KEY: 'sk-1' }, variables: { LLM_KEY: { origin } } }

@@ -268,7 +268,9 @@ describe('what waits for an entry that the command has switched off', () => {
     const app = withWaiter((ctx) => void ctx.provide('web', 1), ['web'])
     expect(await inTest(app, IMPORT)).toEqual({
       status: 1,
-      stderr: expect.stringContaining(`disables (cordis:api), name it in that plugin's "provide"`),
+      stderr: expect.stringContaining(
+        `disables (cordis:api) provides it, name it in that plugin's "provide"`,
+      ),
     })
   })
 
@@ -276,7 +278,7 @@ describe('what waits for an entry that the command has switched off', () => {
     const files = { 'web.mjs': `${NEVER_IMPORTED} // the host must provide 'web'` }
     expect(await run(MODULE, files)).toEqual({
       status: 1,
-      stderr: expect.stringContaining('disables (./web.mjs), make its name the id of the entry'),
+      stderr: expect.stringContaining('(./web.mjs) provides it, make its name the id of the entry'),
     })
   })
 })
@@ -316,8 +318,8 @@ describe('bootForTest with an app', () => {
   })
 
   it.each([
-    [{ argv: ['--help'] }, 'boots nothing'],
-    [{ argv: ['check'] }, 'boots nothing'],
+    [{ argv: ['--help'] }, 'does not start the app'],
+    [{ argv: ['check'] }, 'does not start the app'],
     [{ argv: ['serve'], command: 'serve' }, 'not both'],
   ])('refuses %j', async (options, text) => {
     await expect(bootForTest(acme(nothing, { tools: true }).app, options)).rejects.toThrow(text)

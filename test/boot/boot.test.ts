@@ -381,7 +381,7 @@ describe('a missing service', () => {
         db: provide('db'),
       }),
     ).toEqual([
-      'cordis:a waits for services "mail" and "cache"; add an entry that provides it, or name it in "provide" if it only comes late, or give this entry "mayWait: true" if it may stay idle',
+      'cordis:a waits for services "mail" and "cache"; add an entry that provides it, or list it in the "provide" of a plugin that provides it late, or set "mayWait: true" if the app can run without this entry',
     ])
   })
 
@@ -398,7 +398,7 @@ describe('a missing service', () => {
     const config = '[{ name: cordis:a }, { name: cordis:b }]'
     const chain = await linesOf(config, { a: link('a', 'b'), b: link('b', 'nobody') })
     expect(chain).toEqual([
-      'cordis:b waits for service "nobody"; add an entry that provides it, or name it in "provide" if it only comes late, or give this entry "mayWait: true" if it may stay idle',
+      'cordis:b waits for service "nobody"; add an entry that provides it, or list it in the "provide" of a plugin that provides it late, or set "mayWait: true" if the app can run without this entry',
       'cordis:a waits for service "b", which cordis:b has yet to provide',
     ])
     const cycle = await linesOf(config, { a: link('a', 'b'), b: link('b', 'a') })
@@ -412,7 +412,7 @@ describe('a missing service', () => {
         a: needs('db'),
       }),
     ).toEqual([
-      'cordis:a waits for service "db", which cordis:db provides in another isolation; give both the same "isolate" label',
+      'cordis:a waits for service "db", which cordis:db provides under another "isolate" label; give both the same "isolate" label',
     ])
   })
 
@@ -555,7 +555,7 @@ describe('options', () => {
       { a },
       { signal: AbortSignal.abort('user left') },
     )
-    expect(lines).toEqual(['shop: the boot was stopped: user left'])
+    expect(lines).toEqual(['shop: the start was aborted: user left'])
     expect(a).not.toHaveBeenCalled()
   })
 

@@ -345,6 +345,6 @@ it('names a config that has another extension', async () => {
 
 it('says why a missing replay config is wanted', async () => {
   await expect(boot('shop', join(project({}), 'app.snapshot.yml'))).rejects.toThrow(
-    'does not exist; a replay boots it in place of the usual config',
+    'does not exist; a replay starts this file instead of the usual config',
   )
 })

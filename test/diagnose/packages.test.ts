@@ -134,7 +134,7 @@ describe('a clash of two entries', () => {
       '[name: cordis:db, name: cordis:once, { name: cordis:db, optional: true }, { name: cordis:once, optional: true }]',
       { db: provides('db'), once: once() },
     )
-    expect(warnings.join()).toMatch(/warning.*already provides.*warning.*also mounted at/)
+    expect(warnings.join()).toMatch(/warning.*already provides.*warning.*has another entry at/)
   })
 
   it('is placed in the higher layer, whichever fails', async () => {
@@ -151,7 +151,7 @@ describe('a clash of two entries', () => {
     )
     expect(lines).toEqual([
       expect.stringMatching(/^shop: mine.yml:1.*cordis:db at cordis.yml:1:\d+ already provides/),
-      expect.stringMatching(/^shop: mine.yml:1.*also mounted at cordis.yml:2/),
+      expect.stringMatching(/^shop: mine.yml:1.*has another entry at cordis.yml:2/),
     ])
   })
 

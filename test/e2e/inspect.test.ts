@@ -173,7 +173,7 @@ it.each([
       'bins/cordis-boot.js',
       'chunks/bin.js',
       'chunks/core.js',
-      'chunks/define-env.js',
+      'chunks/validate.js',
       'chunks/rolldown-runtime.js',
       'chunks/snapshot.js',
       `chunks/${args[0]}.js`,

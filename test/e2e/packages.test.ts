@@ -68,5 +68,7 @@ it.each(['run', 'check'])('%s loads hundreds of plugins with 256 descriptors', (
     command,
   ]
   const options = { cwd, env: { PATH: process.env.PATH, HOME: scratch() }, encoding: 'utf8' }
-  expect(spawnSync('sh', args, options)).toMatchObject({ status: 0, stderr: '' })
+  // A busy machine may take long enough for the warning about a slow start.
+  const stderr = expect.stringMatching(/^(?:.*still starting.*\n)?$/)
+  expect(spawnSync('sh', args, options)).toMatchObject({ status: 0, stderr })
 })

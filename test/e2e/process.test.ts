@@ -159,7 +159,7 @@ describe('cordis-boot run', () => {
   })
 
   it.each([
-    ['replay', 'app.snapshot.yml: the config file does not exist; a replay boots it'],
+    ['replay', 'app.snapshot.yml: the config file does not exist; a replay starts this'],
     ['replya', 'CORDIS_SNAPSHOT'],
   ])('does not fall back to the live config with CORDIS_SNAPSHOT=%s', async (mode, text) => {
     const cwd = app(server(), { 'app.yml': '- name: ./a.mjs' })

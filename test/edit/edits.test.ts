@@ -392,13 +392,13 @@ describe('an edit that cannot be saved says so', () => {
       ({ fiberOf }) => fiberOf('a').update({ n: 'Bearer hunter2-hunter2' }),
     ],
     ['replaced all at once', ({ tree }) => tree.update('g', { config: [{ name: 'cordis:a' }] })],
-    ['no file of yours can hold', setN, { patches: [{ id: 'a', merge: { n: 5 } }] }],
+    ['no file of yours to save', setN, { patches: [{ id: 'a', merge: { n: 5 } }] }],
     [
       'some of cordis.yml would be lost',
       after({ 'cordis.yml': Buffer.from(`# caf\xe9\n${CONFIG}`, 'latin1') }),
     ],
     [
-      'only a person can change safely',
+      'cannot be changed safely',
       after({ 'cordis.yml': `# old Mac\n${CONFIG}`.replaceAll('\n', '\r') }),
     ],
     [

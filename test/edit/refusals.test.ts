@@ -38,7 +38,7 @@ describe('an edit after which an entry waits is undone', () => {
     ['enabling one that waits', (tree) => tree.update('idle', { disabled: null }), /"mail", so/],
     ['creating one', (tree) => tree.create({ name: 'cordis:a', inject: ['mail'] }), /"mail", so/],
     ['a new inject', (tree) => tree.update('a', { inject: { mail: null } }), /"mail", so/],
-    ['a new plugin', (tree) => tree.update('a', { name: './gone.js' }), /only for a new entry/],
+    ['a new plugin', (tree) => tree.update('a', { name: './gone.js' }), /only a new entry/],
   ])('%s', async (_, edit, line) => {
     const app = await startApp()
     const states = statesOf(app)
@@ -206,14 +206,14 @@ describe('the writer refuses rather than guesses', () => {
     ],
     [entry('{}'), entry('5'), set({ n: 1 }), '"config.n" has changed'],
     [entry(1), entry(2), (tree) => tree.remove('a'), 'it has changed in the file'],
-    [entry(1), '[]', set(2), 'do not show cordis:a'],
-    [entry(1), entry(1).replace(':a', ':typed'), set(2), 'do not show cordis:a'],
-    [twins(1, 2), twins(2), set(3, '~1'), 'do not show cordis:a'],
-    [twins(1, 2), twins(2, 3), set(4, '~2'), 'do not show cordis:a'],
+    [entry(1), '[]', set(2), 'cordis:a has changed'],
+    [entry(1), entry(1).replace(':a', ':typed'), set(2), 'cordis:a has changed'],
+    [twins(1, 2), twins(2), set(3, '~1'), 'cordis:a has changed'],
+    [twins(1, 2), twins(2, 3), set(4, '~2'), 'cordis:a has changed'],
     [USERS, USERS, set([{ ...BOB, u: 'rob' }]), 'the result of a !!js'],
     [USERS, USERS, set([{ u: 'ann' }, BOB, { ...BOB, u: 'rob' }]), 'the result of a !!js'],
     [entry('[1, [!!js 1 + 1]]'), undefined, set([[2, 3]]), 'the result of a !!js'],
-    [entry('!!js "({ k: 1 })"'), undefined, set({ k: 2 }), 'a !!js expression gives the part'],
+    [entry('!!js "({ k: 1 })"'), undefined, set({ k: 2 }), 'comes from a !!js expression'],
   ])('%#', async (loaded, now = loaded, edit, reason) => {
     vi.stubEnv('WORD', 'open sesame')
     const { tree, dir, saved, warnings } = await start({ 'cordis.yml': loaded })
@@ -301,7 +301,7 @@ it('saves a group that loses a member at once, and nothing inside an entry that 
   expect((await saved()).match(/(?<=id: )\w/g)).toEqual(['g', 'a'])
   expect(warnings).toEqual([
     expect.stringContaining('a secret'),
-    expect.stringContaining('not saved, since the files do not show cordis:group'),
+    expect.stringContaining('not saved, since cordis:group has changed'),
   ])
 })
 

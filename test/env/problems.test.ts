@@ -100,7 +100,7 @@ describe('an assignment that is skipped or may be misread', () => {
   it('may name a variable that is declared and unset, and gets one line', () => {
     const options = declaring({ A: field.integer(), port: field.text({ optional: true }) })
     expect(gatherIn({ '.env': 'A=$port' }, options).lines).toEqual([
-      expect.stringMatching(/^shop: .env:1: A holds .*a reference is \$\{port\}/),
+      expect.stringMatching(/^shop: .env:1: A holds .*write \$\{port\} to expand/),
     ])
   })
 
@@ -188,7 +188,7 @@ it.each([
   ['S_LIST="a","b"', 'no quotes or brackets'],
   ["S_LIST=a,'b c'", 'no quotes or brackets'],
   [`S_LIST='"a,b"'`, 'no quotes or brackets'],
-  ['S_LIST=a \\\n  b', 'joins no lines'],
+  ['S_LIST=a \\\n  b', 'does not join lines'],
 ])('stops for %j', (line, text) => {
   const declarations = defineEnv({
     prefix: 'S_',

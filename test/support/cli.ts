@@ -4,7 +4,7 @@ import { boot, loadEnv } from '../../src/index.ts'
 import { fakeProcess } from './fake-process.ts'
 
 const CORDIS_BOOT = {
-  commands: { run: { summary: 'Boot a plugin tree.', args: '[config]' } },
+  commands: { run: { summary: 'Start the app.', args: '[config]' } },
   tools: [
     'init',
     'supervise',

@@ -106,7 +106,7 @@ describe.each(Object.entries(RUNNERS))('a plugin that uses %s', (_, runnerOf) =>
     const named = await bootPlugins(config, { plain, runner: { ...runner, provide: 'index' } })
     expect(named.codes).toEqual([])
     const { lines } = await bootPlugins(config, { plain, runner })
-    expect(lines).toEqual([expect.stringContaining('name it in "provide"')])
+    expect(lines).toEqual([expect.stringContaining('list it in the "provide"')])
   })
 
   it('is not the first line when what it declared is awaited in a failing tree', async () => {

@@ -97,7 +97,7 @@ describe('assertEntriesLoaded, on a context that the caller built', () => {
     })
     await vi.waitFor(() => expect(stuck).toHaveBeenCalled())
     expect(() => assertEntriesLoaded(ctx, 'shop')).toThrow(
-      'cordis:stuck did not finish starting; wait for the tree to settle first',
+      'cordis:stuck did not finish starting; await ctx.loader.await() first',
     )
   })
 })

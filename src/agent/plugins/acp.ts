@@ -57,7 +57,7 @@ async function serve(ctx: Context, config: Settings, disposed: AbortSignal): Pro
   let offersSetup = false
 
   function open(request: SessionRequest, turns: SavedTurn[] = []): { sessionId: string } {
-    const limit = `${MAX_SESSIONS} sessions are the limit; close one`
+    const limit = `at most ${MAX_SESSIONS} sessions can be open; close one`
     if (sessions.size >= MAX_SESSIONS) throw RequestError.invalidRequest(undefined, limit)
     const conversation = new Conversation(ctx, config, total, request.sessionId)
     for (const turn of turns) conversation.remember(promptText(turn.prompt), turn)
@@ -129,7 +129,11 @@ async function serve(ctx: Context, config: Settings, disposed: AbortSignal): Pro
     })
     .onRequest('session/resume', ({ params }) => reopen(params).then(() => ({})))
     .onRequest('session/list', ({ params: { cwd, cursor } }) => {
-      if (cursor) throw RequestError.invalidParams({ cursor }, 'this agent gives no cursors')
+      if (cursor)
+        throw RequestError.invalidParams(
+          { cursor },
+          'this agent does not page its list, so it takes no cursor',
+        )
       if (cwd) checkRequest({ cwd })
       // An editor opens an empty session with each panel. Those of earlier runs are not listed.
       const used = (store?.list() ?? []).filter(

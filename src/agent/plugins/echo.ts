@@ -11,8 +11,7 @@ export const Config = settings({ quiet: flag })
 
 const HOW_TO_CONFIGURE =
   'no model is configured, so answers echo the prompt; ' +
-  'set OPENAI_MODEL, with OPENAI_API_KEY for OpenAI or OPENAI_BASE_URL for another server, ' +
-  'as an agent does when it is run with --setup'
+  'run the agent with --setup, or set OPENAI_MODEL with OPENAI_API_KEY or OPENAI_BASE_URL'
 
 /** A model that answers with the prompt. */
 export function apply(ctx: Context, { quiet }: { quiet: boolean }): void {

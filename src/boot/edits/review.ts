@@ -140,7 +140,9 @@ function refusalOf(edit: Edit, error: Problem): Problem {
     ? `${error.message}, so the change is undone`
     : `${name} was ${verbOf(edit)}, but that is undone, since ${error.message}`
   const needsIt = !isOwn && error.code === 'service-unmet'
-  const hint = needsIt ? 'first disable what waits, or add another provider' : error.hint
+  const hint = needsIt
+    ? 'first disable the entries that need the service, or add another provider'
+    : error.hint
   return { ...error, code: 'edit-refused', severity: 'warning', message, hint }
 }
 

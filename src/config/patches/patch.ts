@@ -144,7 +144,7 @@ export function ambiguousPatch({ patch, place }: PlacedPatch, paths: readonly Id
 }
 
 export function patchProblem(place: Place, fault: Fault): Problem {
-  return problemAt(place, isInFile(place) ? 'this patch' : 'a patch in this program', fault)
+  return problemAt(place, isInFile(place) ? 'this patch' : "a patch in the app's code", fault)
 }
 
 export function invalidPatch(text: string, hint?: string): Fault {

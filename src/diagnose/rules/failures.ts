@@ -59,7 +59,7 @@ function childFailure(child: ChildRecord, { text, cause, hint }: Failure): Failu
   return {
     code: 'child-failed',
     text: `${hasChild(child.name)} ${text}`,
-    hint: hint ?? 'if that failure is handled, dispose the child',
+    hint: hint ?? 'if you handle that failure, call child.dispose()',
     cause,
     secrets: secretsOf(child),
   }
@@ -98,7 +98,7 @@ export function unfinishedStarts(entries: readonly EntryRecord[], stall?: Stall)
       return blame(entry, child ? childFailure(child, failedEffect) : failedEffect)
     const subject = child ? `${hasChild(child.name)} ` : ''
     const text = `${subject}did not finish ${state}${stall?.text ?? ''}`
-    const hint = stall ? stall.hint : 'wait for the tree to settle first'
+    const hint = stall ? stall.hint : 'await ctx.loader.await() first'
     return blame(entry, { code: 'start-unfinished', text, hint })
   })
 }
@@ -197,7 +197,7 @@ function clashOf(failed: EntryRecord, entries: readonly EntryRecord[]): Problem 
         text: `provides service "${service}", which ${lower.specifier}${where} already provides`,
         hint: `remove one of them, or give each "isolate: { ${service}: true }"`,
       }
-    : { text: `${failure.text}, and the same plugin is also mounted${where}` }
+    : { text: `${failure.text}, and the same plugin has another entry${where}` }
   const severity = failed.optional ? 'warning' : 'error'
   return { ...blame(higher, { ...failure, ...words, place: mountedAt(higher) }), severity }
 }

@@ -33,7 +33,7 @@ export function prepareFailed(
 }
 
 export function aborted(cause: unknown): Problem {
-  const message = `the boot was stopped${cause ? `: ${describeCause(cause)}` : ''}`
+  const message = `the start was aborted${cause ? `: ${describeCause(cause)}` : ''}`
   return problem('aborted', { message, cause })
 }
 

@@ -22,7 +22,7 @@ export const GIVEN_SERVICES: readonly string[] = ['loader', 'launcher']
 
 const CONTAINER_NAMES = [...GROUP_NAMES, ...INCLUDE_NAMES]
 
-const OR_MAY_WAIT = 'or give this entry "mayWait: true" if it may stay idle'
+const OR_MAY_WAIT = 'or set "mayWait: true" if the app can run without this entry'
 
 const CORDIS_3_INJECT =
   '"inject: { required, optional }" is a form of cordis 3, so list the required services instead'
@@ -94,7 +94,7 @@ function fallbackHint(
   const remedies = ['add an entry that provides it']
   if (new Set(roots.map(waitsFor)).size > 1)
     remedies.push('or see whether the waiting entries need each other')
-  remedies.push('or name it in "provide" if it only comes late')
+  remedies.push('or list it in the "provide" of a plugin that provides it late')
   return [[...remedies, OR_MAY_WAIT].join(', '), ...declareForCommand(entries)].join('; ')
 }
 
@@ -216,7 +216,7 @@ function declareForCommand(entries: readonly EntryRecord[]): string[] {
   )
   return Array.from(remedies, ([remedy, off]) => {
     const names = listSome([...new Set(off.map(({ specifier }) => specifier))])
-    return `if it comes from what this command disables (${names}), ${remedy}`
+    return `if an entry that this command disables (${names}) provides it, ${remedy}`
   })
 }
 
@@ -264,7 +264,7 @@ function whyUnmet(
   if (!provider.provides.includes(service))
     return { text: `${which} has yet to provide${since}`, provider }
   return {
-    text: `${which} provides in another isolation`,
+    text: `${which} provides under another "isolate" label`,
     hint: 'give both the same "isolate" label',
     provider,
   }

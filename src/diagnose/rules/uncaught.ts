@@ -46,7 +46,7 @@ export function exitDuringBoot(
     .filter((entry) => entry !== caller && !(entry.state === 'waiting' && entry.options?.mayWait))
     .map(({ specifier }) => specifier)
   if (status === 0 && unstarted.length === 0) return []
-  trace.message = `process.exit(${status}) during the boot`
+  trace.message = `process.exit(${status}) during the start`
   const rest = unstarted.length > 0 ? `, before ${listSome(unstarted)} had started` : ''
   return [
     problem('exit-during-boot', {

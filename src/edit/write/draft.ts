@@ -250,7 +250,7 @@ export class Draft {
     while (include && !include.included) include = include.parent
     const inInclude = include && this.locationOf(include, 'config', 'patches')
     const list = isBuiltIn ? undefined : (afterBundle ?? (inInclude && { ...inInclude, include }))
-    if (!list) throw new NotSaved('no file of yours can hold the change')
+    if (!list) throw new NotSaved('there is no file of yours to save the change in')
     return list
   }
 

@@ -61,7 +61,7 @@ export class EditedFiles {
         opened.text = opened.text.replace(/^\[\]/m, '')
     } catch {
       // The parser's message would quote the file.
-      throw new NotSaved(`${displayPath(file)} has a layout that only a person can change safely`)
+      throw new NotSaved(`${displayPath(file)} cannot be changed safely; edit it by hand`)
     }
   }
 

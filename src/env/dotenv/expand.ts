@@ -97,7 +97,7 @@ export function shellSubstitution(
   return {
     severity: name || /^\$\(.*\)$/s.test(template) ? 'error' : 'warning',
     message: 'holds a $NAME or $(command), which stays as written',
-    hint: `a reference is \${${name ?? 'NAME'}}, and single quotes mark it as text`,
+    hint: `write \${${name ?? 'NAME'}} to expand it, or put the value in single quotes`,
   }
 }
 

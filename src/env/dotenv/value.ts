@@ -81,7 +81,7 @@ function faultOfUnquoted(rest: string): ValueFault | undefined {
   if (/\s\\$/.test(rest))
     return {
       code: 'env-backslash',
-      message: 'ends in " \\", which joins no lines here',
+      message: 'ends in " \\", but a .env file does not join lines that way',
       hint: 'put the value in quotes, which may span lines',
     }
   if (/^\s*[“”„‘’][^“”]*[“”‘’]\s*(?:#|$)/.test(rest))

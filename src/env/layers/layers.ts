@@ -51,7 +51,7 @@ export function originPosition({ file, line }: Omit<EnvOrigin, 'layer'>): Positi
 
 /** A variable's name for a message. With no file to point at, it says where the value was set. */
 export function describeVariable(name: string, { layer, file }: EnvOrigin): string {
-  const place = { launch: ' in the launch environment', override: ' on the command line' }[layer]
+  const place = { launch: ' in the shell', override: ' on the command line' }[layer]
   return file || !place ? name : name + place
 }
 

@@ -29,7 +29,7 @@ export async function run(invocation: Invocation): Promise<number> {
   } else {
     exit.reporter.problems(problems)
     const facts = countProblems(problems)
-    const done = booted ? `booted in ${lastBoot.value.ms} ms` : 'checked, none started'
+    const done = booted ? `started in ${lastBoot.value.ms} ms` : 'checked, none started'
     if (ok) facts.unshift(`${count(plugins.value!.entries.length, 'entry', 'entries')} ${done}`)
     const questions: string[] = []
     if (services.length > 0) questions.push(`who provides "${services.join('", "')}"`)

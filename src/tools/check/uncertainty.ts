@@ -80,7 +80,7 @@ function reviseConfigFailure(record: DryRunRecord, evaluate: Evaluate): void {
     // A name that is missing now may be that of a service.
     if (failure!.cause instanceof ReferenceError) return
     const hint = options!.mayWait
-      ? 'that is an error once the services that it waits for are there'
+      ? 'this will be an error when the plugin starts'
       : 'that stops the start, unless a plugin that it waits for changes the result'
     record.warning = advise(record, { ...failure!, isUncertain: true, hint })
   }

@@ -108,7 +108,7 @@ function exportsOf(
     return [problem('enter-not-exported', { message, position })]
   }
   const skipped = [
-    ...skip(unsafe, 'as a shell cannot safely take the name'),
+    ...skip(unsafe, 'because it is not safe to export that name'),
     ...skip(unknown, 'as the value may need a declared default or a checksum'),
   ]
   return { exports, skipped }
@@ -150,7 +150,7 @@ function printBanner(
   const facts = [
     git.value?.branch && git.value.branch + (git.value.dirty ? ' (dirty)' : ''),
     config.value && count(config.value.entries.length, 'entry', 'entries'),
-    lastBoot.value?.ok === false && 'last boot failed',
+    lastBoot.value?.ok === false && 'the last start failed',
     app.value && `${app.value.state} at ${app.value.url}`,
     ...countProblems(problems),
   ]

@@ -15,10 +15,7 @@ import {
 } from './snapshot.ts'
 import { bestEntries, treeRows } from './tree.ts'
 
-const LAYER_NAMES: Record<string, string> = {
-  launch: 'launch environment',
-  override: 'command line',
-}
+const LAYER_NAMES: Record<string, string> = { launch: 'shell', override: 'command line' }
 
 /** It exits 0 whatever it finds. Only `check` gives a verdict. */
 export async function run(invocation: Invocation): Promise<number> {
@@ -77,7 +74,7 @@ export function overviewRows(snapshot: Snapshot): Cell[][] {
   })
   add('declared', declarations, () => summaryText(environment.value!.summary!))
   const [outcome, tone] = lastBoot.value?.ok ? ['ok'] : ['failed', 'red' as const]
-  add('last boot', lastBoot, ({ ms, at }) => `${outcome} in ${ms} ms, at ${at}`, tone)
+  add('last start', lastBoot, ({ ms, at }) => `${outcome} in ${ms} ms, at ${at}`, tone)
   add('app', app, ({ state, url, pid }) => `${state} at ${url}, process ${pid}`)
   const health = problems.some(isFatal) ? 'red' : problems.length > 0 ? 'yellow' : 'green'
   const counts = countProblems(problems).join(', ') || 'none'

@@ -20,7 +20,7 @@ export function bestEntries({ app, lastBoot, plugins, config }: Omit<Snapshot, '
 } {
   if (app.value) return { entries: app.value.entries, from: 'as they are running' }
   if (lastBoot.value?.entries.length)
-    return { entries: lastBoot.value.entries, from: `as they booted at ${lastBoot.value.at}` }
+    return { entries: lastBoot.value.entries, from: `as they started at ${lastBoot.value.at}` }
   return plugins.value
     ? { ...plugins.value, from: 'imported, not started' }
     : { entries: config.value?.entries ?? [], from: 'as written' }

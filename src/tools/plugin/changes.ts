@@ -46,7 +46,7 @@ export async function add(
     const ids = idsOf(entriesOfIt())
     if (settings.length > 0 && ids.length !== 1)
       throw new NotSaved(
-        `it has ${ids.length} entries with an id; add it first, and then use "set"`,
+        `it has ${ids.length} entries that the settings could be for; add it without them, and then use "set"`,
       )
     for (const id of ids)
       changeEntry(draft, id, (options) => settings.reduce(withSetting, { ...defaults, ...options }))
@@ -133,7 +133,7 @@ export async function remove(
     if (Object.keys(draft.files.texts()).length === 0 && !listed.has(word)) {
       entryWithId(draft.outline, word)
       const remedy = `run "${command.app.pluginCommand} disable ${word}" to switch it off`
-      throw new NotSaved(`you did not add "${word}" by itself; ${remedy}`)
+      throw new NotSaved(`"${word}" is not a plugin that you added; ${remedy}`)
     }
     const { entries } = draft.outline
     const isUsed = (name: string): boolean =>

@@ -13,22 +13,13 @@ import { oneLine } from '../../report/line.ts'
 import { problem } from '../../report/problem.ts'
 import { didYouMean } from '../../report/suggest.ts'
 import { withLocks } from '../../system/user-file.ts'
+import { TOOLS } from '../index.ts'
 import { add, change, remove } from './changes.ts'
 import { UserPackages } from './install.ts'
 import { repairLinks } from './links.ts'
 import { list } from './list.ts'
 import { ProjectPackages } from './manager.ts'
 import { parseSetting, type Setting } from './settings.ts'
-
-/** Each command's words, and the least and the most of them. */
-const USAGES = new Map<string, [words: string, least: number, most: number]>([
-  ['add', ['SPEC [KEY=VALUE…]', 1, Infinity]],
-  ['remove', ['NAME-or-ID', 1, 1]],
-  ['enable', ['ID-or-BUNDLE…', 1, Infinity]],
-  ['disable', ['ID-or-BUNDLE…', 1, Infinity]],
-  ['set', ['ID KEY=VALUE…', 2, Infinity]],
-  ['list', ['[--json]', 0, 0]],
-])
 
 export async function run(invocation: Invocation): Promise<number> {
   const { name, args, proc, exit } = invocation
@@ -74,13 +65,13 @@ export async function run(invocation: Invocation): Promise<number> {
 
 /** Throws for a wrong usage. Gives the settings among the words. */
 function checkWords(binName: string, action: string, words: readonly string[]): Setting[] {
-  if (!USAGES.has(action)) {
-    const usages = Array.from(USAGES, ([one, [usage]]) => `${one} ${usage}`)
-    const hint = didYouMean(action, [...USAGES.keys()]) ?? `it takes ${usages.join(', ')}`
-    const message = action ? `unknown command "plugin ${action}"` : 'plugin needs a command'
+  const actions = TOOLS.plugin.actions!
+  if (!actions.has(action)) {
+    const hint = didYouMean(action, [...actions.keys()]) ?? `see "${binName} plugin --help"`
+    const message = action ? `unknown command "plugin ${action}"` : 'plugin needs an action'
     throw usageError(binName, message, hint)
   }
-  const [usage, least, most] = USAGES.get(action)!
+  const [usage, least, most] = actions.get(action)!
   const refuse = (message: string): never => {
     throw usageError(binName, message, `usage: ${binName} plugin ${action} ${usage}`)
   }

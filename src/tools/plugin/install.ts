@@ -78,7 +78,7 @@ export class UserPackages {
       await add('--save', spec)
       const [name] = listedIn(folder).keys()
       if (!name) throw new NotSaved('npm installed nothing')
-      if (this.#host.shared.includes(name)) throw new NotSaved(`${name} comes with the program`)
+      if (this.#host.shared.includes(name)) throw new NotSaved(`${name} comes with the app`)
       // Peers may have peers. Each run names them all, since npm removes what is not listed.
       const peers = new Map<string, string>()
       while (this.#sharePeers(folder, peers))

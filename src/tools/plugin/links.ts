@@ -83,7 +83,7 @@ export function repairLinks({ userPatch, resolveFrom }: App): string | undefined
       try {
         if (wanted && wanted !== targetOf(link)) setLink(link, wanted)
       } catch (cause) {
-        warning ??= `warning: your plugins may not get this program's ${name}, since ${displayPath(link)} cannot be changed: ${describeCause(cause)}`
+        warning ??= `warning: your plugins may not get the app's own ${name}, since ${displayPath(link)} cannot be changed: ${describeCause(cause)}`
       }
     }
   }

@@ -39,7 +39,7 @@ export function list({ app, args, proc, exit: { reporter } }: Invocation): void 
   })
   if (args.flags.json) return printJson(proc.stdout, { version: 1, entries })
   printTable(proc.stdout, [
-    ['ID', 'PACKAGE', 'VERSION', 'STATE', 'LAYER'].map((title) => toned('bold', title)),
+    ['ID', 'PACKAGE', 'VERSION', 'STATE', 'FROM'].map((title) => toned('bold', title)),
     ...entries.map(({ id = '', package: name, version = '', state, layer, bundle }) => [
       id,
       name,

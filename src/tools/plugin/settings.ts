@@ -35,7 +35,7 @@ export function withChange(options: object, change: Change): object {
   if (codes.length > 0) {
     const names = [...new Set(codes.flatMap(variablesIn))]
     const remedy = names.length > 0 ? `set the variable ${listSome(names)}` : 'edit the expression'
-    throw new NotSaved(`a !!js expression gives "${keyOf(path)}"; ${remedy} instead`)
+    throw new NotSaved(`"${keyOf(path)}" is set by a !!js expression; ${remedy} instead`)
   }
   const list = above.findIndex(
     (one, depth) =>

@@ -8,9 +8,13 @@ import { Supervisor } from './supervisor.ts'
 export async function run(invocation: Invocation): Promise<number> {
   const { name, args, proc, exit } = invocation
   const { config, rest: command, flags, mode, overrides, timeout } = args
-  if (command && !command[0]) throw usageError(name, 'no command follows --')
+  if (command && !command[0]) throw usageError(name, 'no program follows --')
   if (command && args.patches.length > 0)
-    throw usageError(name, '--patch does not reach a command', 'give it to the command, after --')
+    throw usageError(
+      name,
+      '--patch does not reach another program',
+      'give it to that program, after --',
+    )
   const options: SuperviseOptions = {
     ...(command ? { config, command, mode, overrides, timeout } : { own: ownApp(invocation) }),
     watch: flags.watch === true,

@@ -30,7 +30,9 @@ unknown  who provides "cache"; "check --boot" finds out
 unknown  whether these are enabled: ./maybe.mjs; "check --boot" finds out
 `,
     })
-    expect((await runCli('check', '--boot')).stdout).toMatch(/^ok {2}6 entries booted in \d+ ms\n$/)
+    expect((await runCli('check', '--boot')).stdout).toMatch(
+      /^ok {2}6 entries started in \d+ ms\n$/,
+    )
   })
 
   it('lists environment and plugin problems, with stacks under CORDIS_DEBUG', async () => {
@@ -69,11 +71,11 @@ describe('status', () => {
     const cold = await runCli('status', '--fast')
     expect(cold.stdout).toMatch(/^SHOP_SEED +\.env\.local:2 +\(withheld: may be a secret\)$/m)
     const whole = await runCli('status')
-    expect(whole.stdout).toContain(`project    shop 1.2.0 in ${dir}\ngit        main, dirty\n`)
-    expect(whole.stdout).toContain('declared   5: 2 configured, 2 defaulted, 1 not set\n')
+    expect(whole.stdout).toContain(`project     shop 1.2.0 in ${dir}\ngit         main, dirty\n`)
+    expect(whole.stdout).toContain('declared    5: 2 configured, 2 defaulted, 1 not set\n')
     expect(whole.stdout).toContain('   ├─ ./api.mjs    1.2.0  unknown  injects db, cache\n')
     const warm = await runCli('status', '--fast')
-    expect(warm.stdout).toContain('plugins    4 imported (cached)\n')
+    expect(warm.stdout).toContain('plugins     4 imported (cached)\n')
     expect(warm.stdout).toMatch(
       /^SHOP_HOST +default in cordis\.env\.mjs +\(needs the declarations\)\nSHOP_NOTE +not set$/m,
     )
@@ -176,7 +178,7 @@ describe('explain', () => {
     process.env.SHOP_PORT = '3333'
     expect((await runCli('explain', 'SHOP_PORT', '--env', 'SHOP_PORT=4444')).stdout).toBe(`\
 SHOP_PORT  command line               4444
-  shadows  launch environment         3333
+  shadows  shell                      3333
   shadows  .env.local:1               2222
   shadows  .env:1                     1111
   shadows  default in cordis.env.mjs  8080
@@ -266,7 +268,7 @@ describe('graph', () => {
     })
     await runCli('check', '--boot')
     expect((await runCli('graph')).stdout).toMatch(
-      /^cordis.yml: entries, as they booted[^]*\(slowest\)/,
+      /^cordis.yml: entries, as they started[^]*\(slowest\)/,
     )
     expect((await runCli('graph', '--env', 'BREAK=1')).stderr).toContain('broken')
     expect(bestEntries({ ...(await fast()), app: { value: { entries: timed } } }).entries).toBe(

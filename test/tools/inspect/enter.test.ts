@@ -77,7 +77,7 @@ describe('enter', () => {
     const result = await enter()
     expect(Object.keys(exportsOf(result))).toEqual(['CORDIS_ROOT', 'CORDIS_ENTERED'])
     expect(result.stderr).toContain(
-      'cannot safely take the name: PROMPT_COMMAND, BASH_ENV, PS1, a.b, a-b and 2 more\n',
+      'not safe to export that name: PROMPT_COMMAND, BASH_ENV, PS1, a.b, a-b and 2 more\n',
     )
     expect(
       ['NULLCMD', 'aliases', 'RPS1', 'EUID', 'MANPAGER', 'path', '_x', 'PATH'].filter(isExportable),
@@ -127,7 +127,7 @@ describe('enter', () => {
     expect((await enter('direnv')).stdout).toContain(`watch_file '${dir}/cordis.yml';`)
     writeFiles(dir, { 'cordis.yml': '- name: ./a.mjs' })
     await runCli('check', '--boot')
-    expect((await enter()).stderr).toContain('1 entry, last boot failed')
+    expect((await enter()).stderr).toContain('1 entry, the last start failed')
   })
 
   it.each([

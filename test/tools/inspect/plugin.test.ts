@@ -225,7 +225,9 @@ describe('cordis:inspect', () => {
     const warn = vi.fn()
     await start({}, { warn })
     expect(warn).toHaveBeenCalledExactlyOnceWith(
-      expect.stringMatching(/will not find http:\/\/127\.0\.0\.1:\d+, since no lease was written/),
+      expect.stringMatching(
+        /will not find http:\/\/127\.0\.0\.1:\d+, since its address could not be saved/,
+      ),
     )
   })
 })

@@ -188,7 +188,7 @@ it('does not add what it could not check', async () => {
   fakeProgram('npm', 'true')
   expect(await plugin('add', 'x')).toMatchObject(refused('npm installed nothing'))
   fakeProgram('npm', `echo '{ "dependencies": { "cordis": "4" } }' > package.json`)
-  expect(await plugin('add', 'cordis')).toMatchObject(refused('cordis comes with the program'))
+  expect(await plugin('add', 'cordis')).toMatchObject(refused('cordis comes with the app'))
   expect(installed()).toEqual([])
 })
 
@@ -223,7 +223,7 @@ it("finishes a switch that was killed, leaves the user's own links, and warns of
   symlinkSync('/gone/long', link(long))
   expect(await plugin('list')).toMatchObject({
     status: 0,
-    stderr: expect.stringContaining("warning: your plugins may not get this program's xxx"),
+    stderr: expect.stringContaining("warning: your plugins may not get the app's own xxx"),
   })
   await plugin('remove', 'zzz', '--safe')
   expect([readlinkSync(link('b')), readlinkSync(link('kit')), realpathSync(link('acme'))]).toEqual([

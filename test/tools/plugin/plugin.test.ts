@@ -132,7 +132,7 @@ it.each([
   [['disable', 'store'], 'for service "store"'],
   [['disable', 'stor'], 'did you mean "store"'],
   [['remove', 'zzz'], 'no entry has the id "zzz"'],
-  [['set', 'store', 'made.x=1'], 'a !!js expression gives'],
+  [['set', 'store', 'made.x=1'], 'is set by a !!js expression'],
   [['set', 'store', 'size=!!js nope'], 'nope is not defined'],
   [['add', '$(touch x); no-such-package'], '"npm add" failed'],
 ])('changes nothing for %j', async (args, text) => {
@@ -144,7 +144,7 @@ it.each([
 })
 
 it.each([
-  [[], 'plugin needs a command'],
+  [[], 'plugin needs an action'],
   [['ad'], 'did you mean "add"'],
   [['list', 'x'], 'too many arguments'],
   [['set', 'a'], 'an argument is missing'],

@@ -64,7 +64,7 @@ it('takes a padded number over a number, an index in brackets, null, and a new e
 })
 
 it.each([
-  ['port=1', 'gives "port"; set the variable ACME_PORT instead'],
+  ['port=1', '"port" is set by a !!js expression; set the variable ACME_PORT instead'],
   ['port=null', 'ACME_PORT'],
   ['port.x=1', 'ACME_PORT'],
   ['server={ host: a }', 'ACME_PORT'],
@@ -79,6 +79,6 @@ it.each([
 
 it('does not replace an expression that disables an entry', () => {
   expect(() => withChange({ disabled: port }, { path: ['disabled'], value: true })).toThrow(
-    'gives "disabled"',
+    '"disabled" is set by',
   )
 })

@@ -4,8 +4,8 @@ import { runCli, startOwnBin } from '../../support/cli.ts'
 import { enter, foreign, project } from './support.ts'
 
 it.each([
-  [['--'], 'no command follows --'],
-  [['--patch', 'p.yml', '--', 'true'], '--patch does not reach a command'],
+  [['--'], 'no program follows --'],
+  [['--patch', 'p.yml', '--', 'true'], '--patch does not reach another program'],
   [['--stop-timeout', 'soon'], '--stop-timeout takes a whole number'],
 ])('refuses %j', async (args, text) => {
   expect(await runCli('supervise', ...args)).toMatchObject({

@@ -366,7 +366,7 @@ describe('the supervisor', () => {
   ])('exits 1 when the first boot fails (%#)', async (command, text) => {
     const app = superviseHere({}, { command }, { assumedBoot: 600_000 })
     expect(await app.done).toBe(1)
-    expect(app.lines).toEqual([`sup: the app ${text}; a first boot that fails is not retried`])
+    expect(app.lines).toEqual([`sup: the app ${text}; a first start that fails is not retried`])
   })
 
   it('exits without starting the app if the first environment is invalid', async () => {

@@ -11,8 +11,8 @@ describe('a boot', () => {
     const app = superviseHere(files, { timeout: 1500 }, SHORT)
     expect(await app.done).toBe(1)
     expect(app.lines).toEqual([
-      expect.stringContaining('the app blocked its process for over 1500 ms while it booted'),
-      expect.stringContaining('a first boot that fails is not retried'),
+      expect.stringContaining('the app blocked its process for over 1500 ms while it started'),
+      expect.stringContaining('a first start that fails is not retried'),
     ])
   })
 })

@@ -22,7 +22,7 @@ const RESOURCE = {
 }
 const EXPLAIN_TOOL = {
   description:
-    'Say where the value of an environment variable came from, and which other values it shadowed. Secrets are masked.',
+    'Say where the value of an environment variable came from, and which other values it overrides. Secrets are masked.',
   annotations: { readOnlyHint: true, openWorldHint: false },
 }
 

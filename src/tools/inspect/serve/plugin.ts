@@ -77,7 +77,7 @@ async function apply(ctx: Context, { port, routes }: Options): Promise<(() => vo
   try {
     if (routes === 'all') withdraw = publishLease(known.env.stateDir, lease)
   } catch (cause) {
-    const reason = `no lease was written: ${describeCause(cause)}`
+    const reason = `its address could not be saved: ${describeCause(cause)}`
     ctx.logger.warn('%s', `"status" and "enter" will not find ${lease.url}, since ${reason}`)
   }
   const close = (): void => {
