@@ -3,6 +3,7 @@
 import { join, sep } from 'node:path'
 import { treeOf } from '../../app/app.ts'
 import type { Invocation } from '../../app/invocation.ts'
+import { isExpression } from '../../config/entry.ts'
 import { didYouMeanId, findById, matchesId } from '../../config/ids.ts'
 import {
   idOf,
@@ -107,6 +108,7 @@ export function change(
 /** `word` is a bundle's name, or else an id. */
 function setDisabled(draft: Draft, word: string, value: boolean): void {
   const item = draft.bundleItem(word)
+  if (!item && value) refuseBundlesExpression(draft, word)
   if (item) draft.setBundleDisabled(item, value)
   // The item has switched all its entries, but for those that a patch of the user's decides.
   const left = entriesOf(draft.outline, word, true).filter(
@@ -114,6 +116,14 @@ function setDisabled(draft: Draft, word: string, value: boolean): void {
   )
   for (const id of draft.outline.bundles.some(({ name }) => name === word) ? idsOf(left) : [word])
     changeEntry(draft, id, (options) => withChange(options, { path: ['disabled'], value }))
+}
+
+/** The user cannot edit a bundle's `!!js`, but can disable the whole bundle. */
+function refuseBundlesExpression(draft: Draft, id: string): void {
+  const [entry] = findById(draft.outline.entries, id, idPathOf)
+  const bundle = entry && !draft.locationOf(entry, 'disabled') && bundleOf(entry)
+  if (bundle && isExpression(entry.options.disabled))
+    throw new NotSaved(`"disabled" is set by a !!js expression; disable "${bundle}" instead`)
 }
 
 function changeEntry(draft: Draft, id: string, edit: (options: object) => object): void {

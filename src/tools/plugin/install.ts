@@ -65,9 +65,9 @@ export class UserPackages {
     if (isByHand && (isRealFolder(this.#link(typed)) || !this.#host.find(typed)))
       return { name: typed, folder: this.folder, oldVersion: '' }
 
-    const { spec, npmFlags } = readSpec(typed, this.#command, listed)
+    const { spec, path, npmFlags } = readSpec(typed, this.#command, listed)
     mkdirSync(this.#plugins, { recursive: true })
-    const [stem] = /\w[\w-]{0,40}|$/.exec(basename(typed))!
+    const [stem] = /\w[\w-]{0,40}|$/.exec(basename(path ?? typed))!
     const folder = mkdtempSync(join(this.#plugins, `${stem}-`))
     const manifest = { private: true, cordisBoot: { version: LAYOUT_VERSION } }
     const command = ['npm', 'add', ...NPM_FLAGS, ...npmFlags, '--prefix', folder]

@@ -311,6 +311,18 @@ it.each([
   expect(await run()).toMatchObject({ ...OK, stdout: 'api undefined\n' })
 })
 
+it("points to the bundle for an entry that the bundle's own expression disables", async () => {
+  const { plugin } = product({
+    'cordis.patch.yml': '- bundle: mail',
+    'node_modules/mail/package.json': '{}',
+    'node_modules/mail/cordis.patch.yml':
+      '- insert: [{ id: b, name: ./b.mjs, disabled: !!js 1 > 2 }]',
+    'node_modules/mail/b.mjs': says('b'),
+  })
+  expect(await plugin('disable', 'b')).toMatchObject(refused('disable "mail" instead'))
+  expect(await plugin('disable', 'mail')).toMatchObject(OK)
+})
+
 it('removes an entry of a project from each mode, unless one of them needs it', async () => {
   const dir = install(
     scratch({
