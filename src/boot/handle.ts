@@ -3,7 +3,6 @@
 import { channel } from 'node:diagnostics_channel'
 import { EventEmitter } from 'node:events'
 import type { Context } from 'cordis'
-import type { TreeSource } from '../config/source.ts'
 import { identityOfFiber, readRecords } from '../diagnose/records/read.ts'
 import { blame, type EntryIdentity, type EntryRecord } from '../diagnose/records/record.ts'
 import { startFailure } from '../diagnose/rules/failures.ts'
@@ -16,29 +15,17 @@ import {
   warningsAfterBoot,
 } from '../diagnose/verdicts.ts'
 import { distinct, isFatal, type Problem, problemKey } from '../report/problem.ts'
-import type { Reporter } from '../report/reporter.ts'
 import type { Redactor } from '../report/secrets/redactor.ts'
-import type { Deadlines, Stall } from '../system/wait.ts'
-import type { Composition } from '../tree/composition.ts'
+import type { Stall } from '../system/wait.ts'
 import { isGroupFiber } from '../tree/cordis/internals.ts'
 import { disposeTree } from '../tree/dispose.ts'
-import type { Logs } from '../tree/logs.ts'
-import type { Tracker } from '../tree/tracker.ts'
+import type { BootParts } from '../tree/mount.ts'
 
 /**
  * `stopping` comes while the tree is still whole. `ended` comes after disposal, unless a failure
  * after the boot still has to set the exit status.
  */
 type BootEvents = Record<'up' | 'stopping' | 'ended', []>
-
-/** The objects that make up one boot. */
-export interface BootParts {
-  tracker: Tracker
-  logs: Logs
-  reporter: Reporter
-  deadlines: Deadlines
-  composition: Composition
-}
 
 const HANDLE = Symbol('boot handle')
 /** `installFailLoud` and `boot` share no argument, so each boot is announced here. */
@@ -67,15 +54,11 @@ export class BootHandle extends EventEmitter<BootEvents> {
   /** Something outside the tree stopped it. */
   wasStopped = false
   readonly redactor: Redactor
-  /** The config and the patches that it was booted from. */
-  readonly source: TreeSource
   /** Resolves once the edits so far are saved or undone. */
   edits?: Promise<void>
   /** Changes what the rules are told of the entries. `check` sets it, since it starts no plugin. */
   reviseRecords = (records: EntryRecord[]): EntryRecord[] => records
   readonly up = new Promise<void>((resolve) => this.on('up', resolve))
-  /** Milliseconds for its boot. */
-  readonly timeout: number
   readonly parts: BootParts
   #reportedFailures = new Set<string>()
   readonly #reportedWarnings = new Set<string>()
@@ -85,14 +68,12 @@ export class BootHandle extends EventEmitter<BootEvents> {
   #warningCheck?: NodeJS.Timeout
   #disposal?: Promise<Problem[]>
 
-  constructor(parts: BootParts, timeout: number) {
+  constructor(parts: BootParts) {
     super()
     this.setMaxListeners(Infinity)
-    const { tracker, reporter, composition } = parts
+    const { tracker, reporter } = parts
     this.parts = parts
     this.redactor = reporter.redactor
-    this.source = composition.source
-    this.timeout = timeout
     tracker.listeners.add((change) => {
       if (change === 'disposal') this.#noteDisposal()
       if (change === 'failure' && this.phase === 'up') this.#reportFailuresSoon()
@@ -112,10 +93,10 @@ export class BootHandle extends EventEmitter<BootEvents> {
   }
 
   /** All that is wrong with a tree that should be up by now. `stall` says why it was not awaited. */
-  diagnose(stall: Stall | undefined, isStrict: boolean): Problem[] {
+  diagnose(stall: Stall | undefined): Problem[] {
     if (this.phase === 'stopping') return this.failures()
-    const found = this.ifUnhealthy((records) => findProblems(records, stall, isStrict)) ?? []
-    return distinct([...this.#interruptedStarts(), ...found])
+    const found = this.ifUnhealthy((records) => findProblems(records, stall, this.parts.strict))
+    return distinct([...this.#interruptedStarts(), ...(found ?? [])])
   }
 
   /** While the tree starts or stops, an entry that is not up is no problem. */
@@ -184,7 +165,7 @@ export class BootHandle extends EventEmitter<BootEvents> {
   }
 
   #dispose(ms: number): Promise<Problem[]> {
-    this.#disposal ??= disposeTree(this.parts.tracker, ms, this.parts.deadlines)
+    this.#disposal ??= disposeTree(this.parts, ms)
       .finally(() => this.#editsConcluded())
       .then((stuck) => stuck.map(wouldNotStop))
     return this.#disposal

@@ -1,7 +1,5 @@
 // One boot, from loading cordis to a tree that is up or has been rolled back.
 
-import { fileURLToPath } from 'node:url'
-import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context } from 'cordis'
 import { absolutePath } from '../config/path.ts'
 import { type TreeSource, withMode } from '../config/source.ts'
@@ -10,7 +8,7 @@ import { aborted, cordisProblem, prepareFailed } from '../diagnose/rules/lifecyc
 import { bootStatusOf, isFailing, waitingFor } from '../diagnose/verdicts.ts'
 import { secretsOf, typedEnv } from '../env/loaded.ts'
 import { readSettings } from '../env/settings.ts'
-import { ENV_PLUGIN, envState, reporterFor } from '../env/state.ts'
+import { envState, reporterFor } from '../env/state.ts'
 import { throwSite } from '../report/cause.ts'
 import { listSome } from '../report/line.ts'
 import { errorsFirst, isFatal, problem, type Problem, withStrictness } from '../report/problem.ts'
@@ -43,13 +41,11 @@ export async function start(
   const source = withMode(sourceOf(configPath, options), settings)
 
   // 1. Load cordis. Imported at the top, version 3 would end the process before it could say why.
-  const refuseCordis = (error: unknown): never => {
-    throw reporter.error([cordisProblem(error)])
-  }
-  const tree = await import('../tree/mount.ts').catch(refuseCordis)
-  const { tracker, logs } = await Promise.resolve()
-    .then(() => tree.createRoot(reporter, extras.onLoggedError))
-    .catch(refuseCordis)
+  const { tree, tracker, logs } = await import('../tree/mount.ts')
+    .then((tree) => ({ tree, ...tree.createRoot(reporter, extras.onLoggedError) }))
+    .catch((error: unknown) => {
+      throw reporter.error([cordisProblem(error)])
+    })
   if (signal?.aborted) throw reporter.error([aborted(signal.reason)])
 
   // 2. Compose the config with its patches. Nothing starts from one that has a fault.
@@ -64,27 +60,25 @@ export async function start(
     throw reporter.error(await withHints(configProblems.filter(isFatal), []))
 
   // 3. Mount it, and wait until nothing more will start.
-  const parts = { tracker, logs, reporter, deadlines, composition }
-  const handle = new BootHandle(parts, timeout)
+  const parts = { tracker, logs, reporter, composition, deadlines, timeout, strict }
+  const handle = new BootHandle(parts)
   const abort = (): void => void handle.stop(rollbackMs)
   signal?.addEventListener('abort', abort)
   const endProgress = showProgress(handle)
-  const limits = { beganAt: now(), timeout, deadlines }
-  const mounting = tree.mount(tracker, {
+  const beganAt = now()
+  const mounting = tree.mount(parts, {
     ...options,
-    ...parts,
     isTimed: extras.isTimed,
     typedEnv: typedEnv(loaded),
-    edits: new Edits({ ...parts, handle, strict, save: extras.saveEdits }),
-    beforeImport: makeWayForEnvPlugin,
+    edits: new Edits({ ...parts, handle, save: extras.saveEdits }),
     isFailing: () => handle.ifUnhealthy((records) => isFailing(records, strict)) ?? false,
   })
   const mounted = Promise.race([mounting, tracker.disposal])
   let treeProblems = await awaitMount(mounted, source.config, timeout)
   if (treeProblems.length === 0) {
-    const stall = await settle(tracker, () => handle.ifUnhealthy(bootStatusOf), limits)
+    const stall = await settle(parts, () => handle.ifUnhealthy(bootStatusOf), beganAt)
     // 4. Check that it is healthy. Only if it is not, find out why.
-    treeProblems = handle.diagnose(stall, strict)
+    treeProblems = handle.diagnose(stall)
   }
   endProgress()
   signal?.removeEventListener('abort', abort)
@@ -118,11 +112,6 @@ function sourceOf(config: string, { env, patches, [EXTRAS]: extras }: BinBootOpt
     patches,
     variables: extras?.hidesProcessEnv ? env?.values : undefined,
   }
-}
-
-/** plugin-env sets only what is unset, so unset what the one-file `loadEnv` read from its `.env`. */
-function makeWayForEnvPlugin({ options, ctx }: Entry): void {
-  if (options.name === ENV_PLUGIN) envState.withdraw(fileURLToPath(new URL('.env', ctx.baseUrl)))
 }
 
 /** The only code of the caller's that a mount waits for is `prepare`, so that is what can fail. */

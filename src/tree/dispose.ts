@@ -1,7 +1,7 @@
 // Disposes a tree within a deadline, even when one of its plugins hangs.
 
 import type { Fiber } from 'cordis'
-import { type Deadlines, now, type WaitEnd, waitFor } from '../system/wait.ts'
+import { now, type WaitEnd, waitFor } from '../system/wait.ts'
 import {
   ancestorsOf,
   effectsOf,
@@ -12,6 +12,7 @@ import {
   pendingWork,
   takeEffects,
 } from './cordis/internals.ts'
+import type { BootParts } from './mount.ts'
 import type { Tracker } from './tracker.ts'
 
 /** Each plugin's blocked disposers get this long, even when the deadline has passed. */
@@ -36,11 +37,8 @@ export function hasDisposers({ ctx, fibers }: Tracker): boolean {
 }
 
 /** Disposes the whole tree within about `ms`, and gives each plugin that would not stop. */
-export async function disposeTree(
-  tracker: Tracker,
-  ms: number,
-  deadlines: Deadlines,
-): Promise<StuckPlugin[]> {
+export async function disposeTree(parts: BootParts, ms: number): Promise<StuckPlugin[]> {
+  const { tracker, deadlines } = parts
   const { fiber: root } = tracker.ctx
   const deadline = now() + ms
   const disposed = tracker.isDisposed ? root.await() : root.dispose()
@@ -56,10 +54,8 @@ export async function disposeTree(
     fiber,
     isStarting: fiber.state === LOADING,
   }))
-  const slow = await undoBlockedEffects(
-    tracker,
-    Math.max(deadline, now() + deadlines.blockedDisposers),
-  )
+  const lastDeadline = Math.max(deadline, now() + deadlines.blockedDisposers)
+  const slow = await undoBlockedEffects(tracker, lastDeadline)
   return [...stuck, ...slow.map((fiber) => ({ fiber, isStarting: false }))]
 }
 

@@ -1,7 +1,7 @@
 // Makes the root context, and mounts the loader and the config on it. Importing this loads cordis.
 
 import { dirname } from 'node:path'
-import { pathToFileURL } from 'node:url'
+import { fileURLToPath, pathToFileURL } from 'node:url'
 import { type Entry, type EntryOptions, Group, Loader } from '@cordisjs/plugin-loader'
 import { Context } from 'cordis'
 import { AFTER_PRELUDE } from '../config/boilerplate.ts'
@@ -9,6 +9,7 @@ import { ROOT_ID } from '../config/entry.ts'
 import type { IncludeConfig } from '../config/include.ts'
 import { folderUrl } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
+import { ENV_PLUGIN, envState } from '../env/state.ts'
 import { describeCause } from '../report/cause.ts'
 import { formatPosition } from '../report/line.ts'
 import type { Reporter } from '../report/reporter.ts'
@@ -21,12 +22,7 @@ import { ConfigTree, type TreeHost } from './config-tree.ts'
 import { setExpressionGlobal } from './cordis/hooks.ts'
 import { assertUsable } from './cordis/internals.ts'
 import { provideEnv } from './expressions.ts'
-import {
-  fallbackUrlsOf,
-  type Imported,
-  importPlugin,
-  type PluginSources,
-} from './imports/import-plugin.ts'
+import { fallbackUrlsOf, type Imported, importPlugin } from './imports/import-plugin.ts'
 import { ImportQueue } from './imports/import-queue.ts'
 import { LoaderGate } from './loader-gate.ts'
 import { type LoggedErrorListener, Logs } from './logs.ts'
@@ -35,12 +31,21 @@ import { Tracker } from './tracker.ts'
 
 export { Composition, fallbackUrlsOf }
 
-export interface MountOptions extends Pick<TreeHost, 'composition' | 'reporter' | 'edits'> {
+/** What makes up one boot. */
+export interface BootParts {
+  tracker: Tracker
+  logs: Logs
+  reporter: Reporter
+  composition: Composition
+  deadlines: Deadlines
+  /** Milliseconds for the whole tree to start. */
+  timeout: number
+  strict: boolean
+}
+
+interface MountOptions extends Pick<TreeHost, 'edits'> {
   /** While it returns true, `loader.await()` keeps waiting. */
   isFailing: () => boolean
-  deadlines: Deadlines
-  /** Called before an entry's plugin is imported. */
-  beforeImport: (entry: Entry) => void
   prepare?: (ctx: Context) => unknown
   import?: (url: string) => Promise<unknown>
   builtins?: Record<string, unknown>
@@ -55,7 +60,7 @@ export interface MountOptions extends Pick<TreeHost, 'composition' | 'reporter' 
 export function createRoot(
   reporter: Reporter,
   onLoggedError?: LoggedErrorListener,
-): { tracker: Tracker; logs: Logs } {
+): Pick<BootParts, 'tracker' | 'logs'> {
   const ctx = new Context()
   assertUsable(ctx)
   const tracker = new Tracker(ctx)
@@ -65,26 +70,49 @@ export function createRoot(
 }
 
 /** Mounts the loader, runs `prepare`, and mounts the config. Its entries then start by themselves. */
-export async function mount(tracker: Tracker, options: MountOptions): Promise<void> {
+export async function mount(parts: BootParts, options: MountOptions): Promise<void> {
+  const { tracker, composition, deadlines } = parts
   const { ctx } = tracker
-  const { composition, edits } = options
+  const { edits } = options
   const { variables, config: configFile } = composition.source
   const configUrl = pathToFileURL(configFile)
-  const gate = new LoaderGate(tracker, options.isFailing, options.deadlines.children)
+  const gate = new LoaderGate(tracker, options.isFailing, deadlines.children)
+  const builtins: Record<string, unknown> = Object.create(null)
+  const host: TreeHost = { ...parts, edits, importFor: createImporter(parts, builtins, options) }
+
+  class Include extends ConfigTree {
+    constructor(parent: Context, config: IncludeConfig) {
+      super(parent, config, host)
+    }
+  }
+  Object.assign(builtins, { include: Include, group: Group }, options.builtins)
+
+  class BootLoader extends Loader {
+    override builtins = builtins
+
+    // Called through a context, `this.ctx` is the caller's.
+    override getTasks(): Promise<void>[] {
+      return tracker.isBooting ? gate.tasksFor(this.ctx.fiber) : super.getTasks()
+    }
+
+    override import(specifier: string, token?: object): Promise<unknown> {
+      return host.importFor(this, specifier, token)
+    }
+  }
+
   ctx.baseUrl = new URL('.', configUrl).href
   if (variables)
     setExpressionGlobal(ctx, 'process', Object.create(process, { env: { value: variables } }))
-
-  const { BootLoader, host } = loaderFor(tracker, gate, options)
   edits.watchFibers(ctx)
-  await ctx.plugin(BootLoader)
+  await ctx.plugin(Object.defineProperty(BootLoader, 'name', { value: 'Loader' }))
   provideEnv(ctx, options.typedEnv)
   await options.prepare?.(ctx)
   if (tracker.isDisposed) return
   const config = { path: configUrl.href }
   const { root } = ctx.loader
   if (composition.outline.entries.some((entry) => entry.options[AFTER_PRELUDE])) {
-    // As under the boilerplate's own launcher, the outermost include is the app's.
+    // The config of cordis's boilerplate includes the app's file, and its web UI edits the outermost
+    // include. That must be the app's file, so we put no include of our own around it.
     new ConfigTree(root.ctx, config, host).mountIn(root)
   } else {
     await ctx.loader.create({ id: ROOT_ID, name: 'cordis:include', config } as EntryOptions)
@@ -93,55 +121,19 @@ export async function mount(tracker: Tracker, options: MountOptions): Promise<vo
   void gate.wakeWaitersWhenOpen()
 }
 
-/** The loader, with our builtins and our way of importing. */
-function loaderFor(
-  tracker: Tracker,
-  gate: LoaderGate,
-  options: MountOptions,
-): { BootLoader: typeof Loader; host: TreeHost } {
-  const builtins: Record<string, unknown> = Object.create(null)
-  const importFor = createImporter(tracker, builtins, options)
-  const host: TreeHost = { ...options, importFor }
-
-  class Include extends ConfigTree {
-    constructor(ctx: Context, config: IncludeConfig) {
-      super(ctx, config, host)
-    }
-  }
-
-  class BootLoader extends Loader {
-    override builtins = Object.assign(
-      builtins,
-      { include: Include, group: Group },
-      options.builtins,
-    )
-
-    // Called through a context, `this.ctx` is the caller's.
-    override getTasks(): Promise<void>[] {
-      return tracker.isBooting ? gate.tasksFor(this.ctx.fiber) : super.getTasks()
-    }
-
-    override import(specifier: string, token?: object): Promise<unknown> {
-      return importFor(this, specifier, token)
-    }
-  }
-
-  return { BootLoader: Object.defineProperty(BootLoader, 'name', { value: 'Loader' }), host }
-}
-
 /** The loader's `import`, which notes each result in the tracker. */
 function createImporter(
-  tracker: Tracker,
-  builtins: PluginSources['builtins'],
+  { tracker, composition }: BootParts,
+  builtins: Record<string, unknown>,
   options: MountOptions,
 ): TreeHost['importFor'] {
-  const { userPatch } = options.composition.source
-  const sources: PluginSources = {
+  const { userPatch } = composition.source
+  const sources = {
     builtins,
     fallbackUrls: fallbackUrlsOf(options.resolveFrom),
     queue: new ImportQueue(options.isTimed),
-    // A mock of vitest's throws at any export that it lacks, and its copy does not.
-    load: options.import && (async (url) => ({ ...Object(await options.import!(url)) })),
+    // A module that vitest mocks throws when a missing export is read, so we read a plain copy.
+    load: options.import && (async (url: string) => ({ ...Object(await options.import!(url)) })),
   }
 
   async function load(specifier: string, baseUrl: string, entry?: Entry): Promise<Imported> {
@@ -149,7 +141,9 @@ function createImporter(
     if (entry) {
       tracker.noteChanged(entry)
       if (place?.baseFolder) entry.ctx.baseUrl = folderUrl(place.baseFolder)
-      options.beforeImport(entry)
+      // plugin-env sets only what is unset, so unset what the one-file `loadEnv` read from its `.env`.
+      if (specifier === ENV_PLUGIN)
+        envState.withdraw(fileURLToPath(new URL('.env', entry.ctx.baseUrl)))
     }
     const onResolved = entry && ((url: string) => void tracker.urls.set(entry, url))
     // An entry that is created at run time may name a package that the user has installed.

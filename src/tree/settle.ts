@@ -1,7 +1,8 @@
 // Waits until a booting tree has started all that it is going to start.
 
-import { type Deadlines, nextTurn, now, type Stall, stallOf, waitFor } from '../system/wait.ts'
+import { nextTurn, now, type Stall, stallOf, waitFor } from '../system/wait.ts'
 import { isDisposed, pendingImport, pendingWork, startError } from './cordis/internals.ts'
+import type { BootParts } from './mount.ts'
 import type { Change, Tracker } from './tracker.ts'
 
 /** What the rules say of a tree that is still booting. It decides how long the wait goes on. */
@@ -21,9 +22,9 @@ export interface BootStatus {
  * latest `timeout` ms after `beganAt`, it resolves to the reason. A healthy tree has no status.
  */
 export async function settle(
-  tracker: Tracker,
+  { tracker, timeout, deadlines }: BootParts,
   readStatus: () => BootStatus | undefined,
-  { beganAt, timeout, deadlines }: { beganAt: number; timeout: number; deadlines: Deadlines },
+  beganAt: number,
 ): Promise<Stall | undefined> {
   const deadline = beganAt + timeout
   let failedAt = Infinity

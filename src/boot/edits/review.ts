@@ -10,7 +10,7 @@ import { bootStatusOf, findProblems, problemsAtEarlyEnd } from '../../diagnose/v
 import { isFatal, type Problem } from '../../report/problem.ts'
 import { now, type Stall, waitFor } from '../../system/wait.ts'
 import { ConfigTree } from '../../tree/config-tree.ts'
-import { settle } from '../../tree/settle.ts'
+import { type BootStatus, settle } from '../../tree/settle.ts'
 import { changedKeys, type Edit, type Unsaved } from './edit.ts'
 import type { Edits } from './watch.ts'
 
@@ -43,16 +43,16 @@ export async function review(edits: Edits): Promise<void> {
 
 /** Waits as the boot does, but only for the services that the edits have taken away. */
 async function settled(edits: Edits): Promise<Stall | undefined> {
-  const { handle, tracker, deadlines } = edits.options
-  const limits = { beganAt: now(), timeout: handle.timeout, deadlines }
+  const { handle, tracker, timeout } = edits.options
+  const beganAt = now()
   const work = Promise.all(edits.pending.map(({ done }) => done!))
-  await waitFor(Promise.race([work, tracker.disposal]), handle.timeout)
-  const readStatus = (): ReturnType<typeof bootStatusOf> => {
+  await waitFor(Promise.race([work, tracker.disposal]), timeout)
+  const readStatus = (): BootStatus => {
     const records = handle.records()
     const waiting = errorsOf(edits, records).filter(({ code }) => code === 'service-unmet')
     return { ...bootStatusOf(records), waitingCount: waiting.length }
   }
-  return settle(tracker, readStatus, limits)
+  return settle(handle.parts, readStatus, beganAt)
 }
 
 /** The problems that the next start would have with the pending edits, and not without them. */
@@ -103,11 +103,8 @@ function atNextStart(edits: Edits, running: EntryRecord[]): EntryRecord[] {
 
 /** The edit behind the first error or, if there is none, one for which the loader has thrown. */
 function findFault(edits: Edits, [error]: Problem[]): [Edit, Problem] | undefined {
-  const {
-    pending,
-    recordsBefore: before = [],
-    options: { tracker },
-  } = edits
+  const { pending, recordsBefore: before = [] } = edits
+  const { tracker } = edits.options
   const ofConfig = pending.filter((edit) => treeOf(edits, edit))
   const recordOf = (id?: string): EntryRecord | undefined => before.find((one) => one.id === id)
   if (error && ofConfig.length > 0) {

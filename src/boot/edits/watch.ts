@@ -9,12 +9,12 @@ import { problem } from '../../report/problem.ts'
 import { markReported } from '../../report/reporter.ts'
 import { watchUpdates } from '../../tree/cordis/hooks.ts'
 import { isEntryFiber, parentEntryOf } from '../../tree/cordis/internals.ts'
-import type { BootHandle, BootParts } from '../handle.ts'
+import type { BootParts } from '../../tree/mount.ts'
+import type { BootHandle } from '../handle.ts'
 import type { Edit, EntryState, SaveEdits } from './edit.ts'
 
 interface EditOptions extends BootParts {
   handle: BootHandle
-  strict: boolean
   save?: SaveEdits
 }
 

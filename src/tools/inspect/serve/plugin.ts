@@ -64,7 +64,7 @@ async function apply(ctx: Context, { port, routes }: Options): Promise<(() => vo
   if (TRIAL_BOOT in Object(ctx.get('launcher'))) return
   const { root } = ctx
   const config = recordsOf(root).find(({ position }) => position)?.position!.file
-  const app = createApp({ name: inspect.name, config, ...handleOf(root)?.source })
+  const app = createApp({ name: inspect.name, config, ...handleOf(root)?.parts.composition.source })
   const known = startedEnv(app)
   // The one-file form of `loadEnv` lets a file set any name. A file must not choose the address.
   const { httpHost } = envState.loaded?.env.settings ?? app.settings
