@@ -15,14 +15,6 @@ import {
 } from './cordis/internals.ts'
 import type { Tracker } from './tracker.ts'
 
-/** It is kept until the tree changes, since `isFailing` may read the whole tree. */
-interface Decision {
-  isClosed: boolean
-  expired: Promise<void>
-  expire: () => void
-  timer?: NodeJS.Timeout
-}
-
 export class LoaderGate {
   readonly #tracker: Tracker
   readonly #isFailing: () => boolean
@@ -31,7 +23,10 @@ export class LoaderGate {
   readonly #childMs: number
   /** When the wait for the children that are starting ends. */
   #childDeadline?: number
-  #decision?: Decision
+  /** One task if the gate is closed. It is kept until the tree changes, since `isFailing` is slow. */
+  #gateTasks?: Promise<void>[]
+  #endGateTask?: () => void
+  #childTimer?: NodeJS.Timeout
 
   constructor(tracker: Tracker, isFailing: () => boolean, childMs: number) {
     this.#childMs = childMs
@@ -44,7 +39,7 @@ export class LoaderGate {
 
   /** What `loader.getTasks()` returns to `caller` during the boot. */
   tasksFor(caller?: Fiber): Promise<void>[] {
-    if (this.#tracker.isDisposed) return this.#block(caller, new Promise(() => {}))
+    if (this.#tracker.isDisposed) return this.#block(caller, [new Promise(() => {})])
     const isPlugin = caller !== undefined && !isLoaderFiber(caller)
     if (isPlugin && !this.#callers.has(caller.entry)) {
       this.#callers.add(caller.entry)
@@ -55,8 +50,8 @@ export class LoaderGate {
     const tasks = this.#entryTasks(isPlugin ? Infinity : 1)
     if (tasks.length > 0) return tasks
 
-    this.#decision ??= this.#decide()
-    if (this.#decision.isClosed) return this.#block(caller, this.#decision.expired)
+    this.#gateTasks ??= this.#decide()
+    if (this.#gateTasks.length > 0) return this.#block(caller, [...this.#gateTasks])
     this.#tracker.loaderWaiters.clear()
     return []
   }
@@ -85,23 +80,21 @@ export class LoaderGate {
     return tasks
   }
 
-  #decide(): Decision {
-    let expire!: () => void
-    const expired = new Promise<void>((resolve) => (expire = resolve))
+  #decide(): Promise<void>[] {
     // A child may itself be waiting for the loader, through a service or an event.
     this.#childDeadline = this.#hasStartingChild()
       ? (this.#childDeadline ?? now() + this.#childMs)
       : undefined
     const remainingMs = (this.#childDeadline ?? 0) - now()
-    if (remainingMs <= 0) return { isClosed: this.#isFailing(), expired, expire }
-    const timer = setTimeout(() => this.#expireDecision(), remainingMs)
-    return { isClosed: true, expired, expire, timer }
+    if (remainingMs > 0) this.#childTimer = setTimeout(() => this.#expireDecision(), remainingMs)
+    else if (!this.#isFailing()) return []
+    return [new Promise((resolve) => (this.#endGateTask = resolve))]
   }
 
   #expireDecision(): void {
-    clearTimeout(this.#decision?.timer)
-    this.#decision?.expire()
-    this.#decision = undefined
+    clearTimeout(this.#childTimer)
+    this.#endGateTask?.()
+    this.#gateTasks = undefined
   }
 
   /** Skips a child that may be the caller, through its parent or the root: it would await itself. */
@@ -112,12 +105,12 @@ export class LoaderGate {
     )
   }
 
-  #block(caller: Fiber | undefined, until: Promise<void>): Promise<void>[] {
+  #block(caller: Fiber | undefined, tasks: Promise<void>[]): Promise<void>[] {
     const { loaderWaiters } = this.#tracker
     if (caller?.runtime && !isLoaderFiber(caller) && !loaderWaiters.has(caller)) {
       loaderWaiters.add(caller)
       this.#tracker.emit('awaits-loader')
     }
-    return [until]
+    return tasks
   }
 }
