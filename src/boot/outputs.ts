@@ -14,7 +14,8 @@ export class Outputs {
   /** Set while `process.stdout` leads elsewhere. */
   realStdout?: Output
   readonly #streams: { stderr: Output; stdout?: Output }
-  #pending = 0
+  /** The callbacks of the writes that are not done yet. */
+  readonly #pending = new Set<() => void>()
   #onFlushed?: () => void
   #timer?: NodeJS.Timeout
   #isOutOfTime = false
@@ -40,25 +41,21 @@ export class Outputs {
 
   /** From now on, `flush` waits no longer than `ms`. */
   limitWait(ms: number): void {
-    this.#timer ??= setTimeout(
-      () => {
-        this.#isOutOfTime = true
-        this.#finishFlush()
-      },
-      this.#streams.stderr.writableLength === undefined ? NON_STREAM_FLUSH_MS : ms,
-    )
+    const isStream = this.#streams.stderr.writableLength !== undefined
+    const giveUp = (): void => {
+      this.#isOutOfTime = true
+      this.#finishFlush()
+    }
+    this.#timer ??= setTimeout(giveUp, isStream ? ms : NON_STREAM_FLUSH_MS)
   }
 
   /** Counts one write. Gives the function to call when it is done. */
   #countWrite(): () => void {
-    let isDone = false
-    this.#pending++
-    return () => {
-      if (isDone) return
-      isDone = true
-      this.#pending--
-      this.#finishFlush()
+    const written = (): void => {
+      if (this.#pending.delete(written)) this.#finishFlush()
     }
+    this.#pending.add(written)
+    return written
   }
 
   #write(output: Output, text: string): void {
@@ -75,7 +72,7 @@ export class Outputs {
 
   #finishFlush(): void {
     const flushed = this.#onFlushed
-    if (!flushed || (this.#pending > 0 && !this.#isOutOfTime)) return
+    if (!flushed || (this.#pending.size > 0 && !this.#isOutOfTime)) return
     this.#onFlushed = undefined
     clearTimeout(this.#timer)
     flushed()
