@@ -61,7 +61,7 @@ export function fallbackUrlsOf(
 export async function importPlugin(
   specifier: string,
   baseUrl: string,
-  { builtins, fallbackUrls, queue, onResolved, load = importModule }: PluginSources,
+  { builtins, fallbackUrls, queue, onResolved, load }: PluginSources,
   { plugin, packageFolder }: Pick<EntryPlace, 'plugin' | 'packageFolder'> = {},
 ): Promise<Imported> {
   // The official include and group packages stand for our builtins.
@@ -88,17 +88,13 @@ export async function importPlugin(
     url = resolveSpecifier(name, first, [baseUrl, ...fallbackUrls])
     if (!url) return { fault: { kind: 'package-missing', baseUrl, isBuiltin: name in builtins } }
     onResolved?.(url)
-    return pickPlugin(await queue.run(() => load(url!), span))
+    return pickPlugin(await queue.run(() => load?.(url!) ?? import(/* @vite-ignore */ url!), span))
   }
 
   const found = await find().catch((thrown: unknown): Pick<Imported, 'fault'> => ({
     fault: { kind: 'threw', thrown, importer: fileURLToPath(import.meta.url) },
   }))
   return { ...found, specifier, url, span: queue.isTimed ? span : undefined }
-}
-
-function importModule(url: string): Promise<unknown> {
-  return import(/* @vite-ignore */ url)
 }
 
 /** Chooses among a module's exports as the loader does. */

@@ -15,10 +15,6 @@ interface CompilingModule extends Module {
 /** It has a name of its own, so that a debugger does not take the folder for a script. */
 const RESOLVER = 'export const { resolve } = import.meta\n//# sourceURL=cordis-boot:resolver'
 
-function isPathSpecifier(specifier: string): boolean {
-  return specifier.startsWith('.') || isAbsolute(specifier)
-}
-
 /**
  * The URL to import. A path resolves from `baseUrl`, the config's folder. A package resolves from
  * there and then from each of `fallbackUrls`; undefined when none has it. The loader's own way
@@ -29,7 +25,7 @@ export function resolveSpecifier(
   baseUrl: string,
   fallbackUrls: readonly string[],
 ): string | undefined {
-  if (isPathSpecifier(specifier)) return pathUrl(specifier, baseUrl)
+  if (specifier.startsWith('.') || isAbsolute(specifier)) return pathUrl(specifier, baseUrl)
   if (URL.canParse(specifier)) return specifier
   /** The package is there, and the file is not. Importing it gives the reason. */
   let missingFile: string | undefined
