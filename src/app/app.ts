@@ -1,11 +1,10 @@
 import { dirname, join, resolve } from 'node:path'
 import type { Context } from 'cordis'
-import { type BinBootOptions, type BootOptions, EXTRAS, type StartExtras } from '../boot/options.ts'
+import { type BinBootOptions, EXTRAS, type StartExtras } from '../boot/options.ts'
 import { resolveConfigPath } from '../config-path.ts'
 import { readConfigFacts } from '../config/facts.ts'
 import { isReplayConfig } from '../config/path.ts'
 import { type TreeSource, withMode } from '../config/source.ts'
-import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { gatherEnv, type GatherOptions } from '../env/layered.ts'
 import { withoutUnset } from '../env/layers/layers.ts'
 import type { LoadedEnv } from '../env/loaded.ts'
@@ -14,18 +13,16 @@ import { envState } from '../env/state.ts'
 import type { Environment } from '../system/folders.ts'
 import { runningBin } from '../system/processes.ts'
 import { type Deadlines, DEADLINES } from '../system/wait.ts'
-import type { Call } from './options.ts'
+import type { Call, ProcessOptions } from './options.ts'
+
+type OptionsAsGiven = 'declarations' | 'builtins' | 'prepare' | 'projectEnv' | 'usedVariables'
 
 /** One app and how it is launched. Apart from its code, it is data that a worker can be given. */
-export interface App extends TreeSource {
+export interface App extends TreeSource, Pick<ProcessOptions, OptionsAsGiven> {
   /** The bin's name. It labels the lines, and names the user's `.env` folder. */
   name: string
-  /** The first of these that exists holds the declarations. */
+  /** The first of these that exists holds more declarations. The bin's own beat them. */
   declarationFiles: readonly string[]
-  /** The bin's own. They beat those of that file. */
-  declarations?: EnvDeclarations
-  builtins?: Record<string, unknown>
-  prepare?: BootOptions['prepare']
   /** Files to resolve packages from, after the config's folder. */
   resolveFrom: readonly string[]
   /** The environment that the process was started with. */
@@ -36,8 +33,6 @@ export interface App extends TreeSource {
   overrides?: Environment
   /** Beats `CORDIS_BOOT_TIMEOUT_MS`. */
   timeout?: number
-  projectEnv?: boolean
-  usedVariables?: readonly string[]
   /** The file and the arguments with which `ownProcess` makes this app again. */
   bin?: readonly string[]
   /** What its command line gives to plugins. */

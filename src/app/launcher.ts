@@ -5,18 +5,12 @@ import { type ProjectOrigin, projectOrigin } from '../env/layers/project-origin.
 import type { LoadedEnv } from '../env/loaded.ts'
 import type { Reporter } from '../report/reporter.ts'
 import type { Environment } from '../system/folders.ts'
-import type { Call, CallOf, FlagValues, ValuesOf } from './options.ts'
+import type { Call, CallOf, ValuesOf } from './options.ts'
 
 /** The service `launcher`: what a plugin may ask of the process that runs it. */
-export interface Launcher {
+export interface Launcher extends Partial<Call> {
   /** The bin's name, which labels its lines. */
   readonly name: string
-  /** The command that the bin was run with, if it has commands. */
-  readonly command?: string
-  /** The command's arguments, and what follows `--`. */
-  readonly args?: readonly string[]
-  /** The bin's own flags. */
-  readonly flags?: FlagValues
   /** The variables that the tree was started with. In a test, `process.env` does not have them. */
   readonly env?: Environment
   /** The declared variables, typed: what `env.NAME` gives in `!!js`. */

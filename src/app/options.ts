@@ -37,13 +37,10 @@ export interface CommandCall<
   signal: AbortSignal
 }
 
-interface CommandBase {
+export interface CommandOption {
   summary?: string
   /** They override the user's patch file, and `--patch` overrides them. */
   patches?: BootOptions['patches']
-}
-
-export interface CommandOption extends CommandBase {
   /** Such as `<file> [more...]`. With `[config]`, the argument names the config. */
   args?: string
   /** Besides the bin's. */
@@ -107,7 +104,7 @@ export interface AppDefinition<Values, Flags, CommandFlags, CommandArgs, Optiona
   declarations?: EnvDeclarations<Values>
   flags?: Flags & Checked<Flags>
   commands?: {
-    [Name in keyof CommandFlags]: CommandBase & {
+    [Name in keyof CommandFlags]: Pick<CommandOption, 'summary' | 'patches'> & {
       flags?: CommandFlags[Name] & Checked<CommandFlags[Name]>
       run?(
         call: CommandCall<
@@ -184,7 +181,7 @@ export type ValuesOf<App> =
 
 /** A command line, before its types are known. */
 export interface Call {
-  /** The command, if the bin has commands. */
+  /** The command that the bin was run with, if it has commands. */
   readonly command?: string
   /** Its arguments, and what follows `--`. */
   readonly args: readonly string[]
