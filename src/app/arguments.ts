@@ -7,8 +7,13 @@ import { didYouMean } from '../report/suggest.ts'
 import type { Flag } from './flags.ts'
 import type { FlagValues } from './options.ts'
 
-export interface Arguments {
-  /** The words that are no flags. */
+/** `parseArguments` fills in what the flags say, and `readCommandLine` gives each word its place. */
+export interface CommandLine {
+  /** The bin's command: the one that is run, or that a tool is to look at. */
+  command?: string
+  /** As it was typed. */
+  config?: string
+  /** The words that are no flags. Once the command is known, only its arguments or a tool's. */
   words: string[]
   /** What follows `--`. */
   rest?: string[]
@@ -22,16 +27,6 @@ export interface Arguments {
   patches: string[]
   /** From `--env`, and from each flag that stands for a variable. */
   overrides: Record<string, string>
-}
-
-/** What a command line means, once each word has its place. */
-export interface CommandLine extends Arguments {
-  /** The bin's command: the one that is run, or that a tool is to look at. */
-  command?: string
-  /** As it was typed. */
-  config?: string
-  /** The command's arguments, or a tool's. */
-  words: string[]
   /** The bin has the `plugin` tool, so a hint may suggest it. */
   hasPluginTool?: boolean
 }
@@ -64,8 +59,8 @@ export function parseArguments(
   argv: readonly string[],
   known: Flags,
   ownersOfFlag: (flag: string) => string[],
-): Arguments {
-  const parsed: Arguments = { words: [], flags: {}, own: {}, patches: [], overrides: {} }
+): CommandLine {
+  const parsed: CommandLine = { words: [], flags: {}, own: {}, patches: [], overrides: {} }
   for (const token of tokensOf(argv, known)) {
     if (token.kind === 'option-terminator') return { ...parsed, rest: argv.slice(token.index + 1) }
     if (token.kind === 'positional') {
@@ -106,7 +101,7 @@ function valueFault(flag: Flag, value: string | undefined): string | undefined {
 
 /** Adds one flag to `parsed`. Returns what is wrong with its value, if anything. */
 function store(
-  parsed: Arguments,
+  parsed: CommandLine,
   name: string,
   { own, variable }: Flag,
   value: string | boolean,
@@ -120,10 +115,6 @@ function store(
     parsed.overrides = { ...parsed.overrides, [named]: text! }
   } else if (name === 'patch') {
     parsed.patches.push(String(value))
-  } else if (name === 'timeout') {
-    parsed.timeout = Number(value)
-  } else if (name === 'mode') {
-    parsed.mode = String(value)
   } else {
     parsed.flags[name] = value as string | true
   }

@@ -22,38 +22,35 @@ export interface Flag {
   own?: FlagOption
 }
 
-/** Every bin and every command takes these. */
-const SHARED_FLAGS: Record<string, Flag> = {
-  mode: {
-    value: 'NAME',
-    summary: 'also read .env.NAME, .env.NAME.local and the patch file of that mode',
-  },
-  env: {
-    value: 'NAME=VALUE',
-    summary: 'set a variable, overriding every file and the shell (repeatable)',
-  },
-  patch: { value: 'FILE', summary: 'apply a patch file to the config (repeatable)' },
-  timeout: { value: 'MS', summary: 'how long the plugins may take to start (default 30000)' },
-  'stop-timeout': {
-    value: 'MS',
-    summary: 'how long the plugins may take to stop (default 5000)',
-    variable: 'CORDIS_STOP_TIMEOUT_MS',
-  },
-  strict: { summary: 'treat every warning at the start as an error', variable: 'CORDIS_STRICT' },
-  help: { summary: 'show this help', short: 'h' },
-  version: { summary: 'show the version', short: 'v' },
-}
-
-const MODE_WITHOUT_ENV_FILES = {
-  mode: { value: 'NAME', summary: 'also apply the patch file of that mode' },
-}
-
-/** Only a built-in config has a user's patch file. */
-const SAFE_FLAG = {
-  safe: { summary: 'leave out your own patch file, and the plugins that it adds' },
-}
-
 export const CONFIG_FLAG = { value: 'FILE', summary: 'use this config instead of the default one' }
+
+/** The flags that each command of this bin takes. */
+function sharedFlags(options: ProcessOptions): Record<string, Flag> {
+  const { commands = {}, projectEnv, defaultConfig } = options
+  const modeDoes = projectEnv === false ? 'apply' : 'read .env.NAME, .env.NAME.local and'
+  return {
+    ...(!Object.values(commands).every(takesConfig) && { config: CONFIG_FLAG }),
+    mode: { value: 'NAME', summary: `also ${modeDoes} the patch file of that mode` },
+    env: {
+      value: 'NAME=VALUE',
+      summary: 'set a variable, overriding every file and the shell (repeatable)',
+    },
+    patch: { value: 'FILE', summary: 'apply a patch file to the config (repeatable)' },
+    timeout: { value: 'MS', summary: 'how long the plugins may take to start (default 30000)' },
+    'stop-timeout': {
+      value: 'MS',
+      summary: 'how long the plugins may take to stop (default 5000)',
+      variable: 'CORDIS_STOP_TIMEOUT_MS',
+    },
+    strict: { summary: 'treat every warning at the start as an error', variable: 'CORDIS_STRICT' },
+    help: { summary: 'show this help', short: 'h' },
+    version: { summary: 'show the version', short: 'v' },
+    // Only a built-in config has a user's patch file.
+    ...(defaultConfig !== undefined && {
+      safe: { summary: 'leave out your own patch file, and the plugins that it adds' },
+    }),
+  }
+}
 
 /** One of the bin's flags hides one of ours, by its name or its letter. */
 export function flagsOf(
@@ -63,17 +60,10 @@ export function flagsOf(
 ): Map<string, Flag> {
   const own = [options, ...commands].flatMap(({ flags = {} }) => Object.entries(flags))
   const flags = new Map(own.map(([name, option]) => [name, ownFlag(name, option)]))
-  const hasCommands = !Object.values(options.commands ?? {}).every(takesConfig)
   const ofTools = tools.flatMap((tool) => Object.entries(tool.flags))
   // A tool's flags win over the bin's, since the tool cannot work without them.
   for (const [name, flag] of ofTools) flags.set(name, flag)
-  const shared: Record<string, Flag> = {
-    ...(hasCommands && { config: CONFIG_FLAG }),
-    ...SHARED_FLAGS,
-    ...(options.projectEnv === false && MODE_WITHOUT_ENV_FILES),
-    ...(options.defaultConfig !== undefined && SAFE_FLAG),
-  }
-  for (const [name, flag] of Object.entries(shared)) {
+  for (const [name, flag] of Object.entries(sharedFlags(options))) {
     const isLetterTaken = own.some(([, { short }]) => short === flag.short)
     if (!flags.has(name)) flags.set(name, isLetterTaken ? { ...flag, short: undefined } : flag)
   }

@@ -70,6 +70,8 @@ export function readCommandLine(
     command,
     words: parsed.words.slice(nameLength),
     config: parsed.flags.config as string | undefined,
+    mode: parsed.flags.mode as string | undefined,
+    timeout: Number(parsed.flags.timeout) || undefined,
     hasPluginTool: tools.has('plugin'),
   }
   const hint = `usage: ${binName} ${usageOf(options, { tool, command })}`
