@@ -30,8 +30,11 @@ export function defineApp<
   app: AppDefinition<Values, Flags, CommandFlags, CommandArgs, Optional>,
 ): AppDefinition<Values, Flags, CommandFlags, CommandArgs, Optional> {
   try {
-    checkDefinition('defineApp()', app as ProcessOptions)
-    checkPatches(app as ProcessOptions)
+    const options = app as ProcessOptions
+    checkDefinition('defineApp()', options)
+    checkPatches('the app', options)
+    for (const [name, command] of Object.entries(options.commands ?? {}))
+      checkPatches(`the command "${name}"`, command)
   } catch (mistake) {
     reportIfUncaught()
     throw mistake
@@ -50,23 +53,14 @@ function reportIfUncaught(): void {
 }
 
 /** A start would find these faults too, but only for the command that it runs. */
-function checkPatches({ patches, commands = {} }: ProcessOptions): void {
-  const lists = [
-    { owner: 'the app', patches },
-    ...Object.entries(commands).map(([name, { patches }]) => ({
-      owner: `the command "${name}"`,
-      patches,
-    })),
-  ]
-  for (const { owner, patches = [] } of lists) {
-    const problems: Problem[] = []
-    for (const patch of patches)
-      if (typeof patch !== 'string' && !(patch instanceof URL) && !patch?.bundle)
-        checkPatch(patch, placeInCode({ file: '' }), problems)
-    if (problems.length === 0) continue
-    const { message, hint } = problems[0]!
-    throw new TypeError(`in the "patches" of ${owner}, ${message}${hint ? `; ${hint}` : ''}`)
-  }
+function checkPatches(owner: string, { patches = [] }: Pick<CommandOption, 'patches'>): void {
+  const problems: Problem[] = []
+  for (const patch of patches)
+    if (typeof patch !== 'string' && !(patch instanceof URL) && !patch?.bundle)
+      checkPatch(patch, placeInCode({ file: '' }), problems)
+  if (problems.length === 0) return
+  const { message, hint } = problems[0]!
+  throw new TypeError(`in the "patches" of ${owner}, ${message}${hint ? `; ${hint}` : ''}`)
 }
 
 const matching = (pattern: RegExp) => (value: unknown) =>
