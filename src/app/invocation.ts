@@ -5,7 +5,6 @@ import type { Exit } from '../boot/exit.ts'
 import { absolutePath, findFile } from '../config/path.ts'
 import type { PatchSource } from '../config/source.ts'
 import type { EnvDeclarations } from '../env/declarations/define.ts'
-import type { Field } from '../env/declarations/field.ts'
 import { secretsInValue } from '../report/secrets/forms.ts'
 import { isSecretName } from '../report/secrets/names.ts'
 import { userConfigFolder } from '../system/folders.ts'
@@ -102,16 +101,20 @@ export function commandLineSecrets(
   declarations: EnvDeclarations | undefined,
 ): string[] {
   const flags = ownFlagsOf(options, app.call!.command)
-  const fields = declarations?.variables ?? {}
-  return [
-    ...Object.entries(app.call!.flags).flatMap(([flag, given]) => {
-      const env = flags[flag]?.env ?? ''
-      return secretsInFlag(given, [flag, env], fields[env])
-    }),
-    ...Object.entries({ ...app.overrides }).flatMap(([variable, value]) =>
-      secretsInFlag(value, [variable], fields[variable]),
-    ),
-  ]
+  /** The variable's declaration decides, or else the name of the flag or of the variable. */
+  function secretsIn(given: FlagValues[string], flag: string, variable: string): string[] {
+    const field = declarations?.variables[variable]
+    return [given].flat().flatMap((value) => {
+      if (typeof value !== 'string') return []
+      const hasSecretName = isSecretName(flag, value) || isSecretName(variable, value)
+      return field?.secret || (hasSecretName && !field?.isPublic) ? [value] : secretsInValue(value)
+    })
+  }
+  const ofFlags = Object.entries(app.call!.flags).flatMap(([flag, given]) =>
+    secretsIn(given, flag, flags[flag]?.env ?? ''),
+  )
+  const overrides = Object.entries({ ...app.overrides })
+  return [...ofFlags, ...overrides.flatMap(([name, value]) => secretsIn(value, name, name))]
 }
 
 /** Imports the app's declarations into this process. */
@@ -119,18 +122,4 @@ export async function declarationsOf(app: App, exit: Exit): Promise<EnvDeclarati
   const { declarations, problem } = await importDeclarations(app)
   if (problem) throw exit.reporter.error([problem])
   return declarations
-}
-
-/** The declaration of the flag's variable decides, or else the `names` of the flag and the variable. */
-function secretsInFlag(
-  given: FlagValues[string],
-  names: readonly string[],
-  field?: Field,
-): string[] {
-  return [given].flat().flatMap((value) => {
-    if (typeof value !== 'string') return []
-    const isSecret =
-      field?.secret || (!field?.isPublic && names.some((name) => isSecretName(name, value)))
-    return isSecret ? [value] : secretsInValue(value)
-  })
 }
