@@ -1,7 +1,6 @@
 // What a test boots: a config with its options, or an app with a command line.
 
 import { type App, createApp } from '../app/app.ts'
-import type { CommandLine } from '../app/arguments.ts'
 import { checkDefinition } from '../app/define-app.ts'
 import { spellFlags } from '../app/flags.ts'
 import { appOf, type ParsedCommand } from '../app/invocation.ts'
@@ -101,18 +100,7 @@ function configTarget(config: string | URL, options: TestOptions): TestTarget {
 
 function appTarget(definition: ProcessOptions, options: TestOptions): TestTarget {
   checkDefinition('the app given to bootForTest()', definition)
-  const { name = 'test', env: launch = {} } = options
-  const line = { name, options: definition, args: commandLineOf(name, definition, options) }
-  const app = appOf(line, { launch })
-  return { app, parsed: { ...line, app } }
-}
-
-function commandLineOf(
-  name: string,
-  definition: ProcessOptions,
-  options: TestOptions,
-): CommandLine {
-  const { argv, command, args = [], flags = {} } = options
+  const { name = 'test', env: launch = {}, argv, command, args = [], flags = {} } = options
   const fromOptions = [...(command?.split(' ') ?? []), ...spellFlags(flags)]
   if (args.length > 0) fromOptions.push('--', ...args)
   if (argv && fromOptions.length > 0)
@@ -120,8 +108,11 @@ function commandLineOf(
   // With no command line, it is the tree that all commands share.
   const toRead = argv || command ? definition : { ...definition, commands: undefined }
   const line = readCommandLine(name, argv ?? fromOptions, toRead)
-  if (typeof line !== 'string' && !line.tool) return line
-  throw new TypeError(
-    'this "argv" does not start the app; test a standard command or --help in a child process',
-  )
+  if (typeof line === 'string' || line.tool) {
+    const advice = 'test a standard command or --help in a child process'
+    throw new TypeError(`this "argv" does not start the app; ${advice}`)
+  }
+  const parsed = { name, options: definition, args: line }
+  const app = appOf(parsed, { launch })
+  return { app, parsed: { ...parsed, app } }
 }

@@ -1,23 +1,21 @@
 // The entry `cordis-boot/test`.
 import { PassThrough } from 'node:stream'
 import type { Context } from 'cordis'
-import { type App, bootOptionsOf, envOf } from '../app/app.ts'
+import { bootOptionsOf, envOf } from '../app/app.ts'
 import { commandOf, runCommand } from '../app/command.ts'
 import { importDeclarations } from '../app/declarations.ts'
 import { checkFlags, commandLineSecrets } from '../app/invocation.ts'
 import { createLauncher, type FullLauncher } from '../app/launcher.ts'
 import type { AppDefinition, ProcessOptions } from '../app/options.ts'
 import { STATUS, statusOf } from '../boot/exit.ts'
-import { handleOf } from '../boot/handle.ts'
+import { type BootHandle, handleOf } from '../boot/handle.ts'
 import { start } from '../boot/start.ts'
-import type { EnvDeclarations } from '../env/declarations/define.ts'
 import { readNoFile } from '../env/layers/file-layers.ts'
-import type { LoadedEnv } from '../env/loaded.ts'
 import { reportEnv, reporterFor } from '../env/state.ts'
 import { throwSite } from '../report/cause.ts'
 import { isFatal, type Problem } from '../report/problem.ts'
-import { BootError, problemsIn, type Warn } from '../report/reporter.ts'
-import { maskProblems, redactorOf } from '../report/secrets/redactor.ts'
+import { BootError, problemsIn } from '../report/reporter.ts'
+import { maskProblems } from '../report/secrets/redactor.ts'
 import { nextTurn } from '../system/wait.ts'
 import { type TestOptions, testTargetOf } from './app.ts'
 
@@ -74,22 +72,23 @@ export async function bootForTest(
   const { declarations, problem } = await importDeclarations(app, options.import)
   if (problem) throwWithHint(reporterFor(name).error([problem]))
   if (parsed) checkFlags(parsed, declarations)
-  const env = testEnv(app, declarations, warn)
+  const env = envOf(app, {
+    declarations,
+    readFile: readNoFile,
+    whereToSet: 'in the env option',
+    // Nothing is stored there, so each checksum counts as changed.
+    stateSubfolder: 'test',
+  })
+  reportEnv(name, env, warn)
 
   let exitStatus: number | undefined
   let noteExit: (status: number) => void
-  let root: Context | undefined
-  const reporter = reporterFor(
-    name,
-    warn,
-    () => redactorOf(root!).secrets(),
-    () => env.settings,
-  )
+  let handle!: BootHandle
   const { launcher: base, markReady } = createLauncher(app, {
     env: () => env,
     streams: { stdin: new PassThrough(), stdout: new PassThrough({ encoding: 'utf8' }) },
-    warn: reporter.line,
-    isStopping: () => exitStatus !== undefined || handleOf(root!)!.phase === 'stopping',
+    warn: (text, about) => handle.parts.reporter.line(text, about),
+    isStopping: () => exitStatus !== undefined || handle.phase === 'stopping',
     exit: (status) => noteExit((exitStatus ??= status)),
   })
   const launcher = Object.defineProperties(base, {
@@ -99,16 +98,16 @@ export async function bootForTest(
   }) as TestLauncher
 
   const setUp = (ctx: Context): void => {
-    root = ctx
+    handle = handleOf(ctx)!
     const secrets = commandLineSecrets(parsed ?? { app }, declarations)
-    for (const secret of secrets) redactorOf(ctx).add(secret)
+    for (const secret of secrets) handle.redactor.add(secret)
     ctx.provide('launcher', launcher)
   }
   const bootOptions = bootOptionsOf(app, env, setUp, { hidesProcessEnv: true })
   const { import: load, strict } = options
   const booting = start(name, app.config, { ...bootOptions, import: load, strict, warn })
   const ctx = await keptAlive(booting).catch(throwWithHint)
-  const handle = handleOf(ctx)!
+  const { reporter } = handle.parts
   markReady()
   // Plugins begin to serve when the launcher is ready, and the test may use them at once.
   await nextTurn()
@@ -158,16 +157,4 @@ function keptAlive<T>(work: Promise<T>): Promise<T> {
   const { port1: port } = new MessageChannel()
   port.ref()
   return work.finally(() => port.close())
-}
-
-function testEnv(app: App, declarations: EnvDeclarations | undefined, warn: Warn): LoadedEnv {
-  const env = envOf(app, {
-    declarations,
-    readFile: readNoFile,
-    whereToSet: 'in the env option',
-    // Nothing is stored there, so each checksum counts as changed.
-    stateSubfolder: 'test',
-  })
-  reportEnv(app.name, env, warn)
-  return env
 }
