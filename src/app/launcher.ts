@@ -77,8 +77,9 @@ export const TRIAL_BOOT: unique symbol = Symbol.for('cordis-boot.rehearsal')
 interface LauncherHost {
   warn: Reporter['line']
   env: () => LoadedEnv
-  /** Read only on use, since Node takes time to open its own. */
-  streams: Pick<Launcher, 'stdin' | 'stdout'>
+  /** Called only on use, since Node takes time to open its own. */
+  stdin: () => Launcher['stdin']
+  stdout: Launcher['stdout']
   isStopping: () => boolean
   exit: (status: number) => void
   hold?: Launcher['hold']
@@ -90,7 +91,7 @@ export function createLauncher(
   { name, call }: { name: string; call?: Call },
   host: LauncherHost,
 ): { launcher: FullLauncher; markReady: () => void } {
-  const { streams, warn, hold = () => {} } = host
+  const { stdout, warn, hold = () => {} } = host
   let isReady = false
   let announce: () => void
   const launcher: FullLauncher = {
@@ -113,11 +114,9 @@ export function createLauncher(
     },
     ready: new Promise((resolve) => (announce = resolve)),
     get stdin() {
-      return streams.stdin
+      return host.stdin()
     },
-    get stdout() {
-      return streams.stdout
-    },
+    stdout,
     warn: (message) => warn(message, { severity: 'warning' }),
     projectOrigin: (variable) => projectOrigin(host.env(), variable),
     hold,

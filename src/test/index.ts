@@ -84,9 +84,11 @@ export async function bootForTest(
   let exitStatus: number | undefined
   let noteExit: (status: number) => void
   let handle!: BootHandle
+  const stdin = new PassThrough()
   const { launcher: base, markReady } = createLauncher(app, {
     env: () => env,
-    streams: { stdin: new PassThrough(), stdout: new PassThrough({ encoding: 'utf8' }) },
+    stdin: () => stdin,
+    stdout: new PassThrough({ encoding: 'utf8' }),
     warn: (text, about) => handle.parts.reporter.line(text, about),
     isStopping: () => exitStatus !== undefined || handle.phase === 'stopping',
     exit: (status) => noteExit((exitStatus ??= status)),

@@ -91,10 +91,12 @@ export function provideIdleLauncher(
   env: LoadedEnv,
   stopping = { isStopping: (): boolean => false, exit: (_status: number): void => {} },
 ): void {
+  const stdin = Readable.from([])
   const { launcher } = createLauncher(app, {
     ...stopping,
     env: () => env,
-    streams: { stdin: Readable.from([]), stdout: process.stdout },
+    stdin: () => stdin,
+    stdout: process.stdout,
     warn: reporterFor(app.name, undefined, () => redactorOf(ctx).secrets()).line,
   })
   ctx.provide('launcher', Object.assign(launcher, { [TRIAL_BOOT]: true }))
