@@ -1,6 +1,7 @@
 // What a test boots: a config with its options, or an app with a command line.
 
-import { type App, createApp } from '../app/app.ts'
+import { createApp } from '../app/app.ts'
+import type { CommandLine } from '../app/arguments.ts'
 import { checkDefinition } from '../app/define-app.ts'
 import { spellFlags } from '../app/flags.ts'
 import { appOf, type ParsedCommand } from '../app/invocation.ts'
@@ -53,19 +54,12 @@ const OPTIONS: Record<keyof TestOptions, OptionKind> = {
   strict: KINDS.boolean,
 }
 
-/** @internal */
-export interface TestTarget {
-  app: App
-  /** Absent for a config. */
-  parsed?: ParsedCommand
-}
-
-/** @internal Throws on wrong usage. */
+/** @internal A config counts as an app with no options and no command line. Throws on wrong usage. */
 export function testTargetOf(
   given: string | URL | ProcessOptions,
   options: TestOptions,
   caller: Position | undefined,
-): TestTarget {
+): ParsedCommand {
   checkOptions('bootForTest()', options, OPTIONS)
   const isConfig = typeof given === 'string' || given instanceof URL
   const target = isConfig ? configTarget(given, options) : appTarget(given, options)
@@ -91,14 +85,15 @@ export function testTargetOf(
   return { ...target, app: withOptions }
 }
 
-function configTarget(config: string | URL, options: TestOptions): TestTarget {
+function configTarget(config: string | URL, options: TestOptions): ParsedCommand {
   const { name = 'test', env: launch = {}, argv, command, args = [], flags = {} } = options
   if (argv) throw new TypeError('bootForTest() takes "argv" only with what defineApp() returns')
   const call = { command, args, flags }
-  return { app: createApp({ name, launch, config: absolutePath(config), call }) }
+  const app = createApp({ name, launch, config: absolutePath(config), call })
+  return { name, options: {}, args: readCommandLine(name, [], {}) as CommandLine, app }
 }
 
-function appTarget(definition: ProcessOptions, options: TestOptions): TestTarget {
+function appTarget(definition: ProcessOptions, options: TestOptions): ParsedCommand {
   checkDefinition('the app given to bootForTest()', definition)
   const { name = 'test', env: launch = {}, argv, command, args = [], flags = {} } = options
   const fromOptions = [...(command?.split(' ') ?? []), ...spellFlags(flags)]
@@ -113,6 +108,5 @@ function appTarget(definition: ProcessOptions, options: TestOptions): TestTarget
     throw new TypeError(`this "argv" does not start the app; ${advice}`)
   }
   const parsed = { name, options: definition, args: line }
-  const app = appOf(parsed, { launch })
-  return { app, parsed: { ...parsed, app } }
+  return { ...parsed, app: appOf(parsed, { launch }) }
 }

@@ -60,10 +60,10 @@ export async function bootForTest(
   configOrApp: string | URL | ProcessOptions,
   options: TestOptions = {},
 ): Promise<TestApp> {
-  const { app, parsed } = testTargetOf(configOrApp, options, throwSite(new Error()))
+  const parsed = testTargetOf(configOrApp, options, throwSite(new Error()))
   if ('clock' in setImmediate)
     throw new TypeError('bootForTest needs real timers; fake them after it has resolved')
-  const { name } = app
+  const { name, app } = parsed
   const warnings: string[] = []
   const warn = (line: string): void => void warnings.push(line.trimEnd())
   const throwWithHint = (error: unknown): never => {
@@ -71,7 +71,7 @@ export async function bootForTest(
   }
   const { declarations, problem } = await importDeclarations(app, options.import)
   if (problem) throwWithHint(reporterFor(name).error([problem]))
-  if (parsed) checkFlags(parsed, declarations)
+  checkFlags(parsed, declarations)
   const env = envOf(app, {
     declarations,
     readFile: readNoFile,
@@ -94,15 +94,14 @@ export async function bootForTest(
     exit: (status) => noteExit((exitStatus ??= status)),
   })
   const launcher = Object.defineProperties(base, {
-    isTestOfApp: { value: parsed !== undefined },
+    isTestOfApp: { value: parsed.options === configOrApp },
     exitStatus: { get: () => exitStatus },
     exited: { value: new Promise<number>((resolve) => (noteExit = resolve)) },
   }) as TestLauncher
 
   const setUp = (ctx: Context): void => {
     handle = handleOf(ctx)!
-    const secrets = commandLineSecrets(parsed ?? { app }, declarations)
-    for (const secret of secrets) handle.redactor.add(secret)
+    for (const secret of commandLineSecrets(parsed, declarations)) handle.redactor.add(secret)
     ctx.provide('launcher', launcher)
   }
   const bootOptions = bootOptionsOf(app, env, setUp, { hidesProcessEnv: true })
@@ -117,7 +116,7 @@ export async function bootForTest(
   const commandProblems: Problem[] = []
   const stopped = new AbortController()
   handle.on('stopping', () => stopped.abort())
-  if (parsed && commandOf(parsed)?.run && launcher.state === 'ready') {
+  if (commandOf(parsed)?.run && launcher.state === 'ready') {
     const given = { ctx, env: env.declared.values, signal: stopped.signal }
     void runCommand(parsed, given).then(({ problems, status }) => {
       if (stopped.signal.aborted) return
