@@ -12,12 +12,9 @@ import type { Call, CommandCall, CommandOption } from './options.ts'
 /** The command line as its types promise it: a switch that was not given is false, and a list empty. */
 export function callOf({ options, app }: ParsedCommand): Call {
   const { command, args, flags } = app.call!
-  const notGiven = Object.entries(ownFlagsOf(options, command)).flatMap(
-    ([name, flag]): [string, [] | false][] => {
-      if (flag.multiple) return [[name, []]]
-      return flag.type === 'boolean' ? [[name, false]] : []
-    },
-  )
+  const notGiven = Object.entries(ownFlagsOf(options, command))
+    .filter(([, { multiple, type }]) => multiple || type === 'boolean')
+    .map(([name, { multiple }]) => [name, multiple ? [] : false])
   return { command, args, flags: { ...Object.fromEntries(notGiven), ...flags } }
 }
 

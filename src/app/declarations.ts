@@ -14,12 +14,6 @@ import { importRemedy, syntaxSite } from '../system/import-error.ts'
 import { type Stall, stallOf, waitFor } from '../system/wait.ts'
 import { type App, treeOf } from './app.ts'
 
-/** Both are absent if the app has no declarations. */
-export interface ImportedDeclarations {
-  declarations?: EnvDeclarations
-  problem?: Problem
-}
-
 type DeclarationFile = DeclaredIn & { isDisabled?: boolean }
 
 /** The files that declare an app's variables. Earlier ones win, and the bin's own come first. */
@@ -43,7 +37,7 @@ export function declaringFilesOf(app: App): string[] {
 export async function importDeclarations(
   app: App,
   load = importAfresh,
-): Promise<ImportedDeclarations> {
+): Promise<{ declarations?: EnvDeclarations; problem?: Problem }> {
   const { timeout } = app.settings
   let { declarations } = app
   for (const declaredIn of presentDeclarationFiles(app)) {
