@@ -83,7 +83,7 @@ export function usualConfig({ defaultConfig = 'cordis.yml' }: ProcessOptions): s
 }
 
 /** Throws for a flag whose value its variable's declaration refuses. */
-export function checkFlags(
+export function checkFlagValues(
   { name, options, args }: ParsedCommand,
   declarations: EnvDeclarations | undefined,
 ): void {

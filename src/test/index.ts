@@ -4,7 +4,7 @@ import type { Context } from 'cordis'
 import { bootOptionsOf, envOf } from '../app/app.ts'
 import { commandOf, runCommand } from '../app/command.ts'
 import { importDeclarations } from '../app/declarations.ts'
-import { checkFlags, commandLineSecrets } from '../app/invocation.ts'
+import { checkFlagValues, commandLineSecrets } from '../app/invocation.ts'
 import { createLauncher, type FullLauncher } from '../app/launcher.ts'
 import type { AppDefinition, ProcessOptions } from '../app/options.ts'
 import { STATUS, statusOf } from '../boot/exit.ts'
@@ -71,7 +71,7 @@ export async function bootForTest(
   }
   const { declarations, problem } = await importDeclarations(app, options.import)
   if (problem) throwWithHint(reporterFor(name).error([problem]))
-  checkFlags(parsed, declarations)
+  checkFlagValues(parsed, declarations)
   const env = envOf(app, {
     declarations,
     readFile: readNoFile,

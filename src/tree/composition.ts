@@ -56,7 +56,7 @@ export class Composition {
    */
   take(inclusion: Inclusion, mayHaveChanged: boolean): Pick<ComposedFile, 'entries' | 'problems'> {
     const { files, documents } = this.outline
-    // The outline has read the drafts, and the disk does not have them.
+    // A check of unsaved texts (`drafts`) must go on using them. The disk has only the old ones.
     const readsDisk = mayHaveChanged && !this.source.drafts
     const known = readsDisk ? undefined : files.get(inclusion.place)
     const isComposed = known !== undefined && isSameInclusion(known.inclusion, inclusion)

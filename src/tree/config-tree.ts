@@ -56,7 +56,7 @@ export class ConfigTree extends EntryTree {
     this.enableLogs = config.enableLogs ?? ctx.fiber.entry?.parent.tree.enableLogs
     this.filename = findFile(config.path, [fileURLToPath(this.ctx.baseUrl!)])
     this.ctx.baseUrl = new URL('.', pathToFileURL(this.filename)).href
-    // A new config for the same file needs no restart, which is what `next` does.
+    // `next` would restart the include. A new config for the same file needs only a refresh.
     ctx.on('internal/update', (updated: IncludeConfig, next) => {
       if (updated.path !== this.config.path) return next()
       this.config = updated
@@ -70,7 +70,7 @@ export class ConfigTree extends EntryTree {
     if ((entry?.options as ConfigEntry | undefined)?.[AFTER_PRELUDE])
       await awaitEarlierSiblings(entry!)
     const { composition, reporter } = this.host
-    // The service that it has waited for may have written the file.
+    // If it has waited for a service, that service may have written the file meanwhile.
     const hasWaited = this.fiberChain().some((fiber) => fiber.entry?.options.inject)
     const { entries, problems } = composition.take(this.inclusion(), hasWaited)
     if (problems.length > 0) throw reporter.error(problems)
@@ -95,10 +95,11 @@ export class ConfigTree extends EntryTree {
   static of(entry: Entry, { rootTree }: Composition): ConfigTree | undefined {
     const { tree } = entry.parent
     if (tree instanceof ConfigTree) return tree.isOfConfig() ? tree : undefined
-    return placeOf(entry.options) && (rootTree as ConfigTree | undefined)
+    // In the loader's own group, only the entries that `mountIn` read from the config have a place.
+    return placeOf(entry.options) ? (rootTree as ConfigTree | undefined) : undefined
   }
 
-  /** The file now has this entry where it runs, or has lost it too. */
+  /** Call once the file agrees with the running tree on where this entry is, or that it is gone. */
   noteSaved(entry: ConfigEntry): void {
     this.added.delete(entry.id!)
     this.removed.delete(entry.id!)
@@ -114,11 +115,12 @@ export class ConfigTree extends EntryTree {
     return this.reapply(true)
   }
 
-  /** Until it is saved, a change made at run time outlasts a reload. */
-  commit({ id, group, options, legacy, from }: Parameters<EntryTree['commit']>[0]): void {
-    // A move is a removal from one group, and an addition to another.
-    const isRemoval = !options || from
-    const isAddition = options && (!legacy || from)
+  /** The loader calls this for each change at run time. Until that is saved, it outlasts a reload. */
+  commit(change: Parameters<EntryTree['commit']>[0]): void {
+    const { id, group, options, legacy: oldOptions, from: oldGroup } = change
+    // Only a move has an old group. It is a removal from that one, and an addition to another.
+    const isRemoval = !options || oldGroup
+    const isAddition = options && (!oldOptions || oldGroup)
     if (isRemoval && !this.added.delete(id)) this.removed.add(id)
     if (isAddition)
       this.added.set(id, { entry: options as ConfigEntry, parentId: this.idOf(group) })

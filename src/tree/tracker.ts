@@ -75,7 +75,10 @@ export class Tracker {
   readonly backgroundWork = new Map<Promise<unknown>, Fiber>()
   /** The plugins that the `LoaderGate` keeps waiting. */
   readonly loaderWaiters = new Set<Fiber>()
-  /** Says whose code is running. Before Node 24 it would make every `await` five times slower. */
+  /**
+   * Holds the plugin whose start led to the code that runs now, so that a stray error can name it.
+   * Absent before Node 24, where an AsyncLocalStorage makes every `await` five times slower.
+   */
   readonly runningFiber =
     parseInt(process.versions.node) >= 24
       ? new (process.getBuiltinModule('node:async_hooks').AsyncLocalStorage)<Fiber>()

@@ -65,7 +65,7 @@ function errorsOf(edits: Edits, records: EntryRecord[], stall?: Stall): Problem[
   const keyOf = ({ code, entry, subject }: Problem): string =>
     `${code} ${entry} ${(subject as EntryRecord).id}`
   const known = new Set(problemsIn(before).map(keyOf))
-  const edited = new Map(pending.map((edit) => [edit.entry.id, treeOf(edits, edit)]))
+  const edited = new Map(pending.map((edit) => [edit.entry.id, configTreeOf(edits, edit)]))
   return problemsIn(records).filter((error) => {
     const { id, state } = error.subject as EntryRecord
     if (known.has(keyOf(error))) return false
@@ -105,7 +105,7 @@ function atNextStart(edits: Edits, running: EntryRecord[]): EntryRecord[] {
 function findFault(edits: Edits, [error]: Problem[]): [Edit, Problem] | undefined {
   const { pending, recordsBefore: before = [] } = edits
   const { tracker } = edits.options
-  const ofConfig = pending.filter((edit) => treeOf(edits, edit))
+  const ofConfig = pending.filter((edit) => configTreeOf(edits, edit))
   const recordOf = (id?: string): EntryRecord | undefined => before.find((one) => one.id === id)
   if (error && ofConfig.length > 0) {
     const subject = error.subject as EntryRecord
@@ -153,7 +153,7 @@ async function dropUnsaved(edits: Edits, unsaved: Unsaved, records: EntryRecord[
   // An undo restarts the plugin. One that makes the edit as it starts would do so for ever.
   const isUndone = Boolean(problem ?? (unsaved.isRefused && !isRepeat))
   const hasChanged = edit.isMove || !isDeepStrictEqual(before?.options, after?.options)
-  const hasFailed = !treeOf(edits, edit) && records.find(isOfEntry)?.state === 'failed'
+  const hasFailed = !configTreeOf(edits, edit) && records.find(isOfEntry)?.state === 'failed'
   const cause = problem ? `${reason}: ${problem.message}` : reason
   const line = warnAbout(identityOf(entry, tracker), {
     code: isUndone ? 'edit-refused' : 'config-not-saved',
@@ -189,11 +189,11 @@ async function undo(edits: Edits, edit: Edit): Promise<void> {
   else if (!after) void tree.create(live as never, groupId, position)
   else void tree.update(live.id!, keys as never, isMove ? groupId : undefined, position)
   edits.isUndoing = false
-  if (before && (!after || isMove)) treeOf(edits, edit)?.noteSaved(live)
+  if (before && (!after || isMove)) configTreeOf(edits, edit)?.noteSaved(live)
   await settled(edits)
 }
 
-function treeOf({ options }: Edits, { entry }: Edit): ConfigTree | undefined {
+function configTreeOf({ options }: Edits, { entry }: Edit): ConfigTree | undefined {
   return ConfigTree.of(entry, options.composition)
 }
 

@@ -25,9 +25,10 @@ export function watchStart(
     Object.getOwnPropertyDescriptor(callback, 'prototype')?.writable &&
     !types.isGeneratorFunction(callback)
 
-  // cordis knows a plugin by its callback. It reads that right after it has resolved the config,
-  // so the wrapper is there for that moment only.
-  function resolveThenWrap(config: unknown): unknown {
+  // `runtime.callback` is also the plugin's key in cordis's registry, so it must not stay wrapped.
+  // cordis calls it right after `_resolve`, which evaluates the config. So we hide `_resolve` for one
+  // call, wrap the callback there, and the wrapper takes itself off as it is called.
+  function resolveConfigThenWrap(config: unknown): unknown {
     delete inner._resolve
     const resolved = (inner._resolve as (config: unknown) => unknown)(config)
     runtime.callback = function (...args: unknown[]) {
@@ -39,7 +40,7 @@ export function watchStart(
     return resolved
   }
   inner._runner.execute = () => {
-    if (isPlainFunction) inner._resolve = resolveThenWrap
+    if (isPlainFunction) inner._resolve = resolveConfigThenWrap
     return around(run)
   }
 }
