@@ -97,7 +97,7 @@ export function checkFlagValues(
 
 /** The secrets in the bin's own flags and in `--env`. */
 export function commandLineSecrets(
-  { options = {}, app }: Pick<ParsedCommand, 'app'> & Partial<ParsedCommand>,
+  { options, app }: ParsedCommand,
   declarations: EnvDeclarations | undefined,
 ): string[] {
   const flags = ownFlagsOf(options, app.call!.command)

@@ -13,7 +13,7 @@ import { start } from '../boot/start.ts'
 import { readNoFile } from '../env/layers/file-layers.ts'
 import { reportEnv, reporterFor } from '../env/state.ts'
 import { throwSite } from '../report/cause.ts'
-import { isFatal, type Problem } from '../report/problem.ts'
+import { isFatal, type Problem, withHint } from '../report/problem.ts'
 import { BootError, problemsIn } from '../report/reporter.ts'
 import { maskProblems } from '../report/secrets/redactor.ts'
 import { nextTurn } from '../system/wait.ts'
@@ -145,12 +145,10 @@ function withImportHint(name: string, error: unknown): unknown {
   const problems = problemsIn(error)
   if (!problems?.some(({ needsHostLoader }) => needsHostLoader)) return error
   const advice = 'under vitest, give bootForTest the option import: (url) => import(url)'
-  const advised = problems.map((problem) =>
-    problem.needsHostLoader
-      ? { ...problem, cause: problem.cause, hint: `${problem.hint}; ${advice}` }
-      : problem,
-  )
-  return new BootError(name, advised)
+  // A masked problem's `cause` is not enumerable, so a copy would lose it.
+  const advise = (one: Problem): Problem =>
+    one.needsHostLoader ? { ...withHint(one, advice), cause: one.cause } : one
+  return new BootError(name, problems.map(advise))
 }
 
 /** node:test cancels a test as soon as the process is idle, before we could say what is stuck. */
