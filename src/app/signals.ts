@@ -14,7 +14,7 @@ export function stopOnSignals(proc: NodeJS.Process, exit: Exit, isSupervised = f
     // One Ctrl-C can arrive twice: from the terminal, and from npm or a supervisor.
     // A supervisor counts the signals itself.
     const isRelayed = signal === 'SIGINT' && proc.stderr.isTTY && now() - firstAt! < RELAY_MS
-    if (firstAt !== undefined && !isRelayed && !isSupervised) return exit.endNow(128 + number)
+    if (firstAt !== undefined && !isRelayed && !isSupervised) return proc.exit(128 + number)
     firstAt ??= now()
     ignoreRaising(proc, signal, number)
     if (exit.status === undefined) exit.leave(128 + number)

@@ -42,8 +42,6 @@ export class Exit {
   readonly #leaving = new AbortController()
   /** Aborts when the way out begins. */
   readonly leaving: AbortSignal = this.#leaving.signal
-  /** Run just before the process ends. */
-  readonly onEnd = new Set<() => void>()
   /** Stops adding to `boots`. */
   readonly close: () => void
   hasFailed = false
@@ -101,11 +99,6 @@ export class Exit {
     })
   }
 
-  endNow(status: number): void {
-    for (const hook of this.onEnd) hook()
-    this.#proc.exit(status)
-  }
-
   /** Call from inside the `exit` event, whose stack holds the caller of `process.exit`. */
   reportExitDuringBoot(status: number): void {
     const trace = new Error()
@@ -131,6 +124,6 @@ export class Exit {
   #flushAndEnd(): void {
     // A slow reader is waited for, as Node would, unless something is wrong.
     if (this.status !== STATUS.done) this.outputs.limitWait(this.deadlines.flush)
-    this.outputs.flush(() => this.endNow(this.status!))
+    this.outputs.flush(() => this.#proc.exit(this.status!))
   }
 }

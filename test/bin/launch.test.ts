@@ -279,6 +279,12 @@ describe('graceful shutdown', () => {
       before: ({ stdin }) => Object.assign(stdin, { isTTY: true, isRaw: true, setRawMode }),
     })
     await started
+    // As a real process does.
+    const { exit } = proc
+    proc.exit = (status) => {
+      proc.emit('exit', status)
+      exit(status)
+    }
     proc.emit('SIGTERM')
     proc.emit('SIGINT')
     expect((await exited).status).toBe(130)
