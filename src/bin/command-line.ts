@@ -14,9 +14,9 @@ import { type CommandOption, type ProcessOptions, takesConfig } from '../app/opt
 import { attempt } from '../report/cause.ts'
 import { didYouMean } from '../report/suggest.ts'
 import { type Tool, toolsOf } from '../tools/index.ts'
-import { helpText, usageOf } from './help.ts'
+import { helpText, type Topic, usageOf } from './help.ts'
 
-type Request = CommandLine & { tool?: Tool }
+type Request = CommandLine & Topic
 
 /** What a bin's first words can name. */
 interface Choices {
@@ -79,10 +79,8 @@ export function readCommandLine(
 }
 
 /** `unknown` has the words that stand where a command belongs, and name none. */
-function findTopic(
-  leading: readonly string[],
-  { commands, tools }: Choices,
-): { tool?: Tool; command?: string; unknown?: string[] } {
+function findTopic(leading: readonly string[], choices: Choices): Topic & { unknown?: string[] } {
+  const { commands, tools } = choices
   const ownCommand = commandIn(leading, commands)
   if (ownCommand) return { command: ownCommand }
   const tool = tools.get(leading[0]!)

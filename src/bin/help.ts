@@ -3,7 +3,7 @@ import type { ProcessOptions } from '../app/options.ts'
 import { type Tool, toolsOf } from '../tools/index.ts'
 
 /** What the help is about. With neither, it is about the bin. */
-interface Topic {
+export interface Topic {
   tool?: Tool
   command?: string
 }
