@@ -55,7 +55,7 @@ export class Exit {
     this.#proc = proc
     this.outputs = new Outputs(proc)
     const secrets = (): Secrets[] =>
-      [...this.boots, ...this.#stopped].flatMap(({ redactor }) => redactor.secrets())
+      [...this.boots, ...this.#stopped].flatMap(({ parts }) => parts.reporter.redactor.secrets())
     this.reporter = reporterFor(binName, (line) => this.outputs.print(line), secrets)
     this.close = onBoot((handle) => {
       this.boots.add(handle)

@@ -15,7 +15,6 @@ import {
   warningsAfterBoot,
 } from '../diagnose/verdicts.ts'
 import { distinct, isFatal, type Problem, problemKey } from '../report/problem.ts'
-import type { Redactor } from '../report/secrets/redactor.ts'
 import type { Stall } from '../system/wait.ts'
 import { isGroupFiber } from '../tree/cordis/internals.ts'
 import { disposeTree } from '../tree/dispose.ts'
@@ -53,7 +52,6 @@ export class BootHandle extends EventEmitter<BootEvents> {
   phase: Phase = 'starting'
   /** Something outside the tree stopped it. */
   wasStopped = false
-  readonly redactor: Redactor
   /** Resolves once the edits so far are saved or undone. */
   edits?: Promise<void>
   /** Changes what the rules are told of the entries. `check` sets it, since it starts no plugin. */
@@ -71,9 +69,8 @@ export class BootHandle extends EventEmitter<BootEvents> {
   constructor(parts: BootParts) {
     super()
     this.setMaxListeners(Infinity)
-    const { tracker, reporter } = parts
+    const { tracker } = parts
     this.parts = parts
-    this.redactor = reporter.redactor
     tracker.listeners.add((change) => {
       if (change === 'disposal') this.#noteDisposal()
       if (change === 'failure' && this.phase === 'up') this.#reportFailuresSoon()

@@ -15,7 +15,7 @@ import { reportEnv, reporterFor } from '../env/state.ts'
 import { throwSite } from '../report/cause.ts'
 import { isFatal, type Problem, withHint } from '../report/problem.ts'
 import { BootError, problemsIn } from '../report/reporter.ts'
-import { maskProblems } from '../report/secrets/redactor.ts'
+import { maskProblems, redactorOf } from '../report/secrets/redactor.ts'
 import { nextTurn } from '../system/wait.ts'
 import { type TestOptions, testTargetOf } from './app.ts'
 
@@ -101,7 +101,7 @@ export async function bootForTest(
 
   const setUp = (ctx: Context): void => {
     handle = handleOf(ctx)!
-    for (const secret of commandLineSecrets(parsed, declarations)) handle.redactor.add(secret)
+    for (const secret of commandLineSecrets(parsed, declarations)) redactorOf(ctx).add(secret)
     ctx.provide('launcher', launcher)
   }
   const bootOptions = bootOptionsOf(app, env, setUp, { hidesProcessEnv: true })
@@ -136,7 +136,7 @@ export async function bootForTest(
       launcher.stdout.end()
     }))
   const problems = (): Problem[] =>
-    maskProblems([...env.problems, ...handle.problems(), ...commandProblems], handle.redactor)
+    maskProblems([...env.problems, ...handle.problems(), ...commandProblems], reporter.redactor)
   return { ctx, launcher, warnings, problems, stop, [Symbol.asyncDispose]: stop }
 }
 

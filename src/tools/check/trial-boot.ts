@@ -69,9 +69,8 @@ export async function trialBoot(app: App, env: LoadedEnv, timeout: number): Prom
     stop()
     const unstopped = await handle!.stop()
     handle!.parts.logs.release()
-    problems.push(
-      ...maskProblems([...atBoot, ...handle!.failures(), ...unstopped], handle!.redactor),
-    )
+    const found = [...atBoot, ...handle!.failures(), ...unstopped]
+    problems.push(...maskProblems(found, handle!.parts.reporter.redactor))
     // A disposer may ask for the status 0, which a stop gives anyway.
     if (exitStatus) problems.push(askedToExit(exitStatus))
   } catch (error) {
