@@ -336,6 +336,7 @@ it.each([
   [{ commands: { 'a  b': {} } }, '"a  b" cannot name a command'],
   [{ declarations, commands: { a: { optional: ['ACME_TOKN'] } } }, 'did you mean "ACME_TOKEN"?'],
   [{ declarations, commands: { a: { optional: ['X'] } } }, 'names X, which is not declared'],
+  [{ patches: [5] }, /^in the "patches" of the app, .*is not a map$/],
   [
     { commands: { a: { patches: ['a.yml', { id: 'a', disabeld: true }] } } },
     /command "a".*"disabeld"/,
