@@ -1,5 +1,7 @@
 // One boot, from loading cordis to a tree that is up or has been rolled back.
 
+import { fileURLToPath } from 'node:url'
+import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context } from 'cordis'
 import { absolutePath } from '../config/path.ts'
 import { type TreeSource, withMode } from '../config/source.ts'
@@ -8,7 +10,7 @@ import { aborted, cordisProblem, prepareFailed } from '../diagnose/rules/lifecyc
 import { bootStatusOf, isFailing, waitingFor } from '../diagnose/verdicts.ts'
 import { secretsOf, typedEnv } from '../env/loaded.ts'
 import { readSettings } from '../env/settings.ts'
-import { envState, reporterFor } from '../env/state.ts'
+import { ENV_PLUGIN, envState, reporterFor } from '../env/state.ts'
 import { throwSite } from '../report/cause.ts'
 import { listSome } from '../report/line.ts'
 import { errorsFirst, isFatal, problem, type Problem, withStrictness } from '../report/problem.ts'
@@ -71,6 +73,7 @@ export async function start(
     isTimed: extras.isTimed,
     typedEnv: typedEnv(loaded),
     edits: new Edits({ ...parts, handle, save: extras.saveEdits }),
+    beforeImport: makeWayForEnvPlugin,
     isFailing: () => handle.ifUnhealthy((records) => isFailing(records, strict)) ?? false,
   })
   const mounted = Promise.race([mounting, tracker.disposal])
@@ -112,6 +115,11 @@ function sourceOf(config: string, { env, patches, [EXTRAS]: extras }: BinBootOpt
     patches,
     variables: extras?.hidesProcessEnv ? env?.values : undefined,
   }
+}
+
+/** plugin-env sets only what is unset, so unset what the one-file `loadEnv` read from its `.env`. */
+function makeWayForEnvPlugin({ options, ctx }: Entry): void {
+  if (options.name === ENV_PLUGIN) envState.withdraw(fileURLToPath(new URL('.env', ctx.baseUrl)))
 }
 
 /** The only code of the caller's that a mount waits for is `prepare`, so that is what can fail. */

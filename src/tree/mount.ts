@@ -9,7 +9,6 @@ import { ROOT_ID } from '../config/entry.ts'
 import type { IncludeConfig } from '../config/include.ts'
 import { folderUrl } from '../config/path.ts'
 import { placeOf } from '../config/place.ts'
-import { ENV_PLUGIN, envState } from '../env/state.ts'
 import { describeCause } from '../report/cause.ts'
 import { formatPosition } from '../report/line.ts'
 import type { Reporter } from '../report/reporter.ts'
@@ -46,6 +45,8 @@ export interface BootParts {
 interface MountOptions extends Pick<TreeHost, 'edits'> {
   /** While it returns true, `loader.await()` keeps waiting. */
   isFailing: () => boolean
+  /** Called before an entry's plugin is imported. */
+  beforeImport: (entry: Entry) => void
   prepare?: (ctx: Context) => unknown
   import?: (url: string) => Promise<unknown>
   builtins?: Record<string, unknown>
@@ -141,9 +142,7 @@ function createImporter(
     if (entry) {
       tracker.noteChanged(entry)
       if (place?.baseFolder) entry.ctx.baseUrl = folderUrl(place.baseFolder)
-      // plugin-env sets only what is unset, so unset what the one-file `loadEnv` read from its `.env`.
-      if (specifier === ENV_PLUGIN)
-        envState.withdraw(fileURLToPath(new URL('.env', entry.ctx.baseUrl)))
+      options.beforeImport(entry)
     }
     const onResolved = entry && ((url: string) => void tracker.urls.set(entry, url))
     // An entry that is created at run time may name a package that the user has installed.
