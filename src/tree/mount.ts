@@ -1,7 +1,7 @@
 // Makes the root context, and mounts the loader and the config on it. Importing this loads cordis.
 
 import { dirname } from 'node:path'
-import { fileURLToPath, pathToFileURL } from 'node:url'
+import { pathToFileURL } from 'node:url'
 import { type Entry, type EntryOptions, Group, Loader } from '@cordisjs/plugin-loader'
 import { Context } from 'cordis'
 import { AFTER_PRELUDE } from '../config/boilerplate.ts'
