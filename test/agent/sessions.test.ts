@@ -18,6 +18,7 @@ import { startBin } from '../support/spawn.ts'
 import {
   callingModel,
   connect,
+  testServer,
   historyModel,
   jsonLines,
   modelOf,
@@ -222,6 +223,17 @@ it("gives the model a call's secret back, and never the editor", async () => {
   expect(JSON.stringify(shown)).not.toContain('hunter2')
 })
 
+it("gives the model back a secret of the editor's MCP server", async () => {
+  const folder = scratch()
+  const mcpServers = [{ ...testServer(), env: [{ name: 'SHOP_TOKEN', value: 'hunter2-hunter2' }] }]
+  const { sessionId, ask } = await (await agentIn(folder)).session({ mcpServers })
+  await ask('use hunter2-hunter2')
+  expect(readFileSync(join(folder, `sessions/${sessionId}.jsonl`), 'utf8')).not.toContain('hunter2')
+  const later = await agentIn(folder, [reportingModel()])
+  const reopened = await later.session({ sessionId, mcpServers }, 'session/resume')
+  expect((await reopened.ask('?')).text).toContain('use hunter2-hunter2')
+})
+
 it('stores nothing when it is told not to, and says once when it cannot', async () => {
   const folder = scratch()
   const off = await agentIn(folder, undefined, { saveSessions: false })
@@ -394,9 +406,11 @@ describe('a saved secret', () => {
     )
   })
 
-  it('that no variable holds stays masked, and the text after it cannot ask for another', () => {
-    const store = storeWith(scratch(), { PIN_KEY: 'open' }, ['in-the-config'])
+  it('that no variable holds comes back too, and the text after it cannot ask for another', () => {
+    const folder = scratch()
+    const store = storeWith(folder, { PIN_KEY: 'open' }, ['in-the-config'])
     store.add(id, turn('in-the-config{PIN_KEY:4}', 'a'))
-    expect(promptOf(store, true)).toBe('***{PIN_KEY:4}')
+    expect(promptOf(store, true)).toBe('in-the-config{PIN_KEY:4}')
+    expect(promptOf(storeWith(folder, { PIN_KEY: 'open' }), true)).toBe('***{PIN_KEY:4}')
   })
 })

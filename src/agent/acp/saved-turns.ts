@@ -18,8 +18,9 @@ const VERSION = 2
 const TITLE_LENGTH = 80
 
 /**
- * A secret is saved as `***{NAME#digest}`, or as `***{#}` if no variable holds it. Version 1 has
- * `***{NAME:length}`, for plain words only. `***{}` stands for a written `***{`.
+ * A secret is saved as `***{NAME#digest}`, with no name if no variable holds it, and as `***{#}` if
+ * only a part of it is there. Version 1 has `***{NAME:length}`, for plain words only. `***{}` stands
+ * for a written `***{`.
  */
 const PLACEHOLDER = /\*\*\*\{(?:\w*#[\da-f]*|\w+:\d+)?\}/g
 
@@ -46,7 +47,7 @@ export interface Line {
 
 /** The line as it is written, with no known secret in it. */
 export function formatLine({ cwd, title, turnId, part }: Line, redactor: Redactor): string {
-  const names = new Map(variableSpellings(redactor).map(([name, spelling]) => [spelling, name]))
+  const names = new Map(knownSpellings(redactor).map(([name, spelling]) => [spelling, name]))
   const mask = redactor.exactMasker({
     maskFor: (secret) => (names.has(secret) ? placeholder(names.get(secret)!, secret) : '***{#}'),
   })
@@ -60,12 +61,12 @@ export function formatLine({ cwd, title, turnId, part }: Line, redactor: Redacto
 }
 
 /**
- * A secret comes back while its variable still holds it. Without `withSecrets` only plain words do,
+ * A secret comes back while it is still known, under the same name. Without `withSecrets` only plain words do,
  * such as the key `ollama`, since those are ordinary text too.
  */
 export function parseTurns(text: string, redactor: Redactor, withSecrets: boolean): SavedTurn[] {
   const known = new Map([['***{}', '***{']])
-  for (const [name, spelling] of variableSpellings(redactor)) {
+  for (const [name, spelling] of knownSpellings(redactor)) {
     if (isPlainWord(spelling)) known.set(`***{${name}:${spelling.length}}`, spelling)
     if (isPlainWord(spelling) || withSecrets) known.set(placeholder(name, spelling), spelling)
   }
@@ -120,11 +121,13 @@ function addPart(turns: Map<unknown, SavedTurn>, id: unknown, part: SavedPart): 
   Object.assign(turn, answer && { answer }, { isLeftOut })
 }
 
-/** Each way in which a text may hold a variable's value, or a secret inside that value. */
-function variableSpellings(redactor: Redactor): [name: string, spelling: string][] {
-  const ofApp = redactor.secrets().flatMap(({ variables = [] }) => variables)
-  return [...Object.entries(process.env), ...ofApp]
-    .filter(([name]) => /^\w+$/.test(name))
+/** Each way in which a text may hold a known value, or a secret inside it. Variables come last. */
+function knownSpellings(redactor: Redactor): [name: string, spelling: string][] {
+  const sources = redactor.secrets()
+  const unnamed = sources.flatMap(({ values = [] }) => values.map((value) => ['', value] as const))
+  const ofApp = sources.flatMap(({ variables = [] }) => variables)
+  return [...unnamed, ...Object.entries(process.env), ...ofApp]
+    .filter(([name]) => /^\w*$/.test(name))
     .flatMap(([name, value = '']) =>
       [value, ...secretsInValue(value)]
         .flatMap(spellingsOf)

@@ -6,9 +6,13 @@ import { version } from '../../../package.json'
 import { describeCause, errorCode } from '../../report/cause.ts'
 import { oneLine } from '../../report/line.ts'
 import { redactorOf } from '../../report/secrets/redactor.ts'
-import type { SavedTurn } from '../acp/saved-turns.ts'
-import { openSession, promptText, updatesOf } from '../acp/session.ts'
-import type { Session, SessionRequest } from '../acp/session.ts'
+import {
+  openSession,
+  promptText,
+  type Session,
+  type SessionRequest,
+  updatesOf,
+} from '../acp/session.ts'
 import { SessionStore } from '../acp/store.ts'
 import { stdioStream } from '../acp/transport.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
@@ -56,13 +60,12 @@ async function serve(ctx: Context, config: Settings, disposed: AbortSignal): Pro
   const connection = { ctx, store, disposed, clientGone: inputEnded.signal, showsNotices: false }
   let offersSetup = false
 
-  function open(request: SessionRequest, turns: SavedTurn[] = []): { sessionId: string } {
+  function open(request: SessionRequest): Conversation {
     const limit = `at most ${MAX_SESSIONS} sessions can be open; close one`
     if (sessions.size >= MAX_SESSIONS) throw RequestError.invalidRequest(undefined, limit)
     const conversation = new Conversation(ctx, config, total, request.sessionId)
-    for (const turn of turns) conversation.remember(promptText(turn.prompt), turn)
     sessions.set(conversation.id, openSession(connection, conversation, request))
-    return { sessionId: conversation.id }
+    return conversation
   }
 
   async function reopen(request: SessionRequest & { sessionId: string }): Promise<void> {
@@ -71,10 +74,13 @@ async function serve(ctx: Context, config: Settings, disposed: AbortSignal): Pro
     if (!store) throw RequestError.sessionNotFound(sessionId)
     // If the session is open, its running turn must end and be saved before the file is read.
     const turns = await close(sessionId)
-      .then(() => store.read(sessionId, { withSecrets: true }))
+      .then(() => store.read(sessionId))
       .catch(throwAsRequestError)
     if (!turns) throw RequestError.sessionNotFound(sessionId)
-    open(request, turns)
+    // The secrets of its MCP servers are known, and can be restored, only once it is open.
+    const conversation = open(request)
+    for (const turn of store.read(sessionId, { withSecrets: true })!)
+      conversation.remember(promptText(turn.prompt), turn)
   }
 
   async function close(id: string): Promise<void> {
@@ -118,7 +124,7 @@ async function serve(ctx: Context, config: Settings, disposed: AbortSignal): Pro
       // An editor offers the set-up only when it gets this error.
       if (offersSetup && ctx.model.setupNotice)
         throw new RequestError(AUTH_REQUIRED, 'no model is configured; set one up')
-      return open(params)
+      return { sessionId: open(params).id }
     })
     .onRequest('session/load', async ({ params, client }) => {
       await reopen(params)
