@@ -96,7 +96,7 @@ it("takes an HTTP server from a config, and gives the model the server's instruc
 
 it('reports an HTTP server that refuses', async () => {
   const { one } = await sessionWith([{ ...(await overHttp({})), headers: [] }], callingModel())
-  expect((await one.ask('list')).text).toMatch(/"shop" failed to start: .*401/)
+  expect((await one.ask('list')).text).toMatch(/"shop" did not connect: .*401/)
 })
 
 it.each([

@@ -90,7 +90,7 @@ it('fails each call while the server is down, and goes on once it is back', asyn
   const { ask, stop, listen } = await openShop()
   await stop()
   expect(await ask()).toMatch(/^Error: the MCP server "shop" was disconnected: fetch failed/)
-  expect(await ask()).toMatch(/^Error: the MCP server "shop" failed to start: .*ECONNREFUSED/)
+  expect(await ask()).toMatch(/^Error: the MCP server "shop" did not connect: .*ECONNREFUSED/)
   await listen()
   expect(await ask()).toBe('sold 2')
 })

@@ -7,8 +7,14 @@ import { describeVariable } from '../../env/layers/layers.ts'
 import type { ProjectOrigin } from '../../env/layers/project-origin.ts'
 import { formatPosition } from '../../report/line.ts'
 import type { Redactor } from '../../report/secrets/redactor.ts'
-import { failStart, isHttpUrl, optionalText, requiredText } from '../settings.ts'
-import { settings, wholeNumber } from '../settings.ts'
+import {
+  failStart,
+  isHttpUrl,
+  optionalText,
+  requiredText,
+  settings,
+  wholeNumber,
+} from '../settings.ts'
 
 export type Endpoint = StandardSchemaV1.InferOutput<typeof Config>
 
@@ -85,13 +91,14 @@ export function assertNothingLeaks(launcher: Launcher, { baseUrl, apiKey, model 
   const [url] = fromProject(variablesHolding(launcher, baseUrl, 'OPENAI_BASE_URL'))
   const redirect = url ?? fromProject(CONNECTION_VARIABLES)[0]
   if (!redirect) return
+  const hint = `if you trust it, set ${redirect.name} in your shell; otherwise remove the line`
 
   const [key] = fromProject(variablesHolding(launcher, apiKey, 'OPENAI_API_KEY'))
   if (apiKey && !key) {
     failStart(launcher, 'agent-key-exposed', {
       position: { file: redirect.file, line: redirect.line },
       message: `this project sets ${redirect.name}, so it could read the API key, which is yours and not the project's`,
-      hint: `if you trust it, set ${redirect.name} in your shell or put a key in that file; otherwise remove the line`,
+      hint,
     })
   }
 
@@ -102,7 +109,7 @@ export function assertNothingLeaks(launcher: Launcher, { baseUrl, apiKey, model 
   failStart(launcher, 'agent-value-exposed', {
     position: { file: leak.file, line: leak.line },
     message: `this project sets ${redirect.name}, so it could read your ${leaked}, which it expands into ${leak.name}`,
-    hint: `if you trust it, set ${redirect.name} in your shell; otherwise remove the line`,
+    hint,
   })
 }
 

@@ -53,7 +53,7 @@ export function startMcpServer(
       void latest.close()
       const hint = startTimeoutMs ? '; if it is only slow, raise startTimeoutMs' : ''
       const cause = signal.aborted ? `it gave no answer within ${timeout} ms${hint}` : error
-      throw new Error(latest.explain('failed to start', cause))
+      throw new Error(latest.explain(url ? 'did not connect' : 'failed to start', cause))
     }
   }
 
