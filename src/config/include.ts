@@ -17,18 +17,12 @@ import {
   isMap,
   membersOf,
   problemAt,
+  withMembers,
 } from './entry.ts'
 import type { IdPath } from './ids.ts'
 import { lintEntries, type Variables } from './lint.ts'
-import { Patcher } from './patches/apply.ts'
-import {
-  checkPatch,
-  invalidPatch,
-  type PatchMatch,
-  type PlacedPatch,
-  unmatchedPatches,
-  withoutMatch,
-} from './patches/patch.ts'
+import { applyPatches } from './patches/apply.ts'
+import { checkPatch, invalidPatch, type PlacedPatch, unmatchedPatches } from './patches/patch.ts'
 import { isReplayConfig, withEachExtension } from './path.ts'
 import { inside, originsOf, type Place, placeInCode, placeOf, positionOf } from './place.ts'
 import type { ItemList, ReadDocument } from './read/document.ts'
@@ -66,7 +60,8 @@ export interface ComposedFile {
   inclusion: Inclusion
   entries: ConfigEntry[]
   problems: Problem[]
-  matches: PatchMatch[]
+  /** The tree's patches that found an entry in it, with that entry's ids. */
+  matches: Map<PlacedPatch, IdPath>
 }
 
 const HOLDS_PATCHES = invalidEntry(
@@ -77,7 +72,7 @@ const HOLDS_PATCHES = invalidEntry(
 export function composeFile(inclusion: Inclusion, read: ReadDocument): ComposedFile {
   const { file, place, scope, treePatches, variables = process.env } = inclusion
   const refuse = (reason: Problem): ComposedFile => {
-    return { inclusion, entries: [], problems: [reason], matches: [] }
+    return { inclusion, entries: [], problems: [reason], matches: new Map() }
   }
 
   const list = readItems(inclusion, read)
@@ -90,27 +85,15 @@ export function composeFile(inclusion: Inclusion, read: ReadDocument): ComposedF
   const copied = copyEntries(list.items, list.place, problems, { skipsBundles: !place })
   const entries = unwrapBoilerplate(copied, problems)
 
-  const patcher = new Patcher(entries, dirname(file), problems)
-  const own = ownPatches(inclusion, problems)
-  // plugin-include would skip a patch that matches nothing.
-  const unmatched = unmatchedPatches(
-    withoutMatch(own, patcher.apply(own, [])),
-    () => patcher.ids(),
-    file,
-  )
-  const matches = patcher.apply(treePatches, scope)
+  applyOwnPatches(inclusion, entries, problems)
+  const matches = applyPatches(treePatches, entries, { folder: dirname(file), scope, problems })
   const oversized = treePatches.length > 0 && findOversized(entries)
   if (oversized) {
     const entryPlace = placeOf(entries[oversized.index]!)!
     return refuse(problemAt(entryPlace, 'with its patches, this entry', oversized.fault))
   }
 
-  const allProblems = [
-    ...problems,
-    ...unmatched,
-    ...checkEntries(entries),
-    ...lintEntries(entries, variables),
-  ]
+  const allProblems = [...problems, ...checkEntries(entries), ...lintEntries(entries, variables)]
   return { inclusion, entries, problems: allProblems, matches }
 }
 
@@ -169,13 +152,18 @@ function countEntries(items: readonly unknown[]): number {
   return count
 }
 
-function ownPatches(inclusion: Inclusion, problems: Problem[]): PlacedPatch[] {
-  if (!inclusion.patches) return []
+/** Applies the `patches` of an include's config. Unlike plugin-include, it reports unmatched ones. */
+function applyOwnPatches(inclusion: Inclusion, entries: ConfigEntry[], problems: Problem[]): void {
+  const { file, patches } = inclusion
+  if (!patches) return
   const { items, place } = listInInclude(inclusion, 'patches')
-  if (Array.isArray(items))
-    return items.flatMap((item, index) => checkPatch(item, inside(place, index), problems) ?? [])
-  problems.push(problemAt(place, '"patches"', invalidPatch('is not a list')))
-  return []
+  if (!Array.isArray(items))
+    return void problems.push(problemAt(place, '"patches"', invalidPatch('is not a list')))
+  const own = items.flatMap((item, index) => checkPatch(item, inside(place, index), problems) ?? [])
+  const matches = applyPatches(own, entries, { folder: dirname(file), scope: [], problems })
+  const unmatched = own.filter((one) => one.shortId !== undefined && !matches.has(one))
+  const ids = (): string[] => withMembers(entries).flatMap(({ id }) => id || [])
+  for (const found of unmatchedPatches(unmatched, ids, file)) problems.push(found)
 }
 
 /** A list that is written in the include's own config. */

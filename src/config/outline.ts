@@ -6,20 +6,13 @@
 //   here      follows the includes, and checks that each patch found one entry
 
 import { dirname } from 'node:path'
-import { groupBy } from '../report/collections.ts'
 import { displayPath } from '../report/line.ts'
 import { condense, distinct, isFatal, MAX_PER_KIND, type Problem } from '../report/problem.ts'
 import { packageNameOf } from '../system/folders.ts'
 import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from './entry.ts'
 import { findById, fullId, type IdPath, isExactId } from './ids.ts'
 import { type ComposedFile, composeFile, type IncludeConfig, type Inclusion } from './include.ts'
-import {
-  ambiguousPatch,
-  type PatchMatch,
-  type PlacedPatch,
-  unmatchedPatches,
-  withoutMatch,
-} from './patches/patch.ts'
+import { ambiguousPatch, type PlacedPatch, unmatchedPatches } from './patches/patch.ts'
 import { type BundleItem, PatchReader } from './patches/reader.ts'
 import { findFile } from './path.ts'
 import { type Place, placeOf } from './place.ts'
@@ -101,18 +94,20 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
   }
   let walk = walkTree(top, read, evaluate)
   // An exact id wins over a partial one, but only a walk shows that there are both.
-  for (const [patch, paths] of ambiguousMatches(walk))
-    patch.needsExactId = paths.some((path) => isExactId(path, String(patch.patch.id)))
+  for (const [patch, paths] of walk.matches)
+    patch.needsExactId =
+      paths.length > 1 && paths.some((path) => isExactId(path, String(patch.patch.id)))
   if (patches.some(({ needsExactId }) => needsExactId)) walk = walkTree(top, read, evaluate)
 
   if (source.draftPackage) useDraftPackage(walk.entries, source)
 
-  const unmatched = withoutMatch(patches, walk.matches)
+  const unmatched = patches.filter((patch) => walk.matches.get(patch)?.length === 0)
+  const ambiguous = [...walk.matches].filter(([, paths]) => paths.length > 1)
   const isComplete = walk.isComplete && problems.length === 0
   const certainProblems = distinct([
     ...problems,
     ...withFileOfId(walk.certainProblems, walk.entries),
-    ...ambiguousMatches(walk).map(([patch, paths]) => ambiguousPatch(patch, paths)),
+    ...ambiguous.map(([patch, paths]) => ambiguousPatch(patch, paths)),
     ...unmatchedPatches(isComplete ? unmatched : [], () => idsOf(walk.entries)),
   ])
   return {
@@ -130,18 +125,20 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
 
 interface Walk extends Pick<Outline, 'entries' | 'files' | 'certainProblems'> {
   possibleProblems: Problem[]
-  matches: PatchMatch[]
+  /** Each patch that has an id, with the entries that it found. */
+  matches: Map<PlacedPatch, IdPath[]>
   /** False if entries may be missing: a file has an error, or only an expression names it. */
   isComplete: boolean
 }
 
 function walkTree(top: Inclusion, read: ReadDocument, evaluate: Evaluate): Walk {
+  const withIds = top.treePatches.filter(({ shortId }) => shortId !== undefined)
   const walk: Walk = {
     entries: [],
     files: new Map(),
     certainProblems: [],
     possibleProblems: [],
-    matches: [],
+    matches: new Map(withIds.map((patch) => [patch, []])),
     isComplete: true,
   }
   let entryCount = 0
@@ -157,7 +154,7 @@ function walkTree(top: Inclusion, read: ReadDocument, evaluate: Evaluate): Walk 
       walk.files.set(inclusion.place, composed)
       addProblems(composed.problems, include)
     }
-    for (const match of composed.matches) walk.matches.push(match)
+    for (const [patch, path] of composed.matches) walk.matches.get(patch)!.push(path)
     for (const options of composed.entries) addEntry(options, inclusion, isListed, include)
   }
 
@@ -230,13 +227,6 @@ function useDraftPackage(entries: OutlineEntry[], { draftPackage, userPatch }: T
     if (isUsers && packageNameOf(options.name) === draftPackage!.name)
       place.packageFolder = draftPackage!.folder
   }
-}
-
-/** The patches that have matched more than one entry. */
-function ambiguousMatches({ matches }: Walk): [PlacedPatch, IdPath[]][] {
-  return [...groupBy(matches, ([patch]) => patch)]
-    .filter(([, group]) => group.length > 1)
-    .map(([patch, group]) => [patch, group.map(([, path]) => path)])
 }
 
 function isEnabled(disabled: unknown, parent?: OutlineEntry): boolean | undefined {

@@ -90,12 +90,6 @@ export function rankOf(place: Place | undefined): number {
   return place?.patchOrigin?.rank ?? 0
 }
 
-/** Records that the value at `keys` of a patch is now at `path` of an entry. */
-export function markPatched(entry: EntryPlace, path: string[], patch: Place, keys: KeyPath): void {
-  entry.patched ??= []
-  entry.patched.push({ path, patch, value: inside(patch, ...keys) })
-}
-
 /** The last patch that gave the value at `path` of an entry, or a part of that value. */
 export function lastPatchOf(
   { patched }: Pick<EntryPlace, 'patched'>,

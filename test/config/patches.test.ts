@@ -108,6 +108,14 @@ describe('an id', () => {
     expect(ports(await bootPatched(files, [replace, ...to81('new')]))).toEqual([81])
     expect((await bootPatched(files, [replace, ...to81('api')])).codes).toEqual(['patch-unmatched'])
   })
+
+  it("does not reach what an include's own patch removed", async () => {
+    const files = {
+      'cordis.yml': include('', 'base.yml, patches: [{ id: g, config: [] }]'),
+      'base.yml': `- { id: g, name: cordis:group, config: [${API.slice(2)}] }`,
+    }
+    expect((await bootPatched(files, to81('api'))).codes).toEqual(['patch-unmatched'])
+  })
 })
 
 describe('a patch file in another folder', () => {

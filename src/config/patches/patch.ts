@@ -58,9 +58,6 @@ export interface PlacedPatch {
   needsExactId?: boolean
 }
 
-/** A patch, and the entry that it has changed. */
-export type PatchMatch = [PlacedPatch, IdPath]
-
 const PATCH_KEYS = [...ENTRY_KEYS, 'insert', 'merge', 'use']
 const INSERT_HINT = 'to add an entry, list it under "insert:"'
 
@@ -100,14 +97,6 @@ function namesPlugin(use: unknown): boolean {
   if (typeof use === 'string') return use.trim() !== ''
   const { apply, default: defaultExport } = Object(use)
   return typeof apply === 'function' || defaultExport !== undefined
-}
-
-export function withoutMatch(
-  patches: readonly PlacedPatch[],
-  matches: PatchMatch[],
-): PlacedPatch[] {
-  const matched = new Set(matches.map(([patch]) => patch))
-  return patches.filter((one) => one.patch.id !== undefined && !matched.has(one))
 }
 
 /** `file` is given for an include's own patches, which reach only its file. */
