@@ -13,15 +13,10 @@ import { type ConfigEntry, INCLUDE_NAMES, isExpression, isMap, membersOf } from 
 import { findById, fullId, type IdPath, isExactId } from './ids.ts'
 import { type ComposedFile, composeFile, type IncludeConfig, type Inclusion } from './include.ts'
 import { ambiguousPatch, type PlacedPatch, unmatchedPatches } from './patches/patch.ts'
-import { type BundleItem, PatchReader } from './patches/reader.ts'
+import { readPatches, type TreePatches } from './patches/reader.ts'
 import { findFile } from './path.ts'
 import { type Place, placeOf } from './place.ts'
-import {
-  type ConfigDocument,
-  parseDocument,
-  readDocument,
-  type ReadDocument,
-} from './read/document.ts'
+import { type ConfigDocument, readDocument, type ReadDocument } from './read/document.ts'
 import { CONFIG_LIMITS, tooManyEntries } from './read/limits.ts'
 import type { TreeSource } from './source.ts'
 
@@ -43,16 +38,13 @@ export interface OutlineEntry {
 }
 
 /** A config with its includes and patches, as far as they can be known without running code. */
-export interface Outline {
+export interface Outline extends Omit<TreePatches, 'problems'> {
   /** Parents come before their children. */
   entries: OutlineEntry[]
   /** The files to mount, by the place of their include. The app's own config has no place. */
   files: Map<Place | undefined, ComposedFile>
   /** Every file that was looked for, found or not. */
   documents: Map<string, ConfigDocument>
-  /** In the order in which they apply. An include's own are not among them. */
-  patches: PlacedPatch[]
-  bundles: BundleItem[]
   /** Those of the documents that are patch files. */
   patchFiles: string[]
   /** Patches that have matched nothing yet, but may in a file that only an expression names. */
@@ -70,18 +62,12 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
   const { config, drafts, variables } = source
   const documents = new Map<string, ConfigDocument>()
   const read = (file: string, isPatchFile = false): ConfigDocument => {
-    if (documents.has(file)) return documents.get(file)!
-    const draft = drafts?.[file]
-    const document =
-      draft === undefined
-        ? readDocument(file, isPatchFile)
-        : parseDocument(file, draft, isPatchFile)
-    documents.set(file, document)
-    return document
+    if (!documents.has(file)) documents.set(file, readDocument(file, isPatchFile, drafts?.[file]))
+    return documents.get(file)!
   }
 
   read(config)
-  const { patches, bundles, problems } = new PatchReader(source, (file) => read(file, true))
+  const { patches, bundles, problems } = readPatches(source, (file) => read(file, true))
   const patchFiles = [...documents.keys()].filter((file) => file !== config)
 
   const top: Inclusion = {

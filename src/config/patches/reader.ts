@@ -7,7 +7,7 @@ import { displayPath } from '../../report/line.ts'
 import { type Problem, problem } from '../../report/problem.ts'
 import { isPresent } from '../../system/folders.ts'
 import { readFileWithin, toText } from '../../system/read.ts'
-import { entryProblem, type Fault, isBundleItem } from '../entry.ts'
+import { entryProblem, type Fault, isBundleItem, problemAt } from '../entry.ts'
 import { boxInstances } from '../instances.ts'
 import { bundlePatchFiles } from '../packages.ts'
 import { findFile, findPackage, modePatchOf, withEachExtension } from '../path.ts'
@@ -18,6 +18,9 @@ import type { PatchSource, TreeSource } from '../source.ts'
 import { checkPatch, invalidPatch, patchProblem, type PlacedPatch } from './patch.ts'
 
 const NOT_INSTALLED: Fault = { code: 'package-missing', text: 'is not installed' }
+const INVALID_BUNDLE = invalidPatch(
+  'takes only the name of a package under "bundle", a list of "patches", and "disabled" with true or false',
+)
 
 /** One `- bundle: NAME`. */
 export interface BundleItem {
@@ -29,136 +32,120 @@ export interface BundleItem {
   isDisabled: boolean
 }
 
-export class PatchReader {
-  /** In the order in which they apply. */
-  readonly patches: PlacedPatch[] = []
-  readonly bundles: BundleItem[] = []
-  readonly problems: Problem[] = []
-  readonly #source: TreeSource
-  readonly #read: ReadDocument
+export interface TreePatches {
+  /** In the order in which they apply. An include's own are not among them. */
+  patches: PlacedPatch[]
+  bundles: BundleItem[]
+  problems: Problem[]
+}
+
+export function readPatches(source: TreeSource, read: ReadDocument): TreePatches {
+  const { config, mode, userPatch, drafts, draftPackage, caller = { file: config } } = source
+  const found: TreePatches = { patches: [], bundles: [], problems: [] }
   /** The kind of patches that is being read. */
-  #kind: PatchOrigin['kind'] = 'config'
+  let kind: PatchOrigin['kind'] = 'config'
   /** The bundles that are being read, outermost first. */
-  readonly #openBundles: BundleItem[] = []
+  const openBundles: BundleItem[] = []
 
-  constructor(source: TreeSource, read: ReadDocument) {
-    this.#source = source
-    this.#read = read
-    const { config, mode, userPatch } = source
-    this.#addBundlesOfConfig()
-    this.#addSources('bin', source.patches)
-    if (mode !== undefined) this.#addOptionalFile('mode', modePatchOf(config, mode))
-    if (userPatch !== undefined) this.#addOptionalFile('user', userPatch)
-    this.#addSources('command', source.commandPatches)
-    this.#addSources('patch', source.lastPatches)
-  }
-
-  #addBundlesOfConfig(): void {
-    const { config } = this.#source
-    const document = this.#read(config)
-    if (!('items' in document)) return
+  const document = read(config)
+  if ('items' in document)
     for (const [index, item] of document.items.entries())
-      if (isBundleItem(item)) this.#addItem(item, inside(document.place, index), dirname(config))
-  }
+      if (isBundleItem(item)) addItem(item, inside(document.place, index), dirname(config))
+  addSources('bin', source.patches)
+  if (mode !== undefined) addOptionalFile('mode', modePatchOf(config, mode))
+  if (userPatch !== undefined) addOptionalFile('user', userPatch)
+  addSources('command', source.commandPatches)
+  addSources('patch', source.lastPatches)
+  return found
 
-  #addSources(kind: PatchOrigin['kind'], sources: readonly PatchSource[] = []): void {
-    const { config } = this.#source
-    this.#kind = kind
-    for (const source of [sources].flat()) {
-      const isFile = typeof source === 'string' || source instanceof URL
-      if (isFile) this.#addFile(findFile(String(source), [dirname(config), '.']))
-      else this.#addPatchFromCode({ ...source })
+  function addSources(newKind: typeof kind, sources: readonly PatchSource[] = []): void {
+    kind = newKind
+    for (const one of [sources].flat()) {
+      const isFile = typeof one === 'string' || one instanceof URL
+      if (isFile) addFile(findFile(String(one), [dirname(config), '.']))
+      else addPatchFromCode({ ...one })
     }
   }
 
-  #addPatchFromCode(patch: Record<string, unknown>): void {
-    const { config, caller = { file: config } } = this.#source
+  function addPatchFromCode(patch: Record<string, unknown>): void {
     // `use` may be a plugin, which is no data to be copied or measured.
     const { use: _use, ...data } = patch
     const boxed = boxInstances(data) as object
     const oversized = findOversized([boxed])
-    if (oversized) this.#refuse(placeInCode(caller), oversized.fault)
-    else this.#addItem({ ...patch, ...boxed }, placeInCode(caller), dirname(config))
+    if (oversized) refuse(placeInCode(caller), oversized.fault)
+    else addItem({ ...patch, ...boxed }, placeInCode(caller), dirname(config))
   }
 
-  #addOptionalFile(kind: PatchOrigin['kind'], defaultFile: string): void {
-    this.#kind = kind
+  function addOptionalFile(newKind: typeof kind, defaultFile: string): void {
+    kind = newKind
     const files = withEachExtension(defaultFile)
     // Reading makes each a document of the tree, so watchers and caches see any of them appear.
-    for (const file of files) this.#read(file)
-    const [file, ...others] = files.filter(
-      (one) => isPresent(one) || this.#source.drafts?.[one] !== undefined,
-    )
+    for (const file of files) read(file)
+    const [file, ...others] = files.filter((one) => isPresent(one) || drafts?.[one] !== undefined)
     if (file === undefined) return
-    if (others.length === 0) return this.#addFile(file)
+    if (others.length === 0) return addFile(file)
     const names = others.map(displayPath).join(' and ')
     const message = `this patch file has the same name as ${names}, so it is unclear which is meant`
     const hint = 'put their patches in one, and remove the rest'
-    this.#report(problem('patch-file-ambiguous', { message, hint, position: { file } }))
+    report(problem('patch-file-ambiguous', { message, hint, position: { file } }))
   }
 
-  #addFile(file: string): void {
-    const document = this.#read(file)
-    if ('items' in document) return this.#addList(document.items, document.place, dirname(file))
-    if ('problem' in document) return this.#report(document.problem)
-    const { code, text } = document.fault
-    this.#report(problem(code, { message: `the patch file ${text}`, position: { file } }))
+  function addFile(file: string): void {
+    const document = read(file)
+    if ('items' in document) addList(document.items, document.place, dirname(file))
+    else if ('problem' in document) report(document.problem)
+    else report(problemAt(placeInCode({ file }), 'the patch file', document.fault))
   }
 
-  #addList(items: readonly unknown[], list: Place, folder: string): void {
-    for (const [index, item] of items.entries()) this.#addItem(item, inside(list, index), folder)
+  function addList(items: readonly unknown[], list: Place, folder: string): void {
+    for (const [index, item] of items.entries()) addItem(item, inside(list, index), folder)
   }
 
-  #addItem(item: unknown, itemPlace: Place, folder: string): void {
-    const place = { ...itemPlace, patchOrigin: this.#origin() }
-    if (isBundleItem(item)) return this.#addBundle(item, place, folder)
-    const placed = checkPatch(item, place, this.problems)
+  function addItem(item: unknown, itemPlace: Place, folder: string): void {
+    const place = { ...itemPlace, patchOrigin: origin() }
+    if (isBundleItem(item)) return addBundle(item, place, folder)
+    const placed = checkPatch(item, place, found.problems)
     if (!placed) return
-    if (this.#openBundles.at(-1)?.isDisabled) {
+    if (openBundles.at(-1)?.isDisabled) {
       // Its entries stay in the tree, since the user may have patches for them.
       if (!placed.patch.insert) return
       placed.patch.insert = placed.patch.insert.map((entry) => ({ ...entry, disabled: true }))
     }
-    this.patches.push({ ...placed, folder })
+    found.patches.push({ ...placed, folder })
   }
 
   /** The package's patches come first, and then the `patches` of the item. */
-  #addBundle(item: Record<string, unknown>, place: Place, from: string): void {
+  function addBundle(item: Record<string, unknown>, place: Place, from: string): void {
     const { bundle: name, patches = [], disabled = false, ...others } = item
     const isValid =
       typeof name === 'string' && Array.isArray(patches) && typeof disabled === 'boolean'
-    if (!isValid || Object.keys(others).length > 0) {
-      const text =
-        'takes only the name of a package under "bundle", a list of "patches", and "disabled" with true or false'
-      return this.#refuse(place, invalidPatch(text))
-    }
-    if (this.#openBundles.some((open) => open.name === name))
-      return this.#refuse(place, { code: 'include-cycle', text: `applies ${name} inside itself` })
-    const { config, draftPackage } = this.#source
-    const isDraft = this.#kind === 'user' && draftPackage?.name === name
+    if (!isValid || Object.keys(others).length > 0) return refuse(place, INVALID_BUNDLE)
+    if (openBundles.some((open) => open.name === name))
+      return refuse(place, { code: 'include-cycle', text: `applies ${name} inside itself` })
+    const isDraft = kind === 'user' && draftPackage?.name === name
     const folder = /^[./]/.test(name)
       ? resolve(from, name)
       : findPackage(name, isDraft ? [draftPackage.folder] : [from, dirname(config)])
-    const isDisabled = disabled || this.#openBundles.some((open) => open.isDisabled)
+    const isDisabled = disabled || openBundles.some((open) => open.isDisabled)
     const bundle = { name, place, folder, isDisabled }
-    this.bundles.push(bundle)
-    this.#openBundles.push(bundle)
-    if (folder) for (const file of bundlePatchFiles(folder)) this.#addFile(file)
-    else this.#report(entryProblem(place, { name }, NOT_INSTALLED))
-    this.#openBundles.pop()
-    this.#addList(patches, inside(place, 'patches'), from)
+    found.bundles.push(bundle)
+    openBundles.push(bundle)
+    if (folder) for (const file of bundlePatchFiles(folder)) addFile(file)
+    else report(entryProblem(place, { name }, NOT_INSTALLED))
+    openBundles.pop()
+    addList(patches, inside(place, 'patches'), from)
   }
 
-  #origin(): PatchOrigin {
-    return { kind: this.#kind, rank: this.patches.length + 1, bundle: this.#openBundles[0]?.name }
+  function origin(): PatchOrigin {
+    return { kind, rank: found.patches.length + 1, bundle: openBundles[0]?.name }
   }
 
-  #report(found: Problem): void {
-    this.problems.push({ ...found, patchOrigin: this.#origin() })
+  function report(one: Problem): void {
+    found.problems.push({ ...one, patchOrigin: origin() })
   }
 
-  #refuse(place: Place, fault: Fault): void {
-    this.problems.push(patchProblem(place, fault))
+  function refuse(place: Place, fault: Fault): void {
+    found.problems.push(patchProblem(place, fault))
   }
 }
 
@@ -172,7 +159,7 @@ export function bundlesOf(source: TreeSource): BundleItem[] {
     const read = isFile && readFileWithin(file, CONFIG_LIMITS.fileBytes)
     return read && 'bytes' in read ? toText(read.bytes) : ''
   }
-  return new PatchReader(source, (file) => {
+  return readPatches(source, (file) => {
     const text = source.drafts?.[file] ?? textOf(file)
     if (/\bbundle["']?\s*:/.test(text)) return parseDocument(file, text, true)
     return { items: [], place: placeInCode({ file }) }

@@ -24,7 +24,9 @@ const READ_FAILURE_CODES = {
   'too-large': 'config-limit',
 } as const
 
-export function readDocument(file: string, isPatchFile = false): ConfigDocument {
+/** `draft` is an unsaved text, which is read in place of the file. */
+export function readDocument(file: string, isPatchFile = false, draft?: string): ConfigDocument {
+  if (draft !== undefined) return parseDocument(file, draft, isPatchFile)
   const read = readFileWithin(file, CONFIG_LIMITS.fileBytes)
   if ('bytes' in read) return parseDocument(file, toText(read.bytes), isPatchFile)
   return { fault: { code: READ_FAILURE_CODES[read.failure], text: read.reason } }
