@@ -4,8 +4,6 @@
 
 import { subscribe, unsubscribe } from 'node:diagnostics_channel'
 import { statSync } from 'node:fs'
-import { dirname } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import { attempt, framesOf } from '../report/cause.ts'
 import { fingerprint } from './hash.ts'
 import { inputsOfResolution } from './resolution-inputs.ts'
@@ -47,112 +45,86 @@ interface Stored {
   answers: Record<string, [url: string, format: Resolved['format'], inputs: number[]]>
 }
 
-/** An import that this start has resolved. */
-interface Answer {
-  resolved: Resolved
-  /** Set if Node resolved it, and absent if it came from the file. */
-  request?: { specifier: string; parent: string }
-}
-
-export class ResolutionCache {
-  readonly #file: string
-  readonly #header: string
-  readonly #stored: Stored
-  readonly #startedAt: number
+/** `save` stores the answers of this start, if any of them is new. */
+export function resolutionCache(
+  file: string,
+  startedAt = Date.now() - process.uptime() * 1000,
+): { resolve: ResolveHook; save(): void } {
+  const { version, execArgv, env } = process
+  const header = fingerprint(JSON.stringify([VERSION, version, execArgv, env.NODE_OPTIONS]))
+  const stored = readStored(file, header)
+  /** The keys of the stored answers that this start has used. */
+  const reused = new Set<string>()
+  const fromNode = new Map<string, Resolved & { specifier: string; parent: string }>()
   /** Each path is looked at once, when an answer first needs it. */
-  readonly #stamps = new Map<string, string | undefined>()
-  readonly #answers = new Map<string, Answer>()
+  const stamps = new Map<string, string | undefined>()
 
-  constructor(file: string, startedAt = Date.now() - process.uptime() * 1000) {
-    const { version, execArgv, env } = process
-    this.#file = file
-    this.#startedAt = startedAt
-    this.#header = fingerprint(JSON.stringify([VERSION, version, execArgv, env.NODE_OPTIONS]))
-    const text = readStateFile(file, MAX_BYTES)
-    const body = text.slice(text.indexOf('\n') + 1)
-    const isValid = text.startsWith(this.#firstLine(body))
-    this.#stored = isValid ? JSON.parse(body) : { stamps: [], answers: {} }
+  function stampOf(path: string): string | undefined {
+    if (!stamps.has(path)) stamps.set(path, stampBefore(path, startedAt))
+    return stamps.get(path)
   }
 
-  readonly resolve: ResolveHook = (specifier, context, next) => {
+  function isUnchanged(index: number): boolean {
+    const [path, stamp] = stored.stamps[index]!
+    return stampOf(path) === stamp
+  }
+
+  const resolve: ResolveHook = (specifier, context, next) => {
     const { parentURL: parent } = context
     const conditions = [...context.conditions].join()
     // `require` searches more widely, and has a cache of its own.
     if (!parent?.includes('/node_modules/') || !conditions.includes(',import'))
       return next(specifier, context)
     const key = `${conditions} ${parent.slice(0, parent.lastIndexOf('/'))} ${specifier}`
-    const known = this.#answers.get(key) ?? this.#fromFile(key)
-    if (known && !known.request) return { ...known.resolved, shortCircuit: true }
+    const [url, format, inputs] = stored.answers[key] ?? []
+    if (reused.has(key) || inputs?.every(isUnchanged)) {
+      reused.add(key)
+      return { url: url!, format, shortCircuit: true }
+    }
     const resolved = next(specifier, context)
-    const { url, format } = resolved
-    if (url.startsWith('file:'))
-      this.#answers.set(key, { resolved: { url, format }, request: { specifier, parent } })
+    if (resolved.url.startsWith('file:')) fromNode.set(key, { ...resolved, specifier, parent })
     return resolved
   }
 
-  /** Stores the answers of this start, if any of them is new. */
-  save(): void {
-    const fromNode = [...this.#answers].filter(([, { request }]) => request)
-    const newInputs = new Map(fromNode.map(([key, answer]) => [key, this.#inputsOf(answer)]))
-    if (![...newInputs.values()].some(Boolean)) return
-
-    const indexes = new Map<string, number>()
-    const indexOf = (path: string): number => {
-      if (!indexes.has(path)) indexes.set(path, indexes.size)
-      return indexes.get(path)!
-    }
+  function save(): void {
     const answers: Stored['answers'] = {}
-    for (const [key, { resolved, request }] of this.#answers) {
-      const inputs = request ? newInputs.get(key) : this.#storedInputs(key)
-      if (inputs) answers[key] = [resolved.url, resolved.format, [...new Set(inputs)].map(indexOf)]
+    const indexes = new Map<string, number>()
+    const indexOf = (path: string): number =>
+      indexes.get(path) ?? indexes.set(path, indexes.size).get(path)!
+    for (const [key, { url, format, specifier, parent }] of fromNode) {
+      const inputs = attempt(() => inputsOfResolution(specifier, parent, url))
+      if (inputs?.every(stampOf)) answers[key] = [url, format, [...new Set(inputs)].map(indexOf)]
     }
-    const stamps = Array.from(indexes.keys(), (path) => [path, this.#stampOf(path)])
-    const body = JSON.stringify({ stamps, answers })
-    attempt(() => writeFileAtomically(this.#file, this.#firstLine(body) + body))
-  }
-
-  /** The stored answer, if none of the paths that it depends on has changed. */
-  #fromFile(key: string): Answer | undefined {
-    const [url, format, inputs] = this.#stored.answers[key] ?? []
-    const isUnchanged = (index: number): boolean => {
-      const [path, stamp] = this.#stored.stamps[index]!
-      return this.#stampOf(path) === stamp
+    if (Object.keys(answers).length === 0) return
+    for (const key of reused) {
+      const [url, format, inputs] = stored.answers[key]!
+      answers[key] = [url, format, inputs.map((index) => indexOf(stored.stamps[index]![0]))]
     }
-    if (!inputs?.every(isUnchanged)) return
-    const answer = { resolved: { url: url!, format } }
-    this.#answers.set(key, answer)
-    return answer
+    const usedStamps = Array.from(indexes.keys(), (path) => [path, stampOf(path)])
+    const body = JSON.stringify({ stamps: usedStamps, answers })
+    attempt(() => writeFileAtomically(file, firstLine(header, body) + body))
   }
 
-  #storedInputs(key: string): string[] {
-    const [, , inputs] = this.#stored.answers[key]!
-    return inputs.map((index) => this.#stored.stamps[index]![0])
-  }
+  return { resolve, save }
+}
 
-  /** The paths that an answer of Node's depends on. Undefined if it is not safe to store. */
-  #inputsOf({ resolved, request }: Answer): string[] | undefined {
-    const { specifier, parent } = request!
-    const inputs = attempt(() =>
-      inputsOfResolution(specifier, dirname(fileURLToPath(parent)), fileURLToPath(resolved.url)),
-    )
-    return inputs?.every((path) => this.#stampOf(path)) ? inputs : undefined
-  }
+function readStored(file: string, header: string): Stored {
+  const text = readStateFile(file, MAX_BYTES)
+  const body = text.slice(text.indexOf('\n') + 1)
+  return text.startsWith(firstLine(header, body)) ? JSON.parse(body) : { stamps: [], answers: {} }
+}
 
-  /** Undefined for a path that is missing, or so new that Node may have seen its earlier state. */
-  #stampOf(path: string): string | undefined {
-    if (this.#stamps.has(path)) return this.#stamps.get(path)
-    const stats = attempt(() => statSync(path))
-    const step = stats && stats.ctimeMs % 1000 === 0 ? CLOCK_STEP_MS.coarse : CLOCK_STEP_MS.fine
-    const isOldEnough = stats && stats.ctimeMs < this.#startedAt - step
-    this.#stamps.set(path, isOldEnough ? `${stats.ino}-${stats.ctimeMs}` : undefined)
-    return this.#stamps.get(path)
-  }
+/** The checksum detects damage, even where the body would still parse. */
+function firstLine(header: string, body: string): string {
+  return `${header} ${process.getBuiltinModule('node:zlib').crc32(body)}\n`
+}
 
-  /** The checksum detects damage, even where the body would still parse. */
-  #firstLine(body: string): string {
-    const { crc32 } = process.getBuiltinModule('node:zlib')
-    return `${this.#header} ${crc32(body)}\n`
-  }
+/** Undefined for a path that is missing, or so new that Node may have seen its earlier state. */
+function stampBefore(path: string, startedAt: number): string | undefined {
+  const stats = attempt(() => statSync(path))
+  if (!stats) return
+  const step = stats.ctimeMs % 1000 === 0 ? CLOCK_STEP_MS.coarse : CLOCK_STEP_MS.fine
+  return stats.ctimeMs < startedAt - step ? `${stats.ino}-${stats.ctimeMs}` : undefined
 }
 
 /** Uses the cache in `file` until the result is called, which also saves it. */
@@ -170,7 +142,7 @@ export function rememberResolutions(
     hasOtherHooks(probe)
   )
     return
-  const cache = new ResolutionCache(file)
+  const cache = resolutionCache(file)
   let hook: ReturnType<Hooks['registerHooks']> | undefined = node.registerHooks({
     resolve: cache.resolve,
   })

@@ -2,20 +2,22 @@
 
 import { readFileSync, realpathSync } from 'node:fs'
 import { dirname, join, sep } from 'node:path'
+import { fileURLToPath } from 'node:url'
 import { exists } from './folders.ts'
 
 const MODULES = `${sep}node_modules${sep}`
 
 /**
- * The folders and package.json files that must all be unchanged for `specifier`, imported in
- * `folder`, to give `file` again. A folder's time changes when a name is added or removed. Undefined
- * if the answer depends on more: a link inside a package, a pattern, or a guessed extension.
+ * The folders and package.json files that must all be unchanged for `specifier`, imported by
+ * `parentUrl`, to give `url` again. A folder's time changes when a name is added or removed.
+ * Undefined if the answer depends on more: a link in a package, a pattern, or a guessed extension.
  */
 export function inputsOfResolution(
   specifier: string,
-  folder: string,
-  file: string,
+  parentUrl: string,
+  url: string,
 ): string[] | undefined {
+  const [folder, file] = [dirname(fileURLToPath(parentUrl)), fileURLToPath(url)]
   const root = folder.slice(0, folder.indexOf(MODULES) + MODULES.length)
   if (!root.endsWith(MODULES) || !file.startsWith(root)) return
   const foldersFrom = (inner: string): string[] =>

@@ -4,7 +4,7 @@ import { existsSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:f
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, it, vi } from 'vitest'
-import { rememberResolutions, ResolutionCache } from '../../src/system/resolution-cache.ts'
+import { rememberResolutions, resolutionCache } from '../../src/system/resolution-cache.ts'
 import { scratch, writeFiles } from '../support/scratch.ts'
 
 vi.mock('node:fs', { spy: true })
@@ -24,7 +24,7 @@ function project(manifest = {}) {
     path.startsWith('node:') ? path : pathToFileURL(join(modules, path)).href
   /** One start with these imports, each twice. Gives those that Node was asked for. */
   function start(imports, { from = 'app/index.js', kind = 'import', at = Date.now() + 5000 } = {}) {
-    const cache = new ResolutionCache(file, at)
+    const cache = resolutionCache(file, at)
     const asked = new Set()
     const context = { parentURL: urlOf(from), conditions: ['node', kind] }
     for (const [name, path] of [...Object.entries(imports), ...Object.entries(imports)]) {
