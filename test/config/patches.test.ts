@@ -118,6 +118,22 @@ describe('an id', () => {
   })
 })
 
+describe('an entry that a patch turns into a group', () => {
+  const toGroup = { id: 'g', use: 'cordis:group' }
+  const listing = (items) => ({ 'cordis.yml': `- { id: g, name: a, config: [${items}] }` })
+
+  it('has members that later patches reach', async () => {
+    const { seen } = await bootPatched(listing(API.slice(2)), [toGroup, { id: 'api', config: 1 }])
+    expect(seen).toEqual([1])
+  })
+
+  it('has the faults of its members reported where they are written', async () => {
+    expect((await bootPatched(listing('~'), [toGroup])).lines).toEqual([
+      expect.stringContaining('cordis.yml:1:30: this entry is empty'),
+    ])
+  })
+})
+
 describe('a patch file in another folder', () => {
   it('names plugins, packages and includes from there', async () => {
     const files = {

@@ -19,7 +19,7 @@ import {
 import { type IdPath, isExactId, matchesId } from '../ids.ts'
 import { isStrayKey, withoutValue } from '../lint.ts'
 import { findFile, pathFrom } from '../path.ts'
-import { inside, type Place, placeOf } from '../place.ts'
+import { inside, originsOf, type Place, placeOf } from '../place.ts'
 import { invalidPatch, patchProblem, type PlacedPatch } from './patch.ts'
 
 /**
@@ -74,6 +74,7 @@ export function applyPatches(
     const mark = (path: string[], keys: string[]): void =>
       void patched.push({ path, patch: place, value: inside(place, ...keys) })
     const oldIncludePath = includePath(target)
+    const wasGroup = isGroup(target)
     const replacesConfig = 'config' in replaced
 
     // As in plugin-include, an include's own patches still find the replaced members.
@@ -95,10 +96,10 @@ export function applyPatches(
       target.config = merged(target.config, merge, onSet)
     }
     if (includePath(target) !== oldIncludePath) rebaseInclude(target, placed)
-    if (replacesConfig && isGroup(target)) {
-      target.config = copyMembers(replaced.config, inside(place, 'config'), problems)
-      register(membersOf(target), placed)
-    }
+    if (!isGroup(target) || (wasGroup && !replacesConfig)) return
+    target.config = copyMembers(target.config, originsOf(targetPlace)(['config']), problems)
+    if (replacesConfig) register(membersOf(target), placed)
+    else for (const member of withMembers(membersOf(target))) byId.set(member.id, member)
   }
 
   /** As in RFC 7386. `onSet` gets the keys of each value that is replaced. */
