@@ -1,7 +1,7 @@
 // The entries of a config in the loader's form, and the values in them.
 
 import type { ProblemCode } from '../report/codes.ts'
-import { type Problem, problem } from '../report/problem.ts'
+import { type Problem, problem, type ProblemDetails } from '../report/problem.ts'
 import { inside, type Place, positionOf, setPlace } from './place.ts'
 
 /** The loader's form of `!!js`, which it evaluates when the entry starts. */
@@ -52,28 +52,31 @@ export function isExpression(value: unknown): value is Expression {
   return isMap(value) && '__jsExpr' in value
 }
 
-/** An entry of a config, in the loader's form. Tools may add keys of their own. */
-export interface ConfigEntry {
-  id?: string
-  name: string
+/** The keys of an entry, apart from its id and its name. In a patch, each replaces that key. */
+export interface EntryKeys {
   config?: unknown
   group?: boolean | null
   disabled?: boolean | Expression | null
   optional?: boolean | null
   mayWait?: boolean | null
-  inject?: string[] | Record<string, unknown> | null
-  [key: string]: unknown
+  inject?: readonly string[] | Record<string, unknown> | null
+  isolate?: Record<string, unknown> | null
+  intercept?: Record<string, unknown> | null
+  label?: string | null
+  /** Tools mark their own keys with $ or _. */
+  [key: `${'$' | '_'}${string}`]: unknown
+}
+
+/** An entry of a config, in the loader's form. It may have keys that the loader ignores. */
+export interface ConfigEntry extends EntryKeys, Record<string, unknown> {
+  id?: string
+  name: string
 }
 
 /** A problem without its subject and its place. The text follows the subject: "has no name". */
-export interface Fault {
+export interface Fault extends Pick<ProblemDetails, 'hint' | 'severity' | 'id'> {
   code: ProblemCode
   text: string
-  hint?: string
-  /** Overrides the code's usual severity. */
-  severity?: Problem['severity']
-  /** The id that the `plugin` tool takes to get rid of it. */
-  id?: string
 }
 
 /** The id of the include that `boot` adds to mount the config. */

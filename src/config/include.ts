@@ -6,7 +6,7 @@ import { attempt } from '../report/cause.ts'
 import type { ProblemCode } from '../report/codes.ts'
 import { displayPath } from '../report/line.ts'
 import { type Problem, problem } from '../report/problem.ts'
-import { isPresent } from '../system/folders.ts'
+import { type Environment, isPresent } from '../system/folders.ts'
 import { unwrapBoilerplate } from './boilerplate.ts'
 import { checkEntries } from './check.ts'
 import {
@@ -20,7 +20,7 @@ import {
   withMembers,
 } from './entry.ts'
 import type { IdPath } from './ids.ts'
-import { lintEntries, type Variables } from './lint.ts'
+import { lintEntries } from './lint.ts'
 import { applyPatches } from './patches/apply.ts'
 import { checkPatch, invalidPatch, type PlacedPatch, unmatchedPatches } from './patches/patch.ts'
 import { isReplayConfig, withEachExtension } from './path.ts'
@@ -50,7 +50,7 @@ export interface Inclusion extends Pick<IncludeConfig, 'patches' | 'initial'> {
   scope: IdPath
   /** The patches that apply to every file of the tree. */
   treePatches: readonly PlacedPatch[]
-  variables?: Variables
+  variables?: Environment
   /** A cache for one walk, which may compare the same files thousands of times. */
   realPaths?: Map<string, string>
 }

@@ -2,6 +2,7 @@
 
 import type { Problem } from '../report/problem.ts'
 import { isCiphertext } from '../report/secrets/names.ts'
+import type { Environment } from '../system/folders.ts'
 import { ENTRY_KEYS } from './check.ts'
 import {
   type ConfigEntry,
@@ -16,15 +17,13 @@ import {
 } from './entry.ts'
 import { inside, originsOf, type Place, placeOf, type Spelling, spellingOf } from './place.ts'
 
-export type Variables = Readonly<Record<string, string | undefined>>
-
 /** A key with its value, or an item of a list. */
 interface Setting {
   key: string
   value: unknown
   /** Costs a second parse of the file, so a rule asks only when the value looks wrong. */
   spelling: (sign?: RegExp) => Spelling | undefined
-  variables: Variables
+  variables: Environment
 }
 
 /** The keys of an entry under which its plugin, or a service, gets settings. */
@@ -40,7 +39,7 @@ const UNSPACED_KEY: Fault = {
 }
 
 /** It runs after the patches, so a value that is replaced or disabled is not reported. */
-export function lintEntries(entries: readonly ConfigEntry[], variables: Variables): Problem[] {
+export function lintEntries(entries: readonly ConfigEntry[], variables: Environment): Problem[] {
   return entries.flatMap((entry) => {
     if (entry.disabled && !isExpression(entry.disabled)) return []
     if (isGroup(entry)) return lintEntries(membersOf(entry), variables)
@@ -93,7 +92,7 @@ function misplacedSettings(entry: ConfigEntry): Problem[] {
   return [entryProblem(placeOf(entry)!, entry, fault)]
 }
 
-function lintSettings(entry: ConfigEntry, variables: Variables): Problem[] {
+function lintSettings(entry: ConfigEntry, variables: Environment): Problem[] {
   const problems: Problem[] = []
   let origins: ReturnType<typeof originsOf> | undefined
 

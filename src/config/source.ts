@@ -1,7 +1,7 @@
 // What a tree is composed from: a config, and the patches that apply to all of its files.
 
 import type { Position } from '../report/problem.ts'
-import type { Variables } from './lint.ts'
+import type { Environment } from '../system/folders.ts'
 import type { Patch } from './patches/patch.ts'
 
 /** A patch, or the path or URL of a patch file. */
@@ -23,7 +23,7 @@ export interface TreeSource {
   /** Where to report a problem of a patch that was given in code. */
   caller?: Position
   /** The app's environment, if not `process.env`. Only its names are read, to lint `${NAME}`. */
-  variables?: Variables
+  variables?: Environment
   /** The config ships with the bin, and is not a project's. */
   isBuiltIn?: boolean
   /** Such as `acme plugin`, if the bin has that tool. */

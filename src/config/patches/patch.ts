@@ -4,7 +4,7 @@ import { displayPath, listSome } from '../../report/line.ts'
 import { MAX_PER_KIND, type Problem } from '../../report/problem.ts'
 import { asError, ENTRY_KEYS, keyFaults } from '../check.ts'
 import {
-  type Expression,
+  type EntryKeys,
   type Fault,
   isBundleItem,
   isMap,
@@ -16,27 +16,12 @@ import { didYouMeanId, fullId, type IdPath } from '../ids.ts'
 import { emptyKeys } from '../lint.ts'
 import { isInFile, type Place } from '../place.ts'
 
-/** The keys of an entry, apart from its id. In a patch, each replaces that key. */
-interface EntryKeys {
-  /** In a patch, this is what the entry is expected to be. `use` changes it. */
-  name?: string
-  config?: unknown
-  group?: boolean | null
-  disabled?: boolean | Expression | null
-  optional?: boolean | null
-  mayWait?: boolean | null
-  inject?: readonly string[] | Record<string, unknown> | null
-  isolate?: Record<string, unknown> | null
-  intercept?: Record<string, unknown> | null
-  label?: string | null
-  /** Tools mark their own keys with $ or _. */
-  [key: `${'$' | '_'}${string}`]: unknown
-}
-
 /** A change to a tree. It has the format of plugin-include's patches, with `merge` and `use`. */
 export interface Patch extends EntryKeys {
   /** The entry to change, or the group to insert into. Where two have it, `west:api`. */
   id?: string | number
+  /** What the entry is expected to be. `use` changes it. */
+  name?: string
   /** A package whose patches and variables apply here. The patch then has no other key. */
   bundle?: string
   /** Entries to add. */

@@ -25,19 +25,9 @@ const OPTIONS = {
   maxTotalMergeKeys: 20 * CONFIG_LIMITS.entries,
 }
 
-interface ParserState {
-  position: number
-  result: unknown
-  anchor: string | null
-}
-
 /** Leaves out empty documents, such as the one that a stray `---` makes. */
-export function parseYaml(
-  text: string,
-  listener?: (event: string, state: ParserState) => void,
-): unknown[] {
-  const options = { ...OPTIONS, listener: listener as LoadOptions['listener'] }
-  return loadAll(text, null, options).filter((document) => document !== null)
+export function parseYaml(text: string, listener?: LoadOptions['listener']): unknown[] {
+  return loadAll(text, null, { ...OPTIONS, listener }).filter((document) => document !== null)
 }
 
 interface YamlNode {
@@ -102,7 +92,8 @@ export function placeOfFile(file: string, given: string): Place {
 function parseNodes(text: string): YamlNode {
   const open = [{ start: 0, children: [] as YamlNode[] }]
   const anchors = new Map<string, YamlNode>()
-  parseYaml(text, (event, { position, result: value, anchor }) => {
+  parseYaml(text, (event, state) => {
+    const { position, result: value, anchor } = state as typeof state & { anchor: string | null }
     if (event === 'open') return void open.push({ start: position, children: [] })
     const { start, children } = open.pop()!
     const source = text.slice(skip(BLANKS_AND_ANCHOR, text, start), position).trimEnd()
