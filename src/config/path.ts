@@ -3,7 +3,7 @@ import { createRequire } from 'node:module'
 import { dirname, isAbsolute, join, parse, relative, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { attempt } from '../report/cause.ts'
-import { exists, foldersUpFrom, isPresent } from '../system/folders.ts'
+import { inNodeModules, isPresent } from '../system/folders.ts'
 
 export function isReplayConfig(file: string): boolean {
   return /\.snapshot\.(?:ya?ml|json)$/.test(file)
@@ -31,18 +31,6 @@ function findInPackage(path: string, folders: readonly string[]): string | undef
     const file = exported ?? inNodeModules(path, real).find(isPresent)
     if (file) return file
   }
-}
-
-function inNodeModules(path: string, folder: string): string[] {
-  return foldersUpFrom(folder).map((above) => join(above, 'node_modules', path))
-}
-
-/** The folder of a package, as seen from the first of `folders` that has it. It may be a link. */
-export function findPackage(name: string, folders: readonly string[]): string | undefined {
-  return folders
-    .flatMap((folder) => [folder, attempt(() => realpathSync(folder)) ?? folder])
-    .flatMap((folder) => inNodeModules(name, folder))
-    .find((folder) => exists(join(folder, 'package.json')))
 }
 
 export function folderUrl(folder: string): string {

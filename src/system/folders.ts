@@ -78,6 +78,11 @@ export function findUp(name: string, folder: string): string | undefined {
     .find(exists)
 }
 
+/** Where Node would look for `path` from `folder`, nearest first. */
+export function inNodeModules(path: string, folder: string): string[] {
+  return foldersUpFrom(folder).map((above) => join(above, 'node_modules', path))
+}
+
 /** As `exists`, but true for a dangling link too, so that reading it reports the fault. */
 export function isPresent(file: string): boolean {
   return attempt(() => lstatSync(file, { throwIfNoEntry: false })) !== undefined

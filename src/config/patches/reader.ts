@@ -1,16 +1,16 @@
 // Collects the patches of a tree from code, from patch files and from bundles.
 
 import { statSync } from 'node:fs'
-import { dirname, resolve } from 'node:path'
+import { dirname, join, resolve } from 'node:path'
 import { attempt } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
 import { type Problem, problem } from '../../report/problem.ts'
-import { isPresent } from '../../system/folders.ts'
+import { exists, isPresent } from '../../system/folders.ts'
+import { findPackage, manifestIn } from '../../system/packages.ts'
 import { readFileWithin, toText } from '../../system/read.ts'
 import { entryProblem, type Fault, isBundleItem, problemAt } from '../entry.ts'
 import { boxInstances } from '../instances.ts'
-import { bundlePatchFiles } from '../packages.ts'
-import { findFile, findPackage, modePatchOf, withEachExtension } from '../path.ts'
+import { findFile, modePatchOf, withEachExtension } from '../path.ts'
 import { inside, type PatchOrigin, type Place, placeInCode } from '../place.ts'
 import { parseDocument, type ReadDocument } from '../read/document.ts'
 import { CONFIG_LIMITS, findOversized } from '../read/limits.ts'
@@ -164,4 +164,14 @@ export function bundlesOf(source: TreeSource): BundleItem[] {
     if (/\bbundle["']?\s*:/.test(text)) return parseDocument(file, text, true)
     return { items: [], place: placeInCode({ file }) }
   }).bundles
+}
+
+/** The patch files of a bundle: those that its package.json names for dsh, or else the usual one. */
+function bundlePatchFiles(folder: string): string[] {
+  const named: string | string[] | undefined = Object(manifestIn(folder).data).dsh?.bundle?.patch
+  return [named ?? 'cordis.patch.yml'].flat().map((file) => join(folder, String(file)))
+}
+
+export function isBundle(folder: string): boolean {
+  return bundlePatchFiles(folder).some(exists)
 }

@@ -13,8 +13,7 @@ import {
   type OutlineEntry,
   readOutline,
 } from '../../config/outline.ts'
-import { isBundle } from '../../config/packages.ts'
-import { findPackage } from '../../config/path.ts'
+import { isBundle } from '../../config/patches/reader.ts'
 import { placeOf } from '../../config/place.ts'
 import { versionIn } from '../../diagnose/package-facts.ts'
 import { Refused } from '../../edit/gate.ts'
@@ -22,6 +21,7 @@ import type { Draft } from '../../edit/write/draft.ts'
 import { NotSaved } from '../../edit/write/files.ts'
 import { listSome } from '../../report/line.ts'
 import { packageNameOf } from '../../system/folders.ts'
+import { findPackage } from '../../system/packages.ts'
 import { save } from './check.ts'
 import type { UserPackages } from './install.ts'
 import { type Setting, withChange, withSetting } from './settings.ts'

@@ -16,10 +16,10 @@ import {
 } from 'node:fs'
 import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path'
 import type { App } from '../../app/app.ts'
-import { HostPackages } from '../../config/packages.ts'
 import { attempt, describeCause } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
 import { exists, isPresent } from '../../system/folders.ts'
+import { HostPackages } from '../../system/packages.ts'
 import { isWindows } from '../../system/processes.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 
