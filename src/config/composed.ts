@@ -43,11 +43,11 @@ export function composedEntries(
   entries: readonly OutlineEntry[],
   evaluated: readonly EvaluatedEntry[] = [],
 ): ComposedEntry[] {
-  const topLevel: ComposedEntry[] = []
-  const composedOf = new Map<OutlineEntry, ComposedEntry>()
+  const childrenOf = groupBy(entries.entries(), ([, { parent }]) => parent)
   const newIds = renamedIds(entries)
-  for (const [index, entry] of entries.entries()) {
-    const { included, parent } = entry
+
+  function compose([index, entry]: [number, OutlineEntry]): ComposedEntry {
+    const { included } = entry
     const { config: evaluatedConfig, schema } = evaluated[index] ?? {}
     const hasEntries = included !== undefined || isGroup(entry.options)
     let options = optionsFrom(dirname(config), entry)
@@ -55,8 +55,7 @@ export function composedEntries(
     if (options.id) options = Object.assign({ id: '', name: '' }, options, newIds.get(entry))
     if (evaluatedConfig) options.config = evaluatedConfig.value
     if (hasEntries) delete options.config
-
-    const composed: ComposedEntry = {
+    return {
       id: idOf(entry),
       source: positionOf(placeOf(entry.options)!),
       options,
@@ -64,13 +63,11 @@ export function composedEntries(
       included,
       specifier: entry.options.name,
       schema,
-      entries: hasEntries ? [] : undefined,
+      entries: hasEntries ? (childrenOf.get(entry) ?? []).map(compose) : undefined,
     }
-    composedOf.set(entry, composed)
-    const siblings = parent ? composedOf.get(parent)!.entries! : topLevel
-    siblings.push(composed)
   }
-  return topLevel
+
+  return (childrenOf.get(undefined) ?? []).map(compose)
 }
 
 export function flattenComposed(entries: readonly ComposedEntry[]): ComposedEntry[] {
