@@ -129,19 +129,18 @@ function walkTree(top: Inclusion, read: ReadDocument, evaluate: Evaluate): Walk 
   }
   let entryCount = 0
 
-  /** The file of a disabled include is not listed. It is composed so that patches may match in it. */
+  /** A disabled include's file and entries are left out. They are walked so that patches match. */
   function addFile(inclusion: Inclusion, include?: OutlineEntry): void {
     // Give up if a broken file is included thousands of times.
     const problemCount = walk.certainProblems.length + walk.possibleProblems.length
     if (!walk.isComplete && problemCount > CONFIG_LIMITS.entries) return
     const composed = composeFile(inclusion, read)
-    const isListed = include?.enabled !== false
-    if (isListed) {
+    if (include?.enabled !== false) {
       walk.files.set(inclusion.place, composed)
       addProblems(composed.problems, include)
     }
     for (const [patch, path] of composed.matches) walk.matches.get(patch)!.push(path)
-    for (const options of composed.entries) addEntry(options, inclusion, isListed, include)
+    for (const options of composed.entries) addEntry(options, inclusion, include)
   }
 
   function addProblems(problems: readonly Problem[], include?: OutlineEntry): void {
@@ -152,19 +151,14 @@ function walkTree(top: Inclusion, read: ReadDocument, evaluate: Evaluate): Walk 
     }
   }
 
-  function addEntry(
-    options: ConfigEntry,
-    from: Inclusion,
-    isListed: boolean,
-    parent?: OutlineEntry,
-  ): void {
+  function addEntry(options: ConfigEntry, from: Inclusion, parent?: OutlineEntry): void {
     if (entryCount > CONFIG_LIMITS.entries) return
     if (++entryCount > CONFIG_LIMITS.entries) addProblems([tooManyEntries(top.file)])
     const enabled = isEnabled(evaluate(options.disabled), parent)
     const optional = Boolean(options.optional || parent?.optional)
     const entry = { options, file: from.file, scope: from.scope, parent, enabled, optional }
-    if (isListed) walk.entries.push(entry)
-    for (const member of membersOf(options)) addEntry(member, from, isListed, entry)
+    if (walk.files.has(from.place)) walk.entries.push(entry)
+    for (const member of membersOf(options)) addEntry(member, from, entry)
     if (INCLUDE_NAMES.includes(options.name)) followInclude(entry, from)
   }
 
