@@ -2,7 +2,8 @@
 // no such list gets a problem, with a hint for the common mistakes.
 
 import type { YAMLException } from 'js-yaml'
-import { type Position, type Problem, problem, type ProblemDetails } from '../../report/problem.ts'
+import type { ProblemCode } from '../../report/codes.ts'
+import { type Problem, problem, type ProblemDetails } from '../../report/problem.ts'
 import { isGarbled, readFileWithin, SAVE_AS_UTF8, toText } from '../../system/read.ts'
 import { entryProblem, type Fault, isMap, QUOTE_EXPRESSION } from '../entry.ts'
 import { inside, type Place, positionOf } from '../place.ts'
@@ -56,11 +57,18 @@ export function readDocument(file: string, isPatchFile = false, draft?: string):
 
 export function parseDocument(file: string, text: string, isPatchFile: boolean): ConfigDocument {
   if (text.includes('\0')) return { problem: notUtf8(file, text) }
+  const refuse = (code: ProblemCode, details: ProblemDetails): ConfigDocument => {
+    const [, hint = details.hint] = PASTE_HINTS.find(([pattern]) => pattern.test(text)) ?? []
+    return { problem: problem(code, { ...details, hint }) }
+  }
   let documents: unknown[]
   try {
     documents = parseYaml(text)
   } catch (error) {
-    return { problem: syntaxProblem(file, text, error) }
+    return refuse(
+      'config-syntax',
+      itemsBelowEmptyList(file, text) ?? syntaxError(file, text, error),
+    )
   }
 
   // A patch file may be empty, or all comments.
@@ -68,7 +76,8 @@ export function parseDocument(file: string, text: string, isPatchFile: boolean):
   const place = placeOfFile(file, text)
   if (!Array.isArray(items) || documents.length > 1) {
     const position = documents.length > 0 ? positionOf(place) : { file }
-    return { problem: notAList(position, text, documents, isPatchFile) }
+    const [message, hint] = whyNotAList(documents, isPatchFile)
+    return refuse('config-not-a-list', { message, hint, position })
   }
 
   const oversized = findOversized(items)
@@ -82,33 +91,25 @@ export function parseDocument(file: string, text: string, isPatchFile: boolean):
 }
 
 /** Built from `reason` and `mark`, since the error's own message quotes the lines nearby. */
-function syntaxProblem(file: string, text: string, error: unknown): Problem {
+function syntaxError(file: string, text: string, error: unknown): ProblemDetails {
   const lines = text.split(LINE_END)
   const { reason, mark } = error as YAMLException
   const [, message = reason, hint] = REWORDED.find(([pattern]) => pattern.test(reason)) ?? []
-  const found = itemsBelowEmptyList(file, lines) ?? {
+  return {
     message,
     hint: quotingHint(lines[mark.line] ?? '', mark.column) ?? hint ?? spacingHint(lines, mark.line),
     position: { file, line: mark.line + 1, column: mark.column + 1 },
   }
-  return problem('config-syntax', { ...found, hint: pasteHint(text) ?? found.hint })
 }
 
-function notAList(
-  position: Position,
-  text: string,
-  documents: readonly unknown[],
-  isPatchFile: boolean,
-): Problem {
-  const refuse = (message: string, hint: string): Problem =>
-    problem('config-not-a-list', { message, hint: pasteHint(text) ?? hint, position })
+function whyNotAList(documents: unknown[], isPatchFile: boolean): [message: string, hint: string] {
   if (documents.length > 1)
-    return refuse('the config holds more than one YAML document', 'remove the --- between them')
-  if (isPatchFile) return refuse('a patch file must be a list', 'start each patch with "- id:"')
+    return ['the config holds more than one YAML document', 'remove the --- between them']
+  if (isPatchFile) return ['a patch file must be a list', 'start each patch with "- id:"']
   const hint = 'start each entry with "- name: ./plugin.js", or write [] for none'
-  if (documents.length === 0) return refuse('the config is empty', hint)
+  if (documents.length === 0) return ['the config is empty', hint]
   const kind = isMap(documents[0]) ? 'a map' : 'a single value'
-  return refuse(`the config must be a list of entries, not ${kind}`, hint)
+  return [`the config must be a list of entries, not ${kind}`, hint]
 }
 
 function notUtf8(file: string, text: string): Problem {
@@ -119,8 +120,8 @@ function notUtf8(file: string, text: string): Problem {
 }
 
 /** A starter file holds `[]`, and people and installers add their items below it. */
-function itemsBelowEmptyList(file: string, lines: string[]): ProblemDetails | undefined {
-  const code = lines.map((line) => line.replace(/(?:^|\s)#.*/, '').trim())
+function itemsBelowEmptyList(file: string, text: string): ProblemDetails | undefined {
+  const code = text.split(LINE_END).map((line) => line.replace(/(?:^|\s)#.*/, '').trim())
   const [first = '', second = ''] = code.filter((line) => line !== '' && line !== '---')
   if (!/^\[\s*\]$/.test(first) || !second.startsWith('-')) return
   const position = { file, line: code.indexOf(first) + 1 }
@@ -129,10 +130,6 @@ function itemsBelowEmptyList(file: string, lines: string[]): ProblemDetails | un
     hint: 'remove the "[]"',
     position,
   }
-}
-
-function pasteHint(text: string): string | undefined {
-  return PASTE_HINTS.find(([pattern]) => pattern.test(text))?.[1]
 }
 
 function quotingHint(line: string, column: number): string | undefined {
