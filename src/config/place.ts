@@ -98,11 +98,6 @@ export function lastPatchOf(
   return patched?.findLast((one) => startsWith(path, one.path) || startsWith(one.path, path))
 }
 
-/** The last patch that set the entry's `disabled`, or else the entry. */
-export function disabledPlaceOf(entry: EntryPlace): Place {
-  return lastPatchOf(entry, ['disabled'])?.patch ?? entry
-}
-
 /** Where a value of an entry was written. `patched` is there if a patch gave the whole value. */
 type OriginOf = (path: KeyPath) => Place & { patched?: PatchedValue }
 

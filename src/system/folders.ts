@@ -9,11 +9,6 @@ function os(): typeof import('node:os') {
   return process.getBuiltinModule('node:os')
 }
 
-/** Undefined in a container that runs as a user whom the system does not know. */
-export function homeFolder(env: Environment): string | undefined {
-  return env.HOME || env.USERPROFILE || attempt(() => os().homedir()) || undefined
-}
-
 /** With no home folder the `~` stays, as in a shell. */
 export function expandHome(path: string, env: Environment): string {
   if (!/^~(?:$|[/\\])/.test(path)) return path
@@ -34,9 +29,10 @@ export function defaultStateRoot(env: Environment): string {
   return join(folder ?? privateTempFolder() ?? os().devNull, 'cordis-boot')
 }
 
+/** Undefined in a container that runs as a user whom the system does not know. */
 function inHome(env: Environment, path: string): string | undefined {
-  const home = homeFolder(env)
-  return home && join(home, path)
+  const home = env.HOME || env.USERPROFILE || attempt(() => os().homedir())
+  return home ? join(home, path) : undefined
 }
 
 /** Another user could have made this folder first, so check its owner and its mode. */

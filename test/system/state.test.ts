@@ -6,7 +6,6 @@ import { gatherEnv } from '../../src/env/layered.ts'
 import {
   defaultStateRoot,
   expandHome,
-  homeFolder,
   stateFolder,
   userConfigFolder,
 } from '../../src/system/folders.ts'
@@ -36,7 +35,7 @@ it.each([
 
 describe('a user with no home folder', () => {
   function withoutHome() {
-    expect(homeFolder({})).toBe(os.homedir())
+    expect(expandHome('~', {})).toBe(os.homedir())
     vi.spyOn(os, 'homedir').mockImplementation(() => {
       throw new Error('ENOENT')
     })

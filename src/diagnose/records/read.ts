@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url'
 import type { Entry } from '@cordisjs/plugin-loader'
 import type { Context, Fiber } from 'cordis'
 import { type ConfigEntry, holdsExpression, isGroup } from '../../config/entry.ts'
-import { disabledPlaceOf, type Place, placeOf, positionOf } from '../../config/place.ts'
+import { lastPatchOf, type Place, placeOf, positionOf } from '../../config/place.ts'
 import { attempt } from '../../report/cause.ts'
 import { groupBy } from '../../report/collections.ts'
 import {
@@ -151,7 +151,7 @@ function disabledAt(entry: Entry | undefined): Place | undefined {
   if (!entry) return
   if (!entry.options.disabled) return disabledAt(parentEntryOf(entry))
   const place = placeOf(entry.options)
-  return place && disabledPlaceOf(place)
+  return place && (lastPatchOf(place, ['disabled'])?.patch ?? place)
 }
 
 function fiberFacts(fiber: Fiber, children: readonly Fiber[], tracker?: Tracker): FiberFacts {
