@@ -44,7 +44,19 @@ export function composedEntries(
   evaluated: readonly EvaluatedEntry[] = [],
 ): ComposedEntry[] {
   const childrenOf = groupBy(entries.entries(), ([, { parent }]) => parent)
-  const newIds = renamedIds(entries)
+  const byId = groupBy(entries, ({ options }) => options.id)
+  const takenIds = new Set(byId.keys())
+
+  /** Two files may use the same id, but one list may not. So `api` in `west` becomes `west-api`. */
+  function uniqueId(entry: OutlineEntry): string | undefined {
+    const { options, scope } = entry
+    if (scope.length === 0 || byId.get(options.id)!.length === 1) return options.id
+    const stem = idOf(entry)!.replaceAll(':', '-')
+    let id = stem
+    for (let number = 2; takenIds.has(id); number++) id = `${stem}-${number}`
+    takenIds.add(id)
+    return id
+  }
 
   function compose([index, entry]: [number, OutlineEntry]): ComposedEntry {
     const { included } = entry
@@ -52,7 +64,7 @@ export function composedEntries(
     const hasEntries = included !== undefined || isGroup(entry.options)
     let options = optionsFrom(dirname(config), entry)
     // The id and the name come first.
-    if (options.id) options = Object.assign({ id: '', name: '' }, options, newIds.get(entry))
+    if (options.id) options = Object.assign({ id: '', name: '' }, options, { id: uniqueId(entry) })
     if (evaluatedConfig) options.config = evaluatedConfig.value
     if (hasEntries) delete options.config
     return {
@@ -81,23 +93,6 @@ function patchedValues({ options }: OutlineEntry): ComposedEntry['patched'] {
   return (place.patched ?? [])
     .filter((patched) => originOf(patched.path).patched === patched)
     .map(({ path, value }) => ({ path, source: positionOf(value) }))
-}
-
-/** Two files may use the same id, but one list may not. So `api` in `west` becomes `west-api`. */
-function renamedIds(entries: readonly OutlineEntry[]): Map<OutlineEntry, { id: string }> {
-  const byId = groupBy(entries, ({ options }) => options.id)
-  const renamed = new Map<OutlineEntry, { id: string }>()
-  const taken = new Set(byId.keys())
-  for (const entry of entries) {
-    const { options, scope } = entry
-    if (!options.id || scope.length === 0 || byId.get(options.id)!.length === 1) continue
-    const stem = idOf(entry)!.replaceAll(':', '-')
-    let id = stem
-    for (let number = 2; taken.has(id); number++) id = `${stem}-${number}`
-    taken.add(id)
-    renamed.set(entry, { id })
-  }
-  return renamed
 }
 
 /** A copy of the entry's options, with paths that start at `folder`. */
