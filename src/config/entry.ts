@@ -2,7 +2,7 @@
 
 import type { ProblemCode } from '../report/codes.ts'
 import { type Problem, problem, type ProblemDetails } from '../report/problem.ts'
-import { inside, type Place, positionOf, setPlace } from './place.ts'
+import { inside, type KeyPath, type Place, positionOf, setPlace } from './place.ts'
 
 /** The loader's form of `!!js`, which it evaluates when the entry starts. */
 export interface Expression {
@@ -77,6 +77,8 @@ export interface ConfigEntry extends EntryKeys, Record<string, unknown> {
 export interface Fault extends Pick<ProblemDetails, 'hint' | 'severity' | 'id'> {
   code: ProblemCode
   text: string
+  /** The keys that lead from the subject to the value at fault, if it has a position of its own. */
+  at?: KeyPath
 }
 
 /** The id of the include that `boot` adds to mount the config. */
@@ -118,10 +120,10 @@ export function withMembers(entries: readonly ConfigEntry[]): ConfigEntry[] {
 }
 
 export function problemAt(place: Place, subject: string, fault: Fault): Problem {
-  const { code, text, ...details } = fault
+  const { code, text, at = [], ...details } = fault
   const message = `${subject} ${text}`
-  const { patchOrigin } = place
-  return problem(code, { ...details, message, position: positionOf(place), patchOrigin })
+  const position = positionOf(inside(place, ...at))
+  return problem(code, { ...details, message, position, patchOrigin: place.patchOrigin })
 }
 
 /** A problem whose subject is the entry's name, if it has one. */

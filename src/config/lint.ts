@@ -50,20 +50,14 @@ export function lintEntries(entries: readonly ConfigEntry[], variables: Environm
 }
 
 /** An empty key is read as null, which deletes. Commenting out its lines is enough to make one. */
-export function emptyKeys(patch: { merge?: unknown }, place: Place): [Place, Fault][] {
-  const nulls = [
-    ...nullsIn(patch.merge, ['merge']),
-    ...ENTRY_KEYS.flatMap((key) => (Reflect.get(patch, key) === null ? [[key]] : [])),
-  ]
-  return nulls.flatMap((path): [Place, Fault][] => {
-    const at = inside(place, ...path)
-    const spelling = spellingOf(at)
+export function emptyKeys(patch: Record<string, unknown>, place: Place): Fault[] {
+  const entryKeys = ENTRY_KEYS.filter((key) => patch[key] === null).map((key) => [key])
+  return [...nullsIn(patch.merge, ['merge']), ...entryKeys].flatMap((at): Fault[] => {
+    const spelling = spellingOf(inside(place, ...at))
     if (!spelling || spelling.value) return []
-    if (isUnspacedKey(spelling)) return [[at, withPath(UNSPACED_KEY, path.slice(0, -1))]]
-    const text = `leaves "${path.join('.')}" empty, which would delete all that it holds`
-    return [
-      [at, { code: 'patch-invalid', text, hint: 'write null to delete it, or remove the key' }],
-    ]
+    if (isUnspacedKey(spelling)) return [{ ...withPath(UNSPACED_KEY, at.slice(0, -1)), at }]
+    const text = `leaves "${at.join('.')}" empty, which would delete all that it holds`
+    return [{ code: 'patch-invalid', text, hint: 'write null to delete it, or remove the key', at }]
   })
 }
 

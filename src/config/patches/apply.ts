@@ -19,7 +19,7 @@ import {
 import { type IdPath, isExactId, matchesId } from '../ids.ts'
 import { isStrayKey, withoutValue } from '../lint.ts'
 import { findFile, pathFrom } from '../path.ts'
-import { inside, originsOf, type Place, placeOf } from '../place.ts'
+import { inside, originsOf, placeOf } from '../place.ts'
 import { invalidPatch, patchProblem, type PlacedPatch } from './patch.ts'
 
 /**
@@ -67,7 +67,7 @@ export function applyPatches(
     const { patch, place } = placed
     const { id: _id, name: _name, insert: _insert, merge, use, ...replaced } = patch
     const stray = Object.keys(replaced).find((key) => isStrayKey(key) && !(key in target))
-    if (stray) return void problems.push(strayKeyProblem(place, stray, target))
+    if (stray) return void problems.push(entryProblem(place, target, strayKeyFault(stray)))
     const targetPlace = placeOf(target)!
     const patched = (targetPlace.patched ??= [])
     /** Records that the value at `keys` of the patch is now at `path` of the entry. */
@@ -165,13 +165,14 @@ function isIncludesOwn({ folder }: PlacedPatch): boolean {
   return folder === undefined
 }
 
-function strayKeyProblem(patch: Place, key: string, target: ConfigEntry): Problem {
+function strayKeyFault(key: string): Fault {
   const meansRemoval = /^(?:remove|delete)d?$/.test(key)
-  return entryProblem(inside(patch, key), target, {
+  return {
+    at: [key],
     code: 'config-misplaced',
     text: `gets the key "${withoutValue(key)}" from a patch, which the loader would ignore`,
     hint: meansRemoval ? 'write "disabled: true"' : 'put a setting under "merge:"',
-  })
+  }
 }
 
 function includePath({ name, config }: ConfigEntry): unknown {

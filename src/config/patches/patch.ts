@@ -52,16 +52,15 @@ export function checkPatch(
   place: Place,
   problems: Problem[],
 ): PlacedPatch | undefined {
-  const patch = item as Patch
-  const ofFormat = formatFaults(item).map((fault): [Place, Fault] => [place, fault])
-  const faults = ofFormat.length > 0 ? ofFormat : emptyKeys(patch, place)
-  for (const [at, fault] of faults) problems.push(patchProblem(at, fault))
+  const faults = patchFaults(item, place)
+  for (const fault of faults) problems.push(patchProblem(place, fault))
   if (faults.length > 0) return
+  const patch = item as Patch
   const id = patch.id ?? undefined
   return { patch: { ...patch, id }, place, shortId: id?.toString().split(':').at(-1) }
 }
 
-function formatFaults(patch: unknown): Fault[] {
+function patchFaults(patch: unknown, place: Place): Fault[] {
   if (!isMap(patch)) return [invalidPatch('is not a map')]
   if (isBundleItem(patch)) return [MISPLACED_BUNDLE]
   // Unlike an entry, a patch takes no unknown key.
@@ -73,7 +72,7 @@ function formatFaults(patch: unknown): Fault[] {
   if ('use' in patch && !namesPlugin(use)) return [invalidPatch('has a "use" that names no plugin')]
   if (insert && (merge || use))
     return [invalidPatch('both inserts and changes', 'write two patches')]
-  if (insert || (id !== undefined && id !== null)) return []
+  if (insert || (id !== undefined && id !== null)) return emptyKeys(patch, place)
   if (name) return [invalidPatch('has no id, and looks like an entry', INSERT_HINT)]
   return [invalidPatch('has no id', 'add the id of the entry to change')]
 }
