@@ -55,15 +55,12 @@ type SharedListener = (() => void) & { [MEMBERS]: Set<() => void> }
 export async function waitFor(work: Promise<unknown>, ms: number): Promise<WaitEnd> {
   let end!: (how: WaitEnd) => void
   const ended = new Promise<WaitEnd>((resolve) => (end = resolve))
-  const endAsIdle = (): void => end('idle')
+  const endAsDone = (): void => end('done')
   const timer = setTimeout(end, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS), 'timeout').unref()
   // Node emits `beforeExit` again only if the event loop has turned since it last did.
   const turn = setImmediate(() => {})
-  const stopListening = listenToProcess('beforeExit', endAsIdle)
-  work.then(
-    () => end('done'),
-    () => end('done'),
-  )
+  const stopListening = listenToProcess('beforeExit', () => end('idle'))
+  work.then(endAsDone, endAsDone)
 
   const how = await ended
   clearTimeout(timer)

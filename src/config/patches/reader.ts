@@ -5,7 +5,7 @@ import { dirname, join, resolve } from 'node:path'
 import { attempt } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
 import { type Problem, problem } from '../../report/problem.ts'
-import { exists, isPresent } from '../../system/folders.ts'
+import { isPresent } from '../../system/folders.ts'
 import { findPackage, manifestIn } from '../../system/packages.ts'
 import { readFileWithin, toText } from '../../system/read.ts'
 import { entryProblem, type Fault, isBundleItem, problemAt } from '../entry.ts'
@@ -167,11 +167,7 @@ export function bundlesOf(source: TreeSource): BundleItem[] {
 }
 
 /** The patch files of a bundle: those that its package.json names for dsh, or else the usual one. */
-function bundlePatchFiles(folder: string): string[] {
+export function bundlePatchFiles(folder: string): string[] {
   const named: string | string[] | undefined = Object(manifestIn(folder).data).dsh?.bundle?.patch
   return [named ?? 'cordis.patch.yml'].flat().map((file) => join(folder, String(file)))
-}
-
-export function isBundle(folder: string): boolean {
-  return bundlePatchFiles(folder).some(exists)
 }

@@ -13,14 +13,14 @@ import {
   type OutlineEntry,
   readOutline,
 } from '../../config/outline.ts'
-import { isBundle } from '../../config/patches/reader.ts'
+import { bundlePatchFiles } from '../../config/patches/reader.ts'
 import { placeOf } from '../../config/place.ts'
 import { versionIn } from '../../diagnose/package-facts.ts'
 import { Refused } from '../../edit/gate.ts'
 import type { Draft } from '../../edit/write/draft.ts'
 import { NotSaved } from '../../edit/write/files.ts'
 import { listSome } from '../../report/line.ts'
-import { packageNameOf } from '../../system/folders.ts'
+import { exists, packageNameOf } from '../../system/folders.ts'
 import { findPackage } from '../../system/packages.ts'
 import { save } from './check.ts'
 import type { UserPackages } from './install.ts'
@@ -37,7 +37,7 @@ export async function add(
   const { name, folder, oldVersion, switchTo, finish } = await packages.install(spec)
   const copy = findPackage(name, [folder])
   const version = versionIn(copy)
-  const asBundle = copy !== undefined && isBundle(copy)
+  const asBundle = copy !== undefined && bundlePatchFiles(copy).some(exists)
   const isNamed = packagesOf(readOutline(treeOf(command.app))).includes(name)
   const plan = (draft: Draft, defaults: object): string => {
     const entriesOfIt = (): OutlineEntry[] => entriesOf(draft.outline, name, asBundle)
