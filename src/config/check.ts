@@ -25,7 +25,7 @@ import { placeOf, positionOf, rankOf } from './place.ts'
 
 type Shape = [isValid: (value: unknown) => boolean, expected: string]
 
-/** 0 and 1 count too. */
+/** 0 and 1 are accepted for false and true. */
 const isBoolean = (value: unknown): boolean =>
   typeof value === 'boolean' || value === 0 || value === 1
 
@@ -78,14 +78,14 @@ function entryFaults(entry: ConfigEntry, firstWithId: ConfigEntry): Fault[] {
   const hint = `add "name: ${entry.group ? 'cordis:group' : './plugin.js'}"`
   const keys = keyFaults(entry, ENTRY_KEYS)
   return [
-    ...(isName(entry.name) ? keys : explain(invalidEntry('has no name', hint), keys)),
+    ...(isName(entry.name) ? keys : keyFaultsOr(invalidEntry('has no name', hint), keys)),
     ...idFaults(entry, firstWithId),
     ...configFaults(entry),
   ]
 }
 
 /** A misspelt key may be why another is missing, so it is reported in place of that fault. */
-function explain(missing: Fault, faultsOfKeys: Fault[]): Fault[] {
+function keyFaultsOr(missing: Fault, faultsOfKeys: Fault[]): Fault[] {
   return faultsOfKeys.length > 0 ? faultsOfKeys.map(asError) : [missing]
 }
 
@@ -112,7 +112,7 @@ function valueFaults(key: string, value: unknown): Fault[] {
   return [invalidEntry(`has the wrong kind of value for "${key}"`, hint)]
 }
 
-/** An unknown key is allowed. One that is like a known key warns, unless it says "do not run". */
+/** An unknown key is allowed. A likely typo warns, or is an error if it was to disable the entry. */
 function unknownKeyFaults(
   key: string,
   map: Record<string, unknown>,
@@ -166,5 +166,5 @@ function configFaults(entry: ConfigEntry): Fault[] {
   const include = isMap(config) ? config : {}
   const faults = keyFaults(include, INCLUDE_KEYS)
   if (typeof include.path === 'string' || isExpression(include.path)) return faults
-  return explain(invalidEntry('names no file', 'add "config: { path: ./more.yml }"'), faults)
+  return keyFaultsOr(invalidEntry('names no file', 'add "config: { path: ./more.yml }"'), faults)
 }

@@ -86,7 +86,7 @@ export function flattenComposed(entries: readonly ComposedEntry[]): ComposedEntr
   return entries.flatMap((entry) => [entry, ...flattenComposed(entry.entries ?? [])])
 }
 
-/** Without those that a later patch has replaced. */
+/** The values that patches gave an entry, without those that a later patch has replaced. */
 function patchedValues({ options }: OutlineEntry): ComposedEntry['patched'] {
   const place = placeOf(options)!
   const originOf = originsOf(place)

@@ -22,7 +22,7 @@ interface Setting {
   key: string
   value: unknown
   /** Costs a second parse of the file, so a rule asks only when the value looks wrong. */
-  spelling: (sign?: RegExp) => Spelling | undefined
+  spelling: (pattern?: RegExp) => Spelling | undefined
   variables: Environment
 }
 
@@ -92,16 +92,16 @@ function lintSettings(entry: ConfigEntry, variables: Environment): Problem[] {
 
   function visit(value: unknown, path: string[]): void {
     const origin = (): Place => (origins ??= originsOf(placeOf(entry)!))(path)
-    const spelling: Setting['spelling'] = (sign) => spellingOf(origin(), sign)
+    const spelling: Setting['spelling'] = (pattern) => spellingOf(origin(), pattern)
     const key = path.at(-1)!
     const setting = { key, value, spelling, variables }
     // YAML reads a numeric key as a number first, and then turns it into text.
     const keyFault =
-      misreadKey(setting) ?? misreadNumber(Number(key), (sign) => spelling(sign)?.key)
+      misreadKey(setting) ?? misreadNumber(Number(key), (pattern) => spelling(pattern)?.key)
     const fault =
       keyFault ??
       misreadText(setting) ??
-      misreadNumber(value, (sign) => spelling(sign)?.value) ??
+      misreadNumber(value, (pattern) => spelling(pattern)?.value) ??
       unexpandedVariable(setting) ??
       untaggedExpression(setting) ??
       stillEncrypted(value)
@@ -150,7 +150,7 @@ function misreadText({ key, value, spelling }: Setting): Fault | undefined {
 
 function misreadNumber(
   value: unknown,
-  source: (sign?: RegExp) => string | undefined,
+  source: (pattern?: RegExp) => string | undefined,
 ): Fault | undefined {
   if (typeof value !== 'number' || Number.isNaN(value)) return
   const size = Math.abs(value)

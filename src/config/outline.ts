@@ -92,7 +92,7 @@ export function readOutline(source: TreeSource, evaluate: Evaluate = (value) => 
   const isComplete = walk.isComplete && problems.length === 0
   const certainProblems = distinct([
     ...problems,
-    ...withFileOfId(walk.certainProblems, walk.entries),
+    ...withFileHints(walk.certainProblems, walk.entries),
     ...ambiguous.map(([patch, paths]) => ambiguousPatch(patch, paths)),
     ...unmatchedPatches(isComplete ? unmatched : [], () => idsOf(walk.entries)),
   ])
@@ -188,8 +188,8 @@ function walkTree(top: Inclusion, read: ReadDocument, evaluate: Evaluate): Walk 
   return walk
 }
 
-/** An include's patch may be for an entry of another file, which it does not reach. */
-function withFileOfId(problems: readonly Problem[], entries: readonly OutlineEntry[]): Problem[] {
+/** An include's own patch reaches only its file. If its id is in another, the hint names that. */
+function withFileHints(problems: readonly Problem[], entries: readonly OutlineEntry[]): Problem[] {
   // Each takes a pass over all entries, so only those that will be shown get the hint.
   const shown = problems.filter(({ code }) => code === 'patch-unmatched').slice(0, MAX_PER_KIND)
   return problems.map((found) => {
@@ -200,6 +200,7 @@ function withFileOfId(problems: readonly Problem[], entries: readonly OutlineEnt
   })
 }
 
+/** Makes the user's entries for a package that is not linked yet resolve from its new folder. */
 function useDraftPackage(entries: OutlineEntry[], { draftPackage, userPatch }: TreeSource): void {
   for (const { options, file } of entries) {
     const place = placeOf(options)!

@@ -9,7 +9,7 @@ export interface Place {
   path: KeyPath
   locate: (path: KeyPath) => Position
   /** Absent for a value that was given in code. */
-  spell?: (path: KeyPath, sign?: RegExp) => Spelling | undefined
+  spell?: (path: KeyPath, pattern?: RegExp) => Spelling | undefined
   /** Absent in the config and its includes. */
   patchOrigin?: PatchOrigin
 }
@@ -80,9 +80,9 @@ export function positionOf({ path, locate }: Place): Position {
   return locate(path)
 }
 
-/** Given a `sign`, it gives nothing, and saves the parse, unless the file has that somewhere. */
-export function spellingOf({ path, spell }: Place, sign?: RegExp): Spelling | undefined {
-  return spell?.(path, sign)
+/** Undefined if a `pattern` is given that matches nowhere in the file. That saves a parse. */
+export function spellingOf({ path, spell }: Place, pattern?: RegExp): Spelling | undefined {
+  return spell?.(path, pattern)
 }
 
 /** 0 for what is in no patch. */

@@ -15,7 +15,7 @@ export interface ItemList {
   place: Place
 }
 
-/** A `problem` lies in the text. A `fault` means that the file could not be read at all. */
+/** It has a `problem` if its text is wrong, and a `fault` if the file could not be read at all. */
 export type ConfigDocument = ItemList | { problem: Problem } | { fault: Fault }
 
 export type ReadDocument = (file: string) => ConfigDocument

@@ -56,7 +56,7 @@ export function placeOfFile(file: string, given: string): Place {
   const text = `${given}\n`
   let root: YamlNode | undefined
   let lineEnds: number[] | undefined
-  const hasSign = new Map<RegExp | undefined, boolean>()
+  const fileHas = new Map<RegExp | undefined, boolean>()
 
   /** The members along a path, as far as the file has them. */
   function follow(path: KeyPath): Member[] {
@@ -77,9 +77,9 @@ export function placeOfFile(file: string, given: string): Place {
     return { file, line: linesAbove + 1, column: start - (lineEnds[linesAbove - 1] ?? -1) }
   }
 
-  function spell(path: KeyPath, sign?: RegExp): Spelling | undefined {
-    if (!hasSign.has(sign)) hasSign.set(sign, sign?.test(text) ?? true)
-    const member = hasSign.get(sign) && follow(path)[path.length]
+  function spell(path: KeyPath, pattern?: RegExp): Spelling | undefined {
+    if (!fileHas.has(pattern)) fileHas.set(pattern, pattern?.test(text) ?? true)
+    const member = fileHas.get(pattern) && follow(path)[path.length]
     if (!member) return
     const { key, value } = member
     const gap = key && value ? text.slice(key.end, value.start) : ''
