@@ -143,7 +143,8 @@ describe('an entry', () => {
 
 describe('an include', () => {
   const base = {
-    'base.yml': '- { id: db, name: a }\n- { id: all, name: cordis:group, group: true, config: [] }',
+    'base.yml':
+      '- { id: db, name: a }\n- { id: all, name: cordis:group, group: true, config: [{ name: c }] }',
   }
 
   it.each([
@@ -158,6 +159,7 @@ describe('an include', () => {
     ],
     ['[{ id: bd }]', 'did you mean "db"?'],
     ['[{ id: db, name: b }]', 'this patch expects "db" to be b, but it is a'],
+    ['[{ id: db, name: ./b.js }]', 'this patch expects "db" to be ./b.js, but it is a'],
     ['[{ id: db, insert: [] }]', 'this patch inserts into "db", which is not a group'],
     ['[{ id: "all:db" }]', 'which no entry in base.yml has; give'],
     ['[{ insert: a }]', 'this patch has an "insert" that is not a list'],
@@ -233,6 +235,7 @@ describe('an include', () => {
       - { name: cordis:include, disabled: !!js x, config: { path: ./base.yml } }
       - { name: cordis:group, disabled: true, config: [{ name: b }] }`
     expect(outlineOf(config, base).entries.map(({ enabled }) => enabled)).toEqual([
+      undefined,
       undefined,
       undefined,
       undefined,

@@ -84,6 +84,15 @@ it.each([
   expect(start(IMPORTS)).not.toContain('./own.js')
 })
 
+it('asks again once a path that an answer depended on is gone', () => {
+  const { start, modules } = project()
+  const imports = { './lib/a.js': 'app/lib/a.js' }
+  writeFiles(modules, { 'app/lib/a.js': '' })
+  start(imports)
+  rmSync(join(modules, 'app/lib'), { recursive: true })
+  expect(start(imports)).toEqual(['./lib/a.js'])
+})
+
 it('does not keep a target that a link has replaced', () => {
   const { start, modules } = project({ exports: { import: './a.js', default: './index.js' } })
   rmSync(join(modules, 'dep/a.js'))
