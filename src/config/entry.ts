@@ -74,11 +74,13 @@ export interface ConfigEntry extends EntryKeys, Record<string, unknown> {
 }
 
 /** A problem without its subject and its place. The text follows the subject: "has no name". */
-export interface Fault extends Pick<ProblemDetails, 'hint' | 'severity' | 'id'> {
+export interface Fault extends Pick<ProblemDetails, 'hint' | 'severity'> {
   code: ProblemCode
   text: string
   /** The keys that lead from the subject to the value at fault, if it has a position of its own. */
   at?: KeyPath
+  /** The id that the `plugin` tool takes to get rid of it. */
+  id?: string
 }
 
 /** The id of the include that `boot` adds to mount the config. */
