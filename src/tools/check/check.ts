@@ -25,7 +25,7 @@ export async function checkTree(
 ): Promise<Pick<Result, 'checked' | 'boot' | 'problems'>> {
   const timeoutAfter = (records: readonly { state: string }[] = []): number =>
     records.some(({ state }) => state === 'importing') ? Math.min(timeout, SECOND_TRY_MS) : timeout
-  const input = { app, env, evaluate: evaluatorFor(env) }
+  const input = { app, env, evaluate: evaluatorFor(env, app.call?.command) }
   // The real boot comes first, so that it is the one which imports the modules and times them.
   const boots = kind === 'boot' && !env.problems.some(isFatal)
   const booted = boots ? await trialBoot(app, env, timeout) : undefined

@@ -22,9 +22,16 @@ export interface CheckInput {
 
 export type Evaluate = CheckInput['evaluate']
 
-export function evaluatorFor(env: LoadedEnv): Evaluate {
+/** Of the launcher, only the command is known, and only if the check was given one. */
+export function evaluatorFor(env: LoadedEnv, command: string | undefined): Evaluate {
   const ctx = new Context()
   const variables = typedEnv(env)
+  const launcher = new Proxy(Object.create(null), {
+    get(_, key) {
+      if (key === 'command' && command !== undefined) return command
+      throw READS_CONTEXT
+    },
+  })
   const otherNames: PropertyKey[] = ['ctx', 'env', ...GIVEN_SERVICES]
   return (written, injects = []) => {
     // The loader runs an expression inside `with (scope)`.
@@ -35,6 +42,7 @@ export function evaluatorFor(env: LoadedEnv): Evaluate {
         get(_, name) {
           // A service that is called `env` hides the variables.
           if (name === 'env' && !injects.includes(name)) return variables
+          if (name === 'launcher') return launcher
           if (name !== Symbol.unscopables) throw READS_CONTEXT
         },
       },

@@ -3,6 +3,7 @@
 
 import { type App, createApp, treeOf } from '../../app/app.ts'
 import type { Invocation } from '../../app/invocation.ts'
+import { holdsExpression } from '../../config/entry.ts'
 import { readOutline } from '../../config/outline.ts'
 import { undeclaredServices } from '../../diagnose/rules/services.ts'
 import { newProblems, Refused, saveChange } from '../../edit/gate.ts'
@@ -32,7 +33,7 @@ interface Findings {
 
 /** `plan` changes the draft, and says what it did. The result also names the written files. */
 export async function save(
-  { app, exit }: Invocation,
+  { app, options, exit }: Invocation,
   proposal: Proposal,
   plan: (draft: Draft) => string,
 ): Promise<string> {
@@ -40,9 +41,19 @@ export async function save(
   const launch = { ...app.launch, CORDIS_MODE: undefined }
   const inOtherModes = otherSources(source).map(({ mode }) => createApp({ ...app, launch, mode }))
   const { result, written } = await saveChange(source, plan, async (drafts) => {
-    for (const one of [app, ...inOtherModes]) {
+    // An entry that is enabled for one command only is imported only by a check of that command.
+    const dependsOnCommand = readOutline({ ...source, drafts }).entries.some((entry) =>
+      holdsExpression(entry.options.disabled, (code) => code.includes('launcher')),
+    )
+    const commands = dependsOnCommand ? Object.keys({ ...options.commands }) : []
+    const inCommands = commands.map((command) => ({ ...app, call: { ...app.call!, command } }))
+    for (const one of [app, ...inOtherModes, ...inCommands]) {
       const found = await addedProblems(one, { ...proposal, drafts }, exit.leaving)
-      if (found.some(isFatal)) throw new Refused(found, one.mode)
+      if (found.some(isFatal))
+        throw new Refused(
+          proposal.action === 'disable' ? found.map(withDisableHint) : found,
+          one.mode,
+        )
       if (one === app) exit.reporter.problems(found)
     }
     proposal.onAccepted?.()
@@ -71,6 +82,8 @@ async function addedProblems(app: App, change: Proposal, signal: AbortSignal): P
     // A plugin that it waits for might mend a setting, but this one was just typed.
     return action === 'set' && found.isUncertain ? { ...found, severity: 'error' } : found
   })
+  // This check lacks the command's own patches, which may add a provider.
+  if (app.call?.command) return added.filter((found) => !isOfService(found))
   const newDoubts = newProblems(servicesInDoubt(app, before), doubts)
   // What goes away may have provided a service that it did not declare.
   const inDoubt = takesOut || action === 'upgrade' ? doubts : newDoubts
@@ -119,6 +132,11 @@ function servicesInDoubt(app: App, { entries = [] }: Findings): Problem[] {
     }
   }
   return doubts
+}
+
+/** The usual hint, to enable the provider, would make no sense while that is still enabled. */
+function withDisableHint(found: Problem): Problem {
+  return found.code === 'service-unmet' ? { ...found, hint: 'disable this entry too' } : found
 }
 
 const isOfService = ({ code }: Problem): boolean => code.startsWith('service-')

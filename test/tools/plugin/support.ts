@@ -50,7 +50,7 @@ export function offline(home) {
 }
 
 /** A product. `plugin` runs in this process, and `run` in another. */
-export function product(userFiles = {}, ownFiles = {}) {
+export function product(userFiles = {}, ownFiles = {}, commands?) {
   const dir = install(
     scratch({
       'package.json': '{ "name": "acme", "version": "2.0.0" }',
@@ -62,7 +62,7 @@ export function product(userFiles = {}, ownFiles = {}) {
       'bin.mjs': `import { boot, installFailLoud, loadEnv } from 'cordis-boot'
         import { ownProcess } from 'cordis-boot/process'
         installFailLoud('acme')
-        const launch = await ownProcess('acme', { tools: true, defaultConfig: new URL('acme.yml', import.meta.url) })
+        const launch = await ownProcess('acme', { tools: true, commands: ${JSON.stringify(commands)}, defaultConfig: new URL('acme.yml', import.meta.url) })
         launch.ready(await boot('acme', launch.config, launch.bootOptions(loadEnv('acme', await launch.envOptions(launch.config)))))`,
       ...ownFiles,
     }),
@@ -74,7 +74,7 @@ export function product(userFiles = {}, ownFiles = {}) {
   writeFiles(folder, userFiles)
   const env = offline(home)
   const bin = join(dir, 'bin.mjs')
-  const options = { tools: true, defaultConfig: join(dir, 'acme.yml'), resolveFrom: bin }
+  const options = { tools: true, commands, defaultConfig: join(dir, 'acme.yml'), resolveFrom: bin }
   return {
     dir,
     bin,
