@@ -22,7 +22,7 @@ function presentDeclarationFiles(app: App): DeclarationFile[] {
   const ofBundles = bundlesOf(treeOf(app)).flatMap(
     ({ name, folder, isDisabled, place: { patchOrigin } }) => {
       const file = folder && join(folder, 'cordis.env.mjs')
-      const wayOut = wayOutOf(app, patchOrigin, ['remove', patchOrigin!.bundle ?? name])
+      const wayOut = wayOutOf(app, patchOrigin, ['disable', patchOrigin!.bundle ?? name])
       return file && isPresent(file) ? [{ file, wayOut, isDisabled }] : []
     },
   )
@@ -45,8 +45,8 @@ export async function importDeclarations(
     const importing = importFile(file, load).catch((cause: unknown) => failedImport(file, cause))
     const end = await waitFor(importing, timeout)
     const found = end === 'done' ? await importing : unfinishedImport(file, stallOf(end, timeout))
-    if ('code' in found) return { problem: withHint(found, declaredIn.wayOut) }
-    declarations = merged(declarations, found, declaredIn)
+    if (!('code' in found)) declarations = merged(declarations, found, declaredIn)
+    else if (!declaredIn.isDisabled) return { problem: withHint(found, declaredIn.wayOut) }
   }
   return { declarations }
 }
@@ -59,7 +59,7 @@ function merged(
 ): EnvDeclarations {
   const added = Object.entries(more.variables).map(([name, field]) => [
     name,
-    { ...field, declaredIn, required: field.required && !isDisabled },
+    { ...field, declaredIn, ...(isDisabled && { required: false, lenient: true }) },
   ])
   const variables = { ...Object.fromEntries(added), ...own?.variables }
   const checksums = { ...more.checksums, ...own?.checksums }

@@ -151,9 +151,17 @@ export class Draft {
     this.#change({ file, path: isLastInsert ? path.slice(0, -2) : path }, undefined)
   }
 
+  /** It goes last, but before any patch that may be waiting for its entries. */
   addBundle(name: string): void {
     const { isBuiltIn, config } = this.#source
-    this.#add(isBuiltIn ? this.#patchList() : { file: config, path: [] }, { bundle: name })
+    const list = isBuiltIn ? this.#patchList() : { file: config, path: [] }
+    const unmatched = this.#unmatchedIds()
+    const index = this.#itemsAt(list).findIndex((item) => unmatched.includes(Object(item).id))
+    this.#add(list, { bundle: name }, index < 0 ? Infinity : index)
+  }
+
+  #unmatchedIds(): string[] {
+    return this.outline.problems.flatMap(({ code, id }) => (code === 'patch-unmatched' && id) || [])
   }
 
   setBundleDisabled(item: FileLocation, isDisabled: boolean): void {
@@ -165,7 +173,10 @@ export class Draft {
     this.removePatches(ids, this.bundleItem(name))
     const item = this.bundleItem(name)!
     const patches = this.#itemsAt(inside(item, 'patches'))
+    const unmatchedBefore = this.#unmatchedIds()
     this.#removeItem(item)
+    // A bundle that cannot be read shows no ids, and its fault hides that their patches match nothing.
+    this.removePatches(this.#unmatchedIds().filter((id) => !unmatchedBefore.includes(id)))
     const hasList = attempt(() => this.#patchList()) !== undefined
     for (const patch of patches as ConfigEntry[]) {
       if (hasList) this.#add(this.#patchList(), patch)

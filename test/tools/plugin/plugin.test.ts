@@ -64,9 +64,9 @@ it('applies a bundle with its variables, and takes it out with its patches', asy
 
   writeFiles(folder, {
     '.env': 'SUITE_PIN=x',
-    'cordis.patch.yml': `${patch()}- { id: one, disabled: true }`,
+    'cordis.patch.yml': '- bundle: suite\n- { id: one, disabled: true }',
   })
-  expect(await run()).toMatchObject(refused('SUITE_PIN must be', 'run "acme plugin remove suite"'))
+  expect(await run()).toMatchObject(refused('SUITE_PIN must be', 'run "acme plugin disable suite"'))
   expect(await plugin('remove', 'suite')).toMatchObject(OK)
   expect(patch().trim()).toBe('')
 }, 120_000)
@@ -129,7 +129,7 @@ describe('a fault in the layer of the user names the way out, and that works', (
 })
 
 it.each([
-  [['disable', 'store'], 'for service "store"'],
+  [['disable', 'store'], 'for service "store".*disable this entry too'],
   [['disable', 'stor'], 'did you mean "store"'],
   [['remove', 'zzz'], 'no entry has the id "zzz"'],
   [['set', 'store', 'made.x=1'], 'is set by a !!js expression'],
@@ -249,8 +249,58 @@ it("reads a bundle's variables, and names the way out of them", async () => {
   install(folder, 'cordis-boot')
   const options = { tools: true, defaultConfig: join(scratch({ 'a.yml': '[]' }), 'a.yml') }
   expect(await startOwnBin('acme', options, []).exited).toMatchObject(
-    refused('SUITE_PIN is not set', '"acme plugin remove suite"'),
+    refused('SUITE_PIN is not set', '"acme plugin disable suite"'),
   )
+})
+
+it.each([
+  ['a wrong value', 'export default defineEnv({ variables: { SUITE_PIN: field.integer() } })'],
+  ['declarations that throw', "throw new Error('cold')"],
+])("gets past a bundle's %s by disabling it", async (_, code) => {
+  const { folder, plugin, run } = product({
+    '.env': 'SUITE_PIN=x',
+    'cordis.patch.yml': '- bundle: suite',
+    'node_modules/suite/package.json': '{}',
+    'node_modules/suite/cordis.patch.yml': '',
+    'node_modules/suite/cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'\n${code}`,
+  })
+  install(folder, 'cordis-boot')
+  expect(await run()).toMatchObject(refused('"acme plugin disable suite"'))
+  expect(await plugin('disable', 'suite')).toMatchObject({ status: 0 })
+  expect(await run()).toMatchObject({ status: 0 })
+})
+
+it('removes a bundle that cannot be read with the patches for its entries', async () => {
+  const mine = '- { id: store, merge: { size: 2 } }\n'
+  const text = `- bundle: gone\n- { id: mailer, merge: { retries: 4 } }\n${mine}`
+  const { plugin, patch } = product({ 'cordis.patch.yml': text })
+  expect(await plugin('remove', 'gone')).toMatchObject(OK)
+  expect(patch()).toBe(mine)
+})
+
+it('adds a bundle before the patches that wait for its entries', async () => {
+  const mine = '- { id: b, merge: { n: 4 } }\n'
+  const { plugin, patch } = product({
+    'cordis.patch.yml': mine,
+    'node_modules/mail/package.json': '{}',
+    'node_modules/mail/cordis.patch.yml': '- insert: [{ id: b, name: ./b.mjs }]',
+    'node_modules/mail/b.mjs': says('b'),
+  })
+  expect(await plugin('add', 'mail')).toMatchObject(OK)
+  expect(patch()).toBe(`- bundle: mail\n${mine}`)
+})
+
+it('checks an entry that is enabled for one command only', async () => {
+  const bundle = (code) => ({
+    'node_modules/mail/package.json': '{}',
+    'node_modules/mail/cordis.patch.yml': `- insert:\n  - { id: b, name: ./b.mjs, disabled: !!js "launcher.command !== 'serve'" }`,
+    'node_modules/mail/b.mjs': code,
+  })
+  const { plugin, folder } = product(bundle('((('), {}, { serve: {} })
+  expect(await plugin('add', 'mail')).toMatchObject(refused('b.mjs failed to import'))
+  // The command's own patches may add the provider.
+  writeFiles(folder, bundle(says('b', "export const inject = ['web']")))
+  expect(await plugin('add', 'mail')).toMatchObject(OK)
 })
 
 it('refuses a setting that only a provider could mend, and says what it drops or cannot know', async () => {
