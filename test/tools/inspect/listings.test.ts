@@ -61,6 +61,12 @@ it('shows it to someone who names it on the command line, and not over HTTP', as
   expect(JSON.stringify(body)).not.toContain('S3cret')
 })
 
+it('withholds a value whose name is a slip for that of a declared secret', async () => {
+  const declarations = declare('{ variables: { SHOP_SIGN: field.text({ secret: true }) } }')
+  enterProject({ 'cordis.yml': '[]', 'cordis.env.mjs': declarations, '.env': 'SHOP_SING=4821' })
+  expect((await runCli('explain', 'SHOP_SING')).stdout).toMatch(/^SHOP_SING +\.env:1 +\(withheld/)
+})
+
 it('shows a value from the command line that is declared to be no secret', async () => {
   enterProject(FILES)
   const { stdout } = await runCli('explain', 'GAME_TOKEN', '--env', 'GAME_TOKEN=thimble')

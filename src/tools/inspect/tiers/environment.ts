@@ -21,6 +21,7 @@ import { envState } from '../../../env/state.ts'
 import type { Problem } from '../../../report/problem.ts'
 import { isSecretName, MASK } from '../../../report/secrets/names.ts'
 import { type Mask, Redactor } from '../../../report/secrets/redactor.ts'
+import { nearest } from '../../../report/suggest.ts'
 import { Cache } from '../cache.ts'
 import { type Declarations, type Reading, resolved, type Tier, type Variable } from '../snapshot.ts'
 
@@ -127,13 +128,19 @@ function variableDescriber(known: KnownEnv, mask: Mask): (name: string) => Varia
   const { env, declarations, described, unknownValues, showsUndeclared } = known
   const secrets = new Set(env.secrets)
   const declared = new Map(declarations.value?.variables.map((one) => [one.name, one]))
+  const declaredSecrets = [...declared.values()]
+    .filter(({ secret }) => secret)
+    .map(({ name }) => name)
   const descriptions = new Map(described?.variables.map((one) => [one.name, one]))
 
   /** No list of names knows every secret, so of an undeclared variable only plain values are safe. */
   function isSafe(name: string, value = ''): boolean {
     if (isComputedName(name)) return true
     if (!declarations.value) return false
-    if (showsUndeclared || declared.has(name) || SETTING_NAMES.includes(name)) return true
+    if (declared.has(name) || SETTING_NAMES.includes(name)) return true
+    // It may be a secret under a misspelt name.
+    if (nearest(name, declaredSecrets)) return false
+    if (showsUndeclared) return true
     const isPlain = /^\d{0,5}$/.test(value) || FLAG_TYPE.parse(value) !== undefined
     return isPlain && !unknownValues?.has(name)
   }
