@@ -150,7 +150,8 @@ function assignWords(
     const missing = wanted.filter((one) => one.startsWith('<'))[all.length]
     // A tool that starts nothing needs none of the command's arguments.
     const startsApp = !tool || tool.takes === 'command' || request.flags.boot
-    if (missing && startsApp) throw refuse(`${missing} is missing`)
+    const where = tool ? ` after "${request.command}"` : ''
+    if (missing && startsApp) throw refuse(`${missing} is missing${where}`)
     if (words.length > wanted.length && !/\.\.\.|…/.test(usage)) throw refuse('too many arguments')
     return { ...request, words: all, rest: undefined }
   }

@@ -123,12 +123,15 @@ describe('its command line', () => {
     ['serve --port x', '--port must be a whole number; see acme --help'],
     ['check --port x', '--port must be a whole number; see acme --help'],
     ['check serv', 'unknown command "serv"; did you mean "serve"?'],
-    ['check --boot import', '<file> is missing; usage: acme check [command]'],
+    ['check --boot import', '<file> is missing after "import"; usage: acme check [command]'],
     ['explain PORT a.yml', 'name the config with --config; usage: acme explain [NAME-or-prefix]'],
     ['explain PORT HOST', 'too many arguments; usage: acme explain [NAME-or-prefix]'],
     ['serve extra', 'too many arguments; usage: acme serve'],
     ['import', '<file> is missing; usage: acme import <file> [more...]'],
-    ['supervise import', '<file> is missing; usage: acme supervise [command] [-- PROGRAM…]'],
+    [
+      'supervise import',
+      '<file> is missing after "import"; usage: acme supervise [command] [-- PROGRAM…]',
+    ],
     ['check a.yml --config b.yml', 'too many arguments; usage: acme check [command]'],
   ])('refuses "%s" with status 2', async (line, text) => {
     expect(await acme(line).exited).toEqual({ status: 2, stdout: '', stderr: `acme: ${text}\n` })
