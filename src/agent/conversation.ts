@@ -1,6 +1,6 @@
 import type { Context } from 'cordis'
+import { optionalText, wholeNumber } from '../app/plugin-settings.ts'
 import { badRequestError, type Message } from './contracts.ts'
-import { optionalText, wholeNumber } from './settings.ts'
 import { Toolbox } from './tools/toolbox.ts'
 import { promptMessage, runTurn, type TurnRequest, type TurnResult, type TurnStop } from './turn.ts'
 

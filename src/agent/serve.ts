@@ -2,7 +2,7 @@
 
 import { once } from 'node:events'
 import type { Context, Fiber } from 'cordis'
-import { failStart, snapshotModeOf } from './settings.ts'
+import { failStart, snapshotModeOf } from '../app/plugin-settings.ts'
 
 declare module 'cordis' {
   interface Events {

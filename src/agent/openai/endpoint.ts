@@ -2,11 +2,6 @@
 
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Launcher } from '../../app/launcher.ts'
-import { isMap } from '../../config/entry.ts'
-import { describeVariable } from '../../env/layers/layers.ts'
-import type { ProjectOrigin } from '../../env/layers/project-origin.ts'
-import { formatPosition } from '../../report/line.ts'
-import type { Redactor } from '../../report/secrets/redactor.ts'
 import {
   failStart,
   isHttpUrl,
@@ -14,7 +9,12 @@ import {
   requiredText,
   settings,
   wholeNumber,
-} from '../settings.ts'
+} from '../../app/plugin-settings.ts'
+import { isMap } from '../../config/entry.ts'
+import { describeVariable } from '../../env/layers/layers.ts'
+import type { ProjectOrigin } from '../../env/layers/project-origin.ts'
+import { formatPosition } from '../../report/line.ts'
+import type { Redactor } from '../../report/secrets/redactor.ts'
 
 export type Endpoint = StandardSchemaV1.InferOutput<typeof Config>
 

@@ -3,6 +3,7 @@ import { agent, type AuthMethod, PROTOCOL_VERSION, RequestError } from '@agentcl
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Context } from 'cordis'
 import { version } from '../../../package.json'
+import { flag, settings } from '../../app/plugin-settings.ts'
 import { describeCause, errorCode } from '../../report/cause.ts'
 import { oneLine } from '../../report/line.ts'
 import { redactorOf } from '../../report/secrets/redactor.ts'
@@ -18,7 +19,6 @@ import { stdioStream } from '../acp/transport.ts'
 import { MODEL_ERRORS } from '../contracts.ts'
 import { Conversation, CONVERSATION_SETTINGS } from '../conversation.ts'
 import { serveWhenReady } from '../serve.ts'
-import { flag, settings } from '../settings.ts'
 
 export type { Message, Model, ReplyContext, StopReason } from '../contracts.ts'
 

@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer'
 import type { Context } from 'cordis'
+import { settings } from '../../app/plugin-settings.ts'
 import { SAVE_AS_UTF8, toText } from '../../system/read.ts'
 import { printAnswer } from '../chat/answer.ts'
 import type { ShownCall } from '../contracts.ts'
 import { Conversation, CONVERSATION_SETTINGS, type ConversationSettings } from '../conversation.ts'
 import { serveWhenReady } from '../serve.ts'
-import { settings } from '../settings.ts'
 import { LINE_TOO_LONG, MAX_LINE_BYTES, readLines } from '../stdio.ts'
 
 export type { Message, Model, ReplyContext, StopReason } from '../contracts.ts'

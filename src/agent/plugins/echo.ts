@@ -1,7 +1,7 @@
 import type { Context } from 'cordis'
+import { flag, settings } from '../../app/plugin-settings.ts'
 import type {} from '../contracts.ts'
 import { requireFrontEnd } from '../serve.ts'
-import { flag, settings } from '../settings.ts'
 import { splitForStreaming } from '../text.ts'
 
 export const name = 'echo'

@@ -2,9 +2,17 @@ import { statSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Context } from 'cordis'
+import {
+  isHttpUrl,
+  optionalText,
+  requiredText,
+  settings,
+  snapshotModeOf,
+  textList,
+  textMap,
+  wholeNumber,
+} from '../../app/plugin-settings.ts'
 import { attempt } from '../../report/cause.ts'
-import { isHttpUrl, optionalText, requiredText, settings, snapshotModeOf } from '../settings.ts'
-import { textList, textMap, wholeNumber } from '../settings.ts'
 import type { McpSettings } from '../tools/mcp-connection.ts'
 import { START_TIMEOUT_MS, startMcpServer } from '../tools/mcp-server.ts'
 

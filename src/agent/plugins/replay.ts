@@ -1,4 +1,5 @@
 import type { Context } from 'cordis'
+import { optionalText, settings } from '../../app/plugin-settings.ts'
 import { groupBy } from '../../report/collections.ts'
 import { displayPath } from '../../report/line.ts'
 import { MASK } from '../../report/secrets/names.ts'
@@ -6,7 +7,6 @@ import { redactorOf } from '../../report/secrets/redactor.ts'
 import { badRequestError, type StopReason } from '../contracts.ts'
 import { countWords, readRecording, type RecordedTurn, recordingPath } from '../recording/format.ts'
 import { requireFrontEnd } from '../serve.ts'
-import { optionalText, settings } from '../settings.ts'
 import { excerpt, splitForStreaming } from '../text.ts'
 
 export const name = 'replay'

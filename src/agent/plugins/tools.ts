@@ -1,7 +1,7 @@
 import { type Context, Service } from 'cordis'
+import { settings, textList } from '../../app/plugin-settings.ts'
 import { isMap } from '../../config/entry.ts'
 import type { Tool } from '../contracts.ts'
-import { settings, textList } from '../settings.ts'
 
 export type { Tool, Tools }
 

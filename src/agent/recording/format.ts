@@ -3,11 +3,11 @@
 import { isUtf8 } from 'node:buffer'
 import { resolve } from 'node:path'
 import type { Launcher } from '../../app/launcher.ts'
+import { failStart } from '../../app/plugin-settings.ts'
 import { formatPosition } from '../../report/line.ts'
 import { readFileWithin, SAVE_AS_UTF8, toText } from '../../system/read.ts'
 import { parseJson } from '../../system/state.ts'
 import { TOOL_STATUSES, type Update } from '../contracts.ts'
-import { failStart } from '../settings.ts'
 import { TURN_STOPS, type TurnStop } from '../turn.ts'
 
 /** Version 1 has no `updates`. */

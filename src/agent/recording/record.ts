@@ -2,6 +2,7 @@ import { accessSync, appendFileSync, constants, lstatSync, realpathSync, statSyn
 import { dirname } from 'node:path'
 import type { Context } from 'cordis'
 import type { Launcher } from '../../app/launcher.ts'
+import { failStart } from '../../app/plugin-settings.ts'
 import { describeCause } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
 import { mapSecrets, maskData } from '../../report/secrets/data.ts'
@@ -13,10 +14,15 @@ import { isPresent } from '../../system/folders.ts'
 import { toText } from '../../system/read.ts'
 import type { Update } from '../contracts.ts'
 import type { RunningTurn } from '../conversation.ts'
-import { failStart } from '../settings.ts'
 import { parseArguments } from '../text.ts'
-import { countWords, MAX_RECORDING_BYTES, readRecording, recordingPath, VERSION } from './format.ts'
-import type { RecordedTurn } from './format.ts'
+import {
+  countWords,
+  MAX_RECORDING_BYTES,
+  readRecording,
+  type RecordedTurn,
+  recordingPath,
+  VERSION,
+} from './format.ts'
 
 type Head = Pick<RecordedTurn, 'run' | 'turn' | 'after' | 'stop' | 'error'>
 

@@ -1,8 +1,8 @@
 import type { Context } from 'cordis'
+import { snapshotModeOf } from '../../app/plugin-settings.ts'
 import { secretsInConfig } from '../../report/secrets/data.ts'
 import { redactorOf } from '../../report/secrets/redactor.ts'
 import type { Tool, ToolList } from '../contracts.ts'
-import { snapshotModeOf } from '../settings.ts'
 import type { McpConnection, McpSettings } from './mcp-connection.ts'
 
 /** Below the 30 s that an agent waits for output once its input has ended. */

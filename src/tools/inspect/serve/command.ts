@@ -12,7 +12,7 @@ import { problem } from '../../../report/problem.ts'
 import { explain } from '../explain.ts'
 import { findInWorker, snapshotOf } from '../resolve.ts'
 import type { Snapshot } from '../snapshot.ts'
-import { batched, listen, portOf, snapshotRoutes } from './http.ts'
+import { batched, listen, snapshotRoutes } from './http.ts'
 
 const MAX_MESSAGE_BYTES = 1 << 20
 const RESOURCE = {
@@ -30,8 +30,9 @@ export async function run(invocation: Invocation): Promise<undefined> {
   const { name, args, app, proc, exit } = invocation
   const { http, mcp } = args.flags
   if (!http && !mcp) throw usageError(name, 'serve needs --http PORT or --mcp')
-  const port = portOf(http)
-  if (http && port === undefined) throw usageError(name, '--http takes a port from 0 to 65535')
+  const port = http ? Number(http) : undefined
+  if (http && (!/^\d+$/.test(String(http)) || port! > 65_535))
+    throw usageError(name, '--http takes a port from 0 to 65535')
   stopOnSignals(proc, exit)
   const options = { writesCache: false, signal: exit.leaving }
   const take = batched(() => snapshotOf(app, () => findInWorker(app, options)))

@@ -132,10 +132,3 @@ export function isOwnHost(header: string | undefined, boundHost: string): boolea
 function bracketed(host: string): string {
   return host.includes(':') ? `[${host}]` : host
 }
-
-/** It takes digits as text too, since that is what a variable or a flag gives. */
-export function portOf(given: unknown): number | undefined {
-  const isDigits =
-    (typeof given === 'string' || typeof given === 'number') && /^\d{1,5}$/.test(String(given))
-  return isDigits && Number(given) <= 65_535 ? Number(given) : undefined
-}

@@ -6,6 +6,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Context } from 'cordis'
 import { type App, createApp } from '../../../app/app.ts'
 import { TRIAL_BOOT } from '../../../app/launcher.ts'
+import { settings, wholeNumber } from '../../../app/plugin-settings.ts'
 import { handleOf, recordsOf } from '../../../boot/handle.ts'
 import { findProblems, readinessOf, waitingFor } from '../../../diagnose/verdicts.ts'
 import { describeDeclarations } from '../../../env/declarations/describe.ts'
@@ -27,36 +28,21 @@ import {
   type KnownEnv,
   maskerOf,
 } from '../tiers/environment.ts'
-import { batched, listen, portOf, type Routes, snapshotRoutes } from './http.ts'
+import { batched, listen, type Routes, snapshotRoutes } from './http.ts'
 
-interface Options {
-  port: number
+const Config = settings({
+  port: wholeNumber(0, 65_535, 0),
   /** `health` serves only the two probes, and so is safe to open to a network. */
-  routes: 'all' | 'health'
-}
+  routes(value = 'all') {
+    if (value !== 'all' && value !== 'health') throw new Error('must be "all" or "health"')
+    return value
+  },
+})
 
-const Config: StandardSchemaV1<unknown, Options> = {
-  '~standard': { version: 1, vendor: 'cordis-boot', validate },
-}
+type Options = StandardSchemaV1.InferOutput<typeof Config>
 
 /** `cordis:inspect`: serves the snapshot, `/healthz` and `/readyz` from inside the app. */
 export const inspect = { name: 'inspect', Config, apply }
-
-function validate(config: unknown): StandardSchemaV1.Result<Options> {
-  const refuse = (message: string): StandardSchemaV1.FailureResult => ({ issues: [{ message }] })
-  if (typeof (config ?? {}) !== 'object') return refuse('it must be a map, such as { port: 9100 }')
-  const { port: given, routes = 'all', ...rest } = { ...(config as Record<string, unknown>) }
-  const [unknownKey] = Object.keys(rest)
-  if (unknownKey)
-    return refuse(
-      `"${unknownKey}" is not a setting; it takes "port" and "routes", and its address from CORDIS_HTTP_HOST`,
-    )
-  if (routes !== 'all' && routes !== 'health') return refuse('routes must be "all" or "health"')
-  const port = portOf(given || 0)
-  return port === undefined
-    ? refuse('port must be a whole number from 0 to 65535')
-    : { value: { port, routes } }
-}
 
 /** Returns its disposer. */
 async function apply(ctx: Context, { port, routes }: Options): Promise<(() => void) | undefined> {

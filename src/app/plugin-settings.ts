@@ -1,12 +1,12 @@
-// Reads the configs and the variables of the agents' plugins.
+// Reads the settings and the variables of our own plugins: the agents' and `cordis:inspect`.
 
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import type { Launcher } from '../app/launcher.ts'
 import { isMap } from '../config/entry.ts'
 import type { ProblemCode } from '../report/codes.ts'
 import { problem, type ProblemDetails } from '../report/problem.ts'
 import { BootError } from '../report/reporter.ts'
 import { didYouMean } from '../report/suggest.ts'
+import type { Launcher } from './launcher.ts'
 
 /**
  * Reads one setting, which is undefined if it is unset or blank. The message of an error that it
@@ -15,7 +15,7 @@ import { didYouMean } from '../report/suggest.ts'
 export type Setting<T> = (value: unknown) => T
 
 /**
- * Makes a plugin's `Config`. A schema library would double the agent's start-up time.
+ * Makes a plugin's `Config`. A schema library would double an agent's start-up time.
  * `findConflict` returns a message if settings that are each valid do not go together.
  */
 export function settings<T>(
