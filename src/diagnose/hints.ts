@@ -8,9 +8,9 @@ import { type TreeSource, wayOutOf } from '../config/source.ts'
 import { displayPath } from '../report/line.ts'
 import { isFatal, type Problem, withHint } from '../report/problem.ts'
 import { didYouMean } from '../report/suggest.ts'
-import { findUp, foldersUpFrom, packageNameOf } from '../system/folders.ts'
+import { findUp, foldersUpFrom, inNodeModules, packageNameOf } from '../system/folders.ts'
 import { missingPackageOf, withPeerRange } from '../system/import-error.ts'
-import { manifestIn, packageManagerOf } from '../system/packages.ts'
+import { manifestIn, namesIn, packageManagerOf } from '../system/packages.ts'
 import { type PackageFacts, Packages } from './package-facts.ts'
 import { advise, type EntryRecord } from './records/record.ts'
 import { isWaiting } from './rules/services.ts'
@@ -100,7 +100,8 @@ function withInstallHint(
   const project = dirname(findUp('package.json', folders[0]!) ?? join(folders[0]!, 'package.json'))
   const manifest = manifestIn(project)
   const isListed = ['dependencies', 'devDependencies'].some((key) => manifest.fact(key, name))
-  const typo = mayBeTypo && !isListed && didYouMean(name, packages.installedNames(name, folders))
+  const modules = [...new Set(folders.flatMap((folder) => inNodeModules('', folder)))]
+  const typo = mayBeTypo && !isListed && didYouMean(name, modules.flatMap(namesIn))
   if (typo) return { ...found, hint: typo }
 
   const { pluginCommand } = boot.source

@@ -2,6 +2,7 @@
 import { dirname, isAbsolute, join, resolve } from 'node:path'
 import { attempt, stackPositions, stackOf } from '../report/cause.ts'
 import type { Problem } from '../report/problem.ts'
+import { foldersUpFrom } from '../system/folders.ts'
 
 const IMPORT_CODES = ['import-failed', 'module-missing', 'package-missing']
 /** They decide how an import resolves, or show that an install has ended. */
@@ -57,7 +58,5 @@ function possibleFiles(specifier: string, importer: string): string[] {
 }
 
 function inFoldersAbove(file: string, names: readonly string[]): string[] {
-  const folder = dirname(file)
-  if (folder === file) return []
-  return [...names.map((name) => join(folder, name)), ...inFoldersAbove(folder, names)]
+  return foldersUpFrom(dirname(file)).flatMap((folder) => names.map((name) => join(folder, name)))
 }

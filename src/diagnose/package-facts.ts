@@ -1,14 +1,14 @@
 // What the disk says of an entry's package. It is gathered only after a failure, or by `check`.
 
-import { readdirSync, realpathSync } from 'node:fs'
-import { dirname, join, relative, resolve } from 'node:path'
+import { realpathSync } from 'node:fs'
+import { dirname, relative, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import satisfies from 'semver/functions/satisfies.js'
 import validRange from 'semver/ranges/valid.js'
 import { placeOf } from '../config/place.ts'
 import { attempt } from '../report/cause.ts'
 import { displayPath } from '../report/line.ts'
-import { exists, foldersUpFrom, packageNameOf } from '../system/folders.ts'
+import { exists, packageNameOf } from '../system/folders.ts'
 import { findPackage, HostPackages, type Manifest, manifestIn } from '../system/packages.ts'
 import type { EntryRecord } from './records/record.ts'
 
@@ -38,17 +38,6 @@ export class Packages {
   searchedFor({ options, folder }: Pick<EntryRecord, 'options' | 'folder'>): string[] {
     const own = [options && placeOf(options)?.packageFolder, folder]
     return [...own.filter((one) => one !== undefined), ...this.#host.folders]
-  }
-
-  /** The installed packages that `name` could be a typo of. */
-  installedNames(name: string, folders: readonly string[]): string[] {
-    const namesIn = (folder: string): string[] => attempt(() => readdirSync(folder)) ?? []
-    return [...new Set(folders.flatMap(foldersUpFrom))].flatMap((above) =>
-      namesIn(join(above, 'node_modules')).flatMap((one) => {
-        if (!one.startsWith('@')) return name.startsWith('@') ? [] : [one]
-        return namesIn(join(above, 'node_modules', one)).map((inner) => `${one}/${inner}`)
-      }),
-    )
   }
 
   /** Undefined for an entry that is no package, or none that is installed. */

@@ -1,6 +1,6 @@
 // Installed packages, their package.json files, and the programs that install them.
 
-import { realpathSync } from 'node:fs'
+import { readdirSync, realpathSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -43,6 +43,14 @@ export function findPackage(name: string, folders: readonly string[]): string | 
     .flatMap((folder) => [folder, attempt(() => realpathSync(folder)) ?? folder])
     .flatMap((folder) => inNodeModules(name, folder))
     .find((folder) => exists(join(folder, 'package.json')))
+}
+
+/** The names in a node_modules folder, with their scopes. */
+export function namesIn(modules: string): string[] {
+  const read = (scope = ''): string[] => attempt(() => readdirSync(join(modules, scope))) ?? []
+  return read()
+    .filter((name) => !name.startsWith('.'))
+    .flatMap((name) => (name.startsWith('@') ? read(name).map((one) => `${name}/${one}`) : name))
 }
 
 /** The packages of the running bin. */

@@ -12,11 +12,11 @@ import { attempt } from '../../report/cause.ts'
 import { listSome } from '../../report/line.ts'
 import { spawnProgram } from '../../system/children.ts'
 import { exists, isPresent, packageNameOf } from '../../system/folders.ts'
-import { findPackage, HostPackages, manifestIn } from '../../system/packages.ts'
+import { findPackage, HostPackages, manifestIn, namesIn } from '../../system/packages.ts'
 import { parseJson, readStateFile } from '../../system/state.ts'
 import { replaceUserFile } from '../../system/user-file.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
-import { isRealFolder, namesIn, replaceWith, setLink, targetOf } from './links.ts'
+import { isRealFolder, replaceWith, setLink, targetOf } from './links.ts'
 import { type Installed, listedIn, readSpec, runManager, warn } from './manager.ts'
 
 /** In version 1, the user's folder had one package.json, and real folders in its node_modules. */

@@ -5,34 +5,18 @@
 //   node_modules/cordis          a link to the running bin's copy, as for each shared package
 //   plugins/node_modules/cordis  the same, and shared peers. No real folder above can hide these
 
-import {
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readlinkSync,
-  renameSync,
-  rmSync,
-  symlinkSync,
-} from 'node:fs'
+import { lstatSync, mkdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from 'node:fs'
 import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path'
 import type { App } from '../../app/app.ts'
 import { attempt, describeCause } from '../../report/cause.ts'
 import { displayPath } from '../../report/line.ts'
 import { exists, isPresent } from '../../system/folders.ts'
-import { HostPackages } from '../../system/packages.ts'
+import { HostPackages, namesIn } from '../../system/packages.ts'
 import { isWindows } from '../../system/processes.ts'
 import { fallbackUrlsOf } from '../../tree/imports/import-plugin.ts'
 
 /** A link that is about to be renamed to the name in the group. */
 const NEXT_LINK = /^(.+)~next-\w+$/
-
-/** The names in a node_modules folder, with their scopes. */
-export function namesIn(modules: string): string[] {
-  const read = (scope = ''): string[] => attempt(() => readdirSync(join(modules, scope))) ?? []
-  return read()
-    .filter((name) => !name.startsWith('.'))
-    .flatMap((name) => (name.startsWith('@') ? read(name).map((one) => `${name}/${one}`) : name))
-}
 
 /** Undefined for anything but a link. */
 export function targetOf(link: string): string | undefined {
