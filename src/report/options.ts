@@ -11,8 +11,6 @@ const isObject = (value: unknown): value is object =>
   typeof value === 'object' && value !== null && !Array.isArray(value) && !('then' in value)
 
 export const KINDS = {
-  /** For an option that only our own code gives. No message names it. */
-  internal: ['anything', () => true],
   text: ['text', isText],
   boolean: ['true or false', (value) => typeof value === 'boolean'],
   number: ['a number', (value) => typeof value === 'number' && !Number.isNaN(value)],
@@ -43,7 +41,7 @@ export function checkOptions(
 ): void {
   if (options instanceof Promise)
     throw new TypeError(`${owner} was given a promise for its options; put await before it`)
-  const names = Object.keys(kinds).filter((name) => kinds[name] !== KINDS.internal)
+  const names = Object.keys(kinds)
   if (!isObject(options))
     throw new TypeError(`${owner} takes its options as an object, such as { ${names[0]}: … }`)
   for (const [name, value] of Object.entries(options)) {

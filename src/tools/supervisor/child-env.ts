@@ -1,5 +1,6 @@
 import { type App, createApp, envOf } from '../../app/app.ts'
 import { declaringFilesOf } from '../../app/declarations.ts'
+import { EXTRAS } from '../../boot/options.ts'
 import type { EnvDeclarations } from '../../env/declarations/define.ts'
 import { readNoFile } from '../../env/layers/file-layers.ts'
 import type { LoadedEnv } from '../../env/loaded.ts'
@@ -39,7 +40,7 @@ export interface ChildEnvOptions {
   timeout?: number
   warn?: Warn
   /** @internal */
-  deadlines?: Deadlines
+  [EXTRAS]?: { deadlines: Deadlines }
 }
 
 export interface ChildEnv {
@@ -75,7 +76,6 @@ const OPTIONS = {
   readers: KINDS.object,
   timeout: KINDS.milliseconds,
   warn: KINDS.function,
-  deadlines: KINDS.internal,
 }
 
 /** Reads the `.env` layers and the declarations afresh, for a child. It never rejects. */
@@ -87,7 +87,7 @@ export async function resolveChildEnv(
   const { env, problems } = await readEnv(
     () => {
       checkOptions('resolveChildEnv()', options, OPTIONS)
-      return createApp({ ...rest, name: binName, launch: { ...launch } })
+      return createApp({ ...rest, ...rest[EXTRAS], name: binName, launch: { ...launch } })
     },
     { readers },
   )

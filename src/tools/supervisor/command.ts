@@ -1,7 +1,9 @@
+import type { App } from '../../app/app.ts'
 import { usageError } from '../../app/arguments.ts'
 import { spellFlags } from '../../app/flags.ts'
 import { appOf, hostOf, type Invocation } from '../../app/invocation.ts'
 import { takesConfig } from '../../app/options.ts'
+import { EXTRAS } from '../../boot/options.ts'
 import type { SuperviseOptions } from './supervised-app.ts'
 import { Supervisor } from './supervisor.ts'
 
@@ -10,23 +12,19 @@ export async function run(invocation: Invocation): Promise<number> {
   const { config, rest: command, flags, mode, overrides, timeout } = args
   if (command && !command[0]) throw usageError(name, 'no program follows --')
   if (command && args.patches.length > 0)
-    throw usageError(
-      name,
-      '--patch does not reach another program',
-      'give it to that program, after --',
-    )
+    throw usageError(name, '--patch does not reach another program', 'put it after --')
   const options: SuperviseOptions = {
-    ...(command ? { config, command, mode, overrides, timeout } : { own: ownApp(invocation) }),
+    ...(command && { config, command, mode, overrides, timeout }),
     watch: flags.watch === true,
     stopTimeout: Number(flags['stop-timeout']) || undefined,
-    deadlines: exit.deadlines,
+    [EXTRAS]: { deadlines: exit.deadlines, own: command ? undefined : ownApp(invocation) },
     warn: (line) => exit.outputs.print(line),
   }
   return new Supervisor(name, options).run(proc)
 }
 
 /** This bin again, with its first command unless one was named. `--env` goes as variables. */
-function ownApp(invocation: Invocation): SuperviseOptions['own'] {
+function ownApp(invocation: Invocation): { app: App; isAgent: boolean } {
   const { options, args, proc } = invocation
   const [first] = Object.keys(options.commands ?? {})
   const command = args.command ?? first

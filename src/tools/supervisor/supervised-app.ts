@@ -1,5 +1,6 @@
 import { basename, dirname, isAbsolute, parse, resolve } from 'node:path'
 import { type App, createApp, envOf, treeOf, withReplayConfig } from '../../app/app.ts'
+import { EXTRAS } from '../../boot/options.ts'
 import { type OutlineEntry, readOutline } from '../../config/outline.ts'
 import { findFile } from '../../config/path.ts'
 import { readNoFile } from '../../env/layers/file-layers.ts'
@@ -42,10 +43,8 @@ export interface SuperviseOptions {
   stopTimeout?: number
   /** Receives each labelled line. By default they go to stderr. */
   warn?: Warn
-  /** @internal */
-  deadlines?: Deadlines
-  /** @internal A bin that supervises itself. */
-  own?: { app: App; isAgent: boolean }
+  /** @internal `own` is for a bin that supervises itself. */
+  [EXTRAS]?: { deadlines?: Deadlines; own?: { app: App; isAgent: boolean } }
 }
 
 const OPTIONS = {
@@ -61,9 +60,7 @@ const OPTIONS = {
   timeout: KINDS.milliseconds,
   stopTimeout: KINDS.milliseconds,
   warn: KINDS.function,
-  deadlines: KINDS.internal,
-  own: KINDS.internal,
-} satisfies Record<keyof SuperviseOptions, OptionKind>
+} satisfies Record<string & keyof SuperviseOptions, OptionKind>
 
 const AGENT = /(?:^|[/\\])(cordis-(?:stdio|acp)-agent)(?:@[^/\\]*|\.(?:js|ts|cmd|ps1))?$/
 /** A script's file, but not a package manager's, which runs what follows it. */
@@ -87,7 +84,7 @@ export class SupervisedApp {
 
   constructor(binName: string, options: SuperviseOptions, onEdit: (files: string[]) => void) {
     checkOptions('supervise()', options, OPTIONS)
-    const { command, own } = options
+    const { command, [EXTRAS]: { own } = {} } = options
     const agent = command && agentRunBy(command)
     this.#options = options
     this.isCommand = command !== undefined
@@ -261,7 +258,7 @@ function specifierOf({ options }: OutlineEntry): string {
 }
 
 function appFor(name: string, options: SuperviseOptions): App {
-  const { config, mode, timeout, stopTimeout, deadlines } = options
+  const { config, mode, timeout, stopTimeout, [EXTRAS]: { deadlines } = {} } = options
   const overrides = {
     ...options.overrides,
     ...(timeout && { CORDIS_BOOT_TIMEOUT_MS: String(timeout) }),

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs'
 import { basename } from 'node:path'
 import { describe, expect, it, vi } from 'vitest'
+import { EXTRAS } from '../../../src/boot/options.ts'
 import { defineEnv, field } from '../../../src/env/index.ts'
 import { projectOrigin } from '../../../src/env/layers/project-origin.ts'
 import { DEADLINES } from '../../../src/system/wait.ts'
@@ -122,7 +123,7 @@ describe('with real files', () => {
     const { dir, path } = project({ '.env': 'A=1' })
     const options = {
       cwd: dir,
-      deadlines: { ...DEADLINES, worker: 500 },
+      [EXTRAS]: { deadlines: { ...DEADLINES, worker: 500 } },
       warn: vi.fn(),
       timeout: behaviour === 'spin' ? 300 : undefined,
     }

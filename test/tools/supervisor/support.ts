@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, vi } from 'vitest'
 import { supervise } from '../../../src/bin/index.ts'
+import { EXTRAS } from '../../../src/boot/options.ts'
 import { DEADLINES } from '../../../src/system/wait.ts'
 import { install, scratch, writeFiles } from '../../support/scratch.ts'
 
@@ -98,7 +99,7 @@ export function superviseHere(files, options = {}, deadlines = {}) {
   const warn = (line) => lines.push(line.trimEnd())
   const done = supervise(
     'sup',
-    { warn, deadlines: { ...DEADLINES, ...deadlines }, ...options },
+    { warn, [EXTRAS]: { deadlines: { ...DEADLINES, ...deadlines } }, ...options },
     proc,
   )
   onTestFinished(async () => {
