@@ -105,7 +105,7 @@ function withInstallHint(
   if (typo) return { ...found, hint: typo }
 
   const { pluginCommand } = boot.source
-  const patchOrigin = patchOriginOf(found, boot)
+  const patchOrigin = found.patchOrigin ?? addedBy(entry, boot)
   if (pluginCommand && patchOrigin?.kind === 'user')
     return { ...found, hint: `run "${pluginCommand} add ${patchOrigin.bundle ?? name}"` }
   // A package manager installs in the nearest project, which a global bin's user is not in.
@@ -121,46 +121,36 @@ function quoted(path: string): string {
   return /^[\w@:.\\/-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`
 }
 
-/** The origin of the patch at fault, or else of the one that added the entry or one of its parents. */
-function patchOriginOf(
-  { patchOrigin, subject }: Problem,
-  { entries }: BootFacts,
-): Problem['patchOrigin'] {
-  const addedBy = (entry: EntryRecord | undefined): Problem['patchOrigin'] =>
-    entry?.options &&
-    (placeOf(entry.options)?.patchOrigin ?? addedBy(entries.find(({ id }) => id === entry.parent)))
-  return patchOrigin ?? addedBy(subject as EntryRecord | undefined)
+/** The origin of the patch that added an entry, or one of its parents. */
+function addedBy(entry: EntryRecord | undefined, boot: BootFacts): Problem['patchOrigin'] {
+  if (!entry?.options) return
+  const parent = (): EntryRecord | undefined => boot.entries.find(({ id }) => id === entry.parent)
+  return placeOf(entry.options)?.patchOrigin ?? addedBy(parent(), boot)
 }
 
 /** For a fault in the user's patch file, the `plugin` command that removes it. */
 function recoveryHint(found: Problem, boot: BootFacts): string | undefined {
-  const patchOrigin = patchOriginOf(found, boot)
-  const { options, state } = (found.subject ?? {}) as Partial<EntryRecord>
-  const id = writtenId({ options })
-  const isAddedByUser =
-    options && patchOriginOf({ ...found, patchOrigin: undefined }, boot)?.kind === 'user'
+  const entry = (found.subject ?? {}) as EntryRecord
+  const origin = found.patchOrigin ?? addedBy(entry, boot)
+  const id = writtenId(entry)
+  const isUsers = (one: EntryRecord): boolean => addedBy(one, boot)?.kind === 'user'
   const suggest = (action: string[], cost?: string): string | undefined =>
-    wayOutOf(boot.source, patchOrigin, action, cost)
-  if (id && state === 'disabled') return suggest(['enable', id])
-  // The entries that wait for this one must go with it, or the change would be refused.
-  const waiting = boot.entries.filter((entry) => isWaiting(entry) && !entry.optional)
-  const words = [found.subject as EntryRecord, ...waiting].flatMap((subject) => {
-    const origin = patchOriginOf({ ...found, patchOrigin: undefined, subject }, boot)
-    if (origin?.kind !== 'user') return []
-    return origin.bundle ?? writtenId(subject) ?? []
-  })
-  if (isAddedByUser && (patchOrigin!.bundle || (id && !isExpression(options.disabled))))
-    return suggest(['disable', ...new Set(words)])
-  if (patchOrigin?.bundle) return suggest(['remove', patchOrigin.bundle])
-  const added = isAddedByUser ? packageNameOf(found.entry) : undefined
-  const dropsPatches = (id && !isAddedByUser) || found.code === 'patch-unmatched'
-  return suggest(
-    ['remove', id ?? found.id ?? added ?? ''],
-    dropsPatches ? ' to drop all your settings for it' : '',
-  )
+    wayOutOf(boot.source, origin, action, cost)
+  if (id && entry.state === 'disabled') return suggest(['enable', id])
+  if (isUsers(entry) && (origin!.bundle || (id && !isExpression(entry.options!.disabled)))) {
+    // The entries that wait for this one must go with it, or the change would be refused.
+    const all = [entry, ...boot.entries.filter((one) => isWaiting(one) && !one.optional)]
+    const words = all.filter(isUsers).map((one) => addedBy(one, boot)!.bundle ?? writtenId(one))
+    return suggest(['disable', ...new Set(words.filter((word) => word !== undefined))])
+  }
+  if (origin?.bundle) return suggest(['remove', origin.bundle])
+  const added = isUsers(entry) ? packageNameOf(found.entry) : undefined
+  const dropsPatches = (id && !isUsers(entry)) || found.code === 'patch-unmatched'
+  const cost = dropsPatches ? ' to drop all your settings for it' : ''
+  return suggest(['remove', id ?? found.id ?? added ?? ''], cost)
 }
 
 /** An id that starts with "~" was made for an entry that has none. */
-function writtenId({ options }: Pick<EntryRecord, 'options'>): string | undefined {
+function writtenId({ options }: EntryRecord): string | undefined {
   return options?.id?.startsWith('~') ? undefined : options?.id
 }
