@@ -3,6 +3,7 @@ import { Writable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest'
 import { handleOf } from '../src/boot/handle.ts'
+import { WORKER_MARK } from '../src/fail-loud.ts'
 import { BootError, installFailLoud } from '../src/index.ts'
 import { bootApp, bootPlugins, never } from './support/app.ts'
 import { fakeProcess } from './support/fake-process.ts'
@@ -26,6 +27,11 @@ function minimalProcess(stderr) {
 afterEach(() => void vi.useRealTimers())
 
 describe('installFailLoud with nothing booted', () => {
+  it("leaves an error to Node in a standard command's worker, whose parent prints it", () => {
+    vi.stubEnv(WORKER_MARK, String(process.ppid))
+    expect(minimalProcess().proc.eventNames()).toEqual([])
+  })
+
   it.each([
     ['unhandledRejection', stacklessError('lost'), 'shop: unhandled rejection: lost\n'],
     ['unhandledRejection', undefined, 'shop: unhandled rejection: no reason given\n'],

@@ -87,10 +87,7 @@ export class Packages {
       const folder = name && real(findPackage(name, this.searchedFor(entry)))
       if (folder) running.set(name, folder)
     }
-    for (const name of this.#host.shared) {
-      const folder = this.#host.find(name)
-      if (folder) running.set(name, folder)
-    }
+    for (const name of this.#host.shared) running.set(name, this.#host.find(name)!)
     return running
   }
 }

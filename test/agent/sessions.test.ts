@@ -406,6 +406,12 @@ describe('a saved secret', () => {
     )
   })
 
+  it('that overlaps another stays masked', () => {
+    const store = storeWith(scratch(), {}, ['first-and-shared', 'shared-and-last'])
+    store.add(id, turn('use first-and-shared-and-last', 'a'))
+    expect(promptOf(store, true)).toBe('use ***')
+  })
+
   it('that no variable holds comes back too, and the text after it cannot ask for another', () => {
     const folder = scratch()
     const store = storeWith(folder, { PIN_KEY: 'open' }, ['in-the-config'])

@@ -35,6 +35,16 @@ describe('importDeclarations', () => {
     expect(gatherIn({}, { declarations }).env.declared.values).toEqual({ PORT: 80 })
   })
 
+  it('lets no disabled bundle stop the start', async () => {
+    const cwd = project({
+      'cordis.yml': '[{ bundle: ./a, disabled: true }, { bundle: ./b, disabled: true }]',
+      'a/cordis.env.mjs': source('PIN: field.integer(), ROOM: field.text()'),
+      'b/cordis.env.mjs': 'throw new Error("cold")',
+    })
+    const { env } = gatherIn({ '.env': 'PIN=x' }, { declarations: await importIn(cwd) })
+    expect(env.problems).toMatchObject([{ variable: 'PIN', severity: 'warning' }])
+  })
+
   it("keeps the config's prefix beside the bin's", async () => {
     const cwd = project({ 'cordis.env.mjs': source('').replace('({', "({ prefix: 'THEIRS_',") })
     const app = createApp({ name: 'shop', cwd, declarations: defineEnv({ prefix: 'OURS_' }) })

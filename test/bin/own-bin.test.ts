@@ -286,3 +286,34 @@ describe('CORDIS_LOG_FORMAT=json', () => {
     ])
   })
 })
+
+it('lists the actions of plugin in its help', async () => {
+  const { stdout } = await startOwnBin('acme', { tools: true }, ['plugin', '--help']).exited
+  expect(stdout).toMatch(/^Actions:\n {2}add +SPEC/m)
+})
+
+it.each([
+  ['BRAND', 'error'],
+  ['OTHER', 'warning'],
+])('counts a doubtful line for %s as a start would', async (name, severity) => {
+  project({
+    'cordis.yml': '- { name: a, config: !!js process.env.BRAND }',
+    '.env': `${name}= #fff`,
+  })
+  const options = { tools: true, usedVariables: [] }
+  const { stdout } = await startOwnBin('acme', options, ['status', '--fast', '--json']).exited
+  expect(JSON.parse(stdout).problems).toMatchObject([{ severity }])
+})
+
+it('takes the declarations beside the config that the bin really starts', async () => {
+  const dir = install(
+    project({
+      'other/cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'
+        export default defineEnv({ variables: { OTHER: field.text() } })`,
+    }),
+    'cordis-boot',
+  )
+  const launch = await ownProcess('acme', {}, fakeProcess([], 'acme').proc)
+  const { declarations } = await launch.envOptions(join(dir, 'other/app.yml'))
+  expect(Object.keys(declarations.variables)).toEqual(['OTHER'])
+})

@@ -54,10 +54,13 @@ describe('a missing package', () => {
     expect(lines).toEqual([expect.stringContaining(hint)])
   })
 
-  it('is installed where the config is, which a shell gets as text', async () => {
-    const dir = join(scratch({ "it's/cordis.yml": '- bundle: absent' }), "it's")
+  it.each([
+    ['plain', /--prefix [^']*plain"$/],
+    ["it's", /--prefix '.*it'\\''s'"$/],
+  ])('is installed where the config is, in %s, which a shell gets as text', async (name, flag) => {
+    const dir = join(scratch({ [`${name}/cordis.yml`]: '- bundle: absent' }), name)
     project({ 'package.json': '{}' })
-    expect((await bootApp(dir)).lines[0]).toMatch(/npm install absent --prefix '.*it'\\''s'"$/)
+    expect((await bootApp(dir)).lines[0]).toMatch(flag)
   })
 })
 
@@ -70,6 +73,10 @@ describe("a fault in the user's layer names the way out", () => {
     ['- insert: [name: absent]', 'run "shop plugin add absent"'],
     ['- bundle: absent', 'run "shop plugin add absent"'],
     ['- insert: [{ id: mine, name: cordis:fails }]', '"shop plugin disable mine", or add --safe'],
+    [
+      '- insert: [{ id: a, name: cordis:fails }, { id: b, name: cordis:api, inject: [a] }]',
+      '"shop plugin disable a b"',
+    ],
     ['- insert: [name: broken]', '"shop plugin remove broken"'],
     ['- insert: [{ id: "a b", name: cordis:fails }]', 'without your patch file, add --safe'],
     ['- bundle: suite', '"shop plugin disable suite"'],
@@ -135,6 +142,12 @@ describe('a clash of two entries', () => {
       { db: provides('db'), once: once() },
     )
     expect(warnings.join()).toMatch(/warning.*already provides.*warning.*has another entry at/)
+  })
+
+  it('names a provider that has no entry', async () => {
+    const prepare = (ctx) => ctx.plugin({ ...provides('db'), name: 'own' })
+    const { lines } = await bootPlugins('- name: cordis:db', { db: provides('db') }, { prepare })
+    expect(lines).toEqual([expect.stringContaining('"db", which own already provides')])
   })
 
   it('is placed in the higher layer, whichever fails', async () => {
@@ -253,7 +266,7 @@ it('places a second provider at the patch that switched it on', async () => {
 it('names a fork of cordis, and what it lacks', () => {
   expect(() => assertUsable({})).toThrow('it has no fiber.provisions')
   const fork = { name: '@acme/cordis', version: '4.0.1' }
-  expect([fork, undefined].map((one) => cordisProblem(new Error('no'), one).message)).toEqual([
+  expect([fork, null].map((one) => cordisProblem(new Error('no'), one).message)).toEqual([
     'cordis is @acme/cordis 4.0.1 here, which cannot be used: no',
     'cordis 4 and its loader cannot be used: no',
   ])

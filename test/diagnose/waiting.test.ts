@@ -18,6 +18,15 @@ describe('entries that wait', () => {
     ])
   })
 
+  it.each([
+    'name: cordis:include, disabled: true, config: { path: gone.yml }',
+    'name: cordis:group, group: true, disabled: !!js "true", config: []',
+  ])('are the only fault beside { %s }', async (other) => {
+    const config = `- { name: cordis:idle, inject: [db] }\n- { ${other} }`
+    const { codes } = await bootPlugins(config, { idle })
+    expect(codes).toEqual(['service-unmet'])
+  })
+
   it('are told of the launcher, which no entry provides', async () => {
     const { lines } = await bootPlugins('- { name: cordis:idle, inject: [lancher] }', { idle })
     expect(lines).toEqual([expect.stringContaining('did you mean "launcher"?')])

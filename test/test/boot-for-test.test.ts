@@ -43,6 +43,7 @@ it('runs trees side by side, and touches neither the environment nor the disk', 
   expect(usual.ctx.api.port).toBe('80')
   expect(other.ctx.api.port).toBe('81')
   expect(other.launcher).toMatchObject({ state: 'ready', env: { SHOP_PORT: '81' } })
+  expect(usual.launcher.variables.SHOP_PORT.origin.layer).toBe('default')
   await Promise.all([usual.stop(), other[Symbol.asyncDispose](), other.stop()])
   expect(other.launcher.state).toBe('stopping')
   expect({ ...process.env }).toEqual(before)

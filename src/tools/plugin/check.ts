@@ -49,11 +49,10 @@ export async function save(
     const inCommands = commands.map((command) => ({ ...app, call: { ...app.call!, command } }))
     for (const one of [app, ...inOtherModes, ...inCommands]) {
       const found = await addedProblems(one, { ...proposal, drafts }, exit.leaving)
-      if (found.some(isFatal))
-        throw new Refused(
-          proposal.action === 'disable' ? found.map(withDisableHint) : found,
-          one.mode,
-        )
+      // The usual hint, to enable the provider, makes no sense while that is still enabled.
+      if (proposal.action === 'disable')
+        for (const error of found.filter(isFatal)) error.hint = 'disable this entry too'
+      if (found.some(isFatal)) throw new Refused(found, one.mode)
       if (one === app) exit.reporter.problems(found)
     }
     proposal.onAccepted?.()
@@ -132,11 +131,6 @@ function servicesInDoubt(app: App, { entries = [] }: Findings): Problem[] {
     }
   }
   return doubts
-}
-
-/** The usual hint, to enable the provider, would make no sense while that is still enabled. */
-function withDisableHint(found: Problem): Problem {
-  return found.code === 'service-unmet' ? { ...found, hint: 'disable this entry too' } : found
 }
 
 const isOfService = ({ code }: Problem): boolean => code.startsWith('service-')

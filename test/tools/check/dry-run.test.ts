@@ -31,6 +31,19 @@ async function check(yaml, files = {}, options = {}, timeout = 30_000) {
 }
 
 describe('a dry run', () => {
+  it.each([
+    ['command', 'serve', ['error module-missing']],
+    ['command', undefined, []],
+    ['name', 'serve', []],
+  ])(
+    'judges an entry by launcher.%s only if that is the command, here %s',
+    async (key, command, found) => {
+      const yaml = `- name: ./gone.mjs\n  disabled: !!js launcher.${key} === 'import'`
+      const call = { command, args: [], flags: {} }
+      expect(await check(yaml, {}, { call })).toMatchObject({ found })
+    },
+  )
+
   it('lists the injected and declared services of each plugin, and starts none', async () => {
     const { entries, found } = await check(
       `

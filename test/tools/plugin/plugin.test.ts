@@ -253,23 +253,6 @@ it("reads a bundle's variables, and names the way out of them", async () => {
   )
 })
 
-it.each([
-  ['a wrong value', 'export default defineEnv({ variables: { SUITE_PIN: field.integer() } })'],
-  ['declarations that throw', "throw new Error('cold')"],
-])("gets past a bundle's %s by disabling it", async (_, code) => {
-  const { folder, plugin, run } = product({
-    '.env': 'SUITE_PIN=x',
-    'cordis.patch.yml': '- bundle: suite',
-    'node_modules/suite/package.json': '{}',
-    'node_modules/suite/cordis.patch.yml': '',
-    'node_modules/suite/cordis.env.mjs': `import { defineEnv, field } from 'cordis-boot/env'\n${code}`,
-  })
-  install(folder, 'cordis-boot')
-  expect(await run()).toMatchObject(refused('"acme plugin disable suite"'))
-  expect(await plugin('disable', 'suite')).toMatchObject({ status: 0 })
-  expect(await run()).toMatchObject({ status: 0 })
-})
-
 it('removes a bundle that cannot be read with the patches for its entries', async () => {
   const mine = '- { id: store, merge: { size: 2 } }\n'
   const text = `- bundle: gone\n- { id: mailer, merge: { retries: 4 } }\n${mine}`

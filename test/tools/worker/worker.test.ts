@@ -141,6 +141,12 @@ describe('check --boot', () => {
       'error',
     ],
     ['ctx.effect(() => () => ctx.launcher.exit(3))', 'check-cut-short', 'error'],
+    // Its stdin is empty.
+    [
+      'return ctx.launcher.stdin.toArray().then((all) => ctx.launcher.exit(3 + all.length))',
+      'check-cut-short',
+      'error',
+    ],
   ])('counts in its verdict a plugin that runs %s', async (code, problem, severity) => {
     enter(project(plugin(code)).dir)
     expect(await startJob({ kind: 'boot' }).done).toMatchObject({
