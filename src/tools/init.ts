@@ -40,7 +40,8 @@ export async function run({ name: binName, args, proc, exit }: Invocation): Prom
       hint: 'set it in package.json yourself, or run init in an empty folder',
     })
 
-  const { 'package.json': templateManifest, ...files } = readTemplate(appName(before.name))
+  // Under its real name, tools would take the template for a package inside ours.
+  const { 'manifest.json': templateManifest, ...files } = readTemplate(appName(before.name))
   const created = Object.keys(files).filter((path) => !isPresent(resolve(path)))
   const kept = Object.keys(files).filter((path) => !created.includes(path))
   const after = addMissingFields(before, JSON.parse(templateManifest!))

@@ -1,7 +1,15 @@
 // Runs the manual's examples. A block whose first line is a comment with a file's name writes that
 // file. A `console` block is run, and must print what it shows, where … stands for any text.
 import { execFileSync, spawnSync } from 'node:child_process'
-import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  symlinkSync,
+} from 'node:fs'
 import { delimiter, dirname, join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { bin, files } from '../../package.json'
@@ -50,6 +58,7 @@ function newHome() {
 function installAcme(home, project) {
   const dir = install(scratch(), ...PACKAGES)
   cpSync(join(projectRoot, 'template'), dir, { recursive: true })
+  renameSync(join(dir, 'manifest.json'), join(dir, 'package.json'))
   execFileSync(join(projectRoot, BINS.tsc), ['--project', 'tsconfig.build.json'], { cwd: dir })
   chmodSync(join(dir, 'dist/bin.js'), 0o755)
   symlinkSync(join(dir, 'dist/bin.js'), join(home, 'bin/acme'))

@@ -1,5 +1,5 @@
 // The example in template/, bundled into one file, and the edit loop.
-import { cpSync, rmSync } from 'node:fs'
+import { cpSync, renameSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { buildSync } from 'esbuild'
 import { describe, expect, it } from 'vitest'
@@ -20,6 +20,7 @@ describe('a bin in one file', () => {
   function acme() {
     const dir = scratch()
     cpSync(join(projectRoot, 'template'), dir, { recursive: true })
+    renameSync(join(dir, 'manifest.json'), join(dir, 'package.json'))
     return { bin: bundled(dir, 'src/bin.ts'), cwd: scratch({ token: 'hunter2-x\n' }) }
   }
 
