@@ -1,14 +1,15 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, it } from 'vitest'
 import { supervise } from '../../../src/bin/index.ts'
 import { binPath } from '../../support/spawn.ts'
 import { declare, eventually, foreign, isRunning, PLUGIN, superviseHere } from './support.ts'
 
 const REFUSED = 'the app keeps running as it was'
-/** A plugin whose import creates the file `held`, then waits while the file `hold` exists. */
+/** A plugin whose import writes its process id to the file `held`, then waits while the file `hold` exists. */
 const GATE = `import { existsSync, writeFileSync } from 'node:fs'
 while (existsSync('hold')) {
-  writeFileSync('held', '')
+  writeFileSync('held', String(process.pid))
   await new Promise((resolve) => setTimeout(resolve, 10))
 }
 export function apply() {}`
@@ -213,6 +214,28 @@ describe('the check before a restart', () => {
     rmSync(app.path('hold'))
     await app.logged(REFUSED)
     expect(app.stops()).toEqual([])
+  })
+
+  it('waits for the end of a burst of edits that outlasts the check', async () => {
+    const app = superviseHere(
+      { 'cordis.yml': '- name: ./app.mjs\n- name: ./gate.mjs', 'gate.mjs': GATE },
+      { watch: true },
+    )
+    await app.start(1)
+    app.write({ hold: '', '.env': 'A=1' })
+    const checker = await eventually(
+      () => Number(readFileSync(app.path('held'), 'utf8')) || expect.fail('not held yet'),
+    )
+    let text = 'A=1'
+    const typeOneMore = () => app.write({ '.env': (text += '1') })
+    typeOneMore()
+    const typing = setInterval(typeOneMore, 10)
+    rmSync(app.path('hold'))
+    await eventually(() => expect(() => process.kill(checker, 0)).toThrow('ESRCH'))
+    await sleep(300)
+    clearInterval(typing)
+    expect(app.stops()).toEqual([])
+    expect(`A=${(await app.start(2)).env.A}`).toBe(text)
   })
 
   it.each([
