@@ -223,9 +223,8 @@ describe('the check before a restart', () => {
     )
     await app.start(1)
     app.write({ hold: '', '.env': 'A=1' })
-    const checker = await eventually(
-      () => Number(readFileSync(app.path('held'), 'utf8')) || expect.fail('not held yet'),
-    )
+    const heldBy = () => readFileSync(app.path('held'), 'utf8')
+    const checker = await eventually(() => Number(/\d+/.exec(heldBy())[0]))
     let text = 'A=1'
     const typeOneMore = () => app.write({ '.env': (text += '1') })
     typeOneMore()
