@@ -155,13 +155,15 @@ export class Draft {
   addBundle(name: string): void {
     const { isBuiltIn, config } = this.#source
     const list = isBuiltIn ? this.#patchList() : { file: config, path: [] }
-    const unmatched = this.#unmatchedIds()
+    const unmatched = this.#unmatchedIds(list)
     const index = this.#itemsAt(list).findIndex((item) => unmatched.includes(Object(item).id))
     this.#add(list, { bundle: name }, index < 0 ? Infinity : index)
   }
 
-  #unmatchedIds(): string[] {
-    return this.outline.problems.flatMap(({ code, id }) => (code === 'patch-unmatched' && id) || [])
+  /** The ids that patches in this file name, and that no entry has. */
+  #unmatchedIds({ file }: FileLocation): string[] {
+    const inFile = this.outline.problems.filter(({ position }) => position?.file === file)
+    return inFile.flatMap(({ code, id }) => (code === 'patch-unmatched' && id) || [])
   }
 
   setBundleDisabled(item: FileLocation, isDisabled: boolean): void {
@@ -173,10 +175,11 @@ export class Draft {
     this.removePatches(ids, this.bundleItem(name))
     const item = this.bundleItem(name)!
     const patches = this.#itemsAt(inside(item, 'patches'))
-    const unmatchedBefore = this.#unmatchedIds()
+    const unmatchedBefore = this.#unmatchedIds(item)
     this.#removeItem(item)
-    // A bundle that cannot be read shows no ids, and its fault hides that their patches match nothing.
-    this.removePatches(this.#unmatchedIds().filter((id) => !unmatchedBefore.includes(id)))
+    // The ids of a bundle that cannot be read are unknown. The patches in its item's file that now
+    // match nothing are taken for its own. Those in other files may be anyone's, so they stay.
+    this.removePatches(this.#unmatchedIds(item).filter((id) => !unmatchedBefore.includes(id)))
     const hasList = attempt(() => this.#patchList()) !== undefined
     for (const patch of patches as ConfigEntry[]) {
       if (hasList) this.#add(this.#patchList(), patch)

@@ -261,6 +261,17 @@ it('removes a bundle that cannot be read with the patches for its entries', asyn
   expect(patch()).toBe(mine)
 })
 
+it('leaves the patches of other files when it removes a bundle that cannot be read', async () => {
+  const other = '- { id: typo, merge: { k: 1 } }\n'
+  const dir = scratch({ 'cordis.yml': '- bundle: gone\n', 'cordis.dev.patch.yml': other })
+  const flags = ['--mode', 'dev', '--config', join(dir, 'cordis.yml')]
+  expect(await runCli('plugin', 'remove', 'gone', ...flags)).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('"typo", which no entry has'),
+  })
+  expect(readFileSync(join(dir, 'cordis.dev.patch.yml'), 'utf8')).toBe(other)
+})
+
 it('adds a bundle before the patches that wait for its entries', async () => {
   const mine = '- { id: b, merge: { n: 4 } }\n'
   const { plugin, patch } = product({
